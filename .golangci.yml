@@ -1,0 +1,47 @@
+version: "2"
+
+run:
+  build-tags: [vm]
+
+linters:
+  default: standard
+  enable: [depguard, errorlint, gochecknoinits, misspell, unconvert]
+  settings:
+    depguard:
+      rules:
+        apis:
+          files: ["${base-path}/apis/**"]
+          list-mode: lax
+          allow: [headroom.dev/headroom/apis]
+          deny:
+            - {pkg: headroom.dev/headroom, desc: apis imports nothing of ours}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: the node's programs import apis and must stay small}
+        runtimeproxy:
+          files: ["${base-path}/runtimeproxy/**"]
+          list-mode: lax
+          allow: [headroom.dev/headroom/runtimeproxy, headroom.dev/headroom/apis/runtime, headroom.dev/headroom/internal]
+          deny:
+            - {pkg: headroom.dev/headroom, desc: the proxy knows only the hook protocol}
+            - {pkg: k8s.io/client-go, desc: the proxy must work without the API server}
+        hooks:
+          files: ["${base-path}/hooks/**"]
+          list-mode: lax
+          allow: [headroom.dev/headroom/hooks, headroom.dev/headroom/apis, headroom.dev/headroom/internal]
+          deny:
+            - {pkg: headroom.dev/headroom, desc: hooks imports only apis}
+        koordlet:
+          files: ["${base-path}/koordlet/**"]
+          list-mode: lax
+          allow: [headroom.dev/headroom/koordlet, headroom.dev/headroom/hooks, headroom.dev/headroom/apis, headroom.dev/headroom/internal]
+          deny:
+            - {pkg: headroom.dev/headroom, desc: the koordlet imports only apis and hooks}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: too large for a program on every node}
+        manager:
+          files: ["${base-path}/manager/**"]
+          list-mode: lax
+          allow: [headroom.dev/headroom/manager, headroom.dev/headroom/apis, headroom.dev/headroom/internal]
+          deny:
+            - {pkg: headroom.dev/headroom, desc: the manager imports only apis}
+  exclusions:
+    generated: lax
+    presets: [std-error-handling]

@@ -1,0 +1,60 @@
+// Package koordctl is the operator's command line.
+package koordctl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"headroom.dev/headroom/internal/version"
+	"headroom.dev/headroom/koordctl/internal/cli"
+)
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "koordctl",
+		Short: "Set up, check and inspect Headroom",
+		Long: `koordctl sets up, checks and inspects Headroom, which lends the CPU and memory
+that services reserve and don't use to batch work.
+
+To start, run "koordctl manifests | kubectl apply --server-side -f -" once for the
+cluster, then "koordctl enable" and "koordctl doctor" as root on each node.`,
+		Version:           version.String(),
+		SilenceUsage:      true,
+		SilenceErrors:     true,
+		DisableAutoGenTag: true,
+	}
+	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	root.AddCommand(
+		newManCommand(),
+	)
+	return root
+}
+
+// Run executes one command line and returns its exit status.
+func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := newRoot()
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	// Cobra runs this only once the command line has parsed, which tells usage errors from the rest.
+	parsed := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		parsed = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintf(stderr, "%s: %v\n", cmd.CommandPath(), err)
+	if !parsed {
+		fmt.Fprintf(stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+		return cli.ExitUsage
+	}
+	return cli.ExitStatus(err)
+}

@@ -1,0 +1,72 @@
+package v1alpha1
+
+import "k8s.io/apimachinery/pkg/api/resource"
+
+// Detail is what Headroom measures beyond CPU and memory use. An absent field was not measured.
+type Detail struct {
+	Pressure *Pressure `json:"pressure,omitempty"`
+	// The percentage of CFS periods in which the CPU limit was hit. Absent without a limit.
+	Throttled *float64 `json:"throttled,omitempty"`
+	// Cycles per instruction.
+	CPI     *float64      `json:"cpi,omitempty"`
+	Memory  *MemoryDetail `json:"memory,omitempty"`
+	Disk    *DiskUsage    `json:"disk,omitempty"`
+	Network *NetworkUsage `json:"network,omitempty"`
+}
+
+// Pressure is the percentage of time in which some task waited for a resource (the kernel's PSI).
+type Pressure struct {
+	CPU    *float64 `json:"cpu,omitempty"`
+	Memory *float64 `json:"memory,omitempty"`
+	IO     *float64 `json:"io,omitempty"`
+}
+
+// MemoryDetail splits memory by how recently it was used.
+type MemoryDetail struct {
+	// What the kubelet evicts by: all charged memory less inactive file pages.
+	WorkingSet *resource.Quantity `json:"workingSet,omitempty"`
+	// Memory in use, page cache included, that is not cold.
+	Hot *resource.Quantity `json:"hot,omitempty"`
+	// Anonymous and file pages that have gone untouched for the koordlet's --cold-memory-age.
+	Cold *resource.Quantity `json:"cold,omitempty"`
+}
+
+// DiskUsage is block I/O per second, over all physical disks.
+type DiskUsage struct {
+	// Bytes read.
+	Read resource.Quantity `json:"read"`
+	// Bytes written.
+	Write resource.Quantity `json:"write"`
+	// Read and write operations.
+	IOPS int64 `json:"iops"`
+	// The percentage of time that the busiest disk had I/O in flight. The node only.
+	Busy *float64 `json:"busy,omitempty"`
+}
+
+// NetworkUsage is traffic per second.
+type NetworkUsage struct {
+	// Bytes received.
+	Receive resource.Quantity `json:"receive"`
+	// Bytes sent.
+	Transmit resource.Quantity `json:"transmit"`
+	// The links' speeds added up, in bits per second. The node only.
+	Speed *resource.Quantity `json:"speed,omitempty"`
+}
+
+// The conditions that say what a node can measure.
+const (
+	ConditionUsage        = "Usage"
+	ConditionNodePressure = "NodePressure"
+	ConditionPodPressure  = "PodPressure"
+	ConditionCPI          = "CPI"
+	ConditionColdMemory   = "ColdMemory"
+	ConditionDisk         = "Disk"
+	ConditionNetwork      = "Network"
+	ConditionTopology     = "Topology"
+	ConditionGPU          = "GPU"
+	ConditionRDMA         = "RDMA"
+	// ConditionHistory is false while the checkpoint cannot be written.
+	ConditionHistory = "History"
+	// ConditionCollectPolicy is false when part of the spec could not be followed.
+	ConditionCollectPolicy = "CollectPolicy"
+)

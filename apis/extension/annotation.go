@@ -1,0 +1,38 @@
+// Package extension holds the labels, annotations and extended resources that
+// Headroom reads, with one typed reader for each. Where a thing has two
+// spellings, its reader accepts both, so no caller has to know.
+//
+// A reader returns the zero value for a key that is absent, and an error that
+// names the key and shows a good value for one that is malformed.
+package extension
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// MaxAnnotationBytes is the longest annotation value that a reader parses.
+const MaxAnnotationBytes = 64 << 10
+
+// annotationText returns a value without the padding that editors add, or "" if there is none.
+func annotationText(annotations map[string]string, key string) (string, error) {
+	text := annotations[key]
+	if len(text) > MaxAnnotationBytes {
+		return "", fmt.Errorf("annotation %s: %d bytes is over the limit of %d", key, len(text), MaxAnnotationBytes)
+	}
+	return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")), nil
+}
+
+// decodeAnnotation parses a JSON annotation. It returns nil if the key is absent or blank.
+func decodeAnnotation[T any](annotations map[string]string, key, example string) (*T, error) {
+	text, err := annotationText(annotations, key)
+	if text == "" {
+		return nil, err
+	}
+	value := new(T)
+	if err := json.Unmarshal([]byte(text), value); err != nil {
+		return nil, fmt.Errorf("annotation %s: %w; write JSON such as %s", key, err, example)
+	}
+	return value, nil
+}

@@ -1,0 +1,195 @@
+package kubelet
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/cpuset"
+	"sigs.k8s.io/yaml"
+
+	"headroom.dev/headroom/internal/topology"
+)
+
+// Config is the part of the kubelet's configuration that concerns CPUs.
+type Config struct {
+	CPUManagerPolicyOptions map[string]string `json:"cpuManagerPolicyOptions"`
+	ReservedSystemCPUs      string            `json:"reservedSystemCPUs"`
+	KubeReserved            map[string]string `json:"kubeReserved"`
+	SystemReserved          map[string]string `json:"systemReserved"`
+	TopologyManagerPolicy   string            `json:"topologyManagerPolicy"`
+	TopologyManagerScope    string            `json:"topologyManagerScope"`
+}
+
+// ErrNoConfig means that neither a kubelet process nor its usual config file was found.
+var ErrNoConfig = errors.New("no kubelet process, and no config.yaml in the kubelet's root directory")
+
+// ReadConfig merges the running kubelet's config file, drop-ins and flags, as the kubelet does. Where the kubelet is
+// not a process of its own (k3s), it reads config.yaml in the kubelet's root directory. It walks /proc, so call it rarely.
+func ReadConfig(procRoot, kubeletRoot string) (Config, error) {
+	if process, args := findProcess(procRoot, kubeletRoot); process != "" {
+		return configOf(process, args)
+	}
+	var config Config
+	err := config.mergeFile(filepath.Join(kubeletRoot, "config.yaml"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Config{}, ErrNoConfig
+	}
+	return config, err
+}
+
+// findProcess returns the kubelet's directory under /proc, and its arguments. A pod can run a program named kubelet
+// (kind does), so only one that shares our root directory of state counts.
+func findProcess(procRoot, kubeletRoot string) (dir string, args []string) {
+	ours, err := os.Stat(kubeletRoot)
+	if err != nil {
+		return "", nil
+	}
+	entries, _ := os.ReadDir(procRoot)
+	for _, entry := range entries {
+		if _, err := strconv.Atoi(entry.Name()); err != nil {
+			continue
+		}
+		dir = filepath.Join(procRoot, entry.Name())
+		if comm, _ := os.ReadFile(dir + "/comm"); string(comm) != "kubelet\n" {
+			continue
+		}
+		cmdline, _ := readFile(dir + "/cmdline")
+		args = strings.Split(strings.TrimSuffix(string(cmdline), "\x00"), "\x00")[1:]
+		flags := newFlags()
+		root := flags.String("root-dir", "/var/lib/kubelet", "")
+		_ = flags.Parse(args) // configOf reports it
+		if theirs, err := os.Stat(seenBy(dir, *root)); err == nil && os.SameFile(ours, theirs) {
+			return dir, args
+		}
+	}
+	return "", nil
+}
+
+func newFlags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("kubelet", pflag.ContinueOnError)
+	flags.ParseErrorsAllowlist.UnknownFlags = true
+	flags.SetOutput(io.Discard)
+	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
+	})
+	return flags
+}
+
+// seenBy resolves a path as another process would, which may be in another mount namespace.
+func seenBy(process, name string) string {
+	if filepath.IsAbs(name) {
+		return process + "/root" + name
+	}
+	return process + "/cwd/" + name
+}
+
+func configOf(process string, args []string) (Config, error) {
+	flags := newFlags()
+	file := flags.String("config", "", "")
+	dropIns := flags.String("config-dir", "", "")
+	_ = flags.Parse(args) // the second pass reports it
+
+	var config Config
+	if *file != "" {
+		if err := config.mergeFile(seenBy(process, *file)); err != nil {
+			return Config{}, err
+		}
+	}
+	if *dropIns != "" {
+		dir := seenBy(process, *dropIns) + "/"
+		err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() || filepath.Ext(name) != ".conf" {
+				return err
+			}
+			return config.mergeFile(dir + name)
+		})
+		if err != nil {
+			return Config{}, fmt.Errorf("the kubelet's --config-dir %s: %w", *dropIns, err)
+		}
+	}
+
+	flags = newFlags()
+	flags.StringVar(&config.ReservedSystemCPUs, "reserved-cpus", config.ReservedSystemCPUs, "")
+	flags.StringVar(&config.TopologyManagerPolicy, "topology-manager-policy", config.TopologyManagerPolicy, "")
+	flags.StringVar(&config.TopologyManagerScope, "topology-manager-scope", config.TopologyManagerScope, "")
+	flags.Var(&pairsFlag{pairs: &config.CPUManagerPolicyOptions}, "cpu-manager-policy-options", "")
+	flags.Var(&pairsFlag{pairs: &config.KubeReserved}, "kube-reserved", "")
+	flags.Var(&pairsFlag{pairs: &config.SystemReserved}, "system-reserved", "")
+	if err := flags.Parse(args); err != nil {
+		return Config{}, fmt.Errorf("the kubelet's command line: %w", err)
+	}
+	return config, nil
+}
+
+// pairsFlag is a list of key=value. As in the kubelet, its first use replaces the file's value and later ones add to it.
+type pairsFlag struct {
+	pairs *map[string]string
+	used  bool
+}
+
+func (f *pairsFlag) String() string { return "" }
+func (f *pairsFlag) Type() string   { return "pairs" }
+func (f *pairsFlag) Set(list string) error {
+	if !f.used {
+		*f.pairs, f.used = map[string]string{}, true
+	}
+	for pair := range strings.SplitSeq(list, ",") {
+		if key, value, found := strings.Cut(pair, "="); found {
+			(*f.pairs)[strings.TrimSpace(key)] = strings.TrimSpace(value)
+		}
+	}
+	return nil
+}
+
+func (c *Config) mergeFile(name string) error {
+	data, err := readFile(name)
+	if err != nil {
+		return err
+	}
+	if err := yaml.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), c); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
+// ReservedCPUs is the CPUs that the kubelet keeps for the system: reservedSystemCPUs or, under the static policy, as many
+// as kubeReserved and systemReserved add up to. It takes those as the kubelet does, whole cores first from the lowest.
+func (c Config) ReservedCPUs(machine *topology.Topology, static bool) (cpuset.CPUSet, error) {
+	if c.ReservedSystemCPUs != "" {
+		cpus, err := cpuset.Parse(c.ReservedSystemCPUs)
+		if err != nil {
+			return cpuset.New(), fmt.Errorf("the kubelet's reservedSystemCPUs: %w", err)
+		}
+		return cpus.Intersection(machine.Online), nil
+	}
+	if !static {
+		return cpuset.New(), nil
+	}
+	var total resource.Quantity
+	for _, amount := range []string{c.KubeReserved["cpu"], c.SystemReserved["cpu"]} {
+		if amount == "" {
+			continue
+		}
+		quantity, err := resource.ParseQuantity(amount)
+		if err != nil {
+			return cpuset.New(), fmt.Errorf("the kubelet's reserved cpu %q: %w", amount, err)
+		}
+		total.Add(quantity)
+	}
+	var packed []int
+	for _, node := range machine.Nodes {
+		for _, core := range machine.Cores() {
+			packed = append(packed, core.Intersection(node.CPUs).List()...)
+		}
+	}
+	return cpuset.New(packed[:max(0, min(total.Value(), int64(len(packed))))]...), nil
+}

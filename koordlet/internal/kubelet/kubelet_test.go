@@ -1,0 +1,95 @@
+package kubelet
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"headroom.dev/headroom/internal/topology/topologytest"
+)
+
+func writeTree(t *testing.T, files map[string]string) string {
+	root := t.TempDir()
+	for name, text := range files {
+		name = filepath.Join(root, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte(text), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return root
+}
+
+func TestCPUStateUnitesAPodsContainers(t *testing.T) {
+	root := writeTree(t, map[string]string{
+		"cpu_manager_state": `{"policyName":"static","defaultCpuSet":"0,5-7","entries":{"u":{"a":"1-2","b":"3"},"v":{"a":"4"}},"checksum":1}`,
+	})
+	state, err := ReadCPUState(root)
+	if err != nil || !state.Static || state.Exclusive["u"].String() != "1-3" || state.AllExclusive().String() != "1-4" {
+		t.Errorf("got %+v, %v", state, err)
+	}
+	if state, err := ReadCPUState(t.TempDir()); err != nil || state.Static {
+		t.Errorf("without a checkpoint: got %+v, %v", state, err)
+	}
+	for _, text := range []string{`{"policyName":"sta`, `{}`, `{"policyName":"static","entries":{"u":{"a":"x"}}}`} {
+		if _, err := parseCPUState([]byte(text)); err == nil {
+			t.Errorf("accepted %s", text)
+		}
+	}
+}
+
+func TestFlagsBeatDropInsWhichBeatTheFile(t *testing.T) {
+	args := []string{"kubelet", "--v", "2", "--config", "/etc/k.yaml", "--fail-swap-on", "--config-dir=conf.d", "--system-reserved=cpu=500m"}
+	proc := writeTree(t, map[string]string{
+		// A kubelet inside a pod, with a root directory of its own.
+		"10/comm": "kubelet\n", "10/cmdline": "kubelet\x00--reserved-cpus=0-7\x00", "10/root/var/lib/kubelet/x": "",
+
+		"20/comm": "kubelet\n", "20/cmdline": strings.Join(args, "\x00") + "\x00", "20/root/var/lib/kubelet/x": "",
+		"20/root/etc/k.yaml": "\ufefftopologyManagerPolicy: none\r\ntopologyManagerScope: pod\r\n" +
+			"kubeReserved: {cpu: \"2\"}\r\nsystemReserved: {cpu: \"9\", memory: 1Gi}\r\n",
+		"20/cwd/conf.d/10.conf": "topologyManagerPolicy: restricted\nkubeReserved: {memory: 1Gi}",
+		"20/cwd/conf.d/20.yaml": "topologyManagerPolicy: ignored",
+	})
+	got, err := ReadConfig(proc, proc+"/20/root/var/lib/kubelet")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := Config{
+		TopologyManagerPolicy: "restricted", TopologyManagerScope: "pod",
+		KubeReserved: map[string]string{"cpu": "2", "memory": "1Gi"}, SystemReserved: map[string]string{"cpu": "500m"},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestWithoutAKubeletProcess(t *testing.T) {
+	root := writeTree(t, map[string]string{"config.yaml": "reservedSystemCPUs: 0"})
+	if got, err := ReadConfig(t.TempDir(), root); err != nil || got.ReservedSystemCPUs != "0" {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if _, err := ReadConfig(t.TempDir(), t.TempDir()); !errors.Is(err, ErrNoConfig) {
+		t.Errorf("got %v, want ErrNoConfig", err)
+	}
+}
+
+func TestReservedCPUs(t *testing.T) {
+	counted := Config{KubeReserved: map[string]string{"cpu": "2"}, SystemReserved: map[string]string{"cpu": "100m"}}
+	for name, tc := range map[string]struct {
+		config Config
+		static bool
+		want   string
+	}{
+		"listed":                             {Config{ReservedSystemCPUs: "1,99"}, false, "1"},
+		"counted, rounded up, a core first":  {counted, true, "0-1,4"},
+		"a count pins nothing unless static": {counted, false, ""},
+	} {
+		got, err := tc.config.ReservedCPUs(topologytest.New(2, 2, 2), tc.static)
+		if err != nil || got.String() != tc.want {
+			t.Errorf("%s: got %q, %v; want %q", name, got, err, tc.want)
+		}
+	}
+}

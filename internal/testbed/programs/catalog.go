@@ -1,0 +1,91 @@
+package programs
+
+// Program is the file name of a program that Path can provide.
+type Program string
+
+const (
+	Etcd              Program = "etcd"
+	APIServer         Program = "kube-apiserver"
+	ControllerManager Program = "kube-controller-manager"
+	Scheduler         Program = "kube-scheduler"
+	Kubelet           Program = "kubelet"
+	Kubectl           Program = "kubectl"
+	Containerd        Program = "containerd"
+	ContainerdShim    Program = "containerd-shim-runc-v2"
+	Ctr               Program = "ctr"
+	Runc              Program = "runc"
+	Crictl            Program = "crictl"
+	Critest           Program = "critest"
+	Helm              Program = "helm"
+	CNIBridge         Program = "bridge"
+	CNIHostLocal      Program = "host-local"
+	CNILoopback       Program = "loopback"
+)
+
+// KubernetesVersion is the release of every Kubernetes program, whichever its source.
+const KubernetesVersion = "1.34.3"
+
+// pin says where one program comes from. Every program has a Go module, so conda is optional.
+type pin struct {
+	conda  condaPackage
+	module goProgram
+}
+
+func catalog() map[Program]pin {
+	kubernetes := func(condaName string, program Program) pin {
+		const stamp = " -X k8s.io/component-base/version."
+		return pin{
+			conda: condaPackage{name: condaName, version: KubernetesVersion, dir: "bin"},
+			module: goProgram{
+				module: "k8s.io/kubernetes", version: "v" + KubernetesVersion, pkg: "cmd/" + string(program),
+				stagingVersion: "v0" + KubernetesVersion[1:],
+				ldflags:        stamp + "gitVersion=v" + KubernetesVersion + stamp + "gitMajor=1" + stamp + "gitMinor=" + KubernetesVersion[2:4],
+			},
+		}
+	}
+	containerd := func(program Program) pin {
+		return pin{module: goProgram{
+			module: "github.com/containerd/containerd/v2", version: "v2.4.2", pkg: "cmd/" + string(program),
+			tags: "no_btrfs,no_devmapper,no_zfs", shareLibraries: true,
+		}}
+	}
+	criTool := func(program Program) pin {
+		return pin{module: goProgram{
+			module: "sigs.k8s.io/cri-tools", version: "v1.37.0", pkg: "cmd/" + string(program),
+			isTest: program == Critest, shareLibraries: true,
+		}}
+	}
+	cni := func(pkg string) pin {
+		return pin{
+			conda:  condaPackage{name: "cni-plugins", version: "1.3.0", dir: "lib/cni"},
+			module: goProgram{module: "github.com/containernetworking/plugins", version: "v1.9.1", pkg: pkg},
+		}
+	}
+	return map[Program]pin{
+		Etcd: {
+			conda:  condaPackage{name: "etcd", version: "3.4.16", dir: "bin"},
+			module: goProgram{module: "go.etcd.io/etcd/server/v3", version: "v3.7.4", shareLibraries: true},
+		},
+		APIServer:         kubernetes("kubernetes-server", APIServer),
+		ControllerManager: kubernetes("kubernetes-server", ControllerManager),
+		Scheduler:         kubernetes("kubernetes-server", Scheduler),
+		Kubelet:           kubernetes("kubernetes-node", Kubelet),
+		Kubectl:           kubernetes("kubernetes-client", Kubectl),
+		Containerd:        containerd(Containerd),
+		ContainerdShim:    containerd(ContainerdShim),
+		Ctr:               containerd(Ctr),
+		Runc: {
+			conda:  condaPackage{name: "runc", version: "1.4.1", dir: "bin"},
+			module: goProgram{module: "github.com/opencontainers/runc", version: "v1.4.1", cgo: true},
+		},
+		Crictl:  criTool(Crictl),
+		Critest: criTool(Critest),
+		Helm: {
+			conda:  condaPackage{name: "kubernetes-helm", version: "4.2.0", dir: "bin"},
+			module: goProgram{module: "helm.sh/helm/v4", version: "v4.3.2", pkg: "cmd/helm", shareLibraries: true},
+		},
+		CNIBridge:    cni("plugins/main/bridge"),
+		CNIHostLocal: cni("plugins/ipam/host-local"),
+		CNILoopback:  cni("plugins/main/loopback"),
+	}
+}

@@ -17,6 +17,7 @@ var GroupVersion = schema.GroupVersion{Group: "slo.koordinator.sh", Version: "v1
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&NodeMetric{}, &NodeMetricList{},
+		&NodeSLO{}, &NodeSLOList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -1,0 +1,21 @@
+// Package v1alpha1 holds the config.koordinator.sh API: profiles that colocate pods without editing their manifests.
+//
+// +kubebuilder:object:generate=true
+// +groupName=config.koordinator.sh
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion names this API.
+var GroupVersion = schema.GroupVersion{Group: "config.koordinator.sh", Version: "v1alpha1"}
+
+// AddToScheme registers this API's kinds.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(GroupVersion, &ClusterColocationProfile{}, &ClusterColocationProfileList{})
+	metav1.AddToGroupVersion(scheme, GroupVersion)
+	return nil
+}

@@ -1,0 +1,144 @@
+// Package sample is what the koordlet has measured, as policies, forecasts and reports read it.
+//
+// A Sample and all that it points to never change. A nil pointer means not measured, never zero: the source is absent,
+// has no second reading to make a rate from, or has stopped answering. A new Sample comes every second. A figure that is
+// read less often keeps the same pointer until it is read again.
+package sample
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.dev/headroom/apis/extension"
+)
+
+// Period is the time between samples.
+const Period = time.Second
+
+// Sample is the latest reading of every source.
+type Sample struct {
+	At          time.Time // with a monotonic reading
+	CPUs        int       // online
+	MemoryBytes int64     // MemTotal
+
+	// Node's CPU, memory and pressure are read every second.
+	Node Usage
+	// System is the node less every pod and host application: CPU every second, and Memory every detail period.
+	System Usage
+	NUMA   []NUMANode
+
+	// The kubelet's own cgroups, whose CPU, throttling, memory and pressure are read every second.
+	AllPods, Burstable, BestEffort Usage
+	// Classes adds up the pods of each QoS class that has any, with no running totals.
+	// Pressure and throttling do not add up, so they are those of the worst pod.
+	Classes []Class
+
+	Pods     []Pod // sorted by UID
+	HostApps []HostApp
+
+	Disks []Disk
+	Links []Link
+	GPUs  []GPU
+
+	Capabilities []Capability
+}
+
+// NUMANode is one NUMA node's CPU and memory.
+type NUMANode struct {
+	ID     int
+	Node   Usage
+	System Usage // an estimate: the kernel does not count a cgroup's CPU time by node
+}
+
+// Class is the pods of one QoS class.
+type Class struct {
+	QoS extension.QoSClass
+	Usage
+}
+
+// Pod is one pod. Its CPU and CPU pressure are read every second, and the rest every detail period.
+// Its throttling is the worst of its own cgroup's and its containers'. While a pod other than BE has CPU pressure,
+// its and its containers' throttling are read every second too.
+type Pod struct {
+	UID      types.UID
+	Object   *corev1.Pod
+	QoS      extension.QoSClass
+	Priority extension.PriorityClass
+	Usage
+	Containers []Container
+	GPUs       []GPUShare
+}
+
+// Container is one running container, read every detail period. It has no network of its own.
+type Container struct {
+	Name string
+	ID   string
+	Usage
+}
+
+// HostApp is one host application, read as the kubelet's own cgroups are.
+type HostApp struct {
+	Name     string
+	QoS      extension.QoSClass
+	Priority extension.PriorityClass
+	Usage
+}
+
+// Disk is one physical disk.
+type Disk struct {
+	Name string
+	DiskIO
+}
+
+// Link is one of the node's uplinks.
+type Link struct {
+	Name string
+	Traffic
+}
+
+// GPU is the use of one GPU.
+type GPU struct {
+	ID          string
+	Minor       int32
+	Healthy     bool
+	MemoryBytes *int64
+	UsedBytes   *int64
+	Busy        *float64 // 0 to 1
+}
+
+// GPUShare is a pod's memory on one GPU.
+type GPUShare struct {
+	ID        string
+	Minor     int32
+	UsedBytes int64
+}
+
+// Capability says whether something works on this node. It becomes a condition of the NodeMetric.
+type Capability struct {
+	Type      string
+	Available bool
+	Reason    string // one CamelCase word
+	Message   string
+}
+
+// Pod finds a pod, or returns nil.
+func (s *Sample) Pod(uid types.UID) *Pod {
+	i, found := slices.BinarySearchFunc(s.Pods, uid, func(p Pod, uid types.UID) int { return cmp.Compare(p.UID, uid) })
+	if !found {
+		return nil
+	}
+	return &s.Pods[i]
+}
+
+// Class returns the sum of a QoS class, and whether it has any pods.
+func (s *Sample) Class(qos extension.QoSClass) (Usage, bool) {
+	i := slices.IndexFunc(s.Classes, func(c Class) bool { return c.QoS == qos })
+	if i < 0 {
+		return Usage{}, false
+	}
+	return s.Classes[i].Usage, true
+}

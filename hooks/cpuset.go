@@ -1,0 +1,77 @@
+package hooks
+
+import (
+	"k8s.io/utils/cpuset"
+
+	"headroom.dev/headroom/apis/extension"
+)
+
+// place puts a pod's processes on its CPUs and memory nodes. A set that would hold the whole node is left unset.
+func place(result *Result, node *Node, pod *Pod) {
+	if node.KubeletOwnsCPUs {
+		return
+	}
+	cpus, reason := CPUsOf(node, pod)
+	if !cpus.IsEmpty() && !cpus.Equals(node.CPUs) {
+		result.Resources.CPU.Cpus, result.Causes[FieldCPUs] = cpus.String(), Cause{RuleCPUSet, reason}
+	}
+	if mems := memoryNodesOf(node, pod); !mems.IsEmpty() && !mems.Equals(node.MemoryNodes) && !node.KubeletOwnsMemory {
+		result.Resources.CPU.Mems, result.Causes[FieldMems] = mems.String(), Cause{RuleCPUSet, "was allocated memory on these NUMA nodes"}
+	}
+}
+
+// CPUsOf returns the CPUs on which a pod runs, and why.
+func CPUsOf(node *Node, pod *Pod) (cpus cpuset.CPUSet, reason string) {
+	if bound, ok := node.Pools.Bound[pod.UID]; ok {
+		return bound, "was allocated these CPUs"
+	}
+	if system := node.System.Intersection(node.CPUs); pod.QoS == extension.QoSSystem && !system.IsEmpty() {
+		if node.SystemExclusive {
+			return system, "runs on the SYSTEM CPUs"
+		}
+		// CPUs that the system only shares can be allocated to a pod, which then has them.
+		if free := system.Intersection(node.Pools.Shared.Union(node.Reserved)); !free.IsEmpty() {
+			return free, "runs on the SYSTEM CPUs"
+		}
+	}
+	cpus, reason = node.Pools.Shared, "runs in the shared pool"
+	if pod.QoS == extension.QoSBE {
+		cpus, reason = node.Pools.Batch, "runs in the batch pool"
+	}
+	local := cpuset.New()
+	for _, zone := range zonesOf(node, pod) {
+		asked := extension.Native(zone.Resources).Add(extension.Lent(zone.Resources))
+		if asked.MilliCPU > 0 || len(zone.Resources) == 0 {
+			local = local.Union(node.NUMA[int(zone.Node)].Intersection(cpus))
+		}
+	}
+	if local.IsEmpty() {
+		return cpus, reason
+	}
+	return local, reason + " of its NUMA nodes"
+}
+
+// memoryNodesOf returns the NUMA nodes in a pod's allocation. A bare cpuset names none: nobody has
+// checked that the memory next to those CPUs is enough, and the kernel prefers it anyway.
+func memoryNodesOf(node *Node, pod *Pod) cpuset.CPUSet {
+	var nodes []int
+	for _, zone := range zonesOf(node, pod) {
+		nodes = append(nodes, int(zone.Node))
+	}
+	return cpuset.New(nodes...).Intersection(node.MemoryNodes)
+}
+
+// zonesOf returns the NUMA part of an allocation that Divide did not refuse.
+func zonesOf(node *Node, pod *Pod) []extension.NUMANodeResource {
+	if pod.Allocation == nil || node.Pools.Refused[pod.UID] != nil {
+		return nil
+	}
+	return pod.Allocation.NUMANodeResources
+}
+
+// liftQuota ends throttling for a pod whose own CPUs already limit it.
+func liftQuota(result *Result, node *Node, pod *Pod, demand Demand) {
+	if _, bound := node.Pools.Bound[pod.UID]; bound && demand.Limit.MilliCPU > 0 {
+		result.setQuota(Unlimited, Cause{RuleCPUSet, "is limited by its own CPUs instead"})
+	}
+}

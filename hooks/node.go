@@ -1,0 +1,34 @@
+package hooks
+
+import "k8s.io/utils/cpuset"
+
+// Node is what the rules need to know about the node.
+type Node struct {
+	// CPUs are those that pods can use.
+	CPUs cpuset.CPUSet
+	// NUMA maps each NUMA node to its CPUs; MemoryNodes are those that have memory.
+	NUMA        map[int]cpuset.CPUSet
+	MemoryNodes cpuset.CPUSet
+
+	// Reserved CPUs run no pod.
+	Reserved cpuset.CPUSet
+	// System CPUs run SYSTEM pods and, unless SystemExclusive, the others too.
+	System          cpuset.CPUSet
+	SystemExclusive bool
+
+	// KubeletReserved CPUs stay in the shared pool, as the kubelet has them, but no pod may own one.
+	KubeletReserved cpuset.CPUSet
+	// KubeletExclusive CPUs were given to pods by the kubelet's static CPU manager.
+	KubeletExclusive cpuset.CPUSet
+	// KubeletOwnsCPUs and KubeletOwnsMemory say that its static CPU or memory manager is on.
+	// It then writes every container's set, and the rules write none.
+	KubeletOwnsCPUs, KubeletOwnsMemory bool
+	// KubeletSetsNoQuota says that its cpuCFSQuota is off.
+	KubeletSetsNoQuota bool
+
+	// NormalizationRatio divides CPU limits. 0 counts as 1.
+	NormalizationRatio float64
+
+	// Pools is Divide's result for the pods on the node.
+	Pools Pools
+}

@@ -1,0 +1,100 @@
+// Package server delivers the rules through the CRI proxy's hook protocol.
+package server
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	protocol "headroom.dev/headroom/apis/runtime/v1alpha1"
+	"headroom.dev/headroom/hooks"
+)
+
+// Server answers the stages that Stages lists.
+type Server struct {
+	protocol.UnimplementedRuntimeHookServiceServer
+	Agent hooks.Agent
+}
+
+// Stages lists what to register a Server for.
+func Stages() []protocol.Stage {
+	return []protocol.Stage{protocol.PreRunPodSandbox, protocol.PreCreateContainer, protocol.PreUpdateContainerResources}
+}
+
+// PreRunPodSandboxHook has the agent set the pod's own cgroup, which no CRI field reaches.
+func (s *Server) PreRunPodSandboxHook(ctx context.Context, request *protocol.PodSandboxHookRequest) (*protocol.PodSandboxHookResponse, error) {
+	sandbox := sandboxOf(request.GetPodMeta(), request.GetLabels(), request.GetAnnotations(), request.GetCgroupParent())
+	return &protocol.PodSandboxHookResponse{}, s.Agent.PreparePod(ctx, sandbox)
+}
+
+// PreCreateContainerHook sets a new container's resources and environment.
+func (s *Server) PreCreateContainerHook(ctx context.Context, request *protocol.ContainerResourceHookRequest) (*protocol.ContainerResourceHookResponse, error) {
+	result, err := s.decide(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	response := &protocol.ContainerResourceHookResponse{ContainerResources: edited(request.GetContainerResources(), result)}
+	if len(result.Env) > 0 {
+		// Koordinator's proxy replaces the environment with the reply's, so it has to be whole.
+		response.ContainerEnvs = request.GetContainerEnvs()
+		if response.ContainerEnvs == nil {
+			response.ContainerEnvs = map[string]string{}
+		}
+		for _, variable := range result.Env {
+			response.ContainerEnvs[variable.Name] = variable.Value
+		}
+	}
+	return response, nil
+}
+
+// PreUpdateContainerResourcesHook keeps the rules in force across the kubelet's update.
+func (s *Server) PreUpdateContainerResourcesHook(ctx context.Context, request *protocol.ContainerResourceHookRequest) (*protocol.ContainerResourceHookResponse, error) {
+	result, err := s.decide(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return &protocol.ContainerResourceHookResponse{ContainerResources: edited(request.GetContainerResources(), result)}, nil
+}
+
+func (s *Server) decide(ctx context.Context, request *protocol.ContainerResourceHookRequest) (hooks.Result, error) {
+	return s.Agent.Decide(ctx, hooks.Request{
+		Sandbox:   sandboxOf(request.GetPodMeta(), request.GetPodLabels(), request.GetPodAnnotations(), request.GetPodCgroupParent()),
+		Container: request.GetContainerMeta().GetName(),
+		Quota:     request.GetContainerResources().GetCpuQuota(),
+		Period:    request.GetContainerResources().GetCpuPeriod(),
+	})
+}
+
+func sandboxOf(meta *protocol.PodSandboxMetadata, labels, annotations map[string]string, cgroupParent string) hooks.Sandbox {
+	return hooks.Sandbox{
+		UID: types.UID(meta.GetUid()), Namespace: meta.GetNamespace(), Name: meta.GetName(),
+		Labels: labels, Annotations: annotations, CgroupParent: cgroupParent,
+	}
+}
+
+// edited lays a result over the request's resources, in place. It returns nil where there is nothing to change.
+func edited(resources *protocol.LinuxContainerResources, result hooks.Result) *protocol.LinuxContainerResources {
+	if result.Empty() {
+		return nil
+	}
+	if resources == nil {
+		resources = &protocol.LinuxContainerResources{}
+	}
+	cpu := result.Resources.CPU
+	if cpu.Shares != nil {
+		resources.CpuShares = int64(*cpu.Shares)
+	}
+	if cpu.Quota != nil {
+		resources.CpuQuota, resources.CpuPeriod = *cpu.Quota, int64(*cpu.Period)
+	}
+	if cpu.Cpus != "" {
+		resources.CpusetCpus = cpu.Cpus
+	}
+	if cpu.Mems != "" {
+		resources.CpusetMems = cpu.Mems
+	}
+	if limit := result.Resources.Memory.Limit; limit != nil {
+		resources.MemoryLimitInBytes = *limit
+	}
+	return resources
+}

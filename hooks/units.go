@@ -1,0 +1,49 @@
+package hooks
+
+const (
+	// Period is the CFS period, in microseconds, in which the rules state quotas.
+	Period = 100_000
+	// Unlimited is the quota or memory limit of a cgroup that has none.
+	Unlimited = -1
+
+	// The kernel's bounds.
+	minShares = 2
+	maxShares = 262_144
+	minQuota  = 1000
+	// maxMilliCPU is far above any machine, and keeps products inside the kernel's range.
+	maxMilliCPU = 100_000_000
+)
+
+// Values are a cgroup's CPU shares, quota per Period, and memory limit in bytes.
+type Values struct {
+	Shares      uint64
+	Quota       int64
+	MemoryLimit int64
+}
+
+// sharesOf and quotaOf convert as the kubelet does.
+func sharesOf(milliCPU int64) uint64 {
+	return uint64(min(max(min(milliCPU, maxMilliCPU)*1024/1000, minShares), maxShares))
+}
+
+func quotaOf(milliCPU int64) int64 {
+	if milliCPU <= 0 {
+		return Unlimited
+	}
+	return max(min(milliCPU, maxMilliCPU)*Period/1000, minQuota)
+}
+
+func limitOf(bytes int64) int64 {
+	if bytes <= 0 {
+		return Unlimited
+	}
+	return bytes
+}
+
+// QuotaFor restates a quota per Period for another period. A period of 0 means Period.
+func QuotaFor(quota, period int64) int64 {
+	if quota <= 0 || period <= 0 {
+		return quota
+	}
+	return max(quota*period/Period, minQuota)
+}

@@ -1,0 +1,30 @@
+# The VM bed: see e2e/internal/vm. It needs root and a Debian host.
+
+VM_TOOLS := qemu-system-x86 mmdebstrap e2fsprogs gcc libc6-dev make flex bison bc libelf-dev xz-utils
+VM_TEST_FLAGS ?= -v
+KERNEL_TEST_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestVM' .)))
+
+# $(call apt-install,PACKAGES) installs those that are missing.
+apt-install = dpkg-query --status $(1) >/dev/null 2>&1 || { apt-get update -q && apt-get install -qy --no-install-recommends $(1); }
+
+.PHONY: vm-tools vm-packages test-vm test-vm-kernel test-vm-node
+bin/vm: FORCE
+	go build -ldflags '$(LDFLAGS)' -o $@ ./e2e/cmd/vm
+
+vm-tools:
+	@$(call apt-install,$(VM_TOOLS))
+
+test-vm: ## Test packages, units and cgroup v2 code in a VM (root)
+	$(MAKE) test-vm-kernel
+	$(MAKE) test-vm-node
+
+test-vm-kernel: vm-tools bin/vm ## Run the TestVM* tests inside one bare VM
+	bin/vm with go test -tags vm -p 1 -count 1 -timeout 30m -run '^TestVM' -exec "'$(CURDIR)/bin/vm' exec" $(VM_TEST_FLAGS) $(KERNEL_TEST_PACKAGES)
+
+test-vm-node: vm-tools vm-packages ## Install, upgrade and remove the packages on a VM with a kubelet
+	go test -tags vm -count 1 -timeout 2h $(VM_TEST_FLAGS) ./e2e/vmtest
+
+# Two releases, to upgrade from one to the other.
+vm-packages:
+	$(MAKE) packages ARCHITECTURES=amd64 DIST=bin/vm-packages VERSION=0.0.1
+	$(MAKE) packages ARCHITECTURES=amd64 DIST=bin/vm-packages VERSION=0.0.2

@@ -1,0 +1,71 @@
+{{/* The metadata of a cluster-scoped object, given its name. */}}
+{{- define "headroom.metadata" -}}
+metadata:
+  name: {{ . }}
+  labels:
+    app.kubernetes.io/part-of: headroom
+{{- end }}
+
+{{/* The metadata of an object in our namespace, given (list $ NAME). */}}
+{{- define "headroom.namespaced" -}}
+{{ include "headroom.metadata" (index . 1) }}
+  namespace: {{ (first .).Values.namespace | quote }}
+{{- end }}
+
+{{/* A container's name, image and resources, given (list $ PROGRAM VALUES). */}}
+{{- define "headroom.container" -}}
+{{- $image := (first .).Values.image -}}
+name: {{ index . 1 }}
+image: {{ printf "%s/%s:%s" $image.prefix (index . 1) ($image.tag | default (first .).Chart.AppVersion | replace "+" "_") | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
+resources: {{ toJson (last .).resources }}
+{{- end }}
+
+{{/* A pod's identity and where it may run, given (list $ PROGRAM VALUES). */}}
+{{- define "headroom.pod" -}}
+serviceAccountName: {{ index . 1 }}
+nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") (last .).nodeSelector | toJson }}
+tolerations: {{ toJson (last .).tolerations }}
+{{- with (first .).Values.image.pullSecrets }}
+imagePullSecrets:
+{{- range . }}
+  - name: {{ quote . }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* A program's ServiceAccount, bound to the ClusterRole of the same name, given (list $ PROGRAM). */}}
+{{- define "headroom.account" -}}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "headroom.namespaced" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{{ include "headroom.metadata" (last .) }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ last . }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ last . }}, namespace: {{ (first .).Values.namespace | quote }}}
+{{- end }}
+
+{{/* What every koordlet may do with Headroom's objects. The admission policy narrows the writes. */}}
+{{- define "headroom.nodeRules" -}}
+- apiGroups: [slo.koordinator.sh]
+  resources: [nodemetrics, nodeslos]
+  verbs: [get, list, watch]
+- apiGroups: [slo.koordinator.sh]
+  resources: [nodemetrics/status]
+  verbs: [update, patch]
+- apiGroups: [topology.node.k8s.io]
+  resources: [noderesourcetopologies]
+  verbs: [get, create, update]
+- apiGroups: [scheduling.koordinator.sh]
+  resources: [devices]
+  verbs: [get, create, update]
+{{- end }}
+
+{{/* CEL for the node that the caller is, or that its pod runs on; empty if there is none. */}}
+{{- define "headroom.callerNode" -}}
+request.userInfo.username.startsWith('system:node:') ? request.userInfo.username.substring(12) :
+request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+{{- end }}

@@ -1,0 +1,50 @@
+{{ include "headroom.account" (list $ "koord-manager") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "headroom.metadata" "koord-manager" }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes, pods, namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [config.koordinator.sh]
+    resources: [clustercolocationprofiles]
+    verbs: [get, list, watch]
+  - apiGroups: [slo.koordinator.sh]
+    resources: [nodemetrics, nodeslos]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [get, list, watch, patch]
+  # It fills in the registrations but cannot create them, so none can outlive an uninstall.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [koord-manager]
+    verbs: [get, list, watch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "headroom.namespaced" (list $ "koord-manager") }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "headroom.namespaced" (list $ "koord-manager") }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: koord-manager}
+subjects:
+  - {kind: ServiceAccount, name: koord-manager, namespace: {{ quote .Values.namespace }}}

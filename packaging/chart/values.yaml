@@ -1,0 +1,52 @@
+# Where the control plane runs and reads slo-controller-config. It is created if it is missing,
+# and stays after an uninstall.
+namespace: koordinator-system
+
+image:
+  # An image is named PREFIX/PROGRAM:TAG. The default prefix is the one inside the archives that
+  # `make images` writes: load those on the nodes, or push them somewhere and name that place here.
+  prefix: localhost/headroom
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the namespace above.
+  pullSecrets: []
+
+crds:
+  # The CRDs are upgraded with the release and stay after an uninstall, as do the objects in them.
+  install: true
+  # CRDs that something else owns, such as noderesourcetopologies.topology.node.k8s.io.
+  skip: []
+
+priorityClasses:
+  install: true
+
+# The keys of the slo-controller-config ConfigMap, each as YAML or as a string of JSON:
+#   config:
+#     colocation-config: {enable: true}
+# Left empty, the ConfigMap is yours to manage.
+config: {}
+
+manager:
+  # False installs only its rights and webhook registrations, for a manager that systemd runs.
+  deploy: true
+  replicas: 2
+  args: []
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+  nodeSelector: {}
+  tolerations:
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+
+koordlet:
+  # Runs the koordlet as a DaemonSet. Keep it off the nodes that have the node package.
+  enabled: false
+  # Apply the rules through the runtime's NRI socket. A proxy on the node is served either way.
+  nri: true
+  kubeletRootDir: /var/lib/kubelet
+  args: []
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+  nodeSelector: {}
+  tolerations:
+    - {operator: Exists}

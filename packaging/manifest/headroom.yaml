@@ -1,0 +1,4966 @@
+---
+# Generated from packaging/chart by `make generate`. DO NOT EDIT.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: koord-prod
+  labels:
+    app.kubernetes.io/part-of: headroom
+value: 9000
+description: Services. They own what they request.
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: koord-mid
+  labels:
+    app.kubernetes.io/part-of: headroom
+value: 7000
+description: Long jobs that run on what services are forecast not to need.
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: koord-batch
+  labels:
+    app.kubernetes.io/part-of: headroom
+value: 5000
+description: Short jobs that run on what services are not using now.
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: koord-free
+  labels:
+    app.kubernetes.io/part-of: headroom
+value: 3000
+description: Work with no guarantee at all.
+
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "koordinator-system"
+  labels:
+    app.kubernetes.io/part-of: headroom
+  annotations:
+    helm.sh/resource-policy: keep
+
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: koord-manager
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: koord-manager}
+
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: koord-manager
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+  name: clustercolocationprofiles.config.koordinator.sh
+spec:
+  group: config.koordinator.sh
+  names:
+    kind: ClusterColocationProfile
+    listKind: ClusterColocationProfileList
+    plural: clustercolocationprofiles
+    singular: clustercolocationprofile
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.qosClass
+      name: QoS
+      type: string
+    - jsonPath: .spec.priorityClassName
+      name: Priority
+      type: string
+    - jsonPath: .spec.schedulerName
+      name: Scheduler
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ClusterColocationProfile changes the pods that it selects as they are created.
+          Profiles that select the same pod apply in the order of their names.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ClusterColocationProfileSpec selects pods and lists the changes,
+              in the order in which they are made.
+            properties:
+              annotationKeysMapping:
+                additionalProperties:
+                  type: string
+                description: Copies the annotation of each key to the annotation that
+                  its value names.
+                type: object
+              annotations:
+                additionalProperties:
+                  type: string
+                description: Annotations to set.
+                type: object
+              koordinatorPriority:
+                description: The label koordinator.sh/priority, which ranks the pods
+                  of one priority class.
+                format: int32
+                type: integer
+              labelKeysMapping:
+                additionalProperties:
+                  type: string
+                description: Copies the label of each key to the label that its value
+                  names.
+                type: object
+              labelSuffixes:
+                additionalProperties:
+                  type: string
+                description: Text to append to labels that the pod has.
+                type: object
+              labels:
+                additionalProperties:
+                  type: string
+                description: Labels to set.
+                type: object
+              namespaceSelector:
+                description: Selects namespaces; all if absent or empty.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              patch:
+                description: A strategic merge patch of the pod.
+                x-kubernetes-preserve-unknown-fields: true
+              priorityClassName:
+                description: A PriorityClass, whose priority and preemption policy
+                  the pod takes.
+                type: string
+              probability:
+                anyOf:
+                - type: integer
+                - type: string
+                description: The percentage of selected pods to change, as 30 or "30%".
+                  All if absent.
+                x-kubernetes-int-or-string: true
+              qosClass:
+                description: The label koordinator.sh/qosClass.
+                enum:
+                - LSE
+                - LSR
+                - LS
+                - BE
+                - SYSTEM
+                type: string
+              schedulerName:
+                description: The scheduler to use.
+                type: string
+              selector:
+                description: Selects pods by the labels that they arrive with; all
+                  if absent or empty.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+            type: object
+          status:
+            description: ClusterColocationProfileStatus is empty.
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+  name: devices.scheduling.koordinator.sh
+spec:
+  group: scheduling.koordinator.sh
+  names:
+    kind: Device
+    listKind: DeviceList
+    plural: devices
+    singular: device
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.labels.node\.koordinator\.sh/gpu-model
+      name: GPU-Model
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Device lists the GPUs and RDMA NICs of the node of the same name.
+          The koordlet writes it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: DeviceSpec is a node's hardware.
+            properties:
+              devices:
+                description: Sorted by type, then minor.
+                items:
+                  description: DeviceInfo is one device.
+                  properties:
+                    conditions:
+                      items:
+                        description: Condition contains details for one aspect of
+                          the current state of this API Resource.
+                        properties:
+                          lastTransitionTime:
+                            description: |-
+                              lastTransitionTime is the last time the condition transitioned from one status to another.
+                              This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                            format: date-time
+                            type: string
+                          message:
+                            description: |-
+                              message is a human readable message indicating details about the transition.
+                              This may be an empty string.
+                            maxLength: 32768
+                            type: string
+                          observedGeneration:
+                            description: |-
+                              observedGeneration represents the .metadata.generation that the condition was set based upon.
+                              For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                              with respect to the current state of the instance.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          reason:
+                            description: |-
+                              reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                              Producers of specific condition types may define expected values and meanings for this field,
+                              and whether the values are considered a guaranteed API.
+                              The value should be a CamelCase string.
+                              This field may not be empty.
+                            maxLength: 1024
+                            minLength: 1
+                            pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                            type: string
+                          status:
+                            description: status of the condition, one of True, False,
+                              Unknown.
+                            enum:
+                            - "True"
+                            - "False"
+                            - Unknown
+                            type: string
+                          type:
+                            description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                            maxLength: 316
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                            type: string
+                        required:
+                        - lastTransitionTime
+                        - message
+                        - reason
+                        - status
+                        - type
+                        type: object
+                      type: array
+                    health:
+                      default: false
+                      type: boolean
+                    id:
+                      description: A GPU's UUID, or a NIC's PCI address.
+                      type: string
+                    labels:
+                      additionalProperties:
+                        type: string
+                      type: object
+                    minor:
+                      format: int32
+                      type: integer
+                    moduleID:
+                      format: int32
+                      type: integer
+                    resources:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: Capacity in a Device, use in a NodeMetric.
+                      type: object
+                    topology:
+                      description: DeviceTopology is where a device is attached.
+                      properties:
+                        busID:
+                          description: The PCI address.
+                          type: string
+                        nodeID:
+                          description: The NUMA node; -1 when unknown.
+                          format: int32
+                          type: integer
+                        pcieID:
+                          description: The same for devices behind one PCIe switch.
+                          type: string
+                        socketID:
+                          description: -1 when unknown.
+                          format: int32
+                          type: integer
+                      required:
+                      - nodeID
+                      - pcieID
+                      - socketID
+                      type: object
+                    type:
+                      description: DeviceType is a kind of device.
+                      type: string
+                    vfGroups:
+                      items:
+                        description: VirtualFunctionGroup is a set of interchangeable
+                          SR-IOV functions.
+                        properties:
+                          labels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          vfs:
+                            items:
+                              description: VirtualFunction is one SR-IOV function.
+                              properties:
+                                busID:
+                                  type: string
+                                minor:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - minor
+                              type: object
+                            type: array
+                        type: object
+                      type: array
+                  required:
+                  - health
+                  type: object
+                type: array
+            type: object
+          status:
+            description: DeviceStatus records which pods hold devices.
+            properties:
+              allocations:
+                items:
+                  description: DeviceAllocation lists the holders of one kind of device.
+                  properties:
+                    entries:
+                      items:
+                        description: DeviceAllocationItem is one pod's devices.
+                        properties:
+                          minors:
+                            items:
+                              format: int32
+                              type: integer
+                            type: array
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          uuid:
+                            type: string
+                        type: object
+                      type: array
+                    type:
+                      description: DeviceType is a kind of device.
+                      type: string
+                  type: object
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+  name: nodemetrics.slo.koordinator.sh
+spec:
+  group: slo.koordinator.sh
+  names:
+    kind: NodeMetric
+    listKind: NodeMetricList
+    plural: nodemetrics
+    singular: nodemetric
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.nodeMetric.nodeUsage.resources.cpu
+      name: CPU
+      type: string
+    - jsonPath: .status.nodeMetric.nodeUsage.resources.memory
+      name: Memory
+      type: string
+    - jsonPath: .status.nodeMetric.pressure.cpu
+      name: CPU-PSI%
+      type: number
+    - jsonPath: .status.nodeMetric.pressure.memory
+      name: Mem-PSI%
+      type: number
+    - jsonPath: .status.nodeMetric.pressure.io
+      name: IO-PSI%
+      type: number
+    - jsonPath: .status.updateTime
+      name: Reported
+      type: date
+    - jsonPath: .status.nodeMetric.memory.cold
+      name: Cold
+      priority: 1
+      type: string
+    - jsonPath: .status.nodeMetric.disk.read
+      name: Disk-Read/s
+      priority: 1
+      type: string
+    - jsonPath: .status.nodeMetric.disk.write
+      name: Disk-Write/s
+      priority: 1
+      type: string
+    - jsonPath: .status.nodeMetric.network.receive
+      name: Net-RX/s
+      priority: 1
+      type: string
+    - jsonPath: .status.nodeMetric.network.transmit
+      name: Net-TX/s
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          NodeMetric is the measured use of the node of the same name. The manager writes the spec and the koordlet the status.
+          What could not be measured is left out, and a condition says why.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: NodeMetricSpec tells the koordlet what to report.
+            properties:
+              metricCollectPolicy:
+                description: NodeMetricCollectPolicy sets a report's period, windows
+                  and meaning of memory.
+                properties:
+                  aggregateDurationSeconds:
+                    description: 'The window that usage is averaged over: 300 by default,
+                      at least 60.'
+                    format: int64
+                    type: integer
+                  forecastRiskPercent:
+                    description: The accepted risk that use exceeds the forecast peak,
+                      from 0.1 to 50. The koordlet's default if unset.
+                    type: number
+                  nodeAggregatePolicy:
+                    description: 'The windows of the node''s percentiles: 5m, 10m
+                      and 30m by default.'
+                    properties:
+                      durations:
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  nodeMemoryCollectPolicy:
+                    description: 'What counts as used memory: usageWithoutPageCache
+                      by default.'
+                    enum:
+                    - usageWithHotPageCache
+                    - usageWithoutPageCache
+                    - usageWithPageCache
+                    type: string
+                  reportIntervalSeconds:
+                    description: 'The time between reports: 60 by default, at least
+                      5.'
+                    format: int64
+                    type: integer
+                type: object
+            type: object
+          status:
+            description: NodeMetricStatus is one report. Figures are averages over
+              aggregateDurationSeconds.
+            properties:
+              bands:
+                description: The limit, use and forecast peaks of Prod pods.
+                properties:
+                  historySeconds:
+                    description: HistorySeconds is how much history the forecasts
+                      rest on.
+                    format: int64
+                    type: integer
+                  limit:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Limit is the sum of the prod pods' requests.
+                    type: object
+                  longTerm:
+                    description: LongTerm looks hours ahead and feeds the mid resources.
+                    properties:
+                      horizonSeconds:
+                        description: HorizonSeconds is how far ahead the forecast
+                          looks.
+                        format: int64
+                        type: integer
+                      peak:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: Peak is the highest usage expected within the
+                          horizon.
+                        type: object
+                      reservation:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: Reservation is the limit less the peak, or zero.
+                        type: object
+                    type: object
+                  riskPercent:
+                    description: RiskPercent is the accepted risk that the real peak
+                      exceeds a forecast one.
+                    type: number
+                  shortTerm:
+                    description: ShortTerm looks minutes ahead and feeds the batch
+                      resources.
+                    properties:
+                      horizonSeconds:
+                        description: HorizonSeconds is how far ahead the forecast
+                          looks.
+                        format: int64
+                        type: integer
+                      peak:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: Peak is the highest usage expected within the
+                          horizon.
+                        type: object
+                      reservation:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: Reservation is the limit less the peak, or zero.
+                        type: object
+                    type: object
+                  usage:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Usage is what they use now.
+                    type: object
+                required:
+                - longTerm
+                - shortTerm
+                type: object
+              conditions:
+                description: 'One per capability: whether this node has it, and if
+                  not, why.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              hostApplicationMetric:
+                items:
+                  description: HostApplicationMetricInfo is the use of one application
+                    that runs outside Kubernetes.
+                  properties:
+                    cpi:
+                      description: Cycles per instruction.
+                      type: number
+                    disk:
+                      description: DiskUsage is block I/O per second, over all physical
+                        disks.
+                      properties:
+                        busy:
+                          description: The percentage of time that the busiest disk
+                            had I/O in flight. The node only.
+                          type: number
+                        iops:
+                          description: Read and write operations.
+                          format: int64
+                          type: integer
+                        read:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Bytes read.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        write:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Bytes written.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                      required:
+                      - iops
+                      - read
+                      - write
+                      type: object
+                    memory:
+                      description: MemoryDetail splits memory by how recently it was
+                        used.
+                      properties:
+                        cold:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Anonymous and file pages that have gone untouched
+                            for the koordlet's --cold-memory-age.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        hot:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Memory in use, page cache included, that is
+                            not cold.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        workingSet:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: 'What the kubelet evicts by: all charged memory
+                            less inactive file pages.'
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                      type: object
+                    name:
+                      type: string
+                    network:
+                      description: NetworkUsage is traffic per second.
+                      properties:
+                        receive:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Bytes received.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        speed:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: The links' speeds added up, in bits per second.
+                            The node only.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        transmit:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Bytes sent.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                      required:
+                      - receive
+                      - transmit
+                      type: object
+                    pressure:
+                      description: Pressure is the percentage of time in which some
+                        task waited for a resource (the kernel's PSI).
+                      properties:
+                        cpu:
+                          type: number
+                        io:
+                          type: number
+                        memory:
+                          type: number
+                      type: object
+                    priority:
+                      type: string
+                    qos:
+                      type: string
+                    throttled:
+                      description: The percentage of CFS periods in which the CPU
+                        limit was hit. Absent without a limit.
+                      type: number
+                    usage:
+                      description: ResourceMap is an amount of resources, and of each
+                        device's resources.
+                      properties:
+                        devices:
+                          items:
+                            description: DeviceInfo is one device.
+                            properties:
+                              conditions:
+                                items:
+                                  description: Condition contains details for one
+                                    aspect of the current state of this API Resource.
+                                  properties:
+                                    lastTransitionTime:
+                                      description: |-
+                                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                                      format: date-time
+                                      type: string
+                                    message:
+                                      description: |-
+                                        message is a human readable message indicating details about the transition.
+                                        This may be an empty string.
+                                      maxLength: 32768
+                                      type: string
+                                    observedGeneration:
+                                      description: |-
+                                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                                        with respect to the current state of the instance.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    reason:
+                                      description: |-
+                                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                                        Producers of specific condition types may define expected values and meanings for this field,
+                                        and whether the values are considered a guaranteed API.
+                                        The value should be a CamelCase string.
+                                        This field may not be empty.
+                                      maxLength: 1024
+                                      minLength: 1
+                                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                                      type: string
+                                    status:
+                                      description: status of the condition, one of
+                                        True, False, Unknown.
+                                      enum:
+                                      - "True"
+                                      - "False"
+                                      - Unknown
+                                      type: string
+                                    type:
+                                      description: type of condition in CamelCase
+                                        or in foo.example.com/CamelCase.
+                                      maxLength: 316
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                                      type: string
+                                  required:
+                                  - lastTransitionTime
+                                  - message
+                                  - reason
+                                  - status
+                                  - type
+                                  type: object
+                                type: array
+                              health:
+                                default: false
+                                type: boolean
+                              id:
+                                description: A GPU's UUID, or a NIC's PCI address.
+                                type: string
+                              labels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              minor:
+                                format: int32
+                                type: integer
+                              moduleID:
+                                format: int32
+                                type: integer
+                              resources:
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                description: Capacity in a Device, use in a NodeMetric.
+                                type: object
+                              topology:
+                                description: DeviceTopology is where a device is attached.
+                                properties:
+                                  busID:
+                                    description: The PCI address.
+                                    type: string
+                                  nodeID:
+                                    description: The NUMA node; -1 when unknown.
+                                    format: int32
+                                    type: integer
+                                  pcieID:
+                                    description: The same for devices behind one PCIe
+                                      switch.
+                                    type: string
+                                  socketID:
+                                    description: -1 when unknown.
+                                    format: int32
+                                    type: integer
+                                required:
+                                - nodeID
+                                - pcieID
+                                - socketID
+                                type: object
+                              type:
+                                description: DeviceType is a kind of device.
+                                type: string
+                              vfGroups:
+                                items:
+                                  description: VirtualFunctionGroup is a set of interchangeable
+                                    SR-IOV functions.
+                                  properties:
+                                    labels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                    vfs:
+                                      items:
+                                        description: VirtualFunction is one SR-IOV
+                                          function.
+                                        properties:
+                                          busID:
+                                            type: string
+                                          minor:
+                                            format: int32
+                                            type: integer
+                                        required:
+                                        - minor
+                                        type: object
+                                      type: array
+                                  type: object
+                                type: array
+                            required:
+                            - health
+                            type: object
+                          type: array
+                        resources:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: ResourceList is a set of (resource name, quantity)
+                            pairs.
+                          type: object
+                      type: object
+                  type: object
+                type: array
+              nodeMetric:
+                description: NodeMetricInfo is the whole node's use.
+                properties:
+                  aggregatedNodeUsages:
+                    items:
+                      description: AggregatedUsage is the statistics of one window.
+                        Usage is empty until samples cover half of it.
+                      properties:
+                        duration:
+                          type: string
+                        usage:
+                          additionalProperties:
+                            description: ResourceMap is an amount of resources, and
+                              of each device's resources.
+                            properties:
+                              devices:
+                                items:
+                                  description: DeviceInfo is one device.
+                                  properties:
+                                    conditions:
+                                      items:
+                                        description: Condition contains details for
+                                          one aspect of the current state of this
+                                          API Resource.
+                                        properties:
+                                          lastTransitionTime:
+                                            description: |-
+                                              lastTransitionTime is the last time the condition transitioned from one status to another.
+                                              This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                                            format: date-time
+                                            type: string
+                                          message:
+                                            description: |-
+                                              message is a human readable message indicating details about the transition.
+                                              This may be an empty string.
+                                            maxLength: 32768
+                                            type: string
+                                          observedGeneration:
+                                            description: |-
+                                              observedGeneration represents the .metadata.generation that the condition was set based upon.
+                                              For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                                              with respect to the current state of the instance.
+                                            format: int64
+                                            minimum: 0
+                                            type: integer
+                                          reason:
+                                            description: |-
+                                              reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                                              Producers of specific condition types may define expected values and meanings for this field,
+                                              and whether the values are considered a guaranteed API.
+                                              The value should be a CamelCase string.
+                                              This field may not be empty.
+                                            maxLength: 1024
+                                            minLength: 1
+                                            pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                                            type: string
+                                          status:
+                                            description: status of the condition,
+                                              one of True, False, Unknown.
+                                            enum:
+                                            - "True"
+                                            - "False"
+                                            - Unknown
+                                            type: string
+                                          type:
+                                            description: type of condition in CamelCase
+                                              or in foo.example.com/CamelCase.
+                                            maxLength: 316
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                                            type: string
+                                        required:
+                                        - lastTransitionTime
+                                        - message
+                                        - reason
+                                        - status
+                                        - type
+                                        type: object
+                                      type: array
+                                    health:
+                                      default: false
+                                      type: boolean
+                                    id:
+                                      description: A GPU's UUID, or a NIC's PCI address.
+                                      type: string
+                                    labels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                    minor:
+                                      format: int32
+                                      type: integer
+                                    moduleID:
+                                      format: int32
+                                      type: integer
+                                    resources:
+                                      additionalProperties:
+                                        anyOf:
+                                        - type: integer
+                                        - type: string
+                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                        x-kubernetes-int-or-string: true
+                                      description: Capacity in a Device, use in a
+                                        NodeMetric.
+                                      type: object
+                                    topology:
+                                      description: DeviceTopology is where a device
+                                        is attached.
+                                      properties:
+                                        busID:
+                                          description: The PCI address.
+                                          type: string
+                                        nodeID:
+                                          description: The NUMA node; -1 when unknown.
+                                          format: int32
+                                          type: integer
+                                        pcieID:
+                                          description: The same for devices behind
+                                            one PCIe switch.
+                                          type: string
+                                        socketID:
+                                          description: -1 when unknown.
+                                          format: int32
+                                          type: integer
+                                      required:
+                                      - nodeID
+                                      - pcieID
+                                      - socketID
+                                      type: object
+                                    type:
+                                      description: DeviceType is a kind of device.
+                                      type: string
+                                    vfGroups:
+                                      items:
+                                        description: VirtualFunctionGroup is a set
+                                          of interchangeable SR-IOV functions.
+                                        properties:
+                                          labels:
+                                            additionalProperties:
+                                              type: string
+                                            type: object
+                                          vfs:
+                                            items:
+                                              description: VirtualFunction is one
+                                                SR-IOV function.
+                                              properties:
+                                                busID:
+                                                  type: string
+                                                minor:
+                                                  format: int32
+                                                  type: integer
+                                              required:
+                                              - minor
+                                              type: object
+                                            type: array
+                                        type: object
+                                      type: array
+                                  required:
+                                  - health
+                                  type: object
+                                type: array
+                              resources:
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                description: ResourceList is a set of (resource name,
+                                  quantity) pairs.
+                                type: object
+                            type: object
+                          type: object
+                      type: object
+                    type: array
+                  aggregatedSystemUsages:
+                    items:
+                      description: AggregatedUsage is the statistics of one window.
+                        Usage is empty until samples cover half of it.
+                      properties:
+                        duration:
+                          type: string
+                        usage:
+                          additionalProperties:
+                            description: ResourceMap is an amount of resources, and
+                              of each device's resources.
+                            properties:
+                              devices:
+                                items:
+                                  description: DeviceInfo is one device.
+                                  properties:
+                                    conditions:
+                                      items:
+                                        description: Condition contains details for
+                                          one aspect of the current state of this
+                                          API Resource.
+                                        properties:
+                                          lastTransitionTime:
+                                            description: |-
+                                              lastTransitionTime is the last time the condition transitioned from one status to another.
+                                              This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                                            format: date-time
+                                            type: string
+                                          message:
+                                            description: |-
+                                              message is a human readable message indicating details about the transition.
+                                              This may be an empty string.
+                                            maxLength: 32768
+                                            type: string
+                                          observedGeneration:
+                                            description: |-
+                                              observedGeneration represents the .metadata.generation that the condition was set based upon.
+                                              For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                                              with respect to the current state of the instance.
+                                            format: int64
+                                            minimum: 0
+                                            type: integer
+                                          reason:
+                                            description: |-
+                                              reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                                              Producers of specific condition types may define expected values and meanings for this field,
+                                              and whether the values are considered a guaranteed API.
+                                              The value should be a CamelCase string.
+                                              This field may not be empty.
+                                            maxLength: 1024
+                                            minLength: 1
+                                            pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                                            type: string
+                                          status:
+                                            description: status of the condition,
+                                              one of True, False, Unknown.
+                                            enum:
+                                            - "True"
+                                            - "False"
+                                            - Unknown
+                                            type: string
+                                          type:
+                                            description: type of condition in CamelCase
+                                              or in foo.example.com/CamelCase.
+                                            maxLength: 316
+                                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                                            type: string
+                                        required:
+                                        - lastTransitionTime
+                                        - message
+                                        - reason
+                                        - status
+                                        - type
+                                        type: object
+                                      type: array
+                                    health:
+                                      default: false
+                                      type: boolean
+                                    id:
+                                      description: A GPU's UUID, or a NIC's PCI address.
+                                      type: string
+                                    labels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                    minor:
+                                      format: int32
+                                      type: integer
+                                    moduleID:
+                                      format: int32
+                                      type: integer
+                                    resources:
+                                      additionalProperties:
+                                        anyOf:
+                                        - type: integer
+                                        - type: string
+                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                        x-kubernetes-int-or-string: true
+                                      description: Capacity in a Device, use in a
+                                        NodeMetric.
+                                      type: object
+                                    topology:
+                                      description: DeviceTopology is where a device
+                                        is attached.
+                                      properties:
+                                        busID:
+                                          description: The PCI address.
+                                          type: string
+                                        nodeID:
+                                          description: The NUMA node; -1 when unknown.
+                                          format: int32
+                                          type: integer
+                                        pcieID:
+                                          description: The same for devices behind
+                                            one PCIe switch.
+                                          type: string
+                                        socketID:
+                                          description: -1 when unknown.
+                                          format: int32
+                                          type: integer
+                                      required:
+                                      - nodeID
+                                      - pcieID
+                                      - socketID
+                                      type: object
+                                    type:
+                                      description: DeviceType is a kind of device.
+                                      type: string
+                                    vfGroups:
+                                      items:
+                                        description: VirtualFunctionGroup is a set
+                                          of interchangeable SR-IOV functions.
+                                        properties:
+                                          labels:
+                                            additionalProperties:
+                                              type: string
+                                            type: object
+                                          vfs:
+                                            items:
+                                              description: VirtualFunction is one
+                                                SR-IOV function.
+                                              properties:
+                                                busID:
+                                                  type: string
+                                                minor:
+                                                  format: int32
+                                                  type: integer
+                                              required:
+                                              - minor
+                                              type: object
+                                            type: array
+                                        type: object
+                                      type: array
+                                  required:
+                                  - health
+                                  type: object
+                                type: array
+                              resources:
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                description: ResourceList is a set of (resource name,
+                                  quantity) pairs.
+                                type: object
+                            type: object
+                          type: object
+                      type: object
+                    type: array
+                  cpi:
+                    description: Cycles per instruction.
+                    type: number
+                  disk:
+                    description: DiskUsage is block I/O per second, over all physical
+                      disks.
+                    properties:
+                      busy:
+                        description: The percentage of time that the busiest disk
+                          had I/O in flight. The node only.
+                        type: number
+                      iops:
+                        description: Read and write operations.
+                        format: int64
+                        type: integer
+                      read:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: Bytes read.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      write:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: Bytes written.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                    required:
+                    - iops
+                    - read
+                    - write
+                    type: object
+                  memory:
+                    description: MemoryDetail splits memory by how recently it was
+                      used.
+                    properties:
+                      cold:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: Anonymous and file pages that have gone untouched
+                          for the koordlet's --cold-memory-age.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      hot:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: Memory in use, page cache included, that is not
+                          cold.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      workingSet:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: 'What the kubelet evicts by: all charged memory
+                          less inactive file pages.'
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                  network:
+                    description: NetworkUsage is traffic per second.
+                    properties:
+                      receive:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: Bytes received.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      speed:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: The links' speeds added up, in bits per second.
+                          The node only.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      transmit:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: Bytes sent.
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                    required:
+                    - receive
+                    - transmit
+                    type: object
+                  nodeUsage:
+                    description: ResourceMap is an amount of resources, and of each
+                      device's resources.
+                    properties:
+                      devices:
+                        items:
+                          description: DeviceInfo is one device.
+                          properties:
+                            conditions:
+                              items:
+                                description: Condition contains details for one aspect
+                                  of the current state of this API Resource.
+                                properties:
+                                  lastTransitionTime:
+                                    description: |-
+                                      lastTransitionTime is the last time the condition transitioned from one status to another.
+                                      This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                                    format: date-time
+                                    type: string
+                                  message:
+                                    description: |-
+                                      message is a human readable message indicating details about the transition.
+                                      This may be an empty string.
+                                    maxLength: 32768
+                                    type: string
+                                  observedGeneration:
+                                    description: |-
+                                      observedGeneration represents the .metadata.generation that the condition was set based upon.
+                                      For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                                      with respect to the current state of the instance.
+                                    format: int64
+                                    minimum: 0
+                                    type: integer
+                                  reason:
+                                    description: |-
+                                      reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                                      Producers of specific condition types may define expected values and meanings for this field,
+                                      and whether the values are considered a guaranteed API.
+                                      The value should be a CamelCase string.
+                                      This field may not be empty.
+                                    maxLength: 1024
+                                    minLength: 1
+                                    pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                                    type: string
+                                  status:
+                                    description: status of the condition, one of True,
+                                      False, Unknown.
+                                    enum:
+                                    - "True"
+                                    - "False"
+                                    - Unknown
+                                    type: string
+                                  type:
+                                    description: type of condition in CamelCase or
+                                      in foo.example.com/CamelCase.
+                                    maxLength: 316
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                                    type: string
+                                required:
+                                - lastTransitionTime
+                                - message
+                                - reason
+                                - status
+                                - type
+                                type: object
+                              type: array
+                            health:
+                              default: false
+                              type: boolean
+                            id:
+                              description: A GPU's UUID, or a NIC's PCI address.
+                              type: string
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            minor:
+                              format: int32
+                              type: integer
+                            moduleID:
+                              format: int32
+                              type: integer
+                            resources:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: Capacity in a Device, use in a NodeMetric.
+                              type: object
+                            topology:
+                              description: DeviceTopology is where a device is attached.
+                              properties:
+                                busID:
+                                  description: The PCI address.
+                                  type: string
+                                nodeID:
+                                  description: The NUMA node; -1 when unknown.
+                                  format: int32
+                                  type: integer
+                                pcieID:
+                                  description: The same for devices behind one PCIe
+                                    switch.
+                                  type: string
+                                socketID:
+                                  description: -1 when unknown.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - nodeID
+                              - pcieID
+                              - socketID
+                              type: object
+                            type:
+                              description: DeviceType is a kind of device.
+                              type: string
+                            vfGroups:
+                              items:
+                                description: VirtualFunctionGroup is a set of interchangeable
+                                  SR-IOV functions.
+                                properties:
+                                  labels:
+                                    additionalProperties:
+                                      type: string
+                                    type: object
+                                  vfs:
+                                    items:
+                                      description: VirtualFunction is one SR-IOV function.
+                                      properties:
+                                        busID:
+                                          type: string
+                                        minor:
+                                          format: int32
+                                          type: integer
+                                      required:
+                                      - minor
+                                      type: object
+                                    type: array
+                                type: object
+                              type: array
+                          required:
+                          - health
+                          type: object
+                        type: array
+                      resources:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: ResourceList is a set of (resource name, quantity)
+                          pairs.
+                        type: object
+                    type: object
+                  numaUsages:
+                    items:
+                      description: NUMAUsage is one NUMA node's use.
+                      properties:
+                        nodeUsage:
+                          description: ResourceMap is an amount of resources, and
+                            of each device's resources.
+                          properties:
+                            devices:
+                              items:
+                                description: DeviceInfo is one device.
+                                properties:
+                                  conditions:
+                                    items:
+                                      description: Condition contains details for
+                                        one aspect of the current state of this API
+                                        Resource.
+                                      properties:
+                                        lastTransitionTime:
+                                          description: |-
+                                            lastTransitionTime is the last time the condition transitioned from one status to another.
+                                            This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                                          format: date-time
+                                          type: string
+                                        message:
+                                          description: |-
+                                            message is a human readable message indicating details about the transition.
+                                            This may be an empty string.
+                                          maxLength: 32768
+                                          type: string
+                                        observedGeneration:
+                                          description: |-
+                                            observedGeneration represents the .metadata.generation that the condition was set based upon.
+                                            For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                                            with respect to the current state of the instance.
+                                          format: int64
+                                          minimum: 0
+                                          type: integer
+                                        reason:
+                                          description: |-
+                                            reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                                            Producers of specific condition types may define expected values and meanings for this field,
+                                            and whether the values are considered a guaranteed API.
+                                            The value should be a CamelCase string.
+                                            This field may not be empty.
+                                          maxLength: 1024
+                                          minLength: 1
+                                          pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                                          type: string
+                                        status:
+                                          description: status of the condition, one
+                                            of True, False, Unknown.
+                                          enum:
+                                          - "True"
+                                          - "False"
+                                          - Unknown
+                                          type: string
+                                        type:
+                                          description: type of condition in CamelCase
+                                            or in foo.example.com/CamelCase.
+                                          maxLength: 316
+                                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                                          type: string
+                                      required:
+                                      - lastTransitionTime
+                                      - message
+                                      - reason
+                                      - status
+                                      - type
+                                      type: object
+                                    type: array
+                                  health:
+                                    default: false
+                                    type: boolean
+                                  id:
+                                    description: A GPU's UUID, or a NIC's PCI address.
+                                    type: string
+                                  labels:
+                                    additionalProperties:
+                                      type: string
+                                    type: object
+                                  minor:
+                                    format: int32
+                                    type: integer
+                                  moduleID:
+                                    format: int32
+                                    type: integer
+                                  resources:
+                                    additionalProperties:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                    description: Capacity in a Device, use in a NodeMetric.
+                                    type: object
+                                  topology:
+                                    description: DeviceTopology is where a device
+                                      is attached.
+                                    properties:
+                                      busID:
+                                        description: The PCI address.
+                                        type: string
+                                      nodeID:
+                                        description: The NUMA node; -1 when unknown.
+                                        format: int32
+                                        type: integer
+                                      pcieID:
+                                        description: The same for devices behind one
+                                          PCIe switch.
+                                        type: string
+                                      socketID:
+                                        description: -1 when unknown.
+                                        format: int32
+                                        type: integer
+                                    required:
+                                    - nodeID
+                                    - pcieID
+                                    - socketID
+                                    type: object
+                                  type:
+                                    description: DeviceType is a kind of device.
+                                    type: string
+                                  vfGroups:
+                                    items:
+                                      description: VirtualFunctionGroup is a set of
+                                        interchangeable SR-IOV functions.
+                                      properties:
+                                        labels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                        vfs:
+                                          items:
+                                            description: VirtualFunction is one SR-IOV
+                                              function.
+                                            properties:
+                                              busID:
+                                                type: string
+                                              minor:
+                                                format: int32
+                                                type: integer
+                                            required:
+                                            - minor
+                                            type: object
+                                          type: array
+                                      type: object
+                                    type: array
+                                required:
+                                - health
+                                type: object
+                              type: array
+                            resources:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: ResourceList is a set of (resource name,
+                                quantity) pairs.
+                              type: object
+                          type: object
+                        numaNodeID:
+                          format: int32
+                          type: integer
+                        systemUsage:
+                          description: ResourceMap is an amount of resources, and
+                            of each device's resources.
+                          properties:
+                            devices:
+                              items:
+                                description: DeviceInfo is one device.
+                                properties:
+                                  conditions:
+                                    items:
+                                      description: Condition contains details for
+                                        one aspect of the current state of this API
+                                        Resource.
+                                      properties:
+                                        lastTransitionTime:
+                                          description: |-
+                                            lastTransitionTime is the last time the condition transitioned from one status to another.
+                                            This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                                          format: date-time
+                                          type: string
+                                        message:
+                                          description: |-
+                                            message is a human readable message indicating details about the transition.
+                                            This may be an empty string.
+                                          maxLength: 32768
+                                          type: string
+                                        observedGeneration:
+                                          description: |-
+                                            observedGeneration represents the .metadata.generation that the condition was set based upon.
+                                            For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                                            with respect to the current state of the instance.
+                                          format: int64
+                                          minimum: 0
+                                          type: integer
+                                        reason:
+                                          description: |-
+                                            reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                                            Producers of specific condition types may define expected values and meanings for this field,
+                                            and whether the values are considered a guaranteed API.
+                                            The value should be a CamelCase string.
+                                            This field may not be empty.
+                                          maxLength: 1024
+                                          minLength: 1
+                                          pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                                          type: string
+                                        status:
+                                          description: status of the condition, one
+                                            of True, False, Unknown.
+                                          enum:
+                                          - "True"
+                                          - "False"
+                                          - Unknown
+                                          type: string
+                                        type:
+                                          description: type of condition in CamelCase
+                                            or in foo.example.com/CamelCase.
+                                          maxLength: 316
+                                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                                          type: string
+                                      required:
+                                      - lastTransitionTime
+                                      - message
+                                      - reason
+                                      - status
+                                      - type
+                                      type: object
+                                    type: array
+                                  health:
+                                    default: false
+                                    type: boolean
+                                  id:
+                                    description: A GPU's UUID, or a NIC's PCI address.
+                                    type: string
+                                  labels:
+                                    additionalProperties:
+                                      type: string
+                                    type: object
+                                  minor:
+                                    format: int32
+                                    type: integer
+                                  moduleID:
+                                    format: int32
+                                    type: integer
+                                  resources:
+                                    additionalProperties:
+                                      anyOf:
+                                      - type: integer
+                                      - type: string
+                                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                      x-kubernetes-int-or-string: true
+                                    description: Capacity in a Device, use in a NodeMetric.
+                                    type: object
+                                  topology:
+                                    description: DeviceTopology is where a device
+                                      is attached.
+                                    properties:
+                                      busID:
+                                        description: The PCI address.
+                                        type: string
+                                      nodeID:
+                                        description: The NUMA node; -1 when unknown.
+                                        format: int32
+                                        type: integer
+                                      pcieID:
+                                        description: The same for devices behind one
+                                          PCIe switch.
+                                        type: string
+                                      socketID:
+                                        description: -1 when unknown.
+                                        format: int32
+                                        type: integer
+                                    required:
+                                    - nodeID
+                                    - pcieID
+                                    - socketID
+                                    type: object
+                                  type:
+                                    description: DeviceType is a kind of device.
+                                    type: string
+                                  vfGroups:
+                                    items:
+                                      description: VirtualFunctionGroup is a set of
+                                        interchangeable SR-IOV functions.
+                                      properties:
+                                        labels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                        vfs:
+                                          items:
+                                            description: VirtualFunction is one SR-IOV
+                                              function.
+                                            properties:
+                                              busID:
+                                                type: string
+                                              minor:
+                                                format: int32
+                                                type: integer
+                                            required:
+                                            - minor
+                                            type: object
+                                          type: array
+                                      type: object
+                                    type: array
+                                required:
+                                - health
+                                type: object
+                              type: array
+                            resources:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: ResourceList is a set of (resource name,
+                                quantity) pairs.
+                              type: object
+                          type: object
+                      required:
+                      - numaNodeID
+                      type: object
+                    type: array
+                  pressure:
+                    description: Pressure is the percentage of time in which some
+                      task waited for a resource (the kernel's PSI).
+                    properties:
+                      cpu:
+                        type: number
+                      io:
+                        type: number
+                      memory:
+                        type: number
+                    type: object
+                  systemUsage:
+                    description: What is in no pod and no host application. Its memory
+                      never includes page cache.
+                    properties:
+                      devices:
+                        items:
+                          description: DeviceInfo is one device.
+                          properties:
+                            conditions:
+                              items:
+                                description: Condition contains details for one aspect
+                                  of the current state of this API Resource.
+                                properties:
+                                  lastTransitionTime:
+                                    description: |-
+                                      lastTransitionTime is the last time the condition transitioned from one status to another.
+                                      This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                                    format: date-time
+                                    type: string
+                                  message:
+                                    description: |-
+                                      message is a human readable message indicating details about the transition.
+                                      This may be an empty string.
+                                    maxLength: 32768
+                                    type: string
+                                  observedGeneration:
+                                    description: |-
+                                      observedGeneration represents the .metadata.generation that the condition was set based upon.
+                                      For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                                      with respect to the current state of the instance.
+                                    format: int64
+                                    minimum: 0
+                                    type: integer
+                                  reason:
+                                    description: |-
+                                      reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                                      Producers of specific condition types may define expected values and meanings for this field,
+                                      and whether the values are considered a guaranteed API.
+                                      The value should be a CamelCase string.
+                                      This field may not be empty.
+                                    maxLength: 1024
+                                    minLength: 1
+                                    pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                                    type: string
+                                  status:
+                                    description: status of the condition, one of True,
+                                      False, Unknown.
+                                    enum:
+                                    - "True"
+                                    - "False"
+                                    - Unknown
+                                    type: string
+                                  type:
+                                    description: type of condition in CamelCase or
+                                      in foo.example.com/CamelCase.
+                                    maxLength: 316
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                                    type: string
+                                required:
+                                - lastTransitionTime
+                                - message
+                                - reason
+                                - status
+                                - type
+                                type: object
+                              type: array
+                            health:
+                              default: false
+                              type: boolean
+                            id:
+                              description: A GPU's UUID, or a NIC's PCI address.
+                              type: string
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            minor:
+                              format: int32
+                              type: integer
+                            moduleID:
+                              format: int32
+                              type: integer
+                            resources:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: Capacity in a Device, use in a NodeMetric.
+                              type: object
+                            topology:
+                              description: DeviceTopology is where a device is attached.
+                              properties:
+                                busID:
+                                  description: The PCI address.
+                                  type: string
+                                nodeID:
+                                  description: The NUMA node; -1 when unknown.
+                                  format: int32
+                                  type: integer
+                                pcieID:
+                                  description: The same for devices behind one PCIe
+                                    switch.
+                                  type: string
+                                socketID:
+                                  description: -1 when unknown.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - nodeID
+                              - pcieID
+                              - socketID
+                              type: object
+                            type:
+                              description: DeviceType is a kind of device.
+                              type: string
+                            vfGroups:
+                              items:
+                                description: VirtualFunctionGroup is a set of interchangeable
+                                  SR-IOV functions.
+                                properties:
+                                  labels:
+                                    additionalProperties:
+                                      type: string
+                                    type: object
+                                  vfs:
+                                    items:
+                                      description: VirtualFunction is one SR-IOV function.
+                                      properties:
+                                        busID:
+                                          type: string
+                                        minor:
+                                          format: int32
+                                          type: integer
+                                      required:
+                                      - minor
+                                      type: object
+                                    type: array
+                                type: object
+                              type: array
+                          required:
+                          - health
+                          type: object
+                        type: array
+                      resources:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: ResourceList is a set of (resource name, quantity)
+                          pairs.
+                        type: object
+                    type: object
+                  throttled:
+                    description: The percentage of CFS periods in which the CPU limit
+                      was hit. Absent without a limit.
+                    type: number
+                type: object
+              podsMetric:
+                description: Sorted by namespace and name. A pod that has no samples
+                  yet is left out.
+                items:
+                  description: PodMetricInfo is one pod's use.
+                  properties:
+                    containers:
+                      description: Sorted by name. A container that has no samples
+                        since the previous report is left out.
+                      items:
+                        description: ContainerUsage is one container's use since the
+                          previous report.
+                        properties:
+                          memoryBytes:
+                            description: The highest working set.
+                            format: int64
+                            type: integer
+                          milliCPU:
+                            description: The mean.
+                            format: int64
+                            type: integer
+                          name:
+                            type: string
+                        required:
+                        - memoryBytes
+                        - milliCPU
+                        - name
+                        type: object
+                      type: array
+                    cpi:
+                      description: Cycles per instruction.
+                      type: number
+                    disk:
+                      description: DiskUsage is block I/O per second, over all physical
+                        disks.
+                      properties:
+                        busy:
+                          description: The percentage of time that the busiest disk
+                            had I/O in flight. The node only.
+                          type: number
+                        iops:
+                          description: Read and write operations.
+                          format: int64
+                          type: integer
+                        read:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Bytes read.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        write:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Bytes written.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                      required:
+                      - iops
+                      - read
+                      - write
+                      type: object
+                    extensions:
+                      description: Free for third parties; Headroom writes nothing
+                        here.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    memory:
+                      description: MemoryDetail splits memory by how recently it was
+                        used.
+                      properties:
+                        cold:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Anonymous and file pages that have gone untouched
+                            for the koordlet's --cold-memory-age.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        hot:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Memory in use, page cache included, that is
+                            not cold.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        workingSet:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: 'What the kubelet evicts by: all charged memory
+                            less inactive file pages.'
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                      type: object
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    network:
+                      description: NetworkUsage is traffic per second.
+                      properties:
+                        receive:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Bytes received.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        speed:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: The links' speeds added up, in bits per second.
+                            The node only.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        transmit:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Bytes sent.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                      required:
+                      - receive
+                      - transmit
+                      type: object
+                    podUsage:
+                      description: ResourceMap is an amount of resources, and of each
+                        device's resources.
+                      properties:
+                        devices:
+                          items:
+                            description: DeviceInfo is one device.
+                            properties:
+                              conditions:
+                                items:
+                                  description: Condition contains details for one
+                                    aspect of the current state of this API Resource.
+                                  properties:
+                                    lastTransitionTime:
+                                      description: |-
+                                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                                      format: date-time
+                                      type: string
+                                    message:
+                                      description: |-
+                                        message is a human readable message indicating details about the transition.
+                                        This may be an empty string.
+                                      maxLength: 32768
+                                      type: string
+                                    observedGeneration:
+                                      description: |-
+                                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                                        with respect to the current state of the instance.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    reason:
+                                      description: |-
+                                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                                        Producers of specific condition types may define expected values and meanings for this field,
+                                        and whether the values are considered a guaranteed API.
+                                        The value should be a CamelCase string.
+                                        This field may not be empty.
+                                      maxLength: 1024
+                                      minLength: 1
+                                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                                      type: string
+                                    status:
+                                      description: status of the condition, one of
+                                        True, False, Unknown.
+                                      enum:
+                                      - "True"
+                                      - "False"
+                                      - Unknown
+                                      type: string
+                                    type:
+                                      description: type of condition in CamelCase
+                                        or in foo.example.com/CamelCase.
+                                      maxLength: 316
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                                      type: string
+                                  required:
+                                  - lastTransitionTime
+                                  - message
+                                  - reason
+                                  - status
+                                  - type
+                                  type: object
+                                type: array
+                              health:
+                                default: false
+                                type: boolean
+                              id:
+                                description: A GPU's UUID, or a NIC's PCI address.
+                                type: string
+                              labels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              minor:
+                                format: int32
+                                type: integer
+                              moduleID:
+                                format: int32
+                                type: integer
+                              resources:
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                description: Capacity in a Device, use in a NodeMetric.
+                                type: object
+                              topology:
+                                description: DeviceTopology is where a device is attached.
+                                properties:
+                                  busID:
+                                    description: The PCI address.
+                                    type: string
+                                  nodeID:
+                                    description: The NUMA node; -1 when unknown.
+                                    format: int32
+                                    type: integer
+                                  pcieID:
+                                    description: The same for devices behind one PCIe
+                                      switch.
+                                    type: string
+                                  socketID:
+                                    description: -1 when unknown.
+                                    format: int32
+                                    type: integer
+                                required:
+                                - nodeID
+                                - pcieID
+                                - socketID
+                                type: object
+                              type:
+                                description: DeviceType is a kind of device.
+                                type: string
+                              vfGroups:
+                                items:
+                                  description: VirtualFunctionGroup is a set of interchangeable
+                                    SR-IOV functions.
+                                  properties:
+                                    labels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                    vfs:
+                                      items:
+                                        description: VirtualFunction is one SR-IOV
+                                          function.
+                                        properties:
+                                          busID:
+                                            type: string
+                                          minor:
+                                            format: int32
+                                            type: integer
+                                        required:
+                                        - minor
+                                        type: object
+                                      type: array
+                                  type: object
+                                type: array
+                            required:
+                            - health
+                            type: object
+                          type: array
+                        resources:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: ResourceList is a set of (resource name, quantity)
+                            pairs.
+                          type: object
+                      type: object
+                    pressure:
+                      description: Pressure is the percentage of time in which some
+                        task waited for a resource (the kernel's PSI).
+                      properties:
+                        cpu:
+                          type: number
+                        io:
+                          type: number
+                        memory:
+                          type: number
+                      type: object
+                    priority:
+                      description: koord-prod, koord-mid, koord-batch or koord-free.
+                      type: string
+                    qos:
+                      description: LSE, LSR, LS, BE or SYSTEM.
+                      type: string
+                    throttled:
+                      description: The percentage of CFS periods in which the CPU
+                        limit was hit. Absent without a limit.
+                      type: number
+                  type: object
+                type: array
+              prodPeakMetric:
+                description: The expected peak of Prod pods.
+                properties:
+                  resource:
+                    description: ResourceMap is an amount of resources, and of each
+                      device's resources.
+                    properties:
+                      devices:
+                        items:
+                          description: DeviceInfo is one device.
+                          properties:
+                            conditions:
+                              items:
+                                description: Condition contains details for one aspect
+                                  of the current state of this API Resource.
+                                properties:
+                                  lastTransitionTime:
+                                    description: |-
+                                      lastTransitionTime is the last time the condition transitioned from one status to another.
+                                      This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                                    format: date-time
+                                    type: string
+                                  message:
+                                    description: |-
+                                      message is a human readable message indicating details about the transition.
+                                      This may be an empty string.
+                                    maxLength: 32768
+                                    type: string
+                                  observedGeneration:
+                                    description: |-
+                                      observedGeneration represents the .metadata.generation that the condition was set based upon.
+                                      For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                                      with respect to the current state of the instance.
+                                    format: int64
+                                    minimum: 0
+                                    type: integer
+                                  reason:
+                                    description: |-
+                                      reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                                      Producers of specific condition types may define expected values and meanings for this field,
+                                      and whether the values are considered a guaranteed API.
+                                      The value should be a CamelCase string.
+                                      This field may not be empty.
+                                    maxLength: 1024
+                                    minLength: 1
+                                    pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                                    type: string
+                                  status:
+                                    description: status of the condition, one of True,
+                                      False, Unknown.
+                                    enum:
+                                    - "True"
+                                    - "False"
+                                    - Unknown
+                                    type: string
+                                  type:
+                                    description: type of condition in CamelCase or
+                                      in foo.example.com/CamelCase.
+                                    maxLength: 316
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                                    type: string
+                                required:
+                                - lastTransitionTime
+                                - message
+                                - reason
+                                - status
+                                - type
+                                type: object
+                              type: array
+                            health:
+                              default: false
+                              type: boolean
+                            id:
+                              description: A GPU's UUID, or a NIC's PCI address.
+                              type: string
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            minor:
+                              format: int32
+                              type: integer
+                            moduleID:
+                              format: int32
+                              type: integer
+                            resources:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: Capacity in a Device, use in a NodeMetric.
+                              type: object
+                            topology:
+                              description: DeviceTopology is where a device is attached.
+                              properties:
+                                busID:
+                                  description: The PCI address.
+                                  type: string
+                                nodeID:
+                                  description: The NUMA node; -1 when unknown.
+                                  format: int32
+                                  type: integer
+                                pcieID:
+                                  description: The same for devices behind one PCIe
+                                    switch.
+                                  type: string
+                                socketID:
+                                  description: -1 when unknown.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - nodeID
+                              - pcieID
+                              - socketID
+                              type: object
+                            type:
+                              description: DeviceType is a kind of device.
+                              type: string
+                            vfGroups:
+                              items:
+                                description: VirtualFunctionGroup is a set of interchangeable
+                                  SR-IOV functions.
+                                properties:
+                                  labels:
+                                    additionalProperties:
+                                      type: string
+                                    type: object
+                                  vfs:
+                                    items:
+                                      description: VirtualFunction is one SR-IOV function.
+                                      properties:
+                                        busID:
+                                          type: string
+                                        minor:
+                                          format: int32
+                                          type: integer
+                                      required:
+                                      - minor
+                                      type: object
+                                    type: array
+                                type: object
+                              type: array
+                          required:
+                          - health
+                          type: object
+                        type: array
+                      resources:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: ResourceList is a set of (resource name, quantity)
+                          pairs.
+                        type: object
+                    type: object
+                type: object
+              prodReclaimableMetric:
+                description: What Prod pods request and are not expected to use.
+                properties:
+                  resource:
+                    description: ResourceMap is an amount of resources, and of each
+                      device's resources.
+                    properties:
+                      devices:
+                        items:
+                          description: DeviceInfo is one device.
+                          properties:
+                            conditions:
+                              items:
+                                description: Condition contains details for one aspect
+                                  of the current state of this API Resource.
+                                properties:
+                                  lastTransitionTime:
+                                    description: |-
+                                      lastTransitionTime is the last time the condition transitioned from one status to another.
+                                      This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                                    format: date-time
+                                    type: string
+                                  message:
+                                    description: |-
+                                      message is a human readable message indicating details about the transition.
+                                      This may be an empty string.
+                                    maxLength: 32768
+                                    type: string
+                                  observedGeneration:
+                                    description: |-
+                                      observedGeneration represents the .metadata.generation that the condition was set based upon.
+                                      For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                                      with respect to the current state of the instance.
+                                    format: int64
+                                    minimum: 0
+                                    type: integer
+                                  reason:
+                                    description: |-
+                                      reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                                      Producers of specific condition types may define expected values and meanings for this field,
+                                      and whether the values are considered a guaranteed API.
+                                      The value should be a CamelCase string.
+                                      This field may not be empty.
+                                    maxLength: 1024
+                                    minLength: 1
+                                    pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                                    type: string
+                                  status:
+                                    description: status of the condition, one of True,
+                                      False, Unknown.
+                                    enum:
+                                    - "True"
+                                    - "False"
+                                    - Unknown
+                                    type: string
+                                  type:
+                                    description: type of condition in CamelCase or
+                                      in foo.example.com/CamelCase.
+                                    maxLength: 316
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                                    type: string
+                                required:
+                                - lastTransitionTime
+                                - message
+                                - reason
+                                - status
+                                - type
+                                type: object
+                              type: array
+                            health:
+                              default: false
+                              type: boolean
+                            id:
+                              description: A GPU's UUID, or a NIC's PCI address.
+                              type: string
+                            labels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            minor:
+                              format: int32
+                              type: integer
+                            moduleID:
+                              format: int32
+                              type: integer
+                            resources:
+                              additionalProperties:
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                x-kubernetes-int-or-string: true
+                              description: Capacity in a Device, use in a NodeMetric.
+                              type: object
+                            topology:
+                              description: DeviceTopology is where a device is attached.
+                              properties:
+                                busID:
+                                  description: The PCI address.
+                                  type: string
+                                nodeID:
+                                  description: The NUMA node; -1 when unknown.
+                                  format: int32
+                                  type: integer
+                                pcieID:
+                                  description: The same for devices behind one PCIe
+                                    switch.
+                                  type: string
+                                socketID:
+                                  description: -1 when unknown.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - nodeID
+                              - pcieID
+                              - socketID
+                              type: object
+                            type:
+                              description: DeviceType is a kind of device.
+                              type: string
+                            vfGroups:
+                              items:
+                                description: VirtualFunctionGroup is a set of interchangeable
+                                  SR-IOV functions.
+                                properties:
+                                  labels:
+                                    additionalProperties:
+                                      type: string
+                                    type: object
+                                  vfs:
+                                    items:
+                                      description: VirtualFunction is one SR-IOV function.
+                                      properties:
+                                        busID:
+                                          type: string
+                                        minor:
+                                          format: int32
+                                          type: integer
+                                      required:
+                                      - minor
+                                      type: object
+                                    type: array
+                                type: object
+                              type: array
+                          required:
+                          - health
+                          type: object
+                        type: array
+                      resources:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: ResourceList is a set of (resource name, quantity)
+                          pairs.
+                        type: object
+                    type: object
+                type: object
+              qosMetric:
+                description: The pods of each QoS class, together.
+                items:
+                  description: QoSMetricInfo is the use of all the pods of one QoS
+                    class.
+                  properties:
+                    cpi:
+                      description: Cycles per instruction.
+                      type: number
+                    disk:
+                      description: DiskUsage is block I/O per second, over all physical
+                        disks.
+                      properties:
+                        busy:
+                          description: The percentage of time that the busiest disk
+                            had I/O in flight. The node only.
+                          type: number
+                        iops:
+                          description: Read and write operations.
+                          format: int64
+                          type: integer
+                        read:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Bytes read.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        write:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Bytes written.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                      required:
+                      - iops
+                      - read
+                      - write
+                      type: object
+                    memory:
+                      description: MemoryDetail splits memory by how recently it was
+                        used.
+                      properties:
+                        cold:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Anonymous and file pages that have gone untouched
+                            for the koordlet's --cold-memory-age.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        hot:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Memory in use, page cache included, that is
+                            not cold.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        workingSet:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: 'What the kubelet evicts by: all charged memory
+                            less inactive file pages.'
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                      type: object
+                    network:
+                      description: NetworkUsage is traffic per second.
+                      properties:
+                        receive:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Bytes received.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        speed:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: The links' speeds added up, in bits per second.
+                            The node only.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        transmit:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: Bytes sent.
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                      required:
+                      - receive
+                      - transmit
+                      type: object
+                    pressure:
+                      description: Pressure is the percentage of time in which some
+                        task waited for a resource (the kernel's PSI).
+                      properties:
+                        cpu:
+                          type: number
+                        io:
+                          type: number
+                        memory:
+                          type: number
+                      type: object
+                    qos:
+                      description: LSE, LSR, LS, BE or SYSTEM.
+                      type: string
+                    throttled:
+                      description: The percentage of CFS periods in which the CPU
+                        limit was hit. Absent without a limit.
+                      type: number
+                    usage:
+                      description: ResourceMap is an amount of resources, and of each
+                        device's resources.
+                      properties:
+                        devices:
+                          items:
+                            description: DeviceInfo is one device.
+                            properties:
+                              conditions:
+                                items:
+                                  description: Condition contains details for one
+                                    aspect of the current state of this API Resource.
+                                  properties:
+                                    lastTransitionTime:
+                                      description: |-
+                                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                                      format: date-time
+                                      type: string
+                                    message:
+                                      description: |-
+                                        message is a human readable message indicating details about the transition.
+                                        This may be an empty string.
+                                      maxLength: 32768
+                                      type: string
+                                    observedGeneration:
+                                      description: |-
+                                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                                        with respect to the current state of the instance.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    reason:
+                                      description: |-
+                                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                                        Producers of specific condition types may define expected values and meanings for this field,
+                                        and whether the values are considered a guaranteed API.
+                                        The value should be a CamelCase string.
+                                        This field may not be empty.
+                                      maxLength: 1024
+                                      minLength: 1
+                                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                                      type: string
+                                    status:
+                                      description: status of the condition, one of
+                                        True, False, Unknown.
+                                      enum:
+                                      - "True"
+                                      - "False"
+                                      - Unknown
+                                      type: string
+                                    type:
+                                      description: type of condition in CamelCase
+                                        or in foo.example.com/CamelCase.
+                                      maxLength: 316
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                                      type: string
+                                  required:
+                                  - lastTransitionTime
+                                  - message
+                                  - reason
+                                  - status
+                                  - type
+                                  type: object
+                                type: array
+                              health:
+                                default: false
+                                type: boolean
+                              id:
+                                description: A GPU's UUID, or a NIC's PCI address.
+                                type: string
+                              labels:
+                                additionalProperties:
+                                  type: string
+                                type: object
+                              minor:
+                                format: int32
+                                type: integer
+                              moduleID:
+                                format: int32
+                                type: integer
+                              resources:
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                description: Capacity in a Device, use in a NodeMetric.
+                                type: object
+                              topology:
+                                description: DeviceTopology is where a device is attached.
+                                properties:
+                                  busID:
+                                    description: The PCI address.
+                                    type: string
+                                  nodeID:
+                                    description: The NUMA node; -1 when unknown.
+                                    format: int32
+                                    type: integer
+                                  pcieID:
+                                    description: The same for devices behind one PCIe
+                                      switch.
+                                    type: string
+                                  socketID:
+                                    description: -1 when unknown.
+                                    format: int32
+                                    type: integer
+                                required:
+                                - nodeID
+                                - pcieID
+                                - socketID
+                                type: object
+                              type:
+                                description: DeviceType is a kind of device.
+                                type: string
+                              vfGroups:
+                                items:
+                                  description: VirtualFunctionGroup is a set of interchangeable
+                                    SR-IOV functions.
+                                  properties:
+                                    labels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                    vfs:
+                                      items:
+                                        description: VirtualFunction is one SR-IOV
+                                          function.
+                                        properties:
+                                          busID:
+                                            type: string
+                                          minor:
+                                            format: int32
+                                            type: integer
+                                        required:
+                                        - minor
+                                        type: object
+                                      type: array
+                                  type: object
+                                type: array
+                            required:
+                            - health
+                            type: object
+                          type: array
+                        resources:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: ResourceList is a set of (resource name, quantity)
+                            pairs.
+                          type: object
+                      type: object
+                  required:
+                  - qos
+                  type: object
+                type: array
+              updateTime:
+                format: date-time
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+  name: nodeslos.slo.koordinator.sh
+spec:
+  group: slo.koordinator.sh
+  names:
+    kind: NodeSLO
+    listKind: NodeSLOList
+    plural: nodeslos
+    singular: nodeslo
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.resourceUsedThresholdWithBE.enable
+      name: Protect
+      type: boolean
+    - jsonPath: .spec.resourceUsedThresholdWithBE.cpuSuppressThresholdPercent
+      name: Suppress At
+      type: integer
+    - jsonPath: .spec.resourceUsedThresholdWithBE.memoryEvictThresholdPercent
+      name: Evict At
+      type: integer
+    - jsonPath: .spec.cpuBurstStrategy.policy
+      name: Burst
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          NodeSLO is the configuration of one node's koordlet. The manager writes it from
+          slo-controller-config and names it after the node.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: NodeSLOSpec holds the settings of one node. What is absent
+              takes its default.
+            properties:
+              cpuBurstStrategy:
+                description: How far a service may run above its CPU limit.
+                properties:
+                  cfsQuotaBurstPercent:
+                    description: The most that the quota is raised to, as a percentage
+                      of the CPU limit.
+                    format: int64
+                    type: integer
+                  cfsQuotaBurstPeriodSeconds:
+                    description: How long a container may stay at the raised quota;
+                      -1 is for ever.
+                    format: int64
+                    type: integer
+                  cpuBurstPercent:
+                    description: The kernel's burst, as a percentage of the CPU limit.
+                    format: int64
+                    maximum: 10000
+                    minimum: 0
+                    type: integer
+                  policy:
+                    description: One of none, cpuBurstOnly, cfsQuotaBurstOnly, auto.
+                    type: string
+                  sharePoolThresholdPercent:
+                    description: The load of the shared CPUs at which raised quotas
+                      are taken back.
+                    format: int64
+                    type: integer
+                type: object
+              extensions:
+                description: Settings of other agents. Headroom keeps them and does
+                  not read them.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              hostApplications:
+                description: Programs that run on the node outside any pod.
+                items:
+                  description: HostApplicationSpec names a program that runs on the
+                    node outside any pod.
+                  properties:
+                    cgroupPath:
+                      description: |-
+                        The application's cgroup. With neither this nor systemdUnit it is
+                        host-best-effort/NAME for BE, and otherwise host-latency-sensitive/NAME.
+                      properties:
+                        base:
+                          description: CgroupRoot, Kubepods, KubepodsBurstable or
+                            KubepodsBesteffort.
+                          type: string
+                        parentDir:
+                          type: string
+                        relativePath:
+                          type: string
+                      type: object
+                    name:
+                      type: string
+                    priority:
+                      description: koord-prod, koord-mid, koord-batch or koord-free.
+                        If absent, BE is koord-batch and the rest koord-prod.
+                      type: string
+                    qos:
+                      description: LSE, LSR, LS, BE or SYSTEM.
+                      type: string
+                    resources:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: The cpu and memory that are never lent, however
+                        little the application uses.
+                      type: object
+                    strategy:
+                      description: Has no fields.
+                      type: object
+                    systemdUnit:
+                      description: A unit such as redis.service, whose cgroup is followed
+                        across restarts. Instead of cgroupPath.
+                      type: string
+                  type: object
+                type: array
+              resourceQOSStrategy:
+                description: Kernel controls for each QoS class.
+                properties:
+                  beClass:
+                    description: BE pods.
+                    properties:
+                      blkioQOS:
+                        description: BlkIOQOSCfg weighs and limits a class's disk
+                          use.
+                        properties:
+                          blocks:
+                            items:
+                              description: BlockCfg holds the settings for one disk.
+                              properties:
+                                ioCfg:
+                                  description: IOCfg holds limits, a weight and, for
+                                    cgroupRoot, the disk's cost model.
+                                  properties:
+                                    enableUserModel:
+                                      description: Uses the model figures instead
+                                        of the kernel's own estimate.
+                                      type: boolean
+                                    ioWeightPercent:
+                                      description: The class's weight on a contended
+                                        disk.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 1
+                                      type: integer
+                                    modelReadBPS:
+                                      description: The disk's sequential read rate
+                                        in bytes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelReadRandIOPS:
+                                      description: Its random reads per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelReadSeqIOPS:
+                                      description: Its sequential reads per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteBPS:
+                                      description: Its sequential write rate.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteRandIOPS:
+                                      description: Its random writes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteSeqIOPS:
+                                      description: Its sequential writes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    readBPS:
+                                      description: Bytes read per second; 0 is no
+                                        limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    readIOPS:
+                                      description: Reads per second; 0 is no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    readLatency:
+                                      description: The read latency, in microseconds,
+                                        above which the disk counts as saturated.
+                                      format: int64
+                                      type: integer
+                                    readLatencyPercent:
+                                      description: The percentile to which readLatency
+                                        applies.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                    writeBPS:
+                                      description: Bytes written per second; 0 is
+                                        no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    writeIOPS:
+                                      description: Writes per second; 0 is no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    writeLatency:
+                                      description: The same for writes.
+                                      format: int64
+                                      type: integer
+                                    writeLatencyPercent:
+                                      description: The percentile to which writeLatency
+                                        applies.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                  type: object
+                                name:
+                                  description: A device path, a volume group or a
+                                    pod's volume.
+                                  type: string
+                                type:
+                                  description: device, volumegroup or podvolume.
+                                  type: string
+                              type: object
+                            type: array
+                          enable:
+                            type: boolean
+                        type: object
+                      cpuQOS:
+                        description: CPUQOSCfg ranks a class in the CPU scheduler.
+                        properties:
+                          coreExpeller:
+                            description: Under coreSched, keeps classes without it
+                              off the same physical core.
+                            type: boolean
+                          enable:
+                            type: boolean
+                          groupIdentity:
+                            description: From -1, which yields to every other class,
+                              to 2.
+                            format: int64
+                            type: integer
+                          schedIdle:
+                            description: 1 runs the class only when nothing else wants
+                              the CPU.
+                            format: int64
+                            type: integer
+                        type: object
+                      memoryQOS:
+                        description: MemoryQOSCfg protects or restrains the memory
+                          of a class.
+                        properties:
+                          enable:
+                            type: boolean
+                          lowLimitPercent:
+                            description: memory.low, as a percentage of the request.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          minLimitPercent:
+                            description: memory.min, as a percentage of the request.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          oomKillGroup:
+                            description: 1 makes an OOM kill take the whole container.
+                            format: int64
+                            type: integer
+                          pageCacheEnable:
+                            description: Limits the page cache. Anolis kernels only.
+                            type: boolean
+                          pageCacheLimitPercent:
+                            description: The page cache limit, as a percentage of
+                              the memory limit.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          pageCacheLimitSize:
+                            description: The page cache limit in bytes.
+                            format: int64
+                            type: integer
+                          pageCacheReclaimSync:
+                            description: Reclaims page cache in the allocating task
+                              rather than in the background.
+                            type: boolean
+                          priority:
+                            description: 0 to 12; the lowest is killed first.
+                            format: int64
+                            type: integer
+                          priorityEnable:
+                            description: 1 orders OOM kills by priority.
+                            format: int64
+                            type: integer
+                          throttlingPercent:
+                            description: memory.high, as a percentage of the way from
+                              request to limit; 0 is off.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          wmarkMinAdj:
+                            description: Moves the global minimum watermark for this
+                              class, in percent.
+                            format: int64
+                            maximum: 50
+                            minimum: -25
+                            type: integer
+                          wmarkRatio:
+                            description: The percentage of the limit at which background
+                              reclaim starts.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          wmarkScalePermill:
+                            description: How far below that it stops, in thousandths.
+                            format: int64
+                            maximum: 1000
+                            minimum: 1
+                            type: integer
+                        type: object
+                      networkQOS:
+                        description: |-
+                          NetworkQOSCfg gives a class a guaranteed share and a ceiling. A number is a percentage of
+                          systemStrategy.totalNetworkBandwidth; a string such as "50M" is bits per second.
+                        properties:
+                          egressLimit:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 100
+                            description: Outbound ceiling.
+                            x-kubernetes-int-or-string: true
+                          egressRequest:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 0
+                            description: Guaranteed outbound.
+                            x-kubernetes-int-or-string: true
+                          enable:
+                            type: boolean
+                          ingressLimit:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 100
+                            description: Inbound ceiling.
+                            x-kubernetes-int-or-string: true
+                          ingressRequest:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 0
+                            description: Guaranteed inbound.
+                            x-kubernetes-int-or-string: true
+                        type: object
+                      resctrlQOS:
+                        description: ResctrlQOSCfg gives a class a part of the last-level
+                          cache and of memory bandwidth.
+                        properties:
+                          catRangeEndPercent:
+                            description: Where they end.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          catRangeStartPercent:
+                            description: Where the class's cache ways start.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          enable:
+                            type: boolean
+                          mbaPercent:
+                            description: The class's ceiling on memory bandwidth.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                        type: object
+                    type: object
+                  cgroupRoot:
+                    description: The root cgroup, for the disk cost model.
+                    properties:
+                      blkioQOS:
+                        description: BlkIOQOSCfg weighs and limits a class's disk
+                          use.
+                        properties:
+                          blocks:
+                            items:
+                              description: BlockCfg holds the settings for one disk.
+                              properties:
+                                ioCfg:
+                                  description: IOCfg holds limits, a weight and, for
+                                    cgroupRoot, the disk's cost model.
+                                  properties:
+                                    enableUserModel:
+                                      description: Uses the model figures instead
+                                        of the kernel's own estimate.
+                                      type: boolean
+                                    ioWeightPercent:
+                                      description: The class's weight on a contended
+                                        disk.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 1
+                                      type: integer
+                                    modelReadBPS:
+                                      description: The disk's sequential read rate
+                                        in bytes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelReadRandIOPS:
+                                      description: Its random reads per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelReadSeqIOPS:
+                                      description: Its sequential reads per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteBPS:
+                                      description: Its sequential write rate.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteRandIOPS:
+                                      description: Its random writes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteSeqIOPS:
+                                      description: Its sequential writes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    readBPS:
+                                      description: Bytes read per second; 0 is no
+                                        limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    readIOPS:
+                                      description: Reads per second; 0 is no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    readLatency:
+                                      description: The read latency, in microseconds,
+                                        above which the disk counts as saturated.
+                                      format: int64
+                                      type: integer
+                                    readLatencyPercent:
+                                      description: The percentile to which readLatency
+                                        applies.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                    writeBPS:
+                                      description: Bytes written per second; 0 is
+                                        no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    writeIOPS:
+                                      description: Writes per second; 0 is no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    writeLatency:
+                                      description: The same for writes.
+                                      format: int64
+                                      type: integer
+                                    writeLatencyPercent:
+                                      description: The percentile to which writeLatency
+                                        applies.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                  type: object
+                                name:
+                                  description: A device path, a volume group or a
+                                    pod's volume.
+                                  type: string
+                                type:
+                                  description: device, volumegroup or podvolume.
+                                  type: string
+                              type: object
+                            type: array
+                          enable:
+                            type: boolean
+                        type: object
+                      cpuQOS:
+                        description: CPUQOSCfg ranks a class in the CPU scheduler.
+                        properties:
+                          coreExpeller:
+                            description: Under coreSched, keeps classes without it
+                              off the same physical core.
+                            type: boolean
+                          enable:
+                            type: boolean
+                          groupIdentity:
+                            description: From -1, which yields to every other class,
+                              to 2.
+                            format: int64
+                            type: integer
+                          schedIdle:
+                            description: 1 runs the class only when nothing else wants
+                              the CPU.
+                            format: int64
+                            type: integer
+                        type: object
+                      memoryQOS:
+                        description: MemoryQOSCfg protects or restrains the memory
+                          of a class.
+                        properties:
+                          enable:
+                            type: boolean
+                          lowLimitPercent:
+                            description: memory.low, as a percentage of the request.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          minLimitPercent:
+                            description: memory.min, as a percentage of the request.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          oomKillGroup:
+                            description: 1 makes an OOM kill take the whole container.
+                            format: int64
+                            type: integer
+                          pageCacheEnable:
+                            description: Limits the page cache. Anolis kernels only.
+                            type: boolean
+                          pageCacheLimitPercent:
+                            description: The page cache limit, as a percentage of
+                              the memory limit.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          pageCacheLimitSize:
+                            description: The page cache limit in bytes.
+                            format: int64
+                            type: integer
+                          pageCacheReclaimSync:
+                            description: Reclaims page cache in the allocating task
+                              rather than in the background.
+                            type: boolean
+                          priority:
+                            description: 0 to 12; the lowest is killed first.
+                            format: int64
+                            type: integer
+                          priorityEnable:
+                            description: 1 orders OOM kills by priority.
+                            format: int64
+                            type: integer
+                          throttlingPercent:
+                            description: memory.high, as a percentage of the way from
+                              request to limit; 0 is off.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          wmarkMinAdj:
+                            description: Moves the global minimum watermark for this
+                              class, in percent.
+                            format: int64
+                            maximum: 50
+                            minimum: -25
+                            type: integer
+                          wmarkRatio:
+                            description: The percentage of the limit at which background
+                              reclaim starts.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          wmarkScalePermill:
+                            description: How far below that it stops, in thousandths.
+                            format: int64
+                            maximum: 1000
+                            minimum: 1
+                            type: integer
+                        type: object
+                      networkQOS:
+                        description: |-
+                          NetworkQOSCfg gives a class a guaranteed share and a ceiling. A number is a percentage of
+                          systemStrategy.totalNetworkBandwidth; a string such as "50M" is bits per second.
+                        properties:
+                          egressLimit:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 100
+                            description: Outbound ceiling.
+                            x-kubernetes-int-or-string: true
+                          egressRequest:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 0
+                            description: Guaranteed outbound.
+                            x-kubernetes-int-or-string: true
+                          enable:
+                            type: boolean
+                          ingressLimit:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 100
+                            description: Inbound ceiling.
+                            x-kubernetes-int-or-string: true
+                          ingressRequest:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 0
+                            description: Guaranteed inbound.
+                            x-kubernetes-int-or-string: true
+                        type: object
+                      resctrlQOS:
+                        description: ResctrlQOSCfg gives a class a part of the last-level
+                          cache and of memory bandwidth.
+                        properties:
+                          catRangeEndPercent:
+                            description: Where they end.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          catRangeStartPercent:
+                            description: Where the class's cache ways start.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          enable:
+                            type: boolean
+                          mbaPercent:
+                            description: The class's ceiling on memory bandwidth.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                        type: object
+                    type: object
+                  lsClass:
+                    description: LS pods.
+                    properties:
+                      blkioQOS:
+                        description: BlkIOQOSCfg weighs and limits a class's disk
+                          use.
+                        properties:
+                          blocks:
+                            items:
+                              description: BlockCfg holds the settings for one disk.
+                              properties:
+                                ioCfg:
+                                  description: IOCfg holds limits, a weight and, for
+                                    cgroupRoot, the disk's cost model.
+                                  properties:
+                                    enableUserModel:
+                                      description: Uses the model figures instead
+                                        of the kernel's own estimate.
+                                      type: boolean
+                                    ioWeightPercent:
+                                      description: The class's weight on a contended
+                                        disk.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 1
+                                      type: integer
+                                    modelReadBPS:
+                                      description: The disk's sequential read rate
+                                        in bytes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelReadRandIOPS:
+                                      description: Its random reads per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelReadSeqIOPS:
+                                      description: Its sequential reads per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteBPS:
+                                      description: Its sequential write rate.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteRandIOPS:
+                                      description: Its random writes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteSeqIOPS:
+                                      description: Its sequential writes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    readBPS:
+                                      description: Bytes read per second; 0 is no
+                                        limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    readIOPS:
+                                      description: Reads per second; 0 is no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    readLatency:
+                                      description: The read latency, in microseconds,
+                                        above which the disk counts as saturated.
+                                      format: int64
+                                      type: integer
+                                    readLatencyPercent:
+                                      description: The percentile to which readLatency
+                                        applies.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                    writeBPS:
+                                      description: Bytes written per second; 0 is
+                                        no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    writeIOPS:
+                                      description: Writes per second; 0 is no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    writeLatency:
+                                      description: The same for writes.
+                                      format: int64
+                                      type: integer
+                                    writeLatencyPercent:
+                                      description: The percentile to which writeLatency
+                                        applies.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                  type: object
+                                name:
+                                  description: A device path, a volume group or a
+                                    pod's volume.
+                                  type: string
+                                type:
+                                  description: device, volumegroup or podvolume.
+                                  type: string
+                              type: object
+                            type: array
+                          enable:
+                            type: boolean
+                        type: object
+                      cpuQOS:
+                        description: CPUQOSCfg ranks a class in the CPU scheduler.
+                        properties:
+                          coreExpeller:
+                            description: Under coreSched, keeps classes without it
+                              off the same physical core.
+                            type: boolean
+                          enable:
+                            type: boolean
+                          groupIdentity:
+                            description: From -1, which yields to every other class,
+                              to 2.
+                            format: int64
+                            type: integer
+                          schedIdle:
+                            description: 1 runs the class only when nothing else wants
+                              the CPU.
+                            format: int64
+                            type: integer
+                        type: object
+                      memoryQOS:
+                        description: MemoryQOSCfg protects or restrains the memory
+                          of a class.
+                        properties:
+                          enable:
+                            type: boolean
+                          lowLimitPercent:
+                            description: memory.low, as a percentage of the request.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          minLimitPercent:
+                            description: memory.min, as a percentage of the request.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          oomKillGroup:
+                            description: 1 makes an OOM kill take the whole container.
+                            format: int64
+                            type: integer
+                          pageCacheEnable:
+                            description: Limits the page cache. Anolis kernels only.
+                            type: boolean
+                          pageCacheLimitPercent:
+                            description: The page cache limit, as a percentage of
+                              the memory limit.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          pageCacheLimitSize:
+                            description: The page cache limit in bytes.
+                            format: int64
+                            type: integer
+                          pageCacheReclaimSync:
+                            description: Reclaims page cache in the allocating task
+                              rather than in the background.
+                            type: boolean
+                          priority:
+                            description: 0 to 12; the lowest is killed first.
+                            format: int64
+                            type: integer
+                          priorityEnable:
+                            description: 1 orders OOM kills by priority.
+                            format: int64
+                            type: integer
+                          throttlingPercent:
+                            description: memory.high, as a percentage of the way from
+                              request to limit; 0 is off.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          wmarkMinAdj:
+                            description: Moves the global minimum watermark for this
+                              class, in percent.
+                            format: int64
+                            maximum: 50
+                            minimum: -25
+                            type: integer
+                          wmarkRatio:
+                            description: The percentage of the limit at which background
+                              reclaim starts.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          wmarkScalePermill:
+                            description: How far below that it stops, in thousandths.
+                            format: int64
+                            maximum: 1000
+                            minimum: 1
+                            type: integer
+                        type: object
+                      networkQOS:
+                        description: |-
+                          NetworkQOSCfg gives a class a guaranteed share and a ceiling. A number is a percentage of
+                          systemStrategy.totalNetworkBandwidth; a string such as "50M" is bits per second.
+                        properties:
+                          egressLimit:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 100
+                            description: Outbound ceiling.
+                            x-kubernetes-int-or-string: true
+                          egressRequest:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 0
+                            description: Guaranteed outbound.
+                            x-kubernetes-int-or-string: true
+                          enable:
+                            type: boolean
+                          ingressLimit:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 100
+                            description: Inbound ceiling.
+                            x-kubernetes-int-or-string: true
+                          ingressRequest:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 0
+                            description: Guaranteed inbound.
+                            x-kubernetes-int-or-string: true
+                        type: object
+                      resctrlQOS:
+                        description: ResctrlQOSCfg gives a class a part of the last-level
+                          cache and of memory bandwidth.
+                        properties:
+                          catRangeEndPercent:
+                            description: Where they end.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          catRangeStartPercent:
+                            description: Where the class's cache ways start.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          enable:
+                            type: boolean
+                          mbaPercent:
+                            description: The class's ceiling on memory bandwidth.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                        type: object
+                    type: object
+                  lsrClass:
+                    description: LSR and LSE pods.
+                    properties:
+                      blkioQOS:
+                        description: BlkIOQOSCfg weighs and limits a class's disk
+                          use.
+                        properties:
+                          blocks:
+                            items:
+                              description: BlockCfg holds the settings for one disk.
+                              properties:
+                                ioCfg:
+                                  description: IOCfg holds limits, a weight and, for
+                                    cgroupRoot, the disk's cost model.
+                                  properties:
+                                    enableUserModel:
+                                      description: Uses the model figures instead
+                                        of the kernel's own estimate.
+                                      type: boolean
+                                    ioWeightPercent:
+                                      description: The class's weight on a contended
+                                        disk.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 1
+                                      type: integer
+                                    modelReadBPS:
+                                      description: The disk's sequential read rate
+                                        in bytes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelReadRandIOPS:
+                                      description: Its random reads per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelReadSeqIOPS:
+                                      description: Its sequential reads per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteBPS:
+                                      description: Its sequential write rate.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteRandIOPS:
+                                      description: Its random writes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteSeqIOPS:
+                                      description: Its sequential writes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    readBPS:
+                                      description: Bytes read per second; 0 is no
+                                        limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    readIOPS:
+                                      description: Reads per second; 0 is no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    readLatency:
+                                      description: The read latency, in microseconds,
+                                        above which the disk counts as saturated.
+                                      format: int64
+                                      type: integer
+                                    readLatencyPercent:
+                                      description: The percentile to which readLatency
+                                        applies.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                    writeBPS:
+                                      description: Bytes written per second; 0 is
+                                        no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    writeIOPS:
+                                      description: Writes per second; 0 is no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    writeLatency:
+                                      description: The same for writes.
+                                      format: int64
+                                      type: integer
+                                    writeLatencyPercent:
+                                      description: The percentile to which writeLatency
+                                        applies.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                  type: object
+                                name:
+                                  description: A device path, a volume group or a
+                                    pod's volume.
+                                  type: string
+                                type:
+                                  description: device, volumegroup or podvolume.
+                                  type: string
+                              type: object
+                            type: array
+                          enable:
+                            type: boolean
+                        type: object
+                      cpuQOS:
+                        description: CPUQOSCfg ranks a class in the CPU scheduler.
+                        properties:
+                          coreExpeller:
+                            description: Under coreSched, keeps classes without it
+                              off the same physical core.
+                            type: boolean
+                          enable:
+                            type: boolean
+                          groupIdentity:
+                            description: From -1, which yields to every other class,
+                              to 2.
+                            format: int64
+                            type: integer
+                          schedIdle:
+                            description: 1 runs the class only when nothing else wants
+                              the CPU.
+                            format: int64
+                            type: integer
+                        type: object
+                      memoryQOS:
+                        description: MemoryQOSCfg protects or restrains the memory
+                          of a class.
+                        properties:
+                          enable:
+                            type: boolean
+                          lowLimitPercent:
+                            description: memory.low, as a percentage of the request.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          minLimitPercent:
+                            description: memory.min, as a percentage of the request.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          oomKillGroup:
+                            description: 1 makes an OOM kill take the whole container.
+                            format: int64
+                            type: integer
+                          pageCacheEnable:
+                            description: Limits the page cache. Anolis kernels only.
+                            type: boolean
+                          pageCacheLimitPercent:
+                            description: The page cache limit, as a percentage of
+                              the memory limit.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          pageCacheLimitSize:
+                            description: The page cache limit in bytes.
+                            format: int64
+                            type: integer
+                          pageCacheReclaimSync:
+                            description: Reclaims page cache in the allocating task
+                              rather than in the background.
+                            type: boolean
+                          priority:
+                            description: 0 to 12; the lowest is killed first.
+                            format: int64
+                            type: integer
+                          priorityEnable:
+                            description: 1 orders OOM kills by priority.
+                            format: int64
+                            type: integer
+                          throttlingPercent:
+                            description: memory.high, as a percentage of the way from
+                              request to limit; 0 is off.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          wmarkMinAdj:
+                            description: Moves the global minimum watermark for this
+                              class, in percent.
+                            format: int64
+                            maximum: 50
+                            minimum: -25
+                            type: integer
+                          wmarkRatio:
+                            description: The percentage of the limit at which background
+                              reclaim starts.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          wmarkScalePermill:
+                            description: How far below that it stops, in thousandths.
+                            format: int64
+                            maximum: 1000
+                            minimum: 1
+                            type: integer
+                        type: object
+                      networkQOS:
+                        description: |-
+                          NetworkQOSCfg gives a class a guaranteed share and a ceiling. A number is a percentage of
+                          systemStrategy.totalNetworkBandwidth; a string such as "50M" is bits per second.
+                        properties:
+                          egressLimit:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 100
+                            description: Outbound ceiling.
+                            x-kubernetes-int-or-string: true
+                          egressRequest:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 0
+                            description: Guaranteed outbound.
+                            x-kubernetes-int-or-string: true
+                          enable:
+                            type: boolean
+                          ingressLimit:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 100
+                            description: Inbound ceiling.
+                            x-kubernetes-int-or-string: true
+                          ingressRequest:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 0
+                            description: Guaranteed inbound.
+                            x-kubernetes-int-or-string: true
+                        type: object
+                      resctrlQOS:
+                        description: ResctrlQOSCfg gives a class a part of the last-level
+                          cache and of memory bandwidth.
+                        properties:
+                          catRangeEndPercent:
+                            description: Where they end.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          catRangeStartPercent:
+                            description: Where the class's cache ways start.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          enable:
+                            type: boolean
+                          mbaPercent:
+                            description: The class's ceiling on memory bandwidth.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                        type: object
+                    type: object
+                  policies:
+                    description: Which mechanism serves each control.
+                    properties:
+                      cpuPolicy:
+                        description: groupIdentity or coreSched.
+                        type: string
+                      netQOSPolicy:
+                        description: tc or terway-qos.
+                        type: string
+                    type: object
+                  systemClass:
+                    description: SYSTEM pods.
+                    properties:
+                      blkioQOS:
+                        description: BlkIOQOSCfg weighs and limits a class's disk
+                          use.
+                        properties:
+                          blocks:
+                            items:
+                              description: BlockCfg holds the settings for one disk.
+                              properties:
+                                ioCfg:
+                                  description: IOCfg holds limits, a weight and, for
+                                    cgroupRoot, the disk's cost model.
+                                  properties:
+                                    enableUserModel:
+                                      description: Uses the model figures instead
+                                        of the kernel's own estimate.
+                                      type: boolean
+                                    ioWeightPercent:
+                                      description: The class's weight on a contended
+                                        disk.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 1
+                                      type: integer
+                                    modelReadBPS:
+                                      description: The disk's sequential read rate
+                                        in bytes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelReadRandIOPS:
+                                      description: Its random reads per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelReadSeqIOPS:
+                                      description: Its sequential reads per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteBPS:
+                                      description: Its sequential write rate.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteRandIOPS:
+                                      description: Its random writes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    modelWriteSeqIOPS:
+                                      description: Its sequential writes per second.
+                                      format: int64
+                                      minimum: 1
+                                      type: integer
+                                    readBPS:
+                                      description: Bytes read per second; 0 is no
+                                        limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    readIOPS:
+                                      description: Reads per second; 0 is no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    readLatency:
+                                      description: The read latency, in microseconds,
+                                        above which the disk counts as saturated.
+                                      format: int64
+                                      type: integer
+                                    readLatencyPercent:
+                                      description: The percentile to which readLatency
+                                        applies.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                    writeBPS:
+                                      description: Bytes written per second; 0 is
+                                        no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    writeIOPS:
+                                      description: Writes per second; 0 is no limit.
+                                      format: int64
+                                      minimum: 0
+                                      type: integer
+                                    writeLatency:
+                                      description: The same for writes.
+                                      format: int64
+                                      type: integer
+                                    writeLatencyPercent:
+                                      description: The percentile to which writeLatency
+                                        applies.
+                                      format: int64
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                  type: object
+                                name:
+                                  description: A device path, a volume group or a
+                                    pod's volume.
+                                  type: string
+                                type:
+                                  description: device, volumegroup or podvolume.
+                                  type: string
+                              type: object
+                            type: array
+                          enable:
+                            type: boolean
+                        type: object
+                      cpuQOS:
+                        description: CPUQOSCfg ranks a class in the CPU scheduler.
+                        properties:
+                          coreExpeller:
+                            description: Under coreSched, keeps classes without it
+                              off the same physical core.
+                            type: boolean
+                          enable:
+                            type: boolean
+                          groupIdentity:
+                            description: From -1, which yields to every other class,
+                              to 2.
+                            format: int64
+                            type: integer
+                          schedIdle:
+                            description: 1 runs the class only when nothing else wants
+                              the CPU.
+                            format: int64
+                            type: integer
+                        type: object
+                      memoryQOS:
+                        description: MemoryQOSCfg protects or restrains the memory
+                          of a class.
+                        properties:
+                          enable:
+                            type: boolean
+                          lowLimitPercent:
+                            description: memory.low, as a percentage of the request.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          minLimitPercent:
+                            description: memory.min, as a percentage of the request.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          oomKillGroup:
+                            description: 1 makes an OOM kill take the whole container.
+                            format: int64
+                            type: integer
+                          pageCacheEnable:
+                            description: Limits the page cache. Anolis kernels only.
+                            type: boolean
+                          pageCacheLimitPercent:
+                            description: The page cache limit, as a percentage of
+                              the memory limit.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          pageCacheLimitSize:
+                            description: The page cache limit in bytes.
+                            format: int64
+                            type: integer
+                          pageCacheReclaimSync:
+                            description: Reclaims page cache in the allocating task
+                              rather than in the background.
+                            type: boolean
+                          priority:
+                            description: 0 to 12; the lowest is killed first.
+                            format: int64
+                            type: integer
+                          priorityEnable:
+                            description: 1 orders OOM kills by priority.
+                            format: int64
+                            type: integer
+                          throttlingPercent:
+                            description: memory.high, as a percentage of the way from
+                              request to limit; 0 is off.
+                            format: int64
+                            minimum: 0
+                            type: integer
+                          wmarkMinAdj:
+                            description: Moves the global minimum watermark for this
+                              class, in percent.
+                            format: int64
+                            maximum: 50
+                            minimum: -25
+                            type: integer
+                          wmarkRatio:
+                            description: The percentage of the limit at which background
+                              reclaim starts.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          wmarkScalePermill:
+                            description: How far below that it stops, in thousandths.
+                            format: int64
+                            maximum: 1000
+                            minimum: 1
+                            type: integer
+                        type: object
+                      networkQOS:
+                        description: |-
+                          NetworkQOSCfg gives a class a guaranteed share and a ceiling. A number is a percentage of
+                          systemStrategy.totalNetworkBandwidth; a string such as "50M" is bits per second.
+                        properties:
+                          egressLimit:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 100
+                            description: Outbound ceiling.
+                            x-kubernetes-int-or-string: true
+                          egressRequest:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 0
+                            description: Guaranteed outbound.
+                            x-kubernetes-int-or-string: true
+                          enable:
+                            type: boolean
+                          ingressLimit:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 100
+                            description: Inbound ceiling.
+                            x-kubernetes-int-or-string: true
+                          ingressRequest:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 0
+                            description: Guaranteed inbound.
+                            x-kubernetes-int-or-string: true
+                        type: object
+                      resctrlQOS:
+                        description: ResctrlQOSCfg gives a class a part of the last-level
+                          cache and of memory bandwidth.
+                        properties:
+                          catRangeEndPercent:
+                            description: Where they end.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          catRangeStartPercent:
+                            description: Where the class's cache ways start.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                          enable:
+                            type: boolean
+                          mbaPercent:
+                            description: The class's ceiling on memory bandwidth.
+                            format: int64
+                            maximum: 100
+                            minimum: 0
+                            type: integer
+                        type: object
+                    type: object
+                type: object
+              resourceUsedThresholdWithBE:
+                description: When batch work is throttled or evicted.
+                properties:
+                  allocatableEvictPriorityThreshold:
+                    description: The highest priority that eviction by allocatable
+                      may take, at most 7999.
+                    format: int32
+                    type: integer
+                  cpuAllocatableEvictLowerPercent:
+                    description: The percentage at which that eviction stops.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  cpuAllocatableEvictThresholdPercent:
+                    description: Requests of lent CPU, as a percentage of what is
+                      lent, above which eviction starts.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  cpuEvictBESatisfactionLowerPercent:
+                    description: Batch pods are evicted when they get no more than
+                      this share of the CPU they request.
+                    format: int64
+                    type: integer
+                  cpuEvictBESatisfactionUpperPercent:
+                    description: Eviction stops when the rest would get this share.
+                    format: int64
+                    type: integer
+                  cpuEvictBEUsageThresholdPercent:
+                    description: Low satisfaction counts only while batch pods use
+                      this much of what they are allowed.
+                    format: int64
+                    type: integer
+                  cpuEvictLowerPercent:
+                    description: Node CPU use at which that eviction stops.
+                    format: int64
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  cpuEvictPolicy:
+                    description: evictByRealLimit or evictByAllocatable.
+                    type: string
+                  cpuEvictThresholdPercent:
+                    description: Node CPU use at which pods that opted in are evicted
+                      by priority.
+                    format: int64
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  cpuEvictTimeWindowSeconds:
+                    description: The window over which CPU use is averaged for eviction.
+                    format: int64
+                    type: integer
+                  cpuSuppressMinPercent:
+                    description: The share of the node's CPU that batch work always
+                      keeps.
+                    format: int64
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  cpuSuppressPolicy:
+                    description: cpuset or cfsQuota.
+                    type: string
+                  cpuSuppressThresholdPercent:
+                    description: Node CPU use up to which batch work may fill the
+                      node.
+                    format: int64
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  enable:
+                    description: Switches on suppression and every kind of eviction.
+                    type: boolean
+                  evictEnabledPriorityThreshold:
+                    description: The highest priority that eviction by node use may
+                      take.
+                    format: int32
+                    type: integer
+                  memoryAllocatableEvictLowerPercent:
+                    description: The percentage at which that eviction stops.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  memoryAllocatableEvictThresholdPercent:
+                    description: Requests of lent memory, as a percentage of what
+                      is lent, above which eviction starts.
+                    format: int64
+                    minimum: 0
+                    type: integer
+                  memoryEvictLowerPercent:
+                    description: Node memory use at which eviction stops; 2 below
+                      the threshold if absent.
+                    format: int64
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  memoryEvictThresholdPercent:
+                    description: Node memory use at which eviction starts.
+                    format: int64
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                type: object
+              systemStrategy:
+                description: Settings of the whole machine.
+                properties:
+                  memcgReapBackGround:
+                    description: 0 or 1. Anolis kernels only.
+                    format: int64
+                    type: integer
+                  minFreeKbytesFactor:
+                    description: vm.min_free_kbytes, in ten-thousandths of the node's
+                      memory.
+                    format: int64
+                    type: integer
+                  pageCacheLimitEnabled:
+                    description: 0 or 1. Anolis kernels only.
+                    format: int64
+                    type: integer
+                  schedFeatures:
+                    additionalProperties:
+                      type: boolean
+                    description: Scheduler features to switch on or off, by name.
+                    type: object
+                  schedGroupIdentityEnabled:
+                    description: 0 or 1. Anolis kernels only.
+                    format: int64
+                    type: integer
+                  schedIdleSaverWmark:
+                    description: Anolis kernels only.
+                    format: int64
+                    type: integer
+                  totalNetworkBandwidth:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: Bits per second, of which networkQOS percentages
+                      are taken.
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  watermarkScaleFactor:
+                    description: vm.watermark_scale_factor, 10 to 400.
+                    format: int64
+                    type: integer
+                type: object
+            type: object
+          status:
+            description: 'NodeSLOStatus is empty: a node reports through its NodeMetric.'
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: koord-manager
+  labels:
+    app.kubernetes.io/part-of: headroom
+rules:
+  - apiGroups: [""]
+    resources: [nodes, pods, namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [nodes/status]
+    verbs: [patch]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get, list, watch]
+  - apiGroups: [config.koordinator.sh]
+    resources: [clustercolocationprofiles]
+    verbs: [get, list, watch]
+  - apiGroups: [slo.koordinator.sh]
+    resources: [nodemetrics, nodeslos]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [get, list, watch, patch]
+  # It fills in the registrations but cannot create them, so none can outlive an uninstall.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [koord-manager]
+    verbs: [get, list, watch, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: headroom-node
+  labels:
+    app.kubernetes.io/part-of: headroom
+rules:
+  - apiGroups: [slo.koordinator.sh]
+    resources: [nodemetrics, nodeslos]
+    verbs: [get, list, watch]
+  - apiGroups: [slo.koordinator.sh]
+    resources: [nodemetrics/status]
+    verbs: [update, patch]
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [get, create, update]
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [devices]
+    verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: koord-manager
+  labels:
+    app.kubernetes.io/part-of: headroom
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: koord-manager}
+subjects:
+  - {kind: ServiceAccount, name: koord-manager, namespace: "koordinator-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: headroom-node
+  labels:
+    app.kubernetes.io/part-of: headroom
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: headroom-node}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: koord-manager
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+rules:
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    verbs: [get, list, watch, create, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: koord-manager
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: koord-manager}
+subjects:
+  - {kind: ServiceAccount, name: koord-manager, namespace: "koordinator-system"}
+
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: koord-manager
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+spec:
+  selector: {app.kubernetes.io/name: koord-manager}
+  ports:
+    - {name: webhook, port: 443, targetPort: webhook}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: koord-manager
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: koord-manager}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: koord-manager, app.kubernetes.io/part-of: headroom}
+    spec:
+      serviceAccountName: koord-manager
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      tolerations: [{"effect":"NoSchedule","key":"node-role.kubernetes.io/control-plane","operator":"Exists"}]
+      priorityClassName: system-cluster-critical
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: koord-manager}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        -
+          name: koord-manager
+          image: "localhost/headroom/koord-manager:0.1.0"
+          imagePullPolicy: IfNotPresent
+          resources: {"requests":{"cpu":"100m","memory":"128Mi"}}
+          args:
+            - --config-namespace=koordinator-system
+            - --addr=:9318
+          ports:
+            - {name: metrics, containerPort: 9318}
+            - {name: webhook, containerPort: 9876}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 20
+            timeoutSeconds: 10
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: koord-manager
+  labels:
+    app.kubernetes.io/part-of: headroom
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: koord-manager
+  labels:
+    app.kubernetes.io/part-of: headroom
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: headroom-node-writes-own-objects
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [slo.koordinator.sh, scheduling.koordinator.sh, topology.node.k8s.io]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: ["*/*"]
+  matchConditions:
+    - name: caller-is-a-koordlet
+      expression: >-
+        'system:nodes' in request.userInfo.groups ||
+        request.userInfo.username == 'system:serviceaccount:koordinator-system:koordlet'
+  variables:
+    - name: node
+      expression: >-
+        request.userInfo.username.startsWith('system:node:') ? request.userInfo.username.substring(12) :
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+    - name: target
+      expression: "(object != null ? object : oldObject).metadata.name"
+  validations:
+    - expression: variables.node != ''
+      reason: Forbidden
+      message: these credentials name no node; use the kubelet's kubeconfig or the token mounted in the koordlet's pod
+    - expression: variables.target == variables.node
+      reason: Forbidden
+      messageExpression: >-
+        'node ' + variables.node + ' may write only objects named after itself, not ' + variables.target +
+        "; check the koordlet's --node-name"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-node-writes-own-objects
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-node-writes-own-objects
+  validationActions: [Deny]

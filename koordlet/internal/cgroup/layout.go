@@ -126,3 +126,19 @@ func ContainerID(p Path) string {
 	}
 	return name[strings.LastIndex(name, "-")+1:]
 }
+
+// KubeletOwns reports whether p holds pods or lies inside one.
+func (l Layout) KubeletOwns(p Path) bool {
+	if l.Kubepods == "" {
+		return false
+	}
+	if p.Contains(l.Class(corev1.PodQOSBurstable)) || p.Contains(l.Class(corev1.PodQOSBestEffort)) {
+		return true
+	}
+	for ; p != l.Kubepods && l.Kubepods.Contains(p); p = p.Parent() {
+		if _, ok := podUID(p.Name()); ok {
+			return true
+		}
+	}
+	return false
+}

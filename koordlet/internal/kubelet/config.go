@@ -27,6 +27,8 @@ type Config struct {
 	SystemReserved          map[string]string `json:"systemReserved"`
 	TopologyManagerPolicy   string            `json:"topologyManagerPolicy"`
 	TopologyManagerScope    string            `json:"topologyManagerScope"`
+	MemoryManagerPolicy     string            `json:"memoryManagerPolicy"`
+	CPUCFSQuota             *bool             `json:"cpuCFSQuota"` // nil means true
 }
 
 // ErrNoConfig means that neither a kubelet process nor its usual config file was found.
@@ -121,11 +123,16 @@ func configOf(process string, args []string) (Config, error) {
 	flags.StringVar(&config.ReservedSystemCPUs, "reserved-cpus", config.ReservedSystemCPUs, "")
 	flags.StringVar(&config.TopologyManagerPolicy, "topology-manager-policy", config.TopologyManagerPolicy, "")
 	flags.StringVar(&config.TopologyManagerScope, "topology-manager-scope", config.TopologyManagerScope, "")
+	flags.StringVar(&config.MemoryManagerPolicy, "memory-manager-policy", config.MemoryManagerPolicy, "")
+	quota := flags.Bool("cpu-cfs-quota", true, "")
 	flags.Var(&pairsFlag{pairs: &config.CPUManagerPolicyOptions}, "cpu-manager-policy-options", "")
 	flags.Var(&pairsFlag{pairs: &config.KubeReserved}, "kube-reserved", "")
 	flags.Var(&pairsFlag{pairs: &config.SystemReserved}, "system-reserved", "")
 	if err := flags.Parse(args); err != nil {
 		return Config{}, fmt.Errorf("the kubelet's command line: %w", err)
+	}
+	if flags.Changed("cpu-cfs-quota") {
+		config.CPUCFSQuota = quota
 	}
 	return config, nil
 }

@@ -1,0 +1,185 @@
+package inventory
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/cpuset"
+
+	"headroom.dev/headroom/apis/extension"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/hooks"
+	"headroom.dev/headroom/koordlet/internal/cgroup"
+)
+
+// objects is what the API server has said about the node.
+type objects struct {
+	Node   *corev1.Node    `json:"node,omitempty"`
+	SLO    *slo.NodeSLO    `json:"slo,omitempty"`
+	Metric *slo.NodeMetric `json:"metric,omitempty"`
+	Pods   []*corev1.Pod   `json:"pods,omitempty"`
+}
+
+// Build joins objects to the cgroups under mount. node and spec may be nil.
+func Build(mount cgroup.Mount, machine Machine, node *corev1.Node, spec *slo.NodeSLOSpec, pods []*corev1.Pod) *Snapshot {
+	layout := mount.FindLayout()
+	return build(mount, layout, mount.Pods(layout), machine, objects{Node: node, SLO: sloOf(spec), Pods: pods}, nil)
+}
+
+func sloOf(spec *slo.NodeSLOSpec) *slo.NodeSLO {
+	if spec == nil {
+		return nil
+	}
+	return &slo.NodeSLO{Spec: *spec}
+}
+
+// build reuses the facts of each pod whose object is the one that previous had.
+func build(mount cgroup.Mount, layout cgroup.Layout, cgroups map[types.UID]cgroup.Path, machine Machine, known objects, previous *Snapshot) *Snapshot {
+	s := &Snapshot{
+		Complete: true, Node: known.Node, Metric: known.Metric, Machine: machine, Layout: layout,
+		byUID: map[types.UID]*Pod{}, superseded: make(chan struct{}),
+	}
+	var spec *slo.NodeSLOSpec
+	if known.SLO != nil {
+		spec = &known.SLO.Spec
+	}
+	s.SLO = spec.WithDefaults()
+
+	for _, object := range known.Pods {
+		uid := kubeletUID(object)
+		finished := object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed
+		// A mirror pod must not take over the cgroup of an ordinary pod by naming its UID.
+		if other := s.byUID[uid]; (other != nil && other.UID == uid) || (finished && cgroups[uid] == "") {
+			continue
+		}
+		pod := &Pod{Pod: object, Cgroup: cgroups[uid]}
+		if previous != nil && previous.byUID[uid] != nil && previous.byUID[uid].Pod == object {
+			pod.Facts = previous.byUID[uid].Facts
+		} else {
+			pod.Facts = hooks.ReadPod(object)
+			pod.Facts.UID = uid
+		}
+		if pod.Cgroup != "" {
+			pod.Containers, pod.Others = nameChildren(object, mount.Children(pod.Cgroup))
+		}
+		s.byUID[uid] = pod
+	}
+	var facts []*hooks.Pod
+	for _, pod := range s.byUID {
+		s.Pods, facts = append(s.Pods, pod), append(facts, pod.Facts)
+	}
+	slices.SortFunc(s.Pods, func(a, b *Pod) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
+	})
+
+	s.Rules, s.Problems = ruleFacts(machine, known.Node, mount, layout)
+	s.Rules.Pools = hooks.Divide(&s.Rules, facts)
+	for _, app := range s.SLO.HostApplications {
+		path, err := hostAppCgroup(mount, layout, app)
+		if err != nil {
+			s.Problems = append(s.Problems, fmt.Errorf("NodeSLO: %w", err))
+			continue
+		}
+		s.HostApps = append(s.HostApps, HostApp{
+			Spec: app, Name: app.Name, QoS: extension.ParseQoSClass(string(app.QoS)), Priority: app.PriorityClass(), Cgroup: path,
+		})
+	}
+	return s
+}
+
+func kubeletUID(pod *corev1.Pod) types.UID {
+	return cmp.Or(types.UID(pod.Annotations[corev1.MirrorPodAnnotationKey]), pod.UID)
+}
+
+func nameChildren(pod *corev1.Pod, children []cgroup.Path) (containers []Container, others []cgroup.Path) {
+	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	for _, child := range children {
+		id := cgroup.ContainerID(child)
+		if i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return strings.HasSuffix(s.ContainerID, "://"+id) }); i >= 0 {
+			containers = append(containers, Container{Name: statuses[i].Name, ID: id, Cgroup: child})
+		} else {
+			others = append(others, child)
+		}
+	}
+	slices.SortFunc(containers, func(a, b Container) int { return cmp.Compare(a.Name, b.Name) })
+	return containers, others
+}
+
+func ruleFacts(machine Machine, object *corev1.Node, mount cgroup.Mount, layout cgroup.Layout) (node hooks.Node, problems []error) {
+	note := func(err error) {
+		if err != nil {
+			problems = append(problems, fmt.Errorf("node: %w", err))
+		}
+	}
+	config := machine.KubeletConfig
+	node = hooks.Node{
+		CPUs:               machine.Topology.Online,
+		NUMA:               map[int]cpuset.CPUSet{},
+		KubeletExclusive:   machine.CPUState.AllExclusive(),
+		KubeletOwnsCPUs:    machine.CPUState.Static,
+		KubeletOwnsMemory:  strings.EqualFold(config.MemoryManagerPolicy, "Static"),
+		KubeletSetsNoQuota: config.CPUCFSQuota != nil && !*config.CPUCFSQuota,
+	}
+	var withMemory []int
+	for _, zone := range machine.Topology.Nodes {
+		node.NUMA[zone.ID] = zone.CPUs
+		if zone.MemoryBytes > 0 || len(machine.Topology.Nodes) == 1 {
+			withMemory = append(withMemory, zone.ID)
+		}
+	}
+	node.MemoryNodes = cpuset.New(withMemory...)
+	// A container's set must fit inside its parent's, and kubepods may have been given only part of the machine.
+	if cpus, mems, err := mount.EffectiveSets(cmp.Or(layout.Kubepods, cgroup.Root)); err == nil && !cpus.IsEmpty() {
+		node.CPUs, node.MemoryNodes = node.CPUs.Intersection(cpus), node.MemoryNodes.Intersection(mems)
+	}
+	var err error
+	node.KubeletReserved, err = config.ReservedCPUs(machine.Topology, machine.CPUState.Static)
+	note(err)
+	if object == nil {
+		return node, problems
+	}
+
+	node.NormalizationRatio, err = extension.ReadCPUNormalizationRatio(object.Annotations)
+	note(err)
+	reservation, err := extension.ReadNodeReservation(object.Annotations)
+	if note(err); reservation != nil {
+		node.Reserved = reservation.ReservedCPUs.CPUSet
+	}
+	system, err := extension.ReadSystemQoSResource(object.Annotations)
+	if note(err); system != nil {
+		node.System, node.SystemExclusive = system.CPUSet.CPUSet, system.Exclusive()
+	}
+	return node, problems
+}
+
+func hostAppCgroup(mount cgroup.Mount, layout cgroup.Layout, app slo.HostApplicationSpec) (cgroup.Path, error) {
+	base, below, err := app.Cgroup()
+	if err != nil {
+		return "", err
+	}
+	if app.SystemdUnit != "" {
+		path, _ := mount.FindUnit(app.SystemdUnit)
+		return path, nil
+	}
+	parent := cgroup.Root
+	switch base {
+	case slo.CgroupBaseKubepods:
+		parent = layout.Kubepods
+	case slo.CgroupBaseBurstable:
+		parent = layout.Class(corev1.PodQOSBurstable)
+	case slo.CgroupBaseBesteffort:
+		parent = layout.Class(corev1.PodQOSBestEffort)
+	}
+	if parent == "" {
+		return "", nil
+	}
+	path := parent.Child(below)
+	if layout.KubeletOwns(path) {
+		return "", fmt.Errorf("host application %q: cgroup %q is the kubelet's; name one that holds only the application", app.Name, path)
+	}
+	return path, nil
+}

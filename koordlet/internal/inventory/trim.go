@@ -1,0 +1,67 @@
+package inventory
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// trimPod keeps what the koordlet reads. That saves memory, and keeps
+// commands and environments, which may hold secrets, out of the checkpoint.
+func trimPod(pod *corev1.Pod) {
+	pod.ManagedFields = nil
+	trimAnnotations(pod.Annotations)
+	spec, status := pod.Spec, pod.Status
+	pod.Spec = corev1.PodSpec{
+		NodeName: spec.NodeName, Priority: spec.Priority, PriorityClassName: spec.PriorityClassName,
+		Overhead: spec.Overhead, Resources: spec.Resources, HostNetwork: spec.HostNetwork,
+		RestartPolicy: spec.RestartPolicy, TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
+		InitContainers: trimContainers(spec.InitContainers), Containers: trimContainers(spec.Containers),
+	}
+	for _, volume := range spec.Volumes {
+		if volume.PersistentVolumeClaim != nil {
+			pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
+		}
+	}
+	pod.Status = corev1.PodStatus{
+		ObservedGeneration: status.ObservedGeneration, Phase: status.Phase, QOSClass: status.QOSClass,
+		StartTime: status.StartTime, PodIPs: status.PodIPs,
+		InitContainerStatuses: trimStatuses(status.InitContainerStatuses), ContainerStatuses: trimStatuses(status.ContainerStatuses),
+	}
+	for _, condition := range status.Conditions {
+		if condition.Type == corev1.PodResizePending || condition.Type == corev1.PodResizeInProgress {
+			pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: condition.Type, Status: condition.Status})
+		}
+	}
+}
+
+func trimContainers(containers []corev1.Container) (trimmed []corev1.Container) {
+	for _, c := range containers {
+		trimmed = append(trimmed, corev1.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy})
+	}
+	return trimmed
+}
+
+func trimStatuses(statuses []corev1.ContainerStatus) (trimmed []corev1.ContainerStatus) {
+	for _, s := range statuses {
+		trimmed = append(trimmed, corev1.ContainerStatus{
+			Name: s.Name, ContainerID: s.ContainerID, RestartCount: s.RestartCount,
+			State: corev1.ContainerState{Running: s.State.Running}, AllocatedResources: s.AllocatedResources,
+		})
+	}
+	return trimmed
+}
+
+func trimNode(node *corev1.Node) {
+	trimAnnotations(node.Annotations)
+	node.Status = corev1.NodeStatus{Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable, Addresses: node.Status.Addresses}
+}
+
+func trimAnnotations(annotations map[string]string) {
+	ours := []string{"koordinator.sh/", "headroom.dev/", "kubernetes.io/config."}
+	maps.DeleteFunc(annotations, func(key, _ string) bool {
+		return !slices.ContainsFunc(ours, func(part string) bool { return strings.Contains(key, part) })
+	})
+}

@@ -11,6 +11,8 @@ import (
 
 	"headroom.dev/headroom/internal/version"
 	"headroom.dev/headroom/koordctl/internal/cli"
+	"headroom.dev/headroom/koordctl/internal/host"
+	"headroom.dev/headroom/koordctl/internal/repoint"
 )
 
 func newRoot() *cobra.Command {
@@ -29,6 +31,9 @@ cluster, then "koordctl enable" and "koordctl doctor" as root on each node.`,
 	}
 	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
 	root.AddCommand(
+		repoint.NewEnableCommand(host.Machine{}),
+		repoint.NewDisableCommand(host.Machine{}),
+		newManifestsCommand(),
 		newManCommand(),
 	)
 	return root

@@ -1,0 +1,209 @@
+package kubelet
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"headroom.dev/headroom/koordctl/internal/host"
+	"headroom.dev/headroom/koordctl/internal/unitfile"
+)
+
+// No edit is trusted for its looks. Each is a guess at a few bytes, and is kept only if reading
+// the whole layout again shows the wanted endpoint and no other difference.
+
+const (
+	dropInName   = "99-headroom.conf"
+	dropInHeader = "# Written by koordctl enable, and removed by koordctl disable.\n" +
+		"apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+
+	// maxGuesses bounds the search in a file that repeats the endpoint many times.
+	maxGuesses = 64
+)
+
+// Edit replaces the text Old at Offset of a file with New.
+type Edit struct {
+	Path string `json:"path"`
+	// Created means that the file did not exist.
+	Created bool   `json:"created,omitempty"`
+	Offset  int    `json:"offset"`
+	Old     string `json:"old"`
+	New     string `json:"new"`
+}
+
+// PointAt plans the edits that make the kubelet use endpoint, now and after a kubeadm upgrade.
+// It returns them, at most one a file, with the layout that results.
+func (l *Layout) PointAt(endpoint string) (*Layout, []Edit, error) {
+	var edits []Edit
+	if !l.files.SameSocket(l.Endpoint(), endpoint) {
+		next, edit, ok := l.try(l.endpointGuesses(endpoint), func(next *Layout) bool { return next.Endpoint() == endpoint })
+		if !ok {
+			return nil, nil, fmt.Errorf("its endpoint comes from %s, written in a way that cannot be changed safely", l.Deciding())
+		}
+		l, edits = next, append(edits, edit)
+	}
+	if upgraded := l.AfterKubeadmUpgrade(); l.InstanceFile == "" || upgraded == "" || l.files.SameSocket(upgraded, endpoint) {
+		return l, edits, nil
+	}
+	next, edit, ok := l.try(l.keyGuesses(Setting{File: l.InstanceFile}, endpoint), func(next *Layout) bool { return next.AfterKubeadmUpgrade() == endpoint })
+	if !ok {
+		return nil, nil, errors.New(l.InstanceFile + " is written in a way that cannot be changed safely")
+	}
+	return next, append(edits, edit), nil
+}
+
+// DecidingFile returns the file that holds the deciding setting, or "" if there is none or it cannot be told.
+func (l *Layout) DecidingFile() string {
+	deciding := l.Deciding()
+	if deciding.Source != Flag {
+		return deciding.File
+	}
+	const probe = "unix:///probe"
+	_, edit, _ := l.try(l.flagGuesses(deciding, probe), func(next *Layout) bool { return next.Endpoint() == probe })
+	return edit.Path
+}
+
+// endpointGuesses prefers the place that sets the endpoint now. A drop-in of our own comes before
+// the config file, which provisioning tools tend to regenerate.
+func (l *Layout) endpointGuesses(endpoint string) []Edit {
+	switch deciding := l.Deciding(); {
+	case deciding.Source == Flag:
+		return l.flagGuesses(deciding, endpoint)
+	case deciding.Source == DropIn:
+		return l.keyGuesses(deciding, endpoint)
+	case l.ConfigDir != "":
+		path := filepath.Join(l.ConfigDir, dropInName)
+		if l.files.Exists(path) {
+			return l.keyGuesses(Setting{File: path}, endpoint)
+		}
+		return []Edit{{Path: path, Created: true, Offset: len(dropInHeader), New: runtimeKey + ": " + endpoint + "\n"}}
+	case l.kubeadmFlagsFile() != "" && l.InstanceFile == "":
+		// An upgrade would regenerate the config file, with nothing to put the endpoint back.
+		return append(l.newFlagGuesses([]string{l.kubeadmFlagsFile()}, `KUBELET_KUBEADM_ARGS=["']`, "--"+runtimeFlag+"="+endpoint+" "),
+			l.keyGuesses(Setting{File: l.ConfigFile}, endpoint)...)
+	case l.ConfigFile != "":
+		return l.keyGuesses(Setting{File: l.ConfigFile}, endpoint)
+	}
+	return l.newFlagGuesses(l.unitFiles, `ExecStart\s*=\s*\S+`, " --"+runtimeFlag+"="+endpoint)
+}
+
+// flagGuesses replaces the flag's value, or just its path, which a variable may hold.
+func (l *Layout) flagGuesses(setting Setting, endpoint string) []Edit {
+	var guesses []Edit
+	for _, path := range slices.Backward(l.command.Files) {
+		guesses = append(guesses, l.replacements(path, setting.Value, endpoint)...)
+		guesses = append(guesses, l.replacements(path, strings.TrimPrefix(setting.Value, "unix://"), host.SocketPath(endpoint))...)
+	}
+	return guesses
+}
+
+func (l *Layout) newFlagGuesses(paths []string, after, text string) []Edit {
+	var guesses []Edit
+	for _, path := range slices.Backward(paths) {
+		for match := range l.matches(path, after) {
+			guesses = append(guesses, Edit{Path: path, Offset: match[1], New: text})
+		}
+	}
+	return guesses
+}
+
+// keyGuesses sets a key in YAML or JSON: in place of its value, or else as a new entry.
+func (l *Layout) keyGuesses(setting Setting, endpoint string) []Edit {
+	path, key := setting.File, setting.key()
+	data, _ := l.files.Read(path)
+	text := string(data)
+	var guesses []Edit
+	guess := func(start, end int, with string) {
+		guesses = append(guesses, Edit{Path: path, Offset: start, Old: text[start:end], New: with})
+	}
+	index := slices.IndexFunc(l.Settings, func(s Setting) bool { return s.File == path && s.Image == setting.Image })
+	if index >= 0 {
+		guesses = l.replacements(path, l.Settings[index].Value, endpoint)
+		for match := range l.matches(path, key+`["']?\s*:\s*("[^"\n]*"|'[^'\n]*'|~|null|Null|NULL|\*[\w-]+)`) {
+			guess(match[2], match[3], `"`+endpoint+`"`)
+		}
+		for match := range l.matches(path, key+`["']?[ \t]*:`) {
+			guess(match[1], match[1], " "+endpoint)
+		}
+		return guesses
+	}
+	newline := "\n"
+	if strings.Contains(text, "\r\n") {
+		newline = "\r\n"
+	}
+	for match := range l.matches(path, `(?m)^(?:\x{feff}|--- )?[ \t]*\{(\s*)`) {
+		guess(match[1], match[1], `"`+key+`": "`+endpoint+`",`+text[match[2]:match[3]])
+		guess(match[1], match[1], `"`+key+`": "`+endpoint+`"`)
+	}
+	for match := range l.matches(path, `(?m)^\x{feff}?( *)["']?kind["']?[ \t]*:[^\r\n]*`) {
+		guess(match[1], match[1], newline+text[match[2]:match[3]]+key+": "+endpoint)
+	}
+	guess(len(text), len(text), newline+key+": "+endpoint+newline)
+	return guesses
+}
+
+func (l *Layout) replacements(path, old, with string) []Edit {
+	if old == "" {
+		return nil
+	}
+	var guesses []Edit
+	for match := range l.matches(path, regexp.QuoteMeta(old)) {
+		guesses = append(guesses, Edit{Path: path, Offset: match[0], Old: old, New: with})
+	}
+	return guesses
+}
+
+// matches yields the submatch offsets of pattern in a file, outside whole-line comments.
+func (l *Layout) matches(path, pattern string) iter.Seq[[]int] {
+	return func(yield func([]int) bool) {
+		data, _ := l.files.Read(path)
+		compiled, err := regexp.Compile(pattern)
+		if err != nil {
+			return // a value that is not UTF-8
+		}
+		text := string(data)
+		for _, match := range compiled.FindAllStringSubmatchIndex(text, maxGuesses) {
+			line := text[strings.LastIndexAny(text[:match[0]+1], "\r\n")+1:]
+			if !unitfile.IsComment(line) && !yield(match) {
+				return
+			}
+		}
+	}
+}
+
+// try returns the first guess that gives a wanted layout and changes nothing but endpoints.
+func (l *Layout) try(guesses []Edit, wanted func(*Layout) bool) (*Layout, Edit, bool) {
+	if l.unitFiles == nil {
+		return nil, Edit{}, false
+	}
+	for _, edit := range guesses[:min(len(guesses), maxGuesses)] {
+		data, err := l.files.Read(edit.Path)
+		if edit.Created {
+			data, err = []byte(dropInHeader), nil
+		}
+		if err != nil {
+			continue
+		}
+		next, err := LoadUnit(l.files.With(edit.Path, splice(data, edit.Offset, len(edit.Old), edit.New)), l.unitFiles)
+		if err != nil {
+			continue
+		}
+		rest := maps.Clone(next.rest)
+		if edit.Created {
+			delete(rest, edit.Path)
+		}
+		if maps.Equal(rest, l.rest) && wanted(next) {
+			return next, edit, true
+		}
+	}
+	return nil, Edit{}, false
+}
+
+func splice(data []byte, offset, length int, with string) []byte {
+	return append(append(append([]byte{}, data[:offset]...), with...), data[offset+length:]...)
+}

@@ -1,0 +1,116 @@
+// Package readmit predicts which pods a kubelet restart would kill.
+//
+// A starting kubelet admits its pods again, oldest first, against the Node object as it is then.
+// A pod that no longer fits is stopped and marked Failed, however long it has been running.
+package readmit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	podresource "k8s.io/component-helpers/resource"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"headroom.dev/headroom/koordctl/internal/kubeapi"
+	"headroom.dev/headroom/koordctl/internal/kubelet"
+)
+
+// criticalPriority is where the kubelet starts evicting others to make room for a pod.
+const criticalPriority = 2_000_000_000
+
+// Victim is a pod that would fail.
+type Victim struct {
+	Namespace, Name string
+	Reason          string
+}
+
+func (v Victim) String() string { return v.Namespace + "/" + v.Name + ": " + v.Reason }
+
+// Check reads the node and its pods, and returns the pods that a restart of k would kill.
+func Check(ctx context.Context, client *kubeapi.NodeClient, k kubelet.Kubelet) ([]Victim, error) {
+	node, err := client.Node(ctx, client.NodeName)
+	if err != nil {
+		return nil, err
+	}
+	pods, err := client.Pods(ctx, client.NodeName)
+	if err != nil {
+		return nil, err
+	}
+	// The kubelet keeps this file under its usual directory whatever --root-dir says.
+	const checkpoint = "/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint"
+	return Victims(node, pods, k.Layout != nil && !k.Layout.Files().Exists(checkpoint)), nil
+}
+
+// Victims replays admission. With zeroesExtended, the kubelet starts by setting extended resources to 0,
+// which it does when it has no device-plugin checkpoint.
+func Victims(node *corev1.Node, pods []corev1.Pod, zeroesExtended bool) []Victim {
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	})
+	// A critical pod gets its room at the cost of others, which is the same as coming first.
+	slices.SortFunc(pods, func(a, b corev1.Pod) int {
+		return cmp.Or(cmp.Compare(rank(&a), rank(&b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
+			cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	var victims []Victim
+	used := corev1.ResourceList{}
+	for _, pod := range pods {
+		requests := podresource.PodRequests(&pod, podresource.PodResourcesOptions{UseStatusResources: true})
+		requests[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
+		reason := cmp.Or(shortage(node.Status.Allocatable, used, requests, zeroesExtended), mismatch(node, &pod))
+		switch {
+		case reason == "":
+			for name, request := range requests {
+				request.Add(used[name])
+				used[name] = request
+			}
+		case pod.DeletionTimestamp == nil:
+			victims = append(victims, Victim{pod.Namespace, pod.Name, reason})
+		}
+	}
+	return victims
+}
+
+func rank(pod *corev1.Pod) int {
+	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	if static || pod.Spec.Priority != nil && *pod.Spec.Priority >= criticalPriority {
+		return 0
+	}
+	return 1
+}
+
+func shortage(allocatable, used, requests corev1.ResourceList, zeroesExtended bool) string {
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		request, taken := requests[name], used[name]
+		limit, advertised := allocatable[name]
+		switch {
+		case request.IsZero(), isExtended(name) && !advertised:
+			continue
+		case isExtended(name) && zeroesExtended:
+			return fmt.Sprintf("needs %s of %s, which a kubelet without a device-plugin checkpoint resets to 0", &request, name)
+		}
+		free := limit.DeepCopy()
+		if free.Sub(taken); request.Cmp(free) > 0 {
+			return fmt.Sprintf("needs %s of %s, but the node has %s and pods admitted before it take %s", &request, name, &limit, &taken)
+		}
+	}
+	return ""
+}
+
+// isExtended is false for kubernetes.io/batch-cpu and its like, which Kubernetes takes for its own.
+func isExtended(name corev1.ResourceName) bool {
+	return strings.Contains(string(name), "/") && !strings.Contains(string(name), corev1.ResourceDefaultNamespacePrefix)
+}
+
+func mismatch(node *corev1.Node, pod *corev1.Pod) string {
+	if matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); !matches {
+		return "its node selector or affinity no longer matches the node's labels"
+	}
+	return ""
+}

@@ -1,0 +1,14 @@
+// Koord-runtime-proxy stands between the kubelet and the container runtime, and calls hook servers.
+package main
+
+import (
+	"os"
+
+	"headroom.dev/headroom/runtimeproxy"
+)
+
+func main() {
+	if runtimeproxy.NewCommand().Execute() != nil {
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,41 @@
+package chain
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	// Shorter values, such as "1" or "TCP", are in too many messages by chance.
+	minSecretLength = 4
+	maxErrorLength  = 1024
+)
+
+// redact returns a server's error without the values it was shown in confidence.
+// Servers tend to quote their request, and the error goes on to logs and pod events.
+func redact(err error, env map[string]string, manifest string) error {
+	if err == nil {
+		return nil
+	}
+	secrets := []string{manifest}
+	for _, value := range env {
+		secrets = append(secrets, value)
+	}
+	// The longest first, so that none is broken up by another that it contains.
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	message := err.Error()
+	for _, secret := range secrets {
+		if len(secret) >= minSecretLength {
+			quoted := strconv.Quote(secret)
+			message = strings.ReplaceAll(message, secret, "***")
+			message = strings.ReplaceAll(message, quoted[1:len(quoted)-1], "***")
+		}
+	}
+	if len(message) > maxErrorLength {
+		message = strings.ToValidUTF8(message[:maxErrorLength], "") + "..."
+	}
+	return errors.New(message)
+}

@@ -1,0 +1,91 @@
+package intercept
+
+import (
+	"context"
+	"maps"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
+	"headroom.dev/headroom/runtimeproxy/internal/resources"
+	"headroom.dev/headroom/runtimeproxy/internal/state"
+)
+
+func (i *Interceptor) createContainer(ctx context.Context, c *call) error {
+	hooks := i.hooks.At(hookapi.PreCreateContainer)
+	request := &cri.CreateContainerRequest{}
+	if err := decode(&c.request, request); err != nil {
+		return c.forwardWithout(ctx, hooks, err)
+	}
+	if request.Config == nil {
+		return c.forward(ctx) // for the runtime to refuse
+	}
+	// The request describes the pod too, so the hooks can run even if it isn't found.
+	known, err := lookup(ctx, i.store.Pod, request.PodSandboxId)
+	found := err == nil
+	pod := podOf(request.SandboxConfig)
+	pod.ID = request.PodSandboxId
+	if found {
+		pod = refresh(known, pod)
+	}
+
+	container := state.Container{
+		PodID:       pod.ID,
+		Name:        request.Config.GetMetadata().GetName(),
+		Attempt:     request.Config.GetMetadata().GetAttempt(),
+		Annotations: request.Config.Annotations,
+		Requested:   resources.FromCRI(request.Config.GetLinux().GetResources()),
+	}
+	shown := describeContainer(pod, container)
+	shown.ContainerResources, shown.ContainerEnvs = container.Requested, visibleEnv(request.Config.Envs)
+	result, err := hooks.Container(ctx, shown)
+	if err != nil {
+		return err
+	}
+	edited := editContainer(request.Config, shown, result)
+	// Runtimes place a container by the parent in this request, so it has to follow a sandbox that a hook moved.
+	moved := result.PodCgroupParent != pod.CgroupParent
+	if request.SandboxConfig != nil && (moved || pod.CgroupParent != pod.RequestedCgroupParent) {
+		edited = editCgroupParent(request.SandboxConfig, result.PodCgroupParent) || edited
+	}
+	if err := c.forwardEdited(ctx, request, edited); err != nil {
+		return err
+	}
+
+	if reply := (&cri.CreateContainerResponse{}); decode(&c.reply, reply) == nil && reply.ContainerId != "" {
+		container.ID = reply.ContainerId
+		container.Annotations, container.Applied, container.Env = result.ContainerAnnotations, result.ContainerResources, packEnv(result.ContainerEnvs)
+		if moved {
+			container.CgroupParent = result.PodCgroupParent
+		}
+		i.store.Containers.Put(container)
+		if !found || pod.CgroupParent != known.CgroupParent || !maps.Equal(pod.Labels, known.Labels) || !maps.Equal(pod.Annotations, known.Annotations) {
+			i.store.Pods.Put(pod)
+		}
+	}
+	return nil
+}
+
+// refresh brings a pod's record up to date with what the kubelet says of it now. What hooks set still wins.
+func refresh(known, current state.Pod) state.Pod {
+	known.Labels = resources.OverlayMap(resources.OverlayMap(known.Labels, current.Labels), known.HookLabels)
+	known.Annotations = resources.OverlayMap(resources.OverlayMap(known.Annotations, current.Annotations), known.HookAnnotations)
+	if known.CgroupParent == "" {
+		known.CgroupParent, known.RequestedCgroupParent = current.CgroupParent, current.CgroupParent
+	}
+	return known
+}
+
+// editContainer makes the hooks' changes to a request, and reports whether there were any.
+func editContainer(config *cri.ContainerConfig, shown, result *hookapi.ContainerResourceHookRequest) bool {
+	edited := editMap(&config.Annotations, shown.ContainerAnnotations, result.ContainerAnnotations)
+	if changed := resources.ChangedEntries(shown.ContainerEnvs, result.ContainerEnvs); changed != nil {
+		config.Envs = setEnv(config.Envs, changed)
+		edited = true
+	}
+	if patched := resources.Patch(config.GetLinux().GetResources(), shown.ContainerResources, result.ContainerResources); patched != config.GetLinux().GetResources() {
+		present(&config.Linux).Resources = patched
+		edited = true
+	}
+	return edited
+}

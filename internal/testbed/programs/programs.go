@@ -26,7 +26,7 @@ func Path(ctx context.Context, program Program) (string, error) {
 	if !known {
 		return "", fmt.Errorf("no pinned program is named %q", program)
 	}
-	if pin.conda.name != "" && hasPackageManager("micromamba") && !pin.module.built(program) {
+	if pin.conda.name != "" && mayUse("micromamba") && !pin.module.built(program) {
 		path, err := pin.conda.install(ctx, program)
 		if err == nil || ctx.Err() != nil {
 			return path, err
@@ -36,7 +36,7 @@ func Path(ctx context.Context, program Program) (string, error) {
 	return pin.module.install(ctx, program)
 }
 
-func hasPackageManager(name string) bool {
+func mayUse(name string) bool {
 	_, err := exec.LookPath(name)
 	return err == nil && os.Getenv(SourceVariable) != "go"
 }

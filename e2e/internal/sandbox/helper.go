@@ -1,0 +1,113 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	keeperCommand = "sandbox-keeper"
+	initCommand   = "sandbox-init"
+
+	namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWPID | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWCGROUP
+)
+
+// RunHelper becomes a keeper or an init, never to return, if this process was started as one.
+func RunHelper() {
+	if len(os.Args) != 3 {
+		return
+	}
+	run := map[string]func(name string) error{keeperCommand: keep, initCommand: runInit}[os.Args[1]]
+	if run == nil {
+		return
+	}
+	err := checkName(os.Args[2])
+	if err == nil {
+		err = run(os.Args[2])
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// keep inherits the directory's lock as descriptor 3. Standard input is the lifeline: it closes when
+// the creator dies, unless a byte came first.
+func keep(name string) (err error) {
+	unix.CloseOnExec(3)
+	runtime.LockOSThread() // init's Pdeathsig follows this thread
+	ctx, end := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
+	defer end()
+	go func() {
+		if detached, _ := os.Stdin.Read(make([]byte, 1)); detached == 0 {
+			end()
+		}
+	}()
+
+	reaped := make(chan struct{})
+	pid1, err := startInit(name)
+	if pid1.Process == nil {
+		return errors.Join(err, removeRemains(context.Background(), name))
+	}
+	go func() {
+		_ = pid1.Wait()
+		close(reaped)
+		end()
+	}()
+	if err == nil {
+		<-ctx.Done()
+	}
+	_ = pid1.Process.Kill()
+	// Not after the wait: removal thaws any frozen process, which init's exit waits for.
+	err = errors.Join(err, removeRemains(context.Background(), name))
+	<-reaped
+	return err
+}
+
+// startInit steps into the new cgroups for the fork, since a cgroup namespace is rooted where its
+// creator stands.
+func startInit(name string) (*exec.Cmd, error) {
+	pid1 := exec.Command("/proc/self/exe", initCommand, name)
+	pid1.Args[0], pid1.Stderr = os.Args[0], os.Stderr
+	pid1.SysProcAttr = &syscall.SysProcAttr{Cloneflags: namespaces, Pdeathsig: unix.SIGKILL}
+	hierarchies, err := createCgroups(name)
+	if err != nil {
+		return pid1, err
+	}
+	for _, h := range hierarchies {
+		err = errors.Join(err, join(h.Root, os.Getpid()))
+	}
+	if err == nil {
+		err = pid1.Start()
+	}
+	for _, h := range hierarchies {
+		err = errors.Join(err, join(h.Home, os.Getpid()))
+	}
+	return pid1, err
+}
+
+func runInit(name string) error {
+	if os.Getpid() != 1 {
+		return errors.New("refusing to change mounts outside a lab's namespaces")
+	}
+	hierarchies, err := loadHierarchies(name)
+	if err != nil {
+		return err
+	}
+	if err := mountAll(dirOf(name), hierarchies); err != nil {
+		return err
+	}
+	if err := enterSystemCgroup(hierarchies); err != nil {
+		return err
+	}
+	return supervise(name)
+}

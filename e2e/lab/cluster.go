@@ -31,7 +31,9 @@ const (
 )
 
 // Apply applies a YAML stream.
-func (l *Lab) Apply(ctx context.Context, stream []byte) error { return apibed.Apply(ctx, l.Config, stream) }
+func (l *Lab) Apply(ctx context.Context, stream []byte) error {
+	return apibed.Apply(ctx, l.Config, stream)
+}
 
 // SetConfig sets one key of slo-controller-config, or removes it if value is empty, and returns what it held.
 func (l *Lab) SetConfig(ctx context.Context, key, value string) (previous string, err error) {

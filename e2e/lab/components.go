@@ -61,7 +61,9 @@ func (b *boot) args(c Component) []string {
 	}
 }
 
-func (l *Lab) kubeconfigOf(c Component) string { return filepath.Join(l.planeDir(), string(c)+".kubeconfig") }
+func (l *Lab) kubeconfigOf(c Component) string {
+	return filepath.Join(l.planeDir(), string(c)+".kubeconfig")
+}
 
 func (b *boot) defineComponents() (err error) {
 	for _, c := range Components() {
@@ -118,7 +120,9 @@ func (l *Lab) Define(c Component, argv ...string) error {
 }
 
 // Launch starts a component, with extraArgs for this run only, and does not wait for it to answer.
-func (l *Lab) Launch(c Component, extraArgs ...string) error { return l.box.Run(string(c), extraArgs...) }
+func (l *Lab) Launch(c Component, extraArgs ...string) error {
+	return l.box.Run(string(c), extraArgs...)
+}
 
 // Start is Launch, and then waits until the component answers.
 func (l *Lab) Start(ctx context.Context, c Component, extraArgs ...string) error {
@@ -143,7 +147,9 @@ func (l *Lab) Restart(ctx context.Context, c Component, extraArgs ...string) err
 }
 
 // Signal signals a component, say with SIGSTOP to hang it.
-func (l *Lab) Signal(c Component, signal syscall.Signal) error { return l.box.Signal(string(c), signal) }
+func (l *Lab) Signal(c Component, signal syscall.Signal) error {
+	return l.box.Signal(string(c), signal)
+}
 
 func (l *Lab) end(ctx context.Context, c Component, signal syscall.Signal) error {
 	if err := l.Signal(c, signal); err != nil {

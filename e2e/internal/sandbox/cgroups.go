@@ -217,7 +217,9 @@ func switchControllers(dir, sign string, controllers []string) (err error) {
 
 func join(dir string, pid int) error { return write(dir, "cgroup.procs", strconv.Itoa(pid)) }
 
-func write(dir, file, value string) error { return os.WriteFile(filepath.Join(dir, file), []byte(value), 0) }
+func write(dir, file, value string) error {
+	return os.WriteFile(filepath.Join(dir, file), []byte(value), 0)
+}
 
 func words(dir, file string) []string {
 	content, _ := os.ReadFile(filepath.Join(dir, file))

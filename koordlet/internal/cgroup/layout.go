@@ -136,9 +136,15 @@ func (l Layout) KubeletOwns(p Path) bool {
 		return true
 	}
 	for ; p != l.Kubepods && l.Kubepods.Contains(p); p = p.Parent() {
-		if _, ok := podUID(p.Name()); ok {
+		if IsPod(p) {
 			return true
 		}
 	}
 	return false
+}
+
+// IsPod reports whether p is named as a pod's cgroup is.
+func IsPod(p Path) bool {
+	_, ok := podUID(p.Name())
+	return ok
 }

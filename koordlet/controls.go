@@ -1,0 +1,85 @@
+package koordlet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"headroom.dev/headroom/internal/daemon"
+	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/cgroupknobs"
+	"headroom.dev/headroom/koordlet/internal/enforce"
+	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/policy"
+	"headroom.dev/headroom/koordlet/internal/setting"
+	"headroom.dev/headroom/koordlet/internal/writer"
+)
+
+// policies lists every policy. Where two set the same value, the later one wins.
+func policies() []policy.Policy {
+	return []policy.Policy{
+		policy.Resources,
+	}
+}
+
+// kernel is the right to change the node, which one process has at a time.
+type kernel struct {
+	lock   *os.File
+	mount  cgroup.Mount
+	knobs  writer.Knobs
+	writer *writer.Writer
+	// journalErr says why earlier changes are unknown.
+	journalErr error
+}
+
+func openKernel(log *slog.Logger, o *options) (*kernel, error) {
+	mount, err := cgroup.Detect(o.cgroupRoot)
+	if err != nil {
+		return nil, err
+	}
+	bootID, err := os.ReadFile(filepath.Join(o.procRoot, "sys/kernel/random/boot_id"))
+	if err != nil {
+		return nil, fmt.Errorf("%w; point --proc-root-dir at the host's /proc", err)
+	}
+	lock, err := daemon.Lock(filepath.Join(o.stateDir, "lock"))
+	if errors.Is(err, daemon.ErrInUse) {
+		return nil, fmt.Errorf("a koordlet is running with --state-dir %s; stop it first", o.stateDir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--state-dir: %w", err)
+	}
+	k := &kernel{lock: lock, mount: mount, knobs: cgroupknobs.New(mount)}
+	k.writer, k.journalErr = writer.New(log, writer.Options{
+		Knobs: k.knobs, Journal: filepath.Join(o.stateDir, "journal.json"), BootID: strings.TrimSpace(string(bootID)), DryRun: o.dryRun,
+	})
+	return k, nil
+}
+
+// probe finds the controls that policies choose between. The root cgroup lacks most files, so it looks in kubepods.
+func (k *kernel) probe(snapshot *inventory.Snapshot) map[setting.Control]bool {
+	supported := map[setting.Control]bool{}
+	for _, control := range []setting.Control{setting.CPUIdentity, setting.CPUIdle, setting.CPUBurst, setting.MemoryMin} {
+		_, err := k.knobs[control].Read(setting.Key{Control: control, Cgroup: snapshot.Layout.Kubepods})
+		supported[control] = err == nil
+	}
+	return supported
+}
+
+func restore(_ context.Context, log *slog.Logger, o *options) error {
+	if o.dryRun {
+		return errors.New("restore has no --dry-run; the values that it would put back are listed in journal.json in --state-dir")
+	}
+	if _, err := os.Stat(o.stateDir); errors.Is(err, os.ErrNotExist) {
+		return o.hooks.unregister() // it never ran
+	}
+	k, err := openKernel(log, o)
+	if err != nil {
+		return err
+	}
+	defer k.lock.Close()
+	return errors.Join(o.hooks.unregister(), k.journalErr, enforce.Restore(k.writer))
+}

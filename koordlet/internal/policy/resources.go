@@ -1,0 +1,116 @@
+package policy
+
+import (
+	"headroom.dev/headroom/hooks"
+	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/setting"
+)
+
+// Resources is the third delivery of the rules in hooks: it sets the cgroups of pods, which no hook
+// reaches, and those of containers that started without a hook or have been overwritten since.
+func Resources(in Input) (d Decision) {
+	node := &in.Rules
+	for _, pod := range in.Pods {
+		for _, problem := range pod.Facts.Problems {
+			d.warn(pod, problem)
+		}
+		if err := node.Pools.Refused[pod.Facts.UID]; err != nil {
+			d.Warnings = append(d.Warnings, Warning{Pod: pod.Pod, Reason: "AllocationRefused", Message: err.Error()})
+		}
+		if pod.Cgroup != "" {
+			d.add(podResources(in, pod)...)
+		}
+	}
+	if node.KubeletOwnsCPUs {
+		d.Conditions = append(d.Conditions, sample.Capability{
+			Type: string(hooks.RuleCPUSet), Reason: "KubeletStaticPolicy",
+			Message: "the kubelet's static CPU manager owns the containers' cpusets, so the koordlet writes none",
+		})
+	}
+	return d
+}
+
+func podResources(in Input, pod *inventory.Pod) (settings []setting.Setting) {
+	node, facts := &in.Rules, pod.Facts
+	values := func(p cgroup.Path, result hooks.Result, demand hooks.Demand) {
+		settings = append(settings, settingsOf(p, result, demand.Kubernetes(), node)...)
+	}
+
+	// The runtime and systemd each keep what a hook once gave a container, and write it again at
+	// an update or a reload. So a value that has ever been set is held at Kubernetes' own afterwards.
+	shared := hooks.ForContainer(node, facts, "")
+	quotaSet := false
+	for name, demand := range facts.Containers {
+		quotaSet = quotaSet || (demand.NativeLimit.MilliCPU > 0 && hooks.ForContainer(node, facts, name).Resources.CPU.Quota != nil)
+	}
+	hold := func(control setting.Control, feature hooks.Rule, setNow bool, p cgroup.Path, native string) {
+		mark := setting.Key{Control: setting.Mark, Cgroup: pod.Cgroup, Item: string(control)}
+		if !setNow && !in.Holds(mark) {
+			return
+		}
+		settings = append(settings, setting.Setting{Key: mark, Value: setting.Yes})
+		if p != "" {
+			settings = append(settings, setting.Setting{
+				Key: setting.Key{Control: control, Cgroup: p}, Value: native, Native: native,
+				Feature: setting.Feature(feature), Reason: "is back to what Kubernetes gave it",
+			})
+		}
+	}
+	for _, leaf := range append(pod.Leaves(), "") {
+		if !node.KubeletOwnsCPUs {
+			hold(setting.CPUs, hooks.RuleCPUSet, shared.Resources.CPU.Cpus != "", leaf, node.CPUs.String())
+		}
+		if !node.KubeletOwnsCPUs && !node.KubeletOwnsMemory {
+			hold(setting.Mems, hooks.RuleCPUSet, shared.Resources.CPU.Mems != "", leaf, node.MemoryNodes.String())
+		}
+	}
+	hold(setting.CPUQuota, hooks.RuleNormalization, quotaSet, "", "")
+	if hooks.KubeletQuotaHolds(node, facts) && !facts.Unmanaged {
+		for _, container := range pod.Containers {
+			if demand := facts.Containers[container.Name]; demand.NativeLimit.MilliCPU > 0 {
+				hold(setting.CPUQuota, hooks.RuleNormalization, false, container.Cgroup, setting.Limit(demand.Kubernetes().Quota))
+			}
+		}
+	}
+
+	values(pod.Cgroup, hooks.ForPod(node, facts), facts.Total)
+	for _, container := range pod.Containers {
+		values(container.Cgroup, hooks.ForContainer(node, facts, container.Name), facts.Containers[container.Name])
+	}
+	for _, other := range pod.Others {
+		values(other, shared, hooks.Demand{})
+	}
+	return settings
+}
+
+func settingsOf(p cgroup.Path, result hooks.Result, native hooks.Values, node *hooks.Node) (settings []setting.Setting) {
+	add := func(control setting.Control, field hooks.Field, value, native string) {
+		cause := result.Causes[field]
+		settings = append(settings, setting.Setting{
+			Key: setting.Key{Control: control, Cgroup: p}, Value: value, Native: native,
+			Feature: setting.Feature(cause.Rule), Reason: cause.Reason,
+		})
+	}
+	cpu := result.Resources.CPU
+	if cpu.Shares != nil {
+		add(setting.CPUShares, hooks.FieldShares, setting.Number(*cpu.Shares), setting.Number(native.Shares))
+	}
+	if cpu.Quota != nil {
+		if node.KubeletSetsNoQuota {
+			native.Quota = hooks.Unlimited
+		}
+		add(setting.CPUQuota, hooks.FieldQuota, setting.Limit(*cpu.Quota), setting.Limit(native.Quota))
+	}
+	if cpu.Cpus != "" {
+		add(setting.CPUs, hooks.FieldCPUs, cpu.Cpus, node.CPUs.String())
+	}
+	if cpu.Mems != "" {
+		add(setting.Mems, hooks.FieldMems, cpu.Mems, node.MemoryNodes.String())
+	}
+	if limit := result.Resources.Memory.Limit; limit != nil {
+		add(setting.MemoryLimit, hooks.FieldMemoryLimit, setting.Limit(*limit), setting.Limit(native.MemoryLimit))
+	}
+	return settings
+}

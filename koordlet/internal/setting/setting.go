@@ -1,0 +1,66 @@
+// Package setting is the language between policies, which say what should hold, and the writer, which makes it so.
+package setting
+
+import (
+	"strconv"
+
+	"headroom.dev/headroom/koordlet/internal/cgroup"
+)
+
+// Control names something that can be set, the same way on cgroup v1 and v2.
+// The names are stored in the writer's journal, so they never change.
+type Control string
+
+// Key names one value in the kernel.
+type Key struct {
+	Control Control     `json:"control"`
+	Cgroup  cgroup.Path `json:"cgroup,omitempty"`
+	// Item tells apart the values of one control, such as one for each disk.
+	Item string `json:"item,omitempty"`
+}
+
+func (k Key) String() string {
+	text := string(k.Control)
+	if k.Item != "" {
+		text += " " + k.Item
+	}
+	if k.Cgroup != "" {
+		text += " of " + string(k.Cgroup)
+	}
+	return text
+}
+
+// Feature names what a setting is part of. It is the type of that feature's condition on NodeMetric.
+type Feature string
+
+// Setting is a value that should hold.
+type Setting struct {
+	Key
+	Value string
+	// Native is the value without Headroom, where the policy knows it. Otherwise the writer
+	// takes the value that it finds, which is wrong for one that a hook may have set before.
+	Native string
+
+	Feature Feature
+	Reason  string
+
+	// Transient marks a value that is safe only while the koordlet watches over it.
+	// It is taken back when the koordlet stops.
+	Transient bool
+	// MustExist makes a missing cgroup a fault. Those of pods come and go.
+	MustExist bool
+}
+
+// Max is the value of a limit that is off.
+const Max = "max"
+
+// Number writes a value.
+func Number[T ~int | ~int64 | ~uint64](n T) string { return strconv.FormatInt(int64(n), 10) }
+
+// Limit writes a limit, which is Max when n is negative.
+func Limit(n int64) string {
+	if n < 0 {
+		return Max
+	}
+	return Number(n)
+}

@@ -1,0 +1,78 @@
+package koordlet
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	protocol "headroom.dev/headroom/apis/runtime/v1alpha1"
+	"headroom.dev/headroom/hooks/nri"
+	"headroom.dev/headroom/hooks/server"
+	"headroom.dev/headroom/koordlet/internal/kube"
+)
+
+type options struct {
+	kube                          kube.Options
+	stateDir, address             string
+	cgroupRoot, procRoot, sysRoot string
+	dryRun                        bool
+	logLevel                      slog.Level
+	interval                      time.Duration
+
+	hooks     hookOptions
+	enableNRI bool
+	nri       nri.Options
+}
+
+type hookOptions struct {
+	socket, hostSocket, configDir string
+	failurePolicy                 string
+	disabledStages                []string
+}
+
+func (o *options) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.kube.Kubeconfig, "kubeconfig", "", "credentials for the API server (default: the pod's service account, else the kubelet's kubeconfig)")
+	flags.StringVar(&o.kube.Node, "node-name", os.Getenv("NODE_NAME"), "this node's name (default: $NODE_NAME, else the name in the client certificate, else the host name)")
+	flags.StringVar(&o.kube.KubeletRoot, "kubelet-root-dir", "/var/lib/kubelet", "the kubelet's --root-dir")
+	flags.StringVar(&o.stateDir, "state-dir", "/var/lib/koordlet", "where checkpoints and the journal of changed values are kept")
+	flags.StringVar(&o.address, "addr", "127.0.0.1:9316", "address of /metrics and /healthz; empty for none")
+	flags.StringVar(&o.cgroupRoot, "cgroup-root-dir", "/sys/fs/cgroup", "the host's cgroup mount")
+	flags.StringVar(&o.procRoot, "proc-root-dir", "/proc", "the host's /proc")
+	flags.StringVar(&o.sysRoot, "sys-root-dir", "/sys", "the host's /sys")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "measure, decide, log and count, but change nothing on the node")
+	flags.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "debug, info, warn or error")
+	flags.DurationVar(&o.interval, "runtime-hooks-reconcile-interval", 10*time.Second, "how often every value is read back from the kernel and repaired")
+
+	flags.StringVar(&o.hooks.socket, "runtime-hooks-addr", "/var/run/koordlet/koordlet.sock", "socket of the hook server; empty for none")
+	flags.StringVar(&o.hooks.hostSocket, "runtime-hooks-host-endpoint", "", "that socket's path as the proxy sees it (default: the same)")
+	flags.StringVar(&o.hooks.configDir, "runtime-hooks-config-path", protocol.DefaultRegistrationDir, "directory in which to register with the proxy")
+	flags.StringVar(&o.hooks.failurePolicy, "runtime-hooks-failure-policy", string(protocol.PolicyIgnore), "what the proxy does while the koordlet is down: Ignore starts pods without it, Fail refuses them")
+	flags.StringSliceVar(&o.hooks.disabledStages, "runtime-hooks-disable-stages", nil, "stages not to register for")
+
+	flags.BoolVar(&o.enableNRI, "enable-nri-runtime-hook", true, "also deliver the rules as an NRI plugin, where the runtime has NRI")
+	flags.StringVar(&o.nri.Socket, "runtime-hooks-nri-socket-path", "/var/run/nri/nri.sock", "the runtime's NRI socket")
+	flags.StringVar(&o.nri.Name, "runtime-hooks-nri-plugin-name", "koordlet_nri", "the NRI plugin's name")
+	flags.StringVar(&o.nri.Index, "runtime-hooks-nri-plugin-index", "00", "two digits that order the NRI plugin among others")
+}
+
+func (o *options) validate() error {
+	if o.interval < time.Second {
+		return fmt.Errorf("--runtime-hooks-reconcile-interval: %s is too short; give 1s or more", o.interval)
+	}
+	if policy := protocol.FailurePolicy(o.hooks.failurePolicy); policy != protocol.PolicyIgnore && policy != protocol.PolicyFail {
+		return fmt.Errorf("--runtime-hooks-failure-policy: %q is neither Ignore nor Fail", policy)
+	}
+	for _, stage := range o.hooks.disabledStages {
+		if !slices.Contains(server.Stages(), protocol.Stage(stage)) {
+			return fmt.Errorf("--runtime-hooks-disable-stages: %q is none of %v", stage, server.Stages())
+		}
+	}
+	if index := o.nri.Index; len(index) != 2 || min(index[0], index[1]) < '0' || max(index[0], index[1]) > '9' {
+		return fmt.Errorf("--runtime-hooks-nri-plugin-index: %q is not two digits", index)
+	}
+	return nil
+}

@@ -1,0 +1,80 @@
+package koordlet
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sync/errgroup"
+
+	"headroom.dev/headroom/hooks/nri"
+	"headroom.dev/headroom/internal/daemon"
+	"headroom.dev/headroom/internal/version"
+	"headroom.dev/headroom/koordlet/internal/enforce"
+	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/kube"
+	"headroom.dev/headroom/koordlet/internal/sample"
+)
+
+// run starts every part and returns when ctx ends. Nothing on the node waits for the API server.
+func run(ctx context.Context, log *slog.Logger, o *options) error {
+	k, err := openKernel(log, o)
+	if err != nil {
+		return err
+	}
+	defer k.lock.Close()
+	if k.journalErr != nil {
+		log.Error("the journal is unreadable; values set before now and no longer wanted will stay", "error", k.journalErr)
+	}
+	log.Info("starting", "version", version.String(), "cgroupVersion", int(k.mount.Version()), "dryRun", o.dryRun)
+
+	node, err := inventory.New(log, inventory.Options{
+		Mount: k.mount, SysRoot: o.sysRoot, ProcRoot: o.procRoot, KubeletRoot: o.kube.KubeletRoot,
+		Checkpoint: filepath.Join(o.stateDir, "objects.json"), Interval: o.interval,
+	})
+	if err != nil {
+		return err
+	}
+	samples := &sample.Feed{}
+	loop := enforce.New(log, enforce.Options{
+		Inventory: node, Samples: samples, Writer: k.writer, Policies: policies(), Probe: k.probe, Interval: o.interval, DryRun: o.dryRun,
+	})
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), k.writer.Metrics())
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	group, ctx := errgroup.WithContext(ctx)
+	start := func(part func(context.Context)) { group.Go(func() error { part(ctx); return nil }) }
+	if err := o.hooks.serve(ctx, group, loop); err != nil {
+		return err
+	}
+	if o.enableNRI {
+		group.Go(func() error { return nri.Run(ctx, log, o.nri, loop) })
+	}
+	start(node.Run)
+	start(loop.Run)
+	start(func(ctx context.Context) { daemon.ServeHTTP(ctx, log, o.address, handler(registry, loop)) })
+	start(func(ctx context.Context) { daemon.Supervise(ctx, log, loop.Alive) })
+
+	group.Go(func() error {
+		client, err := kube.Connect(ctx, log, o.kube)
+		if err != nil {
+			return nil // stopped before there were credentials
+		}
+		loop.RecordTo(client.Recorder(ctx))
+		return node.Watch(ctx, client)
+	})
+	return group.Wait()
+}
+
+func handler(registry *prometheus.Registry, loop *enforce.Loop) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
+	mux.Handle("GET /healthz", daemon.Health(loop.Alive))
+	return mux
+}

@@ -107,10 +107,10 @@ func (b *bed) connect() {
 }
 
 // crashProxy kills the proxy, lets a test do some damage, and starts another.
-func (b *bed) crashProxy(meanwhile func()) {
+func (b *bed) crashProxy(meanwhile func(), flags ...string) {
 	b.proxy.stop(syscall.SIGKILL)
 	meanwhile()
-	b.startProxy()
+	b.startProxy(flags...)
 }
 
 type process struct {

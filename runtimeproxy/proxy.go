@@ -102,10 +102,10 @@ func run(ctx context.Context, o options, log *slog.Logger) error {
 	mux.Handle("/metrics", metrics.handler(registrations, store))
 	mux.Handle("/healthz", daemon.Health(func() error { return probe(self) }))
 
-	var tasks sync.WaitGroup
+	var tasks, accepting sync.WaitGroup
 	defer tasks.Wait()
 	tasks.Go(func() { _ = server.Serve(inner) })
-	tasks.Go(func() { forwarder.Serve(listener) })
+	accepting.Go(func() { forwarder.Serve(listener) })
 	tasks.Go(func() { daemon.ServeHTTP(ctx, log, o.metricsAddress, mux) })
 	tasks.Go(func() { repeat(ctx, func() time.Duration { registrations.Load(); return registryPeriod }) })
 	tasks.Go(func() { repeat(ctx, func() time.Duration { return sweep(ctx, store, log) }) })
@@ -115,6 +115,7 @@ func run(ctx context.Context, o options, log *slog.Logger) error {
 
 	log.Info("draining calls in flight", "timeout", o.drainTimeout)
 	_ = listener.Close()
+	accepting.Wait()
 	draining, cancel := context.WithTimeout(context.Background(), o.drainTimeout)
 	defer cancel()
 	if forwarder.Shutdown(draining) != nil {

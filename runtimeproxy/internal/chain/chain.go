@@ -112,7 +112,7 @@ func (c Chain) Sandbox(ctx context.Context, request *hookapi.PodSandboxHookReque
 	err := c.run(ctx, request.PodMeta, request.Labels, func(call invoker) error {
 		reply := &hookapi.PodSandboxHookResponse{}
 		if err := call(request, reply); err != nil || !c.rewrites() {
-			return err
+			return redact(err, nil, request.Annotations[state.ManifestAnnotation])
 		}
 		merged, err := mergeSandbox(request, reply)
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"net"
+	"time"
 
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
@@ -29,6 +30,8 @@ const (
 	maxCalls = 4096
 	// ioSize is how much is read, or gathered for writing, at a time.
 	ioSize = 64 << 10
+	// linger is how long a client has to hang up after its last call, once told to go away.
+	linger = time.Second
 )
 
 // link is an HTTP/2 connection to a client or a backend. This file is its reading half.
@@ -41,7 +44,8 @@ type link struct {
 	streams map[uint32]*stream
 	lastID  uint32
 	retired bool // takes no new streams, and closes after its last
-	owed    int  // bytes received, not yet returned to the connection's window
+	closing bool
+	owed    int // bytes received, not yet returned to the connection's window
 
 	// What the other end allows.
 	window        int64
@@ -262,7 +266,13 @@ func (l *link) pump() {
 }
 
 func (l *link) closeIfDone() {
-	if l.retired && len(l.streams) == 0 && !l.stalled {
+	switch {
+	case !l.retired || len(l.streams) > 0 || l.stalled || l.closing:
+	case l.backend != nil:
 		l.conn.Close()
+	default:
+		// A client that finds the socket closed before it has read the GOAWAY fails calls that it could retry.
+		l.closing = true
+		_ = l.conn.SetReadDeadline(time.Now().Add(linger))
 	}
 }

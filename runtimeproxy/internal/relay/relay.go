@@ -56,7 +56,6 @@ type Relay struct {
 
 	mu       sync.Mutex
 	sessions map[*session]struct{}
-	draining bool
 }
 
 // New returns a relay with no clients.
@@ -85,10 +84,6 @@ func (r *Relay) admit(conn *net.UnixConn) {
 	s := newSession(r, conn)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.draining {
-		conn.Close()
-		return
-	}
 	r.sessions[s] = struct{}{}
 	r.running.Go(func() {
 		s.client.run()
@@ -99,10 +94,9 @@ func (r *Relay) admit(conn *net.UnixConn) {
 }
 
 // Shutdown refuses new calls and waits for those in flight. If ctx ends
-// first, it cuts them off and returns the context's error.
+// first, it cuts them off and returns the context's error. Serve must have returned.
 func (r *Relay) Shutdown(ctx context.Context) error {
 	r.mu.Lock()
-	r.draining = true
 	for s := range r.sessions {
 		s.drain()
 	}

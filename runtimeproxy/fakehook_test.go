@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
-	"headroom.dev/headroom/runtimeproxy/internal/registry"
+	"headroom.dev/headroom/internal/hookregistry"
 )
 
 type (
@@ -48,7 +48,7 @@ type fakeHook struct {
 func (b *bed) hook(name string, does behaviour) *fakeHook {
 	h := &fakeHook{behaviour: does, bed: b, socket: b.path(name + ".sock"), requests: map[hookapi.Stage]proto.Message{}}
 	if does.stages == nil {
-		does.stages = registry.Stages()
+		does.stages = hookregistry.Stages()
 	}
 	if does.timeout == "" {
 		does.timeout = "30s" // a loaded machine must not pass for a hung server

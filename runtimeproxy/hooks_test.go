@@ -18,7 +18,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
-	"headroom.dev/headroom/runtimeproxy/internal/registry"
+	"headroom.dev/headroom/internal/hookregistry"
 	"headroom.dev/headroom/runtimeproxy/internal/resources"
 )
 
@@ -59,7 +59,7 @@ func TestEveryHookPoint(t *testing.T) {
 	} {
 		same(b, string(stage), hook.shown(stage), want)
 	}
-	same(b, "stages", hook.stagesCalled(), registry.Stages())
+	same(b, "stages", hook.stagesCalled(), hookregistry.Stages())
 }
 
 func TestARepeatedStopIsAnnouncedOnce(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/coreos/go-systemd/v22/activation"
 
 	"headroom.dev/headroom/internal/daemon"
-	"headroom.dev/headroom/runtimeproxy/internal/registry"
+	"headroom.dev/headroom/internal/hookregistry"
 )
 
 // listen returns the socket that systemd has passed, or else makes one.
@@ -21,7 +21,7 @@ func listen(endpoint, runtimePath string) (*net.UnixListener, error) {
 		return nil, err
 	}
 	if listener == nil {
-		path, err := registry.SocketPath(endpoint)
+		path, err := hookregistry.SocketPath(endpoint)
 		if err != nil {
 			return nil, fmt.Errorf("--koord-runtimeproxy-endpoint: %w", err)
 		}

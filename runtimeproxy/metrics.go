@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/codes"
 
 	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
+	"headroom.dev/headroom/internal/hookregistry"
 	"headroom.dev/headroom/runtimeproxy/internal/chain"
-	"headroom.dev/headroom/runtimeproxy/internal/registry"
 	"headroom.dev/headroom/runtimeproxy/internal/state"
 )
 
@@ -61,7 +61,7 @@ func newMetrics() *metrics {
 	return m
 }
 
-func (m *metrics) handler(registrations *registry.Registry, store *state.Store) http.Handler {
+func (m *metrics) handler(registrations *hookregistry.Registry, store *state.Store) http.Handler {
 	gauge := func(name, help string, count func() int) {
 		promauto.With(m.registry).NewGaugeFunc(prometheus.GaugeOpts{Namespace: namespace, Name: name, Help: help},
 			func() float64 { return float64(count()) })

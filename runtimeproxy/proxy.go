@@ -24,11 +24,11 @@ import (
 
 	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
 	"headroom.dev/headroom/internal/daemon"
+	"headroom.dev/headroom/internal/hookregistry"
 	"headroom.dev/headroom/internal/version"
 	"headroom.dev/headroom/runtimeproxy/internal/chain"
 	"headroom.dev/headroom/runtimeproxy/internal/intercept"
 	"headroom.dev/headroom/runtimeproxy/internal/redial"
-	"headroom.dev/headroom/runtimeproxy/internal/registry"
 	"headroom.dev/headroom/runtimeproxy/internal/relay"
 	"headroom.dev/headroom/runtimeproxy/internal/state"
 )
@@ -65,7 +65,7 @@ func defaultOptions() options {
 
 // run serves until ctx ends, and then drains.
 func run(ctx context.Context, o options, log *slog.Logger) error {
-	runtimePath, err := registry.SocketPath(o.runtimeEndpoint)
+	runtimePath, err := hookregistry.SocketPath(o.runtimeEndpoint)
 	if err != nil {
 		return fmt.Errorf("--remote-runtime-service-endpoint: %w", err)
 	}
@@ -82,7 +82,7 @@ func run(ctx context.Context, o options, log *slog.Logger) error {
 	runtime := redial.To(runtimePath)
 	defer runtime.Close()
 	store := state.Open(o.stateDir, cri.NewRuntimeServiceClient(runtime), log, metrics.stateErrors.Inc)
-	registrations := registry.New(o.registrationDir, log)
+	registrations := hookregistry.New(o.registrationDir, log)
 	registrations.Load()
 	hooks := chain.New(chain.Config{Registry: registrations, SkipLabel: o.skipLabel, SkipValue: o.skipValue, Observe: metrics.observeHook, Log: log})
 	defer hooks.Close()

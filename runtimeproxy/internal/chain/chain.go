@@ -15,8 +15,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
+	"headroom.dev/headroom/internal/hookregistry"
 	"headroom.dev/headroom/runtimeproxy/internal/redial"
-	"headroom.dev/headroom/runtimeproxy/internal/registry"
 	"headroom.dev/headroom/runtimeproxy/internal/state"
 )
 
@@ -37,7 +37,7 @@ const (
 
 // Config sets up Hooks.
 type Config struct {
-	Registry *registry.Registry
+	Registry *hookregistry.Registry
 	// No hook is called for a pod with this label and value.
 	SkipLabel, SkipValue string
 	Observe              func(hook string, stage hookapi.Stage, result Result, took time.Duration)
@@ -83,9 +83,9 @@ func (h *Hooks) Close() {
 	h.keepOnly(nil)
 }
 
-func (h *Hooks) keepOnly(servers []registry.Server) {
+func (h *Hooks) keepOnly(servers []hookregistry.Server) {
 	for endpoint, conn := range h.conns {
-		if !slices.ContainsFunc(servers, func(s registry.Server) bool { return s.Endpoint == endpoint }) {
+		if !slices.ContainsFunc(servers, func(s hookregistry.Server) bool { return s.Endpoint == endpoint }) {
 			conn.Close()
 			delete(h.conns, endpoint)
 		}
@@ -100,7 +100,7 @@ type Chain struct {
 }
 
 type hook struct {
-	registry.Server
+	hookregistry.Server
 	conn *redial.Conn
 }
 

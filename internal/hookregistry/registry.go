@@ -1,9 +1,9 @@
-// Package registry reads the directory in which hook servers register.
+// Package hookregistry reads the directory in which hook servers register.
 //
 // It reads the directory on every use instead of watching it. That takes some
 // tens of microseconds, on calls that start or stop a container, and is never
 // out of date, however the directory is created, replaced or mounted over.
-package registry
+package hookregistry
 
 import (
 	"bytes"

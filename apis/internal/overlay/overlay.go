@@ -8,7 +8,8 @@ import (
 
 // Apply copies every field that is set in top into base. Structs merge field by field and maps key
 // by key; lists, and values with a JSON form of their own such as quantities, are replaced whole.
-// base may share memory with top afterwards, so pass copies of anything that must not change.
+// It never writes through base's pointers or maps, so a shallow copy is safe to pass.
+// base may share memory with top afterwards.
 func Apply[T any](base, top *T) {
 	if top != nil {
 		apply(reflect.ValueOf(base).Elem(), reflect.ValueOf(top).Elem())
@@ -25,8 +26,16 @@ func apply(base, top reflect.Value) {
 			apply(base.Field(i), top.Field(i))
 		}
 	case top.Kind() == reflect.Pointer && mergesByField(top.Type().Elem()):
-		apply(base.Elem(), top.Elem())
+		merged := reflect.New(top.Type().Elem())
+		merged.Elem().Set(base.Elem())
+		apply(merged.Elem(), top.Elem())
+		base.Set(merged)
 	case top.Kind() == reflect.Map:
+		clone := reflect.MakeMap(base.Type())
+		for key, value := range base.Seq2() {
+			clone.SetMapIndex(key, value)
+		}
+		base.Set(clone)
 		for key, value := range top.Seq2() {
 			merged := reflect.New(value.Type()).Elem()
 			if old := base.MapIndex(key); old.IsValid() && mergesByField(value.Type()) {

@@ -1,0 +1,20 @@
+package extension
+
+const (
+	// AnnotationProfiles lists the ClusterColocationProfiles that changed a pod, with commas between.
+	AnnotationProfiles = "headroom.dev/profiles"
+	// AnnotationConvertResources, set to "true" on a batch or mid pod, has its cpu and memory turned into
+	// lent resources when it is created. A profile sets it, so that sidecars injected later are converted too.
+	AnnotationConvertResources = "headroom.dev/convert-resources"
+
+	// AnnotationReservePod marks the stand-in for a Reservation inside the scheduler. No real pod may carry it.
+	AnnotationReservePod = "scheduling.koordinator.sh/reserve-pod"
+	// AnnotationReservationAllocated names the Reservation that the scheduler gave a pod.
+	AnnotationReservationAllocated = "scheduling.koordinator.sh/reservation-allocated"
+)
+
+// ProtectedAnnotations lists the pod annotations that only the scheduler and administrators may write.
+// The admission policy in the chart has the same list.
+func ProtectedAnnotations() []string {
+	return []string{AnnotationResourceStatus, AnnotationDeviceAllocated, AnnotationReservationAllocated, AnnotationUnmanaged}
+}

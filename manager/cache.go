@@ -1,0 +1,57 @@
+package manager
+
+import (
+	"maps"
+
+	topology "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	config "headroom.dev/headroom/apis/config/v1alpha1"
+	"headroom.dev/headroom/apis/extension"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/manager/internal/webhook"
+)
+
+func newScheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	kinds := runtime.NewSchemeBuilder(clientscheme.AddToScheme, slo.AddToScheme, config.AddToScheme, topology.AddToScheme)
+	return scheme, kinds.AddToScheme(scheme)
+}
+
+// cacheOptions limits the informers to what the manager reads and may read.
+// Pods and NodeMetrics are not among them: ask the cluster.Store.
+func cacheOptions(namespace string) cache.Options {
+	own := map[string]cache.Config{namespace: {}}
+	named := func(name string) fields.Selector { return fields.OneTermEqualSelector("metadata.name", name) }
+	return cache.Options{
+		DefaultTransform: trim,
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.ConfigMap{}:                           {Namespaces: own},
+			&corev1.Secret{}:                              {Namespaces: own, Field: named(webhook.SecretName)},
+			&admissionv1.MutatingWebhookConfiguration{}:   {Field: named(webhook.ConfigurationName)},
+			&admissionv1.ValidatingWebhookConfiguration{}: {Field: named(webhook.ConfigurationName)},
+		},
+	}
+}
+
+// trim drops the bulk of an object before it is cached. Nodes and topologies must therefore be patched, never updated.
+func trim(item any) (any, error) {
+	if object, ok := item.(metav1.Object); ok {
+		object.SetManagedFields(nil)
+	}
+	switch object := item.(type) {
+	case *corev1.Node:
+		status := object.Status
+		object.Status = corev1.NodeStatus{Capacity: status.Capacity, Allocatable: status.Allocatable, Conditions: status.Conditions}
+	case *topology.NodeResourceTopology:
+		maps.DeleteFunc(object.Annotations, func(key, _ string) bool { return key != extension.AnnotationCPUBasicInfo })
+	}
+	return item, nil
+}

@@ -1,0 +1,76 @@
+package cluster
+
+import (
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/extension"
+)
+
+// Key names a pod.
+type Key struct{ Namespace, Name string }
+
+// Pod is what the manager remembers of a pod that has not ended. It never changes once stored.
+type Pod struct {
+	Key
+	// Node is empty until the pod is bound.
+	Node string
+	Demand
+}
+
+// Demand is what a pod asks of its node.
+type Demand struct {
+	Priority extension.PriorityClass
+	// Request is its cpu and memory.
+	Request extension.Amount
+	// Batch, LegacyBatch and Mid are its requests of lent resources, by spelling.
+	Batch, LegacyBatch, Mid extension.Amount
+	// Zones has a bit for each NUMA node that it was given resources on.
+	Zones uint64
+	// Exclusive is true for LSE, whose idle CPUs nobody else may use.
+	Exclusive bool
+	// Admitted is true once the kubelet has accepted the pod.
+	Admitted bool
+}
+
+// NewPod keeps what the manager needs of a pod.
+func NewPod(pod *corev1.Pod) *Pod {
+	record := &Pod{
+		Key:  Key{intern(pod.Namespace), pod.Name},
+		Node: intern(pod.Spec.NodeName),
+		Demand: Demand{
+			Priority:    extension.Priority(pod),
+			Request:     extension.PodRequest(pod, extension.Native),
+			Batch:       extension.PodRequest(pod, spelled(extension.BatchCPU, extension.BatchMemory)),
+			LegacyBatch: extension.PodRequest(pod, spelled(extension.LegacyBatchCPU, extension.LegacyBatchMemory)),
+			Mid:         extension.PodRequest(pod, extension.Mid),
+			Exclusive:   extension.ExplicitQoS(pod) == extension.QoSLSE,
+			Admitted:    pod.Status.StartTime != nil || pod.Status.Phase == corev1.PodRunning,
+		},
+	}
+	// The koordlet reports an allocation that cannot be read; here it only means all zones.
+	if status, _ := extension.ReadResourceStatus(pod.Annotations); status != nil {
+		for _, zone := range status.NUMANodeResources {
+			if zone.Node >= 0 && zone.Node < 64 {
+				record.Zones |= 1 << zone.Node
+			}
+		}
+	}
+	return record
+}
+
+// spelled reads batch resources of one spelling only.
+func spelled(cpu, memory corev1.ResourceName) func(corev1.ResourceList) extension.Amount {
+	return func(list corev1.ResourceList) extension.Amount {
+		return extension.Batch(corev1.ResourceList{cpu: list[cpu], memory: list[memory]})
+	}
+}
+
+// awaitsLegacyBatch reports whether the pod can be scheduled only where the older spelling is on offer.
+func (p *Pod) awaitsLegacyBatch() bool {
+	return p != nil && p.Node == "" && p.LegacyBatch != extension.Amount{}
+}
+
+// intern shares one copy of a string that many records hold.
+func intern(text string) string { return unique.Make(text).Value() }

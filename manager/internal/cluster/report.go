@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/extension"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+)
+
+// Report is what the manager remembers of a NodeMetric. It never changes once stored.
+type Report struct {
+	Spec slo.NodeMetricSpec
+	// Updated is the node's own stamp, zero before the first report.
+	Updated time.Time
+	// Seen is when the manager first saw that stamp.
+	Seen time.Time
+
+	Node, System Usage
+	Pods         []PodUsage
+	Applications []ApplicationUsage
+	// ProdPeak is the short-term forecast for prod pods, and ProdReclaimable what the long-term one leaves.
+	ProdPeak, ProdReclaimable extension.Amount
+}
+
+// Usage is measured cpu and memory.
+type Usage struct {
+	extension.Amount
+	// Complete is false if either was not measured, and so reads as zero.
+	Complete bool
+}
+
+// PodUsage is one pod's use.
+type PodUsage struct {
+	Key
+	Usage
+	Priority extension.PriorityClass
+}
+
+// ApplicationUsage is one host application's use.
+type ApplicationUsage struct {
+	Name string
+	extension.Amount
+	Priority extension.PriorityClass
+}
+
+// NewReport keeps what the manager needs of a NodeMetric that it saw at now.
+func NewReport(metric *slo.NodeMetric, now time.Time) *Report {
+	status := &metric.Status
+	report := &Report{Spec: metric.Spec, Seen: now, Pods: make([]PodUsage, len(status.PodsMetric))}
+	if status.UpdateTime != nil {
+		report.Updated = status.UpdateTime.Time
+	}
+	if node := status.NodeMetric; node != nil {
+		report.Node, report.System = usageOf(node.NodeUsage.Resources), usageOf(node.SystemUsage.Resources)
+	}
+	for i := range status.PodsMetric {
+		pod := &status.PodsMetric[i]
+		report.Pods[i] = PodUsage{Key{intern(pod.Namespace), pod.Name}, usageOf(pod.PodUsage.Resources), priorityOf(pod.Priority, pod.QoS)}
+	}
+	for _, app := range status.HostApplicationMetric {
+		report.Applications = append(report.Applications,
+			ApplicationUsage{app.Name, extension.Native(app.Usage.Resources), priorityOf(app.Priority, app.QoS)})
+	}
+	if status.Bands != nil {
+		report.ProdPeak = extension.Native(status.Bands.ShortTerm.Peak)
+	}
+	if status.ProdReclaimableMetric != nil {
+		report.ProdReclaimable = extension.Native(status.ProdReclaimableMetric.Resource.Resources)
+	}
+	return report
+}
+
+// Time returns when the report was made. A node whose clock runs ahead cannot make it look fresh for longer.
+func (r *Report) Time() time.Time {
+	if r.Updated.After(r.Seen) {
+		return r.Seen
+	}
+	return r.Updated
+}
+
+func usageOf(list corev1.ResourceList) Usage {
+	_, hasCPU := list[corev1.ResourceCPU]
+	_, hasMemory := list[corev1.ResourceMemory]
+	return Usage{extension.Native(list), hasCPU && hasMemory}
+}
+
+func priorityOf[P, Q ~string](priority P, qos Q) extension.PriorityClass {
+	return (&slo.HostApplicationSpec{Priority: extension.PriorityClass(priority), QoS: extension.QoSClass(qos)}).PriorityClass()
+}

@@ -1,0 +1,186 @@
+// Package cluster remembers every pod and NodeMetric as a small record. An informer would keep the
+// whole objects, which in a large cluster come to gigabytes.
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+)
+
+// Store is safe for concurrent use. Observers are called without its lock and must not block.
+type Store struct {
+	mu      sync.RWMutex
+	pods    map[Key]*Pod
+	onNode  map[string][]*Pod
+	reports map[string]*Report
+	// awaitingLegacy counts the unbound pods that ask for the older spelling of batch resources.
+	awaitingLegacy int
+
+	podObservers    []func(*corev1.Pod)
+	reportObservers []func(*slo.NodeMetric)
+	nodeObservers   []func(node string)
+}
+
+// NewStore returns an empty store.
+func NewStore() *Store {
+	return &Store{pods: map[Key]*Pod{}, onNode: map[string][]*Pod{}, reports: map[string]*Report{}}
+}
+
+// ObservePods shows each whole pod to observe once it is stored, ended pods included.
+func (s *Store) ObservePods(observe func(*corev1.Pod)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.podObservers = append(s.podObservers, observe)
+}
+
+// ObserveReports shows each whole NodeMetric to observe once it is stored.
+func (s *Store) ObserveReports(observe func(*slo.NodeMetric)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reportObservers = append(s.reportObservers, observe)
+}
+
+// ObserveNodes names to observe each node that has a report now, and from then on each
+// node whose report, or the demand of whose pods, changes.
+func (s *Store) ObserveNodes(observe func(node string)) {
+	s.mu.Lock()
+	s.nodeObservers = append(s.nodeObservers, observe)
+	nodes := slices.Collect(maps.Keys(s.reports))
+	s.mu.Unlock()
+	notify([]func(string){observe}, nodes...)
+}
+
+// Pod returns a pod that has not ended, or nil.
+func (s *Store) Pod(namespace, name string) *Pod {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.pods[Key{namespace, name}]
+}
+
+// PodsOn returns the pods that are bound to a node and have not ended.
+func (s *Store) PodsOn(node string) []*Pod {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Clone(s.onNode[node])
+}
+
+// Report returns a node's NodeMetric, or nil if it has none.
+func (s *Store) Report(node string) *Report {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.reports[node]
+}
+
+// LegacyBatchAwaited reports whether a pod that asks for koordinator.sh/batch-* is waiting for a node.
+func (s *Store) LegacyBatchAwaited() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.awaitingLegacy > 0
+}
+
+// SetPod stores a pod, or forgets one that has ended.
+func (s *Store) SetPod(pod *corev1.Pod) {
+	if phase := pod.Status.Phase; phase == corev1.PodSucceeded || phase == corev1.PodFailed {
+		s.DeletePod(Key{pod.Namespace, pod.Name})
+	} else {
+		record := NewPod(pod)
+		s.replacePod(record.Key, record)
+	}
+	s.mu.RLock()
+	observers := s.podObservers
+	s.mu.RUnlock()
+	notify(observers, pod)
+}
+
+// DeletePod forgets a pod.
+func (s *Store) DeletePod(key Key) { s.replacePod(key, nil) }
+
+// PodKeys lists the pods in the store.
+func (s *Store) PodKeys() []Key {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Keys(s.pods))
+}
+
+func (s *Store) replacePod(key Key, pod *Pod) {
+	s.mu.Lock()
+	old, wasAwaited := s.pods[key], s.awaitingLegacy > 0
+	var changed []string
+	if old != nil {
+		delete(s.pods, key)
+		if old.Node != "" {
+			changed = append(changed, old.Node)
+			s.onNode[old.Node] = slices.DeleteFunc(s.onNode[old.Node], func(p *Pod) bool { return p == old })
+			if len(s.onNode[old.Node]) == 0 {
+				delete(s.onNode, old.Node)
+			}
+		}
+	}
+	if pod != nil {
+		s.pods[key] = pod
+		if pod.Node != "" {
+			changed = append(changed, pod.Node)
+			s.onNode[pod.Node] = append(s.onNode[pod.Node], pod)
+		}
+	}
+	if old != nil && pod != nil && old.Node == pod.Node && old.Demand == pod.Demand {
+		changed = nil
+	}
+
+	if old.awaitsLegacyBatch() {
+		s.awaitingLegacy--
+	}
+	if pod.awaitsLegacyBatch() {
+		s.awaitingLegacy++
+	}
+	if wasAwaited != (s.awaitingLegacy > 0) {
+		changed = slices.AppendSeq(changed, maps.Keys(s.reports))
+	}
+	observers := s.nodeObservers
+	s.mu.Unlock()
+	notify(observers, changed...)
+}
+
+// SetReport stores a NodeMetric that was seen at now.
+func (s *Store) SetReport(metric *slo.NodeMetric, now time.Time) {
+	report := NewReport(metric, now)
+	s.mu.Lock()
+	if old := s.reports[metric.Name]; old != nil && old.Updated.Equal(report.Updated) {
+		report.Seen = old.Seen
+	}
+	s.reports[metric.Name] = report
+	nodeObservers, reportObservers := s.nodeObservers, s.reportObservers
+	s.mu.Unlock()
+	notify(nodeObservers, metric.Name)
+	notify(reportObservers, metric)
+}
+
+// DeleteReport forgets a node's NodeMetric.
+func (s *Store) DeleteReport(node string) {
+	s.mu.Lock()
+	delete(s.reports, node)
+	observers := s.nodeObservers
+	s.mu.Unlock()
+	notify(observers, node)
+}
+
+// ReportedNodes lists the nodes that have a NodeMetric.
+func (s *Store) ReportedNodes() []string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Keys(s.reports))
+}
+
+func notify[T any](observers []func(T), values ...T) {
+	for _, observe := range observers {
+		for _, value := range values {
+			observe(value)
+		}
+	}
+}

@@ -1,0 +1,57 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/manager/internal/normalize"
+)
+
+// webhookRetry is how often a node is written again while the node webhook has not acted on it.
+const webhookRetry = 10 * time.Second
+
+type normalizer struct {
+	*Env
+	fault *Warner
+}
+
+// AddNormalization gives each node its CPU normalization and amplification ratios.
+func AddNormalization(env *Env) error {
+	return env.watchTopology(env.perNode("normalization")).Complete(&normalizer{env, env.Warner("NotNormalized")})
+}
+
+func (r *normalizer) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	node, err := r.node(ctx, request.Name)
+	if node == nil {
+		r.fault.Set(request.Name, nil, "")
+		return reconcile.Result{}, err
+	}
+	reported, err := r.topology(ctx, node.Name)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	config := r.Settings.Current()
+	strategy, labelErrs := config.Normalization(node.Labels)
+	cpu, cpuErr := extension.ReadCPUBasicInfo(reported.Annotations)
+
+	wanted := node.DeepCopy()
+	ratioErr := normalize.Annotate(&wanted.ObjectMeta, strategy, config.Amplification(node.Labels), cpu)
+	fault := ""
+	if err := errors.Join(labelErrs.ToAggregate(), cpuErr, ratioErr); err != nil {
+		fault = err.Error()
+	}
+	r.fault.Set(node.Name, node, fault)
+
+	if sameOffer(node, wanted) && normalize.Settled(node) {
+		return reconcile.Result{}, nil
+	}
+	// The node webhook alone rewrites allocatable. Even a patch that changes nothing passes through it.
+	if err := r.patchNode(ctx, node, wanted); err != nil || normalize.Settled(wanted) {
+		return RetryStale(err)
+	}
+	return reconcile.Result{RequeueAfter: webhookRetry}, nil
+}

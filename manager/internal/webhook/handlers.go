@@ -1,0 +1,167 @@
+package webhook
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	config "headroom.dev/headroom/apis/config/v1alpha1"
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/sloconfig"
+	"headroom.dev/headroom/manager/internal/controller"
+	"headroom.dev/headroom/manager/internal/normalize"
+	"headroom.dev/headroom/manager/internal/overcommit"
+	"headroom.dev/headroom/manager/internal/podcheck"
+	"headroom.dev/headroom/manager/internal/profile"
+)
+
+const (
+	pathSelect          = "/select-profile/" // and the profile's name
+	pathApply           = "/apply-profiles"
+	pathConvert         = "/convert-resources"
+	pathNode            = "/mutate-node-status"
+	pathValidatePod     = "/validate-pod"
+	pathBinding         = "/validate-binding"
+	pathValidateConfig  = "/validate-config"
+	pathValidateProfile = "/validate-profile"
+
+	nodesGroup = "system:nodes"
+)
+
+type handlers struct{ *controller.Env }
+
+func (h handlers) byPath() map[string]admission.HandlerFunc {
+	return map[string]admission.HandlerFunc{
+		pathSelect:          mutate(noteProfile),
+		pathApply:           mutate(h.applyProfiles),
+		pathConvert:         mutate(convertResources),
+		pathNode:            mutate(rewriteAllocatable),
+		pathValidatePod:     validate(validatePod),
+		pathBinding:         validate(h.validateBinding),
+		pathValidateConfig:  validate(validateConfig),
+		pathValidateProfile: validate(validateProfile),
+	}
+}
+
+// cachedKinds lists what the handlers read through the cache.
+func cachedKinds() []client.Object {
+	return []client.Object{&corev1.Secret{}, &corev1.Node{}, &config.ClusterColocationProfile{}, &schedulingv1.PriorityClass{}}
+}
+
+// review is an admission request, decoded. old is nil unless it is an update.
+type review[T any] struct {
+	admission.Request
+	old, object *T
+}
+
+// decision allows a request, or refuses it with the error's text.
+type decision[T any] func(context.Context, review[T]) (warnings []string, err error)
+
+func validate[T any](decide decision[T]) admission.HandlerFunc {
+	return func(ctx context.Context, request admission.Request) admission.Response {
+		r := review[T]{Request: request, object: new(T)}
+		err := json.Unmarshal(request.Object.Raw, r.object)
+		if err == nil && len(request.OldObject.Raw) > 0 {
+			err = json.Unmarshal(request.OldObject.Raw, &r.old)
+		}
+		if err != nil {
+			return admission.Errored(http.StatusBadRequest, err)
+		}
+		warnings, err := decide(ctx, r)
+		if err != nil {
+			return admission.Denied(err.Error()).WithWarnings(warnings...)
+		}
+		return admission.Allowed("").WithWarnings(warnings...)
+	}
+}
+
+// mutate answers with the changes that change makes to the object. It compares two encodings of its own,
+// so that fields newer than this program's types appear in neither and are left alone.
+func mutate[T any](change decision[T]) admission.HandlerFunc {
+	return func(ctx context.Context, request admission.Request) admission.Response {
+		var before, after []byte
+		response := validate(func(ctx context.Context, r review[T]) (warnings []string, err error) {
+			if before, err = json.Marshal(r.object); err != nil {
+				return nil, err
+			}
+			if warnings, err = change(ctx, r); err != nil {
+				return warnings, err
+			}
+			after, err = json.Marshal(r.object)
+			return warnings, err
+		})(ctx, request)
+		if !response.Allowed {
+			return response
+		}
+		return admission.PatchResponseFromRaw(before, after).WithWarnings(response.Warnings...)
+	}
+}
+
+// rewriteAllocatable never refuses: a node whose status cannot be written goes NotReady.
+func rewriteAllocatable(_ context.Context, r review[corev1.Node]) ([]string, error) {
+	if r.old == nil {
+		return nil, nil
+	}
+	// A kubelet that starts zeroes the extended resources, and then kills the pods that hold them.
+	if slices.Contains(r.UserInfo.Groups, nodesGroup) {
+		for _, name := range []corev1.ResourceName{extension.LegacyBatchCPU, extension.LegacyBatchMemory} {
+			status := &r.object.Status
+			if kept, ok := r.old.Status.Capacity[name]; ok && status.Capacity != nil && status.Allocatable != nil {
+				status.Capacity[name], status.Allocatable[name] = kept, kept
+			}
+		}
+	}
+	if err := normalize.Amplify(r.old, r.object); err != nil {
+		return []string{"allocatable is not amplified: " + err.Error()}, nil
+	}
+	return nil, nil
+}
+
+func validatePod(_ context.Context, r review[corev1.Pod]) ([]string, error) {
+	if r.old != nil {
+		return nil, refusal(podcheck.Update(r.old, r.object))
+	}
+	errs, warnings := podcheck.Create(r.object)
+	return warnings, refusal(errs)
+}
+
+// validateBinding lets through what it cannot judge.
+func (h handlers) validateBinding(ctx context.Context, r review[corev1.Binding]) ([]string, error) {
+	pod, node := h.Store.Pod(r.Namespace, r.Name), &corev1.Node{}
+	if pod == nil || pod.Node != "" || h.Manager.GetClient().Get(ctx, client.ObjectKey{Name: r.object.Target.Name}, node) != nil {
+		return nil, nil
+	}
+	return nil, overcommit.CheckBinding(node, h.Store.PodsOn(node.Name), pod)
+}
+
+func validateConfig(_ context.Context, r review[corev1.ConfigMap]) ([]string, error) {
+	// A bad value that is already there must not block changes to labels and finalizers.
+	if r.old != nil && equality.Semantic.DeepEqual(r.old.Data, r.object.Data) && equality.Semantic.DeepEqual(r.old.BinaryData, r.object.BinaryData) {
+		return nil, nil
+	}
+	parsed, errs := sloconfig.ParseConfigMap(r.object, nil)
+	return parsed.Warnings(), refusal(errs)
+}
+
+func validateProfile(_ context.Context, r review[config.ClusterColocationProfile]) ([]string, error) {
+	if r.old != nil && equality.Semantic.DeepEqual(r.old.Spec, r.object.Spec) {
+		return nil, nil
+	}
+	return nil, refusal(profile.Validate(r.object))
+}
+
+func refusal(errs field.ErrorList) error {
+	if len(errs) == 0 {
+		return nil
+	}
+	return errors.New(sloconfig.Describe(errs))
+}

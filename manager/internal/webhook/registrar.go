@@ -1,0 +1,108 @@
+package webhook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	config "headroom.dev/headroom/apis/config/v1alpha1"
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/sloconfig"
+	"headroom.dev/headroom/manager/internal/certs"
+	"headroom.dev/headroom/manager/internal/controller"
+	"headroom.dev/headroom/manager/internal/profile"
+)
+
+// registrar keeps the certificate fresh and the two webhook configurations true to the profiles.
+type registrar struct {
+	*controller.Env
+	options Options
+	invalid *controller.Warner
+}
+
+func addRegistrar(env *controller.Env, options Options) error {
+	everything := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
+		return []reconcile.Request{controller.RequestFor(ConfigurationName)}
+	})
+	return builder.ControllerManagedBy(env.Manager).Named("webhooks").
+		WatchesRawSource(controller.Once(ConfigurationName)).
+		Watches(&corev1.Secret{}, everything).
+		Watches(&config.ClusterColocationProfile{}, everything).
+		Watches(&admissionv1.MutatingWebhookConfiguration{}, everything).
+		Watches(&admissionv1.ValidatingWebhookConfiguration{}, everything).
+		Watches(&corev1.Node{}, everything, builder.WithPredicates(predicate.Funcs{
+			CreateFunc: func(e event.CreateEvent) bool { return lends(e.Object) },
+			UpdateFunc: func(e event.UpdateEvent) bool { return lends(e.ObjectOld) != lends(e.ObjectNew) },
+		})).
+		Complete(&registrar{env, options, env.Warner("InvalidProfile")})
+}
+
+func lends(node metav1.Object) bool { return node.GetAnnotations()[extension.AnnotationLending] != "" }
+
+func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+	api := r.Manager.GetClient()
+	now := time.Now()
+	var due time.Time
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: SecretName}}
+	outcome, err := controllerutil.CreateOrUpdate(ctx, api, secret, func() (err error) {
+		secret.Data, due, err = certs.Set(secret.Data).Renew(r.options.Endpoint.host(), r.options.CertificatePeriod, now)
+		return err
+	})
+	if err != nil {
+		return controller.RetryStale(err)
+	}
+	if outcome != controllerutil.OperationResultNone {
+		r.Log.Info("renewed the webhook certificate", "next", due)
+	}
+
+	var profiles config.ClusterColocationProfileList
+	var nodes corev1.NodeList
+	if err := errors.Join(api.List(ctx, &profiles), api.List(ctx, &nodes, client.UnsafeDisableDeepCopy)); err != nil {
+		return reconcile.Result{}, err
+	}
+	wanted := registration{r.options, r.Namespace, certs.Set(secret.Data).Trusted()}
+	mutating, validating := &admissionv1.MutatingWebhookConfiguration{}, &admissionv1.ValidatingWebhookConfiguration{}
+	if err := errors.Join(
+		register(ctx, api, mutating, &mutating.Webhooks, wanted.mutating(r.selecting(profiles.Items))),
+		register(ctx, api, validating, &validating.Webhooks, wanted.validating(slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return lends(&n) }))),
+	); err != nil {
+		return controller.RetryStale(err)
+	}
+	return reconcile.Result{RequeueAfter: due.Sub(now)}, nil
+}
+
+// selecting reports the profiles that are invalid, and returns in order those whose selectors the API server will take.
+func (r *registrar) selecting(profiles []config.ClusterColocationProfile) []config.ClusterColocationProfile {
+	for i := range profiles {
+		r.invalid.Set(profiles[i].Name, &profiles[i], sloconfig.Describe(profile.Validate(&profiles[i])))
+	}
+	slices.SortFunc(profiles, func(a, b config.ClusterColocationProfile) int { return cmp.Compare(a.Name, b.Name) })
+	return slices.DeleteFunc(profiles, func(p config.ClusterColocationProfile) bool { return len(profile.ValidateSelectors(&p)) > 0 })
+}
+
+// register makes *hooks, a field of configuration, hold wanted.
+func register[Hook any](ctx context.Context, api client.Client, configuration client.Object, hooks *[]Hook, wanted []Hook) error {
+	configuration.SetName(ConfigurationName)
+	_, err := controllerutil.CreateOrUpdate(ctx, api, configuration, func() error {
+		*hooks = wanted
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("registering webhooks (the install manifest creates the empty configurations): %w", err)
+	}
+	return nil
+}

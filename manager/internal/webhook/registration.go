@@ -1,0 +1,160 @@
+package webhook
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	config "headroom.dev/headroom/apis/config/v1alpha1"
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/sloconfig"
+)
+
+// registration works out what the API server is told. It spells out every default,
+// so that what is read back compares equal.
+type registration struct {
+	Options
+	namespace string
+	trusted   []byte
+}
+
+// mutating lists the webhooks in the order in which the API server calls them.
+//
+// Each profile has its own, with its own selectors, so a pod that no profile selects never reaches
+// the manager. These only note the profile's name on the pod, which leaves the labels as they came
+// for the next profile's selector. One more call then applies all that were noted.
+func (r registration) mutating(profiles []config.ClusterColocationProfile) (hooks []admissionv1.MutatingWebhook) {
+	add := func(hook admissionv1.ValidatingWebhook, reinvoke admissionv1.ReinvocationPolicyType) {
+		hooks = append(hooks, admissionv1.MutatingWebhook{
+			Name: hook.Name, ClientConfig: hook.ClientConfig, Rules: hook.Rules, FailurePolicy: hook.FailurePolicy,
+			MatchPolicy: hook.MatchPolicy, NamespaceSelector: hook.NamespaceSelector, ObjectSelector: hook.ObjectSelector,
+			SideEffects: hook.SideEffects, TimeoutSeconds: hook.TimeoutSeconds, AdmissionReviewVersions: hook.AdmissionReviewVersions,
+			MatchConditions: hook.MatchConditions, ReinvocationPolicy: &reinvoke,
+		})
+	}
+	newPods := rule("", "v1", []string{"pods"}, admissionv1.Create)
+
+	if slices.Contains(r.Names, Profile) && len(profiles) > 0 {
+		required := func(hook admissionv1.ValidatingWebhook) admissionv1.ValidatingWebhook {
+			hook.FailurePolicy, hook.TimeoutSeconds = new(admissionv1.Fail), new(int32(10))
+			hook.NamespaceSelector.MatchExpressions = append(hook.NamespaceSelector.MatchExpressions, metav1.LabelSelectorRequirement{
+				Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{metav1.NamespaceSystem, r.namespace}})
+			return hook
+		}
+		for _, profile := range profiles {
+			hook := r.hook(hookName(profile.Name), pathSelect+profile.Name, newPods, notASystemPod)
+			if selector := profile.Spec.NamespaceSelector; selector != nil {
+				hook.NamespaceSelector = selector.DeepCopy()
+			}
+			if selector := profile.Spec.Selector; selector != nil {
+				hook.ObjectSelector = selector
+			}
+			add(required(hook), admissionv1.NeverReinvocationPolicy)
+		}
+		add(required(r.hook("apply-profiles", pathApply, newPods, hasAny("object", "annotations", annotationSelectedBy))), admissionv1.NeverReinvocationPolicy)
+	}
+	if slices.Contains(r.Names, Profile) {
+		add(r.hook("convert-resources", pathConvert, newPods, anyOf(
+			hasAny("object", "annotations", extension.AnnotationConvertResources, extension.AnnotationExtendedResourceSpec),
+			asksForLentResources())), admissionv1.IfNeededReinvocationPolicy)
+	}
+	if slices.Contains(r.Names, Node) {
+		amplified := []string{extension.AnnotationAmplificationRatio, extension.AnnotationRawAllocatable}
+		hook := r.hook("node-allocatable", pathNode, rule("", "v1", []string{"nodes/status"}, admissionv1.Update), anyOf(
+			hasAny("object", "annotations", amplified...), hasAny("oldObject", "annotations", amplified...),
+			fmt.Sprintf("%q in request.userInfo.groups && %q in object.?status.?capacity.orValue({})", nodesGroup, extension.LegacyBatchCPU)))
+		// Well within the 10 s after which a kubelet gives up on its update.
+		hook.TimeoutSeconds = new(int32(3))
+		add(hook, admissionv1.NeverReinvocationPolicy)
+	}
+	return hooks
+}
+
+func (r registration) validating(lending bool) (hooks []admissionv1.ValidatingWebhook) {
+	if slices.Contains(r.Names, Pod) {
+		classified := func(object string) string {
+			return anyOf(
+				hasAny(object, "labels", extension.LabelQoSClass, extension.LabelPriorityClass, extension.LabelSubPriority),
+				hasAny(object, "annotations", extension.LabelQoSClass, extension.AnnotationResourceLimit, extension.AnnotationReservePod))
+		}
+		hooks = append(hooks, r.hook("validate-pod", pathValidatePod,
+			rule("", "v1", []string{"pods", "pods/resize"}, admissionv1.Create, admissionv1.Update),
+			anyOf(classified("object"), "oldObject != null && "+classified("oldObject"), asksForLentResources())))
+	}
+	// A binding does not say what its pod asks for, so this one sees them all; but only while something is lent.
+	if slices.Contains(r.Names, Binding) && lending {
+		hook := r.hook("validate-binding", pathBinding, rule("", "v1", []string{"pods/binding"}, admissionv1.Create), "true")
+		hook.TimeoutSeconds = new(int32(1))
+		hooks = append(hooks, hook)
+	}
+	if slices.Contains(r.Names, Config) {
+		hook := r.hook("validate-config", pathValidateConfig, rule("", "v1", []string{"configmaps"}, admissionv1.Create, admissionv1.Update),
+			fmt.Sprintf("object.metadata.?name.orValue('') == %q", sloconfig.ConfigMapName))
+		hook.NamespaceSelector.MatchLabels = map[string]string{corev1.LabelMetadataName: r.namespace}
+		hooks = append(hooks, hook, r.hook("validate-profile", pathValidateProfile,
+			rule(config.GroupVersion.Group, config.GroupVersion.Version, []string{"clustercolocationprofiles"}, admissionv1.Create, admissionv1.Update), "true"))
+	}
+	return hooks
+}
+
+// hook returns a webhook that fails open, for the requests that match the rule and the CEL condition.
+func (r registration) hook(name, path string, rule admissionv1.RuleWithOperations, condition string) admissionv1.ValidatingWebhook {
+	hook := admissionv1.ValidatingWebhook{
+		Name:                    name + ".headroom.dev",
+		ClientConfig:            admissionv1.WebhookClientConfig{CABundle: r.trusted},
+		Rules:                   []admissionv1.RuleWithOperations{rule},
+		FailurePolicy:           new(admissionv1.Ignore),
+		MatchPolicy:             new(admissionv1.Equivalent),
+		NamespaceSelector:       &metav1.LabelSelector{},
+		ObjectSelector:          &metav1.LabelSelector{},
+		SideEffects:             new(admissionv1.SideEffectClassNone),
+		TimeoutSeconds:          new(int32(5)),
+		AdmissionReviewVersions: []string{"v1"},
+		MatchConditions:         []admissionv1.MatchCondition{{Name: "concerns-headroom", Expression: condition}},
+	}
+	if endpoint := r.Endpoint; endpoint.URL != nil {
+		hook.ClientConfig.URL = new(endpoint.URL.String() + path)
+	} else {
+		hook.ClientConfig.Service = &admissionv1.ServiceReference{Namespace: endpoint.Namespace, Name: endpoint.Service, Path: &path, Port: new(int32(443))}
+	}
+	return hook
+}
+
+func rule(group, version string, resources []string, operations ...admissionv1.OperationType) admissionv1.RuleWithOperations {
+	return admissionv1.RuleWithOperations{Operations: operations, Rule: admissionv1.Rule{
+		APIGroups: []string{group}, APIVersions: []string{version}, Resources: resources, Scope: new(admissionv1.AllScopes)}}
+}
+
+// hookName shows in the message of a refused pod. Each of its labels must fit DNS, which a profile's need not.
+func hookName(profile string) string {
+	if len(profile) > 63 {
+		profile = fmt.Sprintf("%.16x", sha256.Sum256([]byte(profile)))
+	}
+	return profile + ".profile"
+}
+
+// The conditions are CEL, which the API server evaluates without asking the manager.
+
+const notASystemPod = `!object.spec.?priorityClassName.orValue('').startsWith('system-') && ` +
+	`!('` + corev1.MirrorPodAnnotationKey + `' in object.metadata.?annotations.orValue({}))`
+
+func anyOf(conditions ...string) string { return "(" + strings.Join(conditions, " || ") + ")" }
+
+func hasAny(object, field string, keys ...string) string {
+	list, _ := json.Marshal(keys)
+	return fmt.Sprintf("%s.exists(key, key in %s.metadata.?%s.orValue({}))", list, object, field)
+}
+
+// asksForLentResources looks at requests only: the API server has already copied any limit that lacks one.
+func asksForLentResources() string {
+	list, _ := json.Marshal([]corev1.ResourceName{extension.BatchCPU, extension.BatchMemory, extension.MidCPU, extension.MidMemory,
+		extension.LegacyBatchCPU, extension.LegacyBatchMemory})
+	return fmt.Sprintf("(object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([]))"+
+		".exists(c, c.?resources.?requests.orValue({}).exists(name, name in %s))", list)
+}

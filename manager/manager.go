@@ -1,0 +1,157 @@
+// Package manager is koord-manager, Headroom's control plane: its controllers and its admission webhooks.
+package manager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	topology "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha1"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
+	ctrl "sigs.k8s.io/controller-runtime/pkg/manager"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/daemon"
+	"headroom.dev/headroom/internal/version"
+	"headroom.dev/headroom/manager/internal/cluster"
+	"headroom.dev/headroom/manager/internal/controller"
+	"headroom.dev/headroom/manager/internal/feed"
+	"headroom.dev/headroom/manager/internal/webhook"
+)
+
+const name = "koord-manager"
+
+// Run manages the cluster until ctx ends or leadership is lost.
+func Run(ctx context.Context, log *slog.Logger, config *rest.Config, options Options) error {
+	running, err := choose("--controllers", options.Controllers, controllerNames())
+	if err != nil {
+		return err
+	}
+	serving, err := choose("--webhooks", options.Webhooks, webhook.Names())
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(running, "overcommit") {
+		// It would hold pods to figures that nobody updates.
+		serving = slices.DeleteFunc(serving, func(name string) bool { return name == webhook.Binding })
+	}
+	endpoint, err := webhookEndpoint(config, options)
+	if err != nil {
+		return err
+	}
+
+	registry := prometheus.NewRegistry()
+	env, err := newEnv(log, config, options, registry)
+	if err != nil {
+		return err
+	}
+	for _, c := range controllers() {
+		if slices.Contains(running, c.name) {
+			if err := c.add(env); err != nil {
+				return fmt.Errorf("controller %s: %w", c.name, err)
+			}
+		}
+	}
+	webhooksReady, err := webhook.Add(env, webhook.Options{
+		Names: serving, Address: options.WebhookAddress, Endpoint: endpoint, CertificatePeriod: options.CertificatePeriod})
+	if err != nil {
+		return fmt.Errorf("webhooks: %w", err)
+	}
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// A manager that cannot work exits by itself, so one that answers is alive.
+	alive := func() error { return nil }
+	mux := http.NewServeMux()
+	mux.Handle("/metrics", promhttp.HandlerFor(prometheus.Gatherers{registry, ctrlmetrics.Registry}, promhttp.HandlerOpts{}))
+	mux.Handle("/healthz", daemon.Health(alive))
+	mux.Handle("/readyz", daemon.Health(func() error {
+		select {
+		case <-env.StoreSynced:
+			return webhooksReady()
+		default:
+			return errors.New("still listing pods and NodeMetrics")
+		}
+	}))
+	go daemon.ServeHTTP(ctx, log, options.Address, mux)
+	go daemon.Supervise(ctx, log, alive)
+
+	log.Info("starting", "version", version.String(), "controllers", running, "webhooks", serving, "endpoint", endpoint)
+	return env.Manager.Start(ctx)
+}
+
+func newEnv(log *slog.Logger, config *rest.Config, options Options, registry prometheus.Registerer) (*controller.Env, error) {
+	scheme, err := newScheme()
+	if err != nil {
+		return nil, err
+	}
+	config = rest.CopyConfig(config)
+	config.QPS, config.Burst, config.UserAgent = options.QPS, max(int(options.QPS), 1), name+"/"+version.String()
+	mgr, err := ctrl.New(config, ctrl.Options{
+		Scheme:  scheme,
+		Logger:  logr.FromSlogHandler(log.Handler()),
+		Cache:   cacheOptions(options.Namespace),
+		Metrics: metricsserver.Options{BindAddress: "0"},
+
+		LeaderElection:                options.LeaderElection,
+		LeaderElectionID:              name,
+		LeaderElectionNamespace:       options.Namespace,
+		LeaderElectionReleaseOnCancel: true,
+
+		Controller: ctrlconfig.Controller{
+			MaxConcurrentReconciles: 4,
+			CacheSyncTimeout:        15 * time.Minute,
+			// Names are checked across the process, which forbids calling Run twice.
+			SkipNameValidation: new(true),
+		},
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reaching the API server at %s: %w", config.Host, err)
+	}
+
+	serves := func(kind schema.GroupVersionKind) error {
+		_, err := mgr.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version)
+		return err
+	}
+	if err := serves(slo.GroupVersion.WithKind("NodeMetric")); err != nil {
+		return nil, fmt.Errorf("%w; install the CRDs with: koordctl manifests | kubectl apply -f -", err)
+	}
+	noTopology := serves(topology.SchemeGroupVersion.WithKind("NodeResourceTopology"))
+	if meta.IsNoMatchError(noTopology) {
+		log.Warn("the cluster lacks the NodeResourceTopology CRD: no NUMA zones or CPU models until it has it and the manager restarts")
+	} else if noTopology != nil {
+		return nil, noTopology
+	}
+
+	clientOf := func(kind schema.GroupVersionKind) (rest.Interface, error) {
+		return apiutil.RESTClientForGVK(kind, false, false, config, serializer.NewCodecFactory(scheme), mgr.GetHTTPClient())
+	}
+	pods, podsErr := clientOf(corev1.SchemeGroupVersion.WithKind("Pod"))
+	reports, reportsErr := clientOf(slo.GroupVersion.WithKind("NodeMetric"))
+	if err := errors.Join(podsErr, reportsErr); err != nil {
+		return nil, err
+	}
+	store := cluster.NewStore()
+	feeds := feed.New(log, store, pods, reports)
+
+	env := &controller.Env{
+		Manager: mgr, Log: log, Metrics: registry, Events: mgr.GetEventRecorder(name), Namespace: options.Namespace,
+		Settings: controller.NewSettings(), Store: store, StoreSynced: feeds.Synced(), HasTopology: noTopology == nil,
+	}
+	return env, errors.Join(mgr.Add(feeds), controller.AddSettings(env))
+}

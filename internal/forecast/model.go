@@ -1,0 +1,132 @@
+package forecast
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// The model works on quarter-hour blocks counted back from now.
+const (
+	stepsPerBlock = 3
+	blockLength   = stepsPerBlock * Step
+	blocksPerDay  = stepsPerDay / stepsPerBlock
+	blocksPerHour = int(time.Hour / blockLength)
+)
+
+// model forecasts the peak of one series.
+type model struct {
+	expected float64
+	// errors holds real less expected peak for each block of the history, sorted.
+	errors []float64
+	// windows is how many separate horizons the errors span. Overlapping ones say little more.
+	windows float64
+}
+
+// fitModel takes five-minute values, oldest first. Unknown ones are NaN; the last is known.
+func fitModel(values []float64, horizon time.Duration) model {
+	s := newBlocks(values, int(horizon/blockLength))
+	now := len(s.peak) - 1
+	m := model{expected: s.expectedPeak(now), errors: make([]float64, 0, now)}
+	for b, real := range s.peakAhead {
+		if e := real - s.expectedPeak(b); !math.IsNaN(e) {
+			m.errors = append(m.errors, e)
+		}
+	}
+	slices.Sort(m.errors)
+	m.windows = float64(len(m.errors)) / float64(s.horizon)
+	return m
+}
+
+// peak returns the level that the real peak exceeds with the given probability.
+func (m model) peak(probability float64) float64 {
+	if len(m.errors) == 0 {
+		return m.expected
+	}
+	margin := m.errorExceeded(probability)
+	// The history can't show an event rarer than one in all its windows.
+	// Beyond that, go on along an exponential tail through the median.
+	if rarest := min(1/m.windows, 0.25); probability < rarest {
+		edge := m.errorExceeded(rarest)
+		slope := (edge - m.errorExceeded(0.5)) / math.Log(0.5/rarest)
+		margin = max(margin, edge+slope*math.Log(rarest/probability))
+	}
+	return m.expected + margin
+}
+
+// errorExceeded returns the error that one more would exceed with at most the given probability.
+func (m model) errorExceeded(probability float64) float64 {
+	rank := int(math.Ceil(float64(len(m.errors)+1) * (1 - probability)))
+	return m.errors[min(max(rank, 1), len(m.errors))-1]
+}
+
+// blocks summarises a series. NaN spreads to everything that rests on an unknown value.
+type blocks struct {
+	horizon          int
+	last, mean, peak []float64
+	// peakAhead is the peak of the horizon after each block, for those whose horizon is over.
+	peakAhead []float64
+}
+
+func newBlocks(values []float64, horizon int) blocks {
+	n := (len(values) + stepsPerBlock - 1) / stepsPerBlock
+	s := blocks{
+		horizon: horizon,
+		last:    make([]float64, n), mean: make([]float64, n), peak: make([]float64, n),
+		peakAhead: make([]float64, max(n-horizon, 0)),
+	}
+	for b := range n {
+		end := len(values) - (n-1-b)*stepsPerBlock
+		block := values[max(end-stepsPerBlock, 0):end]
+		if b == n-1 {
+			// Just after a long pause, the present is all there is to go on.
+			for math.IsNaN(block[0]) {
+				block = block[1:]
+			}
+		}
+		s.last[b], s.peak[b] = block[len(block)-1], slices.Max(block)
+		for _, v := range block {
+			s.mean[b] += v / float64(len(block))
+		}
+	}
+	for b := range s.peakAhead {
+		s.peakAhead[b] = slices.Max(s.peak[b+1 : b+1+horizon])
+	}
+	return s
+}
+
+// expectedPeak guesses the peak of the horizon after block b. It is the mean of three
+// views with no fitted weights: the present, the recent peak, and the time of day.
+func (s blocks) expectedPeak(b int) float64 {
+	recent := s.last[b]
+	for _, p := range s.peak[max(b+1-max(s.horizon, blocksPerHour), 0) : b+1] {
+		if p > recent {
+			recent = p
+		}
+	}
+	var week [maxSteps/stepsPerDay + 1]float64
+	rises := s.risesOnOtherDays(b, week[:0])
+	if len(rises) == 0 {
+		return (s.last[b] + recent) / 2
+	}
+	var usualRise float64
+	for _, r := range rises {
+		usualRise += r / float64(len(rises))
+	}
+	blend := (s.last[b] + recent + s.mean[b] + usualRise) / 3
+	// A rise that comes on two days in three, such as a nightly job, counts in full.
+	slices.Sort(rises)
+	return max(blend, s.mean[b]+rises[(len(rises)-1)/3])
+}
+
+// risesOnOtherDays appends how far usage rose within the horizon after b's time of day.
+// For a past block that includes later days: its error then tells how the rule does
+// with as many days as it has now, yet never rests on the outcome it is scored against.
+func (s blocks) risesOnOtherDays(b int, rises []float64) []float64 {
+	for other := b % blocksPerDay; other < len(s.peakAhead); other += blocksPerDay {
+		if rise := s.peakAhead[other] - s.mean[other]; other != b && !math.IsNaN(rise) {
+			rises = append(rises, rise)
+		}
+	}
+	return rises
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"headroom.dev/headroom/internal/version"
+	"headroom.dev/headroom/koordctl/internal/backtest"
 	"headroom.dev/headroom/koordctl/internal/cli"
 	"headroom.dev/headroom/koordctl/internal/host"
 	"headroom.dev/headroom/koordctl/internal/repoint"
@@ -34,6 +35,7 @@ cluster, then "koordctl enable" and "koordctl doctor" as root on each node.`,
 		repoint.NewEnableCommand(host.Machine{}),
 		repoint.NewDisableCommand(host.Machine{}),
 		newManifestsCommand(),
+		backtest.NewCommand(),
 		newManCommand(),
 	)
 	return root

@@ -1,0 +1,119 @@
+// Package backtest replays recorded usage through the production forecaster and recommender,
+// and through Koordinator's and the VPA's models, and scores them all against what came next.
+package backtest
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"headroom.dev/headroom/internal/forecast"
+	"headroom.dev/headroom/internal/sizing"
+	"headroom.dev/headroom/koordctl/internal/trace"
+)
+
+const defaultSeriesPerNode = 10
+
+// Options say how to replay a trace.
+type Options struct {
+	Risk forecast.Risk
+	// Window is the recommender's.
+	Window time.Duration
+	// WarmUp is how long a series is only learnt from, before it joins its node and is scored.
+	WarmUp time.Duration
+	// SeriesPerNode, if zero, follows the trace's own nodes, or else is ten.
+	SeriesPerNode int
+	// Seed, unless zero, shuffles the series before they are dealt to nodes.
+	Seed uint64
+}
+
+// DefaultOptions are the production defaults.
+func DefaultOptions() Options {
+	return Options{Risk: forecast.DefaultRisk, Window: sizing.DefaultWindow, WarmUp: 24 * time.Hour}
+}
+
+// Run replays one trace.
+func Run(ctx context.Context, t *trace.Trace, options Options) (*Report, error) {
+	days, err := measureSpan(t.Series)
+	if err != nil {
+		return nil, err
+	}
+	nodes := groupIntoNodes(t.Series, options)
+	report := &Report{Series: len(t.Series), Nodes: len(nodes), Days: days, RiskPercent: float64(options.Risk), Notes: slices.Clone(t.Notes)}
+	for _, resource := range []trace.Resource{trace.CPU, trace.Memory} {
+		if !slices.ContainsFunc(t.Series, func(s *trace.Series) bool { return len(s.Of(resource)) > 0 }) {
+			continue
+		}
+		totals, err := replayNodes(ctx, nodes, resource, options)
+		if err != nil {
+			return nil, err
+		}
+		for i, horizon := range horizons {
+			if totals[i].ours.real == 0 {
+				report.Notes = append(report.Notes, fmt.Sprintf("No %s result for %s: no node has usage that long after the warm-up.", shortDuration(horizon), resource))
+				continue
+			}
+			report.Results = append(report.Results, newResult(resource, horizon, &totals[i]))
+		}
+	}
+	if len(report.Results) == 0 {
+		return nil, fmt.Errorf("nothing to score: the trace spans %.1f hours, and a series must show usage for over %s; record more, or lower --warm-up",
+			24*days, shortDuration(options.WarmUp+forecast.ShortTerm))
+	}
+	return report, nil
+}
+
+func groupIntoNodes(series []*trace.Series, options Options) [][]*trace.Series {
+	series = slices.Clone(series)
+	size := options.SeriesPerNode
+	if size == 0 {
+		size = defaultSeriesPerNode
+		if options.Seed == 0 && !slices.ContainsFunc(series, func(s *trace.Series) bool { return s.Node == "" }) {
+			return groupByLabel(series)
+		}
+	}
+	if options.Seed != 0 {
+		rand.New(rand.NewPCG(options.Seed, 0)).Shuffle(len(series), func(i, j int) { series[i], series[j] = series[j], series[i] })
+	}
+	return slices.Collect(slices.Chunk(series, size))
+}
+
+func groupByLabel(series []*trace.Series) [][]*trace.Series {
+	var nodes [][]*trace.Series
+	index := map[string]int{}
+	for _, s := range series {
+		if _, known := index[s.Node]; !known {
+			index[s.Node], nodes = len(nodes), append(nodes, nil)
+		}
+		nodes[index[s.Node]] = append(nodes[index[s.Node]], s)
+	}
+	return nodes
+}
+
+func replayNodes(ctx context.Context, nodes [][]*trace.Series, resource trace.Resource, options Options) (*[len(horizons)]tally, error) {
+	results := make([]*[len(horizons)]tally, len(nodes))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, node := range nodes {
+		group.Go(func() (err error) {
+			results[i], err = replayNode(ctx, node, resource, options)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	// Merged in order, so that the sums don't depend on scheduling.
+	var totals [len(horizons)]tally
+	for _, result := range results {
+		for i := range totals {
+			totals[i].merge(&result[i])
+		}
+	}
+	return &totals, nil
+}

@@ -1,0 +1,153 @@
+// Package trace reads recorded usage: CSV, or the JSON of a Prometheus range query, plain or gzipped.
+package trace
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// What one trace may hold.
+const (
+	maxBytes   = 1 << 30 // after decompression
+	maxSamples = 20_000_000
+	maxSeries  = 100_000
+	// maxSeconds is the year 2286, and well below today's date in milliseconds.
+	maxSeconds = 1e10
+	maxValue   = 1e18
+)
+
+// Resource is what a series measures.
+type Resource string
+
+// The resources of a trace.
+const (
+	CPU    Resource = "cpu"
+	Memory Resource = "memory"
+)
+
+// Trace is a set of series, in the order of the file.
+type Trace struct {
+	Series []*Series
+	// Notes tell the user what was assumed.
+	Notes []string
+
+	samples int
+}
+
+// Series is the usage of one pod, job or machine. Either resource may be empty.
+type Series struct {
+	Name string
+	// Node is where it ran, if the file says.
+	Node        string
+	CPU, Memory []Sample
+}
+
+// Sample is one measurement. Requested is zero when unknown.
+type Sample struct {
+	Seconds         int64
+	Used, Requested float64
+}
+
+// Of returns the samples of one resource, in order of time.
+func (s *Series) Of(resource Resource) []Sample { return *s.of(resource) }
+
+func (s *Series) of(resource Resource) *[]Sample {
+	if resource == CPU {
+		return &s.CPU
+	}
+	return &s.Memory
+}
+
+// Read tells the format from the content. The resource, which may be empty,
+// says what a Prometheus result measures.
+func Read(r io.Reader, resource Resource) (*Trace, error) {
+	text, err := openText(r)
+	if err != nil {
+		return nil, err
+	}
+	trace := &Trace{}
+	head, _ := text.Peek(text.Size()) // an error comes again with the next read
+	if head = bytes.TrimSpace(head); bytes.HasPrefix(head, []byte("{")) {
+		err = trace.readPrometheus(text, resource)
+	} else {
+		err = trace.readCSV(text)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if trace.samples == 0 {
+		return nil, errors.New("the file holds no samples")
+	}
+	for _, s := range trace.Series {
+		for _, samples := range [][]Sample{s.CPU, s.Memory} {
+			slices.SortStableFunc(samples, func(a, b Sample) int { return cmp.Compare(a.Seconds, b.Seconds) })
+		}
+	}
+	return trace, nil
+}
+
+// openText undoes gzip and any byte order mark.
+func openText(r io.Reader) (*bufio.Reader, error) {
+	raw := bufio.NewReader(r)
+	r = raw
+	if magic, _ := raw.Peek(2); string(magic) == "\x1f\x8b" {
+		var err error
+		if r, err = gzip.NewReader(raw); err != nil {
+			return nil, fmt.Errorf("gzip: %w", err)
+		}
+	}
+	r = transform.NewReader(&cappedReader{r, maxBytes}, unicode.BOMOverride(transform.Nop))
+	return bufio.NewReaderSize(r, maxLine), nil
+}
+
+// cappedReader fails where io.LimitReader would pretend that the file had ended.
+type cappedReader struct {
+	io.Reader
+	left int
+}
+
+func (c *cappedReader) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	if c.left -= n; c.left < 0 {
+		return 0, fmt.Errorf("the trace is larger than %d GiB; split it by series", maxBytes>>30)
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("the gzip stream is cut short")
+	}
+	return n, err
+}
+
+func (t *Trace) addSeries(name, node string) (*Series, error) {
+	if len(t.Series) == maxSeries {
+		return nil, fmt.Errorf("more than %d series; split the trace", maxSeries)
+	}
+	series := &Series{Name: name, Node: node}
+	t.Series = append(t.Series, series)
+	return series, nil
+}
+
+func (t *Trace) addSample(to *[]Sample, seconds, used, requested float64) error {
+	if t.samples++; t.samples > maxSamples {
+		return fmt.Errorf("more than %d samples; split the trace by series", maxSamples)
+	}
+	if !(seconds >= 0 && seconds < maxSeconds) {
+		return fmt.Errorf("time %.0f is out of range; give seconds, not milliseconds", seconds)
+	}
+	for _, v := range []float64{used, requested} {
+		if !(v >= 0 && v <= maxValue) {
+			return fmt.Errorf("value %v is not between 0 and %v", v, maxValue)
+		}
+	}
+	*to = append(*to, Sample{Seconds: int64(math.Floor(seconds)), Used: used, Requested: requested})
+	return nil
+}

@@ -1,0 +1,47 @@
+package bands
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"headroom.dev/headroom/apis/extension"
+)
+
+type collector struct {
+	tracker                       *Tracker
+	peak, reclaimable, byPriority *prometheus.Desc
+}
+
+// Collector exports the bands as last reported, under Koordinator's metric names.
+func (t *Tracker) Collector() prometheus.Collector {
+	describe := func(name, help, label string) *prometheus.Desc {
+		return prometheus.NewDesc("koordlet_node_"+name, help, []string{label, "resource", "unit"}, nil)
+	}
+	return collector{
+		tracker:     t,
+		peak:        describe("predicted_resource_peak", "Forecast peak usage of the prod pods.", "predictor"),
+		reclaimable: describe("predicted_resource_reclaimable", "What the prod pods request above their forecast peak.", "predictor"),
+		byPriority:  describe("priority_resource_reclaimable", "What the prod pods can spare for mid pods.", "priority"),
+	}
+}
+
+func (c collector) Describe(out chan<- *prometheus.Desc) {
+	out <- c.peak
+	out <- c.reclaimable
+	out <- c.byPriority
+}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	r := c.tracker.last()
+	if r == nil {
+		return
+	}
+	gauges := func(desc *prometheus.Desc, label string, of func(figures) float64) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, of(r.cpu)/1000, label, "cpu", "core")
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, of(r.memory), label, "memory", "byte")
+	}
+	gauges(c.peak, "shortTerm", func(f figures) float64 { return f.shortPeak })
+	gauges(c.peak, "longTerm", func(f figures) float64 { return f.longPeak })
+	gauges(c.reclaimable, "shortTerm", figures.shortReservation)
+	gauges(c.reclaimable, "longTerm", figures.longReservation)
+	gauges(c.byPriority, string(extension.PriorityProd), figures.reclaimable)
+}

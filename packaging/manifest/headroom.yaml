@@ -69,6 +69,14 @@ metadata:
     app.kubernetes.io/part-of: headroom
   namespace: "koordinator-system"
 ---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: koord-scheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -4791,6 +4799,27 @@ rules:
     verbs: [get, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: koord-scheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+rules:
+  - apiGroups: [slo.koordinator.sh]
+    resources: [nodemetrics]
+    verbs: [list, watch]
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [devices]
+    verbs: [list, watch]
+  # No such objects exist: the admission policy lets whoever has this right write allocation annotations.
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [allocations]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: koord-manager
@@ -4811,6 +4840,36 @@ subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:nodes"}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: koord-scheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: koord-scheduler}
+subjects:
+  - {kind: ServiceAccount, name: koord-scheduler, namespace: "koordinator-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: koord-scheduler-as-kube-scheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:kube-scheduler"}
+subjects:
+  - {kind: ServiceAccount, name: koord-scheduler, namespace: "koordinator-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: koord-scheduler-as-volume-scheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:volume-scheduler"}
+subjects:
+  - {kind: ServiceAccount, name: koord-scheduler, namespace: "koordinator-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: koord-manager
@@ -4826,6 +4885,19 @@ rules:
     verbs: [get, list, watch, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: koord-scheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [koord-scheduler]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: koord-manager
@@ -4835,6 +4907,18 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: koord-manager}
 subjects:
   - {kind: ServiceAccount, name: koord-manager, namespace: "koordinator-system"}
+
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: koord-scheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: koord-scheduler}
+subjects:
+  - {kind: ServiceAccount, name: koord-scheduler, namespace: "koordinator-system"}
 
 ---
 apiVersion: v1

@@ -1,0 +1,10 @@
+# koord-scheduler is in a module of its own: see schedplugins/go.mod.
+
+build: bin/koord-scheduler
+
+bin/koord-scheduler: FORCE
+	go -C schedplugins build -ldflags '$(LDFLAGS)' -o ../$@ ./cmd/koord-scheduler
+
+.PHONY: test-scheduler
+test-scheduler: ## Test the scheduler's module
+	go -C schedplugins test ./...

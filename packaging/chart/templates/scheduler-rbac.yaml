@@ -1,0 +1,45 @@
+{{ include "headroom.account" (list $ "koord-scheduler") }}
+{{- /* The cluster's own roles for a scheduler, which follow its version. */}}
+{{- range list "kube-scheduler" "volume-scheduler" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{{ include "headroom.metadata" (printf "koord-scheduler-as-%s" .) }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:{{ . }}"}
+subjects:
+  - {kind: ServiceAccount, name: koord-scheduler, namespace: {{ quote $.Values.namespace }}}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "headroom.metadata" "koord-scheduler" }}
+rules:
+  - apiGroups: [slo.koordinator.sh]
+    resources: [nodemetrics]
+    verbs: [list, watch]
+  - apiGroups: [topology.node.k8s.io]
+    resources: [noderesourcetopologies]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [devices]
+    verbs: [list, watch]
+  # No such objects exist: the admission policy lets whoever has this right write allocation annotations.
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [allocations]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "headroom.namespaced" (list $ "koord-scheduler") }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [koord-scheduler]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "headroom.namespaced" (list $ "koord-scheduler") }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: koord-scheduler}
+subjects:
+  - {kind: ServiceAccount, name: koord-scheduler, namespace: {{ quote .Values.namespace }}}

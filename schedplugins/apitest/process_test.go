@@ -1,0 +1,106 @@
+package apitest
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"syscall"
+
+	"headroom.dev/headroom/internal/testbed"
+)
+
+// scheduler is a running koord-scheduler. It is killed when the test ends.
+type scheduler struct {
+	c       *cluster
+	flags   []string
+	logFile string
+	command *exec.Cmd
+	done    chan struct{}
+}
+
+const configHead = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
+
+// start runs a scheduler without leader election. Objects made before it are all known to its first cycle.
+func (c *cluster) start(flags ...string) *scheduler {
+	c.t.Helper()
+	s := &scheduler{c: c, logFile: filepath.Join(c.t.TempDir(), "log")}
+	s.flags = slices.Concat([]string{"--kubeconfig=" + c.kubeconfig, "--addr=", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=1000"}, flags)
+	s.launch()
+	c.t.Cleanup(func() {
+		s.kill()
+		if c.t.Failed() {
+			c.t.Logf("the scheduler's log ends:\n%s", testbed.Tail(s.logFile, 25))
+		}
+	})
+	return s
+}
+
+// config writes a configuration file and returns the flag that names it.
+func (c *cluster) config(text string) string {
+	path := filepath.Join(c.t.TempDir(), "config.yaml")
+	c.must(os.WriteFile(path, []byte(text), 0o600))
+	return "--config=" + path
+}
+
+// pluginArgs is config for a file that only gives one plugin its arguments, in YAML's flow style.
+func (c *cluster) pluginArgs(plugin, args string) string {
+	return c.config(configHead + "profiles: [{pluginConfig: [{name: " + plugin + ", args: " + args + "}]}]")
+}
+
+func (s *scheduler) launch() {
+	s.c.t.Helper()
+	log, err := os.OpenFile(s.logFile, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	s.c.must(err)
+	defer log.Close()
+	self, err := os.Executable()
+	s.c.must(err)
+	command, done := exec.Command(self, s.flags...), make(chan struct{})
+	command.Env, command.Stdout, command.Stderr = append(os.Environ(), asScheduler+"=1"), log, log
+	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	started := make(chan error)
+	go func() {
+		// Pdeathsig fires when the forking thread ends, so hold that thread until the process does.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer close(done)
+		started <- command.Start()
+		_ = command.Wait()
+	}()
+	s.c.must(<-started)
+	s.command, s.done = command, done
+}
+
+// kill ends the process with SIGKILL.
+func (s *scheduler) kill() {
+	_ = s.command.Process.Kill()
+	<-s.done
+}
+
+// restart kills the process and starts another.
+func (s *scheduler) restart() {
+	s.kill()
+	s.launch()
+}
+
+// exit waits for the process to end by itself, and returns its status.
+func (s *scheduler) exit() int {
+	s.c.t.Helper()
+	s.c.eventually("the scheduler to exit", func() error {
+		select {
+		case <-s.done:
+			return nil
+		default:
+			return errors.New("it is running")
+		}
+	})
+	return s.command.ProcessState.ExitCode()
+}
+
+func (s *scheduler) log() string {
+	text, err := os.ReadFile(s.logFile)
+	s.c.must(err)
+	return string(text)
+}

@@ -1,0 +1,87 @@
+// Package app assembles koord-scheduler: the stock scheduler, its flags and Headroom's plugins.
+// It is the only package that imports k8s.io/kubernetes, which is slow to link.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/component-base/logs"
+	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
+	_ "k8s.io/component-base/metrics/prometheus/clientgo" // the API client's metrics
+	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
+
+	"headroom.dev/headroom/internal/version"
+	"headroom.dev/headroom/schedplugins/internal/config"
+)
+
+const description = `koord-scheduler is the stock kube-scheduler with Headroom's plugins. It places the
+pods whose spec.schedulerName is koord-scheduler, and runs beside the cluster's own scheduler.
+
+In a pod it needs no flags. Elsewhere, give it --kubeconfig. A --config file is a
+KubeSchedulerConfiguration, and needs to hold only what differs from the defaults.`
+
+// settings are the flags that the stock scheduler lacks, or has only as deprecated.
+type settings struct {
+	address    string
+	kubeconfig string
+}
+
+// Main runs the scheduler until it is told to stop, and returns its exit status.
+func Main(arguments []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	logs.InitLogs()
+	defer logs.FlushLogs()
+
+	command := newCommand()
+	command.SetArgs(arguments)
+	if err := command.ExecuteContext(ctx); err != nil && ctx.Err() == nil {
+		fmt.Fprintln(os.Stderr, "koord-scheduler:", err)
+		if _, misuse := errors.AsType[usageError](err); misuse {
+			return 2
+		}
+		return 1
+	}
+	return 0
+}
+
+type usageError struct{ error }
+
+func newCommand() *cobra.Command {
+	stock := options.NewOptions()
+	var own settings
+	command := &cobra.Command{
+		Use: config.SchedulerName, Long: description, Version: version.String(), Args: cobra.NoArgs,
+		SilenceUsage: true, SilenceErrors: true,
+		RunE: func(command *cobra.Command, _ []string) error { return run(command.Context(), stock, own) },
+	}
+	command.SetVersionTemplate("{{.Name}} {{.Version}}\n")
+	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{fmt.Errorf("%w; see --help", err)} })
+
+	misc := stock.Flags.FlagSet("misc")
+	misc.StringVar(&own.kubeconfig, "kubeconfig", os.Getenv("KUBECONFIG"),
+		"How to reach the API server. It beats the file's clientConnection.kubeconfig. Defaults to $KUBECONFIG; with none, a pod's service account is used.")
+	misc.StringVar(&own.address, "addr", "127.0.0.1:9319", "Where to serve /metrics and /healthz over plain HTTP. Empty serves nothing.")
+	misc.Bool("version", false, "Print the version and exit.")
+	stock.Flags.FlagSet("deprecated").Lookup("kubeconfig").Hidden = true
+
+	// The cluster's own scheduler may share this host and has the stock port and lease.
+	stock.SecureServing.BindPort = 0
+	stock.LeaderElection.ResourceName, stock.LeaderElection.ResourceNamespace = config.SchedulerName, config.Namespace
+	for _, section := range stock.Flags.Order {
+		command.Flags().AddFlagSet(stock.Flags.FlagSets[section])
+	}
+	for _, name := range []string{"secure-port", "leader-elect-resource-name", "leader-elect-resource-namespace"} {
+		flag := command.Flags().Lookup(name)
+		flag.DefValue = flag.Value.String()
+	}
+	cliflag.SetUsageAndHelpFunc(command, *stock.Flags, 100)
+	return command
+}

@@ -1,0 +1,41 @@
+package app
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/schedplugins/internal/cluster"
+	"headroom.dev/headroom/schedplugins/internal/config"
+	"headroom.dev/headroom/schedplugins/internal/plugins/binder"
+)
+
+// plugins lists Headroom's plugins in the order in which they run, which is after the stock ones
+// except where one leads. Every profile has them all unless it disables some.
+func plugins() []plugin {
+	return []plugin{
+		declare(binder.New, config.Plugin{Name: binder.Name, Leads: []config.Point{config.Bind}, Required: true}),
+	}
+}
+
+type plugin struct {
+	config.Plugin
+	New func(context.Context, runtime.Object, fwk.Handle, *cluster.Cluster) (fwk.Plugin, error)
+}
+
+// declare joins a constructor to its declaration. Its result type tells where the plugin can run.
+func declare[P fwk.Plugin](build func(context.Context, runtime.Object, fwk.Handle, *cluster.Cluster) (P, error), declared config.Plugin) plugin {
+	var none P
+	declared.Type = none
+	return plugin{declared, func(ctx context.Context, args runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (fwk.Plugin, error) {
+		return build(ctx, args, handle, shared)
+	}}
+}
+
+func declarations() (declared []config.Plugin) {
+	for _, plugin := range plugins() {
+		declared = append(declared, plugin.Plugin)
+	}
+	return declared
+}

@@ -1,0 +1,140 @@
+// Package config reads a KubeSchedulerConfiguration and adds Headroom's defaults to it.
+// The stock defaults and checks come afterwards, from the stock code.
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	configv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/yaml"
+
+	"headroom.dev/headroom/schedplugins/internal/args"
+)
+
+const (
+	// SchedulerName names the default profile and the lease.
+	SchedulerName = "koord-scheduler"
+	// Namespace holds the lease.
+	Namespace = "koordinator-system"
+
+	maxFileBytes = 1 << 20
+	kind         = "KubeSchedulerConfiguration"
+	versionV1    = "kubescheduler.config.k8s.io/v1"
+)
+
+// File is a configuration with Headroom's defaults.
+type File struct {
+	configv1.KubeSchedulerConfiguration
+	// Notices tell the operator where the file was not taken literally.
+	Notices []string
+}
+
+// Load reads a file, or with no path gives the defaults. isStock recognises Kubernetes' own plugins.
+func Load(path string, plugins []Plugin, isStock func(name string) bool) (*File, error) {
+	text := fmt.Appendf(nil, "{apiVersion: %s, kind: %s}", versionV1, kind)
+	if path != "" {
+		var err error
+		if text, err = read(path); err != nil {
+			return nil, fmt.Errorf("--config: %w", err)
+		}
+	}
+	file, err := Parse(text, plugins, isStock)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return file, nil
+}
+
+func read(path string) ([]byte, error) {
+	opened, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(opened, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	if len(text) > maxFileBytes {
+		return nil, fmt.Errorf("%s is over the limit of %d bytes", path, maxFileBytes)
+	}
+	return text, err
+}
+
+// Parse is Load for a file's text, in YAML or JSON.
+func Parse(text []byte, plugins []Plugin, isStock func(name string) bool) (*File, error) {
+	file := &File{}
+	if err := file.decode(text); err != nil {
+		return nil, err
+	}
+	file.LeaderElection.ResourceName = cmp.Or(file.LeaderElection.ResourceName, SchedulerName)
+	file.LeaderElection.ResourceNamespace = cmp.Or(file.LeaderElection.ResourceNamespace, Namespace)
+	// A new leader must list the pods afresh: a standby's copy may lack the last leader's bindings.
+	file.DelayCacheUntilActive = true
+	if len(file.Profiles) == 0 {
+		file.Profiles = []configv1.KubeSchedulerProfile{{}}
+	}
+	if len(file.Profiles) == 1 && file.Profiles[0].SchedulerName == nil {
+		file.Profiles[0].SchedulerName = ptr.To(SchedulerName)
+	}
+	for i := range file.Profiles {
+		if err := file.completeProfile(&file.Profiles[i], plugins, isStock); err != nil {
+			return nil, fmt.Errorf("profiles[%d].%w", i, err)
+		}
+	}
+	for i, extender := range file.Extenders {
+		if extender.BindVerb != "" {
+			file.notice("extenders[%d] binds pods itself, so those pods are given no CPU set and no devices", i)
+		}
+	}
+	return file, nil
+}
+
+func (f *File) decode(text []byte) error {
+	encoded, err := yaml.YAMLToJSONStrict(text)
+	if err != nil {
+		return err
+	}
+	var written struct {
+		configv1.KubeSchedulerConfiguration
+		// In v1beta2 only, which already ignored them.
+		HealthzBindAddress string `json:"healthzBindAddress"`
+		MetricsBindAddress string `json:"metricsBindAddress"`
+	}
+	if err := args.Unmarshal(encoded, &written); err != nil {
+		return err
+	}
+	f.KubeSchedulerConfiguration = written.KubeSchedulerConfiguration
+	if written.HealthzBindAddress+written.MetricsBindAddress != "" {
+		f.notice("healthzBindAddress and metricsBindAddress have no effect; use --addr")
+	}
+	switch {
+	case bytes.Equal(encoded, []byte("null")):
+		return errors.New("the file is empty; leave out --config to run with the defaults")
+	case f.Kind != kind:
+		return fmt.Errorf("kind: %q is not %s", f.Kind, kind)
+	case isRetired(f.APIVersion):
+		f.notice("%s is no longer part of Kubernetes and is read as v1; change apiVersion to %s", f.APIVersion, versionV1)
+		f.APIVersion = versionV1
+	case f.APIVersion != versionV1:
+		return fmt.Errorf("apiVersion: %q is not supported; write %s", f.APIVersion, versionV1)
+	}
+	return nil
+}
+
+func isRetired(apiVersion string) bool {
+	return apiVersion == versionV1+"beta2" || apiVersion == versionV1+"beta3"
+}
+
+func (f *File) notice(format string, values ...any) {
+	f.Notices = append(f.Notices, fmt.Sprintf(format, values...))
+}
+
+// JSON returns the configuration for the stock decoder.
+func (f *File) JSON() ([]byte, error) { return json.Marshal(&f.KubeSchedulerConfiguration) }

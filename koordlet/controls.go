@@ -12,6 +12,7 @@ import (
 	"headroom.dev/headroom/internal/daemon"
 	"headroom.dev/headroom/koordlet/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/cgroupknobs"
+	"headroom.dev/headroom/koordlet/internal/cold"
 	"headroom.dev/headroom/koordlet/internal/enforce"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/policy"
@@ -81,5 +82,5 @@ func restore(_ context.Context, log *slog.Logger, o *options) error {
 		return err
 	}
 	defer k.lock.Close()
-	return errors.Join(o.hooks.unregister(), k.journalErr, enforce.Restore(k.writer))
+	return errors.Join(o.hooks.unregister(), k.journalErr, enforce.Restore(k.writer), cold.StopKdamond(o.procRoot, o.sysRoot, o.stateDir))
 }

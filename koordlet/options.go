@@ -12,6 +12,7 @@ import (
 	protocol "headroom.dev/headroom/apis/runtime/v1alpha1"
 	"headroom.dev/headroom/hooks/nri"
 	"headroom.dev/headroom/hooks/server"
+	"headroom.dev/headroom/koordlet/internal/collect"
 	"headroom.dev/headroom/koordlet/internal/kube"
 )
 
@@ -22,6 +23,8 @@ type options struct {
 	dryRun                        bool
 	logLevel                      slog.Level
 	interval                      time.Duration
+
+	collect collect.Options
 
 	hooks     hookOptions
 	enableNRI bool
@@ -46,6 +49,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.dryRun, "dry-run", false, "measure, decide, log and count, but change nothing on the node")
 	flags.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	flags.DurationVar(&o.interval, "runtime-hooks-reconcile-interval", 10*time.Second, "how often every value is read back from the kernel and repaired")
+	o.collect.AddFlags(flags)
 
 	flags.StringVar(&o.hooks.socket, "runtime-hooks-addr", "/var/run/koordlet/koordlet.sock", "socket of the hook server; empty for none")
 	flags.StringVar(&o.hooks.hostSocket, "runtime-hooks-host-endpoint", "", "that socket's path as the proxy sees it (default: the same)")
@@ -74,5 +78,5 @@ func (o *options) validate() error {
 	if index := o.nri.Index; len(index) != 2 || min(index[0], index[1]) < '0' || max(index[0], index[1]) > '9' {
 		return fmt.Errorf("--runtime-hooks-nri-plugin-index: %q is not two digits", index)
 	}
-	return nil
+	return o.collect.Validate()
 }

@@ -2,6 +2,7 @@ package koordlet
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"path/filepath"
@@ -14,9 +15,13 @@ import (
 	"headroom.dev/headroom/hooks/nri"
 	"headroom.dev/headroom/internal/daemon"
 	"headroom.dev/headroom/internal/version"
+	"headroom.dev/headroom/koordlet/internal/collect"
 	"headroom.dev/headroom/koordlet/internal/enforce"
+	"headroom.dev/headroom/koordlet/internal/exporter"
+	"headroom.dev/headroom/koordlet/internal/hardware"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/kube"
+	"headroom.dev/headroom/koordlet/internal/report"
 	"headroom.dev/headroom/koordlet/internal/sample"
 )
 
@@ -43,7 +48,19 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	loop := enforce.New(log, enforce.Options{
 		Inventory: node, Samples: samples, Writer: k.writer, Policies: policies(), Probe: k.probe, Interval: o.interval, DryRun: o.dryRun,
 	})
+	collector := collect.New(log, collect.Node{
+		Mount: k.mount, ProcRoot: o.procRoot, SysRoot: o.sysRoot, StateDir: o.stateDir, ReadOnly: o.dryRun, Inventory: node.Current,
+	}, o.collect, samples)
+	publisher := hardware.New(log, hardware.Options{Inventory: node.Current, Samples: samples, ProcRoot: o.procRoot, SysRoot: o.sysRoot})
+	reporter := report.New(log, report.Options{
+		Samples: samples, Inventory: node.Current, Checkpoint: filepath.Join(o.stateDir, "history"),
+		Contributors: []report.Contributor{
+			report.Capabilities(publisher.Capabilities),
+			report.Capabilities(loop.Conditions),
+		},
+	})
 	registry := prometheus.NewRegistry()
+	registry.MustRegister(exporter.New(samples, node.Current), reporter.Metrics())
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), k.writer.Metrics())
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -58,6 +75,8 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	}
 	start(node.Run)
 	start(loop.Run)
+	start(collector.Run)
+	start(reporter.Run)
 	start(func(ctx context.Context) { daemon.ServeHTTP(ctx, log, o.address, handler(registry, loop)) })
 	start(func(ctx context.Context) { daemon.Supervise(ctx, log, loop.Alive) })
 
@@ -67,7 +86,8 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 			return nil // stopped before there were credentials
 		}
 		loop.RecordTo(client.Recorder(ctx))
-		return node.Watch(ctx, client)
+		group.Go(func() error { return publisher.Run(ctx, client) })
+		return errors.Join(node.Watch(ctx, client), reporter.Connect(client))
 	})
 	return group.Wait()
 }

@@ -8,4 +8,5 @@ generate: ## Rewrite every generated file
 	$(MAKE) -j1 $(sort $(GENERATORS))
 
 generate-apis:
+	$(CONTROLLER_GEN) crd paths=github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/... output:crd:dir=apis/crds
 	$(CONTROLLER_GEN) object crd:allowDangerousTypes=true paths=./apis/... output:crd:dir=apis/crds

@@ -49,11 +49,12 @@ func (b *boot) args(c Component) []string {
 	case Proxy:
 		return []string{"--koord-runtimeproxy-endpoint=" + ProxySocket, "--remote-runtime-service-endpoint=" + ContainerdSocket}
 	case Koordlet:
-		// With no flags it finds the kubelet's credentials, as on a real node.
+		// It finds the kubelet's credentials by itself, as on a real node. Looking for cold memory would reach outside the lab.
+		args := []string{"--cold-memory-source=off"}
 		if b.options.NRI {
-			return []string{"--enable-nri-runtime-hook"}
+			args = append(args, "--enable-nri-runtime-hook")
 		}
-		return nil
+		return args
 	case Manager:
 		return []string{"--kubeconfig=" + b.kubeconfigOf(Manager)}
 	default:

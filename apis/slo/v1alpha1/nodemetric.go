@@ -50,7 +50,7 @@ type NodeMetricSpec struct {
 
 // NodeMetricCollectPolicy sets a report's period, windows and meaning of memory.
 type NodeMetricCollectPolicy struct {
-	// The window that usage is averaged over: 300 by default, at least 60.
+	// The window that usage is averaged over: 300 by default, from 10 to 43200.
 	AggregateDurationSeconds *int64 `json:"aggregateDurationSeconds,omitempty"`
 	// The time between reports: 60 by default, at least 5.
 	ReportIntervalSeconds *int64 `json:"reportIntervalSeconds,omitempty"`
@@ -119,6 +119,8 @@ type NodeMetricInfo struct {
 	SystemUsage            ResourceMap       `json:"systemUsage,omitempty"`
 	AggregatedSystemUsages []AggregatedUsage `json:"aggregatedSystemUsages,omitempty"`
 	NUMAUsages             []NUMAUsage       `json:"numaUsages,omitempty"`
+	// The node's use over the last 10 seconds. A sharp change in it sends a report early.
+	RecentUsage *ResourceMap `json:"recentUsage,omitempty"`
 
 	Detail `json:",inline"`
 }

@@ -2,7 +2,8 @@ package v1alpha1
 
 import "k8s.io/apimachinery/pkg/api/resource"
 
-// Detail is what Headroom measures beyond CPU and memory use. An absent field was not measured.
+// Detail is what Headroom measures beyond CPU and memory use. An absent field was not measured or,
+// for a pod, did not fit: see the PodDetail condition.
 type Detail struct {
 	Pressure *Pressure `json:"pressure,omitempty"`
 	// The percentage of CFS periods in which the CPU limit was hit. Absent without a limit.
@@ -61,6 +62,7 @@ const (
 	ConditionCPI          = "CPI"
 	ConditionColdMemory   = "ColdMemory"
 	ConditionDisk         = "Disk"
+	ConditionPodDisk      = "PodDisk"
 	ConditionNetwork      = "Network"
 	ConditionTopology     = "Topology"
 	ConditionGPU          = "GPU"
@@ -69,4 +71,6 @@ const (
 	ConditionHistory = "History"
 	// ConditionCollectPolicy is false when part of the spec could not be followed.
 	ConditionCollectPolicy = "CollectPolicy"
+	// ConditionPodDetail is false when the least telling details of pods were left out to keep the report small.
+	ConditionPodDetail = "PodDetail"
 )

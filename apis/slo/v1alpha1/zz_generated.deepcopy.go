@@ -774,6 +774,11 @@ func (in *NodeMetricInfo) DeepCopyInto(out *NodeMetricInfo) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.RecentUsage != nil {
+		in, out := &in.RecentUsage, &out.RecentUsage
+		*out = new(ResourceMap)
+		(*in).DeepCopyInto(*out)
+	}
 	in.Detail.DeepCopyInto(&out.Detail)
 }
 

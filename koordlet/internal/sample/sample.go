@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/apis/extension"
+	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 )
 
 // Period is the time between samples.
@@ -33,8 +34,8 @@ type Sample struct {
 
 	// The kubelet's own cgroups, whose CPU, throttling, memory and pressure are read every second.
 	AllPods, Burstable, BestEffort Usage
-	// Classes adds up the pods of each QoS class that has any, with no running totals.
-	// Pressure and throttling do not add up, so they are those of the worst pod.
+	// Classes adds up the pods of each QoS class that has any. Pressure and throttling do not add up,
+	// so they are those of the worst pod. Running totals mean nothing here.
 	Classes []Class
 
 	Pods     []Pod // sorted by UID
@@ -43,6 +44,8 @@ type Sample struct {
 	Disks []Disk
 	Links []Link
 	GPUs  []GPU
+	// Devices is nil until they have been looked for.
+	Devices *Devices
 
 	Capabilities []Capability
 }
@@ -64,7 +67,7 @@ type Class struct {
 // Its throttling is the worst of its own cgroup's and its containers'. While a pod other than BE has CPU pressure,
 // its and its containers' throttling are read every second too.
 type Pod struct {
-	UID      types.UID
+	UID      types.UID // the kubelet's, as in the inventory
 	Object   *corev1.Pod
 	QoS      extension.QoSClass
 	Priority extension.PriorityClass
@@ -108,6 +111,12 @@ type GPU struct {
 	MemoryBytes *int64
 	UsedBytes   *int64
 	Busy        *float64 // 0 to 1
+}
+
+// Devices is the node's GPUs and RDMA NICs, as its Device object lists them.
+type Devices struct {
+	List                           []scheduling.DeviceInfo
+	GPUVendor, GPUModel, GPUDriver string
 }
 
 // GPUShare is a pod's memory on one GPU.

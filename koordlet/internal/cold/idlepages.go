@@ -1,0 +1,94 @@
+package cold
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// idlePages marks pages idle and, an age later, counts those that still are. Reclaim does not see the marks.
+type idlePages struct {
+	config   Config
+	bitmap   *os.File
+	frames   *frames
+	spans    []span
+	marked   selection
+	markedAt [sweepSteps]time.Time
+	stride   int
+}
+
+func openIdlePages(config Config) (Scanner, error) {
+	bitmap, err := os.OpenFile(filepath.Join(config.SysRoot, "kernel/mm/page_idle/bitmap"), os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	p := &idlePages{config: config, bitmap: bitmap}
+	if p.spans, err = memorySpans(config.ProcRoot); err == nil {
+		p.frames, err = openFrames(config.ProcRoot)
+	}
+	if err != nil {
+		_ = bitmap.Close()
+		return nil, err
+	}
+	p.stride = strideFor(time.Duration(countWords(p.spans))*assumedWordCost, config.Budget, config.Age)
+	return p, nil
+}
+
+func (p *idlePages) Source() Source { return IdlePages }
+func (p *idlePages) Close() error   { return errors.Join(p.bitmap.Close(), p.frames.close()) }
+
+func (p *idlePages) Scan(ctx context.Context) (Result, error) {
+	if p.marked.stride == 0 {
+		if _, err := p.pass(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	return p.pass(ctx)
+}
+
+// pass counts the words marked by the pass before, and marks a new selection.
+func (p *idlePages) pass(ctx context.Context) (Result, error) {
+	counted, next := p.marked, newSelection(p.stride)
+	p.marked = selection{} // a pass that fails leaves marks of two ages
+	for step := range p.markedAt {
+		p.markedAt[step] = p.markedAt[step].Add(p.config.Age)
+	}
+	found := tally{}
+	cost, err := sweep(ctx, p.spans, p.config.Budget, &p.markedAt, func(_ span, first, end int64) error {
+		err := counted.each(first, end, func(word int64) error {
+			var bits [8]byte
+			if _, err := p.bitmap.ReadAt(bits[:], word*8); err != nil && !errors.Is(err, io.EOF) {
+				return err
+			}
+			return p.frames.count(found, word, binary.NativeEndian.Uint64(bits[:]), counted.stride)
+		})
+		if err != nil {
+			return err
+		}
+		return next.each(first, end, p.mark)
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	p.marked = next
+	if counted.stride > 0 {
+		// Counting is most of the cost, but either half may have had the finer stride.
+		p.stride = strideFor(cost*time.Duration(counted.stride+next.stride)/2, p.config.Budget, p.config.Age)
+	}
+	return found.result(p.config.Mount, counted.stride), nil
+}
+
+func (p *idlePages) mark(word int64) error {
+	all := [8]byte{0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff}
+	// Not WriteAt: for a last, partial word the kernel reports 0 bytes written, and that would be tried for ever.
+	if _, err := unix.Pwrite(int(p.bitmap.Fd()), all[:], word*8); err != nil && err != unix.ENXIO {
+		return &os.PathError{Op: "write", Path: p.bitmap.Name(), Err: err}
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package cold
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"headroom.dev/headroom/internal/atomicfile"
+)
+
+const (
+	kdamondsDir = "kernel/mm/damon/admin/kdamonds"
+	claimFile   = "kdamond.json"
+)
+
+// claim records that kdamond 0 is ours, for the koordlet that follows a crash.
+// Anyone who sets DAMON up anew makes a new directory, with a new inode.
+type claim struct {
+	Version int    `json:"version"`
+	BootID  string `json:"bootID"`
+	Inode   uint64 `json:"inode"`
+}
+
+// kdamond is DAMON's sysfs interface, held by us. The interface has one user at a time:
+// adding a kdamond to it would wipe out the others.
+type kdamond struct {
+	config Config
+	err    error // of the first write that failed
+}
+
+func claimKdamond(config Config) (*kdamond, error) {
+	k := &kdamond{config: config}
+	if _, err := os.Stat(k.path("../nr_kdamonds")); err != nil {
+		return nil, err
+	}
+	if config.ReadOnly {
+		return nil, errors.New("not started in a dry run")
+	}
+	if err := k.release(); err != nil {
+		return nil, err
+	}
+	if count, err := readNumber(k.path("../nr_kdamonds")); err != nil {
+		return nil, err
+	} else if count > 0 {
+		return nil, errors.New("another program has set up a kdamond, which is left alone")
+	}
+	if k.set("../nr_kdamonds", "1"); k.err != nil {
+		return nil, k.err
+	}
+	record, _ := json.Marshal(k.identity())
+	if err := atomicfile.WriteUnsynced(filepath.Join(config.StateDir, claimFile), record, 0o600); err != nil {
+		k.set("../nr_kdamonds", "0")
+		return nil, fmt.Errorf("record the kdamond as ours: %v", err) //nolint:errorlint // a missing directory is not a missing DAMON
+	}
+	return k, nil
+}
+
+// StopKdamond stops a kdamond that a koordlet left running when it was killed, and no other.
+func StopKdamond(procRoot, sysRoot, stateDir string) error {
+	return (&kdamond{config: Config{ProcRoot: procRoot, SysRoot: sysRoot, StateDir: stateDir}}).release()
+}
+
+func (k *kdamond) identity() claim {
+	bootID, _ := os.ReadFile(filepath.Join(k.config.ProcRoot, "sys/kernel/random/boot_id"))
+	return claim{Version: 1, BootID: strings.TrimSpace(string(bootID)), Inode: inode(k.path("."))}
+}
+
+func (k *kdamond) isOurs() bool {
+	var recorded claim
+	record, _ := os.ReadFile(filepath.Join(k.config.StateDir, claimFile))
+	return json.Unmarshal(record, &recorded) == nil && recorded.Inode != 0 && recorded == k.identity()
+}
+
+// release stops and removes the kdamond if it is ours.
+func (k *kdamond) release() error {
+	if k.isOurs() {
+		k.set("state", "off") // fails if it is not on
+		k.err = nil
+		if k.set("../nr_kdamonds", "0"); k.err != nil {
+			return k.err
+		}
+	}
+	if err := os.Remove(filepath.Join(k.config.StateDir, claimFile)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func (k *kdamond) start() error {
+	k.set("state", "on")
+	return k.err
+}
+
+// command has the kdamond do something at its next aggregation, and waits for that.
+func (k *kdamond) command(name string) error {
+	if !k.isOurs() {
+		return errors.New("another program has replaced our kdamond")
+	}
+	return k.write("state", name)
+}
+
+func (k *kdamond) path(name string) string {
+	return filepath.Join(k.config.SysRoot, kdamondsDir, "0", name)
+}
+
+func (k *kdamond) setNumber(name string, value int64) { k.set(name, strconv.FormatInt(value, 10)) }
+
+func (k *kdamond) set(name, value string) {
+	if k.err == nil {
+		k.err = k.write(name, value)
+	}
+}
+
+func (k *kdamond) write(name, value string) error {
+	file, err := os.OpenFile(k.path(name), os.O_WRONLY|os.O_TRUNC, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(value)
+	return errors.Join(err, file.Close())
+}

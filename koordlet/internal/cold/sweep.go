@@ -1,0 +1,119 @@
+package cold
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// sweepSteps is how many bursts a sweep's work is spread over.
+	sweepSteps = 32
+	// assumedWordCost sets the first stride, before anything has been timed.
+	assumedWordCost = 20 * time.Microsecond
+)
+
+// merge sorts spans and joins those that overlap or share a word.
+func merge(spans []span) []span {
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.first, b.first) })
+	var merged []span
+	for _, s := range spans {
+		if last := len(merged) - 1; last >= 0 && s.first/wordFrames <= (merged[last].end-1)/wordFrames {
+			merged[last].end = max(merged[last].end, s.end)
+		} else {
+			merged = append(merged, s)
+		}
+	}
+	return merged
+}
+
+// words is the words that hold a span.
+func (s span) words() (first, end int64) {
+	return s.first / wordFrames, (s.end + wordFrames - 1) / wordFrames
+}
+
+func countWords(spans []span) (n int64) {
+	for _, s := range spans {
+		first, end := s.words()
+		n += end - first
+	}
+	return n
+}
+
+// selection is one word, chosen at random, out of every stride. The zero selection is empty.
+type selection struct {
+	stride int
+	seed   uint64
+}
+
+func newSelection(stride int) selection { return selection{stride, rand.Uint64()} }
+
+// each visits the selected words from first up to end.
+func (s selection) each(first, end int64, visit func(word int64) error) error {
+	if s.stride == 0 {
+		return nil
+	}
+	stride := int64(s.stride)
+	for run := first / stride; run*stride < end; run++ {
+		word := run*stride + int64(rand.NewPCG(s.seed, uint64(run)).Uint64()%uint64(stride))
+		if word < first || word >= end {
+			continue
+		}
+		if err := visit(word); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// strideFor is the finest stride at which a sweep fits the budget, given what it would cost to visit every word.
+func strideFor(fullCost time.Duration, budget float64, period time.Duration) int {
+	return max(int(math.Ceil(fullCost.Seconds()/(budget*period.Seconds()))), 1)
+}
+
+// sweep does a step's share of the spans at a time, and after each rests for long enough to keep within the budget.
+// No step starts before its entry in notBefore, which is then set to when it ended. It returns the CPU time used.
+func sweep(ctx context.Context, spans []span, budget float64, notBefore *[sweepSteps]time.Time,
+	work func(s span, first, end int64) error,
+) (time.Duration, error) {
+	var used time.Duration
+	var rested time.Time
+	for step := range int64(sweepSteps) {
+		if err := sleepUntil(ctx, slices.MaxFunc([]time.Time{rested, notBefore[step]}, time.Time.Compare)); err != nil {
+			return 0, err
+		}
+		began := time.Now()
+		cost, err := onCPU(func() error {
+			for _, s := range spans {
+				first, end := s.words()
+				if err := work(s, first+(end-first)*step/sweepSteps, first+(end-first)*(step+1)/sweepSteps); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return 0, err
+		}
+		used += cost
+		notBefore[step], rested = time.Now(), began.Add(time.Duration(float64(cost)/budget))
+	}
+	return used, sleepUntil(ctx, rested)
+}
+
+// onCPU times work by the CPU it uses, so that waiting on a busy node does not count.
+func onCPU(work func() error) (time.Duration, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var before, after unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &before)
+	err := work()
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &after)
+	return time.Duration(after.Nano() - before.Nano()), err
+}

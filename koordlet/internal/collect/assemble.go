@@ -1,0 +1,170 @@
+package collect
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/extension"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/topology"
+	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/sample"
+)
+
+// readings is the latest of each source. That of a source that is stale is zero.
+type readings struct {
+	host       hostReading
+	cpu        cpuReading
+	sameSecond bool // host and cpu can be subtracted
+	detail     detailReading
+	disks      diskReading
+	links      linkReading
+	traffic    trafficReading
+	cpi        cpiReading
+	devices    deviceReading
+	cold       coldReading
+}
+
+// assemble joins the readings into a sample.
+func assemble(now time.Time, snapshot *inventory.Snapshot, r readings) *sample.Sample {
+	layout := snapshot.Layout
+	s := &sample.Sample{
+		At: now, CPUs: r.host.cpus.Online, MemoryBytes: r.host.memoryTotal,
+		Node:       r.node(),
+		System:     sample.Usage{Memory: r.detail.system},
+		AllPods:    r.group(layout.Kubepods),
+		Burstable:  r.group(layout.Class(corev1.PodQOSBurstable)),
+		BestEffort: r.group(layout.Class(corev1.PodQOSBestEffort)),
+		Pods:       r.pods(snapshot.Pods),
+		Disks:      r.disks.disks, Links: r.links.links, GPUs: r.devices.gpus, Devices: r.devices.devices,
+		Capabilities: r.capabilities(),
+	}
+	if r.sameSecond && s.Node.CPU != nil {
+		s.System.CPU = &sample.CPU{Cores: max(s.Node.CPU.Cores-r.cpu.podsAndApps, 0)}
+	}
+	s.Classes = classes(s.Pods)
+	for _, class := range s.Classes {
+		s.Node.CPI = addCPI(s.Node.CPI, class.CPI)
+	}
+	for _, app := range snapshot.HostApps {
+		s.HostApps = append(s.HostApps, sample.HostApp{Name: app.Name, QoS: app.QoS, Priority: app.Priority, Usage: r.group(app.Cgroup)})
+	}
+	s.NUMA = r.numa(snapshot.Topology, s.Node.CPU, s.System.CPU)
+	return s
+}
+
+func (r *readings) node() sample.Usage {
+	var devices sum
+	for i := range r.disks.disks {
+		devices.add(&sample.Usage{Disk: &r.disks.disks[i].DiskIO})
+	}
+	for i := range r.links.links {
+		devices.add(&sample.Usage{Network: &r.links.links[i].Traffic})
+	}
+	return sample.Usage{
+		CPU: r.host.cpus.Total, Memory: r.host.memory, Pressure: r.host.pressure,
+		Cold: r.cold.node, Disk: devices.usage.Disk, Network: devices.usage.Network,
+	}
+}
+
+func (r *readings) group(path cgroup.Path) sample.Usage {
+	usage := r.cpu.groups[path]
+	usage.Disk, usage.Cold = r.detail.groups[path].Disk, r.cold.groups[path]
+	return usage
+}
+
+func (r *readings) pods(known []*inventory.Pod) []sample.Pod {
+	known = slices.DeleteFunc(slices.Clone(known), func(pod *inventory.Pod) bool { return pod.Cgroup == "" })
+	slices.SortFunc(known, func(a, b *inventory.Pod) int { return cmp.Compare(a.Facts.UID, b.Facts.UID) })
+	pods := make([]sample.Pod, len(known))
+	for i, pod := range known {
+		pods[i] = r.pod(pod)
+	}
+	return pods
+}
+
+func (r *readings) pod(pod *inventory.Pod) sample.Pod {
+	p := sample.Pod{
+		UID: pod.Facts.UID, Object: pod.Pod, QoS: pod.Facts.QoS, Priority: extension.Priority(pod.Pod),
+		Usage: r.detail.groups[pod.Cgroup], GPUs: r.devices.pods[pod.Cgroup],
+		Containers: make([]sample.Container, len(pod.Containers)),
+	}
+	cpu := r.cpu.pods[pod.Cgroup]
+	var throttling podThrottling
+	if cpu.throttling != nil {
+		throttling = *cpu.throttling
+	}
+	p.CPU, p.Pressure.CPU, p.Throttling = cpu.cpu, cpu.pressure, throttling.worst
+	p.Network, p.Cold = r.traffic[pod.Cgroup], r.cold.groups[pod.Cgroup]
+	for i, container := range pod.Containers {
+		path := container.Cgroup
+		usage := r.detail.groups[path]
+		usage.Throttling, usage.CPI, usage.Cold = throttling.containers[path], r.cpi.containers[path], r.cold.groups[path]
+		p.Containers[i] = sample.Container{Name: container.Name, ID: container.ID, Usage: usage}
+		p.CPI = addCPI(p.CPI, usage.CPI)
+	}
+	return p
+}
+
+func classes(pods []sample.Pod) []sample.Class {
+	var classes []sample.Class
+	for _, qos := range [...]extension.QoSClass{extension.QoSSystem, extension.QoSLSE, extension.QoSLSR, extension.QoSLS, extension.QoSBE} {
+		var total *sum
+		for i := range pods {
+			if pods[i].QoS != qos {
+				continue
+			}
+			if total == nil {
+				total = new(sum)
+			}
+			total.add(&pods[i].Usage)
+		}
+		if total != nil {
+			classes = append(classes, sample.Class{QoS: qos, Usage: total.usage})
+		}
+	}
+	return classes
+}
+
+// numa gives each node the part of the system's CPU use that it has of the machine's.
+func (r *readings) numa(machine *topology.Topology, node, system *sample.CPU) []sample.NUMANode {
+	zones := make([]sample.NUMANode, len(machine.Nodes))
+	for i, zone := range machine.Nodes {
+		memory := r.detail.numa[zone.ID]
+		zones[i] = sample.NUMANode{ID: zone.ID, Node: sample.Usage{Memory: memory.node}, System: sample.Usage{Memory: memory.system}}
+		if node == nil {
+			continue
+		}
+		var cores float64
+		for _, cpu := range machine.CPUs {
+			if cpu.Node == zone.ID {
+				cores += r.host.cpus.ByID[cpu.ID]
+			}
+		}
+		cores = min(cores, float64(zone.CPUs.Size()))
+		zones[i].Node.CPU = &sample.CPU{Cores: cores}
+		if system != nil {
+			zones[i].System.CPU = &sample.CPU{Cores: cores * system.Cores / max(node.Cores, 1e-9)}
+		}
+	}
+	return zones
+}
+
+func (r *readings) capabilities() []sample.Capability {
+	return []sample.Capability{
+		r.host.usageStatus.and(r.cpu.usageStatus).as(slo.ConditionUsage),
+		r.host.pressureStatus.as(slo.ConditionNodePressure),
+		r.cpu.pressureStatus.as(slo.ConditionPodPressure),
+		r.cpi.status.as(slo.ConditionCPI),
+		r.cold.status.as(slo.ConditionColdMemory),
+		r.disks.status.as(slo.ConditionDisk),
+		r.detail.diskStatus.as(slo.ConditionPodDisk),
+		r.links.status.as(slo.ConditionNetwork),
+		r.devices.gpuStatus.as(slo.ConditionGPU),
+		r.devices.rdmaStatus.as(slo.ConditionRDMA),
+	}
+}

@@ -1,0 +1,71 @@
+package collect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/cold"
+	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/sample"
+)
+
+// coldRetry is the time before a source that was missing or failed is looked for again.
+const coldRetry = 10 * time.Minute
+
+type coldReading struct {
+	node    *sample.Cold
+	groups  map[cgroup.Path]*sample.Cold
+	status  status
+	expires time.Time // zero for a reading without figures
+}
+
+// watchCold scans until ctx ends. A scan takes minutes and paces itself, so it is not one of the collector's ticking sources.
+func watchCold(ctx context.Context, config cold.Config, current func() *inventory.Snapshot, publish func(*coldReading)) {
+	if config.Source == cold.Off {
+		publish(&coldReading{status: missing("TurnedOff", "--cold-memory-source is off")})
+		return
+	}
+	for ctx.Err() == nil {
+		if scanner, err := cold.Open(config); err != nil {
+			publish(&coldReading{status: missing("Unsupported", err.Error())})
+		} else {
+			err = errors.Join(scanCold(ctx, scanner, config.Age, current, publish), scanner.Close())
+			publish(&coldReading{status: missing("ScanFailed", fmt.Sprintf("%s: %v", scanner.Source(), err))})
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(coldRetry):
+		}
+	}
+}
+
+func scanCold(ctx context.Context, scanner cold.Scanner, age time.Duration, current func() *inventory.Snapshot, publish func(*coldReading)) error {
+	publish(&coldReading{status: missing("FirstScan", fmt.Sprintf("%s: the first result takes %v to %v", scanner.Source(), age, 2*age))})
+	for {
+		result, err := scanner.Scan(ctx)
+		if err != nil {
+			return err
+		}
+		message := fmt.Sprintf("%s: untouched for %v", scanner.Source(), age)
+		if result.Stride > 1 {
+			message += fmt.Sprintf(", estimated from one page in %d", result.Stride)
+		}
+		reading := &coldReading{&result.Node, map[cgroup.Path]*sample.Cold{}, measured(message), time.Now().Add(staleAfter * age)}
+		snapshot := current()
+		for _, pod := range snapshot.Pods {
+			if pod.Cgroup != "" {
+				reading.groups[pod.Cgroup] = result.Cgroup(pod.Cgroup)
+			}
+			for _, container := range pod.Containers {
+				reading.groups[container.Cgroup] = result.Cgroup(container.Cgroup)
+			}
+		}
+		for _, path := range parentsAndApps(snapshot) {
+			reading.groups[path] = result.Cgroup(path)
+		}
+		publish(reading)
+	}
+}

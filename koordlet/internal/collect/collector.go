@@ -1,0 +1,178 @@
+// Package collect reads every source on its own schedule, and publishes one sample a second from their latest readings.
+package collect
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/cgroupstat"
+	"headroom.dev/headroom/koordlet/internal/cold"
+	"headroom.dev/headroom/koordlet/internal/device"
+	"headroom.dev/headroom/koordlet/internal/hoststat"
+	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/perf"
+	"headroom.dev/headroom/koordlet/internal/sample"
+)
+
+const (
+	// patience is how long a sample waits for the sources that are read every second.
+	patience     = sample.Period / 2
+	devicePeriod = 30 * time.Second
+	// maxKeptOpen bounds each of the two cgroup readers: an open file holds a page of kernel memory.
+	maxKeptOpen = 4096
+)
+
+// Node says where to read.
+type Node struct {
+	Mount                       cgroup.Mount
+	ProcRoot, SysRoot, StateDir string
+	// ReadOnly rules out a source that must be set up in the kernel.
+	ReadOnly  bool
+	Inventory func() *inventory.Snapshot
+}
+
+// Collector measures the node.
+type Collector struct {
+	log     *slog.Logger
+	node    Node
+	options Options
+	feed    *sample.Feed
+	hurry   atomic.Bool
+	logged  map[string]string // each capability's last reason
+
+	host    source[hostReading]
+	cpu     source[cpuReading]
+	detail  source[detailReading]
+	disks   source[diskReading]
+	links   source[linkReading]
+	traffic source[trafficReading]
+	cpi     source[cpiReading]
+	devices source[deviceReading]
+	cold    atomic.Pointer[coldReading]
+}
+
+// New returns a Collector that publishes to feed. options must be valid.
+func New(log *slog.Logger, node Node, options Options, feed *sample.Feed) *Collector {
+	return newCollector(log, node, options, feed, time.Now, perf.Hardware())
+}
+
+func newCollector(log *slog.Logger, node Node, options Options, feed *sample.Feed, now func() time.Time, events perf.Events) *Collector {
+	// Hooks and API calls must never want for a descriptor, so measuring keeps to three quarters of them.
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	quarter := int(min(limit.Cur, 1<<30) / 4)
+	cgroups := func() *cgroupstat.Reader { return cgroupstat.NewReader(node.Mount, min(quarter, maxKeptOpen), now) }
+	host := func() *hoststat.Node { return hoststat.NewNode(node.ProcRoot, node.SysRoot, now) }
+
+	c := &Collector{log: log, node: node, options: options, feed: feed, logged: map[string]string{}}
+	c.host.period, c.host.reader = sample.Period, hostReader{host()}
+	c.cpu.period, c.cpu.reader = sample.Period, &cpuReader{cgroups: cgroups(), now: now, calmPeriod: options.DetailPeriod}
+	c.detail.period, c.detail.reader = options.DetailPeriod, &detailReader{sysRoot: node.SysRoot, cgroups: cgroups(), host: host()}
+	c.disks.period, c.disks.reader = options.DetailPeriod, diskReader{hoststat.NewDisks(node.ProcRoot, node.SysRoot, now)}
+	c.links.period, c.links.reader = options.DetailPeriod, linkReader{hoststat.NewLinks(node.SysRoot, now)}
+	c.traffic.period, c.traffic.reader = options.DetailPeriod, &trafficReader{mount: node.Mount, procRoot: node.ProcRoot, now: now}
+	c.cpi.period, c.cpi.reader = options.DetailPeriod, newCPIReader(node.Mount, events, min(options.CPIDescriptors, quarter), feed, now)
+	c.devices.period = devicePeriod
+	c.devices.reader = deviceReader{node.ProcRoot, device.NewScanner(node.ProcRoot, node.SysRoot, options.NvidiaSMI, "/dev/kmsg")}
+	return c
+}
+
+// Hurry has pods' memory and containers read at the next tick, to be in the sample after it.
+// It is for a policy that is about to choose between them, and may be called from any goroutine.
+func (c *Collector) Hurry() { c.hurry.Store(true) }
+
+// Run measures until ctx ends.
+func (c *Collector) Run(ctx context.Context) {
+	var scanner sync.WaitGroup
+	defer scanner.Wait()
+	scanner.Go(func() {
+		watchCold(ctx, cold.Config{
+			Source: cold.Source(c.options.ColdSource), Age: c.options.ColdAge, Budget: c.options.ColdBudgetPercent / 100,
+			Mount: c.node.Mount, ProcRoot: c.node.ProcRoot, SysRoot: c.node.SysRoot, StateDir: c.node.StateDir, ReadOnly: c.node.ReadOnly,
+		}, c.node.Inventory, c.cold.Store)
+	})
+	defer c.stop()
+	ticker := time.NewTicker(sample.Period)
+	defer ticker.Stop()
+	for {
+		c.tick(time.Now(), patience)
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+func (c *Collector) slowSources() []scheduled {
+	return []scheduled{&c.detail, &c.disks, &c.links, &c.traffic, &c.cpi, &c.devices}
+}
+
+func (c *Collector) tick(now time.Time, patience time.Duration) {
+	snapshot := c.node.Inventory()
+	timeout, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	for _, done := range [...]<-chan struct{}{c.host.start(now, snapshot), c.cpu.start(now, snapshot)} {
+		if done != nil {
+			select {
+			case <-done:
+			case <-timeout.Done():
+			}
+		}
+	}
+	s := assemble(now, snapshot, c.readings(now))
+	c.feed.Publish(s)
+	c.logChanges(s.Capabilities)
+
+	if c.hurry.Swap(false) {
+		c.detail.due = now
+	}
+	for _, slow := range c.slowSources() {
+		slow.start(now, snapshot)
+	}
+}
+
+func (c *Collector) readings(now time.Time) (r readings) {
+	var hostAt, cpuAt time.Time
+	r.host, hostAt = c.host.get(now)
+	r.cpu, cpuAt = c.cpu.get(now)
+	r.sameSecond = hostAt.Equal(cpuAt) && !hostAt.IsZero()
+	r.detail, _ = c.detail.get(now)
+	r.disks, _ = c.disks.get(now)
+	r.links, _ = c.links.get(now)
+	r.traffic, _ = c.traffic.get(now)
+	r.cpi, _ = c.cpi.get(now)
+	r.devices, _ = c.devices.get(now)
+	if cold := c.cold.Load(); cold != nil && (cold.expires.IsZero() || now.Before(cold.expires)) {
+		r.cold = *cold
+	}
+	return r
+}
+
+// logChanges is the only logging here: what cannot be read says so once, not once per file and second.
+func (c *Collector) logChanges(capabilities []sample.Capability) {
+	for _, capability := range capabilities {
+		previous, known := c.logged[capability.Type]
+		if previous == capability.Reason || (!known && capability.Reason == reasonNoReading) {
+			continue
+		}
+		c.logged[capability.Type] = capability.Reason
+		if known || !capability.Available {
+			c.log.Info("measuring", "what", capability.Type, "available", capability.Available, "reason", capability.Reason, "detail", capability.Message)
+		}
+	}
+}
+
+func (c *Collector) stop() {
+	timeout, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	for _, s := range append(c.slowSources(), &c.host, &c.cpu) {
+		s.stop(timeout.Done())
+	}
+}

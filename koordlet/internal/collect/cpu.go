@@ -1,0 +1,136 @@
+package collect
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/cgroupstat"
+	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/sample"
+)
+
+// contended is the CPU pressure from which it matters, second by second, whether a pod's own limit is the cause.
+const contended = 0.01
+
+// cpuReading is what is read of cgroups every second.
+type cpuReading struct {
+	groups      map[cgroup.Path]sample.Usage // the kubelet's own cgroups, and host applications
+	pods        map[cgroup.Path]podCPU
+	podsAndApps float64 // cores
+
+	usageStatus, pressureStatus status
+}
+
+type podCPU struct {
+	cpu        *sample.CPU
+	pressure   *sample.Stall
+	throttling *podThrottling
+}
+
+type podThrottling struct {
+	at         time.Time
+	worst      *sample.Throttling
+	containers map[cgroup.Path]*sample.Throttling
+}
+
+type cpuReader struct {
+	cgroups    *cgroupstat.Reader
+	now        func() time.Time
+	calmPeriod time.Duration
+	previous   map[cgroup.Path]podCPU
+	sweptAt    time.Time
+}
+
+func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
+	now := r.now()
+	reading := cpuReading{groups: map[cgroup.Path]sample.Usage{}, pods: make(map[cgroup.Path]podCPU, len(snapshot.Pods))}
+	for _, pod := range snapshot.Pods {
+		if pod.Cgroup == "" {
+			continue
+		}
+		group := r.cgroups.Group(pod.Cgroup)
+		p := podCPU{cpu: group.CPU(), pressure: group.CPUPressure(), throttling: r.previous[pod.Cgroup].throttling}
+		urgent := p.pressure != nil && p.pressure.Some.Share >= contended && pod.Facts.QoS != extension.QoSBE
+		if urgent || p.throttling == nil || now.Sub(p.throttling.at) > r.calmPeriod-sample.Period/2 {
+			p.throttling = r.throttling(pod, now)
+		}
+		if p.cpu != nil {
+			reading.podsAndApps += p.cpu.Cores
+		}
+		reading.pods[pod.Cgroup] = p
+	}
+	for _, path := range parentsAndApps(snapshot) {
+		group := r.cgroups.Group(path)
+		reading.groups[path] = sample.Usage{CPU: group.CPU(), Throttling: group.Throttling(), Memory: group.Memory(), Pressure: group.Pressure()}
+	}
+	for _, path := range outermostApps(snapshot) {
+		if cpu := reading.groups[path].CPU; cpu != nil {
+			reading.podsAndApps += cpu.Cores
+		}
+	}
+	reading.usageStatus, reading.pressureStatus = r.status(snapshot.Layout.Kubepods, reading.groups[snapshot.Layout.Kubepods])
+	r.previous = reading.pods
+	// Containers are not asked about every second, and must not be forgotten in between.
+	if now.Sub(r.sweptAt) > 2*r.calmPeriod {
+		r.cgroups.Sweep()
+		r.sweptAt = now
+	}
+	return reading
+}
+
+// throttling looks at containers too: the kernel counts it on the cgroup whose own quota ran out, and not above.
+func (r *cpuReader) throttling(pod *inventory.Pod, now time.Time) *podThrottling {
+	t := &podThrottling{at: now, worst: r.cgroups.Group(pod.Cgroup).Throttling()}
+	for _, container := range pod.Containers {
+		if own := r.cgroups.Group(container.Cgroup).Throttling(); own != nil {
+			if t.containers == nil {
+				t.containers = map[cgroup.Path]*sample.Throttling{}
+			}
+			t.containers[container.Cgroup], t.worst = own, worseThrottling(t.worst, own)
+		}
+	}
+	return t
+}
+
+func (r *cpuReader) status(kubepods cgroup.Path, allPods sample.Usage) (usage, pressure status) {
+	if kubepods == "" {
+		none := missing("NoPodCgroups", "the kubelet has made no kubepods cgroup under --cgroup-root-dir")
+		return none, none
+	}
+	usage, pressure = measured(""), measured("")
+	if allPods.Memory == nil {
+		usage = missing("ReadFailed", "cannot read the memory of "+string(kubepods)+"; is the memory controller on?")
+	}
+	if allPods.Pressure.CPU == nil && !r.cgroups.Group(kubepods).HasPressure() {
+		pressure = missing("Unsupported", string(kubepods)+" has no cpu.pressure: that takes PSI, and pods in a cgroup v2 or hybrid hierarchy")
+	}
+	return usage, pressure
+}
+
+func (r *cpuReader) close() { r.cgroups.Close() }
+
+// parentsAndApps lists the cgroups above pods, and those of host applications, each once.
+func parentsAndApps(snapshot *inventory.Snapshot) []cgroup.Path {
+	layout := snapshot.Layout
+	paths := []cgroup.Path{layout.Kubepods, layout.Class(corev1.PodQOSBurstable), layout.Class(corev1.PodQOSBestEffort)}
+	for _, app := range snapshot.HostApps {
+		paths = append(paths, app.Cgroup)
+	}
+	slices.Sort(paths)
+	return slices.DeleteFunc(slices.Compact(paths), func(p cgroup.Path) bool { return p == "" })
+}
+
+// outermostApps leaves out an application that lies inside another, so that nothing is taken from the system twice.
+func outermostApps(snapshot *inventory.Snapshot) (paths []cgroup.Path) {
+	for _, app := range snapshot.HostApps {
+		if app.Cgroup == "" || slices.ContainsFunc(paths, func(p cgroup.Path) bool { return p.Contains(app.Cgroup) }) {
+			continue
+		}
+		paths = append(slices.DeleteFunc(paths, app.Cgroup.Contains), app.Cgroup)
+	}
+	return paths
+}

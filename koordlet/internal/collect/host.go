@@ -1,0 +1,63 @@
+package collect
+
+import (
+	"errors"
+	"fmt"
+
+	"headroom.dev/headroom/koordlet/internal/hoststat"
+	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/sample"
+)
+
+type hostReading struct {
+	cpus        hoststat.CPUs
+	memory      *sample.Memory
+	memoryTotal int64
+	pressure    sample.Pressure
+
+	usageStatus, pressureStatus status
+}
+
+type hostReader struct{ host *hoststat.Node }
+
+func (r hostReader) read(*inventory.Snapshot) (h hostReading) {
+	var cpuErr, memoryErr, pressureErr error
+	h.cpus, cpuErr = r.host.CPUs()
+	h.memory, h.memoryTotal, memoryErr = r.host.Memory()
+	h.usageStatus = statusOf(errors.Join(cpuErr, memoryErr), "ReadFailed")
+	if h.pressure, pressureErr = r.host.Pressure(); pressureErr != nil {
+		pressureErr = fmt.Errorf("%w; the kernel needs CONFIG_PSI and, on some distributions, the boot option psi=1", pressureErr)
+	}
+	h.pressureStatus = statusOf(pressureErr, "Unsupported")
+	return h
+}
+
+func (r hostReader) close() { r.host.Close() }
+
+type diskReading struct {
+	disks  []sample.Disk
+	status status
+}
+
+type diskReader struct{ disks *hoststat.Disks }
+
+func (r diskReader) read(*inventory.Snapshot) diskReading {
+	disks, err := r.disks.Read()
+	return diskReading{disks, statusOf(err, "NotFound")}
+}
+
+func (diskReader) close() {}
+
+type linkReading struct {
+	links  []sample.Link
+	status status
+}
+
+type linkReader struct{ links *hoststat.Links }
+
+func (r linkReader) read(*inventory.Snapshot) linkReading {
+	links, err := r.links.Read()
+	return linkReading{links, statusOf(err, "NotFound")}
+}
+
+func (linkReader) close() {}

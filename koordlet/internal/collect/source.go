@@ -1,0 +1,82 @@
+package collect
+
+import (
+	"sync/atomic"
+	"time"
+
+	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/sample"
+)
+
+// staleAfter is the number of periods for which a reading stands in for those that did not come.
+const staleAfter = 3
+
+// reader is one source of figures. Its calls never overlap.
+type reader[T any] interface {
+	read(*inventory.Snapshot) T
+	close()
+}
+
+// source runs a reader in a goroutine of its own, so that one that hangs costs only its own figures.
+// Its methods are for the collector's goroutine.
+type source[T any] struct {
+	reader reader[T]
+	period time.Duration
+	due    time.Time
+	done   chan struct{} // of the last read; nil before the first
+	latest atomic.Pointer[reading[T]]
+}
+
+type reading[T any] struct {
+	at    time.Time // the tick that started it
+	value T
+}
+
+// scheduled is a source of any type.
+type scheduled interface {
+	start(now time.Time, snapshot *inventory.Snapshot) <-chan struct{}
+	stop(patience <-chan struct{})
+}
+
+// start begins a read if one is due and the last has ended. It returns a channel that closes when that read ends, or nil.
+func (s *source[T]) start(now time.Time, snapshot *inventory.Snapshot) <-chan struct{} {
+	if now.Before(s.due) || s.busy() {
+		return nil
+	}
+	done := make(chan struct{})
+	s.due, s.done = now.Add(s.period-sample.Period/2), done
+	go func() {
+		defer close(done)
+		s.latest.Store(&reading[T]{now, s.reader.read(snapshot)})
+	}()
+	return done
+}
+
+func (s *source[T]) busy() bool {
+	select {
+	case <-s.done:
+		return false
+	default:
+		return s.done != nil
+	}
+}
+
+// get returns the latest reading and its tick, or zeros if it is stale or there is none.
+func (s *source[T]) get(now time.Time) (value T, at time.Time) {
+	if latest := s.latest.Load(); latest != nil && now.Sub(latest.at) <= staleAfter*s.period {
+		return latest.value, latest.at
+	}
+	return value, at
+}
+
+// stop closes the reader, unless it is stuck in the kernel for longer than patience.
+func (s *source[T]) stop(patience <-chan struct{}) {
+	if s.busy() {
+		select {
+		case <-s.done:
+		case <-patience:
+			return
+		}
+	}
+	s.reader.close()
+}

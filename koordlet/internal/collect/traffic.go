@@ -1,0 +1,85 @@
+package collect
+
+import (
+	"bufio"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/hoststat"
+	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/sample"
+)
+
+// trafficReading is the traffic of each pod that has a network of its own.
+type trafficReading map[cgroup.Path]*sample.Traffic
+
+type trafficReader struct {
+	mount      cgroup.Mount
+	procRoot   string
+	now        func() time.Time
+	namespaces map[cgroup.Path]*hoststat.Namespace
+	buffer     [4096]byte
+}
+
+func (r *trafficReader) read(snapshot *inventory.Snapshot) trafficReading {
+	reading := make(trafficReading, len(snapshot.Pods))
+	kept := make(map[cgroup.Path]*hoststat.Namespace, len(snapshot.Pods))
+	for _, pod := range snapshot.Pods {
+		if pod.Spec.HostNetwork || len(pod.Containers) == 0 {
+			continue
+		}
+		namespace := r.namespaces[pod.Cgroup]
+		delete(r.namespaces, pod.Cgroup)
+		if namespace == nil {
+			if namespace = r.open(pod); namespace == nil {
+				continue
+			}
+		}
+		if traffic, err := namespace.Read(r.buffer[:], r.now()); err == nil {
+			reading[pod.Cgroup], kept[pod.Cgroup] = traffic, namespace
+		} else {
+			namespace.Close()
+		}
+	}
+	r.close() // what is left there has gone
+	r.namespaces = kept
+	return reading
+}
+
+// open prefers the sandbox's process, which lives as long as the pod's network does.
+func (r *trafficReader) open(pod *inventory.Pod) *hoststat.Namespace {
+	for _, leaf := range slices.Backward(pod.Leaves()) {
+		// CRI-O's monitor runs in the host's network.
+		if cgroup.ContainerID(leaf) == "" {
+			continue
+		}
+		if pid := firstProcess(r.mount.Dir(cgroup.CPU, leaf)); pid > 0 {
+			if namespace, err := hoststat.OpenNamespace(r.procRoot, pid); err == nil {
+				return namespace
+			}
+		}
+	}
+	return nil
+}
+
+func firstProcess(dir string) int {
+	file, err := os.Open(filepath.Join(dir, "cgroup.procs"))
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	lines := bufio.NewScanner(file)
+	lines.Scan()
+	pid, _ := strconv.Atoi(lines.Text())
+	return pid
+}
+
+func (r *trafficReader) close() {
+	for _, namespace := range r.namespaces {
+		namespace.Close()
+	}
+}

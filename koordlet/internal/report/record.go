@@ -1,0 +1,116 @@
+package report
+
+import (
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.dev/headroom/koordlet/internal/history"
+	"headroom.dev/headroom/koordlet/internal/sample"
+)
+
+// recentSamples is the length of recentUsage.
+const recentSamples = 10
+
+// ledger is all that a report is made from.
+type ledger struct {
+	history *history.History
+	// containers runs from the last report that named each pod's containers.
+	containers map[types.UID]map[string]*containerTotals
+	recent     []history.Point // the node's, oldest first
+	// wholeAt is when a sample last had all that lending is worked out from.
+	wholeAt time.Time
+}
+
+type containerTotals struct {
+	cores   float64
+	samples int
+	peak    int64
+}
+
+func newLedger(h *history.History) *ledger {
+	return &ledger{history: h, containers: map[types.UID]map[string]*containerTotals{}}
+}
+
+// eachSeries visits everything in a sample that has an average of its own.
+func eachSeries(s *sample.Sample, visit func(history.Key, *sample.Usage)) {
+	visit(history.Key{Kind: history.Node}, &s.Node)
+	visit(history.Key{Kind: history.System}, &s.System)
+	for i := range s.NUMA {
+		visit(history.Key{Kind: history.NUMANode, Name: strconv.Itoa(s.NUMA[i].ID)}, &s.NUMA[i].Node)
+		visit(history.Key{Kind: history.NUMASystem, Name: strconv.Itoa(s.NUMA[i].ID)}, &s.NUMA[i].System)
+	}
+	for i := range s.Classes {
+		visit(history.Key{Kind: history.Class, Name: string(s.Classes[i].QoS)}, &s.Classes[i].Usage)
+	}
+	for i := range s.Pods {
+		visit(history.Key{Kind: history.Pod, Name: string(s.Pods[i].UID)}, &s.Pods[i].Usage)
+	}
+	for i := range s.HostApps {
+		visit(history.Key{Kind: history.HostApp, Name: s.HostApps[i].Name}, &s.HostApps[i].Usage)
+	}
+}
+
+func (l *ledger) record(s *sample.Sample, p policy) {
+	eachSeries(s, func(key history.Key, usage *sample.Usage) {
+		l.history.Add(key, s.At, p.window, history.PointOf(usage))
+	})
+	node := history.PointOf(&s.Node)
+	l.history.Trace(s.At, p.retention(), node, history.PointOf(&s.System))
+	if s.Node.CPU != nil && s.Node.Memory != nil {
+		l.recent = append(l.recent[max(len(l.recent)-recentSamples+1, 0):], node)
+		if s.System.CPU != nil && s.System.Memory != nil {
+			l.wholeAt = s.At
+		}
+	}
+	for i := range s.Pods {
+		l.recordContainers(&s.Pods[i])
+	}
+}
+
+func (l *ledger) recordContainers(pod *sample.Pod) {
+	byName := l.containers[pod.UID]
+	for i := range pod.Containers {
+		container := &pod.Containers[i]
+		if container.CPU == nil || container.Memory == nil {
+			continue
+		}
+		if byName == nil {
+			byName = map[string]*containerTotals{}
+			l.containers[pod.UID] = byName
+		}
+		totals := byName[container.Name]
+		if totals == nil {
+			totals = &containerTotals{}
+			byName[container.Name] = totals
+		}
+		totals.cores += container.CPU.Cores
+		totals.samples++
+		totals.peak = max(totals.peak, container.Memory.WorkingSet)
+	}
+}
+
+// forgetDeparted drops all that is not in the sample.
+func (l *ledger) forgetDeparted(s *sample.Sample) {
+	present := map[history.Key]bool{}
+	eachSeries(s, func(key history.Key, _ *sample.Usage) { present[key] = true })
+	l.history.Retain(func(key history.Key) bool { return present[key] })
+	for uid := range l.containers {
+		if s.Pod(uid) == nil {
+			delete(l.containers, uid)
+		}
+	}
+}
+
+// recentMean averages a field of the node over its last samples.
+func (l *ledger) recentMean(f history.Field) (mean float64, ok bool) {
+	var count float64
+	for i := range l.recent {
+		if value, ok := l.recent[i].Get(f); ok {
+			mean += value
+			count++
+		}
+	}
+	return mean / max(count, 1), count > 0
+}

@@ -1,0 +1,163 @@
+// Package report keeps the history of the node's samples, and reports it as the status of its NodeMetric.
+package report
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/koordlet/internal/history"
+	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/sample"
+)
+
+// Contributor adds its own fields and conditions to each report.
+type Contributor interface {
+	// Contribute is called from the Reporter's goroutine, and must not block. Conditions need no times.
+	// What it puts in the status must not be changed afterwards.
+	Contribute(*slo.NodeMetricStatus)
+}
+
+// Options say what a Reporter works from.
+type Options struct {
+	Samples   *sample.Feed
+	Inventory func() *inventory.Snapshot
+	// Checkpoint is the file that history is saved in.
+	Checkpoint   string
+	Contributors []Contributor
+}
+
+// Reporter writes the node's NodeMetric. A slow API server or disk holds up no sample.
+type Reporter struct {
+	log        *slog.Logger
+	options    Options
+	send       atomic.Pointer[sender]
+	checkpoint checkpoint
+	results    *prometheus.CounterVec
+
+	ledger     *ledger
+	startedAt  time.Time
+	savedAt    time.Time
+	schedule   schedule
+	version    specVersion
+	conditions []metav1.Condition
+	inFlight   chan error // nil between reports
+}
+
+// specVersion changes when the NodeMetric is replaced or its spec is edited.
+type specVersion struct {
+	uid        types.UID
+	generation int64
+}
+
+// New returns a Reporter with the history that the last one saved.
+func New(log *slog.Logger, options Options) *Reporter {
+	r := &Reporter{
+		log: log, options: options, checkpoint: checkpoint{log: log, path: options.Checkpoint}, startedAt: time.Now(),
+		results: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "koordlet_node_metric_reports_total", Help: "Writes of the NodeMetric's status.",
+		}, []string{"result"}),
+	}
+	r.results.WithLabelValues("sent")
+	r.results.WithLabelValues("failed")
+	r.ledger, r.savedAt = newLedger(r.checkpoint.load(r.startedAt)), r.startedAt
+	return r
+}
+
+// Metrics counts reports.
+func (r *Reporter) Metrics() prometheus.Collector { return r.results }
+
+// Run records and reports until ctx ends, and then saves the history.
+func (r *Reporter) Run(ctx context.Context) {
+	for s := range r.options.Samples.All(ctx) {
+		r.step(ctx, s, r.options.Inventory())
+	}
+	r.checkpoint.save(r.ledger.history, time.Now())
+}
+
+func (r *Reporter) step(ctx context.Context, s *sample.Sample, snapshot *inventory.Snapshot) {
+	p := policyOf(snapshot.Metric)
+	// While pods are unknown, all their use would pass for the system's.
+	if !snapshot.Complete {
+		return
+	}
+	r.ledger.record(s, p)
+	if s.At.Sub(r.savedAt) >= checkpointPeriod {
+		r.savedAt = s.At
+		r.ledger.forgetDeparted(s)
+		r.checkpoint.saveInBackground(r.ledger.history, s.At)
+	}
+
+	send := r.send.Load()
+	warmingUp := r.ledger.wholeAt.IsZero() && s.At.Sub(r.startedAt) < blindAfter
+	if !r.idle() || send == nil || snapshot.Metric == nil || warmingUp {
+		return
+	}
+	if version := (specVersion{snapshot.Metric.UID, snapshot.Metric.Generation}); version != r.version {
+		r.version, r.schedule = version, schedule{}
+	}
+	cores, _ := r.ledger.recentMean(history.CPU)
+	bytes, _ := r.ledger.recentMean(history.MemoryWithoutCache)
+	current := load{cores / float64(max(s.CPUs, 1)), bytes / float64(max(s.MemoryBytes, 1))}
+	if !r.schedule.due(s.At, p.interval, current) {
+		return
+	}
+	r.schedule.sent(s.At, current, rand.Float64())
+	status, result := r.compose(s, p), make(chan error, 1)
+	r.inFlight = result
+	go func() { result <- (*send)(ctx, status) }()
+}
+
+// idle takes in the result of the last report, and says whether there is none under way.
+func (r *Reporter) idle() bool {
+	select {
+	case err := <-r.inFlight:
+		r.inFlight = nil
+		if err != nil {
+			r.results.WithLabelValues("failed").Inc()
+			if r.schedule.failures++; r.schedule.failures == 1 {
+				r.log.Warn("cannot report the NodeMetric; retrying", "error", err)
+			}
+			break
+		}
+		r.results.WithLabelValues("sent").Inc()
+		if r.schedule.failures > 0 {
+			r.log.Info("reporting the NodeMetric again", "failures", r.schedule.failures)
+		}
+		r.schedule.failures = 0
+	default:
+	}
+	return r.inFlight == nil
+}
+
+func (r *Reporter) compose(s *sample.Sample, p policy) *slo.NodeMetricStatus {
+	status, uids := r.ledger.status(s, p)
+	addConditions(status, s.Capabilities...)
+	addConditions(status, policyCapability(p, s.Node.Cold != nil), r.checkpoint.capability(),
+		sample.Capability{Type: slo.ConditionPodDetail, Available: true, Reason: "Complete"})
+	for _, contributor := range r.options.Contributors {
+		contributor.Contribute(status)
+	}
+	status.Conditions = settle(status.Conditions, r.conditions, s.At)
+	if dropped := shrink(status); dropped > 0 {
+		addConditions(status, sample.Capability{
+			Type: slo.ConditionPodDetail, Reason: "SizeLimit", Message: fmt.Sprintf("%d details of quiet pods are left out; /metrics has them", dropped),
+		})
+		status.Conditions = settle(status.Conditions, r.conditions, s.At)
+	}
+	r.conditions = status.Conditions
+	for i, uid := range uids {
+		if status.PodsMetric[i].Containers != nil {
+			delete(r.ledger.containers, uid)
+		}
+	}
+	return status
+}

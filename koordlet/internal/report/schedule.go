@@ -1,0 +1,46 @@
+package report
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// jitter is how far a report strays from its interval, so that nodes that started together drift apart.
+	jitter = 0.1
+	// A change of recent use by these shares of the node is sharp.
+	sharpCPU, sharpMemory = 0.2, 0.1
+	// earlyReports is the most reports in one interval.
+	earlyReports = 4
+	firstRetry   = 2 * time.Second
+)
+
+// load is the node's recent use, as shares of it.
+type load struct{ cpu, memory float64 }
+
+// schedule decides when to report. The zero schedule is due.
+type schedule struct {
+	sentAt   time.Time
+	stretch  float64 // of the wait for the next one
+	reported load
+	failures int
+}
+
+func (s *schedule) due(now time.Time, interval time.Duration, current load) bool {
+	wait := interval
+	sharp := math.Abs(current.cpu-s.reported.cpu) >= sharpCPU || math.Abs(current.memory-s.reported.memory) >= sharpMemory
+	switch {
+	case s.sentAt.IsZero():
+		return true
+	case s.failures > 0:
+		wait = min(firstRetry<<min(s.failures-1, 16), interval)
+	case sharp:
+		wait = max(interval/earlyReports, minInterval)
+	}
+	return now.Sub(s.sentAt) >= time.Duration(float64(wait)*s.stretch)
+}
+
+// sent takes a random number from 0 to 1.
+func (s *schedule) sent(now time.Time, current load, random float64) {
+	s.sentAt, s.reported, s.stretch = now, current, 1+jitter*(2*random-1)
+}

@@ -1,0 +1,41 @@
+package report
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/koordlet/internal/kube"
+)
+
+const sendTimeout = 30 * time.Second
+
+type sender func(context.Context, *slo.NodeMetricStatus) error
+
+// Connect lets the Reporter send. Until then it only keeps history. It may be called from any goroutine.
+func (r *Reporter) Connect(client *kube.Client) error {
+	metrics, err := kube.Resource[slo.NodeMetric, slo.NodeMetricList](client, slo.GroupVersion.WithResource("nodemetrics"), "")
+	if err != nil {
+		return err
+	}
+	r.send.Store(new(sender(func(ctx context.Context, status *slo.NodeMetricStatus) error {
+		// A JSON patch replaces the whole status, and cannot conflict with the manager's writes to the spec.
+		patch, err := json.Marshal([]struct {
+			Op    string                `json:"op"`
+			Path  string                `json:"path"`
+			Value *slo.NodeMetricStatus `json:"value"`
+		}{{"add", "/status", status}})
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, sendTimeout)
+		defer cancel()
+		// The reply repeats the report, and is not worth decoding.
+		return metrics.GetClient().Patch(types.JSONPatchType).Resource("nodemetrics").Name(client.Node).SubResource("status").
+			Body(patch).Do(ctx).Error()
+	})))
+	return nil
+}

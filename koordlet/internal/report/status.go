@@ -1,0 +1,146 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/koordlet/internal/history"
+	"headroom.dev/headroom/koordlet/internal/sample"
+)
+
+// blindAfter is how long averages are still reported once samples have stopped being whole.
+const blindAfter = 30 * time.Second
+
+// draft turns a ledger into a status.
+type draft struct {
+	*ledger
+	sample *sample.Sample
+	policy policy
+	memory history.Field
+}
+
+// status is the report as of a sample, without conditions, and the UID of each of its pods.
+func (l *ledger) status(s *sample.Sample, p policy) (*slo.NodeMetricStatus, []types.UID) {
+	status := &slo.NodeMetricStatus{UpdateTime: &metav1.Time{Time: s.At}}
+	// Old figures under a new time would be lent against.
+	if l.wholeAt.IsZero() || s.At.Sub(l.wholeAt) > blindAfter {
+		return status, nil
+	}
+	d := draft{l, s, p, p.memoryField(s.Node.Cold != nil)}
+	status.NodeMetric = d.node()
+	for _, class := range s.Classes {
+		if mean, ok := d.usage(history.Class, string(class.QoS)); ok {
+			status.QoSMetric = append(status.QoSMetric, slo.QoSMetricInfo{QoS: string(class.QoS), Usage: resources(mean, d.memory, kibibyte), Detail: detail(mean, kibibyte)})
+		}
+	}
+	for _, app := range s.HostApps {
+		if mean, ok := d.usage(history.HostApp, app.Name); ok {
+			status.HostApplicationMetric = append(status.HostApplicationMetric, slo.HostApplicationMetricInfo{
+				Name: app.Name, Priority: string(app.Priority), QoS: string(app.QoS), Usage: resources(mean, d.memory, kibibyte), Detail: detail(mean, kibibyte),
+			})
+		}
+	}
+	slices.SortFunc(status.HostApplicationMetric, func(a, b slo.HostApplicationMetricInfo) int { return cmp.Compare(a.Name, b.Name) })
+	var uids []types.UID
+	status.PodsMetric, uids = d.pods()
+	return status, uids
+}
+
+// usage is a series' average, if it has both CPU and memory: a reader would take a missing one for zero.
+func (d *draft) usage(kind history.Kind, name string) (*history.Point, bool) {
+	mean, _ := d.history.Average(history.Key{Kind: kind, Name: name}, d.sample.At, d.policy.window)
+	_, hasCPU := mean.Get(history.CPU)
+	_, hasMemory := mean.Get(history.MemoryWithoutCache)
+	return &mean, hasCPU && hasMemory
+}
+
+func (d *draft) node() *slo.NodeMetricInfo {
+	node, nodeOK := d.usage(history.Node, "")
+	system, systemOK := d.usage(history.System, "")
+	if !nodeOK || !systemOK {
+		return nil
+	}
+	info := &slo.NodeMetricInfo{
+		NodeUsage:              resources(node, d.memory, mebibyte),
+		SystemUsage:            resources(system, history.MemoryWithoutCache, mebibyte),
+		AggregatedNodeUsages:   d.aggregated(history.Node, d.memory),
+		AggregatedSystemUsages: d.aggregated(history.System, history.MemoryWithoutCache),
+		Detail:                 detail(node, mebibyte),
+	}
+	info.NodeUsage.Devices = nodeGPUs(d.sample.GPUs)
+	if traffic := d.sample.Node.Network; info.Network != nil && traffic != nil && traffic.SpeedBits > 0 {
+		info.Network.Speed = new(decimal(float64(traffic.SpeedBits)))
+	}
+	var recent history.Point
+	for _, f := range []history.Field{history.CPU, history.MemoryWithoutCache, d.memory} {
+		if mean, ok := d.recentMean(f); ok {
+			recent.Set(f, mean)
+		}
+	}
+	info.RecentUsage = new(resources(&recent, d.memory, mebibyte))
+	for _, zone := range d.sample.NUMA {
+		node, nodeOK := d.usage(history.NUMANode, strconv.Itoa(zone.ID))
+		system, systemOK := d.usage(history.NUMASystem, strconv.Itoa(zone.ID))
+		if nodeOK && systemOK {
+			info.NUMAUsages = append(info.NUMAUsages, slo.NUMAUsage{
+				NUMANodeID: int32(zone.ID), NodeUsage: resources(node, d.memory, mebibyte), SystemUsage: resources(system, history.MemoryWithoutCache, mebibyte),
+			})
+		}
+	}
+	return info
+}
+
+func (d *draft) aggregated(kind history.Kind, memory history.Field) []slo.AggregatedUsage {
+	var windows []slo.AggregatedUsage
+	for _, window := range d.policy.windows {
+		entry := slo.AggregatedUsage{Duration: metav1.Duration{Duration: window}}
+		cpu, used := d.history.Distribution(kind, history.CPU, d.sample.At, window), d.history.Distribution(kind, memory, d.sample.At, window)
+		if len(cpu) > 0 && len(used) > 0 {
+			amount := func(cores, bytes float64) slo.ResourceMap {
+				return slo.ResourceMap{Resources: corev1.ResourceList{corev1.ResourceCPU: milli(cores), corev1.ResourceMemory: binary(bytes, mebibyte)}}
+			}
+			entry.Usage = map[slo.AggregationType]slo.ResourceMap{slo.AVG: amount(cpu.Mean(), used.Mean())}
+			for name, percent := range map[slo.AggregationType]int{slo.P50: 50, slo.P90: 90, slo.P95: 95, slo.P99: 99} {
+				entry.Usage[name] = amount(cpu.Percentile(percent), used.Percentile(percent))
+			}
+		}
+		windows = append(windows, entry)
+	}
+	return windows
+}
+
+func (d *draft) pods() (entries []slo.PodMetricInfo, uids []types.UID) {
+	pods := slices.Clone(d.sample.Pods)
+	slices.SortStableFunc(pods, func(a, b sample.Pod) int {
+		return cmp.Or(cmp.Compare(a.Object.Namespace, b.Object.Namespace), cmp.Compare(a.Object.Name, b.Object.Name))
+	})
+	for _, pod := range pods {
+		mean, ok := d.usage(history.Pod, string(pod.UID))
+		if !ok {
+			continue
+		}
+		entry := slo.PodMetricInfo{
+			Namespace: pod.Object.Namespace, Name: pod.Object.Name, Priority: string(pod.Priority), QoS: string(pod.QoS),
+			PodUsage: resources(mean, d.memory, kibibyte), Detail: detail(mean, kibibyte),
+		}
+		entry.PodUsage.Devices = podGPUs(pod.GPUs, d.sample.GPUs)
+		containers := d.containers[pod.UID]
+		for _, name := range slices.Sorted(maps.Keys(containers)) {
+			totals := containers[name]
+			entry.Containers = append(entry.Containers, slo.ContainerUsage{
+				Name: name, MilliCPU: int64(math.Round(1000 * totals.cores / float64(totals.samples))), MemoryBytes: totals.peak,
+			})
+		}
+		entries, uids = append(entries, entry), append(uids, pod.UID)
+	}
+	return entries, uids
+}

@@ -12,6 +12,7 @@ import (
 	"headroom.dev/headroom/internal/version"
 	"headroom.dev/headroom/koordctl/internal/backtest"
 	"headroom.dev/headroom/koordctl/internal/cli"
+	"headroom.dev/headroom/koordctl/internal/doctor"
 	"headroom.dev/headroom/koordctl/internal/host"
 	"headroom.dev/headroom/koordctl/internal/repoint"
 )
@@ -34,6 +35,7 @@ cluster, then "koordctl enable" and "koordctl doctor" as root on each node.`,
 	root.AddCommand(
 		repoint.NewEnableCommand(host.Machine{}),
 		repoint.NewDisableCommand(host.Machine{}),
+		doctor.NewCommand(host.Machine{}),
 		newManifestsCommand(),
 		backtest.NewCommand(),
 		newManCommand(),

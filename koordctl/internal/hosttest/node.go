@@ -19,6 +19,9 @@ import (
 	"headroom.dev/headroom/koordctl/internal/unitfile"
 )
 
+// kubeletPID is where the kubelet's process IDs start.
+const kubeletPID = 100
+
 // Node implements host.Host.
 type Node struct {
 	host.Machine
@@ -35,6 +38,8 @@ type Node struct {
 	Sick func() bool
 	// Blind stands for a kernel that cannot list sockets.
 	Blind bool
+	// OtherConnections are those of every process but the kubelet.
+	OtherConnections []string
 	// HookSockets answer gRPC, as the koordlet's does while its unit is active.
 	HookSockets []string
 
@@ -54,7 +59,7 @@ func New(t testing.TB, layout string) *Node {
 	}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
 		if strings.HasSuffix(path, ".service") {
-			n.Units[filepath.Base(path)] = &host.Unit{Loaded: true, Enabled: true, State: "active", PID: 100,
+			n.Units[filepath.Base(path)] = &host.Unit{Loaded: true, Enabled: true, State: "active", PID: kubeletPID,
 				Files: append([]string{path}, n.Files().Glob(path+".d/*.conf")...)}
 		}
 	}
@@ -151,7 +156,7 @@ func (n *Node) start(name string) {
 			}
 		}
 		unit.PID = 50
-		n.Write(Tree{"/proc/50/cmdline": "koord-runtime-proxy\x00--" + host.BackendFlag + "=" + n.Backend})
+		n.Write(Tree{"/proc/50/comm": "koord-runtime-p\n", "/proc/50/cmdline": "koord-runtime-proxy\x00--" + host.BackendFlag + "=" + n.Backend})
 	}
 }
 
@@ -234,9 +239,12 @@ func (n *Node) RestoreCgroups(context.Context) error {
 }
 
 // Connections implements host.Host.
-func (n *Node) Connections(int) ([]string, error) {
+func (n *Node) Connections(pid int) ([]string, error) {
 	if n.Blind {
 		return nil, errors.ErrUnsupported
+	}
+	if pid < kubeletPID {
+		return n.OtherConnections, nil
 	}
 	cadvisor := host.SocketPath(n.RuntimeEndpoint)
 	if n.Working() {
@@ -264,7 +272,7 @@ func (n *Node) ServesGRPC(_ context.Context, endpoint string) error {
 	return fmt.Errorf("dial %s: %w", endpoint, fs.ErrNotExist)
 }
 
-// Healthy implements host.Host for the kubelet's port.
+// Healthy implements host.Host. Every port has the kubelet's health.
 func (n *Node) Healthy(context.Context, string) error {
 	if !n.Working() || n.Sick != nil && n.Sick() {
 		return errors.New("connection refused")

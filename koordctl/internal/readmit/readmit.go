@@ -30,7 +30,15 @@ type Victim struct {
 	Reason          string
 }
 
-func (v Victim) String() string { return v.Namespace + "/" + v.Name + ": " + v.Reason }
+// Describe names the victims, one a line.
+func Describe(victims []Victim) string {
+	var text strings.Builder
+	text.WriteString("a kubelet restart would kill these pods, which would fail re-admission:")
+	for _, v := range victims {
+		fmt.Fprintf(&text, "\n  %s/%s: %s", v.Namespace, v.Name, v.Reason)
+	}
+	return text.String()
+}
 
 // Check reads the node and its pods, and returns the pods that a restart of k would kill.
 func Check(ctx context.Context, client *kubeapi.NodeClient, k kubelet.Kubelet) ([]Victim, error) {

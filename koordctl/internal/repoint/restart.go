@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -37,11 +36,7 @@ func (r *run) victims(ctx context.Context) (killed, unknown error) {
 	if len(victims) == 0 {
 		return nil, nil
 	}
-	var list strings.Builder
-	for _, victim := range victims {
-		fmt.Fprintf(&list, "\n  %s", victim)
-	}
-	return fmt.Errorf("a kubelet restart would kill these pods, which would fail re-admission:%s", &list), nil
+	return errors.New(readmit.Describe(victims)), nil
 }
 
 func victimAdvice(command string) string {

@@ -10,6 +10,8 @@ import (
 	"headroom.dev/headroom/koordctl/internal/host"
 )
 
+const proxyStateDir = "/var/lib/koord-runtimeproxy"
+
 // services is what enable has to do to the units.
 type services struct {
 	enable, start, restart []string
@@ -124,6 +126,10 @@ func (r *run) stopServices(ctx context.Context) error {
 		return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !slices.Contains(loaded, name) })
 	}
 	err := r.runSteps(ctx, unitStep{"disable", only(r.journal.EnabledAtBoot)}, unitStep{"stop", only(r.journal.Started)})
+	// The proxy's records go stale once the kubelet bypasses it.
+	if err == nil && !r.DryRun && slices.Contains(r.journal.Started, host.ProxyServiceUnit) {
+		err = r.host.Remove(proxyStateDir)
+	}
 	if err != nil || !slices.Contains(only(r.journal.Started), host.KoordletUnit) {
 		return err
 	}

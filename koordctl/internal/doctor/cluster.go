@@ -1,0 +1,154 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/koordctl/internal/host"
+	"headroom.dev/headroom/koordctl/internal/kubeapi"
+	"headroom.dev/headroom/koordctl/internal/readmit"
+	"headroom.dev/headroom/packaging/manifest"
+)
+
+const (
+	applyManifests = "as a cluster administrator: koordctl manifests | kubectl apply --server-side -f -"
+	retry          = "run this again; if it persists, check the API server"
+)
+
+func (e *exam) clusterChecks(ctx context.Context) []Check {
+	const name = "api"
+	if !e.kubelet.Found() && e.flags.Cluster.Kubeconfig == "" {
+		return []Check{skipped(name, "without a kubelet there are no credentials: pass --kubeconfig to check the cluster")}
+	}
+	client, err := e.flags.Connect(ctx, e.files, e.kubelet)
+	if errors.Is(err, kubeapi.ErrStandalone) {
+		return []Check{warn(name, err.Error(), "join the node to a cluster: nothing is lent without one")}
+	}
+	if err != nil {
+		return []Check{fail(name, err.Error(), "name the kubelet's kubeconfig with --kubeconfig")}
+	}
+	node, err := client.Node(ctx, client.NodeName)
+	switch {
+	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
+		return []Check{fail(name, err.Error(), "give the node's name with --node-name, and its own credentials with --kubeconfig")}
+	case apierrors.IsUnauthorized(err):
+		return []Check{fail(name, "the API server refuses the credentials", "renew the kubelet's client certificate, which may have expired")}
+	case err != nil:
+		return []Check{fail(name, err.Error(), "check the API server and the network to it; meanwhile pods start, and hooks work from what the koordlet knows")}
+	}
+	api := ok(name, "node "+node.Name+" is Ready")
+	if err := kubeapi.NotReady(node); err != nil {
+		api = fail(name, err.Error(), "see kubectl describe node "+node.Name+"; if the proxy is the cause, koordctl disable takes it out")
+	}
+	needs, err := readNeeds()
+	if err != nil {
+		return []Check{api, fail("crds", err.Error(), "reinstall koordctl")}
+	}
+	crds, rights := checkCRDs(ctx, client, needs), e.checkRights(ctx, client, needs)
+	report := skipped("nodemetric", "it needs the CRDs and the rights")
+	if crds.Status == OK && rights.Status != Fail {
+		report = e.checkNodeMetric(ctx, client)
+	}
+	return []Check{api, crds, rights, report, e.checkRestart(ctx, client)}
+}
+
+func checkCRDs(ctx context.Context, client *kubeapi.NodeClient, needs needs) Check {
+	const name = "crds"
+	var missing []string
+	// Discovery is open to every node, which the CRDs themselves are not.
+	for _, resource := range needs.resources {
+		served, err := kubeapi.Get[metav1.APIResourceList](ctx, client.Client, "/apis", resource.Group, resource.Version)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fail(name, err.Error(), retry)
+		}
+		if err != nil || !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Resource }) {
+			missing = append(missing, resource.GroupResource().String())
+		}
+	}
+	if len(missing) > 0 {
+		return fail(name, "missing: "+strings.Join(missing, ", "), applyManifests)
+	}
+	return ok(name, fmt.Sprintf("all %d are served", len(needs.resources)))
+}
+
+func (e *exam) checkRights(ctx context.Context, client *kubeapi.NodeClient, needs needs) Check {
+	const name = "rights"
+	var denied []string
+	for _, right := range needs.rights {
+		allowed, err := client.Allowed(ctx, right)
+		if err != nil {
+			return fail(name, err.Error(), retry)
+		}
+		if !allowed {
+			denied = append(denied, right.Verb+" "+strings.TrimSuffix(right.Resource+"/"+right.Subresource, "/"))
+		}
+	}
+	whose := "the kubelet's credentials"
+	if e.flags.Cluster.Kubeconfig != "" {
+		whose = "the credentials in " + e.flags.Cluster.Kubeconfig
+	}
+	if len(denied) > 0 {
+		return fail(name, whose+" may not "+strings.Join(denied, ", "), applyManifests)
+	}
+	return ok(name, whose+" have all that the koordlet needs")
+}
+
+func (e *exam) checkNodeMetric(ctx context.Context, client *kubeapi.NodeClient) Check {
+	metric, err := kubeapi.Get[slo.NodeMetric](ctx, client.Client, "/apis/slo.koordinator.sh/v1alpha1/nodemetrics", client.NodeName)
+	if apierrors.IsNotFound(err) {
+		return fail("nodemetric", "the node has none, and koord-manager is what creates it",
+			"start the manager; see kubectl -n "+manifest.Namespace+" get pods, or systemctl status koord-manager where systemd runs it")
+	}
+	if err != nil {
+		return fail("nodemetric", err.Error(), retry)
+	}
+	return judgeNodeMetric(metric, e.now)
+}
+
+func judgeNodeMetric(metric *slo.NodeMetric, now time.Time) Check {
+	const name, logs = "nodemetric", "see journalctl -u " + host.KoordletUnit
+	interval := time.Minute
+	if policy := metric.Spec.CollectPolicy; policy != nil && policy.ReportIntervalSeconds != nil {
+		interval = time.Duration(*policy.ReportIntervalSeconds) * time.Second
+	}
+	if metric.Status.UpdateTime == nil {
+		return warn(name, "the koordlet has not reported yet", "wait a minute; then "+logs)
+	}
+	age := max(now.Sub(metric.Status.UpdateTime.Time), 0).Round(time.Second)
+	if age > max(3*interval, time.Minute) {
+		check := fail(name, fmt.Sprintf("last reported %s ago, and due every %s", age, interval), logs)
+		check.Cost = "once the report has expired, the node lends nothing"
+		return check
+	}
+	detail := fmt.Sprintf("reported %s ago", age)
+	var lacking []string
+	for _, condition := range metric.Status.Conditions {
+		if condition.Status == metav1.ConditionFalse {
+			lacking = append(lacking, condition.Type)
+		}
+	}
+	if len(lacking) > 0 {
+		detail += ", without " + strings.Join(lacking, ", ") + " (its conditions say why)"
+	}
+	return ok(name, detail)
+}
+
+func (e *exam) checkRestart(ctx context.Context, client *kubeapi.NodeClient) Check {
+	const name = "restart"
+	victims, err := readmit.Check(ctx, client, e.kubelet)
+	switch {
+	case err != nil:
+		return skipped(name, err.Error())
+	case len(victims) > 0:
+		return warn(name, readmit.Describe(victims), "move those pods or drain the node before anything restarts the kubelet")
+	}
+	return ok(name, "every pod would survive a kubelet restart")
+}

@@ -1,0 +1,84 @@
+package readmit
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const batch = "kubernetes.io/batch-cpu"
+
+func list(text string) corev1.ResourceList {
+	resources := corev1.ResourceList{}
+	for entry := range strings.FieldsSeq(text) {
+		name, amount, _ := strings.Cut(entry, "=")
+		resources[corev1.ResourceName(name)] = resource.MustParse(amount)
+	}
+	return resources
+}
+
+func container(requests string) corev1.Container {
+	return corev1.Container{Resources: corev1.ResourceRequirements{Requests: list(requests)}}
+}
+
+func pod(name string, age time.Duration, requests string, changes ...func(*corev1.Pod)) corev1.Pod {
+	p := corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(time.Unix(1e9, 0).Add(-age * time.Hour))},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{container(requests)}},
+	}
+	for _, change := range changes {
+		change(&p)
+	}
+	return p
+}
+
+func TestVictims(t *testing.T) {
+	two := func(changes ...func(*corev1.Pod)) []corev1.Pod {
+		return []corev1.Pod{pod("new", 1, batch+"=400"), pod("old", 2, batch+"=400", changes...)}
+	}
+	terminating := func(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{} }
+	for name, c := range map[string]struct {
+		allocatable string
+		pods        []corev1.Pod
+		zeroes      bool
+		want        []string
+	}{
+		"an exact fit":                   {allocatable: batch + "=800", pods: two()},
+		"the newer pod loses":            {allocatable: batch + "=799", pods: two(), want: []string{"new"}},
+		"batch is no longer advertised":  {pods: two(), want: []string{"old", "new"}},
+		"batch is never reset":           {allocatable: batch + "=800", pods: two(), zeroes: true},
+		"a finished pod takes no room":   {allocatable: batch + "=400", pods: two(func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded })},
+		"a terminating pod takes room":   {allocatable: batch + "=400", pods: two(terminating), want: []string{"new"}},
+		"a terminating pod is no victim": {pods: two(terminating), want: []string{"new"}},
+		"a rejected pod frees its room": {allocatable: "cpu=2", want: []string{"big"},
+			pods: []corev1.Pod{pod("a", 3, "cpu=1"), pod("big", 2, "cpu=2"), pod("b", 1, "cpu=1")}},
+		"sidecars and overhead count": {allocatable: batch + "=999", want: []string{"new"}, pods: two(func(p *corev1.Pod) {
+			p.Spec.Overhead, p.Spec.InitContainers = list(batch+"=100"), []corev1.Container{container(batch + "=100")}
+			p.Spec.InitContainers[0].RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+		})},
+		"a critical pod pushes out an older one": {allocatable: "memory=1Gi", want: []string{"old"},
+			pods: []corev1.Pod{pod("old", 2, "memory=1Gi"), pod("dns", 1, "memory=1Mi", func(p *corev1.Pod) { p.Spec.Priority = new(int32(criticalPriority)) })}},
+		"too many pods": {allocatable: batch + "=800 pods=1", pods: two(), want: []string{"new"}},
+		"an absent extended resource is let pass": {pods: []corev1.Pod{pod("a", 1, "example.com/x=1")}, zeroes: true},
+		"an extended resource is kept":            {allocatable: "example.com/x=1", pods: []corev1.Pod{pod("a", 1, "example.com/x=1")}},
+		"an extended resource is reset":           {allocatable: "example.com/x=1", pods: []corev1.Pod{pod("a", 1, "example.com/x=1")}, zeroes: true, want: []string{"a"}},
+		"a label has gone": {allocatable: batch + "=400", want: []string{"old"},
+			pods: two(func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"pool": "batch"} })},
+	} {
+		t.Run(name, func(t *testing.T) {
+			node := &corev1.Node{Status: corev1.NodeStatus{Allocatable: list("pods=110 " + c.allocatable)}}
+			var got []string
+			for _, victim := range Victims(node, c.pods, c.zeroes) {
+				got = append(got, victim.Name)
+			}
+			if diff := cmp.Diff(c.want, got); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}

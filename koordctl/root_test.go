@@ -1,0 +1,47 @@
+package koordctl
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestCommandLine(t *testing.T) {
+	for line, want := range map[string]struct {
+		status int
+		text   string
+	}{
+		"--version":       {0, "koordctl dev\n"},
+		"enable --help":   {0, "--dry-run"},
+		"completion bash": {0, "__start_koordctl"},
+		"manifests":       {0, "kind: CustomResourceDefinition"},
+		"manifests --koordlet --image-prefix r.example:5000/a --image-tag v1": {0, `"r.example:5000/a/koordlet:v1"`},
+		`manifests --image-tag a"b`:           {2, "--image-tag is"},
+		"manifests --image-prefix https://r":  {2, "--image-prefix is"},
+		"manifests --koordlet --no-workloads": {2, "none of the others"},
+		"doctor -o xml":                       {2, "use text, json or yaml"},
+		"docter":                              {2, "Did you mean this?\n\tdoctor"},
+	} {
+		var out strings.Builder
+		if status := Run(t.Context(), strings.Fields(line), &out, &out); status != want.status || !strings.Contains(out.String(), want.text) {
+			t.Errorf("koordctl %s: status %d, want %+v:\n%.500s", line, status, want, &out)
+		}
+	}
+}
+
+func TestManPagesAreReproducible(t *testing.T) {
+	t.Setenv("SOURCE_DATE_EPOCH", "1767225600")
+	var pages [2][]byte
+	for i := range pages {
+		dir := t.TempDir()
+		if status := Run(t.Context(), []string{"man", dir}, t.Output(), t.Output()); status != 0 {
+			t.Fatalf("status %d", status)
+		}
+		pages[i], _ = os.ReadFile(filepath.Join(dir, "koordctl-enable.1"))
+	}
+	if !bytes.Equal(pages[0], pages[1]) || !bytes.Contains(pages[0], []byte(`"Jan 2026"`)) {
+		t.Errorf("got:\n%s\nand:\n%s", pages[0], pages[1])
+	}
+}

@@ -35,16 +35,13 @@ func assemble(now time.Time, snapshot *inventory.Snapshot, r readings) *sample.S
 	s := &sample.Sample{
 		At: now, CPUs: r.host.cpus.Online, MemoryBytes: r.host.memoryTotal,
 		Node:       r.node(),
-		System:     sample.Usage{Memory: r.detail.system},
+		System:     r.system(),
 		AllPods:    r.group(layout.Kubepods),
 		Burstable:  r.group(layout.Class(corev1.PodQOSBurstable)),
 		BestEffort: r.group(layout.Class(corev1.PodQOSBestEffort)),
 		Pods:       r.pods(snapshot.Pods),
 		Disks:      r.disks.disks, Links: r.links.links, GPUs: r.devices.gpus, Devices: r.devices.devices,
 		Capabilities: r.capabilities(),
-	}
-	if r.sameSecond && s.Node.CPU != nil {
-		s.System.CPU = &sample.CPU{Cores: max(s.Node.CPU.Cores-r.cpu.podsAndApps, 0)}
 	}
 	s.Classes = classes(s.Pods)
 	for _, class := range s.Classes {
@@ -53,7 +50,7 @@ func assemble(now time.Time, snapshot *inventory.Snapshot, r readings) *sample.S
 	for _, app := range snapshot.HostApps {
 		s.HostApps = append(s.HostApps, sample.HostApp{Name: app.Name, QoS: app.QoS, Priority: app.Priority, Usage: r.group(app.Cgroup)})
 	}
-	s.NUMA = r.numa(snapshot.Topology, s.Node.CPU, s.System.CPU)
+	s.NUMA = r.numa(snapshot.Topology, &s.Node, &s.System)
 	return s
 }
 
@@ -69,6 +66,20 @@ func (r *readings) node() sample.Usage {
 		CPU: r.host.cpus.Total, Memory: r.host.memory, Pressure: r.host.pressure,
 		Cold: r.cold.node, Disk: devices.usage.Disk, Network: devices.usage.Network,
 	}
+}
+
+// system comes from figures of one tick, so that a pod that grows or ends does not move it.
+func (r *readings) system() (system sample.Usage) {
+	if !r.sameSecond {
+		return system
+	}
+	if node := r.host.cpus.Total; node != nil {
+		system.CPU = &sample.CPU{Cores: max(node.Cores-r.cpu.podsAndApps, 0)}
+	}
+	if r.host.memory != nil && r.detail.unlisted != nil {
+		system.Memory = memoryLess(r.host.memory, memoryLess(&r.cpu.tenantMemory, r.detail.unlisted))
+	}
+	return system
 }
 
 func (r *readings) group(path cgroup.Path) sample.Usage {
@@ -131,12 +142,19 @@ func classes(pods []sample.Pod) []sample.Class {
 }
 
 // numa gives each node the part of the system's CPU use that it has of the machine's.
-func (r *readings) numa(machine *topology.Topology, node, system *sample.CPU) []sample.NUMANode {
+func (r *readings) numa(machine *topology.Topology, node, system *sample.Usage) []sample.NUMANode {
+	if len(machine.Nodes) == 1 {
+		return []sample.NUMANode{{ID: machine.Nodes[0].ID, Node: sample.Usage{CPU: node.CPU, Memory: node.Memory}, System: *system}}
+	}
 	zones := make([]sample.NUMANode, len(machine.Nodes))
 	for i, zone := range machine.Nodes {
 		memory := r.detail.numa[zone.ID]
-		zones[i] = sample.NUMANode{ID: zone.ID, Node: sample.Usage{Memory: memory.node}, System: sample.Usage{Memory: memory.system}}
-		if node == nil {
+		zones[i] = sample.NUMANode{ID: zone.ID, Node: sample.Usage{Memory: memory.used}}
+		if whole := system.Memory; whole != nil && memory.used != nil {
+			part := func(amount int64) int64 { return int64(float64(amount) * memory.systemShare) }
+			zones[i].System.Memory = &sample.Memory{WithoutCache: part(whole.WithoutCache), WithCache: part(whole.WithCache), WorkingSet: part(whole.WorkingSet)}
+		}
+		if node.CPU == nil {
 			continue
 		}
 		var cores float64
@@ -145,10 +163,9 @@ func (r *readings) numa(machine *topology.Topology, node, system *sample.CPU) []
 				cores += r.host.cpus.ByID[cpu.ID]
 			}
 		}
-		cores = min(cores, float64(zone.CPUs.Size()))
-		zones[i].Node.CPU = &sample.CPU{Cores: cores}
-		if system != nil {
-			zones[i].System.CPU = &sample.CPU{Cores: cores * system.Cores / max(node.Cores, 1e-9)}
+		zones[i].Node.CPU = &sample.CPU{Cores: min(cores, float64(zone.CPUs.Size()))}
+		if system.CPU != nil {
+			zones[i].System.CPU = &sample.CPU{Cores: zones[i].Node.CPU.Cores * system.CPU.Cores / max(node.CPU.Cores, 1e-9)}
 		}
 	}
 	return zones

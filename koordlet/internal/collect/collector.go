@@ -25,7 +25,7 @@ const (
 	patience     = sample.Period / 2
 	devicePeriod = 30 * time.Second
 	// maxKeptOpen bounds each of the two cgroup readers: an open file holds a page of kernel memory.
-	maxKeptOpen = 4096
+	maxKeptOpen = 32768
 )
 
 // Node says where to read.

@@ -1,10 +1,7 @@
 package collect
 
 import (
-	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/koordlet/internal/cgroup"
@@ -18,9 +15,10 @@ const contended = 0.01
 
 // cpuReading is what is read of cgroups every second.
 type cpuReading struct {
-	groups      map[cgroup.Path]sample.Usage // the kubelet's own cgroups, and host applications
-	pods        map[cgroup.Path]podCPU
-	podsAndApps float64 // cores
+	groups       map[cgroup.Path]sample.Usage // the kubelet's own cgroups, and host applications
+	pods         map[cgroup.Path]podCPU
+	podsAndApps  float64       // cores
+	tenantMemory sample.Memory // of kubepods and host applications
 
 	usageStatus, pressureStatus status
 }
@@ -72,6 +70,9 @@ func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
 			reading.podsAndApps += cpu.Cores
 		}
 	}
+	for _, path := range tenantRoots(snapshot) {
+		addMemory(&reading.tenantMemory, reading.groups[path].Memory)
+	}
 	reading.usageStatus, reading.pressureStatus = r.status(snapshot.Layout.Kubepods, reading.groups[snapshot.Layout.Kubepods])
 	r.previous = reading.pods
 	// Containers are not asked about every second, and must not be forgotten in between.
@@ -112,25 +113,3 @@ func (r *cpuReader) status(kubepods cgroup.Path, allPods sample.Usage) (usage, p
 }
 
 func (r *cpuReader) close() { r.cgroups.Close() }
-
-// parentsAndApps lists the cgroups above pods, and those of host applications, each once.
-func parentsAndApps(snapshot *inventory.Snapshot) []cgroup.Path {
-	layout := snapshot.Layout
-	paths := []cgroup.Path{layout.Kubepods, layout.Class(corev1.PodQOSBurstable), layout.Class(corev1.PodQOSBestEffort)}
-	for _, app := range snapshot.HostApps {
-		paths = append(paths, app.Cgroup)
-	}
-	slices.Sort(paths)
-	return slices.DeleteFunc(slices.Compact(paths), func(p cgroup.Path) bool { return p == "" })
-}
-
-// outermostApps leaves out an application that lies inside another, so that nothing is taken from the system twice.
-func outermostApps(snapshot *inventory.Snapshot) (paths []cgroup.Path) {
-	for _, app := range snapshot.HostApps {
-		if app.Cgroup == "" || slices.ContainsFunc(paths, func(p cgroup.Path) bool { return p.Contains(app.Cgroup) }) {
-			continue
-		}
-		paths = append(slices.DeleteFunc(paths, app.Cgroup.Contains), app.Cgroup)
-	}
-	return paths
-}

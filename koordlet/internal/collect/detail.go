@@ -11,13 +11,17 @@ import (
 // detailReading is what is too dear to read of cgroups every second.
 type detailReading struct {
 	groups map[cgroup.Path]sample.Usage
-	// system comes from figures of this one pass, so that a pod that grows or ends does not move it.
-	system     *sample.Memory
+	// unlisted is the memory under kubepods that is no known pod's or host application's. It counts as the system's.
+	unlisted   *sample.Memory
 	numa       map[int]numaMemory
 	diskStatus status
 }
 
-type numaMemory struct{ node, system *sample.Memory }
+type numaMemory struct {
+	used *sample.Memory
+	// systemShare is the part of the system's memory that is taken to be on this node.
+	systemShare float64
+}
 
 type detailReader struct {
 	sysRoot string
@@ -38,7 +42,7 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 		disk = func(*cgroupstat.Group) *sample.DiskIO { return nil }
 	}
 
-	before, _, _ := r.host.Memory()
+	kubepods := snapshot.Layout.Kubepods
 	var accounted sample.Memory
 	for _, pod := range snapshot.Pods {
 		if pod.Cgroup == "" {
@@ -49,18 +53,18 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 		reading.groups[pod.Cgroup] = usage
 		addMemory(&accounted, usage.Memory)
 	}
-	for _, path := range outermostApps(snapshot) {
-		addMemory(&accounted, r.cgroups.Group(path).Memory())
-	}
-	if after, _, _ := r.host.Memory(); before != nil && after != nil {
-		// Of the two, the higher lends less.
-		reading.system = &sample.Memory{
-			WithoutCache: max(before.WithoutCache, after.WithoutCache, accounted.WithoutCache) - accounted.WithoutCache,
-			WithCache:    max(before.WithCache, after.WithCache, accounted.WithCache) - accounted.WithCache,
-			WorkingSet:   max(before.WorkingSet, after.WorkingSet, accounted.WorkingSet) - accounted.WorkingSet,
+	reading.unlisted = &sample.Memory{}
+	if kubepods != "" {
+		for _, path := range outermostApps(snapshot) {
+			if kubepods.Contains(path) {
+				addMemory(&accounted, r.cgroups.Group(path).Memory())
+			}
 		}
-		reading.numa = r.numa(snapshot, after, reading.system)
+		if all := r.cgroups.Group(kubepods).Memory(); all != nil {
+			reading.unlisted = memoryLess(all, &accounted)
+		}
 	}
+	reading.numa = r.numa(snapshot)
 
 	for _, pod := range snapshot.Pods {
 		for _, container := range pod.Containers {
@@ -75,33 +79,27 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 }
 
 // numa shares the system's memory out by what each node holds besides the anonymous memory of pods and host applications.
-func (r *detailReader) numa(snapshot *inventory.Snapshot, node, system *sample.Memory) map[int]numaMemory {
+func (r *detailReader) numa(snapshot *inventory.Snapshot) map[int]numaMemory {
 	zones := snapshot.Topology.Nodes
 	if len(zones) == 1 {
-		return map[int]numaMemory{zones[0].ID: {node, system}}
+		return nil // the machine's own figures serve
 	}
 	tenants := map[int]int64{}
-	kubepods := snapshot.Layout.Kubepods
-	for _, path := range append(outermostApps(snapshot), kubepods) {
-		if path == "" || (path != kubepods && kubepods.Contains(path)) {
-			continue
-		}
+	for _, path := range tenantRoots(snapshot) {
 		for id, amount := range r.cgroups.Group(path).AnonByNUMANode() {
 			tenants[id] += amount
 		}
 	}
 	numa := map[int]numaMemory{}
-	rest := func(id int) float64 { return float64(max(numa[id].node.WithoutCache-tenants[id], 1)) }
 	var total float64
 	for _, zone := range zones {
-		if memory := r.host.NUMAMemory(zone.ID); memory != nil {
-			numa[zone.ID] = numaMemory{node: memory}
-			total += rest(zone.ID)
+		if used := r.host.NUMAMemory(zone.ID); used != nil {
+			numa[zone.ID] = numaMemory{used, float64(max(used.WithoutCache-tenants[zone.ID], 1))}
+			total += numa[zone.ID].systemShare
 		}
 	}
 	for id, zone := range numa {
-		part := func(amount int64) int64 { return int64(float64(amount) * rest(id) / total) }
-		zone.system = &sample.Memory{WithoutCache: part(system.WithoutCache), WithCache: part(system.WithCache), WorkingSet: part(system.WorkingSet)}
+		zone.systemShare /= total
 		numa[id] = zone
 	}
 	return numa

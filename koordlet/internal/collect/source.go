@@ -44,7 +44,11 @@ func (s *source[T]) start(now time.Time, snapshot *inventory.Snapshot) <-chan st
 		return nil
 	}
 	done := make(chan struct{})
-	s.due, s.done = now.Add(s.period-sample.Period/2), done
+	// A rate takes two readings, so the second follows the first at once.
+	if s.done != nil {
+		s.due = now.Add(s.period - sample.Period/2)
+	}
+	s.done = done
 	go func() {
 		defer close(done)
 		s.latest.Store(&reading[T]{now, s.reader.read(snapshot)})

@@ -58,6 +58,14 @@ func addMemory(total, part *sample.Memory) {
 	}
 }
 
+func memoryLess(whole, part *sample.Memory) *sample.Memory {
+	return &sample.Memory{
+		WithoutCache: max(whole.WithoutCache-part.WithoutCache, 0),
+		WithCache:    max(whole.WithCache-part.WithCache, 0),
+		WorkingSet:   max(whole.WorkingSet-part.WorkingSet, 0),
+	}
+}
+
 func addCPI(a, b *sample.CPI) *sample.CPI {
 	if a == nil || b == nil {
 		return cmp.Or(a, b)

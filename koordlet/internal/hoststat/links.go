@@ -41,7 +41,7 @@ func NewLinks(sysRoot string, now func() time.Time) *Links { return &Links{sysRo
 
 // Read returns each uplink that it has also read the time before.
 func (l *Links) Read() ([]sample.Link, error) {
-	if l.listedAt.IsZero() || l.now().Sub(l.listedAt) >= relistPeriod {
+	if len(l.uplinks) == 0 || l.listedAt.IsZero() || l.now().Sub(l.listedAt) >= relistPeriod {
 		if err := l.relist(); err != nil {
 			return nil, err
 		}
@@ -107,7 +107,8 @@ func physicalLinks(all []netlink.Link) []*netlink.LinkAttrs {
 
 // defaultRouteLinks serves nodes that are themselves containers.
 func defaultRouteLinks(all []netlink.Link) []*netlink.LinkAttrs {
-	routes, _ := netlink.RouteListFiltered(netlink.FAMILY_ALL, &netlink.Route{}, netlink.RT_FILTER_DST)
+	routes, _ := netlink.RouteList(nil, netlink.FAMILY_ALL)
+	routes = slices.DeleteFunc(routes, func(r netlink.Route) bool { return r.Dst != nil && !r.Dst.IP.IsUnspecified() })
 	var chosen []*netlink.LinkAttrs
 	for _, link := range all {
 		if slices.ContainsFunc(routes, func(r netlink.Route) bool { return r.LinkIndex == link.Attrs().Index }) {

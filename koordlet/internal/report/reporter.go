@@ -19,6 +19,9 @@ import (
 	"headroom.dev/headroom/koordlet/internal/sample"
 )
 
+// warmUpSamples is how many samples it takes for every source to have a rate.
+const warmUpSamples = 2
+
 // Contributor adds its own fields and conditions to each report.
 type Contributor interface {
 	// Contribute is called from the Reporter's goroutine, and must not block. Conditions need no times.
@@ -97,7 +100,8 @@ func (r *Reporter) step(ctx context.Context, s *sample.Sample, snapshot *invento
 	}
 
 	send := r.send.Load()
-	warmingUp := r.ledger.wholeAt.IsZero() && s.At.Sub(r.startedAt) < blindAfter
+	warmingUp := len(r.ledger.recent) < warmUpSamples || r.ledger.wholeAt.IsZero()
+	warmingUp = warmingUp && s.At.Sub(r.startedAt) < blindAfter
 	if !r.idle() || send == nil || snapshot.Metric == nil || warmingUp {
 		return
 	}

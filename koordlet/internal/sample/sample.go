@@ -28,7 +28,7 @@ type Sample struct {
 
 	// Node's CPU, memory and pressure are read every second.
 	Node Usage
-	// System is the node less every pod and host application: CPU every second, and Memory every detail period.
+	// System is the node less every pod and host application: CPU and memory, every second.
 	System Usage
 	NUMA   []NUMANode
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,9 +14,14 @@ import (
 	"headroom.dev/headroom/koordlet/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/cgroupknobs"
 	"headroom.dev/headroom/koordlet/internal/cold"
+	"headroom.dev/headroom/koordlet/internal/diskknobs"
 	"headroom.dev/headroom/koordlet/internal/enforce"
+	"headroom.dev/headroom/koordlet/internal/hostknobs"
 	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/netshape"
 	"headroom.dev/headroom/koordlet/internal/policy"
+	"headroom.dev/headroom/koordlet/internal/processknobs"
+	"headroom.dev/headroom/koordlet/internal/resctrl"
 	"headroom.dev/headroom/koordlet/internal/setting"
 	"headroom.dev/headroom/koordlet/internal/writer"
 )
@@ -24,7 +30,33 @@ import (
 func policies() []policy.Policy {
 	return []policy.Policy{
 		policy.Resources,
+		policy.HostApplications,
+		policy.GroupIdentity,
+		policy.CoreScheduling,
+		policy.KernelBurst,
+		policy.QuotaBurst(),
+		policy.MemoryQoS,
+		policy.OOMOrder,
+		policy.CacheAllocation,
+		policy.DiskQoS,
+		policy.NetworkQoS,
+		policy.System,
 	}
+}
+
+func knobs(mount cgroup.Mount, o *options) writer.Knobs {
+	all := writer.Knobs{}
+	for _, some := range []writer.Knobs{
+		cgroupknobs.New(mount),
+		diskknobs.New(mount, o.procRoot, o.sysRoot),
+		processknobs.New(mount, o.procRoot),
+		resctrl.New(mount, o.sysRoot),
+		netshape.New(mount, o.procRoot),
+		hostknobs.New(o.procRoot, o.sysRoot),
+	} {
+		maps.Copy(all, some)
+	}
+	return all
 }
 
 // kernel is the right to change the node, which one process has at a time.
@@ -53,7 +85,7 @@ func openKernel(log *slog.Logger, o *options) (*kernel, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--state-dir: %w", err)
 	}
-	k := &kernel{lock: lock, mount: mount, knobs: cgroupknobs.New(mount)}
+	k := &kernel{lock: lock, mount: mount, knobs: knobs(mount, o)}
 	k.writer, k.journalErr = writer.New(log, writer.Options{
 		Knobs: k.knobs, Journal: filepath.Join(o.stateDir, "journal.json"), BootID: strings.TrimSpace(string(bootID)), DryRun: o.dryRun,
 	})
@@ -61,13 +93,17 @@ func openKernel(log *slog.Logger, o *options) (*kernel, error) {
 }
 
 // probe finds the controls that policies choose between. The root cgroup lacks most files, so it looks in kubepods.
-func (k *kernel) probe(snapshot *inventory.Snapshot) map[setting.Control]bool {
-	supported := map[setting.Control]bool{}
-	for _, control := range []setting.Control{setting.CPUIdentity, setting.CPUIdle, setting.CPUBurst, setting.MemoryMin} {
-		_, err := k.knobs[control].Read(setting.Key{Control: control, Cgroup: snapshot.Layout.Kubepods})
-		supported[control] = err == nil
+func (k *kernel) probe(snapshot *inventory.Snapshot) setting.Kernel {
+	has := func(control setting.Control, item string) bool {
+		_, err := k.knobs[control].Read(setting.Key{Control: control, Cgroup: snapshot.Layout.Kubepods, Item: item})
+		return err == nil
 	}
-	return supported
+	return setting.Kernel{
+		GroupIdentity:    has(setting.CPUIdentity, ""),
+		MemoryWatermarks: has(setting.MemoryFile, "wmark_ratio"),
+		OOMPriority:      has(setting.MemoryFile, "use_priority_oom"),
+		DiskLimitsNest:   k.mount.Version() == cgroup.V2,
+	}
 }
 
 func restore(_ context.Context, log *slog.Logger, o *options) error {

@@ -24,6 +24,22 @@ func annotationText(annotations map[string]string, key string) (string, error) {
 	return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")), nil
 }
 
+// DecodeStrictly parses a JSON annotation that people write by hand, where an unknown
+// key is a mistake and not a newer program's. It returns nil if the key is absent or blank.
+func DecodeStrictly[T any](annotations map[string]string, key, example string) (*T, error) {
+	value, err := decodeAnnotation[T](annotations, key, example)
+	if value == nil {
+		return nil, err
+	}
+	text, _ := annotationText(annotations, key)
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(new(T)); err != nil {
+		return nil, fmt.Errorf("annotation %s: %w; write JSON such as %s", key, err, example)
+	}
+	return value, nil
+}
+
 // decodeAnnotation parses a JSON annotation. It returns nil if the key is absent or blank.
 func decodeAnnotation[T any](annotations map[string]string, key, example string) (*T, error) {
 	text, err := annotationText(annotations, key)

@@ -29,7 +29,7 @@ type Options struct {
 	// Policies is in rising order of precedence.
 	Policies []policy.Policy
 	// Probe finds the optional controls that the kernel has.
-	Probe func(*inventory.Snapshot) map[setting.Control]bool
+	Probe func(*inventory.Snapshot) setting.Kernel
 	// Interval is how often every value is read back from the kernel.
 	Interval time.Duration
 	DryRun   bool
@@ -48,7 +48,7 @@ type Loop struct {
 	stopped   bool
 	snapshot  *inventory.Snapshot
 	decisions []policy.Decision
-	supported map[setting.Control]bool
+	kernel    setting.Kernel
 	verified  time.Time
 }
 
@@ -96,11 +96,11 @@ func (l *Loop) Pass() {
 	// Snapshots come at this interval too. The margin keeps one that is a little early from being missed.
 	verify := now.Sub(l.verified) >= l.options.Interval*9/10 && fresh
 	if verify || (fresh && snapshot.Layout != l.snapshot.Layout) {
-		l.supported, l.verified, verify = l.options.Probe(snapshot), now, true
+		l.kernel, l.verified, verify = l.options.Probe(snapshot), now, true
 	}
 	l.snapshot = snapshot
 
-	in := policy.Input{Now: now, Snapshot: snapshot, Sample: l.options.Samples.Latest(), Supported: l.supported, Holds: l.options.Writer.Holds}
+	in := policy.Input{Now: now, Snapshot: snapshot, Sample: l.options.Samples.Latest(), Kernel: l.kernel, Holds: l.options.Writer.Holds}
 	decided := false
 	for i, decide := range l.options.Policies {
 		if fresh || l.decisions[i].Live {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/podqos"
 )
 
 // trimPod keeps what the koordlet reads. That saves memory, and keeps
@@ -14,16 +16,12 @@ func trimPod(pod *corev1.Pod) {
 	pod.ManagedFields = nil
 	trimAnnotations(pod.Annotations)
 	spec, status := pod.Spec, pod.Status
+	_, withMounts := pod.Annotations[podqos.AnnotationDisk]
 	pod.Spec = corev1.PodSpec{
 		NodeName: spec.NodeName, Priority: spec.Priority, PriorityClassName: spec.PriorityClassName,
 		Overhead: spec.Overhead, Resources: spec.Resources, HostNetwork: spec.HostNetwork,
 		RestartPolicy: spec.RestartPolicy, TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
-		InitContainers: trimContainers(spec.InitContainers), Containers: trimContainers(spec.Containers),
-	}
-	for _, volume := range spec.Volumes {
-		if volume.PersistentVolumeClaim != nil {
-			pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
-		}
+		InitContainers: trimContainers(spec.InitContainers, withMounts), Containers: trimContainers(spec.Containers, withMounts),
 	}
 	pod.Status = corev1.PodStatus{
 		ObservedGeneration: status.ObservedGeneration, Phase: status.Phase, QOSClass: status.QOSClass,
@@ -37,9 +35,12 @@ func trimPod(pod *corev1.Pod) {
 	}
 }
 
-func trimContainers(containers []corev1.Container) (trimmed []corev1.Container) {
+func trimContainers(containers []corev1.Container, withMounts bool) (trimmed []corev1.Container) {
 	for _, c := range containers {
 		trimmed = append(trimmed, corev1.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy})
+		if withMounts {
+			trimmed[len(trimmed)-1].VolumeMounts = c.VolumeMounts
+		}
 	}
 	return trimmed
 }

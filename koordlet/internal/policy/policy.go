@@ -19,8 +19,7 @@ type Input struct {
 	*inventory.Snapshot
 	// Sample is nil before the first one. It may be a moment older than Snapshot.
 	Sample *sample.Sample
-	// Supported holds the optional controls that this kernel has.
-	Supported map[setting.Control]bool
+	Kernel setting.Kernel
 	// Holds reports whether the writer has a key in force from an earlier pass or process.
 	Holds func(setting.Key) bool
 }
@@ -80,4 +79,22 @@ func (in Input) Running() []*inventory.Pod {
 		}
 	}
 	return pods
+}
+
+// RunningApps returns the host applications that have a cgroup.
+func (in Input) RunningApps() (apps []inventory.HostApp) {
+	for _, app := range in.HostApps {
+		if app.Cgroup != "" {
+			apps = append(apps, app)
+		}
+	}
+	return apps
+}
+
+// valueOf returns 0 for a number that is unset.
+func valueOf(n *int64) int64 {
+	if n == nil {
+		return 0
+	}
+	return *n
 }

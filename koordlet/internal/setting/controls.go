@@ -37,3 +37,77 @@ const (
 
 	Yes = "yes"
 )
+
+// Controls of the processes in one cgroup.
+const (
+	// OOMScore is the highest oom_score_adj that any of them may have.
+	OOMScore Control = "oom_score_adj"
+	// CoreGroup names those that they may share a physical core with, or is NoGroup.
+	CoreGroup Control = "core_sched"
+	// CacheMembers names their resctrl group, or is NoGroup.
+	CacheMembers Control = "resctrl.tasks"
+
+	NoGroup = "none"
+)
+
+// CacheGroup makes the resctrl group named by Item. Its value is a CacheShare.
+const CacheGroup Control = "resctrl.schemata"
+
+// CacheShare writes a range of cache ways and a ceiling on memory bandwidth, all in percent.
+func CacheShare(start, end, bandwidth int64) string {
+	return Number(start) + " " + Number(end) + " " + Number(bandwidth)
+}
+
+// Disk controls. Item is a Disk.
+const (
+	DiskReadBytes  Control = "io.rbps"  // per second, or Max
+	DiskWriteBytes Control = "io.wbps"  // the same
+	DiskReads      Control = "io.riops" // the same
+	DiskWrites     Control = "io.wiops" // the same
+	DiskWeight     Control = "io.weight"
+	// The cost controller, on the root cgroup. Values are the kernel's "key=value ..." text.
+	DiskCostQoS   Control = "io.cost.qos"
+	DiskCostModel Control = "io.cost.model"
+)
+
+// DiskKind says how a name leads to disks.
+type DiskKind string
+
+const (
+	DiskDevice      DiskKind = "device"
+	DiskVolumeGroup DiskKind = "volumegroup"
+	// DiskMount is a mount point as the cgroup's processes see it.
+	DiskMount DiskKind = "mount"
+)
+
+// Disk writes the Item of a disk control.
+func Disk(kind DiskKind, name string) string { return string(kind) + ":" + name }
+
+// Network controls. Item is Egress or Ingress, as seen from the pods.
+const (
+	// NetTree is the node's traffic classes, a Tree.
+	NetTree Control = "net.tree"
+	// NetMember, set to Yes, sends a pod's traffic through them.
+	NetMember Control = "net.member"
+
+	Egress  = "egress"
+	Ingress = "ingress"
+)
+
+// Controls of the whole machine.
+const (
+	// Sysctl and SysFile are the file named by Item under /proc/sys and /sys.
+	Sysctl  Control = "sysctl"
+	SysFile Control = "sysfs"
+	// SchedFeature is the scheduler feature named by Item: "true" or "false".
+	SchedFeature Control = "sched_feature"
+)
+
+// Kernel says what this kernel has, where policies choose between mechanisms.
+type Kernel struct {
+	GroupIdentity    bool // CPUIdentity
+	MemoryWatermarks bool // Anolis's memory.wmark_* files
+	OOMPriority      bool // Anolis's memory.priority
+	// DiskLimitsNest says that a cgroup's disk limits cover the cgroups under it.
+	DiskLimitsNest bool
+}

@@ -47,6 +47,8 @@ type Setting struct {
 	// Transient marks a value that is safe only while the koordlet watches over it.
 	// It is taken back when the koordlet stops.
 	Transient bool
+	// Frequent marks a value that can move every second, so that its writes are logged at debug level.
+	Frequent bool
 	// MustExist makes a missing cgroup a fault. Those of pods come and go.
 	MustExist bool
 }

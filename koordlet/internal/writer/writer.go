@@ -216,8 +216,8 @@ func (w *Writer) write(c change) {
 		outcome = "failed"
 	} else {
 		level := slog.LevelInfo
-		if c.Transient && !w.options.DryRun {
-			level = slog.LevelDebug // these can move every second
+		if c.Frequent {
+			level = slog.LevelDebug
 		}
 		w.log.Log(context.Background(), level, message, "setting", c.Key.String(), "old", c.from, "new", c.to, "feature", c.Feature, "reason", c.Reason)
 	}

@@ -1,0 +1,54 @@
+package policy
+
+import (
+	"fmt"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/podqos"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/setting"
+)
+
+const featureCoreScheduling setting.Feature = "CoreScheduling"
+
+// CoreScheduling keeps batch work and services off the two threads of one core at the same instant.
+func CoreScheduling(in Input) (d Decision) {
+	if in.SLO.ResourceQOSStrategy.Policies.CPUPolicy != slo.CPUQOSCoreSched {
+		return d
+	}
+	join := func(qos extension.QoSClass, group string, cgroups ...cgroup.Path) {
+		config := in.Class(qos).CPUQOS
+		if !*config.Enable || qos == extension.QoSSystem || qos == extension.QoSNone {
+			return
+		}
+		// The side comes first and from the class, so no label puts batch in a service's group.
+		side := "service"
+		if qos == extension.QoSBE || !*config.CoreExpeller {
+			side = "batch"
+		}
+		for _, p := range cgroups {
+			d.add(setting.Setting{
+				Key: setting.Key{Control: setting.CoreGroup, Cgroup: p}, Value: side + "/" + group, Native: setting.NoGroup,
+				Feature: featureCoreScheduling, Reason: fmt.Sprintf("is %s, in core group %q", qos, group),
+			})
+		}
+	}
+	for _, pod := range in.Running() {
+		group, policy, err := podqos.CoreScheduling(pod.Labels)
+		d.warn(pod, err)
+		switch {
+		case policy == podqos.CoreExclusive:
+			group = "pod/" + string(pod.UID)
+		case policy == podqos.CoreNone && pod.Facts.QoS != extension.QoSBE:
+			continue
+		case policy == podqos.CoreNone:
+			d.warn(pod, fmt.Errorf("label %s: a BE pod cannot leave core scheduling; remove the label", podqos.LabelCorePolicy))
+		}
+		join(pod.Facts.QoS, group, pod.Leaves()...)
+	}
+	for _, app := range in.RunningApps() {
+		join(app.QoS, "", app.Cgroup)
+	}
+	return d
+}

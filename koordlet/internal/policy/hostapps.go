@@ -1,0 +1,41 @@
+package policy
+
+import (
+	"fmt"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/hooks"
+	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/setting"
+)
+
+const featureHostApps setting.Feature = "HostApplications"
+
+// HostApplications gives each application the CPUs of a pod of its class that has none of its own.
+func HostApplications(in Input) (d Decision) {
+	for _, app := range in.HostApps {
+		if app.Cgroup == "" {
+			d.Conditions = append(d.Conditions, sample.Capability{
+				Type: string(featureHostApps), Reason: "NotRunning", Message: fmt.Sprintf("%q has no cgroup", app.Name),
+			})
+			continue
+		}
+		base := setting.Setting{Key: setting.Key{Cgroup: app.Cgroup}, Feature: featureHostApps, MustExist: true}
+		present := base
+		present.Control, present.Item, present.Value = setting.Mark, "application", setting.Yes
+		present.Reason = fmt.Sprintf("is the cgroup of host application %q", app.Name)
+		if app.Spec.SystemdUnit != "" {
+			present.Control, present.Item = setting.Attach, ""
+		}
+		d.add(present)
+
+		if app.QoS == extension.QoSNone {
+			continue
+		}
+		if cpus, reason := hooks.CPUsOf(&in.Rules, &hooks.Pod{QoS: app.QoS}); !cpus.IsEmpty() && !cpus.Equals(in.Rules.CPUs) {
+			base.Control, base.Value, base.Reason = setting.CPUs, cpus.String(), reason
+			d.add(base)
+		}
+	}
+	return d
+}

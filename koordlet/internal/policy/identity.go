@@ -1,0 +1,140 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/podqos"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/setting"
+)
+
+const (
+	featureIdentity setting.Feature = "GroupIdentity"
+
+	// hostServiceSharesPerCPU is ten times what the kubelet gives kubepods.
+	hostServiceSharesPerCPU = 10 * 1024
+	mostShares              = 262_144
+)
+
+// GroupIdentity makes batch work yield the CPU to services.
+//
+// Without the vendor's control it uses cpu.idle, and never on besteffort itself: the kubelet
+// writes that cgroup's weight at start-up, and exits when an idle cgroup refuses it.
+// The kubelet's lowest weight there already ranks batch under Guaranteed and Burstable pods,
+// and idleness on each pod adds that a CPU running only batch counts as free for a waking service.
+func GroupIdentity(in Input) (d Decision) {
+	ranks := identityRanks{in: in, byIdentity: in.SLO.ResourceQOSStrategy.Policies.CPUPolicy != slo.CPUQOSCoreSched}
+	vendor := in.Kernel.GroupIdentity && ranks.byIdentity
+	set := func(control setting.Control, p cgroup.Path, value, native string, qos extension.QoSClass) {
+		d.add(setting.Setting{
+			Key: setting.Key{Control: control, Cgroup: p}, Value: value, Native: native,
+			Feature: featureIdentity, Reason: fmt.Sprintf("ranks as %s", qos),
+		})
+	}
+	if vendor && in.Layout.Kubepods != "" && (ranks.of(extension.QoSLS) != 0 || ranks.of(extension.QoSBE) != 0) {
+		set(setting.CPUIdentity, in.Layout.Class(corev1.PodQOSBurstable), setting.Number(ranks.of(extension.QoSLS)), "0", extension.QoSLS)
+		set(setting.CPUIdentity, in.Layout.Class(corev1.PodQOSBestEffort), setting.Number(ranks.of(extension.QoSBE)), "0", extension.QoSBE)
+	}
+
+	for _, pod := range in.Running() {
+		qos := pod.Facts.QoS
+		rank := ranks.of(qos)
+		if qos == extension.QoSLS {
+			var err error
+			rank, err = podqos.GroupIdentity(pod.Annotations, rank)
+			d.warn(pod, err)
+		}
+		if vendor && (rank != 0 || len(d.Settings) > 0) {
+			set(setting.CPUIdentity, pod.Cgroup, setting.Number(rank), "0", qos)
+		}
+		// A resize writes the pod's weight.
+		if ranks.idle(qos, rank, vendor) && !pod.Facts.Resizing {
+			set(setting.CPUIdle, pod.Cgroup, setting.Idle, setting.NotIdle(pod.Facts.Total.Kubernetes().Shares), qos)
+		}
+	}
+
+	var caveats []string
+	for _, app := range in.RunningApps() {
+		rank := ranks.of(app.QoS)
+		switch {
+		case app.QoS == extension.QoSNone:
+		case vendor && rank != 0:
+			set(setting.CPUIdentity, app.Cgroup, setting.Number(rank), "", app.QoS)
+		case ranks.idle(app.QoS, rank, vendor):
+			p := idleLevel(app)
+			set(setting.CPUIdle, p, setting.Idle, "", app.QoS)
+			if !p.Parent().Contains(in.Layout.Kubepods) && !in.Layout.Kubepods.Contains(p) {
+				caveats = append(caveats, fmt.Sprintf("%q yields only within %s; put it in a top-level slice and name that", app.Name, p.Parent()))
+			}
+		case rank > 0 && in.Layout.Kubepods != "" && !in.Layout.Kubepods.Contains(app.Cgroup):
+			// Outside kubepods, batch competes with the whole weight of kubepods behind it.
+			branch := branchBeside(in.Layout.Kubepods, app.Cgroup)
+			if slices.ContainsFunc(in.RunningApps(), func(other inventory.HostApp) bool {
+				return other.QoS == extension.QoSBE && branch.Contains(other.Cgroup)
+			}) {
+				caveats = append(caveats, fmt.Sprintf("%q does not outrank batch pods, because a BE application shares %s", app.Name, branch))
+				continue
+			}
+			set(setting.CPUShares, branch, setting.Number(min(in.Rules.CPUs.Size()*hostServiceSharesPerCPU, mostShares)), "", app.QoS)
+		}
+	}
+
+	switch {
+	case len(caveats) > 0:
+		d.Conditions = []sample.Capability{{Type: string(featureIdentity), Reason: "Partial", Message: strings.Join(caveats, "; ")}}
+	case vendor && len(d.Settings) > 0:
+		d.add(setting.Setting{
+			Key: setting.Key{Control: setting.Sysctl, Item: "kernel/sched_group_identity_enabled"}, Value: "1",
+			Reason: "cpu.bvt_warp_ns is in use", // older vendor kernels have no such switch, which is no fault
+		})
+	case len(d.Settings) > 0:
+		d.Conditions = []sample.Capability{{Type: string(featureIdentity), Available: true, Reason: "CPUIdle"}}
+	}
+	return d
+}
+
+type identityRanks struct {
+	in         Input
+	byIdentity bool
+}
+
+// of returns a class's group identity, which is 0 where that is off.
+func (r identityRanks) of(qos extension.QoSClass) int64 {
+	if config := r.in.Class(qos).CPUQOS; *config.Enable && r.byIdentity {
+		return *config.GroupIdentity
+	}
+	return 0
+}
+
+// idle reports whether a class gets cpu.idle: by name, or in place of an identity under the services'.
+func (r identityRanks) idle(qos extension.QoSClass, rank int64, vendor bool) bool {
+	if config := r.in.Class(qos).CPUQOS; *config.Enable && *config.SchedIdle == 1 {
+		return true
+	}
+	outranked := qos == extension.QoSBE && rank < max(r.of(extension.QoSLS), r.of(extension.QoSLSR))
+	return !vendor && (rank < 0 || outranked)
+}
+
+// idleLevel returns the highest cgroup known to hold only batch work, because cpu.idle ranks among siblings alone.
+func idleLevel(app inventory.HostApp) cgroup.Path {
+	if app.QoS == extension.QoSBE && app.Spec.CgroupPath == nil && app.Spec.SystemdUnit == "" {
+		return app.Cgroup.Parent() // host-best-effort
+	}
+	return app.Cgroup
+}
+
+// branchBeside returns the highest cgroup that holds p and not kubepods.
+func branchBeside(kubepods, p cgroup.Path) cgroup.Path {
+	for !p.Parent().Contains(kubepods) {
+		p = p.Parent()
+	}
+	return p
+}

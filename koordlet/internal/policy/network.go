@@ -1,0 +1,154 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/podqos"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/setting"
+)
+
+const (
+	featureNetwork setting.Feature = "NetworkQoS"
+
+	// Rates are in bytes per second. HTB takes no rate of zero.
+	leastRate = 1250
+	// unknownBandwidth stands in for a total that no setting refers to.
+	unknownBandwidth = 400e9 / 8
+
+	// A tree is a root, a branch for each class, and under each a leaf for its pods and one for each pod with a ceiling of its own.
+	rootClass     = 1
+	firstBranch   = 0x10
+	firstLeaf     = 0x20
+	firstPodClass = 0x100
+)
+
+// NetworkQoS gives each class a guaranteed share and a ceiling, in each direction.
+// Only the pods of classes that enable it, and those with ceilings of their own, are shaped.
+func NetworkQoS(in Input) (d Decision) {
+	var trouble error
+	for _, direction := range []string{setting.Egress, setting.Ingress} {
+		trouble = cmp.Or(trouble, shape(in, direction, &d))
+	}
+	if len(d.Settings) > 0 && in.SLO.ResourceQOSStrategy.Policies.NetQOSPolicy == slo.NetQOSTerway {
+		d.Settings, trouble = nil, errors.New("netQOSPolicy terway-qos is not supported; use tc")
+	}
+	if trouble != nil {
+		d.Conditions = append(d.Conditions, sample.Capability{Type: string(featureNetwork), Reason: "Invalid", Message: trouble.Error()})
+	}
+	d.Live = in.Sample == nil // the link's speed comes with the first one
+	return d
+}
+
+func shape(in Input, direction string, d *Decision) (trouble error) {
+	total := totalBandwidth(in)
+	root := cmp.Or(total, unknownBandwidth)
+	tree := setting.Tree{{ID: rootClass, Rate: root, Ceiling: root}}
+	leaves := map[extension.QoSClass]int{}
+	enabled := false
+	for rank, qos := range []extension.QoSClass{extension.QoSSystem, extension.QoSLSR, extension.QoSLS, extension.QoSBE} {
+		rate, ceiling := uint64(leastRate), root
+		if config := in.Class(qos).NetworkQOS; *config.Enable {
+			enabled = true
+			request, limit := config.EgressRequest, config.EgressLimit
+			if direction == setting.Ingress {
+				request, limit = config.IngressRequest, config.IngressLimit
+			}
+			var requestErr, limitErr error
+			ceiling, limitErr = rateOf(limit, total, root)
+			rate, requestErr = rateOf(request, total, leastRate)
+			ceiling, rate = min(ceiling, root), min(rate, ceiling, root)
+			if err := cmp.Or(limitErr, requestErr); err != nil {
+				trouble = fmt.Errorf("the %s of class %s: %w", direction, qos, err)
+			}
+		}
+		branch := setting.TrafficClass{ID: firstBranch + uint16(rank), Parent: rootClass, Rate: rate, Ceiling: ceiling}
+		// The leaves own next to nothing and borrow from their branch, so that together they get its rate and no more.
+		leaf := setting.TrafficClass{ID: firstLeaf + uint16(rank), Parent: branch.ID, Rate: leastRate, Ceiling: ceiling, Rank: uint32(rank)}
+		tree, leaves[qos] = append(tree, branch, leaf), len(tree)+1
+	}
+	leaves[extension.QoSLSE] = leaves[extension.QoSLSR]
+
+	nextID := uint16(firstPodClass)
+	var members []setting.Setting
+	for _, pod := range in.Running() {
+		own, err := podqos.Network(pod.Annotations)
+		d.warn(pod, err)
+		bits := own.Egress
+		if direction == setting.Ingress {
+			bits = own.Ingress
+		}
+		if bits > 0 && pod.Spec.HostNetwork {
+			d.warn(pod, fmt.Errorf("annotation %s has no effect on a pod in the host's network", podqos.AnnotationNetwork))
+		}
+		if pod.Spec.HostNetwork || len(pod.Status.PodIPs) == 0 || (bits == 0 && !*in.Class(pod.Facts.QoS).NetworkQOS.Enable) {
+			continue
+		}
+		leaf := leaves[pod.Facts.QoS]
+		if bits > 0 {
+			class := tree[leaf]
+			class.ID, class.Addresses, class.Ceiling = nextID, nil, min(class.Ceiling, uint64(bits/8))
+			tree, leaf, nextID = append(tree, class), len(tree), nextID+1
+		}
+		for _, ip := range pod.Status.PodIPs {
+			if address, err := netip.ParseAddr(ip.IP); err == nil {
+				tree[leaf].Addresses = append(tree[leaf].Addresses, address)
+			}
+		}
+		members = append(members, setting.Setting{
+			Key: setting.Key{Control: setting.NetMember, Cgroup: pod.Cgroup, Item: direction}, Value: setting.Yes,
+			Feature: featureNetwork, Reason: fmt.Sprintf("is %s", pod.Facts.QoS),
+		})
+	}
+	if enabled || len(members) > 0 {
+		d.add(setting.Setting{
+			Key: setting.Key{Control: setting.NetTree, Item: direction}, Value: tree.String(),
+			Feature: featureNetwork, Reason: "holds the shaped pods", Frequent: true,
+		})
+		d.add(members...)
+	}
+	return trouble
+}
+
+// totalBandwidth returns the configured total, else the speed of the fastest uplink, else 0.
+func totalBandwidth(in Input) uint64 {
+	bits := in.SLO.SystemStrategy.TotalNetworkBandwidth.Value()
+	if bits <= 0 && in.Sample != nil {
+		for _, link := range in.Sample.Links {
+			bits = max(bits, link.SpeedBits)
+		}
+	}
+	if bits <= 0 {
+		return 0
+	}
+	return max(uint64(bits/8), leastRate)
+}
+
+// rateOf reads a percentage of total, or a quantity of bits. It returns neutral for 0, and beside an error.
+func rateOf(amount *intstr.IntOrString, total, neutral uint64) (uint64, error) {
+	var rate int64
+	switch {
+	case amount.Type == intstr.String:
+		quantity, err := resource.ParseQuantity(amount.StrVal)
+		if err != nil {
+			return neutral, fmt.Errorf(`%.40q is not a rate such as "50M"`, amount.StrVal)
+		}
+		rate = quantity.Value() / 8
+	case total == 0 && amount.IntVal > 0 && amount.IntVal < 100:
+		return neutral, errors.New("the link reports no speed to take a percentage of; set totalNetworkBandwidth in system-config")
+	default:
+		rate = int64(total) * int64(amount.IntVal) / 100
+	}
+	if rate <= 0 {
+		return neutral, nil
+	}
+	return max(uint64(rate), leastRate), nil
+}

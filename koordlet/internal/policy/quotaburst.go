@@ -1,0 +1,173 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.dev/headroom/apis/extension"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/hooks"
+	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/setting"
+)
+
+const (
+	raiseStep = 1.2
+	lowerStep = 0.8
+	// poolSmoothing is the time over which the pool's load is averaged.
+	poolSmoothing = 5 * time.Second
+	// staleSample is the age at which a sample says nothing about the present.
+	staleSample = 5 * time.Second
+)
+
+// room is what the shared pool's load allows.
+type room int
+
+const (
+	roomNone  room = iota // overloaded or unknown: take quota back
+	roomTight             // keep what is raised
+	roomAmple
+)
+
+// boost is how far one container's quota is raised.
+type boost struct {
+	factor float64
+	// debt is the use above its limit that the container has not yet made up for, in percent-seconds.
+	debt float64
+	// seen is the throttling already acted on; containers are not read at every sample.
+	seen *sample.Throttling
+}
+
+// quotaBurst remembers the pool's load and each container's boost, by container ID.
+type quotaBurst struct {
+	at     time.Time
+	load   float64
+	boosts map[string]boost
+}
+
+// QuotaBurst raises the quota of a throttled container while the shared pool has room, and takes it back when it has none.
+func QuotaBurst() Policy {
+	var state quotaBurst
+	return func(in Input) (d Decision) {
+		d, state = state.decide(in)
+		return d
+	}
+}
+
+func (q quotaBurst) decide(in Input) (d Decision, next quotaBurst) {
+	pods := burstables(in, slo.CFSQuotaBurstOnly, &Decision{})
+	if len(pods) == 0 {
+		return d, next
+	}
+	d.Live = true
+	next = quotaBurst{at: q.at, load: q.load, boosts: map[string]boost{}}
+	load, known := poolLoad(in)
+	// Each sample is one step. Without samples each decision is, so that quota still comes back.
+	step, elapsed := !known, sample.Period
+	if known && in.Sample.At != q.at {
+		step, elapsed, next.at = true, min(in.Sample.At.Sub(q.at), poolSmoothing), in.Sample.At
+		next.load += (load - q.load) * elapsed.Seconds() / poolSmoothing.Seconds()
+	}
+	available := roomNone
+	if known {
+		available = roomAt(next.load, float64(*in.SLO.CPUBurstStrategy.SharePoolThresholdPercent)/100)
+	}
+
+	for _, pod := range pods {
+		set := func(l limited, extra int64) {
+			d.add(setting.Setting{
+				Key: setting.Key{Control: setting.CPUQuota, Cgroup: l.cgroup}, Value: setting.Number(l.base + extra), Native: setting.Number(l.native),
+				Feature: featureBurst, Reason: fmt.Sprintf("was throttled while the shared pool was at %.0f%%", next.load*100),
+				Transient: true, Frequent: true,
+			})
+		}
+		var total int64
+		for _, container := range pod.containers {
+			b, ok := q.boosts[container.id]
+			if !ok {
+				b.factor = 1
+			}
+			if step {
+				b = b.step(containerUsage(in.Sample, pod.Facts.UID, container.id), container.base, pod.config, available, elapsed)
+			}
+			next.boosts[container.id] = b
+			if extra := int64(float64(container.base) * (b.factor - 1)); extra > 0 {
+				set(container, extra)
+				total += extra
+			}
+		}
+		if total > 0 && pod.whole.cgroup != "" {
+			set(pod.whole, total)
+		}
+	}
+	return d, next
+}
+
+func roomAt(load, threshold float64) room {
+	switch {
+	case load >= threshold:
+		return roomNone
+	case load >= 0.9*threshold:
+		return roomTight
+	default:
+		return roomAmple
+	}
+}
+
+func (b boost) step(usage sample.Usage, base int64, config slo.CPUBurstConfig, available room, elapsed time.Duration) boost {
+	highest := float64(max(*config.CFSQuotaBurstPercent, 100)) / 100
+	exhausted := false
+	if seconds := *config.CFSQuotaBurstPeriodSeconds; seconds >= 0 {
+		credit := float64(seconds) * (highest - 1) * 100
+		if usage.CPU != nil {
+			if percent := usage.CPU.Cores * hooks.Period / float64(base) * 100; percent >= 100 || percent < 60 {
+				b.debt = min(max(b.debt+(percent-100)*elapsed.Seconds(), 0), 2*credit)
+			}
+		}
+		exhausted = b.debt >= credit
+	}
+	throttled := usage.Throttling != nil && usage.Throttling != b.seen && usage.Throttling.Ratio > 0
+	b.seen = usage.Throttling
+	switch {
+	case available == roomNone || exhausted:
+		b.factor *= lowerStep
+	case available == roomAmple && throttled:
+		b.factor *= raiseStep
+	}
+	b.factor = min(max(b.factor, 1), highest)
+	return b
+}
+
+// poolLoad returns the share of the shared pool in use. Batch does not count, because it yields.
+func poolLoad(in Input) (load float64, known bool) {
+	s, pool := in.Sample, in.Rules.Pools.Shared.Size()
+	if s == nil || s.Node.CPU == nil || pool == 0 || in.Now.Sub(s.At) > staleSample {
+		return 0, false
+	}
+	cores := s.Node.CPU.Cores
+	for i := range s.Pods {
+		pod := &s.Pods[i]
+		_, bound := in.Rules.Pools.Bound[pod.UID]
+		_, pinned := in.CPUState.Exclusive[pod.UID]
+		if pod.CPU != nil && (bound || pinned || pod.QoS == extension.QoSBE) {
+			cores -= pod.CPU.Cores
+		}
+	}
+	return max(cores, 0) / float64(pool), true
+}
+
+// containerUsage returns what is known of a container, which may be nothing.
+func containerUsage(s *sample.Sample, uid types.UID, id string) sample.Usage {
+	if s == nil {
+		return sample.Usage{}
+	}
+	if pod := s.Pod(uid); pod != nil {
+		if i := slices.IndexFunc(pod.Containers, func(c sample.Container) bool { return c.ID == id }); i >= 0 {
+			return pod.Containers[i].Usage
+		}
+	}
+	return sample.Usage{}
+}

@@ -1,0 +1,49 @@
+package policy
+
+import (
+	"fmt"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/podqos"
+	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/setting"
+)
+
+const featureCache setting.Feature = "CacheAllocation"
+
+// CacheAllocation gives each class its part of the last-level cache and of memory bandwidth.
+func CacheAllocation(in Input) (d Decision) {
+	groups := map[extension.QoSClass]string{}
+	for _, qos := range []extension.QoSClass{extension.QoSLSR, extension.QoSLS, extension.QoSBE, extension.QoSSystem} {
+		if config := in.Class(qos).ResctrlQOS; *config.Enable {
+			groups[qos] = string(qos)
+			d.add(setting.Setting{
+				Key:     setting.Key{Control: setting.CacheGroup, Item: string(qos)},
+				Value:   setting.CacheShare(*config.CATRangeStartPercent, *config.CATRangeEndPercent, *config.MBAPercent),
+				Feature: featureCache, Reason: fmt.Sprintf("is the share of class %s", qos),
+			})
+		}
+	}
+	groups[extension.QoSLSE] = groups[extension.QoSLSR]
+	join := func(qos extension.QoSClass, cgroups ...cgroup.Path) {
+		if groups[qos] == "" {
+			return
+		}
+		for _, p := range cgroups {
+			d.add(setting.Setting{
+				Key: setting.Key{Control: setting.CacheMembers, Cgroup: p}, Value: groups[qos], Native: setting.NoGroup,
+				Feature: featureCache, Reason: fmt.Sprintf("is %s", qos),
+			})
+		}
+	}
+	for _, pod := range in.Running() {
+		if _, ok := pod.Annotations[podqos.AnnotationResctrl]; ok {
+			d.warn(pod, fmt.Errorf("annotation %s is not supported; the pod gets its class's resctrlQOS", podqos.AnnotationResctrl))
+		}
+		join(pod.Facts.QoS, pod.Leaves()...)
+	}
+	for _, app := range in.RunningApps() {
+		join(app.QoS, app.Cgroup)
+	}
+	return d
+}

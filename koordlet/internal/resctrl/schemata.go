@@ -1,0 +1,112 @@
+package resctrl
+
+import (
+	"fmt"
+	"math/bits"
+	"strconv"
+	"strings"
+)
+
+// hardware is what resctrl's info directory and root schemata say.
+type hardware struct {
+	// template is the root group's schemata, which lists every resource and cache.
+	template string
+	// ways is the cache's full mask, of which a group needs at least leastWays.
+	ways      uint64
+	leastWays int
+	// Intel's bandwidth is a percentage, in steps.
+	bandwidthStep, leastBandwidth int
+}
+
+// AMD's bandwidth is absolute, in eighths of a GB/s, and its largest value means no limit.
+const amdFullBandwidth = 160
+
+// schemata writes a share of the cache and of memory bandwidth, all in percent.
+func (h hardware) schemata(start, end, bandwidth int) string {
+	var lines []string
+	for _, line := range parseSchemata(h.template) {
+		for i, domain := range line.domains {
+			if line.resource == "MB" {
+				line.domains[i].value = h.bandwidth(bandwidth, domain.value)
+			} else {
+				line.domains[i].value = h.mask(start, end)
+			}
+		}
+		lines = append(lines, line.String())
+	}
+	return strings.Join(lines, "\n")
+}
+
+func (h hardware) mask(start, end int) uint64 {
+	width := bits.OnesCount64(h.ways)
+	way := func(percent int) int { return min((width*percent+99)/100, width) }
+	least := min(max(h.leastWays, 1), width)
+	first := min(way(start), width-least)
+	last := max(way(end), first+least)
+	return 1<<last - 1<<first
+}
+
+func (h hardware) bandwidth(percent int, unlimited uint64) uint64 {
+	switch step := max(h.bandwidthStep, 1); {
+	case unlimited <= 100:
+		return uint64(min(max((percent+step-1)/step*step, h.leastBandwidth), 100))
+	case percent >= 100:
+		return unlimited
+	default:
+		return uint64(max(amdFullBandwidth*percent/100, 1))
+	}
+}
+
+// schemaLine is a line such as "L3:0=7ff;1=7ff" or "MB:0=100;1=100".
+type schemaLine struct {
+	resource string
+	domains  []domain
+}
+
+type domain struct {
+	id    string
+	value uint64
+}
+
+func (l schemaLine) base() int {
+	if l.resource == "MB" {
+		return 10
+	}
+	return 16
+}
+
+func (l schemaLine) String() string {
+	parts := make([]string, len(l.domains))
+	for i, d := range l.domains {
+		parts[i] = d.id + "=" + strconv.FormatUint(d.value, l.base())
+	}
+	return fmt.Sprintf("%s:%s", l.resource, strings.Join(parts, ";"))
+}
+
+// parseSchemata keeps the lines for the last-level cache, split into code and data or not, and for bandwidth.
+func parseSchemata(text string) (lines []schemaLine) {
+	for raw := range strings.Lines(text) {
+		resource, rest, _ := strings.Cut(strings.TrimSpace(raw), ":")
+		if resource != "MB" && resource != "L3" && resource != "L3CODE" && resource != "L3DATA" {
+			continue
+		}
+		line := schemaLine{resource: resource}
+		for part := range strings.SplitSeq(rest, ";") {
+			id, number, _ := strings.Cut(part, "=")
+			if value, err := strconv.ParseUint(strings.TrimSpace(number), line.base(), 64); err == nil {
+				line.domains = append(line.domains, domain{strings.TrimSpace(id), value})
+			}
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// canonical drops the kernel's padding.
+func canonical(text string) string {
+	var lines []string
+	for _, line := range parseSchemata(text) {
+		lines = append(lines, line.String())
+	}
+	return strings.Join(lines, "\n")
+}

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/prometheus/procfs"
-	"github.com/vishvananda/netlink"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
@@ -34,23 +33,14 @@ func (m Machine) Connections(pid int) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	sockets, err := netlink.UnixSocketDiagInfo()
-	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
+	peers, err := socketPeers()
+	if err != nil {
 		return nil, fmt.Errorf("list Unix sockets (kernel option UNIX_DIAG): %w", err)
 	}
-	if len(sockets) == 0 {
-		return nil, errors.New("the kernel lists no Unix sockets (kernel option UNIX_DIAG)")
-	}
-	held := map[string]bool{}
-	for _, target := range descriptors {
-		held[target] = true
-	}
 	var paths []string
-	for _, socket := range sockets {
-		if socket.Name != nil && socket.Peer != nil && held[fmt.Sprintf("socket:[%d]", *socket.Peer)] {
-			if path, _, _ := strings.Cut(*socket.Name, "\x00"); path != "" {
-				paths = append(paths, path)
-			}
+	for _, target := range descriptors {
+		if path := peers[target]; path != "" {
+			paths = append(paths, path)
 		}
 	}
 	slices.Sort(paths)

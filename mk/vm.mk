@@ -22,7 +22,7 @@ test-vm-kernel: vm-tools bin/vm ## Run the TestVM* tests inside one bare VM
 	bin/vm with go test -tags vm -p 1 -count 1 -timeout 30m -run '^TestVM' -exec "'$(CURDIR)/bin/vm' exec" $(VM_TEST_FLAGS) $(KERNEL_TEST_PACKAGES)
 
 test-vm-node: vm-tools vm-packages ## Install, upgrade and remove the packages on a VM with a kubelet
-	go test -tags vm -count 1 -timeout 2h $(VM_TEST_FLAGS) ./e2e/vmtest
+	go test -tags vm -count 1 -timeout 2h ./e2e/vmtest $(VM_TEST_FLAGS)
 
 # Two releases, to upgrade from one to the other.
 vm-packages:

@@ -50,7 +50,7 @@ func (g *Guest) Output(ctx context.Context, argv ...string) (string, error) {
 // Shell is Output for a bash script, which stops at its first failure and finds
 // the arguments in $1 and onwards.
 func (g *Guest) Shell(ctx context.Context, script string, arguments ...string) (string, error) {
-	return g.Output(ctx, append([]string{"bash", "-euo", "pipefail", "-c", script, "bash"}, arguments...)...)
+	return g.Output(ctx, append([]string{"bash", "--norc", "-euo", "pipefail", "-c", script, "bash"}, arguments...)...)
 }
 
 // WriteFile makes or replaces a file in the guest, and the directories above it.

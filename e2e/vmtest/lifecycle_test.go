@@ -1,0 +1,165 @@
+//go:build vm
+
+package vmtest
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/e2e/internal/vmnode"
+)
+
+// format is how an operator handles one kind of package. Commands get the file as $1.
+type format struct {
+	file                     func(release string) string
+	install, upgrade, remove string
+	// reboot is too slow to repeat for each format, which all carry the same units.
+	reboot bool
+}
+
+func TestDebLifecycle(t *testing.T) {
+	lifecycle(t, format{
+		file:    func(release string) string { return "headroom-node_" + release + "_amd64.deb" },
+		install: `dpkg --install "$1"`,
+		upgrade: `dpkg --install "$1"`,
+		remove:  `dpkg --remove headroom-node`,
+		reboot:  true,
+	})
+}
+
+func TestRPMLifecycle(t *testing.T) {
+	// On Debian, rpm's database does not know that /bin/sh is installed.
+	lifecycle(t, format{
+		file:    func(release string) string { return "headroom-node-" + release + "-1.x86_64.rpm" },
+		install: `rpm --install --nodeps "$1"`,
+		upgrade: `rpm --upgrade --nodeps "$1"`,
+		remove:  `rpm --erase headroom-node`,
+	})
+}
+
+const (
+	nodeUnits   = "koord-runtime-proxy.socket koord-runtime-proxy.service koordlet.service"
+	kubeletPID  = "systemctl show --value --property MainPID kubelet"
+	socketInode = "stat --format %i /run/koord-runtimeproxy/runtimeproxy.sock"
+	// batchQuota is cpu.max for batchPod's limit.
+	batchQuota = "50000 100000"
+)
+
+func lifecycle(t *testing.T, packages format) {
+	n := plainNode(t)
+	n.must(n.Configure(t.Context(), everythingOn()))
+	service, plain := n.run(servicePod("service")), n.run(vmnode.Pod("best-effort"))
+	n.await("1", "cat /sys/fs/cgroup/kubepods.slice/kubepods-besteffort.slice/cpu.weight")
+	files, kubelet := n.kubeletFiles(), n.shell(kubeletPID)
+	// A batch pod cannot start yet. To Kubernetes it is one more best-effort pod, and must end as one.
+	values := n.cgroupValues(service, plain, plain)
+
+	t.Log("install")
+	n.shell(packages.install, n.upload(packages.file(oldRelease)))
+	n.unchanged("the kubelet's files", files, n.kubeletFiles())
+	n.expect(kubelet, kubeletPID)
+	n.expect("inactive\ninactive\ninactive", "systemctl is-active "+nodeUnits+" || true")
+	n.expect("disabled\ndisabled\ndisabled", "systemctl is-enabled "+nodeUnits+" || true")
+	n.expect("", "systemd-analyze verify --man=no "+nodeUnits+" koord-manager.service 2>&1")
+
+	t.Log("enable")
+	n.undisturbed(func() { t.Log(n.shell("koordctl enable")) })
+	n.awaitLending()
+	batch := n.run(batchPod("batch"))
+	// systemd learns a scope's quota from the runtime, so only a hook can have set this.
+	n.expect("500ms", `systemctl show --value --property CPUQuotaPerSecUSec "$1"`, path.Base(n.process(batch).Cgroup))
+	n.shell(`busybox wget -qO- http://127.0.0.1:9317/metrics | grep 'hook_calls_total.*result="ok".*PreCreateContainer'`)
+	n.awaitWorking(batch)
+
+	t.Log("upgrade")
+	enabledFiles, kubelet, socket := n.kubeletFiles(), n.shell(kubeletPID), n.shell(socketInode)
+	n.shell("echo '# edited' >>/etc/headroom/koordlet.env")
+	n.undisturbed(func() { n.shell(packages.upgrade, n.upload(packages.file(newRelease))) })
+	n.unchanged("the kubelet's files", enabledFiles, n.kubeletFiles())
+	n.expect(kubelet, kubeletPID)
+	n.expect(socket, socketInode)
+	n.expect("# edited", "tail -n 1 /etc/headroom/koordlet.env")
+	for _, service := range []string{"koord-runtime-proxy", "koordlet"} {
+		if version := n.shell(`/proc/$(systemctl show --value --property MainPID "$1")/exe --version`, service); !strings.Contains(version, newRelease) {
+			t.Errorf("after the upgrade %s is running, want release %s", version, newRelease)
+		}
+	}
+	n.awaitWorking(batch)
+
+	if packages.reboot {
+		t.Log("reboot")
+		n.rebootWithLateAPIServer()
+		n.awaitWorking(batch)
+	}
+	if _, err := n.Output(t.Context(), "koordctl", "doctor"); err != nil {
+		t.Error(err)
+	}
+
+	t.Log("remove")
+	n.undisturbed(func() { t.Log(n.shell(packages.remove)) })
+	n.unchanged("the kubelet's files", files, n.kubeletFiles())
+	n.unchanged("cgroup values", values, n.cgroupValues(service, plain, batch))
+	n.expect("inactive\ninactive\ninactive", "systemctl is-active "+nodeUnits+" || true")
+	n.expect("", `find /usr/bin /usr/lib/systemd /usr/share/man /etc/systemd /etc/runtime /run/koord* \
+		-name '*koord*' -not -name 'koord-manager*' -not -type d 2>/dev/null || true`)
+}
+
+// awaitWorking waits for what an operator would look at after each step.
+func (n node) awaitWorking(batch *corev1.Pod) {
+	n.t.Helper()
+	if !n.usesProxy() {
+		n.t.Fatal("the kubelet is not connected to the proxy")
+	}
+	container := n.process(batch).Cgroup
+	n.await(batchQuota, `cat "$1/cpu.max"`, container)
+	n.await(batchQuota, `cat "$1/cpu.max"`, path.Dir(container))
+
+	lastReport := func() string {
+		updated, _ := n.Kubectl(n.t.Context(), "get", "nodemetric", vmnode.Name, "--ignore-not-found", "-o", "jsonpath={.status.updateTime}")
+		return updated
+	}
+	earlier := lastReport()
+	n.must(vmnode.Await(n.t.Context(), "a new NodeMetric report", func() error {
+		if lastReport() == earlier {
+			return errors.New("the last is of " + earlier)
+		}
+		return nil
+	}))
+	table, err := n.Kubectl(n.t.Context(), "get", "nodemetric")
+	n.must(err)
+	if n.t.Log("\n" + table); !strings.Contains(table, vmnode.Name) {
+		n.t.Error("`kubectl get nodemetric` does not show the node")
+	}
+}
+
+// rebootWithLateAPIServer checks the order of the units on the way down and up,
+// and that they come up before there is an API server to talk to.
+func (n node) rebootWithLateAPIServer() {
+	n.t.Helper()
+	n.must(n.Reboot(n.t.Context()))
+	n.await("running", "systemctl is-system-running")
+	n.expect("active\nactive\nactive", "systemctl is-active "+nodeUnits)
+	n.expect("NRestarts=0\n\nNRestarts=0", "systemctl show --property NRestarts koord-runtime-proxy koordlet")
+	n.expect("koordlet.json", "ls /etc/runtime/hookserver.d")
+
+	const finishedJobs = `journalctl --boot "$1" --output cat --output-fields UNIT JOB_TYPE="$2" JOB_RESULT=done`
+	started := strings.Fields(n.shell(finishedJobs, "0", "start"))
+	stopped := strings.Fields(n.shell(finishedJobs, "-1", "stop"))
+	slices.Reverse(stopped)
+	for direction, units := range map[string][]string{"boot": started, "shutdown, in reverse": stopped} {
+		runtime, kubelet := slices.Index(units, "containerd.service"), slices.Index(units, "kubelet.service")
+		for _, unit := range []string{"koord-runtime-proxy.service", "koordlet.service"} {
+			if at := slices.Index(units, unit); runtime < 0 || at < runtime || at > kubelet {
+				n.t.Errorf("%s is not between containerd and the kubelet at %s: %v", unit, direction, units)
+			}
+		}
+	}
+
+	n.must(n.ConnectAPI())
+	n.must(n.AwaitReady(n.t.Context()))
+}

@@ -1,6 +1,8 @@
 package lab
 
 import (
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -10,7 +12,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/opencontainers/runtime-spec/specs-go"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"headroom.dev/headroom/e2e/internal/sandbox"
 )
@@ -130,4 +134,25 @@ func (want Limits) Match(contents [3]string) (err error) {
 func weights(shares int64) []int64 {
 	log := math.Log2(float64(shares))
 	return []int64{1 + (shares-2)*9999/262142, int64(math.Ceil(math.Pow(10, (log*log+125*log)/612-7.0/34)))}
+}
+
+// CreatedWith returns the limits in the OCI spec that runc created the container from. Unlike its
+// cgroup, they do not show what the koordlet wrote afterwards.
+func (l *Lab) CreatedWith(ctx context.Context, pod *corev1.Pod, container string) (Limits, error) {
+	id := path.Base(l.ContainerCgroup(pod, container).Name)
+	encoded, err := l.Exec(ctx, "ctr", "--namespace=k8s.io", "containers", "info", "--spec", id)
+	if err != nil {
+		return Limits{}, err
+	}
+	var spec specs.Spec
+	if err := json.Unmarshal([]byte(encoded), &spec); err != nil {
+		return Limits{}, err
+	}
+	resources := ptr.Deref(ptr.Deref(spec.Linux, specs.Linux{}).Resources, specs.LinuxResources{})
+	cpu, memory := ptr.Deref(resources.CPU, specs.LinuxCPU{}), ptr.Deref(resources.Memory, specs.LinuxMemory{})
+	return Limits{
+		Shares:      int64(ptr.Deref(cpu.Shares, 0)),
+		QuotaMicros: ptr.Deref(cpu.Quota, Unlimited),
+		MemoryBytes: ptr.Deref(memory.Limit, Unlimited),
+	}, nil
 }

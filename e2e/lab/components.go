@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -50,11 +51,7 @@ func (b *boot) args(c Component) []string {
 		return []string{"--koord-runtimeproxy-endpoint=" + ProxySocket, "--remote-runtime-service-endpoint=" + ContainerdSocket}
 	case Koordlet:
 		// It finds the kubelet's credentials by itself, as on a real node. Looking for cold memory would reach outside the lab.
-		args := []string{"--cold-memory-source=off"}
-		if b.options.NRI {
-			args = append(args, "--enable-nri-runtime-hook")
-		}
-		return args
+		return []string{"--cold-memory-source=off", "--enable-nri-runtime-hook=" + strconv.FormatBool(b.options.NRI)}
 	case Manager:
 		return []string{"--kubeconfig=" + b.kubeconfigOf(Manager)}
 	default:

@@ -52,7 +52,7 @@ const podNetwork = `{"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": 
 
 func (b *boot) writeNodeFiles() error {
 	endpoint := ContainerdSocket
-	if b.wants(Proxy) {
+	if b.options.runs(Proxy) {
 		endpoint = ProxySocket
 	}
 	credentials, err := b.plane.ConfigFor(apibed.Node(NodeName))

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"headroom.dev/headroom/e2e/internal/sandbox"
 	"headroom.dev/headroom/internal/testbed"
@@ -24,7 +25,16 @@ type supplies struct {
 	toolbox programs.Toolbox
 }
 
+// Prepare does ahead of time the slow part of a machine's first Up, which is to install the programs.
+func Prepare(ctx context.Context) error {
+	_, err := gather(ctx, true)
+	return err
+}
+
 func gather(ctx context.Context, prebuilt bool) (supplies, error) {
+	if lacks := sandbox.Lacks(); len(lacks) > 0 {
+		return supplies{}, fmt.Errorf("%w; it lacks %s", ErrUnavailable, strings.Join(lacks, "; and "))
+	}
 	paths, err := ownPrograms(ctx, prebuilt)
 	if err != nil {
 		return supplies{}, err
@@ -66,9 +76,6 @@ func ownPrograms(ctx context.Context, prebuilt bool) (map[string]string, error) 
 	paths := map[string]string{}
 	var stale []string
 	for _, name := range []string{helper, "koordctl", string(Proxy), string(Koordlet), string(Manager)} {
-		if _, err := os.Stat(filepath.Join(root, "cmd", name)); rootErr == nil && err != nil {
-			continue
-		}
 		paths[name] = filepath.Join(dir, name)
 		if _, missing := os.Stat(paths[name]); missing != nil || !prebuilt {
 			paths[name], stale = filepath.Join(root, "bin", name), append(stale, "bin/"+name)

@@ -30,6 +30,7 @@ type Options struct {
 	// kubelet talks to containerd itself.
 	Without []Component
 	// NRI has the koordlet apply its rules as an NRI plugin, beside the proxy or without it.
+	// It is off here so that it cannot cover for a broken proxy.
 	NRI bool
 	// Bare installs and starts nothing of Headroom's.
 	Bare bool
@@ -51,9 +52,6 @@ func (o Options) runs(c Component) bool {
 
 // Up returns a lab whose node is Ready, with Headroom running and enabled. The caller must take it Down.
 func Up(ctx context.Context, options Options) (*Lab, error) {
-	if lacks := sandbox.Lacks(); len(lacks) > 0 {
-		return nil, fmt.Errorf("%w; it lacks %s", ErrUnavailable, strings.Join(lacks, "; and "))
-	}
 	if options.Progress == nil {
 		options.Progress = func(string) {}
 	}
@@ -95,6 +93,7 @@ func (b *boot) run(ctx context.Context) error {
 		{"Installing Headroom's CRDs, rights and priority classes", b.install},
 		{"Starting the controllers, the scheduler, Headroom and the kubelet", b.startRest},
 		{"Waiting for the node to be Ready", b.awaitNode},
+		{"Waiting for the first report", b.awaitReport},
 	} {
 		b.options.Progress(step.name)
 		if err := step.run(ctx); err != nil {
@@ -162,7 +161,7 @@ func (b *boot) startRest(ctx context.Context) error {
 
 func (b *boot) launch(components ...Component) error {
 	for _, c := range components {
-		if b.wants(c) {
+		if b.options.runs(c) {
 			if err := b.box.Run(string(c)); err != nil {
 				return err
 			}
@@ -173,7 +172,7 @@ func (b *boot) launch(components ...Component) error {
 
 func (b *boot) awaitReady(ctx context.Context, components ...Component) error {
 	for _, c := range components {
-		if b.wants(c) {
+		if b.options.runs(c) {
 			if err := b.Lab.awaitReady(ctx, c); err != nil {
 				return err
 			}
@@ -181,8 +180,6 @@ func (b *boot) awaitReady(ctx context.Context, components ...Component) error {
 	}
 	return nil
 }
-
-func (b *boot) wants(c Component) bool { return b.options.runs(c) && b.supplies.paths[string(c)] != "" }
 
 func (b *boot) awaitNode(ctx context.Context) error {
 	return testbed.Await(ctx, "the node", func() error {
@@ -201,4 +198,13 @@ func (b *boot) awaitNode(ctx context.Context) error {
 		_, err = b.Client.CoreV1().ServiceAccounts(corev1.NamespaceDefault).Get(ctx, "default", metav1.GetOptions{})
 		return err
 	})
+}
+
+func (b *boot) awaitReport(ctx context.Context) error {
+	lends := slices.Contains([]string{"", DefaultColocation, GenerousColocation}, b.options.Colocation)
+	if !lends || !b.options.runs(Koordlet) || !b.options.runs(Manager) {
+		return nil
+	}
+	_, err := b.AwaitLending(ctx)
+	return err
 }

@@ -31,7 +31,8 @@ func Main() int {
 	}
 	root.CompletionOptions.DisableDefaultCmd = true
 	name := root.PersistentFlags().String("name", defaultName(), "which lab; the default is $HEADROOM_LAB, else one for each source tree")
-	root.AddCommand(upCommand(name), execCommand(name), downCommand(name), logsCommand(name), restartCommand(name))
+	root.AddCommand(upCommand(name), execCommand(name), downCommand(name), logsCommand(name), restartCommand(name),
+		demoCommand(name), prepareCommand())
 
 	err := root.ExecuteContext(ctx)
 	if status, isStatus := errors.AsType[exitStatus](err); isStatus {
@@ -40,7 +41,7 @@ func Main() int {
 	switch {
 	case err == nil:
 		return 0
-	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+	case ctx.Err() != nil:
 		fmt.Fprintln(os.Stderr, "lab: interrupted")
 		return 130
 	case errors.Is(err, lab.ErrNotRunning):

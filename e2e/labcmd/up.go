@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"headroom.dev/headroom/e2e/internal/demo"
 	"headroom.dev/headroom/e2e/lab"
 )
 
@@ -44,6 +45,26 @@ func upCommand(name *string) *cobra.Command {
 	flags.BoolVar(&generous, "generous", false, "lend more than the machine has, so that batch pods start even when it is busy")
 	flags.StringVar(&options.KubeletConfig, "kubelet-config", "", "YAML to lay over the kubelet's configuration")
 	return command
+}
+
+func demoCommand(name *string) *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "Show a report, batch allocatable and a batch pod's limits in a lab of its own, then remove it",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return demo.Run(command.Context(), command.OutOrStdout(), *name+"-demo")
+		},
+	}
+}
+
+func prepareCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "prepare",
+		Short: "Say what the machine lacks, or else install and cache all that a lab runs",
+		Args:  cobra.NoArgs,
+		RunE:  func(command *cobra.Command, _ []string) error { return lab.Prepare(command.Context()) },
+	}
 }
 
 func parseComponent(text string) (lab.Component, error) {

@@ -1,10 +1,28 @@
 package suite
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/e2e/internal/demo"
 	"headroom.dev/headroom/e2e/lab"
 )
+
+func TestDemoShowsTheReportTheLoanAndTheLimits(t *testing.T) {
+	t.Parallel()
+	c := shared.Use(t)
+	var out strings.Builder
+	c.Must(demo.Show(t.Context(), &out, c.Lab, c.Namespace))
+	for _, want := range []string{"kubectl get nodemetric", "\nlab ", "kubernetes.io/batch-cpu", "kubernetes.io/batch-memory", "204 shares", "67108864"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("the demo does not show %q:\n%s", want, &out)
+		}
+	}
+}
 
 func TestPodThatOptedIntoNothingIsAsKubernetesMadeIt(t *testing.T) {
 	t.Parallel()
@@ -13,4 +31,85 @@ func TestPodThatOptedIntoNothingIsAsKubernetesMadeIt(t *testing.T) {
 	want := lab.Limits{Shares: 256, QuotaMicros: 50_000, MemoryBytes: 64 << 20}
 	c.Must(c.ContainerCgroup(pod, "main").Check(want))
 	c.Must(c.PodCgroup(pod).Check(want))
+}
+
+func TestBatchContainersAreBornWithTheirLimits(t *testing.T) {
+	t.Parallel()
+	c := shared.Use(t)
+	var ownFiles []string
+	for _, name := range lab.LimitFiles() {
+		if controller, _, _ := strings.Cut(name, "."); !lab.CgroupV2() {
+			name = controller + "/" + name
+		}
+		ownFiles = append(ownFiles, "/sys/fs/cgroup/"+name)
+	}
+	pod := c.Run(lab.NewPod("job").Batch("250", "500", "64Mi").
+		Sidecar("sidecar").Batch("125", "250", "32Mi").
+		InitContainer("init", "cat "+strings.Join(ownFiles, " ")).Batch("500", "1000", "48Mi"))
+
+	want := map[string]lab.Limits{
+		"main":    {Shares: 256, QuotaMicros: 50_000, MemoryBytes: 64 << 20},
+		"sidecar": {Shares: 128, QuotaMicros: 25_000, MemoryBytes: 32 << 20},
+	}
+	for container, want := range want {
+		if born, err := c.CreatedWith(t.Context(), pod, container); err != nil || born != want {
+			t.Errorf("%s was created with %+v (%v), want %+v", container, born, err, want)
+		}
+		c.Must(c.ContainerCgroup(pod, container).Check(want))
+	}
+
+	log, err := c.PodLog(t.Context(), pod, "init")
+	c.Must(err)
+	var seen [3]string
+	copy(seen[:], strings.Split(log, "\n"))
+	if err := (lab.Limits{Shares: 512, QuotaMicros: 100_000, MemoryBytes: 48 << 20}).Match(seen); err != nil {
+		t.Errorf("the init container's first command saw: %v", err)
+	}
+
+	// CPU peaks while the init container runs beside the sidecar, and memory afterwards.
+	c.Eventually("the pod's own cgroup", func() error {
+		return c.PodCgroup(pod).Check(lab.Limits{Shares: 640, QuotaMicros: 125_000, MemoryBytes: 96 << 20})
+	})
+}
+
+func TestMemoryThatAServiceUsesIsReportedAndNotLent(t *testing.T) {
+	t.Parallel()
+	c := shared.Use(t)
+	const held = 96 << 20
+	// dd fills its buffer and then blocks on the pipe.
+	pod := c.Run(lab.NewPod("holder").Script(fmt.Sprintf("dd if=/dev/zero bs=%d count=1 | sleep 3600", held)).Memory("1Gi", "1Gi"))
+	c.Eventually("the pod's memory in the report", func() error {
+		metric, err := c.NodeMetric(t.Context())
+		if err != nil {
+			return err
+		}
+		var used int64
+		for _, reported := range metric.Status.PodsMetric {
+			if reported.Namespace == pod.Namespace {
+				used = reported.PodUsage.Resources.Memory().Value()
+			}
+		}
+		if used < held || used > 2*held {
+			return fmt.Errorf("it is said to use %d bytes, want a little over %d", used, held)
+		}
+		return nil
+	})
+	c.Eventually("batch memory to be the threshold less what is in use", func() error {
+		metric, err := c.NodeMetric(t.Context())
+		if err != nil {
+			return err
+		}
+		node, err := c.Node(t.Context())
+		if err != nil {
+			return err
+		}
+		threshold := 2 * node.Status.Capacity.Memory().Value()
+		system := metric.Status.NodeMetric.SystemUsage.Resources[corev1.ResourceMemory]
+		want, got := threshold-system.Value()-held, extension.Batch(node.Status.Allocatable).Memory
+		// The manager publishes only changes of over a tenth.
+		if got > threshold-held || got < want*8/10 || got > want*12/10 {
+			return fmt.Errorf("it is %d, want about %d", got, want)
+		}
+		return nil
+	})
 }

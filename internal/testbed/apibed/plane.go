@@ -77,6 +77,8 @@ func (p *Plane) Args(program programs.Program) []string {
 			"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction", "--allow-privileged",
 			// With no kube-proxy, a webhook's Service is reached at its endpoints.
 			"--enable-aggregator-routing",
+			// It needs watch progress, which conda-forge's etcd lacks, and fills the log with timeouts.
+			"--feature-gates=SizeBasedListCostEstimate=false",
 		}
 	case programs.ControllerManager:
 		return append(controller, "--root-ca-file=ca.crt", "--service-account-private-key-file=apiserver.key",

@@ -1,0 +1,26 @@
+# The demo and the tests: see docs/testing.md.
+
+# Narrow a run with, say, TEST_PACKAGES=./e2e/suite TEST_FLAGS='-run Demo'.
+TEST_PACKAGES ?= ./...
+TEST_FLAGS ?=
+
+LAB_PROGRAMS := $(addprefix bin/,lab koordctl koord-runtime-proxy koordlet koord-manager)
+GO_TEST = '$(CURDIR)/bin/tools/gotestsum' --format pkgname --format-hide-empty-pkg --format-icons text -- -count 1 -parallel 8 -timeout 30m $(TEST_FLAGS)
+
+.PHONY: demo test
+demo: ## Show the main job in a real one-node cluster, then remove it (root)
+	@command -v go >/dev/null || { echo 'make demo lacks Go on PATH; under sudo, run: sudo env "PATH=$$PATH" make demo' >&2; exit 1; }
+	@[ "$$(id -u)" = 0 ] || { echo 'make demo lacks root, which namespaces and cgroups need; run: sudo env "PATH=$$PATH" make demo' >&2; exit 1; }
+	@echo '... Building Headroom (minutes, the first time)'
+	@$(MAKE) --no-print-directory $(LAB_PROGRAMS)
+	@exec bin/lab demo
+
+# Programs are installed first, outside any test's time limit. If that fails, the tests that need
+# them say so. Results are never cached, since Go cannot see that a test ran bin/koordlet.
+test: build ## Run every test that this machine allows, and list those it skipped
+	@$(PINNED) etcd kube-apiserver helm >/dev/null || true
+	@bin/lab prepare || true
+	go -C tools build -o ../bin/tools/ gotest.tools/gotestsum
+	$(GO_TEST) $(TEST_PACKAGES)
+	$(if $(filter ./...,$(TEST_PACKAGES)),cd schedplugins && $(GO_TEST) ./...)
+	@echo 'Not part of this run: make test-vm (needs a VM), make test-chart (builds images) and make bench-*.'

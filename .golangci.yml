@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [vm]
+  build-tags: [vm, chart]
 
 linters:
   default: standard

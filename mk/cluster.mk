@@ -6,3 +6,18 @@ GENERATORS += generate-manifest
 .PHONY: generate-manifest
 generate-manifest:
 	scripts/render-manifest "$$($(PINNED) helm)"
+
+IMAGES := koordlet koord-manager
+
+.PHONY: images test-chart
+images: ## Build an OCI archive of each image for ARCHITECTURES into dist/images/
+	for architecture in $(ARCHITECTURES); do \
+		GOOS=linux GOARCH=$$architecture go build -ldflags '$(LDFLAGS)' -o bin/linux-$$architecture/ $(addprefix ./cmd/,$(IMAGES)) || exit; \
+	done
+	go run ./packaging/images -version '$(VERSION)' -architectures '$(ARCHITECTURES)' -from bin -to '$(DIST)/images' $(IMAGES)
+
+# Two releases, to upgrade from one to the other.
+test-chart: ## Install, upgrade and uninstall the chart in the lab, from real images (root)
+	$(MAKE) images ARCHITECTURES=$$(go env GOHOSTARCH) DIST=bin/chart-test VERSION=0.0.1
+	$(MAKE) images ARCHITECTURES=$$(go env GOHOSTARCH) DIST=bin/chart-test VERSION=0.0.2
+	go test -tags chart -count 1 -timeout 30m -v ./e2e/charttest

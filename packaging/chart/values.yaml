@@ -43,6 +43,8 @@ koordlet:
   enabled: false
   # Apply the rules through the runtime's NRI socket. A proxy on the node is served either way.
   nri: true
+  # Put back every value that the koordlet set, and set no more. Roll this out before an uninstall.
+  restore: false
   kubeletRootDir: /var/lib/kubelet
   args: []
   resources:

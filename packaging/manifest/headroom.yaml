@@ -77,6 +77,14 @@ metadata:
     app.kubernetes.io/part-of: headroom
   namespace: "koordinator-system"
 ---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: koord-manager-webhook
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -5588,11 +5596,24 @@ metadata:
   namespace: "koordinator-system"
 rules:
   - apiGroups: [""]
-    resources: [configmaps, secrets]
-    verbs: [get, list, watch, create, update]
+    resources: [configmaps]
+    verbs: [get, list, watch, create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [slo-controller-config-last-good]
+    verbs: [update]
+  # No create: whoever may create a Secret can have a token of any account in the namespace.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [koord-manager-webhook]
+    verbs: [get, list, watch, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, list, watch, create, update]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [koord-manager]
+    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -5674,8 +5695,7 @@ spec:
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
-        -
-          name: koord-manager
+        - name: koord-manager
           image: "localhost/headroom/koord-manager:0.1.0"
           imagePullPolicy: IfNotPresent
           resources: {"requests":{"cpu":"100m","memory":"128Mi"}}

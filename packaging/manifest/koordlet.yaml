@@ -68,24 +68,19 @@ spec:
       hostNetwork: true
       hostPID: true
       containers:
-        -
-          name: koordlet
+        - name: koordlet
           image: "localhost/headroom/koordlet:0.1.0"
           imagePullPolicy: IfNotPresent
           resources: {"requests":{"cpu":"50m","memory":"64Mi"}}
           args:
-            - --sys-root-dir=/host/sys
-            - --cgroup-root-dir=/host/sys/fs/cgroup
-            - --kubelet-root-dir=/var/lib/kubelet
-            - --enable-nri-runtime-hook=true
+            - "--sys-root-dir=/host/sys"
+            - "--cgroup-root-dir=/host/sys/fs/cgroup"
+            - "--kubelet-root-dir=/var/lib/kubelet"
+            - "--enable-nri-runtime-hook=true"
           env:
             - name: NODE_NAME
               valueFrom:
                 fieldRef: {fieldPath: spec.nodeName}
-          readinessProbe:
-            httpGet: {host: 127.0.0.1, port: 9316, path: /healthz}
-            periodSeconds: 5
-            timeoutSeconds: 5
           securityContext:
             privileged: true
             runAsUser: 0
@@ -97,6 +92,10 @@ spec:
             - {name: registrations, mountPath: /etc/runtime/hookserver.d}
             - {name: socket, mountPath: /var/run/koordlet}
             - {name: state, mountPath: /var/lib/koordlet}
+          readinessProbe:
+            httpGet: {host: 127.0.0.1, port: 9316, path: /healthz}
+            periodSeconds: 5
+            timeoutSeconds: 5
       volumes:
         - name: sys
           hostPath: {path: /sys, type: Directory}

@@ -55,5 +55,5 @@ func Render(options Options) []byte {
 func (o Options) rename(line string) string {
 	parts := image.FindStringSubmatch(line)
 	key, program, tag := parts[1], parts[2], parts[3]
-	return key + cmp.Or(o.ImagePrefix, DefaultImagePrefix) + program + cmp.Or(o.ImageTag, tag) + `"`
+	return key + cmp.Or(o.ImagePrefix, DefaultImagePrefix) + program + strings.ReplaceAll(cmp.Or(o.ImageTag, tag), "+", "_") + `"`
 }

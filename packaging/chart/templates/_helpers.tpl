@@ -12,10 +12,9 @@ metadata:
   namespace: {{ (first .).Values.namespace | quote }}
 {{- end }}
 
-{{/* A container's name, image and resources, given (list $ PROGRAM VALUES). */}}
-{{- define "headroom.container" -}}
+{{/* A container's image and resources, given (list $ PROGRAM VALUES). */}}
+{{- define "headroom.image" -}}
 {{- $image := (first .).Values.image -}}
-name: {{ index . 1 }}
 image: {{ printf "%s/%s:%s" $image.prefix (index . 1) ($image.tag | default (first .).Chart.AppVersion | replace "+" "_") | quote }}
 imagePullPolicy: {{ $image.pullPolicy }}
 resources: {{ toJson (last .).resources }}

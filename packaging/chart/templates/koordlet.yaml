@@ -1,58 +1,40 @@
+{{- define "headroom.koordletHostDirs" -}}
+state: /var/lib/koordlet
+socket: /var/run/koordlet
+registrations: /etc/runtime/hookserver.d
+nri: /var/run/nri
+{{- end }}
+
+{{- /* What the koordlet's container has in common with the one that restores, given (list $ ARG...). */}}
+{{- define "headroom.koordlet" -}}
+{{- $values := (first .).Values.koordlet -}}
+{{ include "headroom.image" (list (first .) "koordlet" $values) }}
+args:
+  {{- range concat (rest .) (list "--sys-root-dir=/host/sys" "--cgroup-root-dir=/host/sys/fs/cgroup") }}
+  - {{ toJson . }}
+  {{- end }}
+  - {{ printf "--kubelet-root-dir=%s" $values.kubeletRootDir | toJson }}
+  - "--enable-nri-runtime-hook={{ and $values.nri (not $values.restore) }}"
+  {{- range $values.args }}
+  - {{ toJson . }}
+  {{- end }}
+env:
+  - name: NODE_NAME
+    valueFrom:
+      fieldRef: {fieldPath: spec.nodeName}
+securityContext:
+  privileged: true
+  runAsUser: 0
+  readOnlyRootFilesystem: true
+volumeMounts:
+  - {name: sys, mountPath: /host/sys}
+  - {name: kubelet, mountPath: {{ quote $values.kubeletRootDir }}, readOnly: true, mountPropagation: HostToContainer}
+  {{- range $name, $path := include "headroom.koordletHostDirs" . | fromYaml }}
+  - {name: {{ $name }}, mountPath: {{ $path }}}
+  {{- end }}
+{{- end }}
+
 {{- if .Values.koordlet.enabled }}
-{{- $program := list $ "koordlet" .Values.koordlet }}
-{{- $hostDirs := dict "state" "/var/lib/koordlet" "socket" "/var/run/koordlet" "registrations" "/etc/runtime/hookserver.d" "nri" "/var/run/nri" }}
-{{- include "headroom.account" (list $ "koordlet") }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-{{ include "headroom.metadata" "koordlet" }}
-rules:
-  {{- include "headroom.nodeRules" . | nindent 2 }}
-  - apiGroups: [""]
-    resources: [nodes, pods]
-    verbs: [get, list, watch]
-  - apiGroups: [""]
-    resources: [pods/eviction]
-    verbs: [create]
-  - apiGroups: ["", events.k8s.io]
-    resources: [events]
-    verbs: [create, patch]
----
-{{- /*
-NodeRestriction does this for a kubelet. An Eviction does not say where its pod runs, so the pods of
-its namespace are the policy's parameters.
-*/}}
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-{{ include "headroom.metadata" "headroom-koordlet-evicts-own-pods" }}
-spec:
-  failurePolicy: Fail
-  paramKind: {apiVersion: v1, kind: Pod}
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
-  matchConditions:
-    - name: koordlet-evicts-this-pod
-      expression: >-
-        request.userInfo.username == 'system:serviceaccount:{{ .Values.namespace }}:koordlet' &&
-        params.metadata.name == request.name
-  variables:
-    - name: node
-      expression: >-
-        {{- include "headroom.callerNode" . | nindent 8 }}
-  validations:
-    - expression: variables.node != '' && params.spec.?nodeName.orValue('') == variables.node
-      reason: Forbidden
-      message: a koordlet may evict only the pods of the node that it runs on
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-{{ include "headroom.metadata" "headroom-koordlet-evicts-own-pods" }}
-spec:
-  policyName: headroom-koordlet-evicts-own-pods
-  paramRef: {selector: {}, parameterNotFoundAction: Allow}
-  validationActions: [Deny]
----
 apiVersion: apps/v1
 kind: DaemonSet
 {{ include "headroom.namespaced" (list $ "koordlet") }}
@@ -63,44 +45,31 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: koordlet, app.kubernetes.io/part-of: headroom}
     spec:
-      {{- include "headroom.pod" $program | nindent 6 }}
+      {{- include "headroom.pod" (list $ "koordlet" .Values.koordlet) | nindent 6 }}
       priorityClassName: system-node-critical
       hostNetwork: true
       hostPID: true
+      {{- $args := list $ }}
+      {{- if .Values.koordlet.restore }}
+      {{- /* A DaemonSet's pod may not end, so after restoring it goes on as a koordlet that only watches. */}}
+      {{- $args = list $ "--dry-run" "--runtime-hooks-addr=" }}
+      initContainers:
+        - name: restore
+          {{- include "headroom.koordlet" (list $ "restore") | nindent 10 }}
+      {{- end }}
       containers:
-        - {{- include "headroom.container" $program | nindent 10 }}
-          args:
-            - --sys-root-dir=/host/sys
-            - --cgroup-root-dir=/host/sys/fs/cgroup
-            - --kubelet-root-dir={{ .Values.koordlet.kubeletRootDir }}
-            - --enable-nri-runtime-hook={{ .Values.koordlet.nri }}
-            {{- range .Values.koordlet.args }}
-            - {{ toJson . }}
-            {{- end }}
-          env:
-            - name: NODE_NAME
-              valueFrom:
-                fieldRef: {fieldPath: spec.nodeName}
+        - name: koordlet
+          {{- include "headroom.koordlet" $args | nindent 10 }}
           readinessProbe:
             httpGet: {host: 127.0.0.1, port: 9316, path: /healthz}
             periodSeconds: 5
             timeoutSeconds: 5
-          securityContext:
-            privileged: true
-            runAsUser: 0
-            readOnlyRootFilesystem: true
-          volumeMounts:
-            - {name: sys, mountPath: /host/sys}
-            - {name: kubelet, mountPath: {{ quote .Values.koordlet.kubeletRootDir }}, readOnly: true, mountPropagation: HostToContainer}
-            {{- range $name, $path := $hostDirs }}
-            - {name: {{ $name }}, mountPath: {{ $path }}}
-            {{- end }}
       volumes:
         - name: sys
           hostPath: {path: /sys, type: Directory}
         - name: kubelet
           hostPath: {path: {{ quote .Values.koordlet.kubeletRootDir }}, type: Directory}
-        {{- range $name, $path := $hostDirs }}
+        {{- range $name, $path := include "headroom.koordletHostDirs" . | fromYaml }}
         - name: {{ $name }}
           hostPath: {path: {{ $path }}, type: DirectoryOrCreate}
         {{- end }}

@@ -36,11 +36,24 @@ kind: Role
 {{ include "headroom.namespaced" (list $ "koord-manager") }}
 rules:
   - apiGroups: [""]
-    resources: [configmaps, secrets]
-    verbs: [get, list, watch, create, update]
+    resources: [configmaps]
+    verbs: [get, list, watch, create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [slo-controller-config-last-good]
+    verbs: [update]
+  # No create: whoever may create a Secret can have a token of any account in the namespace.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [koord-manager-webhook]
+    verbs: [get, list, watch, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get, list, watch, create, update]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [koord-manager]
+    verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -25,7 +25,8 @@ spec:
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       containers:
-        - {{- include "headroom.container" $program | nindent 10 }}
+        - name: koord-manager
+          {{- include "headroom.image" $program | nindent 10 }}
           args:
             - --config-namespace={{ .Values.namespace }}
             - --addr=:9318

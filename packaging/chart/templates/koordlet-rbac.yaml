@@ -1,0 +1,53 @@
+{{- if .Values.koordlet.enabled }}
+{{ include "headroom.account" (list $ "koordlet") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "headroom.metadata" "koordlet" }}
+rules:
+  {{- include "headroom.nodeRules" . | nindent 2 }}
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: ["", events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+{{- /*
+NodeRestriction does this for a kubelet. An Eviction does not say where its pod runs, so the pods of
+its namespace are the policy's parameters.
+*/}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "headroom.metadata" "headroom-koordlet-evicts-own-pods" }}
+spec:
+  failurePolicy: Fail
+  paramKind: {apiVersion: v1, kind: Pod}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
+  matchConditions:
+    - name: koordlet-evicts-this-pod
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:{{ .Values.namespace }}:koordlet' &&
+        params.metadata.name == request.name
+  variables:
+    - name: node
+      expression: >-
+        {{- include "headroom.callerNode" . | nindent 8 }}
+  validations:
+    - expression: variables.node != '' && params.spec.?nodeName.orValue('') == variables.node
+      reason: Forbidden
+      message: a koordlet may evict only the pods of the node that it runs on
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "headroom.metadata" "headroom-koordlet-evicts-own-pods" }}
+spec:
+  policyName: headroom-koordlet-evicts-own-pods
+  paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  validationActions: [Deny]
+{{- end }}

@@ -5470,7 +5470,7 @@ metadata:
     app.kubernetes.io/part-of: headroom
 rules:
   - apiGroups: [""]
-    resources: [nodes, pods, namespaces]
+    resources: [nodes, pods]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [nodes/status]
@@ -5515,6 +5515,18 @@ rules:
   - apiGroups: [scheduling.koordinator.sh]
     resources: [devices]
     verbs: [get, create, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: headroom-allocator
+  labels:
+    app.kubernetes.io/part-of: headroom
+rules:
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [allocations]
+    verbs: [create]
+
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -5770,6 +5782,52 @@ spec:
         "; check the koordlet's --node-name"
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: headroom-pod-allocations
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      # A status update can change annotations, and a binding's are copied to its pod.
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [pods, pods/status, pods/binding, bindings]
+  variables:
+    - name: annotations
+      expression: object.metadata.?annotations.orValue({})
+    - name: oldAnnotations
+      expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+    - name: written
+      expression: >-
+        ['scheduling.koordinator.sh/resource-status', 'scheduling.koordinator.sh/device-allocated',
+        'scheduling.koordinator.sh/reservation-allocated', 'headroom.dev/unmanaged']
+        .filter(key, variables.annotations[?key] != variables.oldAnnotations[?key])
+    - name: reclassified
+      expression: >-
+        oldObject != null && (
+        variables.annotations[?'koordinator.sh/qosClass'] != variables.oldAnnotations[?'koordinator.sh/qosClass'] ||
+        ['koordinator.sh/qosClass', 'koordinator.sh/priority-class', 'koordinator.sh/priority']
+        .exists(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key]))
+    # A mirror pod only repeats a file that root put on the node.
+    - name: trusted
+      expression: >-
+        (oldObject == null && 'system:nodes' in request.userInfo.groups && 'kubernetes.io/config.mirror' in variables.annotations) ||
+        authorizer.group('scheduling.koordinator.sh').resource('allocations').check('create').allowed()
+  validations:
+    - expression: "size(variables.written) == 0 ? true : variables.trusted"
+      reason: Forbidden
+      messageExpression: >-
+        'annotation ' + variables.written[0] + ' may be written only by the scheduler or a cluster administrator;' +
+        ' leave it as it is, or have the ClusterRole headroom-allocator bound to you'
+    - expression: "variables.reclassified ? variables.trusted : true"
+      reason: Forbidden
+      message: koordinator.sh/qosClass, koordinator.sh/priority-class and koordinator.sh/priority cannot change on a live pod; create a new one
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: headroom-node-writes-own-objects
@@ -5777,4 +5835,15 @@ metadata:
     app.kubernetes.io/part-of: headroom
 spec:
   policyName: headroom-node-writes-own-objects
+  validationActions: [Deny]
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-pod-allocations
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-pod-allocations
   validationActions: [Deny]

@@ -5,29 +5,31 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/manager/internal/normalize"
 )
 
-// webhookRetry is how often a node is written again while the node webhook has not acted on it.
-const webhookRetry = 10 * time.Second
-
 type normalizer struct {
 	*Env
 	fault *Warner
+	// unsettled paces the writes to a node on which the node webhook has not acted.
+	unsettled workqueue.TypedRateLimiter[string]
 }
 
 // AddNormalization gives each node its CPU normalization and amplification ratios.
 func AddNormalization(env *Env) error {
-	return env.watchTopology(env.perNode("normalization")).Complete(&normalizer{env, env.Warner("NotNormalized")})
+	return env.watchTopology(env.perNode("normalization")).Complete(&normalizer{
+		env, env.Warner("NotNormalized"), workqueue.NewTypedItemExponentialFailureRateLimiter[string](500*time.Millisecond, 5*time.Minute)})
 }
 
 func (r *normalizer) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	node, err := r.node(ctx, request.Name)
 	if node == nil {
 		r.fault.Set(request.Name, nil, "")
+		r.unsettled.Forget(request.Name)
 		return reconcile.Result{}, err
 	}
 	reported, err := r.topology(ctx, node.Name)
@@ -47,11 +49,12 @@ func (r *normalizer) Reconcile(ctx context.Context, request reconcile.Request) (
 	r.fault.Set(node.Name, node, fault)
 
 	if sameOffer(node, wanted) && normalize.Settled(node) {
+		r.unsettled.Forget(node.Name)
 		return reconcile.Result{}, nil
 	}
 	// The node webhook alone rewrites allocatable. Even a patch that changes nothing passes through it.
 	if err := r.patchNode(ctx, node, wanted); err != nil || normalize.Settled(wanted) {
 		return RetryStale(err)
 	}
-	return reconcile.Result{RequeueAfter: webhookRetry}, nil
+	return reconcile.Result{RequeueAfter: r.unsettled.When(node.Name)}, nil
 }

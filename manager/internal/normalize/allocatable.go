@@ -21,9 +21,9 @@ func Amplify(old, node *corev1.Node) error {
 		return err
 	}
 	// A writer that drops the annotation must not make amplified figures look raw.
-	kept, _ := extension.ReadRawAllocatable(old.Annotations)
+	kept, _ := extension.ReadRawAllocatable(node.Annotations)
 	if kept == nil {
-		kept, _ = extension.ReadRawAllocatable(node.Annotations)
+		kept, _ = extension.ReadRawAllocatable(old.Annotations)
 	}
 	raw := corev1.ResourceList{}
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {

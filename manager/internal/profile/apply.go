@@ -57,7 +57,8 @@ func Apply(pod *corev1.Pod, profiles []*config.ClusterColocationProfile, world W
 	if len(applied) > 0 {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, extension.AnnotationProfiles, strings.Join(applied, ","))
 	}
-	if _, borrows := lentNames(pod); convert && borrows && (len(applied) > 0 || extension.ExplicitPriority(pod) != extension.PriorityNone) {
+	classified := extension.ExplicitPriority(pod) != extension.PriorityNone || extension.ExplicitQoS(pod) == extension.QoSBE
+	if _, borrows := lentNames(pod); convert && classified && borrows {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, extension.AnnotationConvertResources, "true")
 	}
 	return nil

@@ -5,7 +5,7 @@ kind: ClusterRole
 {{ include "headroom.metadata" "koord-manager" }}
 rules:
   - apiGroups: [""]
-    resources: [nodes, pods, namespaces]
+    resources: [nodes, pods]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [nodes/status]

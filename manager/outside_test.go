@@ -1,0 +1,159 @@
+package manager_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"headroom.dev/headroom/apis/crds"
+	"headroom.dev/headroom/internal/testbed/apibed"
+)
+
+// printed cuts a manifest out of an article, from its first line to its last.
+func printed(t *testing.T, article, first, last string) string {
+	text := readShared(t, "articles/"+article)
+	_, text, _ = strings.Cut(text, first)
+	text, _, found := strings.Cut(text, last)
+	if !found {
+		t.Fatalf("%s no longer has the example that starts %q", article, first)
+	}
+	return first + text + last + "\n"
+}
+
+// missing names the first value of want that got lacks. Field names match in any letter case.
+func missing(got, want any, at string) error {
+	switch want := want.(type) {
+	case map[string]any:
+		fields := map[string]any{}
+		got, _ := got.(map[string]any)
+		for name, value := range got {
+			fields[strings.ToLower(name)] = value
+		}
+		for name, value := range want {
+			if err := missing(fields[strings.ToLower(name)], value, at+"."+name); err != nil {
+				return err
+			}
+		}
+	default:
+		if fmt.Sprint(got) != fmt.Sprint(want) {
+			return fmt.Errorf("%s is %v, want %v", at, got, want)
+		}
+	}
+	return nil
+}
+
+func TestKoordinatorsManifestsApplyWithNothingLost(t *testing.T) {
+	streams := []string{
+		printed(t, "mechanisms.txt", "apiVersion: config.koordinator.sh/v1alpha1", "terminationGracePeriodSeconds: 30"),
+		printed(t, "v1.4-features.txt", "apiVersion: v1\nkind: ConfigMap", "    # ..."),
+	}
+	files, _ := filepath.Glob(filepath.Join(sharedDir, "data/manifests/*.yaml"))
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !strings.Contains(string(text), "${") {
+			streams = append(streams, string(text))
+		}
+	}
+
+	c := newCluster(t)
+	c.start()
+	c.addNode("node")
+	c.create("NodeResourceTopology", `{topologyPolicies: [None], zones: [], metadata: {name: node, annotations: {
+		node.koordinator.sh/cpu-basic-info: '{"cpuModel": "Intel(R) Xeon(R) Platinum 8269CY CPU @ 2.50GHz", "hyperThreadEnabled": true}'}}}`)
+	seen := map[string]int{}
+	for _, stream := range streams {
+		objects, err := apibed.Decode([]byte(stream))
+		c.must(err)
+		for _, written := range objects {
+			switch kind, stored := written.GetKind(), written.DeepCopy(); {
+			case kind == "ClusterColocationProfile":
+				c.must(c.api.Create(t.Context(), stored))
+				c.must(differs(stored, "{.spec}", show(written, "{.spec}")))
+				c.must(c.api.Delete(t.Context(), stored))
+			case kind == "ConfigMap" && written.GetName() == "slo-controller-config":
+				c.must(c.api.Create(t.Context(), stored))
+				c.awaitEffectOf(written)
+				c.must(c.api.Delete(t.Context(), stored))
+			case kind == "Pod" && strings.Contains(stream, "qosClass"):
+				stored.SetNamespace(c.namespace)
+				c.must(c.api.Create(t.Context(), stored, client.DryRunAll))
+			default:
+				continue
+			}
+			seen[written.GetKind()]++
+		}
+	}
+	if seen["ClusterColocationProfile"] < 3 || seen["ConfigMap"] < 5 || seen["Pod"] < 8 {
+		t.Errorf("found only %v", seen)
+	}
+}
+
+// awaitEffectOf waits until every setting in a ConfigMap has reached the node.
+func (c *cluster) awaitEffectOf(config *unstructured.Unstructured) {
+	data, _, _ := unstructured.NestedStringMap(config.Object, "data")
+	for key, text := range data {
+		switch key {
+		case "cpu-normalization-config":
+			c.await("Node", "node", "{.status.allocatable.cpu}", "80360m")
+		case colocation:
+			c.await("Node", "node", batchCPU, "0")
+		default:
+			field := map[string]string{threshold: "resourceUsedThresholdWithBE", "resource-qos-config": "resourceQOSStrategy",
+				"cpu-burst-config": "cpuBurstStrategy", "host-application-config": "hostApplications"}[key]
+			var written map[string]any
+			c.must(json.Unmarshal([]byte(text), &written))
+			for _, want := range written {
+				c.eventually(key, func() error {
+					var got any
+					_ = json.Unmarshal([]byte(c.get("NodeSLO", "node", "{.spec."+field+"}")), &got)
+					return missing(got, want, field)
+				})
+			}
+		}
+	}
+}
+
+func TestTheCRDsHaveEveryKoordinatorField(t *testing.T) {
+	table := readShared(t, "reference/crd-fields.tsv")
+	for kind, file := range map[string]string{"NodeSLO": "slo.koordinator.sh_nodeslos.yaml", "ClusterColocationProfile": "config.koordinator.sh_clustercolocationprofiles.yaml"} {
+		var crd apiextensionsv1.CustomResourceDefinition
+		text, err := fs.ReadFile(crds.Files(), file)
+		if err != nil || yaml.Unmarshal(text, &crd) != nil {
+			t.Fatalf("cannot read %s: %v", file, err)
+		}
+		checked := 0
+		for line := range strings.Lines(table) {
+			columns := strings.Split(line, "\t")
+			if len(columns) < 5 || columns[1] != kind || columns[4] == "." {
+				continue
+			}
+			schema := *crd.Spec.Versions[0].Schema.OpenAPIV3Schema
+			for _, step := range strings.Split(columns[4], ".")[1:] {
+				name, list := strings.CutSuffix(step, "[]")
+				var ok bool
+				if schema, ok = schema.Properties[name]; !ok {
+					t.Fatalf("%s lacks %s", kind, columns[4])
+				}
+				if list {
+					schema = *schema.Items.Schema
+				}
+			}
+			checked++
+		}
+		if checked < 10 {
+			t.Errorf("the table has only %d fields of %s", checked, kind)
+		}
+	}
+}

@@ -1,0 +1,216 @@
+package manager_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/manager"
+)
+
+const (
+	colocation = "colocation-config"
+	enabled    = `{"enable": true}`
+
+	batch       = `{.status.allocatable.kubernetes\.io/batch-cpu} {.status.allocatable.kubernetes\.io/batch-memory}`
+	batchCPU    = `{.status.allocatable.kubernetes\.io/batch-cpu}`
+	legacyCPU   = `{.status.allocatable.koordinator\.sh/batch-cpu}`
+	mid         = `{.status.allocatable.kubernetes\.io/mid-cpu} {.status.allocatable.kubernetes\.io/mid-memory}`
+	origin      = `{.metadata.annotations.node\.koordinator\.sh/originExtendedAllocatable}`
+	zoneCPU     = `{.zones[*].resources[?(@.name=="kubernetes.io/batch-cpu")].allocatable}`
+	batchLabels = `labels: {koordinator.sh/qosClass: BE}`
+)
+
+// addNode makes the node of docs/overcommit.md, and waits for its NodeMetric.
+func (c *cluster) addNode(name string) {
+	c.Helper()
+	c.create("Node", `{metadata: {name: `+name+`}, status: {capacity: {cpu: 100, memory: 100Gi}, allocatable: {cpu: 98, memory: 96Gi}}}`)
+	c.await("NodeMetric", name, "{.metadata.name}", name)
+}
+
+func (c *cluster) report(node, systemCPU string, age time.Duration) {
+	c.Helper()
+	c.patchStatus("NodeMetric", node, fmt.Sprintf(`updateTime: %q, nodeMetric: {
+		nodeUsage: {resources: {cpu: 16, memory: 31Gi}}, systemUsage: {resources: {cpu: %s, memory: 2Gi}}}`,
+		time.Now().Add(-age).Format(time.RFC3339), systemCPU))
+}
+
+func requesting(resources string) string {
+	return "containers: [{name: main, image: i, resources: {requests: {" + resources + "}}}], "
+}
+
+func TestWorkedExamples(t *testing.T) {
+	c := newCluster(t)
+	c.start()
+	c.configure(colocation, enabled)
+	c.addNode("node")
+	c.await("Node", "node", batch+" "+mid, "0 0 0 0")
+	const prod = "nodeName: node, priorityClassName: koord-prod"
+	c.createPod(`name: p1, labels: {koordinator.sh/qosClass: LS}`, requesting("cpu: 20, memory: 20Gi")+prod)
+	c.createPod(`name: p2, labels: {koordinator.sh/qosClass: LSE},
+		annotations: {scheduling.koordinator.sh/resource-status: '{"numaNodeResources": [{"node": 0}]}'}`, requesting("cpu: 8, memory: 8Gi")+prod)
+	c.createPod(`name: p3`, requesting("cpu: 4, memory: 6Gi")+prod)
+	c.patchStatus("NodeMetric", "node", fmt.Sprintf(`prodReclaimableMetric: {resource: {resources: {cpu: 12, memory: 5Gi}}}, podsMetric: [
+		{namespace: %[1]s, name: p1, priority: koord-prod, podUsage: {resources: {cpu: 10, memory: 24Gi}}},
+		{namespace: %[1]s, name: p2, priority: koord-prod, podUsage: {resources: {cpu: 2, memory: 4Gi}}},
+		{namespace: %[1]s, name: deleted, priority: koord-prod, podUsage: {resources: {cpu: 1, memory: 1Gi}}}]`, c.namespace))
+	c.report("node", "3", 0)
+	c.await("Node", "node", batch, "34k 26Gi")
+	c.await("Node", "node", `{.status.capacity.kubernetes\.io/batch-cpu}`, "34k")
+
+	const zone = `type: Node, resources: [{name: cpu, capacity: "50", allocatable: "50", available: "50"}, {name: memory, capacity: 50Gi, allocatable: 50Gi, available: 50Gi}]`
+	c.create("NodeResourceTopology", `{metadata: {name: node, annotations: {kept: by-the-koordlet}}, topologyPolicies: [None], zones: [{name: node-0, `+zone+`}, {name: node-1, `+zone+`}]}`)
+	c.await("NodeResourceTopology", "node", zoneCPU+" {.metadata.annotations.kept}", "13k 21k by-the-koordlet")
+
+	// The zones are written after the node, so they show that the smaller change has been judged.
+	version := c.get("Node", "node", "{.metadata.resourceVersion}")
+	c.report("node", "6400m", 0)
+	c.await("NodeResourceTopology", "node", zoneCPU, "11300 19300")
+	c.await("Node", "node", batchCPU+" {.metadata.resourceVersion}", "34k "+version)
+	c.report("node", "6401m", 0)
+	c.await("Node", "node", batchCPU, "30599")
+	c.report("node", "3", 0)
+
+	const promptly = `{"enable": true, "resourceDiffThreshold": 0.001, `
+	c.configure(colocation, promptly+`"memoryCalculatePolicy": "request"}`)
+	c.await("Node", "node", batch, "34k 27Gi")
+	c.configure(colocation, promptly+`"cpuCalculatePolicy": "maxUsageRequest", "memoryCalculatePolicy": "maxUsageRequest"}`)
+	c.await("Node", "node", batch, "24k 22Gi")
+	c.configure(colocation, promptly+`"midUnallocatedPercent": 50}`)
+	c.await("Node", "node", mid, "44500 36Gi")
+
+	c.configure(colocation, promptly+`"batchCPUThresholdPercent": 30}`, "cpu-normalization-config", `{"enable": true, "defaultRatio": 1.2}`)
+	c.patch("Node", "node", `metadata: {annotations: {node.koordinator.sh/thirdPartyAllocations:
+  '{"allocations": [{"name": "hadoop-yarn", "priority": "koord-batch", "resources": {"kubernetes.io/batch-cpu": "10k"}}]}'}}`)
+	c.await("Node", "node", batchCPU+" "+origin, `26k {"resources":{"kubernetes.io/batch-cpu":"36k","kubernetes.io/batch-memory":"26Gi"}}`)
+
+	c.configure(colocation, `{"enable": false}`)
+	c.await("Node", "node", "{.status.allocatable} {.status.capacity} "+origin, `{"cpu":"98","memory":"96Gi"} {"cpu":"100","memory":"100Gi"}`)
+	c.await("NodeResourceTopology", "node", "{.zones[*].resources[*].name}", "cpu memory cpu memory")
+}
+
+func TestAReportThatGoesStaleStopsLendingWithNoOtherEvent(t *testing.T) {
+	c := newCluster(t)
+	c.start()
+	c.configure(colocation, `{"enable": true, "degradeTimeMinutes": 1}`)
+	c.addNode("quiet")
+	c.report("quiet", "3", 0)
+	c.await("Node", "quiet", batch, "57k 61Gi")
+	c.report("quiet", "3", 58*time.Second)
+	c.await("Node", "quiet", batch+" "+mid, "0 0 0 0")
+	c.awaitEvent("quiet", "LendingDegraded", "older than degradeTimeMinutes")
+}
+
+func (c *cluster) bind(pod, node string, options ...client.SubResourceCreateOption) error {
+	name := metav1.ObjectMeta{Namespace: c.namespace, Name: pod}
+	return c.api.SubResource("binding").Create(c.Context(), &corev1.Pod{ObjectMeta: name},
+		&corev1.Binding{ObjectMeta: name, Target: corev1.ObjectReference{Name: node}}, options...)
+}
+
+func TestRunningPodsHoldAllocatableUpAndNothingTakesTheirPlace(t *testing.T) {
+	c := newCluster(t)
+	c.start()
+	c.configure(colocation, enabled)
+	c.addNode("full")
+	c.report("full", "3", 0)
+	c.await("Node", "full", batchCPU, "57k")
+	for _, name := range []string{"a", "b", "waiting"} {
+		c.createPod("name: "+name+", "+batchLabels, requesting("kubernetes.io/batch-cpu: 20k")+"priorityClassName: koord-batch")
+	}
+	c.createPod("name: service", "")
+	for _, name := range []string{"a", "b"} {
+		c.must(c.bind(name, "full"))
+		c.patchStatus("Pod", name, "phase: Running")
+	}
+
+	c.report("full", "50", 0)
+	c.await("Node", "full", batchCPU, "40k")
+	c.refused("can spare 10000 of kubernetes.io/batch-cpu and its pods hold 40000", func() error { return c.bind("waiting", "full", client.DryRunAll) })
+	c.must(c.bind("service", "full"))
+	c.patchStatus("Pod", "a", "phase: Succeeded")
+	c.await("Node", "full", batchCPU, "20k")
+
+	c.configure()
+	c.await("Node", "full", batch+" "+mid, "20k 0")
+	c.must(c.api.Delete(t.Context(), c.object("Pod", "b"), client.GracePeriodSeconds(0)))
+	c.await("Node", "full", "{.status.allocatable} {.metadata.annotations}", `{"cpu":"98","memory":"96Gi"}`)
+}
+
+func TestTheOlderSpellingDrawsOnTheSamePool(t *testing.T) {
+	c := newCluster(t)
+	c.createPod("name: missed-the-webhook, "+batchLabels,
+		"priorityClassName: koord-batch, containers: [{name: main, image: i, resources: {limits: {koordinator.sh/batch-cpu: 7k}}}]")
+	c.start()
+	pod, err := c.tryPod(`annotations: {koordinator.sh/resource-limit: '{cpu: "5k"}'}`, requesting("koordinator.sh/batch-cpu: 5k, koordinator.sh/batch-memory: 5Gi"))
+	c.must(err)
+	c.must(differs(pod, "{.spec.containers[0].resources}", `{"requests":{"kubernetes.io/batch-cpu":"5k","kubernetes.io/batch-memory":"5Gi"}}`))
+
+	c.configure(colocation, enabled)
+	c.addNode("old")
+	c.report("old", "3", 0)
+	c.await("Node", "old", batchCPU+" "+legacyCPU, "57k 57k")
+	node := c.object("Node", "old")
+	c.must(c.as(apibed.Node("old")).Status().Patch(t.Context(), node,
+		mergePatch(`status: {capacity: {koordinator.sh/batch-cpu: 0}, allocatable: {koordinator.sh/batch-cpu: 0}}`)))
+	c.must(differs(node, legacyCPU, "57k"))
+
+	c.must(c.bind("missed-the-webhook", "old"))
+	c.await("Node", "old", batchCPU+" "+legacyCPU, "50k")
+}
+
+func TestNormalizationNeverCompounds(t *testing.T) {
+	const cpu = `{.status.allocatable.cpu} {.status.capacity.cpu} {.metadata.annotations.node\.koordinator\.sh/cpu-normalization-ratio}`
+	c := newCluster(t)
+	first := c.start()
+	c.configure(colocation, enabled, "cpu-normalization-config", `{"enable": true, "ratioModel": {"m": {"baseRatio": 1.5, "hyperThreadEnabledRatio": 0.82}}}`)
+	c.addNode("cpu")
+	c.report("cpu", "0", 0)
+	model := func(fields string) string {
+		return `metadata: {name: cpu, annotations: {node.koordinator.sh/cpu-basic-info: '{` + fields + `}'}}`
+	}
+	c.create("NodeResourceTopology", "{"+model(`"cpuModel": "m"`)+", topologyPolicies: [None], zones: []}")
+	c.await("Node", "cpu", cpu+" "+batchCPU, "147 100 1.50 87k")
+
+	kubelet := c.as(apibed.Node("cpu"))
+	update := func(status, want string) {
+		t.Helper()
+		node := c.object("Node", "cpu")
+		c.must(kubelet.Status().Patch(t.Context(), node, mergePatch("status: {"+status+"}")))
+		c.must(differs(node, cpu, want))
+	}
+	for range 3 {
+		update("allocatable: {cpu: 98}", "147 100 1.50")
+		update("allocatable: {memory: 90Gi}", "147 100 1.50")
+	}
+	update("allocatable: {cpu: 96}", "144 100 1.50")
+
+	first.stop()
+	update("allocatable: {cpu: 96}", "96 100 1.50")
+	c.start()
+	c.await("Node", "cpu", cpu, "144 100 1.50")
+
+	c.patch("NodeResourceTopology", "cpu", model(`"cpuModel": "m", "hyperThreadEnabled": true`))
+	c.await("Node", "cpu", cpu+" "+batchCPU, "78720m 100 0.82 45920")
+	c.patch("NodeResourceTopology", "cpu", model(`"cpuModel": "other"`))
+	c.await("Node", "cpu", cpu+` {.metadata.annotations.node\.koordinator\.sh/raw-allocatable}`, "96 100")
+	c.awaitEvent("cpu", "NotNormalized", "ratioModel[other].baseRatio")
+}
+
+func TestAControllerThatIsSwitchedOffDoesNothing(t *testing.T) {
+	c := newCluster(t)
+	c.launch(func(o *manager.Options) { o.Controllers, o.Webhooks = []string{"*", "-nodeslo"}, nil })
+	c.configure(colocation, enabled)
+	c.addNode("partial")
+	c.report("partial", "3", 0)
+	c.await("Node", "partial", batchCPU, "57k")
+	c.refused("not found", func() error { return c.api.Delete(t.Context(), c.object("NodeSLO", "partial"), client.DryRunAll) })
+	c.await("ValidatingWebhookConfiguration", "koord-manager", "{.webhooks}", "")
+	c.refused(`"nodeSLO" is unknown; choose from nodemetric`, func() error {
+		return manager.Run(t.Context(), nil, c.account, manager.Options{Controllers: []string{"-nodeSLO"}})
+	})
+}

@@ -1,0 +1,202 @@
+package manager_test
+
+import (
+	"context"
+	"crypto/tls"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"gomodules.xyz/jsonpatch/v2"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/testbed/apibed"
+)
+
+const (
+	profiles = `{.metadata.annotations.headroom\.dev/profiles}`
+	class    = `{.metadata.labels.koordinator\.sh/qosClass} {.spec.priority}`
+	requests = `{.spec.containers[*].resources.requests}`
+	jobs     = `{metadata: {name: jobs}, spec: {selector: {matchLabels: {app: job}}, qosClass: BE, priorityClassName: koord-batch, labelSuffixes: {team: -batch}}}`
+)
+
+// awaitPod waits until a pod would be stored showing want.
+func (c *cluster) awaitPod(metadata, spec, template, want string) {
+	c.Helper()
+	c.eventually("a pod with "+metadata, func() error {
+		pod, err := c.tryPod(metadata, spec)
+		if err != nil {
+			return err
+		}
+		return differs(pod, template, want)
+	})
+}
+
+func TestProfilesSelectByWhatArrivesAndApplyByName(t *testing.T) {
+	c := newCluster(t)
+	c.start()
+	long := "z" + strings.Repeat("long.", 49) + "name"
+	for _, profile := range []string{
+		`{metadata: {name: a}, spec: {selector: {matchLabels: {app: job}}, labels: {app: renamed, last: a}}}`,
+		`{metadata: {name: b}, spec: {selector: {matchLabels: {app: job}}, labels: {last: b}}}`,
+		`{metadata: {name: c}, spec: {selector: {matchLabels: {app: renamed}}}}`,
+		`{metadata: {name: d}, spec: {namespaceSelector: {matchLabels: {no-namespace: has-it}}}}`,
+		`{metadata: {name: e}, spec: {probability: 0}}`,
+		`{metadata: {name: ` + long + `}, spec: {selector: {}}}`,
+	} {
+		c.create("ClusterColocationProfile", profile)
+	}
+	c.awaitPod("labels: {app: job}", "", "{.metadata.labels.last} {.metadata.annotations}", `b {"headroom.dev/profiles":"a,b,`+long+`"}`)
+	// Claiming that the work is done does not spare a pod.
+	c.awaitPod("labels: {app: job}, annotations: {headroom.dev/profiles: 'a,b'}", "", "{.metadata.labels.last}", "b")
+	c.awaitPod("namespace: kube-system, labels: {app: job}", "", profiles, "")
+
+	c.refused("spec.probability", func() error {
+		return c.api.Create(t.Context(), c.parse("ClusterColocationProfile", `{metadata: {name: bad}, spec: {probability: 101}}`), client.DryRunAll)
+	})
+	c.patch("ClusterColocationProfile", "b", "spec: {priorityClassName: missing}")
+	c.refused(`ClusterColocationProfile b: priorityClassName: priorityclasses.scheduling.k8s.io "missing" not found`, func() error {
+		_, err := c.tryPod("labels: {app: job}", "")
+		return err
+	})
+}
+
+// injectSidecars registers a webhook that the API server calls after the manager's, as a service mesh's would be.
+func (c *cluster) injectSidecars() {
+	issued, err := c.Issue(apibed.User{Name: "mesh"}, "127.0.0.1")
+	c.must(err)
+	pair, err := tls.X509KeyPair(issued.Certificate, issued.Key)
+	c.must(err)
+	authority, err := os.ReadFile(c.CAFile())
+	c.must(err)
+	server := httptest.NewUnstartedServer(&admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
+		sidecar := c.pod("", "containers: [{name: mesh, image: i, resources: {limits: {cpu: 100m}}}]").Object["spec"].(map[string]any)["containers"].([]any)[0]
+		return admission.Patched("", jsonpatch.NewOperation("add", "/spec/containers/-", sidecar))
+	})})
+	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	server.StartTLS()
+	c.Cleanup(server.Close)
+
+	mesh := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "mesh"}, Webhooks: []admissionv1.MutatingWebhook{{
+		Name: "inject.mesh.example", ClientConfig: admissionv1.WebhookClientConfig{URL: &server.URL, CABundle: authority},
+		SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+		NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: c.namespace}},
+		Rules: []admissionv1.RuleWithOperations{{Operations: []admissionv1.OperationType{admissionv1.Create},
+			Rule: admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}}}},
+	}}}
+	c.must(c.api.Create(c.Context(), mesh))
+	c.Cleanup(func() { c.must(c.api.Delete(context.Background(), mesh)) })
+}
+
+func TestConversionSurvivesTheRestOfAdmission(t *testing.T) {
+	c := newCluster(t)
+	c.start()
+	c.create("ClusterColocationProfile", jobs)
+	c.injectSidecars()
+	c.must(apibed.Apply(t.Context(), c.Config, []byte(`
+{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: sandboxed}, handler: h, overhead: {podFixed: {cpu: 50m}}}
+---
+{apiVersion: v1, kind: LimitRange, metadata: {name: defaults, namespace: `+c.namespace+`}, spec: {limits: [{type: Container, default: {cpu: 2}}]}}`)))
+	c.awaitPod("labels: {app: job, team: data}", requesting("cpu: 500m")+"runtimeClassName: sandboxed",
+		"{.metadata.labels.team} {.status.qosClass} {.spec.overhead.cpu} "+requests+" {.spec.containers[*].resources.limits}",
+		`data-batch BestEffort 50m {"kubernetes.io/batch-cpu":"500"} {"kubernetes.io/batch-cpu":"100"} {"kubernetes.io/batch-cpu":"2k"} {"kubernetes.io/batch-cpu":"100"}`)
+}
+
+func TestReadyProfiles(t *testing.T) {
+	const (
+		asBatch   = `BE 5000 {"kubernetes.io/batch-cpu":"2k","kubernetes.io/batch-memory":"4Gi"`
+		asMid     = `LS 7000 {"kubernetes.io/mid-cpu":"2k","kubernetes.io/mid-memory":"4Gi"`
+		untouched = `0 {"cpu":"2","memory":"4Gi"`
+	)
+	c := newCluster(t)
+	c.start()
+	files, err := os.ReadDir("../packaging/profiles")
+	c.must(err)
+	for _, file := range files {
+		text, err := os.ReadFile("../packaging/profiles/" + file.Name())
+		c.must(err)
+		c.create("ClusterColocationProfile", string(text))
+	}
+	const flink, training = "type: flink-native-kubernetes, app: wordcount, component: ", "training.kubeflow.org/job-name: bert, training.kubeflow.org/replica-type: "
+	for _, shape := range []struct{ labels, device, want string }{
+		{training + "worker", "nvidia.com/gpu: 1", asMid + `,"nvidia.com/gpu":"1"`},
+		{training + "master", "", untouched},
+		{"spark-role: executor, spark-exec-id: '1', spark-app-selector: spark-1", "", asBatch},
+		{"spark-role: driver, spark-app-selector: spark-1", "", untouched},
+		{flink + "taskmanager", "", asMid},
+		{flink + "jobmanager", "", untouched},
+		{"app.kubernetes.io/name: hadoop-yarn, app.kubernetes.io/component: node-manager", "", asBatch},
+		{"app.kubernetes.io/name: hadoop-yarn, app.kubernetes.io/component: resource-manager", "", untouched},
+		{"batch.kubernetes.io/job-name: clip-7, app.kubernetes.io/component: transcode", "", asBatch},
+		{"app.kubernetes.io/component: transcode", "", untouched},
+	} {
+		spec := "containers: [{name: main, image: i, resources: {limits: {cpu: 2, memory: 4Gi, " + shape.device + "}}}]"
+		c.awaitPod("labels: {"+shape.labels+"}", spec, class+" "+requests, shape.want+"}")
+		c.awaitPod("namespace: default, labels: {"+shape.labels+"}", spec, profiles, "")
+	}
+}
+
+func TestIllegalPodsAreRefusedWithTheReason(t *testing.T) {
+	c := newCluster(t)
+	c.start()
+	const lsr = "labels: {koordinator.sh/qosClass: LSR}"
+	for reason, pod := range map[string][2]string{
+		"BE cannot go with priority class koord-prod": {batchLabels, "priorityClassName: koord-prod"},
+		"LSR cannot go with priority class koord-mid": {lsr, requesting("cpu: 1") + "priorityClassName: koord-mid"},
+		`"1500m": an LSR pod gets whole CPUs`:         {lsr, requesting("cpu: 1500m") + "priorityClassName: koord-prod"},
+		"must have QoS BE":                            {"", "initContainers: [{name: init, image: i, resources: {limits: {kubernetes.io/batch-cpu: 1}}}]"},
+		"only the scheduler's stand-ins carry it":     {"annotations: {scheduling.koordinator.sh/reserve-pod: 'true'}", ""},
+	} {
+		c.refused(reason, func() error { _, err := c.tryPod(pod[0], pod[1]); return err })
+	}
+	c.createPod("name: pinned, "+lsr, requesting("cpu: 1")+"priorityClassName: koord-prod")
+	c.refused(`cannot change from "LSR" to ""`, func() error {
+		return c.api.Patch(t.Context(), c.object("Pod", "pinned"), mergePatch("metadata: {labels: null}"), client.DryRunAll)
+	})
+	c.refused("whole CPUs", func() error {
+		return c.api.SubResource("resize").Patch(t.Context(), c.object("Pod", "pinned"), client.RawPatch("application/strategic-merge-patch+json",
+			[]byte(`{"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": "1500m"}}}]}}`)), client.DryRunAll)
+	})
+}
+
+// No manager runs in this test.
+func TestAnAuthorCannotWriteAllocations(t *testing.T) {
+	c := newCluster(t)
+	c.must(apibed.Apply(t.Context(), c.Config, []byte(`
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: owners, namespace: `+c.namespace+`},
+ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: Group, name: owners}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: scheduler},
+ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: headroom-allocator}, subjects: [{kind: User, name: scheduler}]}`)))
+	author, scheduler := c.as(apibed.User{Name: "author", Groups: []string{"owners"}}), c.as(apibed.User{Name: "scheduler", Groups: []string{"owners"}})
+	ctx, dry := t.Context(), client.DryRunAll
+	c.eventually("the author's rights", func() error { return author.Create(ctx, c.pod("name: own, "+batchLabels, "")) })
+
+	for _, key := range extension.ProtectedAnnotations() {
+		reason := "annotation " + key + " may be written only by the scheduler"
+		set := func(value string) client.Patch {
+			return mergePatch("metadata: {annotations: {" + key + ": " + value + "}}")
+		}
+		c.refused(reason, func() error { return author.Create(ctx, c.pod("annotations: {"+key+": x}", ""), dry) })
+		c.refused(reason, func() error { return author.Patch(ctx, c.object("Pod", "own"), set("x"), dry) })
+		c.refused(reason, func() error { return author.Status().Patch(ctx, c.object("Pod", "own"), set("x"), dry) })
+		c.refused(reason, func() error {
+			name := metav1.ObjectMeta{Namespace: c.namespace, Name: "own", Annotations: map[string]string{key: "x"}}
+			return author.SubResource("binding").Create(ctx, &corev1.Pod{ObjectMeta: name}, &corev1.Binding{ObjectMeta: name, Target: corev1.ObjectReference{Name: "a"}}, dry)
+		})
+		c.eventually("the scheduler's rights", func() error { return scheduler.Patch(ctx, c.object("Pod", "own"), set("allocated")) })
+		for _, value := range []string{"x", "null"} {
+			c.refused(reason, func() error { return author.Patch(ctx, c.object("Pod", "own"), set(value), dry) })
+		}
+	}
+	c.must(author.Patch(ctx, c.object("Pod", "own"), mergePatch("metadata: {annotations: {note: fine}, labels: {note: fine}}")))
+	c.refused("cannot change on a live pod", func() error {
+		return author.Patch(ctx, c.object("Pod", "own"), mergePatch("metadata: {labels: {koordinator.sh/qosClass: LS}}"), dry)
+	})
+}

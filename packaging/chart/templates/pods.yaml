@@ -1,0 +1,63 @@
+{{- /*
+The koordlet acts on these annotations as root, so the API server guards them itself: a webhook
+would have to choose between blocking pods and letting forgeries in while the manager is down.
+The list is extension.ProtectedAnnotations.
+*/ -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "headroom.metadata" "headroom-pod-allocations" }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      # A status update can change annotations, and a binding's are copied to its pod.
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [pods, pods/status, pods/binding, bindings]
+  variables:
+    - name: annotations
+      expression: object.metadata.?annotations.orValue({})
+    - name: oldAnnotations
+      expression: "oldObject == null ? {} : oldObject.metadata.?annotations.orValue({})"
+    - name: written
+      expression: >-
+        ['scheduling.koordinator.sh/resource-status', 'scheduling.koordinator.sh/device-allocated',
+        'scheduling.koordinator.sh/reservation-allocated', 'headroom.dev/unmanaged']
+        .filter(key, variables.annotations[?key] != variables.oldAnnotations[?key])
+    - name: reclassified
+      expression: >-
+        oldObject != null && (
+        variables.annotations[?'koordinator.sh/qosClass'] != variables.oldAnnotations[?'koordinator.sh/qosClass'] ||
+        ['koordinator.sh/qosClass', 'koordinator.sh/priority-class', 'koordinator.sh/priority']
+        .exists(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key]))
+    # A mirror pod only repeats a file that root put on the node.
+    - name: trusted
+      expression: >-
+        (oldObject == null && 'system:nodes' in request.userInfo.groups && 'kubernetes.io/config.mirror' in variables.annotations) ||
+        authorizer.group('scheduling.koordinator.sh').resource('allocations').check('create').allowed()
+  validations:
+    - expression: "size(variables.written) == 0 ? true : variables.trusted"
+      reason: Forbidden
+      messageExpression: >-
+        'annotation ' + variables.written[0] + ' may be written only by the scheduler or a cluster administrator;' +
+        ' leave it as it is, or have the ClusterRole headroom-allocator bound to you'
+    - expression: "variables.reclassified ? variables.trusted : true"
+      reason: Forbidden
+      message: koordinator.sh/qosClass, koordinator.sh/priority-class and koordinator.sh/priority cannot change on a live pod; create a new one
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "headroom.metadata" "headroom-pod-allocations" }}
+spec:
+  policyName: headroom-pod-allocations
+  validationActions: [Deny]
+---
+{{- /* No such resource is served. The right to create it is what the policy asks about. */}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "headroom.metadata" "headroom-allocator" }}
+rules:
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [allocations]
+    verbs: [create]

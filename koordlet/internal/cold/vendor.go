@@ -23,6 +23,7 @@ type vendor struct {
 	file         string
 	hierarchical bool // a cgroup's file includes those under it
 	minScans     int
+	scanned      time.Time
 	parse        func(text string, minScans int) (sample.Cold, error)
 }
 
@@ -58,9 +59,10 @@ func (v *vendor) Source() Source { return v.source }
 func (v *vendor) Close() error   { return nil }
 
 func (v *vendor) Scan(ctx context.Context) (Result, error) {
-	if err := sleepUntil(ctx, time.Now().Add(v.config.Age/2)); err != nil {
+	if err := sleepUntil(ctx, v.scanned.Add(v.config.Age/2)); err != nil {
 		return Result{}, err
 	}
+	v.scanned = time.Now()
 	if _, err := v.read(v.config.Mount.Dir(cgroup.Memory, cgroup.Root)); err != nil {
 		return Result{}, err
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"time"
 
@@ -26,7 +25,6 @@ type cpiReading struct {
 
 type cpiReader struct {
 	mount    cgroup.Mount
-	unified  bool // perf_event is on the v2 hierarchy unless it has one of its own
 	events   perf.Events
 	budget   int
 	rotation *perf.Rotation
@@ -36,20 +34,7 @@ type cpiReader struct {
 }
 
 func newCPIReader(mount cgroup.Mount, events perf.Events, budget int, feed *sample.Feed, now func() time.Time) *cpiReader {
-	_, hasUnified := mount.UnifiedDir(cgroup.Root)
-	_, noOwnHierarchy := os.Stat(mount.Dir(cgroup.PerfEvent, cgroup.Root))
-	return &cpiReader{
-		mount: mount, unified: hasUnified && noOwnHierarchy != nil,
-		events: events, budget: budget, rotation: perf.NewRotation(events, budget), feed: feed, now: now,
-	}
-}
-
-func (r *cpiReader) dir(path cgroup.Path) string {
-	if r.unified {
-		dir, _ := r.mount.UnifiedDir(path)
-		return dir
-	}
-	return r.mount.Dir(cgroup.PerfEvent, path)
+	return &cpiReader{mount: mount, events: events, budget: budget, rotation: perf.NewRotation(events, budget), feed: feed, now: now}
 }
 
 func (r *cpiReader) read(snapshot *inventory.Snapshot) cpiReading {
@@ -68,7 +53,7 @@ func (r *cpiReader) read(snapshot *inventory.Snapshot) cpiReading {
 	latest := r.feed.Latest()
 	for _, pod := range snapshot.Pods {
 		for _, container := range pod.Containers {
-			targets = append(targets, perf.Target{Dir: r.dir(container.Cgroup), Busy: isBusy(latest.Pod(pod.Facts.UID), container.ID)})
+			targets = append(targets, perf.Target{Dir: perf.Dir(r.mount, container.Cgroup), Busy: isBusy(latest.Pod(pod.Facts.UID), container.ID)})
 			paths = append(paths, container.Cgroup)
 		}
 	}
@@ -90,7 +75,7 @@ func (r *cpiReader) probe(cpus cpuset.CPUSet) status {
 	if r.budget == 0 {
 		return missing("TurnedOff", "--cpi-descriptors is 0")
 	}
-	counter, err := perf.Open(r.dir(cgroup.Root), cpuset.New(cpus.List()[0]), r.events, r.now())
+	counter, err := perf.Open(perf.Dir(r.mount, cgroup.Root), cpuset.New(cpus.List()[0]), r.events, r.now())
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		return missing("Forbidden", err.Error()+"; it takes CAP_PERFMON, and no seccomp rule against it")

@@ -2,29 +2,17 @@ package kubelet
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"headroom.dev/headroom/internal/topology/topologytest"
+	"headroom.dev/headroom/koordlet/internal/cgroup/cgrouptest"
 )
 
-func writeTree(t *testing.T, files map[string]string) string {
-	root := t.TempDir()
-	for name, text := range files {
-		name = filepath.Join(root, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, []byte(text), 0o644)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	return root
-}
-
 func TestCPUStateUnitesAPodsContainers(t *testing.T) {
-	root := writeTree(t, map[string]string{
+	root := cgrouptest.Write(t, t.TempDir(), map[string]string{
 		"cpu_manager_state": `{"policyName":"static","defaultCpuSet":"0,5-7","entries":{"u":{"a":"1-2","b":"3"},"v":{"a":"4"}},"checksum":1}`,
 	})
 	state, err := ReadCPUState(root)
@@ -43,7 +31,7 @@ func TestCPUStateUnitesAPodsContainers(t *testing.T) {
 
 func TestFlagsBeatDropInsWhichBeatTheFile(t *testing.T) {
 	args := []string{"kubelet", "--v", "2", "--config", "/etc/k.yaml", "--fail-swap-on", "--config-dir=conf.d", "--system-reserved=cpu=500m"}
-	proc := writeTree(t, map[string]string{
+	proc := cgrouptest.Write(t, t.TempDir(), map[string]string{
 		// A kubelet inside a pod, with a root directory of its own.
 		"10/comm": "kubelet\n", "10/cmdline": "kubelet\x00--reserved-cpus=0-7\x00", "10/root/var/lib/kubelet/x": "",
 
@@ -67,7 +55,7 @@ func TestFlagsBeatDropInsWhichBeatTheFile(t *testing.T) {
 }
 
 func TestWithoutAKubeletProcess(t *testing.T) {
-	root := writeTree(t, map[string]string{"config.yaml": "reservedSystemCPUs: 0"})
+	root := cgrouptest.Write(t, t.TempDir(), map[string]string{"config.yaml": "reservedSystemCPUs: 0"})
 	if got, err := ReadConfig(t.TempDir(), root); err != nil || got.ReservedSystemCPUs != "0" {
 		t.Errorf("got %+v, %v", got, err)
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 	"k8s.io/utils/cpuset"
 
+	"headroom.dev/headroom/koordlet/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/sample"
 )
 
@@ -42,18 +43,26 @@ type group struct {
 
 type reading struct{ enabled, running, cycles, instructions uint64 }
 
-// Open starts counting the cgroup at dir, in the perf_event hierarchy or in v2's.
+// Dir is the directory that names a cgroup to perf: in the v2 hierarchy, unless perf_event has one of its own.
+func Dir(mount cgroup.Mount, path cgroup.Path) string {
+	if unified, hasUnified := mount.UnifiedDir(path); hasUnified && unix.Access(mount.Dir(cgroup.PerfEvent, cgroup.Root), unix.F_OK) != nil {
+		return unified
+	}
+	return mount.Dir(cgroup.PerfEvent, path)
+}
+
+// Open starts counting the cgroup whose Dir is dir.
 func Open(dir string, cpus cpuset.CPUSet, events Events, now time.Time) (*Counter, error) {
-	cgroup, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	dirFD, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", dir, err)
 	}
-	defer unix.Close(cgroup)
+	defer unix.Close(dirFD)
 	counter := &Counter{readAt: now}
 	err = errors.New("no CPU")
 	for _, cpu := range cpus.List() {
 		var g group
-		switch g, err = openGroup(cgroup, cpu, events); err {
+		switch g, err = openGroup(dirFD, cpu, events); err {
 		case nil:
 			counter.groups = append(counter.groups, g)
 		case unix.ENODEV, unix.ENOENT: // gone offline, or a kind of core without these events
@@ -68,7 +77,7 @@ func Open(dir string, cpus cpuset.CPUSet, events Events, now time.Time) (*Counte
 	return counter, nil
 }
 
-func openGroup(cgroup, cpu int, events Events) (group, error) {
+func openGroup(dirFD, cpu int, events Events) (group, error) {
 	open := func(config uint64, leader int) (int, error) {
 		attr := unix.PerfEventAttr{
 			Type:        events.Type,
@@ -79,7 +88,7 @@ func openGroup(cgroup, cpu int, events Events) (group, error) {
 		if leader < 0 {
 			attr.Bits = unix.PerfBitDisabled // until its member is there
 		}
-		return unix.PerfEventOpen(&attr, cgroup, cpu, leader, unix.PERF_FLAG_PID_CGROUP|unix.PERF_FLAG_FD_CLOEXEC)
+		return unix.PerfEventOpen(&attr, dirFD, cpu, leader, unix.PERF_FLAG_PID_CGROUP|unix.PERF_FLAG_FD_CLOEXEC)
 	}
 	leader, err := open(events.Cycles, -1)
 	if err != nil {

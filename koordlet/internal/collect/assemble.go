@@ -173,7 +173,7 @@ func (r *readings) numa(machine *topology.Topology, node, system *sample.Usage) 
 
 func (r *readings) capabilities() []sample.Capability {
 	return []sample.Capability{
-		r.host.usageStatus.and(r.cpu.usageStatus).as(slo.ConditionUsage),
+		r.host.usageStatus.and(r.cpu.usageStatus).and(r.detail.status).as(slo.ConditionUsage),
 		r.host.pressureStatus.as(slo.ConditionNodePressure),
 		r.cpu.pressureStatus.as(slo.ConditionPodPressure),
 		r.cpi.status.as(slo.ConditionCPI),

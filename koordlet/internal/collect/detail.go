@@ -12,9 +12,9 @@ import (
 type detailReading struct {
 	groups map[cgroup.Path]sample.Usage
 	// unlisted is the memory under kubepods that is no known pod's or host application's. It counts as the system's.
-	unlisted   *sample.Memory
-	numa       map[int]numaMemory
-	diskStatus status
+	unlisted           *sample.Memory
+	numa               map[int]numaMemory
+	status, diskStatus status
 }
 
 type numaMemory struct {
@@ -31,7 +31,7 @@ type detailReader struct {
 
 func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 	defer r.cgroups.Sweep()
-	reading := detailReading{groups: make(map[cgroup.Path]sample.Usage, 3*len(snapshot.Pods))}
+	reading := detailReading{status: measured(""), groups: make(map[cgroup.Path]sample.Usage, 3*len(snapshot.Pods))}
 	disks := cgroupstat.Disks{}
 	for _, number := range hoststat.PhysicalDisks(r.sysRoot) {
 		disks[number] = true

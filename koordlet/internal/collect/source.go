@@ -35,6 +35,7 @@ type reading[T any] struct {
 // scheduled is a source of any type.
 type scheduled interface {
 	start(now time.Time, snapshot *inventory.Snapshot) <-chan struct{}
+	busy() bool
 	stop(patience <-chan struct{})
 }
 

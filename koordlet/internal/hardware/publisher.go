@@ -44,16 +44,27 @@ func (p *Publisher) Capabilities() []sample.Capability {
 	return nil
 }
 
-// Run publishes until ctx ends.
-func (p *Publisher) Run(ctx context.Context, client *kube.Client) error {
+type (
+	topologyKeeper = keeper[nrt.NodeResourceTopology, *nrt.NodeResourceTopology]
+	deviceKeeper   = keeper[scheduling.Device, *scheduling.Device]
+)
+
+func newKeepers(log *slog.Logger, client *kube.Client) (*topologyKeeper, *deviceKeeper, error) {
 	topologies, topologyErr := kube.Resource[nrt.NodeResourceTopology, nrt.NodeResourceTopologyList](client, nrt.SchemeGroupVersion.WithResource("noderesourcetopologies"), "")
 	devices, deviceErr := kube.Resource[scheduling.Device, scheduling.DeviceList](client, scheduling.GroupVersion.WithResource("devices"), "")
 	if err := errors.Join(topologyErr, deviceErr); err != nil {
+		return nil, nil, err
+	}
+	return &topologyKeeper{log: log, kind: "NodeResourceTopology", client: topologies.Client, merge: mergeTopology},
+		&deviceKeeper{log: log, kind: "Device", client: devices.Client, merge: mergeDevices}, nil
+}
+
+// Run publishes until ctx ends.
+func (p *Publisher) Run(ctx context.Context, client *kube.Client) error {
+	topologies, devices, err := newKeepers(p.log, client)
+	if err != nil {
 		return err
 	}
-	topologyKeeper := keeper[nrt.NodeResourceTopology, *nrt.NodeResourceTopology]{log: p.log, kind: "NodeResourceTopology", client: topologies.Client, merge: mergeTopology}
-	deviceKeeper := keeper[scheduling.Device, *scheduling.Device]{log: p.log, kind: "Device", client: devices.Client, merge: mergeDevices}
-
 	var machine *topology.Topology
 	var model topology.Model
 	var modelErr error
@@ -65,11 +76,11 @@ func (p *Publisher) Run(ctx context.Context, client *kube.Client) error {
 				machine = snapshot.Topology
 				model, modelErr = topology.ReadModel(p.options.ProcRoot, p.options.SysRoot)
 			}
-			topologyKeeper.keep(ctx, snapshot.Node, describeTopology(snapshot, model), true)
+			topologies.keep(ctx, snapshot.Node, describeTopology(snapshot, model), true)
 			if s := p.options.Samples.Latest(); s != nil && s.Devices != nil {
-				deviceKeeper.keep(ctx, snapshot.Node, describeDevices(s.Devices), len(s.Devices.List) > 0)
+				devices.keep(ctx, snapshot.Node, describeDevices(s.Devices), len(s.Devices.List) > 0)
 			}
-			p.state.Store(capability(machine, errors.Join(modelErr, topologyKeeper.err, deviceKeeper.err)))
+			p.state.Store(capability(machine, errors.Join(modelErr, topologies.err, devices.err)))
 		}
 		select {
 		case <-ctx.Done():

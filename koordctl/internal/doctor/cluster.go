@@ -57,7 +57,7 @@ func (e *exam) clusterChecks(ctx context.Context) []Check {
 	if crds.Status == OK && rights.Status != Fail {
 		report = e.checkNodeMetric(ctx, client)
 	}
-	return []Check{api, crds, rights, report, e.checkRestart(ctx, client)}
+	return []Check{api, crds, rights, report, checkRestart(ctx, client)}
 }
 
 func checkCRDs(ctx context.Context, client *kubeapi.NodeClient, needs needs) Check {
@@ -141,9 +141,9 @@ func judgeNodeMetric(metric *slo.NodeMetric, now time.Time) Check {
 	return ok(name, detail)
 }
 
-func (e *exam) checkRestart(ctx context.Context, client *kubeapi.NodeClient) Check {
+func checkRestart(ctx context.Context, client *kubeapi.NodeClient) Check {
 	const name = "restart"
-	victims, err := readmit.Check(ctx, client, e.kubelet)
+	victims, err := readmit.Check(ctx, client)
 	switch {
 	case err != nil:
 		return skipped(name, err.Error())

@@ -35,7 +35,7 @@ type Host interface {
 	Unit(ctx context.Context, name string) (Unit, error)
 	Systemctl(ctx context.Context, args ...string) error
 	// RestoreCgroups puts back every value that the stopped koordlet wrote.
-	RestoreCgroups(ctx context.Context) error
+	RestoreCgroups(ctx context.Context, flags ...string) error
 
 	// Connections lists the Unix sockets that a process is a client of.
 	Connections(pid int) ([]string, error)

@@ -30,7 +30,7 @@ type Unit struct {
 func (u Unit) Active() bool { return u.State == "active" || u.State == "reloading" }
 
 // Stopped reports whether the unit is down on purpose, as opposed to up, failed or restarting.
-func (u Unit) Stopped() bool { return !u.Loaded || u.State == "inactive" || u.State == "deactivating" }
+func (u Unit) Stopped() bool { return !u.Loaded || u.State == "inactive" }
 
 // Unit implements Host. It uses systemctl, which unlike a D-Bus client also works without dbus-daemon.
 func (m Machine) Unit(ctx context.Context, name string) (Unit, error) {
@@ -83,7 +83,7 @@ func (Machine) Systemctl(ctx context.Context, args ...string) error {
 }
 
 // RestoreCgroups implements Host.
-func (Machine) RestoreCgroups(ctx context.Context) error {
+func (Machine) RestoreCgroups(ctx context.Context, flags ...string) error {
 	// A package script's PATH may not hold the directory that both programs are in.
 	program := "koordlet"
 	if self, err := os.Executable(); err == nil {
@@ -91,7 +91,7 @@ func (Machine) RestoreCgroups(ctx context.Context) error {
 			program = sibling
 		}
 	}
-	_, err := run(ctx, program, "restore")
+	_, err := run(ctx, program, append([]string{"restore"}, flags...)...)
 	return err
 }
 

@@ -19,6 +19,9 @@ import (
 	"headroom.dev/headroom/koordctl/internal/unitfile"
 )
 
+// SpareRuntime is a second containerd on every node, which has no pods.
+const SpareRuntime = "/run/spare/containerd.sock"
+
 // kubeletPID is where the kubelet's process IDs start.
 const kubeletPID = 100
 
@@ -231,11 +234,11 @@ func (n *Node) Systemctl(ctx context.Context, args ...string) error {
 }
 
 // RestoreCgroups implements host.Host.
-func (n *Node) RestoreCgroups(context.Context) error {
+func (n *Node) RestoreCgroups(_ context.Context, flags ...string) error {
 	if n.Units[host.KoordletUnit].Active() {
 		return errors.New("the koordlet is running")
 	}
-	return n.step("koordlet restore")
+	return n.step(append([]string{"koordlet restore"}, flags...)...)
 }
 
 // Connections implements host.Host.
@@ -258,7 +261,7 @@ func (n *Node) Runtime(_ context.Context, endpoint string) (string, error) {
 	if n.Files().IsProxy(endpoint) && n.Units[host.ProxyServiceUnit].Active() {
 		endpoint = n.Backend
 	}
-	if !n.Files().SameSocket(endpoint, n.RuntimeEndpoint) {
+	if !n.Files().SameSocket(endpoint, n.RuntimeEndpoint) && !n.Files().SameSocket(endpoint, SpareRuntime) {
 		return "", fmt.Errorf("dial %s: %w", endpoint, fs.ErrNotExist)
 	}
 	return "containerd v2", nil

@@ -2,6 +2,8 @@
 //
 // A starting kubelet admits its pods again, oldest first, against the Node object as it is then.
 // A pod that no longer fits is stopped and marked Failed, however long it has been running.
+// Extended resources are not reset by a restart: that needs an empty device-plugins directory,
+// and a kubelet that has run leaves its socket there.
 package readmit
 
 import (
@@ -18,7 +20,6 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"headroom.dev/headroom/koordctl/internal/kubeapi"
-	"headroom.dev/headroom/koordctl/internal/kubelet"
 )
 
 // criticalPriority is where the kubelet starts evicting others to make room for a pod.
@@ -40,8 +41,8 @@ func Describe(victims []Victim) string {
 	return text.String()
 }
 
-// Check reads the node and its pods, and returns the pods that a restart of k would kill.
-func Check(ctx context.Context, client *kubeapi.NodeClient, k kubelet.Kubelet) ([]Victim, error) {
+// Check reads the node and its pods, and returns the pods that a restart would kill.
+func Check(ctx context.Context, client *kubeapi.NodeClient) ([]Victim, error) {
 	node, err := client.Node(ctx, client.NodeName)
 	if err != nil {
 		return nil, err
@@ -50,14 +51,11 @@ func Check(ctx context.Context, client *kubeapi.NodeClient, k kubelet.Kubelet) (
 	if err != nil {
 		return nil, err
 	}
-	// The kubelet keeps this file under its usual directory whatever --root-dir says.
-	const checkpoint = "/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint"
-	return Victims(node, pods, k.Layout != nil && !k.Layout.Files().Exists(checkpoint)), nil
+	return Victims(node, pods), nil
 }
 
-// Victims replays admission. With zeroesExtended, the kubelet starts by setting extended resources to 0,
-// which it does when it has no device-plugin checkpoint.
-func Victims(node *corev1.Node, pods []corev1.Pod, zeroesExtended bool) []Victim {
+// Victims replays admission.
+func Victims(node *corev1.Node, pods []corev1.Pod) []Victim {
 	pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
 		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 	})
@@ -71,7 +69,7 @@ func Victims(node *corev1.Node, pods []corev1.Pod, zeroesExtended bool) []Victim
 	for _, pod := range pods {
 		requests := podresource.PodRequests(&pod, podresource.PodResourcesOptions{UseStatusResources: true})
 		requests[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
-		reason := cmp.Or(shortage(node.Status.Allocatable, used, requests, zeroesExtended), mismatch(node, &pod))
+		reason := cmp.Or(shortage(node.Status.Allocatable, used, requests), mismatch(node, &pod))
 		switch {
 		case reason == "":
 			for name, request := range requests {
@@ -93,19 +91,16 @@ func rank(pod *corev1.Pod) int {
 	return 1
 }
 
-func shortage(allocatable, used, requests corev1.ResourceList, zeroesExtended bool) string {
+func shortage(allocatable, used, requests corev1.ResourceList) string {
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		request, taken := requests[name], used[name]
 		limit, advertised := allocatable[name]
-		switch {
-		case request.IsZero(), isExtended(name) && !advertised:
+		if request.IsZero() || isExtended(name) && !advertised {
 			continue
-		case isExtended(name) && zeroesExtended:
-			return fmt.Sprintf("needs %s of %s, which a kubelet without a device-plugin checkpoint resets to 0", &request, name)
 		}
 		free := limit.DeepCopy()
 		if free.Sub(taken); request.Cmp(free) > 0 {
-			return fmt.Sprintf("needs %s of %s, but the node has %s and pods admitted before it take %s", &request, name, &limit, &taken)
+			return fmt.Sprintf("needs %s of %s, with %s left of the node's %s", &request, name, &free, &limit)
 		}
 	}
 	return ""

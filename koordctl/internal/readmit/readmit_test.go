@@ -45,13 +45,11 @@ func TestVictims(t *testing.T) {
 	for name, c := range map[string]struct {
 		allocatable string
 		pods        []corev1.Pod
-		zeroes      bool
 		want        []string
 	}{
 		"an exact fit":                   {allocatable: batch + "=800", pods: two()},
 		"the newer pod loses":            {allocatable: batch + "=799", pods: two(), want: []string{"new"}},
 		"batch is no longer advertised":  {pods: two(), want: []string{"old", "new"}},
-		"batch is never reset":           {allocatable: batch + "=800", pods: two(), zeroes: true},
 		"a finished pod takes no room":   {allocatable: batch + "=400", pods: two(func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded })},
 		"a terminating pod takes room":   {allocatable: batch + "=400", pods: two(terminating), want: []string{"new"}},
 		"a terminating pod is no victim": {pods: two(terminating), want: []string{"new"}},
@@ -64,16 +62,15 @@ func TestVictims(t *testing.T) {
 		"a critical pod pushes out an older one": {allocatable: "memory=1Gi", want: []string{"old"},
 			pods: []corev1.Pod{pod("old", 2, "memory=1Gi"), pod("dns", 1, "memory=1Mi", func(p *corev1.Pod) { p.Spec.Priority = new(int32(criticalPriority)) })}},
 		"too many pods": {allocatable: batch + "=800 pods=1", pods: two(), want: []string{"new"}},
-		"an absent extended resource is let pass": {pods: []corev1.Pod{pod("a", 1, "example.com/x=1")}, zeroes: true},
-		"an extended resource is kept":            {allocatable: "example.com/x=1", pods: []corev1.Pod{pod("a", 1, "example.com/x=1")}},
-		"an extended resource is reset":           {allocatable: "example.com/x=1", pods: []corev1.Pod{pod("a", 1, "example.com/x=1")}, zeroes: true, want: []string{"a"}},
+		"an absent extended resource is let pass": {pods: []corev1.Pod{pod("a", 1, "example.com/x=1")}},
+		"an extended resource has run out":        {allocatable: "example.com/x=0", pods: []corev1.Pod{pod("a", 1, "example.com/x=1")}, want: []string{"a"}},
 		"a label has gone": {allocatable: batch + "=400", want: []string{"old"},
 			pods: two(func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"pool": "batch"} })},
 	} {
 		t.Run(name, func(t *testing.T) {
 			node := &corev1.Node{Status: corev1.NodeStatus{Allocatable: list("pods=110 " + c.allocatable)}}
 			var got []string
-			for _, victim := range Victims(node, c.pods, c.zeroes) {
+			for _, victim := range Victims(node, c.pods) {
 				got = append(got, victim.Name)
 			}
 			if diff := cmp.Diff(c.want, got); diff != "" {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"headroom.dev/headroom/koordctl/internal/host"
 	"headroom.dev/headroom/koordctl/internal/kubelet"
@@ -75,10 +74,19 @@ func (r *run) planDisable(ctx context.Context) (plan disablePlan, manual error) 
 	if manual == nil {
 		files, plan.runtime = layout.Files(), layout.Endpoint()
 		plan.restart = !k.Unit.Stopped() && (usesProxy || r.journal.RestartPending)
-	} else if !usesProxy && !slices.ContainsFunc(r.journal.Edits, func(e kubelet.Record) bool { return k.Found() && namesProxy(files, e.Path) }) {
-		manual = nil
+		plan.changes = r.changes(files)
+		return plan, nil
 	}
 	plan.changes = r.changes(files)
+	for _, edit := range r.journal.Edits {
+		if namesProxy(files, edit.Path) {
+			r.say("Warning: %s has changed since it was edited, and still names the proxy.", edit.Path)
+			usesProxy = usesProxy || k.Found()
+		}
+	}
+	if !usesProxy {
+		return plan, nil
+	}
 	return plan, manual
 }
 
@@ -89,13 +97,11 @@ func (r *run) checkDisable(ctx context.Context, plan disablePlan) (healthy bool,
 	}
 	_, unhealthy := r.kubeletHealth(ctx, kubelet.RouteUnknown)
 	if _, err := r.runtimeAt(ctx, plan.runtime); err != nil {
-		problem := fmt.Errorf("the container runtime does not answer at %s: %w", plan.runtime, err)
-		if _, proxyErr := r.runtimeAt(ctx, host.ProxyEndpoint); proxyErr != nil {
-			r.say("Warning: %v", problem)
-			unhealthy = problem
-		} else if err := r.refuse(problem, "The proxy leads to another one. Give the kubelet that endpoint by hand, or run: koordctl disable --force"); err != nil {
-			return false, err
-		}
+		unhealthy = err
+		r.say("Warning: the container runtime does not answer at %s: %v", plan.runtime, err)
+	}
+	if err := r.checkSameRuntime(ctx, plan.runtime, "disable"); err != nil {
+		return false, err
 	}
 	killed, unknown := r.victims(ctx)
 	if unknown != nil {

@@ -3,6 +3,7 @@ package repoint
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -104,6 +105,7 @@ func TestDisableAfterKubeadmReset(t *testing.T) {
 }
 
 func TestDisableReturnsToTheProxyIfTheKubeletFailsWithoutIt(t *testing.T) {
+	t.Parallel()
 	n, original := enabledNode(t, "drop-in-new")
 	enabled := kubeletFiles(n)
 	n.Sick = func() bool { return n.Live != host.ProxyEndpoint }
@@ -113,11 +115,23 @@ func TestDisableReturnsToTheProxyIfTheKubeletFailsWithoutIt(t *testing.T) {
 	checkDisabled(t, n, original)
 }
 
-func TestDisableRefusesAnEndpointThatIsGone(t *testing.T) {
-	n, _ := enabledNode(t, "config-file")
-	n.RuntimeEndpoint, n.Backend = "/moved.sock", "/moved.sock"
-	expect(t, n, Disable, ExitRefused, "does not answer at unix:///data/containerd.sock")
+func TestNeitherCommandMovesPodsToAnotherRuntime(t *testing.T) {
+	n, _ := enabledNode(t, "kubeadm-instance")
+	n.Write(hosttest.Tree{"/etc/default/kubelet": "KUBELET_EXTRA_ARGS=--container-runtime-endpoint=" + hosttest.SpareRuntime})
+	for _, do := range []action{Enable, Disable} {
+		expect(t, n, do, ExitRefused, "this would send it to "+hosttest.SpareRuntime)
+	}
 	checkNoSteps(t, n)
+}
+
+func TestRestoreFollowsTheKoordletsStateDirectory(t *testing.T) {
+	n, _ := enabledNode(t, "config-file")
+	n.Write(hosttest.Tree{"/koordlet.service": "[Service]\nEnvironment=\"ARGS=--dry-run --state-dir /data/k\"\nExecStart=/usr/bin/koordlet $ARGS"})
+	n.Units[host.KoordletUnit].Files = []string{"/koordlet.service"}
+	expect(t, n, Disable, 0, "Disabled")
+	if !slices.Contains(n.Steps, "koordlet restore --state-dir=/data/k") {
+		t.Errorf("steps: %q", n.Steps)
+	}
 }
 
 func TestDisableGivesStepsForAKubeletChangedByHand(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,6 +35,9 @@ type enablePlan struct {
 func (r *run) enable(ctx context.Context) error {
 	if !r.kubelet.Found() {
 		return fmt.Errorf("no kubelet was found: none is running, and %w", r.kubelet.Manual)
+	}
+	if errors.Is(r.kubelet.Manual, fs.ErrNotExist) && !r.kubelet.Unit.Active() {
+		return fmt.Errorf("the kubelet is not set up: %w; join the node to its cluster first", r.kubelet.Manual)
 	}
 	if r.kubelet.Manual != nil {
 		return r.manualEnable(ctx, r.kubelet.Manual)
@@ -84,6 +88,9 @@ func (r *run) planEnable(ctx context.Context, pointed *kubelet.Layout, edits []k
 	var err error
 	if plan.runtimeName, err = r.runtimeAt(ctx, plan.runtime); err != nil {
 		return plan, fmt.Errorf("the container runtime does not answer at %s: %w; start it, and run this again", plan.runtime, err)
+	}
+	if err := r.checkSameRuntime(ctx, plan.runtime, "enable"); err != nil {
+		return plan, err
 	}
 	plan.environment = environment(plan.runtime, layout, cmp.Or(r.NodeName, layout.NodeName))
 	if plan.services, err = r.planServices(ctx, plan.environment); err != nil {

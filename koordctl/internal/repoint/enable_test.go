@@ -3,6 +3,7 @@ package repoint
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -71,18 +72,23 @@ func TestEnableRefusesBeforeChangingAnything(t *testing.T) {
 		status  int
 		text    string
 	}{
-		"pods would fail re-admission": {func(n *hosttest.Node) { n.API.Overcommit() }, ExitRefused, "jobs/spark-1: needs 400 of kubernetes.io/batch-cpu"},
-		"API server down":              {func(n *hosttest.Node) { n.API.Close() }, ExitRefused, "cannot tell whether running pods would survive"},
-		"kubelet unhealthy":            {func(n *hosttest.Node) { n.Sick = func() bool { return true } }, ExitRefused, "not healthy as it is"},
-		"runtime down":                 {func(n *hosttest.Node) { n.RuntimeEndpoint = "/gone.sock" }, 1, "does not answer at unix:///data/containerd.sock"},
-		"units not installed":          {func(n *hosttest.Node) { delete(n.Units, host.ProxySocketUnit) }, 1, "install the node package"},
-		"no kubelet":                   {func(n *hosttest.Node) { delete(n.Units, kubelet.DefaultUnit) }, 1, "--kubelet-unit"},
-		"CRI-O":                        {func(n *hosttest.Node) { replace(n, "/data/containerd.sock", "/var/run/crio/crio.sock") }, 1, "Use NRI instead"},
-		"TCP endpoint":                 {func(n *hosttest.Node) { replace(n, "unix:///data/containerd.sock", "tcp://localhost:1") }, 1, "not a Unix socket"},
-		"config does not parse":        {func(n *hosttest.Node) { replace(n, "100Mi}", "100Mi") }, ExitManual, config + ": yaml: line"},
-		"newer journal":                {func(n *hosttest.Node) { n.Write(hosttest.Tree{journalPath: `{"version": 2}`}) }, 1, "too old"},
-		"damaged journal":              {func(n *hosttest.Node) { n.Write(hosttest.Tree{journalPath: `{"vers`}) }, 1, "delete it"},
-		"another run":                  {func(n *hosttest.Node) { unlock, _ := n.Lock(); t.Cleanup(unlock) }, 1, "another koordctl"},
+		"pods would fail re-admission":  {func(n *hosttest.Node) { n.API.Overcommit() }, ExitRefused, "jobs/spark-1: needs 400 of kubernetes.io/batch-cpu"},
+		"API server down":               {func(n *hosttest.Node) { n.API.Close() }, ExitRefused, "cannot tell whether running pods would survive"},
+		"kubelet unhealthy":             {func(n *hosttest.Node) { n.Sick = func() bool { return true } }, ExitRefused, "not healthy as it is"},
+		"runtime down":                  {func(n *hosttest.Node) { n.RuntimeEndpoint = "/gone.sock" }, 1, "does not answer at unix:///data/containerd.sock"},
+		"units not installed":           {func(n *hosttest.Node) { delete(n.Units, host.ProxySocketUnit) }, 1, "install the node package"},
+		"no kubelet":                    {func(n *hosttest.Node) { delete(n.Units, kubelet.DefaultUnit) }, 1, "--kubelet-unit"},
+		"files changed since the start": {func(n *hosttest.Node) { replace(n, "/data/containerd.sock", hosttest.SpareRuntime) }, ExitRefused, "changed since it started"},
+		"node not joined": {func(n *hosttest.Node) {
+			n.Units[kubelet.DefaultUnit].State = "activating"
+			_ = os.Remove(n.Files().Path(config))
+		}, 1, "join the node"},
+		"CRI-O":                 {func(n *hosttest.Node) { replace(n, "/data/containerd.sock", "/var/run/crio/crio.sock") }, 1, "Use NRI instead"},
+		"TCP endpoint":          {func(n *hosttest.Node) { replace(n, "unix:///data/containerd.sock", "tcp://localhost:1") }, 1, "not a Unix socket"},
+		"config does not parse": {func(n *hosttest.Node) { replace(n, "100Mi}", "100Mi") }, ExitManual, config + ": yaml: line"},
+		"newer journal":         {func(n *hosttest.Node) { n.Write(hosttest.Tree{journalPath: `{"version": 2}`}) }, 1, "too old"},
+		"damaged journal":       {func(n *hosttest.Node) { n.Write(hosttest.Tree{journalPath: `{"vers`}) }, 1, "delete it"},
+		"another run":           {func(n *hosttest.Node) { unlock, _ := n.Lock(); t.Cleanup(unlock) }, 1, "another koordctl"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := hosttest.New(t, "config-file")
@@ -109,6 +115,7 @@ func TestForceOverridesReadmission(t *testing.T) {
 }
 
 func TestEnableRollsBack(t *testing.T) {
+	t.Parallel()
 	after := func(n *hosttest.Node, step string, do func()) {
 		n.BeforeStep = func(now string) error {
 			if now == step {
@@ -129,11 +136,15 @@ func TestEnableRollsBack(t *testing.T) {
 		"proxy leads nowhere": {func(n *hosttest.Node) {
 			n.Write(hosttest.Tree{proxyEnvironmentPath: "RUNTIME_ENDPOINT=/elsewhere.sock"})
 		}, 1, "the proxy does not answer", 0},
+		"proxy leads to another runtime": {func(n *hosttest.Node) {
+			n.Write(hosttest.Tree{proxyEnvironmentPath: "RUNTIME_ENDPOINT=" + hosttest.SpareRuntime})
+		}, 1, "remove the override", 0},
 		"capacity shrinks once the koordlet reports": {func(n *hosttest.Node) {
 			after(n, "start "+host.KoordletUnit, n.API.Overcommit)
 		}, ExitRefused, "jobs/spark-1", 0},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			n := hosttest.New(t, "kubeadm-instance")
 			c.arrange(n)
 			original := n.Tree()
@@ -149,6 +160,7 @@ func TestEnableRollsBack(t *testing.T) {
 }
 
 func TestEnableRollsBackWhenTheNodeGoesNotReady(t *testing.T) {
+	t.Parallel()
 	n := hosttest.New(t, "kubeadm-instance")
 	original := n.Tree()
 	n.BeforeStep = func(step string) error {
@@ -157,11 +169,12 @@ func TestEnableRollsBackWhenTheNodeGoesNotReady(t *testing.T) {
 		}
 		return nil
 	}
-	expect(t, n, Enable, 1, "not Ready: runtime is down", func(o *Options) { o.Timeout = 2 * time.Second })
+	expect(t, n, Enable, 1, "not Ready: runtime is down", impatient)
 	checkDisabled(t, n, original)
 }
 
 func TestEnableRollsBackAKubeletThatKeepsExiting(t *testing.T) {
+	t.Parallel()
 	n := hosttest.New(t, "unit-bare")
 	original := n.Tree()
 	n.Sick = func() bool {

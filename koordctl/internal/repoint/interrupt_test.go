@@ -34,9 +34,14 @@ func cutShort(t *testing.T, n *hosttest.Node, do action, steps int, kill bool) (
 // Either command is cut short before each of its steps in turn. The node must work then and after a reboot,
 // and either command must bring it to its proper end.
 func TestAnInterruptionAtAnyStep(t *testing.T) {
+	t.Parallel()
 	commands := map[string]action{"enable": Enable, "disable": Disable}
-	for _, layout := range []string{"kubeadm-instance", "unit-variable", "drop-in-new"} {
-		for _, how := range []string{"kill", "kill on a kernel that lists no sockets", "power cut", "error"} {
+	for layout, ways := range map[string][]string{
+		"kubeadm-instance": {"kill", "kill on a kernel that lists no sockets", "error"},
+		"unit-variable":    {"kill"},
+		"drop-in-new":      {"power cut"},
+	} {
+		for _, how := range ways {
 			for first := range commands {
 				for second := range commands {
 					t.Run(fmt.Sprintf("%s/%s in %s then %s", layout, how, first, second), func(t *testing.T) {

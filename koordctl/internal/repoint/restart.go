@@ -23,7 +23,7 @@ func (r *run) victims(ctx context.Context) (killed, unknown error) {
 	}
 	var victims []readmit.Victim
 	if err == nil {
-		victims, err = readmit.Check(ctx, client, r.kubelet)
+		victims, err = readmit.Check(ctx, client)
 	}
 	if apierrors.IsNotFound(err) {
 		err = fmt.Errorf("%w (give its name with --node-name)", err)
@@ -85,8 +85,8 @@ func (r *run) awaitKubelet(ctx context.Context, want kubelet.Route) error {
 }
 
 // kubeletHealth takes one look, and returns the healthy process.
-func (r *run) kubeletHealth(ctx context.Context, want kubelet.Route) (pid int, err error) {
-	ctx, cancel := context.WithTimeout(ctx, r.Cluster.RequestTimeout)
+func (r *run) kubeletHealth(whole context.Context, want kubelet.Route) (pid int, err error) {
+	ctx, cancel := context.WithTimeout(whole, r.Cluster.RequestTimeout)
 	defer cancel()
 	k := r.kubelet
 	unit, err := r.host.Unit(ctx, r.KubeletUnit)
@@ -108,10 +108,13 @@ func (r *run) kubeletHealth(ctx context.Context, want kubelet.Route) (pid int, e
 		return 0, errors.New("it still uses the proxy")
 	}
 	if r.wasReady {
-		// An API server that has gone away says nothing about this kubelet.
+		// An API server that has gone away says nothing about this kubelet, and must not use up the wait.
+		ctx, cancel := context.WithTimeout(ctx, r.Timeout/4)
+		defer cancel()
 		if node, err := r.client.Node(ctx, r.client.NodeName); err == nil {
 			return k.PID, kubeapi.NotReady(node)
 		}
+		return k.PID, whole.Err()
 	}
 	return k.PID, nil
 }

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"strings"
 	"time"
 
@@ -69,6 +70,9 @@ func execute(ctx context.Context, h host.Host, options Options, out io.Writer, c
 	r.KubeletUnit = r.journal.Unit(r.KubeletUnit)
 	if err := r.find(ctx); err != nil {
 		return err
+	}
+	if errors.Is(r.kubelet.Manual, fs.ErrPermission) {
+		return fmt.Errorf("%w: run this as root", r.kubelet.Manual)
 	}
 	if r.kubelet.Unit.Stale && r.DryRun {
 		r.say("Note: %s has changed on disk. A real run reloads systemd first, and may find more.", r.KubeletUnit)

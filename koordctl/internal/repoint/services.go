@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"headroom.dev/headroom/koordctl/internal/host"
+	"headroom.dev/headroom/koordctl/internal/kubelet"
+	"headroom.dev/headroom/koordctl/internal/unitfile"
 )
 
 const proxyStateDir = "/var/lib/koord-runtimeproxy"
@@ -102,6 +104,16 @@ func (r *run) checkProxy(ctx context.Context, runtime string) error {
 	return nil
 }
 
+// checkSameRuntime refuses to move a kubelet that works through the proxy to a runtime that does not have its pods.
+func (r *run) checkSameRuntime(ctx context.Context, runtime, command string) error {
+	backend := r.proxyBackend(ctx)
+	if backend == "" || r.host.Files().SameSocket(backend, runtime) || r.route() != kubelet.RouteProxy {
+		return nil
+	}
+	return r.refuse(fmt.Errorf("the kubelet's pods run in the runtime at %s, but this would send it to %s", backend, runtime),
+		"Set the kubelet's endpoint to the first by hand and run this again, or run: koordctl "+command+" --force")
+}
+
 // proxyBackend returns the endpoint that the running proxy was given, or "".
 func (r *run) proxyBackend(ctx context.Context) string {
 	unit, _ := r.unit(ctx, host.ProxyServiceUnit)
@@ -140,10 +152,21 @@ func (r *run) stopServices(ctx context.Context) error {
 	r.say("Running koordlet restore")
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	if err := r.host.RestoreCgroups(ctx); err != nil {
+	if err := r.host.RestoreCgroups(ctx, r.koordletPlaces(ctx)...); err != nil {
 		return r.refuse(err, "The kubelet is off the proxy, but cgroup values may remain. Run koordctl disable again, or add --force to leave them.")
 	}
 	return nil
+}
+
+// koordletPlaces returns the flags by which the operator has moved what koordlet restore has to find.
+func (r *run) koordletPlaces(ctx context.Context) []string {
+	unit, _ := r.unit(ctx, host.KoordletUnit)
+	command, _ := unitfile.Resolve(r.host.Files(), unit.Files)
+	var flags []string
+	for flag := range host.Flags(command.Args, "state-dir", "runtime-hooks-config-path") {
+		flags = append(flags, "--"+flag.Name+"="+flag.Value)
+	}
+	return flags
 }
 
 func union(a, b []string) []string {

@@ -12,6 +12,14 @@ import (
 // Patience is how long Await waits. It is sized for a machine that is busy with other work.
 const Patience = 3 * time.Minute
 
+// patience lets HEADROOM_PATIENCE, such as 20m, replace Patience on a far slower machine.
+func patience() time.Duration {
+	if longer, err := time.ParseDuration(os.Getenv("HEADROOM_PATIENCE")); err == nil {
+		return longer
+	}
+	return Patience
+}
+
 type hopeless struct{ error }
 
 func (h hopeless) Unwrap() error { return h.error }
@@ -21,7 +29,7 @@ func Hopeless(err error) error { return hopeless{err} }
 
 // Await polls check until it returns nil. On giving up it reports the last thing that check said.
 func Await(ctx context.Context, what string, check func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, patience())
 	defer cancel()
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		err := check()

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
@@ -21,7 +22,7 @@ import (
 
 func newScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(clientscheme.AddToScheme, slo.AddToScheme, config.AddToScheme, topology.AddToScheme)
+	kinds := runtime.NewSchemeBuilder(clientscheme.AddToScheme, slo.AddToScheme, analysis.AddToScheme, config.AddToScheme, topology.AddToScheme)
 	return scheme, kinds.AddToScheme(scheme)
 }
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"headroom.dev/headroom/internal/sizing"
 	"headroom.dev/headroom/internal/version"
 	"headroom.dev/headroom/manager/internal/webhook"
 )
@@ -31,6 +32,8 @@ type Options struct {
 	WebhookAddress, WebhookURL, WebhookService string
 	CertificatePeriod                          time.Duration
 	QPS                                        float32
+	// RecommendationWindow applies to Recommendations that name none. Zero means the default.
+	RecommendationWindow time.Duration
 }
 
 // Command returns the koord-manager command.
@@ -78,6 +81,7 @@ Elsewhere give it --kubeconfig, and --webhook-url if the API server knows this h
 	flags.StringVar(&options.WebhookService, "webhook-service", "", "Service whose port 443 leads to the webhooks (default koord-manager, in a pod)")
 	flags.StringVar(&options.WebhookURL, "webhook-url", "", "https://HOST:PORT at which the API server reaches the webhooks (default, outside a pod: this host's address)")
 	flags.DurationVar(&options.CertificatePeriod, "webhook-cert-period", 30*24*time.Hour, "time between rotations of the webhook certificate")
+	flags.DurationVar(&options.RecommendationWindow, "recommendation-window", sizing.DefaultWindow, "how much history a Recommendation uses, unless its spec.window says")
 	flags.Float32Var(&options.QPS, "kube-api-qps", 200, "most requests per second to the API server, for each kind")
 	flags.StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	command.MarkFlagsMutuallyExclusive("webhook-service", "webhook-url")

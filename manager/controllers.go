@@ -1,6 +1,9 @@
 package manager
 
-import "headroom.dev/headroom/manager/internal/controller"
+import (
+	"headroom.dev/headroom/manager/internal/controller"
+	"headroom.dev/headroom/manager/internal/recommender"
+)
 
 // part is a controller that --controllers can switch off.
 type part struct {
@@ -8,17 +11,18 @@ type part struct {
 	add  func(*controller.Env) error
 }
 
-func controllers() []part {
+func controllers(options Options) []part {
 	return []part{
 		{"nodemetric", controller.AddNodeMetric},
 		{"nodeslo", controller.AddNodeSLO},
 		{"overcommit", controller.AddOvercommit},
 		{"normalization", controller.AddNormalization},
+		{"recommender", func(env *controller.Env) error { return recommender.Add(env, options.RecommendationWindow) }},
 	}
 }
 
 func controllerNames() (names []string) {
-	for _, c := range controllers() {
+	for _, c := range controllers(Options{}) {
 		names = append(names, c.name)
 	}
 	return names

@@ -60,7 +60,7 @@ func Run(ctx context.Context, log *slog.Logger, config *rest.Config, options Opt
 	if err != nil {
 		return err
 	}
-	for _, c := range controllers() {
+	for _, c := range controllers(options) {
 		if slices.Contains(running, c.name) {
 			if err := c.add(env); err != nil {
 				return fmt.Errorf("controller %s: %w", c.name, err)

@@ -17,6 +17,8 @@ type Pod struct {
 	// Node is empty until the pod is bound.
 	Node string
 	Demand
+	Identity unique.Handle[Identity]
+	OOMKills []OOMKill
 }
 
 // Demand is what a pod asks of its node.
@@ -37,8 +39,10 @@ type Demand struct {
 // NewPod keeps what the manager needs of a pod.
 func NewPod(pod *corev1.Pod) *Pod {
 	record := &Pod{
-		Key:  Key{intern(pod.Namespace), pod.Name},
-		Node: intern(pod.Spec.NodeName),
+		Key:      Key{intern(pod.Namespace), pod.Name},
+		Node:     intern(pod.Spec.NodeName),
+		Identity: newIdentity(pod),
+		OOMKills: OOMKills(pod),
 		Demand: Demand{
 			Priority:    extension.Priority(pod),
 			Request:     extension.PodRequest(pod, extension.Native),

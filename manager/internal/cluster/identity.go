@@ -1,0 +1,96 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+	"time"
+	"unique"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"headroom.dev/headroom/apis/extension"
+)
+
+// Owner is an object in a pod's namespace.
+type Owner struct{ Kind, Name string }
+
+// Identity says what a pod is part of. Replicas share one copy.
+type Identity struct {
+	// Controller is zero for a bare pod.
+	Controller Owner
+	// Workload outlasts rollouts and runs: the Deployment of a ReplicaSet, the CronJob of a Job,
+	// or else the controller. It is told from their names, so it may not exist.
+	Workload Owner
+	Labels   Labels
+}
+
+func newIdentity(pod *corev1.Pod) unique.Handle[Identity] {
+	id := Identity{Labels: Labels(labels.Set(pod.Labels).String())}
+	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {
+		id.Controller = Owner{ref.Kind, ref.Name}
+	}
+	id.Workload = id.Controller
+	if dash := strings.LastIndexByte(id.Controller.Name, '-'); dash > 0 {
+		stem, suffix := id.Controller.Name[:dash], id.Controller.Name[dash+1:]
+		switch kind := id.Controller.Kind; {
+		case kind == "ReplicaSet" && suffix == pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]:
+			id.Workload = Owner{"Deployment", stem}
+		case kind == "Job" && len(suffix) == 8 && strings.Trim(suffix, "0123456789") == "": // minutes since 1970
+			id.Workload = Owner{"CronJob", stem}
+		}
+	}
+	return unique.Make(id)
+}
+
+// Labels is a label set as "a=1,b=2", a fraction of the size of a map. It implements labels.Labels.
+type Labels string
+
+// Lookup returns a label's value and whether it is set.
+func (l Labels) Lookup(name string) (string, bool) {
+	for pair := range strings.SplitSeq(string(l), ",") {
+		if key, value, ok := strings.Cut(pair, "="); ok && key == name {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// Has reports whether a label is set.
+func (l Labels) Has(name string) bool { _, ok := l.Lookup(name); return ok }
+
+// Get returns a label's value, or "".
+func (l Labels) Get(name string) string { value, _ := l.Lookup(name); return value }
+
+// OOMKill is the latest time that a container ran out of memory.
+type OOMKill struct {
+	Container string
+	At        time.Time
+	// Request and Limit are the container's memory, in bytes, or zero.
+	Request, Limit int64
+}
+
+// OOMKills returns the kills that a pod's status shows.
+func OOMKills(pod *corev1.Pod) (kills []OOMKill) {
+	memory := func(list corev1.ResourceList) int64 { return extension.Native(list).Max(extension.Lent(list)).Memory }
+	collect := func(containers []corev1.Container, statuses []corev1.ContainerStatus) {
+		for i := range statuses {
+			status := &statuses[i]
+			for _, ended := range []*corev1.ContainerStateTerminated{status.State.Terminated, status.LastTerminationState.Terminated} {
+				if ended == nil || ended.Reason != "OOMKilled" {
+					continue
+				}
+				if j := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == status.Name }); j >= 0 {
+					given := containers[j].Resources
+					kills = append(kills, OOMKill{status.Name, ended.FinishedAt.Time, memory(given.Requests), memory(given.Limits)})
+				}
+				break
+			}
+		}
+	}
+	collect(pod.Spec.InitContainers, pod.Status.InitContainerStatuses)
+	collect(pod.Spec.Containers, pod.Status.ContainerStatuses)
+	return kills
+}

@@ -1,0 +1,254 @@
+package recommender
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/sizing"
+	"headroom.dev/headroom/manager/internal/cluster"
+)
+
+// maxContainers bounds a status, since a selector may match any number of container names.
+const maxContainers = 64
+
+// ledger holds the history of each Recommendation, and routes usage to it. It is safe for concurrent use.
+type ledger struct {
+	window time.Duration
+
+	mu         sync.Mutex
+	entries    map[types.NamespacedName]*entry
+	byOwner    map[ownerKey][]*entry
+	bySelector map[string][]*entry // by namespace
+	// reported is the time of each node's last report, so that none counts twice.
+	reported map[string]time.Time
+}
+
+type ownerKey struct{ namespace, kind, name string }
+
+func keyOf(namespace string, owner cluster.Owner) ownerKey {
+	return ownerKey{namespace, strings.ToLower(owner.Kind), owner.Name}
+}
+
+// entry is the history of one Recommendation, in millicores and bytes by container.
+type entry struct {
+	name types.NamespacedName
+	// uid is empty while the Recommendation is yet to be made.
+	uid types.UID
+	target
+	profiles map[string]*sizing.Profile
+}
+
+func newLedger(window time.Duration) *ledger {
+	return &ledger{
+		window: window, entries: map[types.NamespacedName]*entry{},
+		byOwner: map[ownerKey][]*entry{}, bySelector: map[string][]*entry{}, reported: map[string]time.Time{},
+	}
+}
+
+// track makes the ledger follow a Recommendation, resuming from the history in its status.
+// It returns what is wrong with the spec, and with that history.
+func (l *ledger) track(r *analysis.Recommendation) (specErr, historyErr error) {
+	name := types.NamespacedName{Namespace: r.Namespace, Name: r.Name}
+	t, specErr := parseTarget(r.Spec, l.window)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	old := l.entries[name]
+	switch {
+	case specErr != nil:
+		if old != nil && old.uid != r.UID {
+			l.remove(name)
+		}
+		return specErr, nil
+	case old != nil && (old.uid == r.UID || old.uid == "" && r.Status.PodStatus == nil) && old.String() == t.String():
+		old.uid, old.window = r.UID, t.window
+		return nil, nil
+	}
+	l.remove(name)
+	e := l.add(name, r.UID, t)
+	if r.Status.PodStatus != nil && r.Status.Target == t.String() {
+		for _, c := range r.Status.PodStatus.ContainerStatuses {
+			if profile, err := sizing.Restore(c.History); err != nil {
+				historyErr = errors.Join(historyErr, fmt.Errorf("container %s: %w", c.ContainerName, err))
+			} else {
+				e.profiles[c.ContainerName] = profile
+			}
+		}
+	}
+	return nil, historyErr
+}
+
+func (l *ledger) add(name types.NamespacedName, uid types.UID, t target) *entry {
+	e := &entry{name: name, uid: uid, target: t, profiles: map[string]*sizing.Profile{}}
+	l.entries[name] = e
+	if t.selector != nil {
+		l.bySelector[name.Namespace] = append(l.bySelector[name.Namespace], e)
+	} else {
+		key := keyOf(name.Namespace, t.owner)
+		l.byOwner[key] = append(l.byOwner[key], e)
+	}
+	return e
+}
+
+func (l *ledger) remove(name types.NamespacedName) {
+	if e := l.entries[name]; e != nil {
+		delete(l.entries, name)
+		unlist(l.bySelector, name.Namespace, e)
+		unlist(l.byOwner, keyOf(name.Namespace, e.owner), e)
+	}
+}
+
+func unlist[K comparable](index map[K][]*entry, key K, e *entry) {
+	if index[key] = slices.DeleteFunc(index[key], func(other *entry) bool { return other == e }); len(index[key]) == 0 {
+		delete(index, key)
+	}
+}
+
+// absent is told that a Recommendation does not exist. If one should be made, it returns for which workload.
+func (l *ledger) absent(name types.NamespacedName, now time.Time) (workload cluster.Owner, wanted bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if e := l.entries[name]; e != nil && e.uid == "" && len(l.byOwner[keyOf(name.Namespace, e.owner)]) == 1 {
+		if e.expire(now); len(e.profiles) > 0 {
+			return e.owner, true
+		}
+	}
+	l.remove(name)
+	return cluster.Owner{}, false
+}
+
+// match appends the entries that a pod counts towards. A workload without one gets one.
+func (l *ledger) match(pod *cluster.Pod, matched []*entry, urgent func(types.NamespacedName)) []*entry {
+	id := pod.Identity.Value()
+	matched = append(matched, l.byOwner[keyOf(pod.Namespace, id.Workload)]...)
+	if len(matched) == 0 && automaticAPIVersion(id.Workload.Kind) != "" {
+		if name := (types.NamespacedName{Namespace: pod.Namespace, Name: automaticName(id.Workload)}); l.entries[name] == nil {
+			matched = append(matched, l.add(name, "", target{owner: id.Workload, window: l.window}))
+			urgent(name)
+		}
+	}
+	if id.Controller != id.Workload {
+		matched = append(matched, l.byOwner[keyOf(pod.Namespace, id.Controller)]...)
+	}
+	for _, e := range l.bySelector[pod.Namespace] {
+		if e.selector.Matches(id.Labels) {
+			matched = append(matched, e)
+		}
+	}
+	return matched
+}
+
+// observeReport records a node's containers. It calls urgent for each Recommendation
+// that should not wait for its turn: one with a new container or a new OOM kill.
+func (l *ledger) observeReport(metric *slo.NodeMetric, store *cluster.Store, now time.Time, urgent func(types.NamespacedName)) {
+	if metric.Status.UpdateTime == nil {
+		return
+	}
+	at := metric.Status.UpdateTime.Time
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.reported[metric.Name].Equal(at) {
+		return
+	}
+	if l.reported[metric.Name] = at; at.After(now) {
+		at = now
+	}
+	var matched []*entry
+	for _, usage := range metric.Status.PodsMetric {
+		// A node speaks only for its own pods.
+		pod := store.Pod(usage.Namespace, usage.Name)
+		if pod == nil || pod.Node != metric.Name || len(usage.Containers)+len(pod.OOMKills) == 0 {
+			continue
+		}
+		matched = l.match(pod, matched[:0], urgent)
+		for _, e := range matched {
+			first := e.observeUsage(usage.Containers, at, now)
+			if e.observeKills(pod.OOMKills, now) || first {
+				urgent(e.name)
+			}
+		}
+	}
+}
+
+// observeKills covers a pod that has ended, or dies too fast to be reported.
+func (l *ledger) observeKills(pod *cluster.Pod, now time.Time, urgent func(types.NamespacedName)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range l.match(pod, nil, urgent) {
+		if e.observeKills(pod.OOMKills, now) {
+			urgent(e.name)
+		}
+	}
+}
+
+func (l *ledger) forgetNode(node string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.reported, node)
+}
+
+// profile returns nil when there is no room for another container.
+func (e *entry) profile(container string) *sizing.Profile {
+	if e.profiles[container] == nil && len(e.profiles) < maxContainers {
+		e.profiles[container] = &sizing.Profile{}
+	}
+	return e.profiles[container]
+}
+
+func (e *entry) observeUsage(containers []slo.ContainerUsage, at, now time.Time) (first bool) {
+	if now.Sub(at) > e.window {
+		return false
+	}
+	for _, c := range containers {
+		if p := e.profile(c.Name); p != nil {
+			first = first || len(p.Slots) == 0
+			p.Observe(at, e.window, float64(max(c.MilliCPU, 0)), float64(max(c.MemoryBytes, 0)))
+		}
+	}
+	return first
+}
+
+func (e *entry) observeKills(kills []cluster.OOMKill, now time.Time) (changed bool) {
+	for _, kill := range kills {
+		if p := e.profile(kill.Container); p != nil {
+			// Without a limit it was the node that ran out.
+			had := cmp.Or(float64(kill.Limit), max(float64(kill.Request), p.MemoryPeak()))
+			before := p.Kill
+			p.ObserveKill(sizing.Kill{At: kill.At.Unix(), Need: max(1.2*had, had+100*mebibyte)}, now, e.window)
+			changed = changed || p.Kill != before
+		}
+	}
+	return changed
+}
+
+func (e *entry) expire(now time.Time) {
+	maps.DeleteFunc(e.profiles, func(_ string, p *sizing.Profile) bool {
+		p.Expire(now, e.window)
+		return p.Empty()
+	})
+}
+
+// assess returns what a Recommendation's history says now, or nil if it isn't followed.
+func (l *ledger) assess(name types.NamespacedName, now time.Time) *assessment {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := l.entries[name]
+	if e == nil {
+		return nil
+	}
+	e.expire(now)
+	a := &assessment{target: e.target}
+	for _, container := range slices.Sorted(maps.Keys(e.profiles)) {
+		a.containers = append(a.containers, containerStatus(container, e.profiles[container], now, e.window))
+	}
+	return a
+}

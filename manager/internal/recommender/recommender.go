@@ -1,0 +1,145 @@
+// Package recommender keeps a Recommendation for each workload, from the usage in the NodeMetrics.
+//
+// It keeps nothing per pod and caches no workload. A container's history is a summary over
+// all replicas and revisions, saved in the status, from which the next leader resumes.
+package recommender
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/sizing"
+	"headroom.dev/headroom/manager/internal/cluster"
+	"headroom.dev/headroom/manager/internal/controller"
+)
+
+const (
+	// reviewPeriod is how often each Recommendation is checked for a noticeable change.
+	reviewPeriod = time.Minute
+	// missingRetry is how often a workload that pods seem to belong to is looked for again.
+	missingRetry = 10 * time.Minute
+)
+
+type reconciler struct {
+	*controller.Env
+	ledger *ledger
+}
+
+// Add starts the recommender. The window applies to Recommendations that name none.
+func Add(env *controller.Env, window time.Duration) error {
+	window = cmp.Or(window, sizing.DefaultWindow)
+	if err := sizing.ValidateWindow(window); err != nil {
+		return fmt.Errorf("--recommendation-%w", err)
+	}
+	kind := analysis.GroupVersion.WithKind("Recommendation")
+	if _, err := env.Manager.GetRESTMapper().RESTMapping(kind.GroupKind(), kind.Version); meta.IsNoMatchError(err) {
+		env.Log.Warn("the cluster lacks the Recommendation CRD: no recommendations until it has it and the manager restarts")
+		return nil
+	} else if err != nil {
+		return err
+	}
+	r := reconciler{env, newLedger(window)}
+	return builder.ControllerManagedBy(env.Manager).Named("recommender").
+		For(&analysis.Recommendation{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		WatchesRawSource(source.Func(r.observe)).
+		Complete(r)
+}
+
+// observe runs in the leader only. It restores every history before the first sample comes in.
+func (r reconciler) observe(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	var all analysis.RecommendationList
+	if err := r.Manager.GetClient().List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	for i := range all.Items {
+		_ = r.track(&all.Items[i]) // Reconcile reports a bad spec
+	}
+	urgent := func(name types.NamespacedName) { queue.Add(reconcile.Request{NamespacedName: name}) }
+	r.Store.ObserveReports(func(metric *slo.NodeMetric) { r.ledger.observeReport(metric, r.Store, time.Now(), urgent) })
+	r.Store.ObservePods(func(pod *corev1.Pod) {
+		if len(cluster.OOMKills(pod)) > 0 {
+			r.ledger.observeKills(cluster.NewPod(pod), time.Now(), urgent)
+		}
+	})
+	r.Store.ObserveNodes(func(node string) {
+		if r.Store.Report(node) == nil {
+			r.ledger.forgetNode(node)
+		}
+	})
+	return nil
+}
+
+func (r reconciler) track(recommendation *analysis.Recommendation) error {
+	specErr, historyErr := r.ledger.track(recommendation)
+	if historyErr != nil {
+		r.Log.Warn("starting a history again", "recommendation", client.ObjectKeyFromObject(recommendation), "error", historyErr)
+	}
+	return specErr
+}
+
+func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	api, recommendation := r.Manager.GetClient(), &analysis.Recommendation{}
+	if err := api.Get(ctx, request.NamespacedName, recommendation); apierrors.IsNotFound(err) {
+		return r.create(ctx, request.NamespacedName)
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
+	specErr, now := r.track(recommendation), time.Now()
+	assessed := r.ledger.assess(request.NamespacedName, now)
+	if status, write := nextStatus(recommendation, assessed, specErr, now); write {
+		recommendation.Status = status
+		if err := api.Status().Update(ctx, recommendation); err != nil {
+			return controller.RetryStale(err)
+		}
+	}
+	if assessed == nil {
+		return reconcile.Result{}, nil
+	}
+	return reconcile.Result{RequeueAfter: wait.Jitter(min(assessed.checkpointPeriod(), reviewPeriod), 0.2)}, nil
+}
+
+// create makes a workload's Recommendation, owned by the workload so that it goes when that does.
+func (r reconciler) create(ctx context.Context, name types.NamespacedName) (reconcile.Result, error) {
+	owner, wanted := r.ledger.absent(name, time.Now())
+	if !wanted {
+		return reconcile.Result{}, nil
+	}
+	apiVersion, later := automaticAPIVersion(owner.Kind), reconcile.Result{RequeueAfter: missingRetry}
+	workload := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: apiVersion, Kind: owner.Kind}}
+	err := r.Manager.GetAPIReader().Get(ctx, types.NamespacedName{Namespace: name.Namespace, Name: owner.Name}, workload)
+	if apierrors.IsNotFound(err) || err == nil && workload.DeletionTimestamp != nil {
+		return later, nil
+	} else if err != nil {
+		return reconcile.Result{}, err
+	}
+	err = r.Manager.GetClient().Create(ctx, &analysis.Recommendation{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: name.Namespace, Name: name.Name,
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: apiVersion, Kind: owner.Kind, Name: owner.Name, UID: workload.UID}},
+		},
+		Spec: analysis.RecommendationSpec{Target: analysis.Target{
+			Type: analysis.TargetWorkload, Workload: &analysis.Workload{APIVersion: apiVersion, Kind: owner.Kind, Name: owner.Name},
+		}},
+	})
+	if err != nil && !apierrors.IsAlreadyExists(err) && !apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return reconcile.Result{}, err
+	}
+	return later, nil
+}

@@ -1,0 +1,116 @@
+package recommender
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
+	"headroom.dev/headroom/internal/sizing"
+)
+
+const (
+	mebibyte = 1 << 20
+
+	// The smallest sizes. Below them the runtime's own start-up is throttled or killed.
+	minMilliCPURequest = 10
+	minMilliCPULimit   = 100
+	minMemoryRequest   = 16 * mebibyte
+	minMemoryLimit     = 32 * mebibyte
+
+	// noticeableChange is the share by which a size must move to be written before the next checkpoint.
+	noticeableChange = 0.1
+)
+
+// assessment is what the history of one Recommendation says.
+type assessment struct {
+	target
+	containers []analysis.ContainerStatus
+}
+
+// checkpointPeriod is how much history a restart may lose: a quarter of an hour at most.
+func (t target) checkpointPeriod() time.Duration {
+	return min(max(t.window/96, 5*time.Second), 15*time.Minute)
+}
+
+func containerStatus(name string, p *sizing.Profile, now time.Time, window time.Duration) analysis.ContainerStatus {
+	roundUp := func(value, unit, least float64) int64 {
+		return int64(min(max(math.Ceil(value/unit-1e-6)*unit, least), 1<<62))
+	}
+	memory := func(value, least float64) resource.Quantity {
+		return *resource.NewQuantity(roundUp(value, mebibyte, least), resource.BinarySI)
+	}
+	size := p.Size(now, window)
+	status := analysis.ContainerStatus{
+		ContainerName:     name,
+		Resources:         corev1.ResourceList{corev1.ResourceMemory: memory(size.MemoryRequest, minMemoryRequest)},
+		Limits:            corev1.ResourceList{corev1.ResourceMemory: memory(size.MemoryLimit, minMemoryLimit)},
+		ConfidencePercent: int32(100 * size.Confidence),
+		History:           p.Checkpoint(),
+	}
+	if len(p.Slots) > 0 {
+		status.Resources[corev1.ResourceCPU] = *resource.NewMilliQuantity(roundUp(size.CPURequest, 5, minMilliCPURequest), resource.DecimalSI)
+		status.Limits[corev1.ResourceCPU] = *resource.NewMilliQuantity(roundUp(size.CPULimit, 5, minMilliCPULimit), resource.DecimalSI)
+	}
+	if p.Kill.At != 0 {
+		status.OOMKillTime = new(metav1.Unix(p.Kill.At, 0))
+	}
+	return status
+}
+
+// nextStatus returns r's status as it should be, and whether that is worth a write.
+// The assessment is nil if r has had no usable spec; its results then stay as they are.
+func nextStatus(r *analysis.Recommendation, a *assessment, specErr error, now time.Time) (analysis.RecommendationStatus, bool) {
+	status := r.Status
+	status.Conditions, status.UpdateTime = slices.Clone(status.Conditions), &metav1.Time{Time: now}
+	write := false
+	set := func(kind string, amiss bool, reasonIfAmiss, reasonIfWell, message string) {
+		condition := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: reasonIfWell,
+			ObservedGeneration: r.Generation, LastTransitionTime: *status.UpdateTime}
+		if amiss {
+			condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, reasonIfAmiss, message
+		}
+		write = meta.SetStatusCondition(&status.Conditions, condition) || write
+	}
+	set(analysis.ConditionConfigUnsupported, specErr != nil, "InvalidSpec", "ValidSpec", fmt.Sprint(specErr))
+	if a == nil {
+		return status, write
+	}
+
+	confident := slices.ContainsFunc(a.containers, func(c analysis.ContainerStatus) bool {
+		return c.ConfidencePercent >= analysis.EnoughConfidencePercent
+	})
+	set(analysis.ConditionLowConfidence, !confident, "ShortHistory", "EnoughHistory",
+		fmt.Sprintf("under %d%% of the window of %v was observed, so the sizes are generous", analysis.EnoughConfidencePercent, a.window))
+	set(analysis.ConditionNoObjectsMatched, len(a.containers) == 0, "NoUsage", "UsageReported",
+		"no node has reported a pod of the target; check the target, and that the koordlets run")
+
+	var old []analysis.ContainerStatus
+	if r.Status.PodStatus != nil {
+		old = r.Status.PodStatus.ContainerStatuses
+	}
+	status.Target, status.PodStatus = a.String(), &analysis.PodStatus{ContainerStatuses: a.containers}
+	due := r.Status.UpdateTime == nil || now.Sub(r.Status.UpdateTime.Time).Abs() >= a.checkpointPeriod()
+	return status, write || !slices.EqualFunc(old, a.containers, func(old, next analysis.ContainerStatus) bool {
+		return old.ContainerName == next.ContainerName && old.OOMKillTime.Equal(next.OOMKillTime) &&
+			near(old.Resources, next.Resources) && near(old.Limits, next.Limits) &&
+			(!due || bytes.Equal(old.History, next.History) && old.ConfidencePercent == next.ConfidencePercent)
+	})
+}
+
+func near(old, next corev1.ResourceList) bool {
+	for name, quantity := range next {
+		was := old[name]
+		if math.Abs(quantity.AsApproximateFloat64()-was.AsApproximateFloat64()) > noticeableChange*was.AsApproximateFloat64() {
+			return false
+		}
+	}
+	return len(old) == len(next)
+}

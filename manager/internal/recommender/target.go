@@ -1,0 +1,80 @@
+package recommender
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
+	"headroom.dev/headroom/internal/sizing"
+	"headroom.dev/headroom/manager/internal/cluster"
+)
+
+// target is a spec that has been checked. It has a selector or an owner.
+type target struct {
+	owner    cluster.Owner
+	selector labels.Selector
+	window   time.Duration
+}
+
+// String is the status's target.
+func (t target) String() string {
+	if t.selector != nil {
+		return "pods{" + t.selector.String() + "}"
+	}
+	return strings.ToLower(t.owner.Kind) + "/" + t.owner.Name
+}
+
+func parseTarget(spec analysis.RecommendationSpec, window time.Duration) (target, error) {
+	t := target{window: window}
+	var err error
+	if spec.Window != "" {
+		if t.window, err = time.ParseDuration(strings.ToLower(strings.TrimSpace(spec.Window))); err != nil {
+			return t, fmt.Errorf("spec.window %q: write hours or minutes, such as 168h for a week", spec.Window)
+		}
+		if err := sizing.ValidateWindow(t.window); err != nil {
+			return t, fmt.Errorf("spec.%w", err)
+		}
+	}
+	if spec.Target.Type == analysis.TargetPodSelector {
+		if spec.Target.PodSelector == nil {
+			return t, errors.New("spec.target.podSelector is missing; set it, or make the type workload")
+		}
+		if t.selector, err = metav1.LabelSelectorAsSelector(spec.Target.PodSelector); err != nil {
+			return t, fmt.Errorf("spec.target.podSelector: %.500s", err)
+		}
+		return t, nil
+	}
+	workload := spec.Target.Workload
+	if workload == nil || workload.Kind == "" || workload.Name == "" {
+		return t, errors.New("spec.target.workload needs a kind and a name; set them, or make the type podSelector")
+	}
+	t.owner = cluster.Owner{Kind: workload.Kind, Name: workload.Name}
+	return t, nil
+}
+
+// automaticAPIVersion is "" for the kinds that get no Recommendation unless somebody writes one.
+func automaticAPIVersion(kind string) string {
+	switch kind {
+	case "Deployment", "StatefulSet", "DaemonSet":
+		return "apps/v1"
+	case "CronJob":
+		return "batch/v1"
+	}
+	return ""
+}
+
+func automaticName(workload cluster.Owner) string {
+	name := strings.ToLower(workload.Kind) + "-" + workload.Name
+	if len(name) <= validation.DNS1123SubdomainMaxLength {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%s-%x", strings.TrimRight(name[:validation.DNS1123SubdomainMaxLength-11], ".-"), sum[:5])
+}

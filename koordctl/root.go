@@ -14,6 +14,7 @@ import (
 	"headroom.dev/headroom/koordctl/internal/cli"
 	"headroom.dev/headroom/koordctl/internal/doctor"
 	"headroom.dev/headroom/koordctl/internal/host"
+	"headroom.dev/headroom/koordctl/internal/recommend"
 	"headroom.dev/headroom/koordctl/internal/repoint"
 )
 
@@ -38,6 +39,7 @@ cluster, then "koordctl enable" and "koordctl doctor" as root on each node.`,
 		doctor.NewCommand(host.Machine{}),
 		newManifestsCommand(),
 		backtest.NewCommand(),
+		recommend.NewCommand(),
 		newManCommand(),
 	)
 	return root

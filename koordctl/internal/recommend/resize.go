@@ -1,0 +1,112 @@
+package recommend
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
+	"headroom.dev/headroom/apis/extension"
+)
+
+// dimension is CPU or memory, with its native name first and then its names as a lent resource.
+type dimension [4]corev1.ResourceName
+
+func cpuNames() dimension {
+	return dimension{corev1.ResourceCPU, extension.BatchCPU, extension.MidCPU, extension.LegacyBatchCPU}
+}
+
+func memoryNames() dimension {
+	return dimension{corev1.ResourceMemory, extension.BatchMemory, extension.MidMemory, extension.LegacyBatchMemory}
+}
+
+// nameIn returns the name under which a container asks for the dimension, or would in a pod of this tier.
+func (d dimension) nameIn(resources corev1.ResourceRequirements, tier extension.PriorityClass) corev1.ResourceName {
+	for _, name := range slices.Backward(d[:]) {
+		_, requested := resources.Requests[name]
+		if _, limited := resources.Limits[name]; requested || limited {
+			return name
+		}
+	}
+	switch tier {
+	case extension.PriorityBatch:
+		return d[1]
+	case extension.PriorityMid:
+		return d[2]
+	}
+	return d[0]
+}
+
+// resize returns a container's resources as recommended, in the style its author chose: it adds no
+// limit, a request that equals its limit goes on doing so, and CPUs that may be pinned stay whole.
+func resize(pod *corev1.Pod, current corev1.ResourceRequirements, recommended analysis.ContainerStatus) corev1.ResourceRequirements {
+	next := *current.DeepCopy()
+	if next.Requests == nil {
+		next.Requests = corev1.ResourceList{}
+	}
+	for _, d := range []dimension{cpuNames(), memoryNames()} {
+		request, hasRequest := recommended.Resources[d[0]]
+		limit, hasLimit := recommended.Limits[d[0]]
+		if !hasRequest || !hasLimit {
+			continue
+		}
+		name := d.nameIn(current, extension.Tier(pod))
+		switch {
+		case name == corev1.ResourceCPU && needsWholeCPUs(pod, current):
+			request.RoundUp(0)
+			limit.RoundUp(0)
+		case name != corev1.ResourceCPU && d[0] == corev1.ResourceCPU:
+			request, limit = *resource.NewQuantity(request.MilliValue(), resource.DecimalSI), *resource.NewQuantity(limit.MilliValue(), resource.DecimalSI)
+		}
+		oldRequest, requested := current.Requests[name]
+		oldLimit, limited := current.Limits[name]
+		limited = limited && !oldLimit.IsZero()
+		if limited {
+			next.Limits[name] = limit
+		}
+		switch {
+		case limited && !requested: // the request follows the limit by itself
+		case limited && oldRequest.Equal(oldLimit):
+			next.Requests[name] = limit
+		default:
+			next.Requests[name] = request
+		}
+	}
+	return next
+}
+
+func needsWholeCPUs(pod *corev1.Pod, current corev1.ResourceRequirements) bool {
+	if class := extension.ExplicitQoS(pod); class == extension.QoSLSE || class == extension.QoSLSR {
+		return true
+	}
+	// The kubelet's static policy pins these.
+	return extension.KubernetesQoS(pod) == corev1.PodQOSGuaranteed && current.Limits.Cpu().MilliValue()%1000 == 0
+}
+
+// Size is a container's resources under whichever names it uses. Zero is unset.
+type Size struct {
+	Requests Amount `json:"requests"`
+	Limits   Amount `json:"limits"`
+}
+
+// Amount is some CPU and memory.
+type Amount struct {
+	MilliCPU    int64 `json:"milliCPU"`
+	MemoryBytes int64 `json:"memoryBytes"`
+}
+
+func sizeOf(resources corev1.ResourceRequirements) Size {
+	amount := func(list corev1.ResourceList) Amount {
+		a := extension.Native(list).Max(extension.Lent(list))
+		return Amount{a.MilliCPU, a.Memory}
+	}
+	size := Size{amount(resources.Requests), amount(resources.Limits)}
+	if size.Requests.MilliCPU == 0 {
+		size.Requests.MilliCPU = size.Limits.MilliCPU
+	}
+	if size.Requests.MemoryBytes == 0 {
+		size.Requests.MemoryBytes = size.Limits.MemoryBytes
+	}
+	return size
+}

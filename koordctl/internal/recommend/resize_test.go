@@ -1,0 +1,50 @@
+package recommend
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
+	"headroom.dev/headroom/apis/extension"
+)
+
+func parse[T any](t *testing.T, text string) (value T) {
+	t.Helper()
+	if err := yaml.UnmarshalStrict([]byte(text), &value); err != nil {
+		t.Fatal(err)
+	}
+	return value
+}
+
+const sizes = `resources: {cpu: 250m, memory: 100Mi}, limits: {cpu: 1200m, memory: 150Mi}`
+
+func TestResizeKeepsTheAuthorsStyle(t *testing.T) {
+	for _, c := range []struct{ name, qos, current, want string }{
+		{"nothing set", "", `{}`, `{requests: {cpu: 250m, memory: 100Mi}}`},
+		{"no limit is added, and other resources stay", "",
+			`{requests: {cpu: 2, memory: 1Gi}, limits: {memory: 2Gi, nvidia.com/gpu: 1}}`,
+			`{requests: {cpu: 250m, memory: 100Mi}, limits: {memory: 150Mi, nvidia.com/gpu: 1}}`},
+		{"Guaranteed stays so", "",
+			`{requests: {cpu: 3500m, memory: 1Gi}, limits: {cpu: 3500m, memory: 1Gi}}`,
+			`{requests: {cpu: 1200m, memory: 150Mi}, limits: {cpu: 1200m, memory: 150Mi}}`},
+		{"limits alone, with whole CPUs", "", `{limits: {cpu: 4, memory: 1Gi}}`, `{limits: {cpu: 2, memory: 150Mi}}`},
+		{"LSR needs whole CPUs", "LSR", `{requests: {cpu: 4}}`, `{requests: {cpu: 1, memory: 100Mi}}`},
+		{"batch resources", "BE",
+			`{requests: {kubernetes.io/batch-cpu: 1k}, limits: {kubernetes.io/batch-cpu: 4k}}`,
+			`{requests: {kubernetes.io/batch-cpu: 250, kubernetes.io/batch-memory: 100Mi}, limits: {kubernetes.io/batch-cpu: 1200}}`},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			current := parse[corev1.ResourceRequirements](t, c.current)
+			pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: current}}}}
+			pod.Labels = map[string]string{extension.LabelQoSClass: c.qos}
+			got := resize(pod, current, parse[analysis.ContainerStatus](t, "{"+sizes+"}"))
+			if diff := cmp.Diff(parse[corev1.ResourceRequirements](t, c.want), got, cmpopts.EquateEmpty()); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}

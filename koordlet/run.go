@@ -15,6 +15,7 @@ import (
 	"headroom.dev/headroom/hooks/nri"
 	"headroom.dev/headroom/internal/daemon"
 	"headroom.dev/headroom/internal/version"
+	"headroom.dev/headroom/koordlet/internal/bands"
 	"headroom.dev/headroom/koordlet/internal/collect"
 	"headroom.dev/headroom/koordlet/internal/enforce"
 	"headroom.dev/headroom/koordlet/internal/exporter"
@@ -52,15 +53,17 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 		Mount: k.mount, ProcRoot: o.procRoot, SysRoot: o.sysRoot, StateDir: o.stateDir, ReadOnly: o.dryRun, Inventory: node.Current,
 	}, o.collect, samples)
 	publisher := hardware.New(log, hardware.Options{Inventory: node.Current, Samples: samples, ProcRoot: o.procRoot, SysRoot: o.sysRoot})
+	forecasts := bands.New(log, o.stateDir, node.Current)
 	reporter := report.New(log, report.Options{
 		Samples: samples, Inventory: node.Current, Checkpoint: filepath.Join(o.stateDir, "history"),
 		Contributors: []report.Contributor{
 			report.Capabilities(publisher.Capabilities),
 			report.Capabilities(loop.Conditions),
+			forecasts,
 		},
 	})
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(exporter.New(samples, node.Current), reporter.Metrics())
+	registry.MustRegister(exporter.New(samples, node.Current), reporter.Metrics(), forecasts.Metrics())
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), k.writer.Metrics())
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -77,6 +80,7 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	start(loop.Run)
 	start(collector.Run)
 	start(reporter.Run)
+	start(func(ctx context.Context) { forecasts.Run(ctx, samples) })
 	start(func(ctx context.Context) { daemon.ServeHTTP(ctx, log, o.address, handler(registry, loop)) })
 	start(func(ctx context.Context) { daemon.Supervise(ctx, log, loop.Alive) })
 

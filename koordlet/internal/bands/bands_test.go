@@ -210,7 +210,7 @@ func TestMetrics(t *testing.T) {
 	n.pass(settled)
 	n.status()
 	registry := prometheus.NewPedanticRegistry()
-	registry.MustRegister(n.Collector())
+	registry.MustRegister(n.Metrics())
 	families, err := registry.Gather()
 	got := map[string]float64{}
 	for _, family := range families {

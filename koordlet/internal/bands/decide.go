@@ -17,6 +17,7 @@ import (
 
 // result is the bands of both resources, in millicores and bytes.
 type result struct {
+	node        string
 	cpu, memory figures
 	risk        forecast.Risk
 	history     time.Duration
@@ -71,7 +72,7 @@ func decide(snapshot *inventory.Snapshot, tracks map[types.UID]*track, now time.
 		}
 		return &track{history: &forecast.Usage{}}
 	}
-	r := &result{risk: risk}
+	r := &result{node: snapshot.Node.Name, risk: risk}
 	var cpu, memory group
 	for _, pod := range snapshot.Pods {
 		ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed

@@ -11,10 +11,10 @@ type collector struct {
 	peak, reclaimable, byPriority *prometheus.Desc
 }
 
-// Collector exports the bands as last reported, under Koordinator's metric names.
-func (t *Tracker) Collector() prometheus.Collector {
+// Metrics exports the bands as last reported, under Koordinator's metric names.
+func (t *Tracker) Metrics() prometheus.Collector {
 	describe := func(name, help, label string) *prometheus.Desc {
-		return prometheus.NewDesc("koordlet_node_"+name, help, []string{label, "resource", "unit"}, nil)
+		return prometheus.NewDesc("koordlet_node_"+name, help, []string{"node", label, "resource", "unit"}, nil)
 	}
 	return collector{
 		tracker:     t,
@@ -36,8 +36,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	gauges := func(desc *prometheus.Desc, label string, of func(figures) float64) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, of(r.cpu)/1000, label, "cpu", "core")
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, of(r.memory), label, "memory", "byte")
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, of(r.cpu)/1000, r.node, label, "cpu", "core")
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, of(r.memory), r.node, label, "memory", "byte")
 	}
 	gauges(c.peak, "shortTerm", func(f figures) float64 { return f.shortPeak })
 	gauges(c.peak, "longTerm", func(f figures) float64 { return f.longPeak })

@@ -43,10 +43,14 @@ func Run(ctx context.Context, t *trace.Trace, options Options) (*Report, error) 
 	if err != nil {
 		return nil, err
 	}
-	nodes := groupIntoNodes(t.Series, options)
-	report := &Report{Series: len(t.Series), Nodes: len(nodes), Days: days, RiskPercent: float64(options.Risk), Notes: slices.Clone(t.Notes)}
+	series, brief := splitOffBrief(t.Series, options.WarmUp)
+	nodes := groupIntoNodes(series, options)
+	report := &Report{Series: len(series), Nodes: len(nodes), Days: days, RiskPercent: float64(options.Risk), Notes: slices.Clone(t.Notes)}
+	if len(brief) > 0 {
+		report.Notes = append(report.Notes, fmt.Sprintf("Left out %d series no longer than the warm-up, such as %.200q.", len(brief), brief[0].Name))
+	}
 	for _, resource := range []trace.Resource{trace.CPU, trace.Memory} {
-		if !slices.ContainsFunc(t.Series, func(s *trace.Series) bool { return len(s.Of(resource)) > 0 }) {
+		if !slices.ContainsFunc(series, func(s *trace.Series) bool { return len(s.Of(resource)) > 0 }) {
 			continue
 		}
 		totals, err := replayNodes(ctx, nodes, resource, options)
@@ -66,6 +70,21 @@ func Run(ctx context.Context, t *trace.Trace, options Options) (*Report, error) 
 			24*days, shortDuration(options.WarmUp+forecast.ShortTerm))
 	}
 	return report, nil
+}
+
+// splitOffBrief keeps what would never be scored, a misspelt name or a row of totals too, from taking a place on a node.
+func splitOffBrief(all []*trace.Series, warmUp time.Duration) (lasting, brief []*trace.Series) {
+	lasts := func(samples []trace.Sample) bool {
+		return len(samples) > 0 && float64(samples[len(samples)-1].Seconds-samples[0].Seconds) > warmUp.Seconds()
+	}
+	for _, s := range all {
+		if lasts(s.CPU) || lasts(s.Memory) {
+			lasting = append(lasting, s)
+		} else {
+			brief = append(brief, s)
+		}
+	}
+	return lasting, brief
 }
 
 func groupIntoNodes(series []*trace.Series, options Options) [][]*trace.Series {

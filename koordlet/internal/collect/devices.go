@@ -35,6 +35,9 @@ func (r deviceReader) read(snapshot *inventory.Snapshot) deviceReading {
 		gpuStatus:  found(len(scan.GPUs), "no GPU of the nvidia or amdgpu driver"),
 		rdmaStatus: found(len(scan.Devices.List)-len(scan.GPUs), "no PCI device in /sys/class/infiniband"),
 	}
+	if scan.FaultErr != nil {
+		reading.gpuStatus.message += "; their Xid errors are not seen: " + scan.FaultErr.Error()
+	}
 	if scan.GPUErr != nil {
 		reading.gpuStatus = missing("ToolFailed", "GPUs are listed, but their memory and use cannot be read: "+scan.GPUErr.Error())
 	}

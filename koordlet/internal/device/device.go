@@ -19,6 +19,7 @@ import (
 type Scanner struct {
 	procRoot, sysRoot, smi string
 	faults                 faultLog
+	faultErr               error
 	known                  map[string]gpu // NVIDIA's, by ID
 }
 
@@ -37,6 +38,8 @@ type Scan struct {
 	Processes []Process
 	// GPUErr says why GPUs lack their memory or use.
 	GPUErr error
+	// FaultErr says why Xid errors are not seen.
+	FaultErr error
 }
 
 // Process is a process's memory on one GPU.
@@ -59,7 +62,7 @@ func (s *Scanner) Scan(ctx context.Context, machine *topology.Topology) Scan {
 	if gpus, scan.GPUErr = s.readNVIDIA(ctx); len(gpus) == 0 {
 		gpus = readAMD(s.sysRoot) // minors are the vendor's own, so a node lists one vendor
 	} else if scan.GPUErr == nil {
-		scan.Processes = s.nvidiaProcesses(ctx)
+		scan.Processes, scan.FaultErr = s.nvidiaProcesses(ctx), s.faultErr
 	}
 	slices.SortFunc(gpus, func(a, b gpu) int { return cmp.Compare(a.Minor, b.Minor) })
 	devices := &scan.Devices

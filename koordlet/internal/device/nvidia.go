@@ -24,7 +24,7 @@ func (s *Scanner) readNVIDIA(ctx context.Context) ([]gpu, error) {
 	if len(gpus) == 0 {
 		return nil, nil
 	}
-	s.faults.update()
+	s.faultErr = s.faults.update()
 	rows, err := s.query(ctx, "--query-gpu=uuid,memory.total,memory.used,utilization.gpu,ecc.errors.uncorrected.volatile.total,driver_version", 6)
 	notInstalled := errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist)
 	for i := range gpus {

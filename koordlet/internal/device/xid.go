@@ -2,6 +2,7 @@ package device
 
 import (
 	"io"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,11 +18,11 @@ type faultLog struct {
 	faulted map[string]bool // by PCI address, without the function
 }
 
-func (l *faultLog) update() {
+func (l *faultLog) update() error {
 	if !l.open {
 		fd, err := unix.Open(l.path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 		if err != nil {
-			return
+			return &fs.PathError{Op: "open", Path: l.path, Err: err}
 		}
 		l.fd, l.open, l.faulted = fd, true, map[string]bool{}
 		_, _ = unix.Seek(fd, 0, io.SeekEnd)
@@ -33,7 +34,7 @@ func (l *faultLog) update() {
 			continue
 		}
 		if n <= 0 {
-			return
+			return nil
 		}
 		for line := range strings.Lines(string(record[:n])) {
 			if address, critical := criticalXid(line); critical {

@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"strings"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/internal/testbed"
+)
+
+// usage is what a process has used since it started.
+type usage struct {
+	at                   time.Time
+	cpu                  time.Duration
+	residentMiB, peakMiB float64
+}
+
+func usageOf(l *lab.Lab, component lab.Component) (usage, error) {
+	pid, err := l.PID(component)
+	if err != nil {
+		return usage{}, err
+	}
+	proc, err := procfs.NewFS(l.Path("/proc"))
+	if err != nil {
+		return usage{}, err
+	}
+	process, err := proc.Proc(pid)
+	if err != nil {
+		return usage{}, err
+	}
+	stat, err := process.Stat()
+	if err != nil {
+		return usage{}, err
+	}
+	status, err := process.NewStatus()
+	return usage{time.Now(), time.Duration(stat.CPUTime() * float64(time.Second)), float64(status.VmRSS) / (1 << 20), float64(status.VmHWM) / (1 << 20)}, err
+}
+
+// cost is a process's usage at the end of a window, and its share of one core during it.
+type cost struct {
+	usage
+	percent float64
+}
+
+func costsOver(ctx context.Context, l *lab.Lab, window time.Duration, components ...lab.Component) (costs []cost, err error) {
+	costs = make([]cost, len(components))
+	for i, component := range components {
+		if costs[i].usage, err = usageOf(l, component); err != nil {
+			return nil, err
+		}
+	}
+	log.Printf("measuring for %v", window)
+	if err := sleep(ctx, window); err != nil {
+		return nil, err
+	}
+	for i, component := range components {
+		end, err := usageOf(l, component)
+		if err != nil {
+			return nil, err
+		}
+		costs[i] = cost{end, 100 * (end.cpu - costs[i].cpu).Seconds() / end.at.Sub(costs[i].at).Seconds()}
+		log.Printf("%s: %.2f%% of a core, %.1f MiB resident, %.1f at the peak", component, costs[i].percent, end.residentMiB, end.peakMiB)
+	}
+	return costs, nil
+}
+
+// awaitMeasured waits until the koordlet has rates for so many containers. It asks seldom, as asking has a cost.
+func awaitMeasured(ctx context.Context, l *lab.Lab, containers int) error {
+	return testbed.Await(ctx, "the koordlet to measure every container", func() error {
+		metrics, err := l.Get(ctx, lab.KoordletURL+"/metrics")
+		if got := strings.Count(metrics, "\nkoordlet_container_used_cpu_cores{"); err == nil && got != containers {
+			err = fmt.Errorf("it measures %d of %d", got, containers)
+		}
+		if err != nil {
+			_ = sleep(ctx, 5*time.Second)
+		}
+		return err
+	})
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(duration):
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,72 @@
+// Koordlet measures the koordlet's cost against its targets, in labs. The method is in docs/metrics.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"headroom.dev/headroom/e2e/lab"
+)
+
+const (
+	pods = 110
+	// colocation has the default report periods, and room for batch pods however busy the machine is.
+	colocation = `{"enable": true, "cpuReclaimThresholdPercent": 400, "memoryReclaimThresholdPercent": 200}`
+
+	maxCPUPercent  = 1.0
+	maxResidentMiB = 50.0
+	maxReportKiB   = 48.0
+	maxGrowth      = 10.0
+	// coldPercent is the default budget of the search for cold memory, which a lab must not run. It is added to what is measured.
+	coldPercent = 0.1
+)
+
+// verdict is the last line.
+type verdict struct {
+	figures []string
+	missed  bool
+}
+
+func (v *verdict) add(met bool, figure string) {
+	v.figures, v.missed = append(v.figures, figure), v.missed || !met
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	window := flag.Duration("window", 2*time.Minute, "how long each measurement lasts; 2m holds two reports and a checkpoint")
+	only := flag.String("only", "", "run only this stage: pods or growth")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	var v verdict
+	for _, stage := range []struct {
+		name string
+		run  func(context.Context, *lab.Lab, time.Duration, *verdict) error
+	}{{"pods", measurePods}, {"growth", measureGrowth}} {
+		if *only != "" && *only != stage.name {
+			continue
+		}
+		l, err := lab.Up(ctx, lab.Options{Colocation: colocation})
+		if err != nil {
+			log.Fatal(err)
+		}
+		if err = errors.Join(stage.run(ctx, l, *window, &v), l.Down()); err != nil {
+			log.Fatal(err)
+		}
+	}
+	if len(v.figures) == 0 {
+		log.Fatalf("-only=%s: there is no such stage", *only)
+	}
+	fmt.Println("bench-koordlet:", strings.Join(v.figures, "; "))
+	if v.missed {
+		os.Exit(1)
+	}
+}

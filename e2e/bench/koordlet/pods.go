@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/e2e/lab"
+)
+
+// workload is a service with a sidecar or, one time in four, a batch pod. Each container wakes once a second.
+func workload(i int, image string) *lab.Pod {
+	pod := lab.NewPod(fmt.Sprintf("checkout-7d9f8b6c5d-%05d", i))
+	for _, second := range []bool{false, true} {
+		if second {
+			pod.Container("sidecar")
+		}
+		pod.Image(image).Command("load", "-quiet", "-touch=1", "-hot=1")
+		if i%4 == 3 {
+			pod.Batch("5", "500", "32Mi")
+		} else {
+			pod.CPU("5m", "500m").Memory("8Mi", "32Mi")
+		}
+	}
+	return pod
+}
+
+// measurePods runs real pods, so that the kubelet's cost is that of the same work.
+func measurePods(ctx context.Context, l *lab.Lab, window time.Duration, v *verdict) error {
+	if err := startPods(ctx, l); err != nil {
+		return err
+	}
+	costs, err := costsOver(ctx, l, window, lab.Koordlet, lab.Kubelet)
+	if err != nil {
+		return err
+	}
+	ours, kubelet := costs[0], costs[1]
+	const scrapes = 10
+	for range scrapes {
+		if err := awaitMeasured(ctx, l, 2*pods); err != nil {
+			return err
+		}
+	}
+	scraped, err := usageOf(l, lab.Koordlet)
+	if err != nil {
+		return err
+	}
+	log.Printf("one scrape of /metrics: %v of CPU", (scraped.cpu-ours.cpu)/scrapes)
+	report, err := l.Client.CoreV1().RESTClient().Get().AbsPath("/apis/slo.koordinator.sh/v1alpha1/nodemetrics", lab.NodeName).DoRaw(ctx)
+	if err != nil {
+		return err
+	}
+	if metric, err := l.NodeMetric(ctx); err != nil {
+		return err
+	} else if got := len(metric.Status.PodsMetric); got != pods {
+		return fmt.Errorf("the NodeMetric has %d pods of %d", got, pods)
+	}
+	reportKiB := float64(len(report)) / 1024
+	v.add(ours.percent+coldPercent <= maxCPUPercent, fmt.Sprintf("%d pods: %.2f%% of a core + %g for cold memory (at most %g; kubelet %.1f%%)",
+		pods, ours.percent, coldPercent, maxCPUPercent, kubelet.percent))
+	v.add(scraped.peakMiB <= maxResidentMiB, fmt.Sprintf("resident %.1f MiB, %.1f at the peak with scrapes (at most %g; kubelet %.0f)",
+		ours.residentMiB, scraped.peakMiB, maxResidentMiB, kubelet.residentMiB))
+	v.add(reportKiB < maxReportKiB, fmt.Sprintf("report %.1f KiB (under %g)", reportKiB, maxReportKiB))
+	return nil
+}
+
+func startPods(ctx context.Context, l *lab.Lab) error {
+	image, err := l.GoImage(ctx, "./e2e/internal/load")
+	if err != nil {
+		return err
+	}
+	log.Printf("starting %d pods", pods)
+	var created []*corev1.Pod
+	for i := range pods {
+		pod := workload(i, image)
+		pod.Spec.NodeName = lab.NodeName
+		one, err := l.CreatePod(ctx, "default", pod)
+		if err != nil {
+			return err
+		}
+		created = append(created, one)
+	}
+	for _, pod := range created {
+		if _, err := l.AwaitPod(ctx, pod, lab.Ready); err != nil {
+			return err
+		}
+	}
+	return awaitMeasured(ctx, l, 2*pods)
+}

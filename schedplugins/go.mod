@@ -48,6 +48,7 @@ require (
 	github.com/go-openapi/swag/stringutils v0.27.1 // indirect
 	github.com/go-openapi/swag/typeutils v0.27.1 // indirect
 	github.com/go-openapi/swag/yamlutils v0.27.1 // indirect
+	github.com/gogo/protobuf v1.3.2 // indirect
 	github.com/golang/protobuf v1.5.4 // indirect
 	github.com/google/cel-go v0.29.2 // indirect
 	github.com/google/gnostic-models v0.7.0 // indirect
@@ -117,6 +118,7 @@ require (
 
 require (
 	github.com/go-logr/logr v1.4.4
+	github.com/k8stopologyawareschedwg/noderesourcetopology-api v0.1.4
 	golang.org/x/text v0.42.0
 	headroom.dev/headroom v0.0.0
 	k8s.io/api v0.37.2

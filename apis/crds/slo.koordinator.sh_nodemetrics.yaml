@@ -550,6 +550,73 @@ spec:
                       type: object
                   type: object
                 type: array
+              interference:
+                description: The services that their neighbours have slowed lately.
+                items:
+                  description: Interference is a service that was slowed by its neighbours.
+                  properties:
+                    antagonist:
+                      description: The pod that was shown to be the cause. Absent
+                        while none is.
+                      properties:
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        workload:
+                          description: The scheduler takes the workload's other pods
+                            to behave alike.
+                          properties:
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                      required:
+                      - name
+                      - namespace
+                      - workload
+                      type: object
+                    evidence:
+                      description: The figures, in a sentence.
+                      type: string
+                    lastSeen:
+                      description: When the victim last suffered.
+                      format: date-time
+                      type: string
+                    victim:
+                      description: InterferingPod is a victim or an antagonist, which
+                        may since have gone.
+                      properties:
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        workload:
+                          description: The scheduler takes the workload's other pods
+                            to behave alike.
+                          properties:
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                      required:
+                      - name
+                      - namespace
+                      - workload
+                      type: object
+                  required:
+                  - lastSeen
+                  - victim
+                  type: object
+                type: array
               nodeMetric:
                 description: NodeMetricInfo is the whole node's use.
                 properties:

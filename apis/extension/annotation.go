@@ -52,3 +52,23 @@ func decodeAnnotation[T any](annotations map[string]string, key, example string)
 	}
 	return value, nil
 }
+
+// decodeExactly parses a JSON annotation that people write, in which an unknown key is a slip.
+// It leaves into alone if the key is absent or blank.
+func decodeExactly[T any](annotations map[string]string, key, example string, into *T) error {
+	text, err := annotationText(annotations, key)
+	if text == "" {
+		return err
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	value := *into
+	if err = decoder.Decode(&value); err == nil && decoder.InputOffset() < int64(len(text)) {
+		err = fmt.Errorf("%.20q follows the value", text[decoder.InputOffset():])
+	}
+	if err != nil {
+		return fmt.Errorf("annotation %s: %w; write JSON such as %s", key, err, example)
+	}
+	*into = value
+	return nil
+}

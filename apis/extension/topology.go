@@ -89,3 +89,12 @@ func ReadCPUBasicInfo(annotations map[string]string) (*CPUBasicInfo, error) {
 func ReadCPUManagerPolicy(annotations map[string]string) (*CPUManagerPolicy, error) {
 	return decodeAnnotation[CPUManagerPolicy](annotations, AnnotationCPUManagerPolicy, `{"policy":"static","reservedCPUs":"0"}`)
 }
+
+// ReadPodCPUAllocs reads AnnotationPodCPUAllocs.
+func ReadPodCPUAllocs(annotations map[string]string) ([]PodCPUAlloc, error) {
+	allocs, err := decodeAnnotation[[]PodCPUAlloc](annotations, AnnotationPodCPUAllocs, `[{"uid":"u","cpuset":"2-3","managedByKubelet":true}]`)
+	if allocs == nil {
+		return nil, err
+	}
+	return *allocs, nil
+}

@@ -94,6 +94,8 @@ type NodeMetricStatus struct {
 	ProdPeakMetric *PredictedMetric `json:"prodPeakMetric,omitempty"`
 	// The limit, use and forecast peaks of Prod pods.
 	Bands *Bands `json:"bands,omitempty"`
+	// The services that their neighbours have slowed lately.
+	Interference []Interference `json:"interference,omitempty"`
 	// One per capability: whether this node has it, and if not, why.
 	// +listType=map
 	// +listMapKey=type

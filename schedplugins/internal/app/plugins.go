@@ -3,18 +3,29 @@ package app
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/schedplugins/internal/cluster"
 	"headroom.dev/headroom/schedplugins/internal/config"
+	"headroom.dev/headroom/schedplugins/internal/plugins/allocate"
+	"headroom.dev/headroom/schedplugins/internal/plugins/batchfit"
 	"headroom.dev/headroom/schedplugins/internal/plugins/binder"
+	"headroom.dev/headroom/schedplugins/internal/plugins/interferenceaware"
+	"headroom.dev/headroom/schedplugins/internal/plugins/loadaware"
 )
 
 // plugins lists Headroom's plugins in the order in which they run, which is after the stock ones
 // except where one leads. Every profile has them all unless it disables some.
 func plugins() []plugin {
 	return []plugin{
+		declare(batchfit.New, config.Plugin{Name: batchfit.Name, Accounts: []corev1.ResourceName{extension.LegacyBatchCPU, extension.LegacyBatchMemory}}),
+		declare(loadaware.New, config.Plugin{Name: loadaware.Name}),
+		declare(interferenceaware.New, config.Plugin{Name: interferenceaware.Name, Weight: 2}),
+		declare(allocate.NewNUMA, config.Plugin{Name: allocate.NUMAName}),
+		declare(allocate.NewDevices, config.Plugin{Name: allocate.DevicesName, Accounts: extension.DeviceResources()}),
 		declare(binder.New, config.Plugin{Name: binder.Name, Leads: []config.Point{config.Bind}, Required: true}),
 	}
 }

@@ -60,7 +60,10 @@ func run(ctx context.Context, stock *options.Options, own settings) error {
 	if err != nil {
 		return err
 	}
-	shared := cluster.New(completed.KubeConfig, completed.InformerFactory)
+	shared, err := cluster.New(completed.KubeConfig, completed.InformerFactory)
+	if err != nil {
+		return err
+	}
 	completed.DynInformerFactory = shared.Factory(ctx)
 	sched, err := newScheduler(ctx, stock, completed, shared)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,8 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"headroom.dev/headroom/schedplugins/internal/interference"
 )
 
 // Cluster is set up by plugins' constructors, which run one at a time.
@@ -29,14 +32,19 @@ type Cluster struct {
 	synced    []cache.InformerSynced
 	jobs      []func(context.Context)
 	shared    map[reflect.Type]any
+
+	nodes    nodeTable
+	policies atomic.Int64
+	known    atomic.Pointer[interference.Known]
 }
 
-// New returns a Cluster that watches nothing yet.
-func New(config *rest.Config, builtIn informers.SharedInformerFactory) *Cluster {
-	return &Cluster{
+// New returns a Cluster that watches only nodes.
+func New(config *rest.Config, builtIn informers.SharedInformerFactory) (*Cluster, error) {
+	c := &Cluster{
 		config: config, informers: builtIn,
 		watches: map[schema.GroupVersionResource]cache.SharedIndexInformer{}, shared: map[reflect.Type]any{},
 	}
+	return c, c.watchNodes()
 }
 
 // Shared returns the one T of this process, and builds it on the first call. A plugin is
@@ -61,9 +69,6 @@ func (c *Cluster) Handle(informer cache.SharedInformer, handler cache.ResourceEv
 	}
 	return err
 }
-
-// Nodes is the scheduler's own informer of nodes.
-func (c *Cluster) Nodes() cache.SharedIndexInformer { return c.informers.Core().V1().Nodes().Informer() }
 
 // WhenLeading runs a job in its own goroutine once this process leads and all handlers have synced.
 func (c *Cluster) WhenLeading(job func(context.Context)) { c.jobs = append(c.jobs, job) }

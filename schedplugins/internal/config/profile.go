@@ -140,6 +140,11 @@ func (f *File) enable(plugin Plugin, points []extensionPoint, leaders map[Point]
 		multi.Enabled = append(multi.Enabled, configv1.Plugin{Name: plugin.Name, Weight: ptr.To(max(plugin.Weight, 1))})
 	}
 	for _, point := range points {
+		// A plugin's other points read what its PreFilter stored.
+		if point.name == PreFilter && point.implemented(plugin.Type) && disables(point.set, plugin.Name) && !has(point.set.Enabled, plugin.Name) {
+			point.set.Enabled = append(point.set.Enabled, configv1.Plugin{Name: plugin.Name})
+			f.notice("%s stays on at preFilter; to turn it off, disable it under multiPoint", plugin.Name)
+		}
 		// The framework runs first what is listed both at a point and under multiPoint.
 		wanted := plugin.Required || !disables(point.set, plugin.Name)
 		if wanted && slices.Contains(plugin.Leads, point.name) && !has(point.set.Enabled, plugin.Name) {

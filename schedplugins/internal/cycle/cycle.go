@@ -1,0 +1,109 @@
+// Package cycle holds what every plugin does the same way within one scheduling cycle.
+package cycle
+
+import (
+	"context"
+	"iter"
+	"strings"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/placement"
+	"headroom.dev/headroom/schedplugins/internal/refusal"
+)
+
+// explained is how many nodes' figures one plugin adds to a pod's event. The event lists every
+// distinct reason, so figures for all nodes would bury the counts.
+const explained = 3
+
+// Explainer turns one cycle's refusals into statuses.
+type Explainer struct{ given atomic.Int32 }
+
+// Status returns nil for a nil refusal.
+func (e *Explainer) Status(node fwk.NodeInfo, refused *refusal.Refusal) *fwk.Status {
+	if refused == nil {
+		return nil
+	}
+	code := fwk.Unschedulable
+	if refused.Final {
+		code = fwk.UnschedulableAndUnresolvable
+	}
+	if e.given.Load() >= explained || e.given.Add(1) > explained {
+		return fwk.NewStatus(code, refused.Reason)
+	}
+	return fwk.NewStatus(code, refused.Reason, "such as "+node.Node().Name+" ("+printable(refused.Detail())+")")
+}
+
+// Invalid refuses a pod everywhere, for a fault in the pod itself.
+func Invalid(err error) *fwk.Status {
+	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, printable(err.Error()))
+}
+
+// printable spells out the one character that the stock scheduler garbles, by using a message as a format.
+func printable(text string) string { return strings.ReplaceAll(text, "%", " percent") }
+
+// Skip tells the framework to leave a plugin out of the next phase.
+func Skip() *fwk.Status { return fwk.NewStatus(fwk.Skip) }
+
+// Read returns what a plugin stored, or nil if its PreFilter did not run.
+func Read[T fwk.StateData](state fwk.CycleState, key fwk.StateKey) T {
+	stored, _ := state.Read(key)
+	typed, _ := stored.(T)
+	return typed
+}
+
+// Pods yields a node's pods.
+func Pods(node fwk.NodeInfo) iter.Seq[*corev1.Pod] {
+	return func(yield func(*corev1.Pod) bool) {
+		for _, pod := range node.GetPods() {
+			if !yield(pod.GetPod()) {
+				return
+			}
+		}
+	}
+}
+
+// Amounts converts a NodeInfo's totals. The two spellings of a batch resource are added up.
+func Amounts(total fwk.Resource) placement.Amounts {
+	amounts := placement.Amounts{placement.CPU: total.GetMilliCPU(), placement.Memory: total.GetMemory()}
+	for name, amount := range total.GetScalarResources() {
+		if r, ok := placement.ResourceNamed(name); ok {
+			amounts[r] += amount
+		}
+	}
+	return amounts
+}
+
+// Stateless is embedded by a plugin that judges a node by the NodeInfo that it is given, and a pod by its own fields.
+type Stateless struct{}
+
+// PreFilterExtensions implements fwk.PreFilterPlugin: preemption's changes show in the NodeInfo.
+func (Stateless) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+
+// ScoreExtensions implements fwk.ScorePlugin.
+func (Stateless) ScoreExtensions() fwk.ScoreExtensions { return nil }
+
+// SignPod implements fwk.SignPlugin, without which the scheduler would stop reusing scores for like pods.
+func (Stateless) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+	signature := struct {
+		Namespace           string
+		Workload            extension.Workload
+		Labels, Annotations map[string]string
+		Priority            *int32
+		Resources           []*corev1.ResourceRequirements
+	}{pod.Namespace, extension.WorkloadOf(pod), pod.Labels, pod.Annotations, pod.Spec.Priority, []*corev1.ResourceRequirements{pod.Spec.Resources}}
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			signature.Resources = append(signature.Resources, &containers[i].Resources)
+		}
+	}
+	return []fwk.SignFragment{{Key: "headroom.dev/pod", Value: signature}}, nil
+}
+
+// On names an event that may make a refused pod fit.
+func On(resource fwk.EventResource, action fwk.ActionType) fwk.ClusterEventWithHint {
+	return fwk.ClusterEventWithHint{Event: fwk.ClusterEvent{Resource: resource, ActionType: action}}
+}

@@ -1,0 +1,158 @@
+package interference
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/refusal"
+)
+
+// Settings are the arguments of InterferenceAware.
+type Settings struct {
+	// ServicePressureThresholds are percentages of time. Zero turns one off.
+	ServicePressureThresholds struct {
+		CPU    int64 `json:"cpu"`
+		Memory int64 `json:"memory"`
+		IO     int64 `json:"io"`
+	} `json:"servicePressureThresholds"`
+	// VictimCooldownSeconds is how long batch stays off a node after one of its services suffered.
+	VictimCooldownSeconds int64 `json:"victimCooldownSeconds"`
+	// MemorySeconds is how long a workload stays known as a victim or an antagonist.
+	MemorySeconds               int64 `json:"memorySeconds"`
+	NodeMetricExpirationSeconds int64 `json:"nodeMetricExpirationSeconds"`
+}
+
+// NewSettings returns the defaults.
+func NewSettings() Settings {
+	s := Settings{VictimCooldownSeconds: 300, MemorySeconds: 6 * 60 * 60, NodeMetricExpirationSeconds: 180}
+	s.ServicePressureThresholds.CPU, s.ServicePressureThresholds.Memory, s.ServicePressureThresholds.IO = 25, 10, 40
+	return s
+}
+
+// Check reports a wrong value by its field.
+func (s *Settings) Check() error {
+	seconds := func(field string, value int64) error {
+		if limit := int64(maxMemory.Seconds()); value < 0 || value > limit {
+			return fmt.Errorf("%s: %d is not from 0 to %d", field, value, limit)
+		}
+		return nil
+	}
+	const section = "servicePressureThresholds."
+	t := s.ServicePressureThresholds
+	return cmp.Or(extension.CheckPercent(section+"cpu", t.CPU), extension.CheckPercent(section+"memory", t.Memory), extension.CheckPercent(section+"io", t.IO),
+		seconds("victimCooldownSeconds", s.VictimCooldownSeconds), seconds("memorySeconds", s.MemorySeconds),
+		seconds("nodeMetricExpirationSeconds", s.NodeMetricExpirationSeconds))
+}
+
+func within(seconds int64, then, now time.Time) bool {
+	return seconds > 0 && now.Sub(then) < time.Duration(seconds)*time.Second
+}
+
+// Pressed says why a node's services should get no more batch beside them, or returns nil.
+func (s *Settings) Pressed(report *Report, now time.Time) *refusal.Refusal {
+	const reason = "node(s) had services under pressure"
+	if report == nil || !within(s.NodeMetricExpirationSeconds, report.updated, now) {
+		return nil
+	}
+	t := &s.ServicePressureThresholds
+	for _, check := range [...]struct {
+		resource  string
+		worst     *stall
+		threshold int64
+	}{{"CPU", &report.cpu, t.CPU}, {"memory", &report.memory, t.Memory}, {"I/O", &report.io, t.IO}} {
+		if check.threshold > 0 && check.worst.percent > float64(check.threshold) {
+			return refusal.Final(reason, "%s/%s waits for %s %.0f percent of the time and the threshold is %d",
+				check.worst.namespace, check.worst.name, check.resource, check.worst.percent, check.threshold)
+		}
+	}
+	for i := range report.incidents {
+		if incident := &report.incidents[i]; within(s.VictimCooldownSeconds, incident.LastSeen.Time, now) {
+			return refusal.Final(reason, "%s/%s was slowed by its neighbours at %s and batch stays off for %d seconds",
+				incident.Victim.Namespace, incident.Victim.Name, incident.LastSeen.UTC().Format(time.RFC3339), s.VictimCooldownSeconds)
+		}
+	}
+	return nil
+}
+
+// Relieved reports whether a new report lifts what the one before it had barred.
+func (s *Settings) Relieved(before, after *Report, now time.Time) bool {
+	return before != nil && s.Pressed(before, before.updated) != nil && s.Pressed(after, now) == nil
+}
+
+// Stance is how one pod stands to others.
+type Stance struct {
+	// Batch pods keep off pressed nodes.
+	Batch bool
+	// Antagonist and Sensitive pods keep apart from each other.
+	Antagonist, Sensitive bool
+
+	workload Workload
+	prod     bool
+	known    Known
+	since    time.Time
+}
+
+// StanceOf classifies a pod.
+func (s *Settings) StanceOf(pod *corev1.Pod, known Known, now time.Time) *Stance {
+	class := extension.Priority(pod)
+	st := &Stance{
+		Batch:    class == extension.PriorityBatch || class == extension.PriorityFree || extension.QoS(pod) == extension.QoSBE,
+		workload: workloadOf(pod), prod: class == extension.PriorityProd, known: known, since: now.Add(-time.Duration(s.MemorySeconds) * time.Second),
+	}
+	st.Antagonist = st.isAntagonist(pod)
+	if !st.Antagonist && st.isSensitive(pod) {
+		for _, seen := range known.antagonists {
+			if st.Sensitive = seen.After(st.since); st.Sensitive {
+				break
+			}
+		}
+	}
+	return st
+}
+
+func workloadOf(pod *corev1.Pod) Workload { return Workload{pod.Namespace, extension.WorkloadOf(pod)} }
+
+func (st *Stance) isAntagonist(pod *corev1.Pod) bool {
+	return st.known.antagonists[workloadOf(pod)].After(st.since)
+}
+
+// isSensitive is true for a pod that asked for CPUs of its own, and for one whose workload has been a victim.
+func (st *Stance) isSensitive(pod *corev1.Pod) bool {
+	class := extension.ExplicitQoS(pod)
+	return class == extension.QoSLSE || class == extension.QoSLSR || st.known.victims[workloadOf(pod)].After(st.since)
+}
+
+// Barred reports whether sensitive services rule a node out. A prod antagonist must run somewhere, and is only steered.
+func (st *Stance) Barred() bool { return st.Antagonist && !st.prod }
+
+// Beside says why a barred pod cannot join these pods, or returns nil.
+func (st *Stance) Beside(pods iter.Seq[*corev1.Pod]) *refusal.Refusal {
+	for pod := range pods {
+		if st.isSensitive(pod) && workloadOf(pod) != st.workload {
+			return refusal.Final("node(s) had a sensitive service and the pod is a known antagonist", "it runs %s/%s and %v slowed a service at %s",
+				pod.Namespace, pod.Name, st.workload, st.known.antagonists[st.workload].UTC().Format(time.RFC3339))
+		}
+	}
+	return nil
+}
+
+// Score ranks a node from 0 to 100 by how few pods it has that this one should keep apart from.
+func (st *Stance) Score(pods iter.Seq[*corev1.Pod]) int64 {
+	const strong, weak = 8, 1
+	clashes := int64(0)
+	for pod := range pods {
+		switch {
+		case workloadOf(pod) == st.workload:
+		case st.Antagonist && st.isSensitive(pod), st.Sensitive && st.isAntagonist(pod):
+			clashes += strong
+		case st.Antagonist && extension.ExplicitQoS(pod) == extension.QoSLS:
+			clashes += weak
+		}
+	}
+	return 100 * 4 / (4 + clashes)
+}

@@ -1,0 +1,92 @@
+package load
+
+import (
+	"strings"
+	"time"
+
+	"headroom.dev/headroom/schedplugins/internal/refusal"
+)
+
+// Filter says why a pod would overload a node, or returns nil. now is in Unix nanoseconds.
+func (s *Settings) Filter(n *Node, pod *Pod, now int64) *refusal.Refusal {
+	b := n.basisFor(pod)
+	if b.thresholds == (thresholds{}) {
+		return nil
+	}
+	if now >= n.expires {
+		return s.refuseExpired(n)
+	}
+	load := b.filter.Add(pod.estimate)
+	// This is round(100 × load / capacity) > threshold without a division.
+	over := func(load, capacity int64, threshold int8) bool {
+		return threshold > 0 && capacity > 0 && 200*min(load, maxAmount) >= (2*int64(threshold)+1)*capacity
+	}
+	const figures = "%s would be %d percent (%d%s of %d%s with %d%s for this pod) and the threshold is %d"
+	switch t := b.thresholds; {
+	case t.disk > 0 && n.disk > t.disk:
+		return refusal.Final("node(s) disk usage exceed threshold", "its busiest disk is %d percent busy and the threshold is %d", n.disk, t.disk)
+	case t.network > 0 && n.network > t.network:
+		return refusal.Final("node(s) network usage exceed threshold", "its links are %d percent full and the threshold is %d", n.network, t.network)
+	case over(load.MilliCPU, n.capacity.MilliCPU, t.cpu):
+		return refusal.ForNow("node(s) cpu usage exceed threshold", figures, b.name("cpu"), rounded(load.MilliCPU, n.capacity.MilliCPU),
+			load.MilliCPU, "m", n.capacity.MilliCPU, "m", pod.estimate.MilliCPU, "m", t.cpu)
+	case over(load.Memory, n.capacity.Memory, t.memory):
+		return refusal.ForNow("node(s) memory usage exceed threshold", figures, b.name("memory"), rounded(load.Memory, n.capacity.Memory),
+			load.Memory>>20, "Mi", n.capacity.Memory>>20, "Mi", pod.estimate.Memory>>20, "Mi", t.memory)
+	default:
+		return nil
+	}
+}
+
+func (b *basis) name(resource string) string {
+	return strings.TrimSpace(b.measure + " " + resource + " usage")
+}
+
+func rounded(load, capacity int64) int64 {
+	return (200*min(load, maxAmount) + capacity) / (2 * capacity)
+}
+
+func (s *Settings) refuseExpired(n *Node) *refusal.Refusal {
+	const reason = "node(s) nodeMetric expired"
+	switch {
+	case !s.FilterExpiredNodeMetrics || s.EnableScheduleWhenNodeMetricsExpired:
+		return nil
+	case n.expires == 1:
+		return refusal.Final(reason, "it has reported no usage yet; check that its koordlet runs")
+	default:
+		return refusal.Final(reason, "its last report is over %d seconds old (expired at %s); check that its koordlet runs",
+			s.NodeMetricExpirationSeconds, time.Unix(0, n.expires).UTC().Format(time.RFC3339))
+	}
+}
+
+// Score ranks a node from 0 to 100 by what it would have free. One without a fresh report scores 0.
+func (s *Settings) Score(n *Node, pod *Pod, now int64) int64 {
+	if now >= n.expires {
+		return 0
+	}
+	load, weights := n.basisFor(pod).score.Add(pod.estimate), s.ResourceWeights
+	var sum, total int64
+	lowest := int64(100)
+	add := func(score, weight int64) {
+		if weight > 0 {
+			sum, total, lowest = sum+score*weight, total+weight, min(lowest, score)
+		}
+	}
+	add(free(load.MilliCPU, n.capacity.MilliCPU), weights.CPU)
+	add(free(load.Memory, n.capacity.Memory), weights.Memory)
+	if n.disk >= 0 {
+		add(100-int64(n.disk), weights.Disk)
+	}
+	if n.network >= 0 {
+		add(100-int64(n.network), weights.Network)
+	}
+	add(lowest, s.DominantResourceWeight)
+	return sum / max(total, 1)
+}
+
+func free(load, capacity int64) int64 {
+	if load >= capacity {
+		return 0
+	}
+	return (capacity - load) * 100 / capacity
+}

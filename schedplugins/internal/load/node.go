@@ -1,0 +1,174 @@
+package load
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/sloconfig"
+)
+
+// Limits is what load needs to know of a Node object.
+type Limits struct {
+	capacity extension.Amount
+	// bandwidth, in bits per second, beats the links' speed if it is positive.
+	bandwidth   float64
+	plain, prod *extension.LoadFigures
+	aggregated  *extension.AggregatedThresholds
+}
+
+// ReadLimits reads a node. An annotation that is wrong is reported, and the scheduler's settings stay in force.
+func (s *Settings) ReadLimits(node *corev1.Node) (*Limits, error) {
+	own, thresholdsErr := extension.ReadUsageThresholds(node.Annotations)
+	raw, rawErr := extension.ReadRawAllocatable(node.Annotations)
+	// Usage is measured in real CPUs, so it is set against the capacity before amplification.
+	allocatable, unamplified := extension.Native(node.Status.Allocatable), extension.Native(raw)
+	l := &Limits{
+		capacity: bounded(extension.Amount{MilliCPU: cmp.Or(unamplified.MilliCPU, allocatable.MilliCPU), Memory: cmp.Or(unamplified.Memory, allocatable.Memory)}),
+		plain:    cmp.Or(own.UsageThresholds, s.UsageThresholds), prod: cmp.Or(own.ProdUsageThresholds, s.ProdUsageThresholds),
+		aggregated: cmp.Or(own.AggregatedUsage, &s.Aggregated.AggregatedThresholds),
+	}
+	var bandwidthErr error
+	if text, ok := node.Annotations[sloconfig.AnnotationNetworkBandwidth]; ok {
+		if bandwidth, err := resource.ParseQuantity(text); err == nil {
+			l.bandwidth = bandwidth.AsApproximateFloat64()
+		} else {
+			bandwidthErr = fmt.Errorf(`annotation %s: %.20q is not bits per second, such as "10G"`, sloconfig.AnnotationNetworkBandwidth, text)
+		}
+	}
+	return l, errors.Join(thresholdsErr, rawErr, bandwidthErr)
+}
+
+// Node is a node's load with the pods that it has, ready for one more to be added.
+type Node struct {
+	// expires is in Unix nanoseconds. It is 0 for a node without a NodeMetric, and 1 before the first report.
+	expires  int64
+	capacity extension.Amount
+	// disk and network are percentages, negative if not measured.
+	disk, network int8
+	// others is for the pods that are not prod.
+	prod, others basis
+}
+
+// basis is the load that a pod is filtered by and the one that it is scored by.
+type basis struct {
+	filter, score extension.Amount
+	thresholds    thresholds
+	// measure names the filtered load: prod, a percentile, or nothing for the mean.
+	measure string
+}
+
+type thresholds struct{ cpu, memory, disk, network int8 }
+
+func thresholdsOf(f *extension.LoadFigures) thresholds {
+	if f == nil {
+		return thresholds{}
+	}
+	return thresholds{int8(f.CPU), int8(f.Memory), int8(f.Disk), int8(f.Network)}
+}
+
+// tally sums a node's pods against its report.
+type tally struct {
+	// measured is the reported use of the pods that are still there, and unseen what their estimates add to it.
+	measured, unseen, estimates extension.Amount
+	prod                        extension.Amount
+}
+
+func less(a, b extension.Amount) extension.Amount {
+	return extension.Amount{MilliCPU: max(a.MilliCPU-b.MilliCPU, 0), Memory: max(a.Memory-b.Memory, 0)}
+}
+
+func (r *Report) tally(pods iter.Seq[*Pod]) (t tally) {
+	updated, previous := r.Updated.Unix(), r.Updated.Add(-r.interval).Unix()
+	for pod := range pods {
+		measured, found := r.measured(pod.key)
+		var unseen extension.Amount
+		if !found || pod.scheduled > previous || pod.settled > updated {
+			unseen = less(pod.estimate, measured)
+		}
+		t.measured, t.unseen, t.estimates = t.measured.Add(measured), t.unseen.Add(unseen), t.estimates.Add(pod.estimate)
+		if pod.prod {
+			t.prod = t.prod.Add(measured).Add(unseen)
+		}
+	}
+	return t
+}
+
+// NewNode adds up a node's load. report is nil for a node without a NodeMetric.
+func (s *Settings) NewNode(limits *Limits, report *Report, pods iter.Seq[*Pod]) Node {
+	if report == nil {
+		return Node{}
+	}
+	n := Node{expires: 1, capacity: limits.capacity, disk: percent(report.diskBusy, 100), network: percent(report.traffic, report.linkSpeed)}
+	if !report.Updated.IsZero() {
+		n.expires = report.Updated.Add(time.Duration(s.NodeMetricExpirationSeconds) * time.Second).UnixNano()
+	}
+	if limits.bandwidth > 0 {
+		n.network = percent(report.traffic, limits.bandwidth)
+	}
+
+	t := report.tally(pods)
+	var reported extension.Amount
+	for _, pod := range report.pods {
+		reported = reported.Add(pod.usage)
+	}
+	// A pod that has gone, or that preemption is weighing, takes its use with it.
+	departed := less(reported, t.measured)
+	// The node's mean lags behind a pod younger than its window, and the sum of the parts does not.
+	mean := less(report.node, departed).Max(report.system.Add(t.measured)).Add(t.unseen)
+	percentile := func(statistic string, length time.Duration) extension.Amount {
+		if w, ok := report.window(statistic, length); ok {
+			return less(w.usage, departed).Max(report.system).Add(t.unseen)
+		}
+		if statistic != "" && length != 0 {
+			return t.estimates
+		}
+		return mean
+	}
+
+	n.others = basis{filter: mean, thresholds: thresholdsOf(limits.plain), score: percentile(s.Aggregated.ScoreAggregationType, s.Aggregated.ScoreAggregatedDuration.Duration)}
+	if a := limits.aggregated; thresholdsOf(a.UsageThresholds) != (thresholds{}) {
+		n.others.filter = percentile(a.UsageAggregationType, a.UsageAggregatedDuration.Duration)
+		n.others.thresholds, n.others.measure = thresholdsOf(a.UsageThresholds), a.UsageAggregationType
+	}
+	n.prod = n.others
+	if s.ProdUsageIncludeSys {
+		t.prod = t.prod.Add(report.system)
+	}
+	if prod := thresholdsOf(limits.prod); prod != (thresholds{}) {
+		n.prod.filter, n.prod.thresholds, n.prod.measure = t.prod, prod, "prod"
+	}
+	if s.ScoreAccordingProdUsage {
+		n.prod.score = t.prod
+	}
+	return n
+}
+
+func percent(used, capacity float64) int8 {
+	if used < 0 || capacity <= 0 {
+		return -1
+	}
+	return int8(min(used/capacity*100, 100) + 0.5)
+}
+
+func (n *Node) basisFor(pod *Pod) *basis {
+	if pod.prod {
+		return &n.prod
+	}
+	return &n.others
+}
+
+// Reported is NewNode for when the node's pods are not at hand. It takes the report's pods to be
+// there still, unestimated and not prod, so only a pod that has left can make the true load lower.
+func (s *Settings) Reported(limits *Limits, report *Report) Node {
+	return s.NewNode(limits, report, func(yield func(*Pod) bool) {
+		for i := 0; i < len(report.pods) && yield(&Pod{key: report.pods[i].key}); i++ {
+		}
+	})
+}

@@ -1,0 +1,109 @@
+// Package load works out how loaded a node would be with one more pod. It is pure.
+package load
+
+import (
+	"cmp"
+	"hash/fnv"
+	"slices"
+	"time"
+
+	"headroom.dev/headroom/apis/extension"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+)
+
+// Report is the little that is kept of a NodeMetric.
+type Report struct {
+	// Updated is zero until the node has reported its usage.
+	Updated  time.Time
+	interval time.Duration
+
+	node, system extension.Amount
+	windows      []window
+	pods         []podUse // by key
+	// diskBusy is a percentage; traffic and linkSpeed are bits per second. Negative was not measured.
+	diskBusy, traffic, linkSpeed float64
+}
+
+type window struct {
+	length    time.Duration
+	statistic slo.AggregationType
+	usage     extension.Amount
+}
+
+type podUse struct {
+	key   uint64
+	usage extension.Amount
+}
+
+// podKey stands for a pod's name, which would be most of a report's size.
+func podKey(namespace, name string) uint64 {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(namespace + "/" + name))
+	return hash.Sum64()
+}
+
+// maxAmount keeps sums and percentages of absurd figures from overflowing.
+const maxAmount = 1 << 48
+
+func bounded(a extension.Amount) extension.Amount {
+	return extension.Amount{MilliCPU: min(a.MilliCPU, maxAmount), Memory: min(a.Memory, maxAmount)}
+}
+
+func amountOf(usage slo.ResourceMap) extension.Amount {
+	return bounded(extension.Native(usage.Resources))
+}
+
+// ReadReport reads a NodeMetric.
+func ReadReport(metric *slo.NodeMetric) *Report {
+	r := &Report{interval: time.Minute, diskBusy: -1, traffic: -1, linkSpeed: -1}
+	if policy := metric.Spec.CollectPolicy; policy != nil && policy.ReportIntervalSeconds != nil {
+		r.interval = time.Duration(min(max(*policy.ReportIntervalSeconds, 0), 24*60*60)) * time.Second
+	}
+	node := metric.Status.NodeMetric
+	if metric.Status.UpdateTime == nil || node == nil || len(node.NodeUsage.Resources) == 0 {
+		return r
+	}
+	r.Updated, r.node, r.system = metric.Status.UpdateTime.Time, amountOf(node.NodeUsage), amountOf(node.SystemUsage)
+	for _, aggregated := range node.AggregatedNodeUsages {
+		for statistic, usage := range aggregated.Usage {
+			if len(usage.Resources) > 0 {
+				r.windows = append(r.windows, window{aggregated.Duration.Duration, statistic, amountOf(usage)})
+			}
+		}
+	}
+	r.windows = slices.Clone(r.windows)
+	if node.Disk != nil && node.Disk.Busy != nil {
+		r.diskBusy = *node.Disk.Busy
+	}
+	if network := node.Network; network != nil {
+		r.traffic = 8 * max(network.Receive.AsApproximateFloat64(), network.Transmit.AsApproximateFloat64())
+		if network.Speed != nil {
+			r.linkSpeed = network.Speed.AsApproximateFloat64()
+		}
+	}
+	r.pods = make([]podUse, len(metric.Status.PodsMetric))
+	for i := range r.pods {
+		pod := &metric.Status.PodsMetric[i]
+		r.pods[i] = podUse{podKey(pod.Namespace, pod.Name), amountOf(pod.PodUsage)}
+	}
+	slices.SortFunc(r.pods, func(a, b podUse) int { return cmp.Compare(a.key, b.key) })
+	return r
+}
+
+func (r *Report) measured(key uint64) (extension.Amount, bool) {
+	i, found := slices.BinarySearchFunc(r.pods, key, func(p podUse, key uint64) int { return cmp.Compare(p.key, key) })
+	if !found {
+		return extension.Amount{}, false
+	}
+	return r.pods[i].usage, true
+}
+
+// window finds a statistic over a window of that length or, for zero, over the longest.
+func (r *Report) window(statistic string, length time.Duration) (found window, ok bool) {
+	for _, w := range r.windows {
+		if string(w.statistic) == statistic && (w.length == length || length == 0 && w.length > found.length) {
+			found, ok = w, true
+		}
+	}
+	return found, ok
+}

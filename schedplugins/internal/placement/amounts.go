@@ -1,0 +1,136 @@
+// Package placement chooses a pod's CPUs, NUMA nodes and devices on one node, all together.
+// It is pure: a Node is built from a Machine and what pods hold there, and is never changed.
+package placement
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"headroom.dev/headroom/apis/extension"
+)
+
+// Resource is one of the resources that are counted for each NUMA node.
+type Resource int
+
+// CPUs are in millicores and the rest in bytes.
+const (
+	CPU Resource = iota
+	Memory
+	BatchCPU
+	BatchMemory
+	MidCPU
+	MidMemory
+	HugePages2Mi
+	HugePages1Gi
+	resourceCount
+)
+
+// Name returns the resource's name in the API.
+func (r Resource) Name() corev1.ResourceName {
+	return [...]corev1.ResourceName{
+		corev1.ResourceCPU, corev1.ResourceMemory, extension.BatchCPU, extension.BatchMemory,
+		extension.MidCPU, extension.MidMemory, "hugepages-2Mi", "hugepages-1Gi",
+	}[r]
+}
+
+// ResourceNamed finds a resource by any of its spellings.
+func ResourceNamed(name corev1.ResourceName) (Resource, bool) {
+	switch name {
+	case extension.LegacyBatchCPU:
+		return BatchCPU, true
+	case extension.LegacyBatchMemory:
+		return BatchMemory, true
+	}
+	for r := range resourceCount {
+		if r.Name() == name {
+			return r, true
+		}
+	}
+	return 0, false
+}
+
+func (r Resource) quantity(amount int64) resource.Quantity {
+	switch r {
+	case CPU:
+		return *resource.NewMilliQuantity(amount, resource.DecimalSI)
+	case BatchCPU, MidCPU:
+		return *resource.NewQuantity(amount, resource.DecimalSI)
+	default:
+		return *resource.NewQuantity(amount, resource.BinarySI)
+	}
+}
+
+// maxAmount keeps sums and percentages of absurd requests from overflowing.
+const maxAmount = 1 << 52
+
+// Amounts holds an amount of each Resource.
+type Amounts [resourceCount]int64
+
+// AmountsOf reads a list, and leaves out what is not a Resource.
+func AmountsOf(list corev1.ResourceList) (amounts Amounts) {
+	for name, quantity := range list {
+		if r, ok := ResourceNamed(name); ok {
+			amounts[r] += r.amount(quantity)
+		}
+	}
+	return amounts
+}
+
+func (r Resource) amount(quantity resource.Quantity) int64 {
+	if r == CPU {
+		return min(extension.Native(corev1.ResourceList{corev1.ResourceCPU: quantity}).MilliCPU, maxAmount)
+	}
+	return wholeNumber(quantity)
+}
+
+func wholeNumber(quantity resource.Quantity) int64 {
+	if quantity.AsApproximateFloat64() > maxAmount {
+		return maxAmount
+	}
+	return max(quantity.Value(), 0)
+}
+
+// List is the inverse of AmountsOf.
+func (a Amounts) List() corev1.ResourceList {
+	list := corev1.ResourceList{}
+	for r := range resourceCount {
+		if a[r] > 0 {
+			list[r.Name()] = r.quantity(a[r])
+		}
+	}
+	return list
+}
+
+func (a *Amounts) add(b *Amounts) {
+	for r := range a {
+		a[r] += b[r]
+	}
+}
+
+func (a Amounts) String() string {
+	var parts []string
+	for r := range resourceCount {
+		if quantity := r.quantity(a[r]); a[r] > 0 {
+			parts = append(parts, fmt.Sprintf("%s %s", r.Name(), &quantity))
+		}
+	}
+	return strings.Join(parts, " and ")
+}
+
+// ratio is an amplification. Zero means none.
+type ratio float64
+
+func (r ratio) of(amount int64) int64 {
+	if r == 0 {
+		return amount
+	}
+	// 1.1 × 1000 is a little over 1100 in floating point.
+	return int64(math.Ceil(float64(amount)*float64(r) - 1e-6))
+}
+
+// ofCPUs is what whole CPUs cost, in millicores.
+func (r ratio) ofCPUs(count int) int64 { return r.of(int64(count) * 1000) }

@@ -1,0 +1,76 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/extension"
+)
+
+// Demand is what a pod asks of a node's CPUs, NUMA nodes and devices.
+type Demand struct {
+	CPUDemand
+	DeviceDemand
+}
+
+// CPUDemand is the part of a Demand that is not about devices.
+type CPUDemand struct {
+	Request Amounts
+	Spec    extension.ResourceSpec
+	NUMA    extension.NUMATopologySpec
+	// Pins is whether the pod wants CPUs of its own on any node.
+	Pins bool
+	// CPUs is how many it would have; 0 for a pod that the koordlet would give none.
+	CPUs int
+	// kubeletPins is whether a static CPU manager would give every container its own CPUs.
+	kubeletPins bool
+}
+
+// Special reports whether the pod needs an allocation even on a node that has no policy.
+func (d *CPUDemand) Special() bool { return d.Pins || d.NUMA.NUMATopologyPolicy != extension.NUMANone }
+
+// ReadCPUDemand reads a pod. Its error is for the pod's author.
+func ReadCPUDemand(pod *corev1.Pod) (d CPUDemand, err error) {
+	if d.Spec, err = extension.ReadResourceSpec(pod.Annotations); err != nil {
+		return CPUDemand{}, err
+	}
+	if d.NUMA, err = extension.ReadNUMATopologySpec(pod.Annotations); err != nil {
+		return CPUDemand{}, err
+	}
+	native, batch, mid := extension.PodRequest(pod, extension.Native), extension.PodRequest(pod, extension.Batch), extension.PodRequest(pod, extension.Mid)
+	d.Request = Amounts{native.MilliCPU, native.Memory, batch.MilliCPU, batch.Memory, mid.MilliCPU, mid.Memory,
+		extension.PodQuantity(pod, HugePages2Mi.Name()), extension.PodQuantity(pod, HugePages1Gi.Name())}
+	for r := range d.Request {
+		d.Request[r] = min(d.Request[r], maxAmount)
+	}
+
+	owner := func(class extension.QoSClass) bool { return class == extension.QoSLSE || class == extension.QoSLSR }
+	policy := cmp.Or(d.Spec.RequiredCPUBindPolicy, d.Spec.PreferredCPUBindPolicy)
+	if policy == extension.BindConstrainedBurst {
+		return d, nil
+	}
+	milli := d.Request[CPU] - extension.Native(pod.Spec.Overhead).MilliCPU
+	mayOwn := owner(extension.QoS(pod)) && extension.Priority(pod) == extension.PriorityProd
+	d.Pins = mayOwn && owner(extension.ExplicitQoS(pod))
+	switch {
+	case d.Pins && (milli <= 0 || milli%1000 != 0):
+		return CPUDemand{}, fmt.Errorf("an %s pod gets CPUs of its own, and %dm is not a whole number of them; request whole CPUs or use class LS", extension.QoS(pod), milli)
+	case !d.Pins && d.Spec.RequiredCPUBindPolicy != extension.BindDefault:
+		return CPUDemand{}, fmt.Errorf("requiredCPUBindPolicy is for koord-prod pods whose label %s is LSE or LSR; set that label or drop the policy", extension.LabelQoSClass)
+	case mayOwn && milli > 0 && milli%1000 == 0:
+		d.CPUs = int(min(milli/1000, extension.MaxCPUID+2))
+		d.kubeletPins = kubeletPins(pod)
+	}
+	return d, nil
+}
+
+func kubeletPins(pod *corev1.Pod) bool {
+	for i := range pod.Spec.Containers {
+		if milli := extension.Native(pod.Spec.Containers[i].Resources.Requests).MilliCPU; milli == 0 || milli%1000 != 0 {
+			return false
+		}
+	}
+	return extension.KubernetesQoS(pod) == corev1.PodQOSGuaranteed
+}

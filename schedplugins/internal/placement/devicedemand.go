@@ -1,0 +1,187 @@
+package placement
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"headroom.dev/headroom/apis/extension"
+	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
+)
+
+// maxDevices is more of one type than any machine has.
+const maxDevices = 1024
+
+// DeviceDemand is the part of a Demand that is about devices.
+type DeviceDemand struct {
+	// wishes has at most one for each type. The first joint ones are allocated together.
+	wishes []wish
+	joint  int
+	// samePCIe demands that the joint types lie under the same switches.
+	samePCIe bool
+	// perSwitch lets a type that follows the first have one device for each switch, even if that is more than it asks.
+	perSwitch bool
+	// vendorOnly is true if a device plugin can serve the whole demand.
+	vendorOnly bool
+}
+
+// HasDevices reports whether the pod asks for any.
+func (d *DeviceDemand) HasDevices() bool { return len(d.wishes) > 0 }
+
+// wish asks for the same share of several devices of one type.
+type wish struct {
+	kind scheduling.DeviceType
+	// count is 0 for all that match the selector.
+	count int
+	// each has Percent or Bytes; a card's size gives the other.
+	each                 Share
+	selector, vfSelector labels.Selector // nil if absent
+	scope                extension.DeviceScope
+}
+
+// on returns the share that the wish takes of one device.
+func (w *wish) on(d *device) Share {
+	share := w.each
+	if share.Bytes == 0 {
+		share.Bytes = d.capacity.Bytes * share.Percent / 100
+	} else if d.capacity.Bytes > 0 {
+		share.Percent = share.Bytes * 100 / d.capacity.Bytes
+	}
+	return share
+}
+
+// ReadDeviceDemand reads a pod. Its error is for the pod's author.
+func ReadDeviceDemand(pod *corev1.Pod) (d DeviceDemand, err error) {
+	request := extension.ReadDeviceRequest(pod)
+	if request == (extension.DeviceRequest{}) {
+		return d, nil
+	}
+	hints, err := extension.ReadDeviceHints(pod.Annotations)
+	if err != nil {
+		return d, err
+	}
+	d.vendorOnly = request == extension.DeviceRequest{VendorGPUs: request.VendorGPUs} && hints == extension.DeviceHints{}
+
+	gpu, gpuErr := gpuWish(request, hints.GPU)
+	rdma, rdmaErr := plainWish(scheduling.RDMA, request.RDMA, hints.RDMA)
+	fpga, fpgaErr := plainWish(scheduling.FPGA, request.FPGA, hints.FPGA)
+	for _, read := range []struct {
+		wish *wish
+		err  error
+		hint extension.DeviceHint
+	}{{gpu, gpuErr, hints.GPU}, {rdma, rdmaErr, hints.RDMA}, {fpga, fpgaErr, hints.FPGA}} {
+		if read.err == nil && read.wish != nil {
+			read.err = read.wish.follow(read.hint)
+			d.wishes = append(d.wishes, *read.wish)
+		}
+		if read.err != nil {
+			return DeviceDemand{}, read.err
+		}
+	}
+	err = d.readJoint(pod)
+	return d, err
+}
+
+func gpuWish(r extension.DeviceRequest, hint extension.DeviceHint) (*wish, error) {
+	fine := r.GPUCore != 0 || r.GPUMemory != 0 || r.GPUMemoryRatio != 0 || r.GPUShared != 0
+	switch {
+	case r.VendorGPUs == 0 && r.GPU == 0 && !fine:
+		return nil, nil
+	case hint.AllocateStrategy != "":
+		return nil, fmt.Errorf("annotation %s: allocateStrategy is not for GPUs; drop it", extension.AnnotationDeviceAllocateHint)
+	case r.VendorGPUs != 0 && (r.GPU != 0 || fine), r.GPU != 0 && fine:
+		return nil, fmt.Errorf("GPUs are requested in two ways; use one of nvidia.com/gpu, %s, or %s with a memory request", extension.GPU, extension.GPUCore)
+	case r.VendorGPUs != 0:
+		r.GPUCore = min(r.VendorGPUs, maxDevices) * 100
+		r.GPUMemoryRatio = r.GPUCore
+	case r.GPU != 0:
+		r.GPUCore, r.GPUMemoryRatio = r.GPU, r.GPU
+	case (r.GPUMemory == 0) == (r.GPUMemoryRatio == 0):
+		return nil, fmt.Errorf("a share of a GPU needs either %s or %s; request exactly one", extension.GPUMemory, extension.GPUMemoryRatio)
+	}
+	cards := r.GPUShared
+	if cards == 0 {
+		largest := max(r.GPUCore, r.GPUMemoryRatio)
+		if largest > 100 && largest%100 != 0 {
+			return nil, fmt.Errorf("%d percent of a GPU is over 100 and not a multiple of it; request whole cards, or name their number in %s", largest, extension.GPUShared)
+		}
+		cards = max(largest/100, 1)
+	}
+	each := Share{Percent: r.GPUMemoryRatio / cards, Core: r.GPUCore / cards, Bytes: min((r.GPUMemory-1)/cards+1, maxAmount)}
+	if r.GPUMemory == 0 {
+		each.Bytes = 0
+	}
+	if r.GPUCore%cards != 0 || r.GPUMemoryRatio%cards != 0 || each.Core > 100 || each.Percent > 100 {
+		return nil, fmt.Errorf("gpu-core %d and gpu-memory-ratio %d do not split evenly over %d cards with at most 100 on each; request multiples of %d",
+			r.GPUCore, r.GPUMemoryRatio, cards, cards)
+	}
+	return &wish{kind: scheduling.GPU, count: int(min(cards, maxDevices)), each: each}, nil
+}
+
+func plainWish(kind scheduling.DeviceType, amount int64, hint extension.DeviceHint) (*wish, error) {
+	w := &wish{kind: kind, count: int(min(max(amount/100, 1), maxDevices)), each: Share{Percent: min(amount, 100)}}
+	switch {
+	case amount == 0:
+		return nil, nil
+	case hint.AllocateStrategy == extension.RequestsAsCount:
+		w.count, w.each.Percent = int(min(amount, maxDevices)), 1
+	case amount > 100 && amount%100 != 0:
+		return nil, fmt.Errorf("%s %d is over 100 and not a multiple of it; request whole devices", percentResource(kind), amount)
+	case hint.AllocateStrategy == extension.ApplyForAll:
+		w.count = 0
+	}
+	return w, nil
+}
+
+func (w *wish) follow(hint extension.DeviceHint) (err error) {
+	fail := func(field string, err error) error {
+		return fmt.Errorf("annotation %s: %s.%s: %w", extension.AnnotationDeviceAllocateHint, w.kind, field, err)
+	}
+	if hint.Selector != nil {
+		if w.selector, err = metav1.LabelSelectorAsSelector(hint.Selector); err != nil {
+			return fail("selector", err)
+		}
+	}
+	if hint.VFSelector != nil {
+		if w.vfSelector, err = metav1.LabelSelectorAsSelector(hint.VFSelector); err != nil {
+			return fail("vfSelector", err)
+		}
+	}
+	if hint.ExclusivePolicy == extension.DeviceLevel {
+		w.each = Share{Percent: 100}
+		if w.kind == scheduling.GPU {
+			w.each.Core = 100
+		}
+	}
+	if w.scope = hint.RequiredTopologyScope; w.scope == extension.ScopeDevice && w.count != 1 {
+		return fail("requiredTopologyScope", errors.New("one device cannot hold this request; write PCIe or NUMANode"))
+	}
+	return nil
+}
+
+// readJoint moves the joint types to the front. GPUs and NICs are joint unless the pod names others.
+func (d *DeviceDemand) readJoint(pod *corev1.Pod) error {
+	joint, err := extension.ReadDeviceJointAllocate(pod.Annotations)
+	if err != nil {
+		return err
+	}
+	d.samePCIe = joint.RequiredScope == extension.SamePCIe
+	d.perSwitch = len(joint.DeviceTypes) > 0
+	if !d.perSwitch {
+		joint.DeviceTypes = []string{string(scheduling.GPU), string(scheduling.RDMA)}
+	}
+	for _, kind := range joint.DeviceTypes {
+		if i := slices.IndexFunc(d.wishes, func(w wish) bool { return string(w.kind) == kind }); i >= d.joint {
+			d.wishes[d.joint], d.wishes[i] = d.wishes[i], d.wishes[d.joint]
+			d.joint++
+		}
+	}
+	if d.joint < 2 {
+		d.joint = 0
+	}
+	return nil
+}

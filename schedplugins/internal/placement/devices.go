@@ -1,0 +1,206 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"headroom.dev/headroom/apis/extension"
+	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
+	"headroom.dev/headroom/schedplugins/internal/refusal"
+)
+
+const everywhere = ^zones(0)
+
+// deviceSearch is the devices of one node that could serve one pod. A nil one needs nothing.
+type deviceSearch struct {
+	node   *Node
+	demand *DeviceDemand
+	needs  []need
+}
+
+// need is a wish on one node.
+type need struct {
+	*wish
+	count int
+	// fits holds the devices that have the room, the best first.
+	fits []candidate
+}
+
+type candidate struct {
+	*device
+	wish  *wish
+	index int
+	score int64
+}
+
+// choice is a pod's devices.
+type choice struct {
+	picks []candidate
+	// looseness grows with the distance between them.
+	looseness int
+}
+
+const reasonDevices = "node(s) had too few free devices"
+
+func (n *Node) searchDevices(t *terms) (*deviceSearch, *refusal.Refusal) {
+	switch {
+	case !t.HasDevices(), n.Devices == nil && t.vendorOnly:
+		return nil, nil
+	case n.Devices == nil:
+		return nil, refusal.Final("node(s) reported no devices", "it has no Device object")
+	}
+	s := &deviceSearch{node: n, demand: &t.DeviceDemand}
+	for i := range t.wishes {
+		w := &t.wishes[i]
+		need, matching, unhealthy := need{wish: w, count: w.count}, 0, 0
+		for index := range n.Devices.list {
+			one, use := &n.Devices.list[index], &n.devices[index]
+			switch {
+			case one.kind != w.kind || w.selector != nil && !w.selector.Matches(one.labels):
+			case !one.healthy:
+				unhealthy++
+			default:
+				matching++
+				if _, ok := n.freeFunction(w, index); ok && use.used.plus(w.on(one)).within(one.capacity) {
+					need.fits = append(need.fits, candidate{one, w, index, t.options.DeviceScoring.score(w.kind, one.capacity, use.used.plus(w.each))})
+				}
+			}
+		}
+		if matching+unhealthy == 0 && t.vendorOnly {
+			return nil, nil // cards of a make that the koordlet does not report
+		}
+		if need.count == 0 {
+			need.count = max(matching, 1)
+		}
+		if len(need.fits) < need.count {
+			refused := refusal.ForNow(reasonDevices, "the pod needs %d %v and %d of %d have that free (%d unhealthy)", need.count, w, len(need.fits), matching+unhealthy, unhealthy)
+			refused.Final = matching < need.count
+			return nil, refused
+		}
+		slices.SortStableFunc(need.fits, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
+		s.needs = append(s.needs, need)
+	}
+	return s, nil
+}
+
+func (w *wish) String() string {
+	text := fmt.Sprintf("%s with %d percent", w.kind, w.each.Percent)
+	if w.each.Bytes > 0 {
+		text = fmt.Sprintf("%s with %d MiB", w.kind, w.each.Bytes>>20)
+	}
+	if w.kind == scheduling.GPU {
+		text += fmt.Sprintf(" of memory and %d percent of compute", w.each.Core)
+	}
+	if w.vfSelector != nil {
+		text += " and a virtual function"
+	}
+	return text
+}
+
+// freeFunction returns the lowest free virtual function that a wish accepts, or nothing if it wants none.
+func (n *Node) freeFunction(w *wish, index int) ([]extension.VirtualFunction, bool) {
+	if w.vfSelector == nil {
+		return nil, true
+	}
+	for _, f := range n.Devices.list[index].functions {
+		if w.vfSelector.Matches(f.labels) && !slices.Contains(n.devices[index].functions, f.VirtualFunction) {
+			return []extension.VirtualFunction{f.VirtualFunction}, true
+		}
+	}
+	return nil, false
+}
+
+func (n *Node) sharesOf(c choice) (shares []DeviceShare) {
+	for _, pick := range c.picks {
+		functions, _ := n.freeFunction(pick.wish, pick.index)
+		shares = append(shares, DeviceShare{pick.kind, pick.minor, pick.id, pick.wish.on(pick.device), functions})
+	}
+	slices.SortFunc(shares, func(a, b DeviceShare) int { return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Minor, b.Minor)) })
+	return shares
+}
+
+// zoneOf returns a device's zone, or a negative number if it is not known.
+func (n *Node) zoneOf(d *device) int {
+	if !n.hasTopology() {
+		return unknown
+	}
+	return n.Topology.zoneOf(d.nodeID)
+}
+
+func (n *Node) zonesOf(c choice) (set zones) {
+	for _, pick := range c.picks {
+		if z := n.zoneOf(pick.device); z >= 0 {
+			set |= 1 << z
+		}
+	}
+	return set
+}
+
+// located reports whether any device of a wanted type is known to be on a NUMA node.
+func (s *deviceSearch) located() bool {
+	return slices.ContainsFunc(s.node.Devices.list, func(d device) bool {
+		return s.node.zoneOf(&d) >= 0 && slices.ContainsFunc(s.needs, func(n need) bool { return n.kind == d.kind })
+	})
+}
+
+// inZones keeps the devices in a set of zones, and those that are on none.
+func (s *deviceSearch) inZones(fits []candidate, set zones) []candidate {
+	return keep(fits, func(c candidate) bool { z := s.node.zoneOf(c.device); return z < 0 || set.has(z) })
+}
+
+func keep(fits []candidate, wanted func(candidate) bool) (kept []candidate) {
+	for _, c := range fits {
+		if wanted(c) {
+			kept = append(kept, c)
+		}
+	}
+	return kept
+}
+
+// choose picks the pod's devices within a set of zones, as close together as they can be.
+func (s *deviceSearch) choose(set zones) (all choice, found bool) {
+	if s == nil {
+		return choice{}, true
+	}
+	needs := slices.Clone(s.needs)
+	for i := range needs {
+		if set != everywhere {
+			needs[i].fits = s.inZones(needs[i].fits, set)
+		}
+	}
+	if joint := s.demand.joint; joint > 0 {
+		if all, found = s.demand.together(needs[:joint]); !found {
+			return choice{}, false
+		}
+	}
+	rest, found := separately(needs[s.demand.joint:])
+	return choice{append(all.picks, rest.picks...), all.looseness + rest.looseness}, found
+}
+
+func (s *deviceSearch) refuseScope() *refusal.Refusal {
+	return refusal.ForNow("node(s) had no free devices close enough together", "%v", scatter{s})
+}
+
+// scatter says how a node's free devices lie, when it is printed.
+type scatter struct{ *deviceSearch }
+
+func (s scatter) String() (text string) {
+	if s.demand.samePCIe && s.demand.joint > 0 {
+		text = "SamePCIe is required; "
+	}
+	for i, need := range s.needs {
+		most := func(by func(*device) int) (count int) {
+			for _, place := range placesOf(need.fits, by) {
+				count = max(count, len(need.at(by, place).fits))
+			}
+			return count
+		}
+		if i > 0 {
+			text += "; "
+		}
+		text += fmt.Sprintf("the pod needs %d %s within one %s and %d are free with at most %d under one switch and %d on one NUMA node",
+			need.count, need.kind, cmp.Or(need.scope, "node"), len(need.fits), most(switchOf), most(numaNodeOf))
+	}
+	return text
+}

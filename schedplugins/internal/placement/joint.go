@@ -1,0 +1,162 @@
+package placement
+
+import (
+	"slices"
+
+	"headroom.dev/headroom/apis/extension"
+)
+
+func switchOf(d *device) int   { return d.pcie }
+func numaNodeOf(d *device) int { return d.nodeID }
+
+// placesOf lists the known switches or NUMA nodes of some devices, that of the best device first.
+func placesOf(fits []candidate, by func(*device) int) (places []int) {
+	for _, c := range fits {
+		if place := by(c.device); place != unknown && !slices.Contains(places, place) {
+			places = append(places, place)
+		}
+	}
+	return places
+}
+
+// at narrows a need to one place.
+func (n need) at(by func(*device) int, place int) need {
+	n.fits = keep(n.fits, func(c candidate) bool { return by(c.device) == place })
+	return n
+}
+
+// bestPlace runs pick in each switch or NUMA node. Of equal outcomes it takes the place with the
+// fewest devices to spare, which keeps the untouched places for larger pods.
+func bestPlace(needs []need, by func(*device) int, pick func([]need) (choice, bool)) (best choice, found bool) {
+	var bestMerit merit
+	for _, place := range placesOf(needs[0].fits, by) {
+		local := make([]need, len(needs))
+		for i := range needs {
+			local[i] = needs[i].at(by, place)
+		}
+		if c, ok := pick(local); ok {
+			m := merit{looseness: c.looseness}
+			for _, picked := range c.picks {
+				m.negatedScore -= int(picked.score) * maxDevices
+			}
+			if m.negatedScore += len(local[0].fits); !found || m.beats(bestMerit) {
+				best, bestMerit, found = c, m, true
+			}
+		}
+	}
+	return best, found
+}
+
+// firstOf returns the first way that works, loosened by step for each that did not.
+func firstOf(step int, ways ...func() (choice, bool)) (choice, bool) {
+	for i, way := range ways {
+		if c, found := way(); found {
+			c.looseness += i * step
+			return c, true
+		}
+	}
+	return choice{}, false
+}
+
+// tightest picks the devices of one type under one switch, else on one NUMA node, else anywhere.
+func tightest(n need) (choice, bool) {
+	top := func(needs []need) (choice, bool) {
+		if len(needs[0].fits) < n.count {
+			return choice{}, false
+		}
+		return choice{picks: needs[0].fits[:n.count:n.count]}, true
+	}
+	needs := []need{n}
+	return firstOf(1,
+		func() (choice, bool) { return bestPlace(needs, switchOf, top) },
+		func() (choice, bool) {
+			c, found := bestPlace(needs, numaNodeOf, top)
+			return c, found && n.inScope(c.picks)
+		},
+		func() (choice, bool) {
+			c, found := top(needs)
+			return c, found && n.inScope(c.picks)
+		})
+}
+
+// inScope reports whether devices lie as close as the wish requires.
+func (w *wish) inScope(picks []candidate) bool {
+	shared := func(by func(*device) int) bool {
+		place := by(picks[0].device)
+		return place != unknown && !slices.ContainsFunc(picks, func(c candidate) bool { return by(c.device) != place })
+	}
+	return w.scope == extension.ScopeNode || len(picks) == 1 || shared(switchOf) || w.scope == extension.ScopeNUMANode && shared(numaNodeOf)
+}
+
+func separately(needs []need) (all choice, found bool) {
+	for _, n := range needs {
+		c, found := tightest(n)
+		if !found {
+			return choice{}, false
+		}
+		all = choice{append(all.picks, c.picks...), all.looseness + c.looseness}
+	}
+	return all, true
+}
+
+// together picks several types of device: under one switch; else on one NUMA node, side by side
+// if they can be; else anywhere, again side by side if they can be.
+func (d *DeviceDemand) together(needs []need) (choice, bool) {
+	apart := func(needs []need) (choice, bool) {
+		if d.samePCIe {
+			return choice{}, false
+		}
+		return separately(needs)
+	}
+	const step = 16 // more than the looseness of the parts
+	return firstOf(step,
+		func() (choice, bool) { return bestPlace(needs, switchOf, separately) },
+		func() (choice, bool) { return bestPlace(needs, numaNodeOf, d.sideBySide) },
+		func() (choice, bool) { return bestPlace(needs, numaNodeOf, apart) },
+		func() (choice, bool) { return d.sideBySide(needs) },
+		func() (choice, bool) { return apart(needs) })
+}
+
+// sideBySide finds the fewest switches such that every type has a device under each and under no other.
+func (d *DeviceDemand) sideBySide(needs []need) (choice, bool) {
+	switches := slices.DeleteFunc(placesOf(needs[0].fits, switchOf), func(place int) bool {
+		return slices.ContainsFunc(needs, func(n need) bool { return len(n.at(switchOf, place).fits) == 0 })
+	})
+	switches = switches[:min(len(switches), maxZones)]
+	for size := 2; size <= min(len(switches), needs[0].count); size++ {
+		for set := range subsets(len(switches), size) {
+			var chosen []int
+			for i := range zones(set).each {
+				chosen = append(chosen, switches[i])
+			}
+			if c, found := d.underEach(needs, chosen); found {
+				return c, true
+			}
+		}
+	}
+	return choice{}, false
+}
+
+func (d *DeviceDemand) underEach(needs []need, switches []int) (all choice, found bool) {
+	for _, n := range needs {
+		var picks, spare []candidate
+		for _, c := range n.fits {
+			switch {
+			case !slices.Contains(switches, c.pcie):
+			case slices.ContainsFunc(picks, func(p candidate) bool { return p.pcie == c.pcie }):
+				spare = append(spare, c)
+			default:
+				picks = append(picks, c)
+			}
+		}
+		missing := n.count - len(picks)
+		if missing > len(spare) || missing < 0 && !d.perSwitch {
+			return choice{}, false
+		}
+		if picks = append(picks, spare[:max(missing, 0)]...); !n.inScope(picks) {
+			return choice{}, false
+		}
+		all.picks = append(all.picks, picks...)
+	}
+	return all, true
+}

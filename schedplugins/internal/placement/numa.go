@@ -1,0 +1,259 @@
+package placement
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/refusal"
+)
+
+// maxExhaustive is the most NUMA nodes or switches of which every subset is tried.
+const maxExhaustive = 12
+
+// subsets yields the sets of size things out of total, as bits. Beyond maxExhaustive things it
+// yields only runs of neighbours, so that one node cannot stall the scheduler.
+func subsets(total, size int) iter.Seq[uint64] {
+	return func(yield func(uint64) bool) {
+		set := uint64(1)<<size - 1
+		if total > maxExhaustive {
+			for shift := 0; shift+size <= total && yield(set<<shift); shift++ {
+			}
+			return
+		}
+		for set < 1<<total && yield(set) {
+			// The next larger number with as many bits.
+			carried := set + set&-set
+			set = carried | (set^carried)>>(bits.TrailingZeros64(set)+2)
+		}
+	}
+}
+
+// counted leaves out the resources that the zones do not list.
+func (n *Node) counted(request Amounts) Amounts {
+	for r := range request {
+		if !n.Topology.counted[r] {
+			request[r] = 0
+		}
+	}
+	return request
+}
+
+// merit ranks the sets of one width. Its fields are in order of weight, and less is better.
+type merit struct{ looseness, bentPolicy, crowded, negatedScore int }
+
+func (m merit) beats(o merit) bool {
+	return cmp.Or(m.looseness-o.looseness, m.bentPolicy-o.bentPolicy, m.crowded-o.crowded, m.negatedScore-o.negatedScore) < 0
+}
+
+// align finds the best of the narrowest sets of NUMA nodes that hold the whole pod.
+func (n *Node) align(t *terms, search *deviceSearch) (best plan, found bool) {
+	var bestMerit merit
+	for width, widest := 1, n.widest(t, search); width <= widest && !found; width++ {
+		for set := range subsets(len(n.zones), width) {
+			if p, m, ok := n.try(t, search, zones(set)); ok && (!found || m.beats(bestMerit)) {
+				best, bestMerit, found = p, m, true
+			}
+		}
+	}
+	return best, found
+}
+
+// widest is how many NUMA nodes the policy allows. Restricted allows no more than the pod's devices
+// would need on an empty machine, as in the kubelet; so freeing something never turns a fit into a refusal.
+func (n *Node) widest(t *terms, search *deviceSearch) int {
+	if t.numa == extension.NUMASingleNode {
+		return 1
+	}
+	if t.numa == extension.NUMARestricted && search != nil && !t.options.DevicesAnywhere && search.located() {
+		empty, _ := NewNode(n.Machine, nil).searchDevices(t)
+		for width := 1; width < len(n.zones); width++ {
+			for set := range subsets(len(n.zones), width) {
+				if _, found := empty.choose(zones(set)); found {
+					return width
+				}
+			}
+		}
+	}
+	return len(n.zones)
+}
+
+func (n *Node) try(t *terms, search *deviceSearch, set zones) (p plan, m merit, ok bool) {
+	if set&^n.open != 0 {
+		return p, m, false
+	}
+	var capacity, used, room Amounts
+	for z := range set.each {
+		others := n.zones[z].tenants[rank(set.size() == 1)]
+		if others.insist || others.present && t.NUMA.SingleNUMANodeExclusive == extension.Required {
+			return p, m, false
+		}
+		if others.present && t.NUMA.SingleNUMANodeExclusive == extension.Preferred || n.zones[z].apart && t.exclusive == extension.ExclusiveNUMANode {
+			m.crowded++
+		}
+		zoneCapacity, zoneUsed := n.capacity(z), n.used(z)
+		for r := range room {
+			capacity[r] += zoneCapacity[r]
+			used[r] += zoneUsed[r]
+			room[r] += max(zoneCapacity[r]-zoneUsed[r], 0)
+		}
+	}
+	request := n.counted(t.Request)
+	if t.cpus > 0 {
+		request[CPU] = 0
+	}
+	for r := range request {
+		if request[r] > room[r] {
+			return p, m, false
+		}
+	}
+	p.zones = set
+	if t.cpus > 0 {
+		request[CPU] = n.Rules.cpuRatio.ofCPUs(t.cpus)
+		if p.counts, m.bentPolicy = n.spreadCPUs(t, set); p.counts == nil {
+			return p, m, false
+		}
+	}
+	if t.options.DevicesAnywhere {
+		set = everywhere
+	}
+	if p.devices, ok = search.choose(set); ok {
+		m.looseness = p.devices.looseness
+		m.negatedScore = -int(Scoring{t.strategy, t.options.NUMAScoring.Weights}.score(&capacity, &used, &request))
+	}
+	return p, m, ok
+}
+
+// spreadCPUs divides the pod's own CPUs over a set of zones. bent counts the steps by which a preferred policy was relaxed.
+func (n *Node) spreadCPUs(t *terms, set zones) (counts []int, bent int) {
+	counts = make([]int, len(n.zones))
+	for rigour := exactly; rigour >= loosely && (rigour == exactly || !t.required); rigour-- {
+		division := division{node: n, binding: binding{t.bind, rigour}, counts: counts}
+		if division.divide(set, t.cpus) {
+			return counts, int(exactly - rigour)
+		}
+	}
+	return nil, 0
+}
+
+// division is a search for the most even split that each zone can offer.
+type division struct {
+	node    *Node
+	binding binding
+	counts  []int
+	failed  map[[2]int]bool // by zone and CPUs still to place
+}
+
+// most is the CPUs of a zone that are free and not promised to its shared pods.
+func (d *division) most(z int) int {
+	n := d.node
+	cpus, room := int(n.zones[z].stock.cpus), n.Rules.cpuRatio.of(n.Topology.allocatable[z][CPU])-n.zones[z].requested[CPU]
+	for cpus > 0 && n.Rules.cpuRatio.ofCPUs(n.zones[z].bound+cpus) > room {
+		cpus--
+	}
+	return cpus
+}
+
+func (d *division) divide(set zones, cpus int) bool {
+	z, rest := bits.TrailingZeros64(uint64(set)), set&(set-1)
+	low, high := cpus, min(cpus, d.most(z))
+	for other := range rest.each {
+		low -= d.most(other)
+	}
+	if low = max(low, 0); low > high || d.failed[[2]int{z, cpus}] {
+		return false
+	}
+	even := min(max((cpus+set.size()-1)/set.size(), low), high)
+	for step := 0; step <= 2*(high-low); step++ {
+		count := even + (step+1)/2*(step%2*2-1) // even, one more, one less, two more...
+		if count >= low && count <= high && d.node.zones[z].stock.offers(count, d.binding, d.node.Topology.widest) && (rest == 0 || d.divide(rest, cpus-count)) {
+			d.counts[z] = count
+			return true
+		}
+	}
+	if rest != 0 {
+		if d.failed == nil {
+			d.failed = map[[2]int]bool{}
+		}
+		d.failed[[2]int{z, cpus}] = true
+	}
+	return false
+}
+
+// split divides the request over the plan's zones, as evenly as their room allows.
+func (n *Node) split(t *terms, p plan) []NUMAShare {
+	var shares []NUMAShare
+	var rooms []Amounts
+	var order []int
+	for z := range p.zones.each {
+		order = append(order, len(shares))
+		shares, rooms = append(shares, NUMAShare{NodeID: n.Topology.nodeIDs[z]}), append(rooms, n.room(z))
+		if t.cpus > 0 {
+			shares[len(shares)-1].Amounts[CPU] = int64(p.counts[z]) * 1000
+		}
+	}
+	for r, left := range t.Request {
+		if Resource(r) == CPU && t.cpus > 0 {
+			continue
+		}
+		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(rooms[a][r], rooms[b][r]) })
+		for done, i := range order {
+			share := left / int64(len(order)-done)
+			if n.Topology.counted[r] {
+				share = min(share, rooms[i][r])
+			}
+			shares[i].Amounts[r] = share
+			left -= share
+		}
+	}
+	return shares
+}
+
+func (n *Node) refuseAlignment(t *terms) *refusal.Refusal {
+	refuse := refusal.ForNow
+	if t.byKubelet {
+		refuse = refusal.Final
+	}
+	return refuse("node(s) had no NUMA nodes that hold the whole pod", "under %s it needs %v", t.numa, shortfall{n, *t})
+}
+
+// shortfall sets a pod's needs beside each zone's room, when it is printed.
+type shortfall struct {
+	node  *Node
+	terms terms
+}
+
+func (s shortfall) String() string {
+	n, t := s.node, &s.terms
+	request := n.counted(t.Request)
+	search, _ := n.searchDevices(t)
+	describe := func(amounts Amounts, devices func(*need) int) string {
+		var parts []string
+		for r := range resourceCount {
+			if quantity := r.quantity(amounts[r]); request[r] > 0 {
+				parts = append(parts, fmt.Sprintf("%s=%s", r.Name(), &quantity))
+			}
+		}
+		for i := 0; search != nil && i < len(search.needs); i++ {
+			parts = append(parts, fmt.Sprintf("%s=%d", search.needs[i].kind, devices(&search.needs[i])))
+		}
+		return strings.Join(parts, " ")
+	}
+	text := describe(request, func(need *need) int { return need.count })
+	for z := range min(len(n.zones), 4) {
+		text += fmt.Sprintf("; NUMA node %d has %s", n.Topology.nodeIDs[z], describe(n.room(z), func(need *need) int { return len(search.inZones(need.fits, 1<<z)) }))
+		if t.required {
+			text += fmt.Sprintf(" with %d CPUs in whole cores and %d cores in all", n.zones[z].stock.wholeCPUs(), n.zones[z].stock.cores)
+		}
+		for spans, tenant := range n.zones[z].tenants {
+			if tenant.insist || tenant.present && t.NUMA.SingleNUMANodeExclusive == extension.Required {
+				text += [...]string{" and is kept for single-NUMA pods", " and is kept for multi-NUMA pods"}[spans]
+			}
+		}
+	}
+	return text
+}

@@ -1,0 +1,96 @@
+package placement
+
+import (
+	"cmp"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/refusal"
+)
+
+// terms is a demand once the node's policies are applied to it.
+type terms struct {
+	*Demand
+	options *Options
+	// cpus is how many the pod gets for its own.
+	cpus      int
+	bind      extension.CPUBindPolicy
+	required  bool
+	exclusive extension.CPUExclusivePolicy
+	numa      extension.NUMAPolicy
+	strategy  extension.AllocateStrategy
+	// byKubelet means that the kubelet picks the CPUs and NUMA nodes, and we only check that it can.
+	byKubelet bool
+}
+
+const (
+	reasonPolicy   = "node(s) had a CPU or NUMA policy that differs from the pod's"
+	reasonTopology = "node(s) had no usable CPU topology"
+	reasonKubelet  = "node(s) had a kubelet whose static CPU manager cannot give what the pod needs"
+)
+
+// settle fills in t for a demand on this node.
+func (n *Node) settle(t *terms, d *Demand, options *Options) *refusal.Refusal {
+	*t = terms{Demand: d, options: options, exclusive: d.Spec.PreferredCPUExclusivePolicy, strategy: cmp.Or(n.Rules.strategy, options.NUMAScoring.Strategy)}
+	if n.Rules.Problem != nil && (d.Special() || d.HasDevices()) {
+		return refusal.Final("node(s) had a CPU or NUMA setting that cannot be read", "%v", n.Rules.Problem)
+	}
+	var kubelet kubeletPolicy
+	if n.hasTopology() {
+		kubelet = n.Topology.kubelet
+	}
+	nodeNUMA, podNUMA := cmp.Or(n.Rules.numa, kubelet.numa), d.NUMA.NUMATopologyPolicy
+	if t.numa = cmp.Or(podNUMA, nodeNUMA); nodeNUMA != extension.NUMANone && t.numa != nodeNUMA {
+		return refusal.Final(reasonPolicy, "its NUMA policy is %s and the pod's is %s", nodeNUMA, podNUMA)
+	}
+	nodeBind, podBind := n.Rules.bind, d.Spec.RequiredCPUBindPolicy
+	if kubelet.fullCores {
+		nodeBind = extension.BindFullPCPUs
+	}
+	if d.Pins || nodeBind != extension.BindDefault || kubelet.static && d.kubeletPins {
+		t.cpus = d.CPUs
+	}
+	if t.cpus > 0 {
+		if nodeBind != extension.BindDefault && podBind != extension.BindDefault && nodeBind != podBind {
+			return refusal.Final(reasonPolicy, "it requires %s and the pod requires %s", nodeBind, podBind)
+		}
+		t.required = cmp.Or(nodeBind, podBind) != extension.BindDefault
+		t.bind = cmp.Or(nodeBind, podBind, d.Spec.PreferredCPUBindPolicy, options.DefaultBind, extension.BindFullPCPUs)
+	}
+
+	switch {
+	case kubelet.static:
+		return t.yield(kubelet)
+	case n.hasTopology():
+		return nil
+	case t.cpus == 0 && !t.aligned():
+		t.numa = extension.NUMANone
+		return nil
+	case n.Topology == nil:
+		return refusal.Final(reasonTopology, "it has no NodeResourceTopology; check that its koordlet runs")
+	default:
+		return refusal.Final(reasonTopology, "its NodeResourceTopology: %v", n.Topology.Problem)
+	}
+}
+
+// aligned reports whether the NUMA policy is one that can refuse a pod.
+func (t *terms) aligned() bool {
+	return t.numa == extension.NUMARestricted || t.numa == extension.NUMASingleNode
+}
+
+// yield leaves the cpusets of a node to its kubelet, and refuses a pod that needs more than the kubelet promises.
+func (t *terms) yield(kubelet kubeletPolicy) *refusal.Refusal {
+	t.byKubelet = true
+	switch {
+	case t.Pins && !t.kubeletPins:
+		return refusal.Final(reasonKubelet, "it gives CPUs only to Guaranteed pods whose containers all request whole CPUs")
+	case t.Pins && t.required && !kubelet.fullCores:
+		return refusal.Final(reasonKubelet, "it does not promise %s", t.bind)
+	case t.aligned() && (t.Pins && t.numa != kubelet.numa || t.NUMA.NUMATopologyPolicy != extension.NUMANone && (t.numa != kubelet.numa || !t.kubeletPins)):
+		return refusal.Final(reasonKubelet, "it does not promise %s for this pod", t.numa)
+	case !t.kubeletPins:
+		t.cpus, t.numa = 0, extension.NUMANone
+	default:
+		t.numa, t.required = kubelet.numa, kubelet.fullCores
+	}
+	return nil
+}

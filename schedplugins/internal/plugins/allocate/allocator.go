@@ -1,0 +1,209 @@
+// Package allocate holds the NodeNUMAResource and DeviceShare plugins. They share one Allocator,
+// because a pod's CPUs, memory and devices must be chosen together; either can be disabled.
+package allocate
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/cluster"
+	"headroom.dev/headroom/schedplugins/internal/cycle"
+	"headroom.dev/headroom/schedplugins/internal/placement"
+	"headroom.dev/headroom/schedplugins/internal/plugins/binder"
+	"headroom.dev/headroom/schedplugins/internal/refusal"
+)
+
+// Allocator allocates for one profile.
+type Allocator struct {
+	cycle.Stateless
+	handle  fwk.Handle
+	shared  *cluster.Cluster
+	views   *cluster.Memo[view]
+	options placement.Options
+	// topologies and devices are the events of those kinds, and blank while their plugin is disabled.
+	topologies, devices fwk.EventResource
+}
+
+// For returns the allocator of the profile that handle belongs to. It must first be called by a plugin's constructor.
+func For(handle fwk.Handle, shared *cluster.Cluster) *Allocator {
+	type byProfile map[fwk.Handle]*Allocator
+	all, _ := cluster.Shared(shared, func() (*byProfile, error) { return &byProfile{}, nil })
+	if (*all)[handle] == nil {
+		a := &Allocator{handle: handle, shared: shared}
+		a.views = cluster.NewMemo(shared, a.derive)
+		(*all)[handle] = a
+	}
+	return (*all)[handle]
+}
+
+// Demand reads a pod, less the part whose plugin is disabled.
+func (a *Allocator) Demand(pod *corev1.Pod) (d placement.Demand, err error) {
+	if a.topologies != "" {
+		d.CPUDemand, err = placement.ReadCPUDemand(pod)
+	}
+	if a.devices != "" && err == nil {
+		d.DeviceDemand, err = placement.ReadDeviceDemand(pod)
+	}
+	return d, err
+}
+
+// Holds is for a plugin that keeps CPUs and devices for pods to come.
+type Holds interface {
+	fwk.StateData
+	// On returns what is kept on a node from this cycle's pod, and what is kept for it, which it draws
+	// on first. Neither includes what the node's pods already have. It is called from many goroutines.
+	On(node fwk.NodeInfo) (others []*placement.Allocation, own *placement.Allocation)
+}
+
+const (
+	stateKey fwk.StateKey = "allocate"
+	holdsKey fwk.StateKey = "allocate/holds"
+)
+
+// SetHolds, called during PreFilter, makes the cycle respect holds.
+func SetHolds(cs fwk.CycleState, holds Holds) { cs.Write(holdsKey, holds) }
+
+type state struct {
+	cycle.Explainer
+	demand   placement.Demand
+	reserved bool
+}
+
+func (s *state) Clone() fwk.StateData { return s }
+
+// begin reads the pod, once for both plugins.
+func (a *Allocator) begin(cs fwk.CycleState, pod *corev1.Pod) (*state, *fwk.Status) {
+	if s := cycle.Read[*state](cs, stateKey); s != nil {
+		return s, nil
+	}
+	demand, err := a.Demand(pod)
+	if err != nil {
+		return nil, cycle.Invalid(err)
+	}
+	s := &state{demand: demand}
+	cs.Write(stateKey, s)
+	return s, nil
+}
+
+// open returns a node as this cycle's pod may use it, and what is kept there for the pod.
+func (a *Allocator) open(cs fwk.CycleState, d *placement.Demand, info fwk.NodeInfo) (*placement.Node, *placement.Allocation, *refusal.Refusal) {
+	v := a.views.Of(info)
+	if refused := v.awaited.bars(d); refused != nil {
+		return nil, nil, refused
+	}
+	holds := cycle.Read[Holds](cs, holdsKey)
+	if holds == nil {
+		return v.node, nil, nil
+	}
+	others, own := holds.On(info)
+	if len(others) == 0 {
+		return v.node, own, nil
+	}
+	return v.node.With(others...), own, nil
+}
+
+// Filter implements fwk.FilterPlugin.
+func (a *Allocator) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
+	s := cycle.Read[*state](cs, stateKey)
+	node, _, refused := a.open(cs, &s.demand, info)
+	if refused == nil {
+		refused = node.Fit(&s.demand, &a.options)
+	}
+	return s.Status(info, refused)
+}
+
+// Place chooses a demand's CPUs and devices on a node, within the cycle's Holds, and records nothing.
+func (a *Allocator) Place(cs fwk.CycleState, d *placement.Demand, info fwk.NodeInfo) (placement.Placed, *refusal.Refusal) {
+	node, own, refused := a.open(cs, d, info)
+	if refused != nil {
+		return placement.Placed{}, refused
+	}
+	if own != nil {
+		if placed, refused := node.Within(own).Allocate(d, &a.options); refused == nil {
+			return placed, nil
+		}
+	}
+	return node.Allocate(d, &a.options)
+}
+
+// Reserve implements fwk.ReservePlugin. It runs for every pod: Filter is skipped on the word of
+// AnyPolicy, which may lag, and a pod may carry allocations copied from another.
+func (a *Allocator) Reserve(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
+	s := cycle.Read[*state](cs, stateKey)
+	if s.reserved {
+		return nil
+	}
+	s.reserved = true
+	info, err := a.handle.SnapshotSharedLister().NodeInfos().Get(nodeName)
+	if err != nil {
+		return fwk.AsStatus(err)
+	}
+	placed, refused := a.Place(cs, &s.demand, a.withNominated(info, pod))
+	if refused != nil {
+		return new(cycle.Explainer).Status(info, refused)
+	}
+	if a.topologies != "" {
+		binder.Annotate(cs, pod, extension.AnnotationResourceStatus, placed.ResourceStatus())
+	}
+	if a.devices != "" {
+		binder.Annotate(cs, pod, extension.AnnotationDeviceAllocated, placed.DeviceAllocated())
+	}
+	if spec := s.demand.Spec; len(placed.CPUs) > 0 && cmp.Or(spec.RequiredCPUBindPolicy, spec.PreferredCPUBindPolicy) == extension.BindDefault {
+		spec.PreferredCPUBindPolicy = placed.Bind
+		text, _ := json.Marshal(spec) // strings, which cannot fail
+		binder.Annotate(cs, pod, extension.AnnotationResourceSpec, string(text))
+	}
+	if placed.ByKubelet {
+		a.handle.EventRecorder().Eventf(pod, nil, corev1.EventTypeNormal, "CPUsLeftToKubelet", "Scheduling",
+			"The static CPU manager of %s chooses this pod's CPUs, so none are allocated here", nodeName)
+	}
+	return nil
+}
+
+// Unreserve implements fwk.ReservePlugin. An allocation is on the assumed pod, and goes when that is forgotten.
+func (*Allocator) Unreserve(context.Context, fwk.CycleState, *corev1.Pod, string) {}
+
+// withNominated adds the pods that preemption has made room for, as the framework does for Filter.
+func (a *Allocator) withNominated(info fwk.NodeInfo, pod *corev1.Pod) fwk.NodeInfo {
+	priority := func(pod *corev1.Pod) int32 { return *cmp.Or(pod.Spec.Priority, new(int32)) }
+	with := info
+	for _, nominated := range a.handle.NominatedPodsForNode(info.Node().Name) {
+		if other := nominated.GetPod(); other.UID != pod.UID && priority(other) >= priority(pod) {
+			if with == info {
+				with = info.Snapshot()
+			}
+			with.AddPodInfo(nominated)
+		}
+	}
+	return with
+}
+
+// EventsToRegister implements fwk.EnqueueExtensions.
+func (a *Allocator) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	events := []fwk.ClusterEventWithHint{
+		cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodScaleDown),
+		cycle.On(fwk.TargetPod, fwk.Update),
+		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeLabel|fwk.UpdateNodeAnnotation),
+	}
+	if a.topologies != "" {
+		topology := cycle.On(a.topologies, fwk.Add|fwk.Update|fwk.Delete)
+		topology.QueueingHintFn = func(_ klog.Logger, _ *corev1.Pod, old, object any) (fwk.QueueingHint, error) {
+			if reflect.DeepEqual(cluster.ValueOf[*placement.Topology](old), cluster.ValueOf[*placement.Topology](object)) {
+				return fwk.QueueSkip, nil
+			}
+			return fwk.Queue, nil
+		}
+		events = append(events, topology)
+	}
+	if a.devices != "" {
+		events = append(events, cycle.On(a.devices, fwk.Add|fwk.Update|fwk.Delete))
+	}
+	return events, nil
+}

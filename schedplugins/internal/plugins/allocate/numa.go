@@ -1,0 +1,82 @@
+package allocate
+
+import (
+	"context"
+	"errors"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/args"
+	"headroom.dev/headroom/schedplugins/internal/cluster"
+	"headroom.dev/headroom/schedplugins/internal/cycle"
+	"headroom.dev/headroom/schedplugins/internal/placement"
+)
+
+// NUMAName is the name of the plugin for CPU sets and NUMA nodes.
+const NUMAName = "NodeNUMAResource"
+
+// NUMA is that plugin.
+type NUMA struct {
+	*Allocator
+	// scoresAll is true when the profile chose a strategy. The default one would only repeat
+	// NodeResourcesFit's score for a pod that asks for nothing special.
+	scoresAll bool
+}
+
+// NewNUMA builds the plugin.
+func NewNUMA(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (p *NUMA, err error) {
+	var written struct {
+		args.Meta
+		DefaultCPUBindPolicy extension.CPUBindPolicy `json:"defaultCPUBindPolicy"`
+		ScoringStrategy      *scoringStrategy        `json:"scoringStrategy"`
+		NUMAScoringStrategy  *scoringStrategy        `json:"numaScoringStrategy"`
+	}
+	if err := args.Decode(NUMAName, object, &written); err != nil {
+		return nil, err
+	}
+	p = &NUMA{Allocator: For(handle, shared), scoresAll: written.ScoringStrategy != nil}
+	if p.options.DefaultBind, err = extension.ParseCPUBindPolicy("defaultCPUBindPolicy", written.DefaultCPUBindPolicy); err != nil {
+		return nil, err
+	}
+	if p.options.DefaultBind == extension.BindConstrainedBurst {
+		return nil, errors.New("defaultCPUBindPolicy: ConstrainedBurst binds nothing; write FullPCPUs or SpreadByPCPUs")
+	}
+	if p.options.Scoring, err = written.ScoringStrategy.forNodes("scoringStrategy"); err != nil {
+		return nil, err
+	}
+	if p.options.NUMAScoring, err = written.NUMAScoringStrategy.forNodes("numaScoringStrategy"); err != nil {
+		return nil, err
+	}
+	p.topologies, err = shared.WatchTopologies()
+	return p, err
+}
+
+// Name implements fwk.Plugin.
+func (*NUMA) Name() string { return NUMAName }
+
+// PreFilter implements fwk.PreFilterPlugin. A pod with devices is filtered, whole, by DeviceShare.
+func (p *NUMA) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	s, status := p.begin(cs, pod)
+	if status == nil && (s.demand.HasDevices() || !s.demand.Special() && !p.shared.AnyPolicy()) {
+		status = cycle.Skip()
+	}
+	return nil, status
+}
+
+// PreScore implements fwk.PreScorePlugin.
+func (p *NUMA) PreScore(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) *fwk.Status {
+	d := &cycle.Read[*state](cs, stateKey).demand
+	onlyNative := d.Request == placement.Amounts{placement.CPU: d.Request[placement.CPU], placement.Memory: d.Request[placement.Memory]}
+	if onlyNative && !d.Special() && !p.scoresAll && !p.shared.AnyPolicy() {
+		return cycle.Skip()
+	}
+	return nil
+}
+
+// Score implements fwk.ScorePlugin.
+func (p *NUMA) Score(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) (int64, *fwk.Status) {
+	return p.views.Of(info).node.Score(&cycle.Read[*state](cs, stateKey).demand, &p.options), nil
+}

@@ -1,0 +1,98 @@
+// Package batchfit is the BatchResourceFit plugin. It fits batch and mid pods to what a node can
+// spare, which allocatable overstates while running pods hold it up or two spellings share it.
+package batchfit
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/args"
+	"headroom.dev/headroom/schedplugins/internal/cluster"
+	"headroom.dev/headroom/schedplugins/internal/cycle"
+	"headroom.dev/headroom/schedplugins/internal/placement"
+	"headroom.dev/headroom/schedplugins/internal/refusal"
+)
+
+// Name is the plugin's name.
+const Name = "BatchResourceFit"
+
+// Plugin is a filter.
+type Plugin struct {
+	cycle.Stateless
+	views *cluster.Memo[view]
+}
+
+type view struct {
+	node           *corev1.Node
+	lendable, held placement.Amounts
+}
+
+type state struct {
+	cycle.Explainer
+	request placement.Amounts
+}
+
+func (s *state) Clone() fwk.StateData { return s }
+
+// New builds the plugin, which takes no arguments.
+func New(_ context.Context, object runtime.Object, _ fwk.Handle, shared *cluster.Cluster) (*Plugin, error) {
+	return &Plugin{views: cluster.NewMemo(shared, derive)}, args.Decode(Name, object, &args.Meta{})
+}
+
+// Name implements fwk.Plugin.
+func (*Plugin) Name() string { return Name }
+
+func derive(info fwk.NodeInfo, _ *cluster.Facts, previous *view) view {
+	v := view{node: info.Node(), lendable: previous.lendable, held: cycle.Amounts(info.GetRequested())}
+	if v.node == previous.node {
+		return v
+	}
+	if lending, _ := extension.ReadLending(v.node.Annotations); lending != nil {
+		v.lendable = placement.AmountsOf(lending.Lendable)
+		return v
+	}
+	// Without the manager's account, the two spellings are views of one pool and are not added up.
+	v.lendable = placement.Amounts{}
+	for name, amount := range info.GetAllocatable().GetScalarResources() {
+		if r, ok := placement.ResourceNamed(name); ok {
+			v.lendable[r] = max(v.lendable[r], amount)
+		}
+	}
+	return v
+}
+
+// PreFilter implements fwk.PreFilterPlugin.
+func (*Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	if extension.Tier(pod) == extension.PriorityNone {
+		return nil, cycle.Skip()
+	}
+	batch, mid := extension.PodRequest(pod, extension.Batch), extension.PodRequest(pod, extension.Mid)
+	cs.Write(Name, &state{request: placement.Amounts{
+		placement.BatchCPU: batch.MilliCPU, placement.BatchMemory: batch.Memory, placement.MidCPU: mid.MilliCPU, placement.MidMemory: mid.Memory,
+	}})
+	return nil, nil
+}
+
+// Filter implements fwk.FilterPlugin.
+func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
+	s, v := cycle.Read[*state](cs, Name), p.views.Of(node)
+	for r := placement.BatchCPU; r <= placement.MidMemory; r++ {
+		if s.request[r] > max(v.lendable[r]-v.held[r], 0) {
+			return s.Status(node, refusal.ForNow("Insufficient "+string(r.Name()),
+				"the pod needs %d and the node can spare %d of which its pods hold %d", s.request[r], v.lendable[r], v.held[r]))
+		}
+	}
+	return nil
+}
+
+// EventsToRegister implements fwk.EnqueueExtensions.
+func (*Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	return []fwk.ClusterEventWithHint{
+		cycle.On(fwk.AssignedPod, fwk.Delete),
+		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeAnnotation),
+	}, nil
+}

@@ -1,0 +1,106 @@
+// Package interferenceaware is the InterferenceAware plugin.
+package interferenceaware
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/schedplugins/internal/args"
+	"headroom.dev/headroom/schedplugins/internal/cluster"
+	"headroom.dev/headroom/schedplugins/internal/cycle"
+	"headroom.dev/headroom/schedplugins/internal/interference"
+)
+
+// Name is the plugin's name.
+const Name = "InterferenceAware"
+
+// Plugin implements the framework's interfaces over package interference.
+type Plugin struct {
+	cycle.Stateless
+	settings interference.Settings
+	shared   *cluster.Cluster
+	reports  fwk.EventResource
+}
+
+type state struct {
+	cycle.Explainer
+	*interference.Stance
+	now time.Time
+}
+
+func (s *state) Clone() fwk.StateData { return s }
+
+// New builds the plugin.
+func New(_ context.Context, object runtime.Object, _ fwk.Handle, shared *cluster.Cluster) (*Plugin, error) {
+	written := struct {
+		args.Meta
+		interference.Settings
+	}{Settings: interference.NewSettings()}
+	if err := args.Decode(Name, object, &written); err != nil {
+		return nil, err
+	}
+	if err := written.Check(); err != nil {
+		return nil, err
+	}
+	reports, err := shared.WatchReports()
+	return &Plugin{settings: written.Settings, shared: shared, reports: reports}, err
+}
+
+// Name implements fwk.Plugin.
+func (*Plugin) Name() string { return Name }
+
+// PreFilter implements fwk.PreFilterPlugin.
+func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	now := time.Now()
+	stance := p.settings.StanceOf(pod, p.shared.Known(), now)
+	cs.Write(Name, &state{Stance: stance, now: now})
+	if !stance.Batch && !stance.Barred() {
+		return nil, cycle.Skip()
+	}
+	return nil, nil
+}
+
+// Filter implements fwk.FilterPlugin.
+func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
+	s := cycle.Read[*state](cs, Name)
+	if s.Batch {
+		if refused := p.settings.Pressed(p.shared.Facts(node.Node().Name).Services, s.now); refused != nil {
+			return s.Status(node, refused)
+		}
+	}
+	if s.Barred() {
+		return s.Status(node, s.Beside(cycle.Pods(node)))
+	}
+	return nil
+}
+
+// PreScore implements fwk.PreScorePlugin.
+func (p *Plugin) PreScore(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) *fwk.Status {
+	if s := cycle.Read[*state](cs, Name); !s.Antagonist && !s.Sensitive {
+		return cycle.Skip()
+	}
+	return nil
+}
+
+// Score implements fwk.ScorePlugin.
+func (p *Plugin) Score(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
+	return cycle.Read[*state](cs, Name).Score(cycle.Pods(node)), nil
+}
+
+// EventsToRegister implements fwk.EnqueueExtensions.
+func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	report := cycle.On(p.reports, fwk.Update|fwk.Delete)
+	report.QueueingHintFn = func(_ klog.Logger, _ *corev1.Pod, old, object any) (fwk.QueueingHint, error) {
+		before, after := cluster.ValueOf[cluster.Reports](old).Services, cluster.ValueOf[cluster.Reports](object).Services
+		if p.settings.Relieved(before, after, time.Now()) {
+			return fwk.Queue, nil
+		}
+		return fwk.QueueSkip, nil
+	}
+	return []fwk.ClusterEventWithHint{report, cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodLabel), cycle.On(fwk.Node, fwk.Add)}, nil
+}

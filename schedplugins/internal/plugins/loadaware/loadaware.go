@@ -1,0 +1,145 @@
+// Package loadaware is the LoadAwareScheduling plugin: it filters and scores nodes by their measured load.
+package loadaware
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/schedplugins/internal/args"
+	"headroom.dev/headroom/schedplugins/internal/cluster"
+	"headroom.dev/headroom/schedplugins/internal/cycle"
+	"headroom.dev/headroom/schedplugins/internal/load"
+)
+
+// Name is the plugin's name.
+const Name = "LoadAwareScheduling"
+
+// Plugin implements the framework's interfaces over package load.
+type Plugin struct {
+	cycle.Stateless
+	settings load.Settings
+	handle   fwk.Handle
+	nodes    corelisters.NodeLister
+	views    *cluster.Memo[view]
+	reports  fwk.EventResource
+}
+
+type view struct {
+	load   load.Node
+	node   *corev1.Node
+	limits *load.Limits
+	pods   cluster.PerPod[load.Pod]
+}
+
+type state struct {
+	cycle.Explainer
+	pod load.Pod
+	now int64
+}
+
+func (s *state) Clone() fwk.StateData { return s }
+
+// New builds the plugin.
+func New(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (p *Plugin, err error) {
+	written := struct {
+		args.Meta
+		load.Settings
+	}{Settings: load.NewSettings()}
+	if err := args.Decode(Name, object, &written); err != nil {
+		return nil, err
+	}
+	p = &Plugin{settings: written.Settings, handle: handle, nodes: handle.SharedInformerFactory().Core().V1().Nodes().Lister()}
+	if err := p.settings.Complete(); err != nil {
+		return nil, err
+	}
+	p.views = cluster.NewMemo(shared, p.derive)
+	p.reports, err = shared.WatchReports()
+	return p, err
+}
+
+// Name implements fwk.Plugin.
+func (*Plugin) Name() string { return Name }
+
+func (p *Plugin) derive(info fwk.NodeInfo, facts *cluster.Facts, previous *view) view {
+	v := view{node: info.Node(), limits: previous.limits}
+	if v.node != previous.node {
+		var err error
+		if v.limits, err = p.settings.ReadLimits(v.node); err != nil {
+			p.handle.EventRecorder().Eventf(v.node, nil, corev1.EventTypeWarning, "InvalidAnnotation", "Scheduling", "%.900v", err)
+		}
+	}
+	if facts.Load == nil {
+		return v
+	}
+	v.pods = previous.pods.Refresh(info, func(pod *corev1.Pod) load.Pod {
+		read, _ := p.settings.ReadPod(pod)
+		return read
+	})
+	v.load = p.settings.NewNode(v.limits, facts.Load, func(yield func(*load.Pod) bool) {
+		for i := 0; i < len(v.pods) && yield(&v.pods[i].Value); i++ {
+		}
+	})
+	return v
+}
+
+// PreFilter implements fwk.PreFilterPlugin. A DaemonSet's pod has only one node to go to, so it is never refused.
+func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	read, err := p.settings.ReadPod(pod)
+	if err != nil {
+		return nil, cycle.Invalid(err)
+	}
+	cs.Write(Name, &state{pod: read, now: time.Now().UnixNano()})
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "DaemonSet" {
+		return nil, cycle.Skip()
+	}
+	return nil, nil
+}
+
+// Filter implements fwk.FilterPlugin.
+func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
+	s := cycle.Read[*state](cs, Name)
+	return s.Status(node, p.settings.Filter(&p.views.Of(node).load, &s.pod, s.now))
+}
+
+// Score implements fwk.ScorePlugin.
+func (p *Plugin) Score(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
+	s := cycle.Read[*state](cs, Name)
+	return p.settings.Score(&p.views.Of(node).load, &s.pod, s.now), nil
+}
+
+// EventsToRegister implements fwk.EnqueueExtensions.
+func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	report := cycle.On(p.reports, fwk.Add|fwk.Update|fwk.Delete)
+	report.QueueingHintFn = p.afterReport
+	return []fwk.ClusterEventWithHint{
+		report,
+		cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodScaleDown),
+		cycle.On(fwk.TargetPod, fwk.Update),
+		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeAnnotation),
+	}, nil
+}
+
+// afterReport retries a pod unless the new report alone still rules its node out.
+func (p *Plugin) afterReport(_ klog.Logger, pod *corev1.Pod, _, object any) (fwk.QueueingHint, error) {
+	kept, _ := object.(*cluster.Kept[cluster.Reports])
+	if kept == nil {
+		return fwk.Queue, nil
+	}
+	node, err := p.nodes.Get(kept.Name)
+	if err != nil {
+		return fwk.QueueSkip, nil // the node's arrival will retry the pod
+	}
+	limits, _ := p.settings.ReadLimits(node)
+	read, _ := p.settings.ReadPod(pod)
+	if reported := p.settings.Reported(limits, kept.Value.Load); p.settings.Filter(&reported, &read, time.Now().UnixNano()) != nil {
+		return fwk.QueueSkip, nil
+	}
+	return fwk.Queue, nil
+}

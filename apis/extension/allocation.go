@@ -1,6 +1,7 @@
 package extension
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -26,9 +27,16 @@ type CPUSet struct{ cpuset.CPUSet }
 // first, because expanding a range such as 0-9999999999 would exhaust memory.
 func ParseCPUSet(text string) (cpuset.CPUSet, error) {
 	text = strings.ReplaceAll(strings.TrimSpace(text), ", ", ",")
-	for _, number := range strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == '-' }) {
-		if id, err := strconv.Atoi(number); err != nil || id > MaxCPUID {
-			return cpuset.New(), fmt.Errorf("%.20q is not a CPU number from 0 to %d", number, MaxCPUID)
+	listed := 0
+	for span := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
+		from, to, _ := strings.Cut(span, "-")
+		first, firstErr := strconv.Atoi(from)
+		last, lastErr := strconv.Atoi(cmp.Or(to, from))
+		if firstErr != nil || lastErr != nil || first > last || last > MaxCPUID {
+			return cpuset.New(), fmt.Errorf("%.20q is not a CPU number, or a range of them, from 0 to %d", span, MaxCPUID)
+		}
+		if listed += last - first + 1; listed > MaxCPUID+1 {
+			return cpuset.New(), fmt.Errorf("the list names more than %d CPUs", MaxCPUID+1)
 		}
 	}
 	return cpuset.Parse(text)

@@ -9,17 +9,24 @@ package extension
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 )
 
 // MaxAnnotationBytes is the longest annotation value that a reader parses.
 const MaxAnnotationBytes = 64 << 10
 
+// hugeExponent finds a quantity such as 1e-999999999, which takes minutes and gigabytes to round.
+var hugeExponent = regexp.MustCompile(`(^|[\s"':,])[-+]?[0-9.]+[eE][-+]?[0-9]{3,}($|[\s"',}])`)
+
 // annotationText returns a value without the padding that editors add, or "" if there is none.
 func annotationText(annotations map[string]string, key string) (string, error) {
 	text := annotations[key]
 	if len(text) > MaxAnnotationBytes {
 		return "", fmt.Errorf("annotation %s: %d bytes is over the limit of %d", key, len(text), MaxAnnotationBytes)
+	}
+	if hugeExponent.MatchString(text) {
+		return "", fmt.Errorf("annotation %s: a number has an exponent of three digits or more", key)
 	}
 	return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")), nil
 }

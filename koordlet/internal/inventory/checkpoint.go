@@ -46,9 +46,10 @@ func loadCheckpoint(path string) (*objects, error) {
 // keepCheckpoint saves the objects whenever they change, and once more when ctx ends.
 func (inv *Inventory) keepCheckpoint(ctx context.Context) {
 	var saved objects
-	for failing := false; ctx.Err() == nil; {
+	for failing, last := false, false; !last; {
 		select {
 		case <-ctx.Done():
+			last = true
 		case <-time.After(checkpointInterval):
 		}
 		inv.mu.Lock()

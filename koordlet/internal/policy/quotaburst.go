@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -67,7 +68,10 @@ func (q quotaBurst) decide(in Input) (d Decision, next quotaBurst) {
 	load, known := poolLoad(in)
 	// Each sample is one step. Without samples each decision is, so that quota still comes back.
 	step, elapsed := !known, sample.Period
-	if known && in.Sample.At != q.at {
+	switch {
+	case known && q.at.IsZero():
+		step, next.at, next.load = true, in.Sample.At, load
+	case known && in.Sample.At != q.at:
 		step, elapsed, next.at = true, min(in.Sample.At.Sub(q.at), poolSmoothing), in.Sample.At
 		next.load += (load - q.load) * elapsed.Seconds() / poolSmoothing.Seconds()
 	}
@@ -94,7 +98,7 @@ func (q quotaBurst) decide(in Input) (d Decision, next quotaBurst) {
 				b = b.step(containerUsage(in.Sample, pod.Facts.UID, container.id), container.base, pod.config, available, elapsed)
 			}
 			next.boosts[container.id] = b
-			if extra := int64(float64(container.base) * (b.factor - 1)); extra > 0 {
+			if extra := int64(math.Round(float64(container.base) * (b.factor - 1))); extra > 0 {
 				set(container, extra)
 				total += extra
 			}

@@ -86,6 +86,29 @@ func (w *Writer) Holds(key setting.Key) bool {
 // Apply makes the settings hold, the later of two for one key, and returns every fault that stands.
 func (w *Writer) Apply(settings []setting.Setting, pass Pass) []Fault {
 	settings = Merge(settings)
+	if changes := w.apply(settings, pass); w.retryAliases(changes) {
+		w.apply(settings, Pass{})
+	}
+	return slices.SortedFunc(maps.Values(w.faults), func(a, b Fault) int { return compareKeys(a.Key, b.Key) })
+}
+
+// retryAliases allows for two Items that name one thing, such as a disk and its
+// partition: to put back the one that went has then undone the one that stays.
+func (w *Writer) retryAliases(changes []change) (found bool) {
+	released := map[setting.Key]bool{}
+	for _, c := range changes {
+		if c.release && c.Item != "" {
+			released[setting.Key{Control: c.Control, Cgroup: c.Cgroup}] = true
+		}
+	}
+	tried := len(w.tried)
+	maps.DeleteFunc(w.tried, func(key setting.Key, _ string) bool {
+		return released[setting.Key{Control: key.Control, Cgroup: key.Cgroup}]
+	})
+	return len(w.tried) < tried
+}
+
+func (w *Writer) apply(settings []setting.Setting, pass Pass) []change {
 	wanted := make(map[setting.Key]bool, len(settings))
 	var changes []change
 	for _, s := range settings {
@@ -115,7 +138,7 @@ func (w *Writer) Apply(settings []setting.Setting, pass Pass) []Fault {
 		w.write(c)
 	}
 	w.save()
-	return slices.SortedFunc(maps.Values(w.faults), func(a, b Fault) int { return compareKeys(a.Key, b.Key) })
+	return changes
 }
 
 func (w *Writer) collect(changes []change, s setting.Setting, c *change, err error) []change {

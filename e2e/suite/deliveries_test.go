@@ -1,0 +1,100 @@
+package suite
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/labtest"
+)
+
+const (
+	withNRI      = "--enable-nri-runtime-hook=true"
+	withoutHooks = "--runtime-hooks-addr="
+	quickRepair  = "--runtime-hooks-reconcile-interval=1s"
+)
+
+// restartKoordlet runs the koordlet with other flags until the test ends.
+func restartKoordlet(t *testing.T, c *labtest.Case, flags ...string) {
+	t.Helper()
+	const connected = "connected to the runtime as an NRI plugin"
+	count := func() int {
+		log, _ := os.ReadFile(c.LogFile(lab.Koordlet))
+		return strings.Count(string(log), connected)
+	}
+	before := count()
+	c.Must(c.Restart(t.Context(), lab.Koordlet, flags...))
+	t.Cleanup(func() { c.Must(c.Restart(context.Background(), lab.Koordlet)) })
+	if strings.Contains(strings.Join(flags, " "), withNRI) {
+		c.Eventually("NRI", func() error { return expectEqual(count(), before+1) })
+	}
+}
+
+func expectEqual[T comparable](got, want T) error {
+	if got != want {
+		return fmt.Errorf("got %v, want %v", got, want)
+	}
+	return nil
+}
+
+// normalize gives the node a CPU normalization ratio until the test ends.
+func normalize(c *labtest.Case, ratio string) {
+	c.Configure("cpu-normalization-config", `{"enable": true, "defaultRatio": `+ratio+`}`)
+	c.Eventually("the node's ratio", func() error {
+		got := c.Kubectl("get", "node", lab.NodeName, "-o", "jsonpath={.metadata.annotations.node\\.koordinator\\.sh/cpu-normalization-ratio}")
+		return expectEqual(got, ratio)
+	})
+}
+
+func TestEveryDeliveryGivesTheSameValuesOnce(t *testing.T) {
+	c := shared.Use(t)
+	normalize(c, "2.00")
+	batch := lab.Limits{Shares: 256, QuotaMicros: 25_000, MemoryBytes: 64 << 20}
+	service := lab.Limits{Shares: 102, QuotaMicros: 20_000, MemoryBytes: 64 << 20}
+	const devices = `{"gpu":[{"minor":1},{"minor":3}]}`
+	for name, delivery := range map[string]struct {
+		flags []string
+		hooks bool
+	}{
+		"nri":    {[]string{withNRI, withoutHooks}, true},
+		"both":   {[]string{withNRI}, true},
+		"repair": {[]string{withoutHooks}, false},
+	} {
+		restartKoordlet(t, c, delivery.flags...)
+		pods := map[*corev1.Pod]lab.Limits{
+			c.Create(lab.NewPod(name+"-job").Batch("250", "500", "64Mi").Annotation(extension.AnnotationDeviceAllocated, devices)): batch,
+			c.Create(lab.NewPod(name+"-web").CPU("100m", "400m").Memory("32Mi", "64Mi")):                                           service,
+		}
+		for pod, want := range pods {
+			pod = c.Await(pod, lab.Ready)
+			c.Eventually(pod.Name+"'s limits", func() error { return c.ContainerCgroup(pod, "main").Check(want) })
+			if born, err := c.CreatedWith(t.Context(), pod, "main"); err != nil || (born == want) != delivery.hooks {
+				t.Errorf("%s was created with %+v (%v)", pod.Name, born, err)
+			}
+		}
+		if env := c.Kubectl("exec", name+"-job", "--", "env"); strings.Contains(env, "NVIDIA_VISIBLE_DEVICES=1,3\n") != delivery.hooks {
+			t.Errorf("%s: the environment is\n%s", name, env)
+		}
+	}
+}
+
+func TestHooksAreServedFromTheCheckpointWithoutTheAPIServer(t *testing.T) {
+	c := shared.Use(t)
+	pod := c.Run(lab.NewPod("job").Batch("250", "500", "64Mi").With(func(p *corev1.Pod, _ *corev1.Container) { p.Spec.RestartPolicy = corev1.RestartPolicyAlways }))
+	if _, mutated := pod.Annotations[extension.AnnotationExtendedResourceSpec]; mutated {
+		t.Fatal("the annotation would give the hook its answer")
+	}
+	restartKoordlet(t, c, "--kubeconfig=/not/written/yet")
+	c.Output("crictl", "stop", "--timeout=0", path.Base(c.ContainerCgroup(pod, "main").Name))
+	pod = c.Await(pod, func(p *corev1.Pod) bool { return lab.Ready(p) && p.Status.ContainerStatuses[0].RestartCount == 1 })
+	born, err := c.CreatedWith(t.Context(), pod, "main")
+	c.Must(err)
+	c.Must(expectEqual(born, lab.Limits{Shares: 256, QuotaMicros: 50_000, MemoryBytes: 64 << 20}))
+}

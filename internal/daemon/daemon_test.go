@@ -1,0 +1,68 @@
+package daemon
+
+import (
+	"errors"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+func TestListenUnixTakesOnlyADeadSocket(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "new/a.sock")
+	first, err := ListenUnix(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if info, _ := os.Stat(path); info.Mode().Perm() != 0o600 {
+		t.Errorf("mode %v, want 0600", info.Mode())
+	}
+	if _, err := ListenUnix(path); !errors.Is(err, ErrInUse) {
+		t.Errorf("a live socket gave %v", err)
+	}
+	first.(*net.UnixListener).SetUnlinkOnClose(false)
+	_ = first.Close()
+	second, err := ListenUnix(path)
+	if err != nil {
+		t.Fatalf("a dead socket gave %v", err)
+	}
+	_ = second.Close()
+
+	if err := os.WriteFile(path, []byte("data"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := ListenUnix(path); err == nil {
+		t.Error("an ordinary file was replaced")
+	}
+}
+
+func TestTheWatchdogIsFedOnlyWhileAlive(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "notify")
+	systemd, err := net.ListenPacket("unixgram", path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer systemd.Close()
+	_ = systemd.SetDeadline(time.Now().Add(time.Minute))
+	t.Setenv("NOTIFY_SOCKET", path)
+	t.Setenv("WATCHDOG_USEC", "3000")
+	var checks atomic.Int32
+	go Supervise(t.Context(), slog.New(slog.DiscardHandler), func() error {
+		if checks.Add(1) <= 50 {
+			return errors.New("stuck")
+		}
+		return nil
+	})
+	for _, want := range []string{"READY=1", "WATCHDOG=1"} {
+		message := make([]byte, 64)
+		if n, _, err := systemd.ReadFrom(message); string(message[:n]) != want {
+			t.Fatalf("got %q, %v; want %s", message[:n], err, want)
+		}
+	}
+	if n := checks.Load(); n <= 50 {
+		t.Errorf("fed at check %d, which failed", n)
+	}
+}

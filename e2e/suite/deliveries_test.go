@@ -87,14 +87,16 @@ func TestEveryDeliveryGivesTheSameValuesOnce(t *testing.T) {
 
 func TestHooksAreServedFromTheCheckpointWithoutTheAPIServer(t *testing.T) {
 	c := shared.Use(t)
-	pod := c.Run(lab.NewPod("job").Batch("250", "500", "64Mi").With(func(p *corev1.Pod, _ *corev1.Container) { p.Spec.RestartPolicy = corev1.RestartPolicyAlways }))
-	if _, mutated := pod.Annotations[extension.AnnotationExtendedResourceSpec]; mutated {
-		t.Fatal("the annotation would give the hook its answer")
-	}
+	// Neither the ratio nor the pod's limit is in anything that the runtime passes to a hook.
+	normalize(c, "2.00")
+	want := lab.Limits{Shares: 102, QuotaMicros: 20_000, MemoryBytes: 64 << 20}
+	pod := c.Run(lab.NewPod("web").CPU("100m", "400m").Memory("32Mi", "64Mi").
+		With(func(p *corev1.Pod, _ *corev1.Container) { p.Spec.RestartPolicy = corev1.RestartPolicyAlways }))
+	c.Eventually("its limits", func() error { return c.ContainerCgroup(pod, "main").Check(want) })
 	restartKoordlet(t, c, "--kubeconfig=/not/written/yet")
 	c.Output("crictl", "stop", "--timeout=0", path.Base(c.ContainerCgroup(pod, "main").Name))
 	pod = c.Await(pod, func(p *corev1.Pod) bool { return lab.Ready(p) && p.Status.ContainerStatuses[0].RestartCount == 1 })
 	born, err := c.CreatedWith(t.Context(), pod, "main")
 	c.Must(err)
-	c.Must(expectEqual(born, lab.Limits{Shares: 256, QuotaMicros: 50_000, MemoryBytes: 64 << 20}))
+	c.Must(expectEqual(born, want))
 }

@@ -145,6 +145,8 @@ func TestFaults(t *testing.T) {
 
 func TestNodesWithoutTheProxy(t *testing.T) {
 	n := hosttest.New(t, "config-file")
+	// systemd leaves the socket behind when its unit stops.
+	n.Write(hosttest.Tree{host.ProxySocket: ""})
 	checkProblems(t, n, map[string]string{"route": "fail: Headroom is not enabled", "koordlet": "koordctl enable"})
 	n.Write(koordletProcess())
 	checkProblems(t, n, map[string]string{"route": "warn: the kubelet does not use the proxy"})

@@ -22,7 +22,7 @@ func restartFix(unit string) string {
 func (e *exam) nodeChecks(ctx context.Context) []Check {
 	route, unknown := e.kubelet.Route(e.host)
 	configured := e.kubelet.Layout != nil && e.kubelet.Layout.NeedsProxy()
-	if e.journal.Phase == "" && !configured && route != kubelet.RouteProxy && (e.usesNRI() || !e.files.Exists(host.ProxySocket)) {
+	if e.journal.Phase == "" && !configured && route != kubelet.RouteProxy && (e.usesNRI() || e.proxy.PID == 0) {
 		return []Check{e.checkKubelet(ctx), e.checkWithoutProxy(), e.checkKoordlet(ctx)}
 	}
 	proxy := e.checkProxy(ctx)
@@ -64,7 +64,7 @@ func (e *exam) checkWithoutProxy() Check {
 	case e.usesNRI():
 		return ok(name, "the koordlet is an NRI plugin of the runtime, so the proxy is not needed")
 	case e.koordlet.PID != 0:
-		check := warn(name, "the kubelet does not use the proxy, and the koordlet is not connected to NRI", enable+", or turn on NRI in the runtime and give the koordlet --enable-nri-runtime-hook")
+		check := warn(name, "the kubelet does not use the proxy, and the koordlet is not connected to NRI", enable+", or turn on NRI in the runtime")
 		check.Cost = "a container gets its limits only after it has started"
 		return check
 	}
@@ -101,7 +101,7 @@ func (e *exam) checkRoute(route kubelet.Route, unknown error, proxyAnswers bool)
 	case e.kubelet.Layout != nil && e.files.IsProxy(e.kubelet.Layout.Endpoint()):
 		return fail(name, "drift: the kubelet's files name the proxy, but the running kubelet does not use it", enable+", which restarts it safely")
 	}
-	return fail(name, "the kubelet goes straight to its runtime, so no hook runs", enable)
+	return fail(name, "the kubelet goes straight to its runtime, and the proxy calls no hook", enable)
 }
 
 // checkConfiguration is about the kubelet's next start.

@@ -160,10 +160,20 @@ func (r *run) requireRunning(t *testing.T) {
 func TestLabLeavesNothingBehind(t *testing.T) {
 	program := labProgram(t)
 
-	t.Run("Ctrl-C during the demo, with a pod running", func(t *testing.T) {
+	t.Run("Ctrl-C during the demo, with a frozen pod", func(t *testing.T) {
 		r := start(t, program, "demo")
 		r.readUntil(t, "Waiting for the koordlet to report it")
 		r.requireRunning(t)
+		// On cgroup v1 a frozen process outlives SIGKILL.
+		if !lab.CgroupV2() {
+			running, err := lab.Attach(r.name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if err := running.Cgroup("/kubepods").Write("freezer.state", "FROZEN"); err != nil {
+				t.Fatal(err)
+			}
+		}
 		if err := syscall.Kill(-r.Process.Pid, syscall.SIGINT); err != nil {
 			t.Fatal(err)
 		}

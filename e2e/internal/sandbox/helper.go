@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -53,31 +54,34 @@ func keep(name string) (err error) {
 		}
 	}()
 
-	reaped := make(chan struct{})
-	pid1, err := startInit(name)
+	// Init cannot be reaped while any process inside is frozen, but its end of a pipe closes at once.
+	pulse, held, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	pid1, err := startInit(name, held)
+	held.Close()
 	if pid1.Process == nil {
 		return errors.Join(err, removeRemains(context.Background(), name))
 	}
 	go func() {
-		_ = pid1.Wait()
-		close(reaped)
+		_, _ = io.Copy(io.Discard, pulse)
 		end()
 	}()
 	if err == nil {
 		<-ctx.Done()
 	}
 	_ = pid1.Process.Kill()
-	// Not after the wait: removal thaws any frozen process, which init's exit waits for.
 	err = errors.Join(err, removeRemains(context.Background(), name))
-	<-reaped
+	_ = pid1.Wait()
 	return err
 }
 
 // startInit steps into the new cgroups for the fork, since a cgroup namespace is rooted where its
 // creator stands.
-func startInit(name string) (*exec.Cmd, error) {
+func startInit(name string, stdout *os.File) (*exec.Cmd, error) {
 	pid1 := exec.Command("/proc/self/exe", initCommand, name)
-	pid1.Args[0], pid1.Stderr = os.Args[0], os.Stderr
+	pid1.Args[0], pid1.Stdout, pid1.Stderr = os.Args[0], stdout, os.Stderr
 	pid1.SysProcAttr = &syscall.SysProcAttr{Cloneflags: namespaces, Pdeathsig: unix.SIGKILL}
 	hierarchies, err := createCgroups(name)
 	if err != nil {

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	quickReports = `"enable": true, "metricReportIntervalSeconds": 5, "metricAggregateDurationSeconds": 15`
+	quickReports = `"enable": true, "metricReportIntervalSeconds": 5, "metricAggregateDurationSeconds": 15, "updateTimeThresholdSeconds": 5`
 
 	// DefaultColocation lends by the default thresholds, from reports that come every few seconds.
 	DefaultColocation = `{` + quickReports + `}`

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/e2e/internal/demo"
 	"headroom.dev/headroom/e2e/lab"
@@ -95,20 +93,17 @@ func TestMemoryThatAServiceUsesIsReportedAndNotLent(t *testing.T) {
 		return nil
 	})
 	c.Eventually("batch memory to be the threshold less what is in use", func() error {
-		metric, err := c.NodeMetric(t.Context())
-		if err != nil {
-			return err
-		}
 		node, err := c.Node(t.Context())
 		if err != nil {
 			return err
 		}
-		threshold := 2 * node.Status.Capacity.Memory().Value()
-		system := metric.Status.NodeMetric.SystemUsage.Resources[corev1.ResourceMemory]
-		want, got := threshold-system.Value()-held, extension.Batch(node.Status.Allocatable).Memory
-		// The manager publishes only changes of over a tenth.
-		if got > threshold-held || got < want*8/10 || got > want*12/10 {
-			return fmt.Errorf("it is %d, want about %d", got, want)
+		lending, err := extension.ReadLending(node.Annotations)
+		if err != nil || lending == nil || lending.Memory == nil {
+			return fmt.Errorf("the node has no account of it: %v", node.Annotations)
+		}
+		terms, threshold := *lending.Memory, 2*node.Status.Capacity.Memory().Value()
+		if got := extension.Batch(node.Status.Allocatable).Memory; terms.Pods < held || terms.System <= 0 || got != threshold-terms.System-terms.Pods {
+			return fmt.Errorf("it is %d of %d, from %+v", got, threshold, terms)
 		}
 		return nil
 	})

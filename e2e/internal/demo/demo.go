@@ -65,9 +65,9 @@ func (d demo) kubectl(ctx context.Context, args ...string) error {
 }
 
 func (d demo) measure(ctx context.Context) error {
-	d.say("... Starting a service pod that reserves half a CPU and uses almost none")
+	d.say("... Starting a service pod that reserves 200m of CPU and uses almost none")
 	service, err := d.RunPod(ctx, d.namespace,
-		lab.NewPod("service").Class(extension.QoSLS, extension.PriorityProd).CPU("500m", "1").Memory("256Mi", "256Mi"))
+		lab.NewPod("service").Class(extension.QoSLS, extension.PriorityProd).CPU("200m", "1").Memory("256Mi", "256Mi"))
 	if err != nil {
 		return err
 	}
@@ -117,6 +117,7 @@ func (d demo) lend(ctx context.Context) error {
 		cpu, memory := lending.CPU, lending.Memory
 		d.say("\n"+formula, "batch-cpu", cpu.Capacity, cpu.Margin, cpu.System, cpu.Pods, "millicores")
 		d.say(formula, "batch-memory", memory.Capacity>>20, memory.Margin>>20, memory.System>>20, memory.Pods>>20, "MiB")
+		d.say("  A new service counts at its request, and at less as its history grows.")
 	}
 	d.say("")
 	return err

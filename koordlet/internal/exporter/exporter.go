@@ -2,6 +2,7 @@
 package exporter
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -75,11 +76,9 @@ func (e *Exporter) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (e *Exporter) Collect(out chan<- prometheus.Metric) {
-	node := scope{out, []string{""}}
-	if object := e.inventory().Node; object != nil {
-		node.labels[0] = object.Name
-		emitLent(node, e.allocatable, object.Status.Allocatable)
-	}
+	object := cmp.Or(e.inventory().Node, &corev1.Node{})
+	node := scope{out: out}.with(object.Name)
+	emitLent(node, e.allocatable, object.Status.Allocatable)
 	node.emit(e.startTime, float64(e.started.Unix()))
 	s := e.samples.Latest()
 	if s == nil {

@@ -1,44 +1,82 @@
 package exporter
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 )
 
 // family is one metric name. Every one has the label "node" first.
 type family struct {
-	desc *prometheus.Desc
-	kind prometheus.ValueType
+	desc    *prometheus.Desc
+	counter bool
+	labels  []string
 }
 
 // catalog makes families, and remembers them for Describe.
 type catalog struct{ descs []*prometheus.Desc }
 
-func (c *catalog) family(kind prometheus.ValueType, name, help string, labels []string) family {
-	desc := prometheus.NewDesc("koordlet_"+name, help, slices.Concat([]string{"node"}, labels), nil)
-	c.descs = append(c.descs, desc)
-	return family{desc, kind}
-}
-
 func (c *catalog) gauge(name, help string, labels ...string) family {
-	return c.family(prometheus.GaugeValue, name, help, labels)
+	labels = slices.Concat([]string{"node"}, labels)
+	desc := prometheus.NewDesc("koordlet_"+name, help, labels, nil)
+	c.descs = append(c.descs, desc)
+	return family{desc: desc, labels: labels}
 }
 
-// scope is a scrape's output, and the label values that come before a family's own.
+func (c *catalog) counter(name, help string, labels ...string) family {
+	f := c.gauge(name, help, labels...)
+	f.counter = true
+	return f
+}
+
+// scope is a scrape's output, and the labels that come before a family's own.
+// A scrape holds all its series in memory at once, so those of one scope share their labels.
 type scope struct {
 	out    chan<- prometheus.Metric
-	labels []string
+	labels []*dto.LabelPair // named by the first family to use them
 }
 
-func (s scope) with(labels ...string) scope { return scope{s.out, slices.Concat(s.labels, labels)} }
+func (s scope) with(values ...string) scope {
+	labels := append(make([]*dto.LabelPair, 0, len(s.labels)+len(values)), s.labels...)
+	for _, value := range values {
+		labels = append(labels, &dto.LabelPair{Value: new(strings.ToValidUTF8(value, "?"))})
+	}
+	return scope{s.out, labels}
+}
 
-// emit skips a family that this level lacks, and a label that is not UTF-8.
-func (s scope) emit(f family, value float64, labels ...string) {
+// emit skips a family that this level lacks.
+func (s scope) emit(f family, value float64, values ...string) {
 	if f.desc == nil {
 		return
 	}
-	if metric, err := prometheus.NewConstMetric(f.desc, f.kind, value, slices.Concat(s.labels, labels)...); err == nil {
-		s.out <- metric
+	labels := s.with(values...).labels
+	for i, label := range labels {
+		if label.Name == nil {
+			label.Name = &f.labels[i]
+		}
 	}
+	slices.SortFunc(labels, func(a, b *dto.LabelPair) int { return cmp.Compare(*a.Name, *b.Name) })
+	s.out <- &series{f.desc, f.counter, labels, value}
+}
+
+// series is a prometheus.Metric.
+type series struct {
+	desc    *prometheus.Desc
+	counter bool
+	labels  []*dto.LabelPair
+	value   float64
+}
+
+func (s *series) Desc() *prometheus.Desc { return s.desc }
+
+func (s *series) Write(out *dto.Metric) error {
+	if out.Label = s.labels; s.counter {
+		out.Counter = &dto.Counter{Value: &s.value}
+	} else {
+		out.Gauge = &dto.Gauge{Value: &s.value}
+	}
+	return nil
 }

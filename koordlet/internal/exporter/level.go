@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"headroom.dev/headroom/koordlet/internal/sample"
 )
 
@@ -38,7 +36,7 @@ func newLevel(c *catalog, name string, hasTotals bool, labels ...string) level {
 	}
 	if hasTotals {
 		counter := func(suffix, help string, more ...string) family {
-			return c.family(prometheus.CounterValue, name+"_"+suffix, help, slices.Concat(labels, more))
+			return c.counter(name+"_"+suffix, help, slices.Concat(labels, more)...)
 		}
 		l.cpuSeconds = counter("cpu_seconds_total", "Time spent running.")
 		l.stalledSeconds = counter("stalled_seconds_total", "Time in which some task waited for a resource.", "resource")

@@ -28,6 +28,7 @@ import (
 
 // run starts every part and returns when ctx ends. Nothing on the node waits for the API server.
 func run(ctx context.Context, log *slog.Logger, o *options) error {
+	keepSmall()
 	k, err := openKernel(log, o)
 	if err != nil {
 		return err

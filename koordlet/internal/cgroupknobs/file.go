@@ -14,6 +14,7 @@ import (
 
 	"headroom.dev/headroom/koordlet/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/setting"
+	"headroom.dev/headroom/koordlet/internal/statfile"
 	"headroom.dev/headroom/koordlet/internal/writer"
 )
 
@@ -41,7 +42,7 @@ type File struct {
 // Read returns the file's text, trimmed. A file missing from a cgroup that exists is writer.ErrUnsupported.
 func (f File) Read(p cgroup.Path) (string, error) {
 	dir := f.Mount.Dir(f.Controller, p)
-	data, err := os.ReadFile(filepath.Join(dir, f.Name))
+	data, err := statfile.ReadFile(filepath.Join(dir, f.Name))
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, statErr := os.Stat(filepath.Join(dir, "cgroup.procs")); statErr == nil {
 			return "", fmt.Errorf("%s is %w", f.Name, writer.ErrUnsupported)

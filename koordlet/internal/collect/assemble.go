@@ -1,8 +1,6 @@
 package collect
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,10 +25,11 @@ type readings struct {
 	cpi        cpiReading
 	devices    deviceReading
 	cold       coldReading
+	version    slowVersion
 }
 
 // assemble joins the readings into a sample.
-func assemble(now time.Time, snapshot *inventory.Snapshot, r readings) *sample.Sample {
+func assemble(now time.Time, snapshot *inventory.Snapshot, r *readings, pods []sample.Pod) *sample.Sample {
 	layout := snapshot.Layout
 	s := &sample.Sample{
 		At: now, CPUs: r.host.cpus.Online, MemoryBytes: r.host.memoryTotal,
@@ -39,7 +38,7 @@ func assemble(now time.Time, snapshot *inventory.Snapshot, r readings) *sample.S
 		AllPods:    r.group(layout.Kubepods),
 		Burstable:  r.group(layout.Class(corev1.PodQOSBurstable)),
 		BestEffort: r.group(layout.Class(corev1.PodQOSBestEffort)),
-		Pods:       r.pods(snapshot.Pods),
+		Pods:       pods,
 		Disks:      r.disks.disks, Links: r.links.links, GPUs: r.devices.gpus, Devices: r.devices.devices,
 		Capabilities: r.capabilities(),
 	}
@@ -86,39 +85,6 @@ func (r *readings) group(path cgroup.Path) sample.Usage {
 	usage := r.cpu.groups[path]
 	usage.Disk, usage.Cold = r.detail.groups[path].Disk, r.cold.groups[path]
 	return usage
-}
-
-func (r *readings) pods(known []*inventory.Pod) []sample.Pod {
-	known = slices.DeleteFunc(slices.Clone(known), func(pod *inventory.Pod) bool { return pod.Cgroup == "" })
-	slices.SortFunc(known, func(a, b *inventory.Pod) int { return cmp.Compare(a.Facts.UID, b.Facts.UID) })
-	pods := make([]sample.Pod, len(known))
-	for i, pod := range known {
-		pods[i] = r.pod(pod)
-	}
-	return pods
-}
-
-func (r *readings) pod(pod *inventory.Pod) sample.Pod {
-	p := sample.Pod{
-		UID: pod.Facts.UID, Object: pod.Pod, QoS: pod.Facts.QoS, Priority: extension.Priority(pod.Pod),
-		Usage: r.detail.groups[pod.Cgroup], GPUs: r.devices.pods[pod.Cgroup],
-		Containers: make([]sample.Container, len(pod.Containers)),
-	}
-	cpu := r.cpu.pods[pod.Cgroup]
-	var throttling podThrottling
-	if cpu.throttling != nil {
-		throttling = *cpu.throttling
-	}
-	p.CPU, p.Pressure.CPU, p.Throttling = cpu.cpu, cpu.pressure, throttling.worst
-	p.Network, p.Cold = r.traffic[pod.Cgroup], r.cold.groups[pod.Cgroup]
-	for i, container := range pod.Containers {
-		path := container.Cgroup
-		usage := r.detail.groups[path]
-		usage.Throttling, usage.CPI, usage.Cold = throttling.containers[path], r.cpi.containers[path], r.cold.groups[path]
-		p.Containers[i] = sample.Container{Name: container.Name, ID: container.ID, Usage: usage}
-		p.CPI = addCPI(p.CPI, usage.CPI)
-	}
-	return p
 }
 
 func classes(pods []sample.Pod) []sample.Class {

@@ -43,6 +43,7 @@ type Collector struct {
 	node    Node
 	options Options
 	feed    *sample.Feed
+	roster  roster
 	hurry   atomic.Bool
 	logged  map[string]string // each capability's last reason
 
@@ -126,7 +127,8 @@ func (c *Collector) tick(now time.Time, patience time.Duration) {
 			}
 		}
 	}
-	s := assemble(now, snapshot, c.readings(now))
+	latest := c.readings(now)
+	s := assemble(now, snapshot, &latest, c.roster.pods(snapshot, &latest))
 	c.feed.Publish(s)
 	c.logChanges(s.Capabilities)
 
@@ -143,14 +145,14 @@ func (c *Collector) readings(now time.Time) (r readings) {
 	r.host, hostAt = c.host.get(now)
 	r.cpu, cpuAt = c.cpu.get(now)
 	r.sameSecond = hostAt.Equal(cpuAt) && !hostAt.IsZero()
-	r.detail, _ = c.detail.get(now)
+	r.detail, r.version.detail = c.detail.get(now)
 	r.disks, _ = c.disks.get(now)
 	r.links, _ = c.links.get(now)
-	r.traffic, _ = c.traffic.get(now)
-	r.cpi, _ = c.cpi.get(now)
-	r.devices, _ = c.devices.get(now)
+	r.traffic, r.version.traffic = c.traffic.get(now)
+	r.cpi, r.version.cpi = c.cpi.get(now)
+	r.devices, r.version.devices = c.devices.get(now)
 	if cold := c.cold.Load(); cold != nil && (cold.expires.IsZero() || now.Before(cold.expires)) {
-		r.cold = *cold
+		r.cold, r.version.cold = *cold, cold.expires
 	}
 	return r
 }

@@ -51,9 +51,15 @@ func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
 			continue
 		}
 		group := r.cgroups.Group(pod.Cgroup)
-		p := podCPU{cpu: group.CPU(), pressure: group.CPUPressure(), throttling: r.previous[pod.Cgroup].throttling}
-		urgent := p.pressure != nil && p.pressure.Some.Share >= contended && pod.Facts.QoS != extension.QoSBE
-		if urgent || p.throttling == nil || now.Sub(p.throttling.at) > r.calmPeriod-sample.Period/2 {
+		p := r.previous[pod.Cgroup]
+		p.cpu = group.CPU()
+		due := p.throttling == nil || now.Sub(p.throttling.at) > r.calmPeriod-sample.Period/2
+		// Batch is meant to wait, so only a service's pressure is news.
+		service := pod.Facts.QoS != extension.QoSBE
+		if due || service || p.pressure == nil {
+			p.pressure = group.CPUPressure()
+		}
+		if due || (service && p.pressure != nil && p.pressure.Some.Share >= contended) {
 			p.throttling = r.throttling(pod, now)
 		}
 		if p.cpu != nil {

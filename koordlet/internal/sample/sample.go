@@ -63,7 +63,7 @@ type Class struct {
 	Usage
 }
 
-// Pod is one pod. Its CPU and CPU pressure are read every second, and the rest every detail period.
+// Pod is one pod. Its CPU, and unless it is BE its CPU pressure, are read every second, and the rest every detail period.
 // Its throttling is the worst of its own cgroup's and its containers'. While a pod other than BE has CPU pressure,
 // its and its containers' throttling are read every second too.
 type Pod struct {

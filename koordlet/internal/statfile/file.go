@@ -3,6 +3,7 @@ package statfile
 
 import (
 	"io/fs"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -61,6 +62,26 @@ func (r *Reader) readAll(fd int) ([]byte, error) {
 			return r.buffer[:n], nil
 		default:
 			r.buffer = make([]byte, 2*len(r.buffer))
+		}
+	}
+}
+
+// ReadFile is os.ReadFile in half the system calls: that one registers each cgroup file with the poller, and asks for its size.
+func ReadFile(name string) ([]byte, error) {
+	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	defer unix.Close(fd)
+	for data := make([]byte, 0, 32); ; data = slices.Grow(data, 1) {
+		switch n, err := unix.Read(fd, data[len(data):cap(data)]); {
+		case err == unix.EINTR:
+		case err != nil:
+			return nil, &fs.PathError{Op: "read", Path: name, Err: err}
+		case n == 0:
+			return data, nil
+		default:
+			data = data[:len(data)+n]
 		}
 	}
 }

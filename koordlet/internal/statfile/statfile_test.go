@@ -29,6 +29,9 @@ func TestReaderKeepsOnlySoManyFilesOpen(t *testing.T) {
 			t.Fatalf("read %d bytes, %v", len(data), err)
 		}
 	}
+	if data, err := ReadFile(name); err != nil || string(data) != long {
+		t.Errorf("ReadFile read %d bytes, %v", len(data), err)
+	}
 	if opens != 3 {
 		t.Errorf("opened %d times, want once for the first file and each time for the second", opens)
 	}

@@ -1,0 +1,15 @@
+package koordlet
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+)
+
+// keepSmall trades a little CPU for memory, which every node pays for. GOGC overrides it.
+func keepSmall() {
+	runtime.MemProfileRate = 0 // nothing serves the profile
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
+}

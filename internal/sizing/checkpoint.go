@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -43,5 +44,5 @@ func Restore(data []byte) (*Profile, error) {
 }
 
 func plausible[T float32 | float64](values ...T) bool {
-	return !slices.ContainsFunc(values, func(v T) bool { return !(v >= 0 && v < 1e38) })
+	return !slices.ContainsFunc(values, func(v T) bool { return math.IsNaN(float64(v)) || v < 0 || v >= 1e38 })
 }

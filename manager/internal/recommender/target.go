@@ -47,7 +47,7 @@ func parseTarget(spec analysis.RecommendationSpec, window time.Duration) (target
 			return t, errors.New("spec.target.podSelector is missing; set it, or make the type workload")
 		}
 		if t.selector, err = metav1.LabelSelectorAsSelector(spec.Target.PodSelector); err != nil {
-			return t, fmt.Errorf("spec.target.podSelector: %.500s", err)
+			return t, fmt.Errorf("spec.target.podSelector: %.500s", err.Error())
 		}
 		return t, nil
 	}

@@ -44,7 +44,7 @@ func TestNoModelLooksAhead(t *testing.T) {
 		}))
 		for i, want := range []float64{1, 24} {
 			r := report.Results[i]
-			for model, score := range map[string]Score{"ours": r.Headroom, "koordinator": r.Koordinator.Score, "vpa": r.VPA.Score, "request": r.Recommendations.Request} {
+			for model, score := range map[string]Score{"ours": r.Headroom, "koordinator": r.Koordinator.Score, "vpa": r.VPA.Score, "limit": r.Recommendations.Limit} {
 				if got := math.Round(score.ViolationsPercent * float64(r.Forecasts) / 100); got != want {
 					t.Errorf("jump at %d, %s, %s: %v violations, want %v", jump, r.Horizon, model, got, want)
 				}

@@ -34,7 +34,8 @@ func (o hookOptions) serve(ctx context.Context, group *errgroup.Group, agent hoo
 	if err != nil {
 		return fmt.Errorf("--runtime-hooks-addr: %w", err)
 	}
-	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(maxHookRequestBytes))
+	// Fixed windows spare each call gRPC's bandwidth probe, which a container's start would wait behind.
+	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(maxHookRequestBytes), grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(1<<20))
 	protocol.RegisterRuntimeHookServiceServer(rpc, &server.Server{Agent: agent})
 	group.Go(func() error {
 		if err := rpc.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {

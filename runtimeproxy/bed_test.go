@@ -99,7 +99,7 @@ func (b *bed) startProxy(flags ...string) {
 }
 
 func (b *bed) connect() {
-	conn, err := grpc.NewClient("unix://"+b.path("proxy.sock"), grpc.WithTransportCredentials(insecure.NewCredentials()),
+	conn, err := grpc.NewClient("unix://"+b.path("proxy.sock"), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithUserAgent("kubelet"),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	must(b.T, err)
 	b.Cleanup(func() { _ = conn.Close() })

@@ -3,7 +3,9 @@ package runtimeproxy
 import (
 	"fmt"
 	"log/slog"
+	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -35,6 +37,10 @@ runtime. Under systemd it takes the socket of a socket unit instead of making on
 			var threshold slog.Level
 			if threshold.UnmarshalText([]byte(level)) != nil {
 				return fmt.Errorf("--log-level: %q is not one of debug, info, warn and error", level)
+			}
+			// The work is a chain of short steps, and handing each to another thread costs more than the step.
+			if os.Getenv("GOMAXPROCS") == "" {
+				runtime.GOMAXPROCS(1)
 			}
 			ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGTERM, syscall.SIGINT)
 			defer stop()

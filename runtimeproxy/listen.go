@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"sync"
-	"syscall"
 
 	"github.com/coreos/go-systemd/v22/activation"
 
@@ -51,59 +49,3 @@ func activatedListener() (*net.UnixListener, error) {
 	}
 	return listener, nil
 }
-
-// innerListener joins the relay to the interceptor by socket pairs, which have no name that another process could dial.
-type innerListener struct {
-	conns  chan net.Conn
-	closed chan struct{}
-	close  sync.Once
-}
-
-func newInnerListener() *innerListener {
-	return &innerListener{conns: make(chan net.Conn), closed: make(chan struct{})}
-}
-
-func (l *innerListener) dial() (*net.UnixConn, error) {
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, os.NewSyscallError("socketpair", err)
-	}
-	near, nearErr := connFrom(fds[0])
-	far, farErr := connFrom(fds[1])
-	if err = errors.Join(nearErr, farErr); err == nil {
-		select {
-		case l.conns <- far:
-			return near.(*net.UnixConn), nil
-		case <-l.closed:
-			err = net.ErrClosed
-		}
-	}
-	for _, conn := range []net.Conn{near, far} {
-		if conn != nil {
-			_ = conn.Close()
-		}
-	}
-	return nil, err
-}
-
-func connFrom(fd int) (net.Conn, error) {
-	file := os.NewFile(uintptr(fd), "socketpair")
-	defer file.Close()
-	return net.FileConn(file)
-}
-
-func (l *innerListener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.conns:
-		return conn, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *innerListener) Close() error {
-	l.close.Do(func() { close(l.closed) })
-	return nil
-}
-
-func (l *innerListener) Addr() net.Addr { return &net.UnixAddr{Net: "unix", Name: "interceptor"} }

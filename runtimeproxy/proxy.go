@@ -1,12 +1,12 @@
 // Package runtimeproxy is koord-runtime-proxy: it stands between the kubelet
 // and the container runtime, and lets hook servers change what is created.
 //
-//	kubelet ─► relay ─┬───────────────► runtime
-//	                  └─► interceptor ─► runtime
-//	                          └─► hook servers
+//	kubelet ─► relay ─► runtime
+//	             ↕
+//	        interceptor ─► hook servers
 //
-// The relay forwards frames. Only the calls in the life of a pod go through
-// the interceptor, a gRPC server in the same process.
+// The relay forwards frames. It holds only the calls in the life of a pod, for
+// the interceptor to decode.
 package runtimeproxy
 
 import (
@@ -34,7 +34,7 @@ import (
 )
 
 const (
-	// registryPeriod only decides how soon a bad registration is reported: each hooked call reads them afresh.
+	// registryPeriod only decides how soon a bad registration is reported: each hooked call checks them.
 	registryPeriod = 2 * time.Second
 	sweepPeriod    = 5 * time.Minute
 	sweepRetry     = 5 * time.Second
@@ -86,10 +86,9 @@ func run(ctx context.Context, o options, log *slog.Logger) error {
 	registrations.Load()
 	hooks := chain.New(chain.Config{Registry: registrations, SkipLabel: o.skipLabel, SkipValue: o.skipValue, Observe: metrics.observeHook, Log: log})
 	defer hooks.Close()
-	interceptor := intercept.New(runtime, hooks, store, log)
-	server, inner := interceptor.NewServer(), newInnerListener()
+	interceptor := intercept.New(hooks, store, log)
 	forwarder := relay.New(relay.Config{
-		Route: router(runtimePath, interceptor, inner),
+		Route: router(runtimePath, interceptor),
 		Observe: func(method string, code codes.Code, took time.Duration) {
 			metrics.observeCall(method, code, took)
 			log.LogAttrs(ctx, slog.LevelDebug, "call", slog.String("method", method), slog.String("code", code.String()), slog.Duration("took", took))
@@ -104,7 +103,6 @@ func run(ctx context.Context, o options, log *slog.Logger) error {
 
 	var tasks, accepting sync.WaitGroup
 	defer tasks.Wait()
-	tasks.Go(func() { _ = server.Serve(inner) })
 	accepting.Go(func() { forwarder.Serve(listener) })
 	tasks.Go(func() { daemon.ServeHTTP(ctx, log, o.metricsAddress, mux) })
 	tasks.Go(func() { repeat(ctx, func() time.Duration { registrations.Load(); return registryPeriod }) })
@@ -121,24 +119,23 @@ func run(ctx context.Context, o options, log *slog.Logger) error {
 	if forwarder.Shutdown(draining) != nil {
 		log.Warn("cut off calls that were still in flight")
 	}
-	server.Stop()
 	interceptor.Wait(draining)
 	return nil
 }
 
-func router(runtimePath string, interceptor *intercept.Interceptor, inner *innerListener) func(string) relay.Route {
-	hooked := &relay.Backend{Name: "the interceptor", Dial: inner.dial}
-	direct := &relay.Backend{
+func router(runtimePath string, interceptor *intercept.Interceptor) func(string) relay.Route {
+	runtime := &relay.Backend{
 		Name: "the runtime at " + runtimePath,
 		Dial: func() (*net.UnixConn, error) {
 			return net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: runtimePath})
 		},
 	}
 	return func(method string) relay.Route {
-		if interceptor.Handles(method) {
-			return relay.Route{Backend: hooked}
+		return relay.Route{
+			Backend:   runtime,
+			Intercept: interceptor.For(method),
+			Endless:   method == cri.RuntimeService_GetContainerEvents_FullMethodName,
 		}
-		return relay.Route{Backend: direct, Endless: method == cri.RuntimeService_GetContainerEvents_FullMethodName}
 	}
 }
 

@@ -66,6 +66,9 @@ func TestStateIsPrivateAndGoesWithItsPods(t *testing.T) {
 		}
 		return err
 	}))
+	b.runtime.refuse("CreateContainer")
+	_, _ = b.cri.CreateContainer(b.ctx, createRequest(podID))
+	b.runtime.on("CreateContainer", nil)
 	same(b, "files", len(b.savedState()), 5)
 
 	_, err := b.cri.RemoveContainer(b.ctx, &cri.RemoveContainerRequest{ContainerId: id})

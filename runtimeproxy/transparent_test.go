@@ -67,6 +67,7 @@ func TestMetadataAndStatusPass(t *testing.T) {
 		values := []string{"\x00\xff", "second", strings.Repeat("long", 10000)}
 		b.runtime.on(name, func(stream grpc.ServerStream) error {
 			got := metadata.MD{"trace-bin": metadata.ValueFromIncomingContext(stream.Context(), "trace-bin")}
+			got["agent"] = metadata.ValueFromIncomingContext(stream.Context(), "user-agent")
 			stream.SetTrailer(metadata.Join(got, metadata.Pairs("where", "trailer")))
 			return cmp.Or(stream.SendHeader(metadata.Join(got, metadata.Pairs("where", "header"))), want.Err())
 		})
@@ -75,6 +76,7 @@ func TestMetadataAndStatusPass(t *testing.T) {
 			&emptypb.Empty{}, &emptypb.Empty{}, grpc.Header(&header), grpc.Trailer(&trailer))
 		same(b, "status", status.Convert(err).Proto(), want.Proto())
 		same(b, "header", [][]string{header["where"], header["trace-bin"]}, [][]string{{"header"}, values})
+		same(b, "user-agent", header["agent"], []string{"kubelet grpc-go/" + grpc.Version})
 		same(b, "trailer", [][]string{trailer["where"], trailer["trace-bin"]}, [][]string{{"trailer"}, values})
 	})
 }

@@ -1,8 +1,8 @@
 // Package hookregistry reads the directory in which hook servers register.
 //
-// It reads the directory on every use instead of watching it. That takes some
-// tens of microseconds, on calls that start or stop a container, and is never
-// out of date, however the directory is created, replaced or mounted over.
+// It looks at the directory on every use instead of watching it. That takes a
+// few microseconds, and is never out of date, however the directory is created,
+// replaced or mounted over.
 package hookregistry
 
 import (
@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 )
 
 const (
@@ -29,11 +30,13 @@ const (
 type Registry struct {
 	dir string
 	log *slog.Logger
+	now func() time.Time
 
 	mu         sync.Mutex
 	files      map[string]file
 	current    Snapshot
 	dirProblem string
+	stamps     stamps
 }
 
 // Snapshot is the directory at one moment. It is never changed.
@@ -53,13 +56,19 @@ type file struct {
 
 // New returns a registry over dir, which need not exist.
 func New(dir string, log *slog.Logger) *Registry {
-	return &Registry{dir: dir, log: log}
+	return &Registry{dir: dir, log: log, now: time.Now}
 }
 
 // Load reads the directory. What cannot be read or parsed is logged, and its last good version stays in force.
 func (r *Registry) Load() Snapshot {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.stamps.hold() {
+		return r.current
+	}
+	r.stamps = nil
+	began := r.now()
+	seen := stamps{take(r.dir)}
 	entries, err := os.ReadDir(r.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		if err.Error() != r.dirProblem {
@@ -77,6 +86,7 @@ func (r *Registry) Load() Snapshot {
 		if strings.HasPrefix(name, ".") || !strings.HasSuffix(strings.ToLower(name), "json") {
 			continue
 		}
+		seen = append(seen, take(filepath.Join(r.dir, name)))
 		f, exists := r.reload(name, len(files))
 		if !exists {
 			continue
@@ -95,6 +105,9 @@ func (r *Registry) Load() Snapshot {
 		}
 	}
 	r.files, r.current = files, next
+	if len(next.Broken) == 0 && seen.settled(began) {
+		r.stamps = seen
+	}
 	return next
 }
 

@@ -144,3 +144,33 @@ func TestLoad(t *testing.T) {
 	crowd.Broken = []string{"one-too-many.json"}
 	step("too many files", write("one-too-many.json", plain), crowd)
 }
+
+func TestASettledDirectoryIsStillWatched(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "hooks")
+	target := dir + ".target"
+	registry := New(dir, slog.New(slog.DiscardHandler))
+	expect := func(what string, err error, want ...string) {
+		t.Helper()
+		var got []string
+		for _, server := range registry.Load().Servers {
+			got = append(got, server.Endpoint)
+		}
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Fatalf("%s: error %v; (-want +got):\n%s", what, err, diff)
+		}
+	}
+	registry.now = func() time.Time { return time.Now().Add(time.Hour) }
+	expect("no directory", nil)
+	expect("a link to nothing", errors.Join(os.Mkdir(dir, 0o700), os.Symlink(target, filepath.Join(dir, "a.json"))))
+	expect("its target appears", os.WriteFile(target, []byte(plain), 0o600), "/run/a.sock")
+	if !registry.stamps.hold() {
+		t.Error("the files would be read again on every call")
+	}
+	expect("its target changes", os.WriteFile(target, []byte(edited("a.sock", "longer.sock")), 0o600), "/run/longer.sock")
+
+	registry.now = func() time.Time { return time.Time{} }
+	expect("a fresh change", os.WriteFile(target, []byte(plain), 0o600), "/run/a.sock")
+	if registry.stamps.hold() {
+		t.Error("a second change within the clock's grain would be missed")
+	}
+}

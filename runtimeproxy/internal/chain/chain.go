@@ -219,6 +219,6 @@ func (c Chain) mustSucceed(h hook) bool {
 
 // refusal doesn't carry the server's own code: the kubelet would take NotFound or Unimplemented for the runtime's word.
 func (c Chain) refusal(h hook, cause error) error {
-	return status.Errorf(codes.FailedPrecondition, "koord-runtime-proxy: hook %s (%s) failed at %s, and its failure-policy is Fail: %v",
+	return status.Errorf(codes.FailedPrecondition, "hook %s (%s) failed at %s, and its failure-policy is Fail: %v",
 		h.Name, h.Endpoint, c.stage, cause)
 }

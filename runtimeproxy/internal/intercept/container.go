@@ -7,13 +7,14 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
+	"headroom.dev/headroom/runtimeproxy/internal/chain"
 	"headroom.dev/headroom/runtimeproxy/internal/state"
 )
 
-func (i *Interceptor) startContainer(ctx context.Context, c *call) error {
+func (i *Interceptor) startContainer(ctx context.Context, c call) error {
 	hooks := i.hooks.At(hookapi.PreStartContainer)
 	request := &cri.StartContainerRequest{}
-	if err := decode(&c.request, request); err != nil {
+	if err := decode(c.Request, request); err != nil {
 		return c.forwardWithout(ctx, hooks, err)
 	}
 	if !hooks.Empty() {
@@ -27,24 +28,24 @@ func (i *Interceptor) startContainer(ctx context.Context, c *call) error {
 			return err
 		}
 	}
-	if err := c.forward(ctx); err != nil {
+	if err := c.Forward(ctx); err != nil {
 		return err
 	}
-	i.afterwards(ctx, func(ctx context.Context) { i.announce(ctx, hookapi.PostStartContainer, request.ContainerId) })
+	i.announce(ctx, hookapi.PostStartContainer, request.ContainerId)
 	return nil
 }
 
-func (i *Interceptor) stopContainer(ctx context.Context, c *call) error {
-	err := c.forward(ctx)
-	if request := (&cri.StopContainerRequest{}); err == nil && decode(&c.request, request) == nil {
-		i.afterwards(ctx, func(ctx context.Context) { i.announce(ctx, hookapi.PostStopContainer, request.ContainerId) })
+func (i *Interceptor) stopContainer(ctx context.Context, c call) error {
+	err := c.Forward(ctx)
+	if request := (&cri.StopContainerRequest{}); err == nil && decode(c.Request, request) == nil {
+		i.announce(ctx, hookapi.PostStopContainer, request.ContainerId)
 	}
 	return err
 }
 
-func (i *Interceptor) removeContainer(ctx context.Context, c *call) error {
-	err := c.forward(ctx)
-	if request := (&cri.RemoveContainerRequest{}); err == nil && decode(&c.request, request) == nil {
+func (i *Interceptor) removeContainer(ctx context.Context, c call) error {
+	err := c.Forward(ctx)
+	if request := (&cri.RemoveContainerRequest{}); err == nil && decode(c.Request, request) == nil {
 		i.store.Containers.Delete(request.ContainerId)
 	}
 	return err
@@ -52,23 +53,21 @@ func (i *Interceptor) removeContainer(ctx context.Context, c *call) error {
 
 // announce runs the hooks that follow a container's start or stop. A repeated stop isn't announced again.
 func (i *Interceptor) announce(ctx context.Context, stage hookapi.Stage, id string) {
-	hooks := i.hooks.At(stage)
-	if hooks.Empty() {
-		return
-	}
-	pod, container, err := i.find(ctx, id)
-	if err != nil {
-		_ = forgo(hooks, err)
-		return
-	}
-	stopped := stage == hookapi.PostStopContainer
-	if stopped && container.Stopped {
-		return
-	}
-	_, _ = hooks.Container(ctx, describeContainer(pod, container))
-	if stopped != container.Stopped {
-		i.store.Containers.Edit(container.ID, func(container *state.Container) { container.Stopped = stopped })
-	}
+	i.afterwards(ctx, stage, func(ctx context.Context, hooks chain.Chain) {
+		pod, container, err := i.find(ctx, id)
+		if err != nil {
+			_ = forgo(hooks, err)
+			return
+		}
+		stopped := stage == hookapi.PostStopContainer
+		if stopped && container.Stopped {
+			return
+		}
+		_, _ = hooks.Container(ctx, describeContainer(pod, container))
+		if stopped != container.Stopped {
+			i.store.Containers.Edit(container.ID, func(container *state.Container) { container.Stopped = stopped })
+		}
+	})
 }
 
 func (i *Interceptor) find(ctx context.Context, id string) (state.Pod, state.Container, error) {

@@ -11,14 +11,14 @@ import (
 	"headroom.dev/headroom/runtimeproxy/internal/state"
 )
 
-func (i *Interceptor) createContainer(ctx context.Context, c *call) error {
+func (i *Interceptor) createContainer(ctx context.Context, c call) error {
 	hooks := i.hooks.At(hookapi.PreCreateContainer)
 	request := &cri.CreateContainerRequest{}
-	if err := decode(&c.request, request); err != nil {
+	if err := decode(c.Request, request); err != nil {
 		return c.forwardWithout(ctx, hooks, err)
 	}
 	if request.Config == nil {
-		return c.forward(ctx) // for the runtime to refuse
+		return c.Forward(ctx) // for the runtime to refuse
 	}
 	// The request describes the pod too, so the hooks can run even if it isn't found.
 	known, err := lookup(ctx, i.store.Pod, request.PodSandboxId)
@@ -48,20 +48,21 @@ func (i *Interceptor) createContainer(ctx context.Context, c *call) error {
 	if request.SandboxConfig != nil && (moved || pod.CgroupParent != pod.RequestedCgroupParent) {
 		edited = editCgroupParent(request.SandboxConfig, result.PodCgroupParent) || edited
 	}
+
+	container.Annotations, container.Applied, container.Env = result.ContainerAnnotations, result.ContainerResources, packEnv(result.ContainerEnvs)
+	if moved {
+		container.CgroupParent = result.PodCgroupParent
+	}
+	finish := i.store.Containers.Draft(container)
 	if err := c.forwardEdited(ctx, request, edited); err != nil {
+		finish("")
 		return err
 	}
-
-	if reply := (&cri.CreateContainerResponse{}); decode(&c.reply, reply) == nil && reply.ContainerId != "" {
-		container.ID = reply.ContainerId
-		container.Annotations, container.Applied, container.Env = result.ContainerAnnotations, result.ContainerResources, packEnv(result.ContainerEnvs)
-		if moved {
-			container.CgroupParent = result.PodCgroupParent
-		}
-		i.store.Containers.Put(container)
-		if !found || pod.CgroupParent != known.CgroupParent || !maps.Equal(pod.Labels, known.Labels) || !maps.Equal(pod.Annotations, known.Annotations) {
-			i.store.Pods.Put(pod)
-		}
+	reply := &cri.CreateContainerResponse{}
+	_ = decode(c.Response, reply) // the client is the judge of the reply
+	finish(reply.ContainerId)
+	if !found || pod.CgroupParent != known.CgroupParent || !maps.Equal(pod.Labels, known.Labels) || !maps.Equal(pod.Annotations, known.Annotations) {
+		i.store.Pods.Put(pod)
 	}
 	return nil
 }

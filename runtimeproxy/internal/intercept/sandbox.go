@@ -6,18 +6,19 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
+	"headroom.dev/headroom/runtimeproxy/internal/chain"
 	"headroom.dev/headroom/runtimeproxy/internal/resources"
 	"headroom.dev/headroom/runtimeproxy/internal/state"
 )
 
-func (i *Interceptor) runSandbox(ctx context.Context, c *call) error {
+func (i *Interceptor) runSandbox(ctx context.Context, c call) error {
 	hooks := i.hooks.At(hookapi.PreRunPodSandbox)
 	request := &cri.RunPodSandboxRequest{}
-	if err := decode(&c.request, request); err != nil {
+	if err := decode(c.Request, request); err != nil {
 		return c.forwardWithout(ctx, hooks, err)
 	}
 	if request.Config == nil {
-		return c.forward(ctx) // for the runtime to refuse
+		return c.Forward(ctx) // for the runtime to refuse
 	}
 	pod := podOf(request.Config)
 	pod.RuntimeHandler = request.RuntimeHandler
@@ -30,7 +31,7 @@ func (i *Interceptor) runSandbox(ctx context.Context, c *call) error {
 		return err
 	}
 
-	if reply := (&cri.RunPodSandboxResponse{}); decode(&c.reply, reply) == nil && reply.PodSandboxId != "" {
+	if reply := (&cri.RunPodSandboxResponse{}); decode(c.Response, reply) == nil && reply.PodSandboxId != "" {
 		pod.ID = reply.PodSandboxId
 		pod.Labels, pod.Annotations, pod.CgroupParent, pod.Resources = result.Labels, result.Annotations, result.CgroupParent, result.Resources
 		pod.HookLabels = resources.ChangedEntries(shown.Labels, result.Labels)
@@ -52,19 +53,15 @@ func editSandbox(config *cri.PodSandboxConfig, shown, result *hookapi.PodSandbox
 	return edited
 }
 
-func (i *Interceptor) stopSandbox(ctx context.Context, c *call) error {
-	if err := c.forward(ctx); err != nil {
+func (i *Interceptor) stopSandbox(ctx context.Context, c call) error {
+	if err := c.Forward(ctx); err != nil {
 		return err
 	}
 	request := &cri.StopPodSandboxRequest{}
-	if decode(&c.request, request) != nil {
+	if decode(c.Request, request) != nil {
 		return nil
 	}
-	i.afterwards(ctx, func(ctx context.Context) {
-		hooks := i.hooks.At(hookapi.PostStopPodSandbox)
-		if hooks.Empty() {
-			return
-		}
+	i.afterwards(ctx, hookapi.PostStopPodSandbox, func(ctx context.Context, hooks chain.Chain) {
 		pod, err := lookup(ctx, i.store.Pod, request.PodSandboxId)
 		if err != nil {
 			_ = forgo(hooks, err)
@@ -79,9 +76,9 @@ func (i *Interceptor) stopSandbox(ctx context.Context, c *call) error {
 	return nil
 }
 
-func (i *Interceptor) removeSandbox(ctx context.Context, c *call) error {
-	err := c.forward(ctx)
-	if request := (&cri.RemovePodSandboxRequest{}); err == nil && decode(&c.request, request) == nil {
+func (i *Interceptor) removeSandbox(ctx context.Context, c call) error {
+	err := c.Forward(ctx)
+	if request := (&cri.RemovePodSandboxRequest{}); err == nil && decode(c.Request, request) == nil {
 		i.store.DeletePod(request.PodSandboxId)
 	}
 	return err

@@ -17,10 +17,10 @@ import (
 // updateContainer shows hooks only the kubelet's own values, so that no rewrite
 // is applied twice. The runtime gets the update and what the hooks changed, but
 // not the rest of what they were shown: if one failed, that would undo its earlier work.
-func (i *Interceptor) updateContainer(ctx context.Context, c *call) error {
+func (i *Interceptor) updateContainer(ctx context.Context, c call) error {
 	hooks := i.hooks.At(hookapi.PreUpdateContainerResources)
 	request := &cri.UpdateContainerResourcesRequest{}
-	if err := decode(&c.request, request); err != nil {
+	if err := decode(c.Request, request); err != nil {
 		return c.forwardWithout(ctx, hooks, err)
 	}
 	container, err := lookup(ctx, i.store.Container, request.ContainerId)

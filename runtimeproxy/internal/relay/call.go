@@ -16,6 +16,7 @@ type call struct {
 	began   time.Time
 	endless bool
 	code    codes.Code
+	held    *Held // nil unless the call is intercepted
 
 	client, backend stream
 }
@@ -80,5 +81,8 @@ func (c *call) finish() {
 }
 
 func (c *call) report() {
+	if c.held != nil && c.held.cancel != nil {
+		c.held.cancel()
+	}
 	c.client.link.session.relay.config.Observe(c.method, c.code, time.Since(c.began))
 }

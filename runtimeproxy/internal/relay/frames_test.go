@@ -145,24 +145,28 @@ func TestABackendsLastWords(t *testing.T) {
 		"a reset":             {script(func(f *http2.Framer) { _ = f.WriteRSTStream(1, http2.ErrCodeEnhanceYourCalm) }), codes.ResourceExhausted},
 		"data before headers": {script(func(f *http2.Framer) { _ = f.WriteData(1, false, []byte("x")) }), codes.Internal},
 	} {
-		t.Run(name, func(t *testing.T) {
-			b := newBed(t)
-			go b.scriptedBackend(b.listen(b.back), test.frames)
-			if err := roundTrip(b.ctx, b.client(), nil); status.Code(err) != test.want {
-				t.Errorf("got %v; want %v", err, test.want)
-			}
-		})
+		for _, method := range methods() {
+			t.Run(name+method, func(t *testing.T) {
+				b := newBed(t)
+				go b.scriptedBackend(b.listen(b.back), test.frames)
+				if err := roundTripTo(b.ctx, b.client(), method, nil); status.Code(err) != test.want {
+					t.Errorf("got %v; want %v", err, test.want)
+				}
+			})
+		}
 	}
 }
 
 func TestACallThatTheBackendNeverBeganIsRetried(t *testing.T) {
-	b := newBed(t)
-	listener := b.listen(b.back)
-	go func() {
-		b.scriptedBackend(listener, script(func(f *http2.Framer) { _ = f.WriteGoAway(0, http2.ErrCodeNo, nil) }))
-		b.scriptedBackend(listener, script(response))
-	}()
-	must(t, roundTrip(b.ctx, b.client(), nil))
+	for _, method := range methods() {
+		b := newBed(t)
+		listener := b.listen(b.back)
+		go func() {
+			b.scriptedBackend(listener, script(func(f *http2.Framer) { _ = f.WriteGoAway(0, http2.ErrCodeNo, nil) }))
+			b.scriptedBackend(listener, script(response))
+		}()
+		must(t, roundTripTo(b.ctx, b.client(), method, nil))
+	}
 }
 
 // Whatever frames a client sends, the relay drops them all when it leaves, and goes on serving others.
@@ -180,6 +184,10 @@ func FuzzClientFrames(f *testing.F) {
 		_ = f.WritePing(false, [8]byte{})
 		_ = f.WriteRSTStream(1, http2.ErrCodeCancel)
 		_ = f.WriteGoAway(0, http2.ErrCodeNo, nil)
+	}))
+	f.Add(script(func(f *http2.Framer) {
+		headers(f, 1, false, ":method", "POST", ":path", "/test/Held", "content-type", "application/grpc", "grpc-timeout", "1S")
+		_ = f.WriteData(1, true, []byte{0, 0, 0, 0, 0})
 	}))
 	f.Fuzz(func(t *testing.T, frames []byte) {
 		b := newBed(t)

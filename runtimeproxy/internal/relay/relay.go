@@ -10,7 +10,8 @@
 // Each connection has one goroutine, which reads a frame and acts on it under
 // the session's lock. Nothing waits for a peer while it holds that lock, so a
 // peer that stops reading delays only the calls that it is part of. A call
-// holds at most streamWindow bytes in each direction, whatever its size.
+// holds at most streamWindow bytes in each direction, whatever its size, unless
+// it is Held for an Interceptor, which has a goroutine of its own.
 package relay
 
 import (
@@ -37,6 +38,8 @@ type Route struct {
 	Backend *Backend
 	// Endless marks a subscription, which Shutdown ends instead of waiting for it.
 	Endless bool
+	// Intercept, if set, is given the call before the backend is.
+	Intercept Interceptor
 }
 
 // Config sets up a Relay. Its functions must not block.

@@ -43,7 +43,12 @@ func newBed(t testing.TB) *bed {
 	b := &bed{TB: t, ctx: ctx, front: filepath.Join(dir, "front"), back: filepath.Join(dir, "back")}
 	backend := &Backend{Name: "the backend", Dial: func() (*net.UnixConn, error) { return dial(b.back) }}
 	b.relay = New(Config{
-		Route:   func(string) Route { return Route{Backend: backend} },
+		Route: func(method string) Route {
+			if method == "/test/Held" {
+				return Route{Backend: backend, Intercept: func(ctx context.Context, held *Held) error { return held.Forward(ctx) }}
+			}
+			return Route{Backend: backend}
+		},
 		Observe: func(string, codes.Code, time.Duration) { b.observed.Add(1) },
 		Log:     slog.New(slog.DiscardHandler),
 	})
@@ -150,8 +155,15 @@ func noise(seed uint64, size int) []byte {
 }
 
 func roundTrip(ctx context.Context, conn *grpc.ClientConn, data []byte) error {
+	return roundTripTo(ctx, conn, "/test/Echo", data)
+}
+
+// methods has one that is relayed and one that is held.
+func methods() []string { return []string{"/test/Echo", "/test/Held"} }
+
+func roundTripTo(ctx context.Context, conn *grpc.ClientConn, method string, data []byte) error {
 	reply := &wrapperspb.BytesValue{}
-	if err := conn.Invoke(ctx, "/test/Echo", wrapperspb.Bytes(data), reply); err != nil {
+	if err := conn.Invoke(ctx, method, wrapperspb.Bytes(data), reply); err != nil {
 		return err
 	}
 	if !bytes.Equal(reply.Value, data) {
@@ -189,9 +201,9 @@ func TestConcurrentCallsArriveIntactAndLeaveNothing(t *testing.T) {
 						if random.IntN(4) == 0 {
 							// A call cut off at any point must not disturb its neighbours.
 							ctx, cancel := context.WithTimeout(b.ctx, time.Duration(random.IntN(3000))*time.Microsecond)
-							_ = roundTrip(ctx, conn, data)
+							_ = roundTripTo(ctx, conn, methods()[worker%2], data)
 							cancel()
-						} else if err := roundTrip(b.ctx, conn, data); err != nil {
+						} else if err := roundTripTo(b.ctx, conn, methods()[worker%2], data); err != nil {
 							return err
 						}
 					}
@@ -330,10 +342,19 @@ func TestABackendsStreamLimitIsKept(t *testing.T) {
 func TestAnEarlyAnswerEndsALongRequest(t *testing.T) {
 	b := newBed(t)
 	b.serve(echo, grpc.MaxRecvMsgSize(10))
-	if err := roundTrip(b.ctx, b.client(), noise(0, 4<<20)); status.Code(err) != codes.ResourceExhausted {
-		t.Errorf("got %v; want the backend's refusal", err)
+	for _, method := range methods() {
+		if err := roundTripTo(b.ctx, b.client(), method, noise(0, 4<<20)); status.Code(err) != codes.ResourceExhausted {
+			t.Errorf("%s: got %v; want the backend's refusal", method, err)
+		}
 	}
-	b.await("the call to be dropped", func(c census) bool { return c.streams == 0 && b.observed.Load() == 1 })
+	b.await("the calls to be dropped", func(c census) bool { return c.streams == 0 && b.observed.Load() == 2 })
+}
+
+func TestAHeldCallHasASizeLimit(t *testing.T) {
+	b := newBed(t)
+	if err := roundTripTo(b.ctx, b.client(), "/test/Held", make([]byte, maxHeld)); status.Code(err) != codes.ResourceExhausted {
+		t.Errorf("got %v; want a refusal", err)
+	}
 }
 
 // net/http shares no connection logic with gRPC, and polices flow control strictly.

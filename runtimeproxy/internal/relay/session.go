@@ -46,14 +46,23 @@ func (s *session) open(headers *http2.MetaHeadersFrame) error {
 	s.client.attach(&c.client, id)
 	c.client.gotEnd = headers.StreamEnded()
 
-	backend, err := s.linkTo(route.Backend)
-	if err != nil {
-		c.fail(codes.Unavailable, fmt.Sprintf("cannot reach %s: %v", route.Backend.Name, err))
-		return nil
+	if route.Intercept != nil {
+		c.hold(route, headers.Fields)
+	} else if s.connect(c, route.Backend) {
+		c.backend.sendHeaders(headers.Fields, headers.StreamEnded())
 	}
-	backend.attach(&c.backend, backend.nextID())
-	c.backend.sendHeaders(headers.Fields, headers.StreamEnded())
 	return nil
+}
+
+// connect gives a call its stream to a backend, or fails it.
+func (s *session) connect(c *call, backend *Backend) bool {
+	l, err := s.linkTo(backend)
+	if err != nil {
+		c.fail(codes.Unavailable, fmt.Sprintf("cannot reach %s: %v", backend.Name, err))
+		return false
+	}
+	l.attach(&c.backend, l.nextID())
+	return true
 }
 
 // linkTo returns a connection to the backend that has room for another call.

@@ -18,7 +18,8 @@ type stream struct {
 
 	gotHeaders bool
 	gotEnd     bool
-	owed       int // bytes received and passed on, not yet returned to the sender's window
+	parcel     *parcel // where it gathers instead, if the call is held
+	owed       int     // bytes received and passed on, not yet returned to the sender's window
 
 	sentHeaders bool
 	window      int64               // bytes that the receiver has room for
@@ -40,6 +41,11 @@ func (s *stream) receiveHeaders(f *http2.MetaHeadersFrame) error {
 		}
 		s.receiveEnd()
 	}
+	if s.parcel != nil {
+		s.parcel.addHeaders(f.Fields, f.StreamEnded())
+		s.call.held.arrived(s)
+		return nil
+	}
 	s.peer.sendHeaders(f.Fields, f.StreamEnded())
 	return nil
 }
@@ -54,6 +60,12 @@ func (s *stream) receiveData(f *http2.DataFrame) error {
 	}
 	if f.StreamEnded() {
 		s.receiveEnd()
+	}
+	if s.parcel != nil {
+		s.parcel.data = append(s.parcel.data, data...)
+		s.credit(int(f.Length))
+		s.call.held.arrived(s)
+		return nil
 	}
 	s.credit(int(f.Length) - len(data)) // padding
 	s.peer.sendData(data, f.StreamEnded())

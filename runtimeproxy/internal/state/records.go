@@ -11,7 +11,7 @@ const ManifestAnnotation = "kubectl.kubernetes.io/last-applied-configuration"
 
 // Pod is what hooks are told of a sandbox. Its maps and resources are shared, and never changed.
 type Pod struct {
-	ID             string            `json:"id"`
+	ID             string            `json:"-"`
 	Name           string            `json:"name"`
 	Namespace      string            `json:"namespace"`
 	UID            string            `json:"uid"`
@@ -33,6 +33,11 @@ type Pod struct {
 
 func (p Pod) id() string { return p.ID }
 
+func (p Pod) withID(id string) Pod {
+	p.ID = id
+	return p
+}
+
 func (p Pod) withoutSecrets() Pod {
 	if _, ok := p.Annotations[ManifestAnnotation]; ok {
 		p.Annotations = maps.Clone(p.Annotations)
@@ -43,7 +48,7 @@ func (p Pod) withoutSecrets() Pod {
 
 // Container is what hooks are told of a container. Its maps and resources are shared, and never changed.
 type Container struct {
-	ID          string            `json:"id"`
+	ID          string            `json:"-"`
 	PodID       string            `json:"podID"`
 	Name        string            `json:"name"`
 	Attempt     uint32            `json:"attempt,omitempty"`
@@ -64,5 +69,10 @@ type Container struct {
 }
 
 func (c Container) id() string { return c.ID }
+
+func (c Container) withID(id string) Container {
+	c.ID = id
+	return c
+}
 
 func (c Container) withoutSecrets() Container { return c }

@@ -21,7 +21,7 @@ func open(t *testing.T, dir string) *Store {
 func TestFormatVersion1(t *testing.T) {
 	dir := t.TempDir()
 	open(t, dir)
-	const file = `{"version":1,"record":{"id":"c1","podID":"p1","name":"app","attempt":1,"annotations":{"a":"b"},` +
+	const file = `{"version":1,"record":{"podID":"p1","name":"app","attempt":1,"annotations":{"a":"b"},` +
 		`"requested":{"cpu_quota":200,"cpuset_cpus":"1"},"applied":{"cpu_quota":100},"stopped":true}}`
 	if err := os.WriteFile(filepath.Join(dir, "containers", "c1.json"), []byte(file), 0o600); err != nil {
 		t.Fatal(err)

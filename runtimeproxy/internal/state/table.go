@@ -11,7 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+	"time"
 )
 
 // formatVersion is raised when an older program would misread a file.
@@ -19,6 +21,7 @@ const formatVersion = 1
 
 type record[R any] interface {
 	id() string
+	withID(string) R
 	withoutSecrets() R
 }
 
@@ -27,7 +30,7 @@ type envelope[R any] struct {
 	Record  R   `json:"record"`
 }
 
-// Table holds records in memory, and a copy of each in a file of its own.
+// Table holds records in memory, and a copy of each in a file named for its ID.
 // Trouble with the disk is reported and costs only the copy.
 type Table[R record[R]] struct {
 	dir    string
@@ -60,18 +63,18 @@ func openTable[R record[R]](dir string, log *slog.Logger, failed func()) *Table[
 
 func (t *Table[R]) read(path string) (R, error) {
 	var saved envelope[R]
+	id, err := url.PathUnescape(strings.TrimSuffix(filepath.Base(path), ".json"))
+	if err != nil || t.path(id) != path {
+		return saved.Record, errors.New("it was never finished")
+	}
 	content, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(content, &saved)
 	}
-	switch {
-	case err != nil:
-	case saved.Version != formatVersion:
+	if err == nil && saved.Version != formatVersion {
 		err = fmt.Errorf("its format is version %d, not %d", saved.Version, formatVersion)
-	case t.path(saved.Record.id()) != path:
-		err = errors.New("its name doesn't match its ID")
 	}
-	return saved.Record, err
+	return saved.Record.withID(id), err
 }
 
 // Get returns the record with exactly this ID.
@@ -130,33 +133,57 @@ func (t *Table[R]) adopt(r R) R {
 	return r
 }
 
+// Draft saves a record whose ID the runtime has yet to give, while the runtime
+// is at work. Calling finish with the ID adds the record, and with "" drops it.
+func (t *Table[R]) Draft(r R) (finish func(id string)) {
+	write := sync.OnceValues(func() (string, error) { return t.write(r) })
+	// The pause lets the request to the runtime go first.
+	timer := time.AfterFunc(time.Millisecond, func() { _, _ = write() })
+	return func(id string) {
+		timer.Stop()
+		draft, err := write()
+		if id == "" {
+			_ = os.Remove(draft)
+			return
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.commit(r.withID(id), draft, err)
+	}
+}
+
 func (t *Table[R]) save(r R) {
+	draft, err := t.write(r)
+	t.commit(r, draft, err)
+}
+
+func (t *Table[R]) commit(r R, draft string, err error) {
 	t.records[r.id()] = r
-	err := t.write(r)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = errors.Join(os.MkdirAll(t.dir, 0o700), t.write(r))
+	if err == nil {
+		err = os.Rename(draft, t.path(r.id()))
 	}
 	if err != nil {
+		_ = os.Remove(draft)
 		// No copy is better than an old one, whose resources a later update would bring back.
 		_ = os.Remove(t.path(r.id()))
 	}
 	t.report(err)
 }
 
-// write survives the death of the process, not of the machine. It doesn't
-// sync: that would slow every container's start to protect records of
-// containers that a power cut ends anyway.
-func (t *Table[R]) write(r R) error {
-	content, err := json.Marshal(envelope[R]{Version: formatVersion, Record: r.withoutSecrets()})
+// write makes a file that survives the death of the process, not of the
+// machine. Syncing would slow every container's start, to protect the records
+// of containers that a power cut ends anyway.
+func (t *Table[R]) write(r R) (path string, err error) {
+	const pattern = "*.draft"
+	file, err := os.CreateTemp(t.dir, pattern)
+	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(t.dir, 0o700) == nil {
+		file, err = os.CreateTemp(t.dir, pattern)
+	}
 	if err != nil {
-		return err
+		return "", err
 	}
-	path := t.path(r.id())
-	if err := os.WriteFile(path+".new", content, 0o600); err != nil {
-		_ = os.Remove(path + ".new")
-		return err
-	}
-	return os.Rename(path+".new", path)
+	err = json.NewEncoder(file).Encode(envelope[R]{Version: formatVersion, Record: r.withoutSecrets()})
+	return file.Name(), errors.Join(err, file.Close())
 }
 
 func (t *Table[R]) path(id string) string {

@@ -7,13 +7,13 @@ GENERATORS += generate-manifest
 generate-manifest:
 	scripts/render-manifest "$$($(PINNED) helm)"
 
-IMAGES := koordlet koord-manager
+IMAGES := koordlet koord-manager koord-scheduler
 
 .PHONY: images test-chart
 images: ## Build an OCI archive of each image for ARCHITECTURES into dist/images/
-	for architecture in $(ARCHITECTURES); do \
-		GOOS=linux GOARCH=$$architecture go build -ldflags '$(LDFLAGS)' -o bin/linux-$$architecture/ $(addprefix ./cmd/,$(IMAGES)) || exit; \
-	done
+	for architecture in $(ARCHITECTURES); do for program in $(IMAGES); do \
+		GOOS=linux GOARCH=$$architecture LDFLAGS='$(LDFLAGS)' scripts/build-program $$program bin/linux-$$architecture/$$program || exit; \
+	done; done
 	go run ./packaging/images -version '$(VERSION)' -architectures '$(ARCHITECTURES)' -from bin -to '$(DIST)/images' $(IMAGES)
 
 # Two releases, to upgrade from one to the other.

@@ -3,7 +3,7 @@
 build: bin/koord-scheduler
 
 bin/koord-scheduler: FORCE
-	go -C schedplugins build -ldflags '$(LDFLAGS)' -o ../$@ ./cmd/koord-scheduler
+	LDFLAGS='$(LDFLAGS)' scripts/build-program koord-scheduler $@
 
 .PHONY: test-scheduler
 test-scheduler: ## Test the scheduler's module

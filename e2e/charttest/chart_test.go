@@ -38,7 +38,8 @@ var jobLimits = lab.Limits{Shares: 256, QuotaMicros: 50_000, MemoryBytes: 64 << 
 
 // job asks for ordinary resources: only the manager's webhook makes it a batch pod.
 func job(name string) *lab.Pod {
-	return lab.NewPod(name).Label("kind", "job").CPU("250m", "500m").Memory("64Mi", "64Mi")
+	return lab.NewPod(name).Label("kind", "job").CPU("250m", "500m").Memory("64Mi", "64Mi").
+		With(func(pod *corev1.Pod, _ *corev1.Container) { pod.Spec.SchedulerName = "koord-scheduler" })
 }
 
 func TestInstallUpgradeUninstall(t *testing.T) {
@@ -62,11 +63,12 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 	})
 	chart := filepath.Join(root, "packaging/chart")
 	helm := func(args ...string) { c.Output(helmPath, append(args, "--wait", "--timeout=5m")...) }
-	install := []string{"install", "headroom", chart, "--set=image.tag=0.0.1,koordlet.enabled=true", "--set-json=config.colocation-config=" + lab.GenerousColocation}
+	install := []string{"install", "headroom", chart, "--set=image.tag=0.0.1,koordlet.enabled=true", "--set-json=config.colocation-config=" + lab.GenerousColocation,
+		"--set-json=scheduler.config=" + lab.LenientScheduling}
 
 	requireRelease := func(version string) {
 		t.Helper()
-		for workload, program := range map[string]string{"deployment/koord-manager": "koord-manager", "daemonset/koordlet": "koordlet"} {
+		for workload, program := range map[string]string{"deployment/koord-manager": "koord-manager", "deployment/koord-scheduler": "koord-scheduler", "daemonset/koordlet": "koordlet"} {
 			c.Eventually(program+" "+version, func() error {
 				said, err := c.Exec(ctx, "kubectl", "exec", "--namespace", manifest.Namespace, workload, "--", program, "--version")
 				if err == nil && !strings.Contains(said, version) {

@@ -32,9 +32,25 @@ const (
 	Proxy    Component = "koord-runtime-proxy"
 	Koordlet Component = "koordlet"
 	Manager  Component = "koord-manager"
+	// KoordScheduler places the pods that name it, beside the stock Scheduler.
+	KoordScheduler Component = "koord-scheduler"
 )
 
-func headroom() []Component { return []Component{Proxy, Koordlet, Manager} }
+// KoordSchedulerURL is where koord-scheduler serves /metrics and /healthz.
+const KoordSchedulerURL = "http://127.0.0.1:9319"
+
+// LenientScheduling is the lab's configuration of koord-scheduler, less its apiVersion and kind.
+// It refuses no node for load or pressure, since the lab's node is as busy as the whole machine.
+const LenientScheduling = `{"profiles": [{"pluginConfig": [` +
+	`{"name": "LoadAwareScheduling", "args": {"usageThresholds": {"cpu": 0, "memory": 0}}}, ` +
+	`{"name": "InterferenceAware", "args": {"servicePressureThresholds": {"cpu": 0, "memory": 0, "io": 0}, "victimCooldownSeconds": 0}}]}]}`
+
+const (
+	koordSchedulerConfigFile = "/etc/headroom/koord-scheduler.json"
+	koordSchedulerHeader     = `{"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", `
+)
+
+func headroom() []Component { return []Component{Proxy, Koordlet, Manager, KoordScheduler} }
 
 // Components lists them all.
 func Components() []Component {
@@ -54,6 +70,8 @@ func (b *boot) args(c Component) []string {
 		return []string{"--cold-memory-source=off", "--enable-nri-runtime-hook=" + strconv.FormatBool(b.options.NRI)}
 	case Manager:
 		return []string{"--kubeconfig=" + b.kubeconfigOf(Manager)}
+	case KoordScheduler:
+		return []string{"--kubeconfig=" + b.kubeconfigOf(KoordScheduler), "--config=" + koordSchedulerConfigFile, "--leader-elect=false"}
 	default:
 		return b.plane.Args(programs.Program(c))
 	}
@@ -98,6 +116,8 @@ func (l *Lab) ready(ctx context.Context, c Component) (err error) {
 		_, err = l.Get(ctx, KoordletURL+"/healthz")
 	case Manager:
 		_, err = l.Get(ctx, ManagerURL+"/readyz")
+	case KoordScheduler:
+		_, err = l.Get(ctx, KoordSchedulerURL+"/healthz")
 	}
 	return err
 }

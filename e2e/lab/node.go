@@ -62,6 +62,7 @@ func (b *boot) writeNodeFiles() error {
 	for path, content := range map[string]string{
 		kubeletConfigFile:                     fmt.Sprintf(kubeletConfig, endpoint, b.plane.CAFile()),
 		kubeletDropInDir + "/10-options.conf": kubeletHeader + b.options.KubeletConfig + "\n",
+		koordSchedulerConfigFile:              koordSchedulerHeader + LenientScheduling[1:],
 		"/etc/containerd/config.toml":         fmt.Sprintf(containerdConfig, b.binDir()),
 		"/etc/cni/net.d/lab.conflist":         podNetwork,
 		"/etc/crictl.yaml":                    fmt.Sprintf("runtime-endpoint: unix://%[1]s\nimage-endpoint: unix://%[1]s\ntimeout: 60\n", endpoint),

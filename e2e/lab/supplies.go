@@ -27,15 +27,15 @@ type supplies struct {
 
 // Prepare does ahead of time the slow part of a machine's first Up, which is to install the programs.
 func Prepare(ctx context.Context) error {
-	_, err := gather(ctx, true)
+	_, err := gather(ctx, Options{Prebuilt: true, Without: []Component{KoordScheduler}})
 	return err
 }
 
-func gather(ctx context.Context, prebuilt bool) (supplies, error) {
+func gather(ctx context.Context, options Options) (supplies, error) {
 	if lacks := sandbox.Lacks(); len(lacks) > 0 {
 		return supplies{}, fmt.Errorf("%w; it lacks %s", ErrUnavailable, strings.Join(lacks, "; and "))
 	}
-	paths, err := ownPrograms(ctx, prebuilt)
+	paths, err := ownPrograms(ctx, options)
 	if err != nil {
 		return supplies{}, err
 	}
@@ -63,7 +63,8 @@ func gather(ctx context.Context, prebuilt bool) (supplies, error) {
 	return supplies{paths: paths, toolbox: toolbox}, nil
 }
 
-func ownPrograms(ctx context.Context, prebuilt bool) (map[string]string, error) {
+func ownPrograms(ctx context.Context, options Options) (map[string]string, error) {
+	prebuilt := options.Prebuilt
 	root, rootErr := testbed.SourceRoot()
 	dir := filepath.Join(root, "bin")
 	if prebuilt {
@@ -75,7 +76,12 @@ func ownPrograms(ctx context.Context, prebuilt bool) (map[string]string, error) 
 	}
 	paths := map[string]string{}
 	var stale []string
-	for _, name := range []string{helper, "koordctl", string(Proxy), string(Koordlet), string(Manager)} {
+	names := []string{helper, "koordctl", string(Proxy), string(Koordlet), string(Manager)}
+	// Its first build takes minutes, which a lab without it is spared.
+	if options.runs(KoordScheduler) {
+		names = append(names, string(KoordScheduler))
+	}
+	for _, name := range names {
 		paths[name] = filepath.Join(dir, name)
 		if _, missing := os.Stat(paths[name]); missing != nil || !prebuilt {
 			paths[name], stale = filepath.Join(root, "bin", name), append(stale, "bin/"+name)

@@ -26,8 +26,8 @@ var ErrUnavailable = errors.New("this machine cannot run the lab")
 type Options struct {
 	// Name defaults to a random one.
 	Name string
-	// Without lists components not to start. Start can start them later. Without the Proxy, the
-	// kubelet talks to containerd itself.
+	// Without lists components not to start. Start can start them later, except KoordScheduler,
+	// which is then not built. Without the Proxy, the kubelet talks to containerd itself.
 	Without []Component
 	// NRI has the koordlet apply its rules as an NRI plugin, beside the proxy or without it.
 	// It is off here so that it cannot cover for a broken proxy.
@@ -56,7 +56,7 @@ func Up(ctx context.Context, options Options) (*Lab, error) {
 		options.Progress = func(string) {}
 	}
 	options.Progress("Finding Kubernetes, containerd and Headroom's programs")
-	supplies, err := gather(ctx, options.Prebuilt)
+	supplies, err := gather(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -137,16 +137,21 @@ func (b *boot) install(ctx context.Context) error {
 	if _, err := b.SetConfig(ctx, "colocation-config", cmp.Or(b.options.Colocation, DefaultColocation)); err != nil {
 		return err
 	}
-	// The manager gets only the rights that the manifest gives it.
-	config, err := apibed.ServiceAccountConfig(ctx, b.Config, manifest.Namespace, string(Manager), nil)
-	if err != nil {
-		return err
+	// These get only the rights that the manifest gives them.
+	for _, c := range []Component{Manager, KoordScheduler} {
+		config, err := apibed.ServiceAccountConfig(ctx, b.Config, manifest.Namespace, string(c), nil)
+		if err != nil {
+			return err
+		}
+		if err := apibed.WriteKubeconfig(b.kubeconfigOf(c), config); err != nil {
+			return err
+		}
 	}
-	return apibed.WriteKubeconfig(b.kubeconfigOf(Manager), config)
+	return nil
 }
 
 func (b *boot) startRest(ctx context.Context) error {
-	if err := b.launch(ControllerManager, Scheduler, Proxy, Manager, Koordlet); err != nil {
+	if err := b.launch(ControllerManager, Scheduler, Proxy, Manager, KoordScheduler, Koordlet); err != nil {
 		return err
 	}
 	// A kubelet that finds no runtime exits.
@@ -156,7 +161,7 @@ func (b *boot) startRest(ctx context.Context) error {
 	if err := b.launch(Kubelet); err != nil {
 		return err
 	}
-	return b.awaitReady(ctx, Kubelet, Manager, Koordlet)
+	return b.awaitReady(ctx, Kubelet, Manager, KoordScheduler, Koordlet)
 }
 
 func (b *boot) launch(components ...Component) error {

@@ -65,7 +65,7 @@ func lifecycle(t *testing.T, packages format) {
 	n.expect(kubelet, kubeletPID)
 	n.expect("inactive\ninactive\ninactive", "systemctl is-active "+nodeUnits+" || true")
 	n.expect("disabled\ndisabled\ndisabled", "systemctl is-enabled "+nodeUnits+" || true")
-	n.expect("", "systemd-analyze verify --man=no "+nodeUnits+" koord-manager.service 2>&1")
+	n.expect("", "systemd-analyze verify --man=no "+nodeUnits+" koord-manager.service koord-scheduler.service 2>&1")
 
 	t.Log("enable")
 	n.undisturbed(func() { t.Log(n.shell("koordctl enable")) })
@@ -106,7 +106,7 @@ func lifecycle(t *testing.T, packages format) {
 	n.unchanged("cgroup values", values, n.cgroupValues(service, plain, batch))
 	n.expect("inactive\ninactive\ninactive", "systemctl is-active "+nodeUnits+" || true")
 	n.expect("", `find /usr/bin /usr/lib/systemd /usr/share/man /etc/systemd /etc/runtime /run/koord* \
-		-name '*koord*' -not -name 'koord-manager*' -not -type d 2>/dev/null || true`)
+		-name '*koord*' -not -name 'koord-manager*' -not -name 'koord-scheduler*' -not -type d 2>/dev/null || true`)
 }
 
 // awaitWorking waits for what an operator would look at after each step.

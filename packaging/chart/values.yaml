@@ -38,6 +38,23 @@ manager:
   tolerations:
     - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
 
+scheduler:
+  # False installs only its rights, for a scheduler that systemd runs or for none.
+  deploy: true
+  replicas: 2
+  # A KubeSchedulerConfiguration, with only what differs from the defaults:
+  #   config:
+  #     profiles:
+  #       - pluginConfig:
+  #           - {name: LoadAwareScheduling, args: {usageThresholds: {cpu: 75, memory: 95}}}
+  config: {}
+  args: []
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+  nodeSelector: {}
+  tolerations:
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+
 koordlet:
   # Runs the koordlet as a DaemonSet. Keep it off the nodes that have the node package.
   enabled: false

@@ -5810,6 +5810,66 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
 ---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: koord-scheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+spec:
+  replicas: 2
+  selector:
+    matchLabels: {app.kubernetes.io/name: koord-scheduler}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: koord-scheduler, app.kubernetes.io/part-of: headroom}
+    spec:
+      serviceAccountName: koord-scheduler
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      tolerations: [{"effect":"NoSchedule","key":"node-role.kubernetes.io/control-plane","operator":"Exists"}]
+      priorityClassName: system-cluster-critical
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: koord-scheduler}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: koord-scheduler
+          image: "localhost/headroom/koord-scheduler:0.1.0"
+          imagePullPolicy: IfNotPresent
+          resources: {"requests":{"cpu":"100m","memory":"128Mi"}}
+          args:
+            - --leader-elect-resource-namespace=koordinator-system
+            - --addr=:9319
+          ports:
+            - {name: metrics, containerPort: 9319}
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          # It serves only once the API server has answered.
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 150
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 20
+            timeoutSeconds: 10
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:

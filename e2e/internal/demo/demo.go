@@ -23,7 +23,10 @@ const (
 
 // Run brings up a lab, shows the three steps and takes the lab down again.
 func Run(ctx context.Context, out io.Writer, name string) (err error) {
-	l, err := lab.Up(ctx, lab.Options{Name: name, Prebuilt: true, Progress: func(step string) { fmt.Fprintf(out, "... %s\n", step) }})
+	l, err := lab.Up(ctx, lab.Options{
+		Name: name, Prebuilt: true, Without: []lab.Component{lab.KoordScheduler},
+		Progress: func(step string) { fmt.Fprintf(out, "... %s\n", step) },
+	})
 	if err != nil {
 		return err
 	}

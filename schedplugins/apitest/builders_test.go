@@ -2,7 +2,6 @@ package apitest
 
 import (
 	"maps"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -10,22 +9,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/fixture"
 )
-
-// resources reads a list such as "cpu=2 memory=4Gi".
-func resources(text string) corev1.ResourceList {
-	list := corev1.ResourceList{}
-	for pair := range strings.FieldsSeq(text) {
-		name, amount, _ := strings.Cut(pair, "=")
-		list[corev1.ResourceName(name)] = resource.MustParse(amount)
-	}
-	return list
-}
 
 type nodeBuilder struct{ *corev1.Node }
 
 func newNode(name, allocatable string) *nodeBuilder {
-	list := resources("pods=250 " + allocatable)
+	list := fixture.Resources("pods=250 " + allocatable)
 	return &nodeBuilder{&corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}},
 		Status:     corev1.NodeStatus{Capacity: list, Allocatable: list},
@@ -46,7 +36,7 @@ type podBuilder struct{ *corev1.Pod }
 
 // newPod returns a pod for koord-scheduler. Its extended resources are limits too, as the API demands.
 func newPod(name, requests string) *podBuilder {
-	limits := resources(requests)
+	limits := fixture.Resources(requests)
 	maps.DeleteFunc(limits, func(name corev1.ResourceName, _ resource.Quantity) bool {
 		return name == corev1.ResourceCPU || name == corev1.ResourceMemory
 	})
@@ -55,7 +45,7 @@ func newPod(name, requests string) *podBuilder {
 		Spec: corev1.PodSpec{
 			SchedulerName: "koord-scheduler", TerminationGracePeriodSeconds: ptr.To[int64](0),
 			Containers: []corev1.Container{{
-				Name: "main", Image: "none", Resources: corev1.ResourceRequirements{Requests: resources(requests), Limits: limits},
+				Name: "main", Image: "none", Resources: corev1.ResourceRequirements{Requests: fixture.Resources(requests), Limits: limits},
 			}},
 		},
 	}}

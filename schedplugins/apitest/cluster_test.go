@@ -128,6 +128,18 @@ func (c *cluster) bound(pod *podBuilder) (found *corev1.Pod) {
 	return found
 }
 
+// await waits for a pod to meet a condition.
+func (c *cluster) await(pod *podBuilder, what string, met func(*corev1.Pod) bool) {
+	c.t.Helper()
+	c.eventually(pod.Name+" to "+what, func() error {
+		found, err := c.Client.CoreV1().Pods(pod.Namespace).Get(c.ctx, pod.Name, metav1.GetOptions{})
+		if err == nil && !met(found) {
+			return fmt.Errorf("its status is %s", &found.Status)
+		}
+		return err
+	})
+}
+
 // place creates a pod and waits for it to have a node.
 func (c *cluster) place(pod *podBuilder) *corev1.Pod {
 	c.t.Helper()

@@ -85,6 +85,15 @@ func (s *scheduler) restart() {
 	s.launch()
 }
 
+// keepAlive starts the process again if it has exited, as one does that is too starved to renew its lease.
+func (s *scheduler) keepAlive() {
+	select {
+	case <-s.done:
+		s.launch()
+	default:
+	}
+}
+
 // exit waits for the process to end by itself, and returns its status.
 func (s *scheduler) exit() int {
 	s.c.t.Helper()

@@ -13,7 +13,7 @@ func TestStartsWithNoConfigAndLeadsOnItsOwnLease(t *testing.T) {
 	other := newPod("other", "cpu=1")
 	other.Spec.SchedulerName = "default-scheduler"
 	c.addPods(other)
-	c.start("--leader-elect=true")
+	s := c.start("--leader-elect=true")
 
 	c.place(newPod("ours", "cpu=1"))
 	for _, pod := range c.pods() {
@@ -21,12 +21,16 @@ func TestStartsWithNoConfigAndLeadsOnItsOwnLease(t *testing.T) {
 			t.Error("the default scheduler's pod was bound")
 		}
 	}
+	s.kill()
 	c.must(c.Client.CoordinationV1().Leases("koordinator-system").Delete(c.ctx, "koord-scheduler", metav1.DeleteOptions{}))
 }
 
 func TestWrongArgumentsStopStartUp(t *testing.T) {
 	for _, test := range []struct{ plugin, args, want string }{
-		{"AllocationBinder", "{retries: 3}", `unknown field "retries"`},
+		{"LoadAwareScheduling", "{usageThresholds: {cpu: 650}}", "usageThresholds.cpu: 650 is not from 0 to 100"},
+		{"InterferenceAware", "{servicePressureThresholds: {disk: 3}}", `unknown field "servicePressureThresholds.disk"`},
+		{"NodeNUMAResource", "{numaScoringStrategy: {type: Tightest}}", `numaScoringStrategy.type: "Tightest"`},
+		{"DeviceShare", "{scoringStrategy: {resources: [{name: cpu}]}}", `scoringStrategy.resources[0].name: "cpu"`},
 		{"NodeResourcesFit", "{scoringStrategy: {type: Tightest}}", "scoringStrategy.type"},
 	} {
 		t.Run(test.plugin, func(t *testing.T) {

@@ -3,6 +3,7 @@
 package config
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	yamlstream "k8s.io/apimachinery/pkg/util/yaml"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
@@ -97,7 +99,7 @@ func Parse(text []byte, plugins []Plugin, isStock func(name string) bool) (*File
 }
 
 func (f *File) decode(text []byte) error {
-	encoded, err := yaml.YAMLToJSONStrict(text)
+	encoded, err := onlyDocument(text)
 	if err != nil {
 		return err
 	}
@@ -115,8 +117,6 @@ func (f *File) decode(text []byte) error {
 		f.notice("healthzBindAddress and metricsBindAddress have no effect; use --addr")
 	}
 	switch {
-	case bytes.Equal(encoded, []byte("null")):
-		return errors.New("the file is empty; leave out --config to run with the defaults")
 	case f.Kind != kind:
 		return fmt.Errorf("kind: %q is not %s", f.Kind, kind)
 	case isRetired(f.APIVersion):
@@ -126,6 +126,33 @@ func (f *File) decode(text []byte) error {
 		return fmt.Errorf("apiVersion: %q is not supported; write %s", f.APIVersion, versionV1)
 	}
 	return nil
+}
+
+// onlyDocument converts a file to JSON. The YAML library would drop a second document in silence.
+func onlyDocument(text []byte) (only []byte, err error) {
+	reader := yamlstream.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	for {
+		document, err := reader.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil {
+			document, err = yaml.YAMLToJSONStrict(document)
+		}
+		switch {
+		case err != nil:
+			return nil, err
+		case string(document) == "null":
+		case only != nil:
+			return nil, errors.New("the file holds more than one YAML document; merge them")
+		default:
+			only = document
+		}
+	}
+	if only == nil {
+		return nil, errors.New("the file is empty; leave out --config to run with the defaults")
+	}
+	return only, nil
 }
 
 func isRetired(apiVersion string) bool {

@@ -1,0 +1,78 @@
+package apitest
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/fixture"
+)
+
+// low makes a pod that any koord-prod one may preempt, and that can still own CPUs.
+func low(name, requests string) *podBuilder { return newPod(name, requests).qos(extension.QoSLSR) }
+
+// wantLeft checks which pods are on a node.
+func (c *cluster) wantLeft(node, want string) {
+	c.t.Helper()
+	var names []string
+	for _, pod := range c.pods() {
+		if pod.Spec.NodeName == node && pod.DeletionTimestamp == nil {
+			names = append(names, pod.Name)
+		}
+	}
+	if slices.Sort(names); strings.Join(names, " ") != want {
+		c.t.Errorf("%s has %v, want %s", node, names, want)
+	}
+}
+
+func TestPreemptionFreesOnlyWhatHelps(t *testing.T) {
+	c := newCluster(t)
+	const wholeCores = `{"requiredCPUBindPolicy":"FullPCPUs"}`
+	// By requests there is room on every node.
+	c.addMachine(newNode("cores", machineSize))
+	c.addPods(pinned("keeps-halves", "cpu=6").owning("cores", "0,2,4,6,8,10"), low("splits-cores", "cpu=2").owning("cores", "12,14"), low("harmless", "cpu=1").owning("cores", "1"))
+	c.addMachine(newNode("hopeless", machineSize))
+	c.addPods(pinned("keeps-all-halves", "cpu=8").owning("hopeless", "0,2,4,6,8,10,12,14"), low("spared", "cpu=2").owning("hopeless", "1,3"))
+	c.addMachine(newNode("hot", machineSize))
+	c.addPods(newPod("hog", "cpu=100m").running("hot"), newPod("idle", "cpu=100m").running("hot"))
+	c.report(fixture.Report("hot", fresh(), "cpu=12", fixture.PodUsage("hog", "cpu=10"), fixture.PodUsage("idle", "cpu=100m")))
+	c.addMachine(newNode("system", machineSize))
+	c.addPods(newPod("innocent", "cpu=100m").running("system"))
+	c.report(fixture.Report("system", fresh(), "cpu=12", fixture.PodUsage("innocent", "cpu=100m")))
+	c.start()
+
+	c.wantCPUs(c.place(pinned("wants-cores", "cpu=4").only("cores").annotate(extension.AnnotationResourceSpec, wholeCores)), "12-15")
+	c.wantLeft("cores", "harmless keeps-halves wants-cores")
+	c.place(newPod("wants-calm", "cpu=1").priority(extension.PriorityProd).only("hot"))
+	c.wantLeft("hot", "idle wants-calm")
+
+	noCores, noCalm := pinned("no-cores", "cpu=2").only("hopeless").annotate(extension.AnnotationResourceSpec, wholeCores), newPod("no-calm", "cpu=1").priority(extension.PriorityProd).only("system")
+	c.addPods(noCores, noCalm)
+	c.refused(noCores, "free whole cores hold 0", "preemption: 0/4")
+	c.refused(noCalm, "cpu usage exceed threshold", "preemption: 0/4")
+	c.wantLeft("hopeless", "keeps-all-halves spared")
+	c.wantLeft("system", "innocent")
+}
+
+func TestAPreemptorsDevicesAreKeptWhileItsVictimLeaves(t *testing.T) {
+	c := newCluster(t)
+	c.addMachine(newNode("n", machineSize), fixture.GPU(0, 0, "a"), fixture.GPU(1, 0, "a"))
+	c.start()
+	victim := newPod("victim", "koordinator.sh/gpu=100")
+	victim.Spec.TerminationGracePeriodSeconds = new(int64(time.Hour.Seconds()))
+	c.place(victim)
+
+	preemptor, thief := newPod("preemptor", "koordinator.sh/gpu=200").priority(extension.PriorityProd), newPod("thief", "koordinator.sh/gpu=100")
+	c.addPods(preemptor)
+	c.await(preemptor, "be nominated", func(pod *corev1.Pod) bool { return pod.Status.NominatedNodeName == "n" })
+	c.await(victim, "be preempted", func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	c.addPods(thief)
+	c.refused(thief, "default/preemptor waits for its devices")
+	c.must(c.Client.CoreV1().Pods("default").Delete(c.ctx, victim.Name, *metav1.NewDeleteOptions(0)))
+	c.wantHoldings(c.bound(preemptor), "n/gpu0 n/gpu1")
+}

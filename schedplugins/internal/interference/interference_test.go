@@ -1,0 +1,92 @@
+package interference
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.dev/headroom/apis/extension"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/schedplugins/internal/fixture"
+)
+
+func party(kind, name string) slo.InterferingPod {
+	return slo.InterferingPod{Namespace: "default", Name: name + "-old", Workload: extension.Workload{Kind: kind, Name: name}}
+}
+
+func incident(at time.Time) *Report {
+	metric := fixture.Report("n", at, "cpu=1")
+	metric.Status.Interference = []slo.Interference{{Victim: party("Deployment", "web"), Antagonist: new(party("CronJob", "crunch")), LastSeen: metav1.NewTime(at)}}
+	return ReadReport(metric)
+}
+
+func TestPressed(t *testing.T) {
+	now, settings := time.Unix(1e9, 0), NewSettings()
+	waiting := func(qos string, detail slo.Detail) *Report {
+		pod := fixture.PodUsage("web", "cpu=1")
+		pod.QoS, pod.Detail = qos, detail
+		return ReadReport(fixture.Report("n", now, "cpu=1", pod))
+	}
+	cpu := &slo.Pressure{CPU: new(30.0)}
+	for _, test := range []struct {
+		name   string
+		report *Report
+		after  time.Duration
+		want   string
+	}{
+		{"a service waits for CPU", waiting("LS", slo.Detail{Pressure: cpu}), 0, "default/web waits for CPU 30 percent of the time and the threshold is 25"},
+		{"for memory", waiting("LSE", slo.Detail{Pressure: &slo.Pressure{Memory: new(11.0)}}), 0, "waits for memory"},
+		{"because of its own limit", waiting("LS", slo.Detail{Pressure: cpu, Throttled: new(40.0)}), 0, ""},
+		{"batch may wait", waiting("BE", slo.Detail{Pressure: cpu}), 0, ""},
+		{"a stale report says nothing", waiting("LS", slo.Detail{Pressure: cpu}), time.Hour, ""},
+		{"a recent victim", incident(now), time.Minute, "default/web-old was slowed"},
+		{"no report", nil, 0, ""},
+	} {
+		if got := settings.Pressed(test.report, now.Add(test.after)); (got == nil) != (test.want == "") || got != nil && !strings.Contains(got.String(), test.want) {
+			t.Errorf("%s: got %v, want %q", test.name, got, test.want)
+		}
+	}
+}
+
+func TestAntagonistsAndVictimsKeepApart(t *testing.T) {
+	now, settings := time.Unix(1e9, 0), NewSettings()
+	owned := func(requests, kind, owner string) *corev1.Pod {
+		pod := fixture.Pod("p", requests)
+		pod.Labels["pod-template-hash"] = "abc"
+		pod.OwnerReferences = []metav1.OwnerReference{{Kind: kind, Name: owner, Controller: new(true)}}
+		return pod
+	}
+	web, other := owned("cpu=1", "ReplicaSet", "web-abc"), owned("cpu=1", "ReplicaSet", "other-abc")
+	batch, prod := owned("kubernetes.io/batch-cpu=1", "Job", "crunch-29000001"), owned("cpu=1", "Job", "crunch-29000002")
+	known := Known{}.Learn(incident(now), now)
+	with := func(pod *corev1.Pod) []*corev1.Pod { return []*corev1.Pod{pod} }
+
+	stance := settings.StanceOf(batch, known, now)
+	if !stance.Barred() || stance.Beside(slices.Values(with(web))) == nil || stance.Beside(slices.Values(with(other))) != nil {
+		t.Error("the next run of a CronJob must be barred from its victim's replicas, and only from those")
+	}
+	if stance := settings.StanceOf(prod, known, now); stance.Barred() || stance.Score(slices.Values(with(web))) >= stance.Score(slices.Values(with(other))) {
+		t.Error("a prod antagonist must be steered away, not barred")
+	}
+	if stance := settings.StanceOf(web, known, now); stance.Score(slices.Values(with(batch))) >= stance.Score(slices.Values(with(other))) {
+		t.Error("a victim must be steered away from an antagonist")
+	}
+	if later := now.Add(7 * time.Hour); settings.StanceOf(batch, known, later).Antagonist || settings.StanceOf(web, known, later).Sensitive {
+		t.Error("an antagonist must be forgotten in time")
+	}
+}
+
+func TestKnownIsBounded(t *testing.T) {
+	now, full := time.Unix(1e9, 0), map[Workload]time.Time{}
+	for i := range maxKnown {
+		full[Workload{Namespace: fmt.Sprint(i)}] = now
+	}
+	if known := (Known{victims: full}).Learn(incident(now), now); len(known.victims) > maxKnown || len(full) != maxKnown {
+		t.Errorf("%d workloads are known, and the earlier value has %d", len(known.victims), len(full))
+	}
+}

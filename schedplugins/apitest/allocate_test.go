@@ -97,7 +97,7 @@ func TestCPUSets(t *testing.T) {
 		c.addMachine(node)
 		c.addPods(pinned("first-"+node.Name, "cpu=2").owning(node.Name, "0-1"))
 	}
-	c.addPods(newPod("shared", "cpu=10 memory=16Gi").running("amplified"))
+	c.addPods(newPod("shared", "cpu=10 memory=16Gi").priority(extension.PriorityProd).running("amplified"))
 	c.addNodes(newNode("static", machineSize), newNode("late", machineSize))
 	static := fixture.Topology("static", fixture.CPUs(2, 4, 2), "")
 	static.Annotations[extension.AnnotationCPUManagerPolicy] = `{"policy":"static","reservedCPUs":"0"}`

@@ -77,10 +77,12 @@ func (p *idlePages) pass(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	p.marked = next
+	// A pass counts at one stride and marks at another, and the two cost about the same.
+	halves := 1 / float64(next.stride)
 	if counted.stride > 0 {
-		// Counting is most of the cost, but either half may have had the finer stride.
-		p.stride = strideFor(cost*time.Duration(counted.stride+next.stride)/2, p.config.Budget, p.config.Age)
+		halves += 1 / float64(counted.stride)
 	}
+	p.stride = strideFor(time.Duration(2*float64(cost)/halves), p.config.Budget, p.config.Age)
 	return found.result(p.config.Mount, counted.stride), nil
 }
 

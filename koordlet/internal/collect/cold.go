@@ -24,6 +24,9 @@ type coldReading struct {
 
 // watchCold scans until ctx ends. A scan takes minutes and paces itself, so it is not one of the collector's ticking sources.
 func watchCold(ctx context.Context, config cold.Config, current func() *inventory.Snapshot, publish func(*coldReading)) {
+	if !config.ReadOnly {
+		_ = cold.StopKdamond(config.ProcRoot, config.SysRoot, config.StateDir) // opening DAMON would report it
+	}
 	if config.Source == cold.Off {
 		publish(&coldReading{status: missing("TurnedOff", "--cold-memory-source is off")})
 		return

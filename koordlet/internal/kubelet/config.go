@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/cpuset"
 	"sigs.k8s.io/yaml"
 
+	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/internal/topology"
 )
 
@@ -48,8 +49,8 @@ func ReadConfig(procRoot, kubeletRoot string) (Config, error) {
 	return config, err
 }
 
-// findProcess returns the kubelet's directory under /proc, and its arguments. A pod can run a program named kubelet
-// (kind does), so only one that shares our root directory of state counts.
+// findProcess returns the kubelet's directory under /proc, and its arguments. Of several, it is the one that
+// has our root directory of state.
 func findProcess(procRoot, kubeletRoot string) (dir string, args []string) {
 	ours, err := os.Stat(kubeletRoot)
 	if err != nil {
@@ -61,7 +62,7 @@ func findProcess(procRoot, kubeletRoot string) (dir string, args []string) {
 			continue
 		}
 		dir = filepath.Join(procRoot, entry.Name())
-		if comm, _ := os.ReadFile(dir + "/comm"); string(comm) != "kubelet\n" {
+		if comm, _ := os.ReadFile(dir + "/comm"); string(comm) != "kubelet\n" || !isTrusted(dir) {
 			continue
 		}
 		cmdline, _ := readFile(dir + "/cmdline")
@@ -74,6 +75,23 @@ func findProcess(procRoot, kubeletRoot string) (dir string, args []string) {
 		}
 	}
 	return "", nil
+}
+
+// isTrusted keeps a pod or another user from passing for the kubelet, since anybody can name a program that.
+// The process must be root's or ours, and in the PID namespace of /proc itself.
+func isTrusted(process string) bool {
+	status, _ := os.ReadFile(process + "/status")
+	var ours, outermost bool
+	for line := range strings.Lines(string(status)) {
+		switch fields := strings.Fields(line); {
+		case len(fields) < 2:
+		case fields[0] == "Uid:":
+			ours = fields[1] == "0" || fields[1] == strconv.Itoa(os.Getuid())
+		case fields[0] == "NSpid:":
+			outermost = len(fields) == 2
+		}
+	}
+	return ours && outermost
 }
 
 func newFlags() *pflag.FlagSet {
@@ -172,7 +190,7 @@ func (c *Config) mergeFile(name string) error {
 // as kubeReserved and systemReserved add up to. It takes those as the kubelet does, whole cores first from the lowest.
 func (c Config) ReservedCPUs(machine *topology.Topology, static bool) (cpuset.CPUSet, error) {
 	if c.ReservedSystemCPUs != "" {
-		cpus, err := cpuset.Parse(c.ReservedSystemCPUs)
+		cpus, err := extension.ParseCPUSet(c.ReservedSystemCPUs)
 		if err != nil {
 			return cpuset.New(), fmt.Errorf("the kubelet's reservedSystemCPUs: %w", err)
 		}

@@ -13,6 +13,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/cpuset"
+
+	"headroom.dev/headroom/apis/extension"
 )
 
 // maxFileBytes bounds each file read here.
@@ -66,7 +68,7 @@ func parseCPUState(data []byte) (CPUState, error) {
 	state := CPUState{Static: checkpoint.PolicyName == "static", Exclusive: map[types.UID]cpuset.CPUSet{}}
 	for uid, containers := range checkpoint.Entries {
 		for name, list := range containers {
-			cpus, err := cpuset.Parse(list)
+			cpus, err := extension.ParseCPUSet(list)
 			if err != nil {
 				return CPUState{}, fmt.Errorf("container %q of pod %s: %w", name, uid, err)
 			}

@@ -175,6 +175,23 @@ func TestAPodThatGrowsBetweenReadingsDoesNotMoveTheSystem(t *testing.T) {
 	r.near("the pod's memory, read in a hurry", float64(r.run(2, nil).Pod("batch").Memory.WithoutCache/mib), 600)
 }
 
+func TestPressureIsReadEverySecondForServicesThatRunOrWait(t *testing.T) {
+	for name, tc := range map[string]struct {
+		use  use
+		want bool
+	}{"running": {use{cores: 0.5}, true}, "starved": {use{stalled: 1}, true}, "asleep": {use{cores: 0.001}, false}} {
+		r := newRig(t)
+		r.uses[servicePod] = tc.use
+		before, after := r.run(3, nil), r.run(1, nil)
+		if got := after.Pod("service").Pressure.CPU != before.Pod("service").Pressure.CPU; got != tc.want {
+			t.Errorf("%s: read again: %v", name, got)
+		}
+		if later := r.run(10, nil); later.Pod("batch").Pressure.CPU == after.Pod("batch").Pressure.CPU {
+			t.Error("batch's pressure was never read again")
+		}
+	}
+}
+
 func TestAPodThatVanishesIsAbsentAndLogsNothing(t *testing.T) {
 	r := newRig(t)
 	r.run(3, nil)

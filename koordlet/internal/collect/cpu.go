@@ -10,8 +10,12 @@ import (
 	"headroom.dev/headroom/koordlet/internal/sample"
 )
 
-// contended is the CPU pressure from which it matters, second by second, whether a pod's own limit is the cause.
-const contended = 0.01
+const (
+	// contended is the CPU pressure from which it matters, second by second, whether a pod's own limit is the cause.
+	contended = 0.01
+	// awakeCores is the use from which a pod's waiting matters second by second.
+	awakeCores = 0.005
+)
 
 // cpuReading is what is read of cgroups every second.
 type cpuReading struct {
@@ -28,6 +32,9 @@ type podCPU struct {
 	pressure   *sample.Stall
 	throttling *podThrottling
 }
+
+func (p *podCPU) isAwake() bool     { return p.cpu == nil || p.cpu.Cores >= awakeCores }
+func (p *podCPU) isContended() bool { return p.pressure != nil && p.pressure.Some.Share >= contended }
 
 type podThrottling struct {
 	at         time.Time
@@ -56,10 +63,10 @@ func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
 		due := p.throttling == nil || now.Sub(p.throttling.at) > r.calmPeriod-sample.Period/2
 		// Batch is meant to wait, so only a service's pressure is news.
 		service := pod.Facts.QoS != extension.QoSBE
-		if due || service || p.pressure == nil {
+		if due || p.pressure == nil || (service && (p.isAwake() || p.isContended())) {
 			p.pressure = group.CPUPressure()
 		}
-		if due || (service && p.pressure != nil && p.pressure.Some.Share >= contended) {
+		if due || (service && p.isContended()) {
 			p.throttling = r.throttling(pod, now)
 		}
 		if p.cpu != nil {

@@ -74,6 +74,8 @@ func of[T any](part *T, figure func(*T) float64) float64 {
 }
 
 func TestVMKnownLoads(t *testing.T) {
+	// systemd turns controllers on only when a unit asks for them. On v1 there is no such file, and no need.
+	_ = os.WriteFile("/sys/fs/cgroup/cgroup.subtree_control", []byte("+cpu +memory +io"), 0)
 	s := cgrouptest.New(t)
 	var secondNode unix.CPUSet
 	secondNode.Set(5)

@@ -63,9 +63,9 @@ type Class struct {
 	Usage
 }
 
-// Pod is one pod. Its CPU, and unless it is BE its CPU pressure, are read every second, and the rest every detail period.
-// Its throttling is the worst of its own cgroup's and its containers'. While a pod other than BE has CPU pressure,
-// its and its containers' throttling are read every second too.
+// Pod is one pod. Its CPU is read every second, and the rest every detail period. For a pod other than BE, CPU pressure
+// is read every second too while it uses 5m or is under 1% of pressure or more, and in the latter case so is throttling,
+// its containers' included. A pod's throttling is the worst of its own cgroup's and its containers'.
 type Pod struct {
 	UID      types.UID // the kubelet's, as in the inventory
 	Object   *corev1.Pod

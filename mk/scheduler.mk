@@ -8,3 +8,9 @@ bin/koord-scheduler: FORCE
 .PHONY: test-scheduler
 test-scheduler: ## Test the scheduler's module
 	go -C schedplugins test ./...
+
+# Narrow a run with, say, SCHEDULER_BENCH_FLAGS='-nodes 500 -traces ""'.
+.PHONY: bench-scheduler
+bench-scheduler: ## Compare koord-scheduler's rate, memory and placement with the stock scheduler's
+	go -C schedplugins build -ldflags '-s -w' -o ../bin/bench-scheduler ./bench
+	bin/bench-scheduler $(SCHEDULER_BENCH_FLAGS)

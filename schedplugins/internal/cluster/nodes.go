@@ -6,7 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
-	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.dev/headroom/schedplugins/internal/placement"
 )
@@ -15,18 +14,19 @@ import (
 type nodeTable struct {
 	rows  sync.Map // name to *row
 	write sync.Mutex
-	memos int
+	memos []interface{ forget(*row) }
 }
 
 type row struct {
 	facts atomic.Pointer[Facts]
-	memos []atomic.Value
+	memos []atomic.Value // as nodeTable.memos
+	gone  atomic.Bool
 }
 
 func (t *nodeTable) row(name string) *row {
 	found, ok := t.rows.Load(name)
 	if !ok {
-		fresh := &row{memos: make([]atomic.Value, t.memos)}
+		fresh := &row{memos: make([]atomic.Value, len(t.memos))}
 		fresh.facts.Store(&Facts{})
 		found, _ = t.rows.LoadOrStore(name, fresh)
 	}
@@ -40,9 +40,11 @@ func (t *nodeTable) update(name string, change func(*Facts)) {
 	facts := *row.facts.Load()
 	if change(&facts); facts == (Facts{}) {
 		t.rows.Delete(name)
+		row.gone.Store(true)
 	}
-	if facts != *row.facts.Load() {
-		row.facts.Store(&facts)
+	row.facts.Store(&facts)
+	for _, memo := range t.memos {
+		memo.forget(row)
 	}
 }
 
@@ -68,66 +70,3 @@ func (c *Cluster) watchNodes() error {
 
 // Facts returns what is known of a node.
 func (c *Cluster) Facts(node string) *Facts { return c.nodes.row(node).facts.Load() }
-
-// Memo derives a value from a node, again only when its NodeInfo or its Facts change.
-//
-// A NodeInfo's generation is never reused, not even by the copies that preemption changes,
-// so a memo is right for whichever NodeInfo it is given.
-type Memo[T any] struct {
-	table  *nodeTable
-	index  int
-	derive func(node fwk.NodeInfo, facts *Facts, previous *T) T
-}
-
-type memoized[T any] struct {
-	generation int64
-	facts      *Facts
-	value      T
-}
-
-// NewMemo must be called by a plugin's constructor. derive gets its last result for the node, or a zero T, and must not change it.
-func NewMemo[T any](c *Cluster, derive func(node fwk.NodeInfo, facts *Facts, previous *T) T) *Memo[T] {
-	c.nodes.memos++
-	return &Memo[T]{&c.nodes, c.nodes.memos - 1, derive}
-}
-
-// Of returns the value for a node, which must not be changed.
-func (m *Memo[T]) Of(node fwk.NodeInfo) *T {
-	row := m.table.row(node.Node().Name)
-	generation, facts := node.GetGeneration(), row.facts.Load()
-	last, ok := row.memos[m.index].Load().(*memoized[T])
-	if ok && last.generation == generation && last.facts == facts {
-		return &last.value
-	}
-	if !ok {
-		last = &memoized[T]{}
-	}
-	next := &memoized[T]{generation, facts, m.derive(node, facts, &last.value)}
-	row.memos[m.index].Store(next)
-	return &next.value
-}
-
-// PerPod is something read from each pod of a node.
-type PerPod[T any] []struct {
-	pod   *corev1.Pod
-	Value T
-}
-
-// Refresh returns the values for a node's pods, and reads only the pods that are new or changed.
-func (p PerPod[T]) Refresh(node fwk.NodeInfo, read func(*corev1.Pod) T) PerPod[T] {
-	pods := node.GetPods()
-	next := make(PerPod[T], len(pods))
-pods:
-	for i, info := range pods {
-		pod := info.GetPod()
-		// Most pods keep their place, so the search starts there.
-		for step := range p {
-			if last := &p[(i+step)%len(p)]; last.pod == pod {
-				next[i] = *last
-				continue pods
-			}
-		}
-		next[i].pod, next[i].Value = pod, read(pod)
-	}
-	return next
-}

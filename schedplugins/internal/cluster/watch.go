@@ -55,8 +55,7 @@ func Watch[Object runtime.Object, Kept metav1.Object](c *Cluster, source Source[
 	if err != nil {
 		return nil, err
 	}
-	informer := cache.NewSharedIndexInformer(
-		cache.NewFilteredListWatchFromClient(client, source.Resource.Resource, metav1.NamespaceAll, consistent), source.Object, 0, cache.Indexers{})
+	informer := cache.NewSharedIndexInformer(listWatch(client, source.Resource.Resource, source.Object), source.Object, 0, cache.Indexers{})
 	err = informer.SetTransform(func(received any) (any, error) {
 		if object, ok := received.(Object); ok {
 			return dropManagedFields(source.Keep(object))

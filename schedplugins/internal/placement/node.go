@@ -19,19 +19,22 @@ type Machine struct {
 
 // Node is a Machine and what is held on it.
 type Node struct {
-	Machine
-	held []*Allocation
+	// What every pod's fit reads comes first, so that it shares few cache lines.
 
-	// free holds each core's threads that can be handed out, and apart marks the cores of PCPULevel pods.
-	free  []uint8
-	apart []bool
-	zones []zone
-	// open are the zones that may be used.
-	open zones
 	// stock sums the zones' stocks, bound counts the CPUs that pods own, and shared the rest of the shared pool.
 	stock         stock
 	bound, shared int
-	devices       []deviceUse // as Devices.list
+	kubelet       kubeletPolicy
+	zones         []zone
+	Machine
+
+	held []*Allocation
+	// free holds each core's threads that can be handed out, and apart marks the cores of PCPULevel pods.
+	free  []uint8
+	apart []bool
+	// open are the zones that may be used.
+	open    zones
+	devices []deviceUse // as Devices.list
 }
 
 type zone struct {
@@ -55,7 +58,7 @@ func NewNode(machine Machine, held []*Allocation) *Node {
 	n := &Node{Machine: machine, held: held}
 	if t := n.Topology; t != nil && t.Problem == nil {
 		n.free, n.apart, n.zones = make([]uint8, len(t.cores)), make([]bool, len(t.cores)), make([]zone, len(t.nodeIDs))
-		n.open, n.shared = t.allZones(), t.shared
+		n.open, n.shared, n.kubelet = t.allZones(), t.shared, t.kubelet
 		for i := range t.cores {
 			n.free[i] = t.cores[i].all() &^ t.closed[i]
 		}

@@ -34,10 +34,7 @@ func (n *Node) settle(t *terms, d *Demand, options *Options) *refusal.Refusal {
 	if n.Rules.Problem != nil && (d.Special() || d.HasDevices()) {
 		return refusal.Final("node(s) had a CPU or NUMA setting that cannot be read", "%v", n.Rules.Problem)
 	}
-	var kubelet kubeletPolicy
-	if n.hasTopology() {
-		kubelet = n.Topology.kubelet
-	}
+	kubelet := n.kubelet
 	nodeNUMA, podNUMA := cmp.Or(n.Rules.numa, kubelet.numa), d.NUMA.NUMATopologyPolicy
 	if t.numa = cmp.Or(podNUMA, nodeNUMA); nodeNUMA != extension.NUMANone && t.numa != nodeNUMA {
 		return refusal.Final(reasonPolicy, "its NUMA policy is %s and the pod's is %s", nodeNUMA, podNUMA)

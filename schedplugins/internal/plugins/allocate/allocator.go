@@ -100,11 +100,11 @@ func (a *Allocator) open(cs fwk.CycleState, d *placement.Demand, info fwk.NodeIn
 	}
 	holds := cycle.Read[Holds](cs, holdsKey)
 	if holds == nil {
-		return v.node, nil, nil
+		return &v.node, nil, nil
 	}
 	others, own := holds.On(info)
 	if len(others) == 0 {
-		return v.node, own, nil
+		return &v.node, own, nil
 	}
 	return v.node.With(others...), own, nil
 }

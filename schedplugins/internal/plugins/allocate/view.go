@@ -13,8 +13,8 @@ import (
 
 // view is a node with what its pods hold.
 type view struct {
-	node    *placement.Node
 	awaited awaited
+	node    placement.Node
 	object  *corev1.Node
 	pods    cluster.PerPod[*tenant]
 }
@@ -73,10 +73,10 @@ func (a *Allocator) derive(info fwk.NodeInfo, facts *cluster.Facts, previous *vi
 			}
 		}
 	}
-	v.node = placement.NewNode(machine, held)
+	v.node = *placement.NewNode(machine, held)
 	for _, t := range owed {
 		if placed, refused := v.node.Owe(t.unplaced, &a.options); refused == nil {
-			v.node = v.node.With(&placed.Allocation)
+			v.node = *v.node.With(&placed.Allocation)
 		} else if t.nominated != nil {
 			v.awaited.note(t)
 		}

@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+)
+
+// Memo derives a value from a node, again only when its NodeInfo or its Facts change.
+//
+// A NodeInfo's generation is never reused, not even by the copies that preemption changes,
+// so a memo is right for whichever NodeInfo it is given.
+type Memo[T any] struct {
+	table  *nodeTable
+	index  int
+	derive func(node fwk.NodeInfo, facts *Facts, previous *T) T
+	// recent finds a value by generation alone. Finding it by name takes several cache misses,
+	// which for every node and pod came to a tenth of the scheduler's time.
+	recent [recentSlots]atomic.Pointer[memoized[T]]
+}
+
+// recentSlots keeps collisions, which only cost a search by name, rare at 5,000 nodes.
+const recentSlots = 1 << 16
+
+type memoized[T any] struct {
+	generation int64
+	outdated   atomic.Bool
+	value      T
+}
+
+// NewMemo must be called by a plugin's constructor. derive gets its last result for the node, or a zero T, and must not change it.
+func NewMemo[T any](c *Cluster, derive func(node fwk.NodeInfo, facts *Facts, previous *T) T) *Memo[T] {
+	m := &Memo[T]{table: &c.nodes, index: len(c.nodes.memos), derive: derive}
+	c.nodes.memos = append(c.nodes.memos, m)
+	return m
+}
+
+func (m *Memo[T]) slot(generation int64) *atomic.Pointer[memoized[T]] {
+	return &m.recent[uint64(generation)%recentSlots]
+}
+
+func (v *memoized[T]) holdsFor(generation int64) bool {
+	return v != nil && v.generation == generation && !v.outdated.Load()
+}
+
+// Of returns the value for a node, which must not be changed.
+func (m *Memo[T]) Of(node fwk.NodeInfo) *T {
+	generation := node.GetGeneration()
+	if recent := m.slot(generation).Load(); recent.holdsFor(generation) {
+		return &recent.value
+	}
+	row := m.table.row(node.Node().Name)
+	last, _ := row.memos[m.index].Load().(*memoized[T])
+	if last.holdsFor(generation) {
+		return &last.value
+	}
+	if last == nil {
+		last = &memoized[T]{}
+	}
+	facts := row.facts.Load()
+	next := &memoized[T]{generation: generation, value: m.derive(node, facts, &last.value)}
+	m.slot(generation).Store(next)
+	m.retire(row.memos[m.index].Swap(next))
+	// An update during derive may have looked at the row before next was in it.
+	if row.facts.Load() != facts || row.gone.Load() {
+		m.retire(next)
+	}
+	return &next.value
+}
+
+func (m *Memo[T]) forget(row *row) { m.retire(row.memos[m.index].Load()) }
+
+func (m *Memo[T]) retire(stored any) {
+	if old, ok := stored.(*memoized[T]); ok {
+		old.outdated.Store(true)
+		m.slot(old.generation).CompareAndSwap(old, nil)
+	}
+}
+
+// PerPod is something read from each pod of a node.
+type PerPod[T any] []struct {
+	pod   *corev1.Pod
+	Value T
+}
+
+// Refresh returns the values for a node's pods, and reads only the pods that are new or changed.
+func (p PerPod[T]) Refresh(node fwk.NodeInfo, read func(*corev1.Pod) T) PerPod[T] {
+	pods := node.GetPods()
+	next := make(PerPod[T], len(pods))
+pods:
+	for i, info := range pods {
+		pod := info.GetPod()
+		// Most pods keep their place, so the search starts there.
+		for step := range p {
+			if last := &p[(i+step)%len(p)]; last.pod == pod {
+				next[i] = *last
+				continue pods
+			}
+		}
+		next[i].pod, next[i].Value = pod, read(pod)
+	}
+	return next
+}

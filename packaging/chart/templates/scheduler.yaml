@@ -1,4 +1,7 @@
 {{- if .Values.scheduler.deploy }}
+{{- if semverCompare "<1.34-0" .Capabilities.KubeVersion.Version }}
+{{- fail "koord-scheduler needs Kubernetes 1.34 or later; upgrade, or pass --set scheduler.deploy=false" }}
+{{- end }}
 {{- $program := list $ "koord-scheduler" .Values.scheduler }}
 {{- $config := merge (dict "apiVersion" "kubescheduler.config.k8s.io/v1" "kind" "KubeSchedulerConfiguration") .Values.scheduler.config | toYaml }}
 {{- if .Values.scheduler.config }}

@@ -145,9 +145,12 @@ func (a *Allocator) Reserve(_ context.Context, cs fwk.CycleState, pod *corev1.Po
 	if err != nil {
 		return fwk.AsStatus(err)
 	}
-	placed, refused := a.Place(cs, &s.demand, a.withNominated(info, pod))
-	if refused != nil {
-		return new(cycle.Explainer).Status(info, refused)
+	var placed placement.Placed
+	if s.demand.Special() || s.demand.HasDevices() || placement.ReadRules(info.Node()).HasPolicy() || a.shared.Facts(nodeName).Topology.HasPolicy() {
+		var refused *refusal.Refusal
+		if placed, refused = a.Place(cs, &s.demand, a.withNominated(info, pod)); refused != nil {
+			return new(cycle.Explainer).Status(info, refused)
+		}
 	}
 	if a.topologies != "" {
 		binder.Annotate(cs, pod, extension.AnnotationResourceStatus, placed.ResourceStatus())

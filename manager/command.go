@@ -24,8 +24,9 @@ import (
 type Options struct {
 	Namespace      string
 	LeaderElection bool
-	// Address serves metrics and health.
-	Address string
+	// Address serves metrics and health, and with Profiling also /debug/pprof/.
+	Address   string
+	Profiling bool
 	// Controllers and Webhooks hold names, "*" for all, and "-name" to leave one out.
 	Controllers, Webhooks []string
 	// WebhookAddress is listened on. The API server is sent to WebhookURL, or else to WebhookService.
@@ -75,6 +76,7 @@ Elsewhere give it --kubeconfig, and --webhook-url if the API server knows this h
 	flags.StringVar(&options.Namespace, "config-namespace", "koordinator-system", "namespace of slo-controller-config, the lease and the certificate")
 	flags.BoolVar(&options.LeaderElection, "enable-leader-election", true, "run the controllers in one replica at a time")
 	flags.StringVar(&options.Address, "addr", "127.0.0.1:9318", "address of /metrics, /healthz and /readyz; empty for none")
+	flags.BoolVar(&options.Profiling, "enable-pprof", false, "also serve /debug/pprof/ there")
 	flags.StringSliceVar(&options.Controllers, "controllers", []string{"*"}, "controllers to run, such as '*,-nodeslo': "+strings.Join(controllerNames(), ", "))
 	flags.StringSliceVar(&options.Webhooks, "webhooks", []string{"*"}, "webhooks to serve, such as '*,-node': "+strings.Join(webhook.Names(), ", "))
 	flags.StringVar(&options.WebhookAddress, "webhook-addr", ":9876", "address on which webhooks are served")

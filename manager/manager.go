@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"net/http/pprof"
 	"slices"
 	"time"
 
@@ -88,6 +89,10 @@ func Run(ctx context.Context, log *slog.Logger, config *rest.Config, options Opt
 			return errors.New("still listing pods and NodeMetrics")
 		}
 	}))
+	if options.Profiling {
+		mux.HandleFunc("/debug/pprof/", pprof.Index)
+		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	}
 	go daemon.ServeHTTP(ctx, log, options.Address, mux)
 	go daemon.Supervise(ctx, log, alive)
 

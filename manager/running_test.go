@@ -5,8 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"headroom.dev/headroom/manager"
 )
 
@@ -72,7 +70,12 @@ func TestTheCertificateRotatesAndALostOneIsReplaced(t *testing.T) {
 		// A changed bundle makes the API server connect afresh.
 		c.awaitWebhooks(running)
 	}
-	c.must(c.api.Delete(t.Context(), c.object("Secret", "koord-manager-webhook"), client.GracePeriodSeconds(0)))
-	c.await("Secret", "koord-manager-webhook", "{.type}", "Opaque")
+	c.patch("Secret", "koord-manager-webhook", "data: null")
+	c.eventually("a new certificate", func() error {
+		if c.get("Secret", "koord-manager-webhook", serving) == "" {
+			return errors.New("there is none")
+		}
+		return nil
+	})
 	c.awaitWebhooks(running)
 }

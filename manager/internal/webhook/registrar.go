@@ -63,7 +63,7 @@ func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 		return err
 	})
 	if err != nil {
-		return controller.RetryStale(err)
+		return controller.RetryStale(fmt.Errorf("storing the certificate (the install manifest creates the empty Secret): %w", err))
 	}
 	if outcome != controllerutil.OperationResultNone {
 		r.Log.Info("renewed the webhook certificate", "next", due)

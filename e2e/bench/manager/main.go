@@ -1,0 +1,69 @@
+// Command manager measures koord-manager's CPU and memory in a large cluster. docs/overcommit.md has the method.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+const (
+	targetCores = 0.5
+	targetMiB   = 500
+)
+
+type options struct {
+	program     string
+	nodes       int
+	podsPerNode int
+	window      time.Duration
+	direct      bool
+	profiles    string
+}
+
+func main() {
+	var o options
+	flag.StringVar(&o.program, "program", "bin/koord-manager", "the manager to measure")
+	flag.IntVar(&o.nodes, "nodes", 5000, "nodes in the larger cluster; the smaller has a tenth")
+	flag.IntVar(&o.podsPerNode, "pods", 30, "pods on each node")
+	flag.DurationVar(&o.window, "window", time.Minute, "how long to measure each cluster")
+	flag.BoolVar(&o.direct, "direct", false, "send pods and reports through the API server too, which takes it several cores at 5000 nodes")
+	flag.StringVar(&o.profiles, "profiles", "", "directory for cpu.pprof and heap.pprof of the larger cluster")
+	flag.Parse()
+	ctrllog.SetLogger(logr.Discard())
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	met, err := compare(ctx, o)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	if !met {
+		os.Exit(1)
+	}
+}
+
+func compare(ctx context.Context, o options) (met bool, err error) {
+	var results []result
+	fmt.Printf("%6s %8s %10s %9s %7s %9s %11s\n", "nodes", "pods", "reports/s", "writes/s", "cores", "peak MiB", "ready after")
+	for _, nodes := range []int{max(o.nodes/10, 1), o.nodes} {
+		o.nodes = nodes
+		r, err := measure(ctx, o)
+		if err != nil {
+			return false, fmt.Errorf("%d nodes: %w", nodes, err)
+		}
+		fmt.Printf("%6d %8d %10.1f %9.1f %7.3f %9.0f %11s\n", nodes, nodes*o.podsPerNode, r.reports, r.writes, r.cores, r.peakMiB, r.ready.Round(100*time.Millisecond))
+		results = append(results, r)
+	}
+	small, large := results[0], results[1]
+	met = large.cores < targetCores && large.peakMiB < targetMiB
+	fmt.Printf("bench-manager: %d nodes take %.2f cores (target under %.1f) and %.0f MiB (target under %d), %.1fx and %.1fx what a tenth of them take: %s\n",
+		o.nodes, large.cores, targetCores, large.peakMiB, targetMiB, large.cores/small.cores, large.peakMiB/small.peakMiB, map[bool]string{true: "met", false: "MISSED"}[met])
+	return met, nil
+}

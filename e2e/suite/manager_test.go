@@ -1,0 +1,108 @@
+package suite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/labtest"
+	"headroom.dev/headroom/internal/testbed/apibed"
+)
+
+// sparkProfile is the profile that Koordinator's introduction gives for the Spark operator.
+const sparkProfile = `
+apiVersion: config.koordinator.sh/v1alpha1
+kind: ClusterColocationProfile
+metadata: {name: colocation-profile-example}
+spec:
+  namespaceSelector: {matchLabels: {koordinator.sh/enable-colocation: "true"}}
+  selector: {matchLabels: {sparkoperator.k8s.io/launched-by-spark-operator: "true"}}
+  qosClass: BE
+  priorityClassName: koord-batch
+  koordinatorPriority: 1000
+  schedulerName: koord-scheduler
+  labels: {koordinator.sh/mutated: "true"}
+  annotations: {koordinator.sh/intercepted: "true"}
+  patch: {spec: {terminationGracePeriodSeconds: 30}}
+`
+
+func TestAnUnmodifiedSparkPodRunsAsBatch(t *testing.T) {
+	t.Parallel()
+	c := shared.Use(t)
+	c.Must(apibed.Apply(t.Context(), c.Config, []byte(sparkProfile)))
+	t.Cleanup(func() {
+		_, err := c.Exec(context.Background(), "kubectl", "delete", "clustercolocationprofile", "colocation-profile-example")
+		c.Must(errors.Join(err, c.Client.CoreV1().Pods(c.Namespace).Delete(context.Background(), "executor", *metav1.NewDeleteOptions(1))))
+	})
+	c.Kubectl("label", "namespace", c.Namespace, "koordinator.sh/enable-colocation=true")
+
+	executor := lab.NewPod("executor").Label("sparkoperator.k8s.io/launched-by-spark-operator", "true").CPU("250m", "500m").Memory("64Mi", "64Mi")
+	c.Eventually("the profile to take effect", func() error {
+		pod, err := c.Client.CoreV1().Pods(c.Namespace).Create(t.Context(), &executor.Pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if err == nil && pod.Labels["koordinator.sh/mutated"] != "true" {
+			err = errors.New("the pod is unchanged")
+		}
+		return err
+	})
+	pod := c.Run(executor)
+	if pod.Status.QOSClass != corev1.PodQOSBestEffort || extension.Tier(pod) != extension.PriorityBatch || pod.Spec.SchedulerName != "koord-scheduler" {
+		t.Errorf("the pod is %s, by %s, with %v", pod.Status.QOSClass, pod.Spec.SchedulerName, pod.Spec.Containers[0].Resources)
+	}
+	c.Must(c.ContainerCgroup(pod, "main").Check(lab.Limits{Shares: 256, QuotaMicros: 50_000, MemoryBytes: 64 << 20}))
+}
+
+func TestTheOlderSpellingRunsWithItsLimitAnnotation(t *testing.T) {
+	t.Parallel()
+	c := shared.Use(t)
+	pod := c.Run(lab.NewPod("old").Annotation(extension.AnnotationResourceLimit, `{cpu: "1k"}`).
+		Resource(extension.LegacyBatchCPU, "250", "").Resource(extension.LegacyBatchMemory, "64Mi", "64Mi"))
+	c.Must(c.ContainerCgroup(pod, "main").Check(lab.Limits{Shares: 256, QuotaMicros: 100_000, MemoryBytes: 64 << 20}))
+}
+
+func awaitBatchCPU(t *testing.T, c *labtest.Case, want string) {
+	t.Helper()
+	c.Eventually("batch-cpu "+want, func() error {
+		if got := c.Kubectl("get", "nodes", `-o=jsonpath={.items[0].status.allocatable.kubernetes\.io/batch-cpu}`); got != want {
+			return fmt.Errorf("it is %s", got)
+		}
+		return nil
+	})
+}
+
+func TestAKubeletRestartKillsNoBatchPodAfterCapacityShrinks(t *testing.T) {
+	c := shared.Use(t)
+	// With no manager to respell it, this pod keeps a name that the kubelet treats as an extended resource.
+	c.Must(c.Stop(t.Context(), lab.Manager))
+	old := c.Create(lab.NewPod("old").Class(extension.QoSBE, extension.PriorityBatch).Resource(extension.LegacyBatchCPU, "100", "100"))
+	c.Must(c.Start(t.Context(), lab.Manager))
+	running := []*corev1.Pod{old, c.Create(lab.NewPod("a").Batch("400", "", "16Mi")), c.Create(lab.NewPod("b").Batch("400", "", "16Mi"))}
+	for i, pod := range running {
+		running[i] = c.Await(pod, lab.Ready)
+	}
+
+	c.Configure("colocation-config", `{"enable": true, "metricReportIntervalSeconds": 5, "cpuReclaimThresholdPercent": 0, "memoryReclaimThresholdPercent": 0}`)
+	awaitBatchCPU(t, c, "800")
+	waiting := c.Create(lab.NewPod("waiting").Batch("400", "", "16Mi"))
+
+	c.Must(c.Restart(t.Context(), lab.Kubelet))
+	// The kubelet admits the pods that it finds before any that come later.
+	c.Run(lab.NewPod("later"))
+	for _, was := range running {
+		c.Kubectl("exec", was.Name, "--", "true")
+		if is := c.Await(was, lab.Ready); is.Status.ContainerStatuses[0].ContainerID != was.Status.ContainerStatuses[0].ContainerID {
+			t.Errorf("pod %s was restarted", was.Name)
+		}
+	}
+
+	c.Must(c.DeletePod(t.Context(), running[1]))
+	awaitBatchCPU(t, c, "400")
+	if node := c.Kubectl("get", "pod", waiting.Name, "-o=jsonpath={.spec.nodeName}"); node != "" {
+		t.Errorf("a waiting pod took the room of one that ended, on a node with nothing to spare")
+	}
+}

@@ -106,6 +106,24 @@ func TestAReportThatGoesStaleStopsLendingWithNoOtherEvent(t *testing.T) {
 	c.awaitEvent("quiet", "LendingDegraded", "older than degradeTimeMinutes")
 }
 
+func TestAnUnreadableReportCostsOnlyItsOwnNode(t *testing.T) {
+	const unreadable = "nodeMetric: {aggregatedNodeUsages: [{duration: five minutes}]}"
+	c := newCluster(t)
+	c.create("NodeMetric", "metadata: {name: listed}")
+	c.patchStatus("NodeMetric", "listed", unreadable)
+	c.launch()
+	c.configure(colocation, enabled)
+	for _, node := range []string{"watched", "sound"} {
+		c.addNode(node)
+		c.report(node, "3", 0)
+		c.await("Node", node, batchCPU, "57k")
+	}
+	c.patchStatus("NodeMetric", "watched", unreadable)
+	c.report("sound", "30", 0)
+	c.await("Node", "watched", batchCPU, "0")
+	c.await("Node", "sound", batchCPU, "30k")
+}
+
 func (c *cluster) bind(pod, node string, options ...client.SubResourceCreateOption) error {
 	name := metav1.ObjectMeta{Namespace: c.namespace, Name: pod}
 	return c.api.SubResource("binding").Create(c.Context(), &corev1.Pod{ObjectMeta: name},

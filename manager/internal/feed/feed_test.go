@@ -2,10 +2,12 @@ package feed
 
 import (
 	"context"
+	"encoding/json"
 	"log/slog"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -65,4 +67,12 @@ func TestAWatchThatCannotResumeIsMadeGoodByAList(t *testing.T) {
 		<-watchers
 		holds("c", "e")
 	})
+}
+
+func TestAnExpiredWatchOfReportsKeepsItsCode(t *testing.T) {
+	const event = `{"type":"ERROR","object":{"kind":"Status","apiVersion":"v1","metadata":{},"status":"Failure","message":"too old","reason":"Expired","code":410}}`
+	kind, object, err := reportDecoder{decoder: json.NewDecoder(strings.NewReader(event))}.Decode()
+	if status, ok := object.(*metav1.Status); err != nil || kind != watch.Error || !ok || status.Code != http.StatusGone {
+		t.Errorf("got %v, %+v, %v", kind, object, err)
+	}
 }

@@ -36,7 +36,7 @@ func New(log *slog.Logger, store *cluster.Store, coreClient, sloClient rest.Inte
 		},
 		reports: feed[*slo.NodeMetric, string]{
 			log:      log.With("kind", "NodeMetric"),
-			source:   cache.NewListWatchFromClient(sloClient, "nodemetrics", "", fields.Everything()),
+			source:   reportSource{log, sloClient},
 			pageSize: 100,
 			key:      func(metric *slo.NodeMetric) string { return metric.Name },
 			set:      func(metric *slo.NodeMetric) { store.SetReport(metric, time.Now()) },

@@ -95,7 +95,7 @@ type node struct {
 func readNode(in Input) (*node, error) {
 	switch report := in.Report; {
 	case report == nil || report.Updated.IsZero():
-		return nil, errors.New("the node has not reported yet; is its koordlet running?")
+		return nil, errors.New("the node has no readable report yet; is its koordlet running?")
 	case !in.Now.Before(expiry(in)):
 		return nil, fmt.Errorf("the last report, of %s, is older than degradeTimeMinutes (%d); is the koordlet running?",
 			report.Updated.UTC().Format(time.RFC3339), *in.Strategy.DegradeTimeMinutes)

@@ -148,8 +148,8 @@ func TestMid(t *testing.T) {
 
 func TestWhatIsUnknownIsNotLent(t *testing.T) {
 	for want, change := range map[string]func(*Input){
-		"not reported yet": func(in *Input) { in.Report = nil },
-		"older than":       func(in *Input) { in.Now = in.Now.Add(15 * time.Minute) },
+		"no readable report": func(in *Input) { in.Report = nil },
+		"older than":         func(in *Input) { in.Now = in.Now.Add(15 * time.Minute) },
 		"degradeTimeMinutes": func(in *Input) { // the node's clock is a day ahead
 			in.Report.Updated, in.Now = in.Now.Add(24*time.Hour), in.Now.Add(15*time.Minute)
 		},

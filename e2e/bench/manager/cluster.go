@@ -50,6 +50,9 @@ func newCluster(ctx context.Context, o options, config *rest.Config) (*cluster, 
 	for node := range o.nodes {
 		create(newNode(node))
 		create(newTopology(node))
+		for slot := 0; node%replicas == 0 && slot < o.podsPerNode; slot++ {
+			create(newDeployment(node, slot))
+		}
 		if !o.direct {
 			continue
 		}

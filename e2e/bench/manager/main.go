@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -20,18 +21,19 @@ const (
 )
 
 type options struct {
-	program     string
-	nodes       int
-	podsPerNode int
-	window      time.Duration
-	direct      bool
-	profiles    string
+	program        string
+	nodes, smaller int
+	podsPerNode    int
+	window         time.Duration
+	direct         bool
+	profiles       string
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.program, "program", "bin/koord-manager", "the manager to measure")
-	flag.IntVar(&o.nodes, "nodes", 5000, "nodes in the larger cluster; the smaller has a tenth")
+	flag.IntVar(&o.nodes, "nodes", 5000, "nodes in the cluster that the targets are for")
+	flag.IntVar(&o.smaller, "smaller", 500, "nodes in the cluster to compare it with; 0 for none")
 	flag.IntVar(&o.podsPerNode, "pods", 30, "pods on each node")
 	flag.DurationVar(&o.window, "window", time.Minute, "how long to measure each cluster")
 	flag.BoolVar(&o.direct, "direct", false, "send pods and reports through the API server too, which takes it several cores at 5000 nodes")
@@ -50,20 +52,32 @@ func main() {
 }
 
 func compare(ctx context.Context, o options) (met bool, err error) {
+	if o.nodes < 5 || o.podsPerNode < 1 || o.window < time.Second {
+		return false, errors.New("give at least 5 nodes, 1 pod and a window of 1s")
+	}
 	var results []result
-	fmt.Printf("%6s %8s %10s %9s %7s %9s %11s\n", "nodes", "pods", "reports/s", "writes/s", "cores", "peak MiB", "ready after")
-	for _, nodes := range []int{max(o.nodes/10, 1), o.nodes} {
+	fmt.Printf("%6s %8s %10s %10s %9s %7s %9s %11s\n", "nodes", "pods", "workloads", "reports/s", "writes/s", "cores", "peak MiB", "ready after")
+	for _, nodes := range []int{o.smaller, o.nodes} {
+		if nodes <= 0 {
+			continue
+		}
 		o.nodes = nodes
 		r, err := measure(ctx, o)
 		if err != nil {
 			return false, fmt.Errorf("%d nodes: %w", nodes, err)
 		}
-		fmt.Printf("%6d %8d %10.1f %9.1f %7.3f %9.0f %11s\n", nodes, nodes*o.podsPerNode, r.reports, r.writes, r.cores, r.peakMiB, r.ready.Round(100*time.Millisecond))
+		fmt.Printf("%6d %8d %10d %10.1f %9.1f %7.3f %9.0f %11s\n", nodes, nodes*o.podsPerNode, r.recommendations, r.reports, r.writes, r.cores, r.peakMiB, r.ready.Round(100*time.Millisecond))
 		results = append(results, r)
 	}
-	small, large := results[0], results[1]
-	met = large.cores < targetCores && large.peakMiB < targetMiB
-	fmt.Printf("bench-manager: %d nodes take %.2f cores (target under %.1f) and %.0f MiB (target under %d), %.1fx and %.1fx what a tenth of them take: %s\n",
-		o.nodes, large.cores, targetCores, large.peakMiB, targetMiB, large.cores/small.cores, large.peakMiB/small.peakMiB, map[bool]string{true: "met", false: "MISSED"}[met])
+	small, large, growth := results[0], results[len(results)-1], ""
+	if len(results) > 1 {
+		growth = fmt.Sprintf(", %.1fx and %.1fx what %d take", large.cores/small.cores, large.peakMiB/small.peakMiB, o.smaller)
+	}
+	met, verdict := large.cores < targetCores && large.peakMiB < targetMiB, "MISSED"
+	if met {
+		verdict = "met"
+	}
+	fmt.Printf("bench-manager: %d nodes take %.2f cores (target under %.1f) and %.0f MiB (target under %d)%s: %s\n",
+		o.nodes, large.cores, targetCores, large.peakMiB, targetMiB, growth, verdict)
 	return met, nil
 }

@@ -16,7 +16,9 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
 	"headroom.dev/headroom/internal/testbed"
 	"headroom.dev/headroom/internal/testbed/apibed"
 )
@@ -24,6 +26,7 @@ import (
 type result struct {
 	// reports, writes and cores are rates over the window. peakMiB is over the manager's whole life.
 	reports, writes, cores, peakMiB float64
+	recommendations                 int
 	ready                           time.Duration
 }
 
@@ -82,6 +85,10 @@ func measure(ctx context.Context, o options) (r result, err error) {
 		return r, err
 	}
 	after, err := m.read(ctx)
+	recommendations := &metav1.PartialObjectMetadataList{}
+	recommendations.SetGroupVersionKind(analysis.GroupVersion.WithKind("RecommendationList"))
+	err = errors.Join(err, c.api.List(ctx, recommendations))
+	r.recommendations = len(recommendations.Items)
 	window := o.window.Seconds()
 	r.reports, r.writes, r.cores, r.peakMiB = float64(ticks)/window, (after.writes-before.writes)/window, (after.cpu-before.cpu)/window, after.peakMiB
 	return r, err

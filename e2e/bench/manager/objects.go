@@ -7,6 +7,7 @@ import (
 	"time"
 
 	topology "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,6 +75,18 @@ func podMeta(node, slot int) (meta metav1.ObjectMeta, qos extension.QoSClass, pr
 		Labels:          map[string]string{"app": app, "team": "platform", "pod-template-hash": hash, extension.LabelQoSClass: string(qos)},
 		OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: app + "-" + hash, UID: types.UID(app), Controller: new(true)}},
 	}, qos, priority
+}
+
+// newDeployment owns the pods in a slot of a run of nodes, which gives the recommender its work.
+func newDeployment(node, slot int) *appsv1.Deployment {
+	pod := newPod(node, slot)
+	pod.Spec.NodeName = ""
+	labels := map[string]string{"app": pod.Labels["app"]}
+	return &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: labels["app"]},
+		Spec: appsv1.DeploymentSpec{Replicas: new(int32(replicas)), Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: pod.Spec}},
+	}
 }
 
 var containerNames = []string{"main", "proxy"}

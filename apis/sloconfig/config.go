@@ -120,6 +120,11 @@ func (c *Config) Source() map[string]string { return c.source }
 
 // Warnings lists settings that are valid and yet will not do what they seem to.
 func (c *Config) Warnings() (warnings []string) {
+	for _, key := range slices.Sorted(maps.Keys(c.source)) {
+		if len(withoutComments(c.source[key])) == 0 {
+			warnings = append(warnings, key+" is empty, so the defaults apply")
+		}
+	}
 	for i, override := range c.colocation.overrides {
 		if isTrue(override.settings.Enable) && !isTrue(c.colocation.cluster.Enable) {
 			warnings = append(warnings, fmt.Sprintf("%s.nodeConfigs[%d].enable has no effect while the cluster's enable is false", KeyColocation, i))

@@ -42,6 +42,12 @@ func TestTheWayAValueIsSavedDoesNotMatter(t *testing.T) {
 	}
 }
 
+func TestAnEmptyValueDrawsAWarning(t *testing.T) {
+	if got := mustParse(t, KeyThreshold, "\n# nothing\n").Warnings(); len(got) != 1 || !strings.Contains(got[0], "is empty") {
+		t.Errorf("got %q", got)
+	}
+}
+
 var refusals = []struct{ key, text, want string }{
 	{"colocation_config", `{}`, `did you mean "colocation-config"?`},
 	{KeyColocation, "{\n\"enable\": true,\n}", "colocation-config: Invalid value: not JSON at line 3"},

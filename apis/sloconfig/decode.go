@@ -30,8 +30,8 @@ func decode(text string, into any, at *field.Path) field.ErrorList {
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return field.ErrorList{field.Invalid(at, field.OmitValueType{}, "not UTF-8; save the file in that encoding")}
 	}
-	data := blankComments([]byte(strings.TrimPrefix(text, "\ufeff")))
-	if len(bytes.TrimSpace(data)) == 0 {
+	data := withoutComments(text)
+	if len(data) == 0 {
 		return nil
 	}
 	var raw json.RawMessage
@@ -41,9 +41,10 @@ func decode(text string, into any, at *field.Path) field.ErrorList {
 	return decodeValue(raw, reflect.ValueOf(into).Elem(), at)
 }
 
-// blankComments overwrites # and // comments with spaces, so that line numbers stay true.
-func blankComments(data []byte) []byte {
-	inString := false
+// withoutComments overwrites # and // comments with spaces, so that line numbers stay true,
+// and drops a byte order mark and trailing space.
+func withoutComments(text string) []byte {
+	data, inString := []byte(strings.TrimPrefix(text, "\ufeff")), false
 	for i := 0; i < len(data); i++ {
 		switch c := data[i]; {
 		case c == '"':
@@ -56,7 +57,7 @@ func blankComments(data []byte) []byte {
 			}
 		}
 	}
-	return data
+	return bytes.TrimRight(data, " \t\r\n")
 }
 
 func describeSyntax(data []byte, err error) string {

@@ -54,7 +54,7 @@ func main() {
 		if *only != "" && *only != stage.name {
 			continue
 		}
-		l, err := lab.Up(ctx, lab.Options{Colocation: colocation})
+		l, err := lab.Up(ctx, lab.Options{Colocation: colocation, Prebuilt: true, Without: []lab.Component{lab.KoordScheduler}})
 		if err != nil {
 			log.Fatal(err)
 		}

@@ -36,6 +36,7 @@ func measure(t *testing.T, s *cgrouptest.Scratch, pods ...*corev1.Pod) *sample.F
 		t.Fatalf("the VM reads as %+v", machine)
 	}
 	snapshot := inventory.Build(s.Mount, inventory.Machine{Topology: machine}, nil, nil, pods)
+	snapshot.HostApps = []inventory.HostApp{{Name: "app", Cgroup: "/app"}}
 	options, feed := DefaultOptions(), &sample.Feed{}
 	options.DetailPeriod, options.ColdAge, options.ColdBudgetPercent = 5*time.Second, 10*time.Second, 50
 	node := Node{Mount: s.Mount, ProcRoot: "/proc", SysRoot: "/sys", StateDir: t.TempDir(), Inventory: func() *inventory.Snapshot { return snapshot }}
@@ -92,6 +93,7 @@ func TestVMKnownLoads(t *testing.T) {
 	s.LimitCPU("/kubepods/burstable/podstarved/c", 100)
 	s.Load("/kubepods/besteffort/podcold/c", "-touch=256", "-hot=64")
 	s.Load("/kubepods/besteffort/podwriter/c", "-write=2", "-file=/var/tmp/written")
+	s.Load("/app", "-touch=128")
 	feed := measure(t, s, pod("burner", extension.QoSLS), pod("starved", extension.QoSLS), pod("cold", extension.QoSBE), pod("writer", extension.QoSBE))
 
 	cores := func(cpu *sample.CPU) float64 { return cpu.Cores }
@@ -112,6 +114,9 @@ func TestVMKnownLoads(t *testing.T) {
 	})
 	expect(t, feed, "its container's cold MiB", 192, 0.1, func(s *sample.Sample) float64 {
 		return of(s.Pod("cold").Containers[0].Cold, func(c *sample.Cold) float64 { return float64(c.Bytes()) / mib })
+	})
+	expect(t, feed, "the host application's MiB", 128, 0.1, func(s *sample.Sample) float64 {
+		return of(s.HostApps[0].Memory, func(m *sample.Memory) float64 { return float64(m.WithoutCache) / mib })
 	})
 	written := func(d *sample.DiskIO) float64 { return d.WriteBytes / mib }
 	expect(t, feed, "the node's writes in MiB/s", 2, 0.1, func(s *sample.Sample) float64 { return of(s.Node.Disk, written) })

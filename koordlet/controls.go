@@ -22,6 +22,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy"
 	"headroom.dev/headroom/koordlet/internal/processknobs"
 	"headroom.dev/headroom/koordlet/internal/resctrl"
+	"headroom.dev/headroom/koordlet/internal/scopes"
 	"headroom.dev/headroom/koordlet/internal/setting"
 	"headroom.dev/headroom/koordlet/internal/writer"
 )
@@ -106,7 +107,7 @@ func (k *kernel) probe(snapshot *inventory.Snapshot) setting.Kernel {
 	}
 }
 
-func restore(_ context.Context, log *slog.Logger, o *options) error {
+func restore(ctx context.Context, log *slog.Logger, o *options) error {
 	if o.dryRun {
 		return errors.New("restore has no --dry-run; the values that it would put back are listed in journal.json in --state-dir")
 	}
@@ -118,5 +119,11 @@ func restore(_ context.Context, log *slog.Logger, o *options) error {
 		return err
 	}
 	defer k.lock.Close()
-	return errors.Join(o.hooks.unregister(), k.journalErr, enforce.Restore(k.writer), cold.StopKdamond(o.procRoot, o.sysRoot, o.stateDir))
+	held := k.writer.Held()
+	err = errors.Join(o.hooks.unregister(), k.journalErr, enforce.Restore(k.writer), cold.StopKdamond(o.procRoot, o.sysRoot, o.stateDir))
+	// Only a warning: a koordlet in a pod cannot reach systemd, and another try would find nothing to do.
+	if err := scopes.Sync(ctx, k.mount, held); err != nil {
+		log.Warn("at its next daemon-reload, systemd may give running containers the values that they started with", "error", err)
+	}
+	return err
 }

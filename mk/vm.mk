@@ -26,5 +26,5 @@ test-vm-node: vm-tools vm-packages ## Install, upgrade and remove the packages o
 
 # Two releases, to upgrade from one to the other.
 vm-packages:
-	$(MAKE) packages ARCHITECTURES=amd64 DIST=bin/vm-packages VERSION=0.0.1
+	$(MAKE) packages ARCHITECTURES=amd64 DIST=bin/vm-packages VERSION=0.0.1 PACKAGES=node
 	$(MAKE) packages ARCHITECTURES=amd64 DIST=bin/vm-packages VERSION=0.0.2

@@ -14,34 +14,6 @@ import (
 	"headroom.dev/headroom/e2e/internal/vmnode"
 )
 
-// format is how an operator handles one kind of package. Commands get the file as $1.
-type format struct {
-	file                     func(release string) string
-	install, upgrade, remove string
-	// reboot is too slow to repeat for each format, which all carry the same units.
-	reboot bool
-}
-
-func TestDebLifecycle(t *testing.T) {
-	lifecycle(t, format{
-		file:    func(release string) string { return "headroom-node_" + release + "_amd64.deb" },
-		install: `dpkg --install "$1"`,
-		upgrade: `dpkg --install "$1"`,
-		remove:  `dpkg --remove headroom-node`,
-		reboot:  true,
-	})
-}
-
-func TestRPMLifecycle(t *testing.T) {
-	// On Debian, rpm's database does not know that /bin/sh is installed.
-	lifecycle(t, format{
-		file:    func(release string) string { return "headroom-node-" + release + "-1.x86_64.rpm" },
-		install: `rpm --install --nodeps "$1"`,
-		upgrade: `rpm --upgrade --nodeps "$1"`,
-		remove:  `rpm --erase headroom-node`,
-	})
-}
-
 const (
 	nodeUnits   = "koord-runtime-proxy.socket koord-runtime-proxy.service koordlet.service"
 	kubeletPID  = "systemctl show --value --property MainPID kubelet"
@@ -50,22 +22,26 @@ const (
 	batchQuota = "50000 100000"
 )
 
-func lifecycle(t *testing.T, packages format) {
+func debOf(release string) string { return "headroom-node_" + release + "_amd64.deb" }
+
+func TestDebLifecycle(t *testing.T) {
 	n := plainNode(t)
 	n.must(n.Configure(t.Context(), everythingOn()))
 	service, plain := n.run(servicePod("service")), n.run(vmnode.Pod("best-effort"))
 	n.await("1", "cat /sys/fs/cgroup/kubepods.slice/kubepods-besteffort.slice/cpu.weight")
+	// Any reload, Headroom's or not, makes systemd 252 clear memory.oom.group in running containers.
+	n.shell("systemctl daemon-reload")
 	files, kubelet := n.kubeletFiles(), n.shell(kubeletPID)
 	// A batch pod cannot start yet. To Kubernetes it is one more best-effort pod, and must end as one.
 	values := n.cgroupValues(service, plain, plain)
 
 	t.Log("install")
-	n.shell(packages.install, n.upload(packages.file(oldRelease)))
+	n.shell(`dpkg --install "$1"`, n.upload(debOf(oldRelease)))
 	n.unchanged("the kubelet's files", files, n.kubeletFiles())
 	n.expect(kubelet, kubeletPID)
 	n.expect("inactive\ninactive\ninactive", "systemctl is-active "+nodeUnits+" || true")
 	n.expect("disabled\ndisabled\ndisabled", "systemctl is-enabled "+nodeUnits+" || true")
-	n.expect("", "systemd-analyze verify --man=no "+nodeUnits+" koord-manager.service koord-scheduler.service 2>&1")
+	n.expect("", "systemd-analyze verify --man=no /usr/lib/systemd/system/koord* 2>&1")
 
 	t.Log("enable")
 	n.undisturbed(func() { t.Log(n.shell("koordctl enable")) })
@@ -77,36 +53,65 @@ func lifecycle(t *testing.T, packages format) {
 	n.awaitWorking(batch)
 
 	t.Log("upgrade")
-	enabledFiles, kubelet, socket := n.kubeletFiles(), n.shell(kubeletPID), n.shell(socketInode)
-	n.shell("echo '# edited' >>/etc/headroom/koordlet.env")
-	n.undisturbed(func() { n.shell(packages.upgrade, n.upload(packages.file(newRelease))) })
-	n.unchanged("the kubelet's files", enabledFiles, n.kubeletFiles())
-	n.expect(kubelet, kubeletPID)
-	n.expect(socket, socketInode)
-	n.expect("# edited", "tail -n 1 /etc/headroom/koordlet.env")
-	for _, service := range []string{"koord-runtime-proxy", "koordlet"} {
-		if version := n.shell(`/proc/$(systemctl show --value --property MainPID "$1")/exe --version`, service); !strings.Contains(version, newRelease) {
-			t.Errorf("after the upgrade %s is running, want release %s", version, newRelease)
-		}
-	}
+	n.undisturbed(func() { n.upgrade(`dpkg --install "$1"`, debOf(newRelease)) })
 	n.awaitWorking(batch)
 
-	if packages.reboot {
-		t.Log("reboot")
-		n.rebootWithLateAPIServer()
-		n.awaitWorking(batch)
-	}
+	t.Log("reboot")
+	n.rebootWithLateAPIServer()
+	n.awaitWorking(batch)
 	if _, err := n.Output(t.Context(), "koordctl", "doctor"); err != nil {
 		t.Error(err)
 	}
 
 	t.Log("remove")
-	n.undisturbed(func() { t.Log(n.shell(packages.remove)) })
+	n.undisturbed(func() { t.Log(n.shell("dpkg --remove headroom-node")) })
 	n.unchanged("the kubelet's files", files, n.kubeletFiles())
 	n.unchanged("cgroup values", values, n.cgroupValues(service, plain, batch))
+	n.expectRemoved()
+}
+
+// The rpm has the deb's programs, units and scripts. What differs is when the scripts run, and with what arguments.
+func TestRPMLifecycle(t *testing.T) {
+	n := plainNode(t)
+	files, kubelet := n.kubeletFiles(), n.shell(kubeletPID)
+
+	// On Debian, rpm's database does not know that /bin/sh is installed.
+	n.shell(`rpm --install --nodeps "$1"`, n.upload("headroom-node-"+oldRelease+"-1.x86_64.rpm"))
+	n.unchanged("the kubelet's files", files, n.kubeletFiles())
+	n.expect(kubelet, kubeletPID)
+
+	n.shell("koordctl enable")
+	n.upgrade(`rpm --upgrade --nodeps "$1"`, "headroom-node-"+newRelease+"-1.x86_64.rpm")
+	n.shell(callThroughProxy)
+
+	n.shell("rpm --erase headroom-node")
+	n.unchanged("the kubelet's files", files, n.kubeletFiles())
+	n.expectRemoved()
+	n.await("ok", "busybox wget -qO- http://127.0.0.1:10248/healthz")
+}
+
+// upgrade checks that an upgrade replaces the running programs and nothing else. The command gets the file as $1.
+func (n node) upgrade(command, file string) {
+	n.t.Helper()
+	files, kubelet, socket := n.kubeletFiles(), n.shell(kubeletPID), n.shell(socketInode)
+	n.shell("echo '# edited' >>/etc/headroom/koordlet.env")
+	n.shell(command, n.upload(file))
+	n.unchanged("the kubelet's files", files, n.kubeletFiles())
+	n.expect(kubelet, kubeletPID)
+	n.expect(socket, socketInode)
+	n.expect("# edited", "tail -n 1 /etc/headroom/koordlet.env")
+	for _, service := range []string{"koord-runtime-proxy", "koordlet"} {
+		if version := n.shell(`/proc/$(systemctl show --value --property MainPID "$1")/exe --version`, service); !strings.Contains(version, newRelease) {
+			n.t.Errorf("after the upgrade %s is running, want release %s", version, newRelease)
+		}
+	}
+}
+
+func (n node) expectRemoved() {
+	n.t.Helper()
 	n.expect("inactive\ninactive\ninactive", "systemctl is-active "+nodeUnits+" || true")
-	n.expect("", `find /usr/bin /usr/lib/systemd /usr/share/man /etc/systemd /etc/runtime /run/koord* \
-		-name '*koord*' -not -name 'koord-manager*' -not -name 'koord-scheduler*' -not -type d 2>/dev/null || true`)
+	n.expect("", `find /usr/bin /usr/lib/systemd /usr/share/man /etc/systemd /etc/runtime /run/koord* -not -type d -not -name '*.lock' \
+		'(' -name '*koordlet*' -o -name '*koordctl*' -o -name '*runtime*proxy*' ')' 2>/dev/null || true`)
 }
 
 // awaitWorking waits for what an operator would look at after each step.

@@ -92,7 +92,7 @@ func enabledNode(t *testing.T) node {
 	t.Helper()
 	n := anyNode(t)
 	if _, err := n.Shell(t.Context(), "test -e /usr/bin/koordctl"); err != nil {
-		n.shell(`dpkg --install "$1"`, n.upload("headroom-node_"+newRelease+"_amd64.deb"))
+		n.shell(`dpkg --install "$1"`, n.upload(debOf(newRelease)))
 	}
 	n.shell("koordctl enable")
 	return n

@@ -65,7 +65,7 @@ func TestRemovalUndoesAKoordletThatRanAlone(t *testing.T) {
 	n := plainNode(t)
 	n.must(n.Configure(t.Context(), everythingOn()))
 	kubelet := n.shell(kubeletPID)
-	n.shell(`dpkg --install "$1"; systemctl enable --now koordlet`, n.upload("headroom-node_"+newRelease+"_amd64.deb"))
+	n.shell(`dpkg --install "$1"; systemctl enable --now koordlet`, n.upload(debOf(newRelease)))
 	n.awaitLending()
 	container := n.process(n.run(batchPod("batch"))).Cgroup
 	n.await(batchQuota, `cat "$1/cpu.max"`, container)

@@ -83,6 +83,9 @@ func (w *Writer) Holds(key setting.Key) bool {
 	return ok
 }
 
+// Held lists the keys that Holds is true for.
+func (w *Writer) Held() []setting.Key { return slices.SortedFunc(maps.Keys(w.journal), compareKeys) }
+
 // Apply makes the settings hold, the later of two for one key, and returns every fault that stands.
 func (w *Writer) Apply(settings []setting.Setting, pass Pass) []Fault {
 	settings = Merge(settings)

@@ -16,4 +16,4 @@ install: $(PACKAGED) ## Install programs, units and manuals under PREFIX (/usr/l
 
 test-packages: packages ## Run the packages of both architectures, and rebuild them from a clone (root)
 	@$(call apt-install,rpm qemu-user)
-	packaging/linux/check '$(DIST)' '$(VERSION)'
+	PACKAGES='$(PACKAGES)' packaging/linux/check '$(DIST)' '$(VERSION)'

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path"
 	"strconv"
 	"strings"
 
@@ -52,7 +51,7 @@ func Sync(ctx context.Context, mount cgroup.Mount, keys []setting.Key) error {
 		// A change makes systemd write all its values, and it does not know the kubelet's for this one.
 		oomGroup := cgroupknobs.File{Mount: mount, Controller: cgroup.Memory, Name: "memory.oom.group"}
 		grouped, absent := oomGroup.Read(scope)
-		err := manager.SetUnitPropertiesContext(ctx, path.Base(string(scope)), true, properties...)
+		err := manager.SetUnitPropertiesContext(ctx, scope.Name(), true, properties...)
 		if err == nil && absent == nil {
 			err = oomGroup.Write(scope, grouped)
 		}

@@ -17,6 +17,7 @@ func controllers(options Options) []part {
 		{"nodeslo", controller.AddNodeSLO},
 		{"overcommit", controller.AddOvercommit},
 		{"normalization", controller.AddNormalization},
+		{"devices", controller.AddDevices},
 		{"recommender", func(env *controller.Env) error { return recommender.Add(env, options.RecommendationWindow) }},
 	}
 }

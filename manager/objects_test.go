@@ -26,6 +26,7 @@ func (c *cluster) object(kind, name string) *unstructured.Unstructured {
 		"Node": "v1", "Pod": "v1", "ConfigMap": "v1", "Secret": "v1",
 		"NodeMetric": "slo.koordinator.sh/v1alpha1", "NodeSLO": "slo.koordinator.sh/v1alpha1",
 		"ClusterColocationProfile":       "config.koordinator.sh/v1alpha1",
+		"Device":                         "scheduling.koordinator.sh/v1alpha1",
 		"NodeResourceTopology":           "topology.node.k8s.io/v1alpha1",
 		"MutatingWebhookConfiguration":   "admissionregistration.k8s.io/v1",
 		"ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1",

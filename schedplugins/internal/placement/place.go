@@ -97,7 +97,7 @@ func (n *Node) plan(t *terms, d *Demand, options *Options) (plan, *refusal.Refus
 	if p, found := n.align(t, search); found {
 		return p, nil
 	}
-	if t.numa == extension.NUMABestEffort && t.NUMA.SingleNUMANodeExclusive != extension.Required {
+	if t.numa == extension.NUMABestEffort {
 		return plan{devices: anywhere}, nil
 	}
 	return plan{}, n.refuseAlignment(t)

@@ -1,0 +1,35 @@
+package binder
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+)
+
+func TestALostAnswerIsSettledByReadingThePod(t *testing.T) {
+	for node, wantBound := range map[string]bool{"chosen": true, "": false, "other": false} {
+		t.Run("found on "+node, func(t *testing.T) {
+			t.Parallel()
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodPost {
+					http.Error(w, "timed out", http.StatusGatewayTimeout)
+					return
+				}
+				w.Header().Set("Content-Type", "application/json")
+				fmt.Fprintf(w, `{"apiVersion":"v1","kind":"Pod","metadata":{"uid":"u"},"spec":{"nodeName":%q}}`, node)
+			}))
+			defer server.Close()
+			plugin := &Plugin{kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL})}
+			binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Namespace: "n", Name: "p", UID: "u"}, Target: corev1.ObjectReference{Name: "chosen"}}
+			if err := plugin.settle(t.Context(), binding); (err == nil) != wantBound {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}

@@ -80,6 +80,7 @@ func ForContainer(node *Node, pod *Pod, name string) Result {
 		lend(&result, container)
 		normalize(&result, node, pod, container)
 		liftQuota(&result, node, pod, container)
+		leaveQuotaToPod(&result, node, pod, container)
 	}
 	place(&result, node, pod)
 	result.Env = deviceEnv(pod.Devices)

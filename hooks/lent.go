@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/extension"
 )
 
 // lend turns batch and mid resources, which the kubelet only counts, into cgroup values.
@@ -16,6 +18,12 @@ func lend(result *Result, demand Demand) {
 	}
 	if limit := demand.Limit.Memory; limit != demand.NativeLimit.Memory {
 		result.setMemoryLimit(limit, Cause{RuleLent, fmt.Sprintf("is limited to %d bytes of lent memory", limit)})
+	}
+}
+
+func leaveQuotaToPod(result *Result, node *Node, pod *Pod, demand Demand) {
+	if node.BatchQuotaOnPods && pod.QoS == extension.QoSBE && demand.Limit.MilliCPU != demand.NativeLimit.MilliCPU {
+		result.setQuota(Unlimited, Cause{RuleLent, "is limited by its pod's quota, which suppression moves"})
 	}
 }
 

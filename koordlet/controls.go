@@ -28,7 +28,7 @@ import (
 )
 
 // policies lists every policy. Where two set the same value, the later one wins.
-func policies() []policy.Policy {
+func policies(protection policy.Policy) []policy.Policy {
 	return []policy.Policy{
 		policy.Resources,
 		policy.HostApplications,
@@ -42,6 +42,7 @@ func policies() []policy.Policy {
 		policy.DiskQoS,
 		policy.NetworkQoS,
 		policy.System,
+		protection,
 	}
 }
 
@@ -99,7 +100,9 @@ func (k *kernel) probe(snapshot *inventory.Snapshot) setting.Kernel {
 		_, err := k.knobs[control].Read(setting.Key{Control: control, Cgroup: snapshot.Layout.Kubepods, Item: item})
 		return err == nil
 	}
+	_, reclaimErr := os.Stat(filepath.Join(k.mount.Dir(cgroup.Memory, cgroup.Root), "memory.reclaim"))
 	return setting.Kernel{
+		MemoryReclaim:    reclaimErr == nil,
 		GroupIdentity:    has(setting.CPUIdentity, ""),
 		MemoryWatermarks: has(setting.MemoryFile, "wmark_ratio"),
 		OOMPriority:      has(setting.MemoryFile, "use_priority_oom"),

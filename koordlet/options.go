@@ -1,6 +1,7 @@
 package koordlet
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	protocol "headroom.dev/headroom/apis/runtime/v1alpha1"
+	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
 	"headroom.dev/headroom/hooks/nri"
 	"headroom.dev/headroom/hooks/server"
 	"headroom.dev/headroom/koordlet/internal/collect"
@@ -20,6 +22,7 @@ type options struct {
 	kube                          kube.Options
 	stateDir, address             string
 	cgroupRoot, procRoot, sysRoot string
+	runtimeSocket, pluginDir      string
 	dryRun                        bool
 	logLevel                      slog.Level
 	interval                      time.Duration
@@ -46,6 +49,9 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.cgroupRoot, "cgroup-root-dir", "/sys/fs/cgroup", "the host's cgroup mount")
 	flags.StringVar(&o.procRoot, "proc-root-dir", "/proc", "the host's /proc")
 	flags.StringVar(&o.sysRoot, "sys-root-dir", "/sys", "the host's /sys")
+	flags.StringVar(&o.runtimeSocket, "container-runtime-endpoint", cmp.Or(os.Getenv("RUNTIME_ENDPOINT"), "/run/containerd/containerd.sock"),
+		"the runtime's socket, through which batch containers are stopped when memory is critical and the API server is away")
+	flags.StringVar(&o.pluginDir, "task-plugin-dir", tasks.DefaultSocketDir, "where plugins for batch work that is not in pods put their sockets")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "measure, decide, log and count, but change nothing on the node")
 	flags.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	flags.DurationVar(&o.interval, "runtime-hooks-reconcile-interval", 10*time.Second, "how often every value is read back from the kernel and repaired")

@@ -16,6 +16,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/nodetest"
 	"headroom.dev/headroom/koordlet/internal/policy"
+	"headroom.dev/headroom/koordlet/internal/protect"
 	"headroom.dev/headroom/koordlet/internal/sample"
 	"headroom.dev/headroom/koordlet/internal/setting"
 	"headroom.dev/headroom/koordlet/internal/writer"
@@ -32,8 +33,9 @@ type rig struct {
 	pods    []*corev1.Pod
 	sample  *sample.Sample
 
-	kernel   *kernel
-	policies []policy.Policy
+	kernel    *kernel
+	policies  []policy.Policy
+	protector *protect.Protector
 	// decided holds the last pass's warnings and conditions.
 	decided policy.Decision
 }
@@ -60,7 +62,8 @@ func (r *rig) restart() {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	r.policies = policies()
+	r.protector = &protect.Protector{}
+	r.policies = policies(func(in policy.Input) policy.Decision { return r.protector.Decide(in, protect.Outside{}).Decision })
 }
 
 func (r *rig) configure(text string) { r.spec = nodetest.Decode[slo.NodeSLOSpec](r.t, text) }

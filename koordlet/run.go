@@ -19,6 +19,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect"
 	"headroom.dev/headroom/koordlet/internal/enforce"
 	"headroom.dev/headroom/koordlet/internal/exporter"
+	"headroom.dev/headroom/koordlet/internal/guard"
 	"headroom.dev/headroom/koordlet/internal/hardware"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/kube"
@@ -47,12 +48,16 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 		return err
 	}
 	samples := &sample.Feed{}
-	loop := enforce.New(log, enforce.Options{
-		Inventory: node, Samples: samples, Writer: k.writer, Policies: policies(), Probe: k.probe, Interval: o.interval, DryRun: o.dryRun,
-	})
 	collector := collect.New(log, collect.Node{
 		Mount: k.mount, ProcRoot: o.procRoot, SysRoot: o.sysRoot, StateDir: o.stateDir, ReadOnly: o.dryRun, Inventory: node.Current,
 	}, o.collect, samples)
+	protection := guard.New(log, guard.Options{
+		Mount: k.mount, ProcRoot: o.procRoot, Inventory: node.Current, Collector: collector,
+		RuntimeSocket: o.runtimeSocket, PluginDir: o.pluginDir, DryRun: o.dryRun,
+	})
+	loop := enforce.New(log, enforce.Options{
+		Inventory: node, Samples: samples, Writer: k.writer, Policies: policies(protection.Decide), Probe: k.probe, Interval: o.interval, DryRun: o.dryRun,
+	})
 	publisher := hardware.New(log, hardware.Options{Inventory: node.Current, Samples: samples, ProcRoot: o.procRoot, SysRoot: o.sysRoot})
 	forecasts := bands.New(log, o.stateDir, node.Current)
 	reporter := report.New(log, report.Options{
@@ -61,10 +66,12 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 			report.Capabilities(publisher.Capabilities),
 			report.Capabilities(loop.Conditions),
 			forecasts,
+			protection,
 		},
 	})
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(exporter.New(samples, node.Current), reporter.Metrics(), forecasts.Metrics())
+	registry.MustRegister(protection.Metrics()...)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), k.writer.Metrics())
 
 	ctx, cancel := context.WithCancel(ctx)
@@ -80,6 +87,7 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	start(node.Run)
 	start(loop.Run)
 	start(collector.Run)
+	start(protection.Run)
 	start(reporter.Run)
 	start(func(ctx context.Context) { forecasts.Run(ctx, samples) })
 	start(func(ctx context.Context) { daemon.ServeHTTP(ctx, log, o.address, handler(registry, loop)) })
@@ -90,7 +98,9 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 		if err != nil {
 			return nil // stopped before there were credentials
 		}
-		loop.RecordTo(client.Recorder(ctx))
+		recorder := client.Recorder(ctx)
+		loop.RecordTo(recorder)
+		protection.Connect(client, recorder)
 		group.Go(func() error { return publisher.Run(ctx, client) })
 		return errors.Join(node.Watch(ctx, client), reporter.Connect(client))
 	})

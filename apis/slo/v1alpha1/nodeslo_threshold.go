@@ -79,4 +79,46 @@ type ResourceThresholdStrategy struct {
 	MemoryAllocatableEvictLowerPercent *int64 `json:"memoryAllocatableEvictLowerPercent,omitempty"`
 	// The highest priority that eviction by allocatable may take, at most 7999.
 	AllocatableEvictPriorityThreshold *int32 `json:"allocatableEvictPriorityThreshold,omitempty"`
+
+	// With memory critical, stops the containers of a batch pod whose disruption budget refuses its eviction.
+	StopContainersWhenRefused *bool `json:"stopContainersWhenRefused,omitempty"`
+	// Cuts batch work's CPU while services wait because of it.
+	Pressure *PressureStrategy `json:"pressure,omitempty"`
+	// Finds the batch pod that slows a service, and throttles that one.
+	Interference *InterferenceStrategy `json:"interference,omitempty"`
+	// Frees memory that pods have left untouched.
+	ColdReclaim *ColdReclaimStrategy `json:"coldReclaim,omitempty"`
+}
+
+// PressureStrategy says how much waiting batch work may add to a service.
+type PressureStrategy struct {
+	Enable *bool `json:"enable,omitempty"`
+	// Time spent waiting for a CPU, as a percentage of time spent running. The default is 10.
+	CPUPercent *int64 `json:"cpuPercent,omitempty"`
+	// The percentage of time stalled on memory. The default is 5.
+	MemoryPercent *int64 `json:"memoryPercent,omitempty"`
+	// The percentage of time stalled on I/O. The default is 10.
+	IOPercent *int64 `json:"ioPercent,omitempty"`
+}
+
+// InterferenceStrategy says what happens to a pod that is shown to slow a service.
+type InterferenceStrategy struct {
+	Enable *bool `json:"enable,omitempty"`
+	// How long it is throttled each time. The default is 60.
+	ThrottleSeconds *int64 `json:"throttleSeconds,omitempty"`
+	// The time that it is caught at which it is evicted; 0 is never. The default is 3.
+	EvictAfter *int64 `json:"evictAfter,omitempty"`
+}
+
+// ColdReclaimStrategy paces the reclaim of cold memory.
+type ColdReclaimStrategy struct {
+	Enable *bool `json:"enable,omitempty"`
+	// The most that is taken from one pod in a second. The default is 16.
+	MebibytesPerSecond *int64 `json:"mebibytesPerSecond,omitempty"`
+}
+
+// Throttles reports whether batch work is held by a quota. kubeletOwnsCPUs rules out cpusets.
+// The strategy must have its defaults filled in.
+func (s *ResourceThresholdStrategy) Throttles(kubeletOwnsCPUs bool) bool {
+	return *s.Enable && (s.CPUSuppressPolicy == CPUSuppressByCFSQuota || kubeletOwnsCPUs || *s.Pressure.Enable || *s.Interference.Enable)
 }

@@ -22,7 +22,9 @@ import (
 
 const (
 	// patience is how long a sample waits for the sources that are read every second.
-	patience     = sample.Period / 2
+	patience = sample.Period / 2
+	// minInterval keeps rates meaningful: /proc/stat counts in hundredths of a second.
+	minInterval  = sample.Period / 4
 	devicePeriod = 30 * time.Second
 	// maxKeptOpen bounds each of the two cgroup readers: an open file holds a page of kernel memory.
 	maxKeptOpen = 32768
@@ -45,6 +47,7 @@ type Collector struct {
 	feed    *sample.Feed
 	roster  roster
 	hurry   atomic.Bool
+	wake    chan struct{}
 	logged  map[string]string // each capability's last reason
 
 	host    source[hostReading]
@@ -71,7 +74,7 @@ func newCollector(log *slog.Logger, node Node, options Options, feed *sample.Fee
 	cgroups := func() *cgroupstat.Reader { return cgroupstat.NewReader(node.Mount, min(quarter, maxKeptOpen), now) }
 	host := func() *hoststat.Node { return hoststat.NewNode(node.ProcRoot, node.SysRoot, now) }
 
-	c := &Collector{log: log, node: node, options: options, feed: feed, logged: map[string]string{}}
+	c := &Collector{log: log, node: node, options: options, feed: feed, logged: map[string]string{}, wake: make(chan struct{}, 1)}
 	c.host.period, c.host.reader = sample.Period, hostReader{host()}
 	c.cpu.period, c.cpu.reader = sample.Period, &cpuReader{cgroups: cgroups(), now: now, calmPeriod: options.DetailPeriod}
 	c.detail.period, c.detail.reader = options.DetailPeriod, &detailReader{sysRoot: node.SysRoot, cgroups: cgroups(), host: host()}
@@ -84,9 +87,17 @@ func newCollector(log *slog.Logger, node Node, options Options, feed *sample.Fee
 	return c
 }
 
-// Hurry has pods' memory and containers read at the next tick, to be in the sample after it.
+// Hurry has pods' memory and containers read for the next sample.
 // It is for a policy that is about to choose between them, and may be called from any goroutine.
 func (c *Collector) Hurry() { c.hurry.Store(true) }
+
+// Wake has the next sample taken now, or as soon as the last is minInterval old. It may be called from any goroutine.
+func (c *Collector) Wake() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
 
 // Run measures until ctx ends.
 func (c *Collector) Run(ctx context.Context) {
@@ -102,11 +113,16 @@ func (c *Collector) Run(ctx context.Context) {
 	ticker := time.NewTicker(sample.Period)
 	defer ticker.Stop()
 	for {
-		c.tick(time.Now(), patience)
+		last := time.Now()
+		c.tick(last, patience)
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+		case <-c.wake:
+			time.Sleep(minInterval - time.Since(last))
+			c.host.due, c.cpu.due = last, last
+			ticker.Reset(sample.Period)
 		}
 	}
 }
@@ -119,7 +135,12 @@ func (c *Collector) tick(now time.Time, patience time.Duration) {
 	snapshot := c.node.Inventory()
 	timeout, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	for _, done := range [...]<-chan struct{}{c.host.start(now, snapshot), c.cpu.start(now, snapshot)} {
+	var details <-chan struct{}
+	if c.hurry.Swap(false) {
+		c.detail.due = now
+		details = c.detail.start(now, snapshot)
+	}
+	for _, done := range [...]<-chan struct{}{c.host.start(now, snapshot), c.cpu.start(now, snapshot), details} {
 		if done != nil {
 			select {
 			case <-done:
@@ -132,9 +153,6 @@ func (c *Collector) tick(now time.Time, patience time.Duration) {
 	c.feed.Publish(s)
 	c.logChanges(s.Capabilities)
 
-	if c.hurry.Swap(false) {
-		c.detail.due = now
-	}
 	for _, slow := range c.slowSources() {
 		slow.start(now, snapshot)
 	}

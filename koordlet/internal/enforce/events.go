@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/kube"
 	"headroom.dev/headroom/koordlet/internal/policy"
 )
 
@@ -56,7 +57,7 @@ func (e *events) emit(node *corev1.Node, warning policy.Warning) {
 	var about *corev1.ObjectReference
 	log := e.log
 	if pod := warning.Pod; pod != nil {
-		about = &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+		about = kube.PodReference(pod)
 		log = log.With("namespace", pod.Namespace, "pod", pod.Name)
 	} else if node != nil {
 		// kubectl describe finds a node's events by its name in place of a UID.

@@ -18,6 +18,11 @@ func (c *Client) Recorder(ctx context.Context) record.EventRecorder {
 	return broadcaster.NewRecorder(runtime.NewScheme(), corev1.EventSource{Component: "koordlet", Host: c.Node})
 }
 
+// PodReference names a pod as the object of an event.
+func PodReference(pod *corev1.Pod) *corev1.ObjectReference {
+	return &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+}
+
 type eventSink struct {
 	ctx    context.Context
 	client *Client

@@ -124,7 +124,7 @@ func memoryHigh(in Input, container inventory.Container, usage sample.Usage, hig
 		share = liftHighAt
 	}
 	// A container that is not being watched is not throttled.
-	if usage.Memory == nil || in.Now.Sub(in.Sample.At) > staleSample || float64(usage.Memory.WithoutCache) >= share*float64(high) {
+	if usage.Memory == nil || !in.Fresh() || float64(usage.Memory.WithoutCache) >= share*float64(high) {
 		return nil
 	}
 	if stall := usage.Pressure.Memory; stall != nil && stall.Full != nil && stall.Full.Share >= liftHighStall {

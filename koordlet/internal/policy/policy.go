@@ -13,6 +13,9 @@ import (
 	"headroom.dev/headroom/koordlet/internal/setting"
 )
 
+// staleSample is the age at which a sample says nothing about the present.
+const staleSample = 5 * time.Second
+
 // Input is what a decision is made from.
 type Input struct {
 	Now time.Time
@@ -69,6 +72,9 @@ func (in Input) Class(qos extension.QoSClass) *slo.ResourceQOS {
 		return strategy.LSClass
 	}
 }
+
+// Fresh reports whether the sample describes the present.
+func (in Input) Fresh() bool { return in.Sample != nil && in.Now.Sub(in.Sample.At) <= staleSample }
 
 // Running returns the pods that have a cgroup.
 func (in Input) Running() []*inventory.Pod {

@@ -20,8 +20,6 @@ const (
 	lowerStep = 0.8
 	// poolSmoothing is the time over which the pool's load is averaged.
 	poolSmoothing = 5 * time.Second
-	// staleSample is the age at which a sample says nothing about the present.
-	staleSample = 5 * time.Second
 )
 
 // room is what the shared pool's load allows.
@@ -148,7 +146,7 @@ func (b boost) step(usage sample.Usage, base int64, config slo.CPUBurstConfig, a
 // poolLoad returns the share of the shared pool in use. Batch does not count, because it yields.
 func poolLoad(in Input) (load float64, known bool) {
 	s, pool := in.Sample, in.Rules.Pools.Shared.Size()
-	if s == nil || s.Node.CPU == nil || pool == 0 || in.Now.Sub(s.At) > staleSample {
+	if !in.Fresh() || s.Node.CPU == nil || pool == 0 {
 		return 0, false
 	}
 	cores := s.Node.CPU.Cores

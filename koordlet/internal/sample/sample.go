@@ -1,7 +1,8 @@
 // Package sample is what the koordlet has measured, as policies, forecasts and reports read it.
 //
 // A Sample and all that it points to never change. A nil pointer means not measured, never zero: the source is absent,
-// has no second reading to make a rate from, or has stopped answering. A new Sample comes every second. A figure that is
+// has no second reading to make a rate from, or has stopped answering. A new Sample comes every second, or sooner when
+// something wakes the collector. A figure that is
 // read less often keeps the same pointer until it is read again.
 package sample
 

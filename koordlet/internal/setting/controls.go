@@ -108,6 +108,7 @@ type Kernel struct {
 	GroupIdentity    bool // CPUIdentity
 	MemoryWatermarks bool // Anolis's memory.wmark_* files
 	OOMPriority      bool // Anolis's memory.priority
+	MemoryReclaim    bool // memory.reclaim
 	// DiskLimitsNest says that a cgroup's disk limits cover the cgroups under it.
 	DiskLimitsNest bool
 }

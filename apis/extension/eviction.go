@@ -1,0 +1,58 @@
+package extension
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	// LabelEvictionEnabled is "true" on a pod that the koordlet may evict by priority, and "false" on one that it never may.
+	LabelEvictionEnabled = "koordinator.sh/eviction-enabled"
+	// AnnotationEvictionPriority orders the koordlet's victims before their priority does; the lowest goes first.
+	AnnotationEvictionPriority = "koordinator.sh/eviction-priority"
+	// AnnotationEvictionPolicy lists the only eviction policies that may take a pod.
+	AnnotationEvictionPolicy = "koordinator.sh/eviction-policy"
+)
+
+// EvictionPolicy names one of the koordlet's reasons to evict.
+type EvictionPolicy string
+
+const (
+	EvictBEMemory          EvictionPolicy = "BEMemoryEvict"
+	EvictBECPU             EvictionPolicy = "BECPUEvict"
+	EvictMemory            EvictionPolicy = "MemoryEvict"
+	EvictCPU               EvictionPolicy = "CPUEvict"
+	EvictMemoryAllocatable EvictionPolicy = "MemoryAllocatableEvict"
+	EvictCPUAllocatable    EvictionPolicy = "CPUAllocatableEvict"
+	EvictInterference      EvictionPolicy = "InterferenceEvict"
+)
+
+// EvictionTerms is what a pod says about its own eviction by the koordlet.
+type EvictionTerms struct {
+	OptedIn, OptedOut bool
+	Priority          int32
+	// Policies is nil if any may take the pod.
+	Policies *[]EvictionPolicy
+}
+
+// Allows reports whether a policy may take the pod.
+func (t EvictionTerms) Allows(policy EvictionPolicy) bool {
+	named := func(p EvictionPolicy) bool { return strings.EqualFold(string(p), string(policy)) }
+	return !t.OptedOut && (t.Policies == nil || slices.ContainsFunc(*t.Policies, named))
+}
+
+// ReadEvictionTerms reads a pod's eviction label and annotations. Beside an error it returns those that are sound.
+func ReadEvictionTerms(labels, annotations map[string]string) (terms EvictionTerms, err error) {
+	terms.OptedIn, terms.OptedOut = strings.EqualFold(labels[LabelEvictionEnabled], "true"), strings.EqualFold(labels[LabelEvictionEnabled], "false")
+	terms.Policies, err = decodeAnnotation[[]EvictionPolicy](annotations, AnnotationEvictionPolicy, `["BEMemoryEvict"]`)
+	text, textErr := annotationText(annotations, AnnotationEvictionPriority)
+	if priority, parseErr := strconv.ParseInt(text, 10, 32); parseErr == nil {
+		terms.Priority = int32(priority)
+	} else if text != "" {
+		textErr = fmt.Errorf("annotation %s: %.20q is not a 32-bit whole number", AnnotationEvictionPriority, text)
+	}
+	return terms, errors.Join(err, textErr)
+}

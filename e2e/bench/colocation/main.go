@@ -1,0 +1,89 @@
+// Colocation measures in a lab what the koordlet's controls and protection achieve.
+// The methods are in docs/protection.md and docs/qos.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"headroom.dev/headroom/e2e/lab"
+)
+
+type settings struct {
+	rounds, seconds, trials int
+	chart                   string
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	var s settings
+	name := flag.String("name", "bench-colocation", "what the last line starts with")
+	stages := flag.String("stages", "latency,step,antagonist,memory", "any of those, and rank, burst, disk and network")
+	flag.IntVar(&s.rounds, "rounds", 3, "times that each arm is run")
+	flag.IntVar(&s.seconds, "seconds", 6, "length of one run")
+	flag.IntVar(&s.trials, "trials", 10, "trials with an antagonist; memory has twice as many")
+	flag.StringVar(&s.chart, "svg", "docs/colocation.svg", "where the chart goes")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+
+	b, err := run(ctx, s, strings.Split(*stages, ","))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("%s: %s\n", *name, strings.Join(b.figures, "; "))
+	if b.missed {
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, s settings, stages []string) (b *bench, err error) {
+	reserved, err := allButPodMemory()
+	if err != nil {
+		return nil, err
+	}
+	l, err := lab.Up(ctx, lab.Options{
+		Colocation:    `{"enable": true, "cpuReclaimThresholdPercent": 400, "memoryReclaimThresholdPercent": 200}`,
+		KubeletConfig: fmt.Sprintf(`systemReserved: {memory: "%d"}`, reserved),
+		Without:       []lab.Component{lab.KoordScheduler},
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, l.Down()) }()
+	b = &bench{Lab: l, ctx: ctx, settings: s}
+	all := map[string]func(){
+		"latency": b.latency, "step": b.step, "antagonist": b.antagonist, "memory": b.memory,
+		"rank": b.rank, "burst": b.burst, "disk": b.disk, "network": b.network,
+	}
+	if b.image, err = l.GoImage(ctx, "./e2e/internal/tenant"); err != nil {
+		return nil, err
+	}
+	for _, name := range stages {
+		if all[name] == nil {
+			return nil, fmt.Errorf("-stages: there is no stage %q", name)
+		}
+		log.Printf("stage %s", name)
+		if err := b.stage(all[name]); err != nil {
+			log.Print(l.Logs(15))
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return b, nil
+}
+
+// podMemory is all that the lab's pods get, so that running out of it never troubles the machine.
+const podMemory = 1536 << 20
+
+func allButPodMemory() (uint64, error) {
+	var info syscall.Sysinfo_t
+	err := syscall.Sysinfo(&info)
+	return info.Totalram*uint64(info.Unit) - podMemory, err
+}

@@ -1,0 +1,105 @@
+package guard
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
+	"headroom.dev/headroom/koordlet/internal/protect"
+)
+
+const (
+	listInterval  = 2 * time.Second
+	pluginTimeout = time.Second
+	// mostUsed is above any machine, and keeps sums from overflowing.
+	mostUsed = 1 << 46
+)
+
+// listTasks keeps the plugins' tasks current. A plugin that does not answer has none.
+func (g *Guard) listTasks(ctx context.Context) {
+	failing := map[string]bool{}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(listInterval):
+		}
+		if !*g.options.Inventory().SLO.ResourceUsedThresholdWithBE.Enable {
+			continue
+		}
+		listed, failed := map[string][]tasks.Task{}, map[string]bool{}
+		entries, _ := os.ReadDir(g.options.PluginDir)
+		for _, entry := range entries {
+			plugin, ok := strings.CutSuffix(entry.Name(), ".sock")
+			if !ok || plugin == "" {
+				continue
+			}
+			var list tasks.TaskList
+			reply, err := g.call(ctx, plugin, http.MethodGet, tasks.ListPath, nil)
+			if err == nil {
+				err = json.Unmarshal(reply, &list)
+			}
+			if failed[plugin] = err != nil; err == nil {
+				listed[plugin] = slices.DeleteFunc(list.Tasks, senseless)
+			} else if !failing[plugin] {
+				g.log.Warn("cannot list a plugin's tasks", "plugin", plugin, "error", err)
+			}
+		}
+		failing = failed
+		swap := g.hasSwap()
+		g.mu.Lock()
+		g.tasks, g.swap = listed, swap
+		g.mu.Unlock()
+	}
+}
+
+func senseless(task tasks.Task) bool {
+	figures := []int64{task.RequestMilliCPU, task.UsedMilliCPU, task.UsedMemoryBytes}
+	return task.ID == "" || slices.Min(figures) < 0 || slices.Max(figures) > mostUsed
+}
+
+func (g *Guard) evictTask(ctx context.Context, order protect.Eviction) error {
+	body, err := json.Marshal(tasks.Eviction{ID: order.ID, Policy: string(order.Policy), Reason: order.Reason, Urgent: order.Urgent})
+	if err == nil {
+		_, err = g.call(ctx, order.Plugin, http.MethodPost, tasks.EvictPath, body)
+	}
+	return err
+}
+
+func (g *Guard) call(ctx context.Context, plugin, method, path string, body []byte) ([]byte, error) {
+	client := http.Client{Timeout: pluginTimeout, Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(g.options.PluginDir, plugin+".sock"))
+		},
+	}}
+	request, err := http.NewRequestWithContext(ctx, method, "http://plugin"+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(io.LimitReader(response.Body, tasks.MaxReplyBytes+1))
+	switch {
+	case len(reply) > tasks.MaxReplyBytes:
+		return nil, fmt.Errorf("its reply is over %d bytes", tasks.MaxReplyBytes)
+	case response.StatusCode/100 != 2:
+		return nil, fmt.Errorf("it answered %s: %.200q", response.Status, reply)
+	default:
+		return reply, err
+	}
+}

@@ -1,0 +1,80 @@
+package protect
+
+import (
+	"time"
+
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+)
+
+// Pressure is measured against its target, at 1. Above that batch is cut, by enough to land at aim
+// if waiting is in proportion to batch's use. Under giveBackBelow it grows. Between the two nothing
+// moves, and because a cut lands there, the allowance comes to rest instead of swinging.
+const (
+	aim           = 0.75
+	giveBackBelow = 0.5
+	deepestCut    = 0.25
+	// giveBackPerSecond is a share of the node: from nothing to all of it in 20 s.
+	giveBackPerSecond = 0.05
+	// settleTime follows each cut before anything is given back.
+	settleTime = 2 * time.Second
+	// retreatTime is how long batch stays under a level at which it last hurt, unless the services' load falls.
+	retreatTime = 20 * time.Second
+)
+
+// controller turns the services' pressure into a ceiling on batch's CPU.
+type controller struct {
+	limiting bool
+	cores    float64
+	// excess is the latest pressure that is batch's fault.
+	excess float64
+
+	sinceCut time.Duration
+	// hurtAt is batch's use at the last cut, and servicesAt the services'.
+	hurtAt, servicesAt float64
+	// own is the pressure that each service has even with batch at its floor.
+	own map[signal]float64
+}
+
+func (c *controller) step(readings []reading, config *slo.PressureStrategy, load load, floor, budget float64, elapsed time.Duration, hold bool) {
+	excess, fresh := c.blame(readings, config, load, floor)
+	c.excess, c.sinceCut = excess, c.sinceCut+elapsed
+	switch {
+	case fresh > 1:
+		c.limiting, c.cores = true, max(load.batch*max(aim/fresh, deepestCut), floor)
+		c.sinceCut, c.hurtAt, c.servicesAt = 0, load.batch, load.services
+	case c.limiting && !hold && excess < giveBackBelow && c.sinceCut > settleTime:
+		next := c.cores + giveBackPerSecond*load.capacity*elapsed.Seconds()
+		if c.sinceCut < retreatTime && load.services > 0.8*c.servicesAt {
+			next = max(min(next, 0.9*c.hurtAt), c.cores)
+		}
+		c.cores, c.limiting = next, next < budget
+	}
+}
+
+// blame returns the worst pressure that batch can be causing, and the worst of it that has not been acted on.
+func (c *controller) blame(readings []reading, config *slo.PressureStrategy, load load, floor float64) (worst, worstFresh float64) {
+	targets := map[kind]int64{kindCPU: *config.CPUPercent, kindMemory: *config.MemoryPercent, kindIO: *config.IOPercent}
+	own := make(map[signal]float64, len(readings))
+	for _, r := range readings {
+		target := float64(targets[r.kind]) / 100
+		if target == 0 {
+			continue
+		}
+		base := c.own[r.signal]
+		innocent := load.batch <= 1.5*floor || (r.kind == kindIO && !load.batchDoesIO)
+		switch {
+		case r.fresh && innocent:
+			base += (r.value - base) * 0.5
+		case r.fresh && r.value < base:
+			base += (r.value - base) * 0.05
+		}
+		own[r.signal] = base
+		if excess := (r.value - base) / target; !innocent {
+			if worst = max(worst, excess); r.fresh {
+				worstFresh = max(worstFresh, excess)
+			}
+		}
+	}
+	c.own = own
+	return worst, worstFresh
+}

@@ -1,0 +1,79 @@
+package protect
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.dev/headroom/koordlet/internal/policy"
+	"headroom.dev/headroom/koordlet/internal/sample"
+)
+
+// kind is a way in which a service can suffer.
+type kind string
+
+const (
+	kindCPU    kind = "CPU wait"
+	kindMemory kind = "memory stall"
+	kindIO     kind = "I/O stall"
+	kindCPI    kind = "CPI"
+
+	// leastCores keeps the few waits of an almost idle service from looking like a large share of its work.
+	leastCores = 0.1
+	// ownMemoryLimit is the share of its limit above which a service's memory stalls are its own.
+	ownMemoryLimit = 0.9
+)
+
+// signal is one measure of one service. Only CPI is of a container.
+type signal struct {
+	pod       types.UID
+	container string
+	kind      kind
+}
+
+type reading struct {
+	signal
+	value float64
+	// fresh is false for a figure that an earlier sample had too.
+	fresh bool
+}
+
+// readingsOf returns what each service suffers, leaving out what it brings on itself.
+func readingsOf(in policy.Input, previous *sample.Sample) (readings []reading) {
+	for _, pod := range in.Running() {
+		now := in.Sample.Pod(pod.Facts.UID)
+		if isBatch(pod) || now == nil {
+			continue
+		}
+		before := &sample.Pod{}
+		if previous != nil && previous.Pod(now.UID) != nil {
+			before = previous.Pod(now.UID)
+		}
+		add := func(container string, k kind, value float64, fresh bool) {
+			readings = append(readings, reading{signal{now.UID, container, k}, value, fresh})
+		}
+		// "full" counts a CPU on which the pod waits and none of it runs, so it leaves out a pod's
+		// contention with itself. It does count time throttled, so a throttled pod says nothing.
+		throttled := now.Throttling != nil && now.Throttling.Ratio > 0
+		if stall := now.Pressure.CPU; stall != nil && stall.Full != nil && now.CPU != nil && !throttled {
+			add("", kindCPU, stall.Full.Share/min(max(now.CPU.Cores, leastCores), 1), stall != before.Pressure.CPU)
+		}
+		atLimit := slices.ContainsFunc(now.Containers, func(c sample.Container) bool {
+			limit := pod.Facts.Containers[c.Name].Limit.Memory
+			return limit > 0 && c.Memory != nil && float64(c.Memory.WithCache) >= ownMemoryLimit*float64(limit)
+		})
+		if stall := now.Pressure.Memory; stall != nil && !atLimit {
+			add("", kindMemory, stall.Some.Share, stall != before.Pressure.Memory)
+		}
+		if stall := now.Pressure.IO; stall != nil {
+			add("", kindIO, stall.Some.Share, stall != before.Pressure.IO)
+		}
+		for _, container := range now.Containers {
+			if container.CPI != nil {
+				add(container.Name, kindCPI, container.CPI.Ratio(),
+					!slices.ContainsFunc(before.Containers, func(c sample.Container) bool { return c.CPI == container.CPI }))
+			}
+		}
+	}
+	return readings
+}

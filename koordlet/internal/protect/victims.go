@@ -1,0 +1,164 @@
+package protect
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/policy"
+)
+
+const (
+	// taskPriority is koord-batch's.
+	taskPriority = 5000
+	// systemPriority and above belong to pods that the cluster cannot do without.
+	systemPriority = 2_000_000_000
+	// exitPatience is how long past its due time a victim still counts as about to free what it holds.
+	exitPatience = 15 * time.Second
+)
+
+// VictimID names a pod by its UID, or a plugin's task.
+type VictimID struct{ Plugin, ID string }
+
+// Eviction is an order to end a pod or a task.
+type Eviction struct {
+	VictimID
+	// Pod is nil for a task.
+	Pod    *inventory.Pod
+	Policy extension.EvictionPolicy
+	Reason string
+	// Urgent means that memory is about to run out, so there is no time for a grace period.
+	Urgent bool
+}
+
+// candidate is something that could be evicted.
+type candidate struct {
+	VictimID
+	pod                   *inventory.Pod
+	terms                 extension.EvictionTerms
+	priority, subPriority int32
+	// batch means that it asked to be batch work. A plain BestEffort pod did not, and may be the CNI.
+	batch bool
+	// leaving means that it will soon free what it holds, and refused that it cannot be made to.
+	leaving, refused bool
+	used, requested  extension.Amount
+}
+
+func termsOf(pod *inventory.Pod) (extension.EvictionTerms, error) {
+	return extension.ReadEvictionTerms(pod.Labels, pod.Annotations)
+}
+
+func candidatesOf(in policy.Input, outside Outside) (all []candidate) {
+	add := func(c candidate, due time.Time) {
+		if at, ok := outside.Evicted[c.VictimID]; ok && due.IsZero() {
+			due = at
+		}
+		c.leaving = !due.IsZero() && in.Now.Sub(due) < exitPatience
+		// One that is overdue frees nothing by being asked again.
+		c.refused = outside.Refused[c.VictimID] || (!due.IsZero() && !c.leaving)
+		all = append(all, c)
+	}
+	for _, pod := range in.Running() {
+		c := candidate{VictimID: VictimID{ID: string(pod.UID)}, pod: pod, requested: extension.PodRequest(pod.Pod, extension.Batch)}
+		if pod.Spec.Priority != nil {
+			c.priority = *pod.Spec.Priority
+		}
+		if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror || c.priority >= systemPriority {
+			continue
+		}
+		c.terms, _ = termsOf(pod)
+		c.subPriority, _ = extension.SubPriority(pod.Labels)
+		c.batch = extension.ExplicitQoS(pod.Pod) == extension.QoSBE || (isBatch(pod) && extension.Tier(pod.Pod) == extension.PriorityBatch)
+		c.used.MilliCPU = int64(coresOf(in.Sample, pod.Facts.UID) * 1000)
+		if measured := in.Sample.Pod(pod.Facts.UID); measured != nil && measured.Memory != nil {
+			c.used.Memory = measured.Memory.WithoutCache
+		}
+		var due time.Time
+		if pod.DeletionTimestamp != nil {
+			due = pod.DeletionTimestamp.Time
+		}
+		add(c, due)
+	}
+	for _, plugin := range slices.Sorted(maps.Keys(outside.Tasks)) {
+		for _, task := range outside.Tasks[plugin] {
+			c := candidate{
+				VictimID: VictimID{plugin, task.ID}, batch: true, priority: taskPriority, subPriority: task.SubPriority,
+				used:      extension.Amount{MilliCPU: task.UsedMilliCPU, Memory: task.UsedMemoryBytes},
+				requested: extension.Amount{MilliCPU: task.RequestMilliCPU},
+			}
+			if task.Priority != nil {
+				c.priority = *task.Priority
+			}
+			var due time.Time
+			if task.Terminating {
+				due = in.Now
+			}
+			add(c, due)
+		}
+	}
+	return all
+}
+
+// shortage is something to free, and who may be taken for it.
+type shortage struct {
+	amount int64
+	reason string
+	urgent bool
+	// frees is what a candidate's going frees, and among equals the highest weight goes first.
+	frees  func(candidate) int64
+	weight func(candidate) float64
+	// takenBy names the policy that may take a candidate, or returns "".
+	takenBy func(candidate) extension.EvictionPolicy
+}
+
+// choose returns victims for what is short after those that are leaving, the lowest priority first.
+// No victim in the result is one that the others make needless.
+func (s shortage) choose(all []candidate) (evictions []Eviction) {
+	missing := s.amount
+	var eligible []candidate
+	for _, c := range all {
+		policy := s.takenBy(c)
+		switch allowed := policy != "" && c.terms.Allows(policy) && !c.refused && s.frees(c) > 0; {
+		case c.leaving && allowed && s.urgent && c.pod != nil && lingers(c.pod):
+			evictions = append(evictions, s.order(c)) // again, to cut its grace period short
+			fallthrough
+		case c.leaving:
+			missing -= s.frees(c)
+		case allowed:
+			eligible = append(eligible, c)
+		}
+	}
+	slices.SortStableFunc(eligible, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.terms.Priority, b.terms.Priority), cmp.Compare(a.priority, b.priority),
+			cmp.Compare(a.subPriority, b.subPriority), cmp.Compare(s.weight(b), s.weight(a)))
+	})
+	taken := 0
+	for ; taken < len(eligible) && missing > 0; taken++ {
+		missing -= s.frees(eligible[taken])
+	}
+	for _, c := range slices.Backward(eligible[:taken]) {
+		if missing+s.frees(c) <= 0 {
+			missing += s.frees(c)
+		} else {
+			evictions = append(evictions, s.order(c))
+		}
+	}
+	slices.Reverse(evictions)
+	return evictions
+}
+
+func (s shortage) order(c candidate) Eviction {
+	return Eviction{VictimID: c.VictimID, Pod: c.pod, Policy: s.takenBy(c), Reason: s.reason, Urgent: s.urgent}
+}
+
+// UrgentGraceSeconds is the grace period of an urgent eviction. Zero would remove the object before its containers.
+const UrgentGraceSeconds = 1
+
+func lingers(pod *inventory.Pod) bool {
+	return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds > UrgentGraceSeconds
+}

@@ -1511,6 +1511,17 @@ spec:
                       may take, at most 7999.
                     format: int32
                     type: integer
+                  coldReclaim:
+                    description: Frees memory that pods have left untouched.
+                    properties:
+                      enable:
+                        type: boolean
+                      mebibytesPerSecond:
+                        description: The most that is taken from one pod in a second.
+                          The default is 16.
+                        format: int64
+                        type: integer
+                    type: object
                   cpuAllocatableEvictLowerPercent:
                     description: The percentage at which that eviction stops.
                     format: int64
@@ -1581,6 +1592,23 @@ spec:
                       take.
                     format: int32
                     type: integer
+                  interference:
+                    description: Finds the batch pod that slows a service, and throttles
+                      that one.
+                    properties:
+                      enable:
+                        type: boolean
+                      evictAfter:
+                        description: The time that it is caught at which it is evicted;
+                          0 is never. The default is 3.
+                        format: int64
+                        type: integer
+                      throttleSeconds:
+                        description: How long it is throttled each time. The default
+                          is 60.
+                        format: int64
+                        type: integer
+                    type: object
                   memoryAllocatableEvictLowerPercent:
                     description: The percentage at which that eviction stops.
                     format: int64
@@ -1605,6 +1633,32 @@ spec:
                     maximum: 100
                     minimum: 0
                     type: integer
+                  pressure:
+                    description: Cuts batch work's CPU while services wait because
+                      of it.
+                    properties:
+                      cpuPercent:
+                        description: Time spent waiting for a CPU, as a percentage
+                          of time spent running. The default is 10.
+                        format: int64
+                        type: integer
+                      enable:
+                        type: boolean
+                      ioPercent:
+                        description: The percentage of time stalled on I/O. The default
+                          is 10.
+                        format: int64
+                        type: integer
+                      memoryPercent:
+                        description: The percentage of time stalled on memory. The
+                          default is 5.
+                        format: int64
+                        type: integer
+                    type: object
+                  stopContainersWhenRefused:
+                    description: With memory critical, stops the containers of a batch
+                      pod whose disruption budget refuses its eviction.
+                    type: boolean
                 type: object
               systemStrategy:
                 description: Settings of the whole machine.

@@ -38,13 +38,14 @@ type controller struct {
 func (c *controller) step(readings []reading, config *slo.PressureStrategy, load load, floor, budget float64, elapsed time.Duration, hold bool) {
 	excess, fresh := c.blame(readings, config, load, floor)
 	c.excess, c.sinceCut = excess, c.sinceCut+elapsed
+	eased := load.services < 0.8*c.servicesAt
 	switch {
 	case fresh > 1:
 		c.limiting, c.cores = true, max(load.batch*max(aim/fresh, deepestCut), floor)
 		c.sinceCut, c.hurtAt, c.servicesAt = 0, load.batch, load.services
-	case c.limiting && !hold && excess < giveBackBelow && c.sinceCut > settleTime:
+	case c.limiting && !hold && (excess < giveBackBelow || (eased && excess < aim)) && c.sinceCut > settleTime:
 		next := c.cores + giveBackPerSecond*load.capacity*elapsed.Seconds()
-		if c.sinceCut < retreatTime && load.services > 0.8*c.servicesAt {
+		if c.sinceCut < retreatTime && !eased {
 			next = max(min(next, 0.9*c.hurtAt), c.cores)
 		}
 		c.cores, c.limiting = next, next < budget
@@ -64,7 +65,7 @@ func (c *controller) blame(readings []reading, config *slo.PressureStrategy, loa
 		innocent := load.batch <= 1.5*floor || (r.kind == kindIO && !load.batchDoesIO)
 		switch {
 		case r.fresh && innocent:
-			base += (r.value - base) * 0.5
+			base = max(r.value, (base+r.value)/2)
 		case r.fresh && r.value < base:
 			base += (r.value - base) * 0.05
 		}

@@ -164,17 +164,13 @@ func TestVMBatchNeverSharesACoreWithAService(t *testing.T) {
 	// CPUs 2 and 3 are the threads of one core.
 	r.spawn(web.Child("c"), "exec taskset -c 2 sh -c '"+spin+"'")
 	r.spawn(job.Child("c"), "exec taskset -c 3 sh -c '"+spin+"'")
-	counter := func(name string) (n float64) {
-		_, after, _ := strings.Cut(r.Read(nodetest.Kubepods, "cpu.stat"), name)
-		_, _ = fmt.Sscan(after, &n)
-		return n
-	}
+	used := func() float64 { return r.figure(nodetest.Kubepods, "cpu.stat", "usage_usec") }
 	// threads is how many of the core's two were running them, on average.
 	threads := func() float64 {
 		time.Sleep(time.Second)
-		start, before := time.Now(), counter("usage_usec")
+		start, before := time.Now(), used()
 		time.Sleep(4 * time.Second)
-		return (counter("usage_usec") - before) / float64(time.Since(start).Microseconds())
+		return (used() - before) / float64(time.Since(start).Microseconds())
 	}
 	r.configure(`resourceQOSStrategy: {policies: {cpuPolicy: coreSched}, lsClass: {cpuQOS: {enable: true}}, beClass: {cpuQOS: {enable: true}}}`)
 	r.pass()

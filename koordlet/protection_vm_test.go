@@ -1,0 +1,109 @@
+//go:build vm
+
+package koordlet
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/collect"
+	"headroom.dev/headroom/koordlet/internal/guard"
+	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/policy"
+	"headroom.dev/headroom/koordlet/internal/sample"
+)
+
+// figure reads the number after a word in a cgroup's file.
+func (r *rig) figure(p cgroup.Path, file, word string) (n float64) {
+	_, after, _ := strings.Cut(r.Read(p, file), word)
+	if _, err := fmt.Sscan(after, &n); err != nil {
+		r.t.Fatalf("%s in %s: %v", word, file, err)
+	}
+	return n
+}
+
+// The whole path: idle-page tracking, the collector, the decision and memory.reclaim.
+func TestVMReclaimFreesAColdSetAndSparesTheHotOne(t *testing.T) {
+	r := kernelRig(t)
+	r.configure(`resourceUsedThresholdWithBE: {enable: true, coldReclaim: {enable: true}}`)
+	pod := r.start("web", `{spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`)
+	dir := r.shell("mktemp -d /var/tmp/reclaim.XXXXXX")
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	if output, err := r.command(pod.Child("c"), "cd "+dir+"; dd if=/dev/zero of=hot bs=1M count=16; dd if=/dev/zero of=cold bs=1M count=128; sync").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	r.spawn(pod.Child("c"), "while dd if="+dir+"/hot of=/dev/null bs=1M status=none; do sleep 0.2; done")
+
+	snapshot, log, samples := r.snapshot(), slog.New(slog.DiscardHandler), &sample.Feed{}
+	current := func() *inventory.Snapshot { return snapshot }
+	options := collect.DefaultOptions()
+	options.DetailPeriod, options.ColdAge, options.ColdBudgetPercent = 2*time.Second, 10*time.Second, 100
+	collector := collect.New(log, collect.Node{Mount: r.Mount, ProcRoot: "/proc", SysRoot: "/sys", StateDir: t.TempDir(), Inventory: current}, options, samples)
+	protection := guard.New(log, guard.Options{Mount: r.Mount, ProcRoot: "/proc", Inventory: current, Collector: collector})
+	ctx, stop := context.WithTimeout(t.Context(), 3*time.Minute)
+	var parts sync.WaitGroup
+	defer parts.Wait()
+	defer stop()
+	parts.Go(func() { collector.Run(ctx) })
+	parts.Go(func() { protection.Run(ctx) })
+
+	cache := func() float64 { return r.figure(pod, "memory.stat", "\nfile ") / (1 << 20) }
+	before, stalled, start := cache(), r.figure(pod, "memory.pressure", "total="), time.Now()
+	var settled time.Time
+	for s := range samples.All(ctx) {
+		protection.Decide(policy.Input{Now: time.Now(), Snapshot: snapshot, Sample: s, Kernel: r.kernel.probe(snapshot)})
+		switch freed := before - cache(); {
+		case freed < 1:
+			start = time.Now()
+		case freed >= 64 && settled.IsZero():
+			settled = time.Now().Add(10 * time.Second)
+		case freed >= 64 && time.Now().After(settled):
+			stop()
+		}
+	}
+	freed, refaulted := before-cache(), r.figure(pod, "memory.stat", "workingset_refault_file")*4096/(1<<20)
+	cost := (r.figure(pod, "memory.pressure", "total=") - stalled) / float64(time.Since(start).Microseconds())
+	t.Logf("freed %.0f of 128 cold MiB; the pod read %.1f MiB back and was stalled for %.2f%% of the time", freed, refaulted, cost*100)
+	if freed < 64 || cost >= 0.05 || refaulted > 16*0.05 {
+		t.Error("want half of it freed, for under 5%")
+	}
+}
+
+type wakeCounter struct{ atomic.Int32 }
+
+func (*wakeCounter) Hurry()  {}
+func (w *wakeCounter) Wake() { w.Add(1) }
+
+// The service's CPU use stays level, so only the kernel's trigger can tell that it has begun to wait.
+func TestVMAPressureTriggerWakesTheCollector(t *testing.T) {
+	r := kernelRig(t)
+	r.configure(`resourceUsedThresholdWithBE: {enable: true, pressure: {enable: true}}`)
+	web, job := r.start("web", `{spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`), r.start("job", `{}`)
+	r.Write(job.Parent(), "cpu.weight", "100")
+	r.Write(web.Child("c"), "cpuset.cpus", "2")
+	r.Write(job.Child("c"), "cpuset.cpus", "2")
+	r.spawn(job.Child("c"), spin)
+	snapshot, wakes := r.snapshot(), &wakeCounter{}
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() {
+		guard.New(slog.New(slog.DiscardHandler), guard.Options{Mount: r.Mount, Inventory: func() *inventory.Snapshot { return snapshot }, Collector: wakes}).Run(ctx)
+	})
+	if time.Sleep(3 * time.Second); wakes.Load() > 0 {
+		t.Errorf("%d wakes with no service running", wakes.Load())
+	}
+	r.spawn(web.Child("c"), spin)
+	if time.Sleep(5 * time.Second); wakes.Load() < 3 {
+		t.Errorf("%d wakes in five seconds of waiting", wakes.Load())
+	}
+}

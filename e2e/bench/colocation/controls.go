@@ -82,7 +82,7 @@ func (b *bench) burst() {
 	none, noneThrottled := measure("none")
 	kernel, kernelThrottled := measure("cpuBurstOnly")
 	quota, quotaThrottled := measure("cfsQuotaBurstOnly")
-	b.report(max(kernelThrottled, quotaThrottled) <= noneThrottled/4,
+	b.report(noneThrottled > 0 && max(kernelThrottled, quotaThrottled) <= noneThrottled/4,
 		"p99 and throttled periods %.0f ms and %d without burst, %.0f and %d with the kernel's, %.0f and %d with raised quota (target a quarter of the periods)",
 		none, noneThrottled, kernel, kernelThrottled, quota, quotaThrottled)
 }

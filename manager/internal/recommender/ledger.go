@@ -46,6 +46,7 @@ type entry struct {
 	uid types.UID
 	target
 	profiles map[string]*sizing.Profile
+	saved    saved
 }
 
 func newLedger(window time.Duration) *ledger {
@@ -67,14 +68,17 @@ func (l *ledger) track(r *analysis.Recommendation) (specErr, historyErr error) {
 	case specErr != nil:
 		if old != nil && old.uid != r.UID {
 			l.remove(name)
+		} else if old != nil {
+			old.saved = savedIn(&r.Status)
 		}
 		return specErr, nil
 	case old != nil && (old.uid == r.UID || old.uid == "" && r.Status.PodStatus == nil) && old.String() == t.String():
-		old.uid, old.window = r.UID, t.window
+		old.uid, old.window, old.saved = r.UID, t.window, savedIn(&r.Status)
 		return nil, nil
 	}
 	l.remove(name)
 	e := l.add(name, r.UID, t)
+	e.saved = savedIn(&r.Status)
 	if r.Status.PodStatus != nil && r.Status.Target == t.String() {
 		for _, c := range r.Status.PodStatus.ContainerStatuses {
 			if profile, err := sizing.Restore(c.History); err != nil {
@@ -246,7 +250,7 @@ func (l *ledger) assess(name types.NamespacedName, now time.Time) *assessment {
 		return nil
 	}
 	e.expire(now)
-	a := &assessment{target: e.target}
+	a := &assessment{target: e.target, uid: e.uid, saved: e.saved}
 	for _, container := range slices.Sorted(maps.Keys(e.profiles)) {
 		a.containers = append(a.containers, containerStatus(container, e.profiles[container], now, e.window))
 	}

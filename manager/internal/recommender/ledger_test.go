@@ -77,17 +77,21 @@ func (w *world) run(d time.Duration, milliCPU, mebibytes int64, pods ...string) 
 
 func recommendation(name, kind, workload string) *analysis.Recommendation {
 	return &analysis.Recommendation{
-		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name)},
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name, UID: types.UID(name), Generation: 1},
 		Spec:       analysis.RecommendationSpec{Target: analysis.Target{Type: analysis.TargetWorkload, Workload: &analysis.Workload{Kind: kind, Name: workload}}},
 	}
 }
 
 // reconcile updates r as the controller would, and reports whether it wrote.
 func (w *world) reconcile(r *analysis.Recommendation) bool {
+	if w.assess(named(r.Name), w.now).settled(&r.ObjectMeta, w.now) {
+		return false
+	}
 	specErr, _ := w.track(r)
 	status, write := nextStatus(r, w.assess(named(r.Name), w.now), specErr, w.now)
 	if write {
 		r.Status = status
+		_, _ = w.track(r)
 	}
 	return write
 }
@@ -236,11 +240,13 @@ func TestSpecChanges(t *testing.T) {
 	w.run(day/2, 100, 100, "db-0")
 
 	db.Spec.Window = "6h"
+	db.Generation++
 	w.want(t, db, "205m 202Mi, 350m 263Mi, 25%", "LowConfidence")
 	w.run(6*time.Hour, 100, 100, "db-0")
 	w.want(t, db, "115m 115Mi, 200m 150Mi, 100%")
 	for window, want := range map[string]string{"7d": `spec.window "7d": write hours`, "1s": "spec.window 1s: give"} {
 		db.Spec.Window = window
+		db.Generation++
 		w.want(t, db, "115m 115Mi, 200m 150Mi, 100%", "ConfigUnsupported")
 		if got := meta.FindStatusCondition(db.Status.Conditions, analysis.ConditionConfigUnsupported).Message; !strings.HasPrefix(got, want) {
 			t.Errorf("message %q, want %q", got, want)
@@ -248,9 +254,11 @@ func TestSpecChanges(t *testing.T) {
 	}
 
 	db.Spec.Window, db.Spec.Target.Workload.Name = "", "other"
+	db.Generation++
 	w.ledger = newLedger(day)
 	w.want(t, db, "LowConfidence", "NoObjectsMatched")
 	db.Spec.Target.Workload = nil
+	db.Generation++
 	w.ledger = newLedger(day)
 	w.want(t, db, "ConfigUnsupported", "LowConfidence", "NoObjectsMatched")
 }

@@ -1,7 +1,7 @@
 // Package recommender keeps a Recommendation for each workload, from the usage in the NodeMetrics.
 //
-// It keeps nothing per pod and caches no workload. A container's history is a summary over
-// all replicas and revisions, saved in the status, from which the next leader resumes.
+// It caches no workloads, and of Recommendations only the metadata. A container's history is
+// a summary over all replicas and revisions, saved in the status, from which the next leader resumes.
 package recommender
 
 import (
@@ -35,6 +35,7 @@ const (
 	reviewPeriod = time.Minute
 	// missingRetry is how often a workload that pods seem to belong to is looked for again.
 	missingRetry = 10 * time.Minute
+	pageSize     = 250
 )
 
 type reconciler struct {
@@ -57,19 +58,22 @@ func Add(env *controller.Env, window time.Duration) error {
 	}
 	r := reconciler{env, newLedger(window)}
 	return builder.ControllerManagedBy(env.Manager).Named("recommender").
-		For(&analysis.Recommendation{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		For(&analysis.Recommendation{}, builder.OnlyMetadata, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WatchesRawSource(source.Func(r.observe)).
 		Complete(r)
 }
 
 // observe runs in the leader only. It restores every history before the first sample comes in.
 func (r reconciler) observe(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	var all analysis.RecommendationList
-	if err := r.Manager.GetClient().List(ctx, &all, client.UnsafeDisableDeepCopy); err != nil {
+	err := wait.PollUntilContextCancel(ctx, 5*time.Second, true, func(ctx context.Context) (bool, error) {
+		err := r.restore(ctx)
+		if err != nil {
+			r.Log.Warn("cannot list the Recommendations; trying again", "error", err)
+		}
+		return err == nil, nil
+	})
+	if err != nil {
 		return err
-	}
-	for i := range all.Items {
-		_ = r.track(&all.Items[i]) // Reconcile reports a bad spec
 	}
 	urgent := func(name types.NamespacedName) { queue.Add(reconcile.Request{NamespacedName: name}) }
 	r.Store.ObserveReports(func(metric *slo.NodeMetric) { r.ledger.observeReport(metric, r.Store, time.Now(), urgent) })
@@ -86,6 +90,21 @@ func (r reconciler) observe(ctx context.Context, queue workqueue.TypedRateLimiti
 	return nil
 }
 
+func (r reconciler) restore(ctx context.Context) error {
+	for next := ""; ; {
+		var page analysis.RecommendationList
+		if err := r.Manager.GetAPIReader().List(ctx, &page, client.Limit(pageSize), client.Continue(next)); err != nil {
+			return err
+		}
+		for i := range page.Items {
+			_ = r.track(&page.Items[i]) // Reconcile reports a bad spec
+		}
+		if next = page.Continue; next == "" {
+			return nil
+		}
+	}
+}
+
 func (r reconciler) track(recommendation *analysis.Recommendation) error {
 	specErr, historyErr := r.ledger.track(recommendation)
 	if historyErr != nil {
@@ -95,17 +114,17 @@ func (r reconciler) track(recommendation *analysis.Recommendation) error {
 }
 
 func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	api, recommendation := r.Manager.GetClient(), &analysis.Recommendation{}
-	if err := api.Get(ctx, request.NamespacedName, recommendation); apierrors.IsNotFound(err) {
-		return r.create(ctx, request.NamespacedName)
+	name, object := request.NamespacedName, &metav1.PartialObjectMetadata{}
+	object.SetGroupVersionKind(analysis.GroupVersion.WithKind("Recommendation"))
+	if err := r.Manager.GetClient().Get(ctx, name, object); apierrors.IsNotFound(err) {
+		return r.create(ctx, name)
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	specErr, now := r.track(recommendation), time.Now()
-	assessed := r.ledger.assess(request.NamespacedName, now)
-	if status, write := nextStatus(recommendation, assessed, specErr, now); write {
-		recommendation.Status = status
-		if err := api.Status().Update(ctx, recommendation); err != nil {
+	assessed := r.ledger.assess(name, time.Now())
+	if !assessed.settled(&object.ObjectMeta, time.Now()) {
+		var err error
+		if assessed, err = r.update(ctx, name); err != nil {
 			return controller.RetryStale(err)
 		}
 	}
@@ -113,6 +132,23 @@ func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (r
 		return reconcile.Result{}, nil
 	}
 	return reconcile.Result{RequeueAfter: wait.Jitter(min(assessed.checkpointPeriod(), reviewPeriod), 0.2)}, nil
+}
+
+func (r reconciler) update(ctx context.Context, name types.NamespacedName) (*assessment, error) {
+	recommendation := &analysis.Recommendation{}
+	if err := r.Manager.GetAPIReader().Get(ctx, name, recommendation); err != nil {
+		return nil, err
+	}
+	specErr, now := r.track(recommendation), time.Now()
+	assessed := r.ledger.assess(name, now)
+	if status, write := nextStatus(recommendation, assessed, specErr, now); write {
+		recommendation.Status = status
+		if err := r.Manager.GetClient().Status().Update(ctx, recommendation); err != nil {
+			return nil, err
+		}
+		_ = r.track(recommendation) // notes what is saved now
+	}
+	return assessed, nil
 }
 
 // create makes a workload's Recommendation, owned by the workload so that it goes when that does.

@@ -1,7 +1,6 @@
 package recommender
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
 	"headroom.dev/headroom/internal/sizing"
@@ -24,15 +24,19 @@ const (
 	minMilliCPULimit   = 100
 	minMemoryRequest   = 16 * mebibyte
 	minMemoryLimit     = 32 * mebibyte
-
-	// noticeableChange is the share by which a size must move to be written before the next checkpoint.
-	noticeableChange = 0.1
 )
 
 // assessment is what the history of one Recommendation says.
 type assessment struct {
 	target
 	containers []analysis.ContainerStatus
+	uid        types.UID
+	saved      saved
+}
+
+// settled reports whether the Recommendation with this metadata needs no write, without reading it whole.
+func (a *assessment) settled(object *metav1.ObjectMeta, now time.Time) bool {
+	return a != nil && a.uid == object.UID && a.saved.generation == object.Generation && a.saved.holds(a, now)
 }
 
 // checkpointPeriod is how much history a restart may lose: a quarter of an hour at most.
@@ -92,25 +96,6 @@ func nextStatus(r *analysis.Recommendation, a *assessment, specErr error, now ti
 	set(analysis.ConditionNoObjectsMatched, len(a.containers) == 0, "NoUsage", "UsageReported",
 		"no node has reported a pod of the target; check the target, and that the koordlets run")
 
-	var old []analysis.ContainerStatus
-	if r.Status.PodStatus != nil {
-		old = r.Status.PodStatus.ContainerStatuses
-	}
 	status.Target, status.PodStatus = a.String(), &analysis.PodStatus{ContainerStatuses: a.containers}
-	due := r.Status.UpdateTime == nil || now.Sub(r.Status.UpdateTime.Time).Abs() >= a.checkpointPeriod()
-	return status, write || !slices.EqualFunc(old, a.containers, func(old, next analysis.ContainerStatus) bool {
-		return old.ContainerName == next.ContainerName && old.OOMKillTime.Equal(next.OOMKillTime) &&
-			near(old.Resources, next.Resources) && near(old.Limits, next.Limits) &&
-			(!due || bytes.Equal(old.History, next.History) && old.ConfidencePercent == next.ConfidencePercent)
-	})
-}
-
-func near(old, next corev1.ResourceList) bool {
-	for name, quantity := range next {
-		was := old[name]
-		if math.Abs(quantity.AsApproximateFloat64()-was.AsApproximateFloat64()) > noticeableChange*was.AsApproximateFloat64() {
-			return false
-		}
-	}
-	return len(old) == len(next)
+	return status, write || !savedIn(&r.Status).holds(a, now)
 }

@@ -24,6 +24,7 @@ func (c *cluster) object(kind, name string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
 	object.SetAPIVersion(map[string]string{
 		"Node": "v1", "Pod": "v1", "ConfigMap": "v1", "Secret": "v1",
+		"Deployment": "apps/v1", "Recommendation": "analysis.koordinator.sh/v1alpha1",
 		"NodeMetric": "slo.koordinator.sh/v1alpha1", "NodeSLO": "slo.koordinator.sh/v1alpha1",
 		"ClusterColocationProfile":       "config.koordinator.sh/v1alpha1",
 		"Device":                         "scheduling.koordinator.sh/v1alpha1",
@@ -33,7 +34,8 @@ func (c *cluster) object(kind, name string) *unstructured.Unstructured {
 	}[kind])
 	object.SetKind(kind)
 	object.SetName(name)
-	object.SetNamespace(map[string]string{"Pod": c.namespace, "ConfigMap": manifest.Namespace, "Secret": manifest.Namespace}[kind])
+	object.SetNamespace(map[string]string{"Pod": c.namespace, "Deployment": c.namespace, "Recommendation": c.namespace,
+		"ConfigMap": manifest.Namespace, "Secret": manifest.Namespace}[kind])
 	return object
 }
 

@@ -59,6 +59,7 @@ func TestLoad(t *testing.T) {
 		{"a repeated field", head + "parallelism: 1\nparallelism: 2", `"parallelism" already set`, ""},
 		{"another kind", "kind: ConfigMap\napiVersion: v1", `kind: "ConfigMap"`, ""},
 		{"a second document", head + "---\nparallelism: 3\n", "more than one", ""},
+		{"tabs", head + "leaderElection:\n\tleaderElect: false", "spaces, not tabs", ""},
 		{"only comments", "# nothing\n", "the file is empty", ""},
 		{"too large", head + "#" + strings.Repeat("x", maxFileBytes), "over the limit", ""},
 	} {

@@ -141,7 +141,7 @@ func onlyDocument(text []byte) (only []byte, err error) {
 		}
 		switch {
 		case err != nil:
-			return nil, err
+			return nil, fmt.Errorf("%w%s", err, likelyCause(text))
 		case string(document) == "null":
 		case only != nil:
 			return nil, errors.New("the file holds more than one YAML document; merge them")
@@ -153,6 +153,20 @@ func onlyDocument(text []byte) (only []byte, err error) {
 		return nil, errors.New("the file is empty; leave out --config to run with the defaults")
 	}
 	return only, nil
+}
+
+// likelyCause names what pasting leaves in a file, which YAML's own errors do not.
+func likelyCause(text []byte) string {
+	switch {
+	case bytes.Contains(text, []byte("```")):
+		return "; remove the Markdown fence"
+	case bytes.ContainsRune(text, '\u00a0'):
+		return "; replace the non-breaking spaces with plain ones"
+	case bytes.ContainsRune(text, '\t'):
+		return "; indent with spaces, not tabs"
+	default:
+		return ""
+	}
 }
 
 func isRetired(apiVersion string) bool {

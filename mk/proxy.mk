@@ -6,9 +6,9 @@ generate-hook-protocol:
 	bin/tools/protogen apis/runtime/v1alpha1/api.proto
 
 .PHONY: test-critest bench-proxy
-test-critest: build ## Run the CRI validation suite directly and through the proxy (root)
+test-critest: ## Run the CRI validation suite directly and through the proxy (root)
 	go test -count 1 -v -timeout 30m ./e2e/critest -critest
 
-bench-proxy: build ## Measure the proxy's CPU, latency and memory against their targets (root)
+bench-proxy: ## Measure the proxy's CPU, latency and memory against their targets (root)
 	go build -o bin/bench-proxy ./e2e/bench/proxy
 	bin/bench-proxy

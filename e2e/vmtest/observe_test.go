@@ -48,6 +48,7 @@ func (n node) cgroupValues(pods ...*corev1.Pod) string {
 }
 
 // processes identifies the running containers, sandboxes included, by ID and process.
+// With none it fails, since no test of restarts would then prove anything.
 func (n node) processes() string {
 	n.t.Helper()
 	return n.shell(`cd /sys/fs/cgroup/kubepods.slice; grep -r . --include=cgroup.procs | sort`)

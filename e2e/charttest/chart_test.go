@@ -131,7 +131,10 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 	if _, err := os.Stat(c.Path(lab.HookConfigDir + "/koordlet.json")); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("the koordlet's registration: got %v, want it gone", err)
 	}
-	if after := c.Run(job("after")); after.Status.QOSClass != corev1.PodQOSBurstable {
+	// koord-scheduler went with the release.
+	stock := job("after")
+	stock.Spec.SchedulerName = corev1.DefaultSchedulerName
+	if after := c.Run(stock); after.Status.QOSClass != corev1.PodQOSBurstable {
 		t.Errorf("a pod made after the uninstall is %s, want it as written", after.Status.QOSClass)
 	}
 	if status := c.Await(first, lab.Ready).Status.ContainerStatuses[0]; status.RestartCount != 0 {

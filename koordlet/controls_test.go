@@ -158,6 +158,16 @@ func TestHostApplicationsStayOutOfTheKubeletsCgroups(t *testing.T) {
 	}
 }
 
+func TestAUnitThatHoldsPodsIsRefused(t *testing.T) {
+	r := fixtureRig(t, cgroup.V2)
+	r.Remove(nodetest.Kubepods)
+	r.Make("/kubepods.slice/kubepods-besteffort.slice")
+	r.configure(`hostApplications: [{name: a, qos: BE, systemdUnit: kubepods.slice}]`)
+	if s := r.snapshot(); len(s.Problems) != 1 || len(s.HostApps) > 0 {
+		t.Errorf("accepted %v", s.HostApps)
+	}
+}
+
 // measure gives the rig a new sample in which the node uses some cores, and container c of pod web has some usage.
 func (r *rig) measure(cores float64, container sample.Usage) {
 	at := time.Now()

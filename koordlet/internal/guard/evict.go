@@ -54,7 +54,7 @@ func (g *Guard) evict(ctx context.Context, order protect.Eviction) {
 	g.metrics.evictions.WithLabelValues(string(order.Policy), string(result)).Inc()
 
 	g.mu.Lock()
-	switch g.pending--; result {
+	switch g.pending[order.Urgent]--; result {
 	case refused:
 		g.refused[order.VictimID] = time.Now().Add(refusedFor)
 	case failed:
@@ -97,9 +97,9 @@ func (g *Guard) evictPod(ctx context.Context, order protect.Eviction) (outcome, 
 	if err == nil || apierrors.IsNotFound(err) {
 		return evicted, nil
 	}
-	result := failed
-	if apierrors.HasStatusCause(err, "DisruptionBudget") {
-		result = refused
+	result := refused
+	if away(err) {
+		result = failed
 	}
 	if !order.Urgent || (result == refused && !*g.options.Inventory().SLO.ResourceUsedThresholdWithBE.StopContainersWhenRefused) {
 		return result, err
@@ -108,6 +108,13 @@ func (g *Guard) evictPod(ctx context.Context, order protect.Eviction) (outcome, 
 		return result, fmt.Errorf("%w; and stopping its containers: %w", err, stopErr)
 	}
 	return stopped, nil
+}
+
+// away tells a server that could not decide from one that said no, by a disruption budget or a webhook.
+func away(err error) bool {
+	var answer apierrors.APIStatus
+	return !errors.As(err, &answer) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) || apierrors.IsServiceUnavailable(err) ||
+		apierrors.IsUnauthorized(err) || (apierrors.IsTooManyRequests(err) && !apierrors.HasStatusCause(err, "DisruptionBudget"))
 }
 
 // stopContainers asks the runtime which they are: with the API server away, the pod's status is out of date.

@@ -65,8 +65,8 @@ type Guard struct {
 	swap     bool
 	// evicted holds when each eviction was accepted, and refused until when each victim is passed over.
 	evicted, refused map[protect.VictimID]time.Time
-	// pending counts the evictions that have no answer yet.
-	pending  int
+	// pending counts the evictions that have no answer yet, by urgency.
+	pending  map[bool]int
 	findings []slo.Interference
 }
 
@@ -74,8 +74,8 @@ type Guard struct {
 func New(log *slog.Logger, options Options) *Guard {
 	return &Guard{
 		log: log, options: options, metrics: newMetrics(), limit: protect.LimitThreshold,
-		evictions: make(chan []protect.Eviction, 1), reclaims: make(chan []protect.Reclaim, 1),
-		evicted: map[protect.VictimID]time.Time{}, refused: map[protect.VictimID]time.Time{},
+		evictions: make(chan []protect.Eviction, 2), reclaims: make(chan []protect.Reclaim, 1),
+		evicted: map[protect.VictimID]time.Time{}, refused: map[protect.VictimID]time.Time{}, pending: map[bool]int{},
 	}
 }
 
@@ -97,11 +97,9 @@ func (g *Guard) Run(ctx context.Context) {
 	parts.Go(func() { serve(ctx, g.reclaims, g.reclaim) })
 	parts.Go(func() {
 		serve(ctx, g.evictions, func(orders []protect.Eviction) {
-			var each sync.WaitGroup
 			for _, order := range orders {
-				each.Go(func() { g.evict(ctx, order) })
+				parts.Go(func() { g.evict(ctx, order) })
 			}
-			each.Wait()
 		})
 	})
 	parts.Wait()
@@ -120,7 +118,7 @@ func serve[T any](ctx context.Context, orders <-chan T, do func(T)) {
 
 // Decide is a policy. It never waits for an action.
 func (g *Guard) Decide(in policy.Input) policy.Decision {
-	outside, busy := g.outside(in.Now)
+	outside, pending := g.outside(in.Now)
 	verdict := g.protector.Decide(in, outside)
 	g.metrics.observe(verdict)
 	if verdict.Limit != g.limit && verdict.Limit != "" {
@@ -137,9 +135,10 @@ func (g *Guard) Decide(in policy.Input) policy.Decision {
 		g.publish(in.Snapshot, finding)
 	}
 	// Until the answers to the last orders are in, new ones would be for the same shortage.
-	if len(verdict.Evictions) > 0 && !busy {
+	// Urgent ones cannot wait behind those that a slow server is sitting on.
+	if len(verdict.Evictions) > 0 && pending[true] == 0 && (verdict.Evictions[0].Urgent || pending[false] == 0) {
 		g.mu.Lock()
-		g.pending = len(verdict.Evictions)
+		g.pending[verdict.Evictions[0].Urgent] = len(verdict.Evictions)
 		g.mu.Unlock()
 		g.evictions <- verdict.Evictions
 	}
@@ -152,7 +151,7 @@ func (g *Guard) Decide(in policy.Input) policy.Decision {
 	return verdict.Decision
 }
 
-func (g *Guard) outside(now time.Time) (outside protect.Outside, busy bool) {
+func (g *Guard) outside(now time.Time) (outside protect.Outside, pending map[bool]int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	outside = protect.Outside{Tasks: g.tasks, Swap: g.swap, Evicted: maps.Clone(g.evicted), Refused: map[protect.VictimID]bool{}}
@@ -161,7 +160,7 @@ func (g *Guard) outside(now time.Time) (outside protect.Outside, busy bool) {
 	for victim := range g.refused {
 		outside.Refused[victim] = true
 	}
-	return outside, g.pending > 0
+	return outside, maps.Clone(g.pending)
 }
 
 func (g *Guard) publish(snapshot *inventory.Snapshot, finding slo.Interference) {

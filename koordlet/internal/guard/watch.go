@@ -48,11 +48,14 @@ func (g *Guard) watch(ctx context.Context) {
 			continue
 		}
 		start := time.Now()
-		fired := armed.wait(watchInterval)
+		fired, onMemory := armed.wait(watchInterval)
 		all, batch := reader.Group(snapshot.Layout.Kubepods).CPU(), reader.Group(snapshot.Layout.Class(corev1.PodQOSBestEffort)).CPU()
 		if all != nil && batch != nil {
 			now := all.Cores - batch.Cores
 			if batch.Cores > batchAtWork && (fired || now-services > surge*float64(snapshot.Topology.Online.Size())) {
+				if onMemory {
+					g.options.Collector.Hurry()
+				}
 				g.options.Collector.Wake()
 			}
 			services += (now - services) / 2
@@ -61,7 +64,7 @@ func (g *Guard) watch(ctx context.Context) {
 	}
 }
 
-// triggersFor returns the threshold to write into each pressure file: the services' CPU, and all pods' memory.
+// triggersFor returns the threshold to write into each pressure file: those of the services' CPU and memory.
 func triggersFor(mount cgroup.Mount, snapshot *inventory.Snapshot) map[string]string {
 	config := snapshot.SLO.ResourceUsedThresholdWithBE
 	wanted := map[string]string{}
@@ -120,8 +123,8 @@ func (ts triggers) drop(path string) {
 	delete(ts, path)
 }
 
-// wait reports whether any trigger fired within the timeout.
-func (ts triggers) wait(timeout time.Duration) (fired bool) {
+// wait reports whether any trigger fired within the timeout, and whether one on memory did.
+func (ts triggers) wait(timeout time.Duration) (fired, onMemory bool) {
 	var paths []string
 	var fds []unix.PollFd
 	for path, t := range ts {
@@ -132,8 +135,8 @@ func (ts triggers) wait(timeout time.Duration) (fired bool) {
 		if fd.Revents&unix.POLLERR != 0 {
 			ts.drop(paths[i]) // its cgroup is gone
 		} else if fd.Revents&unix.POLLPRI != 0 {
-			fired = true
+			fired, onMemory = true, onMemory || filepath.Base(paths[i]) == "memory.pressure"
 		}
 	}
-	return fired
+	return fired, onMemory
 }

@@ -162,24 +162,17 @@ func hostAppCgroup(mount cgroup.Mount, layout cgroup.Layout, app slo.HostApplica
 	if err != nil {
 		return "", err
 	}
+	var path cgroup.Path
+	bases := map[slo.CgroupBase]cgroup.Path{
+		slo.CgroupBaseRoot: cgroup.Root, slo.CgroupBaseKubepods: layout.Kubepods,
+		slo.CgroupBaseBurstable: layout.Class(corev1.PodQOSBurstable), slo.CgroupBaseBesteffort: layout.Class(corev1.PodQOSBestEffort),
+	}
 	if app.SystemdUnit != "" {
-		path, _ := mount.FindUnit(app.SystemdUnit)
-		return path, nil
+		path, _ = mount.FindUnit(app.SystemdUnit)
+	} else if bases[base] != "" {
+		path = bases[base].Child(below)
 	}
-	parent := cgroup.Root
-	switch base {
-	case slo.CgroupBaseKubepods:
-		parent = layout.Kubepods
-	case slo.CgroupBaseBurstable:
-		parent = layout.Class(corev1.PodQOSBurstable)
-	case slo.CgroupBaseBesteffort:
-		parent = layout.Class(corev1.PodQOSBestEffort)
-	}
-	if parent == "" {
-		return "", nil
-	}
-	path := parent.Child(below)
-	if layout.KubeletOwns(path) {
+	if path != "" && layout.KubeletOwns(path) {
 		return "", fmt.Errorf("host application %q: cgroup %q is the kubelet's; name one that holds only the application", app.Name, path)
 	}
 	return path, nil

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
 
+	"github.com/prometheus/procfs"
 	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
@@ -31,8 +33,7 @@ func (p podLinks) find(pod cgroup.Path) (netlink.Link, error) {
 	if len(pids) == 0 {
 		return nil, errors.Join(err, fs.ErrNotExist)
 	}
-	// The oldest is the sandbox, whose namespace no container can swap for another.
-	namespace, err := netns.GetFromPath(filepath.Join(p.procRoot, strconv.Itoa(slices.Min(pids)), "ns/net"))
+	namespace, err := netns.GetFromPath(filepath.Join(p.procRoot, strconv.Itoa(p.sandbox(pids)), "ns/net"))
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +60,22 @@ func (p podLinks) find(pod cgroup.Path) (netlink.Link, error) {
 		return nil, fs.ErrNotExist // the CNI has taken its link away
 	}
 	return nil, errors.New("the pod has no veth to the host, so its traffic cannot be shaped")
+}
+
+// sandbox returns the oldest process, whose namespace no container can swap for another.
+func (p podLinks) sandbox(pids []int) (oldest int) {
+	proc, _ := procfs.NewFS(p.procRoot)
+	started := uint64(math.MaxUint64)
+	for _, pid := range pids {
+		process, err := proc.Proc(pid)
+		if err != nil {
+			continue
+		}
+		if stat, err := process.Stat(); err == nil && stat.Starttime < started {
+			oldest, started = pid, stat.Starttime
+		}
+	}
+	return oldest
 }
 
 // hookOf returns where a direction's packets pass the host's end: what a pod sends comes in there.

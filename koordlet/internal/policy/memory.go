@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -100,7 +101,7 @@ func percentOf(bytes, percent int64) int64 {
 
 // grantedMemory keeps a resize that the kubelet has not accepted from protecting more.
 func grantedMemory(pod *inventory.Pod, name string, request int64) int64 {
-	for _, status := range pod.Status.ContainerStatuses {
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if granted := extension.Native(status.AllocatedResources).Memory; status.Name == name && granted > 0 {
 			return min(request, granted)
 		}

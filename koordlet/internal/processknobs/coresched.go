@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"runtime"
+	"slices"
 	"strconv"
 	"time"
 	"unsafe"
@@ -20,6 +22,8 @@ const (
 	noCookie = "0"
 	// holderLife is how long a group's thread outlasts its last use.
 	holderLife = 10 * time.Minute
+	// mostHolders bounds the threads that changing a pod's label can make. It is above any node's pods.
+	mostHolders = 1024
 )
 
 // coreKnob's text is the cookie that all of a cgroup's processes have, or "mixed".
@@ -84,13 +88,14 @@ type holder struct {
 type holders map[string]*holder
 
 func (hs holders) cookie(group string, now time.Time) (string, error) {
-	for name, h := range hs {
-		if name != group && now.Sub(h.used) > holderLife {
-			close(h.jobs)
-			delete(hs, name)
-		}
-	}
 	if hs[group] == nil {
+		oldestFirst := slices.SortedFunc(maps.Keys(hs), func(a, b string) int { return hs[a].used.Compare(hs[b].used) })
+		for _, name := range oldestFirst {
+			if len(hs) >= mostHolders || now.Sub(hs[name].used) > holderLife {
+				close(hs[name].jobs)
+				delete(hs, name)
+			}
+		}
 		h := &holder{jobs: make(chan func()), done: make(chan error)}
 		go h.run()
 		if err := <-h.done; err != nil {

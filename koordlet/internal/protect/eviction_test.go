@@ -153,3 +153,23 @@ func TestReclaimIsPacedAndStopsAtPressure(t *testing.T) {
 		}
 	}
 }
+
+func TestADrainingServiceDoesNotDelayAnUrgentEviction(t *testing.T) {
+	n := newNode(t, `{}`)
+	web := n.add("web", service, 1)
+	web.memory, web.DeletionTimestamp = 95*gibibyte, &metav1.Time{Time: n.now.Add(10 * time.Minute)}
+	n.add("job", batch, 1).memory = 4 * gibibyte
+	if got := n.evicted(3); !slices.Equal(got, []string{"job"}) {
+		t.Errorf("evicted %v", got)
+	}
+}
+
+func TestAnOrdinaryVictimMayUseMemoryToExit(t *testing.T) {
+	n := newNode(t, `{}`)
+	n.add("web", service, 1).memory = 70 * gibibyte
+	job := n.add("job", batch, 1)
+	job.memory, job.DeletionTimestamp = 4*gibibyte, &metav1.Time{Time: n.now.Add(time.Minute)}
+	if n.run(4); n.value(setting.MemoryLimit, "/kubepods/besteffort/podjob") != "" {
+		t.Error("it is fenced")
+	}
+}

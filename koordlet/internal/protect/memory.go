@@ -74,14 +74,14 @@ func (e *evictor) memoryShortage(in policy.Input, all []candidate, v *Verdict) [
 	fences := map[types.UID]int64{}
 	for _, c := range all {
 		takeable = takeable || need.takenBy(c) != ""
-		if c.pod == nil || !c.leaving || need.takenBy(c) == "" {
+		if c.pod == nil || !c.leaving || need.takenBy(c) == "" || !c.terms.Allows(need.takenBy(c)) || c.used.Memory == 0 {
 			continue
 		}
 		// What a victim holds counts as free, so it must take no more. If it tries, only it is OOM-killed.
 		uid := c.pod.Facts.UID
 		if fence, ok := e.fences[uid]; ok && fence >= c.used.Memory {
 			fences[uid] = fence
-		} else if ok || (need.amount > 0 && e.memory.watched) {
+		} else if ok || (need.urgent && e.memory.watched) {
 			fences[uid] = c.used.Memory + fenceMargin + int64(fall/4)
 		}
 	}

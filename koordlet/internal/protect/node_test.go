@@ -116,7 +116,8 @@ func (n *node) step() Verdict {
 		s.Pods = append(s.Pods, pod)
 	}
 	slices.SortFunc(s.Pods, func(a, b sample.Pod) int { return cmp.Compare(a.UID, b.UID) })
-	n.last = n.Decide(policy.Input{Now: n.now, Snapshot: n.snapshot, Sample: s, Kernel: setting.Kernel{MemoryReclaim: true}}, n.outside)
+	n.last = n.Decide(policy.Input{Now: n.now, Snapshot: n.snapshot, Sample: s, Kernel: setting.Kernel{MemoryReclaim: true},
+		Holds: func(setting.Key) bool { return false }}, n.outside)
 	return n.last
 }
 

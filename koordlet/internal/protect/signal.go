@@ -5,8 +5,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"headroom.dev/headroom/apis/podqos"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/policy"
 	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/setting"
 )
 
 // kind is a way in which a service can suffer.
@@ -60,12 +65,13 @@ func readingsOf(in policy.Input, previous *sample.Sample) (readings []reading) {
 		}
 		atLimit := slices.ContainsFunc(now.Containers, func(c sample.Container) bool {
 			limit := pod.Facts.Containers[c.Name].Limit.Memory
-			return limit > 0 && c.Memory != nil && float64(c.Memory.WithCache) >= ownMemoryLimit*float64(limit)
+			high := setting.Key{Control: setting.MemoryHigh, Cgroup: cgroupOf(pod, c.ID)}
+			return in.Holds(high) || (limit > 0 && c.Memory != nil && float64(c.Memory.WithCache) >= ownMemoryLimit*float64(limit))
 		})
 		if stall := now.Pressure.Memory; stall != nil && !atLimit {
 			add("", kindMemory, stall.Some.Share, stall != before.Pressure.Memory)
 		}
-		if stall := now.Pressure.IO; stall != nil {
+		if stall := now.Pressure.IO; stall != nil && !hasDiskLimit(in, pod) {
 			add("", kindIO, stall.Some.Share, stall != before.Pressure.IO)
 		}
 		for _, container := range now.Containers {
@@ -76,4 +82,24 @@ func readingsOf(in policy.Input, previous *sample.Sample) (readings []reading) {
 		}
 	}
 	return readings
+}
+
+func cgroupOf(pod *inventory.Pod, containerID string) cgroup.Path {
+	for _, container := range pod.Containers {
+		if container.ID == containerID {
+			return container.Cgroup
+		}
+	}
+	return ""
+}
+
+func hasDiskLimit(in policy.Input, pod *inventory.Pod) bool {
+	blocks, _ := podqos.Disk(pod.Annotations)
+	if class := in.Class(pod.Facts.QoS).BlkIOQOS; *class.Enable {
+		blocks = append(blocks, class.Blocks...)
+	}
+	return slices.ContainsFunc(blocks, func(block slo.BlockCfg) bool {
+		limits := []*int64{block.IOCfg.ReadBPS, block.IOCfg.WriteBPS, block.IOCfg.ReadIOPS, block.IOCfg.WriteIOPS}
+		return slices.ContainsFunc(limits, func(limit *int64) bool { return limit != nil && *limit > 0 })
+	})
 }

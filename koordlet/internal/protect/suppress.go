@@ -129,10 +129,12 @@ type unit struct {
 	pod *inventory.Pod
 }
 
-// unitsOf returns besteffort as one unit, so that the kernel shares it out, unless a service lives in it.
+func takesQuota(pod *inventory.Pod) bool { return isBatch(pod) && !pod.Facts.Unmanaged }
+
+// unitsOf returns besteffort as one unit, so that the kernel shares it out, unless something else lives in it.
 func unitsOf(in policy.Input) (units []unit) {
 	home := in.Layout.Class(corev1.PodQOSBestEffort)
-	whole := !slices.ContainsFunc(in.Running(), func(pod *inventory.Pod) bool { return !isBatch(pod) && home.Contains(pod.Cgroup) }) &&
+	whole := !slices.ContainsFunc(in.Running(), func(pod *inventory.Pod) bool { return !takesQuota(pod) && home.Contains(pod.Cgroup) }) &&
 		!slices.ContainsFunc(in.RunningApps(), func(app inventory.HostApp) bool { return app.QoS != extension.QoSBE && home.Contains(app.Cgroup) })
 	if whole {
 		units = append(units, unit{cgroup: home})
@@ -141,7 +143,7 @@ func unitsOf(in policy.Input) (units []unit) {
 		}
 	}
 	for _, pod := range in.Running() {
-		if isBatch(pod) && (!whole || !home.Contains(pod.Cgroup)) {
+		if takesQuota(pod) && (!whole || !home.Contains(pod.Cgroup)) {
 			units = append(units, unit{cgroup: pod.Cgroup, pod: pod})
 			if in.Sample != nil {
 				units[len(units)-1].cores = coresOf(in.Sample, pod.Facts.UID)
@@ -188,34 +190,42 @@ func throttle(in policy.Input, allowance float64, throttled map[types.UID]bool) 
 		units := unitsOf(in)
 		shares = shareOut(allowance, units)
 		for _, u := range units {
-			if u.pod == nil {
+			if u.cgroup == in.Layout.Class(corev1.PodQOSBestEffort) {
+				set(u.cgroup, quotaOf(shares[u.cgroup]), setting.Max, reason)
+			} else if u.pod == nil {
 				set(u.cgroup, quotaOf(shares[u.cgroup]), "", reason)
 			}
 		}
 	}
 	for _, pod := range in.Running() {
-		if !isBatch(pod) {
+		if !takesQuota(pod) {
 			continue
 		}
 		own := pod.Facts.Total.Kubernetes().Quota
 		if ruled := hooks.ForPod(&in.Rules, pod.Facts).Resources.CPU.Quota; ruled != nil {
 			own = *ruled
 		}
-		cores, limited := shares[pod.Cgroup]
-		// On cgroup v1 a pod's own quota has to fit under besteffort's.
-		if above, ok := shares[pod.Cgroup.Parent()]; ok && (throttled[pod.Facts.UID] || (in.Rules.BatchQuotaOnPods && own > 0)) {
-			cores, limited = above, true
+		hold := func(cores float64, reason string) bool {
+			quota := quotaOf(cores)
+			if in.Rules.BatchQuotaOnPods {
+				quota = max(quota, largestNativeQuota(in, pod))
+			}
+			if own >= 0 && quota >= own {
+				return false
+			}
+			own = quota
+			set(pod.Cgroup, quota, setting.Limit(pod.Facts.Total.Kubernetes().Quota), reason)
+			return true
 		}
-		why := reason
-		if throttled[pod.Facts.UID] && pod.DeletionTimestamp == nil && (!limited || cores > throttledCores) {
-			cores, limited, why = throttledCores, true, "is suspected or known to slow a service"
+		above, nested := shares[pod.Cgroup.Parent()]
+		if cores, ok := shares[pod.Cgroup]; ok {
+			hold(cores, reason)
+		} else if nested && in.Rules.BatchQuotaOnPods && own > 0 {
+			hold(above, reason) // on cgroup v1 a pod's own quota has to fit under besteffort's
 		}
-		quota := quotaOf(cores)
-		if in.Rules.BatchQuotaOnPods {
-			quota = max(quota, largestNativeQuota(in, pod))
-		}
-		if limited && (own < 0 || quota < own) {
-			set(pod.Cgroup, quota, setting.Limit(pod.Facts.Total.Kubernetes().Quota), why)
+		if throttled[pod.Facts.UID] && pod.DeletionTimestamp == nil && (!nested || above >= throttledCores) &&
+			hold(throttledCores, "is suspected or known to slow a service") {
+			settings[len(settings)-1].Transient = true // nobody would end its trial
 		}
 	}
 	return settings

@@ -42,15 +42,27 @@ type candidate struct {
 	pod                   *inventory.Pod
 	terms                 extension.EvictionTerms
 	priority, subPriority int32
-	// batch means that it asked to be batch work. A plain BestEffort pod did not, and may be the CNI.
-	batch bool
+	batch                 bool
 	// leaving means that it will soon free what it holds, and refused that it cannot be made to.
 	leaving, refused bool
-	used, requested  extension.Amount
+	// lingering means leaving, but with more of its grace period left than critical memory can wait for.
+	lingering       bool
+	used, requested extension.Amount
 }
 
 func termsOf(pod *inventory.Pod) (extension.EvictionTerms, error) {
 	return extension.ReadEvictionTerms(pod.Labels, pod.Annotations)
+}
+
+// essential reports whether a pod is static or system-critical.
+func essential(pod *inventory.Pod) bool {
+	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	return mirror || (pod.Spec.Priority != nil && *pod.Spec.Priority >= systemPriority)
+}
+
+// askedToBeBatch leaves out a plain BestEffort pod, which may be the CNI.
+func askedToBeBatch(pod *inventory.Pod) bool {
+	return extension.ExplicitQoS(pod.Pod) == extension.QoSBE || (isBatch(pod) && extension.Tier(pod.Pod) == extension.PriorityBatch)
 }
 
 func candidatesOf(in policy.Input, outside Outside) (all []candidate) {
@@ -59,6 +71,7 @@ func candidatesOf(in policy.Input, outside Outside) (all []candidate) {
 			due = at
 		}
 		c.leaving = !due.IsZero() && in.Now.Sub(due) < exitPatience
+		c.lingering = due.Sub(in.Now) > horizon
 		// One that is overdue frees nothing by being asked again.
 		c.refused = outside.Refused[c.VictimID] || (!due.IsZero() && !c.leaving)
 		all = append(all, c)
@@ -68,12 +81,12 @@ func candidatesOf(in policy.Input, outside Outside) (all []candidate) {
 		if pod.Spec.Priority != nil {
 			c.priority = *pod.Spec.Priority
 		}
-		if _, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]; mirror || c.priority >= systemPriority {
+		if essential(pod) {
 			continue
 		}
 		c.terms, _ = termsOf(pod)
 		c.subPriority, _ = extension.SubPriority(pod.Labels)
-		c.batch = extension.ExplicitQoS(pod.Pod) == extension.QoSBE || (isBatch(pod) && extension.Tier(pod.Pod) == extension.PriorityBatch)
+		c.batch = askedToBeBatch(pod)
 		c.used.MilliCPU = int64(coresOf(in.Sample, pod.Facts.UID) * 1000)
 		if measured := in.Sample.Pod(pod.Facts.UID); measured != nil && measured.Memory != nil {
 			c.used.Memory = measured.Memory.WithoutCache
@@ -124,9 +137,11 @@ func (s shortage) choose(all []candidate) (evictions []Eviction) {
 	for _, c := range all {
 		policy := s.takenBy(c)
 		switch allowed := policy != "" && c.terms.Allows(policy) && !c.refused && s.frees(c) > 0; {
-		case c.leaving && allowed && s.urgent && c.pod != nil && lingers(c.pod):
-			evictions = append(evictions, s.order(c)) // again, to cut its grace period short
-			fallthrough
+		case c.lingering && s.urgent:
+			if allowed {
+				evictions = append(evictions, s.order(c)) // again, to cut its grace period short
+				missing -= s.frees(c)
+			}
 		case c.leaving:
 			missing -= s.frees(c)
 		case allowed:
@@ -158,7 +173,3 @@ func (s shortage) order(c candidate) Eviction {
 
 // UrgentGraceSeconds is the grace period of an urgent eviction. Zero would remove the object before its containers.
 const UrgentGraceSeconds = 1
-
-func lingers(pod *inventory.Pod) bool {
-	return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds > UrgentGraceSeconds
-}

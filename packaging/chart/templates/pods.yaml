@@ -42,6 +42,10 @@ spec:
       messageExpression: >-
         'annotation ' + variables.written[0] + ' may be written only by the scheduler or a cluster administrator;' +
         ' leave it as it is, or have the ClusterRole headroom-allocator bound to you'
+    # The koordlet finds a static pod's cgroup by this annotation.
+    - expression: "oldObject == null && 'kubernetes.io/config.mirror' in variables.annotations ? variables.trusted : true"
+      reason: Forbidden
+      message: annotation kubernetes.io/config.mirror may be written only by a kubelet; remove it
     - expression: "variables.reclassified ? variables.trusted : true"
       reason: Forbidden
       message: koordinator.sh/qosClass, koordinator.sh/priority-class and koordinator.sh/priority cannot change on a live pod; create a new one

@@ -197,9 +197,7 @@ func TestAnAuthorCannotWriteAllocations(t *testing.T) {
 	}
 	c.must(author.Patch(ctx, c.object("Pod", "own"), mergePatch("metadata: {annotations: {note: fine}, labels: {note: fine}}")))
 	c.refused("only by a kubelet", func() error {
-		mirror := c.pod("annotations: {kubernetes.io/config.mirror: hash}", "")
-		mirror.Spec.NodeName, mirror.Spec.AutomountServiceAccountToken = "a", new(false)
-		return author.Create(ctx, mirror, dry)
+		return author.Create(ctx, c.pod("annotations: {kubernetes.io/config.mirror: hash}", "nodeName: a,"), dry)
 	})
 	c.refused("cannot change on a live pod", func() error {
 		return author.Patch(ctx, c.object("Pod", "own"), mergePatch("metadata: {labels: {koordinator.sh/qosClass: LS}}"), dry)

@@ -40,6 +40,8 @@ func (n node) cgroupValues(pods ...*corev1.Pod) string {
 	return n.shell(`while [ $# -gt 0 ]; do
 			cd "$2"
 			for file in $(find . -maxdepth 1 -type f -perm -600 -not -name 'cgroup.*' -not -name '*.pressure' -not -name '*.peak' | sort); do
+				# The kernel never lets a cpuset with processes be empty again, so what counts is its effect.
+				case $file in ./cpuset.cpus | ./cpuset.mems) file=$file.effective ;; esac
 				mapfile -t lines <"$file"
 				echo "$1 ${file#./} = ${lines[*]}"
 			done

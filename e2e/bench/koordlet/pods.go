@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/internal/testbed"
 )
 
 // workload is a service with a sidecar or, one time in four, a batch pod. Each container wakes once a second.
@@ -69,6 +70,16 @@ func measurePods(ctx context.Context, l *lab.Lab, window time.Duration, v *verdi
 
 func startPods(ctx context.Context, l *lab.Lab) error {
 	image, err := l.GoImage(ctx, "./e2e/internal/load")
+	if err != nil {
+		return err
+	}
+	err = testbed.Await(ctx, "room for the batch pods", func() error {
+		batch, err := l.AwaitLending(ctx)
+		if err == nil && batch.MilliCPU < 10*pods {
+			err = fmt.Errorf("the node lends %dm", batch.MilliCPU)
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}

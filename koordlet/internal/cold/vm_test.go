@@ -93,7 +93,7 @@ func TestVMATightBudgetGivesAnEstimate(t *testing.T) {
 
 // DAMON misses the cold pages of any region that also has hot ones.
 func TestVMDAMONFindsMostOfAKnownColdSet(t *testing.T) {
-	check(t, mustOpen(t, vmConfig(t, knownLoad(t, "never"), DAMON)), 6, 0.33)
+	check(t, mustOpen(t, vmConfig(t, knownLoad(t, "never"), DAMON)), 6, 0.5)
 }
 
 func TestVMDAMONTakesBackItsOwnKdamondAndNoOther(t *testing.T) {

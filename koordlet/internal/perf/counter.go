@@ -62,10 +62,10 @@ func Open(dir string, cpus cpuset.CPUSet, events Events, now time.Time) (*Counte
 	err = errors.New("no CPU")
 	for _, cpu := range cpus.List() {
 		var g group
-		switch g, err = openGroup(dirFD, cpu, events); err {
-		case nil:
+		switch g, err = openGroup(dirFD, cpu, events); {
+		case err == nil:
 			counter.groups = append(counter.groups, g)
-		case unix.ENODEV, unix.ENOENT: // gone offline, or a kind of core without these events
+		case errors.Is(err, unix.ENODEV), errors.Is(err, unix.ENOENT): // gone offline, or a kind of core without these events
 		default:
 			counter.Close()
 			return nil, fmt.Errorf("perf_event_open: %w", err)

@@ -37,7 +37,7 @@ linters:
             - {pkg: headroom.dev/headroom, desc: the koordlet imports only apis and hooks}
             - {pkg: sigs.k8s.io/controller-runtime, desc: too large for a program on every node}
         manager:
-          files: ["${base-path}/manager/**"]
+          files: ["${base-path}/manager/**", "!$test"] # its tests run under the shipped manifest
           list-mode: lax
           allow: [headroom.dev/headroom/manager, headroom.dev/headroom/apis, headroom.dev/headroom/internal]
           deny:

@@ -103,7 +103,7 @@ func TestAResizeIsRememberedIfTheProxyDiesDuringIt(t *testing.T) {
 	result := make(chan error)
 	go func() { result <- b.update(id, &cri.LinuxContainerResources{CpuQuota: 50000}) }()
 	receive(b, arrived)
-	b.crashProxy(func() { receive(b, result) })
+	b.crashProxy(func() { _ = receive(b, result) })
 	b.runtime.on("UpdateContainerResources", nil)
 	must(t, b.update(id, pinTo("1")))
 	same(b, "quota shown", hook.shownContainer(hookapi.PreUpdateContainerResources).ContainerResources.CpuQuota, 50000)

@@ -18,9 +18,10 @@ import (
 	"headroom.dev/headroom/e2e/lab"
 )
 
+const byteRelay lab.Component = "byte-relay"
+
 const (
-	byteRelay   lab.Component = "byte-relay"
-	relaySocket               = "/run/byte-relay.sock"
+	relaySocket = "/run/byte-relay.sock"
 
 	containers = 220
 	rounds     = 7

@@ -245,7 +245,7 @@ func (w *Writer) write(c change) {
 		if c.Frequent {
 			level = slog.LevelDebug
 		}
-		w.log.Log(context.Background(), level, message, "setting", c.Key.String(), "old", c.from, "new", c.to, "feature", c.Feature, "reason", c.Reason)
+		w.log.Log(context.Background(), level, message, "setting", c.String(), "old", c.from, "new", c.to, "feature", c.Feature, "reason", c.Reason)
 	}
 	w.writes.WithLabelValues(string(c.Feature), string(c.Control), outcome).Inc()
 }
@@ -274,7 +274,7 @@ func (w *Writer) settle(s setting.Setting, err error) {
 	}
 	// What a kernel lacks is the same for every pod, and shows in the feature's condition.
 	if _, known := w.faults[s.Key]; !known && !errors.Is(err, ErrUnsupported) {
-		w.log.Warn("cannot set", "setting", s.Key.String(), "feature", s.Feature, "reason", s.Reason, "error", err)
+		w.log.Warn("cannot set", "setting", s.String(), "feature", s.Feature, "reason", s.Reason, "error", err)
 	}
 	w.faults[s.Key] = Fault{Key: s.Key, Feature: s.Feature, Err: err}
 }

@@ -79,12 +79,6 @@ func (s *scheduler) kill() {
 	<-s.done
 }
 
-// restart kills the process and starts another.
-func (s *scheduler) restart() {
-	s.kill()
-	s.launch()
-}
-
 // keepAlive starts the process again if it has exited, as one does that is too starved to renew its lease.
 func (s *scheduler) keepAlive() {
 	select {

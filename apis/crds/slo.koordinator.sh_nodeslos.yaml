@@ -1638,8 +1638,8 @@ spec:
                       of it.
                     properties:
                       cpuPercent:
-                        description: Time spent waiting for a CPU, as a percentage
-                          of time spent running. The default is 10.
+                        description: The percentage of time spent waiting for a CPU
+                          that runs something else. The default is 10.
                         format: int64
                         type: integer
                       enable:

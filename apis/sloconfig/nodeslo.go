@@ -87,7 +87,7 @@ func checkThreshold(c checker, written *slo.ResourceThresholdStrategy) {
 	byAllocatable("memory", s.MemoryAllocatableEvictThresholdPercent, s.MemoryAllocatableEvictLowerPercent)
 	within(c, "allocatableEvictPriorityThreshold", s.AllocatableEvictPriorityThreshold, 0, 7999)
 
-	within(c, "pressure.cpuPercent", s.Pressure.CPUPercent, 1, 1000)
+	within(c, "pressure.cpuPercent", s.Pressure.CPUPercent, 1, 100)
 	within(c, "pressure.memoryPercent", s.Pressure.MemoryPercent, 1, 100)
 	within(c, "pressure.ioPercent", s.Pressure.IOPercent, 1, 100)
 	within(c, "interference.throttleSeconds", s.Interference.ThrottleSeconds, 5, 86400)

@@ -93,7 +93,7 @@ type ResourceThresholdStrategy struct {
 // PressureStrategy says how much waiting batch work may add to a service.
 type PressureStrategy struct {
 	Enable *bool `json:"enable,omitempty"`
-	// Time spent waiting for a CPU, as a percentage of time spent running. The default is 10.
+	// The percentage of time spent waiting for a CPU that runs something else. The default is 10.
 	CPUPercent *int64 `json:"cpuPercent,omitempty"`
 	// The percentage of time stalled on memory. The default is 5.
 	MemoryPercent *int64 `json:"memoryPercent,omitempty"`

@@ -54,7 +54,7 @@ func (b *bench) latency() {
 		{name: "ordinary pods", hogs: ordinary},
 		{name: "BestEffort", hogs: set("besteffort", lab.NewPod)},
 		{name: "threshold 65%", hogs: batch, config: map[string]string{thresholdKey: `{"clusterStrategy": {"enable": true, "cpuSuppressPolicy": "cfsQuota"}}`}},
-		{name: "Headroom at 75%", hogs: batch, config: map[string]string{thresholdKey: strings.Replace(recommendedThreshold, "95", "75", 1), qosKey: recommendedQoS}},
+		{name: "Headroom at 45%", hogs: batch, config: map[string]string{thresholdKey: strings.Replace(recommendedThreshold, "95", "45", 1), qosKey: recommendedQoS}},
 		{name: "Headroom", hogs: batch, config: map[string]string{thresholdKey: recommendedThreshold, qosKey: recommendedQoS}},
 	}
 	for round := range b.rounds {
@@ -76,10 +76,12 @@ func (b *bench) latency() {
 
 func (b *bench) runArm(a *arm, pair servicePair, round int) {
 	b.configure(a.config)
+	// As on a real node, the service is there before the batch work arrives.
+	b.drive(pair, load{rate: baseRate, seconds: 3})
 	for i, pod := range a.hogs {
 		b.hog(pod, hogKinds()[i], runtime.NumCPU(), 64)
 	}
-	b.drive(pair, load{rate: baseRate, seconds: 3})
+	b.drive(pair, load{rate: baseRate, seconds: 1})
 	done := func() (units [3]int64) {
 		for i, pod := range a.hogs {
 			units[i] = ask[int64](b, pod, "/done")

@@ -19,9 +19,11 @@ import (
 // step times the fall and the return of batch's quota, as the kernel has it.
 func (b *bench) step() {
 	pair := b.startService()
-	b.hog(b.start(batchPod("hog"))[0], "cpu", 2*runtime.NumCPU(), 0)
+	hog := b.start(batchPod("hog"))[0]
 	b.configure(map[string]string{thresholdKey: recommendedThreshold, qosKey: recommendedQoS})
 	defer b.driveInBackground(pair)()
+	b.sleep(2 * configTime)
+	b.hog(hog, "cpu", 2*runtime.NumCPU(), 0)
 	quota := func() float64 {
 		file := "cpu.cfs_quota_us"
 		if lab.CgroupV2() {
@@ -36,7 +38,7 @@ func (b *bench) step() {
 		}
 		return time.Since(start)
 	}
-	b.sleep(configTime + 3*time.Second)
+	b.sleep(configTime)
 	var cuts, returns []time.Duration
 	for range b.rounds + 2 {
 		var before []float64

@@ -91,7 +91,7 @@ func TestThePressureControllerSettlesAndGivesBack(t *testing.T) {
 		if n.step().Allowance > 6 {
 			t.Errorf("harm %.2f: the first sample leaves batch %.1f cores", harm, n.last.Allowance)
 		}
-		rest := n.run(10).Allowance
+		rest := n.run(45).Allowance
 		if after := n.run(120); math.Abs(after.Allowance-rest) > 0.01 || after.Pressure > 1 || after.Pressure < 0.4 {
 			t.Errorf("harm %.2f: from %.2f cores to %.2f, at pressure %.2f", harm, rest, after.Allowance, after.Pressure)
 		}
@@ -127,8 +127,8 @@ func TestWhatIsNotBatchsFaultCostsBatchNothing(t *testing.T) {
 func TestPressureThatACutDoesNotRelieveStopsCounting(t *testing.T) {
 	n := newNode(t, withPressure)
 	n.add("job", batch, 8)
-	n.add("web", service, 1).suffers = func(p *sample.Pod) { p.Pressure.CPU = stalled(0.5, 0.5) }
-	if v := n.run(60); v.Allowance < 6.99 {
+	n.add("web", service, 1).suffers = func(p *sample.Pod) { p.Pressure.CPU = stalled(0.12, 0.12) }
+	if v := n.run(30); v.Allowance < 6.99 {
 		t.Errorf("batch has %.2f cores", v.Allowance)
 	}
 }

@@ -19,6 +19,7 @@ const (
 	settleTime = 2 * time.Second
 	// retreatTime is how long batch stays under a level at which it last hurt, unless the services' load falls.
 	retreatTime = 20 * time.Second
+	ownLife     = 10 * time.Minute
 )
 
 // controller turns the services' pressure into a ceiling on batch's CPU.
@@ -31,15 +32,24 @@ type controller struct {
 	sinceCut time.Duration
 	// hurtAt is batch's use at the last cut, and servicesAt the services'.
 	hurtAt, servicesAt float64
-	// own is the pressure that each service has even with batch at its floor.
-	own map[signal]float64
+	own                map[signal]ownPressure
+}
+
+// ownPressure is what a service has even with batch at its floor: wake-up latency, and other services.
+type ownPressure struct {
+	level float64
+	// trust is how much longer that measurement counts.
+	trust time.Duration
 }
 
 func (c *controller) step(readings []reading, config *slo.PressureStrategy, load load, floor, budget float64, elapsed time.Duration, hold bool) {
-	excess, fresh := c.blame(readings, config, load, floor)
+	excess, fresh, unproven := c.blame(readings, config, load, floor, elapsed)
 	c.excess, c.sinceCut = excess, c.sinceCut+elapsed
 	eased := load.services < 0.8*c.servicesAt
 	switch {
+	case unproven:
+		// Nobody knows how much of it is batch's doing until batch has stood aside.
+		c.limiting, c.cores, c.sinceCut, c.hurtAt = true, floor, 0, budget*2
 	case fresh > 1:
 		c.limiting, c.cores = true, max(load.batch*max(aim/fresh, deepestCut), floor)
 		c.sinceCut, c.hurtAt, c.servicesAt = 0, load.batch, load.services
@@ -53,29 +63,30 @@ func (c *controller) step(readings []reading, config *slo.PressureStrategy, load
 }
 
 // blame returns the worst pressure that batch can be causing, and the worst of it that has not been acted on.
-func (c *controller) blame(readings []reading, config *slo.PressureStrategy, load load, floor float64) (worst, worstFresh float64) {
+// unproven means that a service is over its target and its own pressure is unknown.
+func (c *controller) blame(readings []reading, config *slo.PressureStrategy, load load, floor float64, elapsed time.Duration) (worst, worstFresh float64, unproven bool) {
 	targets := map[kind]int64{kindCPU: *config.CPUPercent, kindMemory: *config.MemoryPercent, kindIO: *config.IOPercent}
-	own := make(map[signal]float64, len(readings))
+	own := make(map[signal]ownPressure, len(readings))
 	for _, r := range readings {
 		target := float64(targets[r.kind]) / 100
 		if target == 0 {
 			continue
 		}
-		base := c.own[r.signal]
+		base, trust := c.own[r.signal].level, max(c.own[r.signal].trust-elapsed, 0)
 		innocent := load.batch <= 1.5*floor || (r.kind == kindIO && !load.batchDoesIO)
 		switch {
 		case r.fresh && innocent:
-			base = max(r.value, (base+r.value)/2)
+			base, trust = max(r.value, (base+r.value)/2), ownLife
 		case r.fresh && r.value < base:
 			base += (r.value - base) * 0.05
 		}
-		own[r.signal] = base
+		own[r.signal] = ownPressure{base, trust}
 		if excess := (r.value - base) / target; !innocent {
 			if worst = max(worst, excess); r.fresh {
-				worstFresh = max(worstFresh, excess)
+				worstFresh, unproven = max(worstFresh, excess), unproven || (excess > 1 && trust == 0)
 			}
 		}
 	}
 	c.own = own
-	return worst, worstFresh
+	return worst, worstFresh, unproven
 }

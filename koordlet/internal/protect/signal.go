@@ -23,8 +23,6 @@ const (
 	kindIO     kind = "I/O stall"
 	kindCPI    kind = "CPI"
 
-	// leastCores keeps the few waits of an almost idle service from looking like a large share of its work.
-	leastCores = 0.1
 	// ownMemoryLimit is the share of its limit above which a service's memory stalls are its own.
 	ownMemoryLimit = 0.9
 )
@@ -60,8 +58,8 @@ func readingsOf(in policy.Input, previous *sample.Sample) (readings []reading) {
 		// "full" counts a CPU on which the pod waits and none of it runs, so it leaves out a pod's
 		// contention with itself. It does count time throttled, so a throttled pod says nothing.
 		throttled := now.Throttling != nil && now.Throttling.Ratio > 0
-		if stall := now.Pressure.CPU; stall != nil && stall.Full != nil && now.CPU != nil && !throttled {
-			add("", kindCPU, stall.Full.Share/min(max(now.CPU.Cores, leastCores), 1), stall != before.Pressure.CPU)
+		if stall := now.Pressure.CPU; stall != nil && stall.Full != nil && !throttled {
+			add("", kindCPU, stall.Full.Share, stall != before.Pressure.CPU)
 		}
 		atLimit := slices.ContainsFunc(now.Containers, func(c sample.Container) bool {
 			limit := pod.Facts.Containers[c.Name].Limit.Memory

@@ -75,6 +75,7 @@ spec:
           args:
             - "--sys-root-dir=/host/sys"
             - "--cgroup-root-dir=/host/sys/fs/cgroup"
+            - "--container-runtime-endpoint=/proc/1/root/run/containerd/containerd.sock"
             - "--kubelet-root-dir=/var/lib/kubelet"
             - "--enable-nri-runtime-hook=true"
           env:
@@ -92,6 +93,7 @@ spec:
             - {name: registrations, mountPath: /etc/runtime/hookserver.d}
             - {name: socket, mountPath: /var/run/koordlet}
             - {name: state, mountPath: /var/lib/koordlet}
+            - {name: systemd, mountPath: /run/systemd}
           readinessProbe:
             httpGet: {host: 127.0.0.1, port: 9316, path: /healthz}
             periodSeconds: 5
@@ -109,6 +111,8 @@ spec:
           hostPath: {path: /var/run/koordlet, type: DirectoryOrCreate}
         - name: state
           hostPath: {path: /var/lib/koordlet, type: DirectoryOrCreate}
+        - name: systemd
+          hostPath: {path: /run/systemd, type: DirectoryOrCreate}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

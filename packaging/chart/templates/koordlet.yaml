@@ -3,6 +3,7 @@ state: /var/lib/koordlet
 socket: /var/run/koordlet
 registrations: /etc/runtime/hookserver.d
 nri: /var/run/nri
+systemd: /run/systemd
 {{- end }}
 
 {{- /* What the koordlet's container has in common with the one that restores, given (list $ ARG...). */}}
@@ -10,7 +11,7 @@ nri: /var/run/nri
 {{- $values := (first .).Values.koordlet -}}
 {{ include "headroom.image" (list (first .) "koordlet" $values) }}
 args:
-  {{- range concat (rest .) (list "--sys-root-dir=/host/sys" "--cgroup-root-dir=/host/sys/fs/cgroup") }}
+  {{- range concat (rest .) (list "--sys-root-dir=/host/sys" "--cgroup-root-dir=/host/sys/fs/cgroup" "--container-runtime-endpoint=/proc/1/root/run/containerd/containerd.sock") }}
   - {{ toJson . }}
   {{- end }}
   - {{ printf "--kubelet-root-dir=%s" $values.kubeletRootDir | toJson }}

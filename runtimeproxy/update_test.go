@@ -128,3 +128,12 @@ func TestConcurrentUpdatesLoseNothing(t *testing.T) {
 			&resources.Set{CpuPeriod: 100000, CpuQuota: 50000, CpuShares: 8, MemoryLimitInBytes: 1 << 20, OomScoreAdj: 900, CpusetCpus: "1"})
 	}
 }
+
+func TestAnAnnotationIsNotRewrittenTwice(t *testing.T) {
+	b := newBed(t)
+	b.hook("append", behaviour{container: echoing(func(r *containerReply) { r.ContainerAnnotations["list"] += ",x" })})
+	request := createRequest(b.runPod(podConfig()))
+	request.Config.Annotations = map[string]string{"list": "a"}
+	must(t, b.update(b.create(request), pinTo("1")))
+	same(b, "sent", parsed[cri.UpdateContainerResourcesRequest](b.runtime.last("UpdateContainerResources")).Annotations["list"], "a,x")
+}

@@ -2,6 +2,7 @@ package chain
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
@@ -28,10 +29,12 @@ func redact(err error, env map[string]string, manifest string) error {
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	message := err.Error()
 	for _, secret := range secrets {
-		if len(secret) >= minSecretLength {
-			quoted := strconv.Quote(secret)
-			message = strings.ReplaceAll(message, secret, "***")
-			message = strings.ReplaceAll(message, quoted[1:len(quoted)-1], "***")
+		quoted := strconv.Quote(secret)
+		encoded, _ := json.Marshal(secret)
+		for _, form := range []string{secret, quoted[1 : len(quoted)-1], string(encoded[1 : len(encoded)-1]), strings.TrimSpace(secret)} {
+			if len(secret) >= minSecretLength && len(form) >= minSecretLength {
+				message = strings.ReplaceAll(message, form, "***")
+			}
 		}
 	}
 	if len(message) > maxErrorLength {

@@ -63,10 +63,10 @@ func (i *Interceptor) announce(ctx context.Context, stage hookapi.Stage, id stri
 		if stopped && container.Stopped {
 			return
 		}
-		_, _ = hooks.Container(ctx, describeContainer(pod, container))
 		if stopped != container.Stopped {
 			i.store.Containers.Edit(container.ID, func(container *state.Container) { container.Stopped = stopped })
 		}
+		_, _ = hooks.Container(ctx, describeContainer(pod, container))
 	})
 }
 

@@ -2,6 +2,7 @@ package intercept
 
 import (
 	"context"
+	"errors"
 	"maps"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -22,7 +23,8 @@ func (i *Interceptor) createContainer(ctx context.Context, c call) error {
 	}
 	// The request describes the pod too, so the hooks can run even if it isn't found.
 	known, err := lookup(ctx, i.store.Pod, request.PodSandboxId)
-	found := err == nil
+	// After any other failure the runtime may still describe it, with what hooks made of it.
+	found, unknown := err == nil, errors.Is(err, state.ErrUnknown)
 	pod := podOf(request.SandboxConfig)
 	pod.ID = request.PodSandboxId
 	if found {
@@ -49,6 +51,7 @@ func (i *Interceptor) createContainer(ctx context.Context, c call) error {
 		edited = editCgroupParent(request.SandboxConfig, result.PodCgroupParent) || edited
 	}
 
+	container.RequestedAnnotations = resources.ChangedEntries(result.ContainerAnnotations, shown.ContainerAnnotations)
 	container.Annotations, container.Applied, container.Env = result.ContainerAnnotations, result.ContainerResources, packEnv(result.ContainerEnvs)
 	if moved {
 		container.CgroupParent = result.PodCgroupParent
@@ -61,8 +64,13 @@ func (i *Interceptor) createContainer(ctx context.Context, c call) error {
 	reply := &cri.CreateContainerResponse{}
 	_ = decode(c.Response, reply) // the client is the judge of the reply
 	finish(reply.ContainerId)
-	if !found || pod.CgroupParent != known.CgroupParent || !maps.Equal(pod.Labels, known.Labels) || !maps.Equal(pod.Annotations, known.Annotations) {
+	if unknown {
 		i.store.Pods.Put(pod)
+	} else if found && (pod.CgroupParent != known.CgroupParent || !maps.Equal(pod.Labels, known.Labels) || !maps.Equal(pod.Annotations, known.Annotations)) {
+		i.store.Pods.Edit(pod.ID, func(saved *state.Pod) {
+			pod.Stopped = saved.Stopped
+			*saved = pod
+		})
 	}
 	return nil
 }

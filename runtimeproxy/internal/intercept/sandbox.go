@@ -67,10 +67,10 @@ func (i *Interceptor) stopSandbox(ctx context.Context, c call) error {
 			_ = forgo(hooks, err)
 			return
 		}
-		// The kubelet stops a sandbox several times over.
+		// The kubelet stops a sandbox several times over, also while a slow hook is still at work.
 		if !pod.Stopped {
-			_, _ = hooks.Sandbox(ctx, describePod(pod))
 			i.store.Pods.Edit(pod.ID, func(pod *state.Pod) { pod.Stopped = true })
+			_, _ = hooks.Sandbox(ctx, describePod(pod))
 		}
 	})
 	return nil

@@ -51,7 +51,7 @@ func (i *Interceptor) updateContainer(ctx context.Context, c call) error {
 		saved.Applied = resources.Overlay(container.Applied, updatable(request.Linux))
 	})
 	err = c.forwardEdited(ctx, request, edited)
-	if refused(err) {
+	if refused(err) || !c.Sent() {
 		i.store.Containers.Edit(container.ID, func(saved *state.Container) {
 			saved.Requested, saved.Applied = container.Requested, container.Applied
 		})
@@ -69,7 +69,7 @@ func (i *Interceptor) hookUpdate(ctx context.Context, hooks chain.Chain, request
 	}
 	shown := describeContainer(pod, container)
 	shown.ContainerResources = requested
-	shown.ContainerAnnotations = resources.OverlayMap(container.Annotations, request.Annotations)
+	shown.ContainerAnnotations = resources.OverlayMap(resources.OverlayMap(container.Annotations, container.RequestedAnnotations), request.Annotations)
 	result, err := hooks.Container(ctx, shown)
 	if err != nil {
 		return false, err

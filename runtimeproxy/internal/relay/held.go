@@ -30,6 +30,7 @@ type Held struct {
 	call              *call
 	route             Route
 	request, response parcel
+	sent              bool
 	answered          chan struct{}
 	code              codes.Code         // the backend's, even if the client has gone since
 	cancel            context.CancelFunc // nil until the interceptor starts
@@ -108,8 +109,12 @@ func (h *Held) send(ctx context.Context) error {
 		setTimeout(h.request.headers, time.Until(deadline))
 	}
 	h.request.sendOn(&h.call.backend)
+	h.sent = true
 	return nil
 }
+
+// Sent reports whether Forward got the request on its way. It is for the interceptor's goroutine.
+func (h *Held) Sent() bool { return h.sent }
 
 func (h *Held) release(err error) {
 	s := h.call.client.link.session

@@ -53,6 +53,8 @@ type Container struct {
 	Name        string            `json:"name"`
 	Attempt     uint32            `json:"attempt,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
+	// RequestedAnnotations holds the kubelet's values of the annotations that hooks changed.
+	RequestedAnnotations map[string]string `json:"requestedAnnotations,omitempty"`
 	// CgroupParent is empty unless a hook gave the container another than its pod's.
 	CgroupParent string `json:"cgroupParent,omitempty"`
 

@@ -145,9 +145,10 @@ func batchPod(name string) *lab.Pod {
 // servicePair is a service and the pod that loads it. Both are services, so that batch delays neither.
 type servicePair struct{ server, client *corev1.Pod }
 
-func (b *bench) startService() servicePair {
-	request := func(share float64) string { return strconv.Itoa(int(share*1000)*runtime.NumCPU()) + "m" }
-	pods := b.start(lab.NewPod("service").CPU(request(0.35), ""), lab.NewPod("client").CPU(request(0.15), ""))
+// startService requests a share of the machine for the two together.
+func (b *bench) startService(requested float64) servicePair {
+	request := func(share float64) string { return strconv.Itoa(int(share*requested*1000)*runtime.NumCPU()) + "m" }
+	pods := b.start(lab.NewPod("service").CPU(request(0.7), ""), lab.NewPod("client").CPU(request(0.3), ""))
 	pair := servicePair{pods[0], pods[1]}
 	b.drive(pair, load{rate: baseRate, seconds: 1})
 	return pair

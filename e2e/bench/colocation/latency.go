@@ -39,7 +39,7 @@ func loadNames() [2]string { return [2]string{"steady", "steps"} }
 func hogKinds() [3]string  { return [3]string{"cpu", "bandwidth", "memory"} }
 
 func (b *bench) latency() {
-	pair := b.startService()
+	pair := b.startService(0.5)
 	set := func(prefix string, build func(name string) *lab.Pod) []*corev1.Pod {
 		var builders []*lab.Pod
 		for _, kind := range hogKinds() {

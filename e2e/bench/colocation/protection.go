@@ -13,12 +13,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/e2e/lab"
 )
 
 // step times the fall and the return of batch's quota, as the kernel has it.
 func (b *bench) step() {
-	pair := b.startService()
+	pair := b.startService(0.5)
 	hog := b.start(batchPod("hog"))[0]
 	b.configure(map[string]string{thresholdKey: recommendedThreshold, qosKey: recommendedQoS})
 	defer b.driveInBackground(pair)()
@@ -62,10 +63,12 @@ func (b *bench) step() {
 
 // antagonist turns each of six quiet pods noisy in turn, and reads whom the koordlet's log names.
 func (b *bench) antagonist() {
-	pair := b.startService()
+	pair := b.startService(0.1)
 	var builders []*lab.Pod
 	for i := range 6 {
-		builders = append(builders, batchPod(fmt.Sprint("job", i)))
+		// With a request of plain cpu they weigh against the service. From besteffort a hog adds
+		// too little waiting to stand out, and what it does to the caches shows only in CPI.
+		builders = append(builders, lab.NewPod(fmt.Sprint("job", i)).Class(extension.QoSBE, extension.PriorityBatch).CPU(fmt.Sprintf("%dm", 140*runtime.NumCPU()), ""))
 	}
 	pods := b.start(builders...)
 	for _, pod := range pods {
@@ -83,7 +86,7 @@ func (b *bench) antagonist() {
 	for trial := range b.trials {
 		noisy, start := pods[trial%len(pods)], time.Now()
 		seen = len(b.named())
-		b.hog(noisy, "memory", 4*runtime.NumCPU(), 1)
+		b.hog(noisy, "bandwidth", 2*runtime.NumCPU(), 32)
 		for len(b.named()) == seen && time.Since(start) < 30*time.Second {
 			b.sleep(500 * time.Millisecond)
 		}

@@ -8,8 +8,9 @@ import (
 const (
 	// warmUp is the readings that a baseline needs, and window those kept for correlation.
 	warmUp, window = 15, 30
-	// A reading is abnormal this many deviations above the mean, and by at least a margin.
-	deviations     = 4
+	// A reading is abnormal this many deviations above the mean, and by at least a margin. The bar is low
+	// because harm that slips under it is learned as normal, while a false alarm costs only a trial.
+	deviations     = 2.5
 	pressureMargin = 0.02
 	cpiMargin      = 0.15
 	// slowestLearning gives a baseline a memory of about 50 readings.

@@ -22,7 +22,10 @@ const (
 	// phaseReadings is those that each half of a trial counts, after one that straddles the switch.
 	phaseReadings = 3
 	trialTimeout  = 3 * time.Minute
-	clearedFor    = time.Minute
+	// clearedFor is how long a suspect is left alone after a trial that proves nothing.
+	clearedFor = 15 * time.Second
+	// unexplained is the abnormal readings in a row after which that is how the service runs now.
+	unexplained = 60
 	// offenceMemory is how long after its throttle ends a pod's record counts against it.
 	offenceMemory = 10 * time.Minute
 	historySpan   = 5 * time.Minute
@@ -67,6 +70,7 @@ func (d *detector) step(in policy.Input, readings []reading) (findings []slo.Int
 	}
 	d.now = in.Sample.At
 	d.remember(in)
+	var next *trial
 	for _, r := range readings {
 		if d.baselines[r.signal] == nil {
 			d.baselines[r.signal] = &baseline{}
@@ -81,11 +85,17 @@ func (d *detector) step(in policy.Input, readings []reading) (findings []slo.Int
 			if finding := d.advance(in, r.value); finding != nil {
 				findings, b.streak = append(findings, *finding), 0
 			}
+		case b.streak >= unexplained:
+			*b = baseline{seen: d.now}
 		case d.trial == nil && b.streak >= sustained:
-			if d.trial = d.accuse(in, r.signal, b); d.trial == nil {
-				b.learn(r.value) // nobody is to blame, so this is how the service runs now
+			// Of several victims, the one that suffers most gives the clearest trial.
+			if t := d.accuse(in, r.signal, b); t != nil && (next == nil || t.before-t.normal > next.before-next.normal) {
+				next = t
 			}
 		}
+	}
+	if d.trial == nil && len(findings) == 0 {
+		d.trial = next
 	}
 	return findings
 }

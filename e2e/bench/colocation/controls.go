@@ -33,8 +33,9 @@ func (b *bench) rank() {
 	b.must(err)
 	ctx, stop := context.WithCancel(b.ctx)
 	defer stop()
+	// The lab puts a command in a cgroup of its own just after it starts, so the move comes later.
 	procs := strings.TrimPrefix(app.File("cgroup.procs"), b.Path("/"))
-	b.must(b.Command(ctx, "sh", "-c", `echo $$ >"/$0" && exec "$1"`, procs, program).Start())
+	b.must(b.Command(ctx, "sh", "-c", `sleep 0.5 && echo $$ >"/$0" && exec "$1"`, procs, program).Start())
 	host := &corev1.Pod{Status: corev1.PodStatus{PodIP: "127.0.0.1"}}
 
 	share := func(service *corev1.Pod) float64 {
@@ -45,7 +46,7 @@ func (b *bench) rank() {
 		b.hog(service, "", 1, 0)
 		return float64(serviceDone) / float64(serviceDone+ask[int64](b, pods[0], "/done")-batchBefore)
 	}
-	b.sleep(time.Second)
+	b.sleep(2 * time.Second)
 	b.hog(pods[0], "cpu", threads, 0)
 	plain := share(host)
 	b.configure(map[string]string{qosKey: recommendedQoS, appsKey: `{"applications": [{"name": "app", "qos": "LS"}]}`})
@@ -54,6 +55,7 @@ func (b *bench) rank() {
 
 	// A Guaranteed pod has a limit, so what counts is that it gets all of that.
 	b.hog(pods[2], "cpu", threads, 0)
+	b.sleep(time.Second / 2)
 	cgroup := b.ContainerCgroup(pods[2], "main")
 	periods, throttled := b.counter(cgroup, "cpu.stat", "nr_periods"), b.counter(cgroup, "cpu.stat", "nr_throttled")
 	b.sleep(3 * time.Second)

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/daemon"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/cgroupknobs"
 	"headroom.dev/headroom/koordlet/internal/cold"
 	"headroom.dev/headroom/koordlet/internal/diskknobs"

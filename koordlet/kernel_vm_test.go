@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/topology"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/nodetest"
 	"headroom.dev/headroom/koordlet/internal/sample"
 )

@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/cpuset"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/nodetest"
 	"headroom.dev/headroom/koordlet/internal/sample"

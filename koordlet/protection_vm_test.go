@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/collect"
 	"headroom.dev/headroom/koordlet/internal/guard"
 	"headroom.dev/headroom/koordlet/internal/inventory"

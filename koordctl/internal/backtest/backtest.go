@@ -14,7 +14,7 @@ import (
 
 	"headroom.dev/headroom/internal/forecast"
 	"headroom.dev/headroom/internal/sizing"
-	"headroom.dev/headroom/koordctl/internal/trace"
+	"headroom.dev/headroom/internal/trace"
 )
 
 const defaultSeriesPerNode = 10

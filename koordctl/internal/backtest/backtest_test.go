@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"headroom.dev/headroom/koordctl/internal/trace"
+	"headroom.dev/headroom/internal/trace"
 )
 
 func synthetic(name string, from, to int64, load func(step int64) float64) *trace.Series {

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"headroom.dev/headroom/koordctl/internal/trace"
+	"headroom.dev/headroom/internal/trace"
 )
 
 // The margins that the baselines ship with.

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"headroom.dev/headroom/internal/sizing"
+	"headroom.dev/headroom/internal/trace"
 	"headroom.dev/headroom/koordctl/internal/cli"
-	"headroom.dev/headroom/koordctl/internal/trace"
 )
 
 // NewCommand returns koordctl backtest.

@@ -8,7 +8,7 @@ import (
 
 	"headroom.dev/headroom/internal/forecast"
 	"headroom.dev/headroom/internal/sizing"
-	"headroom.dev/headroom/koordctl/internal/trace"
+	"headroom.dev/headroom/internal/trace"
 )
 
 var horizons = [...]time.Duration{forecast.ShortTerm, forecast.LongTerm}

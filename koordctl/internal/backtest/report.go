@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"headroom.dev/headroom/internal/forecast"
-	"headroom.dev/headroom/koordctl/internal/trace"
+	"headroom.dev/headroom/internal/trace"
 )
 
 // Report is the outcome of one trace.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"headroom.dev/headroom/internal/forecast"
-	"headroom.dev/headroom/koordctl/internal/trace"
+	"headroom.dev/headroom/internal/trace"
 )
 
 const (

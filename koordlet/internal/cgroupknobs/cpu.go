@@ -6,7 +6,7 @@ import (
 	"github.com/containerd/cgroups/v3/cgroup2"
 
 	"headroom.dev/headroom/hooks"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/setting"
 	"headroom.dev/headroom/koordlet/internal/writer"
 )

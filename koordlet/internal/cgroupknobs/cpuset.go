@@ -7,7 +7,7 @@ import (
 	"k8s.io/utils/cpuset"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/setting"
 	"headroom.dev/headroom/koordlet/internal/writer"
 )

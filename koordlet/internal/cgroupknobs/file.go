@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/setting"
 	"headroom.dev/headroom/koordlet/internal/statfile"
 	"headroom.dev/headroom/koordlet/internal/writer"

@@ -11,9 +11,9 @@ import (
 	"github.com/containerd/cgroups/v3/cgroup2"
 	"github.com/google/go-cmp/cmp"
 
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/koordlet/internal/sample"
 )
 

@@ -3,7 +3,7 @@ package cgroupstat
 import (
 	"bytes"
 
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/sample"
 	"headroom.dev/headroom/koordlet/internal/statfile"
 )

@@ -1,6 +1,6 @@
 package cgroupstat
 
-import "headroom.dev/headroom/koordlet/internal/cgroup"
+import "headroom.dev/headroom/internal/cgroup"
 
 type fileID int
 

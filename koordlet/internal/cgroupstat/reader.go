@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/statfile"
 )
 

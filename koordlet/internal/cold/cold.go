@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/sample"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
-	"headroom.dev/headroom/koordlet/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/cgroup/cgrouptest"
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/koordlet/internal/sample"
 )
 

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"headroom.dev/headroom/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/koordlet/internal/cgroup/cgrouptest"
 )
 
 func vmConfig(t *testing.T, s *cgrouptest.Scratch, source Source) Config {

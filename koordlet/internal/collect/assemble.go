@@ -7,8 +7,8 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/topology"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/sample"
 )

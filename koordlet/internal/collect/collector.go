@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/cgroupstat"
 	"headroom.dev/headroom/koordlet/internal/cold"
 	"headroom.dev/headroom/koordlet/internal/device"

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/cgroupstat"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/sample"

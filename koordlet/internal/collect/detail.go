@@ -1,7 +1,7 @@
 package collect
 
 import (
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/cgroupstat"
 	"headroom.dev/headroom/koordlet/internal/hoststat"
 	"headroom.dev/headroom/koordlet/internal/inventory"

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/cgroupknobs"
 	"headroom.dev/headroom/koordlet/internal/setting"
 	"headroom.dev/headroom/koordlet/internal/writer"

@@ -13,7 +13,7 @@ import (
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/setting"
 )
 

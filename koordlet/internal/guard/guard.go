@@ -16,7 +16,7 @@ import (
 
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/kube"
 	"headroom.dev/headroom/koordlet/internal/policy"

@@ -16,11 +16,11 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/internal/testbed/apibed"
 	"headroom.dev/headroom/internal/topology"
 	"headroom.dev/headroom/internal/topology/topologytest"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/kube"
 	"headroom.dev/headroom/koordlet/internal/kubelet"

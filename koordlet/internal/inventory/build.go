@@ -13,7 +13,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/hooks"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 )
 
 // objects is what the API server has said about the node.

@@ -12,8 +12,8 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/hooks"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/topology"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/kubelet"
 )
 

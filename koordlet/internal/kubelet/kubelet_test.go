@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"headroom.dev/headroom/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/internal/topology/topologytest"
-	"headroom.dev/headroom/koordlet/internal/cgroup/cgrouptest"
 )
 
 func TestCPUStateUnitesAPodsContainers(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/setting"
 )
 

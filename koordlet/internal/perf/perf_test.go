@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 	"k8s.io/utils/cpuset"
 
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/internal/testbed"
 	"headroom.dev/headroom/internal/topology"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/koordlet/internal/cgroupstat"
 )
 

@@ -6,7 +6,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/apis/podqos"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/setting"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/apis/podqos"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/setting"
 )
 

@@ -2,7 +2,7 @@ package policy
 
 import (
 	"headroom.dev/headroom/hooks"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/sample"
 	"headroom.dev/headroom/koordlet/internal/setting"

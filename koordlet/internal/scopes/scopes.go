@@ -18,7 +18,7 @@ import (
 	"github.com/godbus/dbus/v5"
 	"k8s.io/utils/cpuset"
 
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/cgroupknobs"
 	"headroom.dev/headroom/koordlet/internal/setting"
 )

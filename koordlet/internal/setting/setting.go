@@ -4,7 +4,7 @@ package setting
 import (
 	"strconv"
 
-	"headroom.dev/headroom/koordlet/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup"
 )
 
 // Control names something that can be set, the same way on cgroup v1 and v2.

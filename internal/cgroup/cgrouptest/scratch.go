@@ -18,9 +18,9 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/testbed"
 	"headroom.dev/headroom/internal/testbed/load"
-	"headroom.dev/headroom/koordlet/internal/cgroup"
 )
 
 const (

@@ -9,8 +9,6 @@ const (
 
 	// AnnotationReservePod marks the stand-in for a Reservation inside the scheduler. No real pod may carry it.
 	AnnotationReservePod = "scheduling.koordinator.sh/reserve-pod"
-	// AnnotationReservationAllocated names the Reservation that the scheduler gave a pod.
-	AnnotationReservationAllocated = "scheduling.koordinator.sh/reservation-allocated"
 )
 
 // ProtectedAnnotations lists the pod annotations that only the scheduler and administrators may write.

@@ -17,6 +17,7 @@ var GroupVersion = schema.GroupVersion{Group: "scheduling.koordinator.sh", Versi
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Device{}, &DeviceList{},
+		&Reservation{}, &ReservationList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -1,0 +1,138 @@
+package extension
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// The three ways for a pod to name its gang, strongest first.
+const (
+	// LabelPodGroup names a PodGroup.
+	LabelPodGroup = "pod-group.scheduling.sigs.k8s.io"
+	// LabelGangName goes with LabelGangMin.
+	LabelGangName = LabelPodGroup + "/name"
+	// AnnotationGangName goes with AnnotationGangMin.
+	AnnotationGangName = gangPrefix + "name"
+)
+
+// A gang's terms, on its PodGroup or else on its pods.
+const (
+	LabelGangMin              = LabelPodGroup + "/min-available"
+	AnnotationGangMin         = gangPrefix + "min-available"
+	AnnotationGangTotal       = gangPrefix + "total-number"
+	AnnotationGangWaitingTime = gangPrefix + "waiting-time"
+	AnnotationGangMode        = gangPrefix + "mode"
+	AnnotationGangGroups      = gangPrefix + "groups"
+	AnnotationGangMatchPolicy = gangPrefix + "match-policy"
+)
+
+const gangPrefix = "gang.scheduling.koordinator.sh/"
+
+// MaxGangsInGroup bounds AnnotationGangGroups.
+const MaxGangsInGroup = 64
+
+// GangMatchPolicy says which pods count towards a gang's minimum.
+type GangMatchPolicy string
+
+const (
+	MatchOnceSatisfied     GangMatchPolicy = "once-satisfied" // waiting pods; and once the gang has started, there is no minimum
+	MatchOnlyWaiting       GangMatchPolicy = "only-waiting"
+	MatchWaitingAndRunning GangMatchPolicy = "waiting-and-running"
+)
+
+// ParseGangMatchPolicy reads a policy in any letter case. It may be empty.
+func ParseGangMatchPolicy(text string) (GangMatchPolicy, error) {
+	switch policy := GangMatchPolicy(strings.ToLower(text)); policy {
+	case "", MatchOnceSatisfied, MatchOnlyWaiting, MatchWaitingAndRunning:
+		return policy, nil
+	default:
+		return "", fmt.Errorf("%.30q is not %s, %s or %s", text, MatchOnceSatisfied, MatchOnlyWaiting, MatchWaitingAndRunning)
+	}
+}
+
+// GangOf returns the name of a pod's gang within its namespace, or "". needsPodGroup tells that the terms are a PodGroup's.
+func GangOf(pod *corev1.Pod) (name string, needsPodGroup bool) {
+	if name := pod.Labels[LabelPodGroup]; name != "" {
+		return name, true
+	}
+	return cmp.Or(pod.Labels[LabelGangName], strings.TrimSpace(pod.Annotations[AnnotationGangName])), false
+}
+
+// GangTerms says how a gang is gathered. What is zero is left to the scheduler.
+type GangTerms struct {
+	Min       int
+	Wait      time.Duration
+	NonStrict bool
+	Match     GangMatchPolicy
+	// Group lists the gangs that start together, as namespace/name.
+	Group []string
+}
+
+// ReadPodGangTerms reads the terms of a gang that has no PodGroup.
+func ReadPodGangTerms(pod *corev1.Pod) (GangTerms, error) {
+	where, text := "annotation "+AnnotationGangMin, strings.TrimSpace(pod.Annotations[AnnotationGangMin])
+	if label, ok := pod.Labels[LabelGangMin]; ok {
+		where, text = "label "+LabelGangMin, label
+	}
+	least, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return GangTerms{}, fmt.Errorf(`%s: %.20q is not a number of pods; write one such as "2"`, where, text)
+	}
+	return ReadGangTerms(pod.Namespace, pod.Annotations, int(least))
+}
+
+// ReadGangTerms reads the annotations of a pod or PodGroup, whose gang needs least pods.
+func ReadGangTerms(namespace string, annotations map[string]string, least int) (GangTerms, error) {
+	terms := GangTerms{Min: max(least, 1)}
+	read := func(key string, parse func(text string) error) error {
+		text, err := annotationText(annotations, key)
+		if text == "" {
+			return err
+		}
+		if err := parse(text); err != nil {
+			return fmt.Errorf("annotation %s: %w", key, err)
+		}
+		return nil
+	}
+	err := errors.Join(
+		read(AnnotationGangTotal, func(text string) error {
+			if total, err := strconv.Atoi(text); err != nil || total < least {
+				return fmt.Errorf("%.20q is not a number of at least the minimum, %d", text, least)
+			}
+			return nil
+		}),
+		read(AnnotationGangWaitingTime, func(text string) (err error) {
+			if terms.Wait, err = time.ParseDuration(text); err != nil || terms.Wait < 0 {
+				return fmt.Errorf(`%.20q is not a duration such as "30s"`, text)
+			}
+			return nil
+		}),
+		read(AnnotationGangMode, func(text string) error {
+			if terms.NonStrict = strings.EqualFold(text, "NonStrict"); !terms.NonStrict && !strings.EqualFold(text, "Strict") {
+				return fmt.Errorf("%.30q is neither Strict nor NonStrict", text)
+			}
+			return nil
+		}),
+		read(AnnotationGangMatchPolicy, func(text string) (err error) {
+			terms.Match, err = ParseGangMatchPolicy(text)
+			return err
+		}),
+		decodeExactly(annotations, AnnotationGangGroups, `["default/servers","default/workers"]`, &terms.Group))
+	if len(terms.Group) > MaxGangsInGroup {
+		return GangTerms{}, fmt.Errorf("annotation %s: %d gangs is over the limit of %d", AnnotationGangGroups, len(terms.Group), MaxGangsInGroup)
+	}
+	for i, gang := range terms.Group {
+		if !strings.Contains(gang, "/") {
+			terms.Group[i] = namespace + "/" + gang
+		}
+	}
+	slices.Sort(terms.Group)
+	return terms, err
+}

@@ -1,0 +1,228 @@
+package extension
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// The quotas that the scheduler makes.
+const (
+	RootQuota    = "koordinator-root-quota"
+	DefaultQuota = "koordinator-default-quota"
+	SystemQuota  = "koordinator-system-quota"
+)
+
+// MaxQuotaDepth is how many levels a tree may have below RootQuota.
+const MaxQuotaDepth = 16
+
+const quotaPrefix = "quota.scheduling.koordinator.sh/"
+
+// On a pod.
+const (
+	LabelQuotaName = quotaPrefix + "name"
+	// LabelPreemptible, set to "false", keeps a pod from being preempted for a quota's sake.
+	LabelPreemptible = quotaPrefix + "preemptible"
+)
+
+// On an ElasticQuota.
+const (
+	LabelQuotaParent            = quotaPrefix + "parent"
+	LabelQuotaIsParent          = quotaPrefix + "is-parent"
+	LabelQuotaLends             = quotaPrefix + "allow-lent-resource"
+	LabelQuotaForceUpdate       = quotaPrefix + "allow-force-update"
+	LabelQuotaTreeID            = quotaPrefix + "tree-id"
+	LabelQuotaIsRoot            = quotaPrefix + "is-root"
+	LabelQuotaProfile           = quotaPrefix + "profile"
+	LabelQuotaIgnoreDefaultTree = quotaPrefix + "ignore-default-tree"
+	AnnotationQuotaWeight       = quotaPrefix + "shared-weight"
+	AnnotationQuotaNamespaces   = quotaPrefix + "namespaces"
+)
+
+// Written by the scheduler, for programs that read Koordinator's figures.
+const (
+	AnnotationQuotaRuntime               = quotaPrefix + "runtime"
+	AnnotationQuotaRequest               = quotaPrefix + "request"
+	AnnotationQuotaNonPreemptibleRequest = quotaPrefix + "non-preemptible-request"
+	AnnotationQuotaNonPreemptibleUsed    = quotaPrefix + "non-preemptible-used"
+)
+
+// Written by the manager on the root of a tree.
+const (
+	AnnotationQuotaTotal         = quotaPrefix + "total-resource"
+	AnnotationQuotaUnschedulable = quotaPrefix + "unschedulable-resource"
+	// AnnotationQuotaNodes is the profile's nodeSelector, as kubectl's -l takes it. It may be empty, for all nodes.
+	AnnotationQuotaNodes = "headroom.dev/node-selector"
+)
+
+// AnnotationQuotaResourceKeys lists the resources that an ElasticQuotaProfile counts.
+const AnnotationQuotaResourceKeys = quotaPrefix + "resource-keys"
+
+// BuiltInQuota reports whether the scheduler makes the quota of this name.
+func BuiltInQuota(name string) bool {
+	return name == RootQuota || name == DefaultQuota || name == SystemQuota
+}
+
+// QuotaTerms is what an ElasticQuota's labels and annotations say.
+type QuotaTerms struct {
+	Parent                       string
+	IsParent, Lends, ForceUpdate bool
+	Weight                       corev1.ResourceList
+	Namespaces                   []string
+
+	TreeID string
+	IsRoot bool
+	// Nodes is nil unless the quota is the root of a tree with nodes of its own.
+	Nodes labels.Selector
+	// SharesNodes leaves those nodes in the default tree too.
+	SharesNodes bool
+}
+
+// ReadQuotaTerms reads an ElasticQuota's labels and annotations. Beside an error it returns those that are sound.
+func ReadQuotaTerms(quotaLabels, annotations map[string]string) (QuotaTerms, error) {
+	var faults []error
+	flag := func(key string, fallback bool) bool {
+		value, err := labelFlag(quotaLabels, key, fallback)
+		faults = append(faults, err)
+		return value
+	}
+	terms := QuotaTerms{
+		Parent: cmp.Or(quotaLabels[LabelQuotaParent], RootQuota), TreeID: quotaLabels[LabelQuotaTreeID],
+		IsParent: flag(LabelQuotaIsParent, false), Lends: flag(LabelQuotaLends, true), ForceUpdate: flag(LabelQuotaForceUpdate, false),
+		IsRoot: flag(LabelQuotaIsRoot, false), SharesNodes: flag(LabelQuotaIgnoreDefaultTree, false),
+	}
+	faults = append(faults,
+		decodeExactly(annotations, AnnotationQuotaWeight, `{"cpu":"40","memory":"40Gi"}`, &terms.Weight),
+		decodeExactly(annotations, AnnotationQuotaNamespaces, `["team-a","team-b"]`, &terms.Namespaces))
+	for _, namespace := range terms.Namespaces {
+		if len(validation.IsDNS1123Label(namespace)) > 0 {
+			faults = append(faults, fmt.Errorf("annotation %s: %.70q is not the name of a namespace", AnnotationQuotaNamespaces, namespace))
+			break
+		}
+	}
+	if _, written := annotations[AnnotationQuotaNodes]; written && terms.IsRoot {
+		text, err := annotationText(annotations, AnnotationQuotaNodes)
+		if err == nil {
+			terms.Nodes, err = labels.Parse(text)
+		}
+		if err != nil {
+			terms.Nodes = labels.Nothing()
+			faults = append(faults, fmt.Errorf("annotation %s: %w; write a selector such as zone=a", AnnotationQuotaNodes, err))
+		}
+	}
+	return terms, errors.Join(faults...)
+}
+
+// Preemptible reads LabelPreemptible. Beside an error it returns the default, true.
+func Preemptible(podLabels map[string]string) (bool, error) {
+	return labelFlag(podLabels, LabelPreemptible, true)
+}
+
+func labelFlag(from map[string]string, key string, fallback bool) (bool, error) {
+	switch text := strings.ToLower(from[key]); text {
+	case "":
+		return fallback, nil
+	case "true", "false":
+		return text == "true", nil
+	default:
+		return fallback, fmt.Errorf(`label %s: %q is neither "true" nor "false"`, key, from[key])
+	}
+}
+
+// ReadQuotaResourceKeys reads AnnotationQuotaResourceKeys, whose default is cpu and memory.
+func ReadQuotaResourceKeys(annotations map[string]string) (keys []corev1.ResourceName, err error) {
+	if err = decodeExactly(annotations, AnnotationQuotaResourceKeys, `["cpu","memory"]`, &keys); len(keys) == 0 {
+		keys = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
+	}
+	return keys, err
+}
+
+// QuotaResource returns the one name under which quotas count all spellings of a resource.
+func QuotaResource(name corev1.ResourceName) corev1.ResourceName {
+	switch name {
+	case LegacyBatchCPU:
+		return BatchCPU
+	case LegacyBatchMemory:
+		return BatchMemory
+	case "kubernetes.io/gpu", "kubernetes.io/gpu-core", "kubernetes.io/gpu-memory", "kubernetes.io/gpu-memory-ratio", "kubernetes.io/rdma", "kubernetes.io/fpga":
+		return "koordinator.sh" + name[len("kubernetes.io"):]
+	default:
+		return name
+	}
+}
+
+// QuotaUnits returns an amount in the units that quotas count: millicores of cpu, and whole units of the rest.
+// It is from 0 to MaxInt64.
+func QuotaUnits(name corev1.ResourceName, amount resource.Quantity) int64 {
+	if name == corev1.ResourceCPU {
+		return scaled(amount, resource.Milli)
+	}
+	return scaled(amount, 0)
+}
+
+// QuotaQuantity is the reverse of QuotaUnits.
+func QuotaQuantity(name corev1.ResourceName, units int64) resource.Quantity {
+	switch text := string(name); {
+	case name == corev1.ResourceCPU:
+		return *resource.NewMilliQuantity(units, resource.DecimalSI)
+	case strings.HasSuffix(text, "memory"), strings.HasSuffix(text, "storage"), strings.HasPrefix(text, corev1.ResourceHugePagesPrefix):
+		return *resource.NewQuantity(units, resource.BinarySI)
+	default:
+		return *resource.NewQuantity(units, resource.DecimalSI)
+	}
+}
+
+// QuotaOffer returns what a node's allocatable gives to quotas, by QuotaResource and in QuotaUnits.
+// On a node, the spellings of a resource are views of one pool and are not added up.
+func QuotaOffer(allocatable corev1.ResourceList) map[corev1.ResourceName]int64 {
+	offer := make(map[corev1.ResourceName]int64, len(allocatable))
+	for name, amount := range allocatable {
+		offer[QuotaResource(name)] = max(offer[QuotaResource(name)], QuotaUnits(name, amount))
+	}
+	if cards := deviceRequestIn(offer).VendorGPUs; cards > 0 {
+		for _, name := range []corev1.ResourceName{GPU, GPUCore, GPUMemoryRatio} {
+			offer[name] = max(offer[name], percentOfCards(cards))
+		}
+	}
+	return offer
+}
+
+// QuotaCharge is QuotaOffer for a pod's requests. The pod counts as one of "pods", and a share of
+// a GPU counts under each of GPU, GPUCore and GPUMemoryRatio that it implies, however it is spelled.
+func QuotaCharge(requests corev1.ResourceList) map[corev1.ResourceName]int64 {
+	charge := map[corev1.ResourceName]int64{corev1.ResourcePods: 1}
+	add := func(name corev1.ResourceName, units int64) {
+		if units > 0 {
+			charge[name] = Amount{Memory: charge[name]}.Add(Amount{Memory: units}).Memory
+		}
+	}
+	for name, amount := range requests {
+		add(QuotaResource(name), QuotaUnits(name, amount))
+	}
+	asked := deviceRequestIn(charge)
+	for _, name := range []corev1.ResourceName{GPUCore, GPUMemoryRatio} {
+		add(name, asked.GPU)
+		add(name, percentOfCards(asked.VendorGPUs))
+	}
+	if share := max(charge[GPUCore], charge[GPUMemoryRatio]); share > 0 {
+		charge[GPU] = share
+	}
+	return charge
+}
+
+func deviceRequestIn(amounts map[corev1.ResourceName]int64) (request DeviceRequest) {
+	for name, units := range amounts {
+		if field := request.field(name); field != nil {
+			*field = Amount{Memory: *field}.Add(Amount{Memory: units}).Memory
+		}
+	}
+	return request
+}
+
+func percentOfCards(cards int64) int64 { return min(cards, 1<<40) * 100 }

@@ -33,6 +33,9 @@ type cluster struct {
 	dynamic dynamic.Interface
 	// kubeconfig has the scheduler's own rights.
 	kubeconfig string
+	// scheduler is the one started last.
+	scheduler *scheduler
+	crashes   bool
 }
 
 var install sync.Once

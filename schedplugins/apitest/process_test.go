@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"syscall"
+	"testing"
 
 	"headroom.dev/headroom/internal/testbed"
 )
@@ -29,6 +30,7 @@ func (c *cluster) start(flags ...string) *scheduler {
 	s := &scheduler{c: c, logFile: filepath.Join(c.t.TempDir(), "log")}
 	s.flags = slices.Concat([]string{"--kubeconfig=" + c.kubeconfig, "--addr=", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=1000"}, flags)
 	s.launch()
+	c.scheduler = s
 	c.t.Cleanup(func() {
 		s.kill()
 		if c.t.Failed() {
@@ -77,6 +79,25 @@ func (s *scheduler) launch() {
 func (s *scheduler) kill() {
 	_ = s.command.Process.Kill()
 	<-s.done
+}
+
+// withAndWithoutCrash runs a scenario twice. Its calls of crash take effect the second time.
+func withAndWithoutCrash(t *testing.T, scenario func(*cluster)) {
+	t.Run("steady", func(t *testing.T) { scenario(newCluster(t)) })
+	t.Run("killed", func(t *testing.T) {
+		c := newCluster(t)
+		c.crashes = true
+		scenario(c)
+	})
+}
+
+// crash kills the scheduler and starts another, in the run that has crashes.
+func (c *cluster) crash() {
+	c.t.Helper()
+	if c.crashes {
+		c.scheduler.kill()
+		c.scheduler.launch()
+	}
 }
 
 // keepAlive starts the process again if it has exited, as one does that is too starved to renew its lease.

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	corev1 "k8s.io/api/core/v1"
@@ -155,4 +156,28 @@ func (l *Lab) CreatedWith(ctx context.Context, pod *corev1.Pod, container string
 		QuotaMicros: ptr.Deref(cpu.Quota, Unlimited),
 		MemoryBytes: ptr.Deref(memory.Limit, Unlimited),
 	}, nil
+}
+
+// Counter reads a key of a file of counters, or with "" its first word. What is not a number reads as Unlimited.
+func (c Cgroup) Counter(file, key string) (int64, error) {
+	text, err := c.Read(file)
+	if err != nil {
+		return 0, err
+	}
+	fields := strings.Fields(text)
+	n, err := strconv.ParseInt(fields[slices.Index(fields, key)+1], 10, 64)
+	if err != nil {
+		return Unlimited, nil
+	}
+	return n, nil
+}
+
+// CPUTime is all that the cgroup has used.
+func (c Cgroup) CPUTime() (time.Duration, error) {
+	if CgroupV2() {
+		micros, err := c.Counter("cpu.stat", "usage_usec")
+		return time.Duration(micros) * time.Microsecond, err
+	}
+	nanos, err := c.Counter("cpuacct.usage", "")
+	return time.Duration(nanos), err
 }

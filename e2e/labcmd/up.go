@@ -50,7 +50,7 @@ func upCommand(name *string) *cobra.Command {
 func demoCommand(name *string) *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "Show a report, batch allocatable and a batch pod's limits in a lab of its own, then remove it",
+		Short: "Show a job borrowing from a service and yielding to it, in a lab of its own, then remove it",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			return demo.Run(command.Context(), command.OutOrStdout(), *name+"-demo")

@@ -10,12 +10,11 @@ import (
 	"headroom.dev/headroom/e2e/lab"
 )
 
-func TestDemoShowsTheReportTheLoanAndTheLimits(t *testing.T) {
-	t.Parallel()
+func TestDemoTellsTheWholeStory(t *testing.T) {
 	c := shared.Use(t)
 	var out strings.Builder
 	c.Must(demo.Show(t.Context(), &out, c.Lab, c.Namespace))
-	for _, want := range []string{"kubectl get nodemetric", "\nlab ", "kubernetes.io/batch-cpu", "kubernetes.io/batch-memory", "204 shares", "67108864"} {
+	for _, want := range []string{"kubectl get nodemetric", "\nlab ", "kubernetes.io/batch-cpu", "kubernetes.io/batch-memory", "204 shares", "67108864", "koord-batch", "calm again", "ms with Headroom"} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("the demo does not show %q:\n%s", want, &out)
 		}

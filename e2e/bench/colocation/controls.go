@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 
+	"headroom.dev/headroom/e2e/internal/tenancy"
 	"headroom.dev/headroom/e2e/lab"
 )
 
@@ -49,7 +50,7 @@ func (b *bench) rank() {
 	b.sleep(2 * time.Second)
 	b.hog(pods[0], "cpu", threads, 0)
 	plain := share(host)
-	b.configure(map[string]string{qosKey: recommendedQoS, appsKey: `{"applications": [{"name": "app", "qos": "LS"}]}`})
+	b.configure(map[string]string{qosKey: tenancy.RecommendedQoS, appsKey: `{"applications": [{"name": "app", "qos": "LS"}]}`})
 	b.sleep(configTime)
 	ranked, burstable := share(host), share(pods[1])
 
@@ -77,7 +78,7 @@ func (b *bench) burst() {
 		}
 		count := func() int64 { return b.counter(b.ContainerCgroup(pod, "main"), "cpu.stat", "nr_throttled") }
 		before := count()
-		p99 = milliseconds(percentile(ask[[]time.Duration](b, pod, spikes, 40), 0.99))
+		p99 = milliseconds(tenancy.Percentile(ask[[]time.Duration](b, pod, spikes, 40), 0.99))
 		log.Printf("%s: p99 %.0f ms, %d periods throttled", policy, p99, count()-before)
 		return p99, count() - before
 	}
@@ -145,7 +146,7 @@ func (b *bench) network() {
 
 // megabits measures one TCP stream for four seconds, after two in which it fills the buffers. It gives 0 for a failure.
 func (b *bench) megabits(pod *corev1.Pod, direction string) <-chan float64 {
-	conn, err := b.Dial(b.ctx, "tcp", address(pod))
+	conn, err := b.Dial(b.ctx, "tcp", tenancy.Address(pod))
 	b.must(err)
 	// A deep send buffer would count bytes that have not crossed yet.
 	b.must(conn.(*net.TCPConn).SetWriteBuffer(64 << 10))

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"headroom.dev/headroom/e2e/internal/tenancy"
 	"headroom.dev/headroom/e2e/lab"
 )
 
@@ -39,7 +40,7 @@ func loadNames() [2]string { return [2]string{"steady", "steps"} }
 func hogKinds() [3]string  { return [3]string{"cpu", "bandwidth", "memory"} }
 
 func (b *bench) latency() {
-	pair := b.startService(0.5)
+	service := b.startService(0.5)
 	set := func(prefix string, build func(name string) *lab.Pod) []*corev1.Pod {
 		var builders []*lab.Pod
 		for _, kind := range hogKinds() {
@@ -54,13 +55,13 @@ func (b *bench) latency() {
 		{name: "ordinary pods", hogs: ordinary},
 		{name: "BestEffort", hogs: set("besteffort", lab.NewPod)},
 		{name: "threshold 65%", hogs: batch, config: map[string]string{thresholdKey: `{"clusterStrategy": {"enable": true, "cpuSuppressPolicy": "cfsQuota"}}`}},
-		{name: "Headroom at 45%", hogs: batch, config: map[string]string{thresholdKey: strings.Replace(recommendedThreshold, "95", "45", 1), qosKey: recommendedQoS}},
-		{name: "Headroom", hogs: batch, config: map[string]string{thresholdKey: recommendedThreshold, qosKey: recommendedQoS}},
+		{name: "Headroom at 45%", hogs: batch, config: map[string]string{thresholdKey: strings.Replace(tenancy.RecommendedThreshold, "95", "45", 1), qosKey: tenancy.RecommendedQoS}},
+		{name: "Headroom", hogs: batch, config: map[string]string{thresholdKey: tenancy.RecommendedThreshold, qosKey: tenancy.RecommendedQoS}},
 	}
 	for round := range b.rounds {
 		// Each round starts at another arm, so that none always follows the same one.
 		for _, a := range slices.Concat(arms[round%len(arms):], arms[:round%len(arms)]) {
-			b.runArm(a, pair, round)
+			b.runArm(a, service, round)
 		}
 	}
 
@@ -74,24 +75,24 @@ func (b *bench) latency() {
 	}
 }
 
-func (b *bench) runArm(a *arm, pair servicePair, round int) {
+func (b *bench) runArm(a *arm, service tenancy.Service, round int) {
 	b.configure(a.config)
 	// As on a real node, the service is there before the batch work arrives.
-	b.drive(pair, load{rate: baseRate, seconds: 3})
+	b.drive(service, tenancy.Load{Rate: tenancy.BaseRate, Seconds: 3})
 	for i, pod := range a.hogs {
 		b.hog(pod, hogKinds()[i], runtime.NumCPU(), 64)
 	}
-	b.drive(pair, load{rate: baseRate, seconds: 1})
+	b.drive(service, tenancy.Load{Rate: tenancy.BaseRate, Seconds: 1})
 	done := func() (units [3]int64) {
 		for i, pod := range a.hogs {
 			units[i] = ask[int64](b, pod, "/done")
 		}
 		return units
 	}
-	for i, step := range []int{0, stepRate} {
+	for i, step := range []int{0, tenancy.StepRate} {
 		before, start, node := done(), time.Now(), b.nodeCPU()
-		latencies := b.drive(pair, load{rate: baseRate, stepRate: step, seconds: b.seconds, seed: round})
-		m := measurement{node: node(), p50: milliseconds(percentile(latencies, 0.5)), p99: milliseconds(percentile(latencies, 0.99))}
+		latencies := b.drive(service, tenancy.Load{Rate: tenancy.BaseRate, StepRate: step, Seconds: b.seconds, Seed: round})
+		m := measurement{node: b.nodeCPU().Since(node), p50: milliseconds(tenancy.Percentile(latencies, 0.5)), p99: milliseconds(tenancy.Percentile(latencies, 0.99))}
 		for k, units := range done() {
 			m.work[k] = float64(units-before[k]) / time.Since(start).Seconds()
 		}
@@ -115,7 +116,7 @@ func p99Of(m measurement) float64 { return m.p99 }
 
 // summary is the median of each figure over the rounds.
 func (a *arm) summary(load int) (m measurement) {
-	median := func(of func(measurement) float64) float64 { return percentile(a.series(load, of), 0.5) }
+	median := func(of func(measurement) float64) float64 { return tenancy.Percentile(a.series(load, of), 0.5) }
 	m = measurement{p50: median(func(m measurement) float64 { return m.p50 }), p99: median(p99Of), node: median(func(m measurement) float64 { return m.node })}
 	for k := range m.work {
 		m.work[k] = median(func(m measurement) float64 { return m.work[k] })

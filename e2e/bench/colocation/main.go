@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"headroom.dev/headroom/e2e/internal/tenancy"
 	"headroom.dev/headroom/e2e/lab"
 )
 
@@ -63,7 +64,7 @@ func run(ctx context.Context, s settings, stages []string) (b *bench, err error)
 		"latency": b.latency, "step": b.step, "antagonist": b.antagonist, "memory": b.memory,
 		"rank": b.rank, "burst": b.burst, "disk": b.disk, "network": b.network,
 	}
-	if b.image, err = l.GoImage(ctx, "./e2e/internal/tenant"); err != nil {
+	if b.tenants, err = tenancy.New(ctx, l, "default"); err != nil {
 		return nil, err
 	}
 	for _, name := range stages {

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/e2e/internal/tenancy"
 	"headroom.dev/headroom/e2e/lab"
 )
 
@@ -21,17 +22,11 @@ import (
 func (b *bench) step() {
 	pair := b.startService(0.5)
 	hog := b.start(batchPod("hog"))[0]
-	b.configure(map[string]string{thresholdKey: recommendedThreshold, qosKey: recommendedQoS})
+	b.configure(map[string]string{thresholdKey: tenancy.RecommendedThreshold, qosKey: tenancy.RecommendedQoS})
 	defer b.driveInBackground(pair)()
 	b.sleep(2 * configTime)
 	b.hog(hog, "cpu", 2*runtime.NumCPU(), 0)
-	quota := func() float64 {
-		file := "cpu.cfs_quota_us"
-		if lab.CgroupV2() {
-			file = "cpu.max"
-		}
-		return float64(b.counter(b.Cgroup("/kubepods/besteffort"), file, ""))
-	}
+	quota := func() float64 { return float64(b.counter(b.Cgroup("/kubepods/besteffort"), lab.LimitFiles()[1], "")) }
 	await := func(done func() bool) time.Duration {
 		start := time.Now()
 		for !done() && time.Since(start) < time.Minute {
@@ -47,9 +42,9 @@ func (b *bench) step() {
 			before = append(before, quota())
 			b.sleep(100 * time.Millisecond)
 		}
-		share, ended := percentile(before, 0.5), make(chan error)
+		share, ended := tenancy.Percentile(before, 0.5), make(chan error)
 		go func() {
-			_, err := fetch[[]time.Duration](b, pair.client, load{rate: stepRate - baseRate, seconds: 3}.path(pair))
+			_, err := b.tenants.Drive(b.ctx, pair, tenancy.Load{Rate: tenancy.StepRate - tenancy.BaseRate, Seconds: 3})
 			ended <- err
 		}()
 		cuts = append(cuts, await(func() bool { return quota() < 0.75*share }))
@@ -115,7 +110,7 @@ func (b *bench) named() (antagonists []string) {
 func (b *bench) memory() {
 	service := b.start(lab.NewPod("service").Memory("16Mi", ""))[0]
 	b.hog(service, "hold", 1, podMemory>>20/2)
-	b.configure(map[string]string{thresholdKey: recommendedThreshold})
+	b.configure(map[string]string{thresholdKey: tenancy.RecommendedThreshold})
 	b.sleep(configTime)
 	pods, survived := b.Client.CoreV1().Pods("default"), 0
 	for trial := range 2 * b.trials {

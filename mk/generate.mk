@@ -10,3 +10,9 @@ generate: ## Rewrite every generated file
 generate-apis:
 	$(CONTROLLER_GEN) crd paths=github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/... output:crd:dir=apis/crds
 	$(CONTROLLER_GEN) object crd:allowDangerousTypes=true paths=./apis/... output:crd:dir=apis/crds
+
+GENERATORS += generate-reference
+
+.PHONY: generate-reference
+generate-reference:
+	go run ./apis/internal/reference >docs/reference.md

@@ -45,31 +45,52 @@ const MidStatic MidReclaimMode = "static"
 
 // ColocationStrategy is the settings of colocation-config. docs/overcommit.md explains them.
 type ColocationStrategy struct {
+	// Switches lending on. A node's override can switch it off, but not on against the cluster.
 	Enable *bool `json:"enable,omitempty"`
 
-	MetricAggregateDurationSeconds *int64                      `json:"metricAggregateDurationSeconds,omitempty"`
-	MetricReportIntervalSeconds    *int64                      `json:"metricReportIntervalSeconds,omitempty"`
-	MetricAggregatePolicy          *slo.AggregatePolicy        `json:"metricAggregatePolicy,omitempty"`
-	MetricMemoryCollectPolicy      slo.NodeMemoryCollectPolicy `json:"metricMemoryCollectPolicy,omitempty"`
-	ForecastRiskPercent            *float64                    `json:"forecastRiskPercent,omitempty"`
+	// The window that a report averages.
+	MetricAggregateDurationSeconds *int64 `json:"metricAggregateDurationSeconds,omitempty"`
+	// The time between reports.
+	MetricReportIntervalSeconds *int64 `json:"metricReportIntervalSeconds,omitempty"`
+	// The windows of the node's percentiles.
+	MetricAggregatePolicy *slo.AggregatePolicy `json:"metricAggregatePolicy,omitempty"`
+	// usageWithoutPageCache, usageWithHotPageCache or usageWithPageCache.
+	MetricMemoryCollectPolicy slo.NodeMemoryCollectPolicy `json:"metricMemoryCollectPolicy,omitempty"`
+	// The accepted risk of under-prediction, from 0.1 to 50; 5 if absent.
+	ForecastRiskPercent *float64 `json:"forecastRiskPercent,omitempty"`
 
-	CPUReclaimThresholdPercent    *int64          `json:"cpuReclaimThresholdPercent,omitempty"`
-	MemoryReclaimThresholdPercent *int64          `json:"memoryReclaimThresholdPercent,omitempty"`
-	CPUCalculatePolicy            CalculatePolicy `json:"cpuCalculatePolicy,omitempty"`
-	MemoryCalculatePolicy         CalculatePolicy `json:"memoryCalculatePolicy,omitempty"`
-	BatchCPUThresholdPercent      *int64          `json:"batchCPUThresholdPercent,omitempty"`
-	BatchMemoryThresholdPercent   *int64          `json:"batchMemoryThresholdPercent,omitempty"`
+	// How full lending may make the node's CPU. It may exceed 100.
+	CPUReclaimThresholdPercent *int64 `json:"cpuReclaimThresholdPercent,omitempty"`
+	// The same for memory.
+	MemoryReclaimThresholdPercent *int64 `json:"memoryReclaimThresholdPercent,omitempty"`
+	// What a service's CPU counts for: usage, request or maxUsageRequest.
+	CPUCalculatePolicy CalculatePolicy `json:"cpuCalculatePolicy,omitempty"`
+	// The same for memory.
+	MemoryCalculatePolicy CalculatePolicy `json:"memoryCalculatePolicy,omitempty"`
+	// A cap on batch CPU, as a share of capacity.
+	BatchCPUThresholdPercent *int64 `json:"batchCPUThresholdPercent,omitempty"`
+	// The same for memory.
+	BatchMemoryThresholdPercent *int64 `json:"batchMemoryThresholdPercent,omitempty"`
 
-	MidCPUThresholdPercent         *int64         `json:"midCPUThresholdPercent,omitempty"`
-	MidMemoryThresholdPercent      *int64         `json:"midMemoryThresholdPercent,omitempty"`
-	MidUnallocatedPercent          *int64         `json:"midUnallocatedPercent,omitempty"`
-	MidReclaimMode                 MidReclaimMode `json:"midReclaimMode,omitempty"`
-	MidStaticCPUReservedPercent    *int64         `json:"midStaticCPUReservedPercent,omitempty"`
-	MidStaticMemoryReservedPercent *int64         `json:"midStaticMemoryReservedPercent,omitempty"`
+	// A cap on mid CPU, as a share of capacity.
+	MidCPUThresholdPercent *int64 `json:"midCPUThresholdPercent,omitempty"`
+	// The same for memory.
+	MidMemoryThresholdPercent *int64 `json:"midMemoryThresholdPercent,omitempty"`
+	// The share of unrequested capacity that is added to mid.
+	MidUnallocatedPercent *int64 `json:"midUnallocatedPercent,omitempty"`
+	// static lends a fixed share as mid. If absent, mid follows the long-term forecast.
+	MidReclaimMode MidReclaimMode `json:"midReclaimMode,omitempty"`
+	// That fixed share of CPU.
+	MidStaticCPUReservedPercent *int64 `json:"midStaticCPUReservedPercent,omitempty"`
+	// That fixed share of memory.
+	MidStaticMemoryReservedPercent *int64 `json:"midStaticMemoryReservedPercent,omitempty"`
 
-	DegradeTimeMinutes         *int64   `json:"degradeTimeMinutes,omitempty"`
-	UpdateTimeThresholdSeconds *int64   `json:"updateTimeThresholdSeconds,omitempty"`
-	ResourceDiffThreshold      *float64 `json:"resourceDiffThreshold,omitempty"`
+	// The age at which a report is no longer lent on.
+	DegradeTimeMinutes *int64 `json:"degradeTimeMinutes,omitempty"`
+	// A small change waits until the Node's last write is this old. No change means no write.
+	UpdateTimeThresholdSeconds *int64 `json:"updateTimeThresholdSeconds,omitempty"`
+	// A change beyond this fraction is written at once.
+	ResourceDiffThreshold *float64 `json:"resourceDiffThreshold,omitempty"`
 }
 
 func (s ColocationStrategy) withDefaults() ColocationStrategy {

@@ -17,24 +17,28 @@ const LabelNormalizationEnabled = "node.koordinator.sh/cpu-normalization-enabled
 // NormalizationStrategy is the settings of cpu-normalization-config.
 type NormalizationStrategy struct {
 	Enable *bool `json:"enable,omitempty"`
-	// DefaultRatio serves where RatioModel has no figure.
+	// The ratio of a node for which ratioModel has no figure.
 	DefaultRatio *float64 `json:"defaultRatio,omitempty"`
-	// RatioModel is keyed by the model name in /proc/cpuinfo.
+	// Ratios from 0.1 to 5, by the model name in /proc/cpuinfo.
 	RatioModel map[string]ModelRatios `json:"ratioModel,omitempty"`
 }
 
 // ModelRatios is the speed of one logical CPU of a model against the standard one.
 type ModelRatios struct {
-	BaseRatio                    *float64 `json:"baseRatio,omitempty"`
-	HyperThreadEnabledRatio      *float64 `json:"hyperThreadEnabledRatio,omitempty"`
-	TurboEnabledRatio            *float64 `json:"turboEnabledRatio,omitempty"`
+	// With neither SMT nor turbo.
+	BaseRatio *float64 `json:"baseRatio,omitempty"`
+	// With SMT only.
+	HyperThreadEnabledRatio *float64 `json:"hyperThreadEnabledRatio,omitempty"`
+	// With turbo only.
+	TurboEnabledRatio *float64 `json:"turboEnabledRatio,omitempty"`
+	// With both.
 	HyperThreadTurboEnabledRatio *float64 `json:"hyperThreadTurboEnabledRatio,omitempty"`
 }
 
 // AmplificationStrategy is the settings of resource-amplification-config.
 type AmplificationStrategy struct {
 	Enable *bool `json:"enable,omitempty"`
-	// ResourceAmplificationRatio multiplies the allocatable cpu and memory.
+	// Factors on the allocatable cpu and memory.
 	ResourceAmplificationRatio map[corev1.ResourceName]float64 `json:"resourceAmplificationRatio,omitempty"`
 }
 

@@ -7,6 +7,7 @@ arch: ${ARCHITECTURE}
 version: ${VERSION}
 section: admin
 maintainer: The Headroom project
+license: Apache-2.0
 contents:
   - {src: usr/bin/*, dst: /usr/bin/}
   - {src: usr/lib/systemd/system/*, dst: /usr/lib/systemd/system/}

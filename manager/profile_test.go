@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"headroom.dev/headroom/apis/extension"
+	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
 	"headroom.dev/headroom/internal/testbed/apibed"
 )
 
@@ -165,16 +166,62 @@ func TestIllegalPodsAreRefusedWithTheReason(t *testing.T) {
 	})
 }
 
+// namespaceOwner may do anything in the test's namespace, and nothing outside it.
+func (c *cluster) namespaceOwner(name string) client.Client {
+	c.must(apibed.Apply(c.Context(), c.Config, []byte(`
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: owners, namespace: `+c.namespace+`},
+ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: Group, name: owners}]}`)))
+	return c.as(apibed.User{Name: name, Groups: []string{"owners"}})
+}
+
+// No manager runs in this test.
+func TestAnAuthorCannotTakeAClass(t *testing.T) {
+	c := newCluster(t)
+	author, ctx, dry := c.namespaceOwner("author"), t.Context(), client.DryRunAll
+	c.eventually("the author's rights", func() error { return author.Create(ctx, c.pod("name: own, "+batchLabels, "")) })
+	const skip, remedy = "labels: {" + hookapi.SkipHooksLabel + ": 'true'}", "headroom.dev/system-pods=allowed"
+	reserved := []string{
+		skip, "labels: {koordinator.sh/qosClass: SYSTEM}", "labels: {koordinator.sh/qosClass: system}",
+		`annotations: {koordinator.sh/qosClass: " SYSTEM\n"}`, "annotations: {koordinator.sh/qosClass: ſystem}",
+	}
+	for _, metadata := range reserved {
+		c.refused(remedy, func() error { return author.Create(ctx, c.pod(metadata, ""), dry) })
+		c.must(c.api.Create(ctx, c.pod(metadata, ""), dry))
+	}
+	c.refused(remedy, func() error {
+		return author.Patch(ctx, c.object("Pod", "own"), mergePatch("metadata: {"+skip+"}"), dry)
+	})
+	c.refused(remedy, func() error {
+		return author.Status().Patch(ctx, c.object("Pod", "own"), mergePatch("metadata: {"+skip+"}"), dry)
+	})
+	c.refused("cannot change on a live pod", func() error {
+		name := metav1.ObjectMeta{Namespace: c.namespace, Name: "own", Labels: map[string]string{extension.LabelQoSClass: "LS"}}
+		return author.SubResource("binding").Create(ctx, &corev1.Pod{ObjectMeta: name}, &corev1.Binding{ObjectMeta: name, Target: corev1.ObjectReference{Name: "a"}}, dry)
+	})
+	c.refused("must have QoS BE", func() error {
+		return author.Create(ctx, c.pod("labels: {koordinator.sh/qosClass: LS}", requesting("kubernetes.io/batch-cpu: 1")), dry)
+	})
+	c.must(author.Create(ctx, c.pod("", ""), dry))
+	c.must(author.Create(ctx, c.pod("labels: {koordinator.sh/qosClass: LS}", requesting("cpu: 1")), dry))
+	c.must(author.Create(ctx, c.pod(batchLabels, requesting("kubernetes.io/batch-cpu: 1")), dry))
+
+	// What an administrator made, its owner can still edit.
+	c.createPod("name: agent, labels: {koordinator.sh/qosClass: SYSTEM, "+hookapi.SkipHooksLabel+": 'true'}", "")
+	c.must(author.Patch(ctx, c.object("Pod", "agent"), mergePatch("metadata: {labels: {note: fine}}")))
+
+	c.must(c.api.Patch(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.namespace}}, mergePatch("metadata: {labels: {headroom.dev/system-pods: allowed}}")))
+	for _, metadata := range reserved {
+		c.eventually("the namespace's grant", func() error { return author.Create(ctx, c.pod(metadata, ""), dry) })
+	}
+}
+
 // No manager runs in this test.
 func TestAnAuthorCannotWriteAllocations(t *testing.T) {
 	c := newCluster(t)
 	c.must(apibed.Apply(t.Context(), c.Config, []byte(`
-{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: owners, namespace: `+c.namespace+`},
- roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: Group, name: owners}]}
----
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: scheduler},
  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: headroom-allocator}, subjects: [{kind: User, name: scheduler}]}`)))
-	author, scheduler := c.as(apibed.User{Name: "author", Groups: []string{"owners"}}), c.as(apibed.User{Name: "scheduler", Groups: []string{"owners"}})
+	author, scheduler := c.namespaceOwner("author"), c.namespaceOwner("scheduler")
 	ctx, dry := t.Context(), client.DryRunAll
 	c.eventually("the author's rights", func() error { return author.Create(ctx, c.pod("name: own, "+batchLabels, "")) })
 

@@ -7011,6 +7011,58 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: headroom-pod-classes
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [pods, pods/status, pods/binding, bindings]
+  matchConditions:
+    - name: names-a-class-or-skips-hooks
+      expression: >-
+        'koordinator.sh/qosClass' in object.metadata.?annotations.orValue({}) ||
+        ['koordinator.sh/qosClass', 'runtimeproxy.koordinator.sh/skip-hookserver'].exists(key, key in object.metadata.?labels.orValue({}))
+  variables:
+    # A class cannot change on a live pod, so one that is older than this policy can still be cleaned up.
+    - name: newClass
+      expression: >-
+        oldObject != null ? '' :
+        object.metadata.?labels[?'koordinator.sh/qosClass'].orValue(object.metadata.?annotations[?'koordinator.sh/qosClass'].orValue(''))
+    - name: skip
+      expression: object.metadata.?labels[?'runtimeproxy.koordinator.sh/skip-hookserver'].orValue('false')
+    - name: oldSkip
+      expression: "oldObject == null ? 'false' : oldObject.metadata.?labels[?'runtimeproxy.koordinator.sh/skip-hookserver'].orValue('false')"
+    - name: granted
+      expression: >-
+        request.namespace in ['kube-system', "koordinator-system"] ||
+        namespaceObject.metadata.?labels[?'headroom.dev/system-pods'].orValue('') == 'allowed' ||
+        (oldObject == null && 'system:nodes' in request.userInfo.groups && 'kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) ||
+        authorizer.group('scheduling.koordinator.sh').resource('allocations').check('create').allowed()
+    - name: remedy
+      expression: "'; remove it, or have an administrator run: kubectl label namespace ' + request.namespace + ' headroom.dev/system-pods=allowed'"
+  validations:
+    - expression: "variables.newClass.matches('(?i)system') ? variables.granted : true"
+      reason: Forbidden
+      messageExpression: "'koordinator.sh/qosClass SYSTEM is for node daemons' + variables.remedy"
+    - expression: "variables.skip in ['false', variables.oldSkip] ? true : variables.granted"
+      reason: Forbidden
+      messageExpression: "'label runtimeproxy.koordinator.sh/skip-hookserver is for node daemons' + variables.remedy"
+    # The manager's webhook says the same, but lets everything in while it is down.
+    - expression: >-
+        request.kind.kind != 'Pod' || variables.newClass.matches(r'(?i)^\s*(be)?\s*$') ||
+        !(object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, c.?resources.?requests.orValue({}).exists(name,
+        name in ['kubernetes.io/batch-cpu', 'kubernetes.io/batch-memory', 'koordinator.sh/batch-cpu', 'koordinator.sh/batch-memory']))
+      reason: Forbidden
+      message: a pod that asks for batch resources must have QoS BE; change koordinator.sh/qosClass
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: headroom-pod-allocations
   labels:
     app.kubernetes.io/part-of: headroom
@@ -7018,7 +7070,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      # A status update can change annotations, and a binding's are copied to its pod.
+      # A status update can change annotations, and a binding's annotations and labels are copied to its pod.
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
@@ -7033,16 +7085,17 @@ spec:
         ['scheduling.koordinator.sh/resource-status', 'scheduling.koordinator.sh/device-allocated',
         'scheduling.koordinator.sh/reservation-allocated', 'headroom.dev/unmanaged']
         .filter(key, variables.annotations[?key] != variables.oldAnnotations[?key])
+    - name: oldLabels
+      expression: "oldObject == null ? {} : oldObject.metadata.?labels.orValue({})"
     - name: reclassified
       expression: >-
-        oldObject != null && (
+        (oldObject != null || request.kind.kind == 'Binding') && (
         variables.annotations[?'koordinator.sh/qosClass'] != variables.oldAnnotations[?'koordinator.sh/qosClass'] ||
         ['koordinator.sh/qosClass', 'koordinator.sh/priority-class', 'koordinator.sh/priority']
-        .exists(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key]))
-    # A mirror pod only repeats a file that root put on the node.
+        .exists(key, object.metadata.?labels[?key] != variables.oldLabels[?key]))
     - name: trusted
       expression: >-
-        (oldObject == null && 'system:nodes' in request.userInfo.groups && 'kubernetes.io/config.mirror' in variables.annotations) ||
+        (oldObject == null && 'system:nodes' in request.userInfo.groups && 'kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) ||
         authorizer.group('scheduling.koordinator.sh').resource('allocations').check('create').allowed()
   validations:
     - expression: "size(variables.written) == 0 ? true : variables.trusted"
@@ -7066,6 +7119,17 @@ metadata:
     app.kubernetes.io/part-of: headroom
 spec:
   policyName: headroom-node-writes-own-objects
+  validationActions: [Deny]
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-pod-classes
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-pod-classes
   validationActions: [Deny]
 
 ---

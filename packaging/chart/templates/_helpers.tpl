@@ -68,3 +68,9 @@ subjects:
 request.userInfo.username.startsWith('system:node:') ? request.userInfo.username.substring(12) :
 request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
 {{- end }}
+
+{{/* CEL for a caller who may write anything on a pod. A mirror pod only repeats a file that root put on the node. */}}
+{{- define "headroom.trustedWriter" -}}
+(oldObject == null && 'system:nodes' in request.userInfo.groups && 'kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) ||
+authorizer.group('scheduling.koordinator.sh').resource('allocations').check('create').allowed()
+{{- end }}

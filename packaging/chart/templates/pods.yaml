@@ -10,7 +10,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      # A status update can change annotations, and a binding's are copied to its pod.
+      # A status update can change annotations, and a binding's annotations and labels are copied to its pod.
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
@@ -25,17 +25,17 @@ spec:
         ['scheduling.koordinator.sh/resource-status', 'scheduling.koordinator.sh/device-allocated',
         'scheduling.koordinator.sh/reservation-allocated', 'headroom.dev/unmanaged']
         .filter(key, variables.annotations[?key] != variables.oldAnnotations[?key])
+    - name: oldLabels
+      expression: "oldObject == null ? {} : oldObject.metadata.?labels.orValue({})"
     - name: reclassified
       expression: >-
-        oldObject != null && (
+        (oldObject != null || request.kind.kind == 'Binding') && (
         variables.annotations[?'koordinator.sh/qosClass'] != variables.oldAnnotations[?'koordinator.sh/qosClass'] ||
         ['koordinator.sh/qosClass', 'koordinator.sh/priority-class', 'koordinator.sh/priority']
-        .exists(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key]))
-    # A mirror pod only repeats a file that root put on the node.
+        .exists(key, object.metadata.?labels[?key] != variables.oldLabels[?key]))
     - name: trusted
       expression: >-
-        (oldObject == null && 'system:nodes' in request.userInfo.groups && 'kubernetes.io/config.mirror' in variables.annotations) ||
-        authorizer.group('scheduling.koordinator.sh').resource('allocations').check('create').allowed()
+        {{- include "headroom.trustedWriter" . | nindent 8 }}
   validations:
     - expression: "size(variables.written) == 0 ? true : variables.trusted"
       reason: Forbidden

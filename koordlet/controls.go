@@ -71,6 +71,11 @@ type kernel struct {
 	journalErr error
 }
 
+// journals puts a copy in memory, where a full or failing disk does not reach it. A reboot voids both alike.
+func (o *options) journals() []string {
+	return []string{filepath.Join(o.runDir, "journal.json"), filepath.Join(o.stateDir, "journal.json")}
+}
+
 func openKernel(log *slog.Logger, o *options) (*kernel, error) {
 	mount, err := cgroup.Detect(o.cgroupRoot)
 	if err != nil {
@@ -87,9 +92,12 @@ func openKernel(log *slog.Logger, o *options) (*kernel, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--state-dir: %w", err)
 	}
+	if err := os.MkdirAll(o.runDir, 0o700); err != nil {
+		log.Warn("the journal will have no second copy; check --run-dir", "error", err)
+	}
 	k := &kernel{lock: lock, mount: mount, knobs: knobs(mount, o)}
 	k.writer, k.journalErr = writer.New(log, writer.Options{
-		Knobs: k.knobs, Journal: filepath.Join(o.stateDir, "journal.json"), BootID: strings.TrimSpace(string(bootID)), DryRun: o.dryRun,
+		Knobs: k.knobs, Journals: o.journals(), BootID: strings.TrimSpace(string(bootID)), DryRun: o.dryRun,
 	})
 	return k, nil
 }
@@ -114,7 +122,11 @@ func restore(ctx context.Context, log *slog.Logger, o *options) error {
 	if o.dryRun {
 		return errors.New("restore has no --dry-run; the values that it would put back are listed in journal.json in --state-dir")
 	}
-	if _, err := os.Stat(o.stateDir); errors.Is(err, os.ErrNotExist) {
+	absent := func(path string) bool {
+		_, err := os.Stat(path)
+		return errors.Is(err, os.ErrNotExist)
+	}
+	if absent(o.stateDir) && absent(o.runDir) {
 		return o.hooks.unregister() // it never ran
 	}
 	k, err := openKernel(log, o)

@@ -47,6 +47,32 @@ func TestAValueThatAHookSetIsRestoredToo(t *testing.T) {
 	r.Expect(container, "cpu.shares", "2")
 }
 
+func TestEitherCopyOfTheJournalRestores(t *testing.T) {
+	for lost := range 2 {
+		for name, damage := range map[string]func(r *rig, path string) error{
+			"truncated": func(r *rig, path string) error { r.pass(); return os.Truncate(path, 9) },
+			// What a full disk leaves is sound, and old.
+			"not writable": func(r *rig, path string) error {
+				defer r.pass()
+				return os.MkdirAll(filepath.Join(filepath.Dir(path), ".journal.json.tmp", "in-the-way"), 0o700)
+			},
+		} {
+			t.Run(name, func(t *testing.T) {
+				r := fixtureRig(t, cgroup.V1)
+				r.start("earlier", batchPod)
+				r.pass()
+				pod := r.start("job", batchPod)
+				if err := damage(r, r.options.journals()[lost]); err != nil {
+					t.Fatal(err)
+				}
+				r.Expect(pod, "cpu.shares", "512")
+				r.restore()
+				r.Expect(pod, "cpu.shares", "2")
+			})
+		}
+	}
+}
+
 func TestDryRunWritesNothing(t *testing.T) {
 	r := fixtureRig(t, cgroup.V1)
 	r.options.dryRun = true

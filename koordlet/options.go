@@ -20,7 +20,7 @@ import (
 
 type options struct {
 	kube                          kube.Options
-	stateDir, address             string
+	stateDir, runDir, address     string
 	cgroupRoot, procRoot, sysRoot string
 	runtimeSocket, pluginDir      string
 	dryRun                        bool
@@ -45,6 +45,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.kube.Node, "node-name", os.Getenv("NODE_NAME"), "this node's name (default: $NODE_NAME, else the name in the client certificate, else the host name)")
 	flags.StringVar(&o.kube.KubeletRoot, "kubelet-root-dir", "/var/lib/kubelet", "the kubelet's --root-dir")
 	flags.StringVar(&o.stateDir, "state-dir", "/var/lib/koordlet", "where checkpoints and the journal of changed values are kept")
+	flags.StringVar(&o.runDir, "run-dir", "/var/run/koordlet", "where a second copy of the journal is kept, on another file system than --state-dir")
 	flags.StringVar(&o.address, "addr", "127.0.0.1:9316", "address of /metrics and /healthz; empty for none")
 	flags.StringVar(&o.cgroupRoot, "cgroup-root-dir", "/sys/fs/cgroup", "the host's cgroup mount")
 	flags.StringVar(&o.procRoot, "proc-root-dir", "/proc", "the host's /proc")

@@ -2,7 +2,6 @@ package koordlet
 
 import (
 	"log/slog"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -46,7 +45,7 @@ func fixtureRig(t testing.TB, version cgroup.Version, extraFiles ...string) *rig
 }
 
 func newRig(t testing.TB, tree *nodetest.Tree, o *options) *rig {
-	o.stateDir = t.TempDir()
+	o.stateDir, o.runDir = t.TempDir(), t.TempDir()
 	r := &rig{Tree: tree, t: t, options: o, node: &corev1.Node{}, machine: inventory.Machine{Topology: topologytest.New(2, 2, 2)}}
 	r.kernel = &kernel{mount: tree.Mount, knobs: knobs(tree.Mount, o)}
 	r.restart()
@@ -57,7 +56,7 @@ func newRig(t testing.TB, tree *nodetest.Tree, o *options) *rig {
 func (r *rig) restart() {
 	var err error
 	r.kernel.writer, err = writer.New(slog.New(slog.DiscardHandler), writer.Options{
-		Knobs: r.kernel.knobs, Journal: filepath.Join(r.options.stateDir, "journal.json"), BootID: "boot", DryRun: r.options.dryRun,
+		Knobs: r.kernel.knobs, Journals: r.options.journals(), BootID: "boot", DryRun: r.options.dryRun,
 	})
 	if err != nil {
 		r.t.Fatal(err)

@@ -44,7 +44,7 @@ func newLoop(t *testing.T, tree *nodetest.Tree, dir string, policies ...policy.P
 		Mount: tree.Mount, SysRoot: "/sys", ProcRoot: dir, KubeletRoot: dir, Checkpoint: filepath.Join(dir, "objects.json"), Interval: time.Hour,
 	})
 	must(t, err)
-	w, err := writer.New(log, writer.Options{Knobs: cgroupknobs.New(tree.Mount), Journal: filepath.Join(dir, "journal.json")})
+	w, err := writer.New(log, writer.Options{Knobs: cgroupknobs.New(tree.Mount), Journals: []string{filepath.Join(dir, "journal.json")}})
 	must(t, err)
 	return New(log, Options{
 		Inventory: node, Samples: &sample.Feed{}, Writer: w, Policies: policies, Interval: time.Hour,

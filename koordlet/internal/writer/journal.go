@@ -29,32 +29,48 @@ type journalFile struct {
 	Entries []entry `json:"entries"`
 }
 
-func loadJournal(path, bootID string) (map[setting.Key]entry, error) {
+// loadJournal reads the first copy that is sound.
+func loadJournal(copies []string, bootID string) (map[setting.Key]entry, error) {
 	entries := map[setting.Key]entry{}
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	var errs []error
+	for _, path := range copies {
+		file, err := readJournal(path, bootID)
+		if file == nil {
+			errs = append(errs, err)
+			continue
+		}
+		for _, e := range file.Entries {
+			entries[e.Key] = e
+		}
 		return entries, nil
 	}
+	return entries, errors.Join(errs...)
+}
+
+// readJournal returns nil if this boot has none at path.
+func readJournal(path, bootID string) (*journalFile, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
 	if err != nil {
-		return entries, err
+		return nil, err
 	}
 	var file journalFile
 	if err := json.Unmarshal(data, &file); err != nil {
-		return entries, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if file.BootID != bootID {
-		return entries, nil
+		return nil, nil
 	}
 	if file.Version != journalVersion {
-		return entries, fmt.Errorf("%s has version %d, and this koordlet reads version %d", path, file.Version, journalVersion)
+		return nil, fmt.Errorf("%s has version %d, and this koordlet reads version %d", path, file.Version, journalVersion)
 	}
-	for _, e := range file.Entries {
-		entries[e.Key] = e
-	}
-	return entries, nil
+	return &file, nil
 }
 
-func saveJournal(path, bootID string, entries map[setting.Key]entry) error {
+// saveJournal fails only if no copy is saved.
+func saveJournal(copies []string, bootID string, entries map[setting.Key]entry) error {
 	file := journalFile{Version: journalVersion, BootID: bootID, Entries: make([]entry, 0, len(entries))}
 	for _, e := range entries {
 		file.Entries = append(file.Entries, e)
@@ -63,5 +79,17 @@ func saveJournal(path, bootID string, entries map[setting.Key]entry) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.WriteUnsynced(path, data, 0o600)
+	var behind []string
+	for _, path := range copies {
+		if failure := atomicfile.WriteUnsynced(path, data, 0o600); failure != nil {
+			behind, err = append(behind, path), errors.Join(err, failure)
+		}
+	}
+	if len(behind) == len(copies) {
+		return err
+	}
+	for _, path := range behind {
+		_ = os.Remove(path) // or it could be read in place of a newer one
+	}
+	return nil
 }

@@ -23,8 +23,9 @@ import (
 // Options configure a Writer.
 type Options struct {
 	Knobs Knobs
-	// Journal is a file. BootID tells this boot's journal from an earlier one's.
-	Journal, BootID string
+	// Journals are the files that each hold a copy of the journal. BootID tells this boot's from an earlier one's.
+	Journals []string
+	BootID   string
 	// DryRun logs and counts each change, and makes none.
 	DryRun bool
 }
@@ -63,7 +64,7 @@ type Writer struct {
 
 // New opens the journal. Where that is unreadable it returns a working Writer beside the error.
 func New(log *slog.Logger, options Options) (*Writer, error) {
-	journal, err := loadJournal(options.Journal, options.BootID)
+	journal, err := loadJournal(options.Journals, options.BootID)
 	return &Writer{
 		log: log, options: options, journal: journal,
 		tried: map[setting.Key]string{}, faults: map[setting.Key]Fault{},
@@ -298,7 +299,7 @@ func (w *Writer) save() {
 	if !w.unsaved {
 		return
 	}
-	err := saveJournal(w.options.Journal, w.options.BootID, w.journal)
+	err := saveJournal(w.options.Journals, w.options.BootID, w.journal)
 	if err != nil && w.saveErr == nil {
 		w.log.Error("cannot save the journal; until it can be, a restart forgets what to restore", "error", err)
 	}

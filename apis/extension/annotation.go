@@ -8,16 +8,15 @@ package extension
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"headroom.dev/headroom/apis/internal/quantity"
 )
 
 // MaxAnnotationBytes is the longest annotation value that a reader parses.
 const MaxAnnotationBytes = 64 << 10
-
-// hugeExponent finds a quantity such as 1e-999999999, which takes minutes and gigabytes to round.
-var hugeExponent = regexp.MustCompile(`(^|[\s"':,])[-+]?[0-9.]+[eE][-+]?[0-9]{3,}($|[\s"',}])`)
 
 // annotationText returns a value without the padding that editors add, or "" if there is none.
 func annotationText(annotations map[string]string, key string) (string, error) {
@@ -25,57 +24,57 @@ func annotationText(annotations map[string]string, key string) (string, error) {
 	if len(text) > MaxAnnotationBytes {
 		return "", fmt.Errorf("annotation %s: %d bytes is over the limit of %d", key, len(text), MaxAnnotationBytes)
 	}
-	if hugeExponent.MatchString(text) {
-		return "", fmt.Errorf("annotation %s: a number has an exponent of three digits or more", key)
-	}
 	return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")), nil
 }
 
 // DecodeStrictly parses a JSON annotation that people write by hand, where an unknown
 // key is a mistake and not a newer program's. It returns nil if the key is absent or blank.
 func DecodeStrictly[T any](annotations map[string]string, key, example string) (*T, error) {
-	value, err := decodeAnnotation[T](annotations, key, example)
-	if value == nil {
-		return nil, err
-	}
-	text, _ := annotationText(annotations, key)
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(new(T)); err != nil {
-		return nil, fmt.Errorf("annotation %s: %w; write JSON such as %s", key, err, example)
-	}
-	return value, nil
+	return decodeOver(*new(T), annotations, key, example, true)
 }
 
-// decodeAnnotation parses a JSON annotation. It returns nil if the key is absent or blank.
+// decodeAnnotation parses a JSON annotation that a program writes. It returns nil if the key is absent or blank.
 func decodeAnnotation[T any](annotations map[string]string, key, example string) (*T, error) {
+	return decodeOver(*new(T), annotations, key, example, false)
+}
+
+// decodeExactly is DecodeStrictly over the defaults in into, which it leaves alone beside an error.
+func decodeExactly[T any](annotations map[string]string, key, example string, into *T) error {
+	value, err := decodeOver(*into, annotations, key, example, true)
+	if value != nil {
+		*into = *value
+	}
+	return err
+}
+
+func decodeOver[T any](defaults T, annotations map[string]string, key, example string, strict bool) (*T, error) {
 	text, err := annotationText(annotations, key)
 	if text == "" {
 		return nil, err
 	}
-	value := new(T)
-	if err := json.Unmarshal([]byte(text), value); err != nil {
-		return nil, fmt.Errorf("annotation %s: %w; write JSON such as %s", key, err, example)
+	value := defaults
+	if err := decodeJSON(text, &value, strict); err != nil {
+		// The cause may quote the value, and has to fit in an event.
+		return nil, fmt.Errorf("annotation %s: %.200s; write JSON such as %s", key, err.Error(), example)
 	}
-	return value, nil
+	return &value, nil
 }
 
-// decodeExactly parses a JSON annotation that people write, in which an unknown key is a slip.
-// It leaves into alone if the key is absent or blank.
-func decodeExactly[T any](annotations map[string]string, key, example string, into *T) error {
-	text, err := annotationText(annotations, key)
-	if text == "" {
+func decodeJSON[T any](text string, into *T, strict bool) error {
+	if err := quantity.Screen[T](text); err != nil {
 		return err
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.DisallowUnknownFields()
-	value := *into
-	if err = decoder.Decode(&value); err == nil && decoder.InputOffset() < int64(len(text)) {
-		err = fmt.Errorf("%.20q follows the value", text[decoder.InputOffset():])
+	if strict {
+		decoder.DisallowUnknownFields()
 	}
-	if err != nil {
-		return fmt.Errorf("annotation %s: %w; write JSON such as %s", key, err, example)
+	err := decoder.Decode(into)
+	if err == nil && decoder.InputOffset() < int64(len(text)) {
+		return fmt.Errorf("%.20q follows the value", text[decoder.InputOffset():])
 	}
-	*into = value
-	return nil
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && syntax.Offset > 0 {
+		// The library names one byte, which for a pasted quote or space is not a character.
+		return fmt.Errorf("not JSON at %+.12q", text[syntax.Offset-1:])
+	}
+	return err
 }

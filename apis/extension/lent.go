@@ -157,7 +157,11 @@ func ReadResourceLimit(annotations map[string]string) (Amount, error) {
 		CPU    resource.Quantity `json:"cpu"`
 		Memory resource.Quantity `json:"memory"`
 	}
-	if err = yaml.UnmarshalStrict([]byte(text), &limit); err == nil {
+	encoded, err := yaml.YAMLToJSONStrict([]byte(text))
+	if err == nil {
+		err = decodeJSON(string(encoded), &limit, true)
+	}
+	if err == nil {
 		amount := Amount{MilliCPU: scaled(limit.CPU, 0), Memory: scaled(limit.Memory, 0)}
 		switch {
 		case limit.CPU.Sign() < 0 || limit.Memory.Sign() < 0:
@@ -169,5 +173,5 @@ func ReadResourceLimit(annotations map[string]string) (Amount, error) {
 			return amount, nil
 		}
 	}
-	return Amount{}, fmt.Errorf(`annotation %s: %w; write cpu in millicores, such as {cpu: "5k", memory: 2Gi}`, AnnotationResourceLimit, err)
+	return Amount{}, fmt.Errorf(`annotation %s: %.200s; write cpu in millicores, such as {cpu: "5k", memory: 2Gi}`, AnnotationResourceLimit, err.Error())
 }

@@ -5,6 +5,9 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"headroom.dev/headroom/apis/internal/quantity"
 )
 
 const (
@@ -14,6 +17,8 @@ const (
 	AnnotationSystemQoSResource = "node.koordinator.sh/system-qos-resource"
 	// AnnotationCPUNormalizationRatio is the speed of a node's CPUs against the standard one.
 	AnnotationCPUNormalizationRatio = "node.koordinator.sh/cpu-normalization-ratio"
+	// AnnotationNetworkBandwidth is a node's bits per second. It beats totalNetworkBandwidth and its links' speed.
+	AnnotationNetworkBandwidth = "node.koordinator.sh/network-bandwidth"
 )
 
 // The range of a CPU normalization ratio.
@@ -77,4 +82,17 @@ func ReadCPUNormalizationRatio(annotations map[string]string) (float64, error) {
 			AnnotationCPUNormalizationRatio, text, MinNormalizationRatio, MaxNormalizationRatio)
 	}
 	return ratio, nil
+}
+
+// ReadNetworkBandwidth reads AnnotationNetworkBandwidth.
+func ReadNetworkBandwidth(annotations map[string]string) (*resource.Quantity, error) {
+	text, err := annotationText(annotations, AnnotationNetworkBandwidth)
+	if text == "" {
+		return nil, err
+	}
+	bandwidth, err := quantity.Parse(text)
+	if err != nil || bandwidth.Sign() < 0 {
+		return nil, fmt.Errorf(`annotation %s: %.20q is not bits per second; write one such as "10G"`, AnnotationNetworkBandwidth, text)
+	}
+	return &bandwidth, nil
 }

@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"headroom.dev/headroom/apis/internal/quantity"
 )
 
 // The limits on one key.
@@ -101,7 +103,8 @@ func decodeValue(raw json.RawMessage, into reflect.Value, at *field.Path) (errs 
 		}
 		return errs
 	}
-	if err := json.Unmarshal(raw, into.Addr().Interface()); err != nil {
+	endless := into.Type() == reflect.TypeFor[resource.Quantity]() && quantity.Huge(string(raw))
+	if endless || json.Unmarshal(raw, into.Addr().Interface()) != nil {
 		return field.ErrorList{field.Invalid(at, field.OmitValueType{}, fmt.Sprintf("%.40s is not %s", raw, describeType(into.Type())))}
 	}
 	return nil

@@ -1,16 +1,12 @@
 package sloconfig
 
 import (
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 )
-
-// AnnotationNetworkBandwidth on a node, in bits per second, beats totalNetworkBandwidth.
-const AnnotationNetworkBandwidth = "node.koordinator.sh/network-bandwidth"
 
 // hostApplications is the settings of host-application-config.
 type hostApplications struct {
@@ -38,12 +34,10 @@ func (c *Config) NodeSLO(node *metav1.ObjectMeta) (spec slo.NodeSLOSpec, errs fi
 		app := &spec.HostApplications[i]
 		app.QoS, app.Priority = extension.ParseQoSClass(string(app.QoS)), app.PriorityClass()
 	}
-	if text, ok := node.Annotations[AnnotationNetworkBandwidth]; ok {
-		if bandwidth, err := resource.ParseQuantity(text); err == nil && bandwidth.Sign() >= 0 {
-			spec.SystemStrategy.TotalNetworkBandwidth = &bandwidth
-		} else {
-			errs = append(errs, field.Invalid(field.NewPath("annotations").Key(AnnotationNetworkBandwidth), text, `must be bits per second, such as "10G"`))
-		}
+	if bandwidth, err := extension.ReadNetworkBandwidth(node.Annotations); err != nil {
+		errs = append(errs, field.Invalid(field.NewPath("annotations"), field.OmitValueType{}, err.Error()))
+	} else if bandwidth != nil {
+		spec.SystemStrategy.TotalNetworkBandwidth = bandwidth
 	}
 	return spec, errs
 }

@@ -1,10 +1,10 @@
 package sloconfig
 
 import (
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"headroom.dev/headroom/apis/internal/quantity"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 )
 
@@ -58,7 +58,7 @@ func checkDirection(c checker, direction string, request, limit *intstr.IntOrStr
 			within(c, name, &value.IntVal, 0, 100)
 			return float64(value.IntVal), true
 		}
-		rate, err := resource.ParseQuantity(value.StrVal)
+		rate, err := quantity.Parse(value.StrVal)
 		if err != nil || rate.Sign() < 0 {
 			c.invalid(name, value.StrVal, `must be a percentage such as 50, or bits per second such as "50M"`)
 			return 0, false

@@ -13,7 +13,6 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
-	"headroom.dev/headroom/apis/sloconfig"
 	"headroom.dev/headroom/schedplugins/internal/fixture"
 )
 
@@ -98,7 +97,7 @@ func TestFilterAndScore(t *testing.T) {
 		{name: "a full link", change: func(s *scene) { s.traffic("1200M", "10G") }, refusal: "links are 96 percent full"},
 		{name: "a stated bandwidth beats the link's", score: 43, change: func(s *scene) {
 			s.traffic("1200M", "10G")
-			s.node.Annotations[sloconfig.AnnotationNetworkBandwidth] = "20G"
+			s.node.Annotations[extension.AnnotationNetworkBandwidth] = "20G"
 		}},
 		{name: "an expired report", change: func(s *scene) { s.now = s.now.Add(180 * time.Second) }, refusal: "over 180 seconds old"},
 		{name: "is not used even where allowed", args: "{enableScheduleWhenNodeMetricsExpired: true, usageThresholds: {cpu: 1}}", change: func(s *scene) { s.now = s.now.Add(time.Hour) }},

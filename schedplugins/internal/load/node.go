@@ -3,15 +3,12 @@ package load
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"iter"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/apis/sloconfig"
 )
 
 // Limits is what load needs to know of a Node object.
@@ -34,13 +31,9 @@ func (s *Settings) ReadLimits(node *corev1.Node) (*Limits, error) {
 		plain:    cmp.Or(own.UsageThresholds, s.UsageThresholds), prod: cmp.Or(own.ProdUsageThresholds, s.ProdUsageThresholds),
 		aggregated: cmp.Or(own.AggregatedUsage, &s.Aggregated.AggregatedThresholds),
 	}
-	var bandwidthErr error
-	if text, ok := node.Annotations[sloconfig.AnnotationNetworkBandwidth]; ok {
-		if bandwidth, err := resource.ParseQuantity(text); err == nil {
-			l.bandwidth = bandwidth.AsApproximateFloat64()
-		} else {
-			bandwidthErr = fmt.Errorf(`annotation %s: %.20q is not bits per second, such as "10G"`, sloconfig.AnnotationNetworkBandwidth, text)
-		}
+	bandwidth, bandwidthErr := extension.ReadNetworkBandwidth(node.Annotations)
+	if bandwidth != nil {
+		l.bandwidth = bandwidth.AsApproximateFloat64()
 	}
 	return l, errors.Join(thresholdsErr, rawErr, bandwidthErr)
 }

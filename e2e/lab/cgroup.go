@@ -95,6 +95,14 @@ func LimitFiles() [3]string {
 	return [3]string{"cpu.shares", "cpu.cfs_quota_us", "memory.limit_in_bytes"}
 }
 
+// BurstFile names the file that holds the CPU burst.
+func BurstFile() string {
+	if CgroupV2() {
+		return "cpu.max.burst"
+	}
+	return "cpu.cfs_burst_us"
+}
+
 // Check reports how the cgroup differs from want.
 func (c Cgroup) Check(want Limits) error {
 	var contents [3]string

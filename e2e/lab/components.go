@@ -96,8 +96,8 @@ func (b *boot) defineComponents() (err error) {
 	return err
 }
 
-// ready reports why a running component does not answer yet.
-func (l *Lab) ready(ctx context.Context, c Component) (err error) {
+// Answers reports why a running component does not answer yet.
+func (l *Lab) Answers(ctx context.Context, c Component) (err error) {
 	switch c {
 	case APIServer:
 		err = apibed.Ready(ctx, l.Client)
@@ -127,7 +127,7 @@ func (l *Lab) awaitReady(ctx context.Context, c Component) error {
 		if _, err := l.PID(c); err != nil {
 			return testbed.Hopeless(fmt.Errorf("%w\n%s", err, testbed.Tail(l.LogFile(c), 20)))
 		}
-		return l.ready(ctx, c)
+		return l.Answers(ctx, c)
 	})
 }
 

@@ -1,10 +1,12 @@
 package lab
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
 	"os"
+	"strings"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -46,11 +48,33 @@ disable_apparmor = true
 bin_dirs = [%q]
 `
 
+// containerd1Config says the same to the releases before 2.
+const containerd1Config = `version = 2
+disabled_plugins = ['io.containerd.internal.v1.opt']
+[plugins.'io.containerd.grpc.v1.cri']
+sandbox_image = '` + Image + `'
+restrict_oom_score_adj = true
+disable_apparmor = true
+[plugins.'io.containerd.grpc.v1.cri'.cni]
+bin_dir = %q
+`
+
+// HasContainerd1 reports whether containerd is older than 2. It then has no NRI: 1.6 lacks it, and 1.7 leaves it off.
+func (l *Lab) HasContainerd1(ctx context.Context) bool {
+	said, _ := l.Exec(ctx, string(Containerd), "--version")
+	fields := strings.Fields(said) // the program, its module, its version
+	return len(fields) > 2 && strings.HasPrefix(strings.TrimPrefix(fields[2], "v"), "1.")
+}
+
 const podNetwork = `{"cniVersion": "1.0.0", "name": "lab", "plugins": [{"type": "bridge", "bridge": "cni0",
   "isDefaultGateway": true, "ipam": {"type": "host-local", "subnet": "10.98.0.0/22"}}]}
 `
 
-func (b *boot) writeNodeFiles() error {
+func (b *boot) writeNodeFiles(ctx context.Context) error {
+	runtimeConfig := containerdConfig
+	if b.HasContainerd1(ctx) {
+		runtimeConfig = containerd1Config
+	}
 	endpoint := ContainerdSocket
 	if b.options.runs(Proxy) {
 		endpoint = ProxySocket
@@ -63,7 +87,7 @@ func (b *boot) writeNodeFiles() error {
 		kubeletConfigFile:                     fmt.Sprintf(kubeletConfig, endpoint, b.plane.CAFile()),
 		kubeletDropInDir + "/10-options.conf": kubeletHeader + b.options.KubeletConfig + "\n",
 		koordSchedulerConfigFile:              koordSchedulerHeader + LenientScheduling[1:],
-		"/etc/containerd/config.toml":         fmt.Sprintf(containerdConfig, b.binDir()),
+		"/etc/containerd/config.toml":         fmt.Sprintf(runtimeConfig, b.binDir()),
 		"/etc/cni/net.d/lab.conflist":         podNetwork,
 		"/etc/crictl.yaml":                    fmt.Sprintf("runtime-endpoint: unix://%[1]s\nimage-endpoint: unix://%[1]s\ntimeout: 60\n", endpoint),
 	} {

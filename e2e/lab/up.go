@@ -103,7 +103,7 @@ func (b *boot) run(ctx context.Context) error {
 	return nil
 }
 
-func (b *boot) configure(context.Context) (err error) {
+func (b *boot) configure(ctx context.Context) (err error) {
 	if err := errors.Join(os.Mkdir(b.planeDir(), 0o700), b.supplies.link(b.binDir()), b.Inside(setUpNetwork)); err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (b *boot) configure(context.Context) (err error) {
 	if b.plane, err = apibed.NewPlane(b.planeDir(), 443, NodeIP); err != nil {
 		return err
 	}
-	return errors.Join(b.connect(), b.writeNodeFiles(), b.defineComponents())
+	return errors.Join(b.connect(), b.writeNodeFiles(ctx), b.defineComponents())
 }
 
 func (b *boot) startBase(ctx context.Context) error {

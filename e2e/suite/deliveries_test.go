@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
@@ -67,6 +68,10 @@ func TestEveryDeliveryGivesTheSameValuesOnce(t *testing.T) {
 		"both":   {[]string{withNRI}, true},
 		"repair": {[]string{withoutHooks}, false},
 	} {
+		if slices.Contains(delivery.flags, withNRI) && c.HasContainerd1(t.Context()) {
+			t.Logf("%s is left out: this containerd has no NRI", name)
+			continue
+		}
 		restartKoordlet(t, c, delivery.flags...)
 		pods := map[*corev1.Pod]lab.Limits{
 			c.Create(lab.NewPod(name+"-job").Batch("250", "500", "64Mi").Annotation(extension.AnnotationDeviceAllocated, devices)): batch,

@@ -75,13 +75,6 @@ func TestAnExclusivePodGetsItsCPUBeforeItStartsAndGivesItBack(t *testing.T) {
 	})
 }
 
-func burstFile() string {
-	if lab.CgroupV2() {
-		return "cpu.max.burst"
-	}
-	return "cpu.cfs_burst_us"
-}
-
 func TestEveryControlSurvivesAResizeAndTheKubeletAndIsRestoredAfterACrash(t *testing.T) {
 	c := shared.Use(t)
 	if _, err := os.Stat(c.Cgroup("/kubepods").File("cpu.idle")); err != nil {
@@ -106,7 +99,7 @@ func TestEveryControlSurvivesAResizeAndTheKubeletAndIsRestoredAfterACrash(t *tes
 			want := lab.Limits{Shares: 102, QuotaMicros: limit * 10 / 8, MemoryBytes: 64 << 20}
 			return errors.Join(
 				c.ContainerCgroup(web, "main").Check(want), c.PodCgroup(web).Check(want),
-				holds(c.ContainerCgroup(web, "main"), burstFile(), fmt.Sprint(limit)),
+				holds(c.ContainerCgroup(web, "main"), lab.BurstFile(), fmt.Sprint(limit)),
 				holds(c.PodCgroup(job), "cpu.idle", "1"), holds(c.Cgroup("/kubepods/besteffort"), "cpu.idle", "0"),
 				expectEqual(shaped(), true))
 		}
@@ -128,7 +121,7 @@ func TestEveryControlSurvivesAResizeAndTheKubeletAndIsRestoredAfterACrash(t *tes
 
 	c.Kubectl("patch", "pod", "web", "--subresource=resize", "-p", `{"spec":{"containers":[{"name":"main","resources":{"limits":{"cpu":"200m"}}}]}}`)
 	c.Eventually("the resize", inForce(20_000))
-	c.Must(c.ContainerCgroup(web, "main").Write(burstFile(), "0"))
+	c.Must(c.ContainerCgroup(web, "main").Write(lab.BurstFile(), "0"))
 	c.Eventually("the repair", inForce(20_000))
 
 	c.Must(c.Kill(t.Context(), lab.Koordlet))
@@ -140,7 +133,7 @@ func TestEveryControlSurvivesAResizeAndTheKubeletAndIsRestoredAfterACrash(t *tes
 	native := lab.Limits{Shares: 102, QuotaMicros: 20_000, MemoryBytes: 64 << 20}
 	bestEffort := lab.Limits{Shares: 2, QuotaMicros: lab.Unlimited, MemoryBytes: lab.Unlimited}
 	c.Must(errors.Join(
-		c.ContainerCgroup(web, "main").Check(native), c.PodCgroup(web).Check(native), holds(c.ContainerCgroup(web, "main"), burstFile(), "0"),
+		c.ContainerCgroup(web, "main").Check(native), c.PodCgroup(web).Check(native), holds(c.ContainerCgroup(web, "main"), lab.BurstFile(), "0"),
 		c.ContainerCgroup(job, "main").Check(bestEffort), c.PodCgroup(job).Check(bestEffort), holds(c.PodCgroup(job), "cpu.idle", "0"),
 		expectEqual(processFile(c, job, "oom_score_adj"), "1000"), expectEqual(shaped(), false)))
 	for _, pod := range []*corev1.Pod{web, job} {

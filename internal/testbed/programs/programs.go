@@ -26,6 +26,9 @@ func Path(ctx context.Context, program Program) (string, error) {
 	if !known {
 		return "", fmt.Errorf("no pinned program is named %q", program)
 	}
+	if os.Getenv(ContainerdVariable) == "debian" && (program == Containerd || program == ContainerdShim || program == Ctr) {
+		return fromDebian(ctx, "containerd", program)
+	}
 	if pin.conda.name != "" && mayUse("micromamba") && !pin.module.built(program) {
 		path, err := pin.conda.install(ctx, program)
 		if err == nil || ctx.Err() != nil {

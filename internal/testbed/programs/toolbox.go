@@ -27,7 +27,7 @@ func FindToolbox(ctx context.Context) (Toolbox, error) {
 		return busybox(ctx, path)
 	}
 	if mayUse("apt-get") {
-		path, err := debianBusybox(ctx)
+		path, err := fromDebian(ctx, "busybox-static", "busybox")
 		if err == nil {
 			return busybox(ctx, path)
 		}
@@ -43,22 +43,6 @@ func isStatic(path string) bool {
 	}
 	defer file.Close()
 	return !slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
-}
-
-// debianBusybox unpacks the package into the cache, since installing it would change the machine.
-func debianBusybox(ctx context.Context) (string, error) {
-	dir, err := cached(ctx, "debian-busybox-static", func(dir string) error {
-		// The lists go in the cache too: a fresh machine may have none.
-		const script = `mkdir -p "$0/lists/partial" && cd "$0" &&
-			apt="apt-get -qq -o Dir::State::Lists=$0/lists -o Dir::Cache=$0/lists" &&
-			{ apt-get -qq download busybox-static || { $apt update && $apt download busybox-static; }; } &&
-			dpkg-deb --extract busybox-static_*.deb root && mv "$(find root -type f -name busybox -path '*bin/*')" . &&
-			rm -r root lists busybox-static_*.deb`
-		fmt.Fprintln(os.Stderr, "unpacking Debian's busybox-static (once)")
-		_, err := output(exec.CommandContext(ctx, "sh", "-c", script, dir))
-		return err
-	})
-	return filepath.Join(dir, "busybox"), err
 }
 
 func busybox(ctx context.Context, path string) (Toolbox, error) {

@@ -1,0 +1,14 @@
+# Checks that are too slow for make test: see docs/testing.md.
+
+.PHONY: soak test-race test-debian-containerd
+soak: build ## Churn pods in the lab for 30 minutes of random faults (root; SOAK_FLAGS='-duration 4m -seed 1')
+	go build -o bin/soak ./e2e/soak
+	bin/soak $(SOAK_FLAGS)
+
+RACE_PACKAGES ?= ./runtimeproxy/...
+
+test-race: ## Run the proxy's tests, or RACE_PACKAGES, under the race detector (needs a C compiler)
+	CGO_ENABLED=1 go test -race -count 1 -timeout 30m $(RACE_PACKAGES)
+
+test-debian-containerd: ## Run the lab suite on Debian's containerd, which is 1.6 in Debian 12 (root)
+	HEADROOM_CONTAINERD=debian go test -count 1 -parallel 8 -timeout 30m -v $(TEST_FLAGS) ./e2e/suite

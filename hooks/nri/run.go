@@ -2,8 +2,11 @@ package nri
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"net"
+	"sync"
 	"time"
 
 	"github.com/containerd/nri/pkg/stub"
@@ -25,21 +28,18 @@ type Options struct {
 // It returns an error only for options that can never work.
 func Run(ctx context.Context, log *slog.Logger, options Options, agent hooks.Agent) error {
 	for reported := ""; ; {
+		link := &link{lost: make(chan struct{})}
 		session, err := stub.New(&plugin{agent: agent, log: log},
-			stub.WithSocketPath(options.Socket), stub.WithPluginName(options.Name), stub.WithPluginIdx(options.Index),
+			stub.WithConnection(link), stub.WithPluginName(options.Name), stub.WithPluginIdx(options.Index),
 			stub.WithLogger(quiet{log}),
 			stub.WithOnClose(func() {}), // the default ends the process
 		)
 		if err != nil {
 			return fmt.Errorf("NRI plugin %s-%s: %w", options.Index, options.Name, err)
 		}
-		if err := session.Start(ctx); err == nil {
-			log.Info("connected to the runtime as an NRI plugin", "socket", options.Socket)
-			stop := context.AfterFunc(ctx, session.Stop)
-			session.Wait()
-			stop()
+		if err := link.serve(ctx, log, options.Socket, session); err == nil {
 			reported = ""
-		} else if err.Error() != reported {
+		} else if err.Error() != reported && ctx.Err() == nil {
 			reported = err.Error()
 			log.Info("NRI is not available; still trying", "socket", options.Socket, "error", err)
 		}
@@ -49,6 +49,43 @@ func Run(ctx context.Context, log *slog.Logger, options Options, agent hooks.Age
 		case <-time.After(reconnectInterval):
 		}
 	}
+}
+
+// link is one connection to the runtime, which says when it is lost.
+type link struct {
+	net.Conn
+	lost chan struct{}
+	once sync.Once
+}
+
+func (l *link) Read(into []byte) (int, error) {
+	n, err := l.Conn.Read(into)
+	if err != nil {
+		l.once.Do(func() { close(l.lost) })
+	}
+	return n, err
+}
+
+// serve returns when the connection or ctx ends, with an error if the plugin was never in use.
+func (l *link) serve(ctx context.Context, log *slog.Logger, socket string, session stub.Stub) (err error) {
+	if l.Conn, err = net.Dial("unix", socket); err != nil {
+		return err
+	}
+	defer l.Close()
+	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
+	// Start never returns if the runtime goes between the registration and the configuration, so it has to be left behind.
+	started := make(chan error, 1)
+	go func() { started <- session.Start(ctx) }()
+	select {
+	case err = <-started:
+	case <-l.lost:
+		err = errors.New("the runtime hung up before it had configured the plugin")
+	}
+	if err == nil {
+		log.Info("connected to the runtime as an NRI plugin", "socket", socket)
+		session.Wait()
+	}
+	return err
 }
 
 // quiet passes on the library's warnings and drops its narration of every attempt.

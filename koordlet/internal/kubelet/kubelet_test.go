@@ -29,6 +29,27 @@ func TestCPUStateUnitesAPodsContainers(t *testing.T) {
 	}
 }
 
+const fourthVersion = `{"data":"{\"policyName\":\"static\",\"entries\":{\"u\":{\"a\":\"1\"}},\"podEntries\":{\"u\":{\"cpuSet\":\"1-3\"}}}","dataChecksum":1}`
+
+func TestCPUStateOfKubernetes137(t *testing.T) {
+	if state, err := parseCPUState([]byte(fourthVersion)); err != nil || !state.Static || state.Exclusive["u"].String() != "1-3" {
+		t.Errorf("got %+v, %v", state, err)
+	}
+}
+
+func FuzzKubeletFiles(f *testing.F) {
+	f.Add(fourthVersion)
+	f.Add("reservedSystemCPUs: 0-1\nkubeReserved: {cpu: 500m}\n")
+	machine := topologytest.New(2, 2, 2)
+	f.Fuzz(func(t *testing.T, text string) {
+		_, _ = parseCPUState([]byte(text))
+		config, _ := ReadConfig(t.TempDir(), cgrouptest.Write(t, t.TempDir(), map[string]string{"config.yaml": "#\n" + text}))
+		if reserved, _ := config.ReservedCPUs(machine, true); !reserved.IsSubsetOf(machine.Online) {
+			t.Errorf("reserved %s", reserved)
+		}
+	})
+}
+
 func TestFlagsBeatDropInsWhichBeatTheFile(t *testing.T) {
 	args := []string{"kubelet", "--v", "2", "--config", "/etc/k.yaml", "--fail-swap-on", "--config-dir=conf.d", "--system-reserved=cpu=500m"}
 	proc := cgrouptest.Write(t, t.TempDir(), map[string]string{

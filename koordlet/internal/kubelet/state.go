@@ -58,14 +58,27 @@ func parseCPUState(data []byte) (CPUState, error) {
 	var checkpoint struct {
 		PolicyName string                          `json:"policyName"`
 		Entries    map[types.UID]map[string]string `json:"entries"`
+		// PodEntries are the CPUs of pods that are pinned as a whole.
+		PodEntries map[types.UID]struct {
+			CPUSet extension.CPUSet `json:"cpuSet"`
+		} `json:"podEntries"`
+		// Data holds all of the above, as JSON, in the fourth version. The kubelet repeats only some outside it, and means to stop.
+		Data string `json:"data"`
 	}
-	if err := json.Unmarshal(data, &checkpoint); err != nil {
+	err := json.Unmarshal(data, &checkpoint)
+	if err == nil && checkpoint.Data != "" {
+		err = json.Unmarshal([]byte(checkpoint.Data), &checkpoint)
+	}
+	if err != nil {
 		return CPUState{}, err
 	}
 	if checkpoint.PolicyName == "" {
 		return CPUState{}, errors.New("no policyName: not a CPU manager checkpoint that this koordlet knows")
 	}
 	state := CPUState{Static: checkpoint.PolicyName == "static", Exclusive: map[types.UID]cpuset.CPUSet{}}
+	for uid, pod := range checkpoint.PodEntries {
+		state.Exclusive[uid] = pod.CPUSet.CPUSet
+	}
 	for uid, containers := range checkpoint.Entries {
 		for name, list := range containers {
 			cpus, err := extension.ParseCPUSet(list)

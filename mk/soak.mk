@@ -12,3 +12,11 @@ test-race: ## Run the proxy's tests, or RACE_PACKAGES, under the race detector (
 
 test-debian-containerd: ## Run the lab suite on Debian's containerd, which is 1.6 in Debian 12 (root)
 	HEADROOM_CONTAINERD=debian go test -count 1 -parallel 8 -timeout 30m -v $(TEST_FLAGS) ./e2e/suite
+
+AUDIT_DIR ?= $(CURDIR)/bin/audit
+
+.PHONY: test-rights
+test-rights: ## Run make test, and list the rights in the manifests that no test used (root)
+	rm -f '$(AUDIT_DIR)'/*.log
+	HEADROOM_AUDIT_DIR='$(AUDIT_DIR)' $(MAKE) test
+	go run ./packaging/rights -audit '$(AUDIT_DIR)' packaging/manifest/*.yaml

@@ -22,6 +22,7 @@ type Plane struct {
 
 	port      string
 	authority *authority
+	audit     []string
 }
 
 // NewPlane writes keys into dir for an API server on loopback that also answers to otherHosts.
@@ -31,6 +32,9 @@ func NewPlane(dir string, port int, otherHosts ...string) (*Plane, error) {
 		return nil, err
 	}
 	p := &Plane{Dir: dir, port: strconv.Itoa(port), authority: authority}
+	if p.audit, err = auditArgs(dir); err != nil {
+		return nil, err
+	}
 	p.Server = "https://" + net.JoinHostPort("127.0.0.1", p.port)
 	hosts := append([]string{"127.0.0.1", "localhost", ServiceIP, "kubernetes.default.svc"}, otherHosts...)
 	serving, err := p.Issue(User{Name: "kube-apiserver", Groups: Admin().Groups}, hosts...)
@@ -66,7 +70,7 @@ func (p *Plane) Args(program programs.Program) []string {
 			"--listen-peer-urls=" + etcdPeer, "--initial-advertise-peer-urls=" + etcdPeer, "--initial-cluster=etcd=" + etcdPeer,
 		}
 	case programs.APIServer:
-		return []string{
+		return append([]string{
 			"--etcd-servers=" + etcdClient, "--bind-address=127.0.0.1", "--secure-port=" + p.port,
 			"--advertise-address=" + ServiceIP, "--endpoint-reconciler-type=none", "--service-cluster-ip-range=" + ServiceIP + "/24",
 			"--tls-cert-file=apiserver.crt", "--tls-private-key-file=apiserver.key", "--client-ca-file=ca.crt",
@@ -79,7 +83,7 @@ func (p *Plane) Args(program programs.Program) []string {
 			"--enable-aggregator-routing",
 			// It needs watch progress, which conda-forge's etcd lacks, and fills the log with timeouts.
 			"--feature-gates=SizeBasedListCostEstimate=false",
-		}
+		}, p.audit...)
 	case programs.ControllerManager:
 		return append(controller, "--root-ca-file=ca.crt", "--service-account-private-key-file=apiserver.key",
 			"--cluster-signing-cert-file=ca.crt", "--cluster-signing-key-file=ca.key",

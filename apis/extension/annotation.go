@@ -11,8 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	"headroom.dev/headroom/apis/internal/quantity"
 )
 
 // MaxAnnotationBytes is the longest annotation value that a reader parses.
@@ -61,7 +59,7 @@ func decodeOver[T any](defaults T, annotations map[string]string, key, example s
 }
 
 func decodeJSON[T any](text string, into *T, strict bool) error {
-	if err := quantity.Screen[T](text); err != nil {
+	if err := ScreenQuantities[T]([]byte(text)); err != nil {
 		return err
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))

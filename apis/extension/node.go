@@ -6,8 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-
-	"headroom.dev/headroom/apis/internal/quantity"
 )
 
 const (
@@ -90,7 +88,7 @@ func ReadNetworkBandwidth(annotations map[string]string) (*resource.Quantity, er
 	if text == "" {
 		return nil, err
 	}
-	bandwidth, err := quantity.Parse(text)
+	bandwidth, err := ParseQuantity(text)
 	if err != nil || bandwidth.Sign() < 0 {
 		return nil, fmt.Errorf(`annotation %s: %.20q is not bits per second; write one such as "10G"`, AnnotationNetworkBandwidth, text)
 	}

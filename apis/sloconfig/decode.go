@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"headroom.dev/headroom/apis/internal/quantity"
+	"headroom.dev/headroom/apis/extension"
 )
 
 // The limits on one key.
@@ -103,7 +103,7 @@ func decodeValue(raw json.RawMessage, into reflect.Value, at *field.Path) (errs 
 		}
 		return errs
 	}
-	endless := into.Type() == reflect.TypeFor[resource.Quantity]() && quantity.Huge(string(raw))
+	endless := into.Type() == reflect.TypeFor[resource.Quantity]() && extension.ScreenQuantities[resource.Quantity](raw) != nil
 	if endless || json.Unmarshal(raw, into.Addr().Interface()) != nil {
 		return field.ErrorList{field.Invalid(at, field.OmitValueType{}, fmt.Sprintf("%.40s is not %s", raw, describeType(into.Type())))}
 	}

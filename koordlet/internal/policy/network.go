@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"headroom.dev/headroom/apis/extension"
@@ -137,7 +136,7 @@ func rateOf(amount *intstr.IntOrString, total, neutral uint64) (uint64, error) {
 	var rate int64
 	switch {
 	case amount.Type == intstr.String:
-		quantity, err := resource.ParseQuantity(amount.StrVal)
+		quantity, err := extension.ParseQuantity(amount.StrVal)
 		if err != nil {
 			return neutral, fmt.Errorf(`%.40q is not a rate such as "50M"`, amount.StrVal)
 		}

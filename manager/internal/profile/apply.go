@@ -145,6 +145,9 @@ func patch(pod *corev1.Pod, spec *config.ClusterColocationProfileSpec) error {
 	if err != nil {
 		return err
 	}
+	if err := extension.ScreenQuantities[corev1.Pod](merged); err != nil {
+		return err
+	}
 	var patched corev1.Pod
 	unknown, err := strictjson.UnmarshalStrict(merged, &patched)
 	if err := cmp.Or(err, cmp.Or(unknown...)); err != nil {

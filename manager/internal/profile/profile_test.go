@@ -181,3 +181,16 @@ func TestABadProfileIsNamedWithItsField(t *testing.T) {
 		}
 	}
 }
+
+func FuzzProfile(f *testing.F) {
+	f.Add(batch)
+	f.Add(`{spec: {probability: 30%, labelSuffixes: {a: -b}, patch: {spec: {containers: [{name: c, $patch: delete}]}, metadata: {labels: null}}}}`)
+	f.Add(`{spec: {patch: {spec: {overhead: {cpu: 1e-999999999, memory: "1e-999999999"}}}}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var profile config.ClusterColocationProfile
+		if yaml.UnmarshalStrict([]byte(text), &profile) != nil || len(Validate(&profile)) > 0 {
+			return
+		}
+		_, _ = admit(t, parse[corev1.Pod](t, `{spec: {containers: [{name: c, resources: {limits: {cpu: 1}}}]}}`), 0, text)
+	})
+}

@@ -81,3 +81,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		}
 	}
 }
+
+func FuzzLoad(f *testing.F) {
+	f.Add([]byte(head + "profiles: [{plugins: {multiPoint: {disabled: [{name: Share}]}}, pluginConfig: [{name: NodeResourcesFit, args: {ignoredResources: [a]}}]}]"))
+	f.Add([]byte(head + "profiles: [{pluginConfig: [{name: NodeResourcesFit, args: null}, {name: Share, args: []}]}]"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if got := load(t, text); !strings.HasPrefix(got, "error: ") && !strings.Contains(got, "name:Binder") {
+			t.Errorf("a configuration without the required plugin is accepted: %s", got)
+		}
+	})
+}

@@ -11,6 +11,7 @@ import (
 	"headroom.dev/headroom/e2e/internal/tenancy"
 	"headroom.dev/headroom/e2e/lab"
 	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testbed/verdict"
 )
 
 const (
@@ -26,9 +27,7 @@ type bench struct {
 	ctx context.Context
 	settings
 	tenants *tenancy.Tenants
-
-	figures []string
-	missed  bool
+	line    *verdict.Line
 }
 
 type failure struct{ error }
@@ -60,11 +59,6 @@ func (b *bench) stage(run func()) (err error) {
 		}
 		return err
 	})
-}
-
-// report adds a figure to the last line.
-func (b *bench) report(met bool, format string, args ...any) {
-	b.figures, b.missed = append(b.figures, fmt.Sprintf(format, args...)), b.missed || !met
 }
 
 // configure sets these keys, and removes the others that stages use.

@@ -61,7 +61,7 @@ func (b *bench) rank() {
 	periods, throttled := b.counter(cgroup, "cpu.stat", "nr_periods"), b.counter(cgroup, "cpu.stat", "nr_throttled")
 	b.sleep(3 * time.Second)
 	full := float64(b.counter(cgroup, "cpu.stat", "nr_throttled")-throttled) / float64(b.counter(cgroup, "cpu.stat", "nr_periods")-periods)
-	b.report(ranked >= 0.85 && burstable >= 0.95 && full >= 0.95,
+	b.line.Add(ranked >= 0.85 && burstable >= 0.95 && full >= 0.95,
 		"against batch a host application gets %.0f%% (%.0f%% unranked, target 85), a Burstable pod %.0f%% (target 95), a Guaranteed pod its whole limit in %.0f%% of periods (target 95)",
 		ranked*100, plain*100, burstable*100, full*100)
 }
@@ -85,7 +85,7 @@ func (b *bench) burst() {
 	none, noneThrottled := measure("none")
 	kernel, kernelThrottled := measure("cpuBurstOnly")
 	quota, quotaThrottled := measure("cfsQuotaBurstOnly")
-	b.report(noneThrottled > 0 && max(kernelThrottled, quotaThrottled) <= noneThrottled/4,
+	b.line.Add(noneThrottled > 0 && max(kernelThrottled, quotaThrottled) <= noneThrottled/4,
 		"p99 and throttled periods %.0f ms and %d without burst, %.0f and %d with the kernel's, %.0f and %d with raised quota (target a quarter of the periods)",
 		none, noneThrottled, kernel, kernelThrottled, quota, quotaThrottled)
 }
@@ -105,7 +105,7 @@ func (b *bench) disk() {
 		`{"clusterStrategy": {"beClass": {"blkioQOS": {"enable": true, "blocks": [{"name": %q, "type": "device", "ioCfg": {"readBPS": %d}}]}}}}`, device, limit)})
 	b.sleep(configTime)
 	limited := rate()
-	b.report(near(limited, limit>>20), "disk reads %.1f MiB/s under a limit of 4 (%.0f without, target within 10%%)", limited, free)
+	b.line.Add(near(limited, limit>>20), "disk reads %.1f MiB/s under a limit of 4 (%.0f without, target within 10%%)", limited, free)
 }
 
 // loopDevice returns one that the kernel removes once it is closed.
@@ -139,7 +139,7 @@ func (b *bench) network() {
 		alone := <-b.megabits(pods[0], direction)
 		batchRate, serviceRate := b.megabits(pods[0], direction), b.megabits(pods[1], direction)
 		batch, service := <-batchRate, <-serviceRate
-		b.report(near(alone, 40) && near(batch, 20) && near(service, 80),
+		b.line.Add(near(alone, 40) && near(batch, 20) && near(service, 80),
 			"%s Mbit/s: batch %.1f alone (target 40), %.1f beside a service at %.1f (targets 20 and 80, all within 10%%)", direction, alone, batch, service)
 	}
 }

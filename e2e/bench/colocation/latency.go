@@ -70,7 +70,7 @@ func (b *bench) latency() {
 	for i, name := range loadNames() {
 		ours := arms[len(arms)-1].summary(i)
 		slowdown := ours.p99 / arms[0].summary(i).p99
-		b.report(slowdown <= mostSlowdown && ours.node >= leastNodeCPU,
+		b.line.Add(slowdown <= mostSlowdown && ours.node >= leastNodeCPU,
 			"%s p99 %.2fx alone (target 1.10) at %.0f%% node CPU (target 90)", name, slowdown, ours.node*100)
 	}
 }

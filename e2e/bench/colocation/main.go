@@ -15,6 +15,7 @@ import (
 
 	"headroom.dev/headroom/e2e/internal/tenancy"
 	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/internal/testbed/verdict"
 )
 
 type settings struct {
@@ -35,20 +36,14 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
-	b, err := run(ctx, s, strings.Split(*stages, ","))
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Printf("%s: %s\n", *name, strings.Join(b.figures, "; "))
-	if b.missed {
-		os.Exit(1)
-	}
+	var line verdict.Line
+	line.Exit(*name, run(ctx, s, strings.Split(*stages, ","), &line))
 }
 
-func run(ctx context.Context, s settings, stages []string) (b *bench, err error) {
+func run(ctx context.Context, s settings, stages []string, line *verdict.Line) (err error) {
 	reserved, err := allButPodMemory()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	l, err := lab.Up(ctx, lab.Options{
 		Colocation:    `{"enable": true, "cpuReclaimThresholdPercent": 400, "memoryReclaimThresholdPercent": 200}`,
@@ -56,28 +51,28 @@ func run(ctx context.Context, s settings, stages []string) (b *bench, err error)
 		Without:       []lab.Component{lab.KoordScheduler},
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { err = errors.Join(err, l.Down()) }()
-	b = &bench{Lab: l, ctx: ctx, settings: s}
+	b := &bench{Lab: l, ctx: ctx, settings: s, line: line}
 	all := map[string]func(){
 		"latency": b.latency, "step": b.step, "antagonist": b.antagonist, "memory": b.memory,
 		"rank": b.rank, "burst": b.burst, "disk": b.disk, "network": b.network,
 	}
 	if b.tenants, err = tenancy.New(ctx, l, "default"); err != nil {
-		return nil, err
+		return err
 	}
 	for _, name := range stages {
 		if all[name] == nil {
-			return nil, fmt.Errorf("-stages: there is no stage %q", name)
+			return fmt.Errorf("-stages: there is no stage %q", name)
 		}
 		log.Printf("stage %s", name)
 		if err := b.stage(all[name]); err != nil {
 			log.Print(l.Logs(15))
-			return nil, fmt.Errorf("%s: %w", name, err)
+			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	return b, nil
+	return nil
 }
 
 // podMemory is all that the lab's pods get, so that running out of it never troubles the machine.

@@ -52,7 +52,7 @@ func (b *bench) step() {
 		returns = append(returns, await(func() bool { return quota() >= 0.9*share }))
 		log.Printf("from %.2f cores, cut by a quarter in %.2f s and back in %.1f s", share/1e5, cuts[len(cuts)-1].Seconds(), returns[len(returns)-1].Seconds())
 	}
-	b.report(slices.Max(cuts) <= time.Second && slices.Max(returns) <= 30*time.Second,
+	b.line.Add(slices.Max(cuts) <= time.Second && slices.Max(returns) <= 30*time.Second,
 		"batch cut within %.2f s (target 1) and back within %.0f s (target 30)", slices.Max(cuts).Seconds(), slices.Max(returns).Seconds())
 }
 
@@ -93,7 +93,7 @@ func (b *bench) antagonist() {
 		b.hog(noisy, "quiet", 1, 0)
 		b.sleep(6 * time.Second)
 	}
-	b.report(right*10 >= b.trials*9 && falseAlarms == 0, "antagonist named %d of %d (target 9 in 10), %d in a quiet minute (target 0)", right, b.trials, falseAlarms)
+	b.line.Add(right*10 >= b.trials*9 && falseAlarms == 0, "antagonist named %d of %d (target 9 in 10), %d in a quiet minute (target 0)", right, b.trials, falseAlarms)
 }
 
 func (b *bench) named() (antagonists []string) {
@@ -132,5 +132,5 @@ func (b *bench) memory() {
 		}
 		survived++
 	}
-	b.report(survived == 2*b.trials, "growing batch pod gone first %d of %d (target all)", survived, 2*b.trials)
+	b.line.Add(survived == 2*b.trials, "growing batch pod gone first %d of %d (target all)", survived, 2*b.trials)
 }

@@ -14,11 +14,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/internal/testbed/verdict"
 )
 
 // measureGrowth takes the kubelet's place, since no one machine runs ten times 110 pods. Its pods have real objects and
 // real cgroups, and a sleeping process each. Both sizes are measured that way.
-func measureGrowth(ctx context.Context, l *lab.Lab, window time.Duration, v *verdict) error {
+func measureGrowth(ctx context.Context, l *lab.Lab, window time.Duration, line *verdict.Line) error {
 	if err := errors.Join(l.Stop(ctx, lab.Kubelet), l.Stop(ctx, lab.ControllerManager)); err != nil {
 		return err
 	}
@@ -49,7 +50,7 @@ func measureGrowth(ctx context.Context, l *lab.Lab, window time.Duration, v *ver
 		costs = append(costs, cost...)
 	}
 	cpu, memory := costs[1].percent/costs[0].percent, costs[1].peakMiB/costs[0].peakMiB
-	v.add(max(cpu, memory) <= maxGrowth, fmt.Sprintf("ten times the cgroups: %.1fx the CPU, %.1fx the memory (at most %gx)", cpu, memory, maxGrowth))
+	line.Add(max(cpu, memory) <= maxGrowth, "ten times the cgroups: %.1fx the CPU, %.1fx the memory (at most %gx)", cpu, memory, maxGrowth)
 	return nil
 }
 

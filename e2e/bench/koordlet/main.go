@@ -5,15 +5,14 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"log"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 	"time"
 
 	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/internal/testbed/verdict"
 )
 
 const (
@@ -29,16 +28,6 @@ const (
 	coldPercent = 0.1
 )
 
-// verdict is the last line.
-type verdict struct {
-	figures []string
-	missed  bool
-}
-
-func (v *verdict) add(met bool, figure string) {
-	v.figures, v.missed = append(v.figures, figure), v.missed || !met
-}
-
 func main() {
 	log.SetFlags(log.Ltime)
 	window := flag.Duration("window", 2*time.Minute, "how long each measurement lasts; 2m holds two reports and a checkpoint")
@@ -46,27 +35,25 @@ func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	var v verdict
+	var line verdict.Line
+	line.Exit("bench-koordlet", run(ctx, *only, *window, &line))
+}
+
+func run(ctx context.Context, only string, window time.Duration, line *verdict.Line) error {
 	for _, stage := range []struct {
 		name string
-		run  func(context.Context, *lab.Lab, time.Duration, *verdict) error
+		run  func(context.Context, *lab.Lab, time.Duration, *verdict.Line) error
 	}{{"pods", measurePods}, {"growth", measureGrowth}} {
-		if *only != "" && *only != stage.name {
+		if only != "" && only != stage.name {
 			continue
 		}
 		l, err := lab.Up(ctx, lab.Options{Colocation: colocation, Prebuilt: true, Without: []lab.Component{lab.KoordScheduler}})
 		if err != nil {
-			log.Fatal(err)
+			return err
 		}
-		if err = errors.Join(stage.run(ctx, l, *window, &v), l.Down()); err != nil {
-			log.Fatal(err)
+		if err = errors.Join(stage.run(ctx, l, window, line), l.Down()); err != nil {
+			return err
 		}
 	}
-	if len(v.figures) == 0 {
-		log.Fatalf("-only=%s: there is no such stage", *only)
-	}
-	fmt.Println("bench-koordlet:", strings.Join(v.figures, "; "))
-	if v.missed {
-		os.Exit(1)
-	}
+	return nil
 }

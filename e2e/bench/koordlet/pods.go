@@ -10,6 +10,7 @@ import (
 
 	"headroom.dev/headroom/e2e/lab"
 	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testbed/verdict"
 )
 
 // workload is a service with a sidecar or, one time in four, a batch pod. Each container wakes once a second.
@@ -30,7 +31,7 @@ func workload(i int, image string) *lab.Pod {
 }
 
 // measurePods runs real pods, so that the kubelet's cost is that of the same work.
-func measurePods(ctx context.Context, l *lab.Lab, window time.Duration, v *verdict) error {
+func measurePods(ctx context.Context, l *lab.Lab, window time.Duration, line *verdict.Line) error {
 	if err := startPods(ctx, l); err != nil {
 		return err
 	}
@@ -60,11 +61,11 @@ func measurePods(ctx context.Context, l *lab.Lab, window time.Duration, v *verdi
 		return fmt.Errorf("the NodeMetric has %d pods of %d", got, pods)
 	}
 	reportKiB := float64(len(report)) / 1024
-	v.add(ours.percent+coldPercent <= maxCPUPercent, fmt.Sprintf("%d pods: %.2f%% of a core + %g for cold memory (at most %g; kubelet %.1f%%)",
-		pods, ours.percent, coldPercent, maxCPUPercent, kubelet.percent))
-	v.add(scraped.peakMiB <= maxResidentMiB, fmt.Sprintf("resident %.1f MiB, %.1f at the peak with scrapes (at most %g; kubelet %.0f)",
-		ours.residentMiB, scraped.peakMiB, maxResidentMiB, kubelet.residentMiB))
-	v.add(reportKiB < maxReportKiB, fmt.Sprintf("report %.1f KiB (under %g)", reportKiB, maxReportKiB))
+	line.Add(ours.percent+coldPercent <= maxCPUPercent, "%d pods: %.2f%% of a core + %g for cold memory (at most %g; kubelet %.1f%%)",
+		pods, ours.percent, coldPercent, maxCPUPercent, kubelet.percent)
+	line.Add(scraped.peakMiB <= maxResidentMiB, "resident %.1f MiB, %.1f at the peak with scrapes (at most %g; kubelet %.0f)",
+		ours.residentMiB, scraped.peakMiB, maxResidentMiB, kubelet.residentMiB)
+	line.Add(reportKiB < maxReportKiB, "report %.1f KiB (under %g)", reportKiB, maxReportKiB)
 	return nil
 }
 

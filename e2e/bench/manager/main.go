@@ -13,6 +13,8 @@ import (
 
 	"github.com/go-logr/logr"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"headroom.dev/headroom/internal/testbed/verdict"
 )
 
 const (
@@ -41,19 +43,14 @@ func main() {
 	flag.Parse()
 	ctrllog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	met, err := compare(ctx, o)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-	}
-	if !met {
-		os.Exit(1)
-	}
+	defer stop()
+	var line verdict.Line
+	line.Exit("bench-manager", compare(ctx, o, &line))
 }
 
-func compare(ctx context.Context, o options) (met bool, err error) {
+func compare(ctx context.Context, o options, line *verdict.Line) error {
 	if o.nodes < 5 || o.podsPerNode < 1 || o.window < time.Second {
-		return false, errors.New("give at least 5 nodes, 1 pod and a window of 1s")
+		return errors.New("give at least 5 nodes, 1 pod and a window of 1s")
 	}
 	var results []result
 	fmt.Printf("%6s %8s %10s %10s %9s %7s %9s %11s\n", "nodes", "pods", "workloads", "reports/s", "writes/s", "cores", "peak MiB", "ready after")
@@ -64,20 +61,16 @@ func compare(ctx context.Context, o options) (met bool, err error) {
 		o.nodes = nodes
 		r, err := measure(ctx, o)
 		if err != nil {
-			return false, fmt.Errorf("%d nodes: %w", nodes, err)
+			return fmt.Errorf("%d nodes: %w", nodes, err)
 		}
 		fmt.Printf("%6d %8d %10d %10.1f %9.1f %7.3f %9.0f %11s\n", nodes, nodes*o.podsPerNode, r.recommendations, r.reports, r.writes, r.cores, r.peakMiB, r.ready.Round(100*time.Millisecond))
 		results = append(results, r)
 	}
-	small, large, growth := results[0], results[len(results)-1], ""
+	small, large := results[0], results[len(results)-1]
+	line.Add(large.cores < targetCores, "%d nodes take %.2f cores (under %g)", o.nodes, large.cores, targetCores)
+	line.Add(large.peakMiB < targetMiB, "%.0f MiB (under %d)", large.peakMiB, targetMiB)
 	if len(results) > 1 {
-		growth = fmt.Sprintf(", %.1fx and %.1fx what %d take", large.cores/small.cores, large.peakMiB/small.peakMiB, o.smaller)
+		line.Add(true, "%.1fx and %.1fx what %d take", large.cores/small.cores, large.peakMiB/small.peakMiB, o.smaller)
 	}
-	met, verdict := large.cores < targetCores && large.peakMiB < targetMiB, "MISSED"
-	if met {
-		verdict = "met"
-	}
-	fmt.Printf("bench-manager: %d nodes take %.2f cores (target under %.1f) and %.0f MiB (target under %d)%s: %s\n",
-		o.nodes, large.cores, targetCores, large.peakMiB, targetMiB, growth, verdict)
-	return met, nil
+	return nil
 }

@@ -4,7 +4,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log"
 	"os"
 	"os/signal"
@@ -12,6 +11,7 @@ import (
 	"syscall"
 
 	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/internal/testbed/verdict"
 )
 
 const (
@@ -28,15 +28,12 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	f, err := measure(ctx)
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Printf("bench-proxy: CPU over a byte relay's: Version %.2fx, ListContainers %.2fx (at most %gx); "+
-		"hooked CreateContainer adds %.2f%% to a start (under %g%%); resident %.1f MiB (at most %g)\n",
-		f.versionRatio, f.listRatio, maxCPURatio, f.addedPercent, maxAddedPercent, f.residentMiB, maxResidentMiB)
-	if max(f.versionRatio, f.listRatio) > maxCPURatio || f.addedPercent >= maxAddedPercent || f.residentMiB > maxResidentMiB {
-		os.Exit(1)
-	}
+	var line verdict.Line
+	line.Add(max(f.versionRatio, f.listRatio) <= maxCPURatio,
+		"CPU over a byte relay's: Version %.2fx, ListContainers %.2fx (at most %gx)", f.versionRatio, f.listRatio, maxCPURatio)
+	line.Add(f.addedPercent < maxAddedPercent, "hooked CreateContainer adds %.2f%% to a start (under %g%%)", f.addedPercent, maxAddedPercent)
+	line.Add(f.residentMiB <= maxResidentMiB, "resident %.1f MiB (at most %g)", f.residentMiB, maxResidentMiB)
+	line.Exit("bench-proxy", err)
 }
 
 type figures struct{ versionRatio, listRatio, addedPercent, residentMiB float64 }

@@ -6,7 +6,6 @@ import (
 	"time"
 	"unique"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -30,17 +29,7 @@ type Identity struct {
 func newIdentity(pod *corev1.Pod) unique.Handle[Identity] {
 	id := Identity{Labels: Labels(labels.Set(pod.Labels).String())}
 	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {
-		id.Controller = Owner{ref.Kind, ref.Name}
-	}
-	id.Workload = id.Controller
-	if dash := strings.LastIndexByte(id.Controller.Name, '-'); dash > 0 {
-		stem, suffix := id.Controller.Name[:dash], id.Controller.Name[dash+1:]
-		switch kind := id.Controller.Kind; {
-		case kind == "ReplicaSet" && suffix == pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]:
-			id.Workload = Owner{"Deployment", stem}
-		case kind == "Job" && len(suffix) == 8 && strings.Trim(suffix, "0123456789") == "": // minutes since 1970
-			id.Workload = Owner{"CronJob", stem}
-		}
+		id.Controller, id.Workload = Owner{ref.Kind, ref.Name}, Owner(extension.WorkloadOf(pod))
 	}
 	return unique.Make(id)
 }

@@ -1,6 +1,7 @@
 package extension
 
 import (
+	"cmp"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,4 +40,12 @@ func ReadRawAllocatable(annotations map[string]string) (corev1.ResourceList, err
 		return nil, err
 	}
 	return *raw, nil
+}
+
+// KubeletAllocatable returns the cpu and memory that a node really has for pods, before any amplification.
+// Usage is measured in these. Beside an error it returns the node's allocatable as it stands.
+func KubeletAllocatable(node *corev1.Node) (Amount, error) {
+	raw, err := ReadRawAllocatable(node.Annotations)
+	allocatable, own := Native(node.Status.Allocatable), Native(raw)
+	return Amount{MilliCPU: cmp.Or(own.MilliCPU, allocatable.MilliCPU), Memory: cmp.Or(own.Memory, allocatable.Memory)}, err
 }

@@ -1,7 +1,6 @@
 package bands
 
 import (
-	"maps"
 	"math"
 	"time"
 
@@ -88,22 +87,14 @@ func decide(snapshot *inventory.Snapshot, tracks map[types.UID]*track, now time.
 		memory.add(request.Memory, tr.memory, &tr.history.Memory)
 		r.history = max(r.history, tr.history.Memory.Length())
 	}
-	system, allocatable := trackOf(systemKey).history, rawAllocatable(snapshot.Node)
+	system := trackOf(systemKey).history
+	allocatable, err := extension.KubeletAllocatable(snapshot.Node)
+	if err != nil {
+		allocatable = extension.Amount{} // and so nothing is reclaimable
+	}
 	r.cpu = cpu.forecast(&system.CPU, allocatable.MilliCPU, now, risk)
 	r.memory = memory.forecast(&system.Memory, allocatable.Memory, now, risk)
 	return r
-}
-
-// rawAllocatable undoes amplification. If that can't be done, it is zero, and so is what is reclaimable.
-func rawAllocatable(node *corev1.Node) extension.Amount {
-	raw, err := extension.ReadRawAllocatable(node.Annotations)
-	if err != nil {
-		return extension.Amount{}
-	}
-	allocatable := corev1.ResourceList{}
-	maps.Copy(allocatable, node.Status.Allocatable)
-	maps.Copy(allocatable, raw)
-	return extension.Native(allocatable)
 }
 
 func (r *result) list(of func(figures) float64) corev1.ResourceList {

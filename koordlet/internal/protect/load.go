@@ -81,13 +81,10 @@ func reservedCores(node *corev1.Node) float64 {
 	if node == nil {
 		return 0
 	}
-	allocatable := node.Status.Allocatable
-	if raw, _ := extension.ReadRawAllocatable(node.Annotations); raw != nil {
-		allocatable = raw
-	}
 	// The inventory reports a malformed annotation.
+	allocatable, _ := extension.KubeletAllocatable(node)
 	reservation, _ := extension.ReadNodeReservation(node.Annotations)
-	return float64(max(extension.Native(node.Status.Capacity).MilliCPU-extension.Native(allocatable).MilliCPU, reservation.Amount().MilliCPU)) / 1000
+	return float64(max(extension.Native(node.Status.Capacity).MilliCPU-allocatable.MilliCPU, reservation.Amount().MilliCPU)) / 1000
 }
 
 func floorOf(in policy.Input) float64 {

@@ -23,11 +23,9 @@ type Limits struct {
 // ReadLimits reads a node. An annotation that is wrong is reported, and the scheduler's settings stay in force.
 func (s *Settings) ReadLimits(node *corev1.Node) (*Limits, error) {
 	own, thresholdsErr := extension.ReadUsageThresholds(node.Annotations)
-	raw, rawErr := extension.ReadRawAllocatable(node.Annotations)
-	// Usage is measured in real CPUs, so it is set against the capacity before amplification.
-	allocatable, unamplified := extension.Native(node.Status.Allocatable), extension.Native(raw)
+	allocatable, rawErr := extension.KubeletAllocatable(node)
 	l := &Limits{
-		capacity: bounded(extension.Amount{MilliCPU: cmp.Or(unamplified.MilliCPU, allocatable.MilliCPU), Memory: cmp.Or(unamplified.Memory, allocatable.Memory)}),
+		capacity: bounded(allocatable),
 		plain:    cmp.Or(own.UsageThresholds, s.UsageThresholds), prod: cmp.Or(own.ProdUsageThresholds, s.ProdUsageThresholds),
 		aggregated: cmp.Or(own.AggregatedUsage, &s.Aggregated.AggregatedThresholds),
 	}

@@ -106,3 +106,55 @@ func TestAKubeletRestartKillsNoBatchPodAfterCapacityShrinks(t *testing.T) {
 		t.Errorf("a waiting pod took the room of one that ended, on a node with nothing to spare")
 	}
 }
+
+func TestNormalizationNeverCompoundsAndLoweringItKillsNoPod(t *testing.T) {
+	c := shared.Use(t)
+	var node *corev1.Node
+	awaitCPU := func(what string, good func(milliCPU int64) bool) {
+		t.Helper()
+		c.Eventually(what, func() (err error) {
+			if node, err = c.Client.CoreV1().Nodes().Get(t.Context(), lab.NodeName, metav1.GetOptions{}); err != nil {
+				return err
+			}
+			if cpu := node.Status.Allocatable.Cpu(); !good(cpu.MilliValue()) {
+				return fmt.Errorf("allocatable cpu is %s, and the annotations %v", cpu, node.Annotations)
+			}
+			return nil
+		})
+	}
+	// A kubelet that starts writes its own figures, and admits the pods that it finds before any that come later.
+	restartKubelet := func(later string) {
+		t.Helper()
+		beat := node.Status.Conditions[len(node.Status.Conditions)-1].LastHeartbeatTime
+		c.Must(c.Restart(t.Context(), lab.Kubelet))
+		c.Run(lab.NewPod(later))
+		awaitCPU("the kubelet's update", func(int64) bool {
+			return node.Status.Conditions[len(node.Status.Conditions)-1].LastHeartbeatTime.After(beat.Time)
+		})
+	}
+	awaitCPU("the node", func(int64) bool { return true })
+	own := node.Status.Allocatable.Cpu().MilliValue()
+	const key = "cpu-normalization-config"
+	c.Configure(key, `{"enable": true, "defaultRatio": 2}`)
+	awaitCPU("twice the CPU", func(cpu int64) bool { return cpu == 2*own })
+	request := fmt.Sprint(own*3/2, "m")
+	large := c.Run(lab.NewPod("large").CPU(request, request))
+	c.Must(c.ContainerCgroup(large, "main").Check(lab.Limits{Shares: uint64(min(own*3/2*1024/1000, 262144)), QuotaMicros: own * 75}))
+	restartKubelet("first")
+	if cpu := node.Status.Allocatable.Cpu(); cpu.MilliValue() != 2*own {
+		t.Fatalf("after the kubelet's update allocatable cpu is %s, want %dm", cpu, 2*own)
+	}
+
+	c.Configure(key, `{"enable": true, "defaultRatio": 0.8}`)
+	awaitCPU("the floor", func(cpu int64) bool { return cpu >= own*3/2 && cpu < 2*own })
+	restartKubelet("second")
+	c.Kubectl("exec", large.Name, "--", "true")
+	if is := c.Await(large, lab.Ready); is.Status.ContainerStatuses[0].ContainerID != large.Status.ContainerStatuses[0].ContainerID {
+		t.Error("the pod was restarted")
+	}
+	c.Must(c.DeletePod(t.Context(), large))
+	awaitCPU("the lower ratio", func(cpu int64) bool { return cpu == own*8/10 })
+
+	c.Configure(key, `{"enable": false}`)
+	awaitCPU("the kubelet's figure", func(cpu int64) bool { return cpu == own && node.Annotations[extension.AnnotationRawAllocatable] == "" })
+}

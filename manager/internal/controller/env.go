@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/manager/internal/cluster"
 )
 
@@ -114,6 +115,19 @@ func (e *Env) storeChanges() source.Source {
 		e.Store.ObserveNodes(func(node string) { q.Add(RequestFor(node)) })
 		return nil
 	}), "pods and NodeMetrics", e.StoreSynced}
+}
+
+// Requested returns the cpu and memory that a node's pods request. Until they are all known, the node counts as full.
+func (e *Env) Requested(node *corev1.Node) (sum extension.Amount) {
+	select {
+	case <-e.StoreSynced:
+	default:
+		return extension.Native(node.Status.Allocatable)
+	}
+	for _, pod := range e.Store.PodsOn(node.Name) {
+		sum = sum.Add(pod.Request)
+	}
+	return sum
 }
 
 func (e *Env) watchTopology(b *builder.Builder) *builder.Builder {

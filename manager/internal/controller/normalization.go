@@ -21,7 +21,7 @@ type normalizer struct {
 
 // AddNormalization gives each node its CPU normalization and amplification ratios.
 func AddNormalization(env *Env) error {
-	return env.watchTopology(env.perNode("normalization")).Complete(&normalizer{
+	return env.watchTopology(env.perNode("normalization")).WatchesRawSource(env.storeChanges()).Complete(&normalizer{
 		env, env.Warner("NotNormalized"), workqueue.NewTypedItemExponentialFailureRateLimiter[string](500*time.Millisecond, 5*time.Minute)})
 }
 
@@ -48,12 +48,13 @@ func (r *normalizer) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 	r.fault.Set(node.Name, node, fault)
 
-	if sameOffer(node, wanted) && normalize.Settled(node) {
+	requested := r.Requested(node)
+	if sameOffer(node, wanted) && normalize.Settled(node, requested) {
 		r.unsettled.Forget(node.Name)
 		return reconcile.Result{}, nil
 	}
 	// The node webhook alone rewrites allocatable. Even a patch that changes nothing passes through it.
-	if err := r.patchNode(ctx, node, wanted); err != nil || normalize.Settled(wanted) {
+	if err := r.patchNode(ctx, node, wanted); err != nil || normalize.Settled(wanted, requested) {
 		return RetryStale(err)
 	}
 	return reconcile.Result{RequeueAfter: r.unsettled.When(node.Name)}, nil

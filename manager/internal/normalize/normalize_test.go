@@ -66,13 +66,13 @@ func TestARatioNeverCompounds(t *testing.T) {
 			updated := node.DeepCopy()
 			change(updated)
 			for range rapid.IntRange(1, 2).Draw(t, "invocations") {
-				if err := Amplify(node, updated); err != nil {
+				if err := Amplify(node, updated, extension.Amount{}); err != nil {
 					t.Fatal(err)
 				}
 			}
 			node = updated
 			want := extension.Amount{MilliCPU: int64(math.Round(float64(cores) * 1000 * ratio)), Memory: int64(float64(memory) * math.Ceil(ratio))}
-			if got := extension.Native(node.Status.Allocatable); got != want || !Settled(node) {
+			if got := extension.Native(node.Status.Allocatable); got != want || !Settled(node, extension.Amount{}) {
 				t.Fatalf("got %+v, want %+v", got, want)
 			}
 		}
@@ -96,4 +96,38 @@ func TestARatioNeverCompounds(t *testing.T) {
 			},
 		})
 	})
+}
+
+func TestAllocatableFallsNoFasterThanPodsLeave(t *testing.T) {
+	node := &corev1.Node{}
+	for _, step := range []struct {
+		name, ratios string
+		requested    int64
+		// want is allocatable cpu, whether the kubelet's figures are kept, and whether a pod of one core may bind.
+		want string
+	}{
+		{"no ratio: the kubelet's word stands", "", 12, "10 false true"},
+		{"doubled", `{"cpu": 2}`, 8, "20 true true"},
+		{"lowered under the pods", `{"cpu": 1.2}`, 16, "16 true false"},
+		{"a resize makes no room", `{"cpu": 1.2}`, 100, "16 true false"},
+		{"a pod ends", `{"cpu": 1.2}`, 13, "13 true false"},
+		{"switched off", "", 11, "11 true false"},
+		{"and the kubelet reports again", "", 11, "11 true false"},
+		{"the pods fit", "", 9, "10 false true"},
+		{"below 1 on a full node", `{"cpu": 0.5}`, 9, "9 true false"},
+	} {
+		updated := node.DeepCopy()
+		metav1.SetMetaDataAnnotation(&updated.ObjectMeta, extension.AnnotationAmplificationRatio, step.ratios)
+		updated.Status.Allocatable = corev1.ResourceList{"cpu": resource.MustParse("10"), "memory": resource.MustParse("1Gi")}
+		requested := extension.Amount{MilliCPU: 1000 * step.requested, Memory: 2 << 30}
+		if err := Amplify(node, updated, requested); err != nil {
+			t.Fatal(err)
+		}
+		node = updated
+		got := fmt.Sprint(node.Status.Allocatable.Cpu(), node.Annotations[extension.AnnotationRawAllocatable] != "",
+			CheckBinding(node, requested, extension.Amount{MilliCPU: 1000}) == nil)
+		if got != step.want || !Settled(node, requested) || CheckBinding(node, requested, extension.Amount{}) != nil {
+			t.Errorf("%s: got %s, want %s", step.name, got, step.want)
+		}
+	}
 }

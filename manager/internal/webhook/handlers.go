@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -44,7 +45,7 @@ func (h handlers) byPath() map[string]admission.HandlerFunc {
 		pathSelect:          mutate(noteProfile),
 		pathApply:           mutate(h.applyProfiles),
 		pathConvert:         mutate(convertResources),
-		pathNode:            mutate(rewriteAllocatable),
+		pathNode:            mutate(h.rewriteAllocatable),
 		pathValidatePod:     validate(validatePod),
 		pathBinding:         validate(h.validateBinding),
 		pathValidateConfig:  validate(validateConfig),
@@ -107,7 +108,7 @@ func mutate[T any](change decision[T]) admission.HandlerFunc {
 }
 
 // rewriteAllocatable never refuses: a node whose status cannot be written goes NotReady.
-func rewriteAllocatable(_ context.Context, r review[corev1.Node]) ([]string, error) {
+func (h handlers) rewriteAllocatable(_ context.Context, r review[corev1.Node]) ([]string, error) {
 	if r.old == nil {
 		return nil, nil
 	}
@@ -120,7 +121,7 @@ func rewriteAllocatable(_ context.Context, r review[corev1.Node]) ([]string, err
 			}
 		}
 	}
-	if err := normalize.Amplify(r.old, r.object); err != nil {
+	if err := normalize.Amplify(r.old, r.object, h.Requested(r.old)); err != nil {
 		return []string{"allocatable is not amplified: " + err.Error()}, nil
 	}
 	return nil, nil
@@ -140,7 +141,7 @@ func (h handlers) validateBinding(ctx context.Context, r review[corev1.Binding])
 	if pod == nil || pod.Node != "" || h.Manager.GetClient().Get(ctx, client.ObjectKey{Name: r.object.Target.Name}, node) != nil {
 		return nil, nil
 	}
-	return nil, overcommit.CheckBinding(node, h.Store.PodsOn(node.Name), pod)
+	return nil, cmp.Or(overcommit.CheckBinding(node, h.Store.PodsOn(node.Name), pod), normalize.CheckBinding(node, h.Requested(node), pod.Request))
 }
 
 func validateConfig(_ context.Context, r review[corev1.ConfigMap]) ([]string, error) {

@@ -45,13 +45,17 @@ func addRegistrar(env *controller.Env, options Options) error {
 		Watches(&admissionv1.MutatingWebhookConfiguration{}, everything).
 		Watches(&admissionv1.ValidatingWebhookConfiguration{}, everything).
 		Watches(&corev1.Node{}, everything, builder.WithPredicates(predicate.Funcs{
-			CreateFunc: func(e event.CreateEvent) bool { return lends(e.Object) },
-			UpdateFunc: func(e event.UpdateEvent) bool { return lends(e.ObjectOld) != lends(e.ObjectNew) },
+			CreateFunc: func(e event.CreateEvent) bool { return overcommits(e.Object) },
+			UpdateFunc: func(e event.UpdateEvent) bool { return overcommits(e.ObjectOld) != overcommits(e.ObjectNew) },
 		})).
 		Complete(&registrar{env, options, env.Warner("InvalidProfile")})
 }
 
-func lends(node metav1.Object) bool { return node.GetAnnotations()[extension.AnnotationLending] != "" }
+// overcommits reports whether a node offers other than what its kubelet says: lent resources, or amplified ones.
+func overcommits(node metav1.Object) bool {
+	annotations := node.GetAnnotations()
+	return annotations[extension.AnnotationLending] != "" || annotations[extension.AnnotationRawAllocatable] != ""
+}
 
 func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	api := r.Manager.GetClient()
@@ -78,7 +82,7 @@ func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	mutating, validating := &admissionv1.MutatingWebhookConfiguration{}, &admissionv1.ValidatingWebhookConfiguration{}
 	if err := errors.Join(
 		register(ctx, api, mutating, &mutating.Webhooks, wanted.mutating(r.selecting(profiles.Items))),
-		register(ctx, api, validating, &validating.Webhooks, wanted.validating(slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return lends(&n) }))),
+		register(ctx, api, validating, &validating.Webhooks, wanted.validating(slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return overcommits(&n) }))),
 	); err != nil {
 		return controller.RetryStale(err)
 	}

@@ -76,7 +76,7 @@ func (r registration) mutating(profiles []config.ClusterColocationProfile) (hook
 	return hooks
 }
 
-func (r registration) validating(lending bool) (hooks []admissionv1.ValidatingWebhook) {
+func (r registration) validating(overcommitted bool) (hooks []admissionv1.ValidatingWebhook) {
 	if slices.Contains(r.Names, Pod) {
 		classified := func(object string) string {
 			return anyOf(
@@ -87,8 +87,8 @@ func (r registration) validating(lending bool) (hooks []admissionv1.ValidatingWe
 			rule("", "v1", []string{"pods", "pods/resize"}, admissionv1.Create, admissionv1.Update),
 			anyOf(classified("object"), "oldObject != null && "+classified("oldObject"), asksForLentResources())))
 	}
-	// A binding does not say what its pod asks for, so this one sees them all; but only while something is lent.
-	if slices.Contains(r.Names, Binding) && lending {
+	// A binding does not say what its pod asks for, so this one sees them all; but only while a node lends or has a ratio.
+	if slices.Contains(r.Names, Binding) && overcommitted {
 		hook := r.hook("validate-binding", pathBinding, rule("", "v1", []string{"pods/binding"}, admissionv1.Create), "true")
 		hook.TimeoutSeconds = new(int32(1))
 		hooks = append(hooks, hook)

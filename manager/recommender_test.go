@@ -22,6 +22,7 @@ func TestRecommendationOutlivesARolloutAndARestart(t *testing.T) {
 		c.createPod(fmt.Sprintf(`name: %[1]s, labels: {pod-template-hash: %[1]s},
       ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-%[1]s, uid: %[1]s, controller: true}]`, hash), "nodeName: node")
 	}
+	c.create("Node", "metadata: {name: node, annotations: {node.koordinator.sh/cpu-normalization-ratio: '1.50'}}")
 	c.create("NodeMetric", "metadata: {name: node}")
 	reported := time.Now().Add(-time.Hour)
 	// The recommender sees only the reports that come once it runs, so they are repeated.
@@ -42,6 +43,8 @@ func TestRecommendationOutlivesARolloutAndARestart(t *testing.T) {
 	first := c.launch(alone)
 	reportUntil("old", "main", 100, "230Mi")
 	c.await("Recommendation", "deployment-web", "{.metadata.ownerReferences[0].uid}", string(deployment.GetUID()))
+	// Requests are in standard CPUs, and 100m of this node's are 150m of those.
+	c.await("Recommendation", "deployment-web", "{..resources.cpu}", "345m")
 	first.stop()
 
 	c.launch(alone)

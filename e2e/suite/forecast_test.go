@@ -93,4 +93,12 @@ func TestRecommendationCuresAnOOMKill(t *testing.T) {
 	awaitSize("usage to be added to the restored history", func(s analysis.ContainerStatus) bool {
 		return allowsForTheKill(s) && s.ConfidencePercent > 0 && !s.Resources.Cpu().IsZero()
 	})
+
+	c.Kubectl("delete", "deployment", "web")
+	c.Eventually("the Recommendation to go with its workload", func() error {
+		if left := c.Kubectl("get", "pods,recom", "-o", "name"); left != "" {
+			return fmt.Errorf("left: %s", left)
+		}
+		return nil
+	})
 }

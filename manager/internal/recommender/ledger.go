@@ -151,9 +151,9 @@ func (l *ledger) match(pod *cluster.Pod, matched []*entry, urgent func(types.Nam
 	return matched
 }
 
-// observeReport records a node's containers. It calls urgent for each Recommendation
-// that should not wait for its turn: one with a new container or a new OOM kill.
-func (l *ledger) observeReport(metric *slo.NodeMetric, store *cluster.Store, now time.Time, urgent func(types.NamespacedName)) {
+// observeReport records a node's containers. Its CPUs count at their normalization ratio, as requests and limits do.
+// It calls urgent for each Recommendation that should not wait for its turn: one with a new container or a new OOM kill.
+func (l *ledger) observeReport(metric *slo.NodeMetric, ratio float64, store *cluster.Store, now time.Time, urgent func(types.NamespacedName)) {
 	if metric.Status.UpdateTime == nil {
 		return
 	}
@@ -175,7 +175,7 @@ func (l *ledger) observeReport(metric *slo.NodeMetric, store *cluster.Store, now
 		}
 		matched = l.match(pod, matched[:0], urgent)
 		for _, e := range matched {
-			first := e.observeUsage(usage.Containers, at, now)
+			first := e.observeUsage(usage.Containers, ratio, at, now)
 			if e.observeKills(pod.OOMKills, now) || first {
 				urgent(e.name)
 			}
@@ -208,14 +208,14 @@ func (e *entry) profile(container string) *sizing.Profile {
 	return e.profiles[container]
 }
 
-func (e *entry) observeUsage(containers []slo.ContainerUsage, at, now time.Time) (first bool) {
+func (e *entry) observeUsage(containers []slo.ContainerUsage, ratio float64, at, now time.Time) (first bool) {
 	if now.Sub(at) > e.window {
 		return false
 	}
 	for _, c := range containers {
 		if p := e.profile(c.Name); p != nil {
 			first = first || len(p.Slots) == 0
-			p.Observe(at, e.window, float64(max(c.MilliCPU, 0)), float64(max(c.MemoryBytes, 0)))
+			p.Observe(at, e.window, ratio*float64(max(c.MilliCPU, 0)), float64(max(c.MemoryBytes, 0)))
 		}
 	}
 	return first

@@ -71,7 +71,7 @@ func (w *world) metric(milliCPU, mebibytes int64, pods ...string) *slo.NodeMetri
 
 func (w *world) run(d time.Duration, milliCPU, mebibytes int64, pods ...string) {
 	for end := w.now.Add(d); w.now.Before(end); w.now = w.now.Add(time.Minute) {
-		w.observeReport(w.metric(milliCPU, mebibytes, pods...), w.store, w.now, w.enqueue)
+		w.observeReport(w.metric(milliCPU, mebibytes, pods...), 1, w.store, w.now, w.enqueue)
 	}
 }
 
@@ -189,7 +189,7 @@ func TestReportsThatDoNotCount(t *testing.T) {
 	repeated, foreign, stale := w.metric(9000, 9000, "db-0"), w.metric(9000, 9000, "db-0", "unknown"), w.metric(9000, 9000, "db-0")
 	repeated.Status.UpdateTime.Time, foreign.Name, stale.Status.UpdateTime.Time = w.now.Add(-time.Minute), "other", w.now.Add(-2*day)
 	for _, metric := range []*slo.NodeMetric{repeated, foreign, stale, {}} {
-		w.observeReport(metric, w.store, w.now, w.enqueue)
+		w.observeReport(metric, 1, w.store, w.now, w.enqueue)
 	}
 	w.want(t, db, "115m 115Mi, 200m 150Mi, 100%")
 }
@@ -291,6 +291,6 @@ func BenchmarkReport(b *testing.B) {
 	for b.Loop() {
 		w.now = w.now.Add(time.Minute)
 		metric.Status.UpdateTime.Time = w.now
-		w.observeReport(metric, w.store, w.now, func(types.NamespacedName) {})
+		w.observeReport(metric, 1, w.store, w.now, func(types.NamespacedName) {})
 	}
 }

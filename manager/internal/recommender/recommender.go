@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
+	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/internal/sizing"
 	"headroom.dev/headroom/manager/internal/cluster"
@@ -76,7 +77,9 @@ func (r reconciler) observe(ctx context.Context, queue workqueue.TypedRateLimiti
 		return err
 	}
 	urgent := func(name types.NamespacedName) { queue.Add(reconcile.Request{NamespacedName: name}) }
-	r.Store.ObserveReports(func(metric *slo.NodeMetric) { r.ledger.observeReport(metric, r.Store, time.Now(), urgent) })
+	r.Store.ObserveReports(func(metric *slo.NodeMetric) {
+		r.ledger.observeReport(metric, r.normalizationRatio(ctx, metric.Name), r.Store, time.Now(), urgent)
+	})
 	r.Store.ObservePods(func(pod *corev1.Pod) {
 		if len(cluster.OOMKills(pod)) > 0 {
 			r.ledger.observeKills(cluster.NewPod(pod), time.Now(), urgent)
@@ -88,6 +91,14 @@ func (r reconciler) observe(ctx context.Context, queue workqueue.TypedRateLimiti
 		}
 	})
 	return nil
+}
+
+// normalizationRatio is 1 for a node that has none that can be read, as it is for that node's koordlet.
+func (r reconciler) normalizationRatio(ctx context.Context, name string) float64 {
+	var node corev1.Node
+	_ = r.Manager.GetClient().Get(ctx, client.ObjectKey{Name: name}, &node, client.UnsafeDisableDeepCopy)
+	ratio, _ := extension.ReadCPUNormalizationRatio(node.Annotations)
+	return ratio
 }
 
 func (r reconciler) restore(ctx context.Context) error {

@@ -21,6 +21,9 @@ func TestCommandLine(t *testing.T) {
 		`manifests --image-tag a"b`:           {2, "--image-tag is"},
 		"manifests --image-prefix https://r":  {2, "--image-prefix is"},
 		"manifests --koordlet --no-workloads": {2, "none of the others"},
+		"profiles":                            {0, "name: headroom-training"},
+		"profiles Spark flink":                {0, "koordinatorPriority: 1000\n---\n"},
+		"profiles spark ../x":                 {2, "choose from flink, hadoop, media, spark, training"},
 		"doctor -o xml":                       {2, "use text, json or yaml"},
 		"docter":                              {2, "Did you mean this?\n\tdoctor"},
 	} {

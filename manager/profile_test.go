@@ -18,6 +18,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
 	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/packaging/profiles"
 )
 
 const (
@@ -117,10 +118,8 @@ func TestReadyProfiles(t *testing.T) {
 	)
 	c := newCluster(t)
 	c.start()
-	files, err := os.ReadDir("../packaging/profiles")
-	c.must(err)
-	for _, file := range files {
-		text, err := os.ReadFile("../packaging/profiles/" + file.Name())
+	for _, name := range profiles.Names() {
+		text, err := profiles.Read(name)
 		c.must(err)
 		c.create("ClusterColocationProfile", string(text))
 	}

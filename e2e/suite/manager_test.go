@@ -139,7 +139,9 @@ func TestNormalizationNeverCompoundsAndLoweringItKillsNoPod(t *testing.T) {
 	awaitCPU("twice the CPU", func(cpu int64) bool { return cpu == 2*own })
 	request := fmt.Sprint(own*3/2, "m")
 	large := c.Run(lab.NewPod("large").CPU(request, request))
-	c.Must(c.ContainerCgroup(large, "main").Check(lab.Limits{Shares: uint64(min(own*3/2*1024/1000, 262144)), QuotaMicros: own * 75}))
+	c.Eventually("half the quota", func() error {
+		return c.ContainerCgroup(large, "main").Check(lab.Limits{Shares: min(own*3/2*1024/1000, 262144), QuotaMicros: own * 75, MemoryBytes: lab.Unlimited})
+	})
 	restartKubelet("first")
 	if cpu := node.Status.Allocatable.Cpu(); cpu.MilliValue() != 2*own {
 		t.Fatalf("after the kubelet's update allocatable cpu is %s, want %dm", cpu, 2*own)

@@ -138,6 +138,12 @@ func judgeNodeMetric(metric *slo.NodeMetric, now time.Time) Check {
 	if len(lacking) > 0 {
 		detail += ", without " + strings.Join(lacking, ", ") + " (its conditions say why)"
 	}
+	// A koordlet that cannot measure goes on reporting, to say so.
+	if metric.Status.NodeMetric == nil {
+		check := fail(name, "no usage was "+detail, "see kubectl describe nodemetric "+metric.Name)
+		check.Cost = "the node lends nothing"
+		return check
+	}
 	return ok(name, detail)
 }
 

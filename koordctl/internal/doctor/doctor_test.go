@@ -163,6 +163,10 @@ func TestNodeMetricAge(t *testing.T) {
 		metric := &slo.NodeMetric{}
 		metric.Spec.CollectPolicy = &slo.NodeMetricCollectPolicy{ReportIntervalSeconds: &c.interval}
 		metric.Status.UpdateTime = new(metav1.Unix(now.Unix()-c.age, 0))
+		if got := judgeNodeMetric(metric, now); got.Status != Fail {
+			t.Errorf("%+v, with no usage: %+v", c, got)
+		}
+		metric.Status.NodeMetric = &slo.NodeMetricInfo{}
 		if got := judgeNodeMetric(metric, now); got.Status != c.want {
 			t.Errorf("%+v: %+v", c, got)
 		}
@@ -184,6 +188,15 @@ func TestExitStatusAndJSON(t *testing.T) {
 	var report Report
 	if json.Unmarshal([]byte(out.String()), &report) != nil || report.Status != Fail || err == nil || cli.ExitStatus(err) != cli.ExitFailure {
 		t.Errorf("%v:\n%s", err, &out)
+	}
+}
+
+func TestTheCostOfNoIdlePagesDependsOnDAMON(t *testing.T) {
+	n := hosttest.New(t, "unit-bare")
+	without := memoryFeatures(n.Files())[1].cost
+	n.Write(hosttest.Tree{"/sys/kernel/mm/damon/admin/kdamonds/nr_kdamonds": "0"})
+	if with := memoryFeatures(n.Files())[1].cost; !strings.Contains(without, "not measured") || !strings.Contains(with, "estimated") {
+		t.Errorf("without DAMON: %s; with it: %s", without, with)
 	}
 }
 

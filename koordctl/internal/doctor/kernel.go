@@ -97,10 +97,14 @@ func memoryFeatures(files host.Files) []feature {
 	if !isV2(files) {
 		reclaim.fix += ", and " + useV2
 	}
+	withoutIdlePages := "cold memory is not measured, as there is no DAMON either"
+	if anyMatch(files, "/sys/kernel/mm/damon/admin", "/sys/kernel/mm/kidled", "/sys/kernel/mm/kstaled") {
+		withoutIdlePages = "cold memory is estimated by coarser means"
+	}
 	return []feature{
 		reclaim,
 		{name: "idle-pages", what: "idle page tracking", present: files.Exists("/sys/kernel/mm/page_idle/bitmap"),
-			cost: "cold memory is estimated by coarser means", fix: "use a kernel built with CONFIG_IDLE_PAGE_TRACKING"},
+			cost: withoutIdlePages, fix: "use a kernel built with CONFIG_IDLE_PAGE_TRACKING"},
 	}
 }
 

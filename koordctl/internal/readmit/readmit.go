@@ -67,7 +67,7 @@ func Victims(node *corev1.Node, pods []corev1.Pod) []Victim {
 	var victims []Victim
 	used := corev1.ResourceList{}
 	for _, pod := range pods {
-		requests := podresource.PodRequests(&pod, podresource.PodResourcesOptions{UseStatusResources: true})
+		requests := podresource.PodRequests(asAllocated(&pod), podresource.PodResourcesOptions{UseStatusResources: true})
 		requests[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
 		reason := cmp.Or(shortage(node.Status.Allocatable, used, requests), mismatch(node, &pod))
 		switch {
@@ -81,6 +81,19 @@ func Victims(node *corev1.Node, pods []corev1.Pod) []Victim {
 		}
 	}
 	return victims
+}
+
+// asAllocated leaves out a resize that the kubelet has not accepted: it admits a pod again at the size that it has.
+func asAllocated(pod *corev1.Pod) *corev1.Pod {
+	pod = pod.DeepCopy()
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+			if container.Name == status.Name && container.Resources.Requests != nil {
+				maps.Copy(container.Resources.Requests, status.AllocatedResources)
+			}
+		}
+	}
+	return pod
 }
 
 func rank(pod *corev1.Pod) int {

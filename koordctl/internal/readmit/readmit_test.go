@@ -55,6 +55,9 @@ func TestVictims(t *testing.T) {
 		"a terminating pod is no victim": {pods: two(terminating), want: []string{"new"}},
 		"a rejected pod frees its room": {allocatable: "cpu=2", want: []string{"big"},
 			pods: []corev1.Pod{pod("a", 3, "cpu=1"), pod("big", 2, "cpu=2"), pod("b", 1, "cpu=1")}},
+		"a resize that waits for room takes none": {allocatable: "cpu=2", pods: []corev1.Pod{pod("new", 1, "cpu=1"), pod("old", 2, "cpu=2", func(p *corev1.Pod) {
+			p.Status.ContainerStatuses = []corev1.ContainerStatus{{AllocatedResources: list("cpu=1")}}
+		})}},
 		"sidecars and overhead count": {allocatable: batch + "=999", want: []string{"new"}, pods: two(func(p *corev1.Pod) {
 			p.Spec.Overhead, p.Spec.InitContainers = list(batch+"=100"), []corev1.Container{container(batch + "=100")}
 			p.Spec.InitContainers[0].RestartPolicy = new(corev1.ContainerRestartPolicyAlways)

@@ -15,73 +15,35 @@
 package labtest
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"sync"
 	"testing"
 
 	"headroom.dev/headroom/e2e/lab"
 	"headroom.dev/headroom/internal/testbed"
 )
 
-// Shared is one lab for all the tests of a package, brought up when the first of them asks.
+// Shared is one lab for all the tests of a package. Its Main is the body of TestMain.
 type Shared struct {
 	// Options.Colocation defaults to lab.GenerousColocation.
 	Options lab.Options
-
-	once sync.Once
-	lab  *lab.Lab
-	err  error
+	testbed.Shared[*lab.Lab]
 }
 
 // Use gives the test a namespace of its own in the lab.
 func (s *Shared) Use(t testing.TB) *Case {
 	t.Helper()
-	s.once.Do(func() { s.lab, s.err = up(s.Options) })
-	requireUp(t, s.err)
-	return newCase(t, s.lab)
-}
-
-// Main is the body of TestMain.
-func (s *Shared) Main(m *testing.M) {
-	m.Run()
-	if s.lab == nil {
-		return
-	}
-	if err := s.lab.Down(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
+	return newCase(t, s.Get(t, kind(s.Options)))
 }
 
 // New brings up a lab for this test alone. Options.Colocation defaults to lab.GenerousColocation.
 func New(t testing.TB, options lab.Options) *Case {
 	t.Helper()
-	own, err := up(options)
-	requireUp(t, err)
-	t.Cleanup(func() {
-		if err := own.Down(); err != nil {
-			t.Error(err)
-		}
-	})
-	return newCase(t, own)
+	return newCase(t, kind(options).Own(t))
 }
 
-func up(options lab.Options) (*lab.Lab, error) {
-	if options.Colocation == "" {
-		options.Colocation = lab.GenerousColocation
-	}
-	return lab.Up(context.Background(), options)
-}
-
-func requireUp(t testing.TB, err error) {
-	t.Helper()
-	if errors.Is(err, lab.ErrUnavailable) {
-		testbed.Unavailable(t, err)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+func kind(options lab.Options) testbed.Kind[*lab.Lab] {
+	options.Colocation = cmp.Or(options.Colocation, lab.GenerousColocation)
+	start := func() (*lab.Lab, error) { return lab.Up(context.Background(), options) }
+	return testbed.Kind[*lab.Lab]{Start: start, Stop: (*lab.Lab).Down, Lacking: lab.ErrUnavailable}
 }

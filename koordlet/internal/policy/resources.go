@@ -12,6 +12,7 @@ import (
 // reaches, and those of containers that started without a hook or have been overwritten since.
 func Resources(in Input) (d Decision) {
 	node := &in.Rules
+	whole := wholeNode{node.CPUs.String(), node.MemoryNodes.String()}
 	for _, pod := range in.Pods {
 		for _, problem := range pod.Facts.Problems {
 			d.warn(pod, problem)
@@ -20,7 +21,7 @@ func Resources(in Input) (d Decision) {
 			d.Warnings = append(d.Warnings, Warning{Pod: pod.Pod, Reason: "AllocationRefused", Message: err.Error()})
 		}
 		if pod.Cgroup != "" {
-			d.add(podResources(in, pod)...)
+			d.add(podResources(in, pod, whole)...)
 		}
 	}
 	if node.KubeletOwnsCPUs {
@@ -32,52 +33,59 @@ func Resources(in Input) (d Decision) {
 	return d
 }
 
-func podResources(in Input, pod *inventory.Pod) (settings []setting.Setting) {
+// wholeNode is the cpuset that Kubernetes gives a container.
+type wholeNode struct{ cpus, mems string }
+
+func podResources(in Input, pod *inventory.Pod, whole wholeNode) (settings []setting.Setting) {
 	node, facts := &in.Rules, pod.Facts
-	values := func(p cgroup.Path, result hooks.Result, demand hooks.Demand) {
-		settings = append(settings, settingsOf(p, result, demand.Kubernetes(), node)...)
+	shared, ruled, quotaSet := hooks.ForContainer(node, facts, ""), map[string]hooks.Result{}, false
+	for name, demand := range facts.Containers {
+		ruled[name] = hooks.ForContainer(node, facts, name)
+		quotaSet = quotaSet || (demand.NativeLimit.MilliCPU > 0 && ruled[name].Resources.CPU.Quota != nil)
 	}
 
 	// The runtime and systemd each keep what a hook once gave a container, and write it again at
 	// an update or a reload. So a value that has ever been set is held at Kubernetes' own afterwards.
-	shared := hooks.ForContainer(node, facts, "")
-	quotaSet := false
-	for name, demand := range facts.Containers {
-		quotaSet = quotaSet || (demand.NativeLimit.MilliCPU > 0 && hooks.ForContainer(node, facts, name).Resources.CPU.Quota != nil)
-	}
-	hold := func(control setting.Control, feature hooks.Rule, setNow bool, p cgroup.Path, native string) {
+	everSet := func(control setting.Control, setNow bool) bool {
 		mark := setting.Key{Control: setting.Mark, Cgroup: pod.Cgroup, Item: string(control)}
 		if !setNow && !in.Holds(mark) {
-			return
+			return false
 		}
 		settings = append(settings, setting.Setting{Key: mark, Value: setting.Yes})
-		if p != "" {
+		return true
+	}
+	hold := func(control setting.Control, feature hooks.Rule, native string, cgroups ...cgroup.Path) {
+		for _, p := range cgroups {
 			settings = append(settings, setting.Setting{
 				Key: setting.Key{Control: control, Cgroup: p}, Value: native, Native: native,
 				Feature: setting.Feature(feature), Reason: "is back to what Kubernetes gave it",
 			})
 		}
 	}
-	for _, leaf := range append(pod.Leaves(), "") {
-		if !node.KubeletOwnsCPUs {
-			hold(setting.CPUs, hooks.RuleCPUSet, shared.Resources.CPU.Cpus != "", leaf, node.CPUs.String())
-		}
-		if !node.KubeletOwnsCPUs && !node.KubeletOwnsMemory {
-			hold(setting.Mems, hooks.RuleCPUSet, shared.Resources.CPU.Mems != "", leaf, node.MemoryNodes.String())
-		}
+	if !node.KubeletOwnsCPUs && everSet(setting.CPUs, shared.Resources.CPU.Cpus != "") {
+		hold(setting.CPUs, hooks.RuleCPUSet, whole.cpus, pod.Leaves()...)
 	}
-	hold(setting.CPUQuota, hooks.RuleNormalization, quotaSet, "", "")
-	if hooks.KubeletQuotaHolds(node, facts) && !facts.Unmanaged {
+	if !node.KubeletOwnsCPUs && !node.KubeletOwnsMemory && everSet(setting.Mems, shared.Resources.CPU.Mems != "") {
+		hold(setting.Mems, hooks.RuleCPUSet, whole.mems, pod.Leaves()...)
+	}
+	if everSet(setting.CPUQuota, quotaSet) && hooks.KubeletQuotaHolds(node, facts) && !facts.Unmanaged {
 		for _, container := range pod.Containers {
 			if demand := facts.Containers[container.Name]; demand.NativeLimit.MilliCPU > 0 {
-				hold(setting.CPUQuota, hooks.RuleNormalization, false, container.Cgroup, setting.Limit(demand.Kubernetes().Quota))
+				hold(setting.CPUQuota, hooks.RuleNormalization, setting.Limit(demand.Kubernetes().Quota), container.Cgroup)
 			}
 		}
 	}
 
+	values := func(p cgroup.Path, result hooks.Result, demand hooks.Demand) {
+		settings = append(settings, settingsOf(p, result, demand.Kubernetes(), node, whole)...)
+	}
 	values(pod.Cgroup, hooks.ForPod(node, facts), facts.Total)
 	for _, container := range pod.Containers {
-		values(container.Cgroup, hooks.ForContainer(node, facts, container.Name), facts.Containers[container.Name])
+		result, inSpec := ruled[container.Name]
+		if !inSpec {
+			result = shared
+		}
+		values(container.Cgroup, result, facts.Containers[container.Name])
 	}
 	for _, other := range pod.Others {
 		values(other, shared, hooks.Demand{})
@@ -85,7 +93,7 @@ func podResources(in Input, pod *inventory.Pod) (settings []setting.Setting) {
 	return settings
 }
 
-func settingsOf(p cgroup.Path, result hooks.Result, native hooks.Values, node *hooks.Node) (settings []setting.Setting) {
+func settingsOf(p cgroup.Path, result hooks.Result, native hooks.Values, node *hooks.Node, whole wholeNode) (settings []setting.Setting) {
 	add := func(control setting.Control, field hooks.Field, value, native string) {
 		cause := result.Causes[field]
 		settings = append(settings, setting.Setting{
@@ -104,10 +112,10 @@ func settingsOf(p cgroup.Path, result hooks.Result, native hooks.Values, node *h
 		add(setting.CPUQuota, hooks.FieldQuota, setting.Limit(*cpu.Quota), setting.Limit(native.Quota))
 	}
 	if cpu.Cpus != "" {
-		add(setting.CPUs, hooks.FieldCPUs, cpu.Cpus, node.CPUs.String())
+		add(setting.CPUs, hooks.FieldCPUs, cpu.Cpus, whole.cpus)
 	}
 	if cpu.Mems != "" {
-		add(setting.Mems, hooks.FieldMems, cpu.Mems, node.MemoryNodes.String())
+		add(setting.Mems, hooks.FieldMems, cpu.Mems, whole.mems)
 	}
 	if limit := result.Resources.Memory.Limit; limit != nil {
 		add(setting.MemoryLimit, hooks.FieldMemoryLimit, setting.Limit(*limit), setting.Limit(native.MemoryLimit))

@@ -17,6 +17,7 @@ const cpuCooldown = 20 * time.Second
 
 // evictor keeps the history that eviction goes by.
 type evictor struct {
+	roster roster
 	memory memoryTrend
 	// fences cap the memory of victims that have not gone yet.
 	fences map[types.UID]int64
@@ -34,7 +35,7 @@ type cpuPoint struct {
 // step serves one shortage at a time, the most dangerous first, so that no two take victims for one cause.
 func (e *evictor) step(in policy.Input, outside Outside, load load, limit float64, antagonists map[types.UID]int, v *Verdict) {
 	config := in.SLO.ResourceUsedThresholdWithBE
-	all := candidatesOf(in, outside)
+	all := e.roster.candidates(in, outside)
 	span := time.Duration(*config.CPUEvictTimeWindowSeconds) * time.Second
 	e.cpu = append(slices.DeleteFunc(e.cpu, func(p cpuPoint) bool { return in.Sample.At.Sub(p.at) > span+span/10 }),
 		cpuPoint{at: in.Sample.At, node: in.Sample.Node.CPU.Cores, batch: load.batch, batchLimit: limit})
@@ -160,9 +161,12 @@ func lendableOf(in policy.Input) (extension.Amount, bool) {
 
 func allocatableShortages(in policy.Input, all []candidate) (shortages []shortage) {
 	config := in.SLO.ResourceUsedThresholdWithBE
-	lendable, known := lendableOf(in)
 	add := func(policy extension.EvictionPolicy, threshold, lower *int64, name string, of func(extension.Amount) int64) {
-		if !known || threshold == nil || lower == nil {
+		if threshold == nil || lower == nil {
+			return
+		}
+		lendable, known := lendableOf(in)
+		if !known {
 			return
 		}
 		var requested float64

@@ -79,6 +79,7 @@ func (p *Protector) Decide(in policy.Input, outside Outside) (v Verdict) {
 		return v
 	}
 
+	p.evictor.roster.update(in)
 	floor := floorOf(in)
 	stepped := in.Sample != p.previous
 	if stepped {
@@ -102,11 +103,7 @@ func (p *Protector) Decide(in policy.Input, outside Outside) (v Verdict) {
 	}
 	v.Settings = append(suppress(in, max(p.ramp, floor), v.Allowance, p.interference.throttled()), p.evictor.fenceSettings(in)...)
 	v.Conditions = append(v.Conditions, conditionsOf(in)...)
-	for _, pod := range in.Running() {
-		if _, err := termsOf(pod); err != nil {
-			v.Warnings = append(v.Warnings, policy.Warning{Pod: pod.Pod, Reason: "InvalidAnnotation", Message: err.Error()})
-		}
-	}
+	v.Warnings = p.evictor.roster.warnings
 	return v
 }
 

@@ -50,10 +50,6 @@ type candidate struct {
 	used, requested extension.Amount
 }
 
-func termsOf(pod *inventory.Pod) (extension.EvictionTerms, error) {
-	return extension.ReadEvictionTerms(pod.Labels, pod.Annotations)
-}
-
 // essential reports whether a pod is static or system-critical.
 func essential(pod *inventory.Pod) bool {
 	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
@@ -65,7 +61,41 @@ func askedToBeBatch(pod *inventory.Pod) bool {
 	return extension.ExplicitQoS(pod.Pod) == extension.QoSBE || (isBatch(pod) && extension.Tier(pod.Pod) == extension.PriorityBatch)
 }
 
-func candidatesOf(in policy.Input, outside Outside) (all []candidate) {
+// roster is what the pods' objects say about evicting them. It is read once for each snapshot, not at each sample.
+type roster struct {
+	snapshot *inventory.Snapshot
+	pods     []candidate
+	warnings []policy.Warning
+}
+
+func (r *roster) update(in policy.Input) {
+	if r.snapshot == in.Snapshot {
+		return
+	}
+	*r = roster{snapshot: in.Snapshot}
+	for _, pod := range in.Running() {
+		terms, err := extension.ReadEvictionTerms(pod.Labels, pod.Annotations)
+		if err != nil {
+			r.warnings = append(r.warnings, policy.Warning{Pod: pod.Pod, Reason: "InvalidAnnotation", Message: err.Error()})
+		}
+		if essential(pod) {
+			continue
+		}
+		c := candidate{
+			VictimID: VictimID{ID: string(pod.UID)}, pod: pod, terms: terms,
+			batch: askedToBeBatch(pod), requested: extension.PodRequest(pod.Pod, extension.Batch),
+		}
+		if pod.Spec.Priority != nil {
+			c.priority = *pod.Spec.Priority
+		}
+		c.subPriority, _ = extension.SubPriority(pod.Labels)
+		r.pods = append(r.pods, c)
+	}
+}
+
+// candidates returns the pods and the plugins' tasks, with what each uses now.
+func (r *roster) candidates(in policy.Input, outside Outside) []candidate {
+	all := make([]candidate, 0, len(r.pods))
 	add := func(c candidate, due time.Time) {
 		if at, ok := outside.Evicted[c.VictimID]; ok && due.IsZero() {
 			due = at
@@ -76,17 +106,8 @@ func candidatesOf(in policy.Input, outside Outside) (all []candidate) {
 		c.refused = outside.Refused[c.VictimID] || (!due.IsZero() && !c.leaving)
 		all = append(all, c)
 	}
-	for _, pod := range in.Running() {
-		c := candidate{VictimID: VictimID{ID: string(pod.UID)}, pod: pod, requested: extension.PodRequest(pod.Pod, extension.Batch)}
-		if pod.Spec.Priority != nil {
-			c.priority = *pod.Spec.Priority
-		}
-		if essential(pod) {
-			continue
-		}
-		c.terms, _ = termsOf(pod)
-		c.subPriority, _ = extension.SubPriority(pod.Labels)
-		c.batch = askedToBeBatch(pod)
+	for _, c := range r.pods {
+		pod := c.pod
 		c.used.MilliCPU = int64(coresOf(in.Sample, pod.Facts.UID) * 1000)
 		if measured := in.Sample.Pod(pod.Facts.UID); measured != nil && measured.Memory != nil {
 			c.used.Memory = measured.Memory.WithoutCache

@@ -6,11 +6,13 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"pgregory.net/rapid"
 
 	"headroom.dev/headroom/apis/extension"
 	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
+	"headroom.dev/headroom/koordlet/internal/nodetest"
 	"headroom.dev/headroom/koordlet/internal/sample"
 	"headroom.dev/headroom/koordlet/internal/setting"
 )
@@ -52,6 +54,17 @@ func TestMemoryVictims(t *testing.T) {
 		if got := n.evicted(3); !slices.Equal(got, test.want) {
 			t.Errorf("%s: evicted %v, want %v", name, got, test.want)
 		}
+	}
+}
+
+func TestAmplifiedMemoryIsNoRoom(t *testing.T) {
+	n := newNode(t, `{}`)
+	n.object = nodetest.Decode[corev1.Node](t,
+		`{metadata: {annotations: {node.koordinator.sh/raw-allocatable: '{"memory": "50Gi"}'}}, status: {allocatable: {memory: 100Gi}}}`)
+	n.add("web", service, 1).memory = 40 * gibibyte
+	n.add("job", batch, 1).memory = 9 * gibibyte
+	if got := n.evicted(3); !slices.Equal(got, []string{"job"}) {
+		t.Errorf("with 1 GiB left under the pods' limit, evicted %v", got)
 	}
 }
 

@@ -50,9 +50,11 @@ func (e *evictor) memoryShortage(in policy.Input, all []candidate, v *Verdict) [
 	}
 	used, room := s.Node.Memory.WithoutCache, s.MemoryBytes
 	free := room - used
-	if in.Node != nil && s.AllPods.Memory != nil && !in.Node.Status.Allocatable.Memory().IsZero() {
-		room = in.Node.Status.Allocatable.Memory().Value()
-		free = min(free, room-s.AllPods.Memory.WithoutCache)
+	if in.Node != nil && s.AllPods.Memory != nil {
+		if allocatable, _ := extension.KubeletAllocatable(in.Node); allocatable.Memory > 0 {
+			room = allocatable.Memory
+			free = min(free, room-s.AllPods.Memory.WithoutCache)
+		}
 	}
 	reserve := min(max(room/20, leastReserve), mostReserve)
 	fall := e.memory.observe(s.At, free)

@@ -108,6 +108,7 @@ func (n *node) step() Verdict {
 		t.total += time.Duration(t.gets * float64(time.Second))
 		s.Node.CPU.Cores, s.Node.Memory.WithoutCache = s.Node.CPU.Cores+t.gets, s.Node.Memory.WithoutCache+t.memory
 	}
+	s.AllPods.Memory = s.Node.Memory
 	for _, t := range n.tenants {
 		pod := sample.Pod{UID: t.UID, Usage: sample.Usage{CPU: &sample.CPU{Cores: t.gets, Total: t.total}, Memory: &sample.Memory{WithoutCache: t.memory, WithCache: t.memory}}}
 		if t.suffers != nil {

@@ -13,6 +13,7 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/cgroupstat"
 	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/protect"
 )
 
 const (
@@ -21,6 +22,7 @@ const (
 	surge = 0.1
 	// batchAtWork is the cores under which there is nothing to cut.
 	batchAtWork = 0.1
+	keptOpen    = 64
 
 	// triggerWindow is the kernel's shortest. Without CAP_SYS_RESOURCE it takes only
 	// multiples of 2 s, which is slower than sampling, so then there are no triggers.
@@ -29,15 +31,16 @@ const (
 
 // watch wakes the collector between samples: when a PSI trigger fires, or when the services' CPU use jumps.
 func (g *Guard) watch(ctx context.Context) {
-	reader := cgroupstat.NewReader(g.options.Mount, 4, time.Now)
+	reader := cgroupstat.NewReader(g.options.Mount, keptOpen, time.Now)
 	defer reader.Close()
 	armed := triggers{}
 	defer armed.keep(nil)
 	var snapshot *inventory.Snapshot
-	var services float64
+	var parts []protect.Part
+	var usual float64
 	for ctx.Err() == nil {
 		if current := g.options.Inventory(); current != snapshot {
-			snapshot = current
+			snapshot, parts = current, protect.BatchParts(current)
 			armed.keep(triggersFor(g.options.Mount, snapshot))
 		}
 		if !*snapshot.SLO.ResourceUsedThresholdWithBE.Enable || snapshot.Layout.Kubepods == "" {
@@ -49,19 +52,34 @@ func (g *Guard) watch(ctx context.Context) {
 		}
 		start := time.Now()
 		fired, onMemory := armed.wait(watchInterval)
-		all, batch := reader.Group(snapshot.Layout.Kubepods).CPU(), reader.Group(snapshot.Layout.Class(corev1.PodQOSBestEffort)).CPU()
-		if all != nil && batch != nil {
-			now := all.Cores - batch.Cores
-			if batch.Cores > batchAtWork && (fired || now-services > surge*float64(snapshot.Topology.Online.Size())) {
+		if services, batch, measured := readCores(reader, snapshot.Layout.Kubepods, parts); measured {
+			if batch > batchAtWork && (fired || services-usual > surge*float64(snapshot.Topology.Online.Size())) {
 				if onMemory {
 					g.options.Collector.Hurry()
 				}
 				g.options.Collector.Wake()
 			}
-			services += (now - services) / 2
+			usual += (services - usual) / 2
 		}
 		time.Sleep(watchInterval/2 - time.Since(start))
 	}
+}
+
+// readCores reads a few cgroups in place of a sample. The services are all of kubepods that is not batch.
+func readCores(reader *cgroupstat.Reader, kubepods cgroup.Path, parts []protect.Part) (services, batch float64, measured bool) {
+	defer reader.Sweep()
+	all := reader.Group(kubepods).CPU()
+	if all != nil {
+		services = all.Cores
+	}
+	for _, part := range parts {
+		if cpu := reader.Group(part.Cgroup).CPU(); cpu != nil {
+			if batch += part.Sign * cpu.Cores; kubepods.Contains(part.Cgroup) {
+				services -= part.Sign * cpu.Cores
+			}
+		}
+	}
+	return services, batch, all != nil
 }
 
 // triggersFor returns the threshold to write into each pressure file: those of the services' CPU and memory.

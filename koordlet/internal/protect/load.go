@@ -2,8 +2,10 @@ package protect
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/koordlet/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/policy"
 	"headroom.dev/headroom/koordlet/internal/sample"
@@ -26,32 +28,60 @@ type load struct {
 
 func isBatch(pod *inventory.Pod) bool { return pod.Facts.QoS == extension.QoSBE }
 
-// loadOf counts all of besteffort as batch, less the services in it, so tasks that are not pods count too.
+// Part is a cgroup whose use is added to batch's, or taken from it.
+type Part struct {
+	Cgroup cgroup.Path
+	// Sign is 1 or -1.
+	Sign  float64
+	usage func(*sample.Sample) sample.Usage
+}
+
+// BatchParts says what batch's use is made of: all of besteffort, so that tasks that are not pods
+// count too, less the services in it, and the batch pods and applications that live elsewhere.
+func BatchParts(snapshot *inventory.Snapshot) []Part {
+	home := snapshot.Layout.Class(corev1.PodQOSBestEffort)
+	parts := []Part{{home, 1, func(s *sample.Sample) sample.Usage { return s.BestEffort }}}
+	misplaced := func(p cgroup.Path, batch bool) bool { return p != "" && batch != home.Contains(p) }
+	add := func(p cgroup.Path, usage func(*sample.Sample) sample.Usage) {
+		if home.Contains(p) {
+			parts = append(parts, Part{p, -1, usage})
+		} else {
+			parts = append(parts, Part{p, 1, usage})
+		}
+	}
+	for _, pod := range snapshot.Pods {
+		if misplaced(pod.Cgroup, isBatch(pod)) {
+			add(pod.Cgroup, func(s *sample.Sample) sample.Usage { return podUsage(s, pod.Facts.UID) })
+		}
+	}
+	for _, app := range snapshot.HostApps {
+		if misplaced(app.Cgroup, app.QoS == extension.QoSBE) {
+			add(app.Cgroup, func(s *sample.Sample) sample.Usage { return appUsage(s, app.Name) })
+		}
+	}
+	return parts
+}
+
 func loadOf(in policy.Input) (l load, measured bool) {
 	s := in.Sample
 	if !in.Fresh() || s.Node.CPU == nil || s.BestEffort.CPU == nil {
 		return l, false
 	}
-	home := in.Layout.Class(corev1.PodQOSBestEffort)
-	l = load{capacity: float64(s.CPUs), batch: s.BestEffort.CPU.Cores, batchDoesIO: waitsForIO(s.BestEffort)}
-	count := func(usage sample.Usage, batch, atHome bool) {
-		switch {
-		case usage.CPU == nil:
-		case batch && !atHome:
-			l.batch, l.batchDoesIO = l.batch+usage.CPU.Cores, l.batchDoesIO || waitsForIO(usage)
-		case !batch && atHome:
-			l.batch, l.services = l.batch-usage.CPU.Cores, l.services+usage.CPU.Cores
-		case !batch:
-			l.services += usage.CPU.Cores
+	l.capacity = float64(s.CPUs)
+	for _, part := range BatchParts(in.Snapshot) {
+		if usage := part.usage(s); usage.CPU != nil {
+			l.batch, l.batchDoesIO = l.batch+part.Sign*usage.CPU.Cores, l.batchDoesIO || (part.Sign > 0 && waitsForIO(usage))
 		}
 	}
 	for _, pod := range in.Running() {
-		if measured := s.Pod(pod.Facts.UID); measured != nil {
-			count(measured.Usage, isBatch(pod), home.Contains(pod.Cgroup))
+		if !isBatch(pod) {
+			l.services += coresOf(s, pod.Facts.UID)
 		}
 	}
 	for _, app := range in.RunningApps() {
-		count(appUsage(s, app.Name), app.QoS == extension.QoSBE, home.Contains(app.Cgroup))
+		if cpu := appUsage(s, app.Name).CPU; cpu != nil && app.QoS != extension.QoSBE {
+			l.services += cpu.Cores
+		}
 	}
 	l.batch = max(l.batch, 0)
 	l.system = max(s.Node.CPU.Cores-l.batch-l.services, 0)
@@ -60,6 +90,13 @@ func loadOf(in policy.Input) (l load, measured bool) {
 
 func waitsForIO(usage sample.Usage) bool {
 	return usage.Pressure.IO != nil && usage.Pressure.IO.Some.Share >= 0.01
+}
+
+func podUsage(s *sample.Sample, uid types.UID) sample.Usage {
+	if pod := s.Pod(uid); pod != nil {
+		return pod.Usage
+	}
+	return sample.Usage{}
 }
 
 func appUsage(s *sample.Sample, name string) sample.Usage {

@@ -106,6 +106,36 @@ func TestEveryHierarchyGivesTheSameFigures(t *testing.T) {
 	}
 }
 
+func TestPressureIsReadOnlyUnderACgroupThatStalled(t *testing.T) {
+	root := cgrouptest.Write(t, t.TempDir(), map[string]string{"cgroup.controllers": ""})
+	mount, _ := cgroup.Detect(root)
+	now := time.Now()
+	reader := NewReader(mount, 4, func() time.Time { return now })
+	defer reader.Close()
+	quiet, stalled := &sample.Stall{}, &sample.Stall{Some: sample.StallTime{Share: 0.1}}
+	for i, step := range []struct {
+		above *sample.Stall
+		total int
+		want  float64 // -1 for no figure
+	}{
+		{quiet, 0, -1}, {quiet, 0, 0},
+		{quiet, 999_999, 0},     // not read
+		{stalled, 500_000, 0.5}, // over the last second alone
+		{quiet, 750_000, 0.25},  // it is read until it is calm itself
+		{nil, 750_000, 0}, {nil, 1_000_000, 0.25},
+	} {
+		cgrouptest.Write(t, root, map[string]string{"p/io.pressure": fmt.Sprintf("some avg10=0.00 total=%d\n", step.total)})
+		now = now.Add(time.Second)
+		got := -1.0
+		if stall := reader.Group("/p").PressureUnder(sample.Pressure{IO: step.above}).IO; stall != nil {
+			got = stall.Some.Share
+		}
+		if got != step.want {
+			t.Errorf("reading %d: %v, want %v", i, got, step.want)
+		}
+	}
+}
+
 func TestV1ThatCountsNoDiskSaysSo(t *testing.T) {
 	for content, want := range map[string]bool{"Total 0\n": false, "7:0 Read 1\nTotal 1\n": false, "8:0 Read 0\nTotal 0\n": true} {
 		mount, _ := cgroup.Detect(cgrouptest.Write(t, t.TempDir(), map[string]string{"cpu/tasks": "", "blkio/blkio.throttle.io_service_bytes_recursive": content}))

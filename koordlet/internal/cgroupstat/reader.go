@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/sample"
 	"headroom.dev/headroom/koordlet/internal/statfile"
 )
 
@@ -51,6 +52,7 @@ type Group struct {
 
 	cpu, throttling, disk statfile.Counters
 	pressure              [3]statfile.Counters
+	stalls                [3]*sample.Stall // the last of each
 }
 
 // Group returns a cgroup, and keeps it through the next Sweep.

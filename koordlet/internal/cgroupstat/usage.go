@@ -95,15 +95,26 @@ func (g *Group) AnonByNUMANode() map[int]int64 {
 // CPUPressure reads the time that the cgroup's tasks waited for a CPU, or were throttled.
 func (g *Group) CPUPressure() *sample.Stall { return g.stall(cpuPressure) }
 
-// MemoryPressure reads the time that they waited for reclaim, swap or evicted pages.
-func (g *Group) MemoryPressure() *sample.Stall { return g.stall(memoryPressure) }
+// PressureUnder reads the time that they waited for reclaim, swap or evicted pages, and for a disk. It leaves CPU out.
+//
+// above is the pressure of a cgroup above, read just before and at the same times as this one. A task that
+// stalls counts in every cgroup above its own, so where that was calm, a calm cgroup need not be read again.
+func (g *Group) PressureUnder(above sample.Pressure) sample.Pressure {
+	read := func(id fileID, above *sample.Stall) *sample.Stall {
+		if last := g.stalls[id-cpuPressure]; calm(above) && calm(last) {
+			g.pressure[id-cpuPressure].Unchanged(g.reader.now())
+			return last
+		}
+		return g.stall(id)
+	}
+	return sample.Pressure{Memory: read(memoryPressure, above.Memory), IO: read(ioPressure, above.IO)}
+}
 
-// IOPressure reads the time that they waited for a disk.
-func (g *Group) IOPressure() *sample.Stall { return g.stall(ioPressure) }
+func calm(s *sample.Stall) bool { return s != nil && s.Some.Share == 0 && s.Some.Avg10 == 0 }
 
 // Pressure reads all three.
 func (g *Group) Pressure() sample.Pressure {
-	return sample.Pressure{CPU: g.CPUPressure(), Memory: g.MemoryPressure(), IO: g.IOPressure()}
+	return sample.Pressure{CPU: g.CPUPressure(), Memory: g.stall(memoryPressure), IO: g.stall(ioPressure)}
 }
 
 // HasPressure reports whether the kernel keeps pressure for this cgroup.
@@ -114,5 +125,7 @@ func (g *Group) HasPressure() bool {
 
 func (g *Group) stall(id fileID) *sample.Stall {
 	text, _ := g.read(id)
-	return statfile.Stall(text, &g.pressure[id-cpuPressure], g.reader.now())
+	i := id - cpuPressure
+	g.stalls[i] = statfile.Stall(text, &g.pressure[i], g.reader.now())
+	return g.stalls[i]
 }

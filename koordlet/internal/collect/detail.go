@@ -43,13 +43,17 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 	}
 
 	kubepods := snapshot.Layout.Kubepods
+	var allPods sample.Pressure
+	if kubepods != "" {
+		allPods = r.cgroups.Group(kubepods).PressureUnder(sample.Pressure{})
+	}
 	var accounted sample.Memory
 	for _, pod := range snapshot.Pods {
 		if pod.Cgroup == "" {
 			continue
 		}
 		g := r.cgroups.Group(pod.Cgroup)
-		usage := sample.Usage{Memory: g.Memory(), Pressure: sample.Pressure{Memory: g.MemoryPressure(), IO: g.IOPressure()}, Disk: disk(g)}
+		usage := sample.Usage{Memory: g.Memory(), Pressure: g.PressureUnder(allPods), Disk: disk(g)}
 		reading.groups[pod.Cgroup] = usage
 		addMemory(&accounted, usage.Memory)
 	}
@@ -69,7 +73,9 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 	for _, pod := range snapshot.Pods {
 		for _, container := range pod.Containers {
 			g := r.cgroups.Group(container.Cgroup)
-			reading.groups[container.Cgroup] = sample.Usage{CPU: g.CPU(), Memory: g.Memory(), Pressure: g.Pressure(), Disk: disk(g)}
+			pressure := g.PressureUnder(reading.groups[pod.Cgroup].Pressure)
+			pressure.CPU = g.CPUPressure()
+			reading.groups[container.Cgroup] = sample.Usage{CPU: g.CPU(), Memory: g.Memory(), Pressure: pressure, Disk: disk(g)}
 		}
 	}
 	for _, path := range parentsAndApps(snapshot) {

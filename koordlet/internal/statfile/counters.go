@@ -24,3 +24,6 @@ func (c *Counters) Rates(now time.Time, totals ...uint64) (rates [4]float64, ok 
 	}
 	return rates, true
 }
+
+// Unchanged records a reading for which the totals are known not to have grown.
+func (c *Counters) Unchanged(now time.Time) { c.at = now }

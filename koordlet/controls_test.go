@@ -13,6 +13,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/koordlet/internal/nodetest"
 	"headroom.dev/headroom/koordlet/internal/policy"
 	"headroom.dev/headroom/koordlet/internal/sample"
@@ -143,7 +144,7 @@ func TestVendorFilesAreUsedWherePresent(t *testing.T) {
 	r := fixtureRig(t, cgroup.V1, "cpu.bvt_warp_ns", "memory.wmark_ratio", "memory.wmark_scale_factor", "memory.wmark_min_adj",
 		"memory.use_priority_oom", "memory.priority", "memory.min")
 	sysctl := filepath.Join(r.options.procRoot, "sys/kernel/sched_group_identity_enabled")
-	nodetest.WriteFile(t, sysctl, "0")
+	cgrouptest.WriteFile(t, sysctl, "0")
 	r.configure(`resourceQOSStrategy:
   lsClass: {cpuQOS: {enable: true}, memoryQOS: {enable: true, minLimitPercent: 50, priorityEnable: 1, priority: 7}}
   beClass: {cpuQOS: {enable: true}, memoryQOS: {enable: true}}`)
@@ -294,7 +295,7 @@ func TestResctrlOnAFixtureTree(t *testing.T) {
 			t.Errorf("%s: without resctrl, got %v", name, faults)
 		}
 		for name, text := range map[string]string{"schemata": test.root, "info/L3/cbm_mask": test.mask, "info/MB/bandwidth_gran": "10"} {
-			nodetest.WriteFile(t, file(name), text)
+			cgrouptest.WriteFile(t, file(name), text)
 		}
 		r.pass()
 		r.pass()
@@ -317,7 +318,7 @@ func TestDisksAreFoundByPartitionAndVolumeGroup(t *testing.T) {
 		"devices/sda/dev": "8:0", "devices/sda/sda1/dev": "8:1", "devices/sda/sda1/partition": "1",
 		"class/block/dm-0/dm/name": "my--vg-data", "class/block/dm-0/slaves/sda1": "", "dev/block/.keep": "",
 	} {
-		nodetest.WriteFile(t, sys(name), text)
+		cgrouptest.WriteFile(t, sys(name), text)
 	}
 	for link, target := range map[string]string{"dev/block/8:0": "devices/sda", "dev/block/8:1": "devices/sda/sda1", "class/block/sda1": "devices/sda/sda1"} {
 		if err := os.Symlink(sys(target), sys(link)); err != nil {

@@ -61,6 +61,15 @@ func New(t testing.TB) *Scratch {
 	return s
 }
 
+// Whole returns the machine's own cgroup v2 tree, in which nothing is cleaned up. It is for a throw-away guest.
+func Whole(t testing.TB) *Scratch {
+	t.Helper()
+	mount, err := cgroup.Detect(mountPoint)
+	s := &Scratch{Mount: mount, Root: mountPoint, t: t, trees: []string{mountPoint}}
+	s.must(err)
+	return s
+}
+
 func (s *Scratch) create() error {
 	host, err := cgroup.Detect(mountPoint)
 	if err != nil {

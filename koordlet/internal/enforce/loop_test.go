@@ -16,6 +16,7 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/testbed"
 	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/koordlet/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/koordlet/internal/cgroupknobs"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/kube"
@@ -129,7 +130,7 @@ func TestLimitsOutlastThePodsObjectAndALostCheckpoint(t *testing.T) {
 
 func TestStoppingTakesBackOnlyWhatIsTransient(t *testing.T) {
 	tree, dir := nodetest.Fixture(t, cgroup.V2), t.TempDir()
-	nodetest.WriteFile(t, filepath.Join(dir, "objects.json"), `{"version":1,"objects":{}}`)
+	cgrouptest.WriteFile(t, filepath.Join(dir, "objects.json"), `{"version":1,"objects":{}}`)
 	loop, _ := newLoop(t, tree, dir, func(policy.Input) policy.Decision {
 		return policy.Decision{Settings: []setting.Setting{
 			{Key: setting.Key{Control: setting.MemoryHigh, Cgroup: nodetest.Kubepods}, Value: "4096", Feature: "A", Transient: true},

@@ -1,8 +1,8 @@
 // Package nodetest makes pods and their cgroups for tests, in a fixture tree or on a real kernel.
+// Cgroups and files that belong to no pod come from package cgrouptest.
 package nodetest
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +15,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/hooks"
 	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/koordlet/internal/setting"
 )
 
@@ -58,7 +59,8 @@ type Tree struct {
 	cgroup.Mount
 	t testing.TB
 	// files are what a fixture's cgroup starts with. A real kernel makes its own.
-	files map[string]string
+	files  map[string]string
+	kernel *cgrouptest.Scratch
 }
 
 // Fixture returns a directory that looks like a machine's cgroups, with CPUs 0-7 and memory nodes 0-1.
@@ -83,14 +85,15 @@ func Fixture(t testing.TB, version cgroup.Version, extra ...string) *Tree {
 	for _, name := range extra {
 		tree.files[name] = "0"
 	}
-	WriteFile(t, filepath.Join(root, marker), "")
+	cgrouptest.WriteFile(t, filepath.Join(root, marker), "")
 	return tree.open(root)
 }
 
 // Kernel returns this machine's cgroup v2 tree. It is for a throw-away guest.
 func Kernel(t testing.TB) *Tree {
 	t.Helper()
-	tree := (&Tree{t: t}).open("/sys/fs/cgroup")
+	kernel := cgrouptest.Whole(t)
+	tree := (&Tree{t: t, kernel: kernel}).open(kernel.Root)
 	t.Cleanup(func() { tree.Remove(Kubepods) })
 	return tree
 }
@@ -109,22 +112,19 @@ func (tree *Tree) open(root string) *Tree {
 // Make makes a cgroup and those above it.
 func (tree *Tree) Make(p cgroup.Path) {
 	tree.t.Helper()
+	if tree.kernel != nil {
+		tree.kernel.Make(p)
+		return
+	}
 	if p != cgroup.Root {
 		tree.Make(p.Parent())
 	}
 	if _, err := os.Stat(tree.file(p, "cgroup.procs")); err == nil {
 		return
 	}
-	if tree.files == nil {
-		tree.Write(p.Parent(), "cgroup.subtree_control", "+cpu +cpuset +memory +io")
-		if err := os.Mkdir(tree.Dir(cgroup.CPU, p), 0o755); err != nil {
-			tree.t.Fatal(err)
-		}
-		return
-	}
 	for name, text := range tree.files {
 		tree.Write(p, name, text)
-		WriteFile(tree.t, filepath.Join(filepath.Dir(tree.file(p, name)), "cgroup.procs"), "")
+		cgrouptest.WriteFile(tree.t, filepath.Join(filepath.Dir(tree.file(p, name)), "cgroup.procs"), "")
 	}
 }
 
@@ -183,7 +183,7 @@ func (tree *Tree) Read(p cgroup.Path, name string) string {
 // Write sets a cgroup's file.
 func (tree *Tree) Write(p cgroup.Path, name, text string) {
 	tree.t.Helper()
-	WriteFile(tree.t, tree.file(p, name), text+"\n")
+	cgrouptest.WriteFile(tree.t, tree.file(p, name), text+"\n")
 }
 
 // Expect checks a cgroup's files, given as name and text in turn.
@@ -193,13 +193,5 @@ func (tree *Tree) Expect(p cgroup.Path, pairs ...string) {
 		if got := tree.Read(p, pairs[i]); got != pairs[i+1] {
 			tree.t.Errorf("%s of %s is %q, want %q", pairs[i], p, got, pairs[i+1])
 		}
-	}
-}
-
-// WriteFile writes a file and any directories above it.
-func WriteFile(t testing.TB, path, text string) {
-	t.Helper()
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
-		t.Fatal(err)
 	}
 }

@@ -14,7 +14,8 @@ import (
 	"headroom.dev/headroom/hooks"
 )
 
-const reconnectInterval = time.Second
+// A runtime that is starting is tried often, and one that has long been without NRI seldom.
+const soonestRetry, latestRetry = time.Second, 15 * time.Second
 
 // Options say where the runtime listens and how the plugin is named there.
 type Options struct {
@@ -27,7 +28,7 @@ type Options struct {
 // Run keeps the plugin connected until ctx ends. The runtime may start late, restart, or have NRI off.
 // It returns an error only for options that can never work.
 func Run(ctx context.Context, log *slog.Logger, options Options, agent hooks.Agent) error {
-	for reported := ""; ; {
+	for reported, since := "", time.Now(); ; {
 		link := &link{lost: make(chan struct{})}
 		session, err := stub.New(&plugin{agent: agent, log: log},
 			stub.WithConnection(link), stub.WithPluginName(options.Name), stub.WithPluginIdx(options.Index),
@@ -38,7 +39,7 @@ func Run(ctx context.Context, log *slog.Logger, options Options, agent hooks.Age
 			return fmt.Errorf("NRI plugin %s-%s: %w", options.Index, options.Name, err)
 		}
 		if err := link.serve(ctx, log, options.Socket, session); err == nil {
-			reported = ""
+			reported, since = "", time.Now()
 		} else if err.Error() != reported && ctx.Err() == nil {
 			reported = err.Error()
 			log.Info("NRI is not available; still trying", "socket", options.Socket, "error", err)
@@ -46,7 +47,7 @@ func Run(ctx context.Context, log *slog.Logger, options Options, agent hooks.Age
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(reconnectInterval):
+		case <-time.After(min(max(time.Since(since)/10, soonestRetry), latestRetry)):
 		}
 	}
 }

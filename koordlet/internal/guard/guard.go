@@ -105,6 +105,20 @@ func (g *Guard) Run(ctx context.Context) {
 	parts.Wait()
 }
 
+func enabled(snapshot *inventory.Snapshot) bool {
+	return *snapshot.SLO.ResourceUsedThresholdWithBE.Enable && snapshot.Layout.Kubepods != ""
+}
+
+// awaitEnabled returns once there is something to protect, or ctx has ended.
+func (g *Guard) awaitEnabled(ctx context.Context) {
+	for snapshot := g.options.Inventory(); !enabled(snapshot) && ctx.Err() == nil; snapshot = g.options.Inventory() {
+		select {
+		case <-ctx.Done():
+		case <-snapshot.Superseded():
+		}
+	}
+}
+
 func serve[T any](ctx context.Context, orders <-chan T, do func(T)) {
 	for {
 		select {

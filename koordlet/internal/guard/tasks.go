@@ -34,8 +34,8 @@ func (g *Guard) listTasks(ctx context.Context) {
 			return
 		case <-time.After(listInterval):
 		}
-		if !*g.options.Inventory().SLO.ResourceUsedThresholdWithBE.Enable {
-			continue
+		if g.awaitEnabled(ctx); ctx.Err() != nil {
+			return
 		}
 		listed, failed := map[string][]tasks.Task{}, map[string]bool{}
 		entries, _ := os.ReadDir(g.options.PluginDir)

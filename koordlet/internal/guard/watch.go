@@ -43,11 +43,8 @@ func (g *Guard) watch(ctx context.Context) {
 			snapshot, parts = current, protect.BatchParts(current)
 			armed.keep(triggersFor(g.options.Mount, snapshot))
 		}
-		if !*snapshot.SLO.ResourceUsedThresholdWithBE.Enable || snapshot.Layout.Kubepods == "" {
-			select {
-			case <-ctx.Done():
-			case <-snapshot.Superseded():
-			}
+		if !enabled(snapshot) {
+			g.awaitEnabled(ctx)
 			continue
 		}
 		start := time.Now()

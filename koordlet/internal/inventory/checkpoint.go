@@ -46,14 +46,16 @@ func loadCheckpoint(path string) (*objects, error) {
 // keepCheckpoint saves the objects whenever they change, and once more when ctx ends.
 func (inv *Inventory) keepCheckpoint(ctx context.Context) {
 	var saved objects
+	seen := inv.Current()
 	for failing, last := false, false; !last; {
 		select {
 		case <-ctx.Done():
 			last = true
-		case <-time.After(checkpointInterval):
+		case <-seen.Superseded():
 		}
 		inv.mu.Lock()
 		known, complete := inv.known, inv.complete
+		seen = inv.Current()
 		inv.mu.Unlock()
 		if !complete || (known.Node == saved.Node && known.SLO == saved.SLO && slices.Equal(known.Pods, saved.Pods)) {
 			continue
@@ -68,5 +70,9 @@ func (inv *Inventory) keepCheckpoint(ctx context.Context) {
 			inv.log.Warn("cannot save the pod checkpoint; a restart will need the API server", "error", err)
 		}
 		failing = err != nil
+		select {
+		case <-ctx.Done():
+		case <-time.After(checkpointInterval):
+		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/hooks"
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/cgroup/cgrouptest"
+	"headroom.dev/headroom/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/koordlet/internal/setting"
 )
 

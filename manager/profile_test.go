@@ -18,7 +18,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
 	"headroom.dev/headroom/internal/testbed/apibed"
-	"headroom.dev/headroom/packaging/profiles"
+	ready "headroom.dev/headroom/packaging/profiles"
 )
 
 const (
@@ -118,8 +118,8 @@ func TestReadyProfiles(t *testing.T) {
 	)
 	c := newCluster(t)
 	c.start()
-	for _, name := range profiles.Names() {
-		text, err := profiles.Read(name)
+	for _, name := range ready.Names() {
+		text, err := ready.Read(name)
 		c.must(err)
 		c.create("ClusterColocationProfile", string(text))
 	}

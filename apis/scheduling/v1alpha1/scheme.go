@@ -18,6 +18,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Device{}, &DeviceList{},
 		&Reservation{}, &ReservationList{},
+		&PodMigrationJob{}, &PodMigrationJobList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

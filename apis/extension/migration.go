@@ -1,0 +1,71 @@
+package extension
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// What a pod tells the descheduler.
+const (
+	// AnnotationEvictionCost orders the pods to move, lowest first. The highest 32-bit value means never.
+	AnnotationEvictionCost = "scheduling.koordinator.sh/eviction-cost"
+	// AnnotationPreferNoEviction, with any value but "false", opts a pod out.
+	AnnotationPreferNoEviction = "descheduler.alpha.kubernetes.io/prefer-no-eviction"
+	// AnnotationEvict, with any value but "false", lets a pod move that would be protected.
+	AnnotationEvict = "descheduler.alpha.kubernetes.io/evict"
+	// LabelEvictPolicy, on a pod or a PodMigrationJob, asks for another way out than the Eviction API.
+	LabelEvictPolicy = "koordinator.sh/evict-policy"
+)
+
+// What the descheduler writes on the PodMigrationJobs that its policies make.
+const (
+	AnnotationEvictTrigger = "koordinator.sh/evict-trigger"
+	AnnotationEvictReason  = "koordinator.sh/evict-reason"
+)
+
+// MigrationTerms is what a pod says about being moved by the descheduler.
+type MigrationTerms struct {
+	OptedIn, OptedOut          bool
+	EvictionCost, DeletionCost int32
+}
+
+// ReadMigrationTerms reads a pod's descheduling annotations and LabelEvictPolicy.
+func ReadMigrationTerms(labels, annotations map[string]string) (MigrationTerms, error) {
+	set := func(key string) bool {
+		text, present := annotations[key]
+		return present && !strings.EqualFold(strings.TrimSpace(text), "false")
+	}
+	cost := func(key string) (int32, error) {
+		text, err := annotationText(annotations, key)
+		if text == "" {
+			return 0, err
+		}
+		value, err := strconv.ParseInt(text, 10, 32)
+		if err != nil {
+			return 0, fmt.Errorf("annotation %s: %.20q is not a 32-bit whole number", key, text)
+		}
+		return int32(value), nil
+	}
+	eviction, evictionErr := cost(AnnotationEvictionCost)
+	deletion, deletionErr := cost(corev1.PodDeletionCost)
+	return MigrationTerms{
+		OptedIn: set(AnnotationEvict), OptedOut: set(AnnotationPreferNoEviction) || eviction == math.MaxInt32,
+		EvictionCost: eviction, DeletionCost: deletion,
+	}, errors.Join(evictionErr, deletionErr, CheckEvictPolicy(labels))
+}
+
+// CheckEvictPolicy reports a LabelEvictPolicy that asks for anything but the Eviction API.
+func CheckEvictPolicy(labels map[string]string) error {
+	if policy := labels[LabelEvictPolicy]; policy != "" && !strings.EqualFold(policy, "Eviction") {
+		return fmt.Errorf("label %s: %q is not supported; write Eviction or remove it", LabelEvictPolicy, policy)
+	}
+	return nil
+}
+
+// EvictTrigger returns the policy that made a PodMigrationJob, or "" for a user's.
+func EvictTrigger(annotations map[string]string) string { return annotations[AnnotationEvictTrigger] }

@@ -10,6 +10,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/internal/yamlfile"
 )
 
 type binder struct{ fwk.BindPlugin }
@@ -61,7 +63,7 @@ func TestLoad(t *testing.T) {
 		{"a second document", head + "---\nparallelism: 3\n", "more than one", ""},
 		{"tabs", head + "leaderElection:\n\tleaderElect: false", "spaces, not tabs", ""},
 		{"only comments", "# nothing\n", "the file is empty", ""},
-		{"too large", head + "#" + strings.Repeat("x", maxFileBytes), "over the limit", ""},
+		{"too large", head + "#" + strings.Repeat("x", yamlfile.MaxBytes), "over the limit", ""},
 	} {
 		if got := load(t, []byte(test.text)); !strings.Contains(got, test.want) || test.unwanted != "" && strings.Contains(got, test.unwanted) {
 			t.Errorf("%s: want %q and not %q in %s", test.name, test.want, test.unwanted, got)

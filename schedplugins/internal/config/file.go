@@ -3,22 +3,14 @@
 package config
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	yamlstream "k8s.io/apimachinery/pkg/util/yaml"
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/yaml"
 
+	"headroom.dev/headroom/internal/yamlfile"
 	"headroom.dev/headroom/schedplugins/internal/args"
 )
 
@@ -28,9 +20,8 @@ const (
 	// Namespace holds the lease.
 	Namespace = "koordinator-system"
 
-	maxFileBytes = 1 << 20
-	kind         = "KubeSchedulerConfiguration"
-	versionV1    = "kubescheduler.config.k8s.io/v1"
+	kind      = "KubeSchedulerConfiguration"
+	versionV1 = "kubescheduler.config.k8s.io/v1"
 )
 
 // File is a configuration with Headroom's defaults.
@@ -45,7 +36,7 @@ func Load(path string, plugins []Plugin, isStock func(name string) bool) (*File,
 	text := fmt.Appendf(nil, "{apiVersion: %s, kind: %s}", versionV1, kind)
 	if path != "" {
 		var err error
-		if text, err = read(path); err != nil {
+		if text, err = yamlfile.Read(path); err != nil {
 			return nil, fmt.Errorf("--config: %w", err)
 		}
 	}
@@ -54,19 +45,6 @@ func Load(path string, plugins []Plugin, isStock func(name string) bool) (*File,
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return file, nil
-}
-
-func read(path string) ([]byte, error) {
-	opened, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer opened.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(opened, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
-	if len(text) > maxFileBytes {
-		return nil, fmt.Errorf("%s is over the limit of %d bytes", path, maxFileBytes)
-	}
-	return text, err
 }
 
 // Parse is Load for a file's text, in YAML or JSON.
@@ -99,7 +77,7 @@ func Parse(text []byte, plugins []Plugin, isStock func(name string) bool) (*File
 }
 
 func (f *File) decode(text []byte) error {
-	encoded, err := onlyDocument(text)
+	encoded, err := yamlfile.ToJSON(text)
 	if err != nil {
 		return err
 	}
@@ -126,47 +104,6 @@ func (f *File) decode(text []byte) error {
 		return fmt.Errorf("apiVersion: %q is not supported; write %s", f.APIVersion, versionV1)
 	}
 	return nil
-}
-
-// onlyDocument converts a file to JSON. The YAML library would drop a second document in silence.
-func onlyDocument(text []byte) (only []byte, err error) {
-	reader := yamlstream.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
-	for {
-		document, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err == nil {
-			document, err = yaml.YAMLToJSONStrict(document)
-		}
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("%w%s", err, likelyCause(text))
-		case string(document) == "null":
-		case only != nil:
-			return nil, errors.New("the file holds more than one YAML document; merge them")
-		default:
-			only = document
-		}
-	}
-	if only == nil {
-		return nil, errors.New("the file is empty; leave out --config to run with the defaults")
-	}
-	return only, nil
-}
-
-// likelyCause names what pasting leaves in a file, which YAML's own errors do not.
-func likelyCause(text []byte) string {
-	switch {
-	case bytes.Contains(text, []byte("```")):
-		return "; remove the Markdown fence"
-	case bytes.ContainsRune(text, '\u00a0'):
-		return "; replace the non-breaking spaces with plain ones"
-	case bytes.ContainsRune(text, '\t'):
-		return "; indent with spaces, not tabs"
-	default:
-		return ""
-	}
 }
 
 func isRetired(apiVersion string) bool {

@@ -41,6 +41,7 @@ cluster, then "koordctl enable" and "koordctl doctor" as root on each node.`,
 		newProfilesCommand(),
 		backtest.NewCommand(),
 		recommend.NewCommand(),
+		newPlanCommand(),
 		newManCommand(),
 	)
 	return root

@@ -7,7 +7,7 @@ GENERATORS += generate-manifest
 generate-manifest:
 	scripts/render-manifest "$$($(PINNED) helm)"
 
-IMAGES := koordlet koord-manager koord-scheduler
+IMAGES := koordlet koord-manager koord-scheduler koord-descheduler
 
 .PHONY: images test-chart
 images: ## Build an OCI archive of each image for ARCHITECTURES into dist/images/

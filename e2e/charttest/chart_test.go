@@ -68,7 +68,7 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 
 	requireRelease := func(version string) {
 		t.Helper()
-		for workload, program := range map[string]string{"deployment/koord-manager": "koord-manager", "deployment/koord-scheduler": "koord-scheduler", "daemonset/koordlet": "koordlet"} {
+		for workload, program := range map[string]string{"deployment/koord-manager": "koord-manager", "deployment/koord-scheduler": "koord-scheduler", "deployment/koord-descheduler": "koord-descheduler", "daemonset/koordlet": "koordlet"} {
 			c.Eventually(program+" "+version, func() error {
 				said, err := c.Exec(ctx, "kubectl", "exec", "--namespace", manifest.Namespace, workload, "--", program, "--version")
 				if err == nil && !strings.Contains(said, version) {

@@ -34,10 +34,18 @@ const (
 	Manager  Component = "koord-manager"
 	// KoordScheduler places the pods that name it, beside the stock Scheduler.
 	KoordScheduler Component = "koord-scheduler"
+	// Descheduler has no policy until DeschedulerConfigFile is written.
+	Descheduler Component = "koord-descheduler"
 )
 
 // KoordSchedulerURL is where koord-scheduler serves /metrics and /healthz.
 const KoordSchedulerURL = "http://127.0.0.1:9319"
+
+// Where the Descheduler serves /metrics and /healthz, and the file that it follows.
+const (
+	DeschedulerURL        = "http://127.0.0.1:9320"
+	DeschedulerConfigFile = "/etc/headroom/koord-descheduler.yaml"
+)
 
 // LenientScheduling is the lab's configuration of koord-scheduler, less its apiVersion and kind.
 // It refuses no node for load or pressure, since the lab's node is as busy as the whole machine.
@@ -50,7 +58,7 @@ const (
 	koordSchedulerHeader     = `{"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", `
 )
 
-func headroom() []Component { return []Component{Proxy, Koordlet, Manager, KoordScheduler} }
+func headroom() []Component { return []Component{Proxy, Koordlet, Manager, KoordScheduler, Descheduler} }
 
 // Components lists them all.
 func Components() []Component {
@@ -72,6 +80,8 @@ func (b *boot) args(c Component) []string {
 		return []string{"--kubeconfig=" + b.kubeconfigOf(Manager)}
 	case KoordScheduler:
 		return []string{"--kubeconfig=" + b.kubeconfigOf(KoordScheduler), "--config=" + koordSchedulerConfigFile, "--leader-elect=false"}
+	case Descheduler:
+		return []string{"--kubeconfig=" + b.kubeconfigOf(Descheduler), "--leader-elect=false"}
 	default:
 		return b.plane.Args(programs.Program(c))
 	}
@@ -118,6 +128,8 @@ func (l *Lab) Answers(ctx context.Context, c Component) (err error) {
 		_, err = l.Get(ctx, ManagerURL+"/readyz")
 	case KoordScheduler:
 		_, err = l.Get(ctx, KoordSchedulerURL+"/healthz")
+	case Descheduler:
+		_, err = l.Get(ctx, DeschedulerURL+"/healthz")
 	}
 	return err
 }

@@ -76,7 +76,7 @@ func ownPrograms(ctx context.Context, options Options) (map[string]string, error
 	}
 	paths := map[string]string{}
 	var stale []string
-	names := []string{helper, "koordctl", string(Proxy), string(Koordlet), string(Manager)}
+	names := []string{helper, "koordctl", string(Proxy), string(Koordlet), string(Manager), string(Descheduler)}
 	// Its first build takes minutes, which a lab without it is spared.
 	if options.runs(KoordScheduler) {
 		names = append(names, string(KoordScheduler))

@@ -138,7 +138,7 @@ func (b *boot) install(ctx context.Context) error {
 		return err
 	}
 	// These get only the rights that the manifest gives them.
-	for _, c := range []Component{Manager, KoordScheduler} {
+	for _, c := range []Component{Manager, KoordScheduler, Descheduler} {
 		config, err := apibed.ServiceAccountConfig(ctx, b.Config, manifest.Namespace, string(c), nil)
 		if err != nil {
 			return err
@@ -151,7 +151,7 @@ func (b *boot) install(ctx context.Context) error {
 }
 
 func (b *boot) startRest(ctx context.Context) error {
-	if err := b.launch(ControllerManager, Scheduler, Proxy, Manager, KoordScheduler, Koordlet); err != nil {
+	if err := b.launch(ControllerManager, Scheduler, Proxy, Manager, KoordScheduler, Descheduler, Koordlet); err != nil {
 		return err
 	}
 	// A kubelet that finds no runtime exits.
@@ -161,7 +161,7 @@ func (b *boot) startRest(ctx context.Context) error {
 	if err := b.launch(Kubelet); err != nil {
 		return err
 	}
-	return b.awaitReady(ctx, Kubelet, Manager, KoordScheduler, Koordlet)
+	return b.awaitReady(ctx, Kubelet, Manager, KoordScheduler, Descheduler, Koordlet)
 }
 
 func (b *boot) launch(components ...Component) error {

@@ -55,6 +55,20 @@ scheduler:
   tolerations:
     - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
 
+descheduler:
+  # False installs only its rights, for a descheduler that systemd runs or for none.
+  deploy: true
+  replicas: 1
+  # A DeschedulerConfiguration, less its apiVersion and kind. Left empty, the ConfigMap koord-descheduler-config
+  # is yours to manage, and without that only the pods that a PodMigrationJob names are moved.
+  config: {}
+  args: []
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+  nodeSelector: {}
+  tolerations:
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+
 koordlet:
   # Runs the koordlet as a DaemonSet. Keep it off the nodes that have the node package.
   enabled: false

@@ -64,6 +64,14 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
+  name: koord-descheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
   name: koord-manager
   labels:
     app.kubernetes.io/part-of: headroom
@@ -954,267 +962,55 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    api-approved.kubernetes.io: unapproved, kept for compatibility with Koordinator
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
-  name: elasticquotas.scheduling.sigs.k8s.io
+  name: podmigrationjobs.scheduling.koordinator.sh
 spec:
-  group: scheduling.sigs.k8s.io
+  group: scheduling.koordinator.sh
   names:
-    kind: ElasticQuota
-    listKind: ElasticQuotaList
-    plural: elasticquotas
+    kind: PodMigrationJob
+    listKind: PodMigrationJobList
+    plural: podmigrationjobs
     shortNames:
-    - eq
-    singular: elasticquota
-  scope: Namespaced
-  versions:
-  - additionalPrinterColumns:
-    - jsonPath: .status.parent
-      name: Parent
-      type: string
-    - jsonPath: .spec.min.cpu
-      name: CPU-Min
-      type: string
-    - jsonPath: .spec.max.cpu
-      name: CPU-Max
-      type: string
-    - jsonPath: .status.used.cpu
-      name: CPU-Used
-      type: string
-    - jsonPath: .status.runtime.cpu
-      name: CPU-Runtime
-      type: string
-    - jsonPath: .spec.min.memory
-      name: Memory-Min
-      priority: 1
-      type: string
-    - jsonPath: .spec.max.memory
-      name: Memory-Max
-      priority: 1
-      type: string
-    - jsonPath: .status.used.memory
-      name: Memory-Used
-      type: string
-    - jsonPath: .status.runtime.memory
-      name: Memory-Runtime
-      priority: 1
-      type: string
-    - jsonPath: .status.conditions[?(@.type=="Valid")].status
-      name: Valid
-      type: string
-    - jsonPath: .metadata.creationTimestamp
-      name: Age
-      type: date
-    name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        description: ElasticQuota is a share of the cluster. Its labels place it in
-          a tree, and its name is unique across namespaces.
-        properties:
-          apiVersion:
-            description: |-
-              APIVersion defines the versioned schema of this representation of an object.
-              Servers should convert recognized schemas to the latest internal value, and
-              may reject unrecognized values.
-              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
-            type: string
-          kind:
-            description: |-
-              Kind is a string value representing the REST resource this object represents.
-              Servers may infer this from the endpoint the client submits requests to.
-              Cannot be updated.
-              In CamelCase.
-              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
-            type: string
-          metadata:
-            type: object
-          spec:
-            description: ElasticQuotaSpec bounds the requests of a quota's pods.
-            properties:
-              max:
-                additionalProperties:
-                  anyOf:
-                  - type: integer
-                  - type: string
-                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                  x-kubernetes-int-or-string: true
-                description: Never exceeded. A resource that is left out has the parent's
-                  limit, or none at the top.
-                type: object
-              min:
-                additionalProperties:
-                  anyOf:
-                  - type: integer
-                  - type: string
-                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                  x-kubernetes-int-or-string: true
-                description: Always to be had. What the quota does not need of it
-                  is lent to others.
-                type: object
-            type: object
-          status:
-            description: ElasticQuotaStatus is written by the scheduler. A parent's
-              figures include its children's.
-            properties:
-              borrowed:
-                additionalProperties:
-                  anyOf:
-                  - type: integer
-                  - type: string
-                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                  x-kubernetes-int-or-string: true
-                description: The use above min.
-                type: object
-              conditions:
-                items:
-                  description: Condition contains details for one aspect of the current
-                    state of this API Resource.
-                  properties:
-                    lastTransitionTime:
-                      description: |-
-                        lastTransitionTime is the last time the condition transitioned from one status to another.
-                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
-                      format: date-time
-                      type: string
-                    message:
-                      description: |-
-                        message is a human readable message indicating details about the transition.
-                        This may be an empty string.
-                      maxLength: 32768
-                      type: string
-                    observedGeneration:
-                      description: |-
-                        observedGeneration represents the .metadata.generation that the condition was set based upon.
-                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
-                        with respect to the current state of the instance.
-                      format: int64
-                      minimum: 0
-                      type: integer
-                    reason:
-                      description: |-
-                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
-                        Producers of specific condition types may define expected values and meanings for this field,
-                        and whether the values are considered a guaranteed API.
-                        The value should be a CamelCase string.
-                        This field may not be empty.
-                      maxLength: 1024
-                      minLength: 1
-                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
-                      type: string
-                    status:
-                      description: status of the condition, one of True, False, Unknown.
-                      enum:
-                      - "True"
-                      - "False"
-                      - Unknown
-                      type: string
-                    type:
-                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
-                      maxLength: 316
-                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
-                      type: string
-                  required:
-                  - lastTransitionTime
-                  - message
-                  - reason
-                  - status
-                  - type
-                  type: object
-                type: array
-                x-kubernetes-list-map-keys:
-                - type
-                x-kubernetes-list-type: map
-              lent:
-                additionalProperties:
-                  anyOf:
-                  - type: integer
-                  - type: string
-                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                  x-kubernetes-int-or-string: true
-                description: The part of min that other quotas are using.
-                type: object
-              parent:
-                type: string
-              request:
-                additionalProperties:
-                  anyOf:
-                  - type: integer
-                  - type: string
-                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                  x-kubernetes-int-or-string: true
-                description: Requested by all pods, pending ones too.
-                type: object
-              runtime:
-                additionalProperties:
-                  anyOf:
-                  - type: integer
-                  - type: string
-                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                  x-kubernetes-int-or-string: true
-                description: The quota's share at present, given what all quotas request.
-                type: object
-              used:
-                additionalProperties:
-                  anyOf:
-                  - type: integer
-                  - type: string
-                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                  x-kubernetes-int-or-string: true
-                description: Requested by the pods that have a node.
-                type: object
-            type: object
-        type: object
-    served: true
-    storage: true
-    subresources: {}
----
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata:
-  annotations:
-    api-approved.kubernetes.io: unapproved, kept for compatibility with Koordinator
-    controller-gen.kubebuilder.io/version: v0.23.0
-    helm.sh/resource-policy: keep
-  name: podgroups.scheduling.sigs.k8s.io
-spec:
-  group: scheduling.sigs.k8s.io
-  names:
-    kind: PodGroup
-    listKind: PodGroupList
-    plural: podgroups
-    shortNames:
-    - pg
-    singular: podgroup
-  scope: Namespaced
+    - pmj
+    singular: podmigrationjob
+  scope: Cluster
   versions:
   - additionalPrinterColumns:
     - jsonPath: .status.phase
       name: Phase
       type: string
-    - jsonPath: .spec.minMember
-      name: Min
-      type: integer
-    - jsonPath: .status.scheduled
-      name: Scheduled
-      type: integer
-    - jsonPath: .status.running
-      name: Running
-      type: integer
-    - jsonPath: .status.succeeded
-      name: Succeeded
-      type: integer
-    - jsonPath: .status.failed
-      name: Failed
-      type: integer
+    - jsonPath: .status.reason
+      name: Reason
+      type: string
+    - jsonPath: .spec.podRef.namespace
+      name: Namespace
+      type: string
+    - jsonPath: .spec.podRef.name
+      name: Pod
+      type: string
+    - jsonPath: .status.source.nodeName
+      name: From
+      type: string
+    - jsonPath: .status.nodeName
+      name: To
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.podRef.name
+      name: New-Pod
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: 'PodGroup is a gang: pods that are bound together or not at all.
-          They name it in the label pod-group.scheduling.sigs.k8s.io.'
+        description: PodMigrationJob moves one pod off its node. A policy of the descheduler
+          or a user makes it.
         properties:
           apiVersion:
             description: |-
@@ -1234,61 +1030,362 @@ spec:
           metadata:
             type: object
           spec:
-            description: PodGroupSpec says when a gang may start.
+            description: PodMigrationJobSpec says which pod moves, and how.
             properties:
-              minMember:
-                description: How many pods must have a place before any is bound.
-                format: int32
-                minimum: 0
-                type: integer
-              minResources:
-                additionalProperties:
-                  anyOf:
-                  - type: integer
-                  - type: string
-                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
-                  x-kubernetes-int-or-string: true
-                description: What the nodes must have free, in all, before the gang
-                  is tried.
+              deleteOptions:
+                description: Passed to the Eviction API.
+                properties:
+                  apiVersion:
+                    description: |-
+                      APIVersion defines the versioned schema of this representation of an object.
+                      Servers should convert recognized schemas to the latest internal value, and
+                      may reject unrecognized values.
+                      More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+                    type: string
+                  dryRun:
+                    description: |-
+                      When present, indicates that modifications should not be
+                      persisted. An invalid or unrecognized dryRun directive will
+                      result in an error response and no further processing of the
+                      request. Valid values are:
+                      - All: all dry run stages will be processed
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  gracePeriodSeconds:
+                    description: |-
+                      The duration in seconds before the object should be deleted. Value must be non-negative integer.
+                      The value zero indicates delete immediately. If this value is nil, the default grace period for the
+                      specified type will be used.
+                      Defaults to a per object value if not specified. zero means delete immediately.
+                    format: int64
+                    type: integer
+                  ignoreStoreReadErrorWithClusterBreakingPotential:
+                    description: |-
+                      if set to true, it will trigger an unsafe deletion of the resource in
+                      case the normal deletion flow fails with a corrupt object error.
+                      A resource is considered corrupt if it can not be retrieved from
+                      the underlying storage successfully because of a) its data can
+                      not be transformed e.g. decryption failure, or b) it fails
+                      to decode into an object.
+                      NOTE: unsafe deletion ignores finalizer constraints, skips
+                      precondition checks, and removes the object from the storage.
+                      WARNING: This may potentially break the cluster if the workload
+                      associated with the resource being unsafe-deleted relies on normal
+                      deletion flow. Use only if you REALLY know what you are doing.
+                      The default value is false, and the user must opt in to enable it
+                    type: boolean
+                  kind:
+                    description: |-
+                      Kind is a string value representing the REST resource this object represents.
+                      Servers may infer this from the endpoint the client submits requests to.
+                      Cannot be updated.
+                      In CamelCase.
+                      More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+                    type: string
+                  orphanDependents:
+                    description: |-
+                      Deprecated: please use the PropagationPolicy, this field will be deprecated in 1.7.
+                      Should the dependent objects be orphaned. If true/false, the "orphan"
+                      finalizer will be added to/removed from the object's finalizers list.
+                      Either this field or PropagationPolicy may be set, but not both.
+                    type: boolean
+                  preconditions:
+                    description: |-
+                      Must be fulfilled before a deletion is carried out. If not possible, a 409 Conflict status will be
+                      returned.
+                    properties:
+                      resourceVersion:
+                        description: Specifies the target ResourceVersion
+                        type: string
+                      uid:
+                        description: Specifies the target UID.
+                        type: string
+                    type: object
+                  propagationPolicy:
+                    description: |-
+                      Whether and how garbage collection will be performed.
+                      Either this field or OrphanDependents may be set, but not both.
+                      The default policy is decided by the existing finalizer set in the
+                      metadata.finalizers and the resource-specific default policy.
+                      Acceptable values are: 'Orphan' - orphan the dependents; 'Background' -
+                      allow the garbage collector to delete the dependents in the background;
+                      'Foreground' - a cascading policy that deletes all dependents in the
+                      foreground.
+                    type: string
                 type: object
-              scheduleTimeoutSeconds:
-                description: How long pods keep their places while they wait for the
-                  rest. 0 is the scheduler's default.
-                format: int32
-                minimum: 0
-                type: integer
+              mode:
+                description: The descheduler's defaultJobMode if unset. It is read
+                  once, when the job is first seen.
+                enum:
+                - ReservationFirst
+                - EvictDirectly
+                type: string
+              paused:
+                description: A paused job takes no further step, and keeps its reservation.
+                type: boolean
+              podRef:
+                description: The pod's namespace and name. With a uid, no other pod
+                  of that name will do.
+                properties:
+                  apiVersion:
+                    description: API version of the referent.
+                    type: string
+                  fieldPath:
+                    description: |-
+                      If referring to a piece of an object instead of an entire object, this string
+                      should contain a valid JSON/Go field access statement, such as desiredState.manifest.containers[2].
+                      For example, if the object reference is to a container within a pod, this would take on a value like:
+                      "spec.containers{name}" (where "name" refers to the name of the container that triggered
+                      the event) or if no container name is specified "spec.containers[2]" (container with
+                      index 2 in this pod). This syntax is chosen only to have some well-defined way of
+                      referencing a part of an object.
+                    type: string
+                  kind:
+                    description: |-
+                      Kind of the referent.
+                      More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+                    type: string
+                  name:
+                    description: |-
+                      Name of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                    type: string
+                  namespace:
+                    description: |-
+                      Namespace of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/
+                    type: string
+                  resourceVersion:
+                    description: |-
+                      Specific resourceVersion to which this reference is made, if any.
+                      More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#concurrency-control-and-consistency
+                    type: string
+                  uid:
+                    description: |-
+                      UID of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+              reservationOptions:
+                description: ReservationOptions replace the Reservation that a job
+                  would derive from its pod.
+                properties:
+                  preemptionOptions:
+                    description: 'Not supported: a job that has it fails.'
+                    type: object
+                  reservationRef:
+                    description: A Reservation that exists already. The job leaves
+                      it in place.
+                    properties:
+                      apiVersion:
+                        description: API version of the referent.
+                        type: string
+                      fieldPath:
+                        description: |-
+                          If referring to a piece of an object instead of an entire object, this string
+                          should contain a valid JSON/Go field access statement, such as desiredState.manifest.containers[2].
+                          For example, if the object reference is to a container within a pod, this would take on a value like:
+                          "spec.containers{name}" (where "name" refers to the name of the container that triggered
+                          the event) or if no container name is specified "spec.containers[2]" (container with
+                          index 2 in this pod). This syntax is chosen only to have some well-defined way of
+                          referencing a part of an object.
+                        type: string
+                      kind:
+                        description: |-
+                          Kind of the referent.
+                          More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+                        type: string
+                      name:
+                        description: |-
+                          Name of the referent.
+                          More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                        type: string
+                      namespace:
+                        description: |-
+                          Namespace of the referent.
+                          More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/
+                        type: string
+                      resourceVersion:
+                        description: |-
+                          Specific resourceVersion to which this reference is made, if any.
+                          More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#concurrency-control-and-consistency
+                        type: string
+                      uid:
+                        description: |-
+                          UID of the referent.
+                          More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids
+                        type: string
+                    type: object
+                    x-kubernetes-map-type: atomic
+                  template:
+                    description: The metadata and spec of the Reservation to make.
+                      What it leaves out comes from the pod.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              targetNode:
+                description: The only node on which room is reserved. Any but the
+                  pod's own if unset. EvictDirectly cannot steer a pod.
+                type: string
+              ttl:
+                description: 'The job fails this long after its creation, paused or
+                  not: 30m if unset or zero.'
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: write a duration of at most a year, such as 5m or 1h30m
+                  rule: self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$') && duration(self)
+                    <= duration('8760h')
+            required:
+            - podRef
             type: object
+            x-kubernetes-validations:
+            - message: podRef cannot change; make a new job
+              rule: self.podRef == oldSelf.podRef
           status:
-            description: PodGroupStatus is written by the scheduler.
+            description: PodMigrationJobStatus holds all that the descheduler needs
+              to resume a job.
             properties:
-              failed:
-                format: int32
-                type: integer
-              occupiedBy:
-                description: The workload of the oldest pod, as namespace/name.
+              conditions:
+                items:
+                  description: MigrationCondition says whether a step is done, or
+                    what it waits for.
+                  properties:
+                    lastProbeTime:
+                      format: date-time
+                      type: string
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      description: MigrationStep is the type of a job's condition.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+              message:
+                type: string
+              nodeName:
+                description: Where room was reserved.
                 type: string
               phase:
-                description: PodGroupPhase is how far a gang has come.
+                description: Pending until arbitration lets the job start. Write Aborted
+                  to stop it.
+                enum:
+                - Pending
+                - Running
+                - Succeeded
+                - Failed
+                - Aborted
                 type: string
-              running:
-                format: int32
-                type: integer
-              scheduleStartTime:
-                description: When there were first enough pods.
-                format: date-time
+              podRef:
+                description: The pod that took the reservation.
+                properties:
+                  apiVersion:
+                    description: API version of the referent.
+                    type: string
+                  fieldPath:
+                    description: |-
+                      If referring to a piece of an object instead of an entire object, this string
+                      should contain a valid JSON/Go field access statement, such as desiredState.manifest.containers[2].
+                      For example, if the object reference is to a container within a pod, this would take on a value like:
+                      "spec.containers{name}" (where "name" refers to the name of the container that triggered
+                      the event) or if no container name is specified "spec.containers[2]" (container with
+                      index 2 in this pod). This syntax is chosen only to have some well-defined way of
+                      referencing a part of an object.
+                    type: string
+                  kind:
+                    description: |-
+                      Kind of the referent.
+                      More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+                    type: string
+                  name:
+                    description: |-
+                      Name of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                    type: string
+                  namespace:
+                    description: |-
+                      Namespace of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/
+                    type: string
+                  resourceVersion:
+                    description: |-
+                      Specific resourceVersion to which this reference is made, if any.
+                      More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#concurrency-control-and-consistency
+                    type: string
+                  uid:
+                    description: |-
+                      UID of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+              reason:
                 type: string
-              scheduled:
-                description: Pods that have been bound, finished ones too.
-                format: int32
-                type: integer
-              succeeded:
-                format: int32
-                type: integer
+              source:
+                description: The pod as it was when the job was first seen.
+                properties:
+                  memoryBytes:
+                    format: int64
+                    type: integer
+                  milliCPU:
+                    description: Its measured use, which its replacement is expected
+                      to reach.
+                    format: int64
+                    type: integer
+                  mode:
+                    description: MigrationMode says whether room is reserved before
+                      a pod is evicted.
+                    enum:
+                    - ReservationFirst
+                    - EvictDirectly
+                    type: string
+                  nodeName:
+                    type: string
+                  replicas:
+                    format: int32
+                    type: integer
+                  uid:
+                    description: |-
+                      UID is a type that holds unique ID values, including UUIDs.  Because we
+                      don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                      intent and helps make sure that UIDs and names do not get conflated.
+                    type: string
+                  workloadKind:
+                    type: string
+                  workloadName:
+                    type: string
+                required:
+                - mode
+                - replicas
+                - uid
+                - workloadKind
+                - workloadName
+                type: object
+              status:
+                description: The type of the latest condition, and Complete after
+                  success.
+                type: string
             type: object
+        required:
+        - spec
         type: object
     served: true
     storage: true
-    subresources: {}
+    subresources:
+      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1826,6 +1923,346 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    api-approved.kubernetes.io: unapproved, kept for compatibility with Koordinator
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+  name: elasticquotas.scheduling.sigs.k8s.io
+spec:
+  group: scheduling.sigs.k8s.io
+  names:
+    kind: ElasticQuota
+    listKind: ElasticQuotaList
+    plural: elasticquotas
+    shortNames:
+    - eq
+    singular: elasticquota
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.parent
+      name: Parent
+      type: string
+    - jsonPath: .spec.min.cpu
+      name: CPU-Min
+      type: string
+    - jsonPath: .spec.max.cpu
+      name: CPU-Max
+      type: string
+    - jsonPath: .status.used.cpu
+      name: CPU-Used
+      type: string
+    - jsonPath: .status.runtime.cpu
+      name: CPU-Runtime
+      type: string
+    - jsonPath: .spec.min.memory
+      name: Memory-Min
+      priority: 1
+      type: string
+    - jsonPath: .spec.max.memory
+      name: Memory-Max
+      priority: 1
+      type: string
+    - jsonPath: .status.used.memory
+      name: Memory-Used
+      type: string
+    - jsonPath: .status.runtime.memory
+      name: Memory-Runtime
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Valid")].status
+      name: Valid
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: ElasticQuota is a share of the cluster. Its labels place it in
+          a tree, and its name is unique across namespaces.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ElasticQuotaSpec bounds the requests of a quota's pods.
+            properties:
+              max:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Never exceeded. A resource that is left out has the parent's
+                  limit, or none at the top.
+                type: object
+              min:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Always to be had. What the quota does not need of it
+                  is lent to others.
+                type: object
+            type: object
+          status:
+            description: ElasticQuotaStatus is written by the scheduler. A parent's
+              figures include its children's.
+            properties:
+              borrowed:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: The use above min.
+                type: object
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              lent:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: The part of min that other quotas are using.
+                type: object
+              parent:
+                type: string
+              request:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Requested by all pods, pending ones too.
+                type: object
+              runtime:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: The quota's share at present, given what all quotas request.
+                type: object
+              used:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Requested by the pods that have a node.
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    api-approved.kubernetes.io: unapproved, kept for compatibility with Koordinator
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
+  name: podgroups.scheduling.sigs.k8s.io
+spec:
+  group: scheduling.sigs.k8s.io
+  names:
+    kind: PodGroup
+    listKind: PodGroupList
+    plural: podgroups
+    shortNames:
+    - pg
+    singular: podgroup
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.minMember
+      name: Min
+      type: integer
+    - jsonPath: .status.scheduled
+      name: Scheduled
+      type: integer
+    - jsonPath: .status.running
+      name: Running
+      type: integer
+    - jsonPath: .status.succeeded
+      name: Succeeded
+      type: integer
+    - jsonPath: .status.failed
+      name: Failed
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: 'PodGroup is a gang: pods that are bound together or not at all.
+          They name it in the label pod-group.scheduling.sigs.k8s.io.'
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: PodGroupSpec says when a gang may start.
+            properties:
+              minMember:
+                description: How many pods must have a place before any is bound.
+                format: int32
+                minimum: 0
+                type: integer
+              minResources:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: What the nodes must have free, in all, before the gang
+                  is tried.
+                type: object
+              scheduleTimeoutSeconds:
+                description: How long pods keep their places while they wait for the
+                  rest. 0 is the scheduler's default.
+                format: int32
+                minimum: 0
+                type: integer
+            type: object
+          status:
+            description: PodGroupStatus is written by the scheduler.
+            properties:
+              failed:
+                format: int32
+                type: integer
+              occupiedBy:
+                description: The workload of the oldest pod, as namespace/name.
+                type: string
+              phase:
+                description: PodGroupPhase is how far a gang has come.
+                type: string
+              running:
+                format: int32
+                type: integer
+              scheduleStartTime:
+                description: When there were first enough pods.
+                format: date-time
+                type: string
+              scheduled:
+                description: Pods that have been bound, finished ones too.
+                format: int32
+                type: integer
+              succeeded:
+                format: int32
+                type: integer
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -6616,6 +7053,39 @@ spec:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: koord-descheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  # It cannot delete a pod, so it cannot pass over a disruption budget.
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [list, watch]
+  - apiGroups: [slo.koordinator.sh]
+    resources: [nodemetrics]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [podmigrationjobs, reservations]
+    verbs: [list, watch, create, delete]
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [podmigrationjobs/status]
+    verbs: [update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: koord-manager
   labels:
     app.kubernetes.io/part-of: headroom
@@ -6719,6 +7189,16 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: koord-descheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: koord-descheduler}
+subjects:
+  - {kind: ServiceAccount, name: koord-descheduler, namespace: "koordinator-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: koord-manager
   labels:
     app.kubernetes.io/part-of: headroom
@@ -6769,6 +7249,22 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  name: koord-descheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [koord-descheduler]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
   name: koord-manager
   labels:
     app.kubernetes.io/part-of: headroom
@@ -6810,6 +7306,18 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
+  name: koord-descheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: koord-descheduler}
+subjects:
+  - {kind: ServiceAccount, name: koord-descheduler, namespace: "koordinator-system"}
+
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
   name: koord-manager
   labels:
     app.kubernetes.io/part-of: headroom
@@ -6842,6 +7350,64 @@ spec:
   selector: {app.kubernetes.io/name: koord-manager}
   ports:
     - {name: webhook, port: 443, targetPort: webhook}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: koord-descheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: "koordinator-system"
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app.kubernetes.io/name: koord-descheduler}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: koord-descheduler, app.kubernetes.io/part-of: headroom}
+    spec:
+      serviceAccountName: koord-descheduler
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      tolerations: [{"effect":"NoSchedule","key":"node-role.kubernetes.io/control-plane","operator":"Exists"}]
+      priorityClassName: system-cluster-critical
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: koord-descheduler
+          image: "localhost/headroom/koord-descheduler:0.1.0"
+          imagePullPolicy: IfNotPresent
+          resources: {"requests":{"cpu":"50m","memory":"64Mi"}}
+          args:
+            - --leader-elect-resource-namespace=koordinator-system
+            - --addr=:9320
+          ports:
+            - {name: metrics, containerPort: 9320}
+          readinessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 20
+            timeoutSeconds: 10
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          volumeMounts:
+            - {name: config, mountPath: /etc/headroom, readOnly: true}
+      volumes:
+        # Until the ConfigMap exists there is no policy.
+        - name: config
+          configMap:
+            name: koord-descheduler-config
+            optional: true
+            items:
+              - {key: koord-descheduler-config, path: koord-descheduler.yaml}
+
 ---
 apiVersion: apps/v1
 kind: Deployment

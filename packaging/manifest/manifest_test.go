@@ -62,7 +62,7 @@ func TestRenderSelectsObjects(t *testing.T) {
 
 func TestRenderRenamesEveryImage(t *testing.T) {
 	stream := string(manifest.Render(manifest.Options{Koordlet: true, ImagePrefix: "example.com:5000/ops", ImageTag: "1.2.3+4.gabc"}))
-	for _, program := range []string{"koordlet", "koord-manager", "koord-scheduler"} {
+	for _, program := range []string{"koordlet", "koord-manager", "koord-scheduler", "koord-descheduler"} {
 		if want := `image: "example.com:5000/ops/` + program + `:1.2.3_4.gabc"`; !strings.Contains(stream, want) {
 			t.Errorf("no %s", want)
 		}

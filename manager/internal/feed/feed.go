@@ -31,6 +31,14 @@ type feed[T runtime.Object, K comparable] struct {
 	set    func(T)
 	delete func(K)
 	stored func() []K
+	// reached, if set, hears up to which version every change is stored, and "" when the watch is lost.
+	reached func(version string)
+}
+
+func (f *feed[T, K]) reach(version string) {
+	if f.reached != nil {
+		f.reached(version)
+	}
 }
 
 // run follows the kind until ctx ends, and calls synced after each complete list.
@@ -39,8 +47,10 @@ func (f *feed[T, K]) run(ctx context.Context, synced func()) {
 	_ = backoff.DelayWithReset(clock.RealClock{}, 2*time.Minute).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		version, err := f.list(ctx)
 		if err == nil {
+			f.reach(version)
 			synced()
 			err = f.watch(ctx, version)
+			f.reach("")
 		}
 		if ctx.Err() == nil {
 			f.log.Warn("listing again", "error", err)
@@ -95,6 +105,7 @@ func (f *feed[T, K]) watch(ctx context.Context, version string) error {
 		case watch.Error:
 			return apierrors.FromObject(event.Object)
 		}
+		f.reach(event.Object.(metav1.Object).GetResourceVersion())
 	}
 	return errors.New("the watch ended")
 }

@@ -1,0 +1,33 @@
+package state
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/extension"
+)
+
+// Rank says how much a pod matters. The lowest moves first.
+type Rank [6]int32
+
+// Rank is by priority class, priority, Kubernetes' QoS class, ours, deletion cost and eviction cost.
+func (p *Pod) Rank() Rank {
+	return Rank{
+		place(p.Class, extension.PriorityFree, extension.PriorityBatch, extension.PriorityMid), p.Priority,
+		place(p.KubernetesQoS, corev1.PodQOSBestEffort, corev1.PodQOSBurstable),
+		place(p.QoS, extension.QoSBE, extension.QoSLS, extension.QoSLSR),
+		p.Terms.DeletionCost, p.Terms.EvictionCost,
+	}
+}
+
+// Compare orders ranks from the lowest.
+func (r Rank) Compare(other Rank) int { return slices.Compare(r[:], other[:]) }
+
+// place returns a value's position in order. Any other value comes last.
+func place[T comparable](value T, order ...T) int32 {
+	if i := slices.Index(order, value); i >= 0 {
+		return int32(i)
+	}
+	return int32(len(order))
+}

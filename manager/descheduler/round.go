@@ -1,0 +1,58 @@
+package descheduler
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.dev/headroom/apis/extension"
+	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
+	"headroom.dev/headroom/manager/descheduler/internal/plan"
+	"headroom.dev/headroom/manager/descheduler/internal/state"
+)
+
+// longestSubmission bounds how long making jobs keeps those under way waiting. The next round plans the rest again.
+const longestSubmission = 5 * time.Second
+
+// round plans, and makes a job for each move.
+func (l *loop) round(ctx context.Context) {
+	started := time.Now()
+	var p *plan.Plan
+	p, l.memory = plan.Make(l.config, l.cluster.Snapshot(started), l.memory)
+	l.metrics.observeRound(p, time.Since(started))
+	for _, hold := range p.Holds {
+		l.log.Debug("held", "policy", hold.Policy, "node", hold.Node, "pods", hold.Pods, "example", hold.Example, "why", hold.Why)
+	}
+	deadline := time.Now().Add(longestSubmission)
+	for i := 0; i < len(p.Moves) && time.Now().Before(deadline); i++ {
+		move := &p.Moves[i]
+		log := l.log.With("pod", move.Namespace+"/"+move.Pod, "from", move.From, "to", move.To, "policy", move.Policy, "reason", move.Reason)
+		if move.DryRun {
+			log.Info("would move")
+			continue
+		}
+		job := jobFor(move)
+		if err := send(ctx, l.cluster.Scheduling.Post().Resource(state.Jobs).Body(job), job); err != nil {
+			l.failed("creating a job", move.Namespace+"/"+move.Pod, err)
+			return
+		}
+		l.wroteJob = job.ResourceVersion
+		l.metrics.planned.WithLabelValues(move.Policy).Inc()
+		log.Info("planned", "job", job.Name)
+	}
+}
+
+func jobFor(move *plan.Move) *scheduling.PodMigrationJob {
+	return &scheduling.PodMigrationJob{
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: move.Pod + "-",
+			Annotations:  map[string]string{extension.AnnotationEvictTrigger: move.Policy, extension.AnnotationEvictReason: move.Reason},
+		},
+		Spec: scheduling.PodMigrationJobSpec{
+			PodRef: corev1.ObjectReference{Namespace: move.Namespace, Name: move.Pod, UID: move.UID},
+			Mode:   move.Mode, TargetNode: move.To, TTL: &metav1.Duration{Duration: move.TTL},
+		},
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
@@ -62,6 +63,39 @@ func TestLoadRefusesWithNumbersAndRetriesOnAReport(t *testing.T) {
 
 	c.report(fixture.Report("n", fresh(), "cpu=2 memory=30Gi"))
 	c.wantOn(c.bound(large), "n")
+}
+
+func TestDiskAndNetworkThresholdsRefuseAndAreLiftedByAReport(t *testing.T) {
+	c := newCluster(t)
+	report := func(node string, diskBusy float64, receivedBytes string) {
+		metric := fixture.Report(node, fresh(), "cpu=1 memory=1Gi")
+		metric.Status.NodeMetric.Disk = &slo.DiskUsage{Busy: &diskBusy}
+		metric.Status.NodeMetric.Network = &slo.NetworkUsage{Receive: resource.MustParse(receivedBytes), Speed: new(resource.MustParse("10G"))}
+		c.report(metric)
+	}
+	c.addNodes(newNode("disk", machineSize), newNode("link", machineSize), newNode("capped", machineSize).annotate(extension.AnnotationNetworkBandwidth, "1G"),
+		newNode("strict", machineSize).annotate(extension.AnnotationUsageThresholds, `{"usageThresholds":{"disk":50}}`))
+	report("disk", 97, "1M")
+	report("link", 5, "1200M")
+	report("capped", 5, "115M")
+	report("strict", 60, "1M")
+	c.start()
+
+	pods := map[string]*podBuilder{}
+	for node, want := range map[string]string{
+		"disk":   "its busiest disk is 97 percent busy and the threshold is 95",
+		"link":   "its links are 96 percent full and the threshold is 90",
+		"capped": "its links are 92 percent full and the threshold is 90",
+		"strict": "its busiest disk is 60 percent busy and the threshold is 50",
+	} {
+		pods[node] = newPod(node, "cpu=1").only(node)
+		c.addPods(pods[node])
+		c.refused(pods[node], want)
+	}
+	for node, pod := range pods {
+		report(node, 50, "100M")
+		c.bound(pod)
+	}
 }
 
 // The stock scores are off, since they would spread these pods by themselves.

@@ -31,6 +31,7 @@ func TestWrongArgumentsStopStartUp(t *testing.T) {
 		{"InterferenceAware", "{servicePressureThresholds: {disk: 3}}", `unknown field "servicePressureThresholds.disk"`},
 		{"NodeNUMAResource", "{numaScoringStrategy: {type: Tightest}}", `numaScoringStrategy.type: "Tightest"`},
 		{"DeviceShare", "{scoringStrategy: {resources: [{name: cpu}]}}", `scoringStrategy.resources[0].name: "cpu"`},
+		{"Reservation", "{enablePreemption: true}", "enablePreemption: it is not supported"},
 		{"NodeResourcesFit", "{scoringStrategy: {type: Tightest}}", "scoringStrategy.type"},
 	} {
 		t.Run(test.plugin, func(t *testing.T) {

@@ -23,6 +23,12 @@ rules:
   - apiGroups: [scheduling.koordinator.sh]
     resources: [devices]
     verbs: [list, watch]
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [reservations]
+    verbs: [list, watch, delete]
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [reservations/status]
+    verbs: [update]
   # No such objects exist: the admission policy lets whoever has this right write allocation annotations.
   - apiGroups: [scheduling.koordinator.sh]
     resources: [allocations]

@@ -15,12 +15,14 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/plugins/binder"
 	"headroom.dev/headroom/schedplugins/internal/plugins/interferenceaware"
 	"headroom.dev/headroom/schedplugins/internal/plugins/loadaware"
+	"headroom.dev/headroom/schedplugins/internal/plugins/reserve"
 )
 
 // plugins lists Headroom's plugins in the order in which they run, which is after the stock ones
 // except where one leads. Every profile has them all unless it disables some.
 func plugins() []plugin {
 	return []plugin{
+		declare(reserve.New, config.Plugin{Name: reserve.Name}),
 		declare(batchfit.New, config.Plugin{Name: batchfit.Name, Accounts: []corev1.ResourceName{extension.LegacyBatchCPU, extension.LegacyBatchMemory}}),
 		declare(loadaware.New, config.Plugin{Name: loadaware.Name}),
 		declare(interferenceaware.New, config.Plugin{Name: interferenceaware.Name, Weight: 2}),

@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -19,9 +20,11 @@ import (
 	stockapp "k8s.io/kubernetes/cmd/kube-scheduler/app"
 	serverconfig "k8s.io/kubernetes/cmd/kube-scheduler/app/config"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
+	"k8s.io/kubernetes/pkg/features"
 	"k8s.io/kubernetes/pkg/scheduler"
 	stockconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
+	schedulercache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	stockplugins "k8s.io/kubernetes/pkg/scheduler/framework/plugins"
 	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 
@@ -46,6 +49,10 @@ func run(ctx context.Context, stock *options.Options, own settings) error {
 		return err
 	}
 	gates := stock.ComponentGlobalsRegistry.FeatureGateFor(compatibility.DefaultKubeComponent)
+	// That gate's cycles add pods to a NodeInfo and keep its generation, on which cluster.Memo relies.
+	if gates.Enabled(features.GenericWorkload) {
+		return errors.New("--feature-gates: GenericWorkload is not supported, since pods of one group could be given the same CPUs; use a PodGroup of scheduling.sigs.k8s.io")
+	}
 	if err := logsapi.ValidateAndApply(stock.Logs, gates); err != nil {
 		return err
 	}
@@ -120,6 +127,7 @@ func newScheduler(ctx context.Context, stock *options.Options, c *serverconfig.C
 			return plugin.New(ctx, args, handle, shared)
 		}
 	}
+	snapshot := schedulercache.NewEmptySnapshot()
 	var profiles []stockconfig.KubeSchedulerProfile
 	sched, err := scheduler.New(ctx, c.Client, c.InformerFactory, c.DynInformerFactory,
 		func(name string) events.EventRecorderLogger { return c.EventBroadcaster.NewRecorder(name) },
@@ -131,6 +139,7 @@ func newScheduler(ctx context.Context, stock *options.Options, c *serverconfig.C
 		scheduler.WithPodInitialBackoffSeconds(c.ComponentConfig.PodInitialBackoffSeconds),
 		scheduler.WithPodMaxBackoffSeconds(c.ComponentConfig.PodMaxBackoffSeconds),
 		scheduler.WithPodMaxInUnschedulablePodsDuration(c.PodMaxInUnschedulablePodsDuration),
+		scheduler.WithNodeInfoSnapshot(snapshot),
 		scheduler.WithExtenders(c.ComponentConfig.Extenders...),
 		scheduler.WithParallelism(c.ComponentConfig.Parallelism),
 		scheduler.WithBuildFrameworkCapturer(func(profile stockconfig.KubeSchedulerProfile) { profiles = append(profiles, profile) }),
@@ -138,5 +147,6 @@ func newScheduler(ctx context.Context, stock *options.Options, c *serverconfig.C
 	if err != nil {
 		return nil, err
 	}
+	shared.Rehearse = rehearsal(sched, snapshot)
 	return sched, options.LogOrWriteConfig(klog.FromContext(ctx), stock.WriteConfigTo, &c.ComponentConfig, profiles)
 }

@@ -26,6 +26,9 @@ import (
 
 // Cluster is set up by plugins' constructors, which run one at a time.
 type Cluster struct {
+	// Rehearse is set once the scheduler is built, which is before any job runs.
+	Rehearse Rehearsal
+
 	config    *rest.Config
 	informers informers.SharedInformerFactory
 	watches   map[schema.GroupVersionResource]cache.SharedIndexInformer

@@ -17,6 +17,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/interference"
 	"headroom.dev/headroom/schedplugins/internal/load"
 	"headroom.dev/headroom/schedplugins/internal/placement"
+	"headroom.dev/headroom/schedplugins/internal/reservation"
 )
 
 // Facts is what Headroom's objects say of one node. It is never changed; nil is an object that is absent.
@@ -24,6 +25,7 @@ type Facts struct {
 	Reports
 	Topology *placement.Topology
 	Devices  *placement.Devices
+	Holds    *reservation.Holds
 }
 
 // Reports is what is kept of a NodeMetric.

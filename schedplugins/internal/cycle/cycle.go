@@ -55,22 +55,6 @@ func Read[T fwk.StateData](state fwk.CycleState, key fwk.StateKey) T {
 	return typed
 }
 
-const standInKey fwk.StateKey = "headroom.dev/stand-in"
-
-type standIn struct{}
-
-func (s standIn) Clone() fwk.StateData { return s }
-
-// MarkStandIn is called before PreFilter for the pod as which a Reservation is placed.
-func MarkStandIn(state fwk.CycleState) { state.Write(standInKey, standIn{}) }
-
-// IsStandIn reports whether the cycle's pod stands for a Reservation. No informer knows such
-// a pod, and only PreFilter, Filter and the scores run for it.
-func IsStandIn(state fwk.CycleState) bool {
-	_, err := state.Read(standInKey)
-	return err == nil
-}
-
 // Pods yields a node's pods.
 func Pods(node fwk.NodeInfo) iter.Seq[*corev1.Pod] {
 	return func(yield func(*corev1.Pod) bool) {

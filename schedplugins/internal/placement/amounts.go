@@ -53,7 +53,8 @@ func ResourceNamed(name corev1.ResourceName) (Resource, bool) {
 	return 0, false
 }
 
-func (r Resource) quantity(amount int64) resource.Quantity {
+// Quantity is the inverse of Amount.
+func (r Resource) Quantity(amount int64) resource.Quantity {
 	switch r {
 	case CPU:
 		return *resource.NewMilliQuantity(amount, resource.DecimalSI)
@@ -74,20 +75,22 @@ type Amounts [resourceCount]int64
 func AmountsOf(list corev1.ResourceList) (amounts Amounts) {
 	for name, quantity := range list {
 		if r, ok := ResourceNamed(name); ok {
-			amounts[r] += r.amount(quantity)
+			amounts[r] += r.Amount(quantity)
 		}
 	}
 	return amounts
 }
 
-func (r Resource) amount(quantity resource.Quantity) int64 {
+// Amount converts a quantity of this resource.
+func (r Resource) Amount(quantity resource.Quantity) int64 {
 	if r == CPU {
 		return min(extension.Native(corev1.ResourceList{corev1.ResourceCPU: quantity}).MilliCPU, maxAmount)
 	}
-	return wholeNumber(quantity)
+	return WholeNumber(quantity)
 }
 
-func wholeNumber(quantity resource.Quantity) int64 {
+// WholeNumber converts a quantity that is counted in units, and bounds it.
+func WholeNumber(quantity resource.Quantity) int64 {
 	if quantity.AsApproximateFloat64() > maxAmount {
 		return maxAmount
 	}
@@ -99,13 +102,14 @@ func (a Amounts) List() corev1.ResourceList {
 	list := corev1.ResourceList{}
 	for r := range resourceCount {
 		if a[r] > 0 {
-			list[r.Name()] = r.quantity(a[r])
+			list[r.Name()] = r.Quantity(a[r])
 		}
 	}
 	return list
 }
 
-func (a *Amounts) add(b *Amounts) {
+// Add adds b to a.
+func (a *Amounts) Add(b *Amounts) {
 	for r := range a {
 		a[r] += b[r]
 	}
@@ -114,7 +118,7 @@ func (a *Amounts) add(b *Amounts) {
 func (a Amounts) String() string {
 	var parts []string
 	for r := range resourceCount {
-		if quantity := r.quantity(a[r]); a[r] > 0 {
+		if quantity := r.Quantity(a[r]); a[r] > 0 {
 			parts = append(parts, fmt.Sprintf("%s %s", r.Name(), &quantity))
 		}
 	}

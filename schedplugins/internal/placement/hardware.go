@@ -43,7 +43,7 @@ func percentResource(kind scheduling.DeviceType) corev1.ResourceName {
 }
 
 func shareOf(kind scheduling.DeviceType, list corev1.ResourceList) Share {
-	return Share{wholeNumber(list[percentResource(kind)]), wholeNumber(list[extension.GPUCore]), wholeNumber(list[extension.GPUMemory])}
+	return Share{WholeNumber(list[percentResource(kind)]), WholeNumber(list[extension.GPUCore]), WholeNumber(list[extension.GPUMemory])}
 }
 
 func (s Share) list(kind scheduling.DeviceType) corev1.ResourceList {

@@ -146,7 +146,7 @@ func (n *Node) holdCPUs(a *Allocation) {
 			share.Amounts[CPU] = 0
 		}
 		z := &n.zones[index]
-		z.requested.add(&share.Amounts)
+		z.requested.Add(&share.Amounts)
 		tenant := &z.tenants[min(len(a.NUMA)-1, 1)]
 		tenant.present, tenant.insist = true, tenant.insist || a.NUMAExclusive == extension.Required
 	}

@@ -234,7 +234,7 @@ func (s shortfall) String() string {
 	describe := func(amounts Amounts, devices func(*need) int) string {
 		var parts []string
 		for r := range resourceCount {
-			if quantity := r.quantity(amounts[r]); request[r] > 0 {
+			if quantity := r.Quantity(amounts[r]); request[r] > 0 {
 				parts = append(parts, fmt.Sprintf("%s=%s", r.Name(), &quantity))
 			}
 		}

@@ -257,7 +257,7 @@ func (m *model) admit(t *rapid.T, a ask, given Allocation) {
 	var total Amounts
 	for _, share := range given.NUMA {
 		nodes |= 1 << share.NodeID
-		total.add(&share.Amounts)
+		total.Add(&share.Amounts)
 		if share.Amounts[CPU] > max(m.freeMilli(share.NodeID), 0) || m.memory[share.NodeID]+share.Amounts[Memory] > zoneGiB<<30 {
 			t.Fatalf("NUMA node %d is overcommitted: %+v", share.NodeID, given)
 		}

@@ -56,8 +56,8 @@ func (n *Node) Score(d *Demand, options *Options) int64 {
 			capacity, used = Amounts{}, Amounts{}
 			for z := range p.zones.each {
 				zoneCapacity, zoneUsed := n.capacity(z), n.used(z)
-				capacity.add(&zoneCapacity)
-				used.add(&zoneUsed)
+				capacity.Add(&zoneCapacity)
+				used.Add(&zoneUsed)
 			}
 		}
 	}

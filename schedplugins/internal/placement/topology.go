@@ -158,7 +158,7 @@ func ReadTopology(object *nrt.NodeResourceTopology, readLayout func(map[string]s
 		}
 		for _, entry := range listed.Resources {
 			if r, ok := ResourceNamed(corev1.ResourceName(entry.Name)); ok {
-				t.allocatable[zone][r], t.counted[r] = r.amount(entry.Allocatable), true
+				t.allocatable[zone][r], t.counted[r] = r.Amount(entry.Allocatable), true
 			}
 		}
 	}

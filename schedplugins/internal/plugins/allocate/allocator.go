@@ -43,8 +43,8 @@ func For(handle fwk.Handle, shared *cluster.Cluster) *Allocator {
 	return (*all)[handle]
 }
 
-// Demand reads a pod, less the part whose plugin is disabled.
-func (a *Allocator) Demand(pod *corev1.Pod) (d placement.Demand, err error) {
+// readDemand reads a pod, less the part whose plugin is disabled.
+func (a *Allocator) readDemand(pod *corev1.Pod) (d placement.Demand, err error) {
 	if a.topologies != "" {
 		d.CPUDemand, err = placement.ReadCPUDemand(pod)
 	}
@@ -54,21 +54,7 @@ func (a *Allocator) Demand(pod *corev1.Pod) (d placement.Demand, err error) {
 	return d, err
 }
 
-// Holds is for a plugin that keeps CPUs and devices for pods to come.
-type Holds interface {
-	fwk.StateData
-	// On returns what is kept on a node from this cycle's pod, and what is kept for it, which it draws
-	// on first. Neither includes what the node's pods already have. It is called from many goroutines.
-	On(node fwk.NodeInfo) (others []*placement.Allocation, own *placement.Allocation)
-}
-
-const (
-	stateKey fwk.StateKey = "allocate"
-	holdsKey fwk.StateKey = "allocate/holds"
-)
-
-// SetHolds, called during PreFilter, makes the cycle respect holds.
-func SetHolds(cs fwk.CycleState, holds Holds) { cs.Write(holdsKey, holds) }
+const stateKey fwk.StateKey = "allocate"
 
 type state struct {
 	cycle.Explainer
@@ -83,7 +69,7 @@ func (a *Allocator) begin(cs fwk.CycleState, pod *corev1.Pod) (*state, *fwk.Stat
 	if s := cycle.Read[*state](cs, stateKey); s != nil {
 		return s, nil
 	}
-	demand, err := a.Demand(pod)
+	demand, err := a.readDemand(pod)
 	if err != nil {
 		return nil, cycle.Invalid(err)
 	}
@@ -98,15 +84,8 @@ func (a *Allocator) open(cs fwk.CycleState, d *placement.Demand, info fwk.NodeIn
 	if refused := v.awaited.bars(d); refused != nil {
 		return nil, nil, refused
 	}
-	holds := cycle.Read[Holds](cs, holdsKey)
-	if holds == nil {
-		return &v.node, nil, nil
-	}
-	others, own := holds.On(info)
-	if len(others) == 0 {
-		return &v.node, own, nil
-	}
-	return v.node.With(others...), own, nil
+	kept := cycle.Kept(cs, info)
+	return v.node.Keeping(&kept.Amounts, kept.Others), kept.Own, nil
 }
 
 // Filter implements fwk.FilterPlugin.
@@ -119,18 +98,30 @@ func (a *Allocator) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, 
 	return s.Status(info, refused)
 }
 
-// Place chooses a demand's CPUs and devices on a node, within the cycle's Holds, and records nothing.
-func (a *Allocator) Place(cs fwk.CycleState, d *placement.Demand, info fwk.NodeInfo) (placement.Placed, *refusal.Refusal) {
-	node, own, refused := a.open(cs, d, info)
-	if refused != nil {
-		return placement.Placed{}, refused
+// Allocate chooses a pod's CPUs and devices on the node that its cycle chose, and records nothing.
+func (a *Allocator) Allocate(cs fwk.CycleState, pod *corev1.Pod, nodeName string) (placed placement.Placed, _ *fwk.Status) {
+	s := cycle.Read[*state](cs, stateKey)
+	if s == nil {
+		return placed, nil // both plugins are disabled
 	}
+	info, err := cycle.Chosen(a.handle, pod, nodeName)
+	if err != nil {
+		return placed, fwk.AsStatus(err)
+	}
+	d := &s.demand
+	if !d.Special() && !d.HasDevices() && !placement.ReadRules(info.Node()).HasPolicy() && !a.shared.Facts(nodeName).Topology.HasPolicy() {
+		return placed, nil
+	}
+	node, own, refused := a.open(cs, d, info)
 	if own != nil {
 		if placed, refused := node.Within(own).Allocate(d, &a.options); refused == nil {
 			return placed, nil
 		}
 	}
-	return node.Allocate(d, &a.options)
+	if refused == nil {
+		placed, refused = node.Allocate(d, &a.options)
+	}
+	return placed, new(cycle.Explainer).Status(info, refused)
 }
 
 // Reserve implements fwk.ReservePlugin. It runs for every pod: Filter is skipped on the word of
@@ -141,16 +132,9 @@ func (a *Allocator) Reserve(_ context.Context, cs fwk.CycleState, pod *corev1.Po
 		return nil
 	}
 	s.reserved = true
-	info, err := a.handle.SnapshotSharedLister().NodeInfos().Get(nodeName)
-	if err != nil {
-		return fwk.AsStatus(err)
-	}
-	var placed placement.Placed
-	if s.demand.Special() || s.demand.HasDevices() || placement.ReadRules(info.Node()).HasPolicy() || a.shared.Facts(nodeName).Topology.HasPolicy() {
-		var refused *refusal.Refusal
-		if placed, refused = a.Place(cs, &s.demand, a.withNominated(info, pod)); refused != nil {
-			return new(cycle.Explainer).Status(info, refused)
-		}
+	placed, status := a.Allocate(cs, pod, nodeName)
+	if status != nil {
+		return status
 	}
 	if a.topologies != "" {
 		binder.Annotate(cs, pod, extension.AnnotationResourceStatus, placed.ResourceStatus())
@@ -173,21 +157,6 @@ func (a *Allocator) Reserve(_ context.Context, cs fwk.CycleState, pod *corev1.Po
 // Unreserve implements fwk.ReservePlugin. An allocation is on the assumed pod, and goes when that is forgotten.
 func (*Allocator) Unreserve(context.Context, fwk.CycleState, *corev1.Pod, string) {}
 
-// withNominated adds the pods that preemption has made room for, as the framework does for Filter.
-func (a *Allocator) withNominated(info fwk.NodeInfo, pod *corev1.Pod) fwk.NodeInfo {
-	priority := func(pod *corev1.Pod) int32 { return *cmp.Or(pod.Spec.Priority, new(int32)) }
-	with := info
-	for _, nominated := range a.handle.NominatedPodsForNode(info.Node().Name) {
-		if other := nominated.GetPod(); other.UID != pod.UID && priority(other) >= priority(pod) {
-			if with == info {
-				with = info.Snapshot()
-			}
-			with.AddPodInfo(nominated)
-		}
-	}
-	return with
-}
-
 // EventsToRegister implements fwk.EnqueueExtensions.
 func (a *Allocator) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	events := []fwk.ClusterEventWithHint{
@@ -208,5 +177,5 @@ func (a *Allocator) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHin
 	if a.devices != "" {
 		events = append(events, cycle.On(a.devices, fwk.Add|fwk.Update|fwk.Delete))
 	}
-	return events, nil
+	return append(events, a.shared.AfterHolds()...), nil
 }

@@ -30,7 +30,7 @@ type tenant struct {
 
 func (a *Allocator) readTenant(pod *corev1.Pod) *tenant {
 	if pod.Spec.NodeName == "" {
-		demand, _ := a.Demand(pod)
+		demand, _ := a.readDemand(pod)
 		return &tenant{unplaced: &demand, nominated: pod}
 	}
 	allocation, err := placement.ReadAllocation(pod.Annotations)

@@ -23,7 +23,8 @@ const Name = "BatchResourceFit"
 // Plugin is a filter.
 type Plugin struct {
 	cycle.Stateless
-	views *cluster.Memo[view]
+	shared *cluster.Cluster
+	views  *cluster.Memo[view]
 }
 
 type view struct {
@@ -40,7 +41,7 @@ func (s *state) Clone() fwk.StateData { return s }
 
 // New builds the plugin, which takes no arguments.
 func New(_ context.Context, object runtime.Object, _ fwk.Handle, shared *cluster.Cluster) (*Plugin, error) {
-	return &Plugin{views: cluster.NewMemo(shared, derive)}, args.Decode(Name, object, &args.Meta{})
+	return &Plugin{shared: shared, views: cluster.NewMemo(shared, derive)}, args.Decode(Name, object, &args.Meta{})
 }
 
 // Name implements fwk.Plugin.
@@ -80,19 +81,20 @@ func (*Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, 
 // Filter implements fwk.FilterPlugin.
 func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
 	s, v := cycle.Read[*state](cs, Name), p.views.Of(node)
+	kept := cycle.Kept(cs, node).Amounts
 	for r := placement.BatchCPU; r <= placement.MidMemory; r++ {
-		if s.request[r] > max(v.lendable[r]-v.held[r], 0) {
+		if s.request[r] > max(v.lendable[r]-v.held[r]-kept[r], 0) {
 			return s.Status(node, refusal.ForNow("Insufficient "+string(r.Name()),
-				"the pod needs %d and the node can spare %d of which its pods hold %d", s.request[r], v.lendable[r], v.held[r]))
+				"the pod needs %d and the node can spare %d of which its pods hold %d and Reservations %d", s.request[r], v.lendable[r], v.held[r], kept[r]))
 		}
 	}
 	return nil
 }
 
 // EventsToRegister implements fwk.EnqueueExtensions.
-func (*Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	return []fwk.ClusterEventWithHint{
+func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	return append(p.shared.AfterHolds(),
 		cycle.On(fwk.AssignedPod, fwk.Delete),
 		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeAnnotation),
-	}, nil
+	), nil
 }

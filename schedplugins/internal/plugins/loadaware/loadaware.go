@@ -16,6 +16,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/cluster"
 	"headroom.dev/headroom/schedplugins/internal/cycle"
 	"headroom.dev/headroom/schedplugins/internal/load"
+	"headroom.dev/headroom/schedplugins/internal/placement"
 )
 
 // Name is the plugin's name.
@@ -26,6 +27,7 @@ type Plugin struct {
 	cycle.Stateless
 	settings load.Settings
 	handle   fwk.Handle
+	shared   *cluster.Cluster
 	nodes    corelisters.NodeLister
 	views    *cluster.Memo[view]
 	reports  fwk.EventResource
@@ -55,7 +57,7 @@ func New(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cl
 	if err := args.Decode(Name, object, &written); err != nil {
 		return nil, err
 	}
-	p = &Plugin{settings: written.Settings, handle: handle, nodes: handle.SharedInformerFactory().Core().V1().Nodes().Lister()}
+	p = &Plugin{settings: written.Settings, handle: handle, shared: shared, nodes: handle.SharedInformerFactory().Core().V1().Nodes().Lister()}
 	if err := p.settings.Complete(); err != nil {
 		return nil, err
 	}
@@ -86,6 +88,9 @@ func (p *Plugin) derive(info fwk.NodeInfo, facts *cluster.Facts, previous *view)
 		for i := 0; i < len(v.pods) && yield(&v.pods[i].Value); i++ {
 		}
 	})
+	if facts.Holds != nil {
+		p.settings.Expect(&v.load, facts.Holds.Unclaimed(info.GetPods()))
+	}
 	return v
 }
 
@@ -105,7 +110,20 @@ func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod
 // Filter implements fwk.FilterPlugin.
 func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
 	s := cycle.Read[*state](cs, Name)
-	return s.Status(node, p.settings.Filter(&p.views.Of(node).load, &s.pod, s.now))
+	view := &p.views.Of(node).load
+	refused := p.settings.Filter(view, &s.pod, s.now)
+	if refused == nil || refused.Final {
+		return s.Status(node, refused)
+	}
+	// What a pod takes from its Reservation is in the node's load already, and was promised to it.
+	kept := cycle.Kept(cs, node)
+	if kept.Covered {
+		return nil
+	}
+	if kept.Left != (placement.Amounts{}) {
+		refused = p.settings.Filter(view, new(p.settings.Beyond(s.pod, kept.Left)), s.now)
+	}
+	return s.Status(node, refused)
 }
 
 // Score implements fwk.ScorePlugin.
@@ -118,12 +136,12 @@ func (p *Plugin) Score(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	report := cycle.On(p.reports, fwk.Add|fwk.Update|fwk.Delete)
 	report.QueueingHintFn = p.afterReport
-	return []fwk.ClusterEventWithHint{
+	return append(p.shared.AfterHolds(),
 		report,
 		cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodScaleDown),
 		cycle.On(fwk.TargetPod, fwk.Update),
 		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeAnnotation),
-	}, nil
+	), nil
 }
 
 // afterReport retries a pod unless the new report alone still rules its node out.

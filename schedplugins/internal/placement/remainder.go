@@ -1,0 +1,65 @@
+package placement
+
+import (
+	"slices"
+
+	"headroom.dev/headroom/apis/extension"
+)
+
+// Less returns what is left of an allocation that was kept for some pods. What they were given
+// elsewhere on the node is given up too, so that the rest is no more than the amounts left.
+func (a *Allocation) Less(tenants []*Allocation, left Amounts) Allocation {
+	rest := *a
+	rest.CPUs, rest.NUMA, rest.Devices = slices.Clone(a.CPUs), slices.Clone(a.NUMA), slices.Clone(a.Devices)
+	var elsewhere []DeviceShare
+	for _, tenant := range tenants {
+		rest.CPUs = slices.DeleteFunc(rest.CPUs, func(cpu int) bool { return slices.Contains(tenant.CPUs, cpu) })
+		for _, share := range tenant.NUMA {
+			if i := slices.IndexFunc(rest.NUMA, func(s NUMAShare) bool { return s.NodeID == share.NodeID }); i >= 0 {
+				for r, amount := range share.Amounts {
+					rest.NUMA[i].Amounts[r] = max(rest.NUMA[i].Amounts[r]-amount, 0)
+				}
+			}
+		}
+		for _, share := range tenant.Devices {
+			if i := slices.IndexFunc(rest.Devices, func(s DeviceShare) bool { return s.Type == share.Type && s.Minor == share.Minor }); i >= 0 {
+				rest.Devices[i].giveUp(&share)
+			}
+			elsewhere = append(elsewhere, share)
+		}
+	}
+	for _, share := range elsewhere {
+		for i := range slices.Backward(rest.Devices) {
+			if rest.Devices[i].Type == share.Type {
+				rest.Devices[i].giveUp(&share)
+			}
+		}
+	}
+	rest.CPUs = rest.CPUs[:min(int64(len(rest.CPUs)), left[CPU]/1000)]
+	for i := range rest.NUMA {
+		for r, amount := range rest.NUMA[i].Amounts {
+			rest.NUMA[i].Amounts[r] = min(amount, left[r])
+			left[r] -= rest.NUMA[i].Amounts[r]
+		}
+	}
+	rest.NUMA = slices.DeleteFunc(rest.NUMA, func(s NUMAShare) bool { return s.Amounts == Amounts{} })
+	rest.Devices = slices.DeleteFunc(rest.Devices, func(s DeviceShare) bool { return s.Share == Share{} })
+	return rest
+}
+
+// giveUp takes from both shares what they have in common.
+func (s *DeviceShare) giveUp(to *DeviceShare) {
+	common := Share{min(s.Share.Percent, to.Share.Percent), min(s.Share.Core, to.Share.Core), min(s.Share.Bytes, to.Share.Bytes)}
+	s.Share, to.Share = s.Share.minus(common), to.Share.minus(common)
+	s.Functions = slices.DeleteFunc(slices.Clone(s.Functions), func(f extension.VirtualFunction) bool { return slices.Contains(to.Functions, f) })
+}
+
+// Keeping returns the node with amounts and allocations set aside for pods that are not there yet.
+func (n *Node) Keeping(amounts *Amounts, allocations []*Allocation) *Node {
+	if len(allocations) == 0 && n.Rules.cpuRatio <= 1 {
+		return n // only amplified CPUs are fitted to the whole node here
+	}
+	machine := n.Machine
+	machine.Requested.Add(amounts)
+	return NewNode(machine, slices.Concat(n.held, allocations))
+}

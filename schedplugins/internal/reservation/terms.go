@@ -1,0 +1,171 @@
+package reservation
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/apis/extension"
+	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
+	"headroom.dev/headroom/schedplugins/internal/placement"
+)
+
+// Terms is what a Reservation's author wrote.
+type Terms struct {
+	// StandIn is the pod as which the Reservation is placed. It exists only in memory, and has no nodeName.
+	StandIn *corev1.Pod
+	// Pinned is the only node that will do, if there is one.
+	Pinned string
+
+	manners manners
+	owners  []owner
+	labels  map[string]string
+	taints  []corev1.Taint
+	order   int64
+	once    bool
+	closed  bool
+	// restricted holds an owner to what is left: of restrictedTo, or if that is empty of all that is reserved.
+	restricted   bool
+	restrictedTo []corev1.ResourceName
+}
+
+// ReadTerms reads a Reservation. Its error is for the author.
+func ReadTerms(r *scheduling.Reservation) (*Terms, error) {
+	template, err := r.Spec.PodTemplate()
+	if err != nil {
+		return nil, err
+	}
+	t := &Terms{
+		Pinned: template.Spec.NodeName, labels: r.Labels, taints: r.Spec.Taints,
+		once: r.Spec.Once(), closed: r.Spec.Unschedulable, restricted: r.Spec.AllocatePolicy == scheduling.AllocateRestricted,
+	}
+	if t.owners, err = readOwners(r.Spec.AllOwners(), template.Namespace); err != nil {
+		return nil, err
+	}
+	if t.order, err = extension.ReadReservationOrder(r.Labels); err != nil {
+		return nil, err
+	}
+	t.order = cmp.Or(t.order, math.MaxInt64)
+	if t.restrictedTo, err = extension.ReadRestrictedResources(r.Annotations); err != nil {
+		return nil, err
+	}
+	for i, name := range t.restrictedTo {
+		if known, ok := placement.ResourceNamed(name); ok {
+			t.restrictedTo[i] = known.Name()
+		}
+	}
+	if t.StandIn, err = standIn(r, template); err == nil {
+		t.manners, err = mannersOf(t.StandIn)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("spec.template.spec.%w", err)
+	}
+	return t, nil
+}
+
+// standIn turns a template into a pod, with the defaults of the API server that bear on placement.
+func standIn(r *scheduling.Reservation, template *corev1.PodTemplateSpec) (*corev1.Pod, error) {
+	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
+		Namespace: cmp.Or(template.Namespace, metav1.NamespaceDefault), Name: r.Name, UID: r.UID, OwnerReferences: template.OwnerReferences,
+		Labels: overlay(template.Labels, r.Labels), Annotations: overlay(template.Annotations, r.Annotations),
+	}}
+	pod.Annotations[extension.AnnotationReservePod] = "true"
+	spec := &pod.Spec
+	switch {
+	case len(spec.Containers) == 0:
+		return nil, errors.New("containers: there are none; give one with the requests to reserve")
+	case len(spec.ResourceClaims) > 0:
+		return nil, errors.New("resourceClaims: they cannot be reserved; request devices as resources")
+	}
+	spec.NodeName = ""
+	// Such a volume is made for a pod once it exists, and would be waited for.
+	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range containers {
+			c := &containers[i]
+			c.Resources.Requests = overlay(c.Resources.Limits, c.Resources.Requests)
+			for name, request := range c.Resources.Requests {
+				if request.Sign() < 0 {
+					return nil, fmt.Errorf("containers: %s requests %s of %s, which is negative", c.Name, &request, name)
+				}
+			}
+			for j := 0; spec.HostNetwork && j < len(c.Ports); j++ {
+				c.Ports[j].HostPort = c.Ports[j].ContainerPort
+			}
+		}
+	}
+	if whole := spec.Resources; whole != nil {
+		unstated, stated := maps.Clone(whole.Limits), Requests(pod)
+		for name := range stated {
+			delete(unstated, name)
+		}
+		whole.Requests = overlay(unstated, whole.Requests)
+	}
+	return pod, nil
+}
+
+func overlay[M ~map[K]V, K comparable, V any](under, over M) M {
+	both := M{}
+	maps.Copy(both, under)
+	maps.Copy(both, over)
+	return both
+}
+
+// manners are what can keep two pods off one node, whatever its room.
+type manners struct {
+	pod   *corev1.Pod
+	ports []corev1.ContainerPort
+	shuns []fwk.AffinityTerm
+}
+
+func mannersOf(pod *corev1.Pod) (m manners, err error) {
+	m.pod = pod
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			for _, port := range containers[i].Ports {
+				if port.HostPort > 0 {
+					m.ports = append(m.ports, port)
+				}
+			}
+		}
+	}
+	if m.shuns, err = fwk.GetAffinityTerms(pod, fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)); err != nil {
+		return m, fmt.Errorf("affinity.podAntiAffinity: %w", err)
+	}
+	return m, nil
+}
+
+// sharedPort returns a host port that both need, or 0.
+func (m *manners) sharedPort(other *manners) int32 {
+	if len(m.ports) == 0 || len(other.ports) == 0 {
+		return 0
+	}
+	used := fwk.HostPortInfo{}
+	for _, port := range m.ports {
+		used.Add(port.HostIP, string(port.Protocol), port.HostPort)
+	}
+	for _, port := range other.ports {
+		if used.CheckConflict(port.HostIP, string(port.Protocol), port.HostPort) {
+			return port.HostPort
+		}
+	}
+	return 0
+}
+
+// shun reports whether required anti-affinity keeps this pod off a node that has the other.
+func (m *manners) shun(other *manners, nodeLabels map[string]string) bool {
+	for i := range m.shuns {
+		term, namespace := &m.shuns[i], map[string]string{corev1.LabelMetadataName: other.pod.Namespace}
+		if _, applies := nodeLabels[term.TopologyKey]; applies && term.Matches(other.pod, namespace) {
+			return true
+		}
+	}
+	return false
+}

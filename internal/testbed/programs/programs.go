@@ -20,11 +20,17 @@ import (
 // modules as on a machine with no package manager.
 const SourceVariable = "HEADROOM_PROGRAMS"
 
+// APIServerVariable names the environment variable that gives the path of another kube-apiserver to run.
+const APIServerVariable = "HEADROOM_APISERVER"
+
 // Path returns the absolute path of a program. It reports any install on standard error.
 func Path(ctx context.Context, program Program) (string, error) {
 	pin, known := catalog()[program]
 	if !known {
 		return "", fmt.Errorf("no pinned program is named %q", program)
+	}
+	if other := os.Getenv(APIServerVariable); other != "" && program == APIServer {
+		return other, nil
 	}
 	if os.Getenv(ContainerdVariable) == "debian" && (program == Containerd || program == ContainerdShim || program == Ctr) {
 		return fromDebian(ctx, "containerd", program)

@@ -5,29 +5,27 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	strictjson "sigs.k8s.io/json"
+
+	"headroom.dev/headroom/apis/extension"
 )
 
 // DefaultReservationTTL is for a Reservation that states no end.
 const DefaultReservationTTL = 24 * time.Hour
 
-// absurdQuantity finds one such as 1e-999999999, which takes minutes and gigabytes to round.
-var absurdQuantity = regexp.MustCompile(`"((requests|limits|overhead)":\{[^}]*|(sizeLimit|divisor)":)"\s*[-+]?[0-9.]*[eE][-+]?[0-9]{3,}\s*"`)
-
 // PodTemplate decodes the template, with either spelling of a pinned node in its nodeName. The API server
 // does not check a template, so it is kept undecoded: a wrong one must not spoil a list of Reservations.
 func (s *ReservationSpec) PodTemplate() (*corev1.PodTemplateSpec, error) {
-	switch {
-	case s.Template == nil:
+	if s.Template == nil {
 		return nil, errors.New("spec.template: it is missing; give a pod template with the requests to reserve")
-	case absurdQuantity.Match(s.Template.Raw):
-		return nil, errors.New("spec.template: a quantity has an exponent of three digits or more")
+	}
+	if err := extension.ScreenQuantities[corev1.PodTemplateSpec](s.Template.Raw); err != nil {
+		return nil, fmt.Errorf("spec.template: %w", err)
 	}
 	template := &corev1.PodTemplateSpec{}
 	refused, err := strictjson.UnmarshalStrict(s.Template.Raw, template)

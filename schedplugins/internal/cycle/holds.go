@@ -27,6 +27,22 @@ func Kept(state fwk.CycleState, node fwk.NodeInfo) reservation.Kept {
 	return reservation.Kept{}
 }
 
+// StandIn is in the state of a cycle whose pod stands for a Reservation.
+type StandIn struct {
+	// Pinned is the only node that will do, if there is one.
+	Pinned string
+}
+
+// StandInKey finds a *StandIn.
+const StandInKey fwk.StateKey = "headroom.dev/stand-in"
+
+// Clone implements fwk.StateData.
+func (s *StandIn) Clone() fwk.StateData { return s }
+
+// IsStandIn reports whether the cycle's pod stands for a Reservation. No informer knows such
+// a pod, and only PreFilter, Filter and the scores run for it.
+func IsStandIn(state fwk.CycleState) bool { return Read[*StandIn](state, StandInKey) != nil }
+
 // Chosen returns a node during Reserve as Filter saw it: with the pods that preemption has made room for.
 func Chosen(handle fwk.Handle, pod *corev1.Pod, name string) (fwk.NodeInfo, error) {
 	info, err := handle.SnapshotSharedLister().NodeInfos().Get(name)

@@ -109,11 +109,11 @@ func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.P
 		cycle.SetHolds(cs, s)
 		return s
 	}
-	if placing := cycle.Read[*standIn](cs, standInKey); placing != nil {
-		if begin(reservation.StrangersClaim(pod)); placing.pinned == "" {
+	if placing := cycle.Read[*cycle.StandIn](cs, cycle.StandInKey); placing != nil {
+		if begin(reservation.StrangersClaim(pod)); placing.Pinned == "" {
 			return nil, nil
 		}
-		return &fwk.PreFilterResult{NodeNames: sets.New(placing.pinned)}, nil
+		return &fwk.PreFilterResult{NodeNames: sets.New(placing.Pinned)}, nil
 	}
 
 	affinity, err := extension.ReadReservationAffinity(pod.Annotations)

@@ -13,19 +13,12 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/reservation"
 )
 
-// standIn is in the state of a cycle that places a Reservation.
-type standIn struct{ pinned string }
-
-const standInKey fwk.StateKey = Name + "/stand-in"
-
-func (s *standIn) Clone() fwk.StateData { return s }
-
 // rehearse finds a place for a Reservation, and says for how long it had the scheduler. No pod is scheduled until hold has returned.
 func (p *Plugin) rehearse(ctx context.Context, terms *reservation.Terms, hold func(*scheduling.ReservationPlacement)) (time.Duration, error) {
 	pod, start := terms.StandIn, time.Now()
 	prepare := func(cs fwk.CycleState) {
 		start = time.Now()
-		cs.Write(standInKey, &standIn{terms.Pinned})
+		cs.Write(cycle.StandInKey, &cycle.StandIn{Pinned: terms.Pinned})
 	}
 	err := p.shared.Rehearse(ctx, p.handle.ProfileName(), pod, prepare, func(cs fwk.CycleState, node string) error {
 		placed, status := p.allocator.Allocate(cs, pod, node)
@@ -44,7 +37,7 @@ func (p *Plugin) rehearse(ctx context.Context, terms *reservation.Terms, hold fu
 
 // PreScore implements fwk.PreScorePlugin. Only stand-ins are scored.
 func (*Plugin) PreScore(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) *fwk.Status {
-	if cycle.Read[*standIn](cs, standInKey) == nil {
+	if !cycle.IsStandIn(cs) {
 		return cycle.Skip()
 	}
 	return nil

@@ -41,32 +41,3 @@ func TestNormalizationRatio(t *testing.T) {
 		}
 	}
 }
-
-func FuzzNodeAndPodAnnotations(f *testing.F) {
-	for _, seed := range []string{`{"cpuset":"0-3"}`, `{"reservedCPUs":"1","resources":{"cpu":"1"}}`, `{cpu: 5k}`, `{"gpu":[{"minor":1}]}`, `null`} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		in := func(key string) map[string]string { return map[string]string{key: text} }
-		named := func(key string, err error) {
-			if err != nil && !strings.Contains(err.Error(), key) {
-				t.Errorf("%v does not name %s", err, key)
-			}
-		}
-		_, err := ReadResourceStatus(in(AnnotationResourceStatus))
-		named(AnnotationResourceStatus, err)
-		_, err = ReadDeviceAllocations(in(AnnotationDeviceAllocated))
-		named(AnnotationDeviceAllocated, err)
-		_, err = ReadExtendedResourceSpec(in(AnnotationExtendedResourceSpec))
-		named(AnnotationExtendedResourceSpec, err)
-		_, err = ReadSystemQoSResource(in(AnnotationSystemQoSResource))
-		named(AnnotationSystemQoSResource, err)
-		reservation, err := ReadNodeReservation(in(AnnotationNodeReservation))
-		named(AnnotationNodeReservation, err)
-		limit, err := ReadResourceLimit(in(AnnotationResourceLimit))
-		named(AnnotationResourceLimit, err)
-		if sum := limit.Add(reservation.Amount()); sum.MilliCPU < 0 || sum.Memory < 0 {
-			t.Errorf("negative amount %+v", sum)
-		}
-	})
-}

@@ -77,9 +77,12 @@ type GangTerms struct {
 
 // ReadPodGangTerms reads the terms of a gang that has no PodGroup.
 func ReadPodGangTerms(pod *corev1.Pod) (GangTerms, error) {
-	where, text := "annotation "+AnnotationGangMin, strings.TrimSpace(pod.Annotations[AnnotationGangMin])
+	where := "annotation " + AnnotationGangMin
+	text, err := annotationText(pod.Annotations, AnnotationGangMin)
 	if label, ok := pod.Labels[LabelGangMin]; ok {
 		where, text = "label "+LabelGangMin, label
+	} else if err != nil {
+		return GangTerms{}, err
 	}
 	least, err := strconv.ParseUint(text, 10, 31)
 	if err != nil {

@@ -111,14 +111,15 @@ type Estimation struct {
 
 // Check reports a wrong value by its field.
 func (e Estimation) Check() error {
-	seconds := func(field string, value int64) error {
-		if year := int64(365 * 24 * 60 * 60); value < 0 || value > year {
-			return fmt.Errorf("%s: %d is not from 0 to %d", field, value, year)
-		}
-		return nil
-	}
 	return cmp.Or(CheckPercent("estimatedScalingFactors.cpu", e.Factors.CPU), CheckPercent("estimatedScalingFactors.memory", e.Factors.Memory),
-		seconds("estimatedSecondsAfterPodScheduled", e.SecondsAfterScheduled), seconds("estimatedSecondsAfterInitialized", e.SecondsAfterInitialized))
+		checkSeconds("estimatedSecondsAfterPodScheduled", e.SecondsAfterScheduled), checkSeconds("estimatedSecondsAfterInitialized", e.SecondsAfterInitialized))
+}
+
+func checkSeconds(field string, value int64) error {
+	if year := int64(365 * 24 * 60 * 60); value < 0 || value > year {
+		return fmt.Errorf("%s: %d is not from 0 to %d", field, value, year)
+	}
+	return nil
 }
 
 // ReadEstimation lays a pod's estimation annotations over defaults, which it also returns beside an error.
@@ -135,14 +136,14 @@ func ReadEstimation(annotations map[string]string, defaults Estimation) (Estimat
 		if *into, err = strconv.ParseInt(text, 10, 64); err != nil {
 			return fmt.Errorf("annotation %s: %.20q is not a whole number of seconds", key, text)
 		}
-		return nil
+		return checkSeconds("annotation "+key, *into)
 	}
 	if err := cmp.Or(seconds(AnnotationEstimatedSecondsAfterScheduled, &e.SecondsAfterScheduled),
 		seconds(AnnotationEstimatedSecondsAfterInitialized, &e.SecondsAfterInitialized)); err != nil {
 		return defaults, err
 	}
 	if err := e.Check(); err != nil {
-		return defaults, fmt.Errorf("annotations scheduling.koordinator.sh/load-estimated-*: %w", err)
+		return defaults, fmt.Errorf("annotation %s: %w", AnnotationEstimatedScalingFactors, err)
 	}
 	return e, nil
 }

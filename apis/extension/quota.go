@@ -113,7 +113,7 @@ func ReadQuotaTerms(quotaLabels, annotations map[string]string) (QuotaTerms, err
 		}
 		if err != nil {
 			terms.Nodes = labels.Nothing()
-			faults = append(faults, fmt.Errorf("annotation %s: %w; write a selector such as zone=a", AnnotationQuotaNodes, err))
+			faults = append(faults, fmt.Errorf("annotation %s: %.200s; write a selector such as zone=a", AnnotationQuotaNodes, err.Error()))
 		}
 	}
 	return terms, errors.Join(faults...)

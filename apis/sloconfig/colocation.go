@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/apis/internal/overlay"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 )
@@ -127,7 +128,9 @@ func (c *Config) Colocation(node *metav1.ObjectMeta) (strategy ColocationStrateg
 		at := field.NewPath("annotations").Key(AnnotationColocationStrategy)
 		var written ColocationStrategy
 		merged := strategy
-		if errs = decode(text, &written, at); len(errs) == 0 {
+		if len(text) > extension.MaxAnnotationBytes {
+			errs = field.ErrorList{field.TooLong(at, "", extension.MaxAnnotationBytes)}
+		} else if errs = decode(text, &written, at); len(errs) == 0 {
 			overlay.Apply(&merged, &written)
 			checkColocation(checker{at, &errs}, &merged)
 		}

@@ -4,6 +4,7 @@ package apis_test
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -158,6 +159,20 @@ func TestTheWayAnAnnotationIsSavedDoesNotMatter(t *testing.T) {
 		saved := "\ufeff " + strings.ReplaceAll(r.good, ", ", ",\r\n  ") + "\r\n"
 		if got, err := r.read(annotations{key: saved}); got != want || err != nil {
 			t.Errorf("%s: %q gives %s, %v; want %s", key, saved, got, err, want)
+		}
+	}
+}
+
+func TestASlipIsReadPastOrNamed(t *testing.T) {
+	for _, test := range []struct{ key, text, want string }{
+		{extension.AnnotationResourceLimit, "cpu:\u00a0500", `"MilliCPU":500`},
+		{podqos.AnnotationCPUBurst, `{"policy": " Auto "}`, `"policy":"auto"`},
+		{podqos.AnnotationCPUBurst, `{"policy": "auto",}`, "remove the comma"},
+		{podqos.AnnotationCPUBurst, `{“policy”: “auto”}`, `\u201cpolicy`},
+		{podqos.AnnotationDisk, `{"blocks": [{"type": "device"}]}`, "blocks[0] has no name"},
+	} {
+		if got, err := readers()[test.key].read(annotations{test.key: test.text}); !strings.Contains(fmt.Sprint(got, err), test.want) {
+			t.Errorf("%s: got %s, %v; want %s", test.text, got, err, test.want)
 		}
 	}
 }

@@ -71,8 +71,12 @@ func decodeJSON[T any](text string, into *T, strict bool) error {
 		return fmt.Errorf("%.20q follows the value", text[decoder.InputOffset():])
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && syntax.Offset > 0 {
+		before, rest := text[:syntax.Offset-1], text[syntax.Offset-1:]
+		if strings.HasSuffix(strings.TrimSpace(before), ",") && strings.IndexAny(rest, "]}") == 0 {
+			return fmt.Errorf("remove the comma before %.12q", rest)
+		}
 		// The library names one byte, which for a pasted quote or space is not a character.
-		return fmt.Errorf("not JSON at %+.12q", text[syntax.Offset-1:])
+		return fmt.Errorf("not JSON at %+.12q", rest)
 	}
 	return err
 }

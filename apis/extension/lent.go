@@ -3,6 +3,7 @@ package extension
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -157,7 +158,7 @@ func ReadResourceLimit(annotations map[string]string) (Amount, error) {
 		CPU    resource.Quantity `json:"cpu"`
 		Memory resource.Quantity `json:"memory"`
 	}
-	encoded, err := yaml.YAMLToJSONStrict([]byte(text))
+	encoded, err := yaml.YAMLToJSONStrict([]byte(strings.ReplaceAll(text, "\u00a0", " ")))
 	if err == nil {
 		err = decodeJSON(string(encoded), &limit, true)
 	}

@@ -112,6 +112,9 @@ func Disk(annotations map[string]string) ([]slo.BlockCfg, error) {
 	}
 	for i := range own.Blocks {
 		block := &own.Blocks[i]
+		if block.Name == "" {
+			return nil, fmt.Errorf("annotation %s: blocks[%d] has no name; give that of a device, volume group or volume", AnnotationDisk, i)
+		}
 		if block.Type, err = oneOf(AnnotationDisk, block.Type, slo.BlockDevice, slo.BlockVolumeGroup, slo.BlockPodVolume, ""); err != nil {
 			return nil, err
 		}
@@ -161,7 +164,7 @@ func CoreScheduling(labels map[string]string) (group string, policy CorePolicy, 
 
 func oneOf[T ~string](key string, value T, allowed ...T) (T, error) {
 	for _, candidate := range allowed {
-		if strings.EqualFold(string(candidate), string(value)) {
+		if strings.EqualFold(string(candidate), strings.TrimSpace(string(value))) {
 			return candidate, nil
 		}
 	}

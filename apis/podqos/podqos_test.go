@@ -49,7 +49,7 @@ func TestAMisspeltKeyIsNamed(t *testing.T) {
 }
 
 func FuzzNoAnnotationRaisesAPod(f *testing.F) {
-	for _, seed := range []string{`{"policy":"auto"}`, `{"enable":true,"groupIdentity":9}`, `{"priority":5}`, `{"egressLimit":"20M"}`, `{"blocks":[{"ioCfg":{"ioWeightPercent":900}}]}`} {
+	for _, seed := range []string{`{"policy":"auto"}`, `{"enable":true,"groupIdentity":9}`, `{"priority":5}`, `{"egressLimit":"20M"}`, `{"blocks":[{"name":"d","ioCfg":{"ioWeightPercent":900}}]}`} {
 		f.Add(seed)
 	}
 	spec := defaults()

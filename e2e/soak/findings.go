@@ -16,6 +16,8 @@ const (
 	faults tally = iota
 	started
 	allocations
+	reserved
+	migrated
 	values
 	tallies
 )
@@ -68,8 +70,10 @@ func (f *findings) line() *verdict.Line {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	line := &verdict.Line{}
-	line.Add(!slices.Contains(f.counts[:], 0), "%d faults, %d pods started, %d of them with CPUs or GPUs, %d cgroup values checked",
-		f.counts[faults], f.counts[started], f.counts[allocations], f.counts[values])
+	n := f.counts
+	line.Add(min(n[faults], n[allocations], n[values]) > 0,
+		"%d faults, %d pods started (%d with CPUs or GPUs, %d in a reservation, %d descheduled), %d cgroup values checked",
+		n[faults], n[started], n[allocations], n[reserved], n[migrated], n[values])
 	for _, kind := range []failure{restarts, givenTwice, wrongCgroups, crashes, growth} {
 		line.Add(len(f.misses[kind]) == 0, "%d %s (target 0)", len(f.misses[kind]), kind)
 	}

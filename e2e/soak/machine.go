@@ -32,6 +32,7 @@ func daemons() map[lab.Component]daemon {
 	return map[lab.Component]daemon{
 		lab.Proxy:          {url: lab.ProxyURL, half: 0, onNode: true},
 		lab.Manager:        {url: lab.ManagerURL, half: 0},
+		lab.Descheduler:    {url: lab.DeschedulerURL, half: 0},
 		lab.Koordlet:       {url: lab.KoordletURL, half: 1, onNode: true},
 		lab.KoordScheduler: {url: lab.KoordSchedulerURL, half: 1},
 	}
@@ -64,6 +65,8 @@ func labOptions() lab.Options {
 		options.Args[c] = []string{"--state-dir=" + stateDir(c)}
 	}
 	options.Args[lab.Koordlet] = append(options.Args[lab.Koordlet], "--nvidia-smi=/not/installed")
+	// It would exit with its lease at each outage of the API server, and never live long enough to grow.
+	options.Args[lab.Manager] = []string{"--enable-leader-election=false"}
 	return options
 }
 

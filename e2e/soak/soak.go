@@ -22,7 +22,7 @@ type soak struct {
 
 func newSoak(l *lab.Lab, f *findings, seed uint64) *soak {
 	s := &soak{Lab: l, findings: f, random: rand.New(rand.NewPCG(seed, 0)), init: &supervisor{lab: l, findings: f}}
-	s.churn = &churn{lab: l, random: s.fork()}
+	s.churn = &churn{lab: l, findings: f, random: s.fork()}
 	return s
 }
 

@@ -28,7 +28,7 @@ func (s *supervisor) restartExited() {
 		if exit == nil || slices.Contains(s.down, c) {
 			continue
 		}
-		// The others exit when they lose their lease, or start without what they depend on.
+		// The others exit when they start without what they depend on.
 		if daemons()[c].onNode {
 			s.findings.miss(crashes, "%v", exit)
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"headroom.dev/headroom/internal/testbed/verdict"
 	"headroom.dev/headroom/koordctl/internal/backtest"
 )
 
@@ -17,32 +18,27 @@ import (
 const targetSaving = 25
 
 func main() {
-	met, err := run(os.Args[1:])
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "bench-forecast:", err)
-	}
-	if !met {
-		os.Exit(1)
-	}
+	var line verdict.Line
+	line.Exit("bench-forecast", run(os.Args[1:], &line))
 }
 
-func run(args []string) (bool, error) {
+func run(args []string, line *verdict.Line) error {
 	if len(args) != 1 {
-		return false, errors.New("give one directory of traces")
+		return errors.New("give one directory of traces")
 	}
 	files, err := traceFiles(args[0])
 	if err != nil {
-		return false, fmt.Errorf("%w; set TRACES to a directory of traces, see docs/forecast.md", err)
+		return fmt.Errorf("%w; set TRACES to a directory of traces, see docs/forecast.md", err)
 	}
 	var figures []string
 	var results, marginMatched, riskMatched, asShipped int
 	for _, file := range files {
 		report, err := backtest.RunFile(context.Background(), file, nil, "", backtest.DefaultOptions())
 		if err != nil {
-			return false, err
+			return err
 		}
 		if err := report.WriteText(os.Stdout); err != nil {
-			return false, err
+			return err
 		}
 		fmt.Println()
 		var savings []string
@@ -62,14 +58,10 @@ func run(args []string) (bool, error) {
 		}
 		figures = append(figures, filepath.Base(file)+" "+strings.Join(savings, ", "))
 	}
-	verdict := "MISSED"
-	if marginMatched == results {
-		verdict = "met"
-	}
-	fmt.Printf("bench-forecast: less excess than Koordinator at equal violations (target %d%% each): %s: %s, %d of %d "+
-		"(%d with our risk matched instead of its margin, %d with both as shipped)\n",
-		targetSaving, strings.Join(figures, "; "), verdict, marginMatched, results, riskMatched, asShipped)
-	return marginMatched == results, nil
+	line.Add(marginMatched == results, "less excess than Koordinator at equal violations (at least %d%% each): %s: met in %d of %d "+
+		"(%d with our risk matched instead of its margin, %d with both as shipped)",
+		targetSaving, strings.Join(figures, "; "), marginMatched, results, riskMatched, asShipped)
+	return nil
 }
 
 func traceFiles(dir string) ([]string, error) {

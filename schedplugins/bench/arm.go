@@ -64,7 +64,7 @@ type arm struct {
 
 	mutex sync.Mutex
 	pods  map[string]*corev1.Pod
-	// undecided holds the pods that have been neither bound nor refused.
+	// undecided holds the pods and Reservations that have been neither bound nor refused.
 	undecided map[string]bool
 	refusals  int
 }
@@ -159,7 +159,7 @@ func (a *arm) settle(ctx context.Context) error {
 		case left != last:
 			progress, last = time.Now(), left
 		case time.Since(progress) > testbed.Patience:
-			return fmt.Errorf("%s is stuck with %d pods:\n%s", a.name, left, testbed.Tail(a.log.Name(), 15))
+			return fmt.Errorf("%s is stuck with %d to place:\n%s", a.name, left, testbed.Tail(a.log.Name(), 15))
 		}
 	}
 	return ctx.Err()

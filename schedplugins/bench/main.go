@@ -14,21 +14,9 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"headroom.dev/headroom/internal/testbed/verdict"
 )
-
-// A figure is one result beside its target.
-type figure struct {
-	text string
-	met  bool
-}
-
-func atLeast(name string, ratio, target float64) figure {
-	return figure{fmt.Sprintf("%s %.2fx (>= %v)", name, ratio, target), ratio >= target}
-}
-
-func atMost(name string, ratio, target float64) figure {
-	return figure{fmt.Sprintf("%s %.2fx (<= %v)", name, ratio, target), ratio <= target}
-}
 
 func main() {
 	becomeSchedulerIfAsked()
@@ -37,40 +25,28 @@ func main() {
 	traces := flag.String("traces", "../shared/data/traces", "the folder of usage traces to replay; empty replays none")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	figures, err := run(ctx, *nodes, *pods, *traces)
+	var line verdict.Line
+	err := run(ctx, &line, *nodes, *pods, *traces)
 	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "bench-scheduler:", err)
-		os.Exit(2)
-	}
-	var texts []string
-	status := 0
-	for _, f := range figures {
-		if !f.met {
-			f.text, status = f.text+" MISSED", 1
-		}
-		texts = append(texts, f.text)
-	}
-	fmt.Println("bench-scheduler:", strings.Join(texts, "; "))
-	os.Exit(status)
+	line.Exit("bench-scheduler", err)
 }
 
-func run(ctx context.Context, sizes string, pods int, traces string) (figures []figure, err error) {
+func run(ctx context.Context, line *verdict.Line, sizes string, pods int, traces string) error {
+	if pods < rounds {
+		return fmt.Errorf("-pods: %d is fewer than the %d rounds", pods, rounds)
+	}
 	for size := range strings.FieldsFuncSeq(sizes, func(r rune) bool { return r == ',' }) {
 		nodes, err := strconv.Atoi(size)
 		if err != nil || nodes < 1 {
-			return nil, fmt.Errorf("-nodes: %q is not a number of nodes", size)
+			return fmt.Errorf("-nodes: %q is not a number of nodes", size)
 		}
-		more, err := timeCluster(ctx, nodes, pods)
-		if err != nil {
-			return nil, err
+		if err := timeCluster(ctx, line, nodes, pods); err != nil {
+			return err
 		}
-		figures = append(figures, more...)
 	}
 	if _, err := os.Stat(traces); err != nil {
 		fmt.Println("No traces, so no replay.")
-		return figures, nil
+		return nil
 	}
-	more, err := replayAll(ctx, traces)
-	return append(figures, more...), err
+	return replayAll(ctx, line, traces)
 }

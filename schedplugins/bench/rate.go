@@ -13,6 +13,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/testbed/verdict"
 	"headroom.dev/headroom/schedplugins/internal/fixture"
 )
 
@@ -20,24 +21,30 @@ const (
 	residentsPerNode = 10
 	reportInterval   = time.Minute
 	// rounds interleaves the arms, so that both meet the same noise.
-	rounds = 8
+	rounds       = 8
+	memoryTarget = 1.3
 )
 
 // workload is a kind of pod to time.
 type workload struct {
 	name   string
 	target float64
-	pod    func(name string) *corev1.Pod
+	pod    func(name string, i int) *corev1.Pod
 	// prepare, if set, changes our arm's cluster just before this workload.
-	prepare func(a *arm, nodes int)
+	prepare func(ctx context.Context, a *arm, nodes int) error
 }
 
 func workloads() []workload {
 	return []workload{
-		{name: "ordinary", target: 0.9, pod: func(name string) *corev1.Pod { return fixture.Pod(name, "cpu=250m memory=512Mi") }},
-		{name: "CPU-set", target: 0.7, pod: func(name string) *corev1.Pod {
+		{name: "ordinary", target: 0.9, pod: func(name string, _ int) *corev1.Pod { return fixture.Pod(name, "cpu=250m memory=512Mi") }},
+		{name: "CPU-set", target: 0.7, pod: func(name string, _ int) *corev1.Pod {
 			pod := fixture.Pod(name, "cpu=2 memory=2Gi")
 			pod.Labels[extension.LabelQoSClass] = string(extension.QoSLSR)
+			return pod
+		}},
+		{name: "shared", target: 0.85, prepare: share, pod: func(name string, i int) *corev1.Pod {
+			pod := fixture.Pod(name, "cpu=250m memory=512Mi")
+			pod.Labels[extension.LabelQuotaName], pod.Labels["app"] = teamName(i), "ordinary"
 			return pod
 		}},
 	}
@@ -111,7 +118,7 @@ func (t *timing) add(ctx context.Context, a *arm, w workload, round, pods int) e
 	before, _ := a.spent()
 	start := time.Now()
 	for i := range pods {
-		a.add(w.pod(fmt.Sprint(w.name, "-", round, "-", i)))
+		a.add(w.pod(fmt.Sprint(w.name, "-", round, "-", i), max(round, 0)*pods+i))
 	}
 	if err := a.settle(ctx); err != nil {
 		return err
@@ -125,18 +132,18 @@ func (t *timing) add(ctx context.Context, a *arm, w workload, round, pods int) e
 }
 
 // timeCluster compares rates by each scheduler's own CPU time, which leaves out the stand-in and other programs.
-func timeCluster(ctx context.Context, nodes, pods int) (figures []figure, err error) {
+func timeCluster(ctx context.Context, line *verdict.Line, nodes, pods int) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var arms [2]*arm
 	for i, name := range []string{stock, ours} {
 		if arms[i], err = newArm(name); err != nil {
-			return nil, err
+			return err
 		}
 		populate(arms[i], nodes)
 		defer arms[i].stop()
 		if err := arms[i].start(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	go keepReporting(ctx, arms[1], nodes)
@@ -144,28 +151,32 @@ func timeCluster(ctx context.Context, nodes, pods int) (figures []figure, err er
 	fmt.Printf("\n%d nodes, %d pods running, %d pods of each kind\n%-12s %24s %24s\n", nodes, nodes*residentsPerNode, pods, "", "pods per CPU-second", "pods per second")
 	for _, w := range workloads() {
 		if w.prepare != nil {
-			w.prepare(arms[1], nodes)
+			if err := w.prepare(ctx, arms[1], nodes); err != nil {
+				return err
+			}
 		}
 		var warmUp timing
 		var timings [2]timing
 		for i := range arms {
 			if err := warmUp.add(ctx, arms[i], w, -1, 50); err != nil {
-				return nil, err
+				return err
 			}
 		}
 		for round := range rounds {
 			for _, i := range []int{round % 2, 1 - round%2} {
 				if err := timings[i].add(ctx, arms[i], w, round, pods/rounds); err != nil {
-					return nil, err
+					return err
 				}
 			}
 		}
 		timed, was, is := float64(pods/rounds*rounds), timings[0], timings[1]
 		fmt.Printf("%-12s   stock %5.0f, ours %5.0f  stock %5.0f, ours %5.0f\n", w.name, timed/was.cpu, timed/is.cpu, timed/was.wall, timed/is.wall)
-		figures = append(figures, atLeast(fmt.Sprintf("%d nodes %s", nodes, w.name), was.cpu/is.cpu, w.target))
+		line.Add(was.cpu/is.cpu >= w.target, "%d nodes %s %.2fx (at least %g)", nodes, w.name, was.cpu/is.cpu, w.target)
 	}
 	_, was := arms[0].spent()
 	_, is := arms[1].spent()
 	fmt.Printf("peak memory    stock %d MiB, ours %d MiB\n", was>>20, is>>20)
-	return append(figures, atMost(fmt.Sprintf("%d nodes memory", nodes), float64(is)/float64(was), 1.3)), nil
+	memory := float64(is) / float64(was)
+	line.Add(memory <= memoryTarget, "%d nodes memory %.2fx (at most %g)", nodes, memory, memoryTarget)
+	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/testbed/verdict"
 	"headroom.dev/headroom/schedplugins/internal/fixture"
 )
 
@@ -23,6 +24,9 @@ const (
 	// requestedShare is how much of the cluster the pods request.
 	requestedShare = 0.8
 	hotShare       = 0.8
+	hotTarget      = 0.5
+	// A pod bursts when it uses that many times its request.
+	burstFactor = 3
 )
 
 // job is a pod that follows a series from some point, between two steps.
@@ -53,8 +57,8 @@ func drawJobs(all []*series) (jobs []*job) {
 
 // outcome is in minutes, and in millicore-minutes.
 type outcome struct {
-	hot, waiting, running int
-	served, wanted        float64
+	hot, hotInBurst, waiting, running int
+	served, wanted                    float64
 }
 
 func replay(ctx context.Context, name string, jobs []*job) (o outcome, err error) {
@@ -91,7 +95,7 @@ func replay(ctx context.Context, name string, jobs []*job) (o outcome, err error
 
 // measure counts one step, and then reports it: the next step's pods are placed on what was used in this one.
 func (o *outcome) measure(a *arm, jobs []*job, step int) {
-	used, pods := map[string]float64{}, map[string][]slo.PodMetricInfo{}
+	used, bursts, pods := map[string]float64{}, map[string]float64{}, map[string][]slo.PodMetricInfo{}
 	for _, j := range jobs {
 		if step < j.from || step >= j.to {
 			continue
@@ -102,6 +106,9 @@ func (o *outcome) measure(a *arm, jobs []*job, step int) {
 		} else {
 			o.running += stepMinutes
 			used[node] += j.usedAt(step)
+			if j.usedAt(step) > burstFactor*j.request {
+				bursts[node] += j.usedAt(step) - j.request
+			}
 			pods[node] = append(pods[node], fixture.PodUsage(j.name, fmt.Sprintf("cpu=%.0fm memory=1Gi", j.usedAt(step))))
 		}
 	}
@@ -109,6 +116,9 @@ func (o *outcome) measure(a *arm, jobs []*job, step int) {
 		node := nodeName(i)
 		if used[node] > hotShare*replayMilliCPU {
 			o.hot += stepMinutes
+			if used[node]-bursts[node] <= hotShare*replayMilliCPU {
+				o.hotInBurst += stepMinutes
+			}
 		}
 		o.served += min(used[node], replayMilliCPU) * stepMinutes
 		if a.name == ours {
@@ -120,26 +130,27 @@ func (o *outcome) measure(a *arm, jobs []*job, step int) {
 	}
 }
 
-func replayAll(ctx context.Context, dir string) (figures []figure, err error) {
+func replayAll(ctx context.Context, line *verdict.Line, dir string) error {
 	const hours = (replaySteps - fillSteps) / stepsPerHour
-	fmt.Printf("\nReplay: %d nodes for %d hours\n%-18s %-18s %22s %9s %11s %13s\n", replayNodes, hours, "", "", "node-minutes over 80%", "mean CPU", "CPU served", "time pending")
+	fmt.Printf("\nReplay: %d nodes for %d hours\n%-18s %-18s %22s %15s %9s %11s %13s\n", replayNodes, hours, "", "", "node-minutes over 80%", "due to bursts", "mean CPU", "CPU served", "time pending")
 	for _, t := range traces() {
 		all, err := t.read(filepath.Join(dir, t.file))
 		if err != nil {
-			return nil, err
+			return err
 		}
 		jobs := drawJobs(all)
 		var hot [2]float64
 		for i, name := range []string{stock, ours} {
 			o, err := replay(ctx, name, jobs)
 			if err != nil {
-				return nil, err
+				return err
 			}
 			hot[i] = float64(o.hot)
-			fmt.Printf("%-18s %-18s %22d %8.1f%% %10.1f%% %12.1f%%\n", t.file, name, o.hot,
+			fmt.Printf("%-18s %-18s %22d %15d %8.1f%% %10.1f%% %12.1f%%\n", t.file, name, o.hot, o.hotInBurst,
 				100*o.served/(replayNodes*replayMilliCPU*hours*60), 100*o.served/o.wanted, 100*float64(o.waiting)/float64(o.waiting+o.running))
 		}
-		figures = append(figures, atMost("hot minutes on "+t.file, hot[1]/max(hot[0], 1), 0.5))
+		ratio := hot[1] / max(hot[0], 1)
+		line.Add(ratio <= hotTarget, "hot minutes on %s %.2fx (at most %g)", t.file, ratio, hotTarget)
 	}
-	return figures, nil
+	return nil
 }

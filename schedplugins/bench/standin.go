@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"headroom.dev/headroom/apis/crds"
+	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 )
 
 type object interface {
@@ -39,7 +40,7 @@ type standIn struct {
 	streams map[schema.GroupVersionKind]*stream
 	byPath  map[string]*stream
 	custom  map[string][]metav1.APIResource // by the path of their group
-	// decided is told of each pod that is bound, and with a blank node of each that is refused.
+	// decided is told of each pod or Reservation that is placed, and with a blank node of each pod that is refused.
 	decided func(pod, node string, annotations map[string]string)
 }
 
@@ -183,6 +184,14 @@ func (s *standIn) write(w http.ResponseWriter, r *http.Request) {
 	case isPod && subresource == "status":
 		s.decided(pod, "", nil)
 		fmt.Fprint(w, `{"apiVersion":"v1","kind":"Pod"}`)
+	case strings.Contains(r.URL.Path, "/reservations/"):
+		written := &scheduling.Reservation{}
+		must(0, json.Unmarshal(body, written))
+		s.send(watch.Modified, written)
+		if written.Status.NodeName != "" {
+			s.decided(written.Name, written.Status.NodeName, nil)
+		}
+		_, _ = w.Write(body)
 	case r.Method == http.MethodPatch:
 		fmt.Fprint(w, "{}")
 	default:

@@ -188,6 +188,16 @@ func TestSmallChangesWaitForTheTimeThreshold(t *testing.T) {
 	}
 }
 
+func TestWhatAThirdPartyTakesIsWrittenAtOnce(t *testing.T) {
+	in := example("")
+	in.Node = published(in)
+	in.Node.Annotations[extension.AnnotationThirdPartyAllocations] =
+		`{"allocations": [{"name": "hadoop-yarn", "priority": "koord-batch", "resources": {"kubernetes.io/batch-cpu": "1"}}]}`
+	if before, after := batchPool.get(in.Node.Status.Allocatable), batchPool.get(published(in).Status.Allocatable); after.MilliCPU != before.MilliCPU-1 {
+		t.Errorf("allocatable went from %v to %v", before, after)
+	}
+}
+
 // The scheduler places by allocatable, the binding webhook may refuse, and the kubelet could restart after any step.
 func TestRunningPodsAlwaysFitAndNewOnesNeverOverdraw(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

@@ -19,7 +19,8 @@ func Publish(in Input, d Decision) (node *corev1.Node, due time.Time) {
 	// An annotation that cannot be read is replaced.
 	lending, _ := extension.ReadLending(node.Annotations)
 	origin, _ := extension.ReadOriginExtendedAllocatable(node.Annotations)
-	write := lending == nil || origin == nil || lending.State != d.State || lending.Reason != d.Reason
+	write := lending == nil || origin == nil || lending.State != d.State || lending.Reason != d.Reason ||
+		thirdPartyGrew(lending.CPU, d.CPU) || thirdPartyGrew(lending.Memory, d.Memory)
 	if !write {
 		write, due = worthWriting(in, lending.Updated.Time,
 			[]amount{batchPool.get(origin.Resources), batchPool.get(lending.Lendable), midPool.get(lending.Lendable)},
@@ -42,6 +43,11 @@ func Publish(in Input, d Decision) (node *corev1.Node, due time.Time) {
 	node.Status.Capacity = withOffer(node.Status.Capacity, offer)
 	node.Status.Allocatable = withOffer(node.Status.Allocatable, offer)
 	return node, due
+}
+
+// thirdPartyGrew never waits, however small the change: until it is written, the same room is promised twice.
+func thirdPartyGrew(old, wanted *extension.LendingTerms) bool {
+	return wanted != nil && (old == nil || wanted.ThirdParty > old.ThirdParty)
 }
 
 // worthWriting is true for a change beyond resourceDiffThreshold, and for any change once the last write is old.

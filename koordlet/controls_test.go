@@ -185,6 +185,17 @@ func TestHostApplicationsStayOutOfTheKubeletsCgroups(t *testing.T) {
 	}
 }
 
+func TestWhatElseLivesInBestEffortIsBatch(t *testing.T) {
+	r := fixtureRig(t, cgroup.V1)
+	for _, name := range []string{"hadoop-yarn", "podjob", "outer/db"} {
+		r.Make(cgroup.Path("/kubepods/besteffort").Child(name))
+	}
+	r.configure(`hostApplications: [{name: db, qos: LS, cgroupPath: {base: KubepodsBesteffort, relativePath: outer/db}}]`)
+	if apps := r.snapshot().HostApps; len(apps) != 2 || apps[1].Cgroup != "/kubepods/besteffort/hadoop-yarn" || apps[1].QoS != "BE" || apps[1].Priority != "koord-batch" {
+		t.Errorf("found %v", apps)
+	}
+}
+
 func TestAUnitThatHoldsPodsIsRefused(t *testing.T) {
 	r := fixtureRig(t, cgroup.V2)
 	r.Remove(nodetest.Kubepods)

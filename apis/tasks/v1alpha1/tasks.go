@@ -7,6 +7,7 @@
 //	POST /v1/tasks/evict  takes an Eviction, and answers 2xx once the task is on its way out
 //
 // The koordlet lists every two seconds, waits one second for an answer, and reads at most MaxReplyBytes.
+// Tasks belong in a cgroup directly under besteffort, where the koordlet counts and suppresses them as batch.
 package v1alpha1
 
 const (
@@ -35,6 +36,8 @@ type Task struct {
 	RequestMilliCPU int64 `json:"requestMilliCPU,omitempty"`
 	UsedMilliCPU    int64 `json:"usedMilliCPU,omitempty"`
 	UsedMemoryBytes int64 `json:"usedMemoryBytes,omitempty"`
+	// CPUSeconds is the CPU time that it has had, which is the work that an eviction loses.
+	CPUSeconds float64 `json:"cpuSeconds,omitempty"`
 }
 
 // Eviction orders a task's end.

@@ -65,7 +65,7 @@ func (g *Guard) listTasks(ctx context.Context) {
 
 func senseless(task tasks.Task) bool {
 	figures := []int64{task.RequestMilliCPU, task.UsedMilliCPU, task.UsedMemoryBytes}
-	return task.ID == "" || slices.Min(figures) < 0 || slices.Max(figures) > mostUsed
+	return task.ID == "" || task.CPUSeconds < 0 || slices.Min(figures) < 0 || slices.Max(figures) > mostUsed
 }
 
 func (g *Guard) evictTask(ctx context.Context, order protect.Eviction) error {

@@ -89,7 +89,25 @@ func build(mount cgroup.Mount, layout cgroup.Layout, cgroups map[types.UID]cgrou
 			Spec: app, Name: app.Name, QoS: extension.ParseQoSClass(string(app.QoS)), Priority: app.PriorityClass(), Cgroup: path,
 		})
 	}
+	s.HostApps = append(s.HostApps, undeclaredApps(mount, layout, s.HostApps)...)
 	return s
+}
+
+// undeclaredApps makes batch of whatever else lives in besteffort, such as YARN's tasks.
+// Counted as the system's, their use would take away the very capacity that they run on.
+func undeclaredApps(mount cgroup.Mount, layout cgroup.Layout, declared []HostApp) (apps []HostApp) {
+	if layout.Kubepods == "" {
+		return nil
+	}
+	for _, path := range mount.Children(layout.Class(corev1.PodQOSBestEffort)) {
+		name := path.Name()
+		if cgroup.IsPod(path) || slices.ContainsFunc(declared, func(app HostApp) bool { return app.Name == name || path.Contains(app.Cgroup) }) {
+			continue
+		}
+		spec := slo.HostApplicationSpec{Name: name, QoS: extension.QoSBE, CgroupPath: &slo.CgroupPath{Base: slo.CgroupBaseBesteffort, RelativePath: name}}
+		apps = append(apps, HostApp{Spec: spec, Name: name, QoS: extension.QoSBE, Priority: extension.PriorityBatch, Cgroup: path})
+	}
+	return apps
 }
 
 func kubeletUID(pod *corev1.Pod) types.UID {

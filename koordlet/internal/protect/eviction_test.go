@@ -42,6 +42,11 @@ func TestMemoryVictims(t *testing.T) {
 		"a refusal moves on":     {pods: []pod{{"a", batch, 8}, {"b", batch, 7}}, outside: Outside{Refused: map[VictimID]bool{{ID: "a"}: true}}, want: []string{"b"}},
 		"tasks rank with pods": {pods: []pod{{"a", batch, 4}}, want: []string{"worker", "a"}, outside: Outside{Tasks: map[string][]tasks.Task{"yarn": {
 			{ID: "master", SubPriority: 1, UsedMemoryBytes: 9 * gibibyte}, {ID: "worker", SubPriority: -1, UsedMemoryBytes: 3 * gibibyte}}}}},
+		"the least work lost goes before the largest": {pods: []pod{{"a", batch, 3}}, want: []string{"a", "young"}, outside: Outside{Tasks: map[string][]tasks.Task{"yarn": {
+			{ID: "old", CPUSeconds: 600, UsedMemoryBytes: 9 * gibibyte}, {ID: "young", CPUSeconds: 20, UsedMemoryBytes: 5 * gibibyte},
+			{ID: "master", Priority: new(int32(5999)), UsedMemoryBytes: 9 * gibibyte}}}}},
+		"size beyond the need earns nothing": {want: []string{"small"}, outside: Outside{Tasks: map[string][]tasks.Task{"yarn": {
+			{ID: "large", CPUSeconds: 200, UsedMemoryBytes: 40 * gibibyte}, {ID: "small", CPUSeconds: 100, UsedMemoryBytes: 8 * gibibyte}}}}},
 	} {
 		// The node is at 75%, and has to come down to 68%.
 		n := newNode(t, `{evictEnabledPriorityThreshold: 7999}`)

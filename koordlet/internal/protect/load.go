@@ -15,7 +15,7 @@ const (
 	// rampPerSecond is the share of the node by which the threshold's budget may grow.
 	rampPerSecond = 0.10
 
-	// Batch always keeps enough cores to answer probes, and more while a pod is on its way out.
+	// Batch always keeps enough cores to answer probes, and more while a pod or task is on its way out.
 	floorBase, floorPerPod, floorPerExit = 0.04, 0.01, 0.25
 )
 
@@ -124,12 +124,19 @@ func reservedCores(node *corev1.Node) float64 {
 	return float64(max(extension.Native(node.Status.Capacity).MilliCPU-allocatable.MilliCPU, reservation.Amount().MilliCPU)) / 1000
 }
 
-func floorOf(in policy.Input) float64 {
+func floorOf(in policy.Input, outside Outside) float64 {
 	floor := floorBase
 	for _, pod := range in.Running() {
 		if isBatch(pod) {
 			floor += floorPerPod
 			if pod.DeletionTimestamp != nil {
+				floor += floorPerExit
+			}
+		}
+	}
+	for plugin, listed := range outside.Tasks {
+		for _, task := range listed {
+			if _, evicted := outside.Evicted[VictimID{plugin, task.ID}]; evicted || task.Terminating {
 				floor += floorPerExit
 			}
 		}

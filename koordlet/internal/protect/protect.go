@@ -74,13 +74,13 @@ func (p *Protector) Decide(in policy.Input, outside Outside) (v Verdict) {
 	load, measured := loadOf(in)
 	if !measured {
 		p.previous = nil
-		v.Allowance, v.Limit = floorOf(in), LimitUnmeasured
+		v.Allowance, v.Limit = floorOf(in, outside), LimitUnmeasured
 		v.Settings = append(suppress(in, v.Allowance, v.Allowance, nil), p.evictor.fenceSettings(in)...)
 		return v
 	}
 
 	p.evictor.roster.update(in)
-	floor := floorOf(in)
+	floor := floorOf(in, outside)
 	stepped := in.Sample != p.previous
 	if stepped {
 		elapsed, budget := sample.Period, max(load.budget(in), floor)

@@ -48,6 +48,8 @@ type candidate struct {
 	// lingering means leaving, but with more of its grace period left than critical memory can wait for.
 	lingering       bool
 	used, requested extension.Amount
+	// work is the CPU seconds that it has had.
+	work float64
 }
 
 // essential reports whether a pod is static or system-critical.
@@ -109,8 +111,12 @@ func (r *roster) candidates(in policy.Input, outside Outside) []candidate {
 	for _, c := range r.pods {
 		pod := c.pod
 		c.used.MilliCPU = int64(coresOf(in.Sample, pod.Facts.UID) * 1000)
-		if measured := in.Sample.Pod(pod.Facts.UID); measured != nil && measured.Memory != nil {
+		measured := in.Sample.Pod(pod.Facts.UID)
+		if measured != nil && measured.Memory != nil {
 			c.used.Memory = measured.Memory.WithoutCache
+		}
+		if measured != nil && measured.CPU != nil {
+			c.work = measured.CPU.Total.Seconds()
 		}
 		var due time.Time
 		if pod.DeletionTimestamp != nil {
@@ -124,6 +130,7 @@ func (r *roster) candidates(in policy.Input, outside Outside) []candidate {
 				VictimID: VictimID{plugin, task.ID}, batch: true, priority: taskPriority, subPriority: task.SubPriority,
 				used:      extension.Amount{MilliCPU: task.UsedMilliCPU, Memory: task.UsedMemoryBytes},
 				requested: extension.Amount{MilliCPU: task.RequestMilliCPU},
+				work:      task.CPUSeconds,
 			}
 			if task.Priority != nil {
 				c.priority = *task.Priority
@@ -169,9 +176,17 @@ func (s shortage) choose(all []candidate) (evictions []Eviction) {
 			eligible = append(eligible, c)
 		}
 	}
+	// A task starts over when it is evicted, so where there are tasks the least work lost for what is needed goes first.
+	hasTasks := slices.ContainsFunc(all, func(c candidate) bool { return c.pod == nil })
+	loss := func(c candidate) float64 {
+		if !hasTasks {
+			return 0
+		}
+		return c.work / float64(max(min(s.frees(c), missing), 1))
+	}
 	slices.SortStableFunc(eligible, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(a.terms.Priority, b.terms.Priority), cmp.Compare(a.priority, b.priority),
-			cmp.Compare(a.subPriority, b.subPriority), cmp.Compare(s.weight(b), s.weight(a)))
+			cmp.Compare(a.subPriority, b.subPriority), cmp.Compare(loss(a), loss(b)), cmp.Compare(s.weight(b), s.weight(a)))
 	})
 	taken := 0
 	for ; taken < len(eligible) && missing > 0; taken++ {

@@ -42,6 +42,13 @@ linters:
           allow: [headroom.dev/headroom/manager, headroom.dev/headroom/apis, headroom.dev/headroom/internal]
           deny:
             - {pkg: headroom.dev/headroom, desc: the manager imports only apis}
+        yarn:
+          files: ["${base-path}/yarn/**"]
+          list-mode: lax
+          allow: [headroom.dev/headroom/yarn, headroom.dev/headroom/apis, headroom.dev/headroom/internal]
+          deny:
+            - {pkg: headroom.dev/headroom, desc: yarn imports only apis}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: too large for a program on every node}
   exclusions:
     generated: lax
     presets: [std-error-handling]

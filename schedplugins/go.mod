@@ -93,6 +93,7 @@ require (
 	golang.org/x/oauth2 v0.37.0 // indirect
 	golang.org/x/sys v0.51.0 // indirect
 	golang.org/x/term v0.46.0 // indirect
+	golang.org/x/text v0.42.0 // indirect
 	golang.org/x/time v0.15.0 // indirect
 	google.golang.org/genproto/googleapis/api v0.0.0-20260817212433-ac3dfec99bb1 // indirect
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20260817212433-ac3dfec99bb1 // indirect
@@ -118,7 +119,6 @@ require (
 require (
 	github.com/go-logr/logr v1.4.4
 	github.com/k8stopologyawareschedwg/noderesourcetopology-api v0.1.4
-	golang.org/x/text v0.42.0
 	headroom.dev/headroom v0.0.0
 	k8s.io/api v0.37.2
 	k8s.io/apimachinery v0.37.2

@@ -18,6 +18,7 @@ const rateWindow = 15 * time.Second
 func Main(args []string) error {
 	flags := flag.NewFlagSet("load", flag.ContinueOnError)
 	cores := flags.Float64("cores", 0, "CPU to burn, up to 1")
+	worked := flags.Duration("work", 0, "CPU time to burn once, at the start")
 	touched := flags.Int("touch", 0, "MiB of anonymous memory to touch once")
 	hot := flags.Int("hot", 0, "MiB of that to keep touching")
 	file := flags.String("file", "", "file to fill")
@@ -32,6 +33,9 @@ func Main(args []string) error {
 		return err
 	}
 	touch(memory)
+	for cpuTime() < *worked {
+		spin()
+	}
 	if err := fill(*file, *cached); err != nil {
 		return err
 	}

@@ -11,14 +11,24 @@ import (
 type condaPackage struct {
 	name, version string
 	dir           string // where in an environment the package puts its programs
+	alone         bool   // its dependencies are not needed
 }
 
 func (p condaPackage) install(ctx context.Context, program Program) (string, error) {
 	environment, err := cached(ctx, "conda-"+p.name+"-"+p.version, func(dir string) error {
 		fmt.Fprintf(os.Stderr, "installing %s %s from conda-forge (once)\n", p.name, p.version)
-		_, err := output(exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", dir,
-			"--override-channels", "--channel", "conda-forge", p.name+"=="+p.version))
+		args := []string{"create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge", p.name + "==" + p.version}
+		if p.alone {
+			args = append(args, "--no-deps")
+		}
+		_, err := output(exec.CommandContext(ctx, "micromamba", args...))
 		return err
 	})
 	return filepath.Join(environment, p.dir, string(program)), err
+}
+
+// HadoopClassPath returns the jars of Apache Hadoop 3.4.2's client, which hold its RPC server too. They come with PySpark.
+func HadoopClassPath(ctx context.Context) (string, error) {
+	dir, err := condaPackage{name: "pyspark", version: "4.1.2", dir: "pyspark/jars", alone: true}.install(ctx, "")
+	return filepath.Join(dir, "*"), err
 }

@@ -1,0 +1,53 @@
+package extension
+
+import (
+	"fmt"
+	"net"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	// LabelYARNComponent is YARNNodeManager on a NodeManager's pod.
+	LabelYARNComponent = "app.kubernetes.io/component"
+	YARNNodeManager    = "node-manager"
+	// AnnotationYARNNodeID is a NodeManager's HOST:PORT as its ResourceManager knows it.
+	AnnotationYARNNodeID = "yarn.hadoop.apache.org/node-id"
+	// AnnotationYARNClusterID names a NodeManager's cluster, where there are several.
+	AnnotationYARNClusterID = "yarn.hadoop.apache.org/cluster-id"
+	// ThirdPartyYARN is the name of YARN's entry in AnnotationThirdPartyAllocations.
+	ThirdPartyYARN = "hadoop-yarn"
+	// NodeYARNInSync is the condition of a Node with a NodeManager.
+	NodeYARNInSync corev1.NodeConditionType = "YARNInSync"
+)
+
+// YARNNode is what a NodeManager's pod says of its place in YARN.
+type YARNNode struct {
+	// Cluster is empty for the default one, and Host if the pod does not say.
+	Cluster, Host string
+	Port          int32
+}
+
+// IsNodeManager reads LabelYARNComponent.
+func IsNodeManager(labels map[string]string) bool {
+	return labels[LabelYARNComponent] == YARNNodeManager
+}
+
+// ReadYARNNode reads AnnotationYARNClusterID and AnnotationYARNNodeID.
+func ReadYARNNode(annotations map[string]string) (node YARNNode, err error) {
+	if node.Cluster, err = annotationText(annotations, AnnotationYARNClusterID); err != nil {
+		return node, err
+	}
+	id, err := annotationText(annotations, AnnotationYARNNodeID)
+	if id == "" {
+		return node, err
+	}
+	host, port, _ := net.SplitHostPort(id)
+	number, err := strconv.ParseUint(port, 10, 16)
+	if host == "" || err != nil {
+		return node, fmt.Errorf("annotation %s: %.80q is not HOST:PORT; write it as `yarn node -list` does, such as worker-1:8041", AnnotationYARNNodeID, id)
+	}
+	node.Host, node.Port = host, int32(number)
+	return node, nil
+}

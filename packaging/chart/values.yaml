@@ -83,3 +83,46 @@ koordlet:
   nodeSelector: {}
   tolerations:
     - {operator: Exists}
+
+yarn:
+  # Shares batch capacity with Hadoop YARN: see docs/yarn.md.
+  enabled: false
+  # The properties of core-site.xml and yarn-site.xml:
+  #   yarnSite: {yarn.resourcemanager.hostname: rm.example.com}
+  coreSite: {}
+  yarnSite: {}
+  operator:
+    # False installs only its rights, for an operator that systemd runs.
+    deploy: true
+    replicas: 2
+    # A ConfigMap of your own files, in place of the properties above.
+    configMap: ""
+    # A Secret with the keys keytab and krb5.conf.
+    kerberosSecret: ""
+    args: []
+    resources:
+      requests: {cpu: 50m, memory: 64Mi}
+    nodeSelector: {}
+    tolerations:
+      - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+  nodeManager:
+    # Runs a NodeManager, with the copilot beside it, on each selected node.
+    enabled: false
+    image: ""
+    command: [yarn, nodemanager]
+    runAsUser: 1000
+    # The nodes': systemd or cgroupfs, and 1 or 2.
+    cgroupDriver: systemd
+    cgroupVersion: 2
+    # The NodeManager's own. Its tasks are not in its pod.
+    resources:
+      requests: {cpu: 200m, memory: 1Gi}
+    nodeSelector: {}
+    tolerations: []
+    # Disks, keytabs and the like. The copilot mounts them too.
+    volumes: []
+    volumeMounts: []
+  copilot:
+    args: []
+    resources:
+      requests: {cpu: 20m, memory: 32Mi}

@@ -2,16 +2,11 @@ package manifest_test
 
 import (
 	"bytes"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"headroom.dev/headroom/internal/testbed"
 	"headroom.dev/headroom/internal/testbed/apibed"
-	"headroom.dev/headroom/internal/testbed/programs"
 	"headroom.dev/headroom/packaging/manifest"
 )
 
@@ -72,25 +67,8 @@ func TestRenderRenamesEveryImage(t *testing.T) {
 	}
 }
 
-func helmTemplate(t *testing.T, values string) ([]byte, string, error) {
-	t.Helper()
-	helm, err := programs.Path(t.Context(), programs.Helm)
-	if err != nil {
-		testbed.Unavailable(t, err)
-	}
-	file := filepath.Join(t.TempDir(), "values.yaml")
-	if err := os.WriteFile(file, []byte(values), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	var complaints bytes.Buffer
-	command := exec.Command(helm, "template", "headroom", "../chart", "--namespace=koordinator-system", "--values", file)
-	command.Stderr = &complaints
-	stream, err := command.Output()
-	return stream, complaints.String(), err
-}
-
 func TestChartFollowsItsValues(t *testing.T) {
-	stream, complaints, err := helmTemplate(t, `
+	stream, err := apibed.RenderChart(t, `
 crds: {skip: [devices.scheduling.koordinator.sh]}
 priorityClasses: {install: false}
 manager: {deploy: false}
@@ -98,7 +76,7 @@ config:
   colocation-config: {enable: true, updateTimeThresholdSeconds: 3000000}
   system-config: '{"clusterStrategy": {}}'`)
 	if err != nil {
-		t.Fatal(err, complaints)
+		t.Fatal(err)
 	}
 	checkObjects(t, stream,
 		[]string{"CustomResourceDefinition/nodemetrics.slo.koordinator.sh", "ConfigMap/slo-controller-config"},
@@ -111,7 +89,35 @@ config:
 }
 
 func TestChartRefusesAMisspeltValue(t *testing.T) {
-	if _, complaints, err := helmTemplate(t, "koordlet: {enable: true}"); err == nil || !strings.Contains(complaints, "'enable'") {
-		t.Errorf("got %v and %q, want a refusal that names the key", err, complaints)
+	if _, err := apibed.RenderChart(t, "koordlet: {enable: true}"); err == nil || !strings.Contains(err.Error(), "'enable'") {
+		t.Errorf("got %v, want a refusal that names the key", err)
+	}
+}
+
+func TestChartRunsYARNOnlyWhenAsked(t *testing.T) {
+	workloads := []string{"Deployment/koord-yarn-operator", "DaemonSet/yarn-node-manager", "ServiceAccount/koord-yarn-operator"}
+	checkObjects(t, manifest.Render(manifest.Options{Koordlet: true}), nil, workloads)
+	stream, err := apibed.RenderChart(t, `
+yarn:
+  enabled: true
+  yarnSite: {yarn.resourcemanager.hostname: "a<b", yarn.nodemanager.resource.memory-mb: 2000000, yarn.nodemanager.resource.memory.enabled: false}
+  operator: {kerberosSecret: keys}
+  nodeManager: {enabled: true, image: hadoop}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	checkObjects(t, stream, workloads, nil)
+	plain := strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(string(stream))
+	for _, want := range []string{">a&lt;b<", ">2000000<", "memory.enabled</name><value>false<", ">/kubepods.slice/kubepods-besteffort.slice/hadoop-yarn<"} {
+		if !strings.Contains(plain, want) {
+			t.Errorf("yarn-site.xml lacks %s", want)
+		}
+	}
+	for values, want := range map[string]string{
+		`yarn: {enabled: true}`: "yarn.yarnSite", `yarn: {enabled: true, yarnSite: {a: b}, nodeManager: {enabled: true}}`: "yarn.nodeManager.image",
+	} {
+		if _, err := apibed.RenderChart(t, values); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want a request for %s", values, err, want)
+		}
 	}
 }

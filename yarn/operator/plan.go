@@ -1,0 +1,190 @@
+package operator
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+
+	"headroom.dev/headroom/apis/extension"
+	rm "headroom.dev/headroom/yarn/internal/resourcemanager"
+	"headroom.dev/headroom/yarn/internal/share"
+)
+
+// reason is that of the condition, which is true only for inSync.
+type reason string
+
+const (
+	inSync                 reason = "InSync"
+	invalidAnnotation      reason = "InvalidAnnotation"
+	unknownCluster         reason = "UnknownCluster"
+	resourceManagerFailing reason = "ResourceManagerFailing"
+	notRegistered          reason = "NotRegistered"
+	notLending             reason = "NotLending"
+	managerBehind          reason = "ManagerBehind"
+	// starting is never written: a cluster has not had the time to answer, so the old condition stands.
+	starting reason = "Starting"
+)
+
+type status struct {
+	reason  reason
+	message string
+}
+
+// view is what is known of a cluster. It does not change once it is shared.
+type view struct {
+	// byHost is nil until the first report. Its keys come from hostKey.
+	byHost map[string][]*rm.Node
+	// trouble is set once calls have been failing for a while, or if there is no usable configuration.
+	trouble *status
+}
+
+func indexByHost(nodes []rm.Node) map[string][]*rm.Node {
+	index := make(map[string][]*rm.Node, len(nodes))
+	for _, report := range nodes {
+		key := hostKey(report.ID.Host)
+		index[key] = append(index[key], &report)
+	}
+	return index
+}
+
+// hostKey is an address, or the first label of a name: YARN and Kubernetes may each know a host with or without its domain.
+func hostKey(host string) string {
+	if address := net.ParseIP(host); address != nil {
+		return address.String()
+	}
+	label, _, _ := strings.Cut(strings.ToLower(host), ".")
+	return label
+}
+
+func sameHost(a, b string) bool {
+	a, b = strings.ToLower(a)+".", strings.ToLower(b)+"."
+	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+}
+
+// find pairs a pod with its YARN node: the one that its annotation names, or else the only one at its addresses.
+func (v view) find(n *node, manager *nodeManager) (*rm.Node, error) {
+	names := manager.names
+	if manager.hostNetwork {
+		names = slices.Concat(names, n.names)
+	}
+	if manager.Host != "" {
+		names = []string{manager.Host}
+	}
+	var found []*rm.Node
+	for _, name := range names {
+		for _, report := range v.byHost[hostKey(name)] {
+			named := manager.Host == "" || (strings.EqualFold(report.ID.Host, name) && report.ID.Port == manager.Port)
+			if named && sameHost(report.ID.Host, name) && !slices.Contains(found, report) {
+				found = append(found, report)
+			}
+		}
+	}
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case manager.Host != "":
+		return nil, fmt.Errorf("the ResourceManager has no live node %s", rm.NodeID{Host: manager.Host, Port: manager.Port})
+	default:
+		return nil, fmt.Errorf("the ResourceManager has %d live nodes at %s; if the NodeManager is up, name it in the annotation %s",
+			len(found), strings.Join(names, ", "), extension.AnnotationYARNNodeID)
+	}
+}
+
+// plan is what should hold for one node. With no NodeManager it is the zero value.
+type plan struct {
+	status
+	claim   extension.Amount
+	targets []target
+}
+
+// target is a YARN node and the size that it should have.
+type target struct {
+	cluster string
+	report  *rm.Node
+	size    rm.Size
+	// unmeasured says that the size stands for not knowing, which is no reason to kill a task.
+	unmeasured bool
+}
+
+// situation is what a plan is made from.
+type situation struct {
+	node    *node
+	pods    []*pod
+	views   map[string]view
+	minimum rm.Size
+	// managerLate says that the node has awaited the manager for too long.
+	managerLate bool
+}
+
+func (s situation) plan() (p plan) {
+	in := share.Input{Capacity: s.node.capacity, Claimed: s.node.claimed(), Minimum: s.minimum}
+	var targets []target
+	var pods extension.Amount
+	for _, pod := range s.pods {
+		if pods = pods.Add(pod.batch); pod.manager == nil {
+			continue
+		}
+		report, trouble := s.locate(pod.manager)
+		if trouble != nil && p.reason == "" {
+			p.status = status{trouble.reason, fmt.Sprintf("NodeManager %s/%s: %s", pod.Namespace, pod.Name, trouble.message)}
+		}
+		// A pod and its replacement are one NodeManager.
+		if report == nil || !slices.ContainsFunc(targets, func(t target) bool { return t.report == report }) {
+			in.NodeManagers = append(in.NodeManagers, share.NodeManager{Report: report, Adrift: trouble != nil})
+			targets = append(targets, target{cluster: pod.manager.Cluster, report: report, unmeasured: s.node.notLending != nil})
+		}
+		if pod.manager.terminating {
+			in.Capacity = extension.Amount{}
+		}
+	}
+	if len(targets) == 0 {
+		return plan{}
+	}
+	in.Others = pods.Add(s.node.strangers.Batch())
+	if s.managerLate {
+		safe := pods.Add(s.node.withheld)
+		in.Capacity = extension.Amount{MilliCPU: min(in.Capacity.MilliCPU, safe.MilliCPU), Memory: min(in.Capacity.Memory, safe.Memory)}
+	}
+	decision := share.Decide(in)
+	for i, t := range targets {
+		if t.size = decision.Sizes[i]; t.report != nil {
+			p.targets = append(p.targets, t)
+		}
+	}
+	p.claim, p.status = decision.Claim, cmp.Or(p.status, s.nodeStatus())
+	if s.managerLate {
+		p.claim = p.claim.Max(in.Claimed) // so that the manager has something to answer when it is back
+	}
+	return p
+}
+
+// locate returns a NodeManager's last report, if there is one, and why it cannot be resized, if so.
+func (s situation) locate(manager *nodeManager) (*rm.Node, *status) {
+	v, known := s.views[manager.Cluster]
+	switch {
+	case manager.invalid != nil:
+		return nil, &status{invalidAnnotation, manager.invalid.Error()}
+	case !known:
+		return nil, &status{unknownCluster, fmt.Sprintf("the operator's configuration has no %.300q", rm.SiteFile(manager.Cluster))}
+	case v.byHost == nil:
+		return nil, cmp.Or(v.trouble, &status{reason: starting})
+	}
+	report, err := v.find(s.node, manager)
+	if err != nil {
+		return nil, cmp.Or(v.trouble, &status{notRegistered, err.Error()})
+	}
+	return report, v.trouble
+}
+
+func (s situation) nodeStatus() status {
+	switch {
+	case s.node.notLending != nil:
+		return status{notLending, "YARN is at its minimum: " + s.node.notLending.Error()}
+	case s.managerLate:
+		return status{managerBehind, "YARN is held to what has been taken off the node's allocatable, which is out of date; is koord-manager running?"}
+	default:
+		return status{inSync, "YARN and pods share the node's batch capacity"}
+	}
+}

@@ -1,0 +1,44 @@
+package operator
+
+import (
+	"time"
+
+	rm "headroom.dev/headroom/yarn/internal/resourcemanager"
+	"headroom.dev/headroom/yarn/internal/share"
+)
+
+// update is the last size that a YARN node was sent, whether or not it arrived.
+type update struct {
+	size rm.Size
+	at   time.Time
+	// deadline is when the tasks that did not fit it are killed, or zero if all did.
+	deadline time.Time
+}
+
+// next returns the change that is due, if one is, and records it.
+func (u *update) next(t target, now time.Time, options Options) (change rm.Change, due bool) {
+	has := t.report.Size
+	// Only growth waits. A size other than the one last sent comes from a restart or a failover.
+	waits := covers(share.Amount(t.size), share.Amount(has)) && has == u.size && now.Sub(u.at) < options.SettleTime
+	fits := covers(share.Amount(t.size), share.Amount(t.report.Used))
+	if fits || t.unmeasured {
+		u.deadline = time.Time{}
+	}
+	if !t.report.Running || t.size == has || waits {
+		return change, false
+	}
+
+	change = rm.Change{Node: *t.report, OverCommit: options.OverCommitTimeout}
+	change.Size, u.size, u.at = t.size, t.size, now
+	switch {
+	case options.OverCommitTimeout < 0 || (fits && !t.unmeasured):
+	case t.unmeasured:
+		change.OverCommit = rm.LongestOverCommit // -1 would leave an earlier deadline standing, which has passed
+	case now.Before(u.deadline):
+		// Each change sets the deadline anew, so a capacity that keeps moving would put it off for ever.
+		change.OverCommit = max(u.deadline.Sub(now), time.Second)
+	default:
+		u.deadline = now.Add(options.OverCommitTimeout)
+	}
+	return change, true
+}

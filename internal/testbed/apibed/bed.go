@@ -54,7 +54,7 @@ type Bed struct {
 	Client kubernetes.Interface
 
 	options Options
-	running map[programs.Program]*process
+	running map[programs.Program]*Process
 }
 
 // Start returns a bed that is ready for requests. The caller must Stop it.
@@ -63,7 +63,7 @@ func Start(ctx context.Context, options Options) (*Bed, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Bed{Plane: &Plane{Dir: dir}, options: options, running: map[programs.Program]*process{}}
+	b := &Bed{Plane: &Plane{Dir: dir}, options: options, running: map[programs.Program]*Process{}}
 	if err := b.start(ctx); err != nil {
 		return nil, errors.Join(err, b.Stop())
 	}
@@ -114,7 +114,7 @@ func (b *Bed) StartAPIServer(ctx context.Context) error {
 	}
 	return testbed.Await(ctx, "the API server", func() error {
 		for program, process := range b.running {
-			if process.ended() {
+			if process.Ended() {
 				return testbed.Hopeless(fmt.Errorf("%s exited:\n%s", program, testbed.Tail(b.LogFile(program), 20)))
 			}
 		}

@@ -11,18 +11,46 @@ import (
 	"headroom.dev/headroom/internal/testbed/programs"
 )
 
-type process struct {
+// Process is a program that dies with this one.
+type Process struct {
 	command *exec.Cmd
 	done    chan struct{}
 }
 
-func (p *process) ended() bool {
+// Spawn starts a command, and appends its output to a file.
+func Spawn(command *exec.Cmd, logFile string) (*Process, error) {
+	log, err := os.OpenFile(logFile, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	command.Stdout, command.Stderr, command.SysProcAttr = log, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	p, started := &Process{command: command, done: make(chan struct{})}, make(chan error)
+	go func() {
+		// Pdeathsig fires when the forking thread ends, so hold that thread until the process does.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		defer close(p.done)
+		started <- command.Start()
+		_ = command.Wait()
+	}()
+	return p, <-started
+}
+
+// Ended reports whether the process has exited.
+func (p *Process) Ended() bool {
 	select {
 	case <-p.done:
 		return true
 	default:
 		return false
 	}
+}
+
+// End signals the process, and waits for it to exit.
+func (p *Process) End(signal os.Signal) {
+	_ = p.command.Process.Signal(signal)
+	<-p.done
 }
 
 func (b *Bed) run(ctx context.Context, program programs.Program, extraArgs ...string) error {
@@ -33,35 +61,19 @@ func (b *Bed) run(ctx context.Context, program programs.Program, extraArgs ...st
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNoProgram, err)
 	}
-	log, err := os.OpenFile(b.LogFile(program), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
+	command := exec.Command(path, append(b.Args(program), extraArgs...)...)
+	command.Dir = b.Dir
+	command.Env = append(command.Environ(), ThriftyGC)
+	p, err := Spawn(command, b.LogFile(program))
+	if err == nil {
+		b.running[program] = p
 	}
-	defer log.Close()
-	p := &process{command: exec.Command(path, append(b.Args(program), extraArgs...)...), done: make(chan struct{})}
-	p.command.Dir, p.command.Stdout, p.command.Stderr = b.Dir, log, log
-	p.command.Env = append(p.command.Environ(), ThriftyGC)
-	p.command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	started := make(chan error)
-	go func() {
-		// Pdeathsig fires when the forking thread ends, so hold that thread until the process does.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		defer close(p.done)
-		started <- p.command.Start()
-		_ = p.command.Wait()
-	}()
-	if err := <-started; err != nil {
-		return err
-	}
-	b.running[program] = p
-	return nil
+	return err
 }
 
 func (b *Bed) kill(program programs.Program) {
 	if p := b.running[program]; p != nil {
-		_ = p.command.Process.Kill()
-		<-p.done
+		p.End(os.Kill)
 		delete(b.running, program)
 	}
 }

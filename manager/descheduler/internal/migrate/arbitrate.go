@@ -174,8 +174,8 @@ func (a *arbiter) hold(j *job) (reason, message string) {
 		return "WorkloadRate", fmt.Sprintf("%s is at its limit of %d jobs in %v (objectLimiters.workload)", w, rate, period)
 	case reached(a.recentlyIn[w.Namespace], uint32(namespaceRate.MaxMigrating.IntVal)):
 		return "NamespaceRate", fmt.Sprintf("namespace %s is at its limit of %d jobs in %v (objectLimiters.namespace)", w.Namespace, namespaceRate.MaxMigrating.IntVal, namespaceRate.Duration.Duration)
-	case slices.ContainsFunc(w.running, j.contendsWith):
-		return "WaitForReplacement", fmt.Sprintf("another job of %s awaits its replacement, which could take this job's reservation", w)
+	case slices.ContainsFunc(w.running, j.contendsWith) || (j.reserves() && from != "" && w.placed() < w.replicas):
+		return "WaitForReplacement", fmt.Sprintf("%s has a pod yet to be placed, and one pod could take the reservation meant for another", w)
 	default:
 		return "", ""
 	}

@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -23,6 +24,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
@@ -43,6 +45,7 @@ var (
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asDescheduler) == "" {
+		ctrllog.SetLogger(logr.Discard())
 		bed.Main(m)
 		return
 	}

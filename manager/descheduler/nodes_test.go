@@ -131,6 +131,14 @@ func (c *cluster) addNodes(prefix string, count int) (names []string) {
 		names = append(names, fmt.Sprintf("%s-%02d", prefix, i))
 		c.must(c.api.Create(c.ctx, fixture.Node(names[i])))
 	}
+	go func() {
+		for time.Sleep(time.Minute); c.ctx.Err() == nil; time.Sleep(time.Minute) {
+			for _, name := range names {
+				beat := fmt.Sprintf(`[{"op":"add","path":"/status/conditions/0/lastHeartbeatTime","value":%q}]`, time.Now().Format(time.RFC3339))
+				_ = c.api.Status().Patch(c.ctx, fixture.Node(name), client.RawPatch(types.JSONPatchType, []byte(beat)))
+			}
+		}
+	}()
 	c.eventually("the nodes to lose their taints", func() error {
 		nodes := &corev1.NodeList{}
 		c.must(c.api.List(c.ctx, nodes))

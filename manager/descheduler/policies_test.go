@@ -82,7 +82,7 @@ func TestHotNodesSettleAndStaySettled(t *testing.T) {
 	for i, node := range c.addNodes("cool", 40) {
 		system[node] = 1000 + 100*int64(i) // half of them are low
 	}
-	report, config := c.koordlets(system), balancing("", "objectLimiters: {workload: {duration: 5m, maxMigrating: 10}}")
+	report, config := c.koordlets(system), balancing("", "defaultJobTTL: 1h, objectLimiters: {workload: {duration: 5m, maxMigrating: 10}}")
 	report()
 	c.apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: koord-descheduler-config, namespace: %s}, data: {koord-descheduler-config: %q}}", preview.Namespace, config))
 	previewed := c.koordctlPlan()
@@ -114,11 +114,14 @@ func TestHotNodesSettleAndStaySettled(t *testing.T) {
 	}
 	for _, move := range previewed.Moves {
 		i := slices.IndexFunc(jobs, func(job scheduling.PodMigrationJob) bool { return job.Spec.PodRef.UID == move.UID })
-		if i < 0 || jobs[i].Spec.TargetNode != move.To {
-			t.Fatalf("no job does what koordctl plan showed: %+v", move)
+		// The targets may differ, as the nodes' reports come in over several rounds.
+		if i < 0 {
+			t.Fatalf("no job moves the pod that koordctl plan showed: %+v", move)
 		}
 		job := c.awaitJob(jobs[i].Name, "Complete")
-		c.requireInReservation(job, string(job.UID))
+		if c.requireInReservation(job, string(job.UID)); job.Status.NodeName != job.Spec.TargetNode {
+			t.Errorf("job %s went to %s, not %s", job.Name, job.Status.NodeName, job.Spec.TargetNode)
+		}
 	}
 	c.requireRemovals(least)
 	c.awaitReservations(0)

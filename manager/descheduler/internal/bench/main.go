@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"headroom.dev/headroom/internal/testbed/verdict"
 	"headroom.dev/headroom/manager/descheduler/internal/config"
 	"headroom.dev/headroom/manager/descheduler/internal/fixture"
@@ -65,14 +67,20 @@ func measure(line *verdict.Line, nodes, runs int) error {
 	return nil
 }
 
-// timePlans returns the mean time of a plan.
+// timePlans returns the mean processor time of a plan, which other programs disturb less than they do the clock.
 func timePlans(settings *config.Config, snapshots []*state.Snapshot) time.Duration {
 	runtime.GC()
-	started := time.Now()
+	started := processorTime()
 	for _, s := range snapshots {
 		plan.Make(settings, s, nil)
 	}
-	return time.Since(started) / time.Duration(len(snapshots))
+	return (processorTime() - started) / time.Duration(len(snapshots))
+}
+
+func processorTime() time.Duration {
+	var used unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used) // the clock always exists
+	return time.Duration(used.Nano())
 }
 
 func median[T float64 | time.Duration](values []T) T {

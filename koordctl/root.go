@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +17,7 @@ import (
 	"headroom.dev/headroom/koordctl/internal/cli"
 	"headroom.dev/headroom/koordctl/internal/doctor"
 	"headroom.dev/headroom/koordctl/internal/host"
+	"headroom.dev/headroom/koordctl/internal/observe"
 	"headroom.dev/headroom/koordctl/internal/recommend"
 	"headroom.dev/headroom/koordctl/internal/repoint"
 )
@@ -37,6 +41,9 @@ cluster, then "koordctl enable" and "koordctl doctor" as root on each node.`,
 		repoint.NewEnableCommand(host.Machine{}),
 		repoint.NewDisableCommand(host.Machine{}),
 		doctor.NewCommand(host.Machine{}),
+		observe.NewTopCommand(host.Machine{}),
+		observe.NewExplainCommand(host.Machine{}),
+		observe.NewAuditCommand(host.Machine{}),
 		newManifestsCommand(),
 		newProfilesCommand(),
 		backtest.NewCommand(),
@@ -50,6 +57,9 @@ cluster, then "koordctl enable" and "koordctl doctor" as root on each node.`,
 // Run executes one command line and returns its exit status.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := newRoot()
+	if plugin, ok := strings.CutPrefix(filepath.Base(os.Args[0]), "kubectl-"); ok {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl " + plugin}
+	}
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -25,6 +25,14 @@ func TestCommandLine(t *testing.T) {
 		"profiles Spark flink":                {0, "koordinatorPriority: 1000\n---\n"},
 		"profiles spark ../x":                 {2, "choose from flink, hadoop, media, spark, training"},
 		"doctor -o xml":                       {2, "use text, json or yaml"},
+		"explain node":                        {2, "name the node"},
+		"explain service web":                 {2, "neither pod nor node"},
+		"explain -n a b/c":                    {2, "not in --namespace a"},
+		"explain a/../b":                      {2, "not the name of a pod"},
+		"top node a,b=c":                      {2, "not the name of a node"},
+		"audit --limit 1001":                  {2, "use --until"},
+		"audit --kind evictions":              {2, "is none of"},
+		"audit --since yesterday":             {2, "neither an age"},
 		"docter":                              {2, "Did you mean this?\n\tdoctor"},
 	} {
 		var out strings.Builder

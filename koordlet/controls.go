@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"headroom.dev/headroom/internal/audit"
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/daemon"
 	"headroom.dev/headroom/koordlet/internal/cgroupknobs"
@@ -17,6 +18,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/diskknobs"
 	"headroom.dev/headroom/koordlet/internal/enforce"
 	"headroom.dev/headroom/koordlet/internal/hostknobs"
+	"headroom.dev/headroom/koordlet/internal/inspector"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/netshape"
 	"headroom.dev/headroom/koordlet/internal/policy"
@@ -67,6 +69,7 @@ type kernel struct {
 	mount  cgroup.Mount
 	knobs  writer.Knobs
 	writer *writer.Writer
+	trail  *inspector.Trail
 	// journalErr says why earlier changes are unknown.
 	journalErr error
 }
@@ -95,11 +98,17 @@ func openKernel(log *slog.Logger, o *options) (*kernel, error) {
 	if err := os.MkdirAll(o.runDir, 0o700); err != nil {
 		log.Warn("the journal will have no second copy; check --run-dir", "error", err)
 	}
-	k := &kernel{lock: lock, mount: mount, knobs: knobs(mount, o)}
+	k := &kernel{lock: lock, mount: mount, knobs: knobs(mount, o), trail: &inspector.Trail{Log: audit.New(log, o.stateDir)}}
 	k.writer, k.journalErr = writer.New(log, writer.Options{
 		Knobs: k.knobs, Journals: o.journals(), BootID: strings.TrimSpace(string(bootID)), DryRun: o.dryRun,
+		Audit: k.trail.Record,
 	})
 	return k, nil
+}
+
+func (k *kernel) close() {
+	k.trail.Flush()
+	_ = k.lock.Close()
 }
 
 // probe finds the controls that policies choose between. The root cgroup lacks most files, so it looks in kubepods.
@@ -133,7 +142,7 @@ func restore(ctx context.Context, log *slog.Logger, o *options) error {
 	if err != nil {
 		return err
 	}
-	defer k.lock.Close()
+	defer k.close()
 	held := k.writer.Held()
 	err = errors.Join(o.hooks.unregister(), k.journalErr, enforce.Restore(k.writer), cold.StopKdamond(o.procRoot, o.sysRoot, o.stateDir))
 	// Only a warning: a koordlet in a pod cannot reach systemd, and another try would find nothing to do.

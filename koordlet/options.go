@@ -10,10 +10,12 @@ import (
 
 	"github.com/spf13/pflag"
 
+	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
 	protocol "headroom.dev/headroom/apis/runtime/v1alpha1"
 	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
 	"headroom.dev/headroom/hooks/nri"
 	"headroom.dev/headroom/hooks/server"
+	"headroom.dev/headroom/internal/access"
 	"headroom.dev/headroom/koordlet/internal/collect"
 	"headroom.dev/headroom/koordlet/internal/kube"
 )
@@ -26,6 +28,9 @@ type options struct {
 	dryRun                        bool
 	logLevel                      slog.Level
 	interval                      time.Duration
+
+	inspectSocket string
+	secure        access.Options
 
 	collect collect.Options
 
@@ -44,9 +49,11 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.kube.Kubeconfig, "kubeconfig", "", "credentials for the API server (default: the pod's service account, else the kubelet's kubeconfig)")
 	flags.StringVar(&o.kube.Node, "node-name", os.Getenv("NODE_NAME"), "this node's name (default: $NODE_NAME, else the name in the client certificate, else the host name)")
 	flags.StringVar(&o.kube.KubeletRoot, "kubelet-root-dir", "/var/lib/kubelet", "the kubelet's --root-dir")
-	flags.StringVar(&o.stateDir, "state-dir", "/var/lib/koordlet", "where checkpoints and the journal of changed values are kept")
+	flags.StringVar(&o.stateDir, "state-dir", inspect.DefaultStateDir, "where checkpoints, the journal of changed values and the audit log are kept")
 	flags.StringVar(&o.runDir, "run-dir", "/var/run/koordlet", "where a second copy of the journal is kept, on another file system than --state-dir")
-	flags.StringVar(&o.address, "addr", "127.0.0.1:9316", "address of /metrics and /healthz; empty for none")
+	flags.StringVar(&o.address, "addr", "127.0.0.1:9316", "address of /healthz, and of /metrics without the series of pods; empty for none")
+	o.secure.AddFlags(flags, "/metrics with the series of pods")
+	flags.StringVar(&o.inspectSocket, "inspect-socket", inspect.DefaultSocket, "root's socket, for koordctl and for /metrics with the series of pods; empty for none")
 	flags.StringVar(&o.cgroupRoot, "cgroup-root-dir", "/sys/fs/cgroup", "the host's cgroup mount")
 	flags.StringVar(&o.procRoot, "proc-root-dir", "/proc", "the host's /proc")
 	flags.StringVar(&o.sysRoot, "sys-root-dir", "/sys", "the host's /sys")
@@ -85,5 +92,5 @@ func (o *options) validate() error {
 	if index := o.nri.Index; len(index) != 2 || min(index[0], index[1]) < '0' || max(index[0], index[1]) > '9' {
 		return fmt.Errorf("--runtime-hooks-nri-plugin-index: %q is not two digits", index)
 	}
-	return o.collect.Validate()
+	return cmp.Or(o.secure.Validate(), o.collect.Validate())
 }

@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net/http"
 	"path/filepath"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"golang.org/x/sync/errgroup"
 
 	"headroom.dev/headroom/hooks/nri"
+	"headroom.dev/headroom/internal/access"
 	"headroom.dev/headroom/internal/daemon"
 	"headroom.dev/headroom/internal/version"
 	"headroom.dev/headroom/koordlet/internal/bands"
@@ -21,6 +20,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/exporter"
 	"headroom.dev/headroom/koordlet/internal/guard"
 	"headroom.dev/headroom/koordlet/internal/hardware"
+	"headroom.dev/headroom/koordlet/internal/inspector"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/kube"
 	"headroom.dev/headroom/koordlet/internal/report"
@@ -34,7 +34,7 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	if err != nil {
 		return err
 	}
-	defer k.lock.Close()
+	defer k.close()
 	if k.journalErr != nil {
 		log.Error("the journal is unreadable; values set before now and no longer wanted will stay", "error", k.journalErr)
 	}
@@ -47,13 +47,14 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	if err != nil {
 		return err
 	}
+	k.trail.Inventory = node.Current
 	samples := &sample.Feed{}
 	collector := collect.New(log, collect.Node{
 		Mount: k.mount, ProcRoot: o.procRoot, SysRoot: o.sysRoot, StateDir: o.stateDir, ReadOnly: o.dryRun, Inventory: node.Current,
 	}, o.collect, samples)
 	protection := guard.New(log, guard.Options{
 		Mount: k.mount, ProcRoot: o.procRoot, Inventory: node.Current, Collector: collector,
-		RuntimeSocket: o.runtimeSocket, PluginDir: o.pluginDir, DryRun: o.dryRun,
+		RuntimeSocket: o.runtimeSocket, PluginDir: o.pluginDir, DryRun: o.dryRun, Audit: k.trail.Record,
 	})
 	loop := enforce.New(log, enforce.Options{
 		Inventory: node, Samples: samples, Writer: k.writer, Policies: policies(protection.Decide), Probe: k.probe, Interval: o.interval, DryRun: o.dryRun,
@@ -69,10 +70,13 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 			protection,
 		},
 	})
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(exporter.New(samples, node.Current), reporter.Metrics(), forecasts.Metrics())
+	answers := &inspector.Inspector{Trail: k.trail, Loop: loop, DryRun: o.dryRun}
+	measured, registry, ofPods := exporter.New(samples, node.Current), prometheus.NewRegistry(), prometheus.NewRegistry()
+	ofPods.MustRegister(measured.Pods())
+	registry.MustRegister(measured, reporter.Metrics(), forecasts.Metrics(), k.trail.Metrics())
 	registry.MustRegister(protection.Metrics()...)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), k.writer.Metrics())
+	public, private := pages(registry, loop.Alive), pages(prometheus.Gatherers{registry, ofPods}, loop.Alive)
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -89,8 +93,10 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	start(collector.Run)
 	start(protection.Run)
 	start(reporter.Run)
+	start(k.trail.Run)
 	start(func(ctx context.Context) { forecasts.Run(ctx, samples) })
-	start(func(ctx context.Context) { daemon.ServeHTTP(ctx, log, o.address, handler(registry, loop)) })
+	start(func(ctx context.Context) { daemon.ServeHTTP(ctx, log, o.address, public) })
+	start(func(ctx context.Context) { serveRoot(ctx, log, o.inspectSocket, private, answers) })
 	start(func(ctx context.Context) { daemon.Supervise(ctx, log, loop.Alive) })
 
 	group.Go(func() error {
@@ -102,14 +108,15 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 		loop.RecordTo(recorder)
 		protection.Connect(client, recorder)
 		group.Go(func() error { return publisher.Run(ctx, client) })
+		group.Go(func() error { return answers.AnswerInquiries(ctx, log, client) })
+		group.Go(func() error {
+			api, err := client.Reviews()
+			if err != nil {
+				return err
+			}
+			return access.Serve(ctx, log, o.secure, api, private)
+		})
 		return errors.Join(node.Watch(ctx, client), reporter.Connect(client))
 	})
 	return group.Wait()
-}
-
-func handler(registry *prometheus.Registry, loop *enforce.Loop) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
-	mux.Handle("GET /healthz", daemon.Health(loop.Alive))
-	return mux
 }

@@ -1,12 +1,19 @@
 package manager_test
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"headroom.dev/headroom/internal/testbed/apibed"
@@ -130,6 +137,29 @@ func (c *cluster) bind(pod, node string, options ...client.SubResourceCreateOpti
 		&corev1.Binding{ObjectMeta: name, Target: corev1.ObjectReference{Name: node}}, options...)
 }
 
+// checkStrangersLearnNothingOf calls the binding webhook itself, about a binding that it refuses.
+func (c *cluster) checkStrangersLearnNothingOf(pod, node string) {
+	var registered admissionv1.ValidatingWebhookConfiguration
+	c.must(c.api.Get(c.Context(), client.ObjectKey{Name: "koord-manager"}, &registered))
+	target := registered.Webhooks[slices.IndexFunc(registered.Webhooks, func(h admissionv1.ValidatingWebhook) bool {
+		return strings.HasPrefix(h.Name, "validate-binding")
+	})].ClientConfig
+	caller, err := rest.HTTPClientFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: target.CABundle}})
+	c.must(err)
+	review := fmt.Sprintf(`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
+		"request": {"namespace": %q, "name": %q, "object": {"target": {"name": %q}}}}`, c.namespace, pod, node)
+	withoutKey, _ := path.Split(*target.URL)
+	for url, told := range map[string]bool{*target.URL: true, withoutKey: false, withoutKey + "wrong": false} {
+		response, err := caller.Post(url, "application/json", strings.NewReader(review))
+		c.must(err)
+		answer, err := io.ReadAll(response.Body)
+		c.must(errors.Join(err, response.Body.Close()))
+		if strings.Contains(string(answer), "no room") != told {
+			c.Errorf("%s answered %s", url, answer)
+		}
+	}
+}
+
 func TestRunningPodsHoldAllocatableUpAndNothingTakesTheirPlace(t *testing.T) {
 	c := newCluster(t)
 	c.start()
@@ -149,6 +179,7 @@ func TestRunningPodsHoldAllocatableUpAndNothingTakesTheirPlace(t *testing.T) {
 	c.report("full", "50", 0)
 	c.await("Node", "full", batchCPU, "40k")
 	c.refused("can spare 10000 of kubernetes.io/batch-cpu and its pods hold 40000", func() error { return c.bind("waiting", "full", client.DryRunAll) })
+	c.checkStrangersLearnNothingOf("waiting", "full")
 	c.must(c.bind("service", "full"))
 	c.patchStatus("Pod", "a", "phase: Succeeded")
 	c.await("Node", "full", batchCPU, "20k")

@@ -54,16 +54,25 @@ func ExplicitQoS(pod *corev1.Pod) QoSClass {
 // QoS returns a pod's class. One that names none gets it from its Kubernetes class:
 // Guaranteed is LSR, Burstable is LS, and BestEffort is BE unless it runs on mid resources.
 func QoS(pod *corev1.Pod) QoSClass {
+	class, _ := ExplainQoS(pod)
+	return class
+}
+
+// ExplainQoS is QoS, with the reason.
+func ExplainQoS(pod *corev1.Pod) (QoSClass, string) {
 	if class := ExplicitQoS(pod); class != QoSNone {
-		return class
+		return class, "its " + LabelQoSClass + " says so"
 	}
+	const unnamed = "it has no valid " + LabelQoSClass + ", and "
 	switch kubernetes := KubernetesQoS(pod); {
 	case kubernetes == corev1.PodQOSGuaranteed:
-		return QoSLSR
-	case kubernetes == corev1.PodQOSBurstable, Tier(pod) == PriorityMid:
-		return QoSLS
+		return QoSLSR, unnamed + "is Guaranteed"
+	case kubernetes == corev1.PodQOSBurstable:
+		return QoSLS, unnamed + "is Burstable"
+	case Tier(pod) == PriorityMid:
+		return QoSLS, unnamed + "asks for mid resources"
 	default:
-		return QoSBE
+		return QoSBE, unnamed + "is BestEffort"
 	}
 }
 
@@ -160,16 +169,26 @@ func ExplicitPriority(pod *corev1.Pod) PriorityClass {
 // Priority returns a pod's class. One that names none has the class of the lent
 // resources it asks for; otherwise BE is batch and the rest is prod.
 func Priority(pod *corev1.Pod) PriorityClass {
+	class, _ := ExplainPriority(pod)
+	return class
+}
+
+// ExplainPriority is Priority, with the reason.
+func ExplainPriority(pod *corev1.Pod) (PriorityClass, string) {
 	if class := ExplicitPriority(pod); class != PriorityNone {
-		return class
+		if _, labelled := pod.Labels[LabelPriorityClass]; labelled {
+			return class, "its " + LabelPriorityClass + " says so"
+		}
+		return class, "its spec.priority is in that range"
 	}
+	const unnamed = "neither a label nor its spec.priority names one, and "
 	if class := Tier(pod); class != PriorityNone {
-		return class
+		return class, unnamed + "it asks for such resources"
 	}
 	if QoS(pod) == QoSBE {
-		return PriorityBatch
+		return PriorityBatch, unnamed + "it is BE"
 	}
-	return PriorityProd
+	return PriorityProd, unnamed + "it is not BE"
 }
 
 // SubPriority returns a pod's rank within its priority class, 0 if it has none.

@@ -30,6 +30,11 @@ const (
 	EvictInterference      EvictionPolicy = "InterferenceEvict"
 )
 
+// EvictionPolicies lists them all.
+func EvictionPolicies() []EvictionPolicy {
+	return []EvictionPolicy{EvictBEMemory, EvictBECPU, EvictMemory, EvictCPU, EvictMemoryAllocatable, EvictCPUAllocatable, EvictInterference}
+}
+
 // EvictionTerms is what a pod says about its own eviction by the koordlet.
 type EvictionTerms struct {
 	OptedIn, OptedOut bool

@@ -44,6 +44,9 @@ type LendingTerms struct {
 	Margin   int64  `json:"margin"`
 	System   int64  `json:"system"`
 	Pods     int64  `json:"pods"`
+	// Cap is the most that may be left, where one is set. Ratio then multiplies normalized CPU.
+	Cap   *int64  `json:"cap,omitempty"`
+	Ratio float64 `json:"ratio,omitempty"`
 	// ThirdParty is taken last, after the cap and normalization.
 	ThirdParty int64 `json:"thirdParty,omitempty"`
 }

@@ -19,6 +19,9 @@ import (
 // ConfigMapName is the name of the ConfigMap, in the manager's namespace.
 const ConfigMapName = "slo-controller-config"
 
+// LastGoodName is the ConfigMap beside it in which the manager keeps the configuration in force.
+const LastGoodName = ConfigMapName + "-last-good"
+
 // The keys of the ConfigMap.
 const (
 	KeyColocation       = "colocation-config"

@@ -5,12 +5,15 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
+
+	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
 )
 
 func (l *Lab) searchPath() string { return "PATH=" + l.binDir() + ":" + os.Getenv("PATH") }
@@ -73,12 +76,21 @@ func (l *Lab) Exec(ctx context.Context, name string, args ...string) (string, er
 
 // Get returns the body of a page served inside the lab, such as ProxyURL+"/metrics". Any status but
 // 200 is an error.
-func (l *Lab) Get(ctx context.Context, url string) (string, error) {
+func (l *Lab) Get(ctx context.Context, url string) (string, error) { return get(ctx, l.Dial, url) }
+
+// PodMetrics returns the koordlet's metrics with the series of pods, which its public port leaves out.
+func (l *Lab) PodMetrics(ctx context.Context) (string, error) {
+	return get(ctx, func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return l.Dial(ctx, "unix", inspect.DefaultSocket)
+	}, "http://koordlet/metrics")
+}
+
+func get(ctx context.Context, dial func(ctx context.Context, network, address string) (net.Conn, error), url string) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return "", err
 	}
-	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DialContext: l.Dial, DisableKeepAlives: true}}
+	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}
 	response, err := client.Do(request)
 	if err != nil {
 		return "", err

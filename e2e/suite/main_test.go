@@ -4,9 +4,13 @@ package suite
 import (
 	"testing"
 
+	"headroom.dev/headroom/e2e/lab"
 	"headroom.dev/headroom/e2e/labtest"
 )
 
-var shared labtest.Shared
+// The lab's programs can be scraped, as docs/monitoring.md says to set them up.
+var shared = labtest.Shared{Options: lab.Options{Args: map[lab.Component][]string{
+	lab.Koordlet: {"--secure-addr=:9326"}, lab.Proxy: {"--metrics-address=:9317"}, lab.Manager: {"--addr=:9318"},
+}}}
 
 func TestMain(m *testing.M) { shared.Main(m) }

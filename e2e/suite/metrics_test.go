@@ -114,14 +114,14 @@ func TestKnownLoadsAreReported(t *testing.T) {
 		t.Errorf("the columns are %s", got)
 	}
 
-	metrics, err := c.Get(t.Context(), lab.KoordletURL+"/metrics")
+	metrics, err := c.PodMetrics(t.Context())
 	c.Must(err)
 	if problems, err := promlint.New(strings.NewReader(metrics)).Lint(); err != nil || len(problems) > 0 || !strings.Contains(metrics, string(burner.UID)) {
 		t.Errorf("/metrics: %v, %v, or no series for the burner", problems, err)
 	}
 	c.Must(c.DeletePod(t.Context(), burner))
 	c.Eventually("the burner's series to go", func() error {
-		metrics, err := c.Get(t.Context(), lab.KoordletURL+"/metrics")
+		metrics, err := c.PodMetrics(t.Context())
 		if strings.Contains(metrics, string(burner.UID)) {
 			return errors.New("they are there")
 		}

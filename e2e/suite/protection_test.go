@@ -24,7 +24,7 @@ const thresholdConfig = "resource-threshold-config"
 func koordletCounts(t *testing.T, c *labtest.Case, series string) func() error {
 	return func() error {
 		metrics, err := c.Get(t.Context(), lab.KoordletURL+"/metrics")
-		return errors.Join(err, expectEqual(strings.Contains(metrics, series), true))
+		return errors.Join(err, expectEqual(strings.Contains(metrics, series) && !strings.Contains(metrics, series+" 0\n"), true))
 	}
 }
 

@@ -4,11 +4,14 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"headroom.dev/headroom/internal/testbed"
 )
 
 func TestListenUnixTakesOnlyADeadSocket(t *testing.T) {
@@ -36,6 +39,30 @@ func TestListenUnixTakesOnlyADeadSocket(t *testing.T) {
 	}
 	if _, err := ListenUnix(path); err == nil {
 		t.Error("an ordinary file was replaced")
+	}
+}
+
+func TestThePublicPortIsOnlyForReading(t *testing.T) {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = free.Close()
+	go ServeHTTP(t.Context(), slog.New(slog.DiscardHandler), free.Addr().String(), Health(func() error { return nil }))
+	for method, want := range map[string]int{"GET": 200, "HEAD": 200, "POST": 405, "PUT": 405, "DELETE": 405} {
+		if err := testbed.Await(t.Context(), method, func() error {
+			request, _ := http.NewRequest(method, "http://"+free.Addr().String(), nil)
+			response, err := http.DefaultClient.Do(request)
+			if err != nil {
+				return err
+			}
+			if response.StatusCode != want {
+				t.Errorf("%s: %s, want %d", method, response.Status, want)
+			}
+			return response.Body.Close()
+		}); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
 

@@ -27,6 +27,15 @@ priorityClasses:
 # Left empty, the ConfigMap is yours to manage.
 config: {}
 
+monitoring:
+  # Has the DaemonSet's koordlet serve its metrics on port 9326, and installs the dashboard as a
+  # ConfigMap that Grafana's sidecar finds.
+  enabled: false
+  # Installs the alerts as a PrometheusRule, which needs the Prometheus Operator.
+  prometheusRule: false
+  # For both, such as the label that your Prometheus selects its rules by.
+  labels: {}
+
 manager:
   # False installs only its rights and webhook registrations, for a manager that systemd runs.
   deploy: true

@@ -36,6 +36,7 @@ var (
 	nodeMetric = kind{"slo.koordinator.sh", "nodemetrics", "NodeMetric"}
 	nodeSLO    = kind{"slo.koordinator.sh", "nodeslos", "NodeSLO"}
 	device     = kind{"scheduling.koordinator.sh", "devices", "Device"}
+	inquiry    = kind{"inspect.headroom.dev", "nodeinquiries", "NodeInquiry"}
 	topology   = kind{"topology.node.k8s.io", "noderesourcetopologies", "NodeResourceTopology"}
 
 	dryRun = []string{metav1.DryRunAll}
@@ -49,6 +50,9 @@ func (c caller) create(k kind, name string, dryRun []string) error {
 	object := &unstructured.Unstructured{Object: map[string]any{}}
 	if k == topology {
 		object.Object["zones"], object.Object["topologyPolicies"] = []any{}, []any{}
+	}
+	if k == inquiry {
+		object.Object["spec"] = map[string]any{}
 	}
 	object.SetGroupVersionKind(schema.GroupVersionKind{Group: k.group, Version: "v1alpha1", Kind: k.name})
 	object.SetName(name)
@@ -67,6 +71,14 @@ func (c caller) update(k kind, name string) error {
 func (c caller) report(name string) error {
 	status := []byte(`{"status": {"updateTime": "2026-01-01T00:00:00Z"}}`)
 	_, err := c.objects(nodeMetric).Patch(c.ctx, name, types.MergePatchType, status, metav1.PatchOptions{DryRun: dryRun}, "status")
+	return err
+}
+
+func (c caller) answer(name string) error {
+	objects, err := c.objects(inquiry).List(c.ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	if err == nil {
+		_, err = c.objects(inquiry).UpdateStatus(c.ctx, &objects.Items[0], metav1.UpdateOptions{DryRun: dryRun})
+	}
 	return err
 }
 
@@ -103,7 +115,7 @@ func TestCredentials(t *testing.T) {
 	for _, node := range []string{"a", "b"} {
 		must(bed.Client.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}, metav1.CreateOptions{}))
 		podOn(node, metav1.NamespaceDefault, "on-"+node, "")
-		for _, k := range []kind{nodeMetric, nodeSLO, device, topology} {
+		for _, k := range []kind{nodeMetric, nodeSLO, device, topology, inquiry} {
 			must(0, admin.create(k, node, nil))
 		}
 	}
@@ -120,6 +132,7 @@ func TestCredentials(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for action, err := range map[string]error{
 				"report":            a.report("a"),
+				"answer":            a.answer("a"),
 				"update its Device": a.update(device, "a"),
 				"update its zones":  a.update(topology, "a"),
 				"evict its own pod": a.evict("on-a"),
@@ -131,6 +144,8 @@ func TestCredentials(t *testing.T) {
 			const notItsOwn, noRight = "node a may write only objects named after itself", "cannot"
 			for action, err := range map[string]error{
 				"report for another":       refusal(a.report("b"), notItsOwn),
+				"answer for another":       refusal(a.answer("b"), notItsOwn),
+				"ask a question":           refusal(a.create(inquiry, "a", dryRun), noRight),
 				"update another's Device":  refusal(a.update(device, "b"), notItsOwn),
 				"update another's zones":   refusal(a.update(topology, "b"), notItsOwn),
 				"create another's Device":  refusal(a.create(device, "c", dryRun), notItsOwn),

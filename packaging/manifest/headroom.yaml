@@ -586,6 +586,352 @@ metadata:
   annotations:
     controller-gen.kubebuilder.io/version: v0.23.0
     helm.sh/resource-policy: keep
+  name: nodeinquiries.inspect.headroom.dev
+spec:
+  group: inspect.headroom.dev
+  names:
+    kind: NodeInquiry
+    listKind: NodeInquiryList
+    plural: nodeinquiries
+    singular: nodeinquiry
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          NodeInquiry is one question to the koordlet of the node of the same name, which answers once, in
+          the status. The asker then deletes it. A node thus takes one question at a time.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Question is about a pod, or the audit log, or both. One about
+              neither learns the node's name.
+            properties:
+              audit:
+                description: AuditFilter chooses records. A field left out matches
+                  all.
+                properties:
+                  cgroup:
+                    maxLength: 1024
+                    type: string
+                  kinds:
+                    items:
+                      description: Kind says what a Record is about.
+                      enum:
+                      - setting
+                      - adjustment
+                      - reclaim
+                      - suppression
+                      - eviction
+                      - interference
+                      type: string
+                    maxItems: 16
+                    type: array
+                  limit:
+                    description: 'How many to return: the latest that match.'
+                    format: int32
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  namespace:
+                    maxLength: 63
+                    type: string
+                  pod:
+                    maxLength: 253
+                    type: string
+                  since:
+                    description: The first time that matches.
+                    format: date-time
+                    type: string
+                  until:
+                    description: The first time that does not.
+                    format: date-time
+                    type: string
+                required:
+                - limit
+                type: object
+              pod:
+                description: PodName names a pod.
+                properties:
+                  name:
+                    maxLength: 253
+                    type: string
+                  namespace:
+                    maxLength: 63
+                    type: string
+                required:
+                - name
+                - namespace
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: a question cannot be changed; delete it and ask again
+              rule: self == oldSelf
+          status:
+            description: Answer is what a koordlet says.
+            properties:
+              audit:
+                description: AuditReport is a part of the audit log.
+                properties:
+                  more:
+                    description: True if earlier records match too.
+                    type: boolean
+                  records:
+                    description: Oldest first.
+                    items:
+                      description: Record is one thing that a koordlet did.
+                      properties:
+                        cgroup:
+                          type: string
+                        container:
+                          description: The container whose cgroup it is.
+                          type: string
+                        control:
+                          description: Such as cpu.quota. The name is the same on
+                            cgroup v1 and v2.
+                          type: string
+                        error:
+                          type: string
+                        feature:
+                          description: The feature, or the eviction policy.
+                          type: string
+                        from:
+                          type: string
+                        item:
+                          description: Which of the control's values, such as one
+                            disk's.
+                          type: string
+                        kind:
+                          description: Kind says what a Record is about.
+                          enum:
+                          - setting
+                          - adjustment
+                          - reclaim
+                          - suppression
+                          - eviction
+                          - interference
+                          type: string
+                        namespace:
+                          type: string
+                        outcome:
+                          description: The same word as in the metric that counts
+                            it. A value that a hook gave a container is "preset".
+                          type: string
+                        pod:
+                          type: string
+                        reason:
+                          type: string
+                        task:
+                          description: PLUGIN/ID, for batch work that is not in a
+                            pod.
+                          type: string
+                        time:
+                          format: date-time
+                          type: string
+                        to:
+                          type: string
+                      required:
+                      - kind
+                      - outcome
+                      - time
+                      type: object
+                    type: array
+                  unreadable:
+                    description: The lines passed over, because they are damaged or
+                      of another version.
+                    format: int32
+                    type: integer
+                type: object
+              dryRun:
+                description: True if the koordlet changes nothing.
+                type: boolean
+              error:
+                description: Why the question has no answer.
+                type: string
+              node:
+                type: string
+              pod:
+                description: PodReport is a pod as its node's koordlet sees it.
+                properties:
+                  cgroup:
+                    description: Absent until the kubelet has made it.
+                    type: string
+                  class:
+                    description: Absent if the pod is not on the node, or no longer.
+                    properties:
+                      priority:
+                        type: string
+                      priorityReason:
+                        type: string
+                      profiles:
+                        description: The ClusterColocationProfiles that changed it,
+                          with commas between.
+                        type: string
+                      qos:
+                        type: string
+                      qosReason:
+                        type: string
+                      unmanaged:
+                        description: True if an administrator sets its CPU and memory
+                          values by hand.
+                        type: boolean
+                    required:
+                    - priority
+                    - priorityReason
+                    - qos
+                    - qosReason
+                    type: object
+                  recent:
+                    description: Its latest suppression, eviction and interference,
+                      oldest first.
+                    items:
+                      description: Record is one thing that a koordlet did.
+                      properties:
+                        cgroup:
+                          type: string
+                        container:
+                          description: The container whose cgroup it is.
+                          type: string
+                        control:
+                          description: Such as cpu.quota. The name is the same on
+                            cgroup v1 and v2.
+                          type: string
+                        error:
+                          type: string
+                        feature:
+                          description: The feature, or the eviction policy.
+                          type: string
+                        from:
+                          type: string
+                        item:
+                          description: Which of the control's values, such as one
+                            disk's.
+                          type: string
+                        kind:
+                          description: Kind says what a Record is about.
+                          enum:
+                          - setting
+                          - adjustment
+                          - reclaim
+                          - suppression
+                          - eviction
+                          - interference
+                          type: string
+                        namespace:
+                          type: string
+                        outcome:
+                          description: The same word as in the metric that counts
+                            it. A value that a hook gave a container is "preset".
+                          type: string
+                        pod:
+                          type: string
+                        reason:
+                          type: string
+                        task:
+                          description: PLUGIN/ID, for batch work that is not in a
+                            pod.
+                          type: string
+                        time:
+                          format: date-time
+                          type: string
+                        to:
+                          type: string
+                      required:
+                      - kind
+                      - outcome
+                      - time
+                      type: object
+                    type: array
+                  values:
+                    description: What the koordlet holds in the pod's cgroups, and
+                      in those above them.
+                    items:
+                      description: Value is a kernel value and the rule behind it.
+                        Its texts are the kernel's own.
+                      properties:
+                        before:
+                          description: What it would hold without Headroom, and will
+                            hold again.
+                          type: string
+                        cgroup:
+                          type: string
+                        container:
+                          description: The container whose cgroup it is.
+                          type: string
+                        control:
+                          description: Such as cpu.quota. The name is the same on
+                            cgroup v1 and v2.
+                          type: string
+                        error:
+                          type: string
+                        feature:
+                          type: string
+                        inForce:
+                          type: boolean
+                        item:
+                          description: Which of the control's values, such as one
+                            disk's.
+                          type: string
+                        kernel:
+                          description: What the kernel holds, read for this answer.
+                          type: string
+                        overrides:
+                          description: The features that wanted another value, and
+                            lost.
+                          items:
+                            type: string
+                          type: array
+                        reason:
+                          type: string
+                        wanted:
+                          type: string
+                      required:
+                      - before
+                      - feature
+                      - inForce
+                      - kernel
+                      - reason
+                      - wanted
+                      type: object
+                    type: array
+                  warnings:
+                    description: What the pod's owner should fix.
+                    items:
+                      type: string
+                    type: array
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+    helm.sh/resource-policy: keep
   name: elasticquotaprofiles.quota.koordinator.sh
 spec:
   group: quota.koordinator.sh
@@ -7136,6 +7482,44 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: headroom-inspector
+  labels:
+    app.kubernetes.io/part-of: headroom
+rules:
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [slo-controller-config-last-good]
+    verbs: [get]
+  - apiGroups: [slo.koordinator.sh]
+    resources: [nodemetrics]
+    verbs: [get, list]
+  - apiGroups: [inspect.headroom.dev]
+    resources: [nodeinquiries]
+    verbs: [create, get, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: headroom-prometheus
+  labels:
+    app.kubernetes.io/part-of: headroom
+rules:
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [list, watch]
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: headroom-node
   labels:
     app.kubernetes.io/part-of: headroom
@@ -7152,6 +7536,12 @@ rules:
   - apiGroups: [scheduling.koordinator.sh]
     resources: [devices]
     verbs: [get, create, update]
+  - apiGroups: [inspect.headroom.dev]
+    resources: [nodeinquiries]
+    verbs: [list, watch]
+  - apiGroups: [inspect.headroom.dev]
+    resources: [nodeinquiries/status]
+    verbs: [update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -7554,7 +7944,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - apiGroups: [slo.koordinator.sh, scheduling.koordinator.sh, topology.node.k8s.io]
+      - apiGroups: [slo.koordinator.sh, scheduling.koordinator.sh, topology.node.k8s.io, inspect.headroom.dev]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE, DELETE]
         resources: ["*/*"]

@@ -88,6 +88,19 @@ config:
 	}
 }
 
+func TestChartShipsTheDashboardAndAlerts(t *testing.T) {
+	stream, complaints, err := helmTemplate(t, "{monitoring: {enabled: true, prometheusRule: true, labels: {release: ours}}, koordlet: {enabled: true}}")
+	if err != nil {
+		t.Fatal(err, complaints)
+	}
+	checkObjects(t, stream, []string{"ConfigMap/headroom-dashboard", "PrometheusRule/headroom"}, nil)
+	for _, want := range []string{`"release":"ours"`, "The four bands", "{{ $labels.instance }}", "--secure-addr=:9326", "tokenreviews"} {
+		if !bytes.Contains(stream, []byte(want)) {
+			t.Errorf("no %s", want)
+		}
+	}
+}
+
 func TestChartRefusesAMisspeltValue(t *testing.T) {
 	if _, err := apibed.RenderChart(t, "koordlet: {enable: true}"); err == nil || !strings.Contains(err.Error(), "'enable'") {
 		t.Errorf("got %v, want a refusal that names the key", err)

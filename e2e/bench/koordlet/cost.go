@@ -72,7 +72,7 @@ func costsOver(ctx context.Context, l *lab.Lab, window time.Duration, components
 // awaitMeasured waits until the koordlet has rates for so many containers. It asks seldom, as asking has a cost.
 func awaitMeasured(ctx context.Context, l *lab.Lab, containers int) error {
 	return testbed.Await(ctx, "the koordlet to measure every container", func() error {
-		metrics, err := l.Get(ctx, lab.KoordletURL+"/metrics")
+		metrics, err := l.PodMetrics(ctx)
 		if got := strings.Count(metrics, "\nkoordlet_container_used_cpu_cores{"); err == nil && got != containers {
 			err = fmt.Errorf("it measures %d of %d", got, containers)
 		}

@@ -17,6 +17,8 @@ const (
 	Crictl            Program = "crictl"
 	Critest           Program = "critest"
 	Helm              Program = "helm"
+	Prometheus        Program = "prometheus"
+	Promtool          Program = "promtool"
 	CNIBridge         Program = "bridge"
 	CNIHostLocal      Program = "host-local"
 	CNILoopback       Program = "loopback"
@@ -61,6 +63,12 @@ func catalog() map[Program]pin {
 			module: goProgram{module: "github.com/containernetworking/plugins", version: "v1.9.1", pkg: pkg},
 		}
 	}
+	prometheus := func(program Program) pin {
+		return pin{
+			conda:  condaPackage{name: "prometheus", version: "2.34.0", dir: "bin"},
+			module: goProgram{module: "github.com/prometheus/prometheus", version: "v0.305.0", pkg: "cmd/" + string(program)},
+		}
+	}
 	return map[Program]pin{
 		Etcd: {
 			conda:  condaPackage{name: "etcd", version: "3.4.16", dir: "bin"},
@@ -84,6 +92,8 @@ func catalog() map[Program]pin {
 			conda:  condaPackage{name: "kubernetes-helm", version: "4.2.0", dir: "bin"},
 			module: goProgram{module: "helm.sh/helm/v4", version: "v4.3.2", pkg: "cmd/helm", shareLibraries: true},
 		},
+		Prometheus:   prometheus(Prometheus),
+		Promtool:     prometheus(Promtool),
 		CNIBridge:    cni("plugins/main/bridge"),
 		CNIHostLocal: cni("plugins/ipam/host-local"),
 		CNILoopback:  cni("plugins/main/loopback"),

@@ -12,6 +12,9 @@ import (
 	"headroom.dev/headroom/internal/version"
 )
 
+// ErrNoCluster means that there is no kubeconfig in any of the usual places.
+var ErrNoCluster = errors.New("no cluster is configured: pass --kubeconfig or set KUBECONFIG")
+
 // Cluster says how to reach the API server, with kubectl's flags and defaults.
 type Cluster struct {
 	Kubeconfig     string
@@ -31,7 +34,7 @@ func (c *Cluster) AddFlags(cmd *cobra.Command) {
 func (c *Cluster) Config() (*rest.Config, error) {
 	config, err := c.loader().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster is configured: pass --kubeconfig or set KUBECONFIG")
+		return nil, ErrNoCluster
 	}
 	if err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)

@@ -7,8 +7,8 @@ import (
 )
 
 type collector struct {
-	tracker                       *Tracker
-	peak, reclaimable, byPriority *prometheus.Desc
+	tracker                             *Tracker
+	prod, peak, reclaimable, byPriority *prometheus.Desc
 }
 
 // Metrics exports the bands as last reported, under Koordinator's metric names.
@@ -18,6 +18,7 @@ func (t *Tracker) Metrics() prometheus.Collector {
 	}
 	return collector{
 		tracker:     t,
+		prod:        describe("prod_resource", "What the prod pods request (limit) and use (usage).", "band"),
 		peak:        describe("predicted_resource_peak", "Forecast peak usage of the prod pods.", "predictor"),
 		reclaimable: describe("predicted_resource_reclaimable", "What the prod pods request above their forecast peak.", "predictor"),
 		byPriority:  describe("priority_resource_reclaimable", "What the prod pods can spare for mid pods.", "priority"),
@@ -25,6 +26,7 @@ func (t *Tracker) Metrics() prometheus.Collector {
 }
 
 func (c collector) Describe(out chan<- *prometheus.Desc) {
+	out <- c.prod
 	out <- c.peak
 	out <- c.reclaimable
 	out <- c.byPriority
@@ -39,6 +41,8 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, of(r.cpu)/1000, r.node, label, "cpu", "core")
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, of(r.memory), r.node, label, "memory", "byte")
 	}
+	gauges(c.prod, "limit", func(f figures) float64 { return f.limit })
+	gauges(c.prod, "usage", func(f figures) float64 { return f.usage })
 	gauges(c.peak, "shortTerm", func(f figures) float64 { return f.shortPeak })
 	gauges(c.peak, "longTerm", func(f figures) float64 { return f.longPeak })
 	gauges(c.reclaimable, "shortTerm", figures.shortReservation)

@@ -15,12 +15,13 @@ import (
 	"headroom.dev/headroom/koordlet/internal/sample"
 )
 
-// Exporter is a prometheus.Collector.
+// Exporter is a prometheus.Collector of what names no pod.
 type Exporter struct {
 	samples   *sample.Feed
 	inventory func() *inventory.Snapshot
 	started   time.Time
-	catalog   catalog
+	// The series of pods are kept apart, since not everybody may see them.
+	catalog, podCatalog catalog
 
 	node, system, numa, class, parent, pod, container, app, disk, link level
 
@@ -32,7 +33,7 @@ type Exporter struct {
 // New returns an Exporter.
 func New(samples *sample.Feed, current func() *inventory.Snapshot) *Exporter {
 	e := &Exporter{samples: samples, inventory: current, started: time.Now()}
-	c := &e.catalog
+	c, private := &e.catalog, &e.podCatalog
 	pod := []string{"pod_uid", "pod_name", "pod_namespace"}
 	container := slices.Concat(pod, []string{"container_id", "container_name"})
 	e.node = newLevel(c, "node", true)
@@ -40,9 +41,9 @@ func New(samples *sample.Feed, current func() *inventory.Snapshot) *Exporter {
 	e.numa = newLevel(c, "numa", false, "numa_node")
 	e.class = newLevel(c, "qos", false, "qos")
 	e.parent = newLevel(c, "kubepods", true, "cgroup")
-	e.pod = newLevel(c, "pod", true, pod...)
+	e.pod = newLevel(private, "pod", true, pod...)
 	e.pod.throttledSeconds = family{} // a pod's throttling is now one cgroup's, now another's
-	e.container = newLevel(c, "container", true, container...)
+	e.container = newLevel(private, "container", true, container...)
 	e.app = newLevel(c, "host_application", true, "host_application_name")
 	e.disk = level{
 		diskBytes:      c.gauge("disk_bytes_per_second", "I/O on one disk.", "device", "direction"),
@@ -58,19 +59,31 @@ func New(samples *sample.Feed, current func() *inventory.Snapshot) *Exporter {
 	e.gpuMemory = c.gauge("gpu_memory_bytes", "A GPU's memory.", "gpu", "minor")
 	e.gpuUsed = c.gauge("gpu_used_memory_bytes", "A GPU's memory in use.", "gpu", "minor")
 	e.gpuBusy = c.gauge("gpu_busy_ratio", "Share of time that the GPU ran kernels.", "gpu", "minor")
-	e.podGPU = c.gauge("pod_used_gpu_memory_bytes", "A pod's memory on one GPU.", append(pod, "gpu")...)
+	e.podGPU = private.gauge("pod_used_gpu_memory_bytes", "A pod's memory on one GPU.", append(pod, "gpu")...)
 	e.appUsage = c.gauge("host_application_resource_usage", "A host application's cpu, in cores, and memory, in bytes.",
 		"host_application_name", "priority_class", "qos", "resource")
 	e.allocatable = c.gauge("node_resource_allocatable", "Batch and mid resources that the node offers.", "resource", "unit")
-	e.lentRequests = c.gauge("container_resource_requests", "Batch and mid resources that a container requests.", slices.Concat(container, []string{"resource", "unit"})...)
-	e.lentLimits = c.gauge("container_resource_limits", "Batch and mid resources that a container is limited to.", slices.Concat(container, []string{"resource", "unit"})...)
+	e.lentRequests = private.gauge("container_resource_requests", "Batch and mid resources that a container requests.", slices.Concat(container, []string{"resource", "unit"})...)
+	e.lentLimits = private.gauge("container_resource_limits", "Batch and mid resources that a container is limited to.", slices.Concat(container, []string{"resource", "unit"})...)
 	return e
 }
 
 // Describe implements prometheus.Collector.
-func (e *Exporter) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range e.catalog.descs {
-		out <- desc
+func (e *Exporter) Describe(out chan<- *prometheus.Desc) { e.catalog.describe(out) }
+
+// Pods returns the series of pods and containers.
+func (e *Exporter) Pods() prometheus.Collector { return podExporter{e} }
+
+type podExporter struct{ *Exporter }
+
+func (e podExporter) Describe(out chan<- *prometheus.Desc) { e.podCatalog.describe(out) }
+
+func (e podExporter) Collect(out chan<- prometheus.Metric) {
+	node := scope{out: out}.with(cmp.Or(e.inventory().Node, &corev1.Node{}).Name)
+	if s := e.samples.Latest(); s != nil {
+		for i := range s.Pods {
+			e.collectPod(node, &s.Pods[i])
+		}
 	}
 }
 
@@ -97,9 +110,6 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, class := range s.Classes {
 		e.class.emit(node.with(string(class.QoS)), &class.Usage)
-	}
-	for i := range s.Pods {
-		e.collectPod(node, &s.Pods[i])
 	}
 	e.collectApps(node, s.HostApps)
 	e.collectDevices(node, s)

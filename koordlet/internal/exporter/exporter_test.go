@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,23 +32,25 @@ func everything() *sample.Sample {
 	}
 }
 
-func setUp() (*Exporter, *sample.Feed) {
+func setUp() (all *prometheus.Registry, public *Exporter, _ *sample.Feed) {
 	feed := &sample.Feed{}
 	feed.Publish(everything())
 	snapshot := &inventory.Snapshot{Node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}}
-	return New(feed, func() *inventory.Snapshot { return snapshot }), feed
+	all, public = prometheus.NewPedanticRegistry(), New(feed, func() *inventory.Snapshot { return snapshot })
+	all.MustRegister(public, public.Pods())
+	return all, public, feed
 }
 
 // The linter is the one that `promtool check metrics` runs.
 func TestEveryMetricPassesTheLinter(t *testing.T) {
-	e, _ := setUp()
-	if problems, err := testutil.CollectAndLint(e); err != nil || len(problems) > 0 {
+	e, _, _ := setUp()
+	if problems, err := testutil.GatherAndLint(e); err != nil || len(problems) > 0 {
 		t.Error(problems, err)
 	}
 }
 
 func TestKoordinatorsNamesAndLabels(t *testing.T) {
-	e, _ := setUp()
+	e, _, _ := setUp()
 	want := `
 # HELP koordlet_node_used_cpu_cores CPU in use.
 # TYPE koordlet_node_used_cpu_cores gauge
@@ -61,16 +64,31 @@ koordlet_container_cpi{container_id="1",container_name="c",cpi_field="instructio
 koordlet_pod_psi{cpu_full_supported="true",node="n",pod_name="p",pod_namespace="ns",pod_uid="u",psi_degree="full",psi_precision="avg10",psi_resource_type="cpu"} 0
 koordlet_pod_psi{cpu_full_supported="true",node="n",pod_name="p",pod_namespace="ns",pod_uid="u",psi_degree="some",psi_precision="avg10",psi_resource_type="cpu"} 12.5
 `
-	if err := testutil.CollectAndCompare(e, strings.NewReader(want), "koordlet_node_used_cpu_cores", "koordlet_container_cpi", "koordlet_pod_psi"); err != nil {
+	if err := testutil.GatherAndCompare(e, strings.NewReader(want), "koordlet_node_used_cpu_cores", "koordlet_container_cpi", "koordlet_pod_psi"); err != nil {
 		t.Error(err)
 	}
 }
 
+func TestThePublicSeriesNameNoPod(t *testing.T) {
+	_, public, _ := setUp()
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(public)
+	families, err := registry.Gather()
+	if err != nil || len(families) == 0 {
+		t.Fatal(families, err)
+	}
+	for _, family := range families {
+		if strings.Contains(family.String(), "pod_") {
+			t.Errorf("%s names a pod", family.GetName())
+		}
+	}
+}
+
 func TestWhatIsGoneOrNotMeasuredHasNoSeries(t *testing.T) {
-	e, feed := setUp()
-	testutil.CollectAndCount(e)
+	e, _, feed := setUp()
+	_, _ = e.Gather()
 	feed.Publish(&sample.Sample{})
-	if got := testutil.CollectAndCount(e); got != 1 {
+	if got, _ := testutil.GatherAndCount(e); got != 1 {
 		t.Errorf("%d series, want the start time alone", got)
 	}
 }

@@ -19,6 +19,12 @@ type family struct {
 // catalog makes families, and remembers them for Describe.
 type catalog struct{ descs []*prometheus.Desc }
 
+func (c *catalog) describe(out chan<- *prometheus.Desc) {
+	for _, desc := range c.descs {
+		out <- desc
+	}
+}
+
 func (c *catalog) gauge(name, help string, labels ...string) family {
 	labels = slices.Concat([]string{"node"}, labels)
 	desc := prometheus.NewDesc("koordlet_"+name, help, labels, nil)

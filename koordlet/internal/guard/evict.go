@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/protect"
 )
@@ -37,9 +38,12 @@ const (
 func (g *Guard) evict(ctx context.Context, order protect.Eviction) {
 	log := g.log.With("policy", order.Policy, "reason", order.Reason, "urgent", order.Urgent)
 	result, err := dryRun, error(nil)
+	record := inspect.Record{Kind: inspect.KindEviction, Feature: string(order.Policy), Reason: order.Reason}
 	if order.Pod != nil {
+		record.Namespace, record.Pod = order.Pod.Namespace, order.Pod.Name
 		log = log.With("namespace", order.Pod.Namespace, "pod", order.Pod.Name)
 	} else {
+		record.Task = order.Plugin + "/" + order.ID
 		log = log.With("plugin", order.Plugin, "task", order.ID)
 	}
 	switch {
@@ -71,8 +75,11 @@ func (g *Guard) evict(ctx context.Context, order protect.Eviction) {
 
 	reason, message := "evictPodSuccess", fmt.Sprintf("%s by %s: %s", result, order.Policy, order.Reason)
 	if err != nil {
+		record.Error = err.Error()
 		log, reason, message = log.With("error", err), "evictPodFail", fmt.Sprintf("not evicted by %s (%v): %s", order.Policy, err, order.Reason)
 	}
+	record.Outcome = string(result)
+	g.options.Audit(record)
 	log.Warn("eviction", "outcome", result)
 	if order.Pod != nil && result != dryRun {
 		g.event(order.Pod, reason, message)

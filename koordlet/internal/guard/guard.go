@@ -4,6 +4,7 @@ package guard
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/record"
 
+	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
 	"headroom.dev/headroom/internal/cgroup"
@@ -46,6 +48,8 @@ type Options struct {
 	// RuntimeSocket serves the CRI, and PluginDir holds the sockets of task plugins.
 	RuntimeSocket, PluginDir string
 	DryRun                   bool
+	// Audit is told of each action, and must not block.
+	Audit func(inspect.Record)
 }
 
 // Guard is safe for use from several goroutines, except for Decide.
@@ -136,6 +140,10 @@ func (g *Guard) Decide(in policy.Input) policy.Decision {
 	verdict := g.protector.Decide(in, outside)
 	g.metrics.observe(verdict)
 	if verdict.Limit != g.limit && verdict.Limit != "" {
+		g.options.Audit(inspect.Record{
+			Kind: inspect.KindSuppression, Outcome: "changed", From: string(g.limit), To: string(verdict.Limit),
+			Reason: fmt.Sprintf("batch may use %.2f cores; the services' pressure is %.2f times the target", verdict.Allowance, verdict.Pressure),
+		})
 		g.limit = verdict.Limit
 		g.log.Info("batch's CPU is now set by "+string(verdict.Limit), "cores", verdict.Allowance, "pressure", verdict.Pressure)
 	}
@@ -185,10 +193,12 @@ func (g *Guard) publish(snapshot *inventory.Snapshot, finding slo.Interference) 
 	g.findings = slices.DeleteFunc(g.findings, func(old slo.Interference) bool { return old.Victim == victim && *old.Antagonist == antagonist })
 	g.findings = append(g.findings[max(len(g.findings)-mostFindings+1, 0):], finding)
 	g.mu.Unlock()
+	message := antagonist.Namespace + "/" + antagonist.Name + " slows " + victim.Namespace + "/" + victim.Name + " and is throttled: " + finding.Evidence
 	for _, pod := range snapshot.Pods {
 		for _, party := range []slo.InterferingPod{victim, antagonist} {
 			if pod.Namespace == party.Namespace && pod.Name == party.Name {
-				g.event(pod, "Interference", antagonist.Namespace+"/"+antagonist.Name+" slows "+victim.Namespace+"/"+victim.Name+" and is throttled: "+finding.Evidence)
+				g.event(pod, "Interference", message)
+				g.options.Audit(inspect.Record{Kind: inspect.KindInterference, Outcome: "found", Namespace: pod.Namespace, Pod: pod.Name, Reason: message})
 			}
 		}
 	}

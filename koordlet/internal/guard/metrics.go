@@ -3,6 +3,7 @@ package guard
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/koordlet/internal/protect"
 )
 
@@ -13,7 +14,7 @@ type metrics struct {
 }
 
 func newMetrics() metrics {
-	return metrics{
+	m := metrics{
 		allowance: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "koordlet_be_suppress_cpu_cores", Help: "The cores that batch work may use, by what sets that: threshold, pressure or unmeasured.",
 		}, []string{"limit"}),
@@ -30,6 +31,13 @@ func newMetrics() metrics {
 			Name: "koordlet_interference_findings_total", Help: "Times that a batch pod was shown to slow a service.",
 		}),
 	}
+	// A series that begins at 1 would hide the first eviction from increase().
+	for _, policy := range extension.EvictionPolicies() {
+		for _, result := range []outcome{evicted, stopped, refused, failed} {
+			m.evictions.WithLabelValues(string(policy), string(result))
+		}
+	}
+	return m
 }
 
 func (m metrics) all() []prometheus.Collector {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/cgroupknobs"
 	"headroom.dev/headroom/koordlet/internal/protect"
@@ -26,6 +27,10 @@ func (g *Guard) reclaim(orders []protect.Reclaim) {
 			result = string(failed)
 		}
 		g.log.Debug("reclaim", "cgroup", order.Cgroup, "bytes", order.Bytes, "outcome", result)
+		g.options.Audit(inspect.Record{
+			Kind: inspect.KindReclaim, Outcome: result, Target: inspect.Target{Cgroup: string(order.Cgroup), Control: file.Name},
+			To: setting.Number(order.Bytes), Feature: "ColdReclaim", Reason: "has memory that has gone cold",
+		})
 		g.metrics.reclaimed.WithLabelValues(result).Add(float64(order.Bytes))
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"headroom.dev/headroom/internal/access"
 	"headroom.dev/headroom/internal/version"
 )
 
@@ -70,6 +71,12 @@ func NewClient(config *rest.Config, node string) (*Client, error) {
 		return nil, err
 	}
 	return &Client{Node: node, config: config, http: httpClient}, nil
+}
+
+// Reviews is the API server as a judge of who may see this node's pods.
+func (c *Client) Reviews() (access.API, error) {
+	server, _, err := rest.DefaultServerUrlFor(c.config)
+	return access.API{Server: server, Client: c.http}, err
 }
 
 func userAgent() string { return "koordlet/" + version.String() }

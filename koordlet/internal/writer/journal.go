@@ -17,6 +17,7 @@ const journalVersion = 1
 type entry struct {
 	setting.Key
 	Feature  setting.Feature `json:"feature"`
+	Frequent bool            `json:"frequent,omitempty"`
 	Original string          `json:"original"`
 	// Ours lists the texts that the kernel may hold because of us.
 	Ours []string `json:"ours"`

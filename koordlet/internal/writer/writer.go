@@ -16,6 +16,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/setting"
 )
@@ -28,6 +29,8 @@ type Options struct {
 	BootID   string
 	// DryRun logs and counts each change, and makes none.
 	DryRun bool
+	// Audit, unless nil, is told of each change and must not block.
+	Audit func(inspect.Record)
 }
 
 // Pass says how much one Apply does.
@@ -129,7 +132,7 @@ func (w *Writer) apply(settings []setting.Setting, pass Pass) []change {
 	if pass.Release && !w.options.DryRun {
 		for _, key := range slices.SortedFunc(maps.Keys(w.journal), compareKeys) {
 			if _, failed := w.faults[key]; !wanted[key] && (!failed || pass.Verify) {
-				s := setting.Setting{Key: key, Feature: w.journal[key].Feature, Reason: "is no longer asked for"}
+				s := setting.Setting{Key: key, Feature: w.journal[key].Feature, Frequent: w.journal[key].Frequent, Reason: "is no longer asked for"}
 				c, err := w.planRelease(s)
 				changes = w.collect(changes, s, c, err)
 			}
@@ -157,14 +160,11 @@ func (w *Writer) collect(changes []change, s setting.Setting, c *change, err err
 func (w *Writer) planSet(s setting.Setting) (*change, error) {
 	previous, repeated := w.tried[s.Key]
 	w.tried[s.Key] = s.Value
-	knob, current, err := w.read(s.Key)
+	current, texts, err := w.look(s)
 	if err != nil {
 		return nil, err
 	}
-	texts, err := knob.encode(s.Key, s.Value)
-	if err != nil {
-		return nil, err
-	}
+	knob := w.options.Knobs[s.Control]
 	holds := slices.Contains(texts, current)
 	if w.options.DryRun {
 		if holds || (repeated && previous == s.Value) {
@@ -174,7 +174,7 @@ func (w *Writer) planSet(s setting.Setting) (*change, error) {
 	}
 
 	old, known := w.journal[s.Key]
-	next := entry{Key: s.Key, Feature: s.Feature, Original: old.Original, Ours: texts}
+	next := entry{Key: s.Key, Feature: s.Feature, Frequent: s.Frequent, Original: old.Original, Ours: texts}
 	ours := known && (knob.Sole || slices.Contains(old.Ours, current))
 	switch {
 	case s.Native != "":
@@ -191,6 +191,9 @@ func (w *Writer) planSet(s setting.Setting) (*change, error) {
 	}
 	w.record(next)
 	if holds {
+		if !known && !slices.Contains(texts, next.Original) {
+			w.audit(change{Setting: s, from: next.Original, to: current}, "preset", nil) // by a hook
+		}
 		return nil, nil
 	}
 	return &change{Setting: s, from: current, to: texts[0], stage: knob.stage(current, texts[0])}, nil
@@ -208,6 +211,15 @@ func (w *Writer) planRelease(s setting.Setting) (*change, error) {
 		return nil, nil
 	}
 	return nil, err
+}
+
+// look returns what the kernel holds, and the texts that would mean the setting's value.
+func (w *Writer) look(s setting.Setting) (current string, texts []string, err error) {
+	knob, current, err := w.read(s.Key)
+	if err == nil {
+		texts, err = knob.encode(s.Key, s.Value)
+	}
+	return current, texts, err
 }
 
 func (w *Writer) read(key setting.Key) (Knob, string, error) {
@@ -235,6 +247,7 @@ func (w *Writer) write(c change) {
 			w.recordAsStored(knob, c.Key)
 		}
 	}
+	_, failedBefore := w.faults[c.Key]
 	w.settle(c.Setting, err)
 	if cgroup.Gone(err) {
 		return
@@ -249,6 +262,9 @@ func (w *Writer) write(c change) {
 		w.log.Log(context.Background(), level, message, "setting", c.String(), "old", c.from, "new", c.to, "feature", c.Feature, "reason", c.Reason)
 	}
 	w.writes.WithLabelValues(string(c.Feature), string(c.Control), outcome).Inc()
+	if err == nil || !failedBefore {
+		w.audit(c, outcome, err)
+	}
 }
 
 // recordAsStored notes what the kernel made of a write, since it rounds and clamps in silence.

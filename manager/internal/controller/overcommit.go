@@ -54,19 +54,9 @@ func (r *lender) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	config := r.Settings.Current()
-	strategy, errs := config.Colocation(&node.ObjectMeta)
+	in, errs := overcommit.Gather(time.Now(), r.Settings.Current(), r.Store, node)
+	in.Zones = overcommit.ZonesOf(zones.Zones)
 	r.badOverride.Set(node.Name, node, sloconfig.Describe(errs))
-	in := overcommit.Input{
-		Now:           time.Now(),
-		Node:          node,
-		Strategy:      strategy,
-		Applications:  config.HostApplications(node.Labels),
-		Pods:          r.Store.PodsOn(node.Name),
-		Report:        r.Store.Report(node.Name),
-		Zones:         overcommit.ZonesOf(zones.Zones),
-		LegacyAwaited: r.Store.LegacyBatchAwaited(),
-	}
 
 	decision := overcommit.Decide(in)
 	wanted, due := overcommit.Publish(in, decision)

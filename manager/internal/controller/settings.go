@@ -18,11 +18,10 @@ import (
 	"headroom.dev/headroom/apis/sloconfig"
 )
 
-// The ConfigMap in which the last good configuration outlives the manager.
+// The format of the ConfigMap in which the last good configuration outlives the manager.
 const (
-	LastGoodConfigMap = sloconfig.ConfigMapName + "-last-good"
-	formatAnnotation  = "headroom.dev/format"
-	lastGoodFormat    = "1"
+	formatAnnotation = "headroom.dev/format"
+	lastGoodFormat   = "1"
 )
 
 // Settings is the configuration in force.
@@ -86,7 +85,7 @@ func AddSettings(env *Env) error {
 	load := RequestFor(sloconfig.ConfigMapName)
 	return builder.ControllerManagedBy(env.Manager).Named("config").
 		Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
-			if name := object.GetName(); name != sloconfig.ConfigMapName && name != LastGoodConfigMap {
+			if name := object.GetName(); name != sloconfig.ConfigMapName && name != sloconfig.LastGoodName {
 				return nil
 			}
 			return []reconcile.Request{load}
@@ -98,7 +97,7 @@ func AddSettings(env *Env) error {
 func (l *settingsLoader) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	api := l.Manager.GetClient()
 	var written, saved corev1.ConfigMap
-	for name, into := range map[string]*corev1.ConfigMap{sloconfig.ConfigMapName: &written, LastGoodConfigMap: &saved} {
+	for name, into := range map[string]*corev1.ConfigMap{sloconfig.ConfigMapName: &written, sloconfig.LastGoodName: &saved} {
 		if err := api.Get(ctx, client.ObjectKey{Namespace: l.Namespace, Name: name}, into); client.IgnoreNotFound(err) != nil {
 			return reconcile.Result{}, err
 		}
@@ -125,7 +124,7 @@ func (l *settingsLoader) Reconcile(ctx context.Context, _ reconcile.Request) (re
 	if maps.Equal(saved.Data, config.Source()) {
 		return reconcile.Result{}, nil
 	}
-	saved.Namespace, saved.Name, saved.Data = l.Namespace, LastGoodConfigMap, maps.Clone(config.Source())
+	saved.Namespace, saved.Name, saved.Data = l.Namespace, sloconfig.LastGoodName, maps.Clone(config.Source())
 	metav1.SetMetaDataAnnotation(&saved.ObjectMeta, formatAnnotation, lastGoodFormat)
 	if saved.ResourceVersion == "" {
 		return RetryStale(api.Create(ctx, &saved))

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
@@ -29,6 +31,20 @@ type Input struct {
 	Zones  []Zone
 	// LegacyAwaited is true while some pod waits for a node that offers koordinator.sh/batch-*.
 	LegacyAwaited bool
+}
+
+// Gather returns a node's Input, less its Zones, and what is wrong with its overrides of the configuration.
+func Gather(now time.Time, config *sloconfig.Config, store *cluster.Store, node *corev1.Node) (Input, field.ErrorList) {
+	strategy, errs := config.Colocation(&node.ObjectMeta)
+	return Input{
+		Now:           now,
+		Node:          node,
+		Strategy:      strategy,
+		Applications:  config.HostApplications(node.Labels),
+		Pods:          store.PodsOn(node.Name),
+		Report:        store.Report(node.Name),
+		LegacyAwaited: store.LegacyBatchAwaited(),
+	}, errs
 }
 
 // Zone is a NUMA node and its allocatable cpu and memory.
@@ -66,8 +82,11 @@ func Decide(in Input) Decision {
 	whole := n.terms(n.capacity, func(a amount, _ uint64) amount { return a })
 	d.Origin = n.batch(whole)
 	d.Batch, d.Mid = less(d.Origin, n.thirdParty), n.mid()
-	d.CPU = whole.explain(n.CPUCalculatePolicy, n.thirdParty, func(a amount) int64 { return a.MilliCPU })
-	d.Memory = whole.explain(n.MemoryCalculatePolicy, n.thirdParty, func(a amount) int64 { return a.Memory })
+	d.CPU = n.explain(whole, n.CPUCalculatePolicy, func(a amount) int64 { return a.MilliCPU })
+	d.Memory = n.explain(whole, n.MemoryCalculatePolicy, func(a amount) int64 { return a.Memory })
+	if n.ratio != 1 {
+		d.CPU.Ratio = n.ratio
+	}
 
 	for i, zone := range in.Zones {
 		share := zoneShare(zone, in.Zones)
@@ -186,20 +205,31 @@ func (n *node) taken(policy sloconfig.CalculatePolicy, share share) (t terms) {
 }
 
 func (n *node) batch(t terms) amount {
-	batch := less(t.capacity, t.margin, t.system, t.pods)
-	if limit := n.BatchCPUThresholdPercent; limit != nil {
-		batch.MilliCPU = min(batch.MilliCPU, percent(t.capacity, *limit, 0).MilliCPU)
-	}
-	if limit := n.BatchMemoryThresholdPercent; limit != nil {
-		batch.Memory = min(batch.Memory, percent(t.capacity, 0, *limit).Memory)
-	}
+	batch := least(less(t.capacity, t.margin, t.system, t.pods), n.batchCap(t.capacity))
 	batch.MilliCPU = scaleUp(batch.MilliCPU, n.ratio)
 	return batch
 }
 
-func (t terms) explain(policy sloconfig.CalculatePolicy, thirdParty amount, of func(amount) int64) *extension.LendingTerms {
-	return &extension.LendingTerms{Policy: string(policy),
-		Capacity: of(t.capacity), Margin: of(t.margin), System: of(t.system), Pods: of(t.pods), ThirdParty: of(thirdParty)}
+const uncapped = math.MaxInt64
+
+func (n *node) batchCap(capacity amount) amount {
+	most := amount{MilliCPU: uncapped, Memory: uncapped}
+	if limit := n.BatchCPUThresholdPercent; limit != nil {
+		most.MilliCPU = percent(capacity, *limit, 0).MilliCPU
+	}
+	if limit := n.BatchMemoryThresholdPercent; limit != nil {
+		most.Memory = percent(capacity, 0, *limit).Memory
+	}
+	return most
+}
+
+func (n *node) explain(t terms, policy sloconfig.CalculatePolicy, of func(amount) int64) *extension.LendingTerms {
+	explained := &extension.LendingTerms{Policy: string(policy),
+		Capacity: of(t.capacity), Margin: of(t.margin), System: of(t.system), Pods: of(t.pods), ThirdParty: of(n.thirdParty)}
+	if most := of(n.batchCap(t.capacity)); most != uncapped {
+		explained.Cap = &most
+	}
+	return explained
 }
 
 func (n *node) mid() amount {

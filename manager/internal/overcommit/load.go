@@ -9,6 +9,7 @@ import (
 
 // load is one pod that outranks batch work.
 type load struct {
+	pod           cluster.Key
 	request, used amount
 	zones         uint64
 	prod          bool
@@ -41,7 +42,7 @@ func loadsOf(pods []*cluster.Pod, report *cluster.Report) []load {
 		if !outranksBatch(pod.Priority) {
 			continue
 		}
-		l := load{request: pod.Request.Add(pod.Mid), zones: pod.Zones, prod: pod.Priority == extension.PriorityProd}
+		l := load{pod: pod.Key, request: pod.Request.Add(pod.Mid), zones: pod.Zones, prod: pod.Priority == extension.PriorityProd}
 		switch {
 		case usage == nil:
 			l.used = l.request
@@ -58,7 +59,7 @@ func loadsOf(pods []*cluster.Pod, report *cluster.Report) []load {
 	// These have ended since they were measured. Short jobs come again, so their use still counts.
 	for _, usage := range measured {
 		if outranksBatch(usage.Priority) {
-			loads = append(loads, load{used: usage.Amount, prod: usage.Priority == extension.PriorityProd})
+			loads = append(loads, load{pod: usage.Key, used: usage.Amount, prod: usage.Priority == extension.PriorityProd})
 		}
 	}
 	return loads

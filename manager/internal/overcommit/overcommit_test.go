@@ -249,3 +249,23 @@ func TestNamingANodeMakesNoRoomOnIt(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestAnAccountAddsUp(t *testing.T) {
+	in := example(`, "batchCPUThresholdPercent": 20, "memoryCalculatePolicy": "request"`)
+	in.Node.Annotations[extension.AnnotationCPUNormalizationRatio] = "1.50"
+	in.Report.ProdPeak = of(30, 90)
+	a := Explain(in)
+	if diff := cmp.Diff(Account{
+		Reserved: of(2, 4), SystemUsed: of(3, 2), Forecast: of(7, 0),
+		Pods: []PodAccount{
+			{Name: "p1", Request: of(20, 20), Counted: of(10, 20)}, {Name: "p2", Request: of(8, 8), Counted: of(8, 8)},
+			{Name: "p3", Request: of(4, 6), Counted: of(4, 6)}, {Name: "deleted", Counted: of(1, 0)},
+		},
+		Lending: extension.Lending{
+			State: extension.LendingActive, Updated: a.Updated, Lendable: a.Lendable, Memory: a.Memory,
+			CPU: &extension.LendingTerms{Policy: "usage", Capacity: 100_000, Margin: 40_000, System: 3000, Pods: 30_000, Cap: new(int64(20_000)), Ratio: 1.5},
+		},
+	}, a); diff != "" || extension.Batch(a.Lendable).MilliCPU != 30_000 || a.Memory.Cap != nil {
+		t.Errorf("lendable %v, memory %+v\n%s", a.Lendable, a.Memory, diff)
+	}
+}

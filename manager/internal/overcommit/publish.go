@@ -27,8 +27,7 @@ func Publish(in Input, d Decision) (node *corev1.Node, due time.Time) {
 			[]amount{d.Origin, d.Batch, d.Mid})
 	}
 	if write {
-		lending = &extension.Lending{State: d.State, Reason: d.Reason, CPU: d.CPU, Memory: d.Memory, Updated: metav1.NewTime(in.Now),
-			Lendable: midPool.set(batchPool.set(corev1.ResourceList{}, d.Batch), d.Mid)}
+		lending = d.lending(in.Now)
 		annotate(node, extension.AnnotationLending, lending)
 		annotate(node, extension.AnnotationOriginExtendedAllocatable,
 			extension.OriginExtendedAllocatable{Resources: batchPool.set(corev1.ResourceList{}, d.Origin)})
@@ -48,6 +47,11 @@ func Publish(in Input, d Decision) (node *corev1.Node, due time.Time) {
 // thirdPartyGrew never waits, however small the change: until it is written, the same room is promised twice.
 func thirdPartyGrew(old, wanted *extension.LendingTerms) bool {
 	return wanted != nil && (old == nil || wanted.ThirdParty > old.ThirdParty)
+}
+
+func (d Decision) lending(now time.Time) *extension.Lending {
+	return &extension.Lending{State: d.State, Reason: d.Reason, CPU: d.CPU, Memory: d.Memory, Updated: metav1.NewTime(now),
+		Lendable: midPool.set(batchPool.set(corev1.ResourceList{}, d.Batch), d.Mid)}
 }
 
 // worthWriting is true for a change beyond resourceDiffThreshold, and for any change once the last write is old.

@@ -3,8 +3,11 @@ package webhook
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"crypto/subtle"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -31,7 +34,7 @@ const (
 	pathConvert         = "/convert-resources"
 	pathNode            = "/mutate-node-status"
 	pathValidatePod     = "/validate-pod"
-	pathBinding         = "/validate-binding"
+	pathBinding         = "/validate-binding/" // and the key
 	pathValidateConfig  = "/validate-config"
 	pathValidateProfile = "/validate-profile"
 
@@ -135,8 +138,19 @@ func validatePod(_ context.Context, r review[corev1.Pod]) ([]string, error) {
 	return warnings, refusal(errs)
 }
 
-// validateBinding lets through what it cannot judge.
+// keyOf is a secret that only the API server is told, in a webhook's path. It shows no certificate of its own.
+func keyOf(secret *corev1.Secret) string {
+	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(secret.UID)))
+}
+
+// validateBinding lets through what it cannot judge. It is the one webhook that knows more of a pod than
+// the request says, so a caller without the key learns nothing from it.
 func (h handlers) validateBinding(ctx context.Context, r review[corev1.Binding]) ([]string, error) {
+	path, _ := ctx.Value(pathKey{}).(string)
+	secret, err := ownSecret(ctx, h.Env)
+	if err != nil || subtle.ConstantTimeCompare([]byte(path), []byte(pathBinding+keyOf(secret))) == 0 {
+		return nil, nil
+	}
 	pod, node := h.Store.Pod(r.Namespace, r.Name), &corev1.Node{}
 	if pod == nil || pod.Node != "" || h.Manager.GetClient().Get(ctx, client.ObjectKey{Name: r.object.Target.Name}, node) != nil {
 		return nil, nil

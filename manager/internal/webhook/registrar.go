@@ -78,7 +78,7 @@ func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	if err := errors.Join(api.List(ctx, &profiles), api.List(ctx, &nodes, client.UnsafeDisableDeepCopy)); err != nil {
 		return reconcile.Result{}, err
 	}
-	wanted := registration{r.options, r.Namespace, certs.Set(secret.Data).Trusted()}
+	wanted := registration{r.options, r.Namespace, certs.Set(secret.Data).Trusted(), keyOf(secret)}
 	mutating, validating := &admissionv1.MutatingWebhookConfiguration{}, &admissionv1.ValidatingWebhookConfiguration{}
 	if err := errors.Join(
 		register(ctx, api, mutating, &mutating.Webhooks, wanted.mutating(r.selecting(profiles.Items))),

@@ -22,6 +22,7 @@ type registration struct {
 	Options
 	namespace string
 	trusted   []byte
+	key       string
 }
 
 // mutating lists the webhooks in the order in which the API server calls them.
@@ -89,7 +90,7 @@ func (r registration) validating(overcommitted bool) (hooks []admissionv1.Valida
 	}
 	// A binding does not say what its pod asks for, so this one sees them all; but only while a node lends or has a ratio.
 	if slices.Contains(r.Names, Binding) && overcommitted {
-		hook := r.hook("validate-binding", pathBinding, rule("", "v1", []string{"pods/binding"}, admissionv1.Create), "true")
+		hook := r.hook("validate-binding", pathBinding+r.key, rule("", "v1", []string{"pods/binding"}, admissionv1.Create), "true")
 		hook.TimeoutSeconds = new(int32(1))
 		hooks = append(hooks, hook)
 	}

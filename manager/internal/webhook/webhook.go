@@ -94,8 +94,8 @@ func Add(env *controller.Env, options Options) (ready func() error, err error) {
 	certificate := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		var secret corev1.Secret
-		if err := env.Manager.GetClient().Get(ctx, client.ObjectKey{Namespace: env.Namespace, Name: SecretName}, &secret); err != nil {
+		secret, err := ownSecret(ctx, env)
+		if err != nil {
 			return nil, err
 		}
 		pair, err := certs.Set(secret.Data).Serving()
@@ -115,6 +115,11 @@ func Add(env *controller.Env, options Options) (ready func() error, err error) {
 		}
 		return nil
 	}, env.Manager.Add(server)
+}
+
+func ownSecret(ctx context.Context, env *controller.Env) (*corev1.Secret, error) {
+	secret := &corev1.Secret{}
+	return secret, env.Manager.GetClient().Get(ctx, client.ObjectKey{Namespace: env.Namespace, Name: SecretName}, secret)
 }
 
 // pathKey holds the request's path in a handler's context.

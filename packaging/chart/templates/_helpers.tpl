@@ -61,6 +61,12 @@ subjects:
 - apiGroups: [scheduling.koordinator.sh]
   resources: [devices]
   verbs: [get, create, update]
+- apiGroups: [inspect.headroom.dev]
+  resources: [nodeinquiries]
+  verbs: [list, watch]
+- apiGroups: [inspect.headroom.dev]
+  resources: [nodeinquiries/status]
+  verbs: [update]
 {{- end }}
 
 {{/* CEL for the node that the caller is, or that its pod runs on; empty if there is none. */}}

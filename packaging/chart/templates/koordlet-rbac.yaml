@@ -15,6 +15,15 @@ rules:
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
+  {{- if .Values.monitoring.enabled }}
+  # To check the tokens of those who ask for its metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  {{- end }}
 ---
 {{- /*
 NodeRestriction does this for a kubelet. An Eviction does not say where its pod runs, so the pods of

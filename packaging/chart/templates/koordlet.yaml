@@ -16,6 +16,9 @@ args:
   {{- end }}
   - {{ printf "--kubelet-root-dir=%s" $values.kubeletRootDir | toJson }}
   - "--enable-nri-runtime-hook={{ and $values.nri (not $values.restore) }}"
+  {{- if (first .).Values.monitoring.enabled }}
+  - "--secure-addr=:9326"
+  {{- end }}
   {{- range $values.args }}
   - {{ toJson . }}
   {{- end }}

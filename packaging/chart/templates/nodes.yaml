@@ -22,7 +22,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - apiGroups: [slo.koordinator.sh, scheduling.koordinator.sh, topology.node.k8s.io]
+      - apiGroups: [slo.koordinator.sh, scheduling.koordinator.sh, topology.node.k8s.io, inspect.headroom.dev]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE, DELETE]
         resources: ["*/*"]

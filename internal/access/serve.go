@@ -1,0 +1,69 @@
+// Package access serves, over TCP, what not everybody may see. As with the kubelet, a caller shows a
+// bearer token over TLS, and the API server says whose it is and whether they may have that path.
+package access
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/util/cert"
+
+	"headroom.dev/headroom/internal/daemon"
+)
+
+// Options say where to listen. With no Address, nothing is served.
+type Options struct {
+	Address, CertificateFile, KeyFile string
+}
+
+// AddFlags adds --secure-addr, for the pages that what names, and the flags of its certificate.
+func (o *Options) AddFlags(flags *pflag.FlagSet, what string) {
+	flags.StringVar(&o.Address, "secure-addr", "", "address of "+what+", over TLS, for bearer tokens that the API server allows; empty for none")
+	flags.StringVar(&o.CertificateFile, "tls-cert-file", "", "certificate of --secure-addr, read again for each connection (default: a self-signed one)")
+	flags.StringVar(&o.KeyFile, "tls-private-key-file", "", "that certificate's key")
+}
+
+// Validate reports flags that Serve could not work with.
+func (o Options) Validate() error {
+	if o.CertificateFile == "" && o.KeyFile == "" {
+		return nil
+	}
+	if o.Address == "" {
+		return errors.New("--tls-cert-file is only for --secure-addr; give that too")
+	}
+	if _, err := tls.LoadX509KeyPair(o.CertificateFile, o.KeyFile); err != nil {
+		return fmt.Errorf("--tls-cert-file and --tls-private-key-file: %w; give both, in PEM", err)
+	}
+	return nil
+}
+
+// Serve serves handler to the callers that api allows, until ctx ends.
+func Serve(ctx context.Context, log *slog.Logger, options Options, api API, handler http.Handler) error {
+	if options.Address == "" {
+		return nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if options.CertificateFile != "" {
+		config.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			pair, err := tls.LoadX509KeyPair(options.CertificateFile, options.KeyFile)
+			return &pair, err
+		}
+	} else {
+		certificate, key, err := cert.GenerateSelfSignedCertKey("localhost", nil, nil)
+		if err != nil {
+			return err
+		}
+		pair, err := tls.X509KeyPair(certificate, key)
+		if err != nil {
+			return err
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	daemon.ServeTCP(ctx, log, options.Address, config, newGate(api, handler))
+	return nil
+}

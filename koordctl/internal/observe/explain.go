@@ -1,0 +1,60 @@
+package observe
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"headroom.dev/headroom/koordctl/internal/host"
+	"headroom.dev/headroom/packaging/manifest"
+)
+
+// NewExplainCommand returns koordctl explain.
+func NewExplainCommand(h host.Host) *cobra.Command {
+	s := &session{host: h}
+	var namespace, configNamespace string
+	cmd := &cobra.Command{
+		Use:   "explain ([pod] [NAMESPACE/]POD | node NAME)",
+		Short: "Say why a pod is treated as it is, or why a node lends what it does",
+		Long: `For a pod: its class and why, each kernel value with the rule that set it and what
+it was before, and recent suppression or eviction. For a pending pod: what holds it.
+For one that has gone: whether the koordlet evicted it.
+
+For a node: the arithmetic from capacity to batch allocatable, as the manager
+published it and as it works out now.`,
+		Example: "  koordctl explain -n spark driver\n  koordctl explain node worker-1",
+		Args:    cobra.RangeArgs(1, 2),
+	}
+	cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "the pod's namespace (default the context's)")
+	cmd.Flags().StringVar(&configNamespace, "config-namespace", manifest.Namespace, "the namespace of slo-controller-config")
+	s.addSocketFlag(cmd)
+	return s.bind(cmd, func(ctx context.Context, args []string) (report, error) {
+		kind, name := subjectOf(args)
+		switch {
+		case isNodeWord(kind):
+			return s.explainNode(ctx, name, configNamespace)
+		case !isPodWord(kind):
+			return nil, usage("%q is neither pod nor node", kind)
+		}
+		pod, err := s.podName(name, namespace)
+		if err != nil {
+			return nil, err
+		}
+		return s.explainPod(ctx, pod)
+	})
+}
+
+func isPodWord(word string) bool { return word == "pod" || word == "pods" || word == "po" }
+
+// subjectOf reads KIND NAME, KIND/NAME as kubectl prints it, or a pod's name alone.
+func subjectOf(args []string) (kind, name string) {
+	if len(args) == 2 {
+		return args[0], args[1]
+	}
+	// A bare "node" comes out as a kind with no name.
+	if kind, name, _ := strings.Cut(args[0], "/"); isNodeWord(kind) || isPodWord(kind) {
+		return kind, name
+	}
+	return "pod", args[0]
+}

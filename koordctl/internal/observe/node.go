@@ -1,0 +1,204 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"headroom.dev/headroom/apis/extension"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/apis/sloconfig"
+	"headroom.dev/headroom/koordctl/internal/kubeapi"
+	"headroom.dev/headroom/manager/lending"
+)
+
+// podsShown is how many of a node's pods the text lists.
+const podsShown = 10
+
+type nodeObjects struct {
+	node *corev1.Node
+	pods []corev1.Pod
+	// metric is nil if the node has none.
+	metric *slo.NodeMetric
+}
+
+func readNode(ctx context.Context, api *kubeapi.Client, name string) (o *nodeObjects, err error) {
+	o = &nodeObjects{}
+	if o.node, err = api.Node(ctx, name); err != nil {
+		return nil, err
+	}
+	if o.pods, err = api.Pods(ctx, name); err != nil {
+		return nil, err
+	}
+	if o.metric, err = kubeapi.Get[slo.NodeMetric](ctx, api, metricsPath, name); err != nil && !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	return o, nil
+}
+
+// lendingOf returns what the manager has published.
+func lendingOf(node *corev1.Node) *extension.Lending {
+	published, err := extension.ReadLending(node.Annotations)
+	switch {
+	case err != nil:
+		return &extension.Lending{State: extension.LendingDegraded, Reason: err.Error()}
+	case published == nil:
+		return &extension.Lending{State: extension.LendingDisabled, Reason: "colocation is off for this node, or koord-manager has never run"}
+	}
+	return published
+}
+
+// lentBy leaves out the older spelling, which offers the same resources a second time.
+func lentBy(node *corev1.Node) extension.Amount {
+	offer := node.Status.Allocatable
+	return extension.Batch(corev1.ResourceList{extension.BatchCPU: offer[extension.BatchCPU], extension.BatchMemory: offer[extension.BatchMemory]})
+}
+
+// NodeExplanation is the output of koordctl explain node.
+type NodeExplanation struct {
+	Node string `json:"node"`
+	// Published is the manager's account, and Now what its arithmetic gives for the objects as they are.
+	Published *extension.Lending `json:"published"`
+	Now       *extension.Lending `json:"now,omitempty"`
+	Parts     *Parts             `json:"parts,omitempty"`
+
+	BatchAllocatable Amount   `json:"batchAllocatable"`
+	BatchRequested   Amount   `json:"batchRequested"`
+	Notes            []string `json:"notes,omitempty"`
+}
+
+// Parts is what the system and pods terms of Now are made of.
+type Parts struct {
+	Reserved     Amount    `json:"reserved"`
+	SystemUsed   Amount    `json:"systemUsed"`
+	Applications Amount    `json:"applications"`
+	Pods         []PodPart `json:"pods"`
+	Forecast     Amount    `json:"forecast"`
+}
+
+// PodPart is what one pod keeps from being lent.
+type PodPart struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Requested Amount `json:"requested"`
+	Counted   Amount `json:"counted"`
+}
+
+func (s *session) explainNode(ctx context.Context, name, configNamespace string) (report, error) {
+	if name == "" {
+		return nil, usage("name the node: explain node NAME")
+	}
+	if err := errors.Join(checkName("node", name), checkName("namespace", configNamespace)); err != nil {
+		return nil, err
+	}
+	api, err := s.api(ctx)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := readNode(ctx, api, name)
+	if err != nil {
+		return nil, err
+	}
+	row := topOf(objects, false).Nodes[0]
+	e := &NodeExplanation{Node: name, Published: lendingOf(objects.node), BatchAllocatable: row.Lent, BatchRequested: row.BatchRequested}
+	if lendable := extension.Batch(e.Published.Lendable); row.Lent.MilliCPU > lendable.MilliCPU || row.Lent.MemoryBytes > lendable.Memory {
+		e.Notes = append(e.Notes, "Running pods hold allocatable above what the node can spare. No new pod takes their place.")
+	}
+	inForce, err := kubeapi.Get[corev1.ConfigMap](ctx, api, "/api/v1/namespaces", configNamespace, "configmaps", sloconfig.LastGoodName)
+	if err != nil {
+		e.Notes = append(e.Notes, "Only the published figures are shown, for want of the configuration in force: "+err.Error())
+		return e, nil
+	}
+	config, errs := sloconfig.Parse(inForce.Data, nil)
+	if len(errs) > 0 {
+		e.Notes = append(e.Notes, "Only the published figures are shown; this koordctl may be older than the manager: "+sloconfig.Describe(errs))
+		return e, nil
+	}
+	e.addAccount(lending.Explain(time.Now(), config, objects.node, objects.pods, objects.metric))
+	return e, nil
+}
+
+func (e *NodeExplanation) addAccount(a lending.Account) {
+	if e.Now = &a.Lending; a.State != extension.LendingActive {
+		return
+	}
+	e.Parts = &Parts{
+		Reserved: amountOf(a.Reserved), SystemUsed: amountOf(a.SystemUsed), Applications: amountOf(a.Applications),
+		Pods: []PodPart{}, Forecast: amountOf(a.Forecast),
+	}
+	for _, pod := range a.Pods {
+		e.Parts.Pods = append(e.Parts.Pods, PodPart{pod.Namespace, pod.Name, amountOf(pod.Request), amountOf(pod.Counted)})
+	}
+}
+
+func (e *NodeExplanation) write(p *page) {
+	state := func(l *extension.Lending) string {
+		if l.Reason == "" {
+			return string(l.State)
+		}
+		return string(l.State) + ": " + l.Reason
+	}
+	p.row("Node:", e.Node)
+	p.row("State:", state(e.Published))
+	if e.Now != nil && e.Now.State != e.Published.State {
+		p.row("Should be:", state(e.Now))
+	}
+	p.row("Allocatable:", e.BatchAllocatable.String()+" of batch resources, of which pods request "+e.BatchRequested.String())
+	writeTerms(p, "As published "+p.age(e.Published.Updated.Time)+" ago:", e.Published)
+	if e.Parts != nil {
+		writeTerms(p, "As it works out now:", e.Now)
+		e.Parts.write(p)
+	}
+	p.list("Notes:", e.Notes)
+}
+
+func writeTerms(p *page, heading string, l *extension.Lending) {
+	cpu, memory := l.CPU, l.Memory
+	if cpu == nil || memory == nil {
+		return
+	}
+	term := func(name string, milliCPU, bytes int64, meaning string) {
+		p.row(name, cores(milliCPU), size(bytes), meaning)
+	}
+	p.heading(heading)
+	p.row("", "CORES", "MEMORY", "")
+	term("  capacity", cpu.Capacity, memory.Capacity, "")
+	term("- margin", cpu.Margin, memory.Margin, "what lies above cpuReclaimThresholdPercent and memoryReclaimThresholdPercent")
+	term("- system", cpu.System, memory.System, "what is reserved, or used outside pods")
+	term("- pods", cpu.Pods, memory.Pods, fmt.Sprintf("prod and mid pods, by %s for CPU and by %s for memory", cpu.Policy, memory.Policy))
+	if cpu.Cap != nil || memory.Cap != nil {
+		most := func(limit *int64, format func(int64) string) string {
+			if limit == nil {
+				return absent
+			}
+			return format(*limit)
+		}
+		p.row("  at most", most(cpu.Cap, cores), most(memory.Cap, size), "batchCPUThresholdPercent and batchMemoryThresholdPercent")
+	}
+	if cpu.Ratio != 0 {
+		p.row("x ratio", strconv.FormatFloat(cpu.Ratio, 'f', -1, 64), absent, "CPU normalization")
+	}
+	if cpu.ThirdParty != 0 || memory.ThirdParty != 0 {
+		term("- third parties", cpu.ThirdParty, memory.ThirdParty, "what schedulers such as YARN hold")
+	}
+	batch, mid := extension.Batch(l.Lendable), extension.Mid(l.Lendable)
+	term("= batch", batch.MilliCPU, batch.Memory, "never below zero; mid is "+new(amountOf(mid)).String())
+}
+
+func (parts *Parts) write(p *page) {
+	p.heading(fmt.Sprintf("System: %s is reserved, %s is used outside pods, and host applications hold %s.", &parts.Reserved, &parts.SystemUsed, &parts.Applications))
+	p.row()
+	p.row("POD", "REQUESTED", "COUNTED")
+	for _, pod := range parts.Pods[:min(len(parts.Pods), podsShown)] {
+		p.row(pod.Namespace+"/"+pod.Name, pod.Requested.String(), pod.Counted.String())
+	}
+	if more := len(parts.Pods) - podsShown; more > 0 {
+		p.row(fmt.Sprintf("(%d more in -o json)", more), absent, absent)
+	}
+	p.row("(the forecast peak, above these)", absent, parts.Forecast.String())
+}

@@ -1,0 +1,90 @@
+package observe
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"headroom.dev/headroom/apis/extension"
+	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+)
+
+func decode[T any](t *testing.T, text string) *T {
+	t.Helper()
+	object := new(T)
+	if err := yaml.UnmarshalStrict([]byte(text), object); err != nil {
+		t.Fatal(err)
+	}
+	return object
+}
+
+// expectLines compares with runs of spaces made one.
+func expectLines(t *testing.T, r report, lines ...string) {
+	t.Helper()
+	var out strings.Builder
+	if err := writePage(&out, r); err != nil {
+		t.Fatal(err)
+	}
+	got := regexp.MustCompile(` +`).ReplaceAllString(out.String(), " ")
+	for _, line := range lines {
+		if !strings.Contains(got, line) {
+			t.Errorf("no %q in:\n%s", line, &out)
+		}
+	}
+}
+
+func TestTopTellsUnmeasuredFromZero(t *testing.T) {
+	objects := &nodeObjects{
+		node: decode[corev1.Node](t, `{metadata: {name: a}, status: {allocatable: {cpu: 8, memory: 16Gi, kubernetes.io/batch-cpu: 3k, koordinator.sh/batch-cpu: 3k}}}`),
+		pods: *decode[[]corev1.Pod](t, `[
+			{metadata: {namespace: x, name: new}, spec: {containers: [{name: c, resources: {requests: {kubernetes.io/batch-cpu: 500}}}]}},
+			{metadata: {namespace: x, name: web}, spec: {containers: [{name: c, resources: {requests: {cpu: 2, memory: 1Gi}}}]}},
+			{metadata: {namespace: x, name: done}, spec: {containers: [{name: c, resources: {requests: {cpu: 4}}}]}, status: {phase: Succeeded}}]`),
+	}
+	expectLines(t, topOf(objects, true), "a Disabled 8.00/16.00Gi 2.00/1.00Gi - 3.00/0Mi 0.50/0Mi - -/-/- - -\n")
+	objects.metric = decode[slo.NodeMetric](t, `{status: {updateTime: "2026-01-01T00:00:00Z",
+		nodeMetric: {nodeUsage: {resources: {cpu: 1500m, memory: 2Gi}}, pressure: {cpu: 12.5, io: 0}, memory: {cold: 300Mi}},
+		podsMetric: [{namespace: x, name: web, podUsage: {resources: {cpu: 0, memory: 10Mi}}, throttled: 4}]}}`)
+	expectLines(t, topOf(objects, true), "1.50/2.00Gi 3.00/0Mi 0.50/0Mi 0.00/0Mi 12.5/-/0.0 300Mi",
+		"x/web LS koord-prod 2.00/1.00Gi 0.00/0Mi 0.00/10Mi 4.0 -/-/- -\nx/new BE koord-batch 0.00/0Mi 0.50/0Mi - - -/-/- -\n")
+}
+
+func TestANodesRarerTermsAreShown(t *testing.T) {
+	expectLines(t, &NodeExplanation{Published: decode[extension.Lending](t, `{state: Lending, lendable: {kubernetes.io/batch-cpu: 29k},
+		cpu: {capacity: 100000, cap: 20000, ratio: 1.5, thirdParty: 1000}, memory: {}}`)},
+		"at most 20.00 - ", "x ratio 1.5 - ", "- third parties 1.00 0Mi", "= batch 29.00 0Mi")
+}
+
+func TestAValueThatIsNotInForceStandsOut(t *testing.T) {
+	expectLines(t, &PodExplanation{PodReport: *decode[inspect.PodReport](t, `{cgroup: /p, values: [
+		{cgroup: /p, control: memory.high, kernel: "9223372036854771712", wanted: "4096", feature: F, error: busy}]}`)},
+		"pod memory.high max - F NOT IN FORCE, wants 4096: busy")
+}
+
+func TestOthersTextCannotMoveTheCursor(t *testing.T) {
+	expectLines(t, &PodExplanation{Events: []Event{{Reason: "R", Message: "a\x1b[2Jb\nc\td"}}}, "R a [2Jb c d\n")
+}
+
+func TestWhatHoldsAPod(t *testing.T) {
+	for pod, want := range map[string]string{
+		`{spec: {schedulingGates: [{name: g}]}, status: {conditions: [{type: PodScheduled}]}}`:                          "The scheduling gate g.",
+		`{spec: {schedulerName: s}, status: {nominatedNodeName: a, conditions: [{type: PodScheduled, message: full}]}}`: "s says: full It waits for room to be made on a.",
+		`{spec: {nodeName: a}}`: "The kubelet of a has not started it yet.",
+	} {
+		if got := strings.Join(statedHolds(decode[corev1.Pod](t, pod)), " "); got != want {
+			t.Errorf("%s: got %q, want %q", pod, got, want)
+		}
+	}
+	s := newSupply(decode[corev1.Pod](t, `{spec: {containers: [{name: c, resources: {requests: {kubernetes.io/mid-cpu: 2k}}}]}}`))
+	for _, lending := range []string{
+		`{"state": "Lending", "lendable": {"kubernetes.io/mid-cpu": "2k"}}`, `{"state": "Lending", "lendable": {"kubernetes.io/batch-cpu": "9k"}}`,
+		`{"state": "Degraded", "reason": "stale"}`,
+	} {
+		s.add(decode[corev1.Node](t, `{metadata: {name: a, annotations: {headroom.dev/lending: '`+lending+`'}}}`))
+	}
+	expectLines(t, &PodExplanation{HeldBy: s.describe()}, "2.00/0Mi of koord-mid resources. Nodes lending: 2; degraded: 1;", "pods hold: 1.", "a: stale")
+}

@@ -1,0 +1,108 @@
+package observe
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"headroom.dev/headroom/apis/extension"
+)
+
+// absent stands for what is unknown or not measured, which is not the same as zero.
+const absent = "-"
+
+// page is text for people. Rows that follow one another share their columns.
+type page struct {
+	out *tabwriter.Writer
+	now time.Time
+}
+
+func writePage(w io.Writer, r report) error {
+	p := &page{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), time.Now()}
+	r.write(p)
+	return p.out.Flush()
+}
+
+// row keeps what pods' authors wrote from moving the cursor.
+func (p *page) row(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = strings.Map(func(r rune) rune {
+			if unicode.IsPrint(r) {
+				return r
+			}
+			return ' '
+		}, cell)
+	}
+	fmt.Fprintln(p.out, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+}
+
+func (p *page) heading(text string) {
+	p.row()
+	p.row(text)
+}
+
+func (p *page) list(heading string, items []string) {
+	if len(items) > 0 {
+		p.heading(heading)
+	}
+	for _, item := range items {
+		p.row("  " + item)
+	}
+}
+
+func (p *page) age(t time.Time) string {
+	if t.IsZero() {
+		return absent
+	}
+	return duration.HumanDuration(max(p.now.Sub(t), 0))
+}
+
+func orAbsent(text string) string { return cmp.Or(text, absent) }
+
+// Amount is CPU and memory. A nil one was not measured.
+type Amount struct {
+	MilliCPU    int64 `json:"milliCPU"`
+	MemoryBytes int64 `json:"memoryBytes"`
+}
+
+func amountOf(a extension.Amount) Amount { return Amount{a.MilliCPU, a.Memory} }
+
+func measured(list corev1.ResourceList) *Amount {
+	_, hasCPU := list[corev1.ResourceCPU]
+	_, hasMemory := list[corev1.ResourceMemory]
+	if !hasCPU || !hasMemory {
+		return nil
+	}
+	return new(amountOf(extension.Native(list)))
+}
+
+func (a *Amount) String() string {
+	if a == nil {
+		return absent
+	}
+	return cores(a.MilliCPU) + "/" + size(a.MemoryBytes)
+}
+
+func cores(milli int64) string { return strconv.FormatFloat(float64(milli)/1000, 'f', 2, 64) }
+
+func size(bytes int64) string {
+	if bytes < 1<<30 {
+		return fmt.Sprintf("%.0fMi", float64(bytes)/(1<<20))
+	}
+	return fmt.Sprintf("%.2fGi", float64(bytes)/(1<<30))
+}
+
+func percent(value *float64) string {
+	if value == nil {
+		return absent
+	}
+	return strconv.FormatFloat(*value, 'f', 1, 64)
+}

@@ -1,0 +1,70 @@
+package koordlet
+
+import (
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
+	"headroom.dev/headroom/koordlet/internal/setting"
+	"headroom.dev/headroom/koordlet/internal/writer"
+)
+
+func TestTheWriterExplainsAndAuditsAValueThroughItsLife(t *testing.T) {
+	kernel, refusal := "2", error(nil)
+	var audited []string
+	w, err := writer.New(slog.New(slog.DiscardHandler), writer.Options{
+		Journals: []string{filepath.Join(t.TempDir(), "journal.json")},
+		Knobs: writer.Knobs{setting.CPUQuota: {
+			Read: func(setting.Key) (string, error) { return kernel, nil },
+			Write: func(_ setting.Key, text string) error {
+				if refusal == nil {
+					kernel = text
+				}
+				return refusal
+			},
+		}},
+		Audit: func(r inspect.Record) {
+			audited = append(audited, strings.TrimSpace(strings.Join([]string{string(r.Kind), r.Outcome, r.From, r.To, r.Feature, r.Error}, " ")))
+		},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	key, pass := setting.Key{Control: setting.CPUQuota, Cgroup: "/pod"}, writer.Pass{Verify: true, Release: true}
+	limit := setting.Setting{Key: key, Value: "2", Native: "max", Feature: "Limit"}
+	both := []setting.Setting{limit, {Key: key, Value: "1", Feature: "Cut", Reason: "why", Frequent: true}}
+	want := inspect.Value{
+		Target: inspect.Target{Cgroup: "/pod", Control: "cpu.quota"}, Wanted: "1", Before: "max", Feature: "Cut", Reason: "why", Overrides: []string{"Limit"},
+	}
+	expect := func(kernel string, inForce bool, failure string) {
+		t.Helper()
+		want.Kernel, want.InForce, want.Error = kernel, inForce, failure
+		if diff := cmp.Diff([]inspect.Value{want}, w.Explain(both)); diff != "" {
+			t.Error(diff)
+		}
+	}
+
+	w.Apply(both[:1], pass)
+	w.Apply(both[:1], pass)
+	refusal = errors.New("refused")
+	w.Apply(both, pass)
+	w.Apply(both, pass)
+	expect("2", false, "refused")
+	refusal = nil
+	w.Apply(both, pass)
+	expect("1", true, "")
+	kernel = "2"
+	expect("2", false, "")
+	w.Apply(both, pass)
+	w.Apply(nil, pass)
+	if diff := cmp.Diff([]string{
+		"setting preset max 2 Limit", "adjustment failed 2 1 Cut refused", "adjustment written 2 1 Cut", "adjustment written 2 1 Cut", "adjustment restored 1 max Cut",
+	}, audited); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -58,7 +58,9 @@ const (
 	koordSchedulerHeader     = `{"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", `
 )
 
-func headroom() []Component { return []Component{Proxy, Koordlet, Manager, KoordScheduler, Descheduler} }
+func headroom() []Component {
+	return []Component{Proxy, Koordlet, Manager, KoordScheduler, Descheduler}
+}
 
 // Components lists them all.
 func Components() []Component {

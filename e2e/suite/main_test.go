@@ -10,7 +10,7 @@ import (
 
 // The lab's programs can be scraped, as docs/monitoring.md says to set them up.
 var shared = labtest.Shared{Options: lab.Options{Args: map[lab.Component][]string{
-	lab.Koordlet: {"--secure-addr=:9326"}, lab.Proxy: {"--metrics-address=:9317"}, lab.Manager: {"--addr=:9318"},
+	lab.Koordlet: {"--secure-addr=:9326"}, lab.Proxy: {"--metrics-address=:9317"}, lab.Manager: {"--addr=:9318"}, lab.Descheduler: {"--addr=:9320"},
 }}}
 
 func TestMain(m *testing.M) { shared.Main(m) }

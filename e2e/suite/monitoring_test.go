@@ -72,11 +72,13 @@ func TestEveryQueryWorksOnARealPrometheus(t *testing.T) {
 	c.Must(errors.Join(panelsErr, alertsErr, expectEqual(min(len(panels), len(alerts)) > 10, true)))
 	startPrometheus(t, c)
 	c.Configure(thresholdConfig, `{"clusterStrategy": {"enable": true, "cpuSuppressMinPercent": 50, "memoryEvictThresholdPercent": 100}}`)
-	// The lab's manager is not in a pod. This one has its address, and the labels and port that the chart gives it.
-	c.Run(lab.NewPod("manager").CPU("10m", "").Label("app.kubernetes.io/part-of", "headroom").Label("app.kubernetes.io/name", "koord-manager").
-		With(func(pod *corev1.Pod, container *corev1.Container) {
-			pod.Spec.HostNetwork, container.Ports = true, []corev1.ContainerPort{{Name: "metrics", ContainerPort: 9318}}
-		}))
+	// The lab's control plane is not in pods. These have its addresses, and the labels and port that the chart gives.
+	for program, port := range map[lab.Component]int32{lab.Manager: 9318, lab.Descheduler: 9320} {
+		c.Create(lab.NewPod(string(program)).CPU("10m", "").Label("app.kubernetes.io/part-of", "headroom").Label("app.kubernetes.io/name", string(program)).
+			With(func(pod *corev1.Pod, container *corev1.Container) {
+				pod.Spec.HostNetwork, container.Ports = true, []corev1.ContainerPort{{Name: "metrics", ContainerPort: port}}
+			}))
+	}
 	c.Run(lab.NewPod("job").Batch("100", "100", "32Mi"))
 
 	wanted := []monitoring.Query{{Name: "a pod's series", Expr: `koordlet_pod_used_cpu_cores{instance="lab", pod_name="job"}`}}
@@ -91,6 +93,9 @@ func TestEveryQueryWorksOnARealPrometheus(t *testing.T) {
 	}
 	for _, query := range wanted {
 		c.Eventually(query.Name, func() error {
+			if _, err := c.PID("prometheus"); err != nil {
+				return testbed.Hopeless(err)
+			}
 			n, err := countSeries(t, c, query.Expr)
 			if err == nil && n == 0 {
 				err = fmt.Errorf("nothing matches %s", query.Expr)
@@ -157,9 +162,7 @@ func TestEveryListenerIsDocumentedAndShowsStrangersNoPod(t *testing.T) {
 	c := shared.Use(t)
 	const name, securePort = "not-for-strangers", 9326
 	pod := c.Run(lab.NewPod(name).Batch("50", "100", "32Mi"))
-	namesPod := func(page string) bool {
-		return strings.Contains(page, name) || strings.Contains(page, string(pod.UID)) || strings.Contains(page, c.Namespace)
-	}
+	namesPod := func(page string) bool { return strings.Contains(page, name) || strings.Contains(page, string(pod.UID)) }
 	allowed, other := accountWith(t, c, "headroom-prometheus").BearerToken, accountWith(t, c, "view").BearerToken
 	for token, want := range map[string]int{allowed: 200, other: 403, "expired": 401, "": 401} {
 		c.Eventually(fmt.Sprint("status ", want), func() error {

@@ -4,14 +4,19 @@ package access
 
 import (
 	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
 	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"time"
 
 	"github.com/spf13/pflag"
-	"k8s.io/client-go/util/cert"
 
 	"headroom.dev/headroom/internal/daemon"
 )
@@ -54,11 +59,7 @@ func Serve(ctx context.Context, log *slog.Logger, options Options, api API, hand
 			return &pair, err
 		}
 	} else {
-		certificate, key, err := cert.GenerateSelfSignedCertKey("localhost", nil, nil)
-		if err != nil {
-			return err
-		}
-		pair, err := tls.X509KeyPair(certificate, key)
+		pair, err := selfSigned()
 		if err != nil {
 			return err
 		}
@@ -66,4 +67,15 @@ func Serve(ctx context.Context, log *slog.Logger, options Options, api API, hand
 	}
 	daemon.ServeTCP(ctx, log, options.Address, config, newGate(api, handler))
 	return nil
+}
+
+// selfSigned only encrypts: a caller has nothing to check it against.
+func selfSigned() (tls.Certificate, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: "headroom"}, NotBefore: time.Now(), NotAfter: time.Now().AddDate(10, 0, 0)}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }

@@ -89,9 +89,9 @@ config:
 }
 
 func TestChartShipsTheDashboardAndAlerts(t *testing.T) {
-	stream, complaints, err := helmTemplate(t, "{monitoring: {enabled: true, prometheusRule: true, labels: {release: ours}}, koordlet: {enabled: true}}")
+	stream, err := apibed.RenderChart(t, "{monitoring: {enabled: true, prometheusRule: true, labels: {release: ours}}, koordlet: {enabled: true}}")
 	if err != nil {
-		t.Fatal(err, complaints)
+		t.Fatal(err)
 	}
 	checkObjects(t, stream, []string{"ConfigMap/headroom-dashboard", "PrometheusRule/headroom"}, nil)
 	for _, want := range []string{`"release":"ours"`, "The four bands", "{{ $labels.instance }}", "--secure-addr=:9326", "tokenreviews"} {

@@ -112,3 +112,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "slo-controller-config has an error, and the last good value is in force."
+      - alert: HeadroomDeschedulerStalled
+        expr: >-
+          headroom_descheduler_config_valid == 0
+          or (headroom_descheduler_leader == 1 and time() - headroom_descheduler_last_pass_timestamp_seconds > 300)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The descheduler {{ $labels.instance }} has a bad configuration, or has stopped working."

@@ -180,3 +180,20 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations: {summary: "slo-controller-config has an error, and the last good value is in force."}
+  - interval: 1m
+    input_series:
+      - {series: 'headroom_descheduler_config_valid{instance="misled"}', values: 0x30}
+      - {series: 'headroom_descheduler_leader{instance="stuck"}', values: 1x30}
+      - {series: 'headroom_descheduler_last_pass_timestamp_seconds{instance="stuck"}', values: 60x30}
+      - {series: 'headroom_descheduler_leader{instance="well"}', values: 1x30}
+      - {series: 'headroom_descheduler_last_pass_timestamp_seconds{instance="well"}', values: 0+60x30}
+      - {series: 'headroom_descheduler_leader{instance="standby"}', values: 0x30}
+      - {series: 'headroom_descheduler_last_pass_timestamp_seconds{instance="standby"}', values: 0x30}
+    alert_rule_test:
+      - alertname: HeadroomDeschedulerStalled
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: misled}
+            exp_annotations: {summary: "The descheduler misled has a bad configuration, or has stopped working."}
+          - exp_labels: {severity: warning, instance: stuck}
+            exp_annotations: {summary: "The descheduler stuck has a bad configuration, or has stopped working."}

@@ -29,7 +29,9 @@ const KubernetesVersion = "1.34.3"
 
 // pin says where one program comes from. Every program has a Go module, so conda is optional.
 type pin struct {
-	conda  condaPackage
+	conda condaPackage
+	// debian lists the packages that may hold it, in this machine's release.
+	debian []string
 	module goProgram
 }
 
@@ -63,11 +65,8 @@ func catalog() map[Program]pin {
 			module: goProgram{module: "github.com/containernetworking/plugins", version: "v1.9.1", pkg: pkg},
 		}
 	}
-	prometheus := func(program Program) pin {
-		return pin{
-			conda:  condaPackage{name: "prometheus", version: "2.34.0", dir: "bin"},
-			module: goProgram{module: "github.com/prometheus/prometheus", version: "v0.305.0", pkg: "cmd/" + string(program)},
-		}
+	prometheus := func(program Program) goProgram {
+		return goProgram{module: "github.com/prometheus/prometheus", version: "v0.305.0", pkg: "cmd/" + string(program)}
 	}
 	return map[Program]pin{
 		Etcd: {
@@ -92,8 +91,9 @@ func catalog() map[Program]pin {
 			conda:  condaPackage{name: "kubernetes-helm", version: "4.2.0", dir: "bin"},
 			module: goProgram{module: "helm.sh/helm/v4", version: "v4.3.2", pkg: "cmd/helm", shareLibraries: true},
 		},
-		Prometheus:   prometheus(Prometheus),
-		Promtool:     prometheus(Promtool),
+		// Debian's Prometheus cannot discover Kubernetes, and conda-forge's comes without promtool.
+		Prometheus:   {conda: condaPackage{name: "prometheus", version: "2.34.0", dir: "bin"}, module: prometheus(Prometheus)},
+		Promtool:     {debian: []string{"prometheus", "promtool"}, module: prometheus(Promtool)},
 		CNIBridge:    cni("plugins/main/bridge"),
 		CNIHostLocal: cni("plugins/ipam/host-local"),
 		CNILoopback:  cni("plugins/main/loopback"),

@@ -42,6 +42,16 @@ func Path(ctx context.Context, program Program) (string, error) {
 		}
 		fmt.Fprintf(os.Stderr, "conda-forge did not supply %s, so it will be built: %v\n", program, err)
 	}
+	if mayUse("apt-get") && !pin.module.built(program) {
+		for _, pkg := range pin.debian {
+			path, err := fromDebian(ctx, pkg, program)
+			if _, missing := os.Stat(path); err == nil && missing == nil {
+				return path, nil
+			} else if err != nil {
+				fmt.Fprintf(os.Stderr, "Debian did not supply %s: %v\n", program, err)
+			}
+		}
+	}
 	return pin.module.install(ctx, program)
 }
 

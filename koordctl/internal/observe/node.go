@@ -109,6 +109,10 @@ func (s *session) explainNode(ctx context.Context, name, configNamespace string)
 	if lendable := extension.Batch(e.Published.Lendable); row.Lent.MilliCPU > lendable.MilliCPU || row.Lent.MemoryBytes > lendable.Memory {
 		e.Notes = append(e.Notes, "Running pods hold allocatable above what the node can spare. No new pod takes their place.")
 	}
+	if s.ownNode != "" {
+		e.Notes = append(e.Notes, "Only the published figures are shown, as the kubelet may not read the configuration. --kubeconfig adds each pod's part.")
+		return e, nil
+	}
 	inForce, err := kubeapi.Get[corev1.ConfigMap](ctx, api, "/api/v1/namespaces", configNamespace, "configmaps", sloconfig.LastGoodName)
 	if err != nil {
 		e.Notes = append(e.Notes, "Only the published figures are shown, for want of the configuration in force: "+err.Error())

@@ -94,7 +94,7 @@ func (a *Amount) String() string {
 func cores(milli int64) string { return strconv.FormatFloat(float64(milli)/1000, 'f', 2, 64) }
 
 func size(bytes int64) string {
-	if bytes < 1<<30 {
+	if max(bytes, -bytes) < 1<<30 {
 		return fmt.Sprintf("%.0fMi", float64(bytes)/(1<<20))
 	}
 	return fmt.Sprintf("%.2fGi", float64(bytes)/(1<<30))

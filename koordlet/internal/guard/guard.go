@@ -48,7 +48,7 @@ type Options struct {
 	// RuntimeSocket serves the CRI, and PluginDir holds the sockets of task plugins.
 	RuntimeSocket, PluginDir string
 	DryRun                   bool
-	// Audit is told of each action, and must not block.
+	// Audit, unless nil, is told of each action, and must not block.
 	Audit func(inspect.Record)
 }
 
@@ -76,6 +76,9 @@ type Guard struct {
 
 // New returns a Guard that does nothing until a NodeSLO enables it.
 func New(log *slog.Logger, options Options) *Guard {
+	if options.Audit == nil {
+		options.Audit = func(inspect.Record) {}
+	}
 	return &Guard{
 		log: log, options: options, metrics: newMetrics(), limit: protect.LimitThreshold,
 		evictions: make(chan []protect.Eviction, 2), reclaims: make(chan []protect.Reclaim, 1),

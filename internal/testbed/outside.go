@@ -3,6 +3,7 @@ package testbed
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 )
 
@@ -28,4 +29,16 @@ func ReadShared(t testing.TB, name string) string {
 		t.Fatal(err)
 	}
 	return string(text)
+}
+
+// ReadManifest returns one of Koordinator's example manifests, after QuoteFlags.
+func ReadManifest(t testing.TB, name string) string {
+	t.Helper()
+	return QuoteFlags(ReadShared(t, "data/manifests/"+name))
+}
+
+// QuoteFlags quotes the true and false that Koordinator's examples give to quota labels. A label
+// is a string, so neither kubectl nor an API server takes them as they are.
+func QuoteFlags(manifest string) string {
+	return regexp.MustCompile(`(?m)^( +quota\.scheduling\.koordinator\.sh/[a-z-]+): (true|false)$`).ReplaceAllString(manifest, `$1: "$2"`)
 }

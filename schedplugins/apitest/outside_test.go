@@ -43,3 +43,72 @@ func TestKoordinatorsConfigurationAndManifestsWorkUnchanged(t *testing.T) {
 		c.must(c.Client.CoreV1().Pods(example.Namespace).Delete(c.ctx, example.Name, *metav1.NewDeleteOptions(0)))
 	}
 }
+
+func TestKoordinatorsQuotaManifests(t *testing.T) {
+	withAndWithoutCrash(t, func(c *cluster) {
+		apply := func(number string) { c.apply(testbed.ReadManifest(c.t, "capacity-scheduling-"+number+".yaml")) }
+		example := newPod("pod-example", "")
+		remove := func() {
+			c.must(c.Client.CoreV1().Pods(example.Namespace).Delete(c.ctx, example.Name, *metav1.NewDeleteOptions(0)))
+		}
+		c.addNodes(newNode("k", "cpu=4 memory=8Gi").label("zone", "k"), newNode("rest", "cpu=64 memory=64Gi"))
+		c.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: quota-example}}`)
+		apply("8")
+		c.start()
+		apply("7")
+		c.bound(example)
+		c.crash()
+		c.quotaShows("quota-example/quota-example", "parent=koordinator-root-quota used.cpu=40m used.memory=40Mi runtime.cpu=40m")
+		remove()
+
+		article := testbed.ReadShared(c.t, "articles/v1.4-features.txt")
+		head, _, _ := strings.Cut(article[strings.Index(article, "apiVersion: v1\nkind: Pod\nmetadata:\n  name: pod-example\n  namespace: default\n  labels:\n    quota"):], "spec:")
+		c.apply(testbed.QuoteFlags(head) + "spec: {schedulerName: koord-scheduler, containers: [{name: c, image: none, resources: {requests: {memory: 40Mi}}}]}")
+		c.refused(example, "the non-preemptible pods of quota quota-example use 0 of its min of 20Mi")
+		remove()
+
+		apply("13")
+		c.quotaShows("quota-parent-example", "valid=True")
+		apply("16")
+		c.refused(example, "quota quota-parent-example takes no pods: it is a parent")
+		apply("17")
+		c.bound(example)
+
+		c.putQuotas(newQuota("k-root", "cpu=4 memory=8Gi", "cpu=1000 memory=1Ti").root("zone=k"), newQuota("test-child", "cpu=1 memory=2Gi", "cpu=2 memory=4Gi").under("k-root"))
+		c.quotaShows("test-child", "valid=True")
+		apply("22")
+		example.Namespace = metav1.NamespaceSystem
+		if node := c.bound(example).Spec.NodeName; node != "k" {
+			c.t.Errorf("the tree's pod is on %s", node)
+		}
+	})
+}
+
+func TestKoordinatorsGangManifests(t *testing.T) {
+	withAndWithoutCrash(t, func(c *cluster) {
+		read := func(number string) string { return testbed.ReadManifest(c.t, "gang-scheduling-"+number+".yaml") }
+		first, second := newPod("pod-example1", ""), newPod("pod-example2", "")
+		c.addNodes(newNode("n", "cpu=4 memory=8Gi"))
+		c.start()
+		c.apply(read("43"))
+		c.refused(second, "PodGroup default/gang-example does not exist")
+		c.apply(read("41"))
+		c.refused(second, "has 1 of the 2 pods")
+		c.crash()
+		c.apply(read("44"))
+		c.bound(first)
+		c.bound(second)
+		c.podGroupShows("gang-example", "Scheduled scheduled=2")
+		c.must(c.Client.CoreV1().Pods(second.Namespace).Delete(c.ctx, second.Name, *metav1.NewDeleteOptions(0)))
+
+		// This one shows both modes in one value.
+		c.apply(read("47"))
+		c.refused(second, "is neither Strict nor NonStrict")
+		c.apply(read("46"))
+		c.apply(strings.Replace(read("47"), `Strict\N`, "N", 1))
+		c.addPods(newPod("pod-example3", "").label(extension.LabelPodGroup, "gang-example1"))
+		c.refused(newPod("pod-example3", ""), "gang default/gang-example2 has no pods yet")
+		c.addPods(annotatedGang(1, "gang-example2", "")...)
+		c.bound(second)
+	})
+}

@@ -1,6 +1,11 @@
 package v1alpha1
 
 import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -67,3 +72,25 @@ type ElasticQuotaStatus struct {
 
 // QuotaValid is the condition that is false, with the fault, while a quota is not in force as written.
 const QuotaValid = "Valid"
+
+// Check reports what is wrong with a spec by itself.
+func (s ElasticQuotaSpec) Check() error {
+	var faults []error
+	for _, name := range slices.Sorted(maps.Keys(s.Max)) {
+		if limit := s.Max[name]; limit.Sign() < 0 {
+			faults = append(faults, fmt.Errorf("spec.max.%s: %s is negative", name, &limit))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Min)) {
+		limit, limited := s.Max[name]
+		switch least := s.Min[name]; {
+		case least.Sign() < 0:
+			faults = append(faults, fmt.Errorf("spec.min.%s: %s is negative", name, &least))
+		case !limited:
+			faults = append(faults, fmt.Errorf("spec.min.%s: there is no max for it; add one", name))
+		case least.Cmp(limit) > 0:
+			faults = append(faults, fmt.Errorf("spec.min.%s: %s is above the max of %s", name, &least, &limit))
+		}
+	}
+	return errors.Join(faults...)
+}

@@ -29,6 +29,13 @@ rules:
   - apiGroups: [scheduling.koordinator.sh]
     resources: [reservations/status]
     verbs: [update]
+  # It makes the three built-in quotas. Neither kind has a status subresource.
+  - apiGroups: [scheduling.sigs.k8s.io]
+    resources: [elasticquotas]
+    verbs: [list, watch, create, patch]
+  - apiGroups: [scheduling.sigs.k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch, patch]
   # No such objects exist: the admission policy lets whoever has this right write allocation annotations.
   - apiGroups: [scheduling.koordinator.sh]
     resources: [allocations]

@@ -1,5 +1,5 @@
 // Package app assembles koord-scheduler: the stock scheduler, its flags and Headroom's plugins.
-// It is the only package that imports k8s.io/kubernetes, which is slow to link.
+// It is the only package that imports the stock plugins, which are slow to link.
 package app
 
 import (
@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/logs"
 	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
@@ -19,6 +21,7 @@ import (
 
 	"headroom.dev/headroom/internal/version"
 	"headroom.dev/headroom/schedplugins/internal/config"
+	"headroom.dev/headroom/schedplugins/internal/plugins/elasticquota"
 )
 
 const description = `koord-scheduler is the stock kube-scheduler with Headroom's plugins. It places the
@@ -55,6 +58,8 @@ func Main(arguments []string) int {
 type usageError struct{ error }
 
 func newCommand() *cobra.Command {
+	// The stock flag knows only the stock registry, and adding fails only for a name that it has with another default.
+	utilruntime.Must(utilfeature.DefaultMutableFeatureGate.Add(elasticquota.Gates()))
 	stock := options.NewOptions()
 	var own settings
 	command := &cobra.Command{

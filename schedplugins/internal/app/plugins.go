@@ -13,6 +13,8 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/plugins/allocate"
 	"headroom.dev/headroom/schedplugins/internal/plugins/batchfit"
 	"headroom.dev/headroom/schedplugins/internal/plugins/binder"
+	"headroom.dev/headroom/schedplugins/internal/plugins/coscheduling"
+	"headroom.dev/headroom/schedplugins/internal/plugins/elasticquota"
 	"headroom.dev/headroom/schedplugins/internal/plugins/interferenceaware"
 	"headroom.dev/headroom/schedplugins/internal/plugins/loadaware"
 	"headroom.dev/headroom/schedplugins/internal/plugins/reserve"
@@ -23,6 +25,8 @@ import (
 func plugins() []plugin {
 	return []plugin{
 		declare(reserve.New, config.Plugin{Name: reserve.Name}),
+		declare(coscheduling.New, config.Plugin{Name: coscheduling.Name, Leads: []config.Point{config.PreFilter, config.PostFilter}}),
+		declare(elasticquota.New, config.Plugin{Name: elasticquota.Name, Leads: []config.Point{config.PostFilter}}),
 		declare(batchfit.New, config.Plugin{Name: batchfit.Name, Accounts: []corev1.ResourceName{extension.LegacyBatchCPU, extension.LegacyBatchMemory}}),
 		declare(loadaware.New, config.Plugin{Name: loadaware.Name}),
 		declare(interferenceaware.New, config.Plugin{Name: interferenceaware.Name, Weight: 2}),

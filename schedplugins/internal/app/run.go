@@ -71,6 +71,7 @@ func run(ctx context.Context, stock *options.Options, own settings) error {
 	if err != nil {
 		return err
 	}
+	shared.Namespace = completed.ComponentConfig.LeaderElection.ResourceNamespace
 	completed.DynInformerFactory = shared.Factory(ctx)
 	sched, err := newScheduler(ctx, stock, completed, shared)
 	if err != nil {

@@ -28,10 +28,13 @@ import (
 type Cluster struct {
 	// Rehearse is set once the scheduler is built, which is before any job runs.
 	Rehearse Rehearsal
+	// Namespace is the scheduler's own, which holds its lease.
+	Namespace string
 
 	config    *rest.Config
 	informers informers.SharedInformerFactory
 	watches   map[schema.GroupVersionResource]cache.SharedIndexInformer
+	others    []cache.SharedInformer
 	synced    []cache.InformerSynced
 	jobs      []func(context.Context)
 	shared    map[reflect.Type]any
@@ -73,6 +76,9 @@ func (c *Cluster) Handle(informer cache.SharedInformer, handler cache.ResourceEv
 	return err
 }
 
+// Run has an informer of a plugin's own started with the others, once this process leads.
+func (c *Cluster) Run(informer cache.SharedInformer) { c.others = append(c.others, informer) }
+
 // WhenLeading runs a job in its own goroutine once this process leads and all handlers have synced.
 func (c *Cluster) WhenLeading(job func(context.Context)) { c.jobs = append(c.jobs, job) }
 
@@ -103,6 +109,9 @@ type factory struct {
 
 func (f factory) Start(stop <-chan struct{}) {
 	for _, informer := range f.watches {
+		go informer.Run(stop)
+	}
+	for _, informer := range f.others {
 		go informer.Run(stop)
 	}
 }

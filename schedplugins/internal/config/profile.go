@@ -41,6 +41,8 @@ const (
 // koordinatorPreBind collects annotations into one patch. Here they travel with the binding.
 const koordinatorPreBind = "DefaultPreBind"
 
+const stockSort = "PrioritySort"
+
 type extensionPoint struct {
 	name        Point
 	set         *configv1.PluginSet
@@ -114,6 +116,12 @@ func (f *File) completeProfile(profile *configv1.KubeSchedulerProfile, plugins [
 	for _, plugin := range plugins {
 		if f.enable(plugin, points, leaders) {
 			accounted = append(accounted, plugin.Accounts...)
+		}
+	}
+	// Koordinator's files replace the stock order with Coscheduling's, which ours does not need.
+	if sorting, multi := &profile.Plugins.QueueSort, &profile.Plugins.MultiPoint; len(sorting.Enabled) == 0 {
+		if *sorting = (configv1.PluginSet{}); disables(multi, stockSort) && !has(multi.Enabled, stockSort) {
+			multi.Enabled = append(multi.Enabled, configv1.Plugin{Name: stockSort})
 		}
 	}
 	return ignoreInFit(profile, accounted)

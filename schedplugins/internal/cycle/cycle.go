@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.dev/headroom/apis/extension"
@@ -101,6 +102,14 @@ func (Stateless) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment
 		}
 	}
 	return []fwk.SignFragment{{Key: "headroom.dev/pod", Value: signature}}, nil
+}
+
+// Activate has pods tried again at once.
+func Activate(ctx context.Context, queue fwk.PodActivator, pods []*corev1.Pod) {
+	// One at a time, since the order of a map would decide who is first among equals.
+	for _, pod := range pods {
+		queue.Activate(klog.FromContext(ctx), map[string]*corev1.Pod{string(pod.UID): pod})
+	}
 }
 
 // On names an event that may make a refused pod fit.

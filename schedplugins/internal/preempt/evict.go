@@ -1,0 +1,47 @@
+package preempt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
+)
+
+// evict deletes victims as the stock preemption does, so that Jobs and dashboards read it the same way.
+func evict(ctx context.Context, handle fwk.Handle, victims []*corev1.Pod, preemptor *corev1.Pod) error {
+	failures := make([]error, len(victims))
+	handle.Parallelizer().Until(ctx, len(victims), func(i int) {
+		victim := victims[i]
+		if leaving(victim) {
+			return
+		}
+		why := fmt.Sprintf("Preempted by pod %s on node %s, for its quota's share or its priority", preemptor.UID, victim.Spec.NodeName)
+		if waiting := handle.GetWaitingPod(victim.UID); waiting == nil || !waiting.Preempt("preemption", why) {
+			if err := remove(ctx, handle, victim, why); apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+				return
+			} else if err != nil {
+				failures[i] = fmt.Errorf("preempting %s/%s: %w", victim.Namespace, victim.Name, err)
+				return
+			}
+		}
+		handle.EventRecorder().Eventf(victim, preemptor, corev1.EventTypeNormal, "Preempted", "Preempting", "%s", why)
+	}, "preempt")
+	return errors.Join(failures...)
+}
+
+func remove(ctx context.Context, handle fwk.Handle, victim *corev1.Pod, why string) error {
+	status := victim.Status.DeepCopy()
+	podutil.UpdatePodCondition(status, &corev1.PodCondition{
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler, Message: why,
+	})
+	if err := schedulerutil.PatchPodStatus(ctx, handle.ClientSet(), victim.Name, victim.Namespace, &victim.Status, status); err != nil {
+		return err
+	}
+	return handle.ClientSet().CoreV1().Pods(victim.Namespace).Delete(ctx, victim.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(victim.UID))})
+}

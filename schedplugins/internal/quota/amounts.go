@@ -1,0 +1,69 @@
+package quota
+
+import (
+	"math"
+	"math/bits"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/extension"
+)
+
+// Amounts is in extension.QuotaUnits, under the names of extension.QuotaResource.
+type Amounts map[corev1.ResourceName]int64
+
+// AmountsOf converts a quota's min, max or weights. Of two spellings, the lower holds.
+func AmountsOf(list corev1.ResourceList) Amounts {
+	amounts := make(Amounts, len(list))
+	for name, amount := range list {
+		r, units := extension.QuotaResource(name), extension.QuotaUnits(name, amount)
+		if other, twice := amounts[r]; !twice || units < other {
+			amounts[r] = units
+		}
+	}
+	return amounts
+}
+
+// List converts back. It is nil if there are no amounts.
+func (a Amounts) List() (list corev1.ResourceList) {
+	if len(a) > 0 {
+		list = make(corev1.ResourceList, len(a))
+	}
+	for r, units := range a {
+		list[r] = extension.QuotaQuantity(r, units)
+	}
+	return list
+}
+
+// Add adds other to a.
+func (a Amounts) Add(other Amounts) {
+	for r, units := range other {
+		a[r] = plus(a[r], units)
+	}
+}
+
+const unlimited = math.MaxInt64
+
+// plus adds amounts that are not negative, and saturates.
+func plus(a, b int64) int64 { return a + min(b, unlimited-a) }
+
+// sum has 128 bits, so that taking an absurd request away again restores it exactly.
+type sum struct{ high, low uint64 }
+
+func (s *sum) add(delta int64) { s.addSum(sum{uint64(delta >> 63), uint64(delta)}, +1) }
+
+func (s *sum) addSum(other sum, sign int64) {
+	var carry uint64
+	if sign < 0 {
+		other, carry = sum{^other.high, ^other.low}, 1
+	}
+	s.low, carry = bits.Add64(s.low, other.low, carry)
+	s.high += other.high + carry
+}
+
+func (s sum) value() int64 {
+	if s.high != 0 || s.low > unlimited {
+		return unlimited
+	}
+	return int64(s.low)
+}

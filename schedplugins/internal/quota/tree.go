@@ -1,0 +1,265 @@
+// Package quota is the arithmetic of elastic quotas: who uses what, each quota's share, which pods
+// are let in, and which must go to make room. It does no I/O and takes no locks.
+//
+// Events may come in any order. A pod's change costs the depth of its quota, and a quota's change
+// the size of its branch. Shares are worked out when asked for, and only where demand exceeds supply.
+package quota
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"headroom.dev/headroom/apis/extension"
+)
+
+// Options must not change once a Tree has had an event.
+type Options struct {
+	// MaxOnly turns sharing off, and leaves each quota's max.
+	MaxOnly bool
+	// KeepMins grants every min even when they add up to more than there is.
+	KeepMins bool
+	// SpareOrdinary keeps the default quota's pods from being preempted for a larger share.
+	SpareOrdinary bool
+}
+
+// Spec is a quota.
+type Spec struct {
+	Name, Namespace  string
+	Min, Max, Weight Amounts
+	Parent           string
+	IsParent, Lends  bool
+	Namespaces       []string
+	// Nodes is set on the root of a tree that has nodes of its own.
+	Nodes       labels.Selector
+	SharesNodes bool
+}
+
+// Tree holds all quotas, pods and nodes.
+type Tree struct {
+	Options
+	quotas map[string]*quota
+	// named indexes quotas by their parent's name, whether or not it exists.
+	named map[string]sets.Set[*quota]
+	// listers indexes quotas' names by the namespaces that they list.
+	listers  map[string]sets.Set[string]
+	bindings map[binding]*bucket
+	pods     map[types.UID]*entry
+	asleep   sets.Set[*entry]
+	hosts    map[string]*host
+	// main is the pool of the nodes that no tree has to itself, and trees has the others by their roots' names.
+	main  *quota
+	trees map[string]*quota
+
+	// changes counts events, and version also what is only supposed.
+	changes, version uint64
+}
+
+// quota is a quota or, if it has no name, a pool: the nodes that the quotas below it share.
+type quota struct {
+	Spec
+	accounts map[corev1.ResourceName]*account
+	buckets  sets.Set[*bucket]
+	pending  sets.Set[*entry]
+	children sets.Set[*quota]
+	// parent, top and pool are nil in a pool, and while there is a fault. top is the ancestor just below the pool.
+	parent, top, pool *quota
+	depth             int
+	fault             string
+}
+
+func newQuota(spec Spec) *quota {
+	return &quota{Spec: spec, accounts: map[corev1.ResourceName]*account{}, buckets: sets.New[*bucket](), pending: sets.New[*entry](), children: sets.New[*quota]()}
+}
+
+// New returns a Tree with the default and system quotas, which have no limits.
+func New() *Tree {
+	t := &Tree{
+		quotas: map[string]*quota{}, named: map[string]sets.Set[*quota]{}, listers: map[string]sets.Set[string]{},
+		bindings: map[binding]*bucket{}, pods: map[types.UID]*entry{}, asleep: sets.New[*entry](), hosts: map[string]*host{},
+		main: newQuota(Spec{}), trees: map[string]*quota{},
+	}
+	t.SetQuota(Spec{Name: extension.DefaultQuota})
+	t.SetQuota(Spec{Name: extension.SystemQuota})
+	return t
+}
+
+// Changes grows with every event.
+func (t *Tree) Changes() uint64 { return t.changes }
+
+func (t *Tree) changed() { t.changes, t.version = t.changes+1, t.version+1 }
+
+// SetQuota adds or changes a quota. Of a built-in one it takes only Max and Namespaces.
+func (t *Tree) SetQuota(spec Spec) {
+	if extension.BuiltInQuota(spec.Name) {
+		spec = Spec{Name: spec.Name, Parent: extension.RootQuota, Lends: true, Max: spec.Max, Namespaces: spec.Namespaces}
+	}
+	if spec.Name != extension.RootQuota {
+		t.replace(spec.Name, &spec)
+	}
+}
+
+// RemoveQuota deletes a quota. A built-in one only loses its limits.
+func (t *Tree) RemoveQuota(name string) {
+	if extension.BuiltInQuota(name) {
+		t.SetQuota(Spec{Name: name})
+	} else if t.quotas[name] != nil {
+		t.replace(name, nil)
+	}
+}
+
+// replace takes the pods out of a quota's branch, relinks the branch, and puts them back.
+func (t *Tree) replace(name string, spec *Spec) {
+	defer t.changed()
+	old := t.quotas[name]
+	branch := t.below(name)
+	moved := t.bucketsAffected(name, spec)
+	if old != nil {
+		branch = append(branch, old)
+	}
+	for _, q := range branch {
+		maps.Copy(moved, q.buckets)
+	}
+	for b := range moved {
+		t.detach(b)
+	}
+
+	var next *quota
+	if spec != nil {
+		next = newQuota(*spec)
+	}
+	if old != nil {
+		t.unlink(old)
+		t.index(old, false)
+	}
+	for _, q := range branch {
+		q.parent, q.top, q.pool, q.fault = nil, nil, nil, fmt.Sprintf("its ancestor %s does not exist", name)
+		clear(q.accounts)
+		clear(q.children)
+	}
+	if next != nil {
+		t.index(next, true)
+	}
+	t.setPool(name, spec)
+	if next != nil {
+		t.link(next)
+	}
+
+	for b := range moved {
+		t.attach(b)
+	}
+}
+
+// below lists the descendants of a quota, which need not exist.
+func (t *Tree) below(name string) (found []*quota) {
+	// Each quota has one parent, so a cycle can only lead back to the start.
+	for next := []string{name}; len(next) > 0; next = next[1:] {
+		for child := range t.named[next[0]] {
+			if child.Name != name {
+				found, next = append(found, child), append(next, child.Name)
+			}
+		}
+	}
+	return found
+}
+
+func (t *Tree) index(q *quota, present bool) {
+	if delete(t.quotas, q.Name); present {
+		t.quotas[q.Name] = q
+	}
+	note(t.named, q.Parent, q, present)
+	for _, namespace := range q.Namespaces {
+		note(t.listers, namespace, q.Name, present)
+	}
+}
+
+func note[T comparable](index map[string]sets.Set[T], key string, item T, present bool) {
+	switch {
+	case !present:
+		if index[key].Delete(item).Len() == 0 {
+			delete(index, key)
+		}
+	case index[key] == nil:
+		index[key] = sets.New(item)
+	default:
+		index[key].Insert(item)
+	}
+}
+
+func (t *Tree) unlink(q *quota) {
+	if q.parent == nil {
+		return
+	}
+	for r, a := range q.accounts {
+		q.parent.account(r).setDemandOf(a, 0)
+	}
+	q.parent.children.Delete(q)
+	t.refreshAll(q.parent)
+}
+
+// link hangs a quota under its parent and its descendants under it, or gives them a fault.
+func (t *Tree) link(q *quota) {
+	parent := t.quotas[q.Parent]
+	switch {
+	case q.Parent == extension.RootQuota && q.Nodes != nil:
+		q.parent, q.top, q.pool = t.trees[q.Name], q, t.trees[q.Name]
+	case q.Parent == extension.RootQuota:
+		q.parent, q.top, q.pool = t.main, q, t.main
+	case parent == nil:
+		q.fault = fmt.Sprintf("its ancestor %s does not exist", q.Parent)
+	case extension.BuiltInQuota(parent.Name):
+		q.fault = fmt.Sprintf("its ancestor %s cannot have children", parent.Name)
+	case parent.parent == nil && (parent == q || slices.Contains(t.below(q.Name), parent)):
+		q.fault = "its ancestors form a cycle"
+	case parent.parent == nil:
+		q.fault = parent.fault
+	case parent.depth == extension.MaxQuotaDepth:
+		q.fault = fmt.Sprintf("it is more than %d levels deep", extension.MaxQuotaDepth)
+	default:
+		q.parent, q.top, q.pool = parent, parent.top, parent.pool
+	}
+	if q.parent == nil {
+		for _, descendant := range t.below(q.Name) {
+			descendant.fault = q.fault
+		}
+		return
+	}
+	q.depth, q.fault = q.parent.depth+1, ""
+	q.parent.children.Insert(q)
+	t.refreshAll(q)
+	for child := range t.named[q.Name] {
+		t.link(child)
+	}
+}
+
+func (q *quota) isPool() bool { return q.Name == "" }
+
+// takesPods reports whether new pods may be scheduled in the quota itself.
+func (q *quota) takesPods() bool { return q.parent != nil && !q.IsParent && len(q.children) == 0 }
+
+// limits reports whether a quota's branch has a min and max for a resource.
+func (q *quota) limits(r corev1.ResourceName) bool {
+	if q.top == nil || extension.BuiltInQuota(q.Name) {
+		return false
+	}
+	_, limited := q.top.Max[r]
+	return limited
+}
+
+// shares reports whether a quota competes for a resource. Any other use comes off the top of a pool.
+func (t *Tree) shares(q *quota, r corev1.ResourceName) bool { return !t.MaxOnly && q.limits(r) }
+
+// under reports whether q is ancestor or lies below it.
+func (q *quota) under(ancestor *quota) bool {
+	for ; q != nil; q = q.parent {
+		if q == ancestor {
+			return true
+		}
+	}
+	return false
+}

@@ -49,6 +49,18 @@ linters:
           deny:
             - {pkg: headroom.dev/headroom, desc: yarn imports only apis}
             - {pkg: sigs.k8s.io/controller-runtime, desc: too large for a program on every node}
+        schedplugins:
+          files: ["${base-path}/schedplugins/**", "!$test"]
+          list-mode: lax
+          allow: [headroom.dev/headroom/schedplugins, headroom.dev/headroom/apis, headroom.dev/headroom/internal]
+          deny:
+            - {pkg: headroom.dev/headroom, desc: the scheduler imports only apis}
+        shared:
+          files: ["${base-path}/internal/**"]
+          list-mode: lax
+          allow: [headroom.dev/headroom/apis, headroom.dev/headroom/internal]
+          deny:
+            - {pkg: headroom.dev/headroom, desc: what components share must not import one of them}
   exclusions:
     generated: lax
     presets: [std-error-handling]

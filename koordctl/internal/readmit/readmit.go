@@ -19,11 +19,9 @@ import (
 	podresource "k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/koordctl/internal/kubeapi"
 )
-
-// criticalPriority is where the kubelet starts evicting others to make room for a pod.
-const criticalPriority = 2_000_000_000
 
 // Victim is a pod that would fail.
 type Victim struct {
@@ -56,9 +54,7 @@ func Check(ctx context.Context, client *kubeapi.NodeClient) ([]Victim, error) {
 
 // Victims replays admission.
 func Victims(node *corev1.Node, pods []corev1.Pod) []Victim {
-	pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool {
-		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	})
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return extension.Ended(&pod) })
 	// A critical pod gets its room at the cost of others, which is the same as coming first.
 	slices.SortFunc(pods, func(a, b corev1.Pod) int {
 		return cmp.Or(cmp.Compare(rank(&a), rank(&b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
@@ -97,8 +93,7 @@ func asAllocated(pod *corev1.Pod) *corev1.Pod {
 }
 
 func rank(pod *corev1.Pod) int {
-	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	if static || pod.Spec.Priority != nil && *pod.Spec.Priority >= criticalPriority {
+	if extension.Critical(pod) {
 		return 0
 	}
 	return 1

@@ -74,8 +74,7 @@ func decide(snapshot *inventory.Snapshot, tracks map[types.UID]*track, now time.
 	r := &result{node: snapshot.Node.Name, risk: risk}
 	var cpu, memory group
 	for _, pod := range snapshot.Pods {
-		ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-		if ended || extension.Priority(pod.Pod) != extension.PriorityProd {
+		if extension.Ended(pod.Pod) || extension.Priority(pod.Pod) != extension.PriorityProd {
 			continue
 		}
 		request, tr := extension.PodRequest(pod.Pod, extension.Native), trackOf(pod.Facts.UID)

@@ -51,9 +51,8 @@ func build(mount cgroup.Mount, layout cgroup.Layout, cgroups map[types.UID]cgrou
 
 	for _, object := range known.Pods {
 		uid := kubeletUID(object)
-		finished := object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed
 		// A mirror pod must not take over the cgroup of an ordinary pod by naming its UID.
-		if other := s.byUID[uid]; (other != nil && other.UID == uid) || (finished && cgroups[uid] == "") {
+		if other := s.byUID[uid]; (other != nil && other.UID == uid) || (extension.Ended(object) && cgroups[uid] == "") {
 			continue
 		}
 		pod := &Pod{Pod: object, Cgroup: cgroups[uid]}

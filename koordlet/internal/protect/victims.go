@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/policy"
@@ -16,8 +14,6 @@ import (
 const (
 	// taskPriority is koord-batch's.
 	taskPriority = 5000
-	// systemPriority and above belong to pods that the cluster cannot do without.
-	systemPriority = 2_000_000_000
 	// exitPatience is how long past its due time a victim still counts as about to free what it holds.
 	exitPatience = 15 * time.Second
 )
@@ -52,12 +48,6 @@ type candidate struct {
 	work float64
 }
 
-// essential reports whether a pod is static or system-critical.
-func essential(pod *inventory.Pod) bool {
-	_, mirror := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	return mirror || (pod.Spec.Priority != nil && *pod.Spec.Priority >= systemPriority)
-}
-
 // askedToBeBatch leaves out a plain BestEffort pod, which may be the CNI.
 func askedToBeBatch(pod *inventory.Pod) bool {
 	return extension.ExplicitQoS(pod.Pod) == extension.QoSBE || (isBatch(pod) && extension.Tier(pod.Pod) == extension.PriorityBatch)
@@ -80,7 +70,7 @@ func (r *roster) update(in policy.Input) {
 		if err != nil {
 			r.warnings = append(r.warnings, policy.Warning{Pod: pod.Pod, Reason: "InvalidAnnotation", Message: err.Error()})
 		}
-		if essential(pod) {
+		if extension.Critical(pod.Pod) {
 			continue
 		}
 		c := candidate{

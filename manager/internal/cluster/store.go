@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 )
 
@@ -86,7 +87,7 @@ func (s *Store) LegacyBatchAwaited() bool {
 
 // SetPod stores a pod, or forgets one that has ended.
 func (s *Store) SetPod(pod *corev1.Pod) {
-	if phase := pod.Status.Phase; phase == corev1.PodSucceeded || phase == corev1.PodFailed {
+	if extension.Ended(pod) {
 		s.DeletePod(Key{pod.Namespace, pod.Name})
 	} else {
 		record := NewPod(pod)

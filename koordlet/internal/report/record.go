@@ -17,11 +17,16 @@ const recentSamples = 10
 type ledger struct {
 	history *history.History
 	// containers runs from the last report that named each pod's containers.
-	containers map[types.UID]map[string]*containerTotals
-	recent     []history.Point // the node's, oldest first
+	containers byContainer
+	// sent is what was taken from containers for the report that is under way.
+	sent   byContainer
+	recent []history.Point // the node's, oldest first
 	// wholeAt is when a sample last had all that lending is worked out from.
 	wholeAt time.Time
 }
+
+// byContainer is keyed by pod and container name.
+type byContainer map[types.UID]map[string]*containerTotals
 
 type containerTotals struct {
 	cores   float64
@@ -30,7 +35,7 @@ type containerTotals struct {
 }
 
 func newLedger(h *history.History) *ledger {
-	return &ledger{history: h, containers: map[types.UID]map[string]*containerTotals{}}
+	return &ledger{history: h, containers: byContainer{}, sent: byContainer{}}
 }
 
 // eachSeries visits everything in a sample that has an average of its own.
@@ -70,25 +75,44 @@ func (l *ledger) record(s *sample.Sample, p policy) {
 }
 
 func (l *ledger) recordContainers(pod *sample.Pod) {
-	byName := l.containers[pod.UID]
 	for i := range pod.Containers {
 		container := &pod.Containers[i]
-		if container.CPU == nil || container.Memory == nil {
-			continue
+		if container.CPU != nil && container.Memory != nil {
+			l.addContainer(pod.UID, container.Name, containerTotals{container.CPU.Cores, 1, container.Memory.WorkingSet})
 		}
-		if byName == nil {
-			byName = map[string]*containerTotals{}
-			l.containers[pod.UID] = byName
-		}
-		totals := byName[container.Name]
-		if totals == nil {
-			totals = &containerTotals{}
-			byName[container.Name] = totals
-		}
-		totals.cores += container.CPU.Cores
-		totals.samples++
-		totals.peak = max(totals.peak, container.Memory.WorkingSet)
 	}
+}
+
+func (l *ledger) addContainer(uid types.UID, name string, more containerTotals) {
+	byName := l.containers[uid]
+	if byName == nil {
+		byName = map[string]*containerTotals{}
+		l.containers[uid] = byName
+	}
+	totals := byName[name]
+	if totals == nil {
+		totals = &containerTotals{}
+		byName[name] = totals
+	}
+	*totals = containerTotals{totals.cores + more.cores, totals.samples + more.samples, max(totals.peak, more.peak)}
+}
+
+// send starts a pod's containers afresh.
+func (l *ledger) send(uid types.UID) {
+	l.sent[uid] = l.containers[uid]
+	delete(l.containers, uid)
+}
+
+// settle ends a report. What one that failed had of containers goes into the next, or the recommender would miss a peak.
+func (l *ledger) settle(arrived bool) {
+	if !arrived {
+		for uid, byName := range l.sent {
+			for name, totals := range byName {
+				l.addContainer(uid, name, *totals)
+			}
+		}
+	}
+	clear(l.sent)
 }
 
 // forgetDeparted drops all that is not in the sample.

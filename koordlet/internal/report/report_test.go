@@ -112,6 +112,22 @@ func TestAReport(t *testing.T) {
 	}
 }
 
+func TestAContainersPeakOutlastsReportsThatFail(t *testing.T) {
+	r := start(t)
+	peakAfter := func(mebibytes int64) int64 {
+		r.sample.Pods = []sample.Pod{pod("web", usage(1, mebibytes))}
+		r.sample.Pods[0].Containers = []sample.Container{{Name: "main", Usage: usage(1, mebibytes)}}
+		return r.next().PodsMetric[0].Containers[0].MemoryBytes >> 20
+	}
+	r.refuse = errors.New("the API server is away")
+	peakAfter(500)
+	peakAfter(1)
+	r.refuse = nil
+	if first, second := peakAfter(1), peakAfter(1); first != 1000 || second != 2 {
+		t.Errorf("the first two reports to arrive have peaks of %d and %d MiB, want 1000 and 2", first, second)
+	}
+}
+
 func TestMemoryPolicies(t *testing.T) {
 	for _, tc := range []struct {
 		policy   slo.NodeMemoryCollectPolicy

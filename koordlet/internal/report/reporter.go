@@ -125,6 +125,7 @@ func (r *Reporter) idle() bool {
 	select {
 	case err := <-r.inFlight:
 		r.inFlight = nil
+		r.ledger.settle(err == nil)
 		if err != nil {
 			r.results.WithLabelValues("failed").Inc()
 			if r.schedule.failures++; r.schedule.failures == 1 {
@@ -160,7 +161,7 @@ func (r *Reporter) compose(s *sample.Sample, p policy) *slo.NodeMetricStatus {
 	r.conditions = status.Conditions
 	for i, uid := range uids {
 		if status.PodsMetric[i].Containers != nil {
-			delete(r.ledger.containers, uid)
+			r.ledger.send(uid)
 		}
 	}
 	return status

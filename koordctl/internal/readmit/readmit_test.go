@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.dev/headroom/apis/extension"
 )
 
 const batch = "kubernetes.io/batch-cpu"
@@ -63,7 +65,7 @@ func TestVictims(t *testing.T) {
 			p.Spec.InitContainers[0].RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 		})},
 		"a critical pod pushes out an older one": {allocatable: "memory=1Gi", want: []string{"old"},
-			pods: []corev1.Pod{pod("old", 2, "memory=1Gi"), pod("dns", 1, "memory=1Mi", func(p *corev1.Pod) { p.Spec.Priority = new(int32(criticalPriority)) })}},
+			pods: []corev1.Pod{pod("old", 2, "memory=1Gi"), pod("dns", 1, "memory=1Mi", func(p *corev1.Pod) { p.Spec.Priority = new(int32(extension.CriticalPriority)) })}},
 		"too many pods": {allocatable: batch + "=800 pods=1", pods: two(), want: []string{"new"}},
 		"an absent extended resource is let pass": {pods: []corev1.Pod{pod("a", 1, "example.com/x=1")}},
 		"an extended resource has run out":        {allocatable: "example.com/x=0", pods: []corev1.Pod{pod("a", 1, "example.com/x=1")}, want: []string{"a"}},

@@ -88,6 +88,11 @@ func (p *Plugin) settle(ctx context.Context, binding *corev1.Binding) error {
 		return failure
 	}
 	err := wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
+		// The first request may still be on its way. If this one succeeds, that one no longer can.
+		if pods.Bind(ctx, binding, metav1.CreateOptions{}) == nil {
+			failure = nil
+			return true, nil
+		}
 		pod, err := pods.Get(ctx, binding.Name, metav1.GetOptions{})
 		if err == nil && pod.UID == binding.UID && pod.Spec.NodeName == binding.Target.Name {
 			failure = nil

@@ -56,6 +56,10 @@ func run(ctx context.Context, stock *options.Options, own settings) error {
 	if err := logsapi.ValidateAndApply(stock.Logs, gates); err != nil {
 		return err
 	}
+	// The stock code derives a named logger for every node that it filters, at about a twentieth of its CPU time.
+	if stock.Logs.Verbosity == 0 {
+		klog.EnableContextualLogging(false)
+	}
 	log := slog.New(logr.ToSlogHandler(klog.Background()))
 	log.Info("starting koord-scheduler", "version", version.String(),
 		"kubernetes", stock.ComponentGlobalsRegistry.EffectiveVersionFor(compatibility.DefaultKubeComponent).EmulationVersion().String())

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"runtime"
 
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
@@ -57,6 +58,8 @@ func Parse(text []byte, plugins []Plugin, isStock func(name string) bool) (*File
 	file.LeaderElection.ResourceNamespace = cmp.Or(file.LeaderElection.ResourceNamespace, Namespace)
 	// A new leader must list the pods afresh: a standby's copy may lack the last leader's bindings.
 	file.DelayCacheUntilActive = true
+	// The stock 16 goroutines are started afresh several times for each pod, which is waste without cores to run them.
+	file.Parallelism = cmp.Or(file.Parallelism, new(int32(min(max(runtime.GOMAXPROCS(0), 2), 16))))
 	if len(file.Profiles) == 0 {
 		file.Profiles = []configv1.KubeSchedulerProfile{{}}
 	}

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -157,10 +154,9 @@ func (k *keeper) place(ctx context.Context, e *entry, seen *reservation.Observed
 	r, scheduler := e.object, cmp.Or(e.terms.StandIn.Spec.SchedulerName, k.first)
 	profile := k.profiles[scheduler]
 	if profile == nil {
-		// Another koord-scheduler may have that name, so whatever it has to say is left standing.
-		if len(r.Status.Conditions) == 0 {
-			seen.Invalid = fmt.Errorf("spec.template.spec.schedulerName: %.63q places no Reservations here; write %s",
-				scheduler, strings.Join(slices.Sorted(maps.Keys(k.profiles)), " or "))
+		// Another koord-scheduler may have that name, so the outcome of its tries is left standing.
+		if r.Status.Condition(scheduling.ReservationScheduled).Reason != scheduling.ReasonReservationUnschedulable {
+			seen.Invalid = fmt.Errorf("spec.template.spec.schedulerName: %.63q places no Reservations; remove the field or write koord-scheduler", scheduler)
 		}
 		return
 	}

@@ -371,6 +371,31 @@ func TestAnOwnerGetsInDespiteLoadPreemptorsAndAnotherScheduler(t *testing.T) {
 	})
 }
 
+func TestAGangTakesItsReservationOnlyWhenAllOfItFits(t *testing.T) {
+	withAndWithoutCrash(t, func(c *cluster) {
+		c.addNodes(newNode("reserved", "cpu=1"))
+		c.start(c.pluginArgs("Coscheduling", "{enablePreemption: true}"))
+		r := fixture.Reservation("job", "cpu=1")
+		r.Spec.AllocateOnce = nil
+		c.reserve(r)
+		members, stranger := annotatedGang(2, "job", "cpu=1", func(p *podBuilder) { p.of("job").priority(extension.PriorityProd) }), newPod("stranger", "cpu=1")
+		c.addPods(members...)
+		c.refused(members[0])
+		c.refused(members[1])
+		c.addPods(stranger)
+		c.refused(stranger)
+		c.deletePod(stranger)
+		c.reservationSays("job", "Available on reserved, cpu=0 taken by []")
+		c.crash()
+
+		c.addPods(newPod("victim", "cpu=1").running("full"))
+		c.addNodes(newNode("full", "cpu=1"))
+		c.bound(members[0])
+		c.bound(members[1])
+		c.reservationSays("job", "Succeeded on reserved, cpu=1 taken by [job")
+	})
+}
+
 func TestAForgedAnnotationOrLabelGainsNoReservation(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes(newNode("n", "cpu=4"))

@@ -19,6 +19,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/cycle"
 	"headroom.dev/headroom/schedplugins/internal/plugins/allocate"
 	"headroom.dev/headroom/schedplugins/internal/plugins/binder"
+	"headroom.dev/headroom/schedplugins/internal/preempt"
 	"headroom.dev/headroom/schedplugins/internal/reservation"
 )
 
@@ -141,7 +142,12 @@ func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.P
 	if err != nil {
 		return nil, cycle.Invalid(err)
 	}
-	begin(claim).destinations = sync.OnceValue(func() sets.Set[string] { return p.steer(ctx, cs, pod, claim, nodes) })
+	begin(claim).destinations = sync.OnceValue(func() sets.Set[string] {
+		if preempt.InTrial(cs) {
+			return nil // in a plan, the room may already have gone to another of the gang
+		}
+		return p.steer(ctx, cs, pod, claim, nodes)
+	})
 	if affinity == nil {
 		return nil, nil
 	}

@@ -103,8 +103,14 @@ func build(nodes int, seed uint64) *state.Snapshot {
 		c.Add(fmt.Sprintf("app%dx%d-%d", seed, random.IntN(nodes*podsPerNode/10), i), names[node], 1+random.Int64N(2*mean), 103)
 	}
 	s := c.Snapshot()
-	for workload, replicas := range s.Replicas() {
-		s.Scales = append(s.Scales, state.Scale{Workload: workload, Replicas: replicas})
+	replicas := map[state.Workload]int{}
+	for _, pod := range s.Pods {
+		replicas[pod.Workload]++
 	}
+	for workload, count := range replicas {
+		s.Scales = append(s.Scales, state.Scale{Workload: workload, Replicas: count})
+	}
+	// The descheduler gets its records in another order than it made them.
+	random.Shuffle(len(s.Pods), func(i, j int) { s.Pods[i], s.Pods[j] = s.Pods[j], s.Pods[i] })
 	return s
 }

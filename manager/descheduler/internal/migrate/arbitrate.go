@@ -70,7 +70,7 @@ func (p *pass) permitted(j *job) bool {
 	why := j.pod.Protection(&p.config.Migration, j.next.Source.Mode)
 	switch {
 	case why != "":
-	case j.reserves() && j.pod.Ended():
+	case j.reserves() && j.pod.Ended:
 		why = "it has ended and needs no room (see EvictDirectly)"
 	case j.Spec.TargetNode != "" && j.Spec.TargetNode == j.next.Source.NodeName:
 		why = "it is on the target node already"
@@ -111,7 +111,7 @@ func (p *pass) arbitrate(waiting []*job) {
 			j.wait(scheduling.StepArbitration, reason, "%s", message)
 			continue
 		}
-		usage, _ := p.reports[j.pod.Node].Usage(j.pod)
+		usage, _ := p.reports[j.pod.Node].Usage(&j.pod.Gist)
 		source := j.next.Source
 		source.Replicas, source.MilliCPU, source.MemoryBytes = int32(j.workload.replicas), usage.MilliCPU, usage.Memory
 		j.next.Phase = scheduling.MigrationRunning

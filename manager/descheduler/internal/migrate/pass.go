@@ -53,7 +53,7 @@ func newPass(c *config.Config, s *state.Snapshot) *pass {
 			key = cmp.Or(key, named.Workload)
 		}
 		if p.workloads[key] == nil {
-			p.workloads[key] = &workload{Workload: key, replicas: replicas[key]}
+			p.workloads[key] = &workload{Workload: key, replicas: replicas(key)}
 		}
 		j.workload, p.jobs = p.workloads[key], append(p.jobs, j)
 	}

@@ -47,8 +47,8 @@ func (r *round) antagonists(args *config.Antagonists) rule {
 		}
 		return findings
 	}
-	judge := func(pod *state.Pod, n *node) string {
-		findings, times := against(pod, n), uint32(0)
+	judge := func(pod *resident, n *node) string {
+		findings, times := against(pod.Pod, n), uint32(0)
 		if len(findings) == 0 {
 			return ""
 		}
@@ -70,5 +70,6 @@ func (r *round) antagonists(args *config.Antagonists) rule {
 				return to.hosts(func(other *state.Pod) bool { return other.Workload == victim })
 			})
 	}
-	return rule{name: config.NameAntagonists, filter: &args.Filter, judge: judge, avoid: avoid}
+	concerns := func(n *node) bool { return len(n.report.Incidents) > 0 }
+	return rule{name: config.NameAntagonists, filter: &args.Filter, judge: judge, concerns: concerns, avoid: avoid}
 }

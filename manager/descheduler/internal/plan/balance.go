@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"k8s.io/utils/ptr"
-
-	"headroom.dev/headroom/manager/descheduler/internal/state"
 )
 
 // balance relieves a pool's hot nodes, the hottest first.
@@ -114,7 +112,7 @@ func (r *round) candidates(search *relief) (candidates []*resident) {
 		}
 	}
 	slices.SortFunc(candidates, func(a, b *resident) int {
-		return cmp.Or(a.rank.Compare(b.rank), b.Created.Compare(a.Created), state.CompareKeys(a.Key, b.Key))
+		return cmp.Or(a.rank.Compare(b.rank), b.Created.Compare(a.Created), a.CompareNames(b.Pod))
 	})
 	return candidates
 }

@@ -11,19 +11,19 @@ import (
 // budget counts moves against the limits of a round, and against each workload's rate.
 type budget struct {
 	config   *config.Config
-	replicas map[state.Workload]int
+	replicas func(state.Workload) int
 
 	total             int
 	nodes, namespaces map[string]int
 	workloads         map[state.Workload]int
 }
 
-func newBudget(c *config.Config, replicas map[state.Workload]int) *budget {
+func newBudget(c *config.Config, replicas func(state.Workload) int) *budget {
 	return &budget{config: c, replicas: replicas, nodes: map[string]int{}, namespaces: map[string]int{}, workloads: map[state.Workload]int{}}
 }
 
 func (b *budget) countJob(job *scheduling.PodMigrationJob, workload state.Workload, now time.Time) {
-	_, period := b.config.Migration.WorkloadRate(b.replicas[workload])
+	_, period := b.config.Migration.WorkloadRate(b.replicas(workload))
 	if !job.Status.Phase.Finished() || state.CountsSince(job, now.Add(-period)) {
 		b.workloads[workload]++
 	}
@@ -39,7 +39,7 @@ func (b *budget) spend(pod *state.Pod, moves int) {
 // exhausted says which limit leaves no room for a pod's move, or returns "".
 func (b *budget) exhausted(pod *state.Pod) string {
 	reached := func(count int, limit *uint32) bool { return limit != nil && count >= int(*limit) }
-	rate, _ := b.config.Migration.WorkloadRate(b.replicas[pod.Workload])
+	rate, _ := b.config.Migration.WorkloadRate(b.replicas(pod.Workload))
 	switch {
 	case reached(b.total, b.config.MaxTotal):
 		return "the round has reached maxNoOfPodsToEvictTotal"
@@ -47,7 +47,7 @@ func (b *budget) exhausted(pod *state.Pod) string {
 		return "the round has reached maxNoOfPodsToEvictPerNode"
 	case reached(b.namespaces[pod.Namespace], b.config.MaxPerNamespace):
 		return "the round has reached maxNoOfPodsToEvictPerNamespace"
-	case !pod.Ended() && b.workloads[pod.Workload] >= rate:
+	case !pod.Ended && b.workloads[pod.Workload] >= rate:
 		return "its workload has moved as many pods as it may for now (see objectLimiters)"
 	default:
 		return ""
@@ -56,7 +56,7 @@ func (b *budget) exhausted(pod *state.Pod) string {
 
 // indispensable reports whether the limits would let all of a pod's workload be down at once.
 func (b *budget) indispensable(pod *state.Pod) bool {
-	m, replicas := &b.config.Migration, b.replicas[pod.Workload]
-	return !m.SkipCheckExpectedReplicas && !pod.Terms.OptedIn && !pod.Ended() && pod.OwnerKind != "" &&
+	m, replicas := &b.config.Migration, b.replicas(pod.Workload)
+	return !m.SkipCheckExpectedReplicas && !pod.Terms.OptedIn && !pod.Ended && pod.OwnerKind != "" &&
 		min(m.MaxMigratingPerWorkload.Of(replicas), m.MaxUnavailablePerWorkload.Of(replicas)) >= replicas
 }

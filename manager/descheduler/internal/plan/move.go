@@ -23,7 +23,7 @@ type move struct {
 }
 
 func (r *round) modeOf(pod *resident) scheduling.MigrationMode {
-	if pod.Ended() {
+	if pod.Ended {
 		return scheduling.EvictDirectly
 	}
 	return r.config.Migration.DefaultJobMode
@@ -84,18 +84,22 @@ func (n *node) admits(pod *state.Pod) bool {
 	if _, found := n.untolerated(pod, func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }); found {
 		return false
 	}
-	return !n.hosts(func(other *state.Pod) bool { return shuns(pod, other) || shuns(other, pod) })
+	clashes := func(other *state.Pod) bool { return shuns(pod, other) || shuns(other, pod) }
+	if pod.Choosy || n.choosy {
+		return !n.hosts(clashes)
+	}
+	return !slices.ContainsFunc(n.guests, clashes)
 }
 
 func shuns(pod, other *state.Pod) bool {
-	return len(pod.Shuns) > 0 && pod.Namespace == other.Namespace &&
+	return pod.Choosy && pod.Namespace == other.Namespace &&
 		slices.ContainsFunc(pod.Shuns, func(selector labels.Selector) bool { return selector.Matches(&other.Labels) })
 }
 
 // hosts reports whether such a pod is on the node or on its way there.
 func (n *node) hosts(such func(*state.Pod) bool) bool {
 	for i := range n.pods {
-		if pod := n.pods[i].Pod; such(pod) && !pod.Ended() {
+		if pod := n.pods[i].Pod; such(pod) && !pod.Ended {
 			return true
 		}
 	}

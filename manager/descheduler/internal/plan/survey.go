@@ -24,6 +24,8 @@ type node struct {
 	pods   []resident
 	// guests are the pods that are on their way to it.
 	guests []*state.Pod
+	// choosy is true if one of its pods shuns others.
+	choosy bool
 
 	// Only measured makes a node hot. As a target it also bears what is arriving, and what is expected but unseen.
 	before, measured, arriving, unseen load
@@ -40,6 +42,8 @@ type node struct {
 // resident is a pod on its node.
 type resident struct {
 	*state.Pod
+	// Gist is a copy, so that going through a node's pods reads memory in order.
+	state.Gist
 	// use is its measured use, and expected what a target must have room for.
 	use, expected load
 	measured      bool
@@ -78,19 +82,7 @@ func (n *node) other(name corev1.ResourceName) *int64 {
 // survey finds each node's pods and load.
 func (r *round) survey(s *state.Snapshot) {
 	nodes := r.measuredNodes(s)
-	homes, counts := make([]*node, len(s.Pods)), make(map[*node]int, len(nodes))
-	for i, pod := range s.Pods {
-		homes[i] = nodes[pod.Node]
-		counts[homes[i]]++
-	}
-	for _, n := range r.nodes {
-		n.pods = make([]resident, 0, counts[n])
-	}
-	for i, n := range homes {
-		if n != nil {
-			n.pods = append(n.pods, resident{Pod: s.Pods[i]})
-		}
-	}
+	house(s.Pods, r.nodes)
 	r.budget = newBudget(r.config, s.Replicas())
 	moved := r.countJobs(s, nodes)
 	for _, n := range r.nodes {
@@ -106,6 +98,38 @@ func (r *round) survey(s *state.Snapshot) {
 			n.take(&kept, 1)
 			n.take(&taken, -1)
 		}
+	}
+}
+
+// house gives each node its pods. The pods lie all over memory and come in no order, which is most
+// of a plan's cost, so each loop does little enough for the processor to fetch many of them at once.
+func house(pods []*state.Pod, nodes []*node) {
+	names, homes := make([]string, len(pods)), make([]int32, len(pods))
+	for i, pod := range pods {
+		names[i] = pod.Node
+	}
+	// Place 0 is for the pods that are on none of the nodes.
+	places, ends := make(map[string]int32, len(nodes)), make([]int, len(nodes)+2)
+	for i, n := range nodes {
+		places[n.Name] = int32(i + 1)
+	}
+	for i, name := range names {
+		homes[i] = places[name]
+		ends[homes[i]+1]++
+	}
+	for i := 1; i < len(ends); i++ {
+		ends[i] += ends[i-1]
+	}
+	sorted, residents := make([]*state.Pod, len(pods)), make([]resident, len(pods))
+	for i, home := range homes {
+		sorted[ends[home]] = pods[i]
+		ends[home]++
+	}
+	for i, pod := range sorted {
+		residents[i].Pod, residents[i].Gist = pod, pod.Gist
+	}
+	for i, n := range nodes {
+		n.pods = residents[ends[i]:ends[i+1]]
 	}
 }
 
@@ -132,11 +156,12 @@ func (r *round) measuredNodes(s *state.Snapshot) map[string]*node {
 
 // count adds a pod to its node. The report's own total is not used, since it still holds the pods that have left.
 func (n *node) count(pod *resident, moved map[state.Workload]extension.Amount, now time.Time) {
-	if pod.Ended() {
+	if pod.Ended {
 		return
 	}
 	n.take(&pod.Demand, 1)
-	usage, measured := n.report.Usage(pod.Pod)
+	n.choosy = n.choosy || pod.Choosy
+	usage, measured := n.report.Usage(&pod.Gist)
 	expected := usage
 	if !measured {
 		expected = pod.Request.Max(pod.Lent)
@@ -144,8 +169,7 @@ func (n *node) count(pod *resident, moved map[state.Workload]extension.Amount, n
 	if now.Sub(pod.Created) < warmUp {
 		expected = expected.Max(moved[pod.Workload])
 	}
-	prod := pod.Class == extension.PriorityProd
-	pod.use, pod.expected, pod.measured = loadOf(usage, prod), loadOf(expected, prod), measured
+	pod.use, pod.expected, pod.measured = loadOf(usage, pod.Prod), loadOf(expected, pod.Prod), measured
 	if pod.leaving || pod.Terminating {
 		n.unseen = n.unseen.plus(pod.expected)
 	} else {
@@ -174,7 +198,7 @@ func (r *round) countJobs(s *state.Snapshot, nodes map[string]*node) map[state.W
 			pod = nil
 		} else if workload = pod.Workload; nodes[pod.Node] != nil {
 			home := nodes[pod.Node]
-			measured, _ := home.report.Usage(pod)
+			measured, _ := home.report.Usage(&pod.Gist)
 			usage = usage.Max(measured)
 			resident := &home.pods[slices.IndexFunc(home.pods, func(p resident) bool { return p.Pod == pod })]
 			resident.leaving = resident.leaving || status.Evicted() || (active && !job.Spec.Paused)
@@ -185,7 +209,7 @@ func (r *round) countJobs(s *state.Snapshot, nodes map[string]*node) map[state.W
 		}
 		r.budget.countJob(job, workload, s.Now)
 		if target := nodes[state.TargetOf(job)]; target != nil && active && status.PodRef == nil {
-			target.unseen = target.unseen.plus(loadOf(usage, pod == nil || pod.Class == extension.PriorityProd))
+			target.unseen = target.unseen.plus(loadOf(usage, pod == nil || pod.Prod))
 			if pod != nil && !status.Done(scheduling.StepReservationScheduled) {
 				target.take(&pod.Demand, 1)
 				target.guests = append(target.guests, pod)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"time"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,30 +49,30 @@ type Report struct {
 	Outside   extension.Amount
 	Incidents []slo.Interference
 
-	// pods is sorted.
-	pods []cluster.PodUsage
+	pods []podUsage
+}
+
+type podUsage struct {
+	key unique.Handle[cluster.Key]
+	extension.Amount
 }
 
 // NewReport keeps what the descheduler needs of a NodeMetric.
 func NewReport(metric *slo.NodeMetric) *Report {
 	full := cluster.NewReport(metric, time.Time{})
-	r := &Report{Node: intern(metric.Name), Outside: full.System.Amount, Incidents: metric.Status.Interference, pods: full.Pods}
+	r := &Report{Node: intern(metric.Name), Outside: full.System.Amount, Incidents: metric.Status.Interference, pods: make([]podUsage, 0, len(full.Pods))}
 	if full.System.Complete {
 		r.Updated = full.Updated
 	}
 	for _, application := range full.Applications {
 		r.Outside = r.Outside.Add(application.Amount)
 	}
-	slices.SortFunc(r.pods, func(a, b cluster.PodUsage) int { return CompareKeys(a.Key, b.Key) })
-	return r
-}
-
-// CompareKeys orders pods by name, which seldom ties, and then by namespace.
-func CompareKeys(a, b cluster.Key) int {
-	if order := cmp.Compare(a.Name, b.Name); order != 0 {
-		return order
+	for _, pod := range full.Pods {
+		if pod.Complete {
+			r.pods = append(r.pods, podUsage{unique.Make(pod.Key), pod.Amount})
+		}
 	}
-	return cmp.Compare(a.Namespace, b.Namespace)
+	return r
 }
 
 // Fresh reports whether a report exists and is recent. One from far in the future never ages, so it is not.
@@ -80,12 +81,12 @@ func (r *Report) Fresh(now time.Time, expiry time.Duration) bool {
 }
 
 // Usage returns a pod's measured use. A pod made after the report only shares a name with the one measured.
-func (r *Report) Usage(pod *Pod) (usage extension.Amount, measured bool) {
+func (r *Report) Usage(pod *Gist) (usage extension.Amount, measured bool) {
 	if r == nil || pod.Created.After(r.Updated) {
 		return usage, false
 	}
-	i, found := slices.BinarySearchFunc(r.pods, pod.Key, func(p cluster.PodUsage, key cluster.Key) int { return CompareKeys(p.Key, key) })
-	if !found || !r.pods[i].Complete {
+	i := slices.IndexFunc(r.pods, func(p podUsage) bool { return p.key == pod.key })
+	if i < 0 {
 		return usage, false
 	}
 	return r.pods[i].Amount, true

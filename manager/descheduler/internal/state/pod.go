@@ -26,10 +26,10 @@ func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.
 
 // Pod is the record of a pod. It never changes.
 type Pod struct {
+	Gist
+	Node string
 	cluster.Key
 	UID      types.UID
-	Node     string
-	Created  time.Time
 	Workload Workload
 	// OwnerKind is the kind of its controller, and empty for a bare pod.
 	OwnerKind string
@@ -38,8 +38,7 @@ type Pod struct {
 	// Reservation is the UID of the one that the scheduler placed it in.
 	Reservation types.UID
 
-	Phase              corev1.PodPhase
-	Ready, Terminating bool
+	Phase corev1.PodPhase
 	// Reason is the status's, such as Evicted.
 	Reason string
 	// Troubled lists the containers that have restarted or are not running.
@@ -54,8 +53,19 @@ type Pod struct {
 	TermsErr                     error
 	Static, LocalStorage, HasPVC bool
 
-	Demand
 	Placement
+}
+
+// Gist is what a plan reads of every pod, and not only of those that might move.
+type Gist struct {
+	Created            time.Time
+	key                unique.Handle[cluster.Key]
+	Ready, Terminating bool
+	// Ended is true if it has run to its end, and so holds nothing.
+	Ended, Prod bool
+	// Choosy is true if it shuns some pods.
+	Choosy bool
+	Demand
 }
 
 // Demand is what a pod requests.
@@ -107,16 +117,21 @@ type Placement struct {
 func NewPod(pod *corev1.Pod) *Pod {
 	namespace, workload := intern(pod.Namespace), extension.WorkloadOf(pod)
 	p := &Pod{
-		Key: cluster.Key{Namespace: namespace, Name: pod.Name}, UID: pod.UID, Node: intern(pod.Spec.NodeName), Created: pod.CreationTimestamp.Time,
+		Key: cluster.Key{Namespace: namespace, Name: pod.Name}, UID: pod.UID, Node: intern(pod.Spec.NodeName),
 		Workload: Workload{namespace, extension.Workload{Kind: intern(workload.Kind), Name: intern(workload.Name)}},
 		Labels:   intern(cluster.Labels(labels.Set(pod.Labels).String())), Scheduler: intern(pod.Spec.SchedulerName),
-		Phase: intern(pod.Status.Phase), Reason: pod.Status.Reason, Terminating: pod.DeletionTimestamp != nil,
-		Ready: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		}),
+		Phase: intern(pod.Status.Phase), Reason: pod.Status.Reason,
 		Troubled: slices.Concat(troubled(pod.Status.InitContainerStatuses, true), troubled(pod.Status.ContainerStatuses, false)),
 		Class:    extension.Priority(pod), QoS: extension.QoS(pod), KubernetesQoS: intern(extension.KubernetesQoS(pod)),
 		Placement: placementOf(pod),
+	}
+	p.Gist = Gist{
+		Created: pod.CreationTimestamp.Time, key: unique.Make(p.Key), Terminating: pod.DeletionTimestamp != nil,
+		Ready: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		}),
+		Ended: p.Phase == corev1.PodSucceeded || p.Phase == corev1.PodFailed, Prod: p.Class == extension.PriorityProd, Choosy: len(p.Shuns) > 0,
+		Demand: DemandOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})),
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		p.OwnerKind = intern(owner.Kind)
@@ -134,16 +149,11 @@ func NewPod(pod *corev1.Pod) *Pod {
 		p.LocalStorage = p.LocalStorage || volume.EmptyDir != nil || volume.HostPath != nil
 		p.HasPVC = p.HasPVC || volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil
 	}
-	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-	p.Demand = DemandOf(requests)
 	return p
 }
 
-// Ended reports whether the pod has run to its end, and so holds nothing.
-func (p *Pod) Ended() bool { return p.Phase == corev1.PodSucceeded || p.Phase == corev1.PodFailed }
-
 // Live reports whether the pod counts as one of its workload's replicas.
-func (p *Pod) Live() bool { return !p.Terminating && !p.Ended() }
+func (g *Gist) Live() bool { return !g.Terminating && !g.Ended }
 
 func (p *Pod) String() string { return p.Namespace + "/" + p.Name }
 

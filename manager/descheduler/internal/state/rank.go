@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +24,11 @@ func (p *Pod) Rank() Rank {
 
 // Compare orders ranks from the lowest.
 func (r Rank) Compare(other Rank) int { return slices.Compare(r[:], other[:]) }
+
+// CompareNames breaks ties between pods.
+func (p *Pod) CompareNames(other *Pod) int {
+	return cmp.Or(cmp.Compare(p.Name, other.Name), cmp.Compare(p.Namespace, other.Namespace))
+}
 
 // place returns a value's position in order. Any other value comes last.
 func place[T comparable](value T, order ...T) int32 {

@@ -2,7 +2,7 @@ package state
 
 import (
 	"cmp"
-	"maps"
+	"sync"
 	"time"
 
 	"headroom.dev/headroom/apis/extension"
@@ -53,26 +53,34 @@ func StartOf(job *scheduling.PodMigrationJob) (start time.Time) {
 	return start
 }
 
-// Replicas returns how many pods each workload should have. For kinds other than those of a Scale, it is how many it has.
-func (s *Snapshot) Replicas() map[Workload]int {
-	replicas, counted := make(map[Workload]int, len(s.Scales)), map[Workload]int{}
+// Replicas returns a function that says how many pods a workload should have. Without a Scale, that is how many it has.
+func (s *Snapshot) Replicas() func(Workload) int {
+	scales, counted := make(map[Workload]int, len(s.Scales)), sync.OnceValue(s.countPods)
 	for _, scale := range s.Scales {
-		replicas[scale.Workload] = scale.Replicas
+		scales[scale.Workload] = scale.Replicas
 	}
+	return func(w Workload) int {
+		if replicas, scaled := scales[w]; scaled || w == (Workload{}) {
+			return replicas
+		}
+		return counted()[w]
+	}
+}
+
+func (s *Snapshot) countPods() map[Workload]int {
+	counted := map[Workload]int{}
 	for _, pod := range s.Pods {
-		if _, scaled := replicas[pod.Workload]; !scaled && pod.Live() {
+		if pod.Live() {
 			counted[pod.Workload]++
 		}
 	}
 	// An evicted pod is still owed, though nothing may stand in its place yet.
 	for _, job := range s.Jobs {
-		w := WorkloadOf(job)
-		if _, scaled := replicas[w]; !scaled && job.Status.Source != nil && job.Status.Evicted() && !job.Status.Phase.Finished() {
+		if w := WorkloadOf(job); job.Status.Source != nil && job.Status.Evicted() && !job.Status.Phase.Finished() {
 			counted[w] = max(counted[w], int(job.Status.Source.Replicas))
 		}
 	}
-	maps.Copy(replicas, counted)
-	return replicas
+	return counted
 }
 
 // Subjects returns the pods that jobs name, by name. Use IsSubject to tell such a pod from its namesakes.

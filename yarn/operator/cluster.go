@@ -120,6 +120,7 @@ func (l *link) run(ctx context.Context) {
 func (l *link) round(ctx context.Context) error {
 	reports, err := l.client.Nodes(ctx)
 	if l.metrics.called(l.id, "getClusterNodes", err); err != nil {
+		l.assumeSent()
 		return err
 	}
 	l.reports, l.view.byHost = reports, indexByHost(reports)
@@ -149,7 +150,19 @@ func (l *link) round(ctx context.Context) error {
 	return err
 }
 
-// failed sits out a failover. After that, each node may fill the most that it could have been given.
+// assumeSent takes each node to have the larger of the size last read and the size last sent, which may have arrived.
+func (l *link) assumeSent() {
+	if l.reports == nil {
+		return
+	}
+	for i := range l.reports {
+		size, sent := &l.reports[i].Size, l.sent[l.reports[i].ID].size
+		*size = rm.Size{VCores: max(size.VCores, sent.VCores), Mebibytes: max(size.Mebibytes, sent.Mebibytes)}
+	}
+	l.view.byHost = indexByHost(l.reports)
+}
+
+// failed sits out a failover before it says so.
 func (l *link) failed(err error) {
 	if time.Since(l.lastGood) < l.options.SettleTime {
 		return
@@ -157,13 +170,7 @@ func (l *link) failed(err error) {
 	if l.view.trouble == nil {
 		l.log.Warn("cannot keep the ResourceManager up to date; still trying", "error", err)
 	}
-	for i := range l.reports {
-		size, sent := &l.reports[i].Size, l.sent[l.reports[i].ID].size
-		*size = rm.Size{VCores: max(size.VCores, sent.VCores), Mebibytes: max(size.Mebibytes, sent.Mebibytes)}
-	}
-	if l.view.trouble = (&status{resourceManagerFailing, err.Error()}); l.reports != nil {
-		l.view.byHost = indexByHost(l.reports)
-	}
+	l.view.trouble = &status{resourceManagerFailing, err.Error()}
 	l.setView(l.id, &l.view)
 }
 

@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -236,6 +237,19 @@ func TestFaultsGiveAConditionAndARetry(t *testing.T) {
 	second.Register(one, yarntest.Node{Size: cores(1), Used: cores(3)})
 	r.awaitSize(second, one, 10)
 	r.awaitNode("one", inSync, 3)
+
+	// An update that is refused costs pods no more than the size that YARN really has.
+	r.configure("", yarntest.Site("yarn.resourcemanager.address", second.Address, "yarn.resourcemanager.admin.address", second.AdminAddress, "headroom.operator.user", "guest"))
+	r.must(testbed.Await(t.Context(), "a refusal", func() error {
+		if second.Node(one).Size == cores(4) && second.Refusals() > 0 {
+			return nil
+		}
+		second.Register(one, yarntest.Node{Size: cores(4)})
+		return errors.New("none yet")
+	}))
+	if message := r.awaitNode("one", resourceManagerFailing, 4); !strings.Contains(message, "guest") {
+		t.Errorf("the message is %q", message)
+	}
 
 	r.must(os.Remove(filepath.Join(r.options.ConfigDir, rm.SiteFile("east"))))
 	r.awaitNode("two", unknownCluster, 0)

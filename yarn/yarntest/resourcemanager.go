@@ -63,12 +63,13 @@ type Options struct {
 type ResourceManager struct {
 	Address, AdminAddress string
 
-	t       testing.TB
-	options Options
-	mu      sync.Mutex
-	fault   Fault
-	nodes   map[string]*Node
-	conns   []net.Conn
+	t        testing.TB
+	options  Options
+	mu       sync.Mutex
+	fault    Fault
+	nodes    map[string]*Node
+	conns    []net.Conn
+	refusals int
 }
 
 // NewResourceManager starts one with no nodes.
@@ -116,11 +117,11 @@ func (r *ResourceManager) Register(id string, node Node) {
 	r.nodes[id] = &node
 }
 
-// Forget drops every node, as a restart does.
-func (r *ResourceManager) Forget() {
+// Refusals counts the updates from anyone but Admin.
+func (r *ResourceManager) Refusals() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	clear(r.nodes)
+	return r.refusals
 }
 
 // Use sets what is allocated on a node.
@@ -166,6 +167,7 @@ func (r *ResourceManager) getClusterNodes(request *pb.GetClusterNodesRequest) pr
 func (r *ResourceManager) updateNodeResource(user string, request *pb.UpdateNodeResourceRequest) *exception {
 	const yarnException = "org.apache.hadoop.yarn.exceptions.YarnException"
 	if user != Admin {
+		r.refusals++
 		return &exception{yarnException, "org.apache.hadoop.security.AccessControlException: User " + user + " doesn't have permission"}
 	}
 	idOf := func(u *pb.UpdateNodeResourceRequest_Update) string {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"headroom.dev/headroom/yarn/internal/hadoopconf"
 	"headroom.dev/headroom/yarn/internal/kerberos"
@@ -43,7 +44,7 @@ func Clusters(dir string) (ids []string, err error) {
 	for _, entry := range entries {
 		if entry.Name() == siteFile {
 			ids = append(ids, "")
-		} else if id, ok := strings.CutSuffix(entry.Name(), "."+siteFile); ok && id != "" {
+		} else if id, ok := strings.CutSuffix(entry.Name(), "."+siteFile); ok && id != "" && utf8.ValidString(id) {
 			ids = append(ids, id)
 		}
 	}

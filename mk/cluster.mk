@@ -7,7 +7,7 @@ GENERATORS += generate-manifest
 generate-manifest:
 	scripts/render-manifest "$$($(PINNED) helm)"
 
-IMAGES := koordlet koord-manager koord-scheduler koord-descheduler
+IMAGES := koordlet koord-manager koord-scheduler koord-descheduler koord-yarn-operator koord-yarn-copilot
 
 .PHONY: images test-chart
 images: ## Build an OCI archive of each image for ARCHITECTURES into dist/images/

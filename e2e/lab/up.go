@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,6 +45,13 @@ type Options struct {
 	Prebuilt bool
 	// Progress is told of each step as it begins.
 	Progress func(step string)
+}
+
+// KubeletLeaving returns a KubeletConfig that reserves all of the machine's memory but so many bytes.
+func KubeletLeaving(bytes uint64) (string, error) {
+	var info syscall.Sysinfo_t
+	err := syscall.Sysinfo(&info)
+	return fmt.Sprintf(`systemReserved: {memory: "%d"}`, info.Totalram*uint64(info.Unit)-bytes), err
 }
 
 func (o Options) runs(c Component) bool {

@@ -31,3 +31,16 @@ scrape_configs:
       - {source_labels: [__meta_kubernetes_pod_container_port_name, __meta_kubernetes_pod_phase], regex: 'metrics;Running', action: keep}
       - {source_labels: [__meta_kubernetes_pod_label_app_kubernetes_io_name], target_label: job}
       - {source_labels: [__meta_kubernetes_pod_name], target_label: instance}
+
+  # The use of each YARN task.
+  - job_name: yarn-tasks
+    scheme: https
+    authorization: {credentials_file: /var/run/secrets/kubernetes.io/serviceaccount/token}
+    tls_config: {insecure_skip_verify: true}
+    kubernetes_sd_configs:
+      - role: pod
+        # Whoever is listed here is sent the token.
+        namespaces: {names: [koordinator-system]}
+    relabel_configs:
+      - {source_labels: [__meta_kubernetes_pod_container_port_name, __meta_kubernetes_pod_phase], regex: 'task-metrics;Running', action: keep}
+      - {source_labels: [__meta_kubernetes_pod_node_name], target_label: instance}

@@ -41,13 +41,13 @@ func main() {
 }
 
 func run(ctx context.Context, s settings, stages []string, line *verdict.Line) (err error) {
-	reserved, err := allButPodMemory()
+	kubelet, err := lab.KubeletLeaving(podMemory)
 	if err != nil {
 		return err
 	}
 	l, err := lab.Up(ctx, lab.Options{
 		Colocation:    `{"enable": true, "cpuReclaimThresholdPercent": 400, "memoryReclaimThresholdPercent": 200}`,
-		KubeletConfig: fmt.Sprintf(`systemReserved: {memory: "%d"}`, reserved),
+		KubeletConfig: kubelet,
 		Without:       []lab.Component{lab.KoordScheduler},
 	})
 	if err != nil {
@@ -77,9 +77,3 @@ func run(ctx context.Context, s settings, stages []string, line *verdict.Line) (
 
 // podMemory is all that the lab's pods get, so that running out of it never troubles the machine.
 const podMemory = 1536 << 20
-
-func allButPodMemory() (uint64, error) {
-	var info syscall.Sysinfo_t
-	err := syscall.Sysinfo(&info)
-	return info.Totalram*uint64(info.Unit) - podMemory, err
-}

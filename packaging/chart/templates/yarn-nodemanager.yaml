@@ -71,11 +71,17 @@ spec:
             - --cgroup-root-dir=/host/sys/fs/cgroup
             - --cgroup-owner={{ int .nodeManager.runAsUser }}
             - --addr=:9322
+            {{- if $.Values.monitoring.enabled }}
+            - --secure-addr=:9332
+            {{- end }}
             {{- range .copilot.args }}
             - {{ toJson . }}
             {{- end }}
           ports:
             - {name: metrics, containerPort: 9322}
+            {{- if $.Values.monitoring.enabled }}
+            - {name: task-metrics, containerPort: 9332}
+            {{- end }}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2

@@ -1,0 +1,162 @@
+package copilot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+
+	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
+	"headroom.dev/headroom/internal/access"
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/internal/daemon"
+	"headroom.dev/headroom/internal/kubeconfig"
+	"headroom.dev/headroom/internal/version"
+	"headroom.dev/headroom/yarn/internal/kerberos"
+	"headroom.dev/headroom/yarn/internal/nodemanager"
+)
+
+// Options is the copilot's flags.
+type Options struct {
+	NodeManager string
+	Credentials kerberos.Credentials
+	// Cgroup is the name of the tasks' parent under besteffort, and Owner the user who may make cgroups in it.
+	CgroupRoot, Cgroup string
+	Owner              int
+	LimitMemory        bool
+	Interval, Grace    time.Duration
+
+	Socket, Address, Kubeconfig string
+	Secure                      access.Options
+}
+
+// Command returns the koord-yarn-copilot command.
+func Command() *cobra.Command {
+	var (
+		options Options
+		level   slog.Level
+	)
+	command := &cobra.Command{
+		Use:   "koord-yarn-copilot",
+		Short: "Put a NodeManager's tasks under the koordlet's protection",
+		Long: `koord-yarn-copilot runs beside a YARN NodeManager. It makes the cgroup for its tasks under besteffort,
+measures each task, limits its memory, removes its cgroup when it has finished, and evicts it on the
+koordlet's order. It needs root, the host's cgroups, and to see the tasks' processes.`,
+		Version:      version.String(),
+		Args:         cobra.NoArgs,
+		SilenceUsage: true,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return Run(command.Context(), slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: level})), options)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&options.NodeManager, "node-manager", "127.0.0.1:8042", "HOST:PORT or URL of the NodeManager's web interface")
+	options.Credentials.AddFlags(flags)
+	flags.StringVar(&options.CgroupRoot, "cgroup-root-dir", "/sys/fs/cgroup", "where the host's cgroups are mounted")
+	flags.StringVar(&options.Cgroup, "cgroup", "hadoop-yarn", "name of the tasks' cgroup under besteffort")
+	flags.IntVar(&options.Owner, "cgroup-owner", 0, "user ID of the NodeManager, which is given that cgroup")
+	flags.BoolVar(&options.LimitMemory, "limit-memory", true, "limit each task to the memory that YARN gave it")
+	flags.DurationVar(&options.Interval, "interval", time.Second, "time between passes over the tasks")
+	flags.DurationVar(&options.Grace, "grace-period", 5*time.Second, "time from SIGTERM to SIGKILL, unless memory is critical")
+	flags.StringVar(&options.Socket, "socket", filepath.Join(tasks.DefaultSocketDir, "yarn.sock"), "socket in the koordlet's plugin directory")
+	flags.StringVar(&options.Address, "addr", "127.0.0.1:9322", "address of /healthz and of the /metrics that name no task; empty for none")
+	options.Secure.AddFlags(flags, "the /metrics of each task")
+	kubeconfig.AddFlag(flags, &options.Kubeconfig)
+	flags.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
+	return command
+}
+
+var cgroupName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
+
+// mostGrace is within the time for which the koordlet counts a victim's memory as about to be free.
+const mostGrace = 10 * time.Second
+
+func (o Options) validate() error {
+	switch {
+	case !cgroupName.MatchString(o.Cgroup) || cgroup.IsPod(cgroup.Root.Child(o.Cgroup)):
+		return fmt.Errorf(`--cgroup: %q must be one name of letters, digits, _ and -, that does not start with "pod"`, o.Cgroup)
+	case o.Interval <= 0 || o.Owner < 0:
+		return errors.New("--interval must be above zero, and --cgroup-owner not below")
+	case o.Grace < 0 || o.Grace > mostGrace:
+		return fmt.Errorf("--grace-period must be from 0s to %s; the koordlet would not wait longer", mostGrace)
+	}
+	return o.Secure.Validate()
+}
+
+// Run serves until ctx ends. Tasks and their cgroups stay as they are.
+func Run(ctx context.Context, log *slog.Logger, options Options) error {
+	if err := options.validate(); err != nil {
+		return err
+	}
+	client, err := nodemanager.New(options.NodeManager, options.Credentials)
+	if err != nil {
+		return fmt.Errorf("--node-manager: %w", err)
+	}
+	mount, err := cgroup.Detect(options.CgroupRoot)
+	if err != nil {
+		return err
+	}
+	api, err := options.reviewer()
+	if err != nil {
+		return fmt.Errorf("--secure-addr: %w", err)
+	}
+	listener, err := daemon.ListenUnix(options.Socket)
+	if err != nil {
+		return err
+	}
+
+	c := &copilot{log: log, options: options, mount: mount, unready: errors.New("starting"), doomed: map[nodemanager.ContainerID]time.Time{}}
+	c.metrics = newMetrics(func() float64 { return float64(len(c.list().Tasks)) })
+	perTask := prometheus.NewRegistry()
+	perTask.MustRegister(c)
+	public, secure, plugin := http.NewServeMux(), http.NewServeMux(), http.NewServeMux()
+	public.Handle("/metrics", promhttp.HandlerFor(c.metrics.registry, promhttp.HandlerOpts{}))
+	public.Handle("/healthz", daemon.Health(func() error {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return c.unready
+	}))
+	secure.Handle("GET /metrics", promhttp.HandlerFor(perTask, promhttp.HandlerOpts{}))
+	plugin.Handle("/", secure)
+	plugin.HandleFunc("GET "+tasks.ListPath, c.serveList)
+	plugin.HandleFunc("POST "+tasks.EvictPath, c.serveEviction)
+
+	log.Info("starting", "version", version.String(), "socket", options.Socket)
+	parts, ctx := errgroup.WithContext(ctx)
+	for _, part := range []func(){
+		func() { c.repeat(ctx, "cgroups", c.tend) },
+		func() { c.repeat(ctx, "NodeManager", func() error { return c.ask(ctx, client) }) },
+		func() { daemon.ServeHTTP(ctx, log, options.Address, public) },
+		func() { daemon.Supervise(ctx, log, func() error { return nil }) },
+	} {
+		parts.Go(func() error { part(); return nil })
+	}
+	parts.Go(func() error { return daemon.ServeListener(ctx, listener, plugin) })
+	parts.Go(func() error { return access.Serve(ctx, log, options.Secure, api, secure) })
+	return parts.Wait()
+}
+
+// reviewer is the API server, which is needed only to say who may read the tasks' metrics.
+func (o Options) reviewer() (api access.API, err error) {
+	if o.Secure.Address == "" {
+		return api, nil
+	}
+	config, err := kubeconfig.Load(o.Kubeconfig)
+	if err != nil {
+		return api, err
+	}
+	if api.Server, _, err = rest.DefaultServerUrlFor(config); err == nil {
+		api.Client, err = rest.HTTPClientFor(config)
+	}
+	return api, err
+}

@@ -1,0 +1,197 @@
+// Package copilot is koord-yarn-copilot. It measures a NodeManager's tasks, keeps their cgroups
+// in order, and ends those that the koordlet names. Which ones, and when, is for the koordlet to say.
+//
+// It goes by the cgroups, and asks the NodeManager only what they cannot tell. So tasks are still
+// measured and evicted while the NodeManager is down, as it may well be when memory is short.
+package copilot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"syscall"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/yarn/internal/nodemanager"
+)
+
+// task is a cgroup with processes, or one that is about to have them.
+type task struct {
+	// Container has only its ID until the NodeManager has listed it.
+	nodemanager.Container
+	usage
+	milliCPU           int64
+	seenAt, measuredAt time.Time
+}
+
+// listing is one answer of the NodeManager.
+type listing struct {
+	askedAt    time.Time
+	containers map[nodemanager.ContainerID]nodemanager.Container
+}
+
+type copilot struct {
+	log     *slog.Logger
+	options Options
+	mount   cgroup.Mount
+	metrics metrics
+
+	mu sync.Mutex
+	// unready is why the NodeManager has no cgroup to work in, and groups is that cgroup otherwise.
+	unready error
+	groups  groups
+	listing listing
+	// tasks is replaced, never changed.
+	tasks map[nodemanager.ContainerID]task
+	// doomed holds when each task that was told to end is killed.
+	doomed map[nodemanager.ContainerID]time.Time
+}
+
+// repeat logs an error when it is new, and not again each time.
+func (c *copilot) repeat(ctx context.Context, what string, step func() error) {
+	var last string
+	for tick := time.Tick(c.options.Interval); ; {
+		err := step()
+		c.metrics.observe(what, err)
+		if err == nil {
+			last = ""
+		} else if err.Error() != last && ctx.Err() == nil {
+			last = err.Error()
+			c.log.Warn("cannot keep up with the "+what+"; still trying", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		}
+	}
+}
+
+func (c *copilot) ask(ctx context.Context, client *nodemanager.Client) error {
+	answer := listing{askedAt: time.Now(), containers: map[nodemanager.ContainerID]nodemanager.Container{}}
+	containers, err := client.Containers(ctx)
+	if err != nil {
+		return err
+	}
+	for _, container := range containers {
+		answer.containers[container.ID] = container
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.listing = answer
+	return nil
+}
+
+// locate looks for besteffort only until it is found, and then checks that it is still there.
+func (c *copilot) locate() (groups, error) {
+	g := c.groups // only this goroutine writes it
+	if g.parent == "" || len(c.mount.Children(g.parent.Parent())) == 0 {
+		besteffort := c.mount.FindLayout().Class(corev1.PodQOSBestEffort)
+		if besteffort == "" {
+			return groups{}, errors.New("the kubelet has made no kubepods cgroup under --cgroup-root-dir")
+		}
+		g = newGroups(c.mount, besteffort.Child(c.options.Cgroup))
+		c.log.Info("found the tasks' place; yarn.nodemanager.linux-container-executor.cgroups.hierarchy must be this", "cgroup", g.parent)
+	}
+	return g, g.prepare(c.options.Owner)
+}
+
+// tend makes one pass over the tasks. No lock is held meanwhile, so an eviction never waits for it.
+func (c *copilot) tend() error {
+	g, err := c.locate()
+	c.mu.Lock()
+	c.groups, c.unready = g, err
+	previous, listed := c.tasks, c.listing
+	c.mu.Unlock()
+	if g.parent == "" {
+		return err
+	}
+
+	tasks, vcores := map[nodemanager.ContainerID]task{}, int64(0)
+	for _, id := range g.list() {
+		t, known := previous[id]
+		if !known {
+			t.ID, t.seenAt = id, time.Now()
+		}
+		container, isListed := listed.containers[id]
+		t.Container = cmp.Or(container, t.Container)
+		pids := g.processes(id)
+		var taskErr error
+		if len(pids) > 0 {
+			taskErr = c.keep(g, &t, pids)
+		} else if t.Finished() || (!isListed && listed.askedAt.After(t.seenAt)) { // a cgroup is also empty just before its task starts
+			if taskErr = g.remove(id); taskErr == nil {
+				continue
+			}
+		} else {
+			t.memory, t.milliCPU = 0, 0
+		}
+		if taskErr != nil && !cgroup.Gone(taskErr) {
+			err = cmp.Or(err, taskErr)
+		}
+		tasks[id], vcores = t, vcores+t.VCores
+	}
+
+	c.mu.Lock()
+	c.tasks = tasks
+	for id := range c.doomed {
+		if _, there := tasks[id]; !there {
+			delete(c.doomed, id)
+		}
+	}
+	c.mu.Unlock()
+	return cmp.Or(err, g.weigh(vcores))
+}
+
+func (c *copilot) keep(g groups, t *task, pids []int) error {
+	now := time.Now()
+	c.mu.Lock()
+	due, doomed := c.doomed[t.ID]
+	c.mu.Unlock()
+	if doomed && !now.Before(due) {
+		_, err := g.signal(t.ID, syscall.SIGKILL)
+		if err != nil {
+			return err
+		}
+	} else if !doomed && t.Finished() {
+		c.log.Info("ending what a finished task left running", "task", t.ID, "processes", len(pids))
+		return c.end(t.ID, false)
+	}
+
+	err := g.adopt(t.ID, pids)
+	if c.options.LimitMemory && t.Mebibytes > 0 {
+		err = cmp.Or(err, g.limitMemory(t.ID, t.Mebibytes<<20))
+	}
+	used, measureErr := g.measure(t.ID)
+	if measureErr == nil {
+		if !t.measuredAt.IsZero() {
+			t.milliCPU = max(int64(1000*(used.cpu-t.cpu).Seconds()/now.Sub(t.measuredAt).Seconds()), 0)
+		}
+		t.usage, t.measuredAt = used, now
+	}
+	return cmp.Or(err, measureErr)
+}
+
+// end signals a task, and has later passes kill what is left of it. The NodeManager has no call for this.
+func (c *copilot) end(id nodemanager.ContainerID, urgent bool) error {
+	signal, due := syscall.SIGTERM, time.Now().Add(c.options.Grace)
+	if urgent {
+		signal, due = syscall.SIGKILL, time.Now()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	signalled, err := c.groups.signal(id, signal)
+	if signalled == 0 {
+		return cmp.Or(err, fmt.Errorf("%s shows no process: it has just ended, or the copilot does not share the NodeManager's PID namespace", id))
+	}
+	if earlier, ok := c.doomed[id]; !ok || due.Before(earlier) {
+		c.doomed[id] = due
+	}
+	return err
+}

@@ -1,0 +1,237 @@
+package copilot
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/internal/cgroup/cgrouptest"
+	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testbed/load"
+	"headroom.dev/headroom/yarn/internal/nodemanager"
+	"headroom.dev/headroom/yarn/yarntest"
+)
+
+const (
+	hierarchy      = cgroup.Path("/kubepods/besteffort/hadoop-yarn")
+	master, worker = "container_1700000000000_0001_01_000001", "container_1700000000000_0001_01_000002"
+)
+
+func TestMain(m *testing.M) {
+	if os.Args[len(os.Args)-1] == "load" {
+		panic(load.Main(os.Args[1:]))
+	}
+	m.Run()
+}
+
+// rig is a copilot in real cgroups, beside a stand-in NodeManager.
+type rig struct {
+	*testing.T
+	*yarntest.NodeManager
+	down   atomic.Bool
+	client http.Client
+}
+
+func newRig(t *testing.T) *rig {
+	scratch := cgrouptest.New(t)
+	scratch.Make(hierarchy.Parent())
+	r := &rig{T: t, NodeManager: &yarntest.NodeManager{Mount: scratch.Mount, Hierarchy: hierarchy}}
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if r.down.Load() {
+			fmt.Fprint(w, "<html>")
+		} else {
+			r.ServeHTTP(w, request)
+		}
+	}))
+	t.Cleanup(web.Close)
+	options := Options{
+		NodeManager: web.URL, CgroupRoot: scratch.Root, Cgroup: hierarchy.Name(), Owner: 1234, LimitMemory: true,
+		Interval: 20 * time.Millisecond, Grace: 100 * time.Millisecond, Socket: filepath.Join(t.TempDir(), "s"),
+	}
+	r.client.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", options.Socket) }}
+	done := make(chan error)
+	go func() { done <- Run(t.Context(), slog.New(slog.NewTextHandler(t.Output(), nil)), options) }()
+	t.Cleanup(func() {
+		r.must(<-done)
+		g := newGroups(scratch.Mount, hierarchy)
+		r.must(testbed.Await(context.Background(), "the tasks to end", func() (err error) {
+			for _, id := range g.list() {
+				_, signalErr := g.signal(id, syscall.SIGKILL)
+				err = errors.Join(err, signalErr, g.remove(id))
+			}
+			return err
+		}))
+	})
+	r.await("the NodeManager's cgroup", func() bool {
+		info, err := os.Stat(scratch.Dir(cgroup.Memory, hierarchy))
+		return err == nil && info.Sys().(*syscall.Stat_t).Uid == 1234
+	})
+	return r
+}
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) await(what string, holds func() bool) {
+	r.Helper()
+	r.must(testbed.Await(r.Context(), what, func() error {
+		if holds() {
+			return nil
+		}
+		_, list := r.call(http.MethodGet, tasks.ListPath, "")
+		return errors.New(list)
+	}))
+}
+
+func (r *rig) call(method, path, body string) (int, string) {
+	request, err := http.NewRequest(method, "http://plugin"+path, strings.NewReader(body))
+	r.must(err)
+	response, err := r.client.Do(request)
+	if err != nil {
+		return 0, err.Error()
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	r.must(err)
+	return response.StatusCode, string(reply)
+}
+
+func (r *rig) task(id string) tasks.Task {
+	var list tasks.TaskList
+	_, reply := r.call(http.MethodGet, tasks.ListPath, "")
+	r.must(json.Unmarshal([]byte(reply), &list))
+	return append(slices.DeleteFunc(list.Tasks, func(t tasks.Task) bool { return t.ID != id }), tasks.Task{})[0]
+}
+
+// launch returns once the task is limited. Its script starts after that, and after its setup.
+func (r *rig) launch(id, setup, script string) <-chan *os.ProcessState {
+	gate := filepath.Join(r.TempDir(), "gate")
+	ended, err := r.Launch(id, yarntest.Size{VCores: 2, Mebibytes: 96}, fmt.Sprintf("%s\ntouch %[2]s; while [ -e %[2]s ]; do sleep 0.02; done\n%s", setup, gate, script))
+	r.must(err)
+	r.await("its memory limit", func() bool {
+		v1, _ := read(r.Mount.Dir(cgroup.Memory, hierarchy.Child(id)), "memory.limit_in_bytes")
+		v2, _ := read(r.Mount.Dir(cgroup.Memory, hierarchy.Child(id)), "memory.max")
+		return v1+v2 == fmt.Sprint(96<<20) && r.task(id).RequestMilliCPU == 2000 && os.Remove(gate) == nil
+	})
+	return ended
+}
+
+func (r *rig) awaitRemoval(id string) {
+	r.Helper()
+	r.await("its cgroups to go", func() bool {
+		return r.task(id).ID == "" && !slices.Contains(newGroups(r.Mount, hierarchy).list(), nodemanager.ContainerID(id))
+	})
+}
+
+func TestTasksAreMeasuredAndMastersRankLast(t *testing.T) {
+	r := newRig(t)
+	r.launch(master, "", "exec sleep 600")
+	r.launch(worker, "", "exec "+os.Args[0]+" -touch 48 -work 300ms -cores 0.1 load")
+	r.await("its use", func() bool {
+		task := r.task(worker)
+		return task.UsedMemoryBytes >= 48<<20 && task.CPUSeconds >= 0.3 && task.UsedMilliCPU > 0 && task.Priority == nil
+	})
+	if task := r.task(master); *task.Priority != 5999 || task.UsedMemoryBytes > 16<<20 {
+		t.Errorf("the master is %+v", task)
+	}
+	want := `headroom_yarn_task_allocated_memory_bytes{application="application_1700000000000_0001",master="false",task="` + worker + `",user="alice"} 1.00663296e+08`
+	if _, metrics := r.call(http.MethodGet, "/metrics", ""); !strings.Contains(metrics, want) {
+		t.Errorf("no %s in\n%s", want, metrics)
+	}
+	if weight, _ := read(r.Mount.Dir(cgroup.CPU, hierarchy), "cpu.shares"); weight != "4096" && r.Mount.Version() == cgroup.V1 {
+		t.Errorf("four vcores weigh %s", weight)
+	}
+}
+
+func TestEvictionEndsEveryProcessWithTheNodeManagerDown(t *testing.T) {
+	for name, test := range map[string]struct {
+		setup  string
+		urgent bool
+		want   syscall.Signal
+	}{
+		"asked": {"", false, syscall.SIGTERM}, "deaf": {"trap '' TERM", false, syscall.SIGKILL}, "urgent": {"", true, syscall.SIGKILL},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.launch(master, "", "exec sleep 600")
+			ended := r.launch(worker, test.setup+"\nsetsid sleep 600 &", "exec sleep 600")
+			r.down.Store(true)
+			if status, reply := r.call(http.MethodPost, tasks.EvictPath, fmt.Sprintf(`{"id": %q, "urgent": %t}`, worker, test.urgent)); status != http.StatusOK {
+				t.Fatal(status, reply)
+			}
+			if got := (<-ended).Sys().(syscall.WaitStatus).Signal(); got != test.want {
+				t.Errorf("it ended by %v", got)
+			}
+			r.down.Store(false)
+			r.awaitRemoval(worker)
+			if task := r.task(master); task.ID == "" || task.Terminating {
+				t.Errorf("the other task is %+v", task)
+			}
+		})
+	}
+}
+
+func TestWhatATaskLeavesBehindIsRemoved(t *testing.T) {
+	r := newRig(t)
+	<-r.launch(worker, "setsid sleep 600 &", "exit")
+	r.must(os.Mkdir(r.Mount.Dir(cgroup.Memory, hierarchy.Child(master)), 0o755)) // from before a restart
+	r.must(os.Mkdir(r.Mount.Dir(cgroup.CPU, hierarchy.Child("not-a-task")), 0o755))
+	r.awaitRemoval(worker)
+	r.awaitRemoval(master)
+	if left := r.Mount.Children(hierarchy); len(left) != 1 {
+		t.Errorf("left: %v", left)
+	}
+	for body, want := range map[string]int{`{"id": "` + worker + `"}`: http.StatusOK, `{"id": "../not-a-task"}`: http.StatusBadRequest, `{`: http.StatusBadRequest} {
+		if status, reply := r.call(http.MethodPost, tasks.EvictPath, body); status != want {
+			t.Errorf("%s: got %d %s", body, status, reply)
+		}
+	}
+}
+
+func TestCgroupV2UnderSystemd(t *testing.T) {
+	const parent = "kubepods.slice/kubepods-besteffort.slice/hadoop-yarn/"
+	root := cgrouptest.Write(t, t.TempDir(), map[string]string{
+		"cgroup.controllers": "", parent + "cgroup.subtree_control": "cpuset", parent + "cpu.weight": "100",
+		parent + worker + "/cgroup.procs": "4194305", parent + worker + "/memory.max": "max", parent + worker + "/cpu.stat": "usage_usec 2500000\nuser_usec 7",
+		parent + worker + "/memory.stat": "anon 1\nactive_anon 100\ninactive_anon 20\nactive_file 5000\nunevictable 3",
+	})
+	mount, err := cgroup.Detect(root)
+	c := &copilot{log: slog.New(slog.DiscardHandler), mount: mount, options: Options{Cgroup: "hadoop-yarn", LimitMemory: true},
+		listing: listing{containers: map[nodemanager.ContainerID]nodemanager.Container{worker: {ID: worker, State: "RUNNING", Mebibytes: 1, VCores: 2}}}}
+	if err := errors.Join(err, c.tend()); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := c.list().Tasks, (tasks.Task{ID: worker, RequestMilliCPU: 2000, UsedMemoryBytes: 123, CPUSeconds: 2.5}); len(got) != 1 || got[0] != want {
+		t.Errorf("got %+v", got)
+	}
+	for ago, terminating := range map[time.Duration]bool{-time.Hour: true, time.Hour: false} {
+		if c.doomed = (map[nodemanager.ContainerID]time.Time{worker: time.Now().Add(-ago)}); c.list().Tasks[0].Terminating != terminating {
+			t.Errorf("due to be killed %s ago, it is %+v", ago, c.list().Tasks[0])
+		}
+	}
+	for name, want := range map[string]string{"cgroup.subtree_control": "+cpu +memory", "cpu.weight": "79", worker + "/memory.max": "1048576"} {
+		if got, _ := read(root, parent+name); got != want {
+			t.Errorf("%s is %q, want %q", name, got, want)
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package copilot
+
+import (
+	"encoding/json"
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+	"time"
+
+	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
+	"headroom.dev/headroom/yarn/internal/nodemanager"
+)
+
+const (
+	// masterPriority is the highest of koord-batch: a master takes its whole application with it.
+	masterPriority = 5999
+	maxOrderBytes  = 64 << 10
+)
+
+func (c *copilot) list() (list tasks.TaskList) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, id := range slices.Sorted(maps.Keys(c.tasks)) {
+		t := c.tasks[id]
+		due, doomed := c.doomed[id]
+		// One that even SIGKILL does not end must not pass for memory that is about to be free.
+		stuck := doomed && time.Since(due) > mostGrace
+		listed := tasks.Task{
+			ID: string(id), Terminating: !stuck && (doomed || t.Stopping() || t.Finished()),
+			RequestMilliCPU: t.VCores * 1000, UsedMilliCPU: t.milliCPU, UsedMemoryBytes: t.memory, CPUSeconds: t.cpu.Seconds(),
+		}
+		if id.Master() {
+			listed.Priority, listed.SubPriority = new(int32(masterPriority)), math.MaxInt32
+		}
+		list.Tasks = append(list.Tasks, listed)
+	}
+	return list
+}
+
+func (c *copilot) serveList(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(c.list())
+}
+
+func (c *copilot) serveEviction(w http.ResponseWriter, r *http.Request) {
+	var order tasks.Eviction
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxOrderBytes)).Decode(&order)
+	id := nodemanager.ContainerID(order.ID)
+	if err != nil || !id.Valid() {
+		http.Error(w, `send JSON such as {"id": "container_1700000000000_0042_01_000007"}`, http.StatusBadRequest)
+		return
+	}
+	c.mu.Lock()
+	t, there := c.tasks[id]
+	c.mu.Unlock()
+	if !there {
+		return // it is gone, which is what was wanted
+	}
+	if err := c.end(id, order.Urgent); err != nil {
+		c.log.Warn("cannot evict", "task", id, "error", err)
+		http.Error(w, err.Error(), http.StatusConflict)
+		return
+	}
+	c.metrics.evictions.Inc()
+	c.metrics.lost.Add(t.cpu.Seconds())
+	c.log.Warn("evicted", "task", id, "user", t.User, "policy", order.Policy, "reason", order.Reason, "urgent", order.Urgent, "lostCPU", t.cpu)
+}

@@ -18,6 +18,7 @@ import (
 	"headroom.dev/headroom/koordctl/internal/doctor"
 	"headroom.dev/headroom/koordctl/internal/host"
 	"headroom.dev/headroom/koordctl/internal/observe"
+	"headroom.dev/headroom/koordctl/internal/quotatree"
 	"headroom.dev/headroom/koordctl/internal/recommend"
 	"headroom.dev/headroom/koordctl/internal/repoint"
 )
@@ -49,6 +50,7 @@ cluster, then "koordctl enable" and "koordctl doctor" as root on each node.`,
 		backtest.NewCommand(),
 		recommend.NewCommand(),
 		newPlanCommand(),
+		quotatree.NewCommand(),
 		newManCommand(),
 	)
 	return root

@@ -16,14 +16,17 @@ import (
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
+	quota "headroom.dev/headroom/apis/quota/v1alpha1"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
+	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/manager/internal/webhook"
 )
 
 func newScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(clientscheme.AddToScheme, slo.AddToScheme, scheduling.AddToScheme, analysis.AddToScheme, config.AddToScheme, topology.AddToScheme)
+	kinds := runtime.NewSchemeBuilder(clientscheme.AddToScheme, slo.AddToScheme, scheduling.AddToScheme, analysis.AddToScheme, config.AddToScheme, topology.AddToScheme,
+		sigs.AddToScheme, quota.AddToScheme)
 	return scheme, kinds.AddToScheme(scheme)
 }
 

@@ -18,6 +18,7 @@ func controllers(options Options) []part {
 		{"overcommit", controller.AddOvercommit},
 		{"normalization", controller.AddNormalization},
 		{"devices", controller.AddDevices},
+		{"quotaprofile", controller.AddQuotaProfiles},
 		{"recommender", func(env *controller.Env) error { return recommender.Add(env, options.RecommendationWindow) }},
 	}
 }

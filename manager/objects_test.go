@@ -27,6 +27,9 @@ func (c *cluster) object(kind, name string) *unstructured.Unstructured {
 		"Deployment": "apps/v1", "Recommendation": "analysis.koordinator.sh/v1alpha1",
 		"NodeMetric": "slo.koordinator.sh/v1alpha1", "NodeSLO": "slo.koordinator.sh/v1alpha1",
 		"ClusterColocationProfile":       "config.koordinator.sh/v1alpha1",
+		"ElasticQuota":                   "scheduling.sigs.k8s.io/v1alpha1",
+		"PodGroup":                       "scheduling.sigs.k8s.io/v1alpha1",
+		"ElasticQuotaProfile":            "quota.koordinator.sh/v1alpha1",
 		"Device":                         "scheduling.koordinator.sh/v1alpha1",
 		"NodeResourceTopology":           "topology.node.k8s.io/v1alpha1",
 		"MutatingWebhookConfiguration":   "admissionregistration.k8s.io/v1",
@@ -35,6 +38,7 @@ func (c *cluster) object(kind, name string) *unstructured.Unstructured {
 	object.SetKind(kind)
 	object.SetName(name)
 	object.SetNamespace(map[string]string{"Pod": c.namespace, "Deployment": c.namespace, "Recommendation": c.namespace,
+		"ElasticQuota": c.namespace, "ElasticQuotaProfile": c.namespace, "PodGroup": c.namespace,
 		"ConfigMap": manifest.Namespace, "Secret": manifest.Namespace}[kind])
 	return object
 }

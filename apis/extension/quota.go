@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +23,9 @@ const (
 
 // MaxQuotaDepth is how many levels a tree may have below RootQuota.
 const MaxQuotaDepth = 16
+
+// QuotaNoLimit is the max of a tree's root.
+const QuotaNoLimit = 4611686018427387
 
 const quotaPrefix = "quota.scheduling.koordinator.sh/"
 
@@ -100,6 +105,11 @@ func ReadQuotaTerms(quotaLabels, annotations map[string]string) (QuotaTerms, err
 	faults = append(faults,
 		decodeExactly(annotations, AnnotationQuotaWeight, `{"cpu":"40","memory":"40Gi"}`, &terms.Weight),
 		decodeExactly(annotations, AnnotationQuotaNamespaces, `["team-a","team-b"]`, &terms.Namespaces))
+	for _, name := range slices.Sorted(maps.Keys(terms.Weight)) {
+		if weight := terms.Weight[name]; weight.Sign() < 0 {
+			faults = append(faults, fmt.Errorf("annotation %s: the weight of %.70s is negative", AnnotationQuotaWeight, name))
+		}
+	}
 	for _, namespace := range terms.Namespaces {
 		if len(validation.IsDNS1123Label(namespace)) > 0 {
 			faults = append(faults, fmt.Errorf("annotation %s: %.70q is not the name of a namespace", AnnotationQuotaNamespaces, namespace))
@@ -176,6 +186,18 @@ func QuotaQuantity(name corev1.ResourceName, units int64) resource.Quantity {
 	default:
 		return *resource.NewQuantity(units, resource.DecimalSI)
 	}
+}
+
+// QuotaLimits converts a quota's min, max or weights, by QuotaResource and in QuotaUnits. Of two spellings, the lower holds.
+func QuotaLimits(list corev1.ResourceList) map[corev1.ResourceName]int64 {
+	limits := make(map[corev1.ResourceName]int64, len(list))
+	for name, amount := range list {
+		r, units := QuotaResource(name), QuotaUnits(name, amount)
+		if other, twice := limits[r]; !twice || units < other {
+			limits[r] = units
+		}
+	}
+	return limits
 }
 
 // QuotaOffer returns what a node's allocatable gives to quotas, by QuotaResource and in QuotaUnits.

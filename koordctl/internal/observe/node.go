@@ -13,6 +13,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/apis/sloconfig"
+	"headroom.dev/headroom/koordctl/internal/cli"
 	"headroom.dev/headroom/koordctl/internal/kubeapi"
 	"headroom.dev/headroom/manager/lending"
 )
@@ -167,7 +168,7 @@ func writeTerms(p *page, heading string, l *extension.Lending) {
 		return
 	}
 	term := func(name string, milliCPU, bytes int64, meaning string) {
-		p.row(name, cores(milliCPU), size(bytes), meaning)
+		p.row(name, cores(milliCPU), cli.Size(bytes), meaning)
 	}
 	p.heading(heading)
 	p.row("", "CORES", "MEMORY", "")
@@ -182,7 +183,7 @@ func writeTerms(p *page, heading string, l *extension.Lending) {
 			}
 			return format(*limit)
 		}
-		p.row("  at most", most(cpu.Cap, cores), most(memory.Cap, size), "batchCPUThresholdPercent and batchMemoryThresholdPercent")
+		p.row("  at most", most(cpu.Cap, cores), most(memory.Cap, cli.Size), "batchCPUThresholdPercent and batchMemoryThresholdPercent")
 	}
 	if cpu.Ratio != 0 {
 		p.row("x ratio", strconv.FormatFloat(cpu.Ratio, 'f', -1, 64), absent, "CPU normalization")

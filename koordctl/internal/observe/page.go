@@ -8,12 +8,12 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/koordctl/internal/cli"
 )
 
 // absent stands for what is unknown or not measured, which is not the same as zero.
@@ -31,15 +31,9 @@ func writePage(w io.Writer, r report) error {
 	return p.out.Flush()
 }
 
-// row keeps what pods' authors wrote from moving the cursor.
 func (p *page) row(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = strings.Map(func(r rune) rune {
-			if unicode.IsPrint(r) {
-				return r
-			}
-			return ' '
-		}, cell)
+		cells[i] = cli.Plain(cell)
 	}
 	fmt.Fprintln(p.out, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 }
@@ -88,17 +82,10 @@ func (a *Amount) String() string {
 	if a == nil {
 		return absent
 	}
-	return cores(a.MilliCPU) + "/" + size(a.MemoryBytes)
+	return cores(a.MilliCPU) + "/" + cli.Size(a.MemoryBytes)
 }
 
 func cores(milli int64) string { return strconv.FormatFloat(float64(milli)/1000, 'f', 2, 64) }
-
-func size(bytes int64) string {
-	if max(bytes, -bytes) < 1<<30 {
-		return fmt.Sprintf("%.0fMi", float64(bytes)/(1<<20))
-	}
-	return fmt.Sprintf("%.2fGi", float64(bytes)/(1<<30))
-}
 
 func percent(value *float64) string {
 	if value == nil {

@@ -12,6 +12,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/koordctl/internal/cli"
 	"headroom.dev/headroom/koordctl/internal/host"
 	"headroom.dev/headroom/koordctl/internal/kubeapi"
 )
@@ -228,5 +229,5 @@ func (m Measures) cold() string {
 	if m.ColdBytes == nil {
 		return absent
 	}
-	return size(*m.ColdBytes)
+	return cli.Size(*m.ColdBytes)
 }

@@ -9,8 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -53,6 +55,9 @@ func (h handlers) byPath() map[string]admission.HandlerFunc {
 		pathBinding:         validate(h.validateBinding),
 		pathValidateConfig:  validate(validateConfig),
 		pathValidateProfile: validate(validateProfile),
+		pathQuota:           validate(h.validateQuota),
+		pathQuotaPod:        validate(h.validateQuotaPod),
+		pathQuotaProfile:    validate(validateQuotaProfile),
 	}
 }
 
@@ -61,7 +66,7 @@ func cachedKinds() []client.Object {
 	return []client.Object{&corev1.Secret{}, &corev1.Node{}, &config.ClusterColocationProfile{}, &schedulingv1.PriorityClass{}}
 }
 
-// review is an admission request, decoded. old is nil unless it is an update.
+// review is an admission request, decoded. old is nil unless it is an update or a deletion.
 type review[T any] struct {
 	admission.Request
 	old, object *T
@@ -73,6 +78,9 @@ type decision[T any] func(context.Context, review[T]) (warnings []string, err er
 func validate[T any](decide decision[T]) admission.HandlerFunc {
 	return func(ctx context.Context, request admission.Request) admission.Response {
 		r := review[T]{Request: request, object: new(T)}
+		if request.Operation == admissionv1.Delete {
+			request.Object = request.OldObject
+		}
 		err := json.Unmarshal(request.Object.Raw, r.object)
 		if err == nil && len(request.OldObject.Raw) > 0 {
 			err = json.Unmarshal(request.OldObject.Raw, &r.old)
@@ -143,12 +151,16 @@ func keyOf(secret *corev1.Secret) string {
 	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(secret.UID)))
 }
 
-// validateBinding lets through what it cannot judge. It is the one webhook that knows more of a pod than
-// the request says, so a caller without the key learns nothing from it.
-func (h handlers) validateBinding(ctx context.Context, r review[corev1.Binding]) ([]string, error) {
-	path, _ := ctx.Value(pathKey{}).(string)
+// keyed reports whether a request's path ends in the key. The webhooks that know more than a request says tell other callers nothing.
+func (h handlers) keyed(ctx context.Context) bool {
+	requested, _ := ctx.Value(pathKey{}).(string)
 	secret, err := ownSecret(ctx, h.Env)
-	if err != nil || subtle.ConstantTimeCompare([]byte(path), []byte(pathBinding+keyOf(secret))) == 0 {
+	return err == nil && subtle.ConstantTimeCompare([]byte(path.Base(requested)), []byte(keyOf(secret))) == 1
+}
+
+// validateBinding lets through what it cannot judge.
+func (h handlers) validateBinding(ctx context.Context, r review[corev1.Binding]) ([]string, error) {
+	if !h.keyed(ctx) {
 		return nil, nil
 	}
 	pod, node := h.Store.Pod(r.Namespace, r.Name), &corev1.Node{}

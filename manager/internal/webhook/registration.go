@@ -101,6 +101,9 @@ func (r registration) validating(overcommitted bool) (hooks []admissionv1.Valida
 		hooks = append(hooks, hook, r.hook("validate-profile", pathValidateProfile,
 			rule(config.GroupVersion.Group, config.GroupVersion.Version, []string{"clustercolocationprofiles"}, admissionv1.Create, admissionv1.Update), "true"))
 	}
+	if slices.Contains(r.Names, Quota) {
+		hooks = append(hooks, r.quotaHooks()...)
+	}
 	return hooks
 }
 

@@ -20,6 +20,7 @@ import (
 	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
 	"headroom.dev/headroom/manager/internal/certs"
 	"headroom.dev/headroom/manager/internal/controller"
 )
@@ -37,10 +38,11 @@ const (
 	Binding = "binding"
 	Node    = "node"
 	Config  = "config"
+	Quota   = "quota"
 )
 
 // Names lists the webhooks.
-func Names() []string { return []string{Profile, Pod, Binding, Node, Config} }
+func Names() []string { return []string{Profile, Pod, Binding, Node, Config, Quota} }
 
 // Options says which webhooks are served, and where.
 type Options struct {
@@ -90,6 +92,9 @@ func Add(env *controller.Env, options Options) (ready func() error, err error) {
 		if _, err := env.Manager.GetCache().GetInformer(context.Background(), object); err != nil {
 			return nil, err
 		}
+	}
+	if err := env.Manager.GetFieldIndexer().IndexField(context.Background(), &sigs.ElasticQuota{}, byName, func(quota client.Object) []string { return []string{quota.GetName()} }); err != nil {
+		return nil, err
 	}
 	certificate := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)

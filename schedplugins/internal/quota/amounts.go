@@ -12,19 +12,7 @@ import (
 // Amounts is in extension.QuotaUnits, under the names of extension.QuotaResource.
 type Amounts map[corev1.ResourceName]int64
 
-// AmountsOf converts a quota's min, max or weights. Of two spellings, the lower holds.
-func AmountsOf(list corev1.ResourceList) Amounts {
-	amounts := make(Amounts, len(list))
-	for name, amount := range list {
-		r, units := extension.QuotaResource(name), extension.QuotaUnits(name, amount)
-		if other, twice := amounts[r]; !twice || units < other {
-			amounts[r] = units
-		}
-	}
-	return amounts
-}
-
-// List converts back. It is nil if there are no amounts.
+// List converts to quantities. It is nil if there are no amounts.
 func (a Amounts) List() (list corev1.ResourceList) {
 	if len(a) > 0 {
 		list = make(corev1.ResourceList, len(a))

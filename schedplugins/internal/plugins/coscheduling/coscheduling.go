@@ -83,7 +83,7 @@ func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod
 func shortage(lists []corev1.ResourceList, nodes []fwk.NodeInfo) string {
 	wanted := quota.Amounts{}
 	for _, list := range lists {
-		wanted.Add(quota.AmountsOf(list))
+		wanted.Add(extension.QuotaLimits(list))
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		var offered, free int64

@@ -43,7 +43,7 @@ func read(object *sigs.ElasticQuota) *written {
 	terms, err := extension.ReadQuotaTerms(object.Labels, object.Annotations)
 	w := &written{created: object.CreationTimestamp.Time, spec: quota.Spec{
 		Name: object.Name, Namespace: object.Namespace, Parent: terms.Parent, IsParent: terms.IsParent, Lends: terms.Lends,
-		Min: quota.AmountsOf(object.Spec.Min), Max: quota.AmountsOf(object.Spec.Max), Weight: quota.AmountsOf(terms.Weight),
+		Min: extension.QuotaLimits(object.Spec.Min), Max: extension.QuotaLimits(object.Spec.Max), Weight: extension.QuotaLimits(terms.Weight),
 		Namespaces: terms.Namespaces, Nodes: terms.Nodes, SharesNodes: terms.SharesNodes,
 	}}
 	if err = errors.Join(err, object.Spec.Check()); err != nil {
@@ -111,7 +111,7 @@ func (l *ledger) settle(name string) {
 	case w != nil:
 		l.tree.SetQuota(w.spec)
 	case extension.BuiltInQuota(name):
-		l.tree.SetQuota(quota.Spec{Name: name, Max: quota.AmountsOf(l.builtInMax(name))})
+		l.tree.SetQuota(quota.Spec{Name: name, Max: extension.QuotaLimits(l.builtInMax(name))})
 	default:
 		l.tree.RemoveQuota(name)
 	}

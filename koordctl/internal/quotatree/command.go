@@ -1,0 +1,67 @@
+// Package quotatree draws the tree of ElasticQuotas from the status that the scheduler writes.
+package quotatree
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"headroom.dev/headroom/apis/extension"
+	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
+	"headroom.dev/headroom/koordctl/internal/cli"
+	"headroom.dev/headroom/koordctl/internal/kubeapi"
+)
+
+// NewCommand returns koordctl quota.
+func NewCommand() *cobra.Command {
+	var (
+		cluster cli.Cluster
+		output  cli.Output
+		only    []string
+	)
+	cmd := &cobra.Command{
+		Use:   "quota [NAME]",
+		Short: "Draw the tree of elastic quotas",
+		Long: `Draws all elastic quotas, or the branch of one, with a line for each resource.
+
+RUNTIME is the quota's share at present and REQUEST counts pending pods too. LENT is
+the part of its min that others are using, and BORROWED is its use above its min.`,
+		Example: `  koordctl quota
+  koordctl quota research --resource cpu,nvidia.com/gpu`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, names []string) error {
+			config, err := cluster.Config()
+			if err != nil {
+				return err
+			}
+			client, err := kubeapi.New(config)
+			if err != nil {
+				return err
+			}
+			list, err := kubeapi.Get[sigs.ElasticQuotaList](cmd.Context(), client, "/apis", sigs.GroupVersion.String(), "elasticquotas")
+			if apierrors.IsNotFound(err) {
+				return fmt.Errorf("the cluster has no ElasticQuotas; install the CRDs with koordctl manifests: %w", err)
+			} else if err != nil {
+				return err
+			}
+			tops := arrange(list.Items)
+			if len(names) > 0 {
+				if tops = find(tops, names[0]); len(tops) == 0 {
+					return fmt.Errorf("there is no quota %q", names[0])
+				}
+			}
+			var resources []corev1.ResourceName
+			for _, name := range only {
+				resources = append(resources, extension.QuotaResource(corev1.ResourceName(name)))
+			}
+			return output.Print(cmd.OutOrStdout(), tops, func(w io.Writer) error { return draw(w, tops, resources) })
+		},
+	}
+	cmd.Flags().StringSliceVar(&only, "resource", nil, "show only these `resources` in the text")
+	cluster.AddFlags(cmd)
+	output.AddFlag(cmd)
+	return cmd
+}

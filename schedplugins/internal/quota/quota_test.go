@@ -1,0 +1,194 @@
+package quota
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.dev/headroom/apis/extension"
+)
+
+const cpu, memory = corev1.ResourceCPU, corev1.ResourceMemory
+
+func spec(name, parent string, least, most int64) Spec {
+	if parent == "" {
+		parent = extension.RootQuota
+	}
+	return Spec{Name: name, Parent: parent, Lends: true, Min: Amounts{cpu: least}, Max: Amounts{cpu: most}}
+}
+
+func treeOf(capacity int64, specs ...Spec) *Tree {
+	t := New()
+	t.SetNode("n", nil, Amounts{cpu: capacity})
+	for _, s := range specs {
+		t.SetQuota(s)
+	}
+	return t
+}
+
+func newPod(name, quota string, charge Amounts, state State) Pod {
+	pod := Pod{Charge: charge, State: state, Pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Namespace: "ns", Name: name, UID: types.UID(name), Labels: map[string]string{extension.LabelQuotaName: quota},
+	}}}
+	if state >= Promised {
+		pod.Host = "n"
+	}
+	return pod
+}
+
+// add gives a quota pods of these sizes, and returns them.
+func (t *Tree) add(quota string, state State, sizes ...int64) (pods []*corev1.Pod) {
+	for _, size := range sizes {
+		pod := newPod(fmt.Sprintf("%s-%02d", quota, len(t.pods)), quota, Amounts{cpu: size}, state)
+		t.SetPod(pod)
+		pods = append(pods, pod.Pod)
+	}
+	return pods
+}
+
+func (t *Tree) runtimes(names ...string) (runtimes []int64) {
+	report := t.Report()
+	for _, name := range names {
+		runtimes = append(runtimes, report[name].Runtime[cpu])
+	}
+	return runtimes
+}
+
+func byName(pods []*corev1.Pod) []*corev1.Pod {
+	return slices.SortedFunc(slices.Values(pods), func(a, b *corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
+}
+
+func want[T any](t *testing.T, got, wanted T) {
+	t.Helper()
+	if diff := cmp.Diff(wanted, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestWhatIsIdleIsSharedByWeight(t *testing.T) {
+	weighted := func(name string, least, weight int64) Spec {
+		s := spec(name, "", least, 100_000)
+		s.Weight = Amounts{cpu: weight}
+		return s
+	}
+	a := weighted("a", 20_000, 1)
+	tree := treeOf(100_000, a, weighted("b", 20_000, 60), weighted("c", 10_000, 30), weighted("d", 10_000, 10))
+	for name, request := range map[string]int64{"a": 5_000, "b": 30_000, "c": 80_000, "d": 50_000} {
+		tree.add(name, Pending, request)
+	}
+	want(t, tree.runtimes("a", "b", "c", "d"), []int64{5_000, 30_000, 43_750, 21_250})
+	a.Lends = false
+	tree.SetQuota(a)
+	want(t, tree.runtimes("a", "b", "c", "d"), []int64{20_000, 30_000, 32_500, 17_500})
+}
+
+func TestMinsShrinkWithTheClusterAndOnlyAmongThoseWhoAsk(t *testing.T) {
+	tree := treeOf(100, spec("a", "", 60, 200), spec("b", "", 120, 200), spec("idle", "", 100, 200), spec("no-min", "", 0, 200))
+	for _, name := range []string{"a", "b", "no-min"} {
+		tree.add(name, Pending, 200)
+	}
+	tree.add("", Placed, 10)
+	want(t, tree.runtimes("a", "b", "no-min"), []int64{30, 60, 0})
+}
+
+func TestAbsurdAmountsComeAndGoWithoutATrace(t *testing.T) {
+	tree := treeOf(10, spec("a", "", 0, math.MaxInt64), spec("b", "", 0, math.MaxInt64), spec("c", "", 0, math.MaxInt64))
+	tree.add("a", Pending, 8)
+	huge := slices.Concat(tree.add("b", Pending, math.MaxInt64, math.MaxInt64, math.MaxInt64), tree.add("c", Pending, math.MaxInt64))
+	want(t, tree.runtimes("a", "b", "c"), []int64{4, 3, 3})
+	want(t, tree.Admit(huge[:1]).Outcome, OverRuntime)
+	for _, pod := range huge {
+		tree.RemovePod(pod.UID)
+	}
+	want(t, tree.runtimes("a", "b", "c"), []int64{8, 0, 0})
+}
+
+func TestAPodLargerThanEveryShareGetsWhatNobodyElseCanUse(t *testing.T) {
+	tree := treeOf(10, spec("a", "", 0, 10), spec("b", "", 0, 10))
+	big, small := tree.add("a", Pending, 6), tree.add("b", Pending, 5)
+	want(t, tree.Admit(big).Outcome, OverRuntime)
+	tree.RemovePod(small[0].UID)
+	tree.add("b", Pending, 6)
+	want(t, tree.Woken(false), big)
+	want(t, tree.Admit(big).Outcome, Fits)
+}
+
+func TestAMinThatIsNotLentStaysFree(t *testing.T) {
+	keeper := spec("keeper", "", 4, 10)
+	keeper.Lends = false
+	tree := treeOf(10, keeper, spec("early", "", 0, 10), spec("late", "", 3, 10))
+	early := tree.add("early", Placed, 2, 2, 2)
+	late := tree.add("late", Pending, 2)
+	want(t, tree.Admit(late).Outcome, Crowded)
+	victims, _ := tree.Reclaim(late).Complete(nil, byName)
+	want(t, victims, early[:1])
+}
+
+func TestOnlyAsManyPodsAreWokenAsFit(t *testing.T) {
+	tree := treeOf(100, spec("q", "", 0, 2))
+	running, waiting := tree.add("q", Placed, 2), tree.add("q", Pending, 1, 1, 1)
+	waiting[2].Spec.Priority = new(int32(1))
+	for _, pod := range waiting {
+		want(t, tree.Admit([]*corev1.Pod{pod}).Outcome, OverMax)
+	}
+	want(t, tree.Woken(true), nil)
+	tree.RemovePod(running[0].UID)
+	want(t, tree.Woken(false), []*corev1.Pod{waiting[2], waiting[0]})
+}
+
+func TestOptions(t *testing.T) {
+	for name, test := range map[string]struct {
+		options  Options
+		runtime  int64
+		outcome  Outcome
+		preempts bool
+	}{
+		"ordinary pods come off the top":  {Options{SpareOrdinary: true}, 2, OverRuntime, false},
+		"unless they may be preempted":    {Options{}, 2, OverRuntime, true},
+		"mins may add up to more":         {Options{KeepMins: true, SpareOrdinary: true}, 4, Crowded, false},
+		"or there may be nothing but max": {Options{MaxOnly: true}, 10, Fits, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tree := New()
+			tree.Options = test.options
+			tree.SetNode("n", nil, Amounts{cpu: 10})
+			tree.SetQuota(spec("q", "", 4, 10))
+			tree.add("", Placed, 4, 4)
+			pod := tree.add("q", Pending, 4)
+			pod[0].Spec.Priority = new(int32(1))
+			want(t, tree.runtimes("q")[0], test.runtime)
+			want(t, tree.Admit(pod).Outcome, test.outcome)
+			victims, _ := tree.Reclaim(pod).Complete(nil, byName)
+			want(t, len(victims) == 1, test.preempts)
+		})
+	}
+}
+
+// BenchmarkPod is one pod's way through the books of 1,000 quotas.
+func BenchmarkPod(b *testing.B) {
+	for name, capacity := range map[string]int64{"ample": 1_000_000, "contended": 5_000} {
+		b.Run(name, func(b *testing.B) {
+			tree := treeOf(capacity)
+			for i := range 1000 {
+				tree.SetQuota(spec(fmt.Sprint("q", i), "", 2, 100))
+				tree.add(fmt.Sprint("q", i), Pending, 10)
+			}
+			tree.SetQuota(spec("own", "", 2, 100))
+			for b.Loop() {
+				pod := newPod("pod", "own", Amounts{cpu: 1}, Pending)
+				tree.SetPod(pod)
+				tree.Admit([]*corev1.Pod{pod.Pod})
+				pod.State = Placed
+				tree.SetPod(pod)
+				tree.RemovePod(pod.UID)
+			}
+		})
+	}
+}

@@ -122,10 +122,13 @@ func TestLimitsOutlastThePodsObjectAndALostCheckpoint(t *testing.T) {
 		t.Errorf("the checkpoint is %s", saved)
 	}
 
-	must(t, os.WriteFile(filepath.Join(dir, "objects.json"), saved[:len(saved)/2], 0o600))
-	loop, _ = newLoop(t, tree, dir, policy.Resources)
-	loop.Pass()
-	tree.Expect(nodetest.CgroupOf(pod), "memory.limit_in_bytes", "67108864")
+	// A full disk leaves a checkpoint that is sound, and older than the pod.
+	for _, torn := range []string{string(saved[:len(saved)/2]), `{"version":1,"objects":{}}`} {
+		cgrouptest.WriteFile(t, filepath.Join(dir, "objects.json"), torn)
+		loop, _ = newLoop(t, tree, dir, policy.Resources)
+		loop.Pass()
+		tree.Expect(nodetest.CgroupOf(pod), "memory.limit_in_bytes", "67108864")
+	}
 }
 
 func TestStoppingTakesBackOnlyWhatIsTransient(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"headroom.dev/headroom/internal/atomicfile"
+	"headroom.dev/headroom/internal/cgroup"
 )
 
 const (
@@ -41,6 +42,16 @@ func loadCheckpoint(path string) (*objects, error) {
 		return nil, fmt.Errorf("%s is not a checkpoint of version %d", path, checkpointVersion)
 	}
 	return &saved.Objects, nil
+}
+
+// coverAll reports whether every pod with a cgroup is among the objects. If not, they are older
+// than the node, as after a full disk, and what they lack must not be taken as removed.
+func (o *objects) coverAll(mount cgroup.Mount) bool {
+	unknown := mount.Pods(mount.FindLayout())
+	for _, pod := range o.Pods {
+		delete(unknown, kubeletUID(pod))
+	}
+	return len(unknown) == 0
 }
 
 // keepCheckpoint saves the objects whenever they change, and once more when ctx ends.

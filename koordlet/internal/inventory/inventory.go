@@ -75,7 +75,7 @@ func New(log *slog.Logger, options Options) (*Inventory, error) {
 	if saved, err := loadCheckpoint(options.Checkpoint); err != nil {
 		log.Warn("ignoring the pod checkpoint; waiting for the API server instead", "error", err)
 	} else if saved != nil {
-		inv.known, inv.complete = *saved, true
+		inv.known, inv.complete = *saved, saved.coverAll(options.Mount)
 	}
 	inv.api.Store(&api{})
 	inv.Refresh()

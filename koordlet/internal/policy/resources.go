@@ -48,7 +48,7 @@ func podResources(in Input, pod *inventory.Pod, whole wholeNode) (settings []set
 	// an update or a reload. So a value that has ever been set is held at Kubernetes' own afterwards.
 	everSet := func(control setting.Control, setNow bool) bool {
 		mark := setting.Key{Control: setting.Mark, Cgroup: pod.Cgroup, Item: string(control)}
-		if !setNow && !in.Holds(mark) {
+		if !setNow && (!in.Holds(mark) || !in.Complete) {
 			return false
 		}
 		settings = append(settings, setting.Setting{Key: mark, Value: setting.Yes})

@@ -24,7 +24,7 @@ import (
 	"headroom.dev/headroom/internal/testbed/verdict"
 )
 
-// koordlet is also the program that uses the nodes' rights.
+// koordlet stands for the nodes too: it and koordctl are what use their rights.
 const koordlet = "koordlet"
 
 // right is one verb of one program on one resource.
@@ -142,7 +142,7 @@ func strike(unused map[right]bool, log io.Reader) error {
 		}
 		user, object := event.User.Username, event.ObjectRef
 		program := user[strings.LastIndex(user, ":")+1:]
-		if strings.HasPrefix(user, "system:node:") && strings.HasPrefix(event.UserAgent, koordlet) {
+		if strings.HasPrefix(user, "system:node:") && !strings.HasPrefix(event.UserAgent, "kubelet") {
 			program = koordlet
 		}
 		delete(unused, newRight(program, object.APIGroup, path.Join(object.Resource, object.Subresource), event.Verb))

@@ -50,11 +50,14 @@ subjects:
 {{/* What every koordlet may do with Headroom's objects. The admission policy narrows the writes. */}}
 {{- define "headroom.nodeRules" -}}
 - apiGroups: [slo.koordinator.sh]
-  resources: [nodemetrics, nodeslos]
+  resources: [nodemetrics]
   verbs: [get, list, watch]
 - apiGroups: [slo.koordinator.sh]
+  resources: [nodeslos]
+  verbs: [list, watch]
+- apiGroups: [slo.koordinator.sh]
   resources: [nodemetrics/status]
-  verbs: [update, patch]
+  verbs: [patch]
 - apiGroups: [topology.node.k8s.io]
   resources: [noderesourcetopologies]
   verbs: [get, create, update]

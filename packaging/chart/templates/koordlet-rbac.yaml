@@ -7,12 +7,15 @@ kind: ClusterRole
 rules:
   {{- include "headroom.nodeRules" . | nindent 2 }}
   - apiGroups: [""]
-    resources: [nodes, pods]
+    resources: [nodes]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
-  - apiGroups: ["", events.k8s.io]
+  - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
   {{- if .Values.monitoring.enabled }}

@@ -110,6 +110,8 @@ func readers() map[string]reader {
 		extension.AnnotationSystemQoSResource:                by(extension.ReadSystemQoSResource, `{"cpuset": "0-1"}`),
 		extension.AnnotationThirdPartyAllocations:            by(extension.ReadThirdPartyAllocations, `{"allocations": [{"resources": {"a": "1"}}]}`),
 		extension.AnnotationUsageThresholds:                  by(extension.ReadUsageThresholds, `{"usageThresholds": {"cpu": 65}}`),
+		extension.AnnotationYARNClusterID:                    by(extension.ReadYARNNode, `east`),
+		extension.AnnotationYARNNodeID:                       by(extension.ReadYARNNode, `worker-1:8041`),
 		podqos.AnnotationCPU:                                 by(with(podqos.GroupIdentity, 2), `{"enable": true, "groupIdentity": -1}`),
 		podqos.AnnotationCPUBurst:                            by(with(podqos.CPUBurst, defaults.CPUBurstStrategy.CPUBurstConfig), `{"policy": "auto"}`),
 		podqos.AnnotationDisk:                                by(podqos.Disk, `{"blocks": [{"name": "data", "ioCfg": {"readIOPS": 9}}]}`),

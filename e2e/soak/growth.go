@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"time"
@@ -23,6 +24,8 @@ const (
 	// The bounded histories fill during a run.
 	spareStateKiB = 512
 	spareFiles    = 4
+	// The audit log grows until this bound.
+	maxAuditKiB = 12 << 10
 )
 
 // footprint is what one process holds.
@@ -113,15 +116,20 @@ func (s *soak) checkFootprints(ctx context.Context, resting map[lab.Component]fo
 }
 
 // state is what the state disk holds.
-type state struct{ files, kib int }
+type state struct {
+	files         int
+	kib, auditKiB float64
+}
 
-func (s *soak) state() state {
-	var bytes int64
-	files := s.filesUnder(stateDisk)
-	for _, size := range files {
-		bytes += size
+func (s *soak) state() (total state) {
+	for path, size := range s.filesUnder(stateDisk) {
+		if kib := float64(size) / 1024; filepath.Base(filepath.Dir(path)) == "audit" {
+			total.auditKiB += kib
+		} else {
+			total.files, total.kib = total.files+1, total.kib+kib
+		}
 	}
-	return state{files: len(files), kib: int(bytes >> 10)}
+	return total
 }
 
 // restingState waits until the kubelet has removed the departed pods' sandboxes, and so the proxy its records.
@@ -138,7 +146,7 @@ func (s *soak) restingState(ctx context.Context) (state, error) {
 
 func (s *soak) checkState(ctx context.Context, before state) {
 	within := func() error {
-		if now := s.state(); now.files > before.files+spareFiles || now.kib > before.kib+spareStateKiB {
+		if now := s.state(); now.files > before.files+spareFiles || now.kib > before.kib+spareStateKiB || now.auditKiB > maxAuditKiB {
 			return fmt.Errorf("it was %+v and is %+v: %v", before, now, s.filesUnder(stateDisk))
 		}
 		return nil
@@ -154,7 +162,7 @@ func (s *soak) checkState(ctx context.Context, before state) {
 		s.findings.miss(growth, "%v", err)
 	}
 	now := s.state()
-	s.findings.figure(fmt.Sprintf("state %d→%d files, %d→%d KiB", before.files, now.files, before.kib, now.kib))
+	s.findings.figure(fmt.Sprintf("state %d→%d files, %.0f→%.0f KiB, and %.0f KiB of audit log", before.files, now.files, before.kib, now.kib, now.auditKiB))
 }
 
 var panicked = regexp.MustCompile(`(?m)^(panic: |fatal error: ).*|.*(Observed a panic|bug in the handling of a call|http: panic serving).*`)

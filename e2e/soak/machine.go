@@ -15,7 +15,7 @@ import (
 const (
 	// stateDisk is a small file system inside the lab, which holds the node daemons' state.
 	stateDisk      = "/var/lib/headroom-state"
-	stateDiskBytes = 8 << 20
+	stateDiskBytes = 16 << 20
 	gpus           = 2
 )
 

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 
+	"headroom.dev/headroom/apis/extension"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	"headroom.dev/headroom/e2e/lab"
 )
@@ -40,7 +41,9 @@ type churn struct {
 
 // populate starts the pods that stay for the whole run, and one churned pod of each kind.
 func (c *churn) populate(ctx context.Context) error {
-	pods := []*lab.Pod{service.pod("steady-service"), batch.pod("steady-batch"), gpuService.pod("steady-gpu")}
+	nodeManager := service.pod("steady-service").
+		Label(extension.LabelYARNComponent, extension.YARNNodeManager).Annotation(extension.AnnotationYARNNodeID, yarnNode)
+	pods := []*lab.Pod{nodeManager, batch.pod("steady-batch"), gpuService.pod("steady-gpu")}
 	for _, k := range slices.Compact(kinds()) {
 		pods = append(pods, c.next(k))
 	}

@@ -29,6 +29,7 @@ const (
 	restarts     failure = "services restarted"
 	givenTwice   failure = "CPUs or GPUs given twice"
 	wrongCgroups failure = "settlings with a wrong cgroup"
+	yarnAdrift   failure = "failures of YARN"
 	growth       failure = "things grown"
 	crashes      failure = "crashes"
 )
@@ -74,7 +75,7 @@ func (f *findings) line() *verdict.Line {
 	line.Add(min(n[faults], n[allocations], n[values]) > 0,
 		"%d faults, %d pods started (%d with CPUs or GPUs, %d in a reservation, %d descheduled), %d cgroup values checked",
 		n[faults], n[started], n[allocations], n[reserved], n[migrated], n[values])
-	for _, kind := range []failure{restarts, givenTwice, wrongCgroups, crashes, growth} {
+	for _, kind := range []failure{restarts, givenTwice, wrongCgroups, yarnAdrift, crashes, growth} {
 		line.Add(len(f.misses[kind]) == 0, "%d %s (target 0)", len(f.misses[kind]), kind)
 	}
 	for _, figure := range f.figures {

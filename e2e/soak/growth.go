@@ -90,7 +90,7 @@ func (s *soak) restingFootprints(ctx context.Context, components []lab.Component
 
 // checkFootprints gives each process time to let go of what the last pods took.
 func (s *soak) checkFootprints(ctx context.Context, resting map[lab.Component]footprint) {
-	for _, c := range lab.Components() {
+	for _, c := range components() {
 		before, measured := resting[c]
 		if !measured {
 			continue

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -33,19 +34,21 @@ func daemons() map[lab.Component]daemon {
 		lab.Proxy:          {url: lab.ProxyURL, half: 0, onNode: true},
 		lab.Manager:        {url: lab.ManagerURL, half: 0},
 		lab.Descheduler:    {url: lab.DeschedulerURL, half: 0},
+		yarnOperator:       {url: "http://127.0.0.1:9321", half: 0},
+		yarnCopilot:        {url: "http://127.0.0.1:9322", half: 1},
 		lab.Koordlet:       {url: lab.KoordletURL, half: 1, onNode: true},
 		lab.KoordScheduler: {url: lab.KoordSchedulerURL, half: 1},
 	}
 }
 
+func components() []lab.Component { return append(lab.Components(), yarnOperator, yarnCopilot) }
+
 // ours lists the daemons that match, in a fixed order.
-func ours(match func(daemon) bool) (components []lab.Component) {
-	for _, c := range lab.Components() {
-		if d, ok := daemons()[c]; ok && match(d) {
-			components = append(components, c)
-		}
-	}
-	return components
+func ours(match func(daemon) bool) []lab.Component {
+	return slices.DeleteFunc(components(), func(c lab.Component) bool {
+		d, ok := daemons()[c]
+		return !ok || !match(d)
+	})
 }
 
 func nodeDaemons() []lab.Component { return ours(func(d daemon) bool { return d.onNode }) }

@@ -43,7 +43,7 @@ func saveLogs(l *lab.Lab, dir string) error {
 		return err
 	}
 	var errs []error
-	for _, c := range lab.Components() {
+	for _, c := range components() {
 		if text, err := os.ReadFile(l.LogFile(c)); err == nil {
 			errs = append(errs, os.WriteFile(filepath.Join(dir, string(c)+".log"), text, 0o600))
 		}

@@ -18,6 +18,7 @@ type soak struct {
 	random   *rand.Rand
 	init     *supervisor
 	churn    *churn
+	yarn     *yarn
 }
 
 func newSoak(l *lab.Lab, f *findings, seed uint64) *soak {
@@ -31,6 +32,9 @@ func (s *soak) fork() *rand.Rand { return rand.New(rand.NewPCG(s.random.Uint64()
 
 func (s *soak) run(ctx context.Context, duration time.Duration) error {
 	if err := s.equip(ctx); err != nil {
+		return err
+	}
+	if err := s.startYARN(ctx); err != nil {
 		return err
 	}
 	var background sync.WaitGroup
@@ -91,6 +95,7 @@ func (s *soak) storm(ctx context.Context, duration time.Duration, spared []lab.C
 		random := s.fork()
 		running.Go(func() { errs[i] = s.play(ctx, stormy, lane, random) })
 	}
+	running.Go(func() { every(stormy, taskPeriod, s.launchTask) })
 	every(stormy, churnPeriod, func() { s.churn.step(stormy) })
 	running.Wait()
 	return errors.Join(append(errs, ctx.Err())...)
@@ -100,7 +105,7 @@ func (s *soak) storm(ctx context.Context, duration time.Duration, spared []lab.C
 // left, and again when only the steady ones remain.
 func (s *soak) settle(ctx context.Context, want settings) error {
 	log.Print("settling")
-	if err := s.init.awaitAnswers(ctx, s.init.components()...); err != nil {
+	if err := s.init.awaitAnswers(ctx, components()...); err != nil {
 		return err
 	}
 	if err := testbed.Await(ctx, "the configuration to be accepted", func() error { return s.configure(ctx, want.keys) }); err != nil {
@@ -111,6 +116,7 @@ func (s *soak) settle(ctx context.Context, want settings) error {
 		return err
 	}
 	s.checkCgroups(ctx, want)
+	s.checkYARN(ctx)
 	return ctx.Err()
 }
 

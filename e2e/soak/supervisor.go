@@ -18,17 +18,15 @@ type supervisor struct {
 	down []lab.Component
 }
 
-func (s *supervisor) components() []lab.Component { return lab.Components() }
-
 func (s *supervisor) restartExited() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, c := range s.components() {
+	for _, c := range components() {
 		_, exit := s.lab.PID(c)
 		if exit == nil || slices.Contains(s.down, c) {
 			continue
 		}
-		// The others exit when they start without what they depend on.
+		// The others exit when they lose a lease, or start without what they depend on.
 		if daemons()[c].onNode {
 			s.findings.miss(crashes, "%v", exit)
 		}

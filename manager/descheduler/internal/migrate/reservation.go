@@ -38,6 +38,9 @@ func givenReservation(job *scheduling.PodMigrationJob) (*scheduling.Reservation,
 	if options == nil || options.Template == nil {
 		return r, nil
 	}
+	if err := extension.ScreenQuantities[scheduling.Reservation](options.Template.Raw); err != nil {
+		return nil, fmt.Errorf("spec.reservationOptions.template: %w", err)
+	}
 	refused, err := strictjson.UnmarshalStrict(options.Template.Raw, r)
 	switch err = cmp.Or(append(refused, err)...); {
 	case err != nil:

@@ -17,7 +17,7 @@ type metrics struct {
 
 func newMetrics(countTasks func() float64) metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	add := promauto.With(registry)
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "headroom_yarn_tasks", Help: "Tasks that have a cgroup."}, countTasks)
 	return metrics{

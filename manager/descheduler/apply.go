@@ -23,10 +23,10 @@ import (
 
 const (
 	requestTimeout = 15 * time.Second
-	// retryAfter is the pause after an eviction or a reservation is refused.
+	// retryAfter is the least pause after an eviction or a reservation is refused.
 	retryAfter = 2 * time.Second
-	// longestPass bounds how old a decision can be when it is applied. The next pass decides the rest again.
-	longestPass = 2 * time.Second
+	// longestSpell bounds how old a decision can be when it is applied, and how long other work waits.
+	longestSpell = 2 * time.Second
 )
 
 // send makes one request. A retry would act on an old decision, so that is left to the next pass.
@@ -43,15 +43,15 @@ func send(ctx context.Context, request *rest.Request, reply runtime.Object) erro
 func (l *loop) advance(ctx context.Context, d migrate.Decisions) {
 	now := time.Now()
 	maps.DeleteFunc(l.retryAt, func(_ types.UID, at time.Time) bool { return now.After(at) })
-	inTime := func() bool { return ctx.Err() == nil && time.Since(now) < longestPass }
-	for i := 0; i < len(d.Steps) && inTime(); i++ {
-		l.take(ctx, &d.Steps[i])
-	}
-	for i := 0; i < len(d.Unneeded) && inTime(); i++ {
-		l.remove(ctx, state.Reservations, d.Unneeded[i])
-	}
-	for i := 0; i < len(d.Expired) && inTime(); i++ {
-		l.remove(ctx, state.Jobs, d.Expired[i])
+	briefly(d.Steps, func(step migrate.Step) { l.take(ctx, &step) })
+	briefly(d.Unneeded, func(r *scheduling.Reservation) { l.remove(ctx, state.Reservations, r) })
+	briefly(d.Expired, func(job *scheduling.PodMigrationJob) { l.remove(ctx, state.Jobs, job) })
+}
+
+// briefly applies as many decisions as it can in longestSpell. The next pass or round decides the rest again.
+func briefly[T any](decisions []T, apply func(T)) {
+	for i, started := 0, time.Now(); i < len(decisions) && time.Since(started) < longestSpell; i++ {
+		apply(decisions[i])
 	}
 }
 
@@ -61,7 +61,9 @@ func (l *loop) take(ctx context.Context, step *migrate.Step) {
 	}
 	if step.Action == migrate.Evict && !l.awaitTurn(ctx) {
 		// The step may have started the job, which must be on record whether or not it evicts now.
-		step.Action = migrate.None
+		if step.Action = migrate.None; equality.Semantic.DeepEqual(&step.Job.Status, &step.Status) {
+			return
+		}
 	}
 	job := l.write(ctx, step.Job, step.Status)
 	if job == nil || step.Action == migrate.None {
@@ -73,7 +75,9 @@ func (l *loop) take(ctx context.Context, step *migrate.Step) {
 	}
 	err := act(ctx, job)
 	if err != nil {
-		l.retryAt[job.UID] = time.Now().Add(retryAfter)
+		// However many jobs are refused, their retries leave half of evictQPS to the others.
+		spread := time.Duration(float64(2*len(l.retryAt)) / float64(l.evictions.Limit()) * float64(time.Second))
+		l.retryAt[job.UID] = time.Now().Add(max(retryAfter, spread))
 	}
 	if outcome := step.Outcome(err, time.Now()); !equality.Semantic.DeepEqual(&outcome, &step.Status) {
 		l.write(ctx, job, outcome)
@@ -82,7 +86,7 @@ func (l *loop) take(ctx context.Context, step *migrate.Step) {
 
 // awaitTurn reports whether evictQPS allows an eviction now or very soon.
 func (l *loop) awaitTurn(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, longestPass/4)
+	ctx, cancel := context.WithTimeout(ctx, longestSpell/4)
 	defer cancel()
 	return l.evictions.Wait(ctx) == nil
 }
@@ -95,7 +99,10 @@ func (l *loop) write(ctx context.Context, old *scheduling.PodMigrationJob, statu
 		l.failed("writing a job's status", old.Name, err)
 		return nil
 	}
-	l.wroteJob = job.ResourceVersion
+	// A write that changes nothing returns the old version, which is older than this pass's other writes.
+	if job.ResourceVersion != old.ResourceVersion {
+		l.wroteJob = job.ResourceVersion
+	}
 	if status.Phase == old.Status.Phase && status.Reason == old.Status.Reason {
 		return job
 	}

@@ -2,6 +2,8 @@ package descheduler
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,9 +15,6 @@ import (
 	"headroom.dev/headroom/manager/descheduler/internal/state"
 )
 
-// longestSubmission bounds how long making jobs keeps those under way waiting. The next round plans the rest again.
-const longestSubmission = 5 * time.Second
-
 // round plans, and makes a job for each move.
 func (l *loop) round(ctx context.Context) {
 	started := time.Now()
@@ -25,29 +24,29 @@ func (l *loop) round(ctx context.Context) {
 	for _, hold := range p.Holds {
 		l.log.Debug("held", "policy", hold.Policy, "node", hold.Node, "pods", hold.Pods, "example", hold.Example, "why", hold.Why)
 	}
-	deadline := time.Now().Add(longestSubmission)
-	for i := 0; i < len(p.Moves) && time.Now().Before(deadline); i++ {
-		move := &p.Moves[i]
-		log := l.log.With("pod", move.Namespace+"/"+move.Pod, "from", move.From, "to", move.To, "policy", move.Policy, "reason", move.Reason)
-		if move.DryRun {
-			log.Info("would move")
-			continue
-		}
-		job := jobFor(move)
-		if err := send(ctx, l.cluster.Scheduling.Post().Resource(state.Jobs).Body(job), job); err != nil {
-			l.failed("creating a job", move.Namespace+"/"+move.Pod, err)
-			return
-		}
-		l.wroteJob = job.ResourceVersion
-		l.metrics.planned.WithLabelValues(move.Policy).Inc()
-		log.Info("planned", "job", job.Name)
+	briefly(p.Moves, func(move plan.Move) { l.submit(ctx, &move) })
+}
+
+func (l *loop) submit(ctx context.Context, move *plan.Move) {
+	log := l.log.With("pod", move.Namespace+"/"+move.Pod, "from", move.From, "to", move.To, "policy", move.Policy, "reason", move.Reason)
+	if move.DryRun {
+		log.Info("would move")
+		return
 	}
+	job := jobFor(move)
+	if err := send(ctx, l.cluster.Scheduling.Post().Resource(state.Jobs).Body(job), job); err != nil {
+		l.failed("creating a job", move.Namespace+"/"+move.Pod, err)
+		return
+	}
+	l.wroteJob = job.ResourceVersion
+	l.metrics.planned.WithLabelValues(move.Policy).Inc()
+	log.Info("planned", "job", job.Name)
 }
 
 func jobFor(move *plan.Move) *scheduling.PodMigrationJob {
 	return &scheduling.PodMigrationJob{
 		ObjectMeta: metav1.ObjectMeta{
-			GenerateName: move.Pod + "-",
+			GenerateName: strings.TrimRight(fmt.Sprintf("%.57s", move.Pod), ".-") + "-",
 			Annotations:  map[string]string{extension.AnnotationEvictTrigger: move.Policy, extension.AnnotationEvictReason: move.Reason},
 		},
 		Spec: scheduling.PodMigrationJobSpec{

@@ -4,13 +4,11 @@ package config
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	strictjson "sigs.k8s.io/json"
 
 	"headroom.dev/headroom/internal/yamlfile"
 )
@@ -174,10 +172,4 @@ func refuseIf(wrong bool, format string, values ...any) error {
 		return fmt.Errorf(format, values...)
 	}
 	return nil
-}
-
-// decode reads JSON over the defaults in into, and refuses unknown fields by their paths.
-func decode(data []byte, into any) error {
-	refused, err := strictjson.UnmarshalStrict(data, into)
-	return errors.Join(append(refused, err)...)
 }

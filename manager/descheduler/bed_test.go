@@ -59,14 +59,15 @@ func TestMain(m *testing.M) {
 // cluster is the bed during one test, which has the default namespace to itself.
 type cluster struct {
 	*apibed.Bed
-	t       *testing.T
-	ctx     context.Context
-	api     client.WithWatch
-	history *history
+	t        *testing.T
+	ctx      context.Context
+	api      client.WithWatch
+	history  *history
+	reported map[string]*slo.NodeMetric
 }
 
 func newCluster(t *testing.T) *cluster {
-	c := &cluster{Bed: bed.Get(t), t: t, ctx: t.Context()}
+	c := &cluster{Bed: bed.Get(t), t: t, ctx: t.Context(), reported: map[string]*slo.NodeMetric{}}
 	scheme := runtime.NewScheme()
 	c.must(errors.Join(clientscheme.AddToScheme(scheme), scheduling.AddToScheme(scheme), slo.AddToScheme(scheme)))
 	var err error

@@ -168,12 +168,12 @@ func (c *cluster) report(system map[string]int64, pods []*corev1.Pod) {
 			}
 		}
 		metric.Status.NodeMetric.NodeUsage.Resources = fixture.Resources(milliCPU, 0)
-		stored := &slo.NodeMetric{ObjectMeta: metric.ObjectMeta}
-		if c.api.Get(c.ctx, client.ObjectKeyFromObject(stored), stored) != nil {
-			c.must(c.api.Create(c.ctx, stored))
+		if c.reported[node] == nil {
+			c.reported[node] = &slo.NodeMetric{ObjectMeta: metric.ObjectMeta}
+			c.must(c.api.Create(c.ctx, c.reported[node]))
 		}
-		stored.Status = metric.Status
-		c.must(c.api.Status().Update(c.ctx, stored))
+		c.reported[node].Status = metric.Status
+		c.must(c.api.Status().Update(c.ctx, c.reported[node]))
 	}
 }
 

@@ -257,6 +257,9 @@ func TestArbitration(t *testing.T) {
 		"per namespace":         {"maxMigratingPerNamespace: 1", []string{"db-0", "web-1 MaxMigratingPerNamespace"}, nil},
 		"per workload":          {"maxMigratingPerWorkload: 5%", []string{"web-0", "web-1 MaxMigratingPerWorkload"}, nil},
 		"unready and migrating": {"", []string{"web-0", "web-1 MaxUnavailablePerWorkload"}, func(w *world) { w.Pods["web-9"].Status.Conditions = nil }},
+		"unready and about to go": {"", []string{"web-0", "web-1 MaxUnavailablePerWorkload"}, func(w *world) {
+			w.Jobs[0].Spec.Mode, w.Pods["web-9"].Status.Conditions = scheduling.ReservationFirst, nil
+		}},
 		"missing replicas":      {"", []string{"web-0 MaxUnavailablePerWorkload"}, func(w *world) { w.Scales[0].Replicas = 22 }},
 		"an unready pod may go": {"", []string{"web-0"}, func(w *world) { w.Scales[0].Replicas, w.Pods["web-0"].Status.Conditions = 22, nil }},
 		"one job for a pod":     {"", []string{"web-0", "web-0 PodMigrating"}, func(w *world) { w.Jobs[1].Name, w.Jobs[1].UID = "z", "z" }},

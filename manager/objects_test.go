@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
-	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -165,15 +162,3 @@ func (c *cluster) awaitEvent(object, reason, text string) {
 		return fmt.Errorf("none of %d says %q", len(events.Items), text)
 	})
 }
-
-// readShared returns a file from beside the source tree, or skips the test.
-func readShared(t *testing.T, name string) string {
-	t.Helper()
-	data, err := os.ReadFile(filepath.Join(sharedDir, name))
-	if err != nil {
-		t.Skipf("no outside data: %v", err)
-	}
-	return strings.ReplaceAll(string(data), "\r\n", "\n")
-}
-
-const sharedDir = "../../shared"

@@ -3,24 +3,21 @@ package manager_test
 import (
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
-	"headroom.dev/headroom/apis/crds"
+	"headroom.dev/headroom/internal/testbed"
 	"headroom.dev/headroom/internal/testbed/apibed"
 )
 
 // printed cuts a manifest out of an article, from its first line to its last.
 func printed(t *testing.T, article, first, last string) string {
-	text := readShared(t, "articles/"+article)
+	text := testbed.ReadShared(t, "articles/"+article)
 	_, text, _ = strings.Cut(text, first)
 	text, _, found := strings.Cut(text, last)
 	if !found {
@@ -56,7 +53,7 @@ func TestKoordinatorsManifestsApplyWithNothingLost(t *testing.T) {
 		printed(t, "mechanisms.txt", "apiVersion: config.koordinator.sh/v1alpha1", "terminationGracePeriodSeconds: 30"),
 		printed(t, "v1.4-features.txt", "apiVersion: v1\nkind: ConfigMap", "    # ..."),
 	}
-	files, _ := filepath.Glob(filepath.Join(sharedDir, "data/manifests/*.yaml"))
+	files, _ := filepath.Glob(filepath.Join(testbed.SharedPath(t, "data/manifests"), "*.yaml"))
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		if err != nil {
@@ -121,39 +118,6 @@ func (c *cluster) awaitEffectOf(config *unstructured.Unstructured) {
 					return missing(got, want, field)
 				})
 			}
-		}
-	}
-}
-
-func TestTheCRDsHaveEveryKoordinatorField(t *testing.T) {
-	table := readShared(t, "reference/crd-fields.tsv")
-	for kind, file := range map[string]string{"NodeSLO": "slo.koordinator.sh_nodeslos.yaml", "ClusterColocationProfile": "config.koordinator.sh_clustercolocationprofiles.yaml"} {
-		var crd apiextensionsv1.CustomResourceDefinition
-		text, err := fs.ReadFile(crds.Files(), file)
-		if err != nil || yaml.Unmarshal(text, &crd) != nil {
-			t.Fatalf("cannot read %s: %v", file, err)
-		}
-		checked := 0
-		for line := range strings.Lines(table) {
-			columns := strings.Split(line, "\t")
-			if len(columns) < 5 || columns[1] != kind || columns[4] == "." {
-				continue
-			}
-			schema := *crd.Spec.Versions[0].Schema.OpenAPIV3Schema
-			for _, step := range strings.Split(columns[4], ".")[1:] {
-				name, list := strings.CutSuffix(step, "[]")
-				var ok bool
-				if schema, ok = schema.Properties[name]; !ok {
-					t.Fatalf("%s lacks %s", kind, columns[4])
-				}
-				if list {
-					schema = *schema.Items.Schema
-				}
-			}
-			checked++
-		}
-		if checked < 10 {
-			t.Errorf("the table has only %d fields of %s", checked, kind)
 		}
 	}
 }

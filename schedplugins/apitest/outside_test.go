@@ -1,32 +1,21 @@
 package apitest
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/internal/testbed"
 	"headroom.dev/headroom/schedplugins/internal/fixture"
 )
 
-// readShared reads a file of outside data, and skips the test where there is none.
-func (c *cluster) readShared(name string) string {
-	root, err := testbed.SourceRoot()
-	c.must(err)
-	text, err := os.ReadFile(filepath.Join(root, "../shared", name))
-	if err != nil {
-		c.t.Skip(err)
-	}
-	return string(text)
-}
-
 func TestKoordinatorsConfigurationAndManifestsWorkUnchanged(t *testing.T) {
 	c := newCluster(t)
-	article := c.readShared("articles/v1.4-features.txt")
+	article := testbed.ReadShared(t, "articles/v1.4-features.txt")
 	configuration, _, _ := strings.Cut(article[strings.Index(article, "apiVersion: kubescheduler"):], "\n\n")
 	c.addMachine(newNode("n", machineSize+" kubernetes.io/gpu=200"), fixture.GPU(0, 0, "a"), fixture.GPU(1, 0, "a"))
 	c.start(c.config(configuration))
@@ -36,11 +25,24 @@ func TestKoordinatorsConfigurationAndManifestsWorkUnchanged(t *testing.T) {
 		"fine-grained-device-scheduling-40.yaml":        `"koordinator.sh/gpu-memory":"16Gi"`,
 		"device-scheduling-gpu-share-with-hami-37.yaml": `"koordinator.sh/gpu-memory":"8Gi"`,
 	} {
-		c.apply(c.readShared("data/manifests/" + name))
+		c.apply(testbed.ReadShared(t, "data/manifests/"+name))
 		if got := c.bound(example).Annotations[extension.AnnotationDeviceAllocated]; !strings.Contains(got, want) {
 			t.Errorf("%s was given %q, want %s", name, got, want)
 		}
 		c.must(c.Client.CoreV1().Pods(example.Namespace).Delete(c.ctx, example.Name, *metav1.NewDeleteOptions(0)))
+	}
+}
+
+func TestKoordinatorsDeploymentsArePlaced(t *testing.T) {
+	c := newCluster(t)
+	c.addMachine(newNode("n", machineSize))
+	c.start()
+	for name, cpus := range map[string]string{"fine-grained-cpu-orchestration-38": `{"cpuset":"0-1"}`, "load-aware-scheduling-50": ""} {
+		var deployment appsv1.Deployment
+		c.must(yaml.Unmarshal([]byte(testbed.ReadManifest(t, name+".yaml")), &deployment))
+		pod := newPod(name, "")
+		pod.Labels, pod.Spec = deployment.Spec.Template.Labels, deployment.Spec.Template.Spec
+		c.wantAnnotation(c.place(pod), extension.AnnotationResourceStatus, cpus)
 	}
 }
 

@@ -132,7 +132,7 @@ func Parse(text []byte) (*Config, error) {
 		return nil, err
 	}
 	c.Settings = written.Settings
-	if err := c.Settings.check(); err != nil {
+	if err := written.check(); err != nil {
 		return nil, err
 	}
 	c.noticeIf(written.HealthzBindAddress+written.MetricsBindAddress != "", "healthzBindAddress and metricsBindAddress have no effect; use --addr")

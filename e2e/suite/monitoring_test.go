@@ -65,6 +65,13 @@ func selectorsOf(expr string) (selectors []string) {
 	return regexp.MustCompile(`[a-zA-Z_]\w*(\{.*?\})?`).FindAllString(expr, -1)
 }
 
+func TestSelectorsOfMissesNoMetric(t *testing.T) {
+	got := selectorsOf(`sum by (a) (rate(one{b=~"x|y", c="$node"}[$__rate_interval])) / max(two) > 0.5 unless on (a) time() - misspelt == 1`)
+	if err := expectEqual(strings.Join(got, " "), `one{b!="", c!=""} two misspelt`); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestEveryQueryWorksOnARealPrometheus(t *testing.T) {
 	c := shared.Use(t)
 	panels, panelsErr := monitoring.Panels()
@@ -86,9 +93,9 @@ func TestEveryQueryWorksOnARealPrometheus(t *testing.T) {
 	for _, panel := range panels {
 		wanted = append(wanted, monitoring.Query{Name: panel.Name, Expr: grafana.Replace(panel.Expr)})
 	}
-	for _, alert := range alerts {
-		for _, selector := range selectorsOf(alert.Expr) {
-			wanted = append(wanted, monitoring.Query{Name: alert.Name, Expr: selector})
+	for _, query := range slices.Concat(panels, alerts) {
+		for _, selector := range selectorsOf(query.Expr) {
+			wanted = append(wanted, monitoring.Query{Name: query.Name, Expr: selector})
 		}
 	}
 	for _, query := range wanted {

@@ -152,7 +152,7 @@ func (s *session) ask(ctx context.Context, node string, question inspect.Questio
 
 func (s *session) askHere(ctx context.Context, timeout time.Duration, question inspect.Question) (*inspect.Answer, error) {
 	if !s.mayBeLocal() {
-		return nil, errors.New("a cluster was named")
+		return nil, errors.New("with --kubeconfig or --context, this machine's koordlet is not asked")
 	}
 	body, err := json.Marshal(question)
 	if err != nil {

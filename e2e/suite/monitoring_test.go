@@ -129,8 +129,8 @@ func listenersOf(c *labtest.Case, pid int) (ports []uint64, paths []string) {
 
 	own, err := procfs.NewFS(c.Path("/proc/" + strconv.Itoa(pid)))
 	c.Must(err)
-	v4, v4Err := own.NetTCP()
-	v6, _ := own.NetTCP6() // the kernel may have none
+	v4, v4Err := own.NetTCP() //nolint:staticcheck // netlink would see this process's namespace
+	v6, _ := own.NetTCP6()    //nolint:staticcheck // the same; and the kernel may have none
 	unix, unixErr := own.NetUNIX()
 	c.Must(errors.Join(v4Err, unixErr))
 	const tcpListen = 10

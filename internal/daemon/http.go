@@ -65,6 +65,16 @@ func ServeListener(ctx context.Context, listener net.Listener, handler http.Hand
 	return nil
 }
 
+// UnixClient makes HTTP requests to the server on a socket, whatever host they name.
+func UnixClient(path string, timeout time.Duration) *http.Client {
+	return &http.Client{Timeout: timeout, Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", path)
+		},
+	}}
+}
+
 // Health answers 200 while check returns nil, and otherwise 503 with the reason.
 func Health(check func() error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	phaseGone   corev1.PodPhase = "Gone"
-	eventsShown                 = 5
+	phaseGone   = corev1.PodPhase("Gone")
+	eventsShown = 5
 )
 
 // PodExplanation is the output of koordctl explain POD.

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -20,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
+	"headroom.dev/headroom/internal/daemon"
 	"headroom.dev/headroom/koordctl/internal/cli"
 	"headroom.dev/headroom/koordctl/internal/host"
 	"headroom.dev/headroom/koordctl/internal/kubeapi"
@@ -162,12 +162,7 @@ func (s *session) askHere(ctx context.Context, timeout time.Duration, question i
 	if err != nil {
 		return nil, err
 	}
-	client := http.Client{Timeout: timeout, Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", s.host.Files().Path(s.socket))
-		},
-	}}
+	client := daemon.UnixClient(s.host.Files().Path(s.socket), timeout)
 	response, err := client.Do(request)
 	if err != nil {
 		return nil, err

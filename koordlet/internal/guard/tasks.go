@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"time"
 
 	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
+	"headroom.dev/headroom/internal/daemon"
 	"headroom.dev/headroom/koordlet/internal/protect"
 )
 
@@ -77,12 +77,7 @@ func (g *Guard) evictTask(ctx context.Context, order protect.Eviction) error {
 }
 
 func (g *Guard) call(ctx context.Context, plugin, method, path string, body []byte) ([]byte, error) {
-	client := http.Client{Timeout: pluginTimeout, Transport: &http.Transport{
-		DisableKeepAlives: true,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", filepath.Join(g.options.PluginDir, plugin+".sock"))
-		},
-	}}
+	client := daemon.UnixClient(filepath.Join(g.options.PluginDir, plugin+".sock"), pluginTimeout)
 	request, err := http.NewRequestWithContext(ctx, method, "http://plugin"+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err

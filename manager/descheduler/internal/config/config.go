@@ -114,13 +114,15 @@ func Load(path string) (*Config, error) {
 }
 
 // Parse reads a DeschedulerConfiguration in YAML or JSON, or the manifest of a ConfigMap that holds one.
-func Parse(text []byte) (*Config, error) {
+func Parse(text []byte) (*Config, error) { return parse(text, true) }
+
+func parse(text []byte, mayBeWrapped bool) (*Config, error) {
 	document, err := yamlfile.ToJSON(text)
 	if err != nil {
 		return nil, err
 	}
 	var wrapper corev1.ConfigMap
-	if json.Unmarshal(document, &wrapper) == nil && wrapper.Kind == "ConfigMap" {
+	if json.Unmarshal(document, &wrapper) == nil && wrapper.Kind == "ConfigMap" && mayBeWrapped {
 		return FromConfigMap(&wrapper)
 	}
 	if wrapper.Kind != kind || wrapper.APIVersion != apiVersion {
@@ -146,7 +148,7 @@ func Parse(text []byte) (*Config, error) {
 
 // FromConfigMap parses the key Name.
 func FromConfigMap(configMap *corev1.ConfigMap) (*Config, error) {
-	c, err := Parse([]byte(configMap.Data[Name]))
+	c, err := parse([]byte(configMap.Data[Name]), false)
 	if err != nil {
 		return nil, fmt.Errorf("ConfigMap %s, key %s: %w", configMap.Name, Name, err)
 	}

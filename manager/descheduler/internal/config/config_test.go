@@ -104,6 +104,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		fixture.Header + "profiles: [{plugins: {evict: {enabled: [{name: DefaultEvictor}]}}}]":                  "EvictDirectly",
 		fixture.Header + "dryRun: 'true'":                                                                       "dryRun: it is written as string, and must be bool",
 		plugin("LowNodeLoad {nodePools: [{}, {anomalyCondition: {timeout: 1d}}]}"):                              "nodePools[1].anomalyCondition.timeout: ",
+		"{kind: ConfigMap, data: {koord-descheduler-config: 'kind: ConfigMap'}}":                                "kind: DeschedulerConfiguration",
 		plugin("RemoveDuplicates {}"):                                                                           "RemoveDuplicates is not supported",
 		plugin("lownodeload {}"):                                                                                "the policies are LowNodeLoad",
 		plugin("LowNodeLoad {}"):                                                                                "highThresholds: give them",

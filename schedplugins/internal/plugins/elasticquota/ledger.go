@@ -177,14 +177,18 @@ func (l *ledger) wakePods(ctx context.Context, queue fwk.PodActivator) {
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		var woken []*corev1.Pod
 		l.mutex.Lock()
+		began := time.Now()
 		if retry := time.Since(retried) >= reclaimPeriod; retry || seen != l.tree.Changes() {
 			if seen = l.tree.Changes(); retry {
 				retried = time.Now()
 			}
 			woken = l.tree.Woken(retry)
 		}
+		took := time.Since(began)
 		l.mutex.Unlock()
 		cycle.Activate(ctx, queue, woken)
+		// However many pods wait, this keeps the books from other pods a twentieth of the time at most.
+		time.Sleep(min(20*took, reclaimPeriod))
 	}, wakePeriod)
 }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"headroom.dev/headroom/apis/extension"
@@ -61,6 +62,9 @@ func (h handlers) validateQuota(ctx context.Context, r review[sigs.ElasticQuota]
 		return nil, fmt.Errorf("listing the other quotas: %w", err)
 	}
 	podIn := func() (string, error) {
+		if len(judged.Name) > validation.LabelValueMaxLength {
+			return "", nil
+		}
 		pods := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}}
 		err := api.List(ctx, pods, client.MatchingLabels{extension.LabelQuotaName: judged.Name}, client.MatchingFieldsSelector{
 			Selector: fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed")})
@@ -68,10 +72,6 @@ func (h handlers) validateQuota(ctx context.Context, r review[sigs.ElasticQuota]
 			return "", err
 		}
 		return pods.Items[0].Namespace + "/" + pods.Items[0].Name, nil
-	}
-	// A name too long for a label is in none.
-	if len(judged.Name) > 63 {
-		podIn = func() (string, error) { return "", nil }
 	}
 	tree := quotas.Beside(judged, all.Items)
 	if string(r.Operation) == string(admissionv1.Delete) {

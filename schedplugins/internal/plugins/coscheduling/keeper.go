@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -67,8 +68,18 @@ func newKeeper(handle fwk.Handle, shared *cluster.Cluster) (*keeper, error) {
 	return k, errors.Join(
 		k.watchFinished(shared),
 		cluster.Follow(shared, pods.Informer(),
-			func(pod *corev1.Pod) { k.with(func(book *gang.Book) { _ = book.SetPod(pod, time.Now()) }) },
+			k.observe,
 			func(pod *corev1.Pod) { k.with(func(book *gang.Book) { book.RemovePod(pod.UID, time.Now()) }) }))
+}
+
+// observe leaves a fault in the pod's terms for check to report.
+func (k *keeper) observe(pod *corev1.Pod) {
+	k.with(func(book *gang.Book) {
+		was := book.Has(pod.UID)
+		if _ = book.SetPod(pod, time.Now()); was && !book.Has(pod.UID) {
+			k.carryOut(gang.Orders{Reject: map[types.UID]string{pod.UID: errLeft.Error()}})
+		}
+	})
 }
 
 // finished is what is kept of a pod that has ended.

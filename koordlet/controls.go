@@ -127,6 +127,11 @@ func (k *kernel) probe(snapshot *inventory.Snapshot) setting.Kernel {
 	}
 }
 
+func (k *kernel) lacksSwapLimit() bool {
+	_, err := os.Stat(filepath.Join(k.mount.Dir(cgroup.Memory, cgroup.Root), "memory.memsw.limit_in_bytes"))
+	return k.mount.Version() == cgroup.V1 && err != nil
+}
+
 func restore(ctx context.Context, log *slog.Logger, o *options) error {
 	if o.dryRun {
 		return errors.New("restore has no --dry-run; the values that it would put back are listed in journal.json in --state-dir")

@@ -86,6 +86,7 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 		return err
 	}
 	if o.enableNRI {
+		o.nri.NoSwapLimit = k.lacksSwapLimit()
 		group.Go(func() error { return nri.Run(ctx, log, o.nri, loop) })
 	}
 	start(node.Run)

@@ -13,8 +13,9 @@ import (
 
 // plugin never returns an error, because the runtime would fail the pod with it.
 type plugin struct {
-	agent hooks.Agent
-	log   *slog.Logger
+	agent       hooks.Agent
+	log         *slog.Logger
+	noSwapLimit bool
 }
 
 func (p *plugin) RunPodSandbox(ctx context.Context, pod *api.PodSandbox) error {
@@ -28,6 +29,9 @@ func (p *plugin) CreateContainer(ctx context.Context, pod *api.PodSandbox, conta
 	result := p.decide(ctx, pod, container, container.GetLinux().GetResources())
 	if result.Empty() {
 		return nil, nil, nil
+	}
+	if p.noSwapLimit {
+		result.Resources.Memory.Limit = nil
 	}
 	adjustment := &api.ContainerAdjustment{}
 	set(adjustment, result)

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/internal/testbed/apibed"
 	"headroom.dev/headroom/manager"
 )
@@ -129,6 +130,20 @@ func TestAnUnreadableReportCostsOnlyItsOwnNode(t *testing.T) {
 	c.report("sound", "30", 0)
 	c.await("Node", "watched", batchCPU, "0")
 	c.await("Node", "sound", batchCPU, "30k")
+}
+
+func TestAPodWithMalformedAnnotationsStillCounts(t *testing.T) {
+	c := newCluster(t)
+	var annotations []string
+	for _, key := range append(extension.ProtectedAnnotations(), extension.AnnotationResourceLimit, extension.AnnotationExtendedResourceSpec) {
+		annotations = append(annotations, key+`: '{"cpu": "1e-999999999'`)
+	}
+	c.createPod("name: bad, annotations: {"+strings.Join(annotations, ", ")+"}", requesting("cpu: 7")+"nodeName: a")
+	c.launch()
+	c.configure(colocation, enabled)
+	c.addNode("a")
+	c.report("a", "3", 0)
+	c.await("Node", "a", batchCPU, "50k")
 }
 
 func (c *cluster) bind(pod, node string, options ...client.SubResourceCreateOption) error {

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -66,5 +67,22 @@ func TestAnErrorEventMakesTheWatchListAgain(t *testing.T) {
 	}
 	if _, _, err := stream.Decode(); err != io.EOF { //nolint:errorlint // the watcher compares it so too
 		t.Errorf("got %v at the end", err)
+	}
+}
+
+func TestAnUnreadableObjectCountsAsAbsent(t *testing.T) {
+	const bad, good = `{"metadata":{"name":"bad"},"status":{"updateTime":"soon"}}`, `{"metadata":{"name":"good"}}`
+	stream := &events{decoder: json.NewDecoder(strings.NewReader(`{"type":"MODIFIED","object":` + bad + `}{"type":"ADDED","object":` + good + `}`)), empty: &slo.NodeMetric{}}
+	for _, want := range []string{"DELETED bad", "ADDED good"} {
+		if kind, object, err := stream.Decode(); err != nil || string(kind)+" "+object.(*slo.NodeMetric).Name != want {
+			t.Errorf("got %s %v %v, want %s", kind, object, err, want)
+		}
+	}
+	list, err := decodeList([]byte(`{"metadata":{"resourceVersion":"7"},"items":[`+bad+`,`+good+`]}`), &slo.NodeMetric{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if items, err := meta.ExtractList(list); err != nil || len(items) != 1 || list.(metav1.ListInterface).GetResourceVersion() != "7" {
+		t.Errorf("got %v, %v", list, err)
 	}
 }

@@ -29,7 +29,9 @@ const (
 type workload struct {
 	name   string
 	target float64
-	pod    func(name string, i int) *corev1.Pod
+	// weighed has the peak memory after this workload held to its target.
+	weighed bool
+	pod     func(name string, i int) *corev1.Pod
 	// prepare, if set, changes our arm's cluster just before this workload.
 	prepare func(ctx context.Context, a *arm, nodes int) error
 }
@@ -37,7 +39,7 @@ type workload struct {
 func workloads() []workload {
 	return []workload{
 		{name: "ordinary", target: 0.9, pod: func(name string, _ int) *corev1.Pod { return fixture.Pod(name, "cpu=250m memory=512Mi") }},
-		{name: "CPU-set", target: 0.7, pod: func(name string, _ int) *corev1.Pod {
+		{name: "CPU-set", target: 0.7, weighed: true, pod: func(name string, _ int) *corev1.Pod {
 			pod := fixture.Pod(name, "cpu=2 memory=2Gi")
 			pod.Labels[extension.LabelQoSClass] = string(extension.QoSLSR)
 			return pod
@@ -172,11 +174,12 @@ func timeCluster(ctx context.Context, line *verdict.Line, nodes, pods int) (err 
 		timed, was, is := float64(pods/rounds*rounds), timings[0], timings[1]
 		fmt.Printf("%-12s   stock %5.0f, ours %5.0f  stock %5.0f, ours %5.0f\n", w.name, timed/was.cpu, timed/is.cpu, timed/was.wall, timed/is.wall)
 		line.Add(was.cpu/is.cpu >= w.target, "%d nodes %s %.2fx (at least %g)", nodes, w.name, was.cpu/is.cpu, w.target)
+		_, stockPeak := arms[0].spent()
+		_, ourPeak := arms[1].spent()
+		fmt.Printf("%-12s   peak memory so far: stock %d MiB, ours %d MiB\n", "", stockPeak>>20, ourPeak>>20)
+		if memory := float64(ourPeak) / float64(stockPeak); w.weighed {
+			line.Add(memory <= memoryTarget, "%d nodes memory %.2fx (at most %g)", nodes, memory, memoryTarget)
+		}
 	}
-	_, was := arms[0].spent()
-	_, is := arms[1].spent()
-	fmt.Printf("peak memory    stock %d MiB, ours %d MiB\n", was>>20, is>>20)
-	memory := float64(is) / float64(was)
-	line.Add(memory <= memoryTarget, "%d nodes memory %.2fx (at most %g)", nodes, memory, memoryTarget)
 	return nil
 }

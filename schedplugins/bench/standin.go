@@ -87,14 +87,17 @@ func newStandIn() (*standIn, error) {
 
 // send queues a change. A custom resource must state its kind.
 func (s *standIn) send(change watch.EventType, changed object) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
 	if kinds, _, err := scheme.Scheme.ObjectKinds(changed); err == nil {
 		changed.GetObjectKind().SetGroupVersionKind(kinds[0])
 	}
+	s.sendOn(s.streams[changed.GetObjectKind().GroupVersionKind()], change, changed)
+}
+
+func (s *standIn) sendOn(to *stream, change watch.EventType, changed object) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
 	s.version++
 	changed.SetResourceVersion(strconv.Itoa(s.version))
-	to := s.streams[changed.GetObjectKind().GroupVersionKind()]
 	to.unsent = append(to.unsent, to.encode(change, changed))
 	select {
 	case to.arrived <- struct{}{}:
@@ -140,6 +143,10 @@ func (s *standIn) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // watch serves a watch that begins with the objects that exist, which is how clients list today.
 func (s *standIn) watch(w http.ResponseWriter, r *http.Request, from *stream) {
+	// No pod here ever finishes, and a watch for those that have must not take the others' events.
+	if strings.Contains(r.URL.Query().Get("fieldSelector"), "status.phase!=Running") {
+		from = &stream{kind: from.kind}
+	}
 	var bookmark object = &unstructured.Unstructured{}
 	if from.builtIn() {
 		bookmark = must(scheme.Scheme.New(from.kind)).(object)
@@ -148,7 +155,7 @@ func (s *standIn) watch(w http.ResponseWriter, r *http.Request, from *stream) {
 	if r.URL.Query().Get("sendInitialEvents") == "true" {
 		bookmark.GetObjectKind().SetGroupVersionKind(from.kind)
 		bookmark.SetAnnotations(map[string]string{metav1.InitialEventsAnnotationKey: "true"})
-		s.send(watch.Bookmark, bookmark)
+		s.sendOn(from, watch.Bookmark, bookmark)
 	}
 	for {
 		s.mutex.Lock()

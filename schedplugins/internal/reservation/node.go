@@ -2,7 +2,6 @@ package reservation
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,9 +12,6 @@ import (
 
 // Node is what is kept on one, and what that leaves.
 type Node struct {
-	// A plain claim for no more than this fits. It is all that most pods read of a Node.
-	milliCPU, memory int64
-
 	rooms  []Room
 	labels map[string]string
 	// kept sums the rooms. free is what neither pods nor rooms have, and can be negative.
@@ -27,7 +23,7 @@ type Node struct {
 
 // NewNode counts what is kept on a node.
 func NewNode(holds *Holds, info fwk.NodeInfo) Node {
-	n := Node{milliCPU: math.MaxInt64, memory: math.MaxInt64}
+	var n Node
 	if holds == nil {
 		return n
 	}
@@ -45,15 +41,9 @@ func NewNode(holds *Holds, info fwk.NodeInfo) Node {
 			continue
 		}
 		n.free[name] = allocatable - requested - kept
-		switch name {
-		case corev1.ResourceCPU:
-			n.milliCPU, n.Fullness = n.free[name], n.Fullness+min(50*kept/allocatable, 50)
-		case corev1.ResourceMemory:
-			n.memory, n.Fullness = n.free[name], n.Fullness+min(50*kept/allocatable, 50)
+		if name == corev1.ResourceCPU || name == corev1.ResourceMemory {
+			n.Fullness += min(50*kept/allocatable, 50)
 		}
-	}
-	if n.kept[slot] > 0 && n.free[slot] < 1 || slices.ContainsFunc(n.rooms, func(r Room) bool { return len(r.manners.shuns) > 0 }) {
-		n.milliCPU = -1
 	}
 	return n
 }
@@ -67,7 +57,7 @@ const (
 // Fit returns the room that a pod would take, or nil if it fits without one. It leaves it to
 // NodeResourcesFit to refuse a pod that would not fit even if nothing were reserved.
 func (n *Node) Fit(c *Claim) (best *Room, refused *refusal.Refusal) {
-	if c.plain && c.milliCPU <= n.milliCPU && c.memory <= n.memory {
+	if len(n.rooms) == 0 && c.affinity == nil {
 		return nil, nil
 	}
 	for i := range n.rooms {
@@ -88,7 +78,7 @@ func (n *Node) Fit(c *Claim) (best *Room, refused *refusal.Refusal) {
 		return nil, cmp.Or(refused, refusal.Final("node(s) had no Reservation for the pod's reservation affinity",
 			"of its %d none is open, owned by the pod, tolerated and selected", len(n.rooms)))
 	}
-	if why := n.check(c, &Room{Hold: &Hold{Terms: &Terms{}}}); why != nil {
+	if why := n.check(c, &Room{}); why != nil {
 		return nil, cmp.Or(refused, why)
 	}
 	return nil, nil
@@ -123,7 +113,7 @@ func (n *Node) check(c *Claim, own *Room) *refusal.Refusal {
 }
 
 func (r *Room) restricts(name corev1.ResourceName) bool {
-	return r.restricted && name != slot && r.reserved[name] > 0 && (len(r.restrictedTo) == 0 || slices.Contains(r.restrictedTo, name))
+	return r.Hold != nil && r.restricted && name != slot && r.reserved[name] > 0 && (len(r.restrictedTo) == 0 || slices.Contains(r.restrictedTo, name))
 }
 
 // Kept returns what is kept from a pod and for it.

@@ -41,13 +41,20 @@ func holdOf(r *scheduling.Reservation) *Hold {
 	return hold
 }
 
-func nodeWith(allocatable string, holds []*Hold, pods ...*corev1.Pod) Node {
-	info := framework.NewNodeInfo(pods...)
+// testNode has the ceiling that the scheduler would ask first.
+type testNode struct {
+	Node
+	info    *framework.NodeInfo
+	ceiling Ceiling
+}
+
+func nodeWith(allocatable string, list []*Hold, pods ...*corev1.Pod) testNode {
+	info, holds := framework.NewNodeInfo(pods...), &Holds{list}
 	info.SetNode(&corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: "n", Labels: map[string]string{"host": "n"}},
 		Status:     corev1.NodeStatus{Allocatable: fixture.Resources("pods=100 " + allocatable)},
 	})
-	return NewNode(&Holds{holds}, info)
+	return testNode{NewNode(holds, info), info, Ceiling{}.Raised(holds)}
 }
 
 func podOf(app, requests string) *corev1.Pod {
@@ -64,13 +71,15 @@ func bind(pod *corev1.Pod, into *Hold) *corev1.Pod {
 }
 
 // outcome is the name of the Reservation that a pod takes, "none", or the figures of its refusal.
-func outcome(n *Node, pod *corev1.Pod) string {
+func outcome(n *testNode, pod *corev1.Pod) string {
 	affinity, _ := extension.ReadReservationAffinity(pod.Annotations)
 	claim, _ := OwnersClaim(pod, affinity)
 	if affinity == nil && !slices.ContainsFunc(n.rooms, func(r Room) bool { return r.ownedBy(pod) }) {
 		claim = StrangersClaim(pod)
 	}
 	switch room, refused := n.Fit(claim); {
+	case n.ceiling.Clears(claim, n.info):
+		return "none"
 	case refused != nil:
 		return refused.Detail()
 	case room != nil:

@@ -21,12 +21,13 @@ import (
 type book struct {
 	shared *cluster.Cluster
 	pods   cache.Indexer
-	// held counts the holds, so that a cluster with none pays nothing.
-	held atomic.Int64
+	// ceiling only rises until there are no holds. Then it is nil, and pods pay nothing.
+	ceiling atomic.Pointer[reservation.Ceiling]
 
 	mutex   sync.Mutex
 	entries map[string]*entry
 	owners  reservation.Index
+	held    int
 }
 
 type entry struct {
@@ -139,12 +140,15 @@ func (b *book) setHold(e *entry, hold *reservation.Hold) {
 	}
 	if e.hold = hold; hold != nil {
 		b.owners.Add(hold)
-		b.held.Add(1)
+		b.held++
 		b.shared.ReplaceHold(hold.Node, old, hold)
+		b.ceiling.Store(new(cmp.Or(b.ceiling.Load(), &reservation.Ceiling{}).Raised(b.shared.Facts(hold.Node).Holds)))
 	}
 	if old != nil {
 		b.shared.ReplaceHold(old.Node, old, nil)
-		b.held.Add(-1)
+		if b.held--; b.held == 0 {
+			b.ceiling.Store(nil)
+		}
 	}
 }
 

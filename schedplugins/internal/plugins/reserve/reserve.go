@@ -93,6 +93,8 @@ type state struct {
 	cycle.Explainer
 	views *cluster.Memo[reservation.Node]
 	claim *reservation.Claim
+	// ceiling, if set, spares most nodes a closer look.
+	ceiling *reservation.Ceiling
 	// destinations is steer, for an owner.
 	destinations func() sets.Set[string]
 }
@@ -104,8 +106,9 @@ func (s *state) On(node fwk.NodeInfo) reservation.Kept { return s.views.Of(node)
 
 // PreFilter implements fwk.PreFilterPlugin.
 func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	ceiling := p.keeper.ceiling.Load()
 	begin := func(claim *reservation.Claim) *state {
-		s := &state{views: p.views, claim: claim}
+		s := &state{views: p.views, claim: claim, ceiling: ceiling}
 		cs.Write(Name, s)
 		cycle.SetHolds(cs, s)
 		return s
@@ -125,7 +128,7 @@ func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.P
 		return nil, cycle.Invalid(err)
 	case ignores && affinity != nil:
 		return nil, cycle.Invalid(fmt.Errorf("%s forbids what %s requires; remove one", extension.LabelReservationIgnored, extension.AnnotationReservationAffinity))
-	case affinity == nil && p.keeper.held.Load() == 0, ignores && p.mayIgnore:
+	case affinity == nil && ceiling == nil, ignores && p.mayIgnore:
 		return nil, cycle.Skip()
 	case !ignores:
 		nodes = p.keeper.nodesFor(pod)
@@ -157,6 +160,9 @@ func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.P
 // Filter implements fwk.FilterPlugin.
 func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
 	s := cycle.Read[*state](cs, Name)
+	if s.ceiling != nil && s.ceiling.Clears(s.claim, node) {
+		return nil
+	}
 	if s.destinations != nil {
 		if nodes := s.destinations(); nodes != nil && !nodes.Has(node.Node().Name) {
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) did not have the pod's Reservation")

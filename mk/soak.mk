@@ -16,7 +16,8 @@ test-debian-containerd: ## Run the lab suite on Debian's containerd, which is 1.
 AUDIT_DIR ?= $(CURDIR)/bin/audit
 
 .PHONY: test-rights
-test-rights: ## Run make test, and list the rights in the manifests that no test used (root)
+test-rights: ## Run make test, and list the rights in the chart that no test used (root)
 	rm -f '$(AUDIT_DIR)'/*.log
 	HEADROOM_AUDIT_DIR='$(AUDIT_DIR)' $(MAKE) test
-	go run ./packaging/rights -audit '$(AUDIT_DIR)' packaging/manifest/*.yaml
+	"$$($(PINNED) helm)" template headroom packaging/chart --kube-version 1.34.0 \
+		--set koordlet.enabled=true,monitoring.enabled=true,yarn.enabled=true,yarn.operator.configMap=any | go run ./packaging/rights -audit '$(AUDIT_DIR)'

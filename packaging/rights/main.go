@@ -1,6 +1,6 @@
-// Rights lists what the manifests grant and the API servers' audit logs show no use of.
+// Rights lists what a manifest grants and the API servers' audit logs show no use of.
 //
-//	rights -audit DIR MANIFEST...
+//	rights -audit DIR <MANIFEST
 package main
 
 import (
@@ -42,18 +42,27 @@ func (r right) String() string {
 	return fmt.Sprintf("%s: %s %s", r.program, r.verb, path.Join(r.group, r.resource))
 }
 
+// rare reports whether the code needs a right that the tests' logs do not show.
+func (r right) rare() bool {
+	return slices.Contains([]string{
+		"koord-descheduler: delete scheduling.koordinator.sh/podmigrationjobs",                                            // long after they end
+		"koord-scheduler: delete scheduling.koordinator.sh/reservations",                                                  // likewise
+		"koord-manager: create scheduling.sigs.k8s.io/elasticquotas",                                                      // by an apply, which is logged as a patch
+		"koord-manager: get config.koordinator.sh/clustercolocationprofiles",                                              // while its cache is behind
+		"koord-manager: get apps/statefulsets", "koord-manager: get apps/daemonsets", "koord-manager: get batch/cronjobs", // as for a Deployment
+	}, r.String()) || (r.resource == "events" && r.verb == "patch") // when an event repeats
+}
+
 func main() {
 	dir := flag.String("audit", "", "directory of audit logs")
 	flag.Parse()
 	granted := map[right]bool{}
-	var errs []error
-	for _, name := range flag.Args() {
-		errs = append(errs, withFile(name, func(r io.Reader) error { return grant(granted, r) }))
-	}
+	errs := []error{grant(granted, os.Stdin)}
 	unused := maps.Clone(granted)
+	maps.DeleteFunc(unused, func(r right, _ bool) bool { return r.rare() })
 	logs, err := filepath.Glob(filepath.Join(*dir, "*.log"))
 	for _, name := range logs {
-		errs = append(errs, withFile(name, func(r io.Reader) error { return strike(unused, r) }))
+		errs = append(errs, strike(unused, name))
 	}
 	var lines []string
 	for r := range unused {
@@ -62,20 +71,8 @@ func main() {
 	slices.Sort(lines)
 	fmt.Print(strings.Join(lines, ""))
 	var line verdict.Line
-	line.Add(len(unused) == 0, "%d of %d rights are not used in %d logs (target 0)", len(unused), len(granted), len(logs))
+	line.Add(len(unused) == 0 && len(granted) > 0, "%d of %d rights are not used in %d logs (target 0)", len(unused), len(granted), len(logs))
 	line.Exit("rights", errors.Join(append(errs, err)...))
-}
-
-func withFile(name string, read func(io.Reader) error) error {
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := read(file); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	return nil
 }
 
 // grant adds what a manifest's bindings give through its own roles.
@@ -127,7 +124,12 @@ func expand(granted map[right]bool, program string, rule rbac.PolicyRule) {
 }
 
 // strike removes the rights that a log shows in use.
-func strike(unused map[right]bool, log io.Reader) error {
+func strike(unused map[right]bool, name string) error {
+	log, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
 	lines := bufio.NewScanner(log)
 	lines.Buffer(nil, 1<<20)
 	for lines.Scan() {

@@ -175,7 +175,9 @@ func TestIdleQuotaIsSharedByWeight(t *testing.T) {
 		c.quotaShows("c", `runtime.cpu=43750m used.cpu=40 request.cpu=80 annotated={"cpu":"43750m"}`)
 		c.quotaShows("d", "runtime.cpu=21250m used.cpu=20")
 		c.quotaShows(manifest.Namespace+"/"+extension.RootQuota, "runtime.cpu=100 used.cpu=95")
-		c.event(newPod("d-4", ""), "Insufficient quotas: the pod needs cpu 10, and quota d uses")
+		late := newPod("late", "cpu=10").in("d")
+		c.addPods(late)
+		c.event(late, "Insufficient quotas: the pod needs cpu 10, and quota d uses 20 of its runtime of 21250m")
 
 		c.putQuotas(a.label(extension.LabelQuotaLends, "false"))
 		for name, runtime := range map[string]string{"a": "20", "b": "30", "c": "32500m", "d": "17500m"} {

@@ -35,7 +35,7 @@ func (t *Tree) obstacle(q *quota, r corev1.ResourceName, need int64, view outloo
 		}
 		contended = contended || at != q && at.wanted(r) > limit
 	}
-	if !divided || !contended {
+	if !divided || !contended || view == present && len(t.keepers) == 0 {
 		return nil, 0, 0
 	}
 

@@ -47,7 +47,9 @@ type Tree struct {
 	// named indexes quotas by their parent's name, whether or not it exists.
 	named map[string]sets.Set[*quota]
 	// listers indexes quotas' names by the namespaces that they list.
-	listers  map[string]sets.Set[string]
+	listers map[string]sets.Set[string]
+	// keepers is the quotas that do not lend.
+	keepers  sets.Set[*quota]
 	bindings map[binding]*bucket
 	pods     map[types.UID]*entry
 	asleep   sets.Set[*entry]
@@ -82,7 +84,7 @@ func New() *Tree {
 	t := &Tree{
 		quotas: map[string]*quota{}, named: map[string]sets.Set[*quota]{}, listers: map[string]sets.Set[string]{},
 		bindings: map[binding]*bucket{}, pods: map[types.UID]*entry{}, asleep: sets.New[*entry](), hosts: map[string]*host{},
-		main: newQuota(Spec{}), trees: map[string]*quota{},
+		keepers: sets.New[*quota](), main: newQuota(Spec{}), trees: map[string]*quota{},
 	}
 	t.SetQuota(Spec{Name: extension.DefaultQuota})
 	t.SetQuota(Spec{Name: extension.SystemQuota})
@@ -171,6 +173,9 @@ func (t *Tree) below(name string) (found []*quota) {
 func (t *Tree) index(q *quota, present bool) {
 	if delete(t.quotas, q.Name); present {
 		t.quotas[q.Name] = q
+	}
+	if t.keepers.Delete(q); present && !q.Lends {
+		t.keepers.Insert(q)
 	}
 	note(t.named, q.Parent, q, present)
 	for _, namespace := range q.Namespaces {

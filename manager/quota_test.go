@@ -86,7 +86,6 @@ func TestTheQuotaWebhookKeepsTheTreeSound(t *testing.T) {
 		"shared-weight: ":                                  c.tryQuotaPatch("leaf", "metadata: {annotations: {Q/shared-weight: heavy}}"),
 		"is built in and cannot be deleted":                c.tryDelete(builtIn),
 		"is as large as the cluster":                       c.tryQuotaPatch("koordinator-root-quota", "spec: {max: {cpu: 1}}"),
-		"has an exponent of three digits":                  c.tryCreate(c.parse("PodGroup", `{metadata: {name: g}, spec: {minResources: {cpu: "1e-100"}}}`)),
 		"cannot change once a pod has a node": func() error {
 			return c.api.Patch(t.Context(), pod.DeepCopy(), mergePatch("metadata: {labels: {quota.scheduling.koordinator.sh/name: null}}"), client.DryRunAll)
 		},

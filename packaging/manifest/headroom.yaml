@@ -8093,27 +8093,6 @@ spec:
       message: koordinator.sh/qosClass, koordinator.sh/priority-class and koordinator.sh/priority cannot change on a live pod; create a new one
 ---
 apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  name: headroom-quota-quantities
-  labels:
-    app.kubernetes.io/part-of: headroom
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    resourceRules:
-      - apiGroups: [scheduling.sigs.k8s.io, quota.koordinator.sh]
-        apiVersions: [v1alpha1]
-        operations: [CREATE, UPDATE]
-        resources: ["*"]
-  validations:
-    - expression: >-
-        [object.?spec.orValue({}), object.?status.orValue({})].all(part, part.all(field,
-        field == 'quotaLabels' || type(part[field]) != map || part[field].all(name,
-        type(part[field][name]) != string || size(part[field][name]) <= 64 && !part[field][name].matches('[eE][-+]?[0-9]{3}'))))
-      message: a quantity is over 64 characters long or has an exponent of three digits or more
----
-apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: headroom-node-writes-own-objects
@@ -8143,14 +8122,4 @@ metadata:
     app.kubernetes.io/part-of: headroom
 spec:
   policyName: headroom-pod-allocations
-  validationActions: [Deny]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: headroom-quota-quantities
-  labels:
-    app.kubernetes.io/part-of: headroom
-spec:
-  policyName: headroom-quota-quantities
   validationActions: [Deny]

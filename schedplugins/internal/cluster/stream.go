@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"errors"
 	"io"
 	"log/slog"
 
@@ -82,11 +83,9 @@ func (e *events) Decode() (watch.EventType, runtime.Object, error) {
 	event := watch.Event{Object: e.empty.DeepCopyObject()}
 	err := e.decoder.Decode(&event)
 	if event.Type == watch.Error {
-		// Its object was a Status, and is lost. Listing again cures whatever it was.
-		return watch.Error, &apierrors.NewResourceExpired("the API server ended the watch").ErrStatus, nil
-	}
-	if err != nil && setAside(event.Object, err) {
-		return watch.Deleted, event.Object, nil
+		// Its object was a Status, and is lost. A plain list cures whatever it was, and this error leads to one.
+		// "Expired" would not: a server that cannot stream a list would be asked for that again at once, for ever.
+		return watch.Error, &apierrors.NewInternalError(errors.New("the API server ended the watch")).ErrStatus, nil
 	}
 	return event.Type, event.Object, err
 }

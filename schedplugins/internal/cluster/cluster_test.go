@@ -62,7 +62,7 @@ func TestAnErrorEventMakesTheWatchListAgain(t *testing.T) {
 	if kind, object, err := stream.Decode(); kind != watch.Added || err != nil || object.(*slo.NodeMetric).Name != "n" {
 		t.Errorf("got %s %v %v", kind, object, err)
 	}
-	if kind, object, err := stream.Decode(); kind != watch.Error || err != nil || !apierrors.IsResourceExpired(apierrors.FromObject(object)) {
+	if kind, object, err := stream.Decode(); kind != watch.Error || err != nil || !apierrors.IsInternalError(apierrors.FromObject(object)) {
 		t.Errorf("got %s %v %v", kind, object, err)
 	}
 	if _, _, err := stream.Decode(); err != io.EOF { //nolint:errorlint // the watcher compares it so too

@@ -3,8 +3,8 @@ package cluster
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 
@@ -86,6 +86,9 @@ func (e *events) Decode() (watch.EventType, runtime.Object, error) {
 		// Its object was a Status, and is lost. A plain list cures whatever it was, and this error leads to one.
 		// "Expired" would not: a server that cannot stream a list would be asked for that again at once, for ever.
 		return watch.Error, &apierrors.NewInternalError(errors.New("the API server ended the watch")).ErrStatus, nil
+	}
+	if err != nil && setAside(event.Object, err) {
+		return watch.Deleted, event.Object, nil
 	}
 	return event.Type, event.Object, err
 }

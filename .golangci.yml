@@ -10,7 +10,7 @@ linters:
     depguard:
       rules:
         apis:
-          files: ["${base-path}/apis/**"]
+          files: ["${base-path}/apis/**", "!$test"] # its tests read outside data through the test bed
           list-mode: lax
           allow: [headroom.dev/headroom/apis]
           deny:

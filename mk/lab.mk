@@ -4,7 +4,7 @@
 TEST_PACKAGES ?= ./...
 TEST_FLAGS ?=
 
-LAB_PROGRAMS := $(addprefix bin/,lab koordctl koord-runtime-proxy koordlet koord-manager)
+LAB_PROGRAMS := $(addprefix bin/,lab koordctl koord-runtime-proxy koordlet koord-manager koord-descheduler)
 # .ci/run vets every package. go test's own, narrower vet would analyse Kubernetes a second time.
 GO_TEST = '$(CURDIR)/bin/tools/gotestsum' --format pkgname --format-hide-empty-pkg --format-icons text -- -vet off -count 1 -parallel 8 -timeout 30m $(TEST_FLAGS)
 

@@ -49,6 +49,11 @@ func (s *soak) run(ctx context.Context, duration time.Duration) error {
 	if err := s.churn.populate(ctx); err != nil {
 		return err
 	}
+	// The manager's first event starts its broadcasters, whose goroutines are no growth.
+	if _, err := s.smuggleBadConfig(ctx, s.fork()); err != nil {
+		return err
+	}
+	pause(ctx, 5*time.Second)
 	if err := s.settle(ctx, controlsOn()); err != nil {
 		return err
 	}

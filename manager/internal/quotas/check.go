@@ -146,11 +146,12 @@ func (t Tree) top(q *quota) (top *quota, depth int, err error) {
 	return top, depth, nil
 }
 
-// height is how many levels lie below a quota that is in no cycle.
-func (t Tree) height(name string) (levels int) {
+// height is how many levels lie below name, in the judged quota's branch.
+// Each quota has one parent, so a cycle can only lead back through a twin of the judged one.
+func (t Tree) height(name, judged string) (levels int) {
 	for _, child := range t.children[name] {
-		if child.Name != name {
-			levels = max(levels, 1+t.height(child.Name))
+		if child.Name != judged {
+			levels = max(levels, 1+t.height(child.Name, judged))
 		}
 	}
 	return levels
@@ -158,11 +159,12 @@ func (t Tree) height(name string) (levels int) {
 
 func (t Tree) checkAncestry(was, q *quota) error {
 	top, depth, err := t.top(q)
+	depth += t.height(q.Name, q.Name)
 	switch {
 	case err != nil:
 		return err
-	case depth+t.height(q.Name) > extension.MaxQuotaDepth:
-		return fmt.Errorf("label %s: the tree would be %d levels deep, and the limit is %d", extension.LabelQuotaParent, depth+t.height(q.Name), extension.MaxQuotaDepth)
+	case depth > extension.MaxQuotaDepth:
+		return fmt.Errorf("label %s: the tree would be %d levels deep, and the limit is %d", extension.LabelQuotaParent, depth, extension.MaxQuotaDepth)
 	case q.IsRoot && top != q:
 		return fmt.Errorf("label %s: the root of a tree has no parent; remove the label", extension.LabelQuotaParent)
 	case q.TreeID != "" && q.TreeID != top.TreeID:

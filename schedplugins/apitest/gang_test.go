@@ -227,3 +227,35 @@ func TestAGangThatWasHalfBoundIsFinishedByTheNextScheduler(t *testing.T) {
 	c.start()
 	c.awaitCensus("", 6, 0)
 }
+
+func TestAGangEvictsNothingUnlessItsMinResourcesComeFree(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(newNode("n", "cpu=4"))
+	c.putQuotas(newQuota("lender", "cpu=4", "cpu=4"), newQuota("borrower", "", "cpu=4"))
+	c.addPods(several(4, "borrower", "cpu=1", func(p *podBuilder) { p.in("borrower").running("n") })...)
+	member := c.podGroup("job", "", "minMember: 2, minResources: {cpu: 3}")
+	pods := several(2, "job", "cpu=1", func(p *podBuilder) { member(p.in("lender")) })
+	c.addPods(pods...)
+	c.start()
+	c.refused(pods[1], "would not make room")
+	c.awaitCensus("borrower", 4, 0)
+
+	c.podGroup("job", "", "minMember: 2, minResources: {cpu: 2}")
+	c.awaitCensus("job", 2, 0)
+	c.awaitCensus("borrower", 2, 0)
+}
+
+func TestAWaitingGangMemberThatChangesItsQuotaIsJudgedAgain(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(newNode("n", "cpu=3"))
+	c.putQuotas(newQuota("roomy", "", "cpu=8"), newQuota("tight", "", "cpu=500m"))
+	pods := annotatedGang(2, "moved", "cpu=1", inQuota("roomy"), nonStrict)
+	pods[1].only("absent")
+	c.addPods(pods...)
+	c.start()
+	c.event(pods[0], "waits for the rest of gang")
+	_, err := c.Client.CoreV1().Pods(pods[0].Namespace).Patch(c.ctx, pods[0].Name, types.MergePatchType,
+		fmt.Appendf(nil, `{"metadata":{"labels":{%q:"tight"}}}`, extension.LabelQuotaName), metav1.PatchOptions{})
+	c.must(err)
+	c.refused(pods[0], "quota tight uses 0 of its max of 500m")
+}

@@ -231,6 +231,45 @@ func TestALenderTakesBackNoMoreThanItNeeds(t *testing.T) {
 	})
 }
 
+func TestAQuotaGetsItsMinWhateverTheBorrowerWrites(t *testing.T) {
+	c := newCluster(t)
+	cordoned := newNode("cordoned", "cpu=4")
+	cordoned.Spec.Unschedulable = true
+	c.addNodes(newNode("n", "cpu=6"), cordoned)
+	c.putQuotas(newQuota("lender", "cpu=4", "cpu=10"), newQuota("borrower", "cpu=2", "cpu=10"))
+	pods := several(3, "borrower", "cpu=2", func(p *podBuilder) { p.in("borrower").slow().running("n") })
+	for i, kind := range []string{"DaemonSet", "Node", "DaemonSet"} {
+		pods[i].OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: "owner", UID: "owner", Controller: new(true)}}
+	}
+	c.addPods(pods...)
+	c.deletePod(pods[0])
+	c.start()
+
+	lender := newPod("lender", "cpu=4").in("lender")
+	c.addPods(lender)
+	c.awaitCensus("borrower", 1, 2)
+	for _, victim := range []*podBuilder{pods[0], pods[2]} {
+		c.await(victim, "have ten minutes", func(pod *corev1.Pod) bool {
+			return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 600
+		})
+	}
+	c.finishDeleting()
+	c.bound(lender)
+}
+
+func TestAQuotaEditWakesAPodThatFoundNoNode(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(newNode("arm", "cpu=2").label("arch", "arm"), newNode("rest", "cpu=2"))
+	root := newQuota("arm-root", "cpu=2", "cpu=2").root("arch=arm")
+	c.putQuotas(root, newQuota("plain", "", "cpu=8"))
+	c.start()
+	pod := newPod("stray", "cpu=1").in("plain").only("arm")
+	c.addPods(pod)
+	c.refused(pod, "belonged to another quota tree")
+	c.putQuotas(root.label(extension.LabelQuotaIgnoreDefaultTree, "true"))
+	c.bound(pod)
+}
+
 func TestAParentsMaxHoldsOnAnEmptyCluster(t *testing.T) {
 	withAndWithoutCrash(t, func(c *cluster) {
 		c.addNodes(newNode("x", "cpu=16"), newNode("y", "cpu=16"))

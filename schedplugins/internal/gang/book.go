@@ -35,6 +35,8 @@ type Book struct {
 
 	gangs   map[string]*gang
 	members map[types.UID]*member
+	// finishedIn has the gang in which each finished pod counts.
+	finishedIn map[types.UID]*gang
 	// attempts and pauses are by a group's name.
 	attempts map[string]*attempt
 	pauses   map[string]*pause
@@ -50,7 +52,7 @@ type Book struct {
 func New() *Book {
 	return &Book{
 		gangs: map[string]*gang{}, members: map[types.UID]*member{}, attempts: map[string]*attempt{}, pauses: map[string]*pause{},
-		unsettled: sets.New[*member](), told: sets.New[*gang](),
+		unsettled: sets.New[*member](), told: sets.New[*gang](), finishedIn: map[types.UID]*gang{},
 	}
 }
 
@@ -169,13 +171,18 @@ func (b *Book) RemovePod(uid types.UID, now time.Time) {
 	}
 }
 
-// SetFinished notes a pod that has succeeded or failed, or with the phase "" forgets it.
+// SetFinished notes a pod that has succeeded or failed, or with no gang or no phase forgets it.
 func (b *Book) SetFinished(name string, uid types.UID, phase corev1.PodPhase) {
-	g := b.gang(name)
-	if g.finished[uid] = phase; phase == "" {
+	if g := b.finishedIn[uid]; g != nil {
 		delete(g.finished, uid)
+		delete(b.finishedIn, uid)
+		b.changed(g)
 	}
-	b.changed(g)
+	if name != "" && phase != "" {
+		g := b.gang(name)
+		g.finished[uid], b.finishedIn[uid] = phase, g
+		b.changed(g)
+	}
 }
 
 // Has reports whether a pod is a member of some gang.

@@ -213,3 +213,16 @@ func TestAPodGroupWithAFailedPodHasFailed(t *testing.T) {
 		t.Errorf("the status is %+v", status)
 	}
 }
+
+func TestAFinishedPodThatIsRelabelledLeavesItsGang(t *testing.T) {
+	for _, next := range []string{"", "ns/other"} {
+		w := newWorld(9)
+		w.put(newMember("g", 0, 2, nil))
+		w.SetFinished("ns/g", "old", corev1.PodSucceeded)
+		before := w.Check("g-0").Refusal
+		w.SetFinished(next, "old", corev1.PodSucceeded)
+		if after := w.Check("g-0").Refusal; before != "" || after == "" {
+			t.Errorf("moved to %q: the refusal was %q and is %q", next, before, after)
+		}
+	}
+}

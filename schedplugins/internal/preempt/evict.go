@@ -11,14 +11,24 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 	schedulerutil "k8s.io/kubernetes/pkg/scheduler/util"
+	"k8s.io/utils/ptr"
 )
+
+// longestGrace, in seconds, bounds how long a victim can keep its preemptor waiting.
+const longestGrace int64 = 600
+
+// LeavingSoon reports whether a pod has been deleted with a grace that is worth waiting for.
+// One with a longer grace counts as staying, so only those who may preempt it cut that short.
+func LeavingSoon(pod *corev1.Pod) bool {
+	return leaving(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) <= longestGrace
+}
 
 // evict deletes victims as the stock preemption does, so that Jobs and dashboards read it the same way.
 func evict(ctx context.Context, handle fwk.Handle, victims []*corev1.Pod, preemptor *corev1.Pod) error {
 	failures := make([]error, len(victims))
 	handle.Parallelizer().Until(ctx, len(victims), func(i int) {
 		victim := victims[i]
-		if leaving(victim) {
+		if LeavingSoon(victim) {
 			return
 		}
 		why := fmt.Sprintf("Preempted by pod %s on node %s, for its quota's share or its priority", preemptor.UID, victim.Spec.NodeName)
@@ -43,5 +53,9 @@ func remove(ctx context.Context, handle fwk.Handle, victim *corev1.Pod, why stri
 	if err := schedulerutil.PatchPodStatus(ctx, handle.ClientSet(), victim.Name, victim.Namespace, &victim.Status, status); err != nil {
 		return err
 	}
-	return handle.ClientSet().CoreV1().Pods(victim.Namespace).Delete(ctx, victim.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(victim.UID))})
+	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(victim.UID))}
+	if leaving(victim) || ptr.Deref(victim.Spec.TerminationGracePeriodSeconds, 0) > longestGrace {
+		options.GracePeriodSeconds = new(longestGrace)
+	}
+	return handle.ClientSet().CoreV1().Pods(victim.Namespace).Delete(ctx, victim.Name, options)
 }

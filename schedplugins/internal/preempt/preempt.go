@@ -30,6 +30,8 @@ type Rules interface {
 	Takeable(chosen, pods []*corev1.Pod) []*corev1.Pod
 	// Complete returns the pods that must go too, wherever they are, for reasons other than room on a node.
 	Complete(chosen []*corev1.Pod, rank func([]*corev1.Pod) []*corev1.Pod) (more []*corev1.Pod, possible bool)
+	// Widen allows more victims from now on, if it can. It is a last resort.
+	Widen() bool
 }
 
 // RulesFor makes the rules for a party.
@@ -89,7 +91,8 @@ func Shared(shared *cluster.Cluster, handle fwk.Handle) (*Preemptor, error) {
 }
 
 // Preempt is the whole of a PostFilter, and is the last to run: the stock preemption would take pods that the rules protect.
-func (p *Preemptor) Preempt(ctx context.Context, handle fwk.Handle, party Party, rulesFor RulesFor) (*fwk.PostFilterResult, *fwk.Status) {
+// enough, if set, says whether the party could start once some victims are gone.
+func (p *Preemptor) Preempt(ctx context.Context, handle fwk.Handle, party Party, rulesFor RulesFor, enough func(victims []*corev1.Pod) bool) (*fwk.PostFilterResult, *fwk.Status) {
 	pod := party[0]
 	if held, ok := p.claims[pod.UID]; ok && stillLeaving(handle, held.victims) {
 		p.claim(held)
@@ -101,11 +104,15 @@ func (p *Preemptor) Preempt(ctx context.Context, handle fwk.Handle, party Party,
 	if policy := pod.Spec.PreemptionPolicy; policy != nil && *policy == corev1.PreemptNever {
 		return cleared, cycle.Invalid(errors.New("preemption: not eligible due to preemptionPolicy=Never"))
 	}
-	found, err := search{ctx, handle, rulesFor(party), newRanker(p.budgets)}.plan()
+	s := search{ctx, handle, rulesFor(party), newRanker(p.budgets)}
+	found, err := s.plan()
+	if found == nil && err == nil && s.rules.Widen() {
+		found, err = s.plan()
+	}
 	if err != nil {
 		return cleared, fwk.AsStatus(err)
 	}
-	if found == nil || len(found.victims) == 0 {
+	if found == nil || len(found.victims) == 0 || enough != nil && !enough(found.victims) {
 		return cleared, cycle.Invalid(errors.New("preemption: the pods that may be preempted would not make room"))
 	}
 	if err := evict(ctx, handle, found.victims, pod); err != nil {

@@ -63,8 +63,8 @@ func (r *ranker) split(pods []*corev1.Pod) (allowed, guarded []*corev1.Pod) {
 // rank orders pods from the least loss, and drops those that it is useless or unsafe to delete.
 func (r *ranker) rank(pods []*corev1.Pod) []*corev1.Pod {
 	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
-		owner := metav1.GetControllerOfNoCopy(pod)
-		return overdue(pod) || priority(pod) >= scheduling.SystemCriticalPriority || owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
+		_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+		return overdue(pod) || priority(pod) >= scheduling.SystemCriticalPriority || static
 	})
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
 		return cmp.Or(firstIf(leaving(a), leaving(b)), cmp.Compare(priority(a), priority(b)), firstIf(!inGang(a), !inGang(b)),
@@ -118,9 +118,11 @@ func (party byPriority) Takeable(_, pods []*corev1.Pod) []*corev1.Pod {
 	lowest := priority(slices.MinFunc(party, func(a, b *corev1.Pod) int { return cmp.Compare(priority(a), priority(b)) }))
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 		preemptible, _ := extension.Preemptible(pod.Labels)
-		return !leaving(pod) && (!preemptible || priority(pod) >= lowest)
+		return !LeavingSoon(pod) && (!preemptible || priority(pod) >= lowest || extension.WorkloadOf(pod).Kind == "DaemonSet")
 	})
 }
+
+func (byPriority) Widen() bool { return false }
 
 func (byPriority) Complete([]*corev1.Pod, func([]*corev1.Pod) []*corev1.Pod) ([]*corev1.Pod, bool) {
 	return nil, true

@@ -121,7 +121,14 @@ func (t *Tree) wake(e *entry) {
 
 // Woken returns, and forgets, the refused pods that are worth another try: in each quota, as many as
 // now fit or have a right to room, most important first. A pod that was Crowded already is among them only if retry is set.
+// So are the pods that were let in and found no node, if their terms have changed.
 func (t *Tree) Woken(retry bool) (woken []*corev1.Pod) {
+	for e := range t.stirred {
+		if e.State == Pending && e.refused == nil {
+			woken = append(woken, e.Pod.Pod)
+		}
+	}
+	clear(t.stirred)
 	sleepers := slices.SortedFunc(maps.Keys(t.asleep), func(a, b *entry) int {
 		return cmp.Or(cmp.Compare(b.priority(), a.priority()), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.UID, b.UID))
 	})

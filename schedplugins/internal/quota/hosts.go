@@ -117,6 +117,12 @@ func (t *Tree) setPool(name string, root *Spec) {
 		h.leavePools()
 		t.joinPools(h)
 	}
+	// Other quotas' pods keep off a tree's nodes.
+	for _, q := range t.quotas {
+		if !extension.BuiltInQuota(q.Name) {
+			maps.Copy(t.stirred, q.pending)
+		}
+	}
 }
 
 // sameSelector tells everything from nothing, which are both written "".

@@ -24,7 +24,7 @@ const (
 	Promised
 	// Placed has a node.
 	Placed
-	// Leaving has a node and has been deleted.
+	// Leaving has a node, has been deleted and will soon be gone.
 	Leaving
 )
 
@@ -35,6 +35,12 @@ type Pod struct {
 	State  State
 	// Host is the node of a pod that counts as use.
 	Host string
+}
+
+// SameTerms reports whether a quota's answer to one version of a pod holds for another.
+func (p Pod) SameTerms(other Pod) bool {
+	same := func(label string) bool { return p.Labels[label] == other.Labels[label] }
+	return same(extension.LabelQuotaName) && same(extension.LabelPreemptible) && maps.Equal(p.Charge, other.Charge)
 }
 
 type entry struct {
@@ -77,6 +83,9 @@ func (t *Tree) SetPod(pod Pod) {
 		e.Pod = pod
 		return
 	default:
+		if e.State == Placed && pod.State == Pending && !e.SameTerms(pod) {
+			t.stirred.Insert(e)
+		}
 		t.takeOut(e)
 	}
 	if pod.State != Pending && pod.State != Promised {

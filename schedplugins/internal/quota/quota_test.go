@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/apis/extension"
@@ -141,6 +142,40 @@ func TestOnlyAsManyPodsAreWokenAsFit(t *testing.T) {
 	want(t, tree.Woken(true), nil)
 	tree.RemovePod(running[0].UID)
 	want(t, tree.Woken(false), []*corev1.Pod{waiting[2], waiting[0]})
+}
+
+func TestOnlyAPartyWithinItsMinTakesWhatIsWithinARuntime(t *testing.T) {
+	for need, taken := range map[int64]int{10: 2, 11: 0} {
+		tree := treeOf(100, spec("a", "", 10, 100), spec("b", "", 40, 100))
+		running := tree.add("b", Placed, 20, 20, 20, 20)
+		reclaim := tree.Reclaim(tree.add("a", Pending, need))
+		want(t, len(reclaim.Takeable(nil, running)), 0)
+		want(t, reclaim.Widen(), taken > 0)
+		want(t, len(reclaim.Takeable(nil, running)), taken)
+	}
+}
+
+func TestADaemonSetsPodIsTakenOnlyIfItBorrows(t *testing.T) {
+	tree := treeOf(10, spec("lender", "", 5, 10), spec("borrower", "", 0, 10))
+	running := slices.Concat(tree.add("", Placed, 2), tree.add("lender", Placed, 2), tree.add("borrower", Placed, 6))
+	for _, pod := range running {
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "d", Controller: new(true)}}
+	}
+	party := tree.add("lender", Pending, 2)
+	party[0].Spec.Priority = new(int32(1))
+	want(t, tree.Reclaim(party).Takeable(nil, running), running[2:])
+}
+
+func TestEditsWakeThePodsThatFoundNoNode(t *testing.T) {
+	tree := treeOf(10, spec("a", "", 0, 10), spec("b", "", 0, 10))
+	a, b := tree.add("a", Pending, 1), tree.add("b", Pending, 1)
+	tree.SetQuota(spec("a", "", 1, 10))
+	want(t, tree.Woken(false), a)
+	want(t, tree.Woken(true), nil)
+	root := spec("root", "", 0, 10)
+	root.Nodes = labels.Nothing()
+	tree.SetQuota(root)
+	want(t, byName(tree.Woken(false)), slices.Concat(a, b))
 }
 
 func TestOptions(t *testing.T) {

@@ -19,6 +19,8 @@ type Reclaim struct {
 	ask      *ask
 	priority int32
 	entitled bool
+	// toMins counts all use beyond a min as borrowed.
+	toMins bool
 }
 
 // Reclaim begins a search.
@@ -32,22 +34,43 @@ func (t *Tree) Reclaim(party []*corev1.Pod) *Reclaim {
 	return c
 }
 
+// Widen lets a party that is within its min take what others use beyond theirs, and reports whether that is new.
+// Runtimes count room that the party may be unable to use, as on a cordoned node, so nobody need be over one.
+func (c *Reclaim) Widen() bool {
+	if c.toMins || !c.entitled {
+		return false
+	}
+	// In every resource, or two quotas could take each other's pods by turns.
+	for r, need := range c.ask.need {
+		if c.tree.divides(c.quota, r) && need > c.quota.floor(r)-c.quota.account(r).used.value() {
+			return false
+		}
+	}
+	c.toMins = !extension.BuiltInQuota(c.quota.Name)
+	return c.toMins
+}
+
 func (c *Reclaim) judge() Verdict { return c.tree.judge(c.quota, c.ask, nil) }
 
 // outranks reports whether priority alone lets the party preempt a pod.
 func (c *Reclaim) outranks(e *entry) bool {
 	q := e.bucket.quota
-	return !e.firm && e.priority() < c.priority && (q == c.quota || q.Name == extension.DefaultQuota)
+	return !e.firm && e.priority() < c.priority && (q == c.quota || q.Name == extension.DefaultQuota) &&
+		extension.WorkloadOf(e.Pod.Pod).Kind != "DaemonSet"
 }
 
 // borrows reports whether a pod holds some of a resource that its quota, less what is going, uses beyond its runtime.
+// Its owner makes no difference, since any author can name one.
 func (c *Reclaim) borrows(e *entry, r corev1.ResourceName, going int64) bool {
 	t, q := c.tree, e.bucket.quota
 	if e.firm || e.Charge[r] == 0 || q == c.quota || q.pool != c.quota.pool || !t.divides(q, r) {
 		return false
 	}
-	a := q.account(r)
-	return a.used.value()-a.promised.value()-a.leaving.value()-going > t.runtime(q, r)
+	a, keeps := q.account(r), t.runtime(q, r)
+	if c.toMins && t.divides(c.quota, r) {
+		keeps = min(keeps, q.floor(r))
+	}
+	return a.used.value()-a.promised.value()-a.leaving.value()-going > keeps
 }
 
 // Takeable returns those of a node's pods that may all be preempted, beside the ones already chosen.

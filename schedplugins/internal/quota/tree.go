@@ -53,7 +53,9 @@ type Tree struct {
 	bindings map[binding]*bucket
 	pods     map[types.UID]*entry
 	asleep   sets.Set[*entry]
-	hosts    map[string]*host
+	// stirred is the pods whose terms have changed since Woken last ran.
+	stirred sets.Set[*entry]
+	hosts   map[string]*host
 	// main is the pool of the nodes that no tree has to itself, and trees has the others by their roots' names.
 	main  *quota
 	trees map[string]*quota
@@ -84,7 +86,7 @@ func New() *Tree {
 	t := &Tree{
 		quotas: map[string]*quota{}, named: map[string]sets.Set[*quota]{}, listers: map[string]sets.Set[string]{},
 		bindings: map[binding]*bucket{}, pods: map[types.UID]*entry{}, asleep: sets.New[*entry](), hosts: map[string]*host{},
-		keepers: sets.New[*quota](), main: newQuota(Spec{}), trees: map[string]*quota{},
+		stirred: sets.New[*entry](), keepers: sets.New[*quota](), main: newQuota(Spec{}), trees: map[string]*quota{},
 	}
 	t.SetQuota(Spec{Name: extension.DefaultQuota})
 	t.SetQuota(Spec{Name: extension.SystemQuota})
@@ -154,6 +156,7 @@ func (t *Tree) replace(name string, spec *Spec) {
 
 	for b := range moved {
 		t.attach(b)
+		maps.Copy(t.stirred, b.pods)
 	}
 }
 

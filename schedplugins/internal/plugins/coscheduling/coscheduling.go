@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	resourcehelpers "k8s.io/component-helpers/resource"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -33,6 +34,11 @@ type Plugin struct {
 	keeper    *keeper
 	preemptor *preempt.Preemptor
 }
+
+// minResources is left in the cycle's state when the nodes have less than that free.
+type minResources []corev1.ResourceList
+
+func (m minResources) Clone() fwk.StateData { return m }
 
 // New builds the plugin.
 func New(ctx context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (*Plugin, error) {
@@ -73,15 +79,19 @@ func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod
 	if turn.Party != nil {
 		cs.Write(preempt.PartyKey, preempt.Party(turn.Party))
 	}
-	if short := shortage(turn.MinResources, nodes); short != "" {
+	if short := shortage(turn.MinResources, nodes, nil); short != "" {
+		cs.Write(Name, minResources(turn.MinResources))
 		return nil, fwk.NewStatus(fwk.Unschedulable, fmt.Sprintf("the minResources of gang %s %s", gang.NameOf(pod), short))
 	}
 	return nil, cycle.Skip()
 }
 
-// shortage names a resource of which the nodes have too little free in all, or is "". One that no node advertises is not judged.
-func shortage(lists []corev1.ResourceList, nodes []fwk.NodeInfo) string {
-	wanted := quota.Amounts{}
+// shortage names a resource of which the nodes have too little free in all once victims are gone, or is "". One that no node advertises is not judged.
+func shortage(lists []corev1.ResourceList, nodes []fwk.NodeInfo, victims []*corev1.Pod) string {
+	wanted, freed := quota.Amounts{}, quota.Amounts{}
+	for _, victim := range victims {
+		freed.Add(extension.QuotaCharge(resourcehelpers.PodRequests(victim, resourcehelpers.PodResourcesOptions{UseStatusResources: true})))
+	}
 	for _, list := range lists {
 		wanted.Add(extension.QuotaLimits(list))
 	}
@@ -91,7 +101,7 @@ func shortage(lists []corev1.ResourceList, nodes []fwk.NodeInfo) string {
 			allocatable := amountOf(name, node.GetAllocatable())
 			offered, free = max(offered, allocatable), free+max(allocatable-amountOf(name, node.GetRequested()), 0)
 		}
-		if offered > 0 && wanted[name] > free {
+		if offered > 0 && wanted[name]-freed[name] > free {
 			return fmt.Sprintf("come to %s %s, and the nodes have %s free", name, new(extension.QuotaQuantity(name, wanted[name])), new(extension.QuotaQuantity(name, free)))
 		}
 	}
@@ -125,11 +135,15 @@ func (p *Plugin) PostFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.
 	if rules == nil && p.keeper.args.Value.EnablePreemption {
 		rules = preempt.ByPriority
 	}
+	enough := func(victims []*corev1.Pod) bool {
+		nodes, _ := p.handle.SnapshotSharedLister().NodeInfos().List()
+		return shortage(cycle.Read[minResources](cs, Name), nodes, victims) == ""
+	}
 	var result *fwk.PostFilterResult
 	status := fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
 	if rules == nil {
 		result = p.preemptor.Abandon(p.handle, pod)
-	} else if result, status = p.preemptor.Preempt(ctx, p.handle, party, rules); status.IsSuccess() {
+	} else if result, status = p.preemptor.Preempt(ctx, p.handle, party, rules, enough); status.IsSuccess() {
 		return result, status
 	}
 	p.keeper.act(func(book *gang.Book) { book.Fail(pod.UID, time.Now(), func() string { return p.commonest(statuses) }) })

@@ -101,9 +101,7 @@ func (k *keeper) watchFinished(shared *cluster.Cluster) error {
 		return object, nil
 	})
 	note := func(pod *finished, phase corev1.PodPhase) {
-		if pod.gang != "" {
-			k.with(func(book *gang.Book) { book.SetFinished(pod.gang, pod.UID, phase) })
-		}
+		k.with(func(book *gang.Book) { book.SetFinished(pod.gang, pod.UID, phase) })
 	}
 	shared.Run(informer)
 	return errors.Join(err, cluster.Follow(shared, informer, func(pod *finished) { note(pod, pod.phase) }, func(pod *finished) { note(pod, "") }))

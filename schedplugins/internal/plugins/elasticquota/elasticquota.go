@@ -96,7 +96,7 @@ func (p *Plugin) PostFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.
 	case rules == nil:
 		p.preemptor.Forget(pod)
 	default:
-		return p.preemptor.Preempt(ctx, p.handle, preempt.Party{pod}, rules)
+		return p.preemptor.Preempt(ctx, p.handle, preempt.Party{pod}, rules, nil)
 	}
 	return nil, fwk.NewStatus(fwk.Unschedulable)
 }
@@ -112,7 +112,7 @@ func (p *Plugin) Unreserve(_ context.Context, _ fwk.CycleState, assumed *corev1.
 	p.ledger.forget(assumed)
 }
 
-// EventsToRegister implements fwk.EnqueueExtensions. The ledger itself wakes the pods for which a quota has room again.
+// EventsToRegister implements fwk.EnqueueExtensions. The ledger itself wakes the pods for which a quota has room again, or has been edited.
 func (*Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeLabel), cycle.On(fwk.TargetPod, fwk.UpdatePodLabel)}, nil
 }

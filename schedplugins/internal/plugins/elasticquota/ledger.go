@@ -33,7 +33,9 @@ const (
 
 // ledger feeds the process's one quota.Tree from the API.
 type ledger struct {
-	pods corelisters.PodLister
+	// handle is any profile's: they share the waiting pods.
+	handle fwk.Handle
+	pods   corelisters.PodLister
 	// Set by the constructors only.
 	args       args.Once[Args]
 	schedulers sets.Set[string]
@@ -47,7 +49,7 @@ type ledger struct {
 func newLedger(handle fwk.Handle, shared *cluster.Cluster) (*ledger, error) {
 	core := handle.SharedInformerFactory().Core().V1()
 	l := &ledger{
-		pods: core.Pods().Lister(), schedulers: sets.New[string](), tree: quota.New(), objects: objects{byName: map[string]map[string]*written{}},
+		handle: handle, pods: core.Pods().Lister(), schedulers: sets.New[string](), tree: quota.New(), objects: objects{byName: map[string]map[string]*written{}},
 		charging: resourcehelpers.PodResourcesOptions{ExcludeOverhead: utilfeature.DefaultFeatureGate.Enabled(ignorePodOverhead), UseStatusResources: true},
 	}
 	shared.WhenLeading(func(ctx context.Context) { l.wakePods(ctx, handle) })
@@ -93,6 +95,9 @@ func (l *ledger) configure(ctx context.Context, profile string, object runtime.O
 func (l *ledger) observe(pod *corev1.Pod) {
 	next := l.read(pod)
 	if last, _ := l.tree.Pod(pod.UID); next.State == quota.Pending && last.State == quota.Placed {
+		if waiting := l.handle.GetWaitingPod(pod.UID); waiting != nil && !last.SameTerms(next) {
+			waiting.Reject(Name, "the pod's quota labels or requests changed while it waited")
+		}
 		return
 	} else if next.State == quota.Pending && last.State == quota.Promised {
 		next.State, next.Host = last.State, last.Host
@@ -102,12 +107,12 @@ func (l *ledger) observe(pod *corev1.Pod) {
 
 func (l *ledger) read(pod *corev1.Pod) quota.Pod {
 	read := quota.Pod{Pod: pod, Charge: extension.QuotaCharge(resourcehelpers.PodRequests(pod, l.charging)), Host: pod.Spec.NodeName}
-	switch deleted := pod.DeletionTimestamp != nil; {
-	case read.Host != "" && deleted:
+	switch {
+	case read.Host != "" && preempt.LeavingSoon(pod):
 		read.State = quota.Leaving
 	case read.Host != "":
 		read.State = quota.Placed
-	case !deleted && len(pod.Spec.SchedulingGates) == 0 && l.schedulers.Has(pod.Spec.SchedulerName):
+	case pod.DeletionTimestamp == nil && len(pod.Spec.SchedulingGates) == 0 && l.schedulers.Has(pod.Spec.SchedulerName):
 		read.State = quota.Pending
 	}
 	return read
@@ -205,6 +210,12 @@ type lockedReclaim struct {
 }
 
 func (r lockedReclaim) Party() []*corev1.Pod { return r.reclaim.Party }
+
+func (r lockedReclaim) Widen() bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.reclaim.Widen()
+}
 
 func (r lockedReclaim) Takeable(chosen, pods []*corev1.Pod) []*corev1.Pod {
 	r.mutex.Lock()

@@ -134,7 +134,7 @@ func parse(text []byte, mayBeWrapped bool) (*Config, error) {
 		return nil, err
 	}
 	c.Settings = written.Settings
-	if err := written.check(); err != nil {
+	if err := c.check(); err != nil {
 		return nil, err
 	}
 	c.noticeIf(written.HealthzBindAddress+written.MetricsBindAddress != "", "healthzBindAddress and metricsBindAddress have no effect; use --addr")

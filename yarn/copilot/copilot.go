@@ -28,7 +28,29 @@ type task struct {
 	usage
 	milliCPU           int64
 	seenAt, measuredAt time.Time
+	// missed counts the listings in a row that have lacked it since one had it, up to the one of followedAt.
+	missed     int
+	followedAt time.Time
 }
+
+// orphanAfter is how many listings must lack a task before it is ended.
+const orphanAfter = 5
+
+// follow takes in the latest listing, and reports whether the task is in it.
+func (t *task) follow(l listing) bool {
+	container, isListed := l.containers[t.ID]
+	if isListed {
+		t.Container, t.missed = container, 0
+	} else if t.State != "" && l.askedAt.After(t.followedAt) {
+		t.missed++
+	}
+	t.followedAt = l.askedAt
+	return isListed
+}
+
+// orphaned means that the NodeManager has forgotten it, as in a restart without recovery, and gives its room to others.
+// One that was never listed is spared: a NodeManager may hide tasks from the copilot's user, and they may be another's.
+func (t *task) orphaned() bool { return t.missed >= orphanAfter }
 
 // listing is one answer of the NodeManager.
 type listing struct {
@@ -119,8 +141,7 @@ func (c *copilot) tend() error {
 		if !known {
 			t.ID, t.seenAt = id, time.Now()
 		}
-		container, isListed := listed.containers[id]
-		t.Container = cmp.Or(container, t.Container)
+		isListed := t.follow(listed)
 		pids := g.processes(id)
 		var taskErr error
 		if len(pids) > 0 {
@@ -161,6 +182,9 @@ func (c *copilot) keep(g groups, t *task, pids []int) error {
 		}
 	} else if !doomed && t.Finished() {
 		c.log.Info("ending what a finished task left running", "task", t.ID, "processes", len(pids))
+		return c.end(t.ID, false)
+	} else if !doomed && t.orphaned() {
+		c.log.Warn("ending a task that the NodeManager no longer lists", "task", t.ID, "user", t.User, "processes", len(pids))
 		return c.end(t.ID, false)
 	}
 

@@ -44,8 +44,8 @@ func TestMain(m *testing.M) {
 type rig struct {
 	*testing.T
 	*yarntest.NodeManager
-	down   atomic.Bool
-	client http.Client
+	down, restarted atomic.Bool
+	client          http.Client
 }
 
 func newRig(t *testing.T) *rig {
@@ -55,6 +55,8 @@ func newRig(t *testing.T) *rig {
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if r.down.Load() {
 			fmt.Fprint(w, "<html>")
+		} else if r.restarted.Load() {
+			fmt.Fprint(w, `{"containers": null}`)
 		} else {
 			r.ServeHTTP(w, request)
 		}
@@ -204,6 +206,32 @@ func TestWhatATaskLeavesBehindIsRemoved(t *testing.T) {
 	for body, want := range map[string]int{`{"id": "` + worker + `"}`: http.StatusOK, `{"id": "../not-a-task"}`: http.StatusBadRequest, `{`: http.StatusBadRequest} {
 		if status, reply := r.call(http.MethodPost, tasks.EvictPath, body); status != want {
 			t.Errorf("%s: got %d %s", body, status, reply)
+		}
+	}
+}
+
+func TestATaskThatTheNodeManagerForgotIsEnded(t *testing.T) {
+	r := newRig(t)
+	r.launch(worker, "", "exec sleep 600")
+	r.restarted.Store(true)
+	r.awaitRemoval(worker)
+}
+
+func TestWhenATaskIsAnOrphan(t *testing.T) {
+	// A letter is a pass: a new listing that has it Listed or Missing, or the Same one again.
+	for passes, want := range map[string]bool{"lmmmmm": true, "lmmmm": false, "lmssssss": false, "lmmmlmmm": false, "mmmmmmmm": false} {
+		subject, last := task{Container: nodemanager.Container{ID: worker}}, listing{}
+		for i, pass := range passes {
+			if pass != 's' {
+				last = listing{askedAt: time.Unix(int64(i), 0)}
+			}
+			if pass == 'l' {
+				last.containers = map[nodemanager.ContainerID]nodemanager.Container{worker: {ID: worker, State: "RUNNING"}}
+			}
+			subject.follow(last)
+		}
+		if subject.orphaned() != want {
+			t.Errorf("after %s it is %+v", passes, subject)
 		}
 	}
 }

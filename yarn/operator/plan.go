@@ -50,15 +50,25 @@ func indexByHost(nodes []rm.Node) map[string][]*rm.Node {
 }
 
 // hostKey is an address, or the first label of a name: YARN and Kubernetes may each know a host with or without its domain.
+// A label such as 10-0-0-5 is that address: cluster DNS answers a reverse lookup so for any endpoint of a Service.
 func hostKey(host string) string {
 	if address := net.ParseIP(host); address != nil {
 		return address.String()
 	}
 	label, _, _ := strings.Cut(strings.ToLower(host), ".")
+	for _, separator := range []string{".", ":"} {
+		if address := net.ParseIP(strings.ReplaceAll(label, "-", separator)); address != nil {
+			return address.String()
+		}
+	}
 	return label
 }
 
+// sameHost tells apart two hosts of one key that are in different domains. An address is in none.
 func sameHost(a, b string) bool {
+	if net.ParseIP(a) != nil || net.ParseIP(b) != nil {
+		return true
+	}
 	a, b = strings.ToLower(a)+".", strings.ToLower(b)+"."
 	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
 }
@@ -131,12 +141,14 @@ func (s situation) plan() (p plan) {
 			p.status = status{trouble.reason, fmt.Sprintf("NodeManager %s/%s: %s", pod.Namespace, pod.Name, trouble.message)}
 		}
 		// A pod and its replacement are one NodeManager.
-		if report == nil || !slices.ContainsFunc(targets, func(t target) bool { return t.report == report }) {
+		i := slices.IndexFunc(targets, func(t target) bool { return t.report == report })
+		if report == nil || i < 0 {
+			i = len(targets)
 			in.NodeManagers = append(in.NodeManagers, share.NodeManager{Report: report, Adrift: trouble != nil})
 			targets = append(targets, target{cluster: pod.manager.Cluster, report: report, unmeasured: s.node.notLending != nil})
 		}
 		if pod.manager.terminating {
-			in.Capacity = extension.Amount{}
+			in.NodeManagers[i].Leaving = true
 		}
 	}
 	if len(targets) == 0 {

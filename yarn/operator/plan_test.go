@@ -6,11 +6,13 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	rm "headroom.dev/headroom/yarn/internal/resourcemanager"
+	"headroom.dev/headroom/yarn/internal/share"
 )
 
 func TestPairing(t *testing.T) {
 	var reports []rm.Node
-	for _, id := range []rm.NodeID{{Host: "Worker-1.example.com", Port: 1}, {Host: "10.0.0.2", Port: 1}, {Host: "twice", Port: 1}, {Host: "twice", Port: 2}} {
+	for _, id := range []rm.NodeID{{Host: "Worker-1.example.com", Port: 1}, {Host: "10.0.0.2", Port: 1}, {Host: "twice", Port: 1}, {Host: "twice", Port: 2},
+		{Host: "10-0-0-5.web.shop.svc.cluster.local", Port: 1}, {Host: "fd00--5.web.shop.svc.cluster.local", Port: 1}} {
 		reports = append(reports, rm.Node{ID: id})
 	}
 	for name, test := range map[string]struct {
@@ -22,6 +24,9 @@ func TestPairing(t *testing.T) {
 		"not in another domain":           {"worker-1.example.org", nodeManager{hostNetwork: true}, ""},
 		"not by a host it does not share": {"worker-1", nodeManager{}, ""},
 		"by the pod's address":            {"", nodeManager{names: []string{"10.0.0.2", "10.0.0.20"}}, "10.0.0.2:1"},
+		"by a reverse lookup":             {"10.0.0.5", nodeManager{hostNetwork: true}, "10-0-0-5.web.shop.svc.cluster.local:1"},
+		"by one of IPv6":                  {"", nodeManager{names: []string{"fd00::5"}}, "fd00--5.web.shop.svc.cluster.local:1"},
+		"not by another address's":        {"10.0.0.50", nodeManager{hostNetwork: true}, ""},
 		"not by a guess":                  {"twice", nodeManager{hostNetwork: true}, ""},
 		"by the annotation":               {"worker-1", nodeManager{hostNetwork: true, YARNNode: extension.YARNNode{Host: "TWICE", Port: 2}}, "twice:2"},
 	} {
@@ -55,6 +60,50 @@ func TestOnlyGrowthWaitsAndADeadlineIsNotPutOff(t *testing.T) {
 		wanted := target{report: &rm.Node{Running: true, Size: rm.Size{VCores: step.has}, Used: rm.Size{VCores: step.used}}, size: rm.Size{VCores: step.wanted}, unmeasured: step.unmeasured}
 		if change, due := last.next(wanted, start.Add(step.second*time.Second), options); due != (step.overCommit != 0) || change.OverCommit != step.overCommit {
 			t.Errorf("%s: due %t, %+v", step.why, due, change)
+		}
+	}
+}
+
+func TestOnlyATerminatingNodeManagerShrinks(t *testing.T) {
+	reports := []rm.Node{{ID: rm.NodeID{Host: "old"}, Used: cores(2)}, {ID: rm.NodeID{Host: "other"}, Used: cores(3)}}
+	manager := func(name string, terminating bool) *pod {
+		return &pod{manager: &nodeManager{names: []string{name}, terminating: terminating}}
+	}
+	p := situation{
+		node: &node{capacity: share.Amount(cores(10))}, views: map[string]view{"": {byHost: indexByHost(reports)}},
+		pods: []*pod{manager("old", false), manager("other", false), manager("old", true)},
+	}.plan()
+	if len(p.targets) != 2 || p.targets[0].size != cores(0) || p.targets[1].size != cores(8) || p.claim != share.Amount(cores(5)) {
+		t.Errorf("got %+v", p)
+	}
+}
+
+func TestTheTimeoutFollowsTheMetricsThoughTheSizeStays(t *testing.T) {
+	options, now := Options{SettleTime: 10 * time.Second, OverCommitTimeout: time.Hour}, time.Unix(1e9, 0)
+	report, last := rm.Node{Running: true, Size: cores(8), Used: cores(4)}, update{}
+	var inForce time.Duration
+	for _, step := range []struct {
+		why                 string
+		unmeasured, restart bool
+		lost                int
+	}{
+		{why: "stale metrics", unmeasured: true}, {why: "fresh ones"}, {why: "stale again", unmeasured: true},
+		{why: "fresh, and an update is lost", lost: 1}, {why: "stale once more", unmeasured: true}, {why: "fresh, for a new operator", restart: true},
+	} {
+		if step.restart {
+			last = update{}
+		}
+		due := false
+		for poll := range 5 {
+			var change rm.Change
+			now = now.Add(options.SettleTime)
+			// The ResourceManager ignores an unchanged total.
+			if change, due = last.next(target{report: &report, unmeasured: step.unmeasured}, now, options); due && poll >= step.lost && change.Size != report.Size {
+				report.Size, inForce = change.Size, change.OverCommit
+			}
+		}
+		if due || report.Size != cores(0) || (inForce > time.Hour) != step.unmeasured {
+			t.Errorf("%s: due %t, with %+v and a timeout of %v", step.why, due, report.Size, inForce)
 		}
 	}
 }

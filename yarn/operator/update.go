@@ -9,8 +9,9 @@ import (
 
 // update is the last size that a YARN node was sent, whether or not it arrived.
 type update struct {
-	size rm.Size
-	at   time.Time
+	size       rm.Size
+	at         time.Time
+	unmeasured bool
 	// deadline is when the tasks that did not fit it are killed, or zero if all did.
 	deadline time.Time
 }
@@ -24,12 +25,18 @@ func (u *update) next(t target, now time.Time, options Options) (change rm.Chang
 	if fits || t.unmeasured {
 		u.deadline = time.Time{}
 	}
+	// The ResourceManager ignores the timeout of an unchanged size. Where the one in force may be
+	// wrong, a MiB more carries the right one, and the next poll takes that MiB back.
+	mistimed := u.at.IsZero() || u.size != has || u.unmeasured != t.unmeasured
+	if t.size == has && !fits && mistimed && options.OverCommitTimeout >= 0 {
+		t.size.Mebibytes++
+	}
 	if !t.report.Running || t.size == has || waits {
 		return change, false
 	}
 
 	change = rm.Change{Node: *t.report, OverCommit: options.OverCommitTimeout}
-	change.Size, u.size, u.at = t.size, t.size, now
+	change.Size, u.size, u.at, u.unmeasured = t.size, t.size, now, t.unmeasured
 	switch {
 	case options.OverCommitTimeout < 0 || (fits && !t.unmeasured):
 	case t.unmeasured:

@@ -30,6 +30,8 @@ type NodeManager struct {
 	Report *rm.Node
 	// Adrift means that it cannot be resized for now, so it may fill all that it was last given.
 	Adrift bool
+	// Leaving means that it is to start no more tasks, so it gets only the minimum.
+	Leaving bool
 }
 
 // Decision is what each side is to be told.
@@ -43,7 +45,11 @@ type Decision struct {
 // Decide gives each NodeManager what it holds, plus an equal part of what is free or less all that is missing.
 func Decide(in Input) (d Decision) {
 	held, unknown := make([]extension.Amount, len(in.NodeManagers)), false
+	var staying int64
 	for i, manager := range in.NodeManagers {
+		if !manager.Leaving {
+			staying++
+		}
 		held[i] = Amount(in.Minimum)
 		if unknown = unknown || manager.Report == nil; manager.Report != nil {
 			if held[i] = held[i].Max(Amount(manager.Report.Used)); manager.Adrift {
@@ -61,9 +67,13 @@ func Decide(in Input) (d Decision) {
 		if capacity < taken {
 			return held - min(held, taken-capacity)
 		}
-		return held + (capacity-taken)/int64(len(in.NodeManagers))
+		return held + (capacity-taken)/staying
 	}
-	for _, own := range held {
+	for i, own := range held {
+		if in.NodeManagers[i].Leaving {
+			d.Sizes = append(d.Sizes, in.Minimum)
+			continue
+		}
 		size := rm.Size{
 			VCores:    int32(min(part(own.MilliCPU, in.Capacity.MilliCPU, taken.MilliCPU)/1000, math.MaxInt32)),
 			Mebibytes: part(own.Memory, in.Capacity.Memory, taken.Memory) >> 20,

@@ -1578,7 +1578,7 @@ spec:
                 type: string
               ttl:
                 description: 'The job fails this long after its creation, paused or
-                  not: 30m if unset or zero.'
+                  not: 30m if unset or zero. It counts anew from the eviction.'
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:

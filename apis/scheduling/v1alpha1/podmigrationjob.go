@@ -47,7 +47,7 @@ type PodMigrationJobSpec struct {
 	PodRef corev1.ObjectReference `json:"podRef"`
 	// The descheduler's defaultJobMode if unset. It is read once, when the job is first seen.
 	Mode MigrationMode `json:"mode,omitempty"`
-	// The job fails this long after its creation, paused or not: 30m if unset or zero.
+	// The job fails this long after its creation, paused or not: 30m if unset or zero. It counts anew from the eviction.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$') && duration(self) <= duration('8760h')",message="write a duration of at most a year, such as 5m or 1h30m"

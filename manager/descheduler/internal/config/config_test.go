@@ -69,6 +69,15 @@ func TestAFileAsKoordinatorWritesIt(t *testing.T) {
 	}
 }
 
+func TestOneRoundCannotSeeSustainedHeat(t *testing.T) {
+	const once = "anomalyCondition: {consecutiveAbnormalities: 1}"
+	for args, want := range map[string]int{"": 1, once: 0, once + ", nodePools: [{anomalyCondition: {consecutiveAbnormalities: 2}}]": 1} {
+		if c := fixture.Config("deschedulingInterval: 0s", "LowNodeLoad {highThresholds: {cpu: 50}, "+args+"}"); len(c.Notices) != want {
+			t.Errorf("%q: got notices %q", args, c.Notices)
+		}
+	}
+}
+
 func TestWaysOfSavingGiveTheSameResult(t *testing.T) {
 	text := example(t)
 	want, err := load(t, text)

@@ -86,6 +86,9 @@ func (l *LowNodeLoad) complete(c *Config) error {
 			return fmt.Errorf("nodePools[%d].%w", i, err)
 		}
 	}
+	patient := func(p Pool) bool { return p.hasThresholds() && p.Anomaly.ConsecutiveAbnormalities > 1 }
+	c.noticeIf(c.Interval.Duration == 0 && (patient(l.Pool) || slices.ContainsFunc(l.NodePools, patient)),
+		"deschedulingInterval 0s is one round, so LowNodeLoad moves nothing where anomalyCondition.consecutiveAbnormalities is over 1; set it to 1, or give an interval")
 	for i := range l.PodSelectors {
 		if err := l.PodSelectors[i].Selector.compile(fmt.Sprintf("podSelectors[%d].selector", i)); err != nil {
 			return err

@@ -18,10 +18,10 @@ func (p *pass) advance(j *job) Action {
 	case j.Spec.Paused:
 		j.next.Reason, j.next.Message = reasonPaused, paused
 		return None
-	case j.left() && j.next.Condition(scheduling.StepEviction).Type == "":
-		return j.fail(scheduling.ReasonMissingPod, "the pod went before it was evicted")
-	case j.left():
+	case j.evicted():
 		return p.followUp(j)
+	case j.left():
+		return j.fail(scheduling.ReasonMissingPod, "the pod went before it was evicted")
 	case !p.permitted(j):
 		return None
 	case !j.reserves():

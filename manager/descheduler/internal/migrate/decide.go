@@ -18,7 +18,9 @@ import (
 const (
 	// defaultTTL is for a job that states none.
 	defaultTTL = 30 * time.Minute
-	// retention is how long a job is kept beyond its TTL.
+	// leastAfterEviction is for a job whose TTL is short, as the end of a time window makes it.
+	leastAfterEviction = 5 * time.Minute
+	// retention is how long a job is kept beyond its deadline.
 	retention = 5 * time.Minute
 	// A job that waits for arbitration changes its reason at most every explainEvery, and only mostExplained
 	// do in a pass. Otherwise each step of a running job would cost a write for every waiting one.
@@ -72,7 +74,7 @@ func Decide(c *config.Config, s *state.Snapshot) (d Decisions) {
 		case newlyAborted(j.PodMigrationJob):
 			j.end(scheduling.MigrationAborted, string(scheduling.MigrationAborted), "it was aborted by hand")
 		case j.Status.Phase.Finished():
-		case !s.Now.Before(j.CreationTimestamp.Add(ttlOf(j.PodMigrationJob))):
+		case !s.Now.Before(deadline(j.PodMigrationJob, j.evicted())):
 			j.fail(scheduling.ReasonTimeout, "its ttl of %v ran out; until then: %s", ttlOf(j.PodMigrationJob), cmp.Or(j.Status.Message, "not seen"))
 		case j.running():
 			j.action = p.advance(j)
@@ -112,6 +114,23 @@ func ttlOf(job *scheduling.PodMigrationJob) time.Duration {
 	return job.Spec.TTL.Duration
 }
 
+func ttlAfterEviction(job *scheduling.PodMigrationJob) time.Duration {
+	return max(ttlOf(job), leastAfterEviction)
+}
+
+// deadline is when a job fails. An eviction cannot be taken back, so the replacement gets time of its own.
+func deadline(job *scheduling.PodMigrationJob, evicted bool) time.Time {
+	end := job.CreationTimestamp.Add(ttlOf(job))
+	if !evicted {
+		return end
+	}
+	// This is when the pod was evicted or, later, went. An eviction that is not on record may have come at the last moment.
+	if at := job.Status.Condition(scheduling.StepEviction).LastProbeTime.Time; job.Status.Evicted() && at.Before(end) {
+		end = at
+	}
+	return end.Add(ttlAfterEviction(job))
+}
+
 func newlyAborted(job *scheduling.PodMigrationJob) bool {
 	return job.Status.Phase == scheduling.MigrationAborted && job.Status.Reason != string(scheduling.MigrationAborted)
 }
@@ -119,5 +138,5 @@ func newlyAborted(job *scheduling.PodMigrationJob) bool {
 // expired reports whether a job can go. The rates are counted from the jobs, so it outlasts them.
 func expired(m *config.Migration, job *scheduling.PodMigrationJob, now time.Time) bool {
 	rates := max(m.ObjectLimiters.Workload.Duration.Duration, m.ObjectLimiters.Namespace.Duration.Duration)
-	return job.Status.Phase.Finished() && now.Sub(job.CreationTimestamp.Time) > ttlOf(job)+retention && !state.CountsSince(job, now.Add(-rates))
+	return job.Status.Phase.Finished() && now.Sub(deadline(job, job.Status.Evicted())) > retention && !state.CountsSince(job, now.Add(-rates))
 }

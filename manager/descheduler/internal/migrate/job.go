@@ -36,6 +36,9 @@ func (j *job) reserves() bool { return j.next.Source.Mode == scheduling.Reservat
 // left reports whether the pod is going or gone. An accepted eviction may not show on the pod yet.
 func (j *job) left() bool { return j.pod == nil || j.pod.Terminating || j.next.Evicted() }
 
+// evicted reports whether the pod left after the job asked for that, even if a restart kept the answer off the record.
+func (j *job) evicted() bool { return j.left() && j.next.Condition(scheduling.StepEviction).Type != "" }
+
 // costsAReplica reports whether the job has yet to take a ready pod away.
 func (j *job) costsAReplica() bool { return !j.left() && j.pod.Ready && j.pod.Live() }
 

@@ -126,6 +126,42 @@ func TestAJobReservesEvictsAndSeesTheReplacementRun(t *testing.T) {
 	}
 }
 
+func TestTheTTLCountsAnewFromTheEviction(t *testing.T) {
+	for ttl, after := range map[time.Duration]time.Duration{90 * time.Second: 5 * time.Minute, time.Hour: time.Hour} {
+		for _, crashes := range []bool{false, true} {
+			w := newWorld(t, "")
+			job := w.Job("web-0", "")
+			job.Spec.TTL = &metav1.Duration{Duration: ttl}
+			w.pass()
+			w.place("c")
+			w.Now, w.crashes = job.CreationTimestamp.Add(ttl-11*time.Second), crashes
+			w.pass() // evicts with a second left
+			w.expect(job, running, scheduling.ReasonEvicting)
+			w.Now = w.Now.Add(after - 21*time.Second)
+			w.expect(job, running, scheduling.ReasonEvicting)
+			if len(w.Reservations) != 1 || w.Reservations[0].Spec.TTL.Duration != ttl+after {
+				t.Fatalf("with a ttl of %v the reservations are %+v", ttl, w.Reservations)
+			}
+			w.expect(job, failed, scheduling.ReasonTimeout)
+			if len(w.pass().Expired) > 0 {
+				t.Error("the job went as soon as it failed")
+			}
+		}
+	}
+}
+
+func TestAPodWithDevicesGoesOnlyByEvictDirectly(t *testing.T) {
+	for mode, evictions := range map[scheduling.MigrationMode]int{scheduling.ReservationFirst: 0, scheduling.EvictDirectly: 1} {
+		w := newWorld(t, "")
+		w.Pods["web-0"].Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}}
+		w.Pods["web-0"].Annotations[extension.AnnotationEvict] = ""
+		job := w.Job("web-0", mode)
+		if w.pass(); len(w.evicted) != evictions || (job.Status.Reason == scheduling.ReasonForbiddenMigratePod) != (evictions == 0) {
+			t.Errorf("%s evicted %v: %+v", mode, w.evicted, job.Status)
+		}
+	}
+}
+
 func TestWhatStopsAnEviction(t *testing.T) {
 	unschedulable := func(w *world, _ *scheduling.PodMigrationJob) {
 		w.Reservations[0].Status = scheduling.ReservationStatus{Conditions: []scheduling.ReservationCondition{{Type: scheduling.ReservationScheduled, Status: corev1.ConditionFalse}}}

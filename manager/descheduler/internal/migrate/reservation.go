@@ -83,8 +83,8 @@ func NewReservation(job *scheduling.PodMigrationJob, pod *corev1.Pod) (*scheduli
 	if r.Labels[extension.LabelReservationOrder] == "" {
 		r.Labels[extension.LabelReservationOrder] = strconv.FormatInt(job.CreationTimestamp.UnixMilli(), 10)
 	}
-	// It lapses by itself if the descheduler never comes back.
-	r.Spec.TTL = cmp.Or(r.Spec.TTL, &metav1.Duration{Duration: ttlOf(job)})
+	// It lapses by itself if the descheduler never comes back, but not before the job's latest deadline.
+	r.Spec.TTL = cmp.Or(r.Spec.TTL, &metav1.Duration{Duration: ttlOf(job) + ttlAfterEviction(job)})
 	if len(r.Spec.AllOwners()) == 0 {
 		r.Spec.Owners = []scheduling.ReservationOwner{ownerOf(pod)}
 	}

@@ -34,6 +34,8 @@ func (r *round) immovable(pod *resident) string {
 	switch protection := pod.Protection(&r.config.Migration, r.modeOf(pod)); {
 	case protection != "":
 		return protection
+	case pod.HasClaims && !pod.Ended:
+		return "it has resourceClaims, and a plan cannot tell which node has a device for it"
 	case pod.tried:
 		return "its PodMigrationJob is paused, or lately failed or was aborted"
 	case r.budget.indispensable(pod.Pod):

@@ -192,9 +192,15 @@ func TestPlan(t *testing.T) {
 		"soft eviction":     {says: "not supported", change: eachWeb(func(p *corev1.Pod) { p.Labels[extension.LabelEvictPolicy] = "SoftEviction" })},
 		"system-critical":   {says: "system-critical", change: eachWeb(func(p *corev1.Pod) { p.Spec.Priority = new(int32(2_000_000_000)) })},
 		"another scheduler": {says: "schedulerNames", change: eachWeb(func(p *corev1.Pod) { p.Spec.SchedulerName = "default-scheduler" })},
-		"priority":          {migration: "priorityThreshold: {value: 0}", says: "priorityThreshold"},
-		"namespace":         {migration: "namespaces: {exclude: [default]}", says: "namespaces", change: eachWeb(func(p *corev1.Pod) { p.Annotations[extension.AnnotationEvict] = "" })},
-		"pod selector":      {policy: "LowNodeLoad {" + thresholds + ", podSelectors: [{selector: {matchLabels: {app: db}}}]}", says: "podSelectors"},
+		"devices":           {says: "resourceClaims", change: eachWeb(withClaim)},
+		"devices, directly": {migration: "defaultJobMode: EvictDirectly", says: "resourceClaims", change: eachWeb(withClaim)},
+		"devices, failed": {policy: "RemoveFailedPods {}", want: []string{"web-middle>"}, change: func(c *fixture.Cluster) {
+			withClaim(c.Pods["web-middle"])
+			c.Pods["web-middle"].Status = corev1.PodStatus{Phase: corev1.PodFailed}
+		}},
+		"priority":     {migration: "priorityThreshold: {value: 0}", says: "priorityThreshold"},
+		"namespace":    {migration: "namespaces: {exclude: [default]}", says: "namespaces", change: eachWeb(func(p *corev1.Pod) { p.Annotations[extension.AnnotationEvict] = "" })},
+		"pod selector": {policy: "LowNodeLoad {" + thresholds + ", podSelectors: [{selector: {matchLabels: {app: db}}}]}", says: "podSelectors"},
 
 		"inside a window":  {settings: `timeWindows: [{days: [Wed], start: "20:30", end: "06:00", timeZone: Asia/Tokyo}]`, want: middle},
 		"outside a window": {settings: `timeWindows: [{days: [Wed], start: "20:30", end: "06:00"}]`, says: "outside its time windows"},
@@ -240,6 +246,8 @@ func withEmptyDir(pod *corev1.Pod) {
 	pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 }
 
+func withClaim(pod *corev1.Pod) { pod.Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}} }
+
 func crashing(c *fixture.Cluster) {
 	c.Pods["web-middle"].Status.ContainerStatuses = []corev1.ContainerStatus{
 		{RestartCount: 7, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}}}}
@@ -270,8 +278,8 @@ func TestAJobEndsWithItsWindow(t *testing.T) {
 
 func TestHeatMustBeSustained(t *testing.T) {
 	// A letter is a round: a new Hot or Calm report, the Same report again, or a hot one after a Gap. Capitals move a pod.
-	for _, rounds := range []string{"hhH", "hssshsH", "hhchhH", "hhHcH", "hhHcchhH", "hhghH"} {
-		settings := fixture.Config("", "LowNodeLoad {anomalyCondition: {consecutiveAbnormalities: 3, consecutiveNormalities: 2}, "+thresholds+"}")
+	for rounds, interval := range map[string]string{"hhH": "20s", "hssshsH": "20s", "hhchhH": "20s", "hhHcH": "20s", "hhHcchhH": "20s", "hhghH": "20s", "ggG": "6m"} {
+		settings := fixture.Config("deschedulingInterval: "+interval, "LowNodeLoad {anomalyCondition: {consecutiveAbnormalities: 3, consecutiveNormalities: 2}, "+thresholds+"}")
 		memory, now, got := &plan.Memory{}, example().Now, ""
 		for _, round := range strings.Split(strings.ToLower(rounds), "") {
 			c := example()

@@ -83,11 +83,12 @@ type streak struct {
 }
 
 // after returns the streak that follows from a report. Seeing one report twice proves nothing.
-func (s streak) after(reported time.Time, hot bool, p *pool) streak {
+func (s streak) after(reported time.Time, hot bool, p *pool, interval time.Duration) streak {
 	if reported.Equal(s.reported) {
 		return s
 	}
-	if reported.Sub(s.reported) > p.args.DetectorCacheTimeout.Duration {
+	// Reports are seen once a round, so the wait for the next round is no gap.
+	if reported.Sub(s.reported) > max(p.args.DetectorCacheTimeout.Duration, 2*interval) {
 		s = streak{}
 	}
 	if s.reported = reported; hot {
@@ -107,7 +108,7 @@ func (r *round) observe() {
 		if n.pool == nil || r.seen == nil {
 			continue
 		}
-		if s := r.seen.streaks[n.Name].after(n.report.Updated, n.hot(n.measured), n.pool); s.sustained || s.hot > 0 {
+		if s := r.seen.streaks[n.Name].after(n.report.Updated, n.hot(n.measured), n.pool, r.config.Interval.Duration); s.sustained || s.hot > 0 {
 			r.next.streaks[n.Name] = s
 		}
 	}

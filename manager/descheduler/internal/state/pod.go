@@ -52,6 +52,8 @@ type Pod struct {
 	// TermsErr says which of its terms cannot be read or met.
 	TermsErr                     error
 	Static, LocalStorage, HasPVC bool
+	// HasClaims is true if it has resourceClaims, for which no plan checks and no reservation holds a device.
+	HasClaims bool
 
 	Placement
 }
@@ -123,7 +125,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Phase: intern(pod.Status.Phase), Reason: pod.Status.Reason,
 		Troubled: slices.Concat(troubled(pod.Status.InitContainerStatuses, true), troubled(pod.Status.ContainerStatuses, false)),
 		Class:    extension.Priority(pod), QoS: extension.QoS(pod), KubernetesQoS: intern(extension.KubernetesQoS(pod)),
-		Placement: placementOf(pod),
+		HasClaims: len(pod.Spec.ResourceClaims) > 0, Placement: placementOf(pod),
 	}
 	p.Gist = Gist{
 		Created: pod.CreationTimestamp.Time, key: unique.Make(p.Key), Terminating: pod.DeletionTimestamp != nil,

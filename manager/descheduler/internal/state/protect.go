@@ -29,6 +29,8 @@ func (p *Pod) Protection(m *config.Migration, mode scheduling.MigrationMode) str
 		return "its priority is not below priorityThreshold"
 	case mode == scheduling.ReservationFirst && !slices.Contains(m.SchedulerNames, p.Scheduler):
 		return "its scheduler is not in schedulerNames and would ignore a reservation (see EvictDirectly)"
+	case mode == scheduling.ReservationFirst && p.HasClaims:
+		return "it has resourceClaims, and a reservation holds no device (see EvictDirectly, in a job of your own)"
 	case p.Terms.OptedIn:
 		return ""
 	case p.OwnerKind == "DaemonSet":

@@ -217,6 +217,7 @@ func TestMetrics(t *testing.T) {
 		got[family.GetName()] = family.Metric[0].GetGauge().GetValue()
 	}
 	want := map[string]float64{
+		"koordlet_node_prod_resource":           4,
 		"koordlet_node_predicted_resource_peak": 1, "koordlet_node_predicted_resource_reclaimable": 3, "koordlet_node_priority_resource_reclaimable": 3,
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {

@@ -60,8 +60,20 @@ func (c caller) create(k kind, name string, dryRun []string) error {
 	return err
 }
 
+// read lists, as the programs do: they have no right to get.
+func (c caller) read(k kind, name string) (*unstructured.Unstructured, error) {
+	objects, err := c.objects(k).List(c.ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	if err != nil {
+		return nil, err
+	}
+	if len(objects.Items) == 0 {
+		return nil, fmt.Errorf("there is no %s %s", k.name, name)
+	}
+	return &objects.Items[0], nil
+}
+
 func (c caller) update(k kind, name string) error {
-	object, err := c.objects(k).Get(c.ctx, name, metav1.GetOptions{})
+	object, err := c.read(k, name)
 	if err == nil {
 		_, err = c.objects(k).Update(c.ctx, object, metav1.UpdateOptions{DryRun: dryRun})
 	}
@@ -75,9 +87,9 @@ func (c caller) report(name string) error {
 }
 
 func (c caller) answer(name string) error {
-	objects, err := c.objects(inquiry).List(c.ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	object, err := c.read(inquiry, name)
 	if err == nil {
-		_, err = c.objects(inquiry).UpdateStatus(c.ctx, &objects.Items[0], metav1.UpdateOptions{DryRun: dryRun})
+		_, err = c.objects(inquiry).UpdateStatus(c.ctx, object, metav1.UpdateOptions{DryRun: dryRun})
 	}
 	return err
 }

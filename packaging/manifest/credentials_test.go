@@ -60,8 +60,11 @@ func (c caller) create(k kind, name string, dryRun []string) error {
 	return err
 }
 
-// read lists, as the programs do: they have no right to get.
+// read gets or lists, since a program has only the one right that it uses.
 func (c caller) read(k kind, name string) (*unstructured.Unstructured, error) {
+	if object, err := c.objects(k).Get(c.ctx, name, metav1.GetOptions{}); !apierrors.IsForbidden(err) {
+		return object, err
+	}
 	objects, err := c.objects(k).List(c.ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
 	if err != nil {
 		return nil, err

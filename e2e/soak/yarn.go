@@ -13,6 +13,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/e2e/lab"
@@ -113,7 +114,7 @@ func (s *soak) launchTask() {
 	}
 }
 
-// checkYARN wants YARN to have some of what the steady batch pod leaves and no more, and the finished tasks' cgroups gone.
+// checkYARN wants YARN to have some of what batch pods leave and no more, and the finished tasks' cgroups gone.
 func (s *soak) checkYARN(ctx context.Context) {
 	err := await(ctx, "YARN", func() error {
 		node, err := s.Node(ctx)
@@ -124,7 +125,16 @@ func (s *soak) checkYARN(ctx context.Context) {
 		if origin == nil {
 			return errors.Join(errors.New("the node lends nothing"), err)
 		}
-		size, left := s.yarn.resourceManager.Node(yarnNode).Size, extension.Batch(origin.Resources).Memory-limitBytes
+		pods, err := s.Client.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		size, left := s.yarn.resourceManager.Node(yarnNode).Size, extension.Batch(origin.Resources).Memory
+		for i := range pods.Items {
+			if pod := &pods.Items[i]; pod.Spec.NodeName != "" && !finished(pod) {
+				left -= extension.PodRequest(pod, extension.Batch).Memory
+			}
+		}
 		if size.Mebibytes == 0 || size.Mebibytes<<20 > left || !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == extension.NodeYARNInSync && c.Status == corev1.ConditionTrue
 		}) {

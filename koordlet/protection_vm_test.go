@@ -59,7 +59,7 @@ func TestVMReclaimFreesAColdSetAndSparesTheHotOne(t *testing.T) {
 	before, stalled, start := cache(), r.figure(pod, "memory.pressure", "total="), time.Now()
 	var settled time.Time
 	for s := range samples.All(ctx) {
-		protection.Decide(policy.Input{Now: time.Now(), Snapshot: snapshot, Sample: s, Kernel: r.kernel.probe(snapshot)})
+		protection.Decide(policy.Input{Now: time.Now(), Snapshot: snapshot, Sample: s, Kernel: r.kernel.probe(snapshot), Holds: r.kernel.writer.Holds})
 		switch freed := before - cache(); {
 		case freed < 1:
 			start = time.Now()

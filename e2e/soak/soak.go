@@ -72,6 +72,13 @@ func (s *soak) run(ctx context.Context, duration time.Duration) error {
 }
 
 func (s *soak) half(ctx context.Context, duration time.Duration, spared []lab.Component) error {
+	// A daemon that the last half killed has handled no pod yet, and what it starts for its first is no growth.
+	warming, warm := context.WithTimeout(ctx, 20*time.Second)
+	defer warm()
+	every(warming, time.Second, func() { s.churn.step(warming) })
+	if err := s.churn.clear(ctx); err != nil {
+		return err
+	}
 	before, err := s.restingFootprints(ctx, spared)
 	if err != nil {
 		return err

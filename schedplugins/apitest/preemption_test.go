@@ -59,6 +59,19 @@ func TestPreemptionFreesOnlyWhatHelps(t *testing.T) {
 	c.wantLeft("system", "innocent")
 }
 
+func TestPreemptionOnAnAmplifiedNodeSparesBatchPods(t *testing.T) {
+	c := newCluster(t)
+	c.addMachine(newNode("n", "cpu=24 memory=64Gi kubernetes.io/batch-cpu=8000").annotate(extension.AnnotationAmplificationRatio, `{"cpu":1.5}`))
+	c.addPods(newPod("service", "cpu=10").priority(extension.PriorityProd).running("n"), newPod("in-the-way", "cpu=4").priority(extension.PriorityMid).running("n"))
+	for _, name := range []string{"batch-1", "batch-2", "batch-3"} {
+		c.addPods(newPod(name, "kubernetes.io/batch-cpu=2000").qos(extension.QoSBE).priority(extension.PriorityBatch).running("n"))
+	}
+	c.start()
+	// It fits by its request, and not at what owned CPUs cost there.
+	c.place(pinned("dear", "cpu=8"))
+	c.wantLeft("n", "batch-1 batch-2 batch-3 dear service")
+}
+
 func TestAPreemptorsDevicesAreKeptWhileItsVictimLeaves(t *testing.T) {
 	c := newCluster(t)
 	c.addMachine(newNode("n", machineSize), fixture.GPU(0, 0, "a"), fixture.GPU(1, 0, "a"))

@@ -5,12 +5,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"syscall"
 	"testing"
 
 	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testbed/apibed"
 )
 
 // scheduler is a running koord-scheduler. It is killed when the test ends.
@@ -18,8 +17,7 @@ type scheduler struct {
 	c       *cluster
 	flags   []string
 	logFile string
-	command *exec.Cmd
-	done    chan struct{}
+	process *apibed.Process
 }
 
 const configHead = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
@@ -54,32 +52,15 @@ func (c *cluster) pluginArgs(plugin, args string) string {
 
 func (s *scheduler) launch() {
 	s.c.t.Helper()
-	log, err := os.OpenFile(s.logFile, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	s.c.must(err)
-	defer log.Close()
 	self, err := os.Executable()
 	s.c.must(err)
-	command, done := exec.Command(self, s.flags...), make(chan struct{})
-	command.Env, command.Stdout, command.Stderr = append(os.Environ(), asScheduler+"=1"), log, log
-	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	started := make(chan error)
-	go func() {
-		// Pdeathsig fires when the forking thread ends, so hold that thread until the process does.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		defer close(done)
-		started <- command.Start()
-		_ = command.Wait()
-	}()
-	s.c.must(<-started)
-	s.command, s.done = command, done
+	command := exec.Command(self, s.flags...)
+	command.Env = append(os.Environ(), asScheduler+"=1")
+	s.process, err = apibed.Spawn(command, s.logFile)
+	s.c.must(err)
 }
 
-// kill ends the process with SIGKILL.
-func (s *scheduler) kill() {
-	_ = s.command.Process.Kill()
-	<-s.done
-}
+func (s *scheduler) kill() { s.process.End(os.Kill) }
 
 // withAndWithoutCrash runs a scenario twice. Its calls of crash take effect the second time.
 func withAndWithoutCrash(t *testing.T, scenario func(*cluster)) {
@@ -102,10 +83,8 @@ func (c *cluster) crash() {
 
 // keepAlive starts the process again if it has exited, as one does that is too starved to renew its lease.
 func (s *scheduler) keepAlive() {
-	select {
-	case <-s.done:
+	if s.process.Ended() {
 		s.launch()
-	default:
 	}
 }
 
@@ -113,14 +92,12 @@ func (s *scheduler) keepAlive() {
 func (s *scheduler) exit() int {
 	s.c.t.Helper()
 	s.c.eventually("the scheduler to exit", func() error {
-		select {
-		case <-s.done:
-			return nil
-		default:
+		if !s.process.Ended() {
 			return errors.New("it is running")
 		}
+		return nil
 	})
-	return s.command.ProcessState.ExitCode()
+	return s.process.ExitCode()
 }
 
 func (s *scheduler) log() string {

@@ -47,6 +47,9 @@ func (p *Process) Ended() bool {
 	}
 }
 
+// ExitCode is the status of a process that has ended.
+func (p *Process) ExitCode() int { return p.command.ProcessState.ExitCode() }
+
 // End signals the process, and waits for it to exit.
 func (p *Process) End(signal os.Signal) {
 	_ = p.command.Process.Signal(signal)

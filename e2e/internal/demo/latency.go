@@ -14,6 +14,8 @@ import (
 
 const (
 	periodSeconds = 4
+	// busyShare is twice what the calm service and the cluster take of a machine.
+	busyShare     = 0.6
 	periodColumns = "  %-22s %-12s %9s %10s %14s %12s"
 )
 
@@ -81,7 +83,10 @@ func (d *demo) after(ctx context.Context) error {
 		d.say("  p99, %-6s %s alone, %s beside the ordinary pod, %s with Headroom.", p.name+":",
 			milliseconds(d.alone[i].p99), milliseconds(d.unprotected[i].p99), milliseconds(protected[i].p99))
 	}
-	d.say("  Each is %d seconds on a machine that may be doing other things; make bench-colocation measures with care.", periodSeconds)
+	d.say("  Each is only %d seconds; make bench-colocation measures with care.", periodSeconds)
+	if share := d.alone[0].nodeShare; share > busyShare {
+		d.say("  They mean little here: other work had this machine at %.0f%% before the job started. Try again when it is quiet.", share*100)
+	}
 	return nil
 }
 

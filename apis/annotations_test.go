@@ -98,6 +98,7 @@ func readers() map[string]reader {
 		extension.AnnotationPodCPUAllocs:                     by(extension.ReadPodCPUAllocs, `[{"name": "1e100", "cpuset": "2-3"}]`),
 		extension.AnnotationQuotaNamespaces:                  by(quota, `["a"]`),
 		extension.AnnotationQuotaNodes:                       by(quota, `zone=a`),
+		extension.AnnotationQuotaNonPreemptibleUsed:          by(extension.ReadNonPreemptibleUsed, `{"cpu": "1"}`),
 		extension.AnnotationQuotaResourceKeys:                by(extension.ReadQuotaResourceKeys, `["cpu"]`),
 		extension.AnnotationQuotaWeight:                      by(quota, `{"cpu": "1"}`),
 		extension.AnnotationRawAllocatable:                   by(extension.ReadRawAllocatable, `{"cpu": "1"}`),
@@ -128,7 +129,7 @@ var _ = []string{
 	extension.AnnotationConvertResources, extension.AnnotationProfiles, extension.AnnotationRatioSource, extension.AnnotationReservePod,
 	extension.AnnotationUnmanaged, extension.AnnotationGangName,
 	extension.AnnotationEvict, extension.AnnotationEvictReason, extension.AnnotationEvictTrigger, extension.AnnotationPreferNoEviction,
-	extension.AnnotationQuotaNonPreemptibleRequest, extension.AnnotationQuotaNonPreemptibleUsed, extension.AnnotationQuotaRequest,
+	extension.AnnotationQuotaNonPreemptibleRequest, extension.AnnotationQuotaRequest,
 	extension.AnnotationQuotaRuntime, extension.AnnotationQuotaTotal, extension.AnnotationQuotaUnschedulable,
 }
 

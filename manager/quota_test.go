@@ -2,11 +2,13 @@ package manager_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"headroom.dev/headroom/internal/testbed"
@@ -98,6 +100,50 @@ func TestTheQuotaWebhookKeepsTheTreeSound(t *testing.T) {
 	c.createPod("", "")
 	c.createPod("labels: {quota.scheduling.koordinator.sh/name: leaf}", "")
 	c.must(c.tryQuotaPatch("leaf", "spec: {max: {cpu: 8}}")())
+}
+
+func TestAResizeCannotTakeAQuotaPastItsLimits(t *testing.T) {
+	c := newQuotaCluster(t)
+	manager := c.start()
+	// The use is as the scheduler would publish it. The team takes the namespace's pods.
+	org, team := c.quota("org", "is-parent=true", "min: {cpu: 4}, max: {cpu: 20, memory: 10Gi}"), c.quota("team", "parent=org", "min: {cpu: 4}, max: {cpu: 10}")
+	team.SetAnnotations(map[string]string{
+		"quota.scheduling.koordinator.sh/namespaces": `["` + c.namespace + `"]`, "quota.scheduling.koordinator.sh/non-preemptible-used": `{"cpu":"3"}`})
+	c.must(errors.Join(c.api.Create(t.Context(), org), c.api.Create(t.Context(), team), c.api.Create(t.Context(), c.quota("roomy", "", "max: {cpu: 99}"))))
+	c.patch("ElasticQuota", "org", "status: {used: {cpu: 7, memory: 9Gi}}")
+	c.patch("ElasticQuota", "team", "status: {used: {cpu: 7, memory: 1Gi}}")
+
+	const placed = "schedulerName: koord-scheduler, nodeName: somewhere"
+	resize := func(metadata, spec, requests string) func() error {
+		pod := c.pod(metadata, spec+", containers: [{name: main, image: i, resources: {requests: {cpu: 1, memory: 1Gi}}}]")
+		c.must(c.api.Create(t.Context(), pod))
+		patch := client.RawPatch(types.StrategicMergePatchType, []byte(`{"spec": {"containers": [{"name": "main", "resources": {"requests": {`+requests+`}}}]}}`))
+		return func() error {
+			return c.api.SubResource("resize").Patch(t.Context(), pod.DeepCopy(), patch, client.DryRunAll)
+		}
+	}
+	const firm = `labels: {quota.scheduling.koordinator.sh/preemptible: "false"}`
+	tooMuch := resize("", placed, `"cpu": "4001m"`)
+	c.refused("needs 3001m more cpu, and the pods of quota team use 7 of its max of 10", tooMuch)
+	c.refused("needs 2Gi more memory, and the pods of quota org use 9Gi of its max of 10Gi", resize("", placed, `"memory": "3Gi"`))
+	c.refused("the non-preemptible pods of quota team use 3 of its min of 4", resize(firm, placed, `"cpu": "3"`))
+	for name, try := range map[string]func() error{
+		"up to the max":             resize("", placed, `"cpu": "4", "memory": "2Gi"`),
+		"up to the min":             resize(firm, placed, `"cpu": "2"`),
+		"in another quota":          resize("labels: {quota.scheduling.koordinator.sh/name: roomy}", placed, `"cpu": "50"`),
+		"before it has a node":      resize("", "schedulerName: koord-scheduler", `"cpu": "50"`),
+		"under the stock scheduler": resize("", "nodeName: somewhere", `"cpu": "50"`),
+	} {
+		if err := try(); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+
+	c.patch("ElasticQuota", "team", "status: {used: {cpu: 12}}")
+	c.refused("use 12 of its max of 10", resize("", placed, `"cpu": "1001m"`))
+	c.must(resize("", placed, `"cpu": "500m"`)())
+	manager.stop()
+	c.must(tooMuch())
 }
 
 func TestARootQuotaFollowsItsProfilesNodes(t *testing.T) {

@@ -153,6 +153,12 @@ func ReadQuotaResourceKeys(annotations map[string]string) (keys []corev1.Resourc
 	return keys, err
 }
 
+// ReadNonPreemptibleUsed reads AnnotationQuotaNonPreemptibleUsed.
+func ReadNonPreemptibleUsed(annotations map[string]string) (used corev1.ResourceList, err error) {
+	err = decodeExactly(annotations, AnnotationQuotaNonPreemptibleUsed, `{"cpu":"4"}`, &used)
+	return used, err
+}
+
 // QuotaResource returns the one name under which quotas count all spellings of a resource.
 func QuotaResource(name corev1.ResourceName) corev1.ResourceName {
 	switch name {

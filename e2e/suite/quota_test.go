@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/e2e/lab"
@@ -51,6 +53,11 @@ func TestAGangRunsInAQuotaOfAProfilesTree(t *testing.T) {
 	lists("pg", `pair +Running +2 +2 +2 `)
 	lists("eq", `team +all-root +10m +20m +20m +20m `)
 	koordctl.awaitText("quota all-root", `└─ team +cpu +0.01 +0.02 +0.02 +0.03 +0.02 +- +0.01`)
+	_, err := c.Client.CoreV1().Pods(c.Namespace).Patch(t.Context(), "first", types.StrategicMergePatchType,
+		[]byte(`{"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": "15m"}}}]}}`), metav1.PatchOptions{}, "resize")
+	if want := "needs 5m more cpu, and the pods of quota team use 20m of its max of 20m"; err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("a resize past the max gave %v, want %q", err, want)
+	}
 
 	for _, pod := range []*corev1.Pod{third, first, second} {
 		c.Must(c.DeletePod(t.Context(), pod))

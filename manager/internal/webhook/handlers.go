@@ -57,6 +57,7 @@ func (h handlers) byPath() map[string]admission.HandlerFunc {
 		pathValidateProfile: validate(validateProfile),
 		pathQuota:           validate(h.validateQuota),
 		pathQuotaPod:        validate(h.validateQuotaPod),
+		pathQuotaResize:     validate(h.validateQuotaResize),
 		pathQuotaProfile:    validate(validateQuotaProfile),
 	}
 }

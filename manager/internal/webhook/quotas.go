@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	pathQuota        = "/validate-quota/"     // and the key
-	pathQuotaPod     = "/validate-quota-pod/" // and the key
+	pathQuota        = "/validate-quota/"        // and the key
+	pathQuotaPod     = "/validate-quota-pod/"    // and the key
+	pathQuotaResize  = "/validate-quota-resize/" // and the key
 	pathQuotaProfile = "/validate-quota-profile"
 
 	// byName indexes the cached ElasticQuotas.
@@ -48,6 +49,9 @@ func (r registration) quotaHooks() []admissionv1.ValidatingWebhook {
 			rule(profiles.GroupVersion.Group, profiles.GroupVersion.Version, []string{"elasticquotaprofiles"}, admissionv1.Create, admissionv1.Update), "true"),
 		r.hook("validate-quota-pod", pathQuotaPod+r.key, rule("", "v1", []string{"pods", "pods/status"}, admissionv1.Create, admissionv1.Update),
 			fmt.Sprintf("oldObject == null ? %s : (%s)", hasAny("object", "labels", podLabels...), changed("labels", podLabels...))),
+		// No quota stops the stock scheduler's pods, at their start or later.
+		r.hook("validate-quota-resize", pathQuotaResize+r.key, rule("", "v1", []string{"pods/resize"}, admissionv1.Update),
+			fmt.Sprintf("object.spec.schedulerName != %q", corev1.DefaultSchedulerName)),
 	}
 }
 
@@ -86,6 +90,14 @@ func (h handlers) validateQuotaPod(ctx context.Context, r review[corev1.Pod]) ([
 		return nil, nil
 	}
 	return quotas.CheckPod(r.old, r.object, named.Items)
+}
+
+func (h handlers) validateQuotaResize(ctx context.Context, r review[corev1.Pod]) ([]string, error) {
+	var all sigs.ElasticQuotaList
+	if r.old == nil || !h.keyed(ctx) || h.Manager.GetClient().List(ctx, &all, client.UnsafeDisableDeepCopy) != nil {
+		return nil, nil
+	}
+	return nil, quotas.CheckResize(r.old, r.object, all.Items)
 }
 
 func validateQuotaProfile(_ context.Context, r review[profiles.ElasticQuotaProfile]) ([]string, error) {

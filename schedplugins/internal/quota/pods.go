@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/podquota"
 )
 
 // State says how a pod counts.
@@ -130,25 +131,23 @@ func (t *Tree) detach(b *bucket) {
 }
 
 func (t *Tree) attach(b *bucket) {
-	b.quota = t.resolve(b.binding)
+	b.quota = t.quotas[podquota.Name(t, b.namespace, b.label)]
 	b.quota.buckets.Insert(b)
 	for e := range b.pods {
 		t.charge(e, +1)
 	}
 }
 
-func (t *Tree) resolve(b binding) *quota {
-	if q := t.quotas[b.label]; q != nil {
-		return q
+// NamespaceOf is for podquota.
+func (t *Tree) NamespaceOf(name string) (string, bool) {
+	if q := t.quotas[name]; q != nil {
+		return q.Namespace, true
 	}
-	if q := t.quotas[b.namespace]; q != nil && q.Namespace == b.namespace {
-		return q
-	}
-	if names := t.listers[b.namespace]; len(names) > 0 {
-		return t.quotas[slices.Min(names.UnsortedList())]
-	}
-	return t.quotas[extension.DefaultQuota]
+	return "", false
 }
+
+// Listing is for podquota.
+func (t *Tree) Listing(namespace string) []string { return t.listers[namespace].UnsortedList() }
 
 // bucketsAffected finds the buckets that a quota may draw to itself.
 func (t *Tree) bucketsAffected(name string, spec *Spec) sets.Set[*bucket] {

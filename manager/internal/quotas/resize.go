@@ -1,0 +1,107 @@
+package quotas
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"headroom.dev/headroom/apis/extension"
+	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
+	"headroom.dev/headroom/internal/podquota"
+)
+
+// CheckResize says why a running pod cannot grow in place, which the scheduler has no say in.
+// It goes by the use that the scheduler last published.
+func CheckResize(old, pod *corev1.Pod, all []sigs.ElasticQuota) error {
+	growth := growthOf(old, pod)
+	if old.Spec.NodeName == "" || len(growth) == 0 {
+		return nil
+	}
+	quotas := inForceAmong(all)
+	branch := quotas.branch(podquota.Name(quotas, pod.Namespace, pod.Labels[extension.LabelQuotaName]))
+	preemptible, _ := extension.Preemptible(pod.Labels)
+	for _, r := range slices.Sorted(maps.Keys(growth)) {
+		for _, b := range boundsOn(r, branch, preemptible) {
+			if growth[r] > b.limit-b.taken {
+				more, taken, limit := extension.QuotaQuantity(r, growth[r]), extension.QuotaQuantity(r, b.taken), extension.QuotaQuantity(r, b.limit)
+				return fmt.Errorf("the resize needs %s more %s, and the %s of quota %s use %s of its %s of %s; ask for less, or raise spec.%s.%s",
+					&more, r, b.pods, b.quota, &taken, b.field, &limit, b.field, r)
+			}
+		}
+	}
+	return nil
+}
+
+// growthOf compares the new spec with what the pod is charged now, which a resize that is still under way may have raised.
+func growthOf(old, pod *corev1.Pod) map[corev1.ResourceName]int64 {
+	charged := extension.QuotaCharge(resourcehelper.PodRequests(old, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	growth := map[corev1.ResourceName]int64{}
+	for r, units := range extension.QuotaCharge(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})) {
+		if units > charged[r] {
+			growth[r] = units - charged[r]
+		}
+	}
+	return growth
+}
+
+// bound is a quota's min or max in one resource, and the use that counts against it.
+type bound struct {
+	quota, field, pods string
+	limit, taken       int64
+}
+
+func boundsOn(r corev1.ResourceName, branch []*quota, preemptible bool) (bounds []bound) {
+	for _, q := range branch {
+		if limit, limited := q.max[r]; limited {
+			bounds = append(bounds, bound{q.Name, "max", "pods", limit, extension.QuotaLimits(q.Status.Used)[r]})
+		}
+	}
+	if len(bounds) == 0 || preemptible || extension.BuiltInQuota(branch[0].Name) {
+		return bounds
+	}
+	own := branch[0]
+	firm, _ := extension.ReadNonPreemptibleUsed(own.Annotations)
+	return append(bounds, bound{own.Name, "min", "non-preemptible pods", own.min[r], extension.QuotaLimits(firm)[r]})
+}
+
+// inForce is by name. Of two quotas with one name it has the older, as the scheduler does.
+type inForce map[string]*quota
+
+func inForceAmong(all []sigs.ElasticQuota) inForce {
+	quotas := inForce{}
+	for i := range all {
+		q, rival := &all[i], quotas[all[i].Name]
+		if q.Name != extension.RootQuota && (rival == nil || cmp.Or(q.CreationTimestamp.Compare(rival.CreationTimestamp.Time), cmp.Compare(q.Namespace, rival.Namespace)) < 0) {
+			quotas[q.Name], _ = read(q)
+		}
+	}
+	return quotas
+}
+
+func (f inForce) NamespaceOf(name string) (string, bool) {
+	if q := f[name]; q != nil {
+		return q.Namespace, true
+	}
+	return "", false
+}
+
+func (f inForce) Listing(namespace string) (names []string) {
+	for name, q := range f {
+		if slices.Contains(q.Namespaces, namespace) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// branch returns a quota and its ancestors, however those are tangled.
+func (f inForce) branch(name string) (branch []*quota) {
+	for q := f[name]; q != nil && !slices.Contains(branch, q); q = f[q.Parent] {
+		branch = append(branch, q)
+	}
+	return branch
+}

@@ -98,7 +98,7 @@ func (s *soak) startYARN(ctx context.Context) error {
 		}),
 		apibed.WriteKubeconfig(kubeconfig, account),
 		s.WriteFile("/etc/hadoop/conf/yarn-site.xml", yarntest.SiteOf(s.yarn.resourceManager)),
-		s.Define(yarnOperator, program(yarnOperator), "--kubeconfig="+kubeconfig, "--node-manager-namespaces="+namespace),
+		s.Define(yarnOperator, program(yarnOperator), "--kubeconfig="+kubeconfig, "--node-manager-namespaces="+namespace, "--leader-elect=false"),
 		s.Define(yarnCopilot, program(yarnCopilot), "--node-manager="+web.Addr().String()),
 		s.Launch(yarnOperator), s.Launch(yarnCopilot))
 }

@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
-	"net/http"
-	"sync"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
@@ -82,18 +80,7 @@ func run(ctx context.Context, log *slog.Logger, c *config.Config, o options) err
 	if err != nil {
 		return err
 	}
-	// What it cannot reach, a restart would not reach either.
-	alive := func() error { return nil }
-	mux := http.NewServeMux()
-	mux.Handle("/metrics", promhttp.HandlerFor(loop.metrics.registry, promhttp.HandlerOpts{}))
-	mux.Handle("/healthz", daemon.Health(alive))
-
-	var parts sync.WaitGroup
-	defer parts.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	parts.Go(func() { daemon.ServeHTTP(ctx, log, o.address, mux) })
-	parts.Go(func() { daemon.Supervise(ctx, log, alive) })
+	defer daemon.Attend(ctx, log, o.address, promhttp.HandlerFor(loop.metrics.registry, promhttp.HandlerOpts{}))()
 	election := &c.LeaderElection
 	if !election.LeaderElect || !o.elect {
 		loop.run(ctx)

@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
-	"net/http"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -42,6 +40,8 @@ type Options struct {
 	// Namespace holds the lease.
 	Namespace, Address string
 	QPS                float32
+	// Alone works without the lease, which is safe only if there is no other replica.
+	Alone bool
 }
 
 // Command returns the koord-yarn-operator command.
@@ -50,6 +50,7 @@ func Command() *cobra.Command {
 		options Options
 		path    string
 		level   slog.Level
+		elect   bool
 	)
 	command := &cobra.Command{
 		Use:   name,
@@ -69,6 +70,7 @@ changes to them. Each node's condition YARNInSync says how it is doing.`,
 			if err != nil {
 				return err
 			}
+			options.Alone = !elect
 			return Run(command.Context(), log, config, options)
 		},
 	}
@@ -84,6 +86,7 @@ changes to them. Each node's condition YARNInSync says how it is doing.`,
 	flags.DurationVar(&options.PollInterval, "poll-interval", time.Second, "time between readings of a cluster, each followed by at most one update")
 	flags.DurationVar(&options.SettleTime, "settle-time", 10*time.Second, "time that freed room waits before the other side gets it, and that failures are sat out")
 	flags.DurationVar(&options.OverCommitTimeout, "over-commit-timeout", 10*time.Minute, "time after which YARN kills tasks that no longer fit; negative for never")
+	flags.BoolVar(&elect, "leader-elect", true, "work in one replica at a time; switch it off only where there is no other")
 	flags.StringVar(&options.Namespace, "config-namespace", "koordinator-system", "namespace of the lease")
 	flags.StringVar(&options.Address, "addr", "127.0.0.1:9321", "address of /metrics and /healthz; empty for none")
 	flags.Float32Var(&options.QPS, "kube-api-qps", 200, "most writes of Nodes per second")
@@ -124,19 +127,14 @@ func Run(ctx context.Context, log *slog.Logger, config *rest.Config, options Opt
 		return err
 	}
 
-	registry, mux := prometheus.NewRegistry(), http.NewServeMux()
+	registry := prometheus.NewRegistry()
 	registry.MustRegister(o, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	alive := func() error { return nil } // what it cannot reach, a restart would not reach either
-	mux.Handle("/metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.Handle("/healthz", daemon.Health(alive))
-
-	var parts sync.WaitGroup
-	defer parts.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	parts.Go(func() { daemon.ServeHTTP(ctx, log, options.Address, mux) })
-	parts.Go(func() { daemon.Supervise(ctx, log, alive) })
+	defer daemon.Attend(ctx, log, options.Address, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))()
 	log.Info("starting", "version", version.String(), "configuration", options.ConfigDir)
+	if options.Alone {
+		o.run(ctx)
+		return nil
+	}
 	lease := leader.Lease{Namespace: options.Namespace, Name: name, Duration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second}
 	return leader.Run(ctx, config, lease, o.run)
 }

@@ -15,6 +15,7 @@ import (
 	"headroom.dev/headroom/e2e/internal/sandbox"
 	"headroom.dev/headroom/internal/testbed"
 	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testbed/footprint"
 	"headroom.dev/headroom/internal/testbed/programs"
 )
 
@@ -203,6 +204,21 @@ func (l *Lab) PID(c Component) (int, error) {
 		err = fmt.Errorf("%s is not running: %s", c, status.Exit)
 	}
 	return all[string(c)].PID, err
+}
+
+// Process returns a running component, for its figures.
+func (l *Lab) Process(c Component) (footprint.Process, error) {
+	pid, err := l.PID(c)
+	return footprint.Process{Proc: l.Path("/proc"), PID: pid}, err
+}
+
+// Usage returns what a running component has used.
+func (l *Lab) Usage(c Component) (footprint.Usage, error) {
+	process, err := l.Process(c)
+	if err != nil {
+		return footprint.Usage{}, err
+	}
+	return process.Usage()
 }
 
 // LogFile is where a component's output goes, across restarts, as seen from outside.

@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/prometheus/procfs"
-
 	"headroom.dev/headroom/e2e/lab"
 )
 
@@ -46,22 +44,11 @@ func (s *soak) footprint(ctx context.Context, c lab.Component) (f footprint, err
 	if f.pid, err = s.PID(c); err != nil {
 		return f, err
 	}
-	proc, err := procfs.NewFS(s.Path("/proc"))
+	used, err := s.Usage(c)
 	if err != nil {
 		return f, err
 	}
-	process, err := proc.Proc(f.pid)
-	if err != nil {
-		return f, err
-	}
-	status, err := process.NewStatus()
-	if err != nil {
-		return f, err
-	}
-	f.memoryMiB = float64(status.RssAnon) / (1 << 20)
-	if f.descriptors, err = process.FileDescriptorsLen(); err != nil {
-		return f, err
-	}
+	f.memoryMiB, f.descriptors = used.AnonymousMiB, used.Descriptors
 	metrics, err := s.Get(ctx, daemons()[c].url+"/metrics")
 	if err != nil {
 		return f, err

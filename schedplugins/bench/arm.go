@@ -14,7 +14,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/prometheus/procfs"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -23,6 +22,7 @@ import (
 	stockapp "k8s.io/kubernetes/cmd/kube-scheduler/app"
 
 	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testbed/footprint"
 	"headroom.dev/headroom/schedplugins/internal/app"
 )
 
@@ -165,8 +165,8 @@ func (a *arm) settle(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// spent returns the scheduler's CPU time, and its peak resident memory in bytes.
-func (a *arm) spent() (cpuSeconds float64, peak uint64) {
-	process := must(procfs.NewProc(a.command.Process.Pid))
-	return must(process.Stat()).CPUTime(), must(process.NewStatus()).VmHWM
+// spent returns the scheduler's CPU time, and its peak resident memory.
+func (a *arm) spent() (cpuSeconds, peakMiB float64) {
+	used := must(footprint.Of(a.command.Process.Pid).Usage())
+	return used.CPU.Seconds(), used.PeakMiB
 }

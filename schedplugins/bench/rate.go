@@ -176,8 +176,8 @@ func timeCluster(ctx context.Context, line *verdict.Line, nodes, pods int) (err 
 		line.Add(was.cpu/is.cpu >= w.target, "%d nodes %s %.2fx (at least %g)", nodes, w.name, was.cpu/is.cpu, w.target)
 		_, stockPeak := arms[0].spent()
 		_, ourPeak := arms[1].spent()
-		fmt.Printf("%-12s   peak memory so far: stock %d MiB, ours %d MiB\n", "", stockPeak>>20, ourPeak>>20)
-		if memory := float64(ourPeak) / float64(stockPeak); w.weighed {
+		fmt.Printf("%-12s   peak memory so far: stock %.0f MiB, ours %.0f MiB\n", "", stockPeak, ourPeak)
+		if memory := ourPeak / stockPeak; w.weighed {
 			line.Add(memory <= memoryTarget, "%d nodes memory %.2fx (at most %g)", nodes, memory, memoryTarget)
 		}
 	}

@@ -7,50 +7,21 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/procfs"
-
 	"headroom.dev/headroom/e2e/lab"
 	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testbed/footprint"
 )
-
-// usage is what a process has used since it started.
-type usage struct {
-	at                   time.Time
-	cpu                  time.Duration
-	residentMiB, peakMiB float64
-}
-
-func usageOf(l *lab.Lab, component lab.Component) (usage, error) {
-	pid, err := l.PID(component)
-	if err != nil {
-		return usage{}, err
-	}
-	proc, err := procfs.NewFS(l.Path("/proc"))
-	if err != nil {
-		return usage{}, err
-	}
-	process, err := proc.Proc(pid)
-	if err != nil {
-		return usage{}, err
-	}
-	stat, err := process.Stat()
-	if err != nil {
-		return usage{}, err
-	}
-	status, err := process.NewStatus()
-	return usage{time.Now(), time.Duration(stat.CPUTime() * float64(time.Second)), float64(status.VmRSS) / (1 << 20), float64(status.VmHWM) / (1 << 20)}, err
-}
 
 // cost is a process's usage at the end of a window, and its share of one core during it.
 type cost struct {
-	usage
+	footprint.Usage
 	percent float64
 }
 
 func costsOver(ctx context.Context, l *lab.Lab, window time.Duration, components ...lab.Component) (costs []cost, err error) {
 	costs = make([]cost, len(components))
 	for i, component := range components {
-		if costs[i].usage, err = usageOf(l, component); err != nil {
+		if costs[i].Usage, err = l.Usage(component); err != nil {
 			return nil, err
 		}
 	}
@@ -59,12 +30,12 @@ func costsOver(ctx context.Context, l *lab.Lab, window time.Duration, components
 		return nil, err
 	}
 	for i, component := range components {
-		end, err := usageOf(l, component)
+		end, err := l.Usage(component)
 		if err != nil {
 			return nil, err
 		}
-		costs[i] = cost{end, 100 * (end.cpu - costs[i].cpu).Seconds() / end.at.Sub(costs[i].at).Seconds()}
-		log.Printf("%s: %.2f%% of a core, %.1f MiB resident, %.1f at the peak", component, costs[i].percent, end.residentMiB, end.peakMiB)
+		costs[i] = cost{end, 100 * (end.CPU - costs[i].CPU).Seconds() / end.At.Sub(costs[i].At).Seconds()}
+		log.Printf("%s: %.2f%% of a core, %.1f MiB resident, %.1f at the peak", component, costs[i].percent, end.ResidentMiB, end.PeakMiB)
 	}
 	return costs, nil
 }

@@ -49,7 +49,7 @@ func measureGrowth(ctx context.Context, l *lab.Lab, window time.Duration, line *
 		}
 		costs = append(costs, cost...)
 	}
-	cpu, memory := costs[1].percent/costs[0].percent, costs[1].peakMiB/costs[0].peakMiB
+	cpu, memory := costs[1].percent/costs[0].percent, costs[1].PeakMiB/costs[0].PeakMiB
 	line.Add(max(cpu, memory) <= maxGrowth, "ten times the cgroups: %.1fx the CPU, %.1fx the memory (at most %gx)", cpu, memory, maxGrowth)
 	return nil
 }

@@ -46,11 +46,11 @@ func measurePods(ctx context.Context, l *lab.Lab, window time.Duration, line *ve
 			return err
 		}
 	}
-	scraped, err := usageOf(l, lab.Koordlet)
+	scraped, err := l.Usage(lab.Koordlet)
 	if err != nil {
 		return err
 	}
-	log.Printf("one scrape of /metrics: %v of CPU", (scraped.cpu-ours.cpu)/scrapes)
+	log.Printf("one scrape of /metrics: %v of CPU", (scraped.CPU-ours.CPU)/scrapes)
 	report, err := l.Client.CoreV1().RESTClient().Get().AbsPath("/apis/slo.koordinator.sh/v1alpha1/nodemetrics", lab.NodeName).DoRaw(ctx)
 	if err != nil {
 		return err
@@ -63,8 +63,8 @@ func measurePods(ctx context.Context, l *lab.Lab, window time.Duration, line *ve
 	reportKiB := float64(len(report)) / 1024
 	line.Add(ours.percent+coldPercent <= maxCPUPercent, "%d pods: %.2f%% of a core + %g for cold memory (at most %g; kubelet %.1f%%)",
 		pods, ours.percent, coldPercent, maxCPUPercent, kubelet.percent)
-	line.Add(scraped.peakMiB <= maxResidentMiB, "resident %.1f MiB, %.1f at the peak with scrapes (at most %g; kubelet %.0f)",
-		ours.residentMiB, scraped.peakMiB, maxResidentMiB, kubelet.residentMiB)
+	line.Add(scraped.PeakMiB <= maxResidentMiB, "resident %.1f MiB, %.1f at the peak with scrapes (at most %g; kubelet %.0f)",
+		ours.ResidentMiB, scraped.PeakMiB, maxResidentMiB, kubelet.ResidentMiB)
 	line.Add(reportKiB < maxReportKiB, "report %.1f KiB (under %g)", reportKiB, maxReportKiB)
 	return nil
 }

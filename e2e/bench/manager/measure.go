@@ -15,12 +15,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/prometheus/procfs"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
 	"headroom.dev/headroom/internal/testbed"
 	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testbed/footprint"
 )
 
 type result struct {
@@ -152,12 +152,7 @@ type reading struct{ writes, queued, cpu, peakMiB float64 }
 
 func (m *manager) read(ctx context.Context) (r reading, err error) {
 	metrics, metricsErr := m.get(ctx, "/metrics")
-	process, err := procfs.NewProc(m.command.Process.Pid)
-	if err != nil {
-		return r, err
-	}
-	stat, statErr := process.Stat()
-	status, statusErr := process.NewStatus()
+	used, usageErr := footprint.Of(m.command.Process.Pid).Usage()
 	sum := func(name string) (total float64) {
 		for line := range strings.Lines(metrics) {
 			if strings.HasPrefix(line, name+"{") {
@@ -167,8 +162,7 @@ func (m *manager) read(ctx context.Context) (r reading, err error) {
 		}
 		return total
 	}
-	return reading{sum("headroom_manager_overcommit_writes_total"), sum("workqueue_depth"), stat.CPUTime(), float64(status.VmHWM) / (1 << 20)},
-		errors.Join(metricsErr, statErr, statusErr)
+	return reading{sum("headroom_manager_overcommit_writes_total"), sum("workqueue_depth"), used.CPU.Seconds(), used.PeakMiB}, errors.Join(metricsErr, usageErr)
 }
 
 // awaitWrites waits until the manager has made that many writes and has nothing queued, for as long as it makes progress.

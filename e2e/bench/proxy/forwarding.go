@@ -10,7 +10,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -135,33 +134,16 @@ func compare(l *lab.Lab, ways []way, method string, calls int, call func(cri.Run
 	return float64(median(costs[2])) / float64(median(costs[1])), nil
 }
 
-func process(l *lab.Lab, c lab.Component) (procfs.FS, int, error) {
-	pid, pidErr := l.PID(c)
-	proc, err := procfs.NewFS(l.Path("/proc"))
-	return proc, pid, errors.Join(pidErr, err)
-}
-
-// cpuTime is the scheduler's own count, which unlike /proc/PID/stat isn't in ticks of 10 ms.
-func cpuTime(l *lab.Lab, c lab.Component) (total time.Duration, err error) {
+// cpuTime is nothing for a call that goes through no component.
+func cpuTime(l *lab.Lab, c lab.Component) (time.Duration, error) {
 	if c == "" {
 		return 0, nil
 	}
-	proc, pid, err := process(l, c)
+	process, err := l.Process(c)
 	if err != nil {
 		return 0, err
 	}
-	threads, err := proc.AllThreads(pid)
-	if err != nil {
-		return 0, err
-	}
-	for _, thread := range threads {
-		stat, err := thread.Schedstat()
-		if err != nil {
-			return 0, err
-		}
-		total += time.Duration(stat.RunningNanoseconds)
-	}
-	return total, nil
+	return process.ExactCPU()
 }
 
 // peakResidentMiB is the most that the proxy has had in memory, once it has also been scraped and probed.
@@ -173,16 +155,7 @@ func peakResidentMiB(ctx context.Context, l *lab.Lab) (float64, error) {
 			}
 		}
 	}
-	proc, pid, err := process(l, lab.Proxy)
-	if err != nil {
-		return 0, err
-	}
-	proxy, err := proc.Proc(pid)
-	if err != nil {
-		return 0, err
-	}
-	status, err := proxy.NewStatus()
-	const mib = 1 << 20
-	fmt.Printf("resident now: %.1f MiB anonymous, %.1f MiB of the binary\n", float64(status.RssAnon)/mib, float64(status.RssFile)/mib)
-	return float64(status.VmHWM) / mib, err
+	used, err := l.Usage(lab.Proxy)
+	fmt.Printf("resident now: %.1f MiB anonymous, %.1f MiB of the binary\n", used.AnonymousMiB, used.ResidentMiB-used.AnonymousMiB)
+	return used.PeakMiB, err
 }

@@ -95,7 +95,10 @@ func TestEveryQueryWorksOnARealPrometheus(t *testing.T) {
 	}
 	for _, query := range slices.Concat(panels, alerts) {
 		for _, selector := range selectorsOf(query.Expr) {
-			wanted = append(wanted, monitoring.Query{Name: query.Name, Expr: selector})
+			// YARN's daemons run in a lab of their own, whose test looks for these.
+			if !strings.HasPrefix(selector, "headroom_yarn_") {
+				wanted = append(wanted, monitoring.Query{Name: query.Name, Expr: selector})
+			}
 		}
 	}
 	for _, query := range wanted {

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +25,7 @@ import (
 	"headroom.dev/headroom/internal/testbed"
 	"headroom.dev/headroom/internal/testbed/apibed"
 	"headroom.dev/headroom/packaging/manifest"
+	"headroom.dev/headroom/packaging/monitoring"
 	"headroom.dev/headroom/yarn/yarntest"
 )
 
@@ -50,6 +52,7 @@ func TestYARN(t *testing.T) {
 	n := node{Case: labtest.New(t, lab.Options{KubeletConfig: kubelet, Without: []lab.Component{lab.KoordScheduler}}), t: t}
 	n.install()
 	n.sharesCapacity()
+	n.servesWhatTheAlertsAsk()
 	n.suppressesTasks()
 	n.evictsInOrder()
 }
@@ -123,6 +126,25 @@ func (n *node) sharesCapacity() {
 		return nil
 	})
 	n.Must(n.DeletePod(n.t.Context(), pod))
+}
+
+func (n *node) servesWhatTheAlertsAsk() {
+	alerts, err := monitoring.Alerts()
+	n.Must(err)
+	names := regexp.MustCompile(`headroom_yarn_\w+`).FindAllString(fmt.Sprint(alerts), -1)
+	if len(names) == 0 {
+		n.t.Fatal("no alert is about YARN")
+	}
+	for _, name := range names {
+		n.Eventually("the metric "+name, func() error {
+			ofOperator, operatorErr := n.Get(n.t.Context(), "http://127.0.0.1:9321/metrics")
+			ofCopilot, copilotErr := n.Get(n.t.Context(), "http://127.0.0.1:9322/metrics")
+			if !regexp.MustCompile(`(?m)^` + name + `[{ ]`).MatchString(ofOperator + ofCopilot) {
+				return errors.Join(errors.New("neither daemon serves it"), operatorErr, copilotErr)
+			}
+			return nil
+		})
+	}
 }
 
 func idOf(sequence int) string { return fmt.Sprintf("container_1700000000000_0001_01_%06d", sequence) }

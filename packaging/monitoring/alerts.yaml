@@ -120,3 +120,24 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The descheduler {{ $labels.instance }} has a bad configuration, or has stopped working."
+
+  - name: headroom-yarn
+    rules:
+      - alert: HeadroomYARNOutOfSync
+        expr: max by (reason) (headroom_yarn_nodes{reason!~"InSync|NotLending"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Nodes whose share with YARN is not kept up, because of {{ $labels.reason }}: {{ $value }}."
+      - alert: HeadroomYARNConfigInvalid
+        expr: max(headroom_yarn_invalid_configs) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The YARN operator cannot read a cluster's configuration, and the last good one is in force."
+      - alert: HeadroomYARNCopilotFailing
+        expr: headroom_yarn_copilot_up == 0 or up{job="koord-yarn-copilot"} == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The YARN copilot {{ $labels.instance }} is down, or gets errors from its NodeManager or the cgroups."

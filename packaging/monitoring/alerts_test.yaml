@@ -197,3 +197,40 @@ tests:
             exp_annotations: {summary: "The descheduler misled has a bad configuration, or has stopped working."}
           - exp_labels: {severity: warning, instance: stuck}
             exp_annotations: {summary: "The descheduler stuck has a bad configuration, or has stopped working."}
+  - interval: 1m
+    input_series:
+      - {series: 'headroom_yarn_nodes{reason="InSync"}', values: 40x30}
+      - {series: 'headroom_yarn_nodes{reason="NotLending"}', values: 5x30}
+      - {series: 'headroom_yarn_nodes{reason="ResourceManagerFailing"}', values: _x15 3x15}
+    alert_rule_test:
+      - {alertname: HeadroomYARNOutOfSync, eval_time: 20m, exp_alerts: []}
+      - alertname: HeadroomYARNOutOfSync
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: ResourceManagerFailing}
+            exp_annotations: {summary: "Nodes whose share with YARN is not kept up, because of ResourceManagerFailing: 3."}
+  - interval: 1m
+    input_series:
+      - {series: 'headroom_yarn_invalid_configs{instance="leader"}', values: 0x20 1x9}
+      - {series: 'headroom_yarn_invalid_configs{instance="standby"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: HeadroomYARNConfigInvalid, eval_time: 20m, exp_alerts: []}
+      - alertname: HeadroomYARNConfigInvalid
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "The YARN operator cannot read a cluster's configuration, and the last good one is in force."}
+  - interval: 1m
+    input_series:
+      - {series: 'headroom_yarn_copilot_up{instance="blind", source="NodeManager"}', values: 0x30}
+      - {series: 'headroom_yarn_copilot_up{instance="blind", source="cgroups"}', values: 1x30}
+      - {series: 'headroom_yarn_copilot_up{instance="restarted", source="NodeManager"}', values: 1x25 0x4}
+      - {series: 'up{job="koord-yarn-copilot", instance="gone"}', values: 0x30}
+    alert_rule_test:
+      - alertname: HeadroomYARNCopilotFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: blind, source: NodeManager}
+            exp_annotations: {summary: "The YARN copilot blind is down, or gets errors from its NodeManager or the cgroups."}
+          - exp_labels: {severity: warning, instance: gone, job: koord-yarn-copilot}
+            exp_annotations: {summary: "The YARN copilot gone is down, or gets errors from its NodeManager or the cgroups."}

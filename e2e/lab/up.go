@@ -196,6 +196,9 @@ func (b *boot) awaitReady(ctx context.Context, components ...Component) error {
 
 func (b *boot) awaitNode(ctx context.Context) error {
 	return testbed.Await(ctx, "the node", func() error {
+		if _, err := b.PID(Kubelet); err != nil {
+			return testbed.Hopeless(err)
+		}
 		node, err := b.Node(ctx)
 		if err != nil {
 			return err

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -45,6 +47,7 @@ func mountAll(dir string, hierarchies []hierarchy) error {
 	m.mount("none", "/", "", unix.MS_REC|unix.MS_PRIVATE, "")
 	m.mount("proc", "/proc", "proc", 0, "")
 	m.do(func() error { return unix.Unmount("/sys", unix.MNT_DETACH) })
+	m.do(unmountCgroups)
 	m.mount("sysfs", "/sys", "sysfs", 0, "")
 	m.cgroups(hierarchies)
 	m.mount("tmpfs", "/run", "tmpfs", 0, "mode=755")
@@ -53,6 +56,22 @@ func mountAll(dir string, hierarchies []hierarchy) error {
 	m.sysctls()
 	m.mount("none", "/", "", unix.MS_REC|unix.MS_SHARED, "")
 	return m.err
+}
+
+// unmountCgroups takes away mounts elsewhere than /sys, as a chroot's. The kubelet goes by the first mount
+// of each controller that it finds, and through these would make its cgroups at the machine's own root.
+func unmountCgroups() error {
+	mounts, err := procfs.GetMounts()
+	for _, mount := range slices.Backward(mounts) {
+		if mount.FSType != "cgroup" && mount.FSType != "cgroup2" {
+			continue
+		}
+		// One that another mount covers cannot be reached, by us or by the kubelet.
+		if failure := unix.Unmount(mount.MountPoint, unix.MNT_DETACH); failure != nil && !errors.Is(failure, unix.ENOENT) && !errors.Is(failure, unix.EINVAL) {
+			err = errors.Join(err, fmt.Errorf("unmount %s: %w", mount.MountPoint, failure))
+		}
+	}
+	return err
 }
 
 func (m *mounter) cgroups(hierarchies []hierarchy) {

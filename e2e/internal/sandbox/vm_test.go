@@ -10,11 +10,6 @@ import (
 	"testing"
 )
 
-func TestMain(m *testing.M) {
-	RunHelper()
-	m.Run()
-}
-
 func TestVMSandboxDelegatesCgroupV2AndGivesItBack(t *testing.T) {
 	if !CgroupV2() {
 		t.Skip("the VM was booted with cgroup v1")

@@ -98,6 +98,7 @@ func (l *Loop) Pass() {
 	if verify || (fresh && snapshot.Layout != l.snapshot.Layout) {
 		l.kernel, l.verified, verify = l.options.Probe(snapshot), now, true
 	}
+	pass := writer.Pass{Verify: verify, Suspects: suspects(l.snapshot, snapshot), Release: snapshot.Complete}
 	l.snapshot = snapshot
 
 	in := policy.Input{Now: now, Snapshot: snapshot, Sample: l.options.Samples.Latest(), Kernel: l.kernel, Holds: l.options.Writer.Holds}
@@ -111,7 +112,7 @@ func (l *Loop) Pass() {
 		return
 	}
 	settings := l.settings()
-	faults := l.options.Writer.Apply(settings, writer.Pass{Verify: verify, Release: snapshot.Complete})
+	faults := l.options.Writer.Apply(settings, pass)
 	l.conditions.Store(new(conditionsOf(snapshot, l.decisions, settings, faults, l.options.DryRun)))
 	l.events.report(snapshot, l.decisions)
 }

@@ -151,3 +151,33 @@ func TestStoppingTakesBackOnlyWhatIsTransient(t *testing.T) {
 	loop.Run(stopped)
 	tree.Expect(nodetest.Kubepods, "memory.high", "max", "memory.min", "4096")
 }
+
+func TestWhatSystemdUndoesAsAPodStartsIsRepairedAtTheNextPass(t *testing.T) {
+	tree, dir := nodetest.Fixture(t, cgroup.V2), t.TempDir()
+	pod, client := bindBatchPod(t, tree, "undone")
+	class, own := nodetest.Kubepods.Child("besteffort"), nodetest.CgroupOf(pod)
+	loop, node := newLoop(t, tree, dir, policy.Resources, func(policy.Input) policy.Decision {
+		return policy.Decision{Live: true, Settings: []setting.Setting{{Key: setting.Key{Control: setting.MemoryHigh, Cgroup: class}, Value: "4096", Feature: "A"}}}
+	})
+	must(t, node.Watch(t.Context(), client))
+	must(t, testbed.Await(t.Context(), "the pod", func() error {
+		if node.Refresh().Pod(pod.UID) == nil {
+			return os.ErrNotExist
+		}
+		return nil
+	}))
+	loop.Pass()
+
+	tree.Write(class, "memory.high", "max")
+	tree.Write(own, "memory.max", "max")
+	loop.Pass()
+	tree.Expect(class, "memory.high", "4096")
+	node.Refresh()
+	loop.Pass()
+	tree.Expect(own, "memory.max", "max") // a pod at rest is not read until the interval is up
+
+	tree.Make(own.Child("started"))
+	node.Refresh()
+	loop.Pass()
+	tree.Expect(own, "memory.max", "67108864")
+}

@@ -38,6 +38,8 @@ type Pass struct {
 	// Verify reads every value again, which finds what others have overwritten, and retries
 	// what failed. Without it only settings that changed since the last pass are looked at.
 	Verify bool
+	// Suspects are cgroups whose values are read again even without Verify, but for those that have failed.
+	Suspects map[cgroup.Path]bool
 	// Release puts back what is no longer asked for.
 	Release bool
 }
@@ -120,7 +122,7 @@ func (w *Writer) apply(settings []setting.Setting, pass Pass) []change {
 	var changes []change
 	for _, s := range settings {
 		wanted[s.Key] = true
-		if value, tried := w.tried[s.Key]; tried && value == s.Value && !pass.Verify {
+		if value, tried := w.tried[s.Key]; tried && value == s.Value && !w.doubts(s.Key, pass) {
 			continue
 		}
 		c, err := w.planSet(s)
@@ -146,6 +148,15 @@ func (w *Writer) apply(settings []setting.Setting, pass Pass) []change {
 	}
 	w.save()
 	return changes
+}
+
+// doubts reports whether a value that has been tried is looked at again.
+func (w *Writer) doubts(key setting.Key, pass Pass) bool {
+	if pass.Verify || !pass.Suspects[key.Cgroup] {
+		return pass.Verify
+	}
+	_, failed := w.faults[key]
+	return !failed
 }
 
 func (w *Writer) collect(changes []change, s setting.Setting, c *change, err error) []change {

@@ -52,7 +52,7 @@ func Create(pod *corev1.Pod) (errs field.ErrorList, warnings []string) {
 	if text := pod.Labels[extension.LabelPriorityClass]; text != "" && priority == extension.PriorityNone {
 		warnings = append(warnings, fmt.Sprintf("label %s gives no class: %q is not koord-prod, koord-mid, koord-batch or koord-free", extension.LabelPriorityClass, text))
 	}
-	return errs, warnings
+	return errs, append(warnings, lentCPUInCores(pod)...)
 }
 
 // Update checks only what an update changes, so that a pod older than these rules can still be cleaned up.

@@ -31,7 +31,12 @@ func admit(t *testing.T, pod *corev1.Pod, draw int, texts ...string) (warnings [
 	for _, text := range texts {
 		profiles = append(profiles, parse[config.ClusterColocationProfile](t, text))
 	}
-	err = Apply(pod, profiles, World{
+	err = Apply(pod, profiles, worldOf(draw))
+	return Convert(pod), err
+}
+
+func worldOf(draw int) World {
+	return World{
 		Draw: func() int { return draw },
 		PriorityClass: func(name string) (*schedulingv1.PriorityClass, error) {
 			value, ok := map[string]int32{"koord-mid": 7000, "koord-batch": 5000, "koord-free": 3000}[name]
@@ -40,8 +45,7 @@ func admit(t *testing.T, pod *corev1.Pod, draw int, texts ...string) (warnings [
 			}
 			return &schedulingv1.PriorityClass{Value: value, PreemptionPolicy: new(corev1.PreemptNever)}, nil
 		},
-	})
-	return Convert(pod), err
+	}
 }
 
 const batch = `{metadata: {name: b}, spec: {qosClass: BE, priorityClassName: koord-batch}}`
@@ -178,6 +182,25 @@ func TestABadProfileIsNamedWithItsField(t *testing.T) {
 	} {
 		if _, err := admit(t, &corev1.Pod{}, 0, `{metadata: {name: p}, spec: {`+spec+`}}`); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", spec, err, want)
+		}
+	}
+}
+
+func TestAProfileThatGetsPlainPodsRefusedDrawsAWarning(t *testing.T) {
+	for spec, want := range map[string]string{
+		`qosClass: BE, priorityClassName: koord-batch`: "",
+		`qosClass: LS, priorityClassName: koord-mid`:   "",
+		`qosClass: LSE`:    "",
+		`schedulerName: x`: "",
+		`priorityClassName: koord-batch, selector: {matchLabels: {koordinator.sh/qosClass: BE}}`: "",
+		`qosClass: BE`:                           "QoS BE cannot go with priority class none",
+		`qosClass: LSR, probability: 1`:          "QoS LSR cannot go with priority class none",
+		`priorityClassName: koord-batch`:         "must have QoS BE",
+		`qosClass: BE, priorityClassName: batch`: "batch not found",
+	} {
+		got := strings.Join(Rehearse(parse[config.ClusterColocationProfile](t, `{metadata: {name: p}, spec: {`+spec+`}}`), worldOf(99).PriorityClass), "\n")
+		if !strings.Contains(got, want) || (got == "") != (want == "") {
+			t.Errorf("%s: got %q, want %q", spec, got, want)
 		}
 	}
 }

@@ -54,7 +54,7 @@ func (h handlers) byPath() map[string]admission.HandlerFunc {
 		pathValidatePod:     validate(validatePod),
 		pathBinding:         validate(h.validateBinding),
 		pathValidateConfig:  validate(validateConfig),
-		pathValidateProfile: validate(validateProfile),
+		pathValidateProfile: validate(h.validateProfile),
 		pathQuota:           validate(h.validateQuota),
 		pathQuotaPod:        validate(h.validateQuotaPod),
 		pathQuotaProfile:    validate(validateQuotaProfile),
@@ -179,11 +179,14 @@ func validateConfig(_ context.Context, r review[corev1.ConfigMap]) ([]string, er
 	return parsed.Warnings(), refusal(errs)
 }
 
-func validateProfile(_ context.Context, r review[config.ClusterColocationProfile]) ([]string, error) {
+func (h handlers) validateProfile(ctx context.Context, r review[config.ClusterColocationProfile]) ([]string, error) {
 	if r.old != nil && equality.Semantic.DeepEqual(r.old.Spec, r.object.Spec) {
 		return nil, nil
 	}
-	return nil, refusal(profile.Validate(r.object))
+	if errs := profile.Validate(r.object); len(errs) > 0 {
+		return nil, refusal(errs)
+	}
+	return profile.Rehearse(r.object, h.priorityClasses(ctx)), nil
 }
 
 func refusal(errs field.ErrorList) error {

@@ -49,11 +49,8 @@ func (h handlers) applyProfiles(ctx context.Context, r review[corev1.Pod]) ([]st
 		}
 	}
 	if err := profile.Apply(pod, profiles, profile.World{
-		Draw: func() int { return rand.IntN(100) },
-		PriorityClass: func(name string) (*schedulingv1.PriorityClass, error) {
-			class := &schedulingv1.PriorityClass{}
-			return class, h.get(ctx, name, class)
-		},
+		Draw:          func() int { return rand.IntN(100) },
+		PriorityClass: h.priorityClasses(ctx),
 	}); err != nil {
 		return nil, err
 	}
@@ -63,6 +60,13 @@ func (h handlers) applyProfiles(ctx context.Context, r review[corev1.Pod]) ([]st
 
 func convertResources(_ context.Context, r review[corev1.Pod]) ([]string, error) {
 	return profile.Convert(r.object), nil
+}
+
+func (h handlers) priorityClasses(ctx context.Context) func(name string) (*schedulingv1.PriorityClass, error) {
+	return func(name string) (*schedulingv1.PriorityClass, error) {
+		class := &schedulingv1.PriorityClass{}
+		return class, h.get(ctx, name, class)
+	}
 }
 
 // get asks the API server for what is too new to be in the cache.

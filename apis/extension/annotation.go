@@ -78,5 +78,8 @@ func decodeJSON[T any](text string, into *T, strict bool) error {
 		// The library names one byte, which for a pasted quote or space is not a character.
 		return fmt.Errorf("not JSON at %+.12q", rest)
 	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return wrongType(wrong)
+	}
 	return err
 }

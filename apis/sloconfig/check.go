@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -56,40 +55,4 @@ func oneOf[S ~string](c checker, name string, value S, allowed ...S) {
 	if value != "" && !slices.Contains(allowed, value) {
 		c.add(field.NotSupported(c.at.Child(name), string(value), allowed))
 	}
-}
-
-// unknown refuses a name, and offers the known one that it most resembles.
-func unknown(at *field.Path, name string, known []string) *field.Error {
-	const nearEnough = 4
-	best, bestDistance := "", nearEnough
-	for _, candidate := range known {
-		if len(name) > len(candidate)+nearEnough {
-			continue
-		}
-		if d := editDistance(strings.ToLower(name), strings.ToLower(candidate)); d < bestDistance {
-			best, bestDistance = candidate, d
-		}
-	}
-	if best != "" {
-		return field.Forbidden(at, fmt.Sprintf("unknown name; did you mean %q?", best))
-	}
-	return field.Forbidden(at, fmt.Sprintf("unknown name; known here are [%s]", strings.Join(known, " ")))
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

@@ -48,6 +48,25 @@ func TestAnEmptyValueDrawsAWarning(t *testing.T) {
 	}
 }
 
+func TestProtectionThatCannotActDrawsAWarning(t *testing.T) {
+	for text, want := range map[string]int{
+		`{"clusterStrategy": {"pressure": {"enable": true}}}`:                                                                                                  1,
+		`{"clusterStrategy": {"interference": {"enable": true}}}`:                                                                                              1,
+		`{"nodeStrategies": [{"nodeSelector": {}, "coldReclaim": {"enable": true}}]}`:                                                                          1,
+		`{"clusterStrategy": {"enable": false, "pressure": {"enable": true}}}`:                                                                                 0,
+		`{"clusterStrategy": {"pressure": {"enable": true}}, "nodeStrategies": [{"nodeSelector": {}, "enable": true}]}`:                                        0,
+		`{"clusterStrategy": {"enable": true, "cpuEvictThresholdPercent": 80}, "nodeStrategies": [{"nodeSelector": {}}]}`:                                      1,
+		`{"clusterStrategy": {"enable": true, "cpuEvictThresholdPercent": 80, "evictEnabledPriorityThreshold": 5999}}`:                                         0,
+		`{"clusterStrategy": {"enable": true, "cpuAllocatableEvictThresholdPercent": 120, "cpuAllocatableEvictLowerPercent": 110}}`:                            1,
+		`{"nodeStrategies": [{"nodeSelector": {}, "enable": true, "memoryAllocatableEvictThresholdPercent": 120, "memoryAllocatableEvictLowerPercent": 110}]}`: 1,
+		`{"clusterStrategy": {"pressure": {"cpuPercent": 5}}}`:                                                                                                 0,
+	} {
+		if got := mustParse(t, KeyThreshold, text).Warnings(); len(got) != want {
+			t.Errorf("%s: got %q", text, got)
+		}
+	}
+}
+
 var refusals = []struct{ key, text, want string }{
 	{"colocation_config", `{}`, `did you mean "colocation-config"?`},
 	{KeyColocation, "{\n\"enable\": true,\n}", "colocation-config: Invalid value: not JSON at line 3"},
@@ -69,6 +88,11 @@ var refusals = []struct{ key, text, want string }{
 	{KeyColocation, `{"nodeConfigs": [{"nodeSelector": {}, "degradeTimeMinutes": 0}]}`, "nodeConfigs[0].degradeTimeMinutes"},
 	{KeyColocation, `{"nodeConfigs": [{"nodeSelector": {"zone": "a"}}]}`, "known here are [matchLabels matchExpressions]"},
 	{KeyColocation, `{"nodeConfigs": [{"nodeSelector": {"matchExpressions": [{"key": "a", "operator": "Is"}]}}]}`, "nodeConfigs[0].nodeSelector"},
+	{KeyColocation, `{"clusterStrategy": {"enable": true}}`, "this key's settings stand at the top"},
+	{KeyColocation, `{"nodeStrategies": []}`, `did you mean "nodeConfigs"?`},
+	{KeyThreshold, `{"nodeConfigs": []}`, `did you mean "nodeStrategies"?`},
+	{KeyColocation, `{"reportIntervalSeconds": 10}`, "the nearest are [metricReportIntervalSeconds "},
+	{KeyThreshold, `{"nodeStrategies": [{"suppress": 10}]}`, "docs/reference.md lists all"},
 	{KeyThreshold, `{"enable": true}`, "known here are [clusterStrategy nodeStrategies]"},
 	{KeyThreshold, `{"clusterStrategy": {"cpuSuppressThresholdPercent": 101}}`, "clusterStrategy.cpuSuppressThresholdPercent: Invalid value: 101: must be from 0 to 100"},
 	{KeyThreshold, `{"clusterStrategy": {"memoryEvictLowerPercent": 75}}`, "must be below memoryEvictThresholdPercent, which is 70"},

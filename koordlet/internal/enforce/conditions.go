@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/policy"
 	"headroom.dev/headroom/koordlet/internal/sample"
@@ -39,6 +40,9 @@ func conditionsOf(snapshot *inventory.Snapshot, decisions []policy.Decision, set
 		condition := sample.Capability{Type: string(fault.Feature), Reason: "WriteFailed", Message: fault.Error()}
 		if errors.Is(fault.Err, writer.ErrUnsupported) {
 			condition.Reason = "Unsupported"
+		} else if fault.Key.Cgroup != "" && cgroup.Gone(fault.Err) {
+			// Only a host application's cgroup has to be there, and its owner makes it.
+			condition.Reason, condition.Message = "NotRunning", fmt.Sprintf("cgroup %s does not exist", fault.Key.Cgroup)
 		}
 		if more := count[fault.Feature] - 1; more > 0 {
 			condition.Message += fmt.Sprintf(" (and %d more)", more)

@@ -72,7 +72,10 @@ func read(ctx context.Context, config *rest.Config, namespace string, names []st
 	if err := cmp.Or(clientErr, kindsErr); err != nil {
 		return nil, err
 	}
-	r := reader{client, restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(kinds)), namespace, map[schema.GroupVersionResource]listing{}}
+	cached := memory.NewMemCacheClient(kinds)
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, nil)
+	r := reader{client, mapper, namespace, map[schema.GroupVersionResource]listing{}}
+	names = r.spellOut(names)
 	var subjects []*subject
 	err := r.list(ctx, analysis.GroupVersion.WithResource("recommendations"), namespace, metav1.ListOptions{}, func(object *unstructured.Unstructured) error {
 		s := &subject{Recommendation: &analysis.Recommendation{}}
@@ -104,6 +107,19 @@ func read(ctx context.Context, config *rest.Config, namespace string, names []st
 		return cmp.Or(cmp.Compare(a.String(), b.String()), cmp.Compare(len(a.OwnerReferences), len(b.OwnerReferences)))
 	})
 	return subjects, ctx.Err()
+}
+
+// spellOut turns kubectl's other ways to write a kind, such as deploy/web and deployment.apps/web, into a target's.
+func (r reader) spellOut(names []string) []string {
+	names = slices.Clone(names)
+	for i, name := range names {
+		if written, bare, ok := strings.Cut(name, "/"); ok {
+			if kind, err := r.mapper.KindFor(schema.ParseGroupResource(strings.ToLower(written)).WithVersion("")); err == nil {
+				names[i] = strings.ToLower(kind.Kind) + "/" + bare
+			}
+		}
+	}
+	return names
 }
 
 func (r reader) list(ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions, each func(*unstructured.Unstructured) error) error {

@@ -201,6 +201,14 @@ table recommendation/pods: a pod selector is left out of the total and of -o yam
 			t.Errorf("%q: %v, want %d manifests in:\n%s", args, err, want, got)
 		}
 	}
+	for _, name := range []string{"deploy/web", "Deployments/web", "deployment.apps/web", "sts/young"} {
+		if _, _, err := s.recommend(name); err != nil {
+			t.Errorf("kubectl takes %s: %v", name, err)
+		}
+	}
+	if _, _, err := s.recommend("sts/web"); err == nil {
+		t.Error("sts/web named a Deployment")
+	}
 	if _, _, err := s.recommend("deployment/typo"); err == nil || !strings.Contains(err.Error(), `no Recommendation for "deployment/typo" in table`) {
 		t.Errorf("an unknown name gave %v", err)
 	}

@@ -118,6 +118,13 @@ func TestEveryControlSurvivesAResizeAndTheKubeletAndIsRestoredAfterACrash(t *tes
 		}
 		return nil
 	})
+	c.Eventually("both directions to read back as shaped", func() error {
+		explained := c.Output("koordctl", "explain", "pod", "--namespace", job.Namespace, job.Name)
+		if strings.Count(explained, "net.member") != 2 || strings.Contains(explained, "stale") {
+			return errors.New(explained)
+		}
+		return nil
+	})
 
 	c.Kubectl("patch", "pod", "web", "--subresource=resize", "-p", `{"spec":{"containers":[{"name":"main","resources":{"limits":{"cpu":"200m"}}}]}}`)
 	c.Eventually("the resize", inForce(20_000))

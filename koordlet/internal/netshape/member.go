@@ -117,8 +117,11 @@ func (p podLinks) readMember(key setting.Key) (string, error) {
 		return off, err
 	}
 	target, err := device(key.Item)
-	if u32, ok := ours[0].(*netlink.U32); ok && target != nil && u32.RedirIndex == target.Attrs().Index {
-		return setting.Yes, nil
+	// A qdisc's u32 filters of one priority are listed together, so the other direction's is here too.
+	for _, filter := range ours {
+		if u32, ok := filter.(*netlink.U32); ok && target != nil && u32.RedirIndex == target.Attrs().Index {
+			return setting.Yes, nil
+		}
 	}
 	return "stale", err
 }

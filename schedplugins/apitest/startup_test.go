@@ -35,6 +35,7 @@ func TestTheStockPodGroupsAreRefusedAtStartUp(t *testing.T) {
 func TestWrongArgumentsStopStartUp(t *testing.T) {
 	for _, test := range []struct{ plugin, args, want string }{
 		{"LoadAwareScheduling", "{usageThresholds: {cpu: 650}}", "usageThresholds.cpu: 650 is not from 0 to 100"},
+		{"Coscheduling", "{defaultTimeout: 600}", `defaultTimeout: it is written as a number, and must be a duration such as "90s"`},
 		{"InterferenceAware", "{servicePressureThresholds: {disk: 3}}", `unknown field "servicePressureThresholds.disk"`},
 		{"NodeNUMAResource", "{numaScoringStrategy: {type: Tightest}}", `numaScoringStrategy.type: "Tightest"`},
 		{"DeviceShare", "{scoringStrategy: {resources: [{name: cpu}]}}", `scoringStrategy.resources[0].name: "cpu"`},

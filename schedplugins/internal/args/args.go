@@ -2,12 +2,12 @@
 package args
 
 import (
-	"errors"
 	"fmt"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/json"
+
+	"headroom.dev/headroom/internal/strictjson"
 )
 
 // Meta is embedded in each plugin's arguments, which may state their apiVersion and kind.
@@ -27,17 +27,11 @@ func Decode(plugin string, object runtime.Object, into interface{ kind() string 
 	if !ok {
 		return fmt.Errorf("kind: the arguments are a %T; write %sArgs or leave kind out", object, plugin)
 	}
-	if err := Unmarshal(unknown.Raw, into); err != nil {
+	if err := strictjson.Decode(unknown.Raw, into); err != nil {
 		return err
 	}
 	if kind := into.kind(); kind != "" && kind != plugin+"Args" {
 		return fmt.Errorf("kind: %q is not %sArgs", kind, plugin)
 	}
 	return nil
-}
-
-// Unmarshal decodes JSON, and refuses unknown and repeated fields by their full paths.
-func Unmarshal(data []byte, into any) error {
-	refused, err := json.UnmarshalStrict(data, into)
-	return errors.Join(append(refused, err)...)
 }

@@ -11,8 +11,8 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
 
+	"headroom.dev/headroom/internal/strictjson"
 	"headroom.dev/headroom/internal/yamlfile"
-	"headroom.dev/headroom/schedplugins/internal/args"
 )
 
 const (
@@ -90,7 +90,7 @@ func (f *File) decode(text []byte) error {
 		HealthzBindAddress string `json:"healthzBindAddress"`
 		MetricsBindAddress string `json:"metricsBindAddress"`
 	}
-	if err := args.Unmarshal(encoded, &written); err != nil {
+	if err := strictjson.Decode(encoded, &written); err != nil {
 		return err
 	}
 	f.KubeSchedulerConfiguration = written.KubeSchedulerConfiguration

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"headroom.dev/headroom/internal/strictjson"
 	"headroom.dev/headroom/internal/yamlfile"
 )
 
@@ -130,7 +131,7 @@ func parse(text []byte, mayBeWrapped bool) (*Config, error) {
 	}
 	c := Default()
 	written := file{Settings: c.Settings}
-	if err := decode(document, &written); err != nil {
+	if err := strictjson.Decode(document, &written); err != nil {
 		return nil, err
 	}
 	c.Settings = written.Settings

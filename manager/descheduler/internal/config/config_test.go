@@ -111,7 +111,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		fixture.Header + "timeWindows: [{days: [Mon-Fri]}]":                                                     "days",
 		fixture.Header + "profiles: [{plugins: {evict: {disabled: [{name: '*'}]}}}]":                            "set dryRun",
 		fixture.Header + "profiles: [{plugins: {evict: {enabled: [{name: DefaultEvictor}]}}}]":                  "EvictDirectly",
-		fixture.Header + "dryRun: 'true'":                                                                       "dryRun: it is written as string, and must be bool",
+		fixture.Header + "dryRun: 'true'":                                                                       "dryRun: it is written as a string, and must be true or false",
 		plugin("LowNodeLoad {nodePools: [{}, {anomalyCondition: {timeout: 1d}}]}"):                              "nodePools[1].anomalyCondition.timeout: ",
 		"{kind: ConfigMap, data: {koord-descheduler-config: 'kind: ConfigMap'}}":                                "kind: DeschedulerConfiguration",
 		plugin("RemoveDuplicates {}"):                                                                           "RemoveDuplicates is not supported",

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.dev/headroom/internal/strictjson"
 )
 
 // Profile is a set of policies for some nodes and hours. A policy that is nil is off.
@@ -196,7 +198,7 @@ func (c *Config) addProfile(written *writtenProfile) (migration *Migration, err 
 		if on[name] == nil || entry.Args == nil {
 			continue
 		}
-		err := decode(entry.Args, on[name])
+		err := strictjson.Decode(entry.Args, on[name])
 		stated := on[name].kind()
 		if err = cmp.Or(err, refuseIf(stated != "" && canonical(strings.TrimSuffix(stated, "Args")) != name, "kind: %.60q is not %sArgs", stated, name)); err != nil {
 			return nil, fmt.Errorf("pluginConfig[%d], args of %s: %w", i, name, err)

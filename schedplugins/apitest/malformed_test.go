@@ -50,6 +50,12 @@ func TestWhatIsMalformedHoldsUpNoOtherPod(t *testing.T) {
 		c.addPods(pod)
 		c.refused(pod, key)
 	}
+	for _, pod := range c.pods() {
+		// What a stock PostFilter says when its PreFilter has not run.
+		if strings.Contains(refusalOf(&pod), "not found") {
+			t.Errorf("%s is refused with %q", pod.Name, refusalOf(&pod))
+		}
+	}
 
 	// Its refusal, and then its place, show that reports still arrive.
 	good := pinned("good", "cpu=2 koordinator.sh/gpu=100")

@@ -40,6 +40,13 @@ type minResources []corev1.ResourceList
 
 func (m minResources) Clone() fwk.StateData { return m }
 
+// barred is left in the cycle's state when PreFilter has refused the pod, so that no later plugin's has run.
+type barred struct{}
+
+const barredKey fwk.StateKey = Name + "/barred"
+
+func (b *barred) Clone() fwk.StateData { return b }
+
 // New builds the plugin.
 func New(ctx context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (*Plugin, error) {
 	a, err := readArgs(object)
@@ -74,6 +81,7 @@ func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod
 		err = errors.New(turn.Refusal)
 	}
 	if err != nil {
+		cs.Write(barredKey, &barred{})
 		return nil, cycle.Invalid(err)
 	}
 	if turn.Party != nil {
@@ -126,7 +134,7 @@ func (p *Plugin) PostFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.
 	party := cycle.Read[preempt.Party](cs, preempt.PartyKey)
 	if party == nil {
 		// The pod stands alone, or was refused before any node was looked at.
-		if p.keeper.refused(pod) {
+		if cycle.Read[*barred](cs, barredKey) != nil || p.keeper.refused(pod) {
 			return p.preemptor.Abandon(p.handle, pod), fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
 		}
 		return nil, fwk.NewStatus(fwk.Unschedulable)

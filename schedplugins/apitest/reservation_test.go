@@ -154,7 +154,7 @@ func TestKoordinatorsReservationManifestsDoWhatTheySay(t *testing.T) {
 		c.wantIn(c.bound(waiting), "")
 
 		c.apply(big)
-		c.reservationSays("reservation-demo-big", "Pending", "Scheduled=False Unschedulable: it is pinned to node-1")
+		c.reservationSays("reservation-demo-big", "Pending", "Scheduled=False Unschedulable: it is pinned to node-1, and there is no such node")
 		c.addNodes(newNode("node-1", "cpu=6 memory=20Gi"), newNode("roomy", "cpu=64 memory=256Gi"))
 		c.reservationSays("reservation-demo-big", "Available on node-1")
 		// No controller manager runs here to make the Deployment's pods.

@@ -69,11 +69,19 @@ func (p *pass) reserve(j *job) (action Action, held bool) {
 		j.wait(scheduling.StepReservationScheduled, "WaitForScheduler", "no scheduler has looked at Reservation %s yet", name)
 	// A policy does better to plan again than to wait.
 	case j.byPolicy() || scheduled.Reason == scheduling.ReasonReservationInvalid:
-		j.fail(scheduling.ReasonUnschedulable, "no room could be reserved: %s", scheduled.Message)
+		j.fail(scheduling.ReasonUnschedulable, "no room could be reserved: %s", p.refusal(j, scheduled))
 	default:
-		j.wait(scheduling.StepReservationScheduled, scheduling.ReasonUnschedulable, "no room could be reserved: %s", scheduled.Message)
+		j.wait(scheduling.StepReservationScheduled, scheduling.ReasonUnschedulable, "no room could be reserved: %s", p.refusal(j, scheduled))
 	}
 	return None, false
+}
+
+// refusal says why a reservation has no place. Of a missing target, the scheduler says only that the other nodes are not it.
+func (p *pass) refusal(j *job, scheduled scheduling.ReservationCondition) string {
+	if target := j.Spec.TargetNode; target != "" && !slices.ContainsFunc(p.nodes, func(n *state.Node) bool { return n.Name == target }) {
+		return "there is no node " + target
+	}
+	return scheduled.Message
 }
 
 // lost fails the job if its reservation has gone or lapsed.

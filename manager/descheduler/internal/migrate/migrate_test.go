@@ -162,6 +162,21 @@ func TestAPodWithDevicesGoesOnlyByEvictDirectly(t *testing.T) {
 	}
 }
 
+func TestAJobSaysThatItsTargetNodeIsMissing(t *testing.T) {
+	for target, want := range map[string]string{"c": "Insufficient cpu", "d": "there is no node d"} {
+		w := newWorld(t, "")
+		job := w.Job("web-0", "")
+		job.Spec.TargetNode = target
+		for len(w.Reservations) == 0 && !job.Status.Phase.Finished() {
+			w.pass()
+		}
+		w.Reservations[0].Status.Conditions = []scheduling.ReservationCondition{{Type: scheduling.ReservationScheduled, Status: corev1.ConditionFalse, Message: "Insufficient cpu"}}
+		if w.expect(job, running, scheduling.ReasonUnschedulable); !strings.Contains(job.Status.Message, want) {
+			t.Errorf("the job for %s says %q, want %q", target, job.Status.Message, want)
+		}
+	}
+}
+
 func TestWhatStopsAnEviction(t *testing.T) {
 	unschedulable := func(w *world, _ *scheduling.PodMigrationJob) {
 		w.Reservations[0].Status = scheduling.ReservationStatus{Conditions: []scheduling.ReservationCondition{{Type: scheduling.ReservationScheduled, Status: corev1.ConditionFalse}}}

@@ -14,6 +14,7 @@ import (
 type pass struct {
 	config *config.Config
 	now    time.Time
+	nodes  []*state.Node
 	// jobs are sorted by name.
 	jobs         []*job
 	reservations map[string]*scheduling.Reservation
@@ -35,7 +36,7 @@ type workload struct {
 
 func newPass(c *config.Config, s *state.Snapshot) *pass {
 	p := &pass{
-		config: c, now: s.Now,
+		config: c, now: s.Now, nodes: s.Nodes,
 		reservations: map[string]*scheduling.Reservation{}, reports: map[string]*state.Report{}, workloads: map[state.Workload]*workload{},
 	}
 	for _, reservation := range s.Reservations {

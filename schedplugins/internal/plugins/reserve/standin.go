@@ -30,9 +30,17 @@ func (p *Plugin) rehearse(ctx context.Context, terms *reservation.Terms, hold fu
 		return status.AsError()
 	})
 	if err != nil && terms.Pinned != "" {
-		err = fmt.Errorf("it is pinned to %s: %w", terms.Pinned, err)
+		err = p.refusedAt(terms.Pinned, err)
 	}
 	return time.Since(start), err
+}
+
+// refusedAt says why a pinned Reservation has no place. Of a missing node, the filters say only that the others are not it.
+func (p *Plugin) refusedAt(node string, refusal error) error {
+	if _, err := p.keeper.nodes.Get(node); err != nil {
+		return fmt.Errorf("it is pinned to %s, and there is no such node", node)
+	}
+	return fmt.Errorf("it is pinned to %s: %w", node, refusal)
 }
 
 // PreScore implements fwk.PreScorePlugin. Only stand-ins are scored.

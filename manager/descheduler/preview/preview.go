@@ -40,10 +40,15 @@ func Make(ctx context.Context, api *rest.Config, file, namespace string) (*Plan,
 	}
 	p, _ := plan.Make(c, cluster.Snapshot(time.Now()), nil)
 	p.Notes = slices.Concat(p.Notes, c.Notices)
-	if len(p.Moves) > 0 && slices.ContainsFunc(c.Profiles, func(p config.Profile) bool { return p.LowNodeLoad != nil || p.Antagonists != nil }) {
+	if slices.ContainsFunc(p.Moves, needsHistory) {
 		p.Notes = append(p.Notes, "the descheduler first waits for a node to stay hot, or for an antagonist to be caught again")
 	}
 	return p, nil
+}
+
+// needsHistory reports whether the descheduler would make a move only after more reports like the present ones.
+func needsHistory(move plan.Move) bool {
+	return move.Policy == config.NameLowNodeLoad || move.Policy == config.NameAntagonists
 }
 
 func configuration(ctx context.Context, core rest.Interface, file, namespace string) (*config.Config, error) {

@@ -102,13 +102,14 @@ func (l *Loop) Pass() {
 	l.snapshot = snapshot
 
 	in := policy.Input{Now: now, Snapshot: snapshot, Sample: l.options.Samples.Latest(), Kernel: l.kernel, Holds: l.options.Writer.Holds}
-	decided := false
+	due := false
 	for i, decide := range l.options.Policies {
 		if fresh || l.decisions[i].Live {
-			l.decisions[i], decided = decide(in), true
+			l.decisions[i], due = decide(in), true
 		}
+		due = due || slices.ContainsFunc(l.decisions[i].Settings, func(s setting.Setting) bool { return pass.Suspects[s.Cgroup] })
 	}
-	if !decided {
+	if !due {
 		return
 	}
 	settings := l.settings()

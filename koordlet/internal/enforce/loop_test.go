@@ -157,7 +157,7 @@ func TestWhatSystemdUndoesAsAPodStartsIsRepairedAtTheNextPass(t *testing.T) {
 	pod, client := bindBatchPod(t, tree, "undone")
 	class, own := nodetest.Kubepods.Child("besteffort"), nodetest.CgroupOf(pod)
 	loop, node := newLoop(t, tree, dir, policy.Resources, func(policy.Input) policy.Decision {
-		return policy.Decision{Live: true, Settings: []setting.Setting{{Key: setting.Key{Control: setting.MemoryHigh, Cgroup: class}, Value: "4096", Feature: "A"}}}
+		return policy.Decision{Settings: []setting.Setting{{Key: setting.Key{Control: setting.MemoryHigh, Cgroup: class}, Value: "4096", Feature: "A"}}}
 	})
 	must(t, node.Watch(t.Context(), client))
 	must(t, testbed.Await(t.Context(), "the pod", func() error {

@@ -157,6 +157,15 @@ func TestGangsOfAGroupStartTogether(t *testing.T) {
 	})
 }
 
+func TestMinResourcesCountsPodsToo(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(newNode("n", "cpu=4"))
+	pods := several(1, "job", "cpu=1", c.podGroup("job", "", "minMember: 1, minResources: {pods: 5000}"))
+	c.addPods(pods...)
+	c.start()
+	c.refused(pods[0], "come to pods 5k")
+}
+
 func TestTwoGangsDoNotWaitForEachOther(t *testing.T) {
 	withAndWithoutCrash(t, func(c *cluster) {
 		c.addNodes(newNode("n", "cpu=4"))

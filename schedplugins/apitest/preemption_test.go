@@ -1,6 +1,7 @@
 package apitest
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -8,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/schedplugins/internal/fixture"
@@ -88,4 +90,38 @@ func TestAPreemptorsDevicesAreKeptWhileItsVictimLeaves(t *testing.T) {
 	c.refused(thief, "default/preemptor waits for its devices")
 	c.must(c.Client.CoreV1().Pods("default").Delete(c.ctx, victim.Name, *metav1.NewDeleteOptions(0)))
 	c.wantHoldings(c.bound(preemptor), "n/gpu0 n/gpu1")
+}
+
+func TestAPreemptorThatWaitsOnlyForDevicesKeepsNobodyFromCPUs(t *testing.T) {
+	c := newCluster(t)
+	c.addMachine(newNode("n", machineSize), fixture.GPU(0, 0, "a"))
+	c.start()
+	victim := newPod("victim", "koordinator.sh/gpu=100")
+	victim.Spec.TerminationGracePeriodSeconds = new(int64(time.Hour.Seconds()))
+	c.place(victim)
+
+	preemptor := pinned("preemptor", "cpu=4 koordinator.sh/gpu=100")
+	c.addPods(preemptor)
+	c.await(preemptor, "be nominated", func(pod *corev1.Pod) bool { return pod.Status.NominatedNodeName == "n" })
+	c.place(pinned("other", "cpu=4"))
+}
+
+func TestARefusedPodIsTriedAgainForAnEditAndNotForItsOwnStatus(t *testing.T) {
+	c := newCluster(t)
+	c.addMachine(newNode("n", machineSize))
+	s := c.start("-v=5")
+	pod := pinned("odd", "cpu=3").annotate(extension.AnnotationResourceSpec, `{"requiredCPUBindPolicy":"FullPCPUs"}`)
+	c.addPods(pod)
+	c.refused(pod)
+	// The scheduler has seen the status by the time it sees a later pod.
+	c.place(newPod("later", "cpu=1"))
+	requeued := regexp.MustCompile(`default/odd.*TargetPodUpdate`)
+	if line := requeued.FindString(s.log()); line != "" {
+		t.Errorf("before any edit: %s", line)
+	}
+	_, err := c.Client.CoreV1().Pods(pod.Namespace).Patch(c.ctx, pod.Name, types.MergePatchType, []byte(`{"metadata":{"annotations":null}}`), metav1.PatchOptions{})
+	c.must(err)
+	if c.bound(pod); !requeued.MatchString(s.log()) {
+		t.Error("the log does not show the edit")
+	}
 }

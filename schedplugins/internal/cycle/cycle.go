@@ -4,10 +4,12 @@ package cycle
 import (
 	"context"
 	"iter"
+	"maps"
 	"strings"
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -115,4 +117,19 @@ func Activate(ctx context.Context, queue fwk.PodActivator, pods []*corev1.Pod) {
 // On names an event that may make a refused pod fit.
 func On(resource fwk.EventResource, action fwk.ActionType) fwk.ClusterEventWithHint {
 	return fwk.ClusterEventWithHint{Event: fwk.ClusterEvent{Resource: resource, ActionType: action}}
+}
+
+// OnEdit is a change to the refused pod itself. Left without a hint, the scheduler's own note of the refusal would count as one.
+func OnEdit() fwk.ClusterEventWithHint {
+	event := On(fwk.TargetPod, fwk.Update)
+	event.QueueingHintFn = func(_ klog.Logger, _ *corev1.Pod, old, object any) (fwk.QueueingHint, error) {
+		before, _ := old.(*corev1.Pod)
+		after, _ := object.(*corev1.Pod)
+		if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations) &&
+			equality.Semantic.DeepEqual(&before.Spec, &after.Spec) {
+			return fwk.QueueSkip, nil
+		}
+		return fwk.Queue, nil
+	}
+	return event
 }

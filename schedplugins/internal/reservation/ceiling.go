@@ -27,7 +27,7 @@ func (c Ceiling) Raised(holds *Holds) Ceiling {
 // Clears reports whether a pod fits on a node whatever is kept there.
 func (c *Ceiling) Clears(claim *Claim, info fwk.NodeInfo) bool {
 	free := func(name corev1.ResourceName) int64 {
-		allocatable, requested := count(info, name)
+		allocatable, requested := Count(info, name)
 		return allocatable - requested
 	}
 	return claim.plain && !c.shuns && c.slots < free(slot) &&

@@ -35,7 +35,7 @@ func NewNode(holds *Holds, info fwk.NodeInfo) Node {
 		}
 	}
 	for name, kept := range n.kept {
-		allocatable, requested := count(info, name)
+		allocatable, requested := Count(info, name)
 		if allocatable == 0 {
 			delete(n.kept, name) // nodes do not advertise shares of devices, which are kept by name
 			continue
@@ -136,8 +136,8 @@ func (n *Node) Kept(c *Claim) Kept {
 	return kept
 }
 
-// count returns how much of a resource is allocatable, and how much of it the node's pods request.
-func count(info fwk.NodeInfo, name corev1.ResourceName) (int64, int64) {
+// Count returns how much of a resource is allocatable, and how much of it the node's pods request.
+func Count(info fwk.NodeInfo, name corev1.ResourceName) (int64, int64) {
 	allocatable, requested := info.GetAllocatable(), info.GetRequested()
 	switch name {
 	case corev1.ResourceCPU:

@@ -161,7 +161,7 @@ func (*Allocator) Unreserve(context.Context, fwk.CycleState, *corev1.Pod, string
 func (a *Allocator) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	events := []fwk.ClusterEventWithHint{
 		cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodScaleDown),
-		cycle.On(fwk.TargetPod, fwk.Update),
+		cycle.OnEdit(),
 		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeLabel|fwk.UpdateNodeAnnotation),
 	}
 	if a.topologies != "" {

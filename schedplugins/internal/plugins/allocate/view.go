@@ -78,7 +78,8 @@ func (a *Allocator) derive(info fwk.NodeInfo, facts *cluster.Facts, previous *vi
 		if placed, refused := v.node.Owe(t.unplaced, &a.options); refused == nil {
 			v.node = *v.node.With(&placed.Allocation)
 		} else if t.nominated != nil {
-			v.awaited.note(t)
+			_, lacksCPUs := v.node.Owe(&placement.Demand{CPUDemand: t.unplaced.CPUDemand}, &a.options)
+			v.awaited.note(t, lacksCPUs != nil)
 		}
 	}
 	return v
@@ -87,8 +88,8 @@ func (a *Allocator) derive(info fwk.NodeInfo, facts *cluster.Facts, previous *vi
 // awaited names nominated pods whose victims are still leaving. What comes free meanwhile is theirs.
 type awaited struct{ cpus, devices *corev1.Pod }
 
-func (w *awaited) note(t *tenant) {
-	if t.unplaced.CPUs > 0 {
+func (w *awaited) note(t *tenant, lacksCPUs bool) {
+	if t.unplaced.CPUs > 0 && lacksCPUs {
 		w.cpus = t.nominated
 	}
 	if t.unplaced.HasDevices() {

@@ -22,6 +22,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/gang"
 	"headroom.dev/headroom/schedplugins/internal/preempt"
 	"headroom.dev/headroom/schedplugins/internal/quota"
+	"headroom.dev/headroom/schedplugins/internal/reservation"
 )
 
 // Name is the plugin's name.
@@ -106,27 +107,14 @@ func shortage(lists []corev1.ResourceList, nodes []fwk.NodeInfo, victims []*core
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		var offered, free int64
 		for _, node := range nodes {
-			allocatable := amountOf(name, node.GetAllocatable())
-			offered, free = max(offered, allocatable), free+max(allocatable-amountOf(name, node.GetRequested()), 0)
+			allocatable, requested := reservation.Count(node, name)
+			offered, free = max(offered, allocatable), free+max(allocatable-requested, 0)
 		}
 		if offered > 0 && wanted[name]-freed[name] > free {
 			return fmt.Sprintf("come to %s %s, and the nodes have %s free", name, new(extension.QuotaQuantity(name, wanted[name])), new(extension.QuotaQuantity(name, free)))
 		}
 	}
 	return ""
-}
-
-func amountOf(name corev1.ResourceName, total fwk.Resource) int64 {
-	switch name {
-	case corev1.ResourceCPU:
-		return total.GetMilliCPU()
-	case corev1.ResourceMemory:
-		return total.GetMemory()
-	case corev1.ResourceEphemeralStorage:
-		return total.GetEphemeralStorage()
-	default:
-		return total.GetScalarResources()[name]
-	}
 }
 
 // PostFilter implements fwk.PostFilterPlugin. A gang preempts for all its pods at once or not at all, so the stock preemption never runs for it.
@@ -206,5 +194,5 @@ func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, 
 	for i := range room {
 		room[i].QueueingHintFn = p.keeper.hint
 	}
-	return append(room, cycle.On(fwk.TargetPod, fwk.Update)), nil
+	return append(room, cycle.OnEdit()), nil
 }

@@ -139,7 +139,7 @@ func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, 
 	return append(p.shared.AfterHolds(),
 		report,
 		cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodScaleDown),
-		cycle.On(fwk.TargetPod, fwk.Update),
+		cycle.OnEdit(),
 		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeAnnotation),
 	), nil
 }

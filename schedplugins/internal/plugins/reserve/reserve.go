@@ -199,7 +199,7 @@ func (*Plugin) Unreserve(context.Context, fwk.CycleState, *corev1.Pod, string) {
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return append(p.shared.AfterHolds(),
 		cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodScaleDown),
-		cycle.On(fwk.TargetPod, fwk.Update),
+		cycle.OnEdit(),
 		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeLabel),
 	), nil
 }

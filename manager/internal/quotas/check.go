@@ -35,17 +35,17 @@ func (q *quota) namespaces() []string {
 
 // Tree is the quotas beside the one that is being judged.
 type Tree struct {
-	byName map[string]*quota
+	byName inForce
 	// children is by the parent's name, and sorted.
 	children map[string][]*quota
 }
 
 // Beside returns the Tree of all quotas but one.
 func Beside(judged *sigs.ElasticQuota, all []sigs.ElasticQuota) Tree {
-	t := Tree{map[string]*quota{}, map[string][]*quota{}}
+	t := Tree{inForce{}, map[string][]*quota{}}
 	for i := range all {
 		if other := &all[i]; other.Name != judged.Name || other.Namespace != judged.Namespace {
-			t.byName[other.Name], _ = read(other)
+			t.byName.add(other)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.byName)) {

@@ -1,7 +1,6 @@
 package quotas
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,7 +20,12 @@ func CheckResize(old, pod *corev1.Pod, all []sigs.ElasticQuota) error {
 	if old.Spec.NodeName == "" || len(growth) == 0 {
 		return nil
 	}
-	quotas := inForceAmong(all)
+	quotas := inForce{}
+	for i := range all {
+		if all[i].Name != extension.RootQuota {
+			quotas.add(&all[i])
+		}
+	}
 	branch := quotas.branch(podquota.Name(quotas, pod.Namespace, pod.Labels[extension.LabelQuotaName]))
 	preemptible, _ := extension.Preemptible(pod.Labels)
 	for _, r := range slices.Sorted(maps.Keys(growth)) {
@@ -55,53 +59,25 @@ type bound struct {
 }
 
 func boundsOn(r corev1.ResourceName, branch []*quota, preemptible bool) (bounds []bound) {
+	if len(branch) == 0 {
+		return nil
+	}
+	_, limited := branch[len(branch)-1].max[r]
+	shared := limited && !extension.BuiltInQuota(branch[0].Name)
 	for _, q := range branch {
-		if limit, limited := q.max[r]; limited {
-			bounds = append(bounds, bound{q.Name, "max", "pods", limit, extension.QuotaLimits(q.Status.Used)[r]})
+		used := extension.QuotaLimits(q.Status.Used)[r]
+		if limit, has := q.max[r]; has {
+			bounds = append(bounds, bound{q.Name, "max", "pods", limit, used})
+		}
+		// With a weight of 0 it does not borrow.
+		if weight, has := extension.QuotaLimits(q.Weight)[r]; shared && has && weight == 0 {
+			bounds = append(bounds, bound{q.Name, "min", "pods", q.min[r], used})
 		}
 	}
-	if len(bounds) == 0 || preemptible || extension.BuiltInQuota(branch[0].Name) {
+	if !shared || preemptible {
 		return bounds
 	}
 	own := branch[0]
 	firm, _ := extension.ReadNonPreemptibleUsed(own.Annotations)
 	return append(bounds, bound{own.Name, "min", "non-preemptible pods", own.min[r], extension.QuotaLimits(firm)[r]})
-}
-
-// inForce is by name. Of two quotas with one name it has the older, as the scheduler does.
-type inForce map[string]*quota
-
-func inForceAmong(all []sigs.ElasticQuota) inForce {
-	quotas := inForce{}
-	for i := range all {
-		q, rival := &all[i], quotas[all[i].Name]
-		if q.Name != extension.RootQuota && (rival == nil || cmp.Or(q.CreationTimestamp.Compare(rival.CreationTimestamp.Time), cmp.Compare(q.Namespace, rival.Namespace)) < 0) {
-			quotas[q.Name], _ = read(q)
-		}
-	}
-	return quotas
-}
-
-func (f inForce) NamespaceOf(name string) (string, bool) {
-	if q := f[name]; q != nil {
-		return q.Namespace, true
-	}
-	return "", false
-}
-
-func (f inForce) Listing(namespace string) (names []string) {
-	for name, q := range f {
-		if slices.Contains(q.Namespaces, namespace) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// branch returns a quota and its ancestors, however those are tangled.
-func (f inForce) branch(name string) (branch []*quota) {
-	for q := f[name]; q != nil && !slices.Contains(branch, q); q = f[q.Parent] {
-		branch = append(branch, q)
-	}
-	return branch
 }

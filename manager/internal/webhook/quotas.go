@@ -81,7 +81,7 @@ func (h handlers) validateQuota(ctx context.Context, r review[sigs.ElasticQuota]
 	if string(r.Operation) == string(admissionv1.Delete) {
 		return nil, tree.CheckDelete(judged, podIn)
 	}
-	return nil, tree.CheckWrite(r.old, r.object, podIn)
+	return quotas.Warnings(judged), tree.CheckWrite(r.old, r.object, podIn)
 }
 
 func (h handlers) validateQuotaPod(ctx context.Context, r review[corev1.Pod]) ([]string, error) {

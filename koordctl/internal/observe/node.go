@@ -60,6 +60,20 @@ func lentBy(node *corev1.Node) extension.Amount {
 	return extension.Batch(corev1.ResourceList{extension.BatchCPU: offer[extension.BatchCPU], extension.BatchMemory: offer[extension.BatchMemory]})
 }
 
+// excessOf accounts for batch allocatable beyond what the manager says that the node can spare.
+func excessOf(node *corev1.Node) (notes []string) {
+	published, err := extension.ReadLending(node.Annotations)
+	lent, lendable := lentBy(node), extension.Batch(lendingOf(node).Lendable)
+	switch {
+	case lent.MilliCPU <= lendable.MilliCPU && lent.Memory <= lendable.Memory:
+		return nil
+	case published == nil || err != nil:
+		return []string{"koord-manager has not accounted for this allocatable, which another program may have left. Pods are still placed by it."}
+	default:
+		return []string{"Running pods hold allocatable above what the node can spare. No new pod takes their place."}
+	}
+}
+
 // NodeExplanation is the output of koordctl explain node.
 type NodeExplanation struct {
 	Node string `json:"node"`
@@ -107,9 +121,7 @@ func (s *session) explainNode(ctx context.Context, name, configNamespace string)
 	}
 	row := topOf(objects, false).Nodes[0]
 	e := &NodeExplanation{Node: name, Published: lendingOf(objects.node), BatchAllocatable: row.Lent, BatchRequested: row.BatchRequested}
-	if lendable := extension.Batch(e.Published.Lendable); row.Lent.MilliCPU > lendable.MilliCPU || row.Lent.MemoryBytes > lendable.Memory {
-		e.Notes = append(e.Notes, "Running pods hold allocatable above what the node can spare. No new pod takes their place.")
-	}
+	e.Notes = excessOf(objects.node)
 	if s.ownNode != "" {
 		e.Notes = append(e.Notes, "Only the published figures are shown, as the kubelet may not read the configuration. --kubeconfig adds each pod's part.")
 		return e, nil
@@ -197,6 +209,9 @@ func writeTerms(p *page, heading string, l *extension.Lending) {
 
 func (parts *Parts) write(p *page) {
 	p.heading(fmt.Sprintf("System: %s is reserved, %s is used outside pods, and host applications hold %s.", &parts.Reserved, &parts.SystemUsed, &parts.Applications))
+	if len(parts.Pods) == 0 {
+		return
+	}
 	p.row()
 	p.row("POD", "REQUESTED", "COUNTED")
 	for _, pod := range parts.Pods[:min(len(parts.Pods), podsShown)] {

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -57,6 +58,33 @@ func TestANodesRarerTermsAreShown(t *testing.T) {
 	expectLines(t, &NodeExplanation{Published: decode[extension.Lending](t, `{state: Lending, lendable: {kubernetes.io/batch-cpu: 29k},
 		cpu: {capacity: 100000, cap: 20000, ratio: 1.5, thirdParty: 1000}, memory: {}}`)},
 		"at most 20.00 - ", "x ratio 1.5 - ", "- third parties 1.00 0Mi", "= batch 29.00 0Mi")
+}
+
+func TestAllocatableBeyondWhatIsSparedIsAccountedFor(t *testing.T) {
+	for annotations, want := range map[string]string{
+		``: "Pods are still placed by it",
+		`headroom.dev/lending: '{"state": "Lending", "lendable": {"kubernetes.io/batch-cpu": "1k"}}'`: "No new pod takes their place",
+		`headroom.dev/lending: '{"state": "Lending", "lendable": {"kubernetes.io/batch-cpu": "3k"}}'`: "[]",
+	} {
+		node := decode[corev1.Node](t, `{metadata: {annotations: {`+annotations+`}}, status: {allocatable: {kubernetes.io/batch-cpu: 3k}}}`)
+		if got := fmt.Sprint(excessOf(node)); !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", annotations, got, want)
+		}
+	}
+}
+
+func TestTheLatestEventsAreShownOnceEach(t *testing.T) {
+	var events []Event
+	for message := range strings.FieldsSeq("a b c d e f c c") {
+		events = withLatest(events, Event{Message: message})
+	}
+	var got string
+	for _, event := range events {
+		got += event.Message
+	}
+	if got != "bdefc" {
+		t.Errorf("got %s", got)
+	}
 }
 
 func TestAValueThatIsNotInForceStandsOut(t *testing.T) {

@@ -99,7 +99,7 @@ func (s *session) lookUp(ctx context.Context, e *PodExplanation) error {
 	slices.SortStableFunc(events, func(a, b *corev1.Event) int { return lastSeen(a).Compare(lastSeen(b)) })
 	for _, event := range events {
 		if event.Type == corev1.EventTypeWarning && (pod == nil || event.InvolvedObject.UID == pod.UID) {
-			e.Events = append(e.Events[max(len(e.Events)-eventsShown+1, 0):], Event{lastSeen(event), event.Reason, event.Message})
+			e.Events = withLatest(e.Events, Event{lastSeen(event), event.Reason, event.Message})
 		}
 		e.Node = cmp.Or(event.Source.Host, e.Node)
 	}
@@ -116,6 +116,12 @@ func (s *session) lookUp(ctx context.Context, e *PodExplanation) error {
 		e.Notes = append(e.Notes, pod.Status.Reason+": "+pod.Status.Message)
 	}
 	return nil
+}
+
+// withLatest adds an event to the last few, in place of any that said the same.
+func withLatest(events []Event, latest Event) []Event {
+	events = slices.DeleteFunc(events, func(e Event) bool { return e.Reason == latest.Reason && e.Message == latest.Message })
+	return append(events[max(len(events)-eventsShown+1, 0):], latest)
 }
 
 func lastSeen(event *corev1.Event) time.Time {

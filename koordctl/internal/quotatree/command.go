@@ -4,6 +4,8 @@ package quotatree
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -53,9 +55,9 @@ the part of its min that others are using, and BORROWED is its use above its min
 					return fmt.Errorf("there is no quota %q", names[0])
 				}
 			}
-			var resources []corev1.ResourceName
-			for _, name := range only {
-				resources = append(resources, extension.QuotaResource(corev1.ResourceName(name)))
+			resources, err := resourcesNamed(only, list.Items)
+			if err != nil {
+				return err
 			}
 			return output.Print(cmd.OutOrStdout(), tops, func(w io.Writer) error { return draw(w, tops, resources) })
 		},
@@ -64,4 +66,22 @@ the part of its min that others are using, and BORROWED is its use above its min
 	cluster.AddFlags(cmd)
 	output.AddFlag(cmd)
 	return cmd
+}
+
+// resourcesNamed refuses a name that no quota has figures for, as that is most likely misspelt.
+func resourcesNamed(names []string, all []sigs.ElasticQuota) (resources []corev1.ResourceName, err error) {
+	known := map[corev1.ResourceName]int64{corev1.ResourceCPU: 0, corev1.ResourceMemory: 0}
+	for _, q := range all {
+		for _, list := range []corev1.ResourceList{q.Spec.Max, q.Status.Request, q.Status.Runtime} {
+			maps.Copy(known, extension.QuotaLimits(list))
+		}
+	}
+	for _, name := range names {
+		r := extension.QuotaResource(corev1.ResourceName(name))
+		if _, ok := known[r]; !ok {
+			return nil, fmt.Errorf("--resource: no quota has %q; they have %q", name, slices.Sorted(maps.Keys(known)))
+		}
+		resources = append(resources, r)
+	}
+	return resources, nil
 }

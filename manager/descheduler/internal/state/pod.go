@@ -133,7 +133,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 		}),
 		Ended: p.Phase == corev1.PodSucceeded || p.Phase == corev1.PodFailed, Prod: p.Class == extension.PriorityProd, Choosy: len(p.Shuns) > 0,
-		Demand: DemandOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})),
+		Demand: DemandOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})),
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		p.OwnerKind = intern(owner.Kind)

@@ -7,10 +7,8 @@ import (
 	"sync"
 )
 
-// Attend serves /metrics and /healthz and answers systemd, until stop is called or ctx ends. It is for a
-// program that is healthy as long as it runs: what that cannot reach, a restart would not reach either.
-func Attend(ctx context.Context, log *slog.Logger, address string, metrics http.Handler) (stop func()) {
-	alive := func() error { return nil }
+// Attend serves /metrics and /healthz and answers systemd, until stop is called or ctx ends. alive is as for Supervise.
+func Attend(ctx context.Context, log *slog.Logger, address string, metrics http.Handler, alive func() error) (stop func()) {
 	mux := http.NewServeMux()
 	mux.Handle("/metrics", metrics)
 	mux.Handle("/healthz", Health(alive))
@@ -24,3 +22,6 @@ func Attend(ctx context.Context, log *slog.Logger, address string, metrics http.
 		parts.Wait()
 	}
 }
+
+// Running is alive for a program whose only troubles are peers, which a restart would not reach either.
+func Running() error { return nil }

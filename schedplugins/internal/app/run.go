@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -91,11 +90,7 @@ func run(ctx context.Context, stock *options.Options, own settings) error {
 		}
 		return completed.LeaderElection.WatchDog.Check(nil)
 	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", legacyregistry.Handler())
-	mux.Handle("GET /healthz", daemon.Health(alive))
-	go daemon.ServeHTTP(ctx, log, own.address, mux)
-	go daemon.Supervise(ctx, log, alive)
+	defer daemon.Attend(ctx, log, own.address, legacyregistry.Handler(), alive)()
 	return stockapp.Run(ctx, completed, sched)
 }
 

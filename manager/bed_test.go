@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 // cluster is one test's use of the API server. Tests run one at a time, and each leaves it as it was found.
 type cluster struct {
 	*testing.T
-	*apibed.Bed
+	apibed.Case
 	api       client.Client
 	namespace string
 	// account has the rights that the manager is shipped with, and no more.
@@ -48,27 +48,27 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T) *cluster {
-	c := &cluster{T: t, Bed: bed.Get(t)}
+	c := &cluster{T: t, Case: bed.Use(t)}
 	c.api = c.clientFor(c.Config)
 	if _, err := c.Client.CoreV1().ServiceAccounts(manifest.Namespace).Get(t.Context(), "koord-manager", metav1.GetOptions{}); err != nil {
-		c.must(apibed.Apply(t.Context(), c.Config, manifest.Render(manifest.Options{NoWorkloads: true})))
+		c.Must(apibed.Apply(t.Context(), c.Config, manifest.Render(manifest.Options{NoWorkloads: true})))
 	}
 	var err error
 	c.account, err = apibed.ServiceAccountConfig(t.Context(), c.Config, manifest.Namespace, "koord-manager", nil)
-	c.must(err)
+	c.Must(err)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-", Labels: map[string]string{"koordinator.sh/enable-colocation": "true"}}}
-	c.must(c.api.Create(t.Context(), namespace))
+	c.Must(c.api.Create(t.Context(), namespace))
 	c.namespace = namespace.Name
 
 	t.Cleanup(func() {
 		ctx := context.Background()
-		c.must(c.api.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(c.namespace), client.GracePeriodSeconds(0)))
-		c.must(c.api.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(manifest.Namespace)))
+		c.Must(c.api.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(c.namespace), client.GracePeriodSeconds(0)))
+		c.Must(c.api.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(manifest.Namespace)))
 		for _, kind := range []string{"Node", "NodeMetric", "NodeSLO", "NodeResourceTopology", "Device", "ClusterColocationProfile"} {
-			c.must(c.api.DeleteAllOf(ctx, c.object(kind, "")))
+			c.Must(c.api.DeleteAllOf(ctx, c.object(kind, "")))
 		}
 		for _, kind := range []string{"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"} {
-			c.must(c.api.Patch(ctx, c.object(kind, "koord-manager"), client.RawPatch(types.MergePatchType, []byte(`{"webhooks": null}`))))
+			c.Must(c.api.Patch(ctx, c.object(kind, "koord-manager"), client.RawPatch(types.MergePatchType, []byte(`{"webhooks": null}`))))
 		}
 	})
 	return c
@@ -76,34 +76,22 @@ func newCluster(t *testing.T) *cluster {
 
 func (c *cluster) clientFor(config *rest.Config) client.Client {
 	scheme := runtime.NewScheme()
-	c.must(clientscheme.AddToScheme(scheme))
+	c.Must(clientscheme.AddToScheme(scheme))
 	api, err := client.New(config, client.Options{Scheme: scheme, FieldValidation: "Strict"})
-	c.must(err)
+	c.Must(err)
 	return api
 }
 
 func (c *cluster) as(user apibed.User) client.Client {
 	config, err := c.ConfigFor(user)
-	c.must(err)
+	c.Must(err)
 	return c.clientFor(config)
-}
-
-func (c *cluster) must(err error) {
-	c.Helper()
-	if err != nil {
-		c.Fatal(err)
-	}
-}
-
-func (c *cluster) eventually(what string, check func() error) {
-	c.Helper()
-	c.must(testbed.Await(c.Context(), what, check))
 }
 
 // refused waits for try to fail with the reason. It must change nothing, since it may succeed at first.
 func (c *cluster) refused(reason string, try func() error) {
 	c.Helper()
-	c.eventually("a refusal that says "+reason, func() error {
+	c.Eventually("a refusal that says "+reason, func() error {
 		if err := try(); err == nil || !strings.Contains(err.Error(), reason) {
 			return fmt.Errorf("got %w", err)
 		}
@@ -120,15 +108,15 @@ type replica struct {
 // launch runs a manager until it is stopped or the test ends.
 func (c *cluster) launch(changes ...func(*manager.Options)) replica {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	c.must(err)
-	c.must(listener.Close())
+	c.Must(err)
+	c.Must(listener.Close())
 	options := manager.Options{Namespace: manifest.Namespace, Controllers: []string{"*"}, Webhooks: []string{"*"},
 		WebhookAddress: listener.Addr().String(), CertificatePeriod: time.Hour, QPS: 1000}
 	for _, change := range changes {
 		change(&options)
 	}
 	logFile, err := os.Create(filepath.Join(c.TempDir(), "manager.log"))
-	c.must(err)
+	c.Must(err)
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)
 	go func() { ended <- manager.Run(ctx, slog.New(slog.NewTextHandler(logFile, nil)), c.account, options) }()
@@ -156,16 +144,16 @@ func (c *cluster) start(changes ...func(*manager.Options)) replica {
 
 func (c *cluster) awaitWebhooks(r replica) {
 	c.Helper()
-	c.eventually("the registration", func() error {
+	c.Eventually("the registration", func() error {
 		var hooks admissionv1.ValidatingWebhookConfiguration
-		c.must(c.api.Get(c.Context(), client.ObjectKey{Name: "koord-manager"}, &hooks))
+		c.Must(c.api.Get(c.Context(), client.ObjectKey{Name: "koord-manager"}, &hooks))
 		if len(hooks.Webhooks) == 0 || !strings.HasPrefix(*hooks.Webhooks[0].ClientConfig.URL, r.url) {
 			return errors.New("it is not this manager's")
 		}
 		return nil
 	})
 	c.refused("QoS BE cannot go", func() error { _, err := c.tryPod(`labels: {koordinator.sh/qosClass: BE}`, ""); return err })
-	c.eventually("the mutating webhooks", func() error {
+	c.Eventually("the mutating webhooks", func() error {
 		_, err := c.tryPod("", `containers: [{name: c, image: i, resources: {requests: {koordinator.sh/batch-cpu: 1}}}]`)
 		return err
 	})

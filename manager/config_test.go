@@ -43,9 +43,9 @@ func TestEachNodeHasItsOwnNodeSLOAndNodeMetric(t *testing.T) {
 	c.patch("NodeMetric", "b", "spec: {metricCollectPolicy: {reportIntervalSeconds: 99}}")
 	c.await("NodeMetric", "b", interval, "10")
 
-	c.must(c.api.Delete(t.Context(), c.object("Node", "b")))
+	c.Must(c.api.Delete(t.Context(), c.object("Node", "b")))
 	for _, kind := range []string{"NodeSLO", "NodeMetric"} {
-		c.must(c.api.Delete(t.Context(), c.object(kind, "a")))
+		c.Must(c.api.Delete(t.Context(), c.object(kind, "a")))
 		c.await(kind, "a", "{.metadata.name}", "a")
 		for _, name := range []string{"b", "gone"} {
 			c.refused("not found", func() error { return c.api.Delete(t.Context(), c.object(kind, name), client.DryRunAll) })
@@ -62,7 +62,7 @@ func TestABadConfigIsRefusedAndTheLastGoodOneOutlivesTheManager(t *testing.T) {
 	c.refused(reason, func() error { return c.api.Update(t.Context(), configMap(threshold, bad), client.DryRunAll) })
 	elsewhere := configMap(threshold, bad)
 	elsewhere.Namespace = c.namespace
-	c.must(c.api.Create(t.Context(), elsewhere))
+	c.Must(c.api.Create(t.Context(), elsewhere))
 	c.await("ConfigMap", "slo-controller-config-last-good", "{.data."+threshold+"}", good)
 
 	first.stop()
@@ -72,6 +72,6 @@ func TestABadConfigIsRefusedAndTheLastGoodOneOutlivesTheManager(t *testing.T) {
 	c.await("NodeSLO", "new", suppress+" {.spec.cpuBurstStrategy.policy}", "true 50 auto")
 	c.awaitEvent("slo-controller-config", "InvalidConfig", reason)
 
-	c.must(c.api.Delete(t.Context(), configMap()))
+	c.Must(c.api.Delete(t.Context(), configMap()))
 	c.await("NodeSLO", "new", suppress, "false 65")
 }

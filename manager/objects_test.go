@@ -45,7 +45,7 @@ func (c *cluster) parse(kind, text string) *unstructured.Unstructured {
 	c.Helper()
 	object := c.object(kind, "")
 	namespace := object.GetNamespace()
-	c.must(yaml.Unmarshal([]byte(text), &object.Object))
+	c.Must(yaml.Unmarshal([]byte(text), &object.Object))
 	object.SetGroupVersionKind(c.object(kind, "").GroupVersionKind())
 	object.SetNamespace(cmp.Or(object.GetNamespace(), namespace))
 	return object
@@ -54,7 +54,7 @@ func (c *cluster) parse(kind, text string) *unstructured.Unstructured {
 func (c *cluster) create(kind, text string) *unstructured.Unstructured {
 	c.Helper()
 	object := c.parse(kind, text)
-	c.must(c.api.Create(c.Context(), object))
+	c.Must(c.api.Create(c.Context(), object))
 	return object
 }
 
@@ -68,12 +68,12 @@ func mergePatch(text string) client.Patch {
 
 func (c *cluster) patch(kind, name, text string) {
 	c.Helper()
-	c.must(c.api.Patch(c.Context(), c.object(kind, name), mergePatch(text)))
+	c.Must(c.api.Patch(c.Context(), c.object(kind, name), mergePatch(text)))
 }
 
 func (c *cluster) patchStatus(kind, name, status string) {
 	c.Helper()
-	c.must(c.api.Status().Patch(c.Context(), c.object(kind, name), mergePatch("status: {"+status+"}")))
+	c.Must(c.api.Status().Patch(c.Context(), c.object(kind, name), mergePatch("status: {"+status+"}")))
 }
 
 // pod is a pod with these fields, in flow YAML. It gets one container unless spec has some.
@@ -92,7 +92,7 @@ func (c *cluster) tryPod(metadata, spec string) (*unstructured.Unstructured, err
 
 func (c *cluster) createPod(metadata, spec string) {
 	c.Helper()
-	c.must(c.api.Create(c.Context(), c.pod(metadata, spec)))
+	c.Must(c.api.Create(c.Context(), c.pod(metadata, spec)))
 }
 
 func configMap(keysAndValues ...string) *corev1.ConfigMap {
@@ -109,7 +109,7 @@ func (c *cluster) configure(keysAndValues ...string) {
 	if err := c.api.Update(c.Context(), configMap(keysAndValues...)); client.IgnoreNotFound(err) != nil {
 		c.Fatal(err)
 	} else if err != nil {
-		c.must(c.api.Create(c.Context(), configMap(keysAndValues...)))
+		c.Must(c.api.Create(c.Context(), configMap(keysAndValues...)))
 	}
 }
 
@@ -133,7 +133,7 @@ func differs(object *unstructured.Unstructured, template, want string) error {
 // await waits for an object to show want.
 func (c *cluster) await(kind, name, template, want string) {
 	c.Helper()
-	c.eventually(kind+" "+name+" "+template, func() error {
+	c.Eventually(kind+" "+name+" "+template, func() error {
 		object := c.object(kind, name)
 		if err := c.api.Get(c.Context(), client.ObjectKeyFromObject(object), object); err != nil {
 			return err
@@ -145,15 +145,15 @@ func (c *cluster) await(kind, name, template, want string) {
 func (c *cluster) get(kind, name, template string) string {
 	c.Helper()
 	object := c.object(kind, name)
-	c.must(c.api.Get(c.Context(), client.ObjectKeyFromObject(object), object))
+	c.Must(c.api.Get(c.Context(), client.ObjectKeyFromObject(object), object))
 	return show(object, template)
 }
 
 func (c *cluster) awaitEvent(object, reason, text string) {
 	c.Helper()
-	c.eventually("the event "+reason, func() error {
+	c.Eventually("the event "+reason, func() error {
 		var events corev1.EventList
-		c.must(c.api.List(c.Context(), &events, client.MatchingFields{"involvedObject.name": object, "reason": reason}))
+		c.Must(c.api.List(c.Context(), &events, client.MatchingFields{"involvedObject.name": object, "reason": reason}))
 		for _, event := range events.Items {
 			if event.Type == corev1.EventTypeWarning && strings.Contains(event.Message, text) {
 				return nil

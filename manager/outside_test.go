@@ -72,20 +72,20 @@ func TestKoordinatorsManifestsApplyWithNothingLost(t *testing.T) {
 	seen := map[string]int{}
 	for _, stream := range streams {
 		objects, err := apibed.Decode([]byte(stream))
-		c.must(err)
+		c.Must(err)
 		for _, written := range objects {
 			switch kind, stored := written.GetKind(), written.DeepCopy(); {
 			case kind == "ClusterColocationProfile":
-				c.must(c.api.Create(t.Context(), stored))
-				c.must(differs(stored, "{.spec}", show(written, "{.spec}")))
-				c.must(c.api.Delete(t.Context(), stored))
+				c.Must(c.api.Create(t.Context(), stored))
+				c.Must(differs(stored, "{.spec}", show(written, "{.spec}")))
+				c.Must(c.api.Delete(t.Context(), stored))
 			case kind == "ConfigMap" && written.GetName() == "slo-controller-config":
-				c.must(c.api.Create(t.Context(), stored))
+				c.Must(c.api.Create(t.Context(), stored))
 				c.awaitEffectOf(written)
-				c.must(c.api.Delete(t.Context(), stored))
+				c.Must(c.api.Delete(t.Context(), stored))
 			case kind == "Pod" && strings.Contains(stream, "qosClass"):
 				stored.SetNamespace(c.namespace)
-				c.must(c.api.Create(t.Context(), stored, client.DryRunAll))
+				c.Must(c.api.Create(t.Context(), stored, client.DryRunAll))
 			default:
 				continue
 			}
@@ -110,9 +110,9 @@ func (c *cluster) awaitEffectOf(config *unstructured.Unstructured) {
 			field := map[string]string{threshold: "resourceUsedThresholdWithBE", "resource-qos-config": "resourceQOSStrategy",
 				"cpu-burst-config": "cpuBurstStrategy", "host-application-config": "hostApplications"}[key]
 			var written map[string]any
-			c.must(json.Unmarshal([]byte(text), &written))
+			c.Must(json.Unmarshal([]byte(text), &written))
 			for _, want := range written {
-				c.eventually(key, func() error {
+				c.Eventually(key, func() error {
 					var got any
 					_ = json.Unmarshal([]byte(c.get("NodeSLO", "node", "{.spec."+field+"}")), &got)
 					return missing(got, want, field)

@@ -155,20 +155,20 @@ func (c *cluster) bind(pod, node string, options ...client.SubResourceCreateOpti
 // checkStrangersLearnNothingOf calls the binding webhook itself, about a binding that it refuses.
 func (c *cluster) checkStrangersLearnNothingOf(pod, node string) {
 	var registered admissionv1.ValidatingWebhookConfiguration
-	c.must(c.api.Get(c.Context(), client.ObjectKey{Name: "koord-manager"}, &registered))
+	c.Must(c.api.Get(c.Context(), client.ObjectKey{Name: "koord-manager"}, &registered))
 	target := registered.Webhooks[slices.IndexFunc(registered.Webhooks, func(h admissionv1.ValidatingWebhook) bool {
 		return strings.HasPrefix(h.Name, "validate-binding")
 	})].ClientConfig
 	caller, err := rest.HTTPClientFor(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAData: target.CABundle}})
-	c.must(err)
+	c.Must(err)
 	review := fmt.Sprintf(`{"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
 		"request": {"namespace": %q, "name": %q, "object": {"target": {"name": %q}}}}`, c.namespace, pod, node)
 	withoutKey, _ := path.Split(*target.URL)
 	for url, told := range map[string]bool{*target.URL: true, withoutKey: false, withoutKey + "wrong": false} {
 		response, err := caller.Post(url, "application/json", strings.NewReader(review))
-		c.must(err)
+		c.Must(err)
 		answer, err := io.ReadAll(response.Body)
-		c.must(errors.Join(err, response.Body.Close()))
+		c.Must(errors.Join(err, response.Body.Close()))
 		if strings.Contains(string(answer), "no room") != told {
 			c.Errorf("%s answered %s", url, answer)
 		}
@@ -187,7 +187,7 @@ func TestRunningPodsHoldAllocatableUpAndNothingTakesTheirPlace(t *testing.T) {
 	}
 	c.createPod("name: service", "")
 	for _, name := range []string{"a", "b"} {
-		c.must(c.bind(name, "full"))
+		c.Must(c.bind(name, "full"))
 		c.patchStatus("Pod", name, "phase: Running")
 	}
 
@@ -195,13 +195,13 @@ func TestRunningPodsHoldAllocatableUpAndNothingTakesTheirPlace(t *testing.T) {
 	c.await("Node", "full", batchCPU, "40k")
 	c.refused("can spare 10000 of kubernetes.io/batch-cpu and its pods hold 40000", func() error { return c.bind("waiting", "full", client.DryRunAll) })
 	c.checkStrangersLearnNothingOf("waiting", "full")
-	c.must(c.bind("service", "full"))
+	c.Must(c.bind("service", "full"))
 	c.patchStatus("Pod", "a", "phase: Succeeded")
 	c.await("Node", "full", batchCPU, "20k")
 
 	c.configure()
 	c.await("Node", "full", batch+" "+mid, "20k 0")
-	c.must(c.api.Delete(t.Context(), c.object("Pod", "b"), client.GracePeriodSeconds(0)))
+	c.Must(c.api.Delete(t.Context(), c.object("Pod", "b"), client.GracePeriodSeconds(0)))
 	c.await("Node", "full", "{.status.allocatable} {.metadata.annotations}", `{"cpu":"98","memory":"96Gi"}`)
 }
 
@@ -211,19 +211,19 @@ func TestTheOlderSpellingDrawsOnTheSamePool(t *testing.T) {
 		"priorityClassName: koord-batch, containers: [{name: main, image: i, resources: {limits: {koordinator.sh/batch-cpu: 7k}}}]")
 	c.start()
 	pod, err := c.tryPod(`annotations: {koordinator.sh/resource-limit: '{cpu: "5k"}'}`, requesting("koordinator.sh/batch-cpu: 5k, koordinator.sh/batch-memory: 5Gi"))
-	c.must(err)
-	c.must(differs(pod, "{.spec.containers[0].resources}", `{"requests":{"kubernetes.io/batch-cpu":"5k","kubernetes.io/batch-memory":"5Gi"}}`))
+	c.Must(err)
+	c.Must(differs(pod, "{.spec.containers[0].resources}", `{"requests":{"kubernetes.io/batch-cpu":"5k","kubernetes.io/batch-memory":"5Gi"}}`))
 
 	c.configure(colocation, enabled)
 	c.addNode("old")
 	c.report("old", "3", 0)
 	c.await("Node", "old", batchCPU+" "+legacyCPU, "57k 57k")
 	node := c.object("Node", "old")
-	c.must(c.as(apibed.Node("old")).Status().Patch(t.Context(), node,
+	c.Must(c.as(apibed.Node("old")).Status().Patch(t.Context(), node,
 		mergePatch(`status: {capacity: {koordinator.sh/batch-cpu: 0}, allocatable: {koordinator.sh/batch-cpu: 0}}`)))
-	c.must(differs(node, legacyCPU, "57k"))
+	c.Must(differs(node, legacyCPU, "57k"))
 
-	c.must(c.bind("missed-the-webhook", "old"))
+	c.Must(c.bind("missed-the-webhook", "old"))
 	c.await("Node", "old", batchCPU+" "+legacyCPU, "50k")
 }
 
@@ -244,8 +244,8 @@ func TestNormalizationNeverCompounds(t *testing.T) {
 	update := func(status, want string) {
 		t.Helper()
 		node := c.object("Node", "cpu")
-		c.must(kubelet.Status().Patch(t.Context(), node, mergePatch("status: {"+status+"}")))
-		c.must(differs(node, cpu, want))
+		c.Must(kubelet.Status().Patch(t.Context(), node, mergePatch("status: {"+status+"}")))
+		c.Must(differs(node, cpu, want))
 	}
 	for range 3 {
 		update("allocatable: {cpu: 98}", "147 100 1.50")

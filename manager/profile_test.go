@@ -31,7 +31,7 @@ const (
 // awaitPod waits until a pod would be stored showing want.
 func (c *cluster) awaitPod(metadata, spec, template, want string) {
 	c.Helper()
-	c.eventually("a pod with "+metadata, func() error {
+	c.Eventually("a pod with "+metadata, func() error {
 		pod, err := c.tryPod(metadata, spec)
 		if err != nil {
 			return err
@@ -72,11 +72,11 @@ func TestProfilesSelectByWhatArrivesAndApplyByName(t *testing.T) {
 // injectSidecars registers a webhook that the API server calls after the manager's, as a service mesh's would be.
 func (c *cluster) injectSidecars() {
 	issued, err := c.Issue(apibed.User{Name: "mesh"}, "127.0.0.1")
-	c.must(err)
+	c.Must(err)
 	pair, err := tls.X509KeyPair(issued.Certificate, issued.Key)
-	c.must(err)
+	c.Must(err)
 	authority, err := os.ReadFile(c.CAFile())
-	c.must(err)
+	c.Must(err)
 	server := httptest.NewUnstartedServer(&admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
 		sidecar := c.pod("", "containers: [{name: mesh, image: i, resources: {limits: {cpu: 100m}}}]").Object["spec"].(map[string]any)["containers"].([]any)[0]
 		return admission.Patched("", jsonpatch.NewOperation("add", "/spec/containers/-", sidecar))
@@ -92,8 +92,8 @@ func (c *cluster) injectSidecars() {
 		Rules: []admissionv1.RuleWithOperations{{Operations: []admissionv1.OperationType{admissionv1.Create},
 			Rule: admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}}}},
 	}}}
-	c.must(c.api.Create(c.Context(), mesh))
-	c.Cleanup(func() { c.must(c.api.Delete(context.Background(), mesh)) })
+	c.Must(c.api.Create(c.Context(), mesh))
+	c.Cleanup(func() { c.Must(c.api.Delete(context.Background(), mesh)) })
 }
 
 func TestConversionSurvivesTheRestOfAdmission(t *testing.T) {
@@ -101,7 +101,7 @@ func TestConversionSurvivesTheRestOfAdmission(t *testing.T) {
 	c.start()
 	c.create("ClusterColocationProfile", jobs)
 	c.injectSidecars()
-	c.must(apibed.Apply(t.Context(), c.Config, []byte(`
+	c.Must(apibed.Apply(t.Context(), c.Config, []byte(`
 {apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: sandboxed}, handler: h, overhead: {podFixed: {cpu: 50m}}}
 ---
 {apiVersion: v1, kind: LimitRange, metadata: {name: defaults, namespace: `+c.namespace+`}, spec: {limits: [{type: Container, default: {cpu: 2}}]}}`)))
@@ -120,7 +120,7 @@ func TestReadyProfiles(t *testing.T) {
 	c.start()
 	for _, name := range ready.Names() {
 		text, err := ready.Read(name)
-		c.must(err)
+		c.Must(err)
 		c.create("ClusterColocationProfile", string(text))
 	}
 	const flink, training = "type: flink-native-kubernetes, app: wordcount, component: ", "training.kubeflow.org/job-name: bert, training.kubeflow.org/replica-type: "
@@ -167,7 +167,7 @@ func TestIllegalPodsAreRefusedWithTheReason(t *testing.T) {
 
 // namespaceOwner may do anything in the test's namespace, and nothing outside it.
 func (c *cluster) namespaceOwner(name string) client.Client {
-	c.must(apibed.Apply(c.Context(), c.Config, []byte(`
+	c.Must(apibed.Apply(c.Context(), c.Config, []byte(`
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: owners, namespace: `+c.namespace+`},
  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: Group, name: owners}]}`)))
 	return c.as(apibed.User{Name: name, Groups: []string{"owners"}})
@@ -177,7 +177,7 @@ func (c *cluster) namespaceOwner(name string) client.Client {
 func TestAnAuthorCannotTakeAClass(t *testing.T) {
 	c := newCluster(t)
 	author, ctx, dry := c.namespaceOwner("author"), t.Context(), client.DryRunAll
-	c.eventually("the author's rights", func() error { return author.Create(ctx, c.pod("name: own, "+batchLabels, "")) })
+	c.Eventually("the author's rights", func() error { return author.Create(ctx, c.pod("name: own, "+batchLabels, "")) })
 	const skip, remedy = "labels: {" + hookapi.SkipHooksLabel + ": 'true'}", "headroom.dev/system-pods=allowed"
 	reserved := []string{
 		skip, "labels: {koordinator.sh/qosClass: SYSTEM}", "labels: {koordinator.sh/qosClass: system}",
@@ -185,7 +185,7 @@ func TestAnAuthorCannotTakeAClass(t *testing.T) {
 	}
 	for _, metadata := range reserved {
 		c.refused(remedy, func() error { return author.Create(ctx, c.pod(metadata, ""), dry) })
-		c.must(c.api.Create(ctx, c.pod(metadata, ""), dry))
+		c.Must(c.api.Create(ctx, c.pod(metadata, ""), dry))
 	}
 	c.refused(remedy, func() error {
 		return author.Patch(ctx, c.object("Pod", "own"), mergePatch("metadata: {"+skip+"}"), dry)
@@ -200,29 +200,29 @@ func TestAnAuthorCannotTakeAClass(t *testing.T) {
 	c.refused("must have QoS BE", func() error {
 		return author.Create(ctx, c.pod("labels: {koordinator.sh/qosClass: LS}", requesting("kubernetes.io/batch-cpu: 1")), dry)
 	})
-	c.must(author.Create(ctx, c.pod("", ""), dry))
-	c.must(author.Create(ctx, c.pod("labels: {koordinator.sh/qosClass: LS}", requesting("cpu: 1")), dry))
-	c.must(author.Create(ctx, c.pod(batchLabels, requesting("kubernetes.io/batch-cpu: 1")), dry))
+	c.Must(author.Create(ctx, c.pod("", ""), dry))
+	c.Must(author.Create(ctx, c.pod("labels: {koordinator.sh/qosClass: LS}", requesting("cpu: 1")), dry))
+	c.Must(author.Create(ctx, c.pod(batchLabels, requesting("kubernetes.io/batch-cpu: 1")), dry))
 
 	// What an administrator made, its owner can still edit.
 	c.createPod("name: agent, labels: {koordinator.sh/qosClass: SYSTEM, "+hookapi.SkipHooksLabel+": 'true'}", "")
-	c.must(author.Patch(ctx, c.object("Pod", "agent"), mergePatch("metadata: {labels: {note: fine}}")))
+	c.Must(author.Patch(ctx, c.object("Pod", "agent"), mergePatch("metadata: {labels: {note: fine}}")))
 
-	c.must(c.api.Patch(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.namespace}}, mergePatch("metadata: {labels: {headroom.dev/system-pods: allowed}}")))
+	c.Must(c.api.Patch(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.namespace}}, mergePatch("metadata: {labels: {headroom.dev/system-pods: allowed}}")))
 	for _, metadata := range reserved {
-		c.eventually("the namespace's grant", func() error { return author.Create(ctx, c.pod(metadata, ""), dry) })
+		c.Eventually("the namespace's grant", func() error { return author.Create(ctx, c.pod(metadata, ""), dry) })
 	}
 }
 
 // No manager runs in this test.
 func TestAnAuthorCannotWriteAllocations(t *testing.T) {
 	c := newCluster(t)
-	c.must(apibed.Apply(t.Context(), c.Config, []byte(`
+	c.Must(apibed.Apply(t.Context(), c.Config, []byte(`
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: scheduler},
  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: headroom-allocator}, subjects: [{kind: User, name: scheduler}]}`)))
 	author, scheduler := c.namespaceOwner("author"), c.namespaceOwner("scheduler")
 	ctx, dry := t.Context(), client.DryRunAll
-	c.eventually("the author's rights", func() error { return author.Create(ctx, c.pod("name: own, "+batchLabels, "")) })
+	c.Eventually("the author's rights", func() error { return author.Create(ctx, c.pod("name: own, "+batchLabels, "")) })
 
 	for _, key := range extension.ProtectedAnnotations() {
 		reason := "annotation " + key + " may be written only by the scheduler"
@@ -236,12 +236,12 @@ func TestAnAuthorCannotWriteAllocations(t *testing.T) {
 			name := metav1.ObjectMeta{Namespace: c.namespace, Name: "own", Annotations: map[string]string{key: "x"}}
 			return author.SubResource("binding").Create(ctx, &corev1.Pod{ObjectMeta: name}, &corev1.Binding{ObjectMeta: name, Target: corev1.ObjectReference{Name: "a"}}, dry)
 		})
-		c.eventually("the scheduler's rights", func() error { return scheduler.Patch(ctx, c.object("Pod", "own"), set("allocated")) })
+		c.Eventually("the scheduler's rights", func() error { return scheduler.Patch(ctx, c.object("Pod", "own"), set("allocated")) })
 		for _, value := range []string{"x", "null"} {
 			c.refused(reason, func() error { return author.Patch(ctx, c.object("Pod", "own"), set(value), dry) })
 		}
 	}
-	c.must(author.Patch(ctx, c.object("Pod", "own"), mergePatch("metadata: {annotations: {note: fine}, labels: {note: fine}}")))
+	c.Must(author.Patch(ctx, c.object("Pod", "own"), mergePatch("metadata: {annotations: {note: fine}, labels: {note: fine}}")))
 	c.refused("only by a kubelet", func() error {
 		return author.Create(ctx, c.pod("annotations: {kubernetes.io/config.mirror: hash}", "nodeName: a,"), dry)
 	})

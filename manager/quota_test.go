@@ -21,7 +21,7 @@ func newQuotaCluster(t *testing.T) *cluster {
 	t.Cleanup(func() {
 		for _, namespace := range []string{c.namespace, "kube-system"} {
 			for _, kind := range []string{"ElasticQuotaProfile", "ElasticQuota"} {
-				c.must(c.api.DeleteAllOf(context.Background(), c.object(kind, ""), client.InNamespace(namespace)))
+				c.Must(c.api.DeleteAllOf(context.Background(), c.object(kind, ""), client.InNamespace(namespace)))
 			}
 		}
 	})
@@ -64,10 +64,10 @@ func TestTheQuotaWebhookKeepsTheTreeSound(t *testing.T) {
 	twin.SetNamespace("kube-system")
 	claimant.SetAnnotations(leaf.GetAnnotations())
 	for _, object := range []*unstructured.Unstructured{org, team, leaf, builtIn} {
-		c.must(c.api.Create(t.Context(), object))
+		c.Must(c.api.Create(t.Context(), object))
 	}
 	pod := c.pod("labels: {quota.scheduling.koordinator.sh/name: leaf}", "nodeName: somewhere")
-	c.must(c.api.Create(t.Context(), pod))
+	c.Must(c.api.Create(t.Context(), pod))
 
 	for reason, try := range map[string]func() error{
 		"there is no quota nobody":                         c.tryCreate(c.quota("orphan", "parent=nobody", size)),
@@ -94,12 +94,12 @@ func TestTheQuotaWebhookKeepsTheTreeSound(t *testing.T) {
 	} {
 		c.refused(reason, try)
 	}
-	c.must(c.tryCreate(c.quota("forced", "parent=org allow-force-update=true", "min: {cpu: 7}, max: {cpu: 10}"))())
+	c.Must(c.tryCreate(c.quota("forced", "parent=org allow-force-update=true", "min: {cpu: 7}, max: {cpu: 10}"))())
 
 	manager.stop()
 	c.createPod("", "")
 	c.createPod("labels: {quota.scheduling.koordinator.sh/name: leaf}", "")
-	c.must(c.tryQuotaPatch("leaf", "spec: {max: {cpu: 8}}")())
+	c.Must(c.tryQuotaPatch("leaf", "spec: {max: {cpu: 8}}")())
 }
 
 func TestAResizeCannotTakeAQuotaPastItsLimits(t *testing.T) {
@@ -109,14 +109,14 @@ func TestAResizeCannotTakeAQuotaPastItsLimits(t *testing.T) {
 	org, team := c.quota("org", "is-parent=true", "min: {cpu: 4}, max: {cpu: 20, memory: 10Gi}"), c.quota("team", "parent=org", "min: {cpu: 4}, max: {cpu: 10}")
 	team.SetAnnotations(map[string]string{
 		"quota.scheduling.koordinator.sh/namespaces": `["` + c.namespace + `"]`, "quota.scheduling.koordinator.sh/non-preemptible-used": `{"cpu":"3"}`})
-	c.must(errors.Join(c.api.Create(t.Context(), org), c.api.Create(t.Context(), team), c.api.Create(t.Context(), c.quota("roomy", "", "max: {cpu: 99}"))))
+	c.Must(errors.Join(c.api.Create(t.Context(), org), c.api.Create(t.Context(), team), c.api.Create(t.Context(), c.quota("roomy", "", "max: {cpu: 99}"))))
 	c.patch("ElasticQuota", "org", "status: {used: {cpu: 7, memory: 9Gi}}")
 	c.patch("ElasticQuota", "team", "status: {used: {cpu: 7, memory: 1Gi}}")
 
 	const placed = "schedulerName: koord-scheduler, nodeName: somewhere"
 	resize := func(metadata, spec, requests string) func() error {
 		pod := c.pod(metadata, spec+", containers: [{name: main, image: i, resources: {requests: {cpu: 1, memory: 1Gi}}}]")
-		c.must(c.api.Create(t.Context(), pod))
+		c.Must(c.api.Create(t.Context(), pod))
 		patch := client.RawPatch(types.StrategicMergePatchType, []byte(`{"spec": {"containers": [{"name": "main", "resources": {"requests": {`+requests+`}}}]}}`))
 		return func() error {
 			return c.api.SubResource("resize").Patch(t.Context(), pod.DeepCopy(), patch, client.DryRunAll)
@@ -141,9 +141,9 @@ func TestAResizeCannotTakeAQuotaPastItsLimits(t *testing.T) {
 
 	c.patch("ElasticQuota", "team", "status: {used: {cpu: 12}}")
 	c.refused("use 12 of its max of 10", resize("", placed, `"cpu": "1001m"`))
-	c.must(resize("", placed, `"cpu": "500m"`)())
+	c.Must(resize("", placed, `"cpu": "500m"`)())
 	manager.stop()
-	c.must(tooMuch())
+	c.Must(tooMuch())
 }
 
 func TestARootQuotaFollowsItsProfilesNodes(t *testing.T) {
@@ -157,7 +157,7 @@ func TestARootQuotaFollowsItsProfilesNodes(t *testing.T) {
 	const spec, size = `spec: {quotaName: pool-a, nodeSelector: {matchLabels: {pool: a}}, resourceRatio: "0.9", quotaLabels: {team: x}}`, "{.spec.min.cpu} {.spec.min.memory}"
 	profile := c.create("ElasticQuotaProfile", "{metadata: {name: a}, "+spec+"}")
 	c.await("ElasticQuota", "pool-a", size+` {.spec.max.cpu} {.metadata.labels.team} {.metadata.annotations.headroom\.dev/node-selector}`, "9 9Gi 4611686018427387 x pool=a")
-	c.must(c.api.Create(t.Context(), c.quota("child", "parent=pool-a", "min: {cpu: 9}, max: {cpu: 20}")))
+	c.Must(c.api.Create(t.Context(), c.quota("child", "parent=pool-a", "min: {cpu: 9}, max: {cpu: 20}")))
 	c.refused("cannot move to another tree", c.tryQuotaPatch("child", "metadata: {labels: {Q/parent: null}}"))
 
 	c.patch("Node", "second", "{metadata: {labels: {pool: a}}, spec: {unschedulable: true}}")
@@ -166,7 +166,7 @@ func TestARootQuotaFollowsItsProfilesNodes(t *testing.T) {
 
 	// It catches up after a restart, and may shrink below what its children were promised.
 	manager.stop()
-	c.must(c.api.Delete(t.Context(), first))
+	c.Must(c.api.Delete(t.Context(), first))
 	c.patch("ElasticQuotaProfile", "a", `{metadata: {annotations: {quota.scheduling.koordinator.sh/resource-keys: '["cpu","koordinator.sh/gpu"]'}}, spec: {resourceRatio: "0.5", quotaLabels: null}}`)
 	c.start()
 	c.await("ElasticQuota", "pool-a", `{.spec.min} {.metadata.labels.team}`, `{"cpu":"5","koordinator.sh/gpu":"100"}`)
@@ -174,8 +174,8 @@ func TestARootQuotaFollowsItsProfilesNodes(t *testing.T) {
 	c.refused("spec.resourceRatio", c.tryCreate(c.parse("ElasticQuotaProfile", `{metadata: {name: bad}, spec: {quotaName: q, nodeSelector: {}, resourceRatio: "90"}}`)))
 	rival := c.create("ElasticQuotaProfile", "{metadata: {name: rival}, "+spec+"}")
 	c.await("ElasticQuotaProfile", "rival", "{.status.fault}", "spec.quotaName: pool-a is the root of profile a; choose another name")
-	c.must(c.api.Delete(t.Context(), rival))
-	c.must(c.api.Delete(t.Context(), profile))
+	c.Must(c.api.Delete(t.Context(), rival))
+	c.Must(c.api.Delete(t.Context(), profile))
 	c.await("ElasticQuota", "pool-a", "{.spec.min.cpu}", "5")
 }
 
@@ -183,7 +183,7 @@ func TestKoordinatorsQuotaManifestsAreTakenOrRefusedAsItsManualSays(t *testing.T
 	c := newQuotaCluster(t)
 	decode := func(stream string) []*unstructured.Unstructured {
 		objects, err := apibed.Decode([]byte(stream))
-		c.must(err)
+		c.Must(err)
 		for _, object := range objects {
 			object.SetNamespace(c.namespace)
 		}
@@ -192,26 +192,26 @@ func TestKoordinatorsQuotaManifestsAreTakenOrRefusedAsItsManualSays(t *testing.T
 	read := func(number int) []*unstructured.Unstructured {
 		return decode(testbed.ReadManifest(t, fmt.Sprintf("capacity-scheduling-%d.yaml", number)))
 	}
-	c.must(c.tryCreate(read(8)[0])())
+	c.Must(c.tryCreate(read(8)[0])())
 	c.start()
-	c.must(c.tryCreate(read(8)[0])())
+	c.Must(c.tryCreate(read(8)[0])())
 	c.refused("there is no quota parent", c.tryCreate(read(10)[0]))
-	c.must(c.api.Create(t.Context(), read(11)[0]))
+	c.Must(c.api.Create(t.Context(), read(11)[0]))
 	child := read(14)[0]
 	c.refused("has a max for test and its parent quota-parent-example has none", c.tryCreate(child))
 	unstructured.RemoveNestedField(child.Object, "spec", "max", "test")
-	c.must(c.api.Create(t.Context(), child))
+	c.Must(c.api.Create(t.Context(), child))
 	c.refused("quota-parent-example is a parent and takes no pods", c.tryCreate(read(16)[0]))
 	c.refused("quota-parent-example has children", func() error {
 		return c.api.Patch(t.Context(), read(17)[0], client.Merge, client.DryRunAll)
 	})
 	c.refused("has 1 children", c.tryDelete(read(19)[0]))
-	c.must(c.tryCreate(read(7)[0])())
+	c.Must(c.tryCreate(read(7)[0])())
 
 	c.create("Node", `{metadata: {name: k, labels: {kubernetes.io/arch: arm64, topology.kubernetes.io/region: cn-hangzhou, topology.kubernetes.io/zone: cn-hangzhou-k}},
 		status: {allocatable: {cpu: 8, memory: 16Gi}}}`)
 	for _, profile := range append(read(20), decode(printed(t, "v1.4-features.txt", "apiVersion: quota.koordinator.sh/v1alpha1", "quotaName: arm64-root-quota"))...) {
-		c.must(c.api.Create(t.Context(), profile))
+		c.Must(c.api.Create(t.Context(), profile))
 	}
 	for name, want := range map[string]string{"cn-hangzhou-k": "8 16Gi cn-hangzhou-k", "cn-hangzhou-g": "0 0 cn-hangzhou-g", "arm64": "8 16Gi", "amd64": "0 0"} {
 		c.await("ElasticQuota", name+"-root-quota", `{.spec.min.cpu} {.spec.min.memory} {.metadata.labels.topology\.kubernetes\.io/zone}`, want)

@@ -28,7 +28,7 @@ func TestRecommendationOutlivesARolloutAndARestart(t *testing.T) {
 	// The recommender sees only the reports that come once it runs, so they are repeated.
 	reportUntil := func(pod, container string, mebibytes int, want string) {
 		t.Helper()
-		c.eventually("the sizes", func() error {
+		c.Eventually("the sizes", func() error {
 			reported = reported.Add(time.Second)
 			c.patchStatus("NodeMetric", "node", fmt.Sprintf(`updateTime: %q, podsMetric: [{namespace: %s, name: %s, containers: [{name: %s, milliCPU: 100, memoryBytes: %d}]}]`,
 				reported.Format(time.RFC3339), c.namespace, pod, container, mebibytes<<20))

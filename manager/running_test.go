@@ -27,9 +27,9 @@ func TestWithTheManagerDownOnlySelectedPodsWait(t *testing.T) {
 	}
 	for _, namespace := range []string{"kube-system", "koordinator-system"} {
 		_, err := c.tryPod("labels: {app: job}, namespace: "+namespace, "")
-		c.must(err)
+		c.Must(err)
 	}
-	c.must(c.bind("plain", "node"))
+	c.Must(c.bind("plain", "node"))
 	c.patchStatus("Node", "node", "allocatable: {cpu: 97}")
 	c.refused(`failed calling webhook "jobs.profile.headroom.dev"`, func() error { _, err := c.tryPod("labels: {app: job}", ""); return err })
 }
@@ -61,7 +61,7 @@ func TestTheCertificateRotatesAndALostOneIsReplaced(t *testing.T) {
 	running := c.start(func(o *manager.Options) { o.CertificatePeriod = time.Second })
 	for range 2 {
 		old := c.get("Secret", "koord-manager-webhook", serving)
-		c.eventually("a rotation", func() error {
+		c.Eventually("a rotation", func() error {
 			if c.get("Secret", "koord-manager-webhook", serving) == old {
 				return errors.New("the certificate is the same")
 			}
@@ -71,7 +71,7 @@ func TestTheCertificateRotatesAndALostOneIsReplaced(t *testing.T) {
 		c.awaitWebhooks(running)
 	}
 	c.patch("Secret", "koord-manager-webhook", "data: null")
-	c.eventually("a new certificate", func() error {
+	c.Eventually("a new certificate", func() error {
 		if c.get("Secret", "koord-manager-webhook", serving) == "" {
 			return errors.New("there is none")
 		}

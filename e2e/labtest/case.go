@@ -17,6 +17,7 @@ import (
 // pods are deleted, any component that it left stopped is started, and a failure gets the logs.
 type Case struct {
 	*lab.Lab
+	testbed.Checks
 	Namespace string
 
 	t testing.TB
@@ -24,7 +25,7 @@ type Case struct {
 
 func newCase(t testing.TB, l *lab.Lab) *Case {
 	t.Helper()
-	c := &Case{Lab: l, t: t}
+	c := &Case{Lab: l, Checks: testbed.ChecksOf(t), t: t}
 	namespace, err := l.Client.CoreV1().Namespaces().Create(t.Context(),
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}, metav1.CreateOptions{})
 	c.Must(err)
@@ -63,20 +64,6 @@ func (c *Case) cleanUp(ctx context.Context, running []lab.Component) (err error)
 	return errors.Join(err,
 		c.Client.CoreV1().Pods(c.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}),
 		c.Client.CoreV1().Namespaces().Delete(ctx, c.Namespace, metav1.DeleteOptions{}))
-}
-
-// Must ends the test if err is not nil.
-func (c *Case) Must(err error) {
-	c.t.Helper()
-	if err != nil {
-		c.t.Fatal(err)
-	}
-}
-
-// Eventually waits until check returns nil.
-func (c *Case) Eventually(what string, check func() error) {
-	c.t.Helper()
-	c.Must(testbed.Await(c.t.Context(), what, check))
 }
 
 // Create creates a pod in the test's namespace without waiting for it.

@@ -58,7 +58,7 @@ func TestMain(m *testing.M) {
 
 // cluster is the bed during one test, which has the default namespace to itself.
 type cluster struct {
-	*apibed.Bed
+	apibed.Case
 	t        *testing.T
 	ctx      context.Context
 	api      client.WithWatch
@@ -67,12 +67,12 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T) *cluster {
-	c := &cluster{Bed: bed.Get(t), t: t, ctx: t.Context(), reported: map[string]*slo.NodeMetric{}}
+	c := &cluster{Case: bed.Use(t), t: t, ctx: t.Context(), reported: map[string]*slo.NodeMetric{}}
 	scheme := runtime.NewScheme()
-	c.must(errors.Join(clientscheme.AddToScheme(scheme), scheduling.AddToScheme(scheme), slo.AddToScheme(scheme)))
+	c.Must(errors.Join(clientscheme.AddToScheme(scheme), scheduling.AddToScheme(scheme), slo.AddToScheme(scheme)))
 	var err error
 	c.api, err = client.NewWithWatch(c.Config, client.Options{Scheme: scheme})
-	c.must(err)
+	c.Must(err)
 	installed.Do(c.install)
 	t.Cleanup(c.empty)
 	c.history = c.playKubelets()
@@ -80,53 +80,36 @@ func newCluster(t *testing.T) *cluster {
 }
 
 func (c *cluster) install() {
-	c.apply(string(manifest.Render(manifest.Options{NoWorkloads: true})))
+	c.Apply(string(manifest.Render(manifest.Options{NoWorkloads: true})))
 	for _, program := range []string{"koord-scheduler", "koord-descheduler"} {
 		config, err := apibed.ServiceAccountConfig(c.ctx, c.Config, manifest.Namespace, program, nil)
-		c.must(err)
-		c.must(apibed.WriteKubeconfig(filepath.Join(c.Dir, program), config))
+		c.Must(err)
+		c.Must(apibed.WriteKubeconfig(filepath.Join(c.Dir, program), config))
 	}
 	root, err := testbed.SourceRoot()
-	c.must(err)
+	c.Must(err)
 	if said, err := exec.CommandContext(c.ctx, "make", "-s", "-C", root, "bin/koord-scheduler").CombinedOutput(); err != nil {
 		c.t.Fatalf("building the scheduler: %v\n%s", err, said)
 	}
 	_, err = apibed.Spawn(exec.Command(filepath.Join(root, "bin/koord-scheduler"), "--kubeconfig="+filepath.Join(c.Dir, "koord-scheduler"), "--addr=", "--leader-elect=false"),
 		c.LogFile("koord-scheduler"))
-	c.must(err)
+	c.Must(err)
 }
 
 func (c *cluster) empty() {
 	ctx := context.Background()
 	for _, kind := range []client.Object{&appsv1.Deployment{}, &appsv1.StatefulSet{}, &appsv1.ReplicaSet{}, &policyv1.PodDisruptionBudget{}, &corev1.Pod{},
 		&scheduling.PodMigrationJob{}, &scheduling.Reservation{}, &slo.NodeMetric{}, &corev1.Node{}} {
-		c.must(c.api.DeleteAllOf(ctx, kind, client.InNamespace(metav1.NamespaceDefault), client.GracePeriodSeconds(0)))
+		c.Must(c.api.DeleteAllOf(ctx, kind, client.InNamespace(metav1.NamespaceDefault), client.GracePeriodSeconds(0)))
 	}
 	// A controller may not have heard yet that its workload is gone.
-	c.must(testbed.Await(ctx, "the pods to be gone", func() error {
+	c.Must(testbed.Await(ctx, "the pods to be gone", func() error {
 		pods := &corev1.PodList{}
 		if err := c.api.List(ctx, pods); err != nil || len(pods.Items) == 0 {
 			return err
 		}
 		return errors.Join(errors.New("some are left"), c.api.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(metav1.NamespaceDefault), client.GracePeriodSeconds(0)))
 	}))
-}
-
-func (c *cluster) must(err error) {
-	c.t.Helper()
-	if err != nil {
-		c.t.Fatal(err)
-	}
-}
-
-func (c *cluster) eventually(what string, check func() error) {
-	c.t.Helper()
-	c.must(testbed.Await(c.ctx, what, check))
-}
-
-func (c *cluster) apply(stream string) {
-	c.t.Helper()
-	c.must(apibed.Apply(c.ctx, c.Config, []byte(stream)))
 }
 
 // process is a descheduler with the rights that the chart gives it. It is killed when the test ends.
@@ -156,22 +139,22 @@ func (c *cluster) start(config string, flags ...string) *process {
 }
 
 func (p *process) configure(config string) {
-	p.c.must(errors.Join(os.WriteFile(p.file+".new", []byte(config), 0o600), os.Rename(p.file+".new", p.file)))
+	p.c.Must(errors.Join(os.WriteFile(p.file+".new", []byte(config), 0o600), os.Rename(p.file+".new", p.file)))
 }
 
 func (p *process) launch() {
 	self, err := os.Executable()
-	p.c.must(err)
+	p.c.Must(err)
 	command := exec.Command(self, p.flags...)
 	command.Env = append(os.Environ(), asDescheduler+"=1")
 	p.Process, err = apibed.Spawn(command, p.logFile)
-	p.c.must(err)
+	p.c.Must(err)
 }
 
 // metric returns a series of a process that has been launched once.
 func (p *process) metric(series string) (value float64) {
 	p.c.t.Helper()
-	p.c.eventually("the metric "+series, func() error {
+	p.c.Eventually("the metric "+series, func() error {
 		address := regexp.MustCompile(`address=(127\.0\.0\.1:\d+)`).FindStringSubmatch(testbed.Tail(p.logFile, 1<<20))
 		if address == nil {
 			return errors.New("it does not listen yet")
@@ -194,7 +177,7 @@ func (p *process) metric(series string) (value float64) {
 
 func (p *process) awaitMetric(series string, met func(float64) bool) {
 	p.c.t.Helper()
-	p.c.eventually(series, func() error {
+	p.c.Eventually(series, func() error {
 		if value := p.metric(series); !met(value) {
 			return fmt.Errorf("it is %v", value)
 		}

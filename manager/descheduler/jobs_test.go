@@ -33,7 +33,7 @@ func (c *cluster) addJob(name string, pod *corev1.Pod, spec scheduling.PodMigrat
 	c.t.Helper()
 	spec.PodRef = corev1.ObjectReference{Namespace: pod.Namespace, Name: pod.Name}
 	job := &scheduling.PodMigrationJob{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
-	c.must(c.api.Create(c.ctx, job))
+	c.Must(c.api.Create(c.ctx, job))
 	return job
 }
 
@@ -41,8 +41,8 @@ func (c *cluster) addJob(name string, pod *corev1.Pod, spec scheduling.PodMigrat
 func (c *cluster) awaitJob(name, reason string) *scheduling.PodMigrationJob {
 	c.t.Helper()
 	job := &scheduling.PodMigrationJob{}
-	c.eventually(name+" to be "+reason, func() error {
-		c.must(c.api.Get(c.ctx, client.ObjectKey{Name: name}, job))
+	c.Eventually(name+" to be "+reason, func() error {
+		c.Must(c.api.Get(c.ctx, client.ObjectKey{Name: name}, job))
 		switch err := fmt.Errorf("it is %s, %s: %s", job.Status.Phase, job.Status.Reason, job.Status.Message); {
 		case job.Status.Reason == reason:
 			return nil
@@ -60,8 +60,8 @@ func merge(text string) client.Patch { return client.RawPatch(types.MergePatchTy
 func (c *cluster) awaitReservations(count int) []scheduling.Reservation {
 	c.t.Helper()
 	list := &scheduling.ReservationList{}
-	c.eventually(fmt.Sprint(count, " reservations"), func() error {
-		if c.must(c.api.List(c.ctx, list)); len(list.Items) != count {
+	c.Eventually(fmt.Sprint(count, " reservations"), func() error {
+		if c.Must(c.api.List(c.ctx, list)); len(list.Items) != count {
 			return fmt.Errorf("there are %d", len(list.Items))
 		}
 		return nil
@@ -73,7 +73,7 @@ func (c *cluster) awaitReservations(count int) []scheduling.Reservation {
 func (c *cluster) requireInReservation(job *scheduling.PodMigrationJob, reservation string) {
 	c.t.Helper()
 	pod := &corev1.Pod{}
-	c.must(c.api.Get(c.ctx, client.ObjectKey{Namespace: job.Status.PodRef.Namespace, Name: job.Status.PodRef.Name}, pod))
+	c.Must(c.api.Get(c.ctx, client.ObjectKey{Namespace: job.Status.PodRef.Namespace, Name: job.Status.PodRef.Name}, pod))
 	taken, err := extension.ReadReservationAllocated(pod)
 	if err != nil || taken.Name != reservation || !isReady(pod) || pod.Spec.NodeName != job.Status.NodeName || pod.Spec.NodeName == job.Status.Source.NodeName {
 		c.t.Errorf("job %s: %+v; its replacement is %s on %s in %+v (%v)", job.Name, job.Status, pod.Status.Phase, pod.Spec.NodeName, taken, err)
@@ -90,7 +90,7 @@ func (c *cluster) requireRemovals(want int) {
 func TestAHundredJobsKeepEveryLimitThroughKills(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes("node", 10)
-	c.apply(workload("Deployment", "web", 100, 0, 10) + budget("web", 3))
+	c.Apply(workload("Deployment", "web", 100, 0, 10) + budget("web", 3))
 	pods := c.awaitPods(100)
 	h := c.history
 	h.read(func() { h.leastReady = len(pods) })
@@ -105,7 +105,7 @@ func TestAHundredJobsKeepEveryLimitThroughKills(t *testing.T) {
 		var from int
 		h.read(func() { from = h.jobChanges })
 		changes := 1 + random.IntN(60)
-		c.eventually("the jobs to advance", func() (err error) {
+		c.Eventually("the jobs to advance", func() (err error) {
 			h.read(func() {
 				unfinished = len(pods)
 				for _, job := range h.jobs {
@@ -146,7 +146,7 @@ func TestAHundredJobsKeepEveryLimitThroughKills(t *testing.T) {
 func TestAJobWaitsOnABudgetAndCanBePaused(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes("node", 2)
-	c.apply(workload("Deployment", "web", 2, 0, 10) + budget("web", 0))
+	c.Apply(workload("Deployment", "web", 2, 0, 10) + budget("web", 0))
 	pods := c.awaitPods(2)
 	p := c.start(briskConfig(""))
 	job := c.addJob("first", pods[0], scheduling.PodMigrationJobSpec{})
@@ -158,21 +158,21 @@ func TestAJobWaitsOnABudgetAndCanBePaused(t *testing.T) {
 	if held := c.awaitJob("second", "MaxMigratingPerWorkload"); !strings.Contains(held.Status.Message, "Deployment default/web is at its limit of 1") {
 		t.Errorf("the second job says %q", held.Status.Message)
 	}
-	c.must(c.api.Delete(c.ctx, second))
+	c.Must(c.api.Delete(c.ctx, second))
 
-	c.must(c.api.Patch(c.ctx, job, merge(`{"spec":{"paused":true}}`)))
+	c.Must(c.api.Patch(c.ctx, job, merge(`{"spec":{"paused":true}}`)))
 	c.awaitJob("first", "Paused")
-	c.apply(budget("web", 1))
+	c.Apply(budget("web", 1))
 	later := p.metric("last_pass_timestamp_seconds") + 3 // beyond the next try
 	p.awaitMetric("last_pass_timestamp_seconds", func(at float64) bool { return at > later })
 	c.requireRemovals(0)
-	c.must(c.api.Patch(c.ctx, job, merge(`{"spec":{"paused":false}}`)))
+	c.Must(c.api.Patch(c.ctx, job, merge(`{"spec":{"paused":false}}`)))
 	job = c.awaitJob("first", "Complete")
 	c.requireInReservation(job, string(job.UID))
 	c.awaitReservations(0)
-	c.eventually("the events", func() error {
+	c.Eventually("the events", func() error {
 		events, reasons := &corev1.EventList{}, []string{}
-		c.must(c.api.List(c.ctx, events))
+		c.Must(c.api.List(c.ctx, events))
 		for _, event := range events.Items {
 			if event.InvolvedObject.UID == job.UID || event.InvolvedObject.UID == pods[0].UID {
 				reasons = append(reasons, event.Reason)
@@ -190,20 +190,20 @@ func TestAJobWaitsOnABudgetAndCanBePaused(t *testing.T) {
 func TestANamesakeIsSpared(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes("node", 2)
-	c.apply(workload("StatefulSet", "db", 1, 0, 10))
+	c.Apply(workload("StatefulSet", "db", 1, 0, 10))
 	pod := c.awaitPods(1)[0]
 	p := c.start(briskConfig(""))
 	job := c.addJob("late", pod, scheduling.PodMigrationJobSpec{Paused: true, Mode: scheduling.EvictDirectly})
 	c.awaitJob("late", "Paused")
 	p.End(os.Kill)
-	c.must(c.api.Delete(c.ctx, pod.DeepCopy()))
-	c.eventually("a new pod", func() error {
+	c.Must(c.api.Delete(c.ctx, pod.DeepCopy()))
+	c.Eventually("a new pod", func() error {
 		if pods := c.history.ready(); len(pods) == 0 || pods[0].UID == pod.UID {
 			return errors.New("there is none")
 		}
 		return nil
 	})
-	c.must(c.api.Patch(c.ctx, job, merge(`{"spec":{"paused":false}}`)))
+	c.Must(c.api.Patch(c.ctx, job, merge(`{"spec":{"paused":false}}`)))
 	p.launch()
 	c.awaitJob("late", scheduling.ReasonMissingPod)
 	c.requireRemovals(1)
@@ -249,22 +249,22 @@ func TestKoordinatorsExamples(t *testing.T) {
 	deployment := example("pod-migration-job-58")
 	c := newCluster(t)
 	nodes := c.addNodes("node", 2)
-	c.apply(deployment)
+	c.Apply(deployment)
 	c.start("")
 	for _, name := range []string{"59", "61", "62"} {
 		pod := c.awaitPods(1)[0]
 		if name == "62" {
 			other := nodes[1-slices.Index(nodes, pod.Spec.NodeName)]
-			c.apply(`{apiVersion: scheduling.koordinator.sh/v1alpha1, kind: Reservation, metadata: {name: reservation-0}, spec: {
+			c.Apply(`{apiVersion: scheduling.koordinator.sh/v1alpha1, kind: Reservation, metadata: {name: reservation-0}, spec: {
 owners: [{labelSelector: {matchLabels: {app: pod-demo}}}],
 template: {spec: {nodeName: ` + other + `, containers: [{name: main, resources: {requests: {cpu: 200m, memory: 400Mi}}}]}}}}`)
 		}
-		c.apply(strings.Replace(example("pod-migration-job-"+name), "pod-demo-5f9b977566-c7lvk", pod.Name, 1))
+		c.Apply(strings.Replace(example("pod-migration-job-"+name), "pod-demo-5f9b977566-c7lvk", pod.Name, 1))
 		job := c.awaitJob("migrationjob-demo", "Complete")
 		if reservation, reserved := map[string]string{"59": string(job.UID), "62": "reservation-0"}[name]; reserved {
 			c.requireInReservation(job, reservation)
 		}
-		c.must(c.api.Delete(c.ctx, job))
+		c.Must(c.api.Delete(c.ctx, job))
 	}
 	if left := c.awaitReservations(1)[0]; left.Name != "reservation-0" {
 		t.Errorf("%s is left", left.Name)

@@ -64,12 +64,12 @@ func (h *history) removals() (count int) {
 }
 
 func (c *cluster) follow(list client.ObjectList, see func(watch.Event)) {
-	c.must(c.api.List(c.ctx, list))
+	c.Must(c.api.List(c.ctx, list))
 	watcher, err := watchtools.NewRetryWatcherWithContext(c.ctx, list.GetResourceVersion(), &cache.ListWatch{
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			return c.api.Watch(ctx, list, &client.ListOptions{Raw: &options})
 		}})
-	c.must(err)
+	c.Must(err)
 	go func() {
 		for event := range watcher.ResultChan() {
 			if event.Type != watch.Error {
@@ -129,7 +129,7 @@ func (c *cluster) playKubelets() *history {
 func (c *cluster) addNodes(prefix string, count int) (names []string) {
 	for i := range count {
 		names = append(names, fmt.Sprintf("%s-%02d", prefix, i))
-		c.must(c.api.Create(c.ctx, fixture.Node(names[i])))
+		c.Must(c.api.Create(c.ctx, fixture.Node(names[i])))
 	}
 	go func() {
 		for time.Sleep(time.Minute); c.ctx.Err() == nil; time.Sleep(time.Minute) {
@@ -139,9 +139,9 @@ func (c *cluster) addNodes(prefix string, count int) (names []string) {
 			}
 		}
 	}()
-	c.eventually("the nodes to lose their taints", func() error {
+	c.Eventually("the nodes to lose their taints", func() error {
 		nodes := &corev1.NodeList{}
-		c.must(c.api.List(c.ctx, nodes))
+		c.Must(c.api.List(c.ctx, nodes))
 		if i := slices.IndexFunc(nodes.Items, func(node corev1.Node) bool { return len(node.Spec.Taints) > 0 }); i >= 0 {
 			return fmt.Errorf("%s has %v", nodes.Items[i].Name, nodes.Items[i].Spec.Taints)
 		}
@@ -170,10 +170,10 @@ func (c *cluster) report(system map[string]int64, pods []*corev1.Pod) {
 		metric.Status.NodeMetric.NodeUsage.Resources = fixture.Resources(milliCPU, 0)
 		if c.reported[node] == nil {
 			c.reported[node] = &slo.NodeMetric{ObjectMeta: metric.ObjectMeta}
-			c.must(c.api.Create(c.ctx, c.reported[node]))
+			c.Must(c.api.Create(c.ctx, c.reported[node]))
 		}
 		c.reported[node].Status = metric.Status
-		c.must(c.api.Status().Update(c.ctx, c.reported[node]))
+		c.Must(c.api.Status().Update(c.ctx, c.reported[node]))
 	}
 }
 
@@ -193,7 +193,7 @@ func budget(app string, maxUnavailable int) string {
 // awaitPods waits until just so many pods are ready, and returns them.
 func (c *cluster) awaitPods(count int) (pods []*corev1.Pod) {
 	c.t.Helper()
-	c.eventually(fmt.Sprint(count, " ready pods"), func() error {
+	c.Eventually(fmt.Sprint(count, " ready pods"), func() error {
 		if pods = c.history.ready(); len(pods) != count {
 			return fmt.Errorf("there are %d", len(pods))
 		}

@@ -48,7 +48,7 @@ func (c *cluster) koordlets(system map[string]int64) (report func()) {
 
 func (c *cluster) jobs() []scheduling.PodMigrationJob {
 	list := &scheduling.PodMigrationJobList{}
-	c.must(c.api.List(c.ctx, list))
+	c.Must(c.api.List(c.ctx, list))
 	return list.Items
 }
 
@@ -58,7 +58,7 @@ func (c *cluster) koordctlPlan(args ...string) (p preview.Plan) {
 	if koordctl.Run(c.ctx, append([]string{"plan", "--kubeconfig", c.AdminKubeconfig(), "-o", "json"}, args...), &out, &complaints) != 0 {
 		c.t.Fatal(complaints.String())
 	}
-	c.must(json.Unmarshal([]byte(out.String()), &p))
+	c.Must(json.Unmarshal([]byte(out.String()), &p))
 	return p
 }
 
@@ -66,7 +66,7 @@ func TestHotNodesSettleAndStaySettled(t *testing.T) {
 	c := newCluster(t)
 	hot := c.addNodes("hot", 10)
 	for i := range 10 {
-		c.apply(workload("Deployment", fmt.Sprint("app", i), 10, 200+110*i, 10))
+		c.Apply(workload("Deployment", fmt.Sprint("app", i), 10, 200+110*i, 10))
 	}
 	pods, system := c.awaitPods(100), map[string]int64{}
 	least, used := 0, loads(system, pods)
@@ -84,7 +84,7 @@ func TestHotNodesSettleAndStaySettled(t *testing.T) {
 	}
 	report, config := c.koordlets(system), balancing("", "defaultJobTTL: 1h, objectLimiters: {workload: {duration: 5m, maxMigrating: 10}}")
 	report()
-	c.apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: koord-descheduler-config, namespace: %s}, data: {koord-descheduler-config: %q}}", preview.Namespace, config))
+	c.Apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: koord-descheduler-config, namespace: %s}, data: {koord-descheduler-config: %q}}", preview.Namespace, config))
 	previewed := c.koordctlPlan()
 	if before, after := previewed.Hot(); before != 10 || after != 0 || len(c.jobs()) > 0 {
 		t.Errorf("koordctl plan finds %d hot nodes, leaves %d, and made %d jobs", before, after, len(c.jobs()))
@@ -95,7 +95,7 @@ func TestHotNodesSettleAndStaySettled(t *testing.T) {
 	if len(c.jobs()) > 0 {
 		t.Error("one hot report was enough to move a pod")
 	}
-	c.eventually("the nodes to settle", func() error {
+	c.Eventually("the nodes to settle", func() error {
 		report()
 		pods := c.history.ready()
 		if worst := slices.Max(slices.Collect(maps.Values(loads(system, pods)))); worst > high || len(pods) != 100 {
@@ -130,12 +130,12 @@ func TestHotNodesSettleAndStaySettled(t *testing.T) {
 func TestWithNoRoomNothingIsEvicted(t *testing.T) {
 	c := newCluster(t)
 	nodes := c.addNodes("node", 2)
-	c.apply(workload("Deployment", "web", 4, 3500, 4900))
+	c.Apply(workload("Deployment", "web", 4, 3500, 4900))
 	pods := c.awaitPods(4)
 	// The third node is idle enough to be a target, but too small by what is requested.
 	small := fixture.Node("small")
 	small.Status.Allocatable[corev1.ResourceCPU] = fixture.Resources(4000, 0)[corev1.ResourceCPU]
-	c.must(c.api.Create(c.ctx, small))
+	c.Must(c.api.Create(c.ctx, small))
 	report := c.koordlets(map[string]int64{nodes[0]: 0, nodes[1]: 0, "small": 0})
 	p := c.start(balancing("", ""))
 	for range 4 {
@@ -149,13 +149,13 @@ func TestWithNoRoomNothingIsEvicted(t *testing.T) {
 	// A user's job waits for room until it is aborted, deleted or out of time.
 	job := c.addJob("aborted", pods[0], scheduling.PodMigrationJobSpec{})
 	c.awaitJob("aborted", scheduling.ReasonUnschedulable)
-	c.must(c.api.Status().Patch(c.ctx, job, merge(`{"status":{"phase":"Aborted"}}`)))
+	c.Must(c.api.Status().Patch(c.ctx, job, merge(`{"status":{"phase":"Aborted"}}`)))
 	c.awaitJob("aborted", "Aborted")
 	c.awaitReservations(0)
 
 	job = c.addJob("deleted", pods[0], scheduling.PodMigrationJobSpec{})
 	c.awaitJob("deleted", scheduling.ReasonUnschedulable)
-	c.must(c.api.Delete(c.ctx, job))
+	c.Must(c.api.Delete(c.ctx, job))
 	c.awaitReservations(0)
 
 	c.addJob("brief", pods[0], scheduling.PodMigrationJobSpec{TTL: &metav1.Duration{Duration: 2 * time.Second}})
@@ -169,7 +169,7 @@ func TestTheFileIsFollowedAndAWrongOneChangesNothing(t *testing.T) {
 	deployment := testbed.ReadShared(t, "data/manifests/load-aware-descheduling-49.yaml")
 	c := newCluster(t)
 	hot := c.addNodes("hot", 1)[0]
-	c.apply(strings.Replace(deployment, "        app: stress-demo\n    spec:", "        app: stress-demo\n        use: '2000'\n    spec:", 1))
+	c.Apply(strings.Replace(deployment, "        app: stress-demo\n    spec:", "        app: stress-demo\n        use: '2000'\n    spec:", 1))
 	c.awaitPods(2)
 	report := c.koordlets(map[string]int64{hot: 3000, c.addNodes("cool", 1)[0]: 0})
 	p := c.start(balancing("dryRun: true", ""))

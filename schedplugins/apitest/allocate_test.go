@@ -61,9 +61,9 @@ func (c *cluster) wantCPUs(pod *corev1.Pod, cpus string) {
 // holdings names everything that a pod was given: "node/cpu3", "node/gpu0".
 func (c *cluster) holdings(pod *corev1.Pod) (held []string) {
 	status, err := extension.ReadResourceStatus(pod.Annotations)
-	c.must(err)
+	c.Must(err)
 	devices, err := extension.ReadDeviceAllocations(pod.Annotations)
-	c.must(err)
+	c.Must(err)
 	if status != nil {
 		for _, cpu := range status.CPUSet.List() {
 			held = append(held, fmt.Sprint(pod.Spec.NodeName, "/cpu", cpu))
@@ -168,7 +168,7 @@ func TestDevices(t *testing.T) {
 
 // refuseBindings has the API server refuse to bind the pod "doomed" until the returned function is called.
 func (c *cluster) refuseBindings() (allow func()) {
-	c.apply(`
+	c.Apply(`
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata: {name: no-bindings}
@@ -180,7 +180,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: no-bindings}
 spec: {policyName: no-bindings, validationActions: [Deny]}`)
-	c.eventually("the policy to be in force", func() error {
+	c.Eventually("the policy to be in force", func() error {
 		probe := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "doomed"}, Target: corev1.ObjectReference{Name: "n"}}
 		if err := c.Client.CoreV1().Pods("default").Bind(c.ctx, probe, metav1.CreateOptions{}); !strings.Contains(fmt.Sprint(err), "not this one") {
 			return fmt.Errorf("a binding gave %w", err)
@@ -188,7 +188,7 @@ spec: {policyName: no-bindings, validationActions: [Deny]}`)
 		return nil
 	})
 	return func() {
-		c.must(c.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(c.ctx, "no-bindings", metav1.DeleteOptions{}))
+		c.Must(c.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(c.ctx, "no-bindings", metav1.DeleteOptions{}))
 	}
 }
 
@@ -227,7 +227,7 @@ func TestKilledInMidBurstNothingIsGivenTwice(t *testing.T) {
 	lease := []string{"--leader-elect=true", "--leader-elect-lease-duration=2s", "--leader-elect-renew-deadline=1900ms", "--leader-elect-retry-period=200ms"}
 	slow := []string{"--kube-api-qps=20", "--kube-api-burst=25"}
 	awaitBound := func(count int, s *scheduler) {
-		c.eventually(fmt.Sprint(count, " pods to be bound"), func() error {
+		c.Eventually(fmt.Sprint(count, " pods to be bound"), func() error {
 			s.keepAlive()
 			list, err := c.Client.CoreV1().Pods("").List(c.ctx, metav1.ListOptions{FieldSelector: "spec.nodeName!="})
 			if err == nil && len(list.Items) < count {

@@ -27,7 +27,7 @@ import (
 // cluster is the shared API server during one test. When the test ends, every pod, node and
 // custom resource is deleted. There are no kubelets, so a pod is gone as soon as it is deleted.
 type cluster struct {
-	*apibed.Bed
+	apibed.Case
 	t       *testing.T
 	ctx     context.Context
 	dynamic dynamic.Interface
@@ -42,51 +42,32 @@ var install sync.Once
 
 func newCluster(t *testing.T) *cluster {
 	t.Helper()
-	c := &cluster{Bed: bed.Get(t), t: t, ctx: t.Context()}
+	c := &cluster{Case: bed.Use(t), t: t, ctx: t.Context()}
 	c.dynamic = dynamic.NewForConfigOrDie(c.Config)
 	c.kubeconfig = filepath.Join(c.Dir, "koord-scheduler.kubeconfig")
 	install.Do(func() {
-		c.apply(string(manifest.Render(manifest.Options{NoWorkloads: true})))
+		c.Apply(string(manifest.Render(manifest.Options{NoWorkloads: true})))
 		config, err := apibed.ServiceAccountConfig(c.ctx, c.Config, manifest.Namespace, "koord-scheduler", nil)
-		c.must(err)
-		c.must(apibed.WriteKubeconfig(c.kubeconfig, config))
+		c.Must(err)
+		c.Must(apibed.WriteKubeconfig(c.kubeconfig, config))
 	})
 	t.Cleanup(c.empty)
 	return c
-}
-
-func (c *cluster) must(err error) {
-	c.t.Helper()
-	if err != nil {
-		c.t.Fatal(err)
-	}
-}
-
-// eventually waits until check returns nil.
-func (c *cluster) eventually(what string, check func() error) {
-	c.t.Helper()
-	c.must(testbed.Await(c.ctx, what, check))
-}
-
-// apply applies a YAML stream.
-func (c *cluster) apply(stream string) {
-	c.t.Helper()
-	c.must(apibed.Apply(c.ctx, c.Config, []byte(stream)))
 }
 
 // put creates or replaces a custom resource, and its status if it has one. It must state its kind.
 func (c *cluster) put(resource schema.GroupVersionResource, typed runtime.Object) {
 	c.t.Helper()
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
-	c.must(err)
+	c.Must(err)
 	object := &unstructured.Unstructured{Object: fields}
 	object.SetAPIVersion(resource.GroupVersion().String())
 	client, options := c.dynamic.Resource(resource).Namespace(object.GetNamespace()), metav1.ApplyOptions{FieldManager: "test", Force: true}
 	_, err = client.Apply(c.ctx, object.GetName(), object, options)
-	c.must(err)
+	c.Must(err)
 	if status, _ := fields["status"].(map[string]any); len(status) > 0 {
 		_, err = client.ApplyStatus(c.ctx, object.GetName(), object, options)
-		c.must(err)
+		c.Must(err)
 	}
 }
 
@@ -94,7 +75,7 @@ func (c *cluster) addNodes(nodes ...*nodeBuilder) {
 	c.t.Helper()
 	for _, node := range nodes {
 		_, err := c.Client.CoreV1().Nodes().Create(c.ctx, node.Node, metav1.CreateOptions{})
-		c.must(err)
+		c.Must(err)
 	}
 }
 
@@ -102,27 +83,27 @@ func (c *cluster) addPods(pods ...*podBuilder) {
 	c.t.Helper()
 	for _, pod := range pods {
 		_, err := c.Client.CoreV1().Pods(pod.Namespace).Create(c.ctx, pod.Pod, metav1.CreateOptions{})
-		c.must(err)
+		c.Must(err)
 	}
 }
 
 func (c *cluster) deletePod(pod *podBuilder) {
 	c.t.Helper()
-	c.must(c.Client.CoreV1().Pods(pod.Namespace).Delete(c.ctx, pod.Name, metav1.DeleteOptions{}))
+	c.Must(c.Client.CoreV1().Pods(pod.Namespace).Delete(c.ctx, pod.Name, metav1.DeleteOptions{}))
 }
 
 // pods lists all pods.
 func (c *cluster) pods() []corev1.Pod {
 	c.t.Helper()
 	list, err := c.Client.CoreV1().Pods("").List(c.ctx, metav1.ListOptions{})
-	c.must(err)
+	c.Must(err)
 	return list.Items
 }
 
 // bound waits for a pod to have a node.
 func (c *cluster) bound(pod *podBuilder) (found *corev1.Pod) {
 	c.t.Helper()
-	c.eventually(pod.Name+" to be bound", func() (err error) {
+	c.Eventually(pod.Name+" to be bound", func() (err error) {
 		if found, err = c.Client.CoreV1().Pods(pod.Namespace).Get(c.ctx, pod.Name, metav1.GetOptions{}); err == nil && found.Spec.NodeName == "" {
 			return fmt.Errorf("it is pending: %s", refusalOf(found))
 		}
@@ -134,7 +115,7 @@ func (c *cluster) bound(pod *podBuilder) (found *corev1.Pod) {
 // await waits for a pod to meet a condition.
 func (c *cluster) await(pod *podBuilder, what string, met func(*corev1.Pod) bool) {
 	c.t.Helper()
-	c.eventually(pod.Name+" to "+what, func() error {
+	c.Eventually(pod.Name+" to "+what, func() error {
 		found, err := c.Client.CoreV1().Pods(pod.Namespace).Get(c.ctx, pod.Name, metav1.GetOptions{})
 		if err == nil && !met(found) {
 			return fmt.Errorf("its status is %s", &found.Status)
@@ -161,7 +142,7 @@ func (c *cluster) refused(pod *podBuilder, phrases ...string) {
 		}
 		return message != ""
 	}
-	c.eventually(fmt.Sprintf("%s to be refused with %q", pod.Name, phrases), func() error {
+	c.Eventually(fmt.Sprintf("%s to be refused with %q", pod.Name, phrases), func() error {
 		found, err := c.Client.CoreV1().Pods(pod.Namespace).Get(c.ctx, pod.Name, metav1.GetOptions{})
 		switch {
 		case err != nil:
@@ -178,7 +159,7 @@ func (c *cluster) refused(pod *podBuilder, phrases ...string) {
 // event waits for an event about a pod that says something.
 func (c *cluster) event(pod *podBuilder, phrase string) {
 	c.t.Helper()
-	c.eventually(fmt.Sprintf("an event of %s that says %q", pod.Name, phrase), func() error {
+	c.Eventually(fmt.Sprintf("an event of %s that says %q", pod.Name, phrase), func() error {
 		list, err := c.Client.CoreV1().Events(pod.Namespace).List(c.ctx, metav1.ListOptions{FieldSelector: "involvedObject.name=" + pod.Name})
 		if err != nil {
 			return err
@@ -209,7 +190,7 @@ func (c *cluster) empty() {
 	var failures []error
 	for _, resource := range append(customResources(c.t), core.WithResource("pods"), core.WithResource("nodes")) {
 		list, err := c.dynamic.Resource(resource).List(ctx, metav1.ListOptions{})
-		c.must(err)
+		c.Must(err)
 		namespaces := map[string]bool{}
 		for _, item := range list.Items {
 			namespaces[item.GetNamespace()] = true
@@ -219,7 +200,7 @@ func (c *cluster) empty() {
 				metav1.DeleteOptions{GracePeriodSeconds: ptr.To[int64](0)}, metav1.ListOptions{}))
 		}
 	}
-	c.must(errors.Join(failures...))
+	c.Must(errors.Join(failures...))
 }
 
 // customResources lists Headroom's kinds from the names of their files, GROUP_PLURAL.yaml.

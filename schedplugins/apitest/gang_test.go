@@ -29,7 +29,7 @@ func nonStrict(p *podBuilder) { p.annotate(extension.AnnotationGangMode, "NonStr
 // podGroup creates a PodGroup and returns what makes a pod its member.
 func (c *cluster) podGroup(name, annotations, spec string) func(*podBuilder) {
 	c.t.Helper()
-	c.apply(fmt.Sprintf(`{apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: PodGroup, metadata: {name: %s, namespace: default, annotations: {%s}}, spec: {%s}}`, name, annotations, spec))
+	c.Apply(fmt.Sprintf(`{apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: PodGroup, metadata: {name: %s, namespace: default, annotations: {%s}}, spec: {%s}}`, name, annotations, spec))
 	return func(p *podBuilder) { p.label(extension.LabelPodGroup, name) }
 }
 
@@ -46,7 +46,7 @@ func (c *cluster) setPhase(prefix string, phase corev1.PodPhase) {
 	for _, pod := range c.pods() {
 		if strings.HasPrefix(pod.Name, prefix) && pod.Spec.NodeName != "" {
 			_, err := c.Client.CoreV1().Pods(pod.Namespace).Patch(c.ctx, pod.Name, types.MergePatchType, fmt.Appendf(nil, `{"status":{"phase":%q}}`, phase), metav1.PatchOptions{}, "status")
-			c.must(err)
+			c.Must(err)
 		}
 	}
 }
@@ -63,7 +63,7 @@ func interleave(a, b []*podBuilder) (pods []*podBuilder) {
 func (c *cluster) oneOfTwoStarts(a, b []*podBuilder) {
 	c.t.Helper()
 	prefix := func(gang []*podBuilder) string { return strings.TrimSuffix(gang[0].Name, "0") }
-	c.eventually("one gang to start", func() error {
+	c.Eventually("one gang to start", func() error {
 		if bound, _ := c.census(prefix(b)); bound == len(b) {
 			a, b = b, a
 		}
@@ -265,6 +265,6 @@ func TestAWaitingGangMemberThatChangesItsQuotaIsJudgedAgain(t *testing.T) {
 	c.event(pods[0], "waits for the rest of gang")
 	_, err := c.Client.CoreV1().Pods(pods[0].Namespace).Patch(c.ctx, pods[0].Name, types.MergePatchType,
 		fmt.Appendf(nil, `{"metadata":{"labels":{%q:"tight"}}}`, extension.LabelQuotaName), metav1.PatchOptions{})
-	c.must(err)
+	c.Must(err)
 	c.refused(pods[0], "quota tight uses 0 of its max of 500m")
 }

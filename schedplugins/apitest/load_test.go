@@ -26,7 +26,7 @@ func (c *cluster) report(metric *slo.NodeMetric) {
 // allBound waits for every pod to have a node, and returns them.
 func (c *cluster) allBound() (pods []corev1.Pod) {
 	c.t.Helper()
-	c.eventually("every pod to be bound", func() error {
+	c.Eventually("every pod to be bound", func() error {
 		pending, err := c.Client.CoreV1().Pods("").List(c.ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=", Limit: 1})
 		if err == nil && len(pending.Items) > 0 {
 			return fmt.Errorf("%s is pending: %s", pending.Items[0].Name, refusalOf(&pending.Items[0]))

@@ -21,7 +21,7 @@ func TestWhatIsMalformedHoldsUpNoOtherPod(t *testing.T) {
 		c.report(fixture.Report(node, fresh(), "cpu=0"))
 		_, err := c.dynamic.Resource(slo.GroupVersion.WithResource("nodemetrics")).Patch(c.ctx, node, types.MergePatchType,
 			[]byte(`{"status":{"nodeMetric":{"aggregatedNodeUsages":[{"duration":"five minutes"}]}}}`), metav1.PatchOptions{}, "status")
-		c.must(err)
+		c.Must(err)
 	}
 	unreadable("listed")
 	c.report(fixture.Report("n", fresh(), "cpu=16"))

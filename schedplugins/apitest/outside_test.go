@@ -25,11 +25,11 @@ func TestKoordinatorsConfigurationAndManifestsWorkUnchanged(t *testing.T) {
 		"fine-grained-device-scheduling-40.yaml":        `"koordinator.sh/gpu-memory":"16Gi"`,
 		"device-scheduling-gpu-share-with-hami-37.yaml": `"koordinator.sh/gpu-memory":"8Gi"`,
 	} {
-		c.apply(testbed.ReadShared(t, "data/manifests/"+name))
+		c.Apply(testbed.ReadShared(t, "data/manifests/"+name))
 		if got := c.bound(example).Annotations[extension.AnnotationDeviceAllocated]; !strings.Contains(got, want) {
 			t.Errorf("%s was given %q, want %s", name, got, want)
 		}
-		c.must(c.Client.CoreV1().Pods(example.Namespace).Delete(c.ctx, example.Name, *metav1.NewDeleteOptions(0)))
+		c.Must(c.Client.CoreV1().Pods(example.Namespace).Delete(c.ctx, example.Name, *metav1.NewDeleteOptions(0)))
 	}
 }
 
@@ -39,7 +39,7 @@ func TestKoordinatorsDeploymentsArePlaced(t *testing.T) {
 	c.start()
 	for name, cpus := range map[string]string{"fine-grained-cpu-orchestration-38": `{"cpuset":"0-1"}`, "load-aware-scheduling-50": ""} {
 		var deployment appsv1.Deployment
-		c.must(yaml.Unmarshal([]byte(testbed.ReadManifest(t, name+".yaml")), &deployment))
+		c.Must(yaml.Unmarshal([]byte(testbed.ReadManifest(t, name+".yaml")), &deployment))
 		pod := newPod(name, "")
 		pod.Labels, pod.Spec = deployment.Spec.Template.Labels, deployment.Spec.Template.Spec
 		c.wantAnnotation(c.place(pod), extension.AnnotationResourceStatus, cpus)
@@ -48,13 +48,13 @@ func TestKoordinatorsDeploymentsArePlaced(t *testing.T) {
 
 func TestKoordinatorsQuotaManifests(t *testing.T) {
 	withAndWithoutCrash(t, func(c *cluster) {
-		apply := func(number string) { c.apply(testbed.ReadManifest(c.t, "capacity-scheduling-"+number+".yaml")) }
+		apply := func(number string) { c.Apply(testbed.ReadManifest(c.t, "capacity-scheduling-"+number+".yaml")) }
 		example := newPod("pod-example", "")
 		remove := func() {
-			c.must(c.Client.CoreV1().Pods(example.Namespace).Delete(c.ctx, example.Name, *metav1.NewDeleteOptions(0)))
+			c.Must(c.Client.CoreV1().Pods(example.Namespace).Delete(c.ctx, example.Name, *metav1.NewDeleteOptions(0)))
 		}
 		c.addNodes(newNode("k", "cpu=4 memory=8Gi").label("zone", "k"), newNode("rest", "cpu=64 memory=64Gi"))
-		c.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: quota-example}}`)
+		c.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: quota-example}}`)
 		apply("8")
 		c.start()
 		apply("7")
@@ -65,7 +65,7 @@ func TestKoordinatorsQuotaManifests(t *testing.T) {
 
 		article := testbed.ReadShared(c.t, "articles/v1.4-features.txt")
 		head, _, _ := strings.Cut(article[strings.Index(article, "apiVersion: v1\nkind: Pod\nmetadata:\n  name: pod-example\n  namespace: default\n  labels:\n    quota"):], "spec:")
-		c.apply(testbed.QuoteFlags(head) + "spec: {schedulerName: koord-scheduler, containers: [{name: c, image: none, resources: {requests: {memory: 40Mi}}}]}")
+		c.Apply(testbed.QuoteFlags(head) + "spec: {schedulerName: koord-scheduler, containers: [{name: c, image: none, resources: {requests: {memory: 40Mi}}}]}")
 		c.refused(example, "the non-preemptible pods of quota quota-example use 0 of its min of 20Mi")
 		remove()
 
@@ -92,22 +92,22 @@ func TestKoordinatorsGangManifests(t *testing.T) {
 		first, second := newPod("pod-example1", ""), newPod("pod-example2", "")
 		c.addNodes(newNode("n", "cpu=4 memory=8Gi"))
 		c.start()
-		c.apply(read("43"))
+		c.Apply(read("43"))
 		c.refused(second, "PodGroup default/gang-example does not exist")
-		c.apply(read("41"))
+		c.Apply(read("41"))
 		c.refused(second, "has 1 of the 2 pods")
 		c.crash()
-		c.apply(read("44"))
+		c.Apply(read("44"))
 		c.bound(first)
 		c.bound(second)
 		c.podGroupShows("gang-example", "Scheduled scheduled=2")
-		c.must(c.Client.CoreV1().Pods(second.Namespace).Delete(c.ctx, second.Name, *metav1.NewDeleteOptions(0)))
+		c.Must(c.Client.CoreV1().Pods(second.Namespace).Delete(c.ctx, second.Name, *metav1.NewDeleteOptions(0)))
 
 		// This one shows both modes in one value.
-		c.apply(read("47"))
+		c.Apply(read("47"))
 		c.refused(second, "is neither Strict nor NonStrict")
-		c.apply(read("46"))
-		c.apply(strings.Replace(read("47"), `Strict\N`, "N", 1))
+		c.Apply(read("46"))
+		c.Apply(strings.Replace(read("47"), `Strict\N`, "N", 1))
 		c.addPods(newPod("pod-example3", "").label(extension.LabelPodGroup, "gang-example1"))
 		c.refused(newPod("pod-example3", ""), "gang default/gang-example2 has no pods yet")
 		c.addPods(annotatedGang(1, "gang-example2", "")...)

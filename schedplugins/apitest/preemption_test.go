@@ -88,7 +88,7 @@ func TestAPreemptorsDevicesAreKeptWhileItsVictimLeaves(t *testing.T) {
 	c.await(victim, "be preempted", func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 	c.addPods(thief)
 	c.refused(thief, "default/preemptor waits for its devices")
-	c.must(c.Client.CoreV1().Pods("default").Delete(c.ctx, victim.Name, *metav1.NewDeleteOptions(0)))
+	c.Must(c.Client.CoreV1().Pods("default").Delete(c.ctx, victim.Name, *metav1.NewDeleteOptions(0)))
 	c.wantHoldings(c.bound(preemptor), "n/gpu0 n/gpu1")
 }
 
@@ -120,7 +120,7 @@ func TestARefusedPodIsTriedAgainForAnEditAndNotForItsOwnStatus(t *testing.T) {
 		t.Errorf("before any edit: %s", line)
 	}
 	_, err := c.Client.CoreV1().Pods(pod.Namespace).Patch(c.ctx, pod.Name, types.MergePatchType, []byte(`{"metadata":{"annotations":null}}`), metav1.PatchOptions{})
-	c.must(err)
+	c.Must(err)
 	if c.bound(pod); !requeued.MatchString(s.log()) {
 		t.Error("the log does not show the edit")
 	}

@@ -41,7 +41,7 @@ func (c *cluster) start(flags ...string) *scheduler {
 // config writes a configuration file and returns the flag that names it.
 func (c *cluster) config(text string) string {
 	path := filepath.Join(c.t.TempDir(), "config.yaml")
-	c.must(os.WriteFile(path, []byte(text), 0o600))
+	c.Must(os.WriteFile(path, []byte(text), 0o600))
 	return "--config=" + path
 }
 
@@ -53,11 +53,11 @@ func (c *cluster) pluginArgs(plugin, args string) string {
 func (s *scheduler) launch() {
 	s.c.t.Helper()
 	self, err := os.Executable()
-	s.c.must(err)
+	s.c.Must(err)
 	command := exec.Command(self, s.flags...)
 	command.Env = append(os.Environ(), asScheduler+"=1")
 	s.process, err = apibed.Spawn(command, s.logFile)
-	s.c.must(err)
+	s.c.Must(err)
 }
 
 func (s *scheduler) kill() { s.process.End(os.Kill) }
@@ -91,7 +91,7 @@ func (s *scheduler) keepAlive() {
 // exit waits for the process to end by itself, and returns its status.
 func (s *scheduler) exit() int {
 	s.c.t.Helper()
-	s.c.eventually("the scheduler to exit", func() error {
+	s.c.Eventually("the scheduler to exit", func() error {
 		if !s.process.Ended() {
 			return errors.New("it is running")
 		}
@@ -102,6 +102,6 @@ func (s *scheduler) exit() int {
 
 func (s *scheduler) log() string {
 	text, err := os.ReadFile(s.logFile)
-	s.c.must(err)
+	s.c.Must(err)
 	return string(text)
 }

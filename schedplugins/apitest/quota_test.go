@@ -76,13 +76,13 @@ func inQuota(name string) func(*podBuilder) { return func(p *podBuilder) { p.in(
 // sigsShows waits until the description of an ElasticQuota or PodGroup has all these words.
 func sigsShows[T any](c *cluster, resource, namespace, name string, describe func(*T) string, words string) {
 	c.t.Helper()
-	c.eventually(name+" to show "+words, func() error {
+	c.Eventually(name+" to show "+words, func() error {
 		found, err := c.dynamic.Resource(sigs.GroupVersion.WithResource(resource)).Namespace(namespace).Get(c.ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
 		object := new(T)
-		c.must(runtime.DefaultUnstructuredConverter.FromUnstructured(found.Object, object))
+		c.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(found.Object, object))
 		shown := strings.Fields(describe(object))
 		if slices.ContainsFunc(strings.Fields(words), func(word string) bool { return !slices.Contains(shown, word) }) {
 			return fmt.Errorf("it shows %s", shown)
@@ -130,7 +130,7 @@ func (c *cluster) census(prefix string) (bound, leaving int) {
 
 func (c *cluster) awaitCensus(prefix string, bound, leaving int) {
 	c.t.Helper()
-	c.eventually(fmt.Sprintf("%d of %s to be bound and %d to be leaving", bound, prefix, leaving), func() error {
+	c.Eventually(fmt.Sprintf("%d of %s to be bound and %d to be leaving", bound, prefix, leaving), func() error {
 		if b, l := c.census(prefix); b != bound || l != leaving {
 			return fmt.Errorf("%d are bound and %d are leaving", b, l)
 		}
@@ -143,7 +143,7 @@ func (c *cluster) finishDeleting() {
 	c.t.Helper()
 	for _, pod := range c.pods() {
 		if pod.DeletionTimestamp != nil {
-			c.must(c.Client.CoreV1().Pods(pod.Namespace).Delete(c.ctx, pod.Name, *metav1.NewDeleteOptions(0)))
+			c.Must(c.Client.CoreV1().Pods(pod.Namespace).Delete(c.ctx, pod.Name, *metav1.NewDeleteOptions(0)))
 		}
 	}
 }
@@ -198,7 +198,7 @@ func TestALenderTakesBackNoMoreThanItNeeds(t *testing.T) {
 		onX[1].label(extension.LabelPreemptible, "false")
 		onX[2].label(extension.LabelPreemptible, "false")
 		onX[3].label("app", "guarded")
-		c.apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guard, namespace: default}, spec: {maxUnavailable: 0, selector: {matchLabels: {app: guarded}}}}`)
+		c.Apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guard, namespace: default}, spec: {maxUnavailable: 0, selector: {matchLabels: {app: guarded}}}}`)
 		c.addPods(slices.Concat(onX, several(4, "borrower-y", "cpu=1", borrowing("y")))...)
 		c.start()
 		c.quotaShows("lender", "lent.cpu=4")
@@ -343,7 +343,7 @@ func TestPodsFindTheirQuotasAndEveryResourceCounts(t *testing.T) {
 func TestOverheadCountsUnlessTheGateIsOn(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes(newNode("n", "cpu=4"))
-	c.apply(`{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: heavy}, handler: heavy, overhead: {podFixed: {cpu: 250m}}}`)
+	c.Apply(`{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: heavy}, handler: heavy, overhead: {podFixed: {cpu: 250m}}}`)
 	c.putQuotas(newQuota("q", "", "cpu=1"))
 	pod := newPod("sandboxed", "cpu=1").in("q")
 	pod.Spec.RuntimeClassName = new("heavy")

@@ -55,19 +55,19 @@ func (c *cluster) reserve(r *scheduling.Reservation) scheduling.ReservationStatu
 func (c *cluster) editReservation(name, patch string) {
 	c.t.Helper()
 	_, err := c.reservations().Patch(c.ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
-	c.must(err)
+	c.Must(err)
 }
 
 // reservationSays waits for the summary of a status, as in "Available on n, cpu=1 taken by [a]", to hold all these phrases.
 func (c *cluster) reservationSays(name string, phrases ...string) (status scheduling.ReservationStatus) {
 	c.t.Helper()
-	c.eventually(fmt.Sprintf("Reservation %s to say %q", name, phrases), func() error {
+	c.Eventually(fmt.Sprintf("Reservation %s to say %q", name, phrases), func() error {
 		var r scheduling.Reservation
 		object, err := c.reservations().Get(c.ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		c.must(runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &r))
+		c.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &r))
 		var owners []string
 		for _, owner := range r.Status.CurrentOwners {
 			owners = append(owners, owner.Name)
@@ -119,7 +119,7 @@ func TestReservationLeavesAStrangerTwoAnAlignedOwnerFiveAndARestrictedOneThree(t
 		c.largest(2, "stranger", "other", "", "n (the pod needs 2001m of cpu and can have 2 while 3 is reserved for others)")
 		c.largest(5, "aligned", "web", "web", "Insufficient cpu")
 		c.editReservation("web", `{"spec":{"allocatePolicy":"Restricted","ttl":"0"}}`)
-		c.eventually("the edit to be seen", func() error {
+		c.Eventually("the edit to be seen", func() error {
 			if c.reservationSays("web").Expires != nil {
 				return errors.New("it still expires")
 			}
@@ -142,18 +142,18 @@ func TestKoordinatorsReservationManifestsDoWhatTheySay(t *testing.T) {
 	withAndWithoutCrash(t, func(c *cluster) {
 		c.addNodes(newNode("node-0", "cpu=500m memory=800Mi"))
 		c.start()
-		c.apply(small)
+		c.Apply(small)
 		c.reservationSays("reservation-demo", "Available on node-0")
 		waiting := newPod("waiting", "cpu=300m").only("node-0")
 		c.addPods(waiting)
 		c.refused(waiting, "had their free room reserved")
 		c.crash()
-		c.apply(owner)
+		c.Apply(owner)
 		c.wantIn(c.bound(newPod("pod-demo-0", "")), "reservation-demo")
 		c.reservationSays("reservation-demo", "Succeeded on node-0, cpu=200m taken by [pod-demo-0]", "Ready=False Succeeded")
 		c.wantIn(c.bound(waiting), "")
 
-		c.apply(big)
+		c.Apply(big)
 		c.reservationSays("reservation-demo-big", "Pending", "Scheduled=False Unschedulable: it is pinned to node-1, and there is no such node")
 		c.addNodes(newNode("node-1", "cpu=6 memory=20Gi"), newNode("roomy", "cpu=64 memory=256Gi"))
 		c.reservationSays("reservation-demo-big", "Available on node-1")
@@ -186,7 +186,7 @@ func TestTheArticlesReservationIsTakenByItsDeploymentsPod(t *testing.T) {
 	}
 	withAndWithoutCrash(t, func(c *cluster) {
 		c.addNodes(newNode("node-1", "cpu=2"), newNode("roomy", "cpu=64"))
-		c.apply(written)
+		c.Apply(written)
 		c.reservationSays("my-reservation", "Pending")
 		c.start()
 		status := c.reservationSays("my-reservation", "Available on node-1")
@@ -266,7 +266,7 @@ func TestReservationKeepsCPUsAndDevices(t *testing.T) {
 		c.deletePod(second)
 		c.reservationSays("train", "taken by []")
 		c.refused(greedy)
-		c.must(c.reservations().Delete(c.ctx, "train", metav1.DeleteOptions{}))
+		c.Must(c.reservations().Delete(c.ctx, "train", metav1.DeleteOptions{}))
 		c.wantHoldings(c.bound(greedy), "n/gpu0")
 	})
 }
@@ -285,7 +285,7 @@ func TestReservationsExpireFailWithTheirNodeAndAreDeleted(t *testing.T) {
 		for _, name := range []string{"brief", "huge"} {
 			c.editReservation(name, fmt.Sprintf(`{"spec":{"expires":%q}}`, time.Now().Add(2*time.Second).UTC().Format(time.RFC3339)))
 		}
-		c.must(c.Client.CoreV1().Nodes().Delete(c.ctx, orphan.NodeName, metav1.DeleteOptions{}))
+		c.Must(c.Client.CoreV1().Nodes().Delete(c.ctx, orphan.NodeName, metav1.DeleteOptions{}))
 		c.crash()
 		c.wantOn(c.bound(waiting), brief.NodeName)
 		c.reservationSays("brief", "Failed", "Ready=False Expired: expired at")
@@ -297,7 +297,7 @@ func TestReservationsExpireFailWithTheirNodeAndAreDeleted(t *testing.T) {
 
 		s.kill()
 		c.start(c.pluginArgs("Reservation", "{gcDurationSeconds: 1}"))
-		c.eventually("finished Reservations to be deleted", func() error {
+		c.Eventually("finished Reservations to be deleted", func() error {
 			list, err := c.reservations().List(c.ctx, metav1.ListOptions{})
 			if err == nil && len(list.Items) > 0 {
 				return fmt.Errorf("%d are left", len(list.Items))
@@ -353,7 +353,7 @@ func TestAnOwnerGetsInDespiteLoadPreemptorsAndAnotherScheduler(t *testing.T) {
 		c.reserve(fixture.Reservation("job", "koordinator.sh/batch-cpu=800"))
 		c.putReservation(fixture.Reservation("hot", "cpu=4"))
 		c.reservationSays("hot", "cpu usage would be 70 percent")
-		c.must(c.reservations().Delete(c.ctx, "hot", metav1.DeleteOptions{}))
+		c.Must(c.reservations().Delete(c.ctx, "hot", metav1.DeleteOptions{}))
 		batch := newPod("batch", "kubernetes.io/batch-cpu=300")
 		c.addPods(batch)
 		c.refused(batch, "can have 200 while 800 is reserved")
@@ -363,7 +363,7 @@ func TestAnOwnerGetsInDespiteLoadPreemptorsAndAnotherScheduler(t *testing.T) {
 		c.report(fixture.Report("n", fresh(), "cpu=15"))
 		c.crash()
 		c.wantIn(c.place(newPod("owner", "cpu=4").of("a")), "a")
-		c.must(c.dynamic.Resource(slo.GroupVersion.WithResource("nodemetrics")).Delete(c.ctx, "n", metav1.DeleteOptions{}))
+		c.Must(c.dynamic.Resource(slo.GroupVersion.WithResource("nodemetrics")).Delete(c.ctx, "n", metav1.DeleteOptions{}))
 		preemptor := newPod("preemptor", "cpu=2").priority(extension.PriorityProd)
 		c.addPods(preemptor)
 		c.refused(preemptor, "had their free room reserved", "preemption: 0/1")
@@ -402,18 +402,18 @@ func TestAForgedAnnotationOrLabelGainsNoReservation(t *testing.T) {
 	s := c.start()
 	c.reserve(fixture.Reservation("web", "cpu=3"))
 	object, err := c.reservations().Get(c.ctx, "web", metav1.GetOptions{})
-	c.must(err)
+	c.Must(err)
 	forged := func(name, requests string) *podBuilder {
 		return newPod(name, requests).annotate(extension.AnnotationReservationAllocated, extension.ReservationAllocated{Name: "web", UID: object.GetUID()}.String())
 	}
 
-	c.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: author, namespace: default}, rules: [{apiGroups: [""], resources: [pods], verbs: [create]}]}
+	c.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: author, namespace: default}, rules: [{apiGroups: [""], resources: [pods], verbs: [create]}]}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: author, namespace: default},
  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: author}, subjects: [{kind: User, name: author}]}`)
 	config, err := c.ConfigFor(apibed.User{Name: "author"})
-	c.must(err)
-	c.eventually("the API server to refuse the forgery", func() error {
+	c.Must(err)
+	c.Eventually("the API server to refuse the forgery", func() error {
 		_, err := kubernetes.NewForConfigOrDie(config).CoreV1().Pods("default").Create(c.ctx, forged("direct", "cpu=1").running("n").Pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "may be written only by the scheduler") {
 			return nil
@@ -455,7 +455,7 @@ func TestAWrongReservationIsExplainedAndHarmsNoOther(t *testing.T) {
 		{"{spec: {containers: [{name: a}], schedulerName: default-scheduler}}", "write koord-scheduler"},
 	}
 	for i, w := range wrong {
-		c.apply(fmt.Sprintf(head, fmt.Sprint("wrong", i), owners+"template: "+w.template))
+		c.Apply(fmt.Sprintf(head, fmt.Sprint("wrong", i), owners+"template: "+w.template))
 	}
 	c.start()
 	for i, w := range wrong {
@@ -464,7 +464,7 @@ func TestAWrongReservationIsExplainedAndHarmsNoOther(t *testing.T) {
 
 	c.reserve(fixture.Reservation("web", "cpu=3"))
 	grown, err := json.Marshal(fixture.Reservation("web", "cpu=4"))
-	c.must(err)
+	c.Must(err)
 	c.editReservation("web", string(grown))
 	c.reservationSays("web", "Available", "the requests and node of a placed Reservation cannot change")
 	c.editReservation("web", `{"spec":{"owners":[{"labelSelector":{"matchExpressions":[{"key":"app","operator":"Like"}]}}]}}`)

@@ -22,7 +22,7 @@ func TestStartsWithNoConfigAndLeadsOnItsOwnLease(t *testing.T) {
 		}
 	}
 	s.kill()
-	c.must(c.Client.CoordinationV1().Leases("koordinator-system").Delete(c.ctx, "koord-scheduler", metav1.DeleteOptions{}))
+	c.Must(c.Client.CoordinationV1().Leases("koordinator-system").Delete(c.ctx, "koord-scheduler", metav1.DeleteOptions{}))
 }
 
 func TestTheStockPodGroupsAreRefusedAtStartUp(t *testing.T) {

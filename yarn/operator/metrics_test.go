@@ -19,13 +19,13 @@ func TestANodesSizeAndUseAreScraped(t *testing.T) {
 	r.configure("", yarntest.SiteOf(server))
 	r.addNode("one", nil)
 	free, err := net.Listen("tcp", "127.0.0.1:0")
-	r.must(err)
+	r.Must(err)
 	r.options.Address = free.Addr().String()
-	r.must(free.Close())
+	r.Must(free.Close())
 	r.start()
 
 	const labels = `{cluster="",node="one",yarn_node="` + id + `"} `
-	r.must(testbed.Await(t.Context(), "the node's series", func() error {
+	r.Must(testbed.Await(t.Context(), "the node's series", func() error {
 		response, err := http.Get("http://" + r.options.Address + "/metrics")
 		if err != nil {
 			return err

@@ -38,37 +38,30 @@ func cores(n int32) rm.Size { return rm.Size{VCores: n, Mebibytes: int64(n) << 1
 // rig is an operator with the chart's rights, a real API server, and no manager: tests write its annotations.
 type rig struct {
 	*testing.T
-	*apibed.Bed
+	apibed.Case
 	options Options
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{T: t, Bed: bed.Get(t), options: Options{
+	r := &rig{T: t, Case: bed.Use(t), options: Options{
 		ConfigDir: t.TempDir(), Namespace: namespace, NodeManagerNamespaces: []string{namespace}, QPS: 200,
 		Client: rm.Options{User: yarntest.Admin, Timeout: 2 * time.Second}, PollInterval: 20 * time.Millisecond, SettleTime: 200 * time.Millisecond, OverCommitTimeout: time.Hour,
 	}}
 	rights, err := apibed.RenderChart(t, `{namespace: `+namespace+`, yarn: {enabled: true, operator: {configMap: own}}}`, "namespace.yaml", "yarn-operator.yaml")
-	r.must(err)
-	r.must(apibed.Apply(t.Context(), r.Config, rights))
+	r.Must(err)
+	r.Must(apibed.Apply(t.Context(), r.Config, rights))
 	t.Cleanup(func() {
 		ctx, now := context.Background(), metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
-		r.must(r.Client.CoreV1().Nodes().DeleteCollection(ctx, now, metav1.ListOptions{}))
-		r.must(r.Client.CoreV1().Pods(namespace).DeleteCollection(ctx, now, metav1.ListOptions{}))
+		r.Must(r.Client.CoreV1().Nodes().DeleteCollection(ctx, now, metav1.ListOptions{}))
+		r.Must(r.Client.CoreV1().Pods(namespace).DeleteCollection(ctx, now, metav1.ListOptions{}))
 	})
 	return r
-}
-
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
 }
 
 // start runs the operator until stop is called or the test ends.
 func (r *rig) start() (stop func()) {
 	config, err := apibed.ServiceAccountConfig(r.Context(), r.Config, namespace, name, nil)
-	r.must(err)
+	r.Must(err)
 	ctx, cancel := context.WithCancel(r.Context())
 	done := make(chan struct{})
 	go func() {
@@ -83,11 +76,11 @@ func (r *rig) start() (stop func()) {
 }
 
 func (r *rig) configure(cluster string, site []byte) {
-	r.must(atomicfile.Write(filepath.Join(r.options.ConfigDir, rm.SiteFile(cluster)), site, 0o600))
+	r.Must(atomicfile.Write(filepath.Join(r.options.ConfigDir, rm.SiteFile(cluster)), site, 0o600))
 }
 
 func (r *rig) annotate(node string, annotations map[string]string) {
-	r.must(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	r.Must(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		object, err := r.Client.CoreV1().Nodes().Get(r.Context(), node, metav1.GetOptions{})
 		if err == nil {
 			maps.Copy(object.Annotations, annotations)
@@ -103,7 +96,7 @@ func lend(n int32) map[string]string { return lent(share.Amount(cores(n)), share
 // addNode adds a node that lends 10, with a NodeManager's pod.
 func (r *rig) addNode(node string, annotations map[string]string) {
 	_, err := r.Client.CoreV1().Nodes().Create(r.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node, Annotations: lend(10)}}, metav1.CreateOptions{})
-	r.must(err)
+	r.Must(err)
 	r.addPod(node, metav1.ObjectMeta{Name: "nm-" + node, Labels: map[string]string{extension.LabelYARNComponent: extension.YARNNodeManager}, Annotations: annotations}, 0)
 }
 
@@ -113,16 +106,16 @@ func (r *rig) addPod(node string, meta metav1.ObjectMeta, batch int32) {
 	_, err := r.Client.CoreV1().Pods(cmp.Or(meta.Namespace, namespace)).Create(r.Context(), &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
 		NodeName: node, HostNetwork: true, Containers: []corev1.Container{{Name: "c", Image: "none", Resources: corev1.ResourceRequirements{Requests: requests, Limits: requests}}},
 	}}, metav1.CreateOptions{})
-	r.must(err)
+	r.Must(err)
 }
 
 func (r *rig) deletePod(name string) {
-	r.must(r.Client.CoreV1().Pods(namespace).Delete(r.Context(), name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
+	r.Must(r.Client.CoreV1().Pods(namespace).Delete(r.Context(), name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
 }
 
 func (r *rig) awaitSize(server *yarntest.ResourceManager, id string, want int32) yarntest.Node {
 	r.Helper()
-	r.must(testbed.Await(r.Context(), fmt.Sprintf("%s to have %d", id, want), func() error {
+	r.Must(testbed.Await(r.Context(), fmt.Sprintf("%s to have %d", id, want), func() error {
 		if got := server.Node(id); got.Size != cores(want) {
 			return fmt.Errorf("%+v", got)
 		}
@@ -134,7 +127,7 @@ func (r *rig) awaitSize(server *yarntest.ResourceManager, id string, want int32)
 // awaitNode waits for a condition's reason, where "" is no condition, and for what all third parties hold.
 func (r *rig) awaitNode(name string, want reason, held int32) (message string) {
 	r.Helper()
-	r.must(testbed.Await(r.Context(), fmt.Sprintf("%s to be %q with %d held", name, want, held), func() error {
+	r.Must(testbed.Await(r.Context(), fmt.Sprintf("%s to be %q with %d held", name, want, held), func() error {
 		object, err := r.Client.CoreV1().Nodes().Get(r.Context(), name, metav1.GetOptions{})
 		if err != nil {
 			return err
@@ -240,7 +233,7 @@ func TestFaultsGiveAConditionAndARetry(t *testing.T) {
 
 	// An update that is refused costs pods no more than the size that YARN really has.
 	r.configure("", yarntest.Site("yarn.resourcemanager.address", second.Address, "yarn.resourcemanager.admin.address", second.AdminAddress, "headroom.operator.user", "guest"))
-	r.must(testbed.Await(t.Context(), "a refusal", func() error {
+	r.Must(testbed.Await(t.Context(), "a refusal", func() error {
 		if second.Node(one).Size == cores(4) && second.Refusals() > 0 {
 			return nil
 		}
@@ -251,7 +244,7 @@ func TestFaultsGiveAConditionAndARetry(t *testing.T) {
 		t.Errorf("the message is %q", message)
 	}
 
-	r.must(os.Remove(filepath.Join(r.options.ConfigDir, rm.SiteFile("east"))))
+	r.Must(os.Remove(filepath.Join(r.options.ConfigDir, rm.SiteFile("east"))))
 	r.awaitNode("two", unknownCluster, 0)
 }
 

@@ -29,3 +29,22 @@ func (s *Shared) Get(t testing.TB) *Bed {
 	t.Helper()
 	return s.Shared.Get(t, kind(s.Options))
 }
+
+// Case is the shared bed during one test.
+type Case struct {
+	*Bed
+	testbed.Checks
+	t testing.TB
+}
+
+// Use returns the bed for a test.
+func (s *Shared) Use(t testing.TB) Case {
+	t.Helper()
+	return Case{s.Get(t), testbed.ChecksOf(t), t}
+}
+
+// Apply applies a YAML stream.
+func (c Case) Apply(stream string) {
+	c.t.Helper()
+	c.Must(Apply(c.t.Context(), c.Config, []byte(stream)))
+}

@@ -239,7 +239,7 @@ func TestWhenATaskIsAnOrphan(t *testing.T) {
 func TestCgroupV2UnderSystemd(t *testing.T) {
 	const parent = "kubepods.slice/kubepods-besteffort.slice/hadoop-yarn/"
 	root := cgrouptest.Write(t, t.TempDir(), map[string]string{
-		"cgroup.controllers": "", parent + "cgroup.subtree_control": "cpuset", parent + "cpu.weight": "100",
+		"cgroup.controllers": "", parent + "../cgroup.subtree_control": "cpuset cpu memory", parent + "cgroup.subtree_control": "cpuset", parent + "cpu.weight": "100",
 		parent + worker + "/cgroup.procs": "4194305", parent + worker + "/memory.max": "max", parent + worker + "/cpu.stat": "usage_usec 2500000\nuser_usec 7",
 		parent + worker + "/memory.stat": "anon 1\nactive_anon 100\ninactive_anon 20\nactive_file 5000\nunevictable 3",
 	})

@@ -87,11 +87,8 @@ func (g groups) prepare(owner int) (err error) {
 		err = errors.Join(err, os.MkdirAll(dir, 0o755), handOver(dir, owner))
 	}
 	if !g.v1() {
-		enabled, _ := read(g.perTask[0], "cgroup.subtree_control")
-		if names := strings.Fields(enabled); !slices.Contains(names, "cpu") || !slices.Contains(names, "memory") {
-			err = errors.Join(err, write(g.perTask[0], "cgroup.subtree_control", "+cpu +memory"))
-		}
-		return err
+		// Until a best-effort pod runs, nobody else passes any down to the parent. The koordlet suppresses it by its cpuset.
+		return errors.Join(err, g.mount.Delegate(g.parent.Parent(), cgroup.CPUSet), g.mount.Delegate(g.parent, cgroup.CPU, cgroup.Memory))
 	}
 	// A new cpuset is empty, and takes no process. From then on its CPUs are the koordlet's to set.
 	dir := g.mount.Dir(cgroup.CPUSet, g.parent)

@@ -20,17 +20,8 @@ const detached = "no"
 
 func attachedControllers() []cgroup.Controller { return []cgroup.Controller{cgroup.CPU, cgroup.CPUSet} }
 
-// attachV2 enables the controllers down to the cgroup. It never disables them: by then a sibling may depend on them.
+// attachV2 enables the controllers down to the cgroup.
 func attachV2(mount cgroup.Mount) writer.Knob {
-	var enable func(p cgroup.Path) error
-	enable = func(p cgroup.Path) error {
-		if p != cgroup.Root {
-			if err := enable(p.Parent()); err != nil {
-				return err
-			}
-		}
-		return File{mount, cgroup.CPU, "cgroup.subtree_control"}.Write(p, "+cpu +cpuset")
-	}
 	return writer.Knob{
 		Read: func(key setting.Key) (string, error) {
 			text, err := File{mount, cgroup.CPU, "cgroup.controllers"}.Read(key.Cgroup)
@@ -45,7 +36,7 @@ func attachV2(mount cgroup.Mount) writer.Knob {
 			if text == detached {
 				return nil
 			}
-			return enable(key.Cgroup.Parent())
+			return mount.Delegate(key.Cgroup.Parent(), attachedControllers()...)
 		},
 		Stage: func(_, _ string) writer.Stage { return writer.StageUnlock },
 	}

@@ -337,7 +337,7 @@ func TestDisksAreFoundByPartitionAndVolumeGroup(t *testing.T) {
 		}
 	}
 	for _, block := range []string{`name: /dev/sda1`, `name: my-vg, type: volumegroup`} {
-		r.configure(`resourceQOSStrategy: {beClass: {blkioQOS: {enable: true, blocks: [{` + block + `, ioCfg: {readBPS: 1000}}]}}}`)
+		r.configure(`resourceQOSStrategy: {beClass: {blkioQOS: {enable: true, blocks: [{` + block + `, ioCfg: {readBPS: 1000, writeIOPS: 9999999999}}]}}}`)
 		r.pass()
 		r.Expect("/kubepods/besteffort", "io.max", "8:0 rbps=1000")
 	}

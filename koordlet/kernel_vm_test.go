@@ -104,7 +104,6 @@ func TestVMASystemdUnitIsFollowedAcrossRestarts(t *testing.T) {
 	r.start("db", lsePod)
 	unit := placement("$(systemctl show --value -p MainPID legacy)")
 	for range 2 {
-		r.try() // it attaches the controllers
 		r.pass()
 		r.expectOutput(unit, "0-5 0-1")
 		r.Expect("/system.slice", "cpu.weight", "3125")

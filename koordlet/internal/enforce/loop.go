@@ -107,7 +107,7 @@ func (l *Loop) Pass() {
 		if fresh || l.decisions[i].Live {
 			l.decisions[i], due = decide(in), true
 		}
-		due = due || slices.ContainsFunc(l.decisions[i].Settings, func(s setting.Setting) bool { return pass.Suspects[s.Cgroup] })
+		due = due || slices.ContainsFunc(l.decisions[i].Settings, func(s setting.Setting) bool { return pass.Suspects.Has(s.Key) })
 	}
 	if !due {
 		return

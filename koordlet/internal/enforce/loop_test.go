@@ -155,7 +155,10 @@ func TestStoppingTakesBackOnlyWhatIsTransient(t *testing.T) {
 func TestWhatSystemdUndoesAsAPodStartsIsRepairedAtTheNextPass(t *testing.T) {
 	tree, dir := nodetest.Fixture(t, cgroup.V2), t.TempDir()
 	pod, client := bindBatchPod(t, tree, "undone")
-	class, own := nodetest.Kubepods.Child("besteffort"), nodetest.CgroupOf(pod)
+	const class = cgroup.Path("/kubepods.slice/kubepods-besteffort.slice")
+	own := class.Child("kubepods-besteffort-pod" + strings.ReplaceAll(string(pod.UID), "-", "_") + ".slice")
+	tree.Remove(nodetest.Kubepods)
+	tree.Make(own)
 	loop, node := newLoop(t, tree, dir, policy.Resources, func(policy.Input) policy.Decision {
 		return policy.Decision{Settings: []setting.Setting{{Key: setting.Key{Control: setting.MemoryHigh, Cgroup: class}, Value: "4096", Feature: "A"}}}
 	})
@@ -176,7 +179,7 @@ func TestWhatSystemdUndoesAsAPodStartsIsRepairedAtTheNextPass(t *testing.T) {
 	loop.Pass()
 	tree.Expect(own, "memory.max", "max") // a pod at rest is not read until the interval is up
 
-	tree.Make(own.Child("started"))
+	tree.Make(own.Child("sandbox.scope"))
 	node.Refresh()
 	loop.Pass()
 	tree.Expect(own, "memory.max", "67108864")

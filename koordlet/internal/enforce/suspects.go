@@ -5,17 +5,22 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/writer"
 )
 
 // suspects returns the cgroups whose values cannot wait for the next reading of all.
 //
-// Under its cgroup driver, systemd writes every one of a slice's values anew whenever it touches the slice:
-// a class's as pods come and go and at the kubelet's periodic update, and a pod's as its sandbox starts.
-func suspects(before, now *inventory.Snapshot) map[cgroup.Path]bool {
-	found := map[cgroup.Path]bool{}
-	if now.Layout.Kubepods == "" {
+// systemd writes every one of a unit's values anew whenever it touches the unit: an application's as that restarts and,
+// under its cgroup driver, a class's as pods come and go and at the kubelet's periodic update, and a pod's as it starts or is resized.
+func suspects(before, now *inventory.Snapshot) writer.Suspects {
+	found := writer.Suspects{}
+	for _, app := range now.HostApps {
+		if app.Spec.SystemdUnit != "" && app.Cgroup != "" {
+			found[app.Cgroup] = true
+		}
+	}
+	if !now.Layout.Systemd() {
 		return found
 	}
 	for _, class := range []corev1.PodQOSClass{corev1.PodQOSGuaranteed, corev1.PodQOSBurstable, corev1.PodQOSBestEffort} {
@@ -25,8 +30,12 @@ func suspects(before, now *inventory.Snapshot) map[cgroup.Path]bool {
 		return found
 	}
 	for _, pod := range now.Pods {
-		if old := before.Pod(pod.Facts.UID); old != nil && pod.Cgroup != "" && !slices.Equal(old.Leaves(), pod.Leaves()) {
-			found[pod.Cgroup] = true
+		old := before.Pod(pod.Facts.UID)
+		if old == nil || pod.Cgroup == "" || (!old.Facts.Resizing && slices.Equal(old.Leaves(), pod.Leaves())) {
+			continue
+		}
+		for _, p := range append(pod.Leaves(), pod.Cgroup) {
+			found[p] = true
 		}
 	}
 	return found

@@ -90,13 +90,15 @@ func (inv *Inventory) Run(ctx context.Context) {
 	var saver sync.WaitGroup
 	defer saver.Wait()
 	saver.Go(func() { inv.keepCheckpoint(ctx) })
+	// A change must not put the next one off: values are read back only with a snapshot.
+	interval := time.Tick(inv.options.Interval)
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-inv.changed:
 			time.Sleep(settleTime)
-		case <-time.After(inv.options.Interval):
+		case <-interval:
 		}
 		inv.Refresh()
 	}

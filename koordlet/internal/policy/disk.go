@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -134,6 +135,9 @@ func (l *diskLimits) set(p cgroup.Path, disk string, config slo.IOCfg, ways int,
 			continue
 		}
 		amount := max(*limit.total/int64(ways), 2) // io.max refuses 1
+		if amount >= math.MaxUint32 && (limit.control == setting.DiskReads || limit.control == setting.DiskWrites) {
+			continue // the kernel takes it for no limit, so it would never read back
+		}
 		s := setting.Setting{Key: setting.Key{Control: limit.control, Cgroup: p, Item: disk}, Value: setting.Number(amount), Feature: featureDisk, Reason: reason}
 		if i, ok := l.index[s.Key]; !ok {
 			l.index[s.Key] = len(l.settings)

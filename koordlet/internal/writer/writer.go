@@ -38,11 +38,17 @@ type Pass struct {
 	// Verify reads every value again, which finds what others have overwritten, and retries
 	// what failed. Without it only settings that changed since the last pass are looked at.
 	Verify bool
-	// Suspects are cgroups whose values are read again even without Verify, but for those that have failed.
-	Suspects map[cgroup.Path]bool
+	// Suspects are read again even without Verify, but for what has failed.
+	Suspects Suspects
 	// Release puts back what is no longer asked for.
 	Release bool
 }
+
+// Suspects are cgroups that systemd may have reset.
+type Suspects map[cgroup.Path]bool
+
+// Has leaves out the values of a single disk or link, which systemd does not touch and which are dear to read.
+func (s Suspects) Has(key setting.Key) bool { return s[key.Cgroup] && key.Item == "" }
 
 // Fault is a setting that is not in force, or an original that could not be put back.
 type Fault struct {
@@ -95,24 +101,26 @@ func (w *Writer) Held() []setting.Key { return slices.SortedFunc(maps.Keys(w.jou
 // Apply makes the settings hold, the later of two for one key, and returns every fault that stands.
 func (w *Writer) Apply(settings []setting.Setting, pass Pass) []Fault {
 	settings = Merge(settings)
-	if changes := w.apply(settings, pass); w.retryAliases(changes) {
+	if changes := w.apply(settings, pass); w.reconsider(changes) {
 		w.apply(settings, Pass{})
 	}
 	return slices.SortedFunc(maps.Values(w.faults), func(a, b Fault) int { return compareKeys(a.Key, b.Key) })
 }
 
-// retryAliases allows for two Items that name one thing, such as a disk and its
-// partition: to put back the one that went has then undone the one that stays.
-func (w *Writer) retryAliases(changes []change) (found bool) {
-	released := map[setting.Key]bool{}
+// reconsider forgets what was tried where a change has made that out of date. Attaching a cgroup gives it files that it lacked.
+// And two Items can name one thing, such as a disk and its partition: to put back the one that went has then undone the one that stays.
+func (w *Writer) reconsider(changes []change) (found bool) {
+	released, attached := map[setting.Key]bool{}, map[cgroup.Path]bool{}
 	for _, c := range changes {
 		if c.release && c.Item != "" {
 			released[setting.Key{Control: c.Control, Cgroup: c.Cgroup}] = true
+		} else if c.Control == setting.Attach && !c.release && !w.options.DryRun {
+			attached[c.Cgroup] = true
 		}
 	}
 	tried := len(w.tried)
 	maps.DeleteFunc(w.tried, func(key setting.Key, _ string) bool {
-		return released[setting.Key{Control: key.Control, Cgroup: key.Cgroup}]
+		return released[setting.Key{Control: key.Control, Cgroup: key.Cgroup}] || (attached[key.Cgroup] && key.Control != setting.Attach)
 	})
 	return len(w.tried) < tried
 }
@@ -152,7 +160,7 @@ func (w *Writer) apply(settings []setting.Setting, pass Pass) []change {
 
 // doubts reports whether a value that has been tried is looked at again.
 func (w *Writer) doubts(key setting.Key, pass Pass) bool {
-	if pass.Verify || !pass.Suspects[key.Cgroup] {
+	if pass.Verify || !pass.Suspects.Has(key) {
 		return pass.Verify
 	}
 	_, failed := w.faults[key]

@@ -176,8 +176,8 @@ func TestASlipIsReadPastOrNamed(t *testing.T) {
 		{extension.AnnotationResourceLimit, "cpu=2", "the value must be an object in { }, not a string"},
 		{podqos.AnnotationDisk, `[1]`, "the value must be an object in { }, not a list"},
 		{podqos.AnnotationDisk, `{"blocks": {}}`, "blocks must be a list in [ ], not an object"},
-		{podqos.AnnotationCPUBurst, `{"cpuBurstPercent": "50"}`, "cpuBurstPercent must be a whole number, not a string"},
-		{podqos.AnnotationCPU, `{"enable": 1}`, "enable must be true or false, not a number"},
+		{podqos.AnnotationCPUBurst, `{"cpuBurstPercent": "50"}`, "cpuBurstPercent must be a whole number, without quotes, not a string"},
+		{podqos.AnnotationCPU, `{"enable": 1}`, "enable must be true or false, without quotes, not a number"},
 	} {
 		if got, err := readers()[test.key].read(annotations{test.key: test.text}); !strings.Contains(fmt.Sprint(got, err), test.want) {
 			t.Errorf("%s: got %s, %v; want %s", test.text, got, err, test.want)

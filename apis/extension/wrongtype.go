@@ -4,28 +4,17 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"strings"
+
+	"headroom.dev/headroom/apis/internal/jsontype"
 )
 
 // wrongType words the library's error in JSON's terms, since an annotation's author knows none of our Go types.
 func wrongType(err *json.UnmarshalTypeError) error {
-	want := "a whole number"
-	switch err.Type.Kind() {
-	case reflect.Bool:
-		want = "true or false"
-	case reflect.Float32, reflect.Float64:
-		want = "a number"
-	case reflect.String:
-		want = "a string in quotes"
-	case reflect.Slice, reflect.Array:
-		want = "a list in [ ]"
-	case reflect.Struct, reflect.Map:
-		want = "an object in { }"
-	}
+	want := jsontype.Describe(err.Type)
 	found := map[string]string{"string": "a string", "number": "a number", "bool": "true or false", "array": "a list", "object": "an object"}[err.Value]
 	if number, unfit := strings.CutPrefix(err.Value, "number "); unfit {
-		want, found = want+" in range", number
+		want, found = want+", and in range", number
 	}
 	// The path before the last name may hold those of embedded Go types.
 	name := err.Field[strings.LastIndex(err.Field, ".")+1:]

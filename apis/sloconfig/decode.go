@@ -10,11 +10,10 @@ import (
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/internal/jsontype"
 )
 
 // The limits on one key.
@@ -105,7 +104,7 @@ func decodeValue(raw json.RawMessage, into reflect.Value, at *field.Path) (errs 
 	}
 	endless := into.Type() == reflect.TypeFor[resource.Quantity]() && extension.ScreenQuantities[resource.Quantity](raw) != nil
 	if endless || json.Unmarshal(raw, into.Addr().Interface()) != nil {
-		return field.ErrorList{field.Invalid(at, field.OmitValueType{}, fmt.Sprintf("%.40s is not %s", raw, describeType(into.Type())))}
+		return field.ErrorList{field.Invalid(at, field.OmitValueType{}, fmt.Sprintf("%.40s is not %s", raw, jsontype.Describe(into.Type())))}
 	}
 	return nil
 }
@@ -179,29 +178,4 @@ func fieldsOf(object reflect.Value) (names []string, values []reflect.Value) {
 		}
 	}
 	return names, values
-}
-
-func describeType(t reflect.Type) string {
-	switch t {
-	case reflect.TypeFor[resource.Quantity]():
-		return `a quantity such as "500m" or "2Gi"`
-	case reflect.TypeFor[metav1.Duration]():
-		return `a duration such as "5m"`
-	case reflect.TypeFor[intstr.IntOrString]():
-		return `a percentage such as 50 or a rate such as "50M"`
-	}
-	switch t.Kind() {
-	case reflect.Bool:
-		return "true or false, without quotes"
-	case reflect.Int32, reflect.Int64:
-		return "a whole number, without quotes"
-	case reflect.Float64:
-		return "a number, without quotes"
-	case reflect.String:
-		return "a string in quotes"
-	case reflect.Slice:
-		return "a list in [ ]"
-	default:
-		return "an object in { }"
-	}
 }

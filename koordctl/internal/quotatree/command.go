@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -55,9 +54,9 @@ the part of its min that others are using, and BORROWED is its use above its min
 					return fmt.Errorf("there is no quota %q", names[0])
 				}
 			}
-			resources, err := resourcesNamed(only, list.Items)
-			if err != nil {
-				return err
+			resources, unknown := resourcesNamed(only, list.Items)
+			for _, name := range unknown {
+				fmt.Fprintf(cmd.ErrOrStderr(), "Warning: no quota has figures for %q; check its spelling.\n", name)
 			}
 			return output.Print(cmd.OutOrStdout(), tops, func(w io.Writer) error { return draw(w, tops, resources) })
 		},
@@ -68,8 +67,8 @@ the part of its min that others are using, and BORROWED is its use above its min
 	return cmd
 }
 
-// resourcesNamed refuses a name that no quota has figures for, as that is most likely misspelt.
-func resourcesNamed(names []string, all []sigs.ElasticQuota) (resources []corev1.ResourceName, err error) {
+// resourcesNamed also returns the names that no quota has figures for.
+func resourcesNamed(names []string, all []sigs.ElasticQuota) (resources []corev1.ResourceName, unknown []string) {
 	known := map[corev1.ResourceName]int64{corev1.ResourceCPU: 0, corev1.ResourceMemory: 0}
 	for _, q := range all {
 		for _, list := range []corev1.ResourceList{q.Spec.Max, q.Status.Request, q.Status.Runtime} {
@@ -79,9 +78,9 @@ func resourcesNamed(names []string, all []sigs.ElasticQuota) (resources []corev1
 	for _, name := range names {
 		r := extension.QuotaResource(corev1.ResourceName(name))
 		if _, ok := known[r]; !ok {
-			return nil, fmt.Errorf("--resource: no quota has %q; they have %q", name, slices.Sorted(maps.Keys(known)))
+			unknown = append(unknown, name)
 		}
 		resources = append(resources, r)
 	}
-	return resources, nil
+	return resources, unknown
 }

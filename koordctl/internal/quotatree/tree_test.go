@@ -51,8 +51,8 @@ lab/loop: its ancestors form a cycle
 	if diff := cmp.Diff(want, got.String()); diff != "" {
 		t.Error(diff)
 	}
-	if _, err := resourcesNamed([]string{"cpu", "koordinator.sh/batch-memory", "cpuu"}, list); err == nil || !strings.Contains(err.Error(), `no quota has "cpuu"`) {
-		t.Errorf("a misspelt resource gave %v", err)
+	if _, unknown := resourcesNamed([]string{"cpu", "koordinator.sh/batch-memory", "cpuu"}, list); strings.Join(unknown, " ") != "cpuu" {
+		t.Errorf("the unknown resources are %q", unknown)
 	}
 	if found := find(arrange(list), "shop"); len(found) != 1 || len(found[0].Children) != 2 {
 		t.Errorf("the branch of shop is %v", found)

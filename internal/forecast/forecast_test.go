@@ -208,6 +208,15 @@ func TestPeaksAreOrdered(t *testing.T) {
 	})
 }
 
+func TestAHistoryThatEndedBeforeAnotherBeganIsHeld(t *testing.T) {
+	var young, stale Usage
+	stale.Observe(at(0), 3, 0)
+	young.Observe(at(80*time.Minute), 2, 0)
+	if got := sharedSum([]*History{&young.CPU, &stale.CPU}, stepOf(at(80*time.Minute))); len(got) != 1 || got[0] != 5 {
+		t.Errorf("got %v, want [5]", got)
+	}
+}
+
 func TestRiskBounds(t *testing.T) {
 	for risk, valid := range map[Risk]bool{0: false, 0.1: true, 50: true, 51: false, Risk(math.NaN()): false} {
 		if err := risk.Validate(); (err == nil) != valid {

@@ -107,6 +107,9 @@ func (h *History) addTo(sum []float64, step int64) {
 		sum[len(sum)-1] += float64(h.valueAt(step))
 		sum = sum[:len(sum)-1]
 	}
+	if len(sum) == 0 {
+		return
+	}
 	end := len(h.values) - int(h.last-step)
 	for i, v := range h.values[end-len(sum) : end] {
 		sum[i] += float64(v)

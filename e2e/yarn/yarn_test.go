@@ -3,6 +3,7 @@
 package yarn
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -80,7 +81,7 @@ yarn:
 	n.Must(n.Apply(n.t.Context(), objects))
 	n.t.Cleanup(func() {
 		if n.t.Failed() {
-			said, err := n.Exec(n.t.Context(), "kubectl", "-n", manifest.Namespace, "logs", "--all-containers", "daemonset/yarn-node-manager")
+			said, err := n.Exec(context.Background(), "kubectl", "-n", manifest.Namespace, "logs", "--all-containers", "daemonset/yarn-node-manager")
 			n.t.Log(said, err)
 		}
 	})

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
@@ -20,6 +21,9 @@ func Lacks() []string {
 	}
 	if err := unix.Access(parentDir, unix.W_OK); err != nil {
 		lacks = append(lacks, fmt.Sprintf("a writable %s (%v)", parentDir, err))
+	}
+	if _, err := exec.LookPath("mount"); err != nil {
+		lacks = append(lacks, "the program mount, which the kubelet runs for a pod's volumes")
 	}
 	hierarchies, err := findHierarchies("")
 	if err != nil {

@@ -16,6 +16,8 @@ demo: ## Show the main job in a real one-node cluster, then remove it (root)
 	@$(MAKE) --no-print-directory $(LAB_PROGRAMS)
 	@exec bin/lab demo
 
+# One seed, so that a run passes or fails by the code alone. make test-properties draws new ones.
+test: export RAPID_SEED ?= 1
 # Programs are installed first, outside any test's time limit. If that fails, the tests that need
 # them say so. Results are never cached, since Go cannot see that a test ran bin/koordlet.
 test: build ## Run every test that this machine allows, and list those it skipped

@@ -1,7 +1,6 @@
 package gang
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,14 +16,6 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
 )
-
-// The properties run on a fixed seed, which -rapid.seed overrides.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 // world is a scheduler with room for some number of pods. A pod is tried again only if the Book, or freed room, wakes it.
 type world struct {

@@ -1,7 +1,6 @@
 package placement
 
 import (
-	"flag"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -17,14 +16,6 @@ import (
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	"headroom.dev/headroom/schedplugins/internal/fixture"
 )
-
-// The properties run on a fixed seed, which -rapid.seed overrides.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 // model is a machine and its use, kept without any of this package's logic.
 type model struct {

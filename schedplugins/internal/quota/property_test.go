@@ -1,7 +1,6 @@
 package quota
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,14 +13,6 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 )
-
-// The properties run on a fixed seed, which -rapid.seed overrides.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 func upTo(t *rapid.T, most int64) int64  { return rapid.Int64Range(0, most).Draw(t, "amount") }
 func chance(t *rapid.T, oneIn int) bool  { return rapid.IntRange(1, oneIn).Draw(t, "chance") == oneIn }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -74,10 +75,10 @@ func NewKDC(t testing.TB) *KDC {
 	must(err)
 	dir := t.TempDir()
 	kdc := &KDC{Credentials: kerberos.Credentials{Keytab: dir + "/admin.keytab", Config: dir + "/krb5.conf"}, ServiceKeytab: dir + "/service.keytab"}
-	must(os.WriteFile(kdc.Credentials.Config, fmt.Appendf(nil, kerberosConfig, free.Addr(), dir, libraries), 0o600))
+	must(os.WriteFile(kdc.Credentials.Config, fmt.Appendf(nil, kerberosConfig, free.Addr(), dir, libraries[0]), 0o600))
 	command := func(name string, args ...string) *exec.Cmd {
 		c := exec.CommandContext(t.Context(), filepath.Join(binaries, name), args...)
-		c.Env = []string{"LD_LIBRARY_PATH=" + libraries, "KRB5_CONFIG=" + kdc.Credentials.Config, "KRB5_KDC_PROFILE=" + kdc.Credentials.Config, "KRB5RCACHEDIR=" + dir}
+		c.Env = []string{"LD_LIBRARY_PATH=" + strings.Join(libraries, ":"), "KRB5_CONFIG=" + kdc.Credentials.Config, "KRB5_KDC_PROFILE=" + kdc.Credentials.Config, "KRB5RCACHEDIR=" + dir}
 		c.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		return c
 	}

@@ -29,18 +29,18 @@ func fromDebian(ctx context.Context, pkg string, program Program, further ...str
 	return filepath.Join(dir, string(program)), err
 }
 
-// Kerberos returns the directory of the programs, and the search path of the libraries, of Debian's MIT Kerberos server.
-func Kerberos(ctx context.Context) (dir, libraries string, err error) {
+// Kerberos returns the directories of the programs and of the libraries of Debian's MIT Kerberos server. The first of those has its plugins.
+func Kerberos(ctx context.Context) (dir string, libraries []string, err error) {
 	// A pattern, because the libraries' names change from one release to the next.
 	const needed = `?and(?not(?virtual),?name("^lib(kdb5-|kadm5srv-mit|gssrpc|krb5-|krb5support|k5crypto|gssapi-krb5-|verto|verto-libev|ev|ss)[0-9][0-9t]*$"))`
 	if dir, err = fromDebian(ctx, "krb5-kdc", "", "krb5-admin-server", needed); err != nil {
-		return "", "", err
+		return "", nil, err
 	}
 	found, _ := filepath.Glob(dir + "/root/usr/lib/*/libkdb5.so.*")
 	if len(found) == 0 {
-		return "", "", fmt.Errorf("%s has no libkdb5", dir)
+		return "", nil, fmt.Errorf("%s has no libkdb5", dir)
 	}
 	// Up to Debian 12, some are in /lib.
-	libraries = filepath.Dir(found[0])
-	return dir, libraries + ":" + filepath.Join(dir, "root/lib", filepath.Base(libraries)), nil
+	usual := filepath.Dir(found[0])
+	return dir, []string{usual, filepath.Join(dir, "root/lib", filepath.Base(usual))}, nil
 }

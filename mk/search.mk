@@ -13,8 +13,9 @@ test-properties: ## Run each property test on PROPERTY_CHECKS cases from a new s
 			-run "^($$(sed -n 's/^func \(Test[^(]*\)(t .*/\1/p' $$file | paste -sd '|'))$$" || status=1; \
 	done; exit $$status
 
+# By default the fuzzer may spend a minute, all of a short run, on shrinking the first input that it finds new.
 test-fuzz: ## Run each fuzz target for FUZZ_TIME
 	@status=0; for file in $(call test-files,^func Fuzz); do for target in $$(sed -n 's/^func \(Fuzz[^(]*\).*/\1/p' $$file); do \
 		echo "$$file: $$target"; \
-		go -C $${file%/*} test -vet off -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) || status=1; \
+		go -C $${file%/*} test -vet off -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 20x || status=1; \
 	done; done; exit $$status

@@ -10,6 +10,6 @@ import (
 func keepSmall() {
 	runtime.MemProfileRate = 0 // nothing serves the profile
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(30)
 	}
 }

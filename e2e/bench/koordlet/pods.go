@@ -22,7 +22,7 @@ func workload(i int, image string) *lab.Pod {
 		}
 		pod.Image(image).Command("load", "-quiet", "-touch=1", "-hot=1")
 		if i%4 == 3 {
-			pod.Batch("5", "500", "32Mi")
+			pod.Batch("10", "500", "32Mi")
 		} else {
 			pod.CPU("5m", "500m").Memory("8Mi", "32Mi")
 		}

@@ -21,7 +21,7 @@ func chart(arms []*arm) string {
 
 	var svg strings.Builder
 	draw := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }
-	draw(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 800 370" font-family="sans-serif" font-size="12"><rect width="800" height="370" fill="white"/>`)
+	draw(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="-10 0 815 370" font-family="sans-serif" font-size="12"><rect x="-10" width="815" height="370" fill="white"/>`)
 	for i, name := range loadNames() {
 		left := margin + float64(i)*(panel+margin+10)
 		x := func(share float64) float64 { return left + panel*share }

@@ -16,6 +16,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
+	"headroom.dev/headroom/internal/keylock"
 	"headroom.dev/headroom/runtimeproxy/internal/chain"
 	"headroom.dev/headroom/runtimeproxy/internal/relay"
 	"headroom.dev/headroom/runtimeproxy/internal/state"
@@ -34,7 +35,7 @@ type Interceptor struct {
 	store *state.Store
 	log   *slog.Logger
 
-	updating  keyedLock
+	updating  keylock.Locks[string]
 	postHooks sync.WaitGroup
 }
 

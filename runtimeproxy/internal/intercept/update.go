@@ -2,7 +2,6 @@ package intercept
 
 import (
 	"context"
-	"sync"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -28,7 +27,7 @@ func (i *Interceptor) updateContainer(ctx context.Context, c call) error {
 		return c.forwardWithout(ctx, hooks, err)
 	}
 	// The CPU manager's update must not overtake a resize with a quota computed before it.
-	unlock, err := i.updating.lock(ctx, container.ID)
+	unlock, err := i.updating.Lock(ctx, container.ID)
 	if err != nil {
 		return status.FromContextError(err).Err()
 	}
@@ -93,27 +92,4 @@ func updatable(update *cri.LinuxContainerResources) *resources.Set {
 func refused(err error) bool {
 	code := status.Code(err)
 	return code != codes.OK && code != codes.Canceled && code != codes.DeadlineExceeded && code != codes.Unavailable
-}
-
-// keyedLock lets one caller at a time hold each key.
-type keyedLock struct {
-	held sync.Map // key to a channel that is closed on release
-}
-
-func (k *keyedLock) lock(ctx context.Context, key string) (unlock func(), err error) {
-	released := make(chan struct{})
-	for {
-		other, taken := k.held.LoadOrStore(key, released)
-		if !taken {
-			return func() {
-				k.held.Delete(key)
-				close(released)
-			}, nil
-		}
-		select {
-		case <-other.(chan struct{}):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
 }

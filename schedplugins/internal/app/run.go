@@ -147,6 +147,7 @@ func newScheduler(ctx context.Context, stock *options.Options, c *serverconfig.C
 	if err != nil {
 		return nil, err
 	}
+	sched.FailureHandler = inOrder(sched.FailureHandler)
 	shared.Rehearse = rehearsal(sched, snapshot)
 	return sched, options.LogOrWriteConfig(klog.FromContext(ctx), stock.WriteConfigTo, &c.ComponentConfig, profiles)
 }

@@ -188,7 +188,7 @@ func (c *cluster) empty() {
 	ctx := context.Background()
 	core := corev1.SchemeGroupVersion
 	var failures []error
-	for _, resource := range append(customResources(c.t), core.WithResource("pods"), core.WithResource("nodes")) {
+	for _, resource := range append(customResources(c.t), core.WithResource("pods"), core.WithResource("nodes"), core.WithResource("events")) {
 		list, err := c.dynamic.Resource(resource).List(ctx, metav1.ListOptions{})
 		c.Must(err)
 		namespaces := map[string]bool{}

@@ -254,17 +254,53 @@ func TestAGangEvictsNothingUnlessItsMinResourcesComeFree(t *testing.T) {
 	c.awaitCensus("borrower", 2, 0)
 }
 
-func TestAWaitingGangMemberThatChangesItsQuotaIsJudgedAgain(t *testing.T) {
-	c := newCluster(t)
-	c.addNodes(newNode("n", "cpu=3"))
-	c.putQuotas(newQuota("roomy", "", "cpu=8"), newQuota("tight", "", "cpu=500m"))
-	pods := annotatedGang(2, "moved", "cpu=1", inQuota("roomy"), nonStrict)
+// editRounds is how often a race between the scheduler's own event handlers is run.
+const editRounds = 15
+
+func (c *cluster) editPod(pod *podBuilder, metadata string) {
+	c.t.Helper()
+	_, err := c.Client.CoreV1().Pods(pod.Namespace).Patch(c.ctx, pod.Name, types.MergePatchType, []byte(`{"metadata":`+metadata+`}`), metav1.PatchOptions{})
+	c.Must(err)
+}
+
+// halfAGang adds a gang of two, of which only the first, which is returned, can have a place.
+func (c *cluster) halfAGang(name string, changes ...func(*podBuilder)) *podBuilder {
+	c.t.Helper()
+	pods := annotatedGang(2, name, "cpu=1", append(changes, nonStrict)...)
 	pods[1].only("absent")
 	c.addPods(pods...)
+	return pods[0]
+}
+
+func TestAGangMemberThatChangesItsQuotaIsJudgedAgain(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(newNode("n", "cpu=3"))
+	c.putQuotas(newQuota("roomy", "", "cpu=100"), newQuota("tight", "", "cpu=500m"))
 	c.start()
-	c.event(pods[0], "waits for the rest of gang")
-	_, err := c.Client.CoreV1().Pods(pods[0].Namespace).Patch(c.ctx, pods[0].Name, types.MergePatchType,
-		fmt.Appendf(nil, `{"metadata":{"labels":{%q:"tight"}}}`, extension.LabelQuotaName), metav1.PatchOptions{})
-	c.Must(err)
-	c.refused(pods[0], "quota tight uses 0 of its max of 500m")
+	for round := range 2 * editRounds {
+		pod := c.halfAGang(fmt.Sprint("moved", round), inQuota("roomy"))
+		// In the other rounds the edit comes at about the time of the pod's attempt.
+		if round%2 == 0 {
+			c.event(pod, "waits for the rest of gang")
+		}
+		c.editPod(pod, fmt.Sprintf(`{"labels":{%q:"tight"}}`, extension.LabelQuotaName))
+		c.refused(pod, "quota tight uses 0 of its max of 500m")
+		c.deletePod(pod)
+	}
+}
+
+func TestAWaitingPodThatLeavesItsGangIsTriedAgainAtOnce(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(newNode("n", "cpu=3"))
+	c.start()
+	for round := range editRounds {
+		pod, joins := c.halfAGang(fmt.Sprint("left", round)), "null"
+		if round%2 == 1 {
+			joins = fmt.Sprintf(`"alone%d"`, round)
+		}
+		c.event(pod, "waits for the rest of gang")
+		c.editPod(pod, fmt.Sprintf(`{"annotations":{%q:%s,%q:"1"}}`, extension.AnnotationGangName, joins, extension.AnnotationGangMin))
+		c.bound(pod)
+		c.Must(c.Client.CoreV1().Pods(pod.Namespace).Delete(c.ctx, pod.Name, *metav1.NewDeleteOptions(0)))
+	}
 }

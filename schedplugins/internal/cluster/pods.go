@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/informers"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -22,6 +23,15 @@ func NewInformerFactory(client kubernetes.Interface) informers.SharedInformerFac
 		})
 	})
 	return factory
+}
+
+// Current returns the informer's copy of a pod, or nil if it is gone. The queue and each event handler
+// trail the informer by different amounts, so what is fed by several of them reads this, and never goes back in time.
+func Current(pods corelisters.PodLister, pod *corev1.Pod) *corev1.Pod {
+	if now, err := pods.Pods(pod.Namespace).Get(pod.Name); err == nil && now.UID == pod.UID {
+		return now
+	}
+	return nil
 }
 
 // consistent turns a list of "any version" into a list of the newest.

@@ -188,6 +188,14 @@ func (b *Book) SetFinished(name string, uid types.UID, phase corev1.PodPhase) {
 // Has reports whether a pod is a member of some gang.
 func (b *Book) Has(uid types.UID) bool { return b.members[uid] != nil }
 
+// GangOf returns the name of the gang that has a pod, or "".
+func (b *Book) GangOf(uid types.UID) string {
+	if m := b.members[uid]; m != nil {
+		return m.gang.name
+	}
+	return ""
+}
+
 func (b *Book) move(m *member, to state) {
 	if m.attempt != nil && to != waiting {
 		m.attempt.waiting.Delete(m)

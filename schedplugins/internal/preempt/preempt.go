@@ -152,9 +152,9 @@ func (p *Preemptor) claim(c claim) {
 
 // prune drops the claims of pods that have been bound or deleted.
 func (p *Preemptor) prune() {
-	maps.DeleteFunc(p.claims, func(uid types.UID, c claim) bool {
-		now, err := p.pods.Pods(c.pod.Namespace).Get(c.pod.Name)
-		return err != nil || now.UID != uid || now.Spec.NodeName != ""
+	maps.DeleteFunc(p.claims, func(_ types.UID, c claim) bool {
+		now := cluster.Current(p.pods, c.pod)
+		return now == nil || now.Spec.NodeName != ""
 	})
 }
 

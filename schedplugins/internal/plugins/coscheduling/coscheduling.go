@@ -163,9 +163,19 @@ func (p *Plugin) commonest(statuses fwk.NodeToStatusReader) string {
 func (*Plugin) Reserve(context.Context, fwk.CycleState, *corev1.Pod, string) *fwk.Status { return nil }
 
 // Unreserve implements fwk.ReservePlugin.
-func (p *Plugin) Unreserve(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, _ string) {
-	if gang.NameOf(pod) != "" {
-		p.keeper.act(func(book *gang.Book) { book.Unhold(pod.UID, time.Now()) })
+func (p *Plugin) Unreserve(ctx context.Context, _ fwk.CycleState, pod *corev1.Pod, _ string) {
+	name, left := gang.NameOf(pod), false
+	if name == "" {
+		return
+	}
+	p.keeper.act(func(book *gang.Book) {
+		if left = book.GangOf(pod.UID) != name; !left {
+			book.Unhold(pod.UID, time.Now())
+		}
+	})
+	// The queue is not told of an edit to a pod that has a place.
+	if left {
+		cycle.Activate(ctx, p.handle, []*corev1.Pod{pod})
 	}
 }
 
@@ -176,7 +186,7 @@ func (p *Plugin) Permit(ctx context.Context, _ fwk.CycleState, pod *corev1.Pod, 
 	}
 	var others []*corev1.Pod
 	p.keeper.act(func(book *gang.Book) {
-		if !book.Has(pod.UID) {
+		if book.GangOf(pod.UID) != gang.NameOf(pod) {
 			status = cycle.Invalid(errLeft)
 		} else if wait, others = book.Hold(pod.UID, time.Now()); wait > 0 {
 			// The keeper's own timeout, which says more, comes first.

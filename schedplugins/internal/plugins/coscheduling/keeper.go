@@ -75,11 +75,18 @@ func newKeeper(handle fwk.Handle, shared *cluster.Cluster) (*keeper, error) {
 // observe leaves a fault in the pod's terms for check to report.
 func (k *keeper) observe(pod *corev1.Pod) {
 	k.with(func(book *gang.Book) {
-		was := book.Has(pod.UID)
-		if _ = book.SetPod(pod, time.Now()); was && !book.Has(pod.UID) {
+		was := book.GangOf(pod.UID)
+		if _ = k.reread(book, pod); was != "" && was != book.GangOf(pod.UID) {
 			k.carryOut(gang.Orders{Reject: map[types.UID]string{pod.UID: errLeft.Error()}})
 		}
 	})
+}
+
+func (k *keeper) reread(book *gang.Book, pod *corev1.Pod) (fault error) {
+	if now := cluster.Current(k.pods, pod); now != nil {
+		return book.SetPod(now, time.Now())
+	}
+	return nil
 }
 
 // finished is what is kept of a pod that has ended.
@@ -148,10 +155,7 @@ func (k *keeper) review(ctx context.Context) {
 // check reads the pod again first, since the queue may hear of it before the book does.
 func (k *keeper) check(pod *corev1.Pod) (turn gang.Turn, err error) {
 	k.with(func(book *gang.Book) {
-		if now, missing := k.pods.Pods(pod.Namespace).Get(pod.Name); missing == nil {
-			err = book.SetPod(now, time.Now())
-		}
-		if err == nil && !book.Has(pod.UID) {
+		if err = k.reread(book, pod); err == nil && !book.Has(pod.UID) {
 			err = errLeft
 		}
 		if err == nil {

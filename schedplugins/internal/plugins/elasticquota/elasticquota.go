@@ -102,9 +102,13 @@ func (p *Plugin) PostFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.
 }
 
 // Reserve implements fwk.ReservePlugin.
-func (p *Plugin) Reserve(_ context.Context, _ fwk.CycleState, assumed *corev1.Pod, _ string) *fwk.Status {
-	p.ledger.assume(assumed)
-	return nil
+func (p *Plugin) Reserve(ctx context.Context, _ fwk.CycleState, assumed *corev1.Pod, _ string) *fwk.Status {
+	if p.ledger.assume(assumed) {
+		return nil
+	}
+	// The queue is not told of an edit to a pod that has a place.
+	cycle.Activate(ctx, p.handle, []*corev1.Pod{assumed})
+	return fwk.NewStatus(fwk.Unschedulable, termsChanged)
 }
 
 // Unreserve implements fwk.ReservePlugin.

@@ -29,6 +29,8 @@ const (
 	wakePeriod = 200 * time.Millisecond
 	// reclaimPeriod is how often a pod with a right to room looks again for pods to preempt.
 	reclaimPeriod = 10 * time.Second
+
+	termsChanged = "the pod's quota labels or requests changed while it waited"
 )
 
 // ledger feeds the process's one quota.Tree from the API.
@@ -93,10 +95,13 @@ func (l *ledger) configure(ctx context.Context, profile string, object runtime.O
 
 // observe takes the API's word on a pod, but a pending one keeps any place that this scheduler has given or promised it.
 func (l *ledger) observe(pod *corev1.Pod) {
+	if pod = cluster.Current(l.pods, pod); pod == nil {
+		return
+	}
 	next := l.read(pod)
 	if last, _ := l.tree.Pod(pod.UID); next.State == quota.Pending && last.State == quota.Placed {
 		if waiting := l.handle.GetWaitingPod(pod.UID); waiting != nil && !last.SameTerms(next) {
-			waiting.Reject(Name, "the pod's quota labels or requests changed while it waited")
+			waiting.Reject(Name, termsChanged)
 		}
 		return
 	} else if next.State == quota.Pending && last.State == quota.Promised {
@@ -118,24 +123,14 @@ func (l *ledger) read(pod *corev1.Pod) quota.Pod {
 	return read
 }
 
-// current returns the informer's copy of a pod, or nil if it is gone.
-func (l *ledger) current(pod *corev1.Pod) *corev1.Pod {
-	if now, err := l.pods.Pods(pod.Namespace).Get(pod.Name); err == nil && now.UID == pod.UID {
-		return now
-	}
-	return nil
-}
-
 // admit judges a party. In a trial it only says where the pod may run.
 func (l *ledger) admit(party preempt.Party, trial bool) (where quota.Territory, verdict quota.Verdict, known bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	// The queue may hear of a pod before the ledger does.
+	// The queue may hear of a pod, or of an edit, before the ledger does.
 	for _, pod := range party {
-		if last, _ := l.tree.Pod(pod.UID); last.State == quota.Idle {
-			if now := l.current(pod); now != nil {
-				l.observe(now)
-			}
+		if last, known := l.tree.Pod(pod.UID); !known || last.ResourceVersion != pod.ResourceVersion {
+			l.observe(pod)
 		}
 	}
 	if _, known = l.tree.Pod(party[0].UID); !known {
@@ -147,19 +142,26 @@ func (l *ledger) admit(party preempt.Party, trial bool) (where quota.Territory, 
 	return where, verdict, true
 }
 
-func (l *ledger) assume(assumed *corev1.Pod) {
+// assume gives a pod its place, unless it is not the version that was judged.
+func (l *ledger) assume(assumed *corev1.Pod) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if pod, known := l.tree.Pod(assumed.UID); known {
-		pod.Pod, pod.State, pod.Host = assumed, quota.Placed, assumed.Spec.NodeName
-		l.tree.SetPod(pod)
+	pod, known := l.tree.Pod(assumed.UID)
+	if !known {
+		return true
 	}
+	if pod.ResourceVersion != assumed.ResourceVersion && !pod.SameTerms(l.read(assumed)) {
+		return false
+	}
+	pod.Pod, pod.State, pod.Host = assumed, quota.Placed, assumed.Spec.NodeName
+	l.tree.SetPod(pod)
+	return true
 }
 
 func (l *ledger) forget(assumed *corev1.Pod) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if now := l.current(assumed); now != nil {
+	if now := cluster.Current(l.pods, assumed); now != nil {
 		l.tree.SetPod(l.read(now))
 	}
 }

@@ -1,12 +1,12 @@
 package cgroup
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"headroom.dev/headroom/internal/kernelfile"
 )
 
 // Delegate has a v2 cgroup, and those above it, pass controllers down to their children.
@@ -31,12 +31,5 @@ func (m Mount) Delegate(p Path, controllers ...Controller) error {
 			return err
 		}
 	}
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_TRUNC, 0)
-	if err != nil {
-		return err
-	}
-	if _, err = file.WriteString(strings.Join(missing, " ")); err != nil {
-		err = fmt.Errorf("enabling %s: %w", missing, err)
-	}
-	return errors.Join(err, file.Close())
+	return kernelfile.Write(name, strings.Join(missing, " "))
 }

@@ -3,7 +3,6 @@ package copilot
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/internal/kernelfile"
 	"headroom.dev/headroom/yarn/internal/nodemanager"
 )
 
@@ -58,18 +58,7 @@ func read(dir, name string) (string, error) {
 	return strings.TrimSpace(string(text)), err
 }
 
-// write never makes a file, so that a cgroup that has gone gives an error that says so.
-func write(dir, name, value string) error {
-	file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_TRUNC, 0)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if _, err := file.WriteString(value); err != nil {
-		return fmt.Errorf("%q: %w", value, err)
-	}
-	return nil
-}
+func write(dir, name, value string) error { return kernelfile.Write(filepath.Join(dir, name), value) }
 
 func ensure(dir, name, value string) error {
 	if held, err := read(dir, name); err != nil || held == value {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/internal/kernelfile"
 	"headroom.dev/headroom/koordlet/internal/setting"
 	"headroom.dev/headroom/koordlet/internal/statfile"
 	"headroom.dev/headroom/koordlet/internal/writer"
@@ -53,14 +54,7 @@ func (f File) Read(p cgroup.Path) (string, error) {
 
 // Write writes text in one call, and never makes the file.
 func (f File) Write(p cgroup.Path, text string) error {
-	file, err := os.OpenFile(filepath.Join(f.Mount.Dir(f.Controller, p), f.Name), os.O_WRONLY|os.O_TRUNC, 0)
-	if err != nil {
-		return err
-	}
-	if _, err = file.WriteString(text + "\n"); err != nil {
-		err = fmt.Errorf("the kernel refused %q: %w", text, err)
-	}
-	return errors.Join(err, file.Close())
+	return kernelfile.Write(filepath.Join(f.Mount.Dir(f.Controller, p), f.Name), text)
 }
 
 // Knob returns a knob that reads and writes the whole file.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"headroom.dev/headroom/internal/atomicfile"
+	"headroom.dev/headroom/internal/kernelfile"
 )
 
 const (
@@ -117,10 +118,5 @@ func (k *kdamond) set(name, value string) {
 }
 
 func (k *kdamond) write(name, value string) error {
-	file, err := os.OpenFile(k.path(name), os.O_WRONLY|os.O_TRUNC, 0)
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(value)
-	return errors.Join(err, file.Close())
+	return kernelfile.Write(k.path(name), value)
 }

@@ -2,7 +2,9 @@
 package podquota
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"headroom.dev/headroom/apis/extension"
 )
@@ -27,4 +29,15 @@ func Name(quotas Quotas, namespace, label string) string {
 		return slices.Min(names)
 	}
 	return extension.DefaultQuota
+}
+
+// Twin is one of the quotas that share a name.
+type Twin struct {
+	Created   time.Time
+	Namespace string
+}
+
+// Compare puts the twin that is in force first: the oldest.
+func (t Twin) Compare(other Twin) int {
+	return cmp.Or(t.Created.Compare(other.Created), cmp.Compare(t.Namespace, other.Namespace))
 }

@@ -1,13 +1,13 @@
 package quotas
 
 import (
-	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"headroom.dev/headroom/apis/extension"
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
+	"headroom.dev/headroom/internal/podquota"
 )
 
 // inForce holds, by name, the quotas that the scheduler goes by.
@@ -27,7 +27,11 @@ func outranks(q, rival *sigs.ElasticQuota) bool {
 	if extension.BuiltInQuota(q.Name) && valid(q) != valid(rival) {
 		return valid(q)
 	}
-	return cmp.Or(q.CreationTimestamp.Compare(rival.CreationTimestamp.Time), cmp.Compare(q.Namespace, rival.Namespace)) < 0
+	return twin(q).Compare(twin(rival)) < 0
+}
+
+func twin(q *sigs.ElasticQuota) podquota.Twin {
+	return podquota.Twin{Created: q.CreationTimestamp.Time, Namespace: q.Namespace}
 }
 
 func (f inForce) NamespaceOf(name string) (string, bool) {

@@ -1,7 +1,6 @@
 package elasticquota
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +19,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
+	"headroom.dev/headroom/internal/podquota"
 	"headroom.dev/headroom/schedplugins/internal/cluster"
 	"headroom.dev/headroom/schedplugins/internal/quota"
 )
@@ -34,14 +34,14 @@ type objects struct {
 }
 
 type written struct {
-	spec    quota.Spec
-	created time.Time
-	fault   string
+	spec  quota.Spec
+	twin  podquota.Twin
+	fault string
 }
 
 func read(object *sigs.ElasticQuota) *written {
 	terms, err := extension.ReadQuotaTerms(object.Labels, object.Annotations)
-	w := &written{created: object.CreationTimestamp.Time, spec: quota.Spec{
+	w := &written{twin: podquota.Twin{Created: object.CreationTimestamp.Time, Namespace: object.Namespace}, spec: quota.Spec{
 		Name: object.Name, Namespace: object.Namespace, Parent: terms.Parent, IsParent: terms.IsParent, Lends: terms.Lends,
 		Min: extension.QuotaLimits(object.Spec.Min), Max: extension.QuotaLimits(object.Spec.Max), Weight: extension.QuotaLimits(terms.Weight),
 		Namespaces: terms.Namespaces, Nodes: terms.Nodes, SharesNodes: terms.SharesNodes,
@@ -58,9 +58,7 @@ func (l *ledger) inForce(name string) *written {
 	if extension.BuiltInQuota(name) || len(rivals) == 0 {
 		return rivals[l.args.Value.QuotaGroupNamespace]
 	}
-	return slices.MinFunc(slices.Collect(maps.Values(rivals)), func(a, b *written) int {
-		return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.spec.Namespace, b.spec.Namespace))
-	})
+	return slices.MinFunc(slices.Collect(maps.Values(rivals)), func(a, b *written) int { return a.twin.Compare(b.twin) })
 }
 
 func (l *ledger) watchQuotas(shared *cluster.Cluster) error {

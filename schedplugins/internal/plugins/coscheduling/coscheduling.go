@@ -122,7 +122,7 @@ func (p *Plugin) PostFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.
 	party := cycle.Read[preempt.Party](cs, preempt.PartyKey)
 	if party == nil {
 		// The pod stands alone, or was refused before any node was looked at.
-		if cycle.Read[*barred](cs, barredKey) != nil || p.keeper.refused(pod) {
+		if cycle.Read[*barred](cs, barredKey) != nil {
 			return p.preemptor.Abandon(p.handle, pod), fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
 		}
 		return nil, fwk.NewStatus(fwk.Unschedulable)

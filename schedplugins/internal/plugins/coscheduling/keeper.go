@@ -165,11 +165,6 @@ func (k *keeper) check(pod *corev1.Pod) (turn gang.Turn, err error) {
 	return turn, err
 }
 
-func (k *keeper) refused(pod *corev1.Pod) (told bool) {
-	k.with(func(book *gang.Book) { told = book.Told(pod.UID) })
-	return told
-}
-
 func (k *keeper) hint(_ klog.Logger, pod *corev1.Pod, old, object any) (hint fwk.QueueingHint, _ error) {
 	if before, ok := old.(*sigs.PodGroup); ok {
 		if after, ok := object.(*sigs.PodGroup); !ok || after.Namespace+"/"+after.Name != gang.NameOf(pod) || equality.Semantic.DeepEqual(before.Spec, after.Spec) {

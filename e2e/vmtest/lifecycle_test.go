@@ -26,7 +26,7 @@ func debOf(release string) string { return "headroom-node_" + release + "_amd64.
 
 func TestDebLifecycle(t *testing.T) {
 	n := plainNode(t)
-	n.must(n.Configure(t.Context(), everythingOn()))
+	n.Must(n.Configure(t.Context(), everythingOn()))
 	service, plain := n.run(servicePod("service")), n.run(vmnode.Pod("best-effort"))
 	n.await("1", "cat /sys/fs/cgroup/kubepods.slice/kubepods-besteffort.slice/cpu.weight")
 	// Any reload, Headroom's or not, makes systemd 252 clear memory.oom.group in running containers.
@@ -129,14 +129,14 @@ func (n node) awaitWorking(batch *corev1.Pod) {
 		return updated
 	}
 	earlier := lastReport()
-	n.must(vmnode.Await(n.t.Context(), "a new NodeMetric report", func() error {
+	n.Must(vmnode.Await(n.t.Context(), "a new NodeMetric report", func() error {
 		if lastReport() == earlier {
 			return errors.New("the last is of " + earlier)
 		}
 		return nil
 	}))
 	table, err := n.Kubectl(n.t.Context(), "get", "nodemetric")
-	n.must(err)
+	n.Must(err)
 	if n.t.Log("\n" + table); !strings.Contains(table, vmnode.Name) {
 		n.t.Error("`kubectl get nodemetric` does not show the node")
 	}
@@ -146,7 +146,7 @@ func (n node) awaitWorking(batch *corev1.Pod) {
 // and that they come up before there is an API server to talk to.
 func (n node) rebootWithLateAPIServer() {
 	n.t.Helper()
-	n.must(n.Reboot(n.t.Context()))
+	n.Must(n.Reboot(n.t.Context()))
 	n.await("running", "systemctl is-system-running")
 	n.expect("active\nactive\nactive", "systemctl is-active "+nodeUnits)
 	n.expect("NRestarts=0\n\nNRestarts=0", "systemctl show --property NRestarts koord-runtime-proxy koordlet")
@@ -165,6 +165,6 @@ func (n node) rebootWithLateAPIServer() {
 		}
 	}
 
-	n.must(n.ConnectAPI())
-	n.must(n.AwaitReady(n.t.Context()))
+	n.Must(n.ConnectAPI())
+	n.Must(n.AwaitReady(n.t.Context()))
 }

@@ -17,6 +17,7 @@ import (
 
 	"headroom.dev/headroom/e2e/internal/vm"
 	"headroom.dev/headroom/e2e/internal/vmnode"
+	"headroom.dev/headroom/internal/testbed"
 )
 
 // The releases that `make vm-packages` builds.
@@ -62,6 +63,7 @@ func TestMain(m *testing.M) {
 // node is the shared node, with methods that end the test on an error.
 type node struct {
 	*vmnode.Node
+	testbed.Checks
 	t *testing.T
 }
 
@@ -76,7 +78,7 @@ func anyNode(t *testing.T) node {
 			t.Log(shared.Journal(t.Context()))
 		}
 	})
-	return node{shared, t}
+	return node{shared, testbed.ChecksOf(t), t}
 }
 
 // plainNode returns the node without the node package. The control plane runs.
@@ -98,18 +100,11 @@ func enabledNode(t *testing.T) node {
 	return n
 }
 
-func (n node) must(err error) {
-	n.t.Helper()
-	if err != nil {
-		n.t.Fatal(err)
-	}
-}
-
 // shell runs a script in the guest and returns its output.
 func (n node) shell(script string, arguments ...string) string {
 	n.t.Helper()
 	output, err := n.Shell(n.t.Context(), "export KOORDCTL_TIMEOUT=8m\n"+script, arguments...)
-	n.must(err)
+	n.Must(err)
 	return output
 }
 
@@ -124,7 +119,7 @@ func (n node) expect(want, script string, arguments ...string) {
 // await runs a script until it prints want.
 func (n node) await(want, script string, arguments ...string) {
 	n.t.Helper()
-	n.must(vmnode.Await(n.t.Context(), fmt.Sprintf("`%s` %q to print %q", script, arguments, want), func() error {
+	n.Must(vmnode.Await(n.t.Context(), fmt.Sprintf("`%s` %q to print %q", script, arguments, want), func() error {
 		got, err := n.Shell(n.t.Context(), script, arguments...)
 		if err == nil && got != want {
 			return fmt.Errorf("it printed %q", got)
@@ -137,7 +132,7 @@ func (n node) await(want, script string, arguments ...string) {
 func (n node) upload(name string) string {
 	n.t.Helper()
 	path := "/root/" + name
-	n.must(n.Copy(n.t.Context(), filepath.Join(packageDir, name), path))
+	n.Must(n.Copy(n.t.Context(), filepath.Join(packageDir, name), path))
 	return path
 }
 
@@ -146,11 +141,11 @@ func (n node) run(pod *corev1.Pod) *corev1.Pod {
 	n.t.Helper()
 	n.t.Cleanup(func() {
 		if !n.t.Failed() || !*hold {
-			n.must(n.DeletePod(context.Background(), pod))
+			n.Must(n.DeletePod(context.Background(), pod))
 		}
 	})
 	started, err := n.RunPod(n.t.Context(), pod)
-	n.must(err)
+	n.Must(err)
 	return started
 }
 
@@ -158,8 +153,8 @@ func (n node) run(pod *corev1.Pod) *corev1.Pod {
 func (n node) process(pod *corev1.Pod) vmnode.Process {
 	n.t.Helper()
 	current, err := n.AwaitRunning(n.t.Context(), pod)
-	n.must(err)
+	n.Must(err)
 	process, err := n.Process(n.t.Context(), current, "main")
-	n.must(err)
+	n.Must(err)
 	return process
 }

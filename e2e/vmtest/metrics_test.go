@@ -54,7 +54,7 @@ func (n node) kubeletWorkingSet(pod *corev1.Pod) (float64, error) {
 
 func TestReportsUnderSystemd(t *testing.T) {
 	n := enabledNode(t)
-	n.must(n.Configure(t.Context(), map[string]string{
+	n.Must(n.Configure(t.Context(), map[string]string{
 		"colocation-config": `{"enable": true, "metricReportIntervalSeconds": 15, "metricAggregateDurationSeconds": 15, "cpuReclaimThresholdPercent": 200}`,
 	}))
 	pod := vmnode.Pod("burner", "sh", "-c", "dd if=/dev/zero of=/dev/shm/held bs=1M count=48; while :; do :; done")
@@ -62,7 +62,7 @@ func TestReportsUnderSystemd(t *testing.T) {
 	pod = n.run(pod)
 
 	var metric slo.NodeMetric
-	n.must(vmnode.Await(t.Context(), "the burner's figures", func() error {
+	n.Must(vmnode.Await(t.Context(), "the burner's figures", func() error {
 		metric = slo.NodeMetric{}
 		kubelet, err := n.kubeletWorkingSet(pod)
 		if err = errors.Join(err, n.getJSON(n.API.Config, "/apis/slo.koordinator.sh/v1alpha1/nodemetrics/"+vmnode.Name, &metric)); err != nil {
@@ -94,9 +94,9 @@ func TestReportsUnderSystemd(t *testing.T) {
 	}
 
 	var object metav1.PartialObjectMetadata
-	n.must(n.getJSON(n.API.Config, "/apis/topology.node.k8s.io/v1alpha1/noderesourcetopologies/"+vmnode.Name, &object))
+	n.Must(n.getJSON(n.API.Config, "/apis/topology.node.k8s.io/v1alpha1/noderesourcetopologies/"+vmnode.Name, &object))
 	cpus, err := extension.ReadCPUTopology(object.Annotations)
-	n.must(err)
+	n.Must(err)
 	if len(cpus.Detail) != 8 || cpus.Detail[5] != (extension.CPUInfo{ID: 5, Core: 2, Socket: 1, Node: 1}) {
 		t.Errorf("got %+v", cpus)
 	}

@@ -71,7 +71,7 @@ func (n node) undisturbed(step func()) {
 	defer cancel()
 	before := n.processes()
 	updates, err := n.API.Client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
-	n.must(err)
+	n.Must(err)
 	var lapses []error
 	watched := make(chan struct{})
 	go func() {
@@ -87,8 +87,8 @@ func (n node) undisturbed(step func()) {
 	// A restarted kubelet acts on its pods some time after it is healthy. By the
 	// time it has started and finished one more, it has been through them all.
 	probe, err := n.RunPod(ctx, vmnode.Pod("probe"))
-	n.must(err)
-	n.must(n.DeletePod(ctx, probe))
+	n.Must(err)
+	n.Must(n.DeletePod(ctx, probe))
 
 	select {
 	case <-watched:

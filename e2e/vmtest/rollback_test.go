@@ -18,7 +18,7 @@ func TestEnableRollsBackAKubeletThatWillNotStart(t *testing.T) {
 		systemctl daemon-reload`, n.upload(debOf(newRelease)), dropIn)
 	t.Cleanup(func() {
 		_, err := n.Shell(context.Background(), `rm "$1"; systemctl daemon-reload`, dropIn)
-		n.must(err)
+		n.Must(err)
 	})
 	files := n.kubeletFiles()
 	var said string

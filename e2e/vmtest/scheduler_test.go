@@ -21,10 +21,10 @@ import (
 // startScheduler runs koord-scheduler's unit until the test ends.
 func (n node) startScheduler() {
 	config, err := apibed.ServiceAccountConfig(n.t.Context(), n.API.Config, manifest.Namespace, "koord-scheduler", nil)
-	n.must(err)
+	n.Must(err)
 	kubeconfig := filepath.Join(n.t.TempDir(), "kubeconfig")
-	n.must(apibed.WriteKubeconfig(kubeconfig, config))
-	n.must(n.Copy(n.t.Context(), kubeconfig, "/etc/headroom/koord-scheduler.kubeconfig"))
+	n.Must(apibed.WriteKubeconfig(kubeconfig, config))
+	n.Must(n.Copy(n.t.Context(), kubeconfig, "/etc/headroom/koord-scheduler.kubeconfig"))
 	n.t.Cleanup(func() {
 		log, err := n.Shell(context.Background(), "systemctl stop koord-scheduler; journalctl --unit koord-scheduler --lines 20")
 		if err != nil || n.t.Failed() {
@@ -33,13 +33,13 @@ func (n node) startScheduler() {
 	})
 	// An emulated guest is always busy, and may be too slow to renew a lease.
 	_, err = n.Kubectl(n.t.Context(), "annotate", "--overwrite", "node", vmnode.Name, extension.AnnotationUsageThresholds+`={"usageThresholds":{}}`)
-	n.must(err)
+	n.Must(err)
 	n.shell(`echo ARGS=--leader-elect=false >/etc/headroom/koord-scheduler.env; systemctl start koord-scheduler`)
 }
 
 func TestScheduledLSEPodOwnsOneCoreAndItsMemoryNode(t *testing.T) {
 	n := enabledNode(t)
-	n.must(n.Configure(t.Context(), map[string]string{"colocation-config": everythingOn()["colocation-config"]}))
+	n.Must(n.Configure(t.Context(), map[string]string{"colocation-config": everythingOn()["colocation-config"]}))
 	n.startScheduler()
 	n.awaitLending()
 	service, batch := n.run(servicePod("shared-service")), n.run(batchPod("shared-batch"))
@@ -67,7 +67,7 @@ func TestScheduledLSEPodOwnsOneCoreAndItsMemoryNode(t *testing.T) {
 	n.expect("N"+numaNode, `grep -E ' (stack|heap) ' "/proc/$1/numa_maps" | grep -o 'N[0-9]*=' | tr -d = | sort -u`, pid)
 
 	all, err := cpuset.Parse(n.shell("cat /sys/devices/system/cpu/online"))
-	n.must(err)
+	n.Must(err)
 	for _, other := range []*corev1.Pod{service, batch} {
 		n.await(all.Difference(cpus).String(), allowed, "Cpus", n.process(other).PID)
 	}

@@ -63,7 +63,7 @@ func TestRemovalStopsIfTheKubeletCannotBePutBack(t *testing.T) {
 
 func TestRemovalUndoesAKoordletThatRanAlone(t *testing.T) {
 	n := plainNode(t)
-	n.must(n.Configure(t.Context(), everythingOn()))
+	n.Must(n.Configure(t.Context(), everythingOn()))
 	kubelet := n.shell(kubeletPID)
 	n.shell(`dpkg --install "$1"; systemctl enable --now koordlet`, n.upload(debOf(newRelease)))
 	n.awaitLending()

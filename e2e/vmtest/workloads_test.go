@@ -28,7 +28,7 @@ func everythingOn() map[string]string {
 // awaitLending waits until the node has room for a batch pod.
 func (n node) awaitLending() {
 	n.t.Helper()
-	n.must(vmnode.Await(n.t.Context(), "batch resources", func() error {
+	n.Must(vmnode.Await(n.t.Context(), "batch resources", func() error {
 		node, err := n.API.Client.CoreV1().Nodes().Get(n.t.Context(), vmnode.Name, metav1.GetOptions{})
 		if err != nil {
 			return err

@@ -43,6 +43,7 @@ func TestMain(m *testing.M) {
 // rig is a copilot in real cgroups, beside a stand-in NodeManager.
 type rig struct {
 	*testing.T
+	testbed.Checks
 	*yarntest.NodeManager
 	down, restarted atomic.Bool
 	client          http.Client
@@ -51,7 +52,7 @@ type rig struct {
 func newRig(t *testing.T) *rig {
 	scratch := cgrouptest.New(t)
 	scratch.Make(hierarchy.Parent())
-	r := &rig{T: t, NodeManager: &yarntest.NodeManager{Mount: scratch.Mount, Hierarchy: hierarchy}}
+	r := &rig{T: t, Checks: testbed.ChecksOf(t), NodeManager: &yarntest.NodeManager{Mount: scratch.Mount, Hierarchy: hierarchy}}
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if r.down.Load() {
 			fmt.Fprint(w, "<html>")
@@ -70,9 +71,9 @@ func newRig(t *testing.T) *rig {
 	done := make(chan error)
 	go func() { done <- Run(t.Context(), slog.New(slog.NewTextHandler(t.Output(), nil)), options) }()
 	t.Cleanup(func() {
-		r.must(<-done)
+		r.Must(<-done)
 		g := newGroups(scratch.Mount, hierarchy)
-		r.must(testbed.Await(context.Background(), "the tasks to end", func() (err error) {
+		r.Must(testbed.Await(context.Background(), "the tasks to end", func() (err error) {
 			for _, id := range g.list() {
 				_, signalErr := g.signal(id, syscall.SIGKILL)
 				err = errors.Join(err, signalErr, g.remove(id))
@@ -87,16 +88,9 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
-
 func (r *rig) await(what string, holds func() bool) {
 	r.Helper()
-	r.must(testbed.Await(r.Context(), what, func() error {
+	r.Must(testbed.Await(r.Context(), what, func() error {
 		if holds() {
 			return nil
 		}
@@ -107,21 +101,21 @@ func (r *rig) await(what string, holds func() bool) {
 
 func (r *rig) call(method, path, body string) (int, string) {
 	request, err := http.NewRequest(method, "http://plugin"+path, strings.NewReader(body))
-	r.must(err)
+	r.Must(err)
 	response, err := r.client.Do(request)
 	if err != nil {
 		return 0, err.Error()
 	}
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
-	r.must(err)
+	r.Must(err)
 	return response.StatusCode, string(reply)
 }
 
 func (r *rig) task(id string) tasks.Task {
 	var list tasks.TaskList
 	_, reply := r.call(http.MethodGet, tasks.ListPath, "")
-	r.must(json.Unmarshal([]byte(reply), &list))
+	r.Must(json.Unmarshal([]byte(reply), &list))
 	return append(slices.DeleteFunc(list.Tasks, func(t tasks.Task) bool { return t.ID != id }), tasks.Task{})[0]
 }
 
@@ -129,7 +123,7 @@ func (r *rig) task(id string) tasks.Task {
 func (r *rig) launch(id, setup, script string) <-chan *os.ProcessState {
 	gate := filepath.Join(r.TempDir(), "gate")
 	ended, err := r.Launch(id, yarntest.Size{VCores: 2, Mebibytes: 96}, fmt.Sprintf("%s\ntouch %[2]s; while [ -e %[2]s ]; do sleep 0.02; done\n%s", setup, gate, script))
-	r.must(err)
+	r.Must(err)
 	r.await("its memory limit", func() bool {
 		v1, _ := read(r.Mount.Dir(cgroup.Memory, hierarchy.Child(id)), "memory.limit_in_bytes")
 		v2, _ := read(r.Mount.Dir(cgroup.Memory, hierarchy.Child(id)), "memory.max")
@@ -196,8 +190,8 @@ func TestEvictionEndsEveryProcessWithTheNodeManagerDown(t *testing.T) {
 func TestWhatATaskLeavesBehindIsRemoved(t *testing.T) {
 	r := newRig(t)
 	<-r.launch(worker, "setsid sleep 600 &", "exit")
-	r.must(os.Mkdir(r.Mount.Dir(cgroup.Memory, hierarchy.Child(master)), 0o755)) // from before a restart
-	r.must(os.Mkdir(r.Mount.Dir(cgroup.CPU, hierarchy.Child("not-a-task")), 0o755))
+	r.Must(os.Mkdir(r.Mount.Dir(cgroup.Memory, hierarchy.Child(master)), 0o755)) // from before a restart
+	r.Must(os.Mkdir(r.Mount.Dir(cgroup.CPU, hierarchy.Child("not-a-task")), 0o755))
 	r.awaitRemoval(worker)
 	r.awaitRemoval(master)
 	if left := r.Mount.Children(hierarchy); len(left) != 1 {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/utils/ptr"
 
@@ -85,6 +86,13 @@ func (c *cluster) addPods(pods ...*podBuilder) {
 		_, err := c.Client.CoreV1().Pods(pod.Namespace).Create(c.ctx, pod.Pod, metav1.CreateOptions{})
 		c.Must(err)
 	}
+}
+
+// editPod merges JSON into a pod's metadata.
+func (c *cluster) editPod(pod *podBuilder, metadata string) {
+	c.t.Helper()
+	_, err := c.Client.CoreV1().Pods(pod.Namespace).Patch(c.ctx, pod.Name, types.MergePatchType, []byte(`{"metadata":`+metadata+`}`), metav1.PatchOptions{})
+	c.Must(err)
 }
 
 func (c *cluster) deletePod(pod *podBuilder) {

@@ -9,9 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"headroom.dev/headroom/apis/extension"
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
+	"headroom.dev/headroom/internal/testbed"
 )
 
 // annotatedGang makes a gang that needs all of its pods.
@@ -72,6 +74,8 @@ func (c *cluster) oneOfTwoStarts(a, b []*podBuilder) {
 		}
 		return nil
 	})
+	// Not sooner: a scheduler that dies while it binds leaves a part of a gang.
+	c.crash()
 	c.awaitCensus(prefix(b), 0, 0)
 	for _, pod := range a {
 		c.deletePod(pod)
@@ -172,8 +176,6 @@ func TestTwoGangsDoNotWaitForEachOther(t *testing.T) {
 		a, b := annotatedGang(3, "a", "cpu=1", nonStrict), annotatedGang(3, "b", "cpu=1", nonStrict)
 		c.addPods(interleave(a, b)...)
 		c.start()
-		c.event(a[0], "gang")
-		c.crash()
 		c.oneOfTwoStarts(a, b)
 	})
 }
@@ -186,8 +188,6 @@ func TestAGangAndItsQuotaDoNotWaitForEachOther(t *testing.T) {
 		left, right := annotatedGang(3, "left", "cpu=2", inQuota("left"), nonStrict), annotatedGang(3, "right", "cpu=2", inQuota("right"), nonStrict)
 		c.addPods(interleave(left, right)...)
 		c.start()
-		c.event(left[0], "gang")
-		c.crash()
 		c.oneOfTwoStarts(left, right)
 
 		a, b := annotatedGang(3, "a", "cpu=1", inQuota("small"), nonStrict), annotatedGang(3, "b", "cpu=1", inQuota("small"), nonStrict)
@@ -254,14 +254,8 @@ func TestAGangEvictsNothingUnlessItsMinResourcesComeFree(t *testing.T) {
 	c.awaitCensus("borrower", 2, 0)
 }
 
-// editRounds is how often a race between the scheduler's own event handlers is run.
-const editRounds = 15
-
-func (c *cluster) editPod(pod *podBuilder, metadata string) {
-	c.t.Helper()
-	_, err := c.Client.CoreV1().Pods(pod.Namespace).Patch(c.ctx, pod.Name, types.MergePatchType, []byte(`{"metadata":`+metadata+`}`), metav1.PatchOptions{})
-	c.Must(err)
-}
+// raceRounds is how often a race between the scheduler's own event handlers is run.
+const raceRounds = 15
 
 // halfAGang adds a gang of two, of which only the first, which is returned, can have a place.
 func (c *cluster) halfAGang(name string, changes ...func(*podBuilder)) *podBuilder {
@@ -277,7 +271,7 @@ func TestAGangMemberThatChangesItsQuotaIsJudgedAgain(t *testing.T) {
 	c.addNodes(newNode("n", "cpu=3"))
 	c.putQuotas(newQuota("roomy", "", "cpu=100"), newQuota("tight", "", "cpu=500m"))
 	c.start()
-	for round := range 2 * editRounds {
+	for round := range 2 * raceRounds {
 		pod := c.halfAGang(fmt.Sprint("moved", round), inQuota("roomy"))
 		// In the other rounds the edit comes at about the time of the pod's attempt.
 		if round%2 == 0 {
@@ -293,7 +287,7 @@ func TestAWaitingPodThatLeavesItsGangIsTriedAgainAtOnce(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes(newNode("n", "cpu=3"))
 	c.start()
-	for round := range editRounds {
+	for round := range raceRounds {
 		pod, joins := c.halfAGang(fmt.Sprint("left", round)), "null"
 		if round%2 == 1 {
 			joins = fmt.Sprintf(`"alone%d"`, round)
@@ -302,5 +296,55 @@ func TestAWaitingPodThatLeavesItsGangIsTriedAgainAtOnce(t *testing.T) {
 		c.editPod(pod, fmt.Sprintf(`{"annotations":{%q:%s,%q:"1"}}`, extension.AnnotationGangName, joins, extension.AnnotationGangMin))
 		c.bound(pod)
 		c.Must(c.Client.CoreV1().Pods(pod.Namespace).Delete(c.ctx, pod.Name, *metav1.NewDeleteOptions(0)))
+	}
+}
+
+func TestAGangThatShrinksIntoItsQuotaStarts(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(newNode("n", "cpu=8"))
+	c.putQuotas(newQuota("first", "", "cpu=2"), newQuota("second", "", "cpu=2"))
+	grouped := several(3, "grouped", "cpu=1", c.podGroup("grouped", "", "minMember: 3"))
+	for _, pod := range grouped {
+		pod.in("first")
+	}
+	annotated := annotatedGang(3, "annotated", "cpu=1", inQuota("second"))
+	c.start()
+	c.quotaShows("second", "valid=True")
+	c.addPods(slices.Concat(grouped, annotated)...)
+	for _, pod := range slices.Concat(grouped, annotated) {
+		c.refused(pod, "the gang's 3 pods need cpu 3")
+	}
+
+	c.podGroup("grouped", "", "minMember: 2")
+	c.awaitCensus("grouped", 2, 0)
+	c.editPod(annotated[0], fmt.Sprintf(`{"annotations":{%q:null}}`, extension.AnnotationGangName))
+	c.bound(annotated[0])
+}
+
+func TestAGangThatGivesUpIsNoLongerNominated(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(newNode("n", "cpu=1"))
+	c.start("--feature-gates=NominatedNodeNameForExpectation=true")
+	changes, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).Watch(c.ctx, metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(testbed.Patience.Seconds()))})
+	c.Must(err)
+	defer changes.Stop()
+	for round := range raceRounds {
+		pods := annotatedGang(2, fmt.Sprint("big", round), "cpu=1")
+		c.addPods(pods...)
+		for silent := sets.New(pods[0].Name, pods[1].Name); len(silent) > 0; {
+			change := <-changes.ResultChan()
+			pod, ok := change.Object.(*corev1.Pod)
+			if !ok {
+				t.Fatalf("the watch ended with %v before %v gave up", change.Object, sets.List(silent))
+			}
+			if silent.Has(pod.Name) && strings.Contains(refusalOf(pod), "gave them up") {
+				if silent.Delete(pod.Name); pod.Status.NominatedNodeName != "" {
+					t.Fatalf("%s gave its place up, and is still nominated to it", pod.Name)
+				}
+			}
+		}
+		for _, pod := range pods {
+			c.deletePod(pod)
+		}
 	}
 }

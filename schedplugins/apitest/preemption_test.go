@@ -9,9 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/packaging/manifest"
 	"headroom.dev/headroom/schedplugins/internal/fixture"
 )
 
@@ -110,6 +110,8 @@ func TestARefusedPodIsTriedAgainForAnEditAndNotForItsOwnStatus(t *testing.T) {
 	c := newCluster(t)
 	c.addMachine(newNode("n", machineSize))
 	s := c.start("-v=5")
+	// The default quota's arrival has its pods tried again.
+	c.quotaShows(manifest.Namespace+"/"+extension.DefaultQuota, "valid=True")
 	pod := pinned("odd", "cpu=3").annotate(extension.AnnotationResourceSpec, `{"requiredCPUBindPolicy":"FullPCPUs"}`)
 	c.addPods(pod)
 	c.refused(pod)
@@ -119,8 +121,7 @@ func TestARefusedPodIsTriedAgainForAnEditAndNotForItsOwnStatus(t *testing.T) {
 	if line := requeued.FindString(s.log()); line != "" {
 		t.Errorf("before any edit: %s", line)
 	}
-	_, err := c.Client.CoreV1().Pods(pod.Namespace).Patch(c.ctx, pod.Name, types.MergePatchType, []byte(`{"metadata":{"annotations":null}}`), metav1.PatchOptions{})
-	c.Must(err)
+	c.editPod(pod, `{"annotations":null}`)
 	if c.bound(pod); !requeued.MatchString(s.log()) {
 		t.Error("the log does not show the edit")
 	}

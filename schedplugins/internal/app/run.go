@@ -80,6 +80,10 @@ func run(ctx context.Context, stock *options.Options, own settings) error {
 	if err != nil {
 		return err
 	}
+	if gates.Enabled(features.NominatedNodeNameForExpectation) {
+		sched.FailureHandler = withdrawing(sched.FailureHandler)
+	}
+	sched.FailureHandler = inOrder(sched.FailureHandler)
 	if err := shared.CheckServed(completed.Client.Discovery()); err != nil {
 		return err
 	}
@@ -147,7 +151,6 @@ func newScheduler(ctx context.Context, stock *options.Options, c *serverconfig.C
 	if err != nil {
 		return nil, err
 	}
-	sched.FailureHandler = inOrder(sched.FailureHandler)
 	shared.Rehearse = rehearsal(sched, snapshot)
 	return sched, options.LogOrWriteConfig(klog.FromContext(ctx), stock.WriteConfigTo, &c.ComponentConfig, profiles)
 }

@@ -8,11 +8,13 @@ package gang
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -119,6 +121,12 @@ func NameOf(pod *corev1.Pod) string {
 // SetPodGroup adds or changes a PodGroup, or with nil deletes it.
 func (b *Book) SetPodGroup(name string, podGroup *sigs.PodGroup) {
 	g := b.gang(name)
+	if !sameTerms(g.podGroup, podGroup) {
+		// Whoever refused them, a quota or the nodes, may have judged by the old terms.
+		for m := range g.pendingMembers {
+			b.tell(m, "its PodGroup has changed")
+		}
+	}
 	if g.podGroup, g.fault = podGroup, nil; podGroup != nil {
 		g.terms, g.fault = extension.ReadGangTerms(podGroup.Namespace, podGroup.Annotations, int(podGroup.Spec.MinMember))
 		if seconds := podGroup.Spec.ScheduleTimeoutSeconds; seconds != nil && *seconds > 0 {
@@ -126,6 +134,13 @@ func (b *Book) SetPodGroup(name string, podGroup *sigs.PodGroup) {
 		}
 	}
 	b.changed(g)
+}
+
+func sameTerms(a, b *sigs.PodGroup) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return equality.Semantic.DeepEqual(a.Spec, b.Spec) && maps.Equal(a.Annotations, b.Annotations)
 }
 
 // SetPod adds or changes a pod that has not finished. One that is deleted, gated or has faulty

@@ -164,12 +164,13 @@ func (*Plugin) Reserve(context.Context, fwk.CycleState, *corev1.Pod, string) *fw
 
 // Unreserve implements fwk.ReservePlugin.
 func (p *Plugin) Unreserve(ctx context.Context, _ fwk.CycleState, pod *corev1.Pod, _ string) {
-	name, left := gang.NameOf(pod), false
-	if name == "" {
+	if gang.NameOf(pod) == "" {
 		return
 	}
+	var left bool
 	p.keeper.act(func(book *gang.Book) {
-		if left = book.GangOf(pod.UID) != name; !left {
+		_ = p.keeper.reread(book, pod)
+		if left = hasLeft(book, pod); !left {
 			book.Unhold(pod.UID, time.Now())
 		}
 	})
@@ -186,7 +187,7 @@ func (p *Plugin) Permit(ctx context.Context, _ fwk.CycleState, pod *corev1.Pod, 
 	}
 	var others []*corev1.Pod
 	p.keeper.act(func(book *gang.Book) {
-		if book.GangOf(pod.UID) != gang.NameOf(pod) {
+		if hasLeft(book, pod) {
 			status = cycle.Invalid(errLeft)
 		} else if wait, others = book.Hold(pod.UID, time.Now()); wait > 0 {
 			// The keeper's own timeout, which says more, comes first.
@@ -198,9 +199,9 @@ func (p *Plugin) Permit(ctx context.Context, _ fwk.CycleState, pod *corev1.Pod, 
 	return status, wait
 }
 
-// EventsToRegister implements fwk.EnqueueExtensions. More room matters only to minResources: the keeper wakes the pods that it has refused.
+// EventsToRegister implements fwk.EnqueueExtensions. More room matters only to minResources: the keeper wakes the pods that it has refused, and those whose PodGroup changes.
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	room := []fwk.ClusterEventWithHint{cycle.On(fwk.AssignedPod, fwk.Delete), cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable), cycle.On(cluster.Event(podGroups()), fwk.Update)}
+	room := []fwk.ClusterEventWithHint{cycle.On(fwk.AssignedPod, fwk.Delete), cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable)}
 	for i := range room {
 		room[i].QueueingHintFn = p.keeper.hint
 	}

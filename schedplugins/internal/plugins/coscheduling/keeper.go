@@ -7,10 +7,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	corelisters "k8s.io/client-go/listers/core/v1"
@@ -74,12 +72,7 @@ func newKeeper(handle fwk.Handle, shared *cluster.Cluster) (*keeper, error) {
 
 // observe leaves a fault in the pod's terms for check to report.
 func (k *keeper) observe(pod *corev1.Pod) {
-	k.with(func(book *gang.Book) {
-		was := book.GangOf(pod.UID)
-		if _ = k.reread(book, pod); was != "" && was != book.GangOf(pod.UID) {
-			k.carryOut(gang.Orders{Reject: map[types.UID]string{pod.UID: errLeft.Error()}})
-		}
-	})
+	k.with(func(book *gang.Book) { _ = k.reread(book, pod) })
 }
 
 func (k *keeper) reread(book *gang.Book, pod *corev1.Pod) (fault error) {
@@ -148,8 +141,19 @@ func (k *keeper) review(ctx context.Context) {
 	k.with(func(book *gang.Book) {
 		woken = book.Review(time.Now())
 		k.carryOut(book.Orders())
+		k.handle.IterateOverWaitingPods(func(waiting fwk.WaitingPod) {
+			if hasLeft(book, waiting.GetPod()) {
+				waiting.Reject(Name, errLeft.Error())
+			}
+		})
 	})
 	cycle.Activate(ctx, k.handle, woken)
+}
+
+// hasLeft reports whether a pod is no longer in the gang with which it was tried.
+func hasLeft(book *gang.Book, tried *corev1.Pod) bool {
+	name := gang.NameOf(tried)
+	return name != "" && name != book.GangOf(tried.UID)
 }
 
 // check reads the pod again first, since the queue may hear of it before the book does.
@@ -165,12 +169,7 @@ func (k *keeper) check(pod *corev1.Pod) (turn gang.Turn, err error) {
 	return turn, err
 }
 
-func (k *keeper) hint(_ klog.Logger, pod *corev1.Pod, old, object any) (hint fwk.QueueingHint, _ error) {
-	if before, ok := old.(*sigs.PodGroup); ok {
-		if after, ok := object.(*sigs.PodGroup); !ok || after.Namespace+"/"+after.Name != gang.NameOf(pod) || equality.Semantic.DeepEqual(before.Spec, after.Spec) {
-			return fwk.QueueSkip, nil
-		}
-	}
+func (k *keeper) hint(_ klog.Logger, pod *corev1.Pod, _, _ any) (hint fwk.QueueingHint, _ error) {
 	k.with(func(book *gang.Book) {
 		if book.Has(pod.UID) && !book.Told(pod.UID) {
 			hint = fwk.Queue

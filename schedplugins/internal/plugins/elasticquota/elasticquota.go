@@ -118,5 +118,5 @@ func (p *Plugin) Unreserve(_ context.Context, _ fwk.CycleState, assumed *corev1.
 
 // EventsToRegister implements fwk.EnqueueExtensions. The ledger itself wakes the pods for which a quota has room again, or has been edited.
 func (*Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	return []fwk.ClusterEventWithHint{cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeLabel), cycle.On(fwk.TargetPod, fwk.UpdatePodLabel)}, nil
+	return []fwk.ClusterEventWithHint{cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeLabel), cycle.OnEdit()}, nil
 }

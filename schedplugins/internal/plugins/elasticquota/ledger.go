@@ -100,14 +100,26 @@ func (l *ledger) observe(pod *corev1.Pod) {
 	}
 	next := l.read(pod)
 	if last, _ := l.tree.Pod(pod.UID); next.State == quota.Pending && last.State == quota.Placed {
-		if waiting := l.handle.GetWaitingPod(pod.UID); waiting != nil && !last.SameTerms(next) {
-			waiting.Reject(Name, termsChanged)
+		if waiting := l.handle.GetWaitingPod(pod.UID); waiting != nil {
+			l.rejectIfEdited(waiting)
 		}
 		return
 	} else if next.State == quota.Pending && last.State == quota.Promised {
 		next.State, next.Host = last.State, last.Host
 	}
 	l.tree.SetPod(next)
+}
+
+func (l *ledger) rejectIfEdited(waiting fwk.WaitingPod) {
+	placed, known := l.tree.Pod(waiting.GetPod().UID)
+	if now := cluster.Current(l.pods, waiting.GetPod()); known && now != nil && !l.holdsFor(placed, now) {
+		waiting.Reject(Name, termsChanged)
+	}
+}
+
+// holdsFor reports whether what was decided for one version of a pod stands for another.
+func (l *ledger) holdsFor(judged quota.Pod, other *corev1.Pod) bool {
+	return judged.ResourceVersion == other.ResourceVersion || judged.SameTerms(l.read(other))
 }
 
 func (l *ledger) read(pod *corev1.Pod) quota.Pod {
@@ -150,7 +162,7 @@ func (l *ledger) assume(assumed *corev1.Pod) bool {
 	if !known {
 		return true
 	}
-	if pod.ResourceVersion != assumed.ResourceVersion && !pod.SameTerms(l.read(assumed)) {
+	if !l.holdsFor(pod, assumed) {
 		return false
 	}
 	pod.Pod, pod.State, pod.Host = assumed, quota.Placed, assumed.Spec.NodeName
@@ -185,6 +197,8 @@ func (l *ledger) wakePods(ctx context.Context, queue fwk.PodActivator) {
 		var woken []*corev1.Pod
 		l.mutex.Lock()
 		began := time.Now()
+		// An edit may have come after a pod had its place, and before it was listed as waiting.
+		l.handle.IterateOverWaitingPods(l.rejectIfEdited)
 		if retry := time.Since(retried) >= reclaimPeriod; retry || seen != l.tree.Changes() {
 			if seen = l.tree.Changes(); retry {
 				retried = time.Now()

@@ -21,13 +21,14 @@ import (
 const (
 	listInterval  = 2 * time.Second
 	pluginTimeout = time.Second
+	timeoutsBorne = 2
 	// mostUsed is above any machine, and keeps sums from overflowing.
 	mostUsed = 1 << 46
 )
 
-// listTasks keeps the plugins' tasks current. A plugin that does not answer has none.
+// listTasks keeps the plugins' tasks current.
 func (g *Guard) listTasks(ctx context.Context) {
-	failing := map[string]bool{}
+	var last map[string]listing
 	for {
 		select {
 		case <-ctx.Done():
@@ -37,30 +38,51 @@ func (g *Guard) listTasks(ctx context.Context) {
 		if g.awaitEnabled(ctx); ctx.Err() != nil {
 			return
 		}
-		listed, failed := map[string][]tasks.Task{}, map[string]bool{}
+		now, listed := map[string]listing{}, map[string][]tasks.Task{}
 		entries, _ := os.ReadDir(g.options.PluginDir)
 		for _, entry := range entries {
 			plugin, ok := strings.CutSuffix(entry.Name(), ".sock")
 			if !ok || plugin == "" {
 				continue
 			}
-			var list tasks.TaskList
 			reply, err := g.call(ctx, plugin, http.MethodGet, tasks.ListPath, nil)
-			if err == nil {
-				err = json.Unmarshal(reply, &list)
-			}
-			if failed[plugin] = err != nil; err == nil {
-				listed[plugin] = slices.DeleteFunc(list.Tasks, senseless)
-			} else if !failing[plugin] {
+			next, err := last[plugin].after(reply, err)
+			if next.failures == 1 {
 				g.log.Warn("cannot list a plugin's tasks", "plugin", plugin, "error", err)
 			}
+			if now[plugin] = next; next.tasks != nil {
+				listed[plugin] = next.tasks
+			}
 		}
-		failing = failed
+		last = now
 		swap := g.hasSwap()
 		g.mu.Lock()
 		g.tasks, g.swap = listed, swap
 		g.mu.Unlock()
 	}
+}
+
+// listing is what is known of one plugin's tasks.
+type listing struct {
+	tasks []tasks.Task
+	// failures is those since the last answer.
+	failures int
+}
+
+// after takes in a call's outcome. A plugin is slowest when memory is short, and that is when its
+// tasks must be there to go before pods. One that fails in another way, or stays slow, has none.
+func (l listing) after(reply []byte, err error) (listing, error) {
+	var list tasks.TaskList
+	if err == nil {
+		err = json.Unmarshal(reply, &list)
+	}
+	if err == nil {
+		return listing{tasks: slices.DeleteFunc(list.Tasks, senseless)}, nil
+	}
+	if l.failures++; !os.IsTimeout(err) || l.failures > timeoutsBorne {
+		l.tasks = nil
+	}
+	return l, err
 }
 
 func senseless(task tasks.Task) bool {

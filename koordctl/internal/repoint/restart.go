@@ -70,10 +70,11 @@ func (r *run) awaitKubelet(ctx context.Context, want kubelet.Route) error {
 			pid = 0
 			return err
 		}
+		looked := time.Now()
 		if now != pid {
-			pid, since = now, time.Now()
+			pid, since = now, looked
 		}
-		if time.Since(since) < r.Settle {
+		if looked.Sub(since) < r.Settle {
 			return errors.New("it does not stay up")
 		}
 		return nil

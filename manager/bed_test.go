@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -107,11 +106,10 @@ type replica struct {
 
 // launch runs a manager until it is stopped or the test ends.
 func (c *cluster) launch(changes ...func(*manager.Options)) replica {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	address, err := testbed.FreeAddress()
 	c.Must(err)
-	c.Must(listener.Close())
 	options := manager.Options{Namespace: manifest.Namespace, Controllers: []string{"*"}, Webhooks: []string{"*"},
-		WebhookAddress: listener.Addr().String(), CertificatePeriod: time.Hour, QPS: 1000}
+		WebhookAddress: address.String(), CertificatePeriod: time.Hour, QPS: 1000}
 	for _, change := range changes {
 		change(&options)
 	}

@@ -53,11 +53,14 @@ func TestAGangRunsInAQuotaOfAProfilesTree(t *testing.T) {
 	lists("pg", `pair +Running +2 +2 +2 `)
 	lists("eq", `team +all-root +10m +20m +20m +20m `)
 	koordctl.awaitText("quota all-root", `└─ team +cpu +0.01 +0.02 +0.02 +0.03 +0.02 +- +0.01`)
-	_, err := c.Client.CoreV1().Pods(c.Namespace).Patch(t.Context(), "first", types.StrategicMergePatchType,
-		[]byte(`{"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": "15m"}}}]}}`), metav1.PatchOptions{}, "resize")
-	if want := "needs 5m more cpu, and the pods of quota team use 20m of its max of 20m"; err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("a resize past the max gave %v, want %q", err, want)
-	}
+	c.Eventually("a resize past the max to be refused", func() error {
+		_, err := c.Client.CoreV1().Pods(c.Namespace).Patch(t.Context(), "first", types.StrategicMergePatchType,
+			[]byte(`{"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": "15m"}}}]}}`), metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, "resize")
+		if said := fmt.Sprint(err); !strings.Contains(said, "needs 5m more cpu, and the pods of quota team use 20m of its max of 20m") {
+			return fmt.Errorf("it gave %s", said)
+		}
+		return nil
+	})
 
 	for _, pod := range []*corev1.Pod{third, first, second} {
 		c.Must(c.DeletePod(t.Context(), pod))

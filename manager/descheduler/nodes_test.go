@@ -87,7 +87,8 @@ func (c *cluster) playKubelets() *history {
 			if h.pods[pod.UID] = pod; event.Type == watch.Deleted {
 				delete(h.pods, pod.UID)
 			}
-			if event.Type == watch.Deleted || pod.DeletionTimestamp != nil {
+			// One that never ran is a late replacement for a pod of the previous test.
+			if (event.Type == watch.Deleted || pod.DeletionTimestamp != nil) && pod.Status.Phase != corev1.PodPending {
 				h.removed[pod.UID] = true
 			}
 			h.leastReady = min(h.leastReady, len(h.readyLocked()))

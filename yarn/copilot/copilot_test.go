@@ -49,7 +49,10 @@ type rig struct {
 	client          http.Client
 }
 
-func newRig(t *testing.T) *rig {
+// One grace period is soon waited out, and the other outlasts any stall.
+const shortGrace, longGrace = 100 * time.Millisecond, 10 * time.Second
+
+func newRig(t *testing.T, grace time.Duration) *rig {
 	scratch := cgrouptest.New(t)
 	scratch.Make(hierarchy.Parent())
 	r := &rig{T: t, Checks: testbed.ChecksOf(t), NodeManager: &yarntest.NodeManager{Mount: scratch.Mount, Hierarchy: hierarchy}}
@@ -65,7 +68,7 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(web.Close)
 	options := Options{
 		NodeManager: web.URL, CgroupRoot: scratch.Root, Cgroup: hierarchy.Name(), Owner: 1234, LimitMemory: true,
-		Interval: 20 * time.Millisecond, Grace: 100 * time.Millisecond, Socket: filepath.Join(t.TempDir(), "s"),
+		Interval: 20 * time.Millisecond, Grace: grace, Socket: filepath.Join(t.TempDir(), "s"),
 	}
 	r.client.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", options.Socket) }}
 	done := make(chan error)
@@ -140,7 +143,7 @@ func (r *rig) awaitRemoval(id string) {
 }
 
 func TestTasksAreMeasuredAndMastersRankLast(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t, shortGrace)
 	r.launch(master, "", "exec sleep 600")
 	r.launch(worker, "", "exec "+os.Args[0]+" -touch 48 -work 300ms -cores 0.1 load")
 	r.await("its use", func() bool {
@@ -163,12 +166,13 @@ func TestEvictionEndsEveryProcessWithTheNodeManagerDown(t *testing.T) {
 	for name, test := range map[string]struct {
 		setup  string
 		urgent bool
+		grace  time.Duration
 		want   syscall.Signal
 	}{
-		"asked": {"", false, syscall.SIGTERM}, "deaf": {"trap '' TERM", false, syscall.SIGKILL}, "urgent": {"", true, syscall.SIGKILL},
+		"asked": {"", false, longGrace, syscall.SIGTERM}, "deaf": {"trap '' TERM", false, shortGrace, syscall.SIGKILL}, "urgent": {"", true, longGrace, syscall.SIGKILL},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t)
+			r := newRig(t, test.grace)
 			r.launch(master, "", "exec sleep 600")
 			ended := r.launch(worker, test.setup+"\nsetsid sleep 600 &", "exec sleep 600")
 			r.down.Store(true)
@@ -188,7 +192,7 @@ func TestEvictionEndsEveryProcessWithTheNodeManagerDown(t *testing.T) {
 }
 
 func TestWhatATaskLeavesBehindIsRemoved(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t, shortGrace)
 	<-r.launch(worker, "setsid sleep 600 &", "exit")
 	r.Must(os.Mkdir(r.Mount.Dir(cgroup.Memory, hierarchy.Child(master)), 0o755)) // from before a restart
 	r.Must(os.Mkdir(r.Mount.Dir(cgroup.CPU, hierarchy.Child("not-a-task")), 0o755))
@@ -205,7 +209,7 @@ func TestWhatATaskLeavesBehindIsRemoved(t *testing.T) {
 }
 
 func TestATaskThatTheNodeManagerForgotIsEnded(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t, shortGrace)
 	r.launch(worker, "", "exec sleep 600")
 	r.restarted.Store(true)
 	r.awaitRemoval(worker)

@@ -3,7 +3,6 @@ package operator
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -18,10 +17,9 @@ func TestANodesSizeAndUseAreScraped(t *testing.T) {
 	server.Register(id, yarntest.Node{Size: cores(10), Used: cores(4)})
 	r.configure("", yarntest.SiteOf(server))
 	r.addNode("one", nil)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	free, err := testbed.FreeAddress()
 	r.Must(err)
-	r.options.Address = free.Addr().String()
-	r.Must(free.Close())
+	r.options.Address = free.String()
 	r.start()
 
 	const labels = `{cluster="",node="one",yarn_node="` + id + `"} `

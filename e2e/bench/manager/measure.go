@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -99,25 +98,17 @@ type manager struct {
 	address, log string
 }
 
-func freeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
-}
-
 func startManager(program, kubeconfig string) (*manager, error) {
-	metrics, metricsErr := freeAddress()
-	webhooks, webhooksErr := freeAddress()
+	metrics, metricsErr := testbed.FreeAddress()
+	webhooks, webhooksErr := testbed.FreeAddress()
 	log, logErr := os.Create(filepath.Join(filepath.Dir(kubeconfig), "manager.log"))
 	if err := errors.Join(metricsErr, webhooksErr, logErr); err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	command := exec.Command(program, "--kubeconfig="+kubeconfig, "--enable-pprof", "--addr="+metrics, "--webhook-addr="+webhooks)
+	command := exec.Command(program, "--kubeconfig="+kubeconfig, "--enable-pprof", "--addr="+metrics.String(), "--webhook-addr="+webhooks.String())
 	command.Stderr, command.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	return &manager{command, metrics, log.Name()}, command.Start()
+	return &manager{command, metrics.String(), log.Name()}, command.Start()
 }
 
 func (m *manager) get(ctx context.Context, path string) (string, error) {

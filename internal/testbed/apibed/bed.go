@@ -15,7 +15,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
 
@@ -71,11 +70,11 @@ func Start(ctx context.Context, options Options) (*Bed, error) {
 }
 
 func (b *Bed) start(ctx context.Context) error {
-	port, err := freePort()
+	address, err := testbed.FreeAddress()
 	if err != nil {
 		return err
 	}
-	plane, err := NewPlane(b.Dir, port, b.options.Hosts...)
+	plane, err := NewPlane(b.Dir, int(address.Port()), b.options.Hosts...)
 	if err != nil {
 		return err
 	}
@@ -161,13 +160,4 @@ func installCRDs(ctx context.Context, config *rest.Config) error {
 		stream = fmt.Appendf(stream, "---\n%s\n", content)
 	}
 	return Apply(ctx, config, stream)
-}
-
-func freePort() (int, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, err
-	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port, nil
 }

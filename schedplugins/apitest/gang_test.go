@@ -1,15 +1,18 @@
 package apitest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/tools/cache"
 
 	"headroom.dev/headroom/apis/extension"
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
@@ -76,6 +79,7 @@ func (c *cluster) oneOfTwoStarts(a, b []*podBuilder) {
 	})
 	// Not sooner: a scheduler that dies while it binds leaves a part of a gang.
 	c.crash()
+	c.settle()
 	c.awaitCensus(prefix(b), 0, 0)
 	for _, pod := range a {
 		c.deletePod(pod)
@@ -299,6 +303,19 @@ func TestAWaitingPodThatLeavesItsGangIsTriedAgainAtOnce(t *testing.T) {
 	}
 }
 
+func TestAWaitingPodThatLeavesItsGangAndComesBackStartsWithIt(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(newNode("n", "cpu=3"))
+	c.start()
+	pod := c.halfAGang("back")
+	c.event(pod, "waits for the rest of gang")
+	for _, name := range []string{"null", `"back"`} {
+		c.editPod(pod, fmt.Sprintf(`{"annotations":{%q:%s}}`, extension.AnnotationGangName, name))
+	}
+	c.addNodes(newNode("absent", "cpu=1"))
+	c.awaitCensus("back", 2, 0)
+}
+
 func TestAGangThatShrinksIntoItsQuotaStarts(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes(newNode("n", "cpu=8"))
@@ -325,23 +342,36 @@ func TestAGangThatGivesUpIsNoLongerNominated(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes(newNode("n", "cpu=1"))
 	c.start("--feature-gates=NominatedNodeNameForExpectation=true")
-	changes, err := c.Client.CoreV1().Pods(metav1.NamespaceDefault).Watch(c.ctx, metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(testbed.Patience.Seconds()))})
+	// kept says of each pod that has given up whether it had been nominated ever since it had its place.
+	var withdrawn, kept sync.Map
+	informer := coreinformers.NewPodInformer(c.Client, metav1.NamespaceDefault, 0, nil)
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{UpdateFunc: func(old, object any) {
+		pod := object.(*corev1.Pod)
+		nominated := pod.Status.NominatedNodeName != ""
+		if !nominated && old.(*corev1.Pod).Status.NominatedNodeName != "" {
+			withdrawn.Store(pod.Name, true)
+		}
+		if _, again := withdrawn.Load(pod.Name); strings.Contains(refusalOf(pod), "gave them up") {
+			kept.LoadOrStore(pod.Name, nominated && !again)
+		}
+	}})
 	c.Must(err)
-	defer changes.Stop()
+	go informer.RunWithContext(c.ctx)
+	cache.WaitForCacheSync(c.ctx.Done(), informer.HasSynced)
+
 	for round := range raceRounds {
 		pods := annotatedGang(2, fmt.Sprint("big", round), "cpu=1")
 		c.addPods(pods...)
-		for silent := sets.New(pods[0].Name, pods[1].Name); len(silent) > 0; {
-			change := <-changes.ResultChan()
-			pod, ok := change.Object.(*corev1.Pod)
-			if !ok {
-				t.Fatalf("the watch ended with %v before %v gave up", change.Object, sets.List(silent))
-			}
-			if silent.Has(pod.Name) && strings.Contains(refusalOf(pod), "gave them up") {
-				if silent.Delete(pod.Name); pod.Status.NominatedNodeName != "" {
-					t.Fatalf("%s gave its place up, and is still nominated to it", pod.Name)
+		for _, pod := range pods {
+			c.Eventually(pod.Name+" to give up", func() error {
+				switch still, gaveUp := kept.Load(pod.Name); {
+				case !gaveUp:
+					return errors.New("it has not")
+				case still.(bool):
+					return testbed.Hopeless(errors.New("it is still nominated to its place"))
 				}
-			}
+				return nil
+			})
 		}
 		for _, pod := range pods {
 			c.deletePod(pod)

@@ -211,6 +211,9 @@ func (b *Book) GangOf(uid types.UID) string {
 	return ""
 }
 
+// Holds reports whether a pod is a member that has a place.
+func (b *Book) Holds(uid types.UID) bool { return b.Has(uid) && b.members[uid].state != pending }
+
 func (b *Book) move(m *member, to state) {
 	if m.attempt != nil && to != waiting {
 		m.attempt.waiting.Delete(m)

@@ -142,8 +142,10 @@ func (k *keeper) review(ctx context.Context) {
 		woken = book.Review(time.Now())
 		k.carryOut(book.Orders())
 		k.handle.IterateOverWaitingPods(func(waiting fwk.WaitingPod) {
-			if hasLeft(book, waiting.GetPod()) {
+			// It may have come back since, but as a new member, without its place.
+			if pod := waiting.GetPod(); gang.NameOf(pod) != "" && !book.Holds(pod.UID) {
 				waiting.Reject(Name, errLeft.Error())
+				woken = append(woken, pod)
 			}
 		})
 	})

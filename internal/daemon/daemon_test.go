@@ -43,15 +43,14 @@ func TestListenUnixTakesOnlyADeadSocket(t *testing.T) {
 }
 
 func TestThePublicPortIsOnlyForReading(t *testing.T) {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	free, err := testbed.FreeAddress()
 	if err != nil {
 		t.Fatal(err)
 	}
-	_ = free.Close()
-	go ServeHTTP(t.Context(), slog.New(slog.DiscardHandler), free.Addr().String(), Health(func() error { return nil }))
+	go ServeHTTP(t.Context(), slog.New(slog.DiscardHandler), free.String(), Health(func() error { return nil }))
 	for method, want := range map[string]int{"GET": 200, "HEAD": 200, "POST": 405, "PUT": 405, "DELETE": 405} {
 		if err := testbed.Await(t.Context(), method, func() error {
-			request, _ := http.NewRequest(method, "http://"+free.Addr().String(), nil)
+			request, _ := http.NewRequest(method, "http://"+free.String(), nil)
 			response, err := http.DefaultClient.Do(request)
 			if err != nil {
 				return err

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"headroom.dev/headroom/internal/testbed"
 )
 
 const bootTimeout = 10 * time.Minute
@@ -26,7 +28,7 @@ type Guest struct {
 
 // newGuest prepares dir for a machine that only this user can log in to.
 func newGuest(dir string) (*Guest, error) {
-	address, err := freeLoopbackAddress()
+	free, err := testbed.FreeAddress()
 	if err != nil {
 		return nil, err
 	}
@@ -38,6 +40,7 @@ func newGuest(dir string) (*Guest, error) {
 	if err != nil {
 		return nil, err
 	}
+	address := free.String()
 	return &Guest{dir: dir, address: address, key: key}, errors.Join(
 		os.WriteFile(filepath.Join(dir, addressFile), []byte(address), 0o600),
 		os.WriteFile(filepath.Join(dir, keyFile), private, 0o600),

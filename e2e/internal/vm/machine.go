@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -101,14 +100,6 @@ func (g *Guest) mount(ctx context.Context, shares []string) error {
 	}
 	_, err := g.Shell(ctx, `printf %s "$1" >>/etc/fstab; mount -a`, fstab.String())
 	return err
-}
-
-func freeLoopbackAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
 }
 
 // Console returns what the guest has printed on its serial port, over all its boots.

@@ -29,7 +29,7 @@ func inOrder(handle scheduler.FailureHandlerFn) scheduler.FailureHandlerFn {
 	}
 }
 
-// withdrawing takes back the nomination with which a pod began to wait at Permit, as it does from Kubernetes 1.35.
+// withdrawing takes back the nomination that, from Kubernetes 1.35, a pod is given when it begins to wait at Permit.
 // The stock handler does so only if the informer shows it already, and otherwise the pod keeps others from the place that it gave up.
 func withdrawing(handle scheduler.FailureHandlerFn) scheduler.FailureHandlerFn {
 	return func(ctx context.Context, profile framework.Framework, pod *framework.QueuedPodInfo, status *fwk.Status, nominating *fwk.NominatingInfo, start time.Time) {

@@ -140,6 +140,23 @@ func TestGroupIdentityOnAMainlineKernel(t *testing.T) {
 	r.Expect("/host-latency-sensitive", "cpu.shares", "1024")
 }
 
+func TestAPodIsNotIdleWhileTheKubeletMayStillWriteItsWeight(t *testing.T) {
+	r := fixtureRig(t, cgroup.V2)
+	r.configure(`resourceQOSStrategy: {beClass: {cpuQOS: {enable: true}}}`)
+	job := r.start("job", batchPod)
+	for _, child := range r.Children(job) {
+		if err := os.RemoveAll(r.Dir(cgroup.CPU, child)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	r.pass()
+	r.Expect(job, "cpu.idle", "0", "memory.max", "67108864")
+
+	r.Make(job.Child("sandbox"))
+	r.pass()
+	r.Expect(job, "cpu.idle", "1")
+}
+
 func TestVendorFilesAreUsedWherePresent(t *testing.T) {
 	r := fixtureRig(t, cgroup.V1, "cpu.bvt_warp_ns", "memory.wmark_ratio", "memory.wmark_scale_factor", "memory.wmark_min_adj",
 		"memory.use_priority_oom", "memory.priority", "memory.min")

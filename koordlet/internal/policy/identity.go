@@ -55,8 +55,9 @@ func GroupIdentity(in Input) (d Decision) {
 		if vendor && (rank != 0 || len(d.Settings) > 0) {
 			set(setting.CPUIdentity, pod.Cgroup, setting.Number(rank), "0", qos)
 		}
-		// A resize writes the pod's weight.
-		if ranks.idle(qos, rank, vendor) && !pod.Facts.Resizing {
+		// The kubelet writes the pod's weight at a resize, and as it makes the cgroup, which is empty until that is done.
+		// An idle cgroup refuses the weight, and the kubelet then leaves out the limits that follow it.
+		if ranks.idle(qos, rank, vendor) && !pod.Facts.Resizing && len(pod.Leaves()) > 0 {
 			set(setting.CPUIdle, pod.Cgroup, setting.Idle, setting.NotIdle(pod.Facts.Total.Kubernetes().Shares), qos)
 		}
 	}

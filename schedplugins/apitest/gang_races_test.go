@@ -79,10 +79,8 @@ func TestAGangThatShrinksIntoItsQuotaStarts(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes(newNode("n", "cpu=8"))
 	c.putQuotas(newQuota("first", "", "cpu=2"), newQuota("second", "", "cpu=2"))
-	grouped := several(3, "grouped", "cpu=1", c.podGroup("grouped", "", "minMember: 3"))
-	for _, pod := range grouped {
-		pod.in("first")
-	}
+	member := c.podGroup("grouped", "", "minMember: 3")
+	grouped := several(3, "grouped", "cpu=1", func(p *podBuilder) { member(p.in("first")) })
 	annotated := annotatedGang(3, "annotated", "cpu=1", inQuota("second"))
 	c.start()
 	c.quotaShows("second", "valid=True")

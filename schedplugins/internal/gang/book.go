@@ -203,12 +203,10 @@ func (b *Book) SetFinished(name string, uid types.UID, phase corev1.PodPhase) {
 // Has reports whether a pod is a member of some gang.
 func (b *Book) Has(uid types.UID) bool { return b.members[uid] != nil }
 
-// GangOf returns the name of the gang that has a pod, or "".
-func (b *Book) GangOf(uid types.UID) string {
-	if m := b.members[uid]; m != nil {
-		return m.gang.name
-	}
-	return ""
+// HasLeft reports whether a gang's pod is no longer in the gang with which it was tried.
+func (b *Book) HasLeft(tried *corev1.Pod) bool {
+	m := b.members[tried.UID]
+	return m == nil || m.gang.name != NameOf(tried)
 }
 
 // Holds reports whether a pod is a member that has a place.

@@ -170,7 +170,7 @@ func (p *Plugin) Unreserve(ctx context.Context, _ fwk.CycleState, pod *corev1.Po
 	var left bool
 	p.keeper.act(func(book *gang.Book) {
 		_ = p.keeper.reread(book, pod)
-		if left = hasLeft(book, pod); !left {
+		if left = book.HasLeft(pod); !left {
 			book.Unhold(pod.UID, time.Now())
 		}
 	})
@@ -187,7 +187,7 @@ func (p *Plugin) Permit(ctx context.Context, _ fwk.CycleState, pod *corev1.Pod, 
 	}
 	var others []*corev1.Pod
 	p.keeper.act(func(book *gang.Book) {
-		if hasLeft(book, pod) {
+		if book.HasLeft(pod) {
 			status = cycle.Invalid(errLeft)
 		} else if wait, others = book.Hold(pod.UID, time.Now()); wait > 0 {
 			// The keeper's own timeout, which says more, comes first.

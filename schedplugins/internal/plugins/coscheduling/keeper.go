@@ -152,12 +152,6 @@ func (k *keeper) review(ctx context.Context) {
 	cycle.Activate(ctx, k.handle, woken)
 }
 
-// hasLeft reports whether a pod is no longer in the gang with which it was tried.
-func hasLeft(book *gang.Book, tried *corev1.Pod) bool {
-	name := gang.NameOf(tried)
-	return name != "" && name != book.GangOf(tried.UID)
-}
-
 // check reads the pod again first, since the queue may hear of it before the book does.
 func (k *keeper) check(pod *corev1.Pod) (turn gang.Turn, err error) {
 	k.with(func(book *gang.Book) {

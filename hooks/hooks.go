@@ -57,7 +57,9 @@ func Unchanged() Result {
 }
 
 // Empty reports whether the rules changed nothing.
-func (r *Result) Empty() bool { return r.Causes == [fieldCount]Cause{} && len(r.Env) == 0 }
+func (r *Result) Empty() bool {
+	return r.Causes == [fieldCount]Cause{} && len(r.Env) == 0 && len(r.Resources.Unified) == 0
+}
 
 func (r *Result) setShares(shares uint64, cause Cause) {
 	r.Resources.CPU.Shares, r.Causes[FieldShares] = &shares, cause
@@ -80,7 +82,6 @@ func ForContainer(node *Node, pod *Pod, name string) Result {
 		lend(&result, container)
 		normalize(&result, node, pod, container)
 		liftQuota(&result, node, pod, container)
-		leaveQuotaToPod(&result, node, pod, container)
 	}
 	place(&result, node, pod)
 	result.Env = deviceEnv(pod.Devices)
@@ -112,11 +113,14 @@ type Sandbox struct {
 type Request struct {
 	Sandbox   Sandbox
 	Container string
+	// ID is the runtime's name for the container. It is set for PrepareContainer.
+	ID string
 	// Quota and Period are what the runtime has been told so far, or 0.
 	Quota, Period int64
 }
 
-// ForRequest is ForContainer with the quota in the runtime's own period. A quota in the
+// ForRequest is ForContainer as a runtime may be told it, with the quota in the runtime's own period. Lent values
+// are in Resources.Unified on cgroup v2, and are left to ForStart on v1. A quota in the
 // request that the spec does not explain comes from a resize or from another hook, and stands.
 func ForRequest(node *Node, pod *Pod, request Request) Result {
 	if container := pod.Containers[request.Container]; container.NativeLimit.MilliCPU > 0 &&
@@ -126,14 +130,27 @@ func ForRequest(node *Node, pod *Pod, request Request) Result {
 		pod = &resizing
 	}
 	result := ForContainer(node, pod, request.Container)
+	lent := takeLent(&result, pod.Containers[request.Container])
+	period := request.Period
+	if period <= 0 {
+		period = Period
+	}
+	if node.Unified {
+		result.Resources.Unified = unifiedFiles(lent, period)
+	}
 	if cpu := result.Resources.CPU; cpu.Quota != nil {
-		period := uint64(Period)
-		if request.Period > 0 {
-			period = uint64(request.Period)
-		}
-		cpu.Quota, cpu.Period = new(QuotaFor(*cpu.Quota, request.Period)), &period
+		cpu.Quota, cpu.Period = new(QuotaFor(*cpu.Quota, period)), new(uint64(period))
 	}
 	return result
+}
+
+// ForStart returns what ForRequest could not tell the runtime. It belongs in the container's cgroup before that starts.
+func ForStart(node *Node, pod *Pod, name string) Result {
+	if node.Unified {
+		return Unchanged()
+	}
+	result := ForContainer(node, pod, name)
+	return takeLent(&result, pod.Containers[name])
 }
 
 // Agent is the node's side of a delivery: it finds the facts, and writes what a runtime cannot.
@@ -142,4 +159,6 @@ type Agent interface {
 	PreparePod(ctx context.Context, sandbox Sandbox) error
 	// Decide returns ForRequest for a container that is about to be created or updated.
 	Decide(ctx context.Context, request Request) (Result, error)
+	// PrepareContainer writes ForStart for a container that is about to start.
+	PrepareContainer(ctx context.Context, request Request) error
 }

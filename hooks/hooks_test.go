@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -73,21 +74,21 @@ func TestRules(t *testing.T) {
 	}{
 		"a service is left alone":        {pod: servicePod},
 		"plain BestEffort is left alone": {pod: `{spec: {containers: [{name: c}]}}`},
-		"batch":                          {pod: batchPod, container: "shares=512 quota=100000 memory=4096", whole: "shares=512 quota=100000 memory=4096"},
+		"batch":                          {pod: batchPod, container: "shares=512 quota=100000 memory=4096", whole: "quota=100000 memory=4096"},
 		"mid": {
 			pod:       `{spec: {containers: [{name: c, resources: {limits: {kubernetes.io/mid-cpu: 1, kubernetes.io/mid-memory: 1k}}}]}}`,
-			container: "shares=2 quota=1000 memory=1000", whole: "shares=2 quota=1000 memory=1000"},
+			container: "shares=2 quota=1000 memory=1000", whole: "quota=1000 memory=1000"},
 		"one unlimited container leaves the pod unlimited": {
 			pod:       `{spec: {initContainers: [{name: i, resources: {limits: {b-cpu: 100}}}], containers: [{name: c, resources: {limits: {b-cpu: 1k, b-mem: 1k}}}]}}`,
-			container: "shares=1024 quota=100000 memory=1000", whole: "shares=1024 quota=100000"},
+			container: "shares=1024 quota=100000 memory=1000", whole: "quota=100000"},
 		"sidecars add up and a large init container rules": {
 			pod: `{spec: {initContainers: [{name: s, restartPolicy: Always, resources: {limits: {b-cpu: 250, b-mem: 1k}}}, {name: c, resources: {limits: {b-cpu: 2k, b-mem: 1k}}}],
 				containers: [{name: m, resources: {limits: {b-cpu: 1k, b-mem: 5k}}}]}}`,
-			container: "shares=2048 quota=200000 memory=1000", whole: "shares=2304 quota=225000 memory=6000"},
+			container: "shares=2048 quota=200000 memory=1000", whole: "quota=225000 memory=6000"},
 		"the article's pod": {
 			pod: `{metadata: {annotations: {koordinator.sh/resource-limit: '{cpu: "5k"}'}},
 				spec: {containers: [{name: c, resources: {requests: {koordinator.sh/batch-cpu: 2k}}}, {name: d, resources: {requests: {koordinator.sh/batch-cpu: 1k}}}]}}`,
-			container: "shares=2048 quota=500000", whole: "shares=3072 quota=500000"},
+			container: "shares=2048 quota=500000", whole: "quota=500000"},
 		"that annotation does nothing to a service": {
 			pod: `{metadata: {annotations: {koordinator.sh/resource-limit: '{cpu: "5k"}'}}, spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`},
 		"lent CPU never raises a native limit": {
@@ -99,7 +100,7 @@ func TestRules(t *testing.T) {
 
 		"a fast node lowers the container's quota only": {node: ratio(1.29), pod: servicePod, container: "quota=77520", whole: "quota=100000"},
 		"a slow node raises both":                       {node: ratio(0.82), pod: servicePod, container: "quota=121952", whole: "quota=121952"},
-		"batch is normalized":                           {node: ratio(2), pod: batchPod, container: "shares=512 quota=50000 memory=4096", whole: "shares=512 quota=50000 memory=4096"},
+		"batch is normalized":                           {node: ratio(2), pod: batchPod, container: "shares=512 quota=50000 memory=4096", whole: "quota=50000 memory=4096"},
 		"no quota is added where the kubelet sets none": {node: func(n *Node) { n.NormalizationRatio, n.KubeletSetsNoQuota = 2, true }, pod: servicePod},
 		"a resize is left to the kubelet": {node: ratio(2),
 			pod: `{spec: {containers: [{name: c, resources: {limits: {cpu: 8}}}]}, status: {conditions: [{type: PodResizePending, status: "True"}]}}`},
@@ -107,7 +108,8 @@ func TestRules(t *testing.T) {
 		"LSE owns its CPUs, unthrottled":  {node: ratio(2), pod: lsePod, container: "quota=-1 cpus=0-1 mems=0", whole: "quota=-1"},
 		"a bare cpuset binds no memory":   {pod: lsrPod, container: "quota=-1 cpus=4", whole: "quota=-1"},
 		"services leave LSE and LSR CPUs": {others: []string{lsePod, lsrPod}, pod: servicePod, container: "cpus=2-3,5-7"},
-		"batch may use LSR CPUs":          {others: []string{lsePod, lsrPod}, pod: `{spec: {containers: [{name: c}]}}`, container: "cpus=2-7"},
+		"batch may use LSR CPUs":          {others: []string{lsePod, lsrPod}, pod: `{metadata: {labels: {QOS: BE}}}`, container: "cpus=2-7"},
+		"plain BestEffort may not":        {others: []string{lsePod, lsrPod}, pod: `{spec: {containers: [{name: c}]}}`, container: "cpus=2-3,5-7"},
 		"a service allocated to a NUMA node": {others: []string{lsrPod},
 			pod:       `{metadata: {uid: a, labels: {QOS: LS}, annotations: {STATUS: '{"numaNodeResources":[{"node":1,"resources":{"cpu":"1"}}]}'}}}`,
 			container: "cpus=5-7 mems=1"},
@@ -153,6 +155,34 @@ func TestASecondDeliveryScalesNothingAgain(t *testing.T) {
 	}
 	if got := describe(ForRequest(node, pod, Request{Container: "c", Quota: 10_000, Period: 20_000})); got != "" {
 		t.Errorf("second delivery: %s", got)
+	}
+}
+
+// What a runtime is told, it reports to the kubelet, which puts it in the pod's status as cpu and memory.
+func TestARuntimeIsNeverToldLentValuesAsItsOwnFields(t *testing.T) {
+	const meshed = `{spec: {containers: [{name: c, resources: {limits: {cpu: 400m, b-mem: 4096}}}]}}`
+	for _, test := range []struct {
+		name, pod     string
+		unified       bool
+		quota         int64
+		told, started string
+		files         map[string]string
+	}{
+		{name: "cgroup v1", pod: batchPod, started: "shares=512 quota=50000 memory=4096"},
+		{name: "cgroup v2", pod: batchPod, unified: true, files: map[string]string{"cpu.weight": "59", "cpu.max": "10000 20000", "memory.max": "4096"}},
+		{name: "a limit on cpu is the runtime's", pod: meshed, quota: 8000, told: "quota=4000", started: "memory=4096"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			node, pod := eightCPUs(), readPod(t, test.pod)
+			node.NormalizationRatio, node.Unified = 2, test.unified
+			result := ForRequest(node, pod, Request{Container: "c", Quota: test.quota, Period: 20_000})
+			if got := describe(result); got != test.told || !maps.Equal(result.Resources.Unified, test.files) {
+				t.Errorf("the runtime is told %q and %v, want %q and %v", got, result.Resources.Unified, test.told, test.files)
+			}
+			if got := describe(ForStart(node, pod, "c")); got != test.started {
+				t.Errorf("it starts with %q, want %q", got, test.started)
+			}
+		})
 	}
 }
 

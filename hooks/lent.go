@@ -2,13 +2,12 @@ package hooks
 
 import (
 	"fmt"
+	"strconv"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"headroom.dev/headroom/apis/extension"
+	"github.com/containerd/cgroups/v3/cgroup2"
 )
 
-// lend turns batch and mid resources, which the kubelet only counts, into cgroup values.
+// lend turns batch and mid resources, which the kubelet does not enforce, into cgroup values.
 func lend(result *Result, demand Demand) {
 	if request := demand.Request.MilliCPU; request != demand.NativeRequest.MilliCPU {
 		result.setShares(sharesOf(request), Cause{RuleLent, fmt.Sprintf("requests %dm of lent CPU", request)})
@@ -21,17 +20,46 @@ func lend(result *Result, demand Demand) {
 	}
 }
 
-func leaveQuotaToPod(result *Result, node *Node, pod *Pod, demand Demand) {
-	if node.BatchQuotaOnPods && pod.QoS == extension.QoSBE && demand.Limit.MilliCPU != demand.NativeLimit.MilliCPU {
-		result.setQuota(Unlimited, Cause{RuleLent, "is limited by its pod's quota, which suppression moves"})
-	}
-}
-
+// lendToPod sets the pod's limits and leaves its weight alone. From 1.36 the kubelet
+// reports the weight of a pod's cgroup as a request for cpu, which the scheduler counts.
 func lendToPod(result *Result, pod *Pod) {
 	demand := pod.Total
-	if pod.KubernetesQoS != corev1.PodQOSBestEffort {
-		// A native sidecar has put this pod among the services, where lent CPU must not weigh against theirs.
-		demand.Request = demand.NativeRequest
-	}
+	demand.Request = demand.NativeRequest
 	lend(result, demand)
+}
+
+// takeLent removes the values that stand for lent resources from a container's result, and returns them.
+//
+// A runtime reports the shares, quota and memory limit that it was given, and the kubelet puts them in
+// the pod's status as cpu and memory. There they count against the node and against ResourceQuotas.
+func takeLent(result *Result, demand Demand) Result {
+	lent, cpu := Unchanged(), result.Resources.CPU
+	if cpu.Shares != nil {
+		lent.setShares(*cpu.Shares, result.Causes[FieldShares])
+		cpu.Shares, result.Causes[FieldShares] = nil, Cause{}
+	}
+	if cpu.Quota != nil && demand.NativeLimit.MilliCPU == 0 {
+		lent.setQuota(*cpu.Quota, result.Causes[FieldQuota])
+		cpu.Quota, result.Causes[FieldQuota] = nil, Cause{}
+	}
+	if memory := result.Resources.Memory; memory.Limit != nil {
+		lent.setMemoryLimit(*memory.Limit, result.Causes[FieldMemoryLimit])
+		memory.Limit, result.Causes[FieldMemoryLimit] = nil, Cause{}
+	}
+	return lent
+}
+
+// unifiedFiles states lent values as cgroup v2 files, which the kubelet does not read back.
+func unifiedFiles(lent Result, period int64) map[string]string {
+	files := map[string]string{}
+	if shares := lent.Resources.CPU.Shares; shares != nil {
+		files["cpu.weight"] = strconv.FormatUint(cgroup2.ConvertCPUSharesToCgroupV2Value(*shares), 10)
+	}
+	if quota := lent.Resources.CPU.Quota; quota != nil && *quota != Unlimited {
+		files["cpu.max"] = fmt.Sprintf("%d %d", QuotaFor(*quota, period), period)
+	}
+	if limit := lent.Resources.Memory.Limit; limit != nil {
+		files["memory.max"] = strconv.FormatInt(*limit, 10)
+	}
+	return files
 }

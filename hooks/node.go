@@ -26,9 +26,8 @@ type Node struct {
 	// KubeletSetsNoQuota says that its cpuCFSQuota is off.
 	KubeletSetsNoQuota bool
 
-	// BatchQuotaOnPods moves the quota of lent CPU from a BE pod's containers to the pod alone. On cgroup v1,
-	// where suppression lowers a quota above them, a container that arrived with more would fail to start.
-	BatchQuotaOnPods bool
+	// Unified says that the node has cgroup v2, whose files a runtime writes on request.
+	Unified bool
 
 	// NormalizationRatio divides CPU limits. 0 counts as 1.
 	NormalizationRatio float64

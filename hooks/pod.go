@@ -120,7 +120,7 @@ func podDemand(pod *corev1.Pod, containers map[string]Demand, whole, ceiling ext
 	nativeOverhead := extension.Native(pod.Spec.Overhead)
 	overhead := nativeOverhead.Add(extension.Lent(pod.Spec.Overhead))
 	demand := Demand{
-		NativeRequest: extension.PodRequest(pod, extension.Native).Max(total(func(d Demand) extension.Amount { return d.NativeRequest })),
+		NativeRequest: extension.Native(extension.DesiredRequests(pod)).Max(total(func(d Demand) extension.Amount { return d.NativeRequest })),
 		NativeLimit:   limit(func(d Demand) extension.Amount { return d.NativeLimit }, whole, nativeOverhead),
 	}
 	if extension.KubernetesQoS(pod) == corev1.PodQOSBestEffort {

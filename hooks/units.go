@@ -1,5 +1,7 @@
 package hooks
 
+import "headroom.dev/headroom/apis/extension"
+
 const (
 	// Period is the CFS period, in microseconds, in which the rules state quotas.
 	Period = 100_000
@@ -10,8 +12,8 @@ const (
 	minShares = 2
 	maxShares = 262_144
 	minQuota  = 1000
-	// maxMilliCPU is far above any machine, and keeps products inside the kernel's range.
-	maxMilliCPU = 100_000_000
+	// maxMilliCPU keeps products inside the kernel's range.
+	maxMilliCPU = extension.MaxLentMilliCPU
 )
 
 // Values are a cgroup's CPU shares, quota per Period, and memory limit in bytes.

@@ -29,8 +29,8 @@ func Command() *cobra.Command {
 		Short: "Measure this node, report it, and keep batch work out of its services' way",
 		Long: `koordlet measures this node, reports it as a NodeMetric, and keeps batch work out of its services' way.
 
-Run it as root. Beside a kubelet in the usual places it needs no flags. When it stops, the
-values that it set stay in force; "koordlet restore" puts them back.`,
+Run it as root. Beside a kubelet in the usual places it needs no flags. When it stops, it lifts its
+throttling of batch. The other values that it set stay in force; "koordlet restore" puts them back.`,
 		Version:           version.String(),
 		Args:              cobra.NoArgs,
 		SilenceUsage:      true,
@@ -42,6 +42,12 @@ values that it set stay in force; "koordlet restore" puts them back.`,
 		Short: "Put back every value that the koordlet changed, and unregister its hooks; stop it first",
 		Args:  cobra.NoArgs,
 		RunE:  action(restore),
+	})
+	root.AddCommand(&cobra.Command{
+		Use:   "release",
+		Short: "Lift the throttling that a killed koordlet left on batch; its unit runs this",
+		Args:  cobra.NoArgs,
+		RunE:  action(release),
 	})
 	o.addFlags(root.PersistentFlags())
 	return root

@@ -127,9 +127,14 @@ func (k *kernel) probe(snapshot *inventory.Snapshot) setting.Kernel {
 	}
 }
 
-func (k *kernel) lacksSwapLimit() bool {
-	_, err := os.Stat(filepath.Join(k.mount.Dir(cgroup.Memory, cgroup.Root), "memory.memsw.limit_in_bytes"))
-	return k.mount.Version() == cgroup.V1 && err != nil
+// release does for a koordlet that was killed what one that is stopped does itself.
+func release(_ context.Context, log *slog.Logger, o *options) error {
+	k, err := openKernel(log, o)
+	if err != nil {
+		return err
+	}
+	defer k.close()
+	return errors.Join(k.journalErr, writer.Join(k.writer.ReleaseTransient()))
 }
 
 func restore(ctx context.Context, log *slog.Logger, o *options) error {

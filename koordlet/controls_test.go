@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/apis/extension"
+
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/koordlet/internal/nodetest"
@@ -24,7 +25,7 @@ func TestBatchValuesAreSetRepairedAndRestored(t *testing.T) {
 	r := fixtureRig(t, cgroup.V2)
 	pod := r.start("job", batchPod)
 	r.pass()
-	r.Expect(pod, "cpu.weight", "20", "cpu.max", "100000 100000", "memory.max", "67108864")
+	r.Expect(pod, "cpu.weight", "1", "cpu.max", "100000 100000", "memory.max", "67108864")
 	r.Expect(pod.Child("c"), "cpu.weight", "59", "cpu.max", "100000 100000", "memory.max", "67108864")
 
 	r.Write(pod.Child("c"), "cpu.weight", "20") // an older runtime's word for the same shares
@@ -66,9 +67,9 @@ func TestEitherCopyOfTheJournalRestores(t *testing.T) {
 				if err := damage(r, r.options.journals()[lost]); err != nil {
 					t.Fatal(err)
 				}
-				r.Expect(pod, "cpu.shares", "512")
+				r.Expect(pod.Child("c"), "cpu.shares", "512")
 				r.restore()
-				r.Expect(pod, "cpu.shares", "2")
+				r.Expect(pod.Child("c"), "cpu.shares", "2")
 			})
 		}
 	}
@@ -106,7 +107,7 @@ func TestOneMalformedPodAffectsNoOther(t *testing.T) {
 	r.start("bad", `{metadata: {annotations: {$status: '{"cpuset":"x"}', koordinator.sh/cpuBurst: '[', koordinator.sh/networkQOS: '{"egressLimit":"fast"}'}}}`)
 	pod := r.start("job", batchPod)
 	r.pass()
-	r.Expect(pod, "cpu.shares", "512")
+	r.Expect(pod.Child("c"), "cpu.shares", "512")
 	for _, key := range []string{"resource-status", "cpuBurst", "networkQOS"} {
 		if !slices.ContainsFunc(r.decided.Warnings, func(w policy.Warning) bool { return w.Pod.Name == "bad" && strings.Contains(w.Message, key) }) {
 			t.Errorf("no warning names %s: %v", key, r.decided.Warnings)
@@ -123,11 +124,14 @@ func TestGroupIdentityOnAMainlineKernel(t *testing.T) {
 	r.configure(identityConfig)
 	r.Make("/host-latency-sensitive/db")
 	r.Make("/host-best-effort/backup")
-	job, web := r.start("job", batchPod), r.start("web", servicePod)
+	job, web, plain := r.start("job", batchPod), r.start("web", servicePod), r.start("plain", `{}`)
 	r.pass()
-	r.Expect(job, "cpu.idle", "1")
-	r.Expect(job.Parent(), "cpu.idle", "0")
-	r.Expect(web, "cpu.idle", "0")
+	r.Expect(job.Child("c"), "cpu.idle", "1")
+	// The kubelet reads the pod's weight back, and the runtime may still be writing that of a container it has not named.
+	for _, p := range []cgroup.Path{job, job.Parent(), job.Child("sandbox"), web.Child("c"), plain, plain.Child("c")} {
+		r.Expect(p, "cpu.idle", "0")
+	}
+	r.Expect(job, "cpu.shares", "2")
 	r.Expect("/host-best-effort", "cpu.idle", "1")
 	r.Expect("/host-latency-sensitive", "cpu.shares", "81920")
 
@@ -135,26 +139,47 @@ func TestGroupIdentityOnAMainlineKernel(t *testing.T) {
 	r.configure(`{}`)
 	r.pass()
 	r.pass()
-	r.Expect(job, "cpu.idle", "0", "cpu.shares", "512")
+	r.Expect(job.Child("c"), "cpu.idle", "0", "cpu.shares", "512")
 	r.Expect("/host-best-effort", "cpu.idle", "0", "cpu.shares", "1024")
 	r.Expect("/host-latency-sensitive", "cpu.shares", "1024")
 }
 
-func TestAPodIsNotIdleWhileTheKubeletMayStillWriteItsWeight(t *testing.T) {
+func TestAContainerIsNotIdleWhileTheKubeletMayUpdateIt(t *testing.T) {
 	r := fixtureRig(t, cgroup.V2)
 	r.configure(`resourceQOSStrategy: {beClass: {cpuQOS: {enable: true}}}`)
-	job := r.start("job", batchPod)
-	for _, child := range r.Children(job) {
-		if err := os.RemoveAll(r.Dir(cgroup.CPU, child)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	r.pass()
-	r.Expect(job, "cpu.idle", "0", "memory.max", "67108864")
-
-	r.Make(job.Child("sandbox"))
+	job := r.start("job", batchPod).Child("c")
 	r.pass()
 	r.Expect(job, "cpu.idle", "1")
+
+	r.pods[0].Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizeInProgress, Status: corev1.ConditionTrue}}
+	r.pass()
+	r.Expect(job, "cpu.idle", "0")
+
+	r.pods[0].Status.Conditions, r.machine.CPUState.Static = nil, true
+	r.pass()
+	r.Expect(job, "cpu.idle", "0")
+	if !slices.ContainsFunc(r.decided.Conditions, func(c sample.Capability) bool { return c.Type == "GroupIdentity" && c.Reason == "Partial" }) {
+		t.Errorf("no condition says so: %v", r.decided.Conditions)
+	}
+}
+
+func TestReleaseLiftsSuppressionAndLeavesTheRest(t *testing.T) {
+	r := fixtureRig(t, cgroup.V2)
+	r.configure(`resourceUsedThresholdWithBE: {enable: true}`)
+	job := r.start("job", batchPod)
+	r.pass()
+	r.Expect(job.Child("c"), "cpu.max", "100000 100000", "cpuset.cpus", "3,7")
+
+	r.configure(`resourceUsedThresholdWithBE: {enable: true, cpuSuppressPolicy: cfsQuota}`)
+	r.pass()
+	r.Expect(job.Child("c"), "cpu.max", "5000 100000")
+
+	r.restart()
+	if faults := r.kernel.writer.ReleaseTransient(); len(faults) > 0 {
+		t.Fatal(faults)
+	}
+	r.Expect(job.Child("c"), "cpu.max", "max 100000", "cpu.idle", "1", "memory.max", "67108864")
+	r.Expect(job, "cpu.max", "100000 100000")
 }
 
 func TestVendorFilesAreUsedWherePresent(t *testing.T) {

@@ -128,7 +128,8 @@ resourceQOSStrategy:
 	r.measure(0, sample.Usage{Memory: &sample.Memory{}})
 	r.pass()
 	r.Expect(web.Child("c"), "cpu.max.burst", "100000", "memory.min", "16777216", "memory.low", "33554432", "memory.high", "67108864", "memory.oom.group", "1")
-	r.Expect(job, "cpu.idle", "1", "cpu.max", "100000 100000", "memory.max", "67108864")
+	r.Expect(job.Child("c"), "cpu.idle", "1")
+	r.Expect(job, "cpu.idle", "0", "cpu.max", "100000 100000", "memory.max", "67108864")
 	r.expectOutput("cat /proc/sys/vm/watermark_scale_factor", "150")
 
 	// 80 MiB that cannot be reclaimed is over memory.high and under the limit: left alone, it would never finish.

@@ -58,7 +58,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.procRoot, "proc-root-dir", "/proc", "the host's /proc")
 	flags.StringVar(&o.sysRoot, "sys-root-dir", "/sys", "the host's /sys")
 	flags.StringVar(&o.runtimeSocket, "container-runtime-endpoint", cmp.Or(os.Getenv("RUNTIME_ENDPOINT"), "/run/containerd/containerd.sock"),
-		"the runtime's socket, through which batch containers are stopped when memory is critical and the API server is away")
+		"the runtime's socket, for batch containers' use of the disk, and to stop them when an eviction is urgent and the API server is away")
 	flags.StringVar(&o.pluginDir, "task-plugin-dir", tasks.DefaultSocketDir, "where plugins for batch work that is not in pods put their sockets")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "measure, decide, log and count, but change nothing on the node")
 	flags.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "debug, info, warn or error")

@@ -76,7 +76,8 @@ func change(r *rig, random *rand.Rand, step int) {
 	case 7:
 		r.node.Annotations = map[string]string{extension.AnnotationCPUNormalizationRatio: pick("0.5", "1", "1.29", "3")}
 	case 8:
-		r.configure(fmt.Sprintf(`{cpuBurstStrategy: {policy: %s}, resourceQOSStrategy: {beClass: {cpuQOS: {enable: %s}}}}`, pick("auto", "auto", "none"), pick("true", "false")))
+		r.configure(fmt.Sprintf(`{cpuBurstStrategy: {policy: %s}, resourceUsedThresholdWithBE: {enable: %s, cpuSuppressPolicy: cfsQuota}}`,
+			pick("auto", "auto", "none"), pick("true", "false")))
 	default:
 		r.restart()
 	}

@@ -10,8 +10,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"golang.org/x/sync/errgroup"
 
+	protocol "headroom.dev/headroom/apis/runtime/v1alpha1"
 	"headroom.dev/headroom/hooks/nri"
 	"headroom.dev/headroom/internal/access"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/daemon"
 	"headroom.dev/headroom/internal/version"
 	"headroom.dev/headroom/koordlet/internal/bands"
@@ -54,10 +56,10 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	}, o.collect, samples)
 	protection := guard.New(log, guard.Options{
 		Mount: k.mount, ProcRoot: o.procRoot, Inventory: node.Current, Collector: collector,
-		RuntimeSocket: o.runtimeSocket, PluginDir: o.pluginDir, DryRun: o.dryRun, Audit: k.trail.Record,
+		KubeletRoot: o.kube.KubeletRoot, RuntimeSocket: o.runtimeSocket, PluginDir: o.pluginDir, DryRun: o.dryRun, Audit: k.trail.Record,
 	})
 	loop := enforce.New(log, enforce.Options{
-		Inventory: node, Samples: samples, Writer: k.writer, Policies: policies(protection.Decide), Probe: k.probe, Interval: o.interval, DryRun: o.dryRun,
+		Mount: k.mount, Inventory: node, Samples: samples, Writer: k.writer, Policies: policies(protection.Decide), Probe: k.probe, Interval: o.interval, DryRun: o.dryRun,
 	})
 	publisher := hardware.New(log, hardware.Options{Inventory: node.Current, Samples: samples, ProcRoot: o.procRoot, SysRoot: o.sysRoot})
 	forecasts := bands.New(log, o.stateDir, node.Current)
@@ -82,11 +84,14 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 	start := func(part func(context.Context)) { group.Go(func() error { part(ctx); return nil }) }
+	if k.mount.Version() == cgroup.V2 {
+		// It has nothing to do there, and would only delay each start.
+		o.hooks.disabledStages = append(o.hooks.disabledStages, string(protocol.PreStartContainer))
+	}
 	if err := o.hooks.serve(ctx, group, loop); err != nil {
 		return err
 	}
 	if o.enableNRI {
-		o.nri.NoSwapLimit = k.lacksSwapLimit()
 		group.Go(func() error { return nri.Run(ctx, log, o.nri, loop) })
 	}
 	start(node.Run)

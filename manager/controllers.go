@@ -17,6 +17,7 @@ func controllers(options Options) []part {
 		{"nodeslo", controller.AddNodeSLO},
 		{"overcommit", controller.AddOvercommit},
 		{"normalization", controller.AddNormalization},
+		{"priorityclass", controller.AddPriorityClasses},
 		{"devices", controller.AddDevices},
 		{"quotaprofile", controller.AddQuotaProfiles},
 		{"recommender", func(env *controller.Env) error { return recommender.Add(env, options.RecommendationWindow) }},

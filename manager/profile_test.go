@@ -112,8 +112,8 @@ func TestConversionSurvivesTheRestOfAdmission(t *testing.T) {
 
 func TestReadyProfiles(t *testing.T) {
 	const (
-		asBatch   = `BE 5000 {"kubernetes.io/batch-cpu":"2k","kubernetes.io/batch-memory":"4Gi"`
-		asMid     = `LS 7000 {"kubernetes.io/mid-cpu":"2k","kubernetes.io/mid-memory":"4Gi"`
+		asBatch   = `BE -5000 {"kubernetes.io/batch-cpu":"2k","kubernetes.io/batch-memory":"4Gi"`
+		asMid     = `LS -3000 {"kubernetes.io/mid-cpu":"2k","kubernetes.io/mid-memory":"4Gi"`
 		untouched = `0 {"cpu":"2","memory":"4Gi"`
 	)
 	c := newCluster(t)

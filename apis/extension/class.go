@@ -1,9 +1,8 @@
 package extension
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +11,7 @@ import (
 const (
 	// LabelQoSClass holds a pod's QoSClass. It also works as an annotation.
 	LabelQoSClass = "koordinator.sh/qosClass"
-	// LabelPriorityClass holds a pod's PriorityClass, and beats spec.priority.
+	// LabelPriorityClass holds a pod's PriorityClass, and beats its priorityClassName.
 	LabelPriorityClass = "koordinator.sh/priority-class"
 	// LabelSubPriority ranks the pods of one priority class.
 	LabelSubPriority = "koordinator.sh/priority"
@@ -51,8 +50,17 @@ func ExplicitQoS(pod *corev1.Pod) QoSClass {
 	return ParseQoSClass(pod.Annotations[LabelQoSClass])
 }
 
-// QoS returns a pod's class. One that names none gets it from its Kubernetes class:
-// Guaranteed is LSR, Burstable is LS, and BestEffort is BE unless it runs on mid resources.
+// IsBatch is the one definition of a pod that runs on what the others leave. Such pods, and no others,
+// are throttled, made idle, evicted for the services, and left out of the use that limits lending.
+func IsBatch(pod *corev1.Pod) bool { return QoS(pod) == QoSBE }
+
+// Borrows reports whether a pod is batch or asks for mid resources. Both rank below every other pod.
+func Borrows(pod *corev1.Pod) bool {
+	return IsBatch(pod) || (Tier(pod) == PriorityMid && !Critical(pod))
+}
+
+// QoS returns a pod's class. It is BE only for a pod that opted into that, and never for a critical one.
+// Otherwise a pod that names no class is LSR if it is Guaranteed, and LS if not.
 func QoS(pod *corev1.Pod) QoSClass {
 	class, _ := ExplainQoS(pod)
 	return class
@@ -60,20 +68,32 @@ func QoS(pod *corev1.Pod) QoSClass {
 
 // ExplainQoS is QoS, with the reason.
 func ExplainQoS(pod *corev1.Pod) (QoSClass, string) {
-	if class := ExplicitQoS(pod); class != QoSNone {
-		return class, "its " + LabelQoSClass + " says so"
-	}
 	const unnamed = "it has no valid " + LabelQoSClass + ", and "
-	switch kubernetes := KubernetesQoS(pod); {
-	case kubernetes == corev1.PodQOSGuaranteed:
+	class, kubernetes := ExplicitQoS(pod), KubernetesQoS(pod)
+	switch {
+	case class != QoSNone && class != QoSBE:
+		return class, "its " + LabelQoSClass + " says so"
+	case kubernetes == corev1.PodQOSGuaranteed && class == QoSNone && Tier(pod) == PriorityNone:
 		return QoSLSR, unnamed + "is Guaranteed"
-	case kubernetes == corev1.PodQOSBurstable:
-		return QoSLS, unnamed + "is Burstable"
+	case Critical(pod):
+		return QoSLS, "it is static or system-critical"
+	case class == QoSBE:
+		return QoSBE, "its " + LabelQoSClass + " says so"
+	case Tier(pod) == PriorityBatch:
+		return QoSBE, unnamed + "asks for batch resources"
 	case Tier(pod) == PriorityMid:
 		return QoSLS, unnamed + "asks for mid resources"
+	case kubernetes == corev1.PodQOSBestEffort && namesBatchPriority(pod):
+		return QoSBE, unnamed + "is BestEffort at the priority of batch"
 	default:
-		return QoSBE, unnamed + "is BestEffort"
+		return QoSLS, unnamed + "is " + string(kubernetes)
 	}
+}
+
+// namesBatchPriority goes by names alone. A value in Koordinator's range may be that of an unrelated class.
+func namesBatchPriority(pod *corev1.Pod) bool {
+	class := cmp.Or(ParsePriorityClass(pod.Labels[LabelPriorityClass]), classOfName(pod.Spec.PriorityClassName))
+	return class == PriorityBatch || class == PriorityFree
 }
 
 // KubernetesQoS returns the class in a pod's status, or works it out for a pod not yet admitted.
@@ -109,99 +129,6 @@ func KubernetesQoS(pod *corev1.Pod) corev1.PodQOSClass {
 	default:
 		return corev1.PodQOSBurstable
 	}
-}
-
-// PriorityClass says which pool of resources a pod draws on.
-type PriorityClass string
-
-const (
-	PriorityNone  PriorityClass = ""
-	PriorityProd  PriorityClass = "koord-prod"  // spec.priority 9000-9999
-	PriorityMid   PriorityClass = "koord-mid"   // 7000-7999
-	PriorityBatch PriorityClass = "koord-batch" // 5000-5999
-	PriorityFree  PriorityClass = "koord-free"  // 3000-3999
-)
-
-// ParsePriorityClass reads a class in any letter case, with or without "koord-".
-// "Product" is prod. Unknown text gives PriorityNone.
-func ParsePriorityClass(text string) PriorityClass {
-	switch strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "koord-") {
-	case "prod", "product":
-		return PriorityProd
-	case "mid":
-		return PriorityMid
-	case "batch":
-		return PriorityBatch
-	case "free":
-		return PriorityFree
-	default:
-		return PriorityNone
-	}
-}
-
-// PriorityClassOf returns the class whose range holds a spec.priority.
-func PriorityClassOf(value int32) PriorityClass {
-	switch value / 1000 {
-	case 9:
-		return PriorityProd
-	case 7:
-		return PriorityMid
-	case 5:
-		return PriorityBatch
-	case 3:
-		return PriorityFree
-	default:
-		return PriorityNone
-	}
-}
-
-// ExplicitPriority returns the class that a pod names in its label or, failing that, by spec.priority.
-func ExplicitPriority(pod *corev1.Pod) PriorityClass {
-	if text, ok := pod.Labels[LabelPriorityClass]; ok {
-		return ParsePriorityClass(text)
-	}
-	if pod.Spec.Priority == nil {
-		return PriorityNone
-	}
-	return PriorityClassOf(*pod.Spec.Priority)
-}
-
-// Priority returns a pod's class. One that names none has the class of the lent
-// resources it asks for; otherwise BE is batch and the rest is prod.
-func Priority(pod *corev1.Pod) PriorityClass {
-	class, _ := ExplainPriority(pod)
-	return class
-}
-
-// ExplainPriority is Priority, with the reason.
-func ExplainPriority(pod *corev1.Pod) (PriorityClass, string) {
-	if class := ExplicitPriority(pod); class != PriorityNone {
-		if _, labelled := pod.Labels[LabelPriorityClass]; labelled {
-			return class, "its " + LabelPriorityClass + " says so"
-		}
-		return class, "its spec.priority is in that range"
-	}
-	const unnamed = "neither a label nor its spec.priority names one, and "
-	if class := Tier(pod); class != PriorityNone {
-		return class, unnamed + "it asks for such resources"
-	}
-	if QoS(pod) == QoSBE {
-		return PriorityBatch, unnamed + "it is BE"
-	}
-	return PriorityProd, unnamed + "it is not BE"
-}
-
-// SubPriority returns a pod's rank within its priority class, 0 if it has none.
-func SubPriority(labels map[string]string) (int32, error) {
-	text, ok := labels[LabelSubPriority]
-	if !ok {
-		return 0, nil
-	}
-	value, err := strconv.ParseInt(text, 10, 32)
-	if err != nil {
-		return 0, fmt.Errorf("label %s: %q is not a 32-bit whole number; write one such as \"1000\"", LabelSubPriority, text)
-	}
-	return int32(value), nil
 }
 
 // Unmanaged reports whether a pod carries AnnotationUnmanaged.

@@ -23,6 +23,8 @@ type EvictionPolicy string
 const (
 	EvictBEMemory          EvictionPolicy = "BEMemoryEvict"
 	EvictBECPU             EvictionPolicy = "BECPUEvict"
+	EvictBEDisk            EvictionPolicy = "BEDiskEvict"
+	EvictBEPIDs            EvictionPolicy = "BEPIDEvict"
 	EvictMemory            EvictionPolicy = "MemoryEvict"
 	EvictCPU               EvictionPolicy = "CPUEvict"
 	EvictMemoryAllocatable EvictionPolicy = "MemoryAllocatableEvict"
@@ -32,7 +34,10 @@ const (
 
 // EvictionPolicies lists them all.
 func EvictionPolicies() []EvictionPolicy {
-	return []EvictionPolicy{EvictBEMemory, EvictBECPU, EvictMemory, EvictCPU, EvictMemoryAllocatable, EvictCPUAllocatable, EvictInterference}
+	return []EvictionPolicy{
+		EvictBEMemory, EvictBECPU, EvictBEDisk, EvictBEPIDs,
+		EvictMemory, EvictCPU, EvictMemoryAllocatable, EvictCPUAllocatable, EvictInterference,
+	}
 }
 
 // EvictionTerms is what a pod says about its own eviction by the koordlet.

@@ -29,6 +29,13 @@ const (
 	AnnotationResourceLimit = "koordinator.sh/resource-limit"
 )
 
+// The most that one container may ask for of a lent resource, which is far more than any machine has.
+// Kubernetes takes a quantity that overflows for zero, and would run such a pod anywhere.
+const (
+	MaxLentMilliCPU = 100_000_000
+	MaxLentMemory   = 1 << 50
+)
+
 // Amount is some CPU and memory. Zero means none was asked for.
 type Amount struct {
 	MilliCPU int64
@@ -119,15 +126,6 @@ func PodTotal(pod *corev1.Pod, of func(*corev1.Container) Amount) Amount {
 		running = running.Add(of(&pod.Spec.Containers[i]))
 	}
 	return running.Max(peak)
-}
-
-// PodRequest returns what a pod requests of one kind (Native, Batch, Mid or Lent), overhead included.
-func PodRequest(pod *corev1.Pod, kind func(corev1.ResourceList) Amount) Amount {
-	total := PodTotal(pod, func(c *corev1.Container) Amount { return kind(c.Resources.Requests) })
-	if pod.Spec.Resources != nil {
-		total = total.Max(kind(pod.Spec.Resources.Requests))
-	}
-	return total.Add(kind(pod.Spec.Overhead))
 }
 
 // ExtendedResourceSpec is the value of AnnotationExtendedResourceSpec.

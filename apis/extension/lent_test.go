@@ -4,6 +4,8 @@ import (
 	"math"
 	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/api/equality"
 )
 
 func TestPodRequestCountsAsKubernetesDoes(t *testing.T) {
@@ -16,8 +18,46 @@ spec:
   containers:
   - {resources: {requests: {koordinator.sh/batch-cpu: 500, koordinator.sh/batch-memory: 4k}}}
   - {resources: {requests: {kubernetes.io/batch-cpu: 500, kubernetes.io/mid-cpu: 7}}}`)
-	if got, want := PodRequest(pod, Batch), (Amount{MilliCPU: 2110, Memory: 5000}); got != want {
+	// Each spelling has its own peak.
+	if got, want := PodRequest(pod, Batch), (Amount{MilliCPU: 2610, Memory: 5000}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestPodRequestFollowsAResize(t *testing.T) {
+	const (
+		has32      = `containerStatuses: [{name: c, allocatedResources: {memory: 32}, resources: {requests: {memory: 32}}}]`
+		shrinking  = `containerStatuses: [{name: c, allocatedResources: {memory: 8}, resources: {requests: {memory: 32}}}]`
+		deferred   = `conditions: [{type: PodResizePending, status: "True", reason: Deferred}], `
+		infeasible = `conditions: [{type: PodResizePending, status: "True", reason: Infeasible}], `
+	)
+	asking := func(requests, status string) string {
+		return `{spec: {containers: [{name: c, resources: {requests: {` + requests + `}}}]}, status: {` + status + `}}`
+	}
+	for _, test := range []struct {
+		name, pod string
+		want      Amount
+	}{
+		{"what is not yet given back counts", asking("memory: 8", shrinking), Amount{Memory: 32}},
+		{"what is waited for counts", asking("memory: 64", deferred+has32), Amount{Memory: 64}},
+		{"what can never be had does not", asking("memory: 64", infeasible+has32), Amount{Memory: 32}},
+		{
+			"a resize of the whole pod",
+			`{spec: {resources: {requests: {memory: 8}}}, status: {allocatedResources: {memory: 8}, resources: {requests: {memory: 32}}}}`, Amount{Memory: 32},
+		},
+		{
+			"lent CPU that was read back is no cpu",
+			asking("kubernetes.io/batch-cpu: 1800", `allocatedResources: {}, resources: {requests: {cpu: 1800m}},
+				containerStatuses: [{name: c, resources: {requests: {cpu: 1800m, kubernetes.io/batch-cpu: 1800}}}]`), Amount{},
+		},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			pod := podFrom(t, test.pod)
+			before := pod.DeepCopy()
+			if got := PodRequest(pod, Native); got != test.want || !equality.Semantic.DeepEqual(pod, before) {
+				t.Errorf("got %+v, want %+v and the pod unchanged", got, test.want)
+			}
+		})
 	}
 }
 

@@ -20,7 +20,7 @@ func TestKoordinatorsPodsGetWhatTheyAskFor(t *testing.T) {
 		memoryQoS bool
 	}
 	for name, want := range map[string]effect{
-		"cpu-burst-25":    {extension.QoSBE, slo.CPUBurstAuto, "", false},
+		"cpu-burst-25":    {extension.QoSLS, slo.CPUBurstAuto, "", false},
 		"cpu-evict-29":    {extension.QoSBE, slo.CPUBurstNone, "", false},
 		"cpu-qos-31":      {extension.QoSLS, slo.CPUBurstNone, "", false},
 		"cpu-qos-32":      {extension.QoSBE, slo.CPUBurstNone, "", false},

@@ -133,7 +133,8 @@ func (c *Config) Warnings() (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("%s.nodeConfigs[%d].enable has no effect while the cluster's enable is false", KeyColocation, i))
 		}
 	}
-	return slices.Concat(warnings, idleProtection(&c.threshold), c.colocation.unreachable, c.threshold.unreachable, c.qos.unreachable, c.burst.unreachable,
+	warnings = slices.Concat(warnings, c.protectionWarnings(), idleProtection(&c.threshold, isTrue(c.colocation.cluster.Enable)))
+	return slices.Concat(warnings, c.colocation.unreachable, c.threshold.unreachable, c.qos.unreachable, c.burst.unreachable,
 		c.system.unreachable, c.applications.unreachable, c.normalization.unreachable, c.amplification.unreachable)
 }
 

@@ -4,15 +4,14 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/utils/ptr"
+
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 )
 
 // idleProtection warns of settings that read as protection, and protect nothing for want of another.
-func idleProtection(l *layers[slo.ResourceThresholdStrategy]) (warnings []string) {
-	all := []slo.ResourceThresholdStrategy{l.cluster}
-	for _, override := range l.overrides {
-		all = append(all, override.settings)
-	}
+func idleProtection(l *layers[slo.ResourceThresholdStrategy], lends bool) (warnings []string) {
+	all := l.all()
 	warn := func(idle bool, name, missing string) {
 		warning := fmt.Sprintf("%s: %s has no effect without %s", KeyThreshold, name, missing)
 		if idle && !slices.Contains(warnings, warning) {
@@ -20,13 +19,13 @@ func idleProtection(l *layers[slo.ResourceThresholdStrategy]) (warnings []string
 		}
 	}
 	// An enable that is written anywhere, even as false, is a choice: a staged rollout or a stop.
-	forgotten := !slices.ContainsFunc(all, func(s slo.ResourceThresholdStrategy) bool { return s.Enable != nil })
+	forgotten := !lends && !slices.ContainsFunc(all, func(s slo.ResourceThresholdStrategy) bool { return s.Enable != nil })
 	for _, s := range all {
 		const enable, highest = `"enable": true in the strategy itself`, "allocatableEvictPriorityThreshold"
 		warn(forgotten && s.Pressure != nil && isTrue(s.Pressure.Enable), "pressure.enable", enable)
 		warn(forgotten && s.Interference != nil && isTrue(s.Interference.Enable), "interference.enable", enable)
 		warn(forgotten && s.ColdReclaim != nil && isTrue(s.ColdReclaim.Enable), "coldReclaim.enable", enable)
-		if !isTrue(s.Enable) {
+		if !ptr.Deref(s.Enable, lends) {
 			continue
 		}
 		warn(s.CPUEvictThresholdPercent != nil && s.EvictEnabledPriorityThreshold == nil, "cpuEvictThresholdPercent", "evictEnabledPriorityThreshold")

@@ -32,6 +32,15 @@ func (l *layers[T]) forNode(nodeLabels map[string]string) T {
 	return l.cluster
 }
 
+// all returns the cluster's settings and those of each override.
+func (l *layers[T]) all() []T {
+	all := []T{l.cluster}
+	for _, o := range l.overrides {
+		all = append(all, o.settings)
+	}
+	return all
+}
+
 // nodeEntry is an override as it is written.
 type nodeEntry[T any] struct {
 	Name         string                `json:"name"`

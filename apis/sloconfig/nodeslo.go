@@ -21,7 +21,7 @@ func (c *Config) HostApplications(nodeLabels map[string]string) []slo.HostApplic
 // NodeSLO returns the spec of a node's NodeSLO. An annotation that is bad is left out and reported.
 func (c *Config) NodeSLO(node *metav1.ObjectMeta) (spec slo.NodeSLOSpec, errs field.ErrorList) {
 	written := slo.NodeSLOSpec{
-		ResourceUsedThresholdWithBE: new(c.threshold.forNode(node.Labels)),
+		ResourceUsedThresholdWithBE: new(c.thresholdFor(node)),
 		CPUBurstStrategy:            new(c.burst.forNode(node.Labels)),
 		SystemStrategy:              new(c.system.forNode(node.Labels)),
 		HostApplications:            c.HostApplications(node.Labels),
@@ -79,7 +79,7 @@ func checkThreshold(c checker, written *slo.ResourceThresholdStrategy) {
 	}
 	byAllocatable("cpu", s.CPUAllocatableEvictThresholdPercent, s.CPUAllocatableEvictLowerPercent)
 	byAllocatable("memory", s.MemoryAllocatableEvictThresholdPercent, s.MemoryAllocatableEvictLowerPercent)
-	within(c, "allocatableEvictPriorityThreshold", s.AllocatableEvictPriorityThreshold, 0, 7999)
+	within(c, "allocatableEvictPriorityThreshold", s.AllocatableEvictPriorityThreshold, -1_000_000_000, 7999)
 
 	within(c, "pressure.cpuPercent", s.Pressure.CPUPercent, 1, 100)
 	within(c, "pressure.memoryPercent", s.Pressure.MemoryPercent, 1, 100)

@@ -13,9 +13,8 @@ import (
 
 // plugin never returns an error, because the runtime would fail the pod with it.
 type plugin struct {
-	agent       hooks.Agent
-	log         *slog.Logger
-	noSwapLimit bool
+	agent hooks.Agent
+	log   *slog.Logger
 }
 
 func (p *plugin) RunPodSandbox(ctx context.Context, pod *api.PodSandbox) error {
@@ -30,15 +29,21 @@ func (p *plugin) CreateContainer(ctx context.Context, pod *api.PodSandbox, conta
 	if result.Empty() {
 		return nil, nil, nil
 	}
-	if p.noSwapLimit {
-		result.Resources.Memory.Limit = nil
-	}
 	adjustment := &api.ContainerAdjustment{}
 	set(adjustment, result)
 	for _, variable := range result.Env {
 		adjustment.AddEnv(variable.Name, variable.Value)
 	}
 	return adjustment, nil, nil
+}
+
+// StartContainer is called once the container's cgroup exists, and before its program runs.
+func (p *plugin) StartContainer(ctx context.Context, pod *api.PodSandbox, container *api.Container) error {
+	request := hooks.Request{Sandbox: sandboxOf(pod), Container: container.GetName(), ID: container.GetId()}
+	if err := p.agent.PrepareContainer(ctx, request); err != nil {
+		p.log.Warn("container starts unprepared", "namespace", pod.GetNamespace(), "pod", pod.GetName(), "container", container.GetName(), "error", err)
+	}
+	return nil
 }
 
 func (p *plugin) UpdateContainer(ctx context.Context, pod *api.PodSandbox, container *api.Container, asked *api.LinuxResources) ([]*api.ContainerUpdate, error) {
@@ -75,19 +80,15 @@ func sandboxOf(pod *api.PodSandbox) hooks.Sandbox {
 
 // target is an adjustment or an update.
 type target interface {
-	SetLinuxCPUShares(uint64)
 	SetLinuxCPUQuota(int64)
 	SetLinuxCPUPeriod(int64)
 	SetLinuxCPUSetCPUs(string)
 	SetLinuxCPUSetMems(string)
-	SetLinuxMemoryLimit(int64)
+	AddLinuxUnified(file, text string)
 }
 
 func set(to target, result hooks.Result) {
 	cpu := result.Resources.CPU
-	if cpu.Shares != nil {
-		to.SetLinuxCPUShares(*cpu.Shares)
-	}
 	if cpu.Quota != nil {
 		to.SetLinuxCPUQuota(*cpu.Quota)
 		to.SetLinuxCPUPeriod(int64(*cpu.Period))
@@ -98,7 +99,7 @@ func set(to target, result hooks.Result) {
 	if cpu.Mems != "" {
 		to.SetLinuxCPUSetMems(cpu.Mems)
 	}
-	if limit := result.Resources.Memory.Limit; limit != nil {
-		to.SetLinuxMemoryLimit(*limit)
+	for file, text := range result.Resources.Unified {
+		to.AddLinuxUnified(file, text)
 	}
 }

@@ -23,9 +23,6 @@ type Options struct {
 	Name   string
 	// Index is two digits. The runtime calls plugins in its order.
 	Index string
-	// NoSwapLimit says that the kernel has cgroup v1 without swap accounting. The runtime sets a limit on swap
-	// beside a plugin's on memory, and the container would fail to start, so that limit is left to drift repair.
-	NoSwapLimit bool
 }
 
 // Run keeps the plugin connected until ctx ends. The runtime may start late, restart, or have NRI off.
@@ -33,7 +30,7 @@ type Options struct {
 func Run(ctx context.Context, log *slog.Logger, options Options, agent hooks.Agent) error {
 	for reported, since := "", time.Now(); ; {
 		link := &link{lost: make(chan struct{})}
-		session, err := stub.New(&plugin{agent: agent, log: log, noSwapLimit: options.NoSwapLimit},
+		session, err := stub.New(&plugin{agent: agent, log: log},
 			stub.WithConnection(link), stub.WithPluginName(options.Name), stub.WithPluginIdx(options.Index),
 			stub.WithLogger(quiet{log}),
 			stub.WithOnClose(func() {}), // the default ends the process

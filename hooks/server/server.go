@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"maps"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -18,7 +19,7 @@ type Server struct {
 
 // Stages lists what to register a Server for.
 func Stages() []protocol.Stage {
-	return []protocol.Stage{protocol.PreRunPodSandbox, protocol.PreCreateContainer, protocol.PreUpdateContainerResources}
+	return []protocol.Stage{protocol.PreRunPodSandbox, protocol.PreCreateContainer, protocol.PreStartContainer, protocol.PreUpdateContainerResources}
 }
 
 // PreRunPodSandboxHook has the agent set the pod's own cgroup, which no CRI field reaches.
@@ -29,7 +30,7 @@ func (s *Server) PreRunPodSandboxHook(ctx context.Context, request *protocol.Pod
 
 // PreCreateContainerHook sets a new container's resources and environment.
 func (s *Server) PreCreateContainerHook(ctx context.Context, request *protocol.ContainerResourceHookRequest) (*protocol.ContainerResourceHookResponse, error) {
-	result, err := s.decide(ctx, request)
+	result, err := s.Agent.Decide(ctx, requestOf(request))
 	if err != nil {
 		return nil, err
 	}
@@ -47,22 +48,28 @@ func (s *Server) PreCreateContainerHook(ctx context.Context, request *protocol.C
 	return response, nil
 }
 
+// PreStartContainerHook has the agent write the values that the runtime was not told.
+func (s *Server) PreStartContainerHook(ctx context.Context, request *protocol.ContainerResourceHookRequest) (*protocol.ContainerResourceHookResponse, error) {
+	return &protocol.ContainerResourceHookResponse{}, s.Agent.PrepareContainer(ctx, requestOf(request))
+}
+
 // PreUpdateContainerResourcesHook keeps the rules in force across the kubelet's update.
 func (s *Server) PreUpdateContainerResourcesHook(ctx context.Context, request *protocol.ContainerResourceHookRequest) (*protocol.ContainerResourceHookResponse, error) {
-	result, err := s.decide(ctx, request)
+	result, err := s.Agent.Decide(ctx, requestOf(request))
 	if err != nil {
 		return nil, err
 	}
 	return &protocol.ContainerResourceHookResponse{ContainerResources: edited(request.GetContainerResources(), result)}, nil
 }
 
-func (s *Server) decide(ctx context.Context, request *protocol.ContainerResourceHookRequest) (hooks.Result, error) {
-	return s.Agent.Decide(ctx, hooks.Request{
+func requestOf(request *protocol.ContainerResourceHookRequest) hooks.Request {
+	return hooks.Request{
 		Sandbox:   sandboxOf(request.GetPodMeta(), request.GetPodLabels(), request.GetPodAnnotations(), request.GetPodCgroupParent()),
 		Container: request.GetContainerMeta().GetName(),
+		ID:        request.GetContainerMeta().GetId(),
 		Quota:     request.GetContainerResources().GetCpuQuota(),
 		Period:    request.GetContainerResources().GetCpuPeriod(),
-	})
+	}
 }
 
 func sandboxOf(meta *protocol.PodSandboxMetadata, labels, annotations map[string]string, cgroupParent string) hooks.Sandbox {
@@ -81,9 +88,6 @@ func edited(resources *protocol.LinuxContainerResources, result hooks.Result) *p
 		resources = &protocol.LinuxContainerResources{}
 	}
 	cpu := result.Resources.CPU
-	if cpu.Shares != nil {
-		resources.CpuShares = int64(*cpu.Shares)
-	}
 	if cpu.Quota != nil {
 		resources.CpuQuota, resources.CpuPeriod = *cpu.Quota, int64(*cpu.Period)
 	}
@@ -93,8 +97,10 @@ func edited(resources *protocol.LinuxContainerResources, result hooks.Result) *p
 	if cpu.Mems != "" {
 		resources.CpusetMems = cpu.Mems
 	}
-	if limit := result.Resources.Memory.Limit; limit != nil {
-		resources.MemoryLimitInBytes = *limit
+	if resources.Unified == nil {
+		resources.Unified = result.Resources.Unified
+	} else {
+		maps.Copy(resources.Unified, result.Resources.Unified)
 	}
 	return resources
 }

@@ -59,6 +59,7 @@ const (
 	CPUAcct   Controller = "cpuacct"
 	CPUSet    Controller = "cpuset"
 	Memory    Controller = "memory"
+	PIDs      Controller = "pids"
 	BlockIO   Controller = "blkio"
 	PerfEvent Controller = "perf_event"
 )

@@ -15,7 +15,7 @@ metadata:
   name: koord-mid
   labels:
     app.kubernetes.io/part-of: headroom
-value: 7000
+value: -3000
 description: Long jobs that run on what services are forecast not to need.
 ---
 apiVersion: scheduling.k8s.io/v1
@@ -24,7 +24,7 @@ metadata:
   name: koord-batch
   labels:
     app.kubernetes.io/part-of: headroom
-value: 5000
+value: -5000
 description: Short jobs that run on what services are not using now.
 ---
 apiVersion: scheduling.k8s.io/v1
@@ -33,7 +33,7 @@ metadata:
   name: koord-free
   labels:
     app.kubernetes.io/part-of: headroom
-value: 3000
+value: -7000
 description: Work with no guarantee at all.
 
 ---
@@ -7448,6 +7448,11 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [get, list, watch]
+  # To replace those that outrank services.
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    resourceNames: [koord-mid, koord-batch, koord-free]
+    verbs: [delete, create, patch]
   - apiGroups: [config.koordinator.sh]
     resources: [clustercolocationprofiles]
     verbs: [get, list, watch]
@@ -7554,6 +7559,10 @@ rules:
   - apiGroups: [inspect.headroom.dev]
     resources: [nodeinquiries/status]
     verbs: [update]
+  # For koordctl doctor.
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -8044,6 +8053,37 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: headroom-pod-quantities
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+  variables:
+    - name: most
+      expression: >-
+        {'kubernetes.io/batch-cpu': '100M', 'koordinator.sh/batch-cpu': '100M', 'kubernetes.io/mid-cpu': '100M',
+        'kubernetes.io/batch-memory': '1Pi', 'koordinator.sh/batch-memory': '1Pi', 'kubernetes.io/mid-memory': '1Pi'}
+    - name: absurd
+      expression: >-
+        (object.spec.containers + object.spec.?initContainers.orValue([])).filter(c,
+        [c.?resources.?requests.orValue({}), c.?resources.?limits.orValue({})].exists(amounts, amounts.exists(name,
+        name in variables.most && quantity(string(amounts[name])).isGreaterThan(quantity(variables.most[name])))))
+  validations:
+    - expression: size(variables.absurd) == 0
+      reason: Invalid
+      messageExpression: >-
+        'container ' + variables.absurd[0].name + ': resources has more lent CPU or memory than any node could have;' +
+        ' ask for at most 100M of batch-cpu or mid-cpu, which are in millicores, and 1Pi of batch-memory or mid-memory'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: headroom-pod-allocations
   labels:
     app.kubernetes.io/part-of: headroom
@@ -8111,6 +8151,17 @@ metadata:
     app.kubernetes.io/part-of: headroom
 spec:
   policyName: headroom-pod-classes
+  validationActions: [Deny]
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-pod-quantities
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-pod-quantities
   validationActions: [Deny]
 
 ---

@@ -48,6 +48,7 @@ func (r right) rare() bool {
 		"koord-descheduler: delete scheduling.koordinator.sh/podmigrationjobs",                                            // long after they end
 		"koord-scheduler: delete scheduling.koordinator.sh/reservations",                                                  // likewise
 		"koord-manager: create scheduling.sigs.k8s.io/elasticquotas",                                                      // by an apply, which is logged as a patch
+		"koord-manager: create scheduling.k8s.io/priorityclasses",                                                         // likewise
 		"koord-manager: get config.koordinator.sh/clustercolocationprofiles",                                              // while its cache is behind
 		"koord-manager: get apps/statefulsets", "koord-manager: get apps/daemonsets", "koord-manager: get batch/cronjobs", // as for a Deployment
 	}, r.String()) || (r.resource == "events" && r.verb == "patch") // when an event repeats

@@ -45,6 +45,10 @@ func (s *NodeSLOSpec) WithDefaults() NodeSLOSpec {
 		},
 		SystemStrategy: &SystemStrategy{TotalNetworkBandwidth: new(resource.MustParse("0"))},
 	}
+	if s != nil && s.ResourceUsedThresholdWithBE != nil && s.ResourceUsedThresholdWithBE.Enable != nil {
+		// Batch that is throttled for the services also yields the CPU to them.
+		spec.ResourceQOSStrategy.BEClass.CPUQOS.Enable = new(*s.ResourceUsedThresholdWithBE.Enable)
+	}
 	overlay.Apply(&spec, s.DeepCopy())
 	if t := spec.ResourceUsedThresholdWithBE; t.MemoryEvictLowerPercent == nil {
 		t.MemoryEvictLowerPercent = new(max(*t.MemoryEvictThresholdPercent-2, 0))

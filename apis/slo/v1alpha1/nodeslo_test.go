@@ -25,6 +25,7 @@ func TestWithDefaultsChangesOnlyWhatIsSet(t *testing.T) {
 	*want.ResourceUsedThresholdWithBE.CPUSuppressThresholdPercent = 0
 	*want.ResourceUsedThresholdWithBE.MemoryEvictThresholdPercent = 80
 	*want.ResourceUsedThresholdWithBE.MemoryEvictLowerPercent = 78
+	*want.ResourceQOSStrategy.BEClass.CPUQOS.Enable = true // it comes with the threshold
 	*want.ResourceQOSStrategy.BEClass.MemoryQOS.WmarkRatio = 0
 	*want.ResourceQOSStrategy.BEClass.NetworkQOS.EgressLimit = intstr.FromString("50M")
 	*want.ResourceQOSStrategy.BEClass.NetworkQOS.IngressLimit = intstr.FromInt32(0)

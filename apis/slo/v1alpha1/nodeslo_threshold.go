@@ -20,7 +20,7 @@ const (
 
 // ResourceThresholdStrategy says when batch work is throttled and when it is evicted.
 type ResourceThresholdStrategy struct {
-	// Switches on suppression and every kind of eviction.
+	// Switches on suppression and every kind of eviction. On a node that lends it is true unless set to false.
 	Enable *bool `json:"enable,omitempty"`
 
 	// Node CPU use up to which batch work may fill the node.
@@ -115,10 +115,4 @@ type ColdReclaimStrategy struct {
 	Enable *bool `json:"enable,omitempty"`
 	// The most that is taken from one pod in a second. The default is 16.
 	MebibytesPerSecond *int64 `json:"mebibytesPerSecond,omitempty"`
-}
-
-// Throttles reports whether batch work is held by a quota. kubeletOwnsCPUs rules out cpusets.
-// The strategy must have its defaults filled in.
-func (s *ResourceThresholdStrategy) Throttles(kubeletOwnsCPUs bool) bool {
-	return *s.Enable && (s.CPUSuppressPolicy == CPUSuppressByCFSQuota || kubeletOwnsCPUs || *s.Pressure.Enable || *s.Interference.Enable)
 }

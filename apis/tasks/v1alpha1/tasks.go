@@ -26,7 +26,7 @@ type TaskList struct {
 type Task struct {
 	// ID is unique within the plugin, and never used again.
 	ID string `json:"id"`
-	// Priority is on the scale of a pod's. Absent, it is koord-batch's, 5000.
+	// Priority is on the scale of a pod's, or in Koordinator's ranges, where batch is 5000 to 5999. Absent, it is koord-batch's.
 	Priority *int32 `json:"priority,omitempty"`
 	// SubPriority orders tasks of one priority; the lowest goes first.
 	SubPriority int32 `json:"subPriority,omitempty"`

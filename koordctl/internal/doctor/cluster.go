@@ -14,7 +14,6 @@ import (
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/koordctl/internal/host"
 	"headroom.dev/headroom/koordctl/internal/kubeapi"
-	"headroom.dev/headroom/koordctl/internal/readmit"
 	"headroom.dev/headroom/packaging/manifest"
 )
 
@@ -57,7 +56,7 @@ func (e *exam) clusterChecks(ctx context.Context) []Check {
 	if crds.Status == OK && rights.Status != Fail {
 		report = e.checkNodeMetric(ctx, client)
 	}
-	return []Check{api, crds, rights, report, checkRestart(ctx, client)}
+	return append([]Check{api, crds, rights, report, checkPriorityClasses(ctx, client)}, podChecks(ctx, client, node)...)
 }
 
 func checkCRDs(ctx context.Context, client *kubeapi.NodeClient, needs needs) Check {
@@ -145,16 +144,4 @@ func judgeNodeMetric(metric *slo.NodeMetric, now time.Time) Check {
 		return check
 	}
 	return ok(name, detail)
-}
-
-func checkRestart(ctx context.Context, client *kubeapi.NodeClient) Check {
-	const name = "restart"
-	victims, err := readmit.Check(ctx, client)
-	switch {
-	case err != nil:
-		return skipped(name, err.Error())
-	case len(victims) > 0:
-		return warn(name, readmit.Describe(victims), "move those pods or drain the node before anything restarts the kubelet")
-	}
-	return ok(name, "every pod would survive a kubelet restart")
 }

@@ -126,7 +126,7 @@ func TestFaults(t *testing.T) {
 		"koordlet not registered": {func(n *hosttest.Node) { _ = n.Remove(hookDir) }, map[string]string{"hook/koordlet.json": "not registered"}, false},
 		"strict hook dead":        {write(hookDir+"x.json", registration("/run/x.sock", "Fail")), map[string]string{"hook/x.json": "are refused"}, false},
 		"registration broken":     {write(hookDir+"x.json", "{\n,"), map[string]string{"hook/x.json": "line 2"}, false},
-		"pods would not survive":  {func(n *hosttest.Node) { n.API.Overcommit() }, map[string]string{"restart": "jobs/spark-1"}, false},
+		"pods would not survive":  {func(n *hosttest.Node) { n.API.Overcommit() }, map[string]string{"restart": "jobs/spark-1", "lent-pods": "jobs/spark-1: has priority 0"}, false},
 		"API server down":         {func(n *hosttest.Node) { n.API.Close() }, map[string]string{"api": "connection refused"}, false},
 		"sockets not visible":     {func(n *hosttest.Node) { n.Blind = true }, map[string]string{}, false},
 	} {

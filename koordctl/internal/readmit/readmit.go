@@ -1,6 +1,7 @@
 // Package readmit predicts which pods a kubelet restart would kill.
 //
 // A starting kubelet admits its pods again, oldest first, against the Node object as it is then.
+// Each is judged by its spec, and then counts against the later ones by its status too.
 // A pod that no longer fits is stopped and marked Failed, however long it has been running.
 // Extended resources are not reset by a restart: that needs an empty device-plugins directory,
 // and a kubelet that has run leaves its socket there.
@@ -16,8 +17,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/version"
 	podresource "k8s.io/component-helpers/resource"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/koordctl/internal/kubeapi"
@@ -63,12 +67,12 @@ func Victims(node *corev1.Node, pods []corev1.Pod) []Victim {
 	var victims []Victim
 	used := corev1.ResourceList{}
 	for _, pod := range pods {
-		requests := podresource.PodRequests(asAllocated(&pod), podresource.PodResourcesOptions{UseStatusResources: true})
-		requests[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
-		reason := cmp.Or(shortage(node.Status.Allocatable, used, requests), mismatch(node, &pod))
+		allocated := asAllocated(&pod)
+		needs := withSlot(extension.DesiredRequests(allocated))
+		reason := cmp.Or(shortage(node.Status.Allocatable, used, needs), mismatch(node, &pod))
 		switch {
 		case reason == "":
-			for name, request := range requests {
+			for name, request := range withSlot(counted(node, allocated)) {
 				request.Add(used[name])
 				used[name] = request
 			}
@@ -79,6 +83,24 @@ func Victims(node *corev1.Node, pods []corev1.Pod) []Victim {
 	return victims
 }
 
+// counted returns what a node's kubelet counts a pod as, once it has admitted it.
+func counted(node *corev1.Node, pod *corev1.Pod) corev1.ResourceList {
+	// The pod's own status counts from 1.36 if its spec has resources of its own, and from 1.37 always.
+	// An unknown version is taken for the newest, which counts the most.
+	podLevel := true
+	if kubelet, err := version.ParseGeneric(node.Status.NodeInfo.KubeletVersion); err == nil && kubelet.LessThan(version.MajorMinor(1, 37)) {
+		podLevel = kubelet.AtLeast(version.MajorMinor(1, 36)) && podresource.IsPodLevelRequestsSet(pod)
+	}
+	return podresource.PodRequests(pod, podresource.PodResourcesOptions{
+		UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: podLevel,
+	})
+}
+
+func withSlot(requests corev1.ResourceList) corev1.ResourceList {
+	requests[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
+	return requests
+}
+
 // asAllocated leaves out a resize that the kubelet has not accepted: it admits a pod again at the size that it has.
 func asAllocated(pod *corev1.Pod) *corev1.Pod {
 	pod = pod.DeepCopy()
@@ -86,6 +108,14 @@ func asAllocated(pod *corev1.Pod) *corev1.Pod {
 		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 			if container.Name == status.Name && container.Resources.Requests != nil {
 				maps.Copy(container.Resources.Requests, status.AllocatedResources)
+			}
+		}
+	}
+	if whole := pod.Spec.Resources; whole != nil {
+		for name := range whole.Requests {
+			if allocated, known := pod.Status.AllocatedResources[name]; known {
+				allocated.Sub(pod.Spec.Overhead[name])
+				whole.Requests[name] = allocated
 			}
 		}
 	}
@@ -122,6 +152,14 @@ func isExtended(name corev1.ResourceName) bool {
 func mismatch(node *corev1.Node, pod *corev1.Pod) string {
 	if matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node); !matches {
 		return "its node selector or affinity no longer matches the node's labels"
+	}
+	if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static {
+		return ""
+	}
+	noExecute := func(taint *corev1.Taint) bool { return taint.Effect == corev1.TaintEffectNoExecute }
+	// A pod can have a comparison in a toleration only where the cluster allows those.
+	if taint, found := corev1helpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, noExecute, true); found {
+		return "it does not tolerate the node's taint " + taint.ToString()
 	}
 	return ""
 }

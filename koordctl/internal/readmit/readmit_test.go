@@ -84,3 +84,60 @@ func TestVictims(t *testing.T) {
 		})
 	}
 }
+
+func TestEachKubeletCountsAStatusInItsOwnWay(t *testing.T) {
+	inContainer := func(p *corev1.Pod) {
+		p.Status.ContainerStatuses = []corev1.ContainerStatus{{Resources: &corev1.ResourceRequirements{Requests: list("cpu=1800m")}}}
+	}
+	inPod := func(p *corev1.Pod) {
+		p.Status.AllocatedResources, p.Status.Resources = list(batch+"=1800"), &corev1.ResourceRequirements{Requests: list("cpu=1800m")}
+	}
+	ownResources := func(p *corev1.Pod) {
+		p.Spec.Resources = &corev1.ResourceRequirements{Requests: list("cpu=100m")}
+	}
+	service := pod("service", 2, "cpu=1")
+	older := func(changes ...func(*corev1.Pod)) []corev1.Pod {
+		return []corev1.Pod{service, pod("job", 3, batch+"=1800", changes...)}
+	}
+	for _, test := range []struct {
+		name, kubelet string
+		pods          []corev1.Pod
+		dies          bool
+	}{
+		{"a container's status counts against later pods", "v1.34.3", older(inContainer), true},
+		{"but not against the pod itself", "v1.34.3", []corev1.Pod{service, pod("job", 1, batch+"=1800", inContainer)}, false},
+		{"1.35 leaves out the pod's own", "v1.35.4", older(inPod, ownResources), false},
+		{"1.36 too, for most pods", "v1.36.3-eks-1", older(inPod), false},
+		{"but not for one with resources of its own", "v1.36.3", older(inPod, ownResources), true},
+		{"1.37 counts it for all", "v1.37.2", older(inPod), true},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			node := &corev1.Node{Status: corev1.NodeStatus{
+				Allocatable: list("pods=110 cpu=2 " + batch + "=1800"), NodeInfo: corev1.NodeSystemInfo{KubeletVersion: test.kubelet},
+			}}
+			victims := Victims(node, test.pods)
+			if dies := len(victims) == 1 && victims[0].Name == "service"; dies != test.dies || (!dies && len(victims) > 0) {
+				t.Errorf("got %v", victims)
+			}
+		})
+	}
+}
+
+func TestAnUntoleratedNoExecuteTaintKills(t *testing.T) {
+	node := &corev1.Node{
+		Spec: corev1.NodeSpec{Taints: []corev1.Taint{
+			{Key: "drain", Effect: corev1.TaintEffectNoExecute}, {Key: "full", Effect: corev1.TaintEffectNoSchedule},
+		}},
+		Status: corev1.NodeStatus{Allocatable: list("pods=110")},
+	}
+	victims := Victims(node, []corev1.Pod{
+		pod("plain", 1, ""),
+		pod("tolerant", 1, "", func(p *corev1.Pod) {
+			p.Spec.Tolerations = []corev1.Toleration{{Key: "drain", Operator: corev1.TolerationOpExists}}
+		}),
+		pod("static", 1, "", func(p *corev1.Pod) { p.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "x"} }),
+	})
+	if diff := cmp.Diff([]Victim{{Name: "plain", Reason: "it does not tolerate the node's taint drain:NoExecute"}}, victims); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}

@@ -28,7 +28,7 @@ type shell struct {
 
 func newShell(t *testing.T, namespace string) shell {
 	kubeconfig := bed.Get(t).AdminKubeconfig()
-	program, err := programs.Path(t.Context(), programs.Kubectl)
+	program, err := programs.Oldest.Path(t.Context(), programs.Kubectl)
 	if err != nil {
 		testbed.Unavailable(t, err)
 	}

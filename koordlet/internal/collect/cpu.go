@@ -31,6 +31,8 @@ type podCPU struct {
 	cpu        *sample.CPU
 	pressure   *sample.Stall
 	throttling *podThrottling
+	// leaves is the cores that each cgroup in a batch pod uses.
+	leaves map[cgroup.Path]float64
 }
 
 func (p *podCPU) isAwake() bool     { return p.cpu == nil || p.cpu.Cores >= awakeCores }
@@ -69,6 +71,10 @@ func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
 		if due || (service && p.isContended()) {
 			p.throttling = r.throttling(pod, now)
 		}
+		p.leaves = nil
+		if !service && p.isAwake() {
+			p.leaves = r.leaves(pod)
+		}
 		if p.cpu != nil {
 			reading.podsAndApps += p.cpu.Cores
 		}
@@ -94,6 +100,16 @@ func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
 		r.sweptAt = now
 	}
 	return reading
+}
+
+func (r *cpuReader) leaves(pod *inventory.Pod) map[cgroup.Path]float64 {
+	cores := map[cgroup.Path]float64{}
+	for _, leaf := range pod.Leaves() {
+		if cpu := r.cgroups.Group(leaf).CPU(); cpu != nil {
+			cores[leaf] = cpu.Cores
+		}
+	}
+	return cores
 }
 
 // throttling looks at containers too: the kernel counts it on the cgroup whose own quota ran out, and not above.

@@ -46,7 +46,7 @@ func (ro *roster) pods(snapshot *inventory.Snapshot, r *readings) []sample.Pod {
 			entry.throttling, entry.pod = cpu.throttling, r.slowFigures(entry.source, cmp.Or(cpu.throttling, &podThrottling{}))
 		}
 		pods[i] = entry.pod
-		pods[i].CPU, pods[i].Pressure.CPU = cpu.cpu, cpu.pressure
+		pods[i].CPU, pods[i].Pressure.CPU, pods[i].LeafCores = cpu.cpu, cpu.pressure, cpu.leaves
 	}
 	return pods
 }

@@ -6,7 +6,10 @@ import (
 	"time"
 
 	"headroom.dev/headroom/hooks"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/policy"
+	"headroom.dev/headroom/koordlet/internal/writer"
 )
 
 // fetchTimeout leaves half of a hook's usual two seconds for the work after a failed look-up.
@@ -39,6 +42,23 @@ func (l *Loop) Decide(ctx context.Context, request hooks.Request) (hooks.Result,
 		return hooks.Unchanged(), nil
 	}
 	return hooks.ForRequest(&snapshot.Rules, pod, request), nil
+}
+
+// PrepareContainer puts lent limits in force on cgroup v1, where a runtime cannot be told them.
+func (l *Loop) PrepareContainer(ctx context.Context, request hooks.Request) error {
+	if l.options.DryRun || l.options.Mount.Version() == cgroup.V2 {
+		return nil
+	}
+	snapshot, pod := l.find(ctx, request.Sandbox)
+	result := hooks.ForStart(&snapshot.Rules, pod, request.Container)
+	if result.Empty() {
+		return nil
+	}
+	path, err := l.options.Mount.EnsureContainer(snapshot.Layout, pod.UID, request.ID)
+	if err != nil || path == "" {
+		return err
+	}
+	return writer.Join(l.options.Writer.Preset(policy.ContainerSettings(&snapshot.Rules, path, result)))
 }
 
 // await makes a pass, which goes on by itself if ctx ends first.

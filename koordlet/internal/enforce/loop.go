@@ -3,7 +3,6 @@ package enforce
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/policy"
 	"headroom.dev/headroom/koordlet/internal/sample"
@@ -23,6 +23,7 @@ const stallAllowance = time.Minute
 
 // Options are a Loop's parts.
 type Options struct {
+	Mount     cgroup.Mount
 	Inventory *inventory.Inventory
 	Samples   *sample.Feed
 	Writer    *writer.Writer
@@ -79,6 +80,7 @@ func (l *Loop) Run(ctx context.Context) {
 	if l.snapshot != nil {
 		lasting := slices.DeleteFunc(l.settings(), func(s setting.Setting) bool { return s.Transient })
 		l.options.Writer.Apply(lasting, writer.Pass{Release: l.snapshot.Complete})
+		l.options.Writer.ReleaseTransient()
 	}
 }
 
@@ -138,9 +140,5 @@ func (l *Loop) Alive() error {
 
 // Restore puts back every value in the writer's journal.
 func Restore(w *writer.Writer) error {
-	var errs []error
-	for _, fault := range w.Apply(nil, writer.Pass{Verify: true, Release: true}) {
-		errs = append(errs, fault)
-	}
-	return errors.Join(errs...)
+	return writer.Join(w.Apply(nil, writer.Pass{Verify: true, Release: true}))
 }

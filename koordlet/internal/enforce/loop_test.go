@@ -48,7 +48,7 @@ func newLoop(t *testing.T, tree *nodetest.Tree, dir string, policies ...policy.P
 	w, err := writer.New(log, writer.Options{Knobs: cgroupknobs.New(tree.Mount), Journals: []string{filepath.Join(dir, "journal.json")}})
 	must(t, err)
 	return New(log, Options{
-		Inventory: node, Samples: &sample.Feed{}, Writer: w, Policies: policies, Interval: time.Hour,
+		Mount: tree.Mount, Inventory: node, Samples: &sample.Feed{}, Writer: w, Policies: policies, Interval: time.Hour,
 		Probe: func(*inventory.Snapshot) setting.Kernel { return setting.Kernel{} },
 	}), node
 }
@@ -75,15 +75,16 @@ func TestAPodThatTheWatchHasNotSeenIsFetched(t *testing.T) {
 
 	sandbox := hooks.Sandbox{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Annotations: map[string]string{"kubernetes.io/config.source": "api"}}
 	must(t, loop.PreparePod(t.Context(), sandbox))
-	tree.Expect(nodetest.CgroupOf(pod), "cpu.shares", "512", "memory.limit_in_bytes", "67108864")
-	result, err := loop.Decide(t.Context(), hooks.Request{Sandbox: sandbox, Container: "c"})
-	if must(t, err); result.Resources.CPU.Quota == nil || *result.Resources.CPU.Quota != 50_000 {
-		t.Errorf("got %+v", result.Resources.CPU)
+	tree.Expect(nodetest.CgroupOf(pod), "cpu.shares", "2", "memory.limit_in_bytes", "67108864")
+	must(t, loop.PrepareContainer(t.Context(), hooks.Request{Sandbox: sandbox, Container: "c", ID: "c"}))
+	tree.Expect(nodetest.CgroupOf(pod).Child("c"), "cpu.shares", "512", "cpu.cfs_quota_us", "50000", "memory.limit_in_bytes", "67108864")
+	if err := loop.PrepareContainer(t.Context(), hooks.Request{Sandbox: sandbox, Container: "c", ID: "../podother"}); err == nil {
+		t.Error("a path passed for a container's ID")
 	}
 
 	sandbox.UID = "an earlier pod of that name"
-	if result, err := loop.Decide(t.Context(), hooks.Request{Sandbox: sandbox, Container: "c"}); err != nil || !result.Empty() {
-		t.Errorf("got %+v, %v", result, err)
+	if _, facts := loop.find(t.Context(), sandbox); len(facts.Containers) > 0 {
+		t.Errorf("got %+v", facts)
 	}
 }
 

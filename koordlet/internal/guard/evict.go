@@ -128,7 +128,7 @@ func away(err error) bool {
 func (g *Guard) stopContainers(ctx context.Context, pod *inventory.Pod) error {
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
-	conn, err := grpc.NewClient("unix://"+strings.TrimPrefix(g.options.RuntimeSocket, "unix://"), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	conn, err := g.dialRuntime()
 	if err != nil {
 		return err
 	}
@@ -146,4 +146,10 @@ func (g *Guard) stopContainers(ctx context.Context, pod *inventory.Pod) error {
 		err = errors.Join(err, stopErr)
 	}
 	return err
+}
+
+// dialRuntime connects at the first call. A list of every container's statistics can pass gRPC's default limit.
+func (g *Guard) dialRuntime() (*grpc.ClientConn, error) {
+	return grpc.NewClient("unix://"+strings.TrimPrefix(g.options.RuntimeSocket, "unix://"),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16<<20)))
 }

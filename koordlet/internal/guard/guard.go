@@ -21,6 +21,7 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/inventory"
 	"headroom.dev/headroom/koordlet/internal/kube"
+	"headroom.dev/headroom/koordlet/internal/nodepressure"
 	"headroom.dev/headroom/koordlet/internal/policy"
 	"headroom.dev/headroom/koordlet/internal/protect"
 )
@@ -41,10 +42,11 @@ type Collector interface {
 
 // Options are a Guard's surroundings.
 type Options struct {
-	Mount     cgroup.Mount
-	ProcRoot  string
-	Inventory func() *inventory.Snapshot
-	Collector Collector
+	Mount       cgroup.Mount
+	ProcRoot    string
+	KubeletRoot string
+	Inventory   func() *inventory.Snapshot
+	Collector   Collector
 	// RuntimeSocket serves the CRI, and PluginDir holds the sockets of task plugins.
 	RuntimeSocket, PluginDir string
 	DryRun                   bool
@@ -62,11 +64,13 @@ type Guard struct {
 	reclaims  chan []protect.Reclaim
 	limit     protect.Limit
 
-	mu       sync.Mutex
-	client   *kube.Client
-	recorder record.EventRecorder
-	tasks    map[string][]tasks.Task
-	swap     bool
+	mu         sync.Mutex
+	client     *kube.Client
+	recorder   record.EventRecorder
+	tasks      map[string][]tasks.Task
+	swap       bool
+	signals    []nodepressure.Signal
+	signalsErr error
 	// evicted holds when each eviction was accepted, and refused until when each victim is passed over.
 	evicted, refused map[protect.VictimID]time.Time
 	// pending counts the evictions that have no answer yet, by urgency.
@@ -101,6 +105,7 @@ func (g *Guard) Run(ctx context.Context) {
 	var parts sync.WaitGroup
 	parts.Go(func() { g.watch(ctx) })
 	parts.Go(func() { g.listTasks(ctx) })
+	parts.Go(func() { g.readSignals(ctx) })
 	parts.Go(func() { serve(ctx, g.reclaims, g.reclaim) })
 	parts.Go(func() {
 		serve(ctx, g.evictions, func(orders []protect.Eviction) {
@@ -173,13 +178,19 @@ func (g *Guard) Decide(in policy.Input) policy.Decision {
 		default: // the kernel is slower than the pace
 		}
 	}
+	if enabled(in.Snapshot) {
+		verdict.Conditions = append(verdict.Conditions, g.signalsCondition())
+	}
 	return verdict.Decision
 }
 
 func (g *Guard) outside(now time.Time) (outside protect.Outside, pending map[bool]int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	outside = protect.Outside{Tasks: g.tasks, Swap: g.swap, Evicted: maps.Clone(g.evicted), Refused: map[protect.VictimID]bool{}}
+	outside = protect.Outside{
+		Tasks: g.tasks, Swap: g.swap, Signals: g.signals, Pending: g.pending[true]+g.pending[false] > 0,
+		Evicted: maps.Clone(g.evicted), Refused: map[protect.VictimID]bool{},
+	}
 	maps.DeleteFunc(g.evicted, func(_ protect.VictimID, at time.Time) bool { return now.Sub(at) > evictedMemory })
 	maps.DeleteFunc(g.refused, func(_ protect.VictimID, until time.Time) bool { return now.After(until) })
 	for victim := range g.refused {

@@ -77,11 +77,9 @@ func (i *Inspector) explain(snapshot *inventory.Snapshot, name inspect.PodName) 
 			report.Values[n].Container = containerAt(pod, report.Values[n].Cgroup)
 		}
 		if pod.Facts.QoS == extension.QoSBE && pod.Cgroup != "" {
-			// Batch work is mostly held back as a whole, in the cgroup above.
+			// What sets batch's allowance is recorded for the node as a whole.
 			since := &metav1.MicroTime{Time: pod.Facts.Admitted}
-			history = append(history,
-				inspect.AuditFilter{Since: since, Kinds: []inspect.Kind{inspect.KindSuppression}},
-				inspect.AuditFilter{Since: since, Kinds: []inspect.Kind{inspect.KindAdjustment}, Cgroup: string(pod.Cgroup.Parent())})
+			history = append(history, inspect.AuditFilter{Since: since, Kinds: []inspect.Kind{inspect.KindSuppression}})
 		}
 	}
 	for _, filter := range history {

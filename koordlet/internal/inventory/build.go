@@ -76,7 +76,7 @@ func build(mount cgroup.Mount, layout cgroup.Layout, cgroups map[types.UID]cgrou
 	})
 
 	s.Rules, s.Problems = ruleFacts(machine, known.Node, mount, layout)
-	s.Rules.BatchQuotaOnPods = mount.Version() == cgroup.V1 && s.SLO.ResourceUsedThresholdWithBE.Throttles(s.Rules.KubeletOwnsCPUs)
+	s.Rules.Unified = mount.Version() == cgroup.V2
 	s.Rules.Pools = hooks.Divide(&s.Rules, facts)
 	for _, app := range s.SLO.HostApplications {
 		path, err := hostAppCgroup(mount, layout, app)

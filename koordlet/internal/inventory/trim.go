@@ -23,14 +23,17 @@ func trimPod(pod *corev1.Pod) {
 		RestartPolicy: spec.RestartPolicy, TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
 		InitContainers: trimContainers(spec.InitContainers, withMounts), Containers: trimContainers(spec.Containers, withMounts),
 	}
+	if spec.Resources == nil {
+		status.Resources, status.AllocatedResources = nil, nil // they only repeat the containers'
+	}
 	pod.Status = corev1.PodStatus{
 		ObservedGeneration: status.ObservedGeneration, Phase: status.Phase, QOSClass: status.QOSClass,
-		StartTime: status.StartTime, PodIPs: status.PodIPs,
+		StartTime: status.StartTime, PodIPs: status.PodIPs, Resources: status.Resources, AllocatedResources: status.AllocatedResources,
 		InitContainerStatuses: trimStatuses(status.InitContainerStatuses), ContainerStatuses: trimStatuses(status.ContainerStatuses),
 	}
 	for _, condition := range status.Conditions {
 		if condition.Type == corev1.PodResizePending || condition.Type == corev1.PodResizeInProgress {
-			pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: condition.Type, Status: condition.Status})
+			pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: condition.Type, Status: condition.Status, Reason: condition.Reason})
 		}
 	}
 }
@@ -49,7 +52,7 @@ func trimStatuses(statuses []corev1.ContainerStatus) (trimmed []corev1.Container
 	for _, s := range statuses {
 		trimmed = append(trimmed, corev1.ContainerStatus{
 			Name: s.Name, ContainerID: s.ContainerID, RestartCount: s.RestartCount,
-			State: corev1.ContainerState{Running: s.State.Running}, AllocatedResources: s.AllocatedResources,
+			State: corev1.ContainerState{Running: s.State.Running}, AllocatedResources: s.AllocatedResources, Resources: s.Resources,
 		})
 	}
 	return trimmed

@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,7 +21,7 @@ import (
 	"headroom.dev/headroom/internal/topology"
 )
 
-// Config is the part of the kubelet's configuration that concerns CPUs.
+// Config is the part of the kubelet's configuration that concerns CPUs and eviction.
 type Config struct {
 	CPUManagerPolicyOptions map[string]string `json:"cpuManagerPolicyOptions"`
 	ReservedSystemCPUs      string            `json:"reservedSystemCPUs"`
@@ -30,6 +31,10 @@ type Config struct {
 	TopologyManagerScope    string            `json:"topologyManagerScope"`
 	MemoryManagerPolicy     string            `json:"memoryManagerPolicy"`
 	CPUCFSQuota             *bool             `json:"cpuCFSQuota"` // nil means true
+
+	EvictionHard                 map[string]string `json:"evictionHard"` // nil means the defaults
+	EvictionSoft                 map[string]string `json:"evictionSoft"`
+	MergeDefaultEvictionSettings bool              `json:"mergeDefaultEvictionSettings"`
 }
 
 // ErrNoConfig means that neither a kubelet process nor its usual config file was found.
@@ -46,6 +51,7 @@ func ReadConfig(procRoot, kubeletRoot string) (Config, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return Config{}, ErrNoConfig
 	}
+	config.fillEvictionDefaults()
 	return config, err
 }
 
@@ -124,6 +130,7 @@ func configOf(process string, args []string) (Config, error) {
 			return Config{}, err
 		}
 	}
+	config.fillEvictionDefaults()
 	if *dropIns != "" {
 		dir := seenBy(process, *dropIns) + "/"
 		err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -146,6 +153,8 @@ func configOf(process string, args []string) (Config, error) {
 	flags.Var(&pairsFlag{pairs: &config.CPUManagerPolicyOptions}, "cpu-manager-policy-options", "")
 	flags.Var(&pairsFlag{pairs: &config.KubeReserved}, "kube-reserved", "")
 	flags.Var(&pairsFlag{pairs: &config.SystemReserved}, "system-reserved", "")
+	flags.Var(&pairsFlag{pairs: &config.EvictionHard, separator: "<"}, "eviction-hard", "")
+	flags.Var(&pairsFlag{pairs: &config.EvictionSoft, separator: "<"}, "eviction-soft", "")
 	if err := flags.Parse(args); err != nil {
 		return Config{}, fmt.Errorf("the kubelet's command line: %w", err)
 	}
@@ -158,7 +167,9 @@ func configOf(process string, args []string) (Config, error) {
 // pairsFlag is a list of key=value. As in the kubelet, its first use replaces the file's value and later ones add to it.
 type pairsFlag struct {
 	pairs *map[string]string
-	used  bool
+	// separator stands in place of the equals sign.
+	separator string
+	used      bool
 }
 
 func (f *pairsFlag) String() string { return "" }
@@ -168,7 +179,7 @@ func (f *pairsFlag) Set(list string) error {
 		*f.pairs, f.used = map[string]string{}, true
 	}
 	for pair := range strings.SplitSeq(list, ",") {
-		if key, value, found := strings.Cut(pair, "="); found {
+		if key, value, found := strings.Cut(pair, cmp.Or(f.separator, "=")); found {
 			(*f.pairs)[strings.TrimSpace(key)] = strings.TrimSpace(value)
 		}
 	}

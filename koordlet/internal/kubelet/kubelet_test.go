@@ -73,6 +73,7 @@ func TestFlagsBeatDropInsWhichBeatTheFile(t *testing.T) {
 	want := Config{
 		TopologyManagerPolicy: "restricted", TopologyManagerScope: "pod",
 		KubeReserved: map[string]string{"cpu": "2", "memory": "1Gi"}, SystemReserved: map[string]string{"cpu": "500m"},
+		EvictionHard: defaultEvictionHard(),
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

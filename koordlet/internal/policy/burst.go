@@ -45,7 +45,7 @@ func burstables(in Input, kind slo.CPUBurstPolicy, d *Decision) (pods []burstabl
 			continue
 		}
 		named := extension.ExplicitQoS(pod.Pod)
-		if named == extension.QoSLSE || named == extension.QoSLSR || named == extension.QoSBE ||
+		if named == extension.QoSLSE || named == extension.QoSLSR || pod.Facts.QoS == extension.QoSBE ||
 			pod.Facts.Unmanaged || !hooks.KubeletQuotaHolds(&in.Rules, pod.Facts) {
 			continue
 		}

@@ -66,7 +66,11 @@ func DiskQoS(in Input) (d Decision) {
 // classCgroups returns the highest cgroups that make up a class, and its cgroups that hold processes.
 func classCgroups(in Input, qos extension.QoSClass) (tops, leaves []cgroup.Path) {
 	home := map[extension.QoSClass]corev1.PodQOSClass{extension.QoSBE: corev1.PodQOSBestEffort, extension.QoSLS: corev1.PodQOSBurstable}[qos]
-	if home != "" && in.Layout.Kubepods != "" {
+	// A limit on besteffort would also hold the pods in it that are not batch.
+	shared := qos == extension.QoSBE && slices.ContainsFunc(in.Running(), func(pod *inventory.Pod) bool {
+		return pod.Facts.KubernetesQoS == home && pod.Facts.QoS != qos
+	})
+	if home != "" && in.Layout.Kubepods != "" && !shared {
 		tops = append(tops, in.Layout.Class(home))
 	}
 	member := func(of extension.QoSClass, top cgroup.Path, holders ...cgroup.Path) {

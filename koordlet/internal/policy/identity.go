@@ -26,10 +26,11 @@ const (
 
 // GroupIdentity makes batch work yield the CPU to services.
 //
-// Without the vendor's control it uses cpu.idle, and never on besteffort itself: the kubelet
-// writes that cgroup's weight at start-up, and exits when an idle cgroup refuses it.
-// The kubelet's lowest weight there already ranks batch under Guaranteed and Burstable pods,
-// and idleness on each pod adds that a CPU running only batch counts as free for a waking service.
+// The kubelet's lowest weight on besteffort already ranks batch under Guaranteed and Burstable pods. Without the
+// vendor's control, cpu.idle adds that a CPU running only batch counts as free for a waking service.
+//
+// That goes on containers, since the levels above are the kubelet's. It exits at start-up if besteffort refuses a weight.
+// From 1.36 it reports a pod's weight as a request: 3m for an idle one on cgroup v1, and trillions of cores on v2 before Linux 6.12.
 func GroupIdentity(in Input) (d Decision) {
 	ranks := identityRanks{in: in, byIdentity: in.SLO.ResourceQOSStrategy.Policies.CPUPolicy != slo.CPUQOSCoreSched}
 	vendor := in.Kernel.GroupIdentity && ranks.byIdentity
@@ -44,6 +45,7 @@ func GroupIdentity(in Input) (d Decision) {
 		set(setting.CPUIdentity, in.Layout.Class(corev1.PodQOSBestEffort), setting.Number(ranks.of(extension.QoSBE)), "0", extension.QoSBE)
 	}
 
+	var caveats []string
 	for _, pod := range in.Running() {
 		qos := pod.Facts.QoS
 		rank := ranks.of(qos)
@@ -55,14 +57,19 @@ func GroupIdentity(in Input) (d Decision) {
 		if vendor && (rank != 0 || len(d.Settings) > 0) {
 			set(setting.CPUIdentity, pod.Cgroup, setting.Number(rank), "0", qos)
 		}
-		// The kubelet writes the pod's weight at a resize, and as it makes the cgroup, which is empty until that is done.
-		// An idle cgroup refuses the weight, and the kubelet then leaves out the limits that follow it.
-		if ranks.idle(qos, rank, vendor) && !pod.Facts.Resizing && len(pod.Leaves()) > 0 {
-			set(setting.CPUIdle, pod.Cgroup, setting.Idle, setting.NotIdle(pod.Facts.Total.Kubernetes().Shares), qos)
+		// An idle cgroup refuses the weight that the runtime writes at each update, which then fails. The kubelet
+		// updates a container when it is resized and, under its static CPU manager, whenever the shared CPUs change.
+		switch {
+		case !ranks.idle(qos, rank, vendor) || pod.Facts.Resizing:
+		case in.Rules.KubeletOwnsCPUs:
+			caveats = []string{"pods yield by weight alone, because the kubelet's static CPU manager could not move an idle container"}
+		default:
+			for _, container := range pod.Containers {
+				set(setting.CPUIdle, container.Cgroup, setting.Idle, setting.NotIdle(pod.Facts.Containers[container.Name].Kubernetes().Shares), qos)
+			}
 		}
 	}
 
-	var caveats []string
 	for _, app := range in.RunningApps() {
 		rank := ranks.of(app.QoS)
 		switch {

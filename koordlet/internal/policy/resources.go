@@ -93,6 +93,11 @@ func podResources(in Input, pod *inventory.Pod, whole wholeNode) (settings []set
 	return settings
 }
 
+// ContainerSettings returns the settings for hooks.ForStart's result, which has no CPU set.
+func ContainerSettings(node *hooks.Node, p cgroup.Path, result hooks.Result) []setting.Setting {
+	return settingsOf(p, result, hooks.Demand{}.Kubernetes(), node, wholeNode{})
+}
+
 func settingsOf(p cgroup.Path, result hooks.Result, native hooks.Values, node *hooks.Node, whole wholeNode) (settings []setting.Setting) {
 	add := func(control setting.Control, field hooks.Field, value, native string) {
 		cause := result.Causes[field]

@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"k8s.io/utils/cpuset"
+	"pgregory.net/rapid"
 
 	"headroom.dev/headroom/hooks"
+	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/topology/topologytest"
-	"headroom.dev/headroom/koordlet/internal/nodetest"
 	"headroom.dev/headroom/koordlet/internal/policy"
 	"headroom.dev/headroom/koordlet/internal/sample"
 	"headroom.dev/headroom/koordlet/internal/setting"
@@ -23,13 +24,13 @@ func TestTheThresholdCutsAtOnceAndGivesBackATenthASecond(t *testing.T) {
 	web := n.add("web", service, 1.2)
 	job := n.add("job", `{metadata: {labels: {$qos: BE}}, spec: {containers: [{name: c, resources: {limits: {$cpu: 3k}}}]}}`, 8)
 	for _, step := range []struct {
-		service        float64
-		class, podPart string
-	}{{1.2, "400000", ""}, {4.2, "100000", "100000"}, {7, "5000", "5000"}, {0, "85000", "85000"}, {0, "165000", "165000"}} {
+		service float64
+		quota   string
+	}{{1.2, ""}, {4.2, "100000"}, {7, "5000"}, {0, "85000"}, {0, "165000"}} {
 		web.wants = step.service
 		n.step()
-		if class, pod := n.value(setting.CPUQuota, "/kubepods/besteffort"), n.value(setting.CPUQuota, nodetest.CgroupOf(job.Pod)); class != step.class || pod != step.podPart {
-			t.Errorf("with the service at %v: besteffort %q and the pod %q, want %q and %q", step.service, class, pod, step.class, step.podPart)
+		if got := n.quota(job); got != step.quota {
+			t.Errorf("with the service at %v the quota is %q, want %q", step.service, got, step.quota)
 		}
 	}
 	if v := n.Decide(policy.Input{Now: n.now.Add(time.Minute), Snapshot: n.snapshot, Sample: n.previous}, Outside{}); v.Limit != LimitUnmeasured || v.Allowance > 0.1 {
@@ -37,17 +38,69 @@ func TestTheThresholdCutsAtOnceAndGivesBackATenthASecond(t *testing.T) {
 	}
 }
 
-func TestAServiceInBesteffortIsNotThrottledWithBatch(t *testing.T) {
+func TestOnlyBatchContainersAreThrottled(t *testing.T) {
 	n := newNode(t, `{cpuSuppressPolicy: cfsQuota}`)
 	n.add("mid", `{metadata: {labels: {$qos: LS}}}`, 1.2)
-	n.add("busy", batch, 3)
-	n.add("light", batch, 0.1)
+	n.add("plain", `{}`, 1)
+	n.add("critical", `{metadata: {labels: {$qos: BE}}, spec: {priority: 2000001000}}`, 0)
+	job := n.add("job", batch, 8)
 	n.run(3)
-	got := fmt.Sprintf("%q", []string{n.value(setting.CPUQuota, "/kubepods/besteffort"), n.value(setting.CPUQuota, "/kubepods/besteffort/podmid"),
-		n.value(setting.CPUQuota, "/kubepods/besteffort/podbusy"), n.value(setting.CPUQuota, "/kubepods/besteffort/podlight")})
-	if got != `["" "" "380000" "20000"]` {
-		t.Errorf("got %s", got)
+	// The others' use comes out of the 5.2 cores.
+	if len(n.last.Settings) != 1 || n.quota(job) != "300000" {
+		t.Errorf("got %v", n.last.Settings)
 	}
+}
+
+func TestBatchSharesItsAllowanceByRequests(t *testing.T) {
+	type job struct{ request, wants, gets float64 }
+	for _, test := range []struct {
+		name string
+		jobs []job
+	}{
+		{"busy pods", []job{{800, 8, 3.2}, {200, 8, 0.8}}},
+		{"what one leaves goes to the others, less its room to grow", []job{{8000, 0.5, 0.5}, {300, 8, 2.55}, {100, 8, 0.85}}},
+		{"an idle pod takes none", []job{{8000, 0, 0}, {100, 8, 4}}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			n := newNode(t, `{cpuSuppressPolicy: cfsQuota}`)
+			n.add("web", service, 1.2)
+			var tenants []*tenant
+			for i, j := range test.jobs {
+				text := fmt.Sprintf(`{metadata: {labels: {$qos: BE}}, spec: {containers: [{name: c, resources: {requests: {$cpu: %v}}}]}}`, j.request)
+				tenants = append(tenants, n.add(fmt.Sprint("job", i), text, j.wants))
+			}
+			n.run(15)
+			for i, j := range test.jobs {
+				if math.Abs(tenants[i].gets-j.gets) > 0.02 {
+					t.Errorf("the pod that requests %vm gets %.2f cores, want %v", j.request, tenants[i].gets, j.gets)
+				}
+			}
+		})
+	}
+}
+
+// If each unit then uses its part or what it used before, whichever is less, the whole is within the allowance.
+func TestPartsAreFairAndWithinTheAllowance(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		cores := rapid.Float64Range(0.05, 64).Draw(t, "cores")
+		var units []unit
+		var requested float64
+		for i, used := range rapid.SliceOfN(rapid.Float64Range(busyCores, 16), 1, 12).Draw(t, "used") {
+			request := rapid.Float64Range(10, 8000).Draw(t, "request")
+			units = append(units, unit{cgroup: cgroup.Path(fmt.Sprint(i)), request: request, used: used, limit: math.Inf(1)})
+			requested += request
+		}
+		parts, total := shareOut(cores, units), 0.0
+		for _, u := range units {
+			total += min(parts[u.cgroup], u.used)
+			if fair := cores * u.request / requested; parts[u.cgroup] < fair-1e-9 {
+				t.Fatalf("%+v gets %v, under its proportion of %v", u, parts[u.cgroup], fair)
+			}
+		}
+		if total > cores+1e-9 {
+			t.Fatalf("they use %v of %v: %v", total, cores, parts)
+		}
+	})
 }
 
 func TestBatchGetsWholeCoresFromEachNUMANodeInTurn(t *testing.T) {
@@ -70,8 +123,8 @@ func TestBatchGetsWholeCoresFromEachNUMANodeInTurn(t *testing.T) {
 	}
 	n := newNode(t, `{}`)
 	n.add("web", service, 2)
-	n.add("job", batch, 8)
-	if n.step(); n.value(setting.CPUs, "/kubepods/besteffort/podjob/sandbox") != "1,3,5,7" || n.value(setting.CPUQuota, "/kubepods/besteffort") != "" {
+	job := n.add("job", batch, 8)
+	if n.step(); n.value(setting.CPUs, "/kubepods/besteffort/podjob/sandbox") != "1,3,5,7" || n.quota(job) != "" {
 		t.Errorf("got %v", n.last.Settings)
 	}
 }

@@ -21,6 +21,8 @@ type evictor struct {
 	memory memoryTrend
 	// fences cap the memory of victims that have not gone yet.
 	fences map[types.UID]int64
+	// cleaning is until when the files of an evicted pod may still be on the disk.
+	cleaning time.Time
 
 	cpu         []cpuPoint
 	lastCPUTurn time.Time
@@ -40,13 +42,14 @@ func (e *evictor) step(in policy.Input, outside Outside, load load, limit float6
 	e.cpu = append(slices.DeleteFunc(e.cpu, func(p cpuPoint) bool { return in.Sample.At.Sub(p.at) > span+span/10 }),
 		cpuPoint{at: in.Sample.At, node: in.Sample.Node.CPU.Cores, batch: load.batch, batchLimit: limit})
 
-	shortages := append(e.memoryShortage(in, all, v), allocatableShortages(in, all)...)
+	shortages := slices.Concat(e.memoryShortages(in, all, v), e.signalShortages(in, outside.Signals, all), allocatableShortages(in, all))
 	for _, s := range shortages {
 		if v.Evictions = s.choose(all); len(v.Evictions) > 0 {
 			return
 		}
 	}
-	if in.Sample.At.Sub(e.lastCPUTurn) >= cpuCooldown && in.Sample.At.Sub(e.cpu[0].at) >= span/3 {
+	// Orders given while others are pending are dropped, and must not start the cooldown.
+	if !outside.Pending && in.Sample.At.Sub(e.lastCPUTurn) >= cpuCooldown && in.Sample.At.Sub(e.cpu[0].at) >= span/3 {
 		for _, s := range e.cpuShortages(in, all, load.capacity) {
 			if v.Evictions = s.choose(all); len(v.Evictions) > 0 {
 				e.lastCPUTurn = in.Sample.At
@@ -74,7 +77,7 @@ func batchOnly(policy extension.EvictionPolicy) func(candidate) extension.Evicti
 // optedIn takes pods that ask for it, up to a priority. With no priority set it takes none.
 func optedIn(policy extension.EvictionPolicy, highest *int32) func(candidate) extension.EvictionPolicy {
 	return func(c candidate) extension.EvictionPolicy {
-		if c.terms.OptedIn && highest != nil && c.priority <= *highest {
+		if c.terms.OptedIn && highest != nil && extension.WithinThreshold(c.pod.Pod, *highest) {
 			return policy
 		}
 		return ""

@@ -82,12 +82,12 @@ func TestFastGrowthIsUrgentAndItsVictimIsFenced(t *testing.T) {
 	if victims := n.evicted(5); len(victims) > 0 {
 		t.Errorf("one large allocation evicts %v", victims)
 	}
-	for len(n.last.Evictions) == 0 {
+	for len(n.last.Evictions) == 0 && job.memory < 40*gibibyte {
 		job.memory += 2 * gibibyte
 		n.step()
 	}
 	if job.memory != 35*gibibyte || !n.last.Evictions[0].Urgent {
-		t.Errorf("evicted at %d GiB: %+v", job.memory/gibibyte, n.last.Evictions)
+		t.Fatalf("evicted at %d GiB: %+v", job.memory/gibibyte, n.last.Evictions)
 	}
 
 	job.DeletionTimestamp, job.DeletionGracePeriodSeconds = &metav1.Time{Time: n.now.Add(30 * time.Second)}, new(int64(30))
@@ -189,5 +189,27 @@ func TestAnOrdinaryVictimMayUseMemoryToExit(t *testing.T) {
 	job.memory, job.DeletionTimestamp = 4*gibibyte, &metav1.Time{Time: n.now.Add(time.Minute)}
 	if n.run(4); n.value(setting.MemoryLimit, "/kubepods/besteffort/podjob") != "" {
 		t.Error("it is fenced")
+	}
+}
+
+func TestASlowlyDrainingServiceDoesNotSwitchOffTheThreshold(t *testing.T) {
+	n := newNode(t, `{}`)
+	draining := n.add("draining", service, 1)
+	draining.memory, draining.DeletionTimestamp = 20*gibibyte, &metav1.Time{Time: n.now.Add(time.Hour)}
+	n.add("web", service, 1).memory = 55 * gibibyte
+	n.add("job", batch, 1).memory = 10 * gibibyte
+	if got := n.evicted(3); !slices.Equal(got, []string{"job"}) {
+		t.Errorf("evicted %v", got)
+	}
+}
+
+func TestADroppedEvictionStartsNoCooldown(t *testing.T) {
+	n := newNode(t, `{cpuSuppressPolicy: cfsQuota, cpuEvictBESatisfactionLowerPercent: 60, cpuEvictBESatisfactionUpperPercent: 80}`)
+	n.add("job", `{metadata: {labels: {$qos: BE}}, spec: {containers: [{name: c, resources: {requests: {$cpu: 16k}}}]}}`, 8)
+	n.outside.Pending = true
+	n.run(5)
+	n.outside.Pending = false
+	if got := n.evicted(1); !slices.Equal(got, []string{"job"}) {
+		t.Errorf("evicted %v", got)
 	}
 }

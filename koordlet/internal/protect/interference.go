@@ -122,7 +122,7 @@ func (d *detector) accuse(in policy.Input, s signal, b *baseline) (best *trial) 
 	for _, pod := range in.Running() {
 		uid := pod.Facts.UID
 		_, cleared := d.cleared[uid]
-		if !askedToBeBatch(pod) || extension.Critical(pod.Pod) || pod.Facts.Unmanaged || cleared || d.now.Before(d.offenders[uid].until) || pod.DeletionTimestamp != nil {
+		if !isBatch(pod) || pod.Facts.Unmanaged || cleared || d.now.Before(d.offenders[uid].until) || pod.DeletionTimestamp != nil {
 			continue
 		}
 		suffered, used := d.pair(b.recent, uid)

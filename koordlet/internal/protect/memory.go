@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/koordlet/internal/kubelet"
 	"headroom.dev/headroom/koordlet/internal/policy"
 	"headroom.dev/headroom/koordlet/internal/setting"
 )
@@ -16,7 +17,7 @@ const (
 	featureEviction setting.Feature = "Eviction"
 
 	// Memory is critical when what is free would, at the present rate, be under a reserve within horizon.
-	// The reserve is a twentieth of the pods' memory within these bounds, above the kubelet's default of 100 MiB.
+	// The reserve is a twentieth of the pods' memory within these bounds, above the kubelet's threshold.
 	horizon                   = 2 * time.Second
 	leastReserve, mostReserve = 200 << 20, 2 << 30
 	// watchHorizon is how far ahead a fall has each pod's memory read, four times a second.
@@ -42,14 +43,15 @@ func (t *memoryTrend) observe(at time.Time, free int64) (fall float64) {
 	return min(t.falls[0], t.falls[1])
 }
 
-// memoryShortage goes by the threshold, and by the trend of whichever ends first: the machine's memory or kubepods' limit.
-func (e *evictor) memoryShortage(in policy.Input, all []candidate, v *Verdict) []shortage {
+// memoryShortages goes by the threshold, by the trend of whichever ends first, the machine's memory
+// or kubepods' limit, and by the working set, which is what the kubelet evicts for.
+func (e *evictor) memoryShortages(in policy.Input, all []candidate, v *Verdict) []shortage {
 	s, config := in.Sample, in.SLO.ResourceUsedThresholdWithBE
 	if s.Node.Memory == nil || s.MemoryBytes == 0 {
 		return nil
 	}
 	used, room := s.Node.Memory.WithoutCache, s.MemoryBytes
-	free := room - used
+	free := room - used - in.KubeletConfig.EvictionThreshold(kubelet.SignalMemory, room)
 	if in.Node != nil && s.AllPods.Memory != nil {
 		if allocatable, _ := extension.KubeletAllocatable(in.Node); allocatable.Memory > 0 {
 			room = allocatable.Memory
@@ -90,12 +92,18 @@ func (e *evictor) memoryShortage(in policy.Input, all []candidate, v *Verdict) [
 	e.fences = fences
 
 	current := e.memory.watched
-	v.NeedsMemory = takeable && (need.amount > 0 || shortIn(watchHorizon, e.memory.falls[1]) > 0)
+	workingSet := workingSetSignal(in)
+	v.NeedsMemory = takeable && (need.amount > 0 || workingSet.Short() > 0 || shortIn(watchHorizon, e.memory.falls[1]) > 0)
 	v.Soon = v.NeedsMemory && (!current || e.memory.falls[1] > 1<<20)
-	if e.memory.watched = v.NeedsMemory; need.amount <= 0 || !current {
+	e.memory.watched = v.NeedsMemory
+	if !current {
 		return nil
 	}
-	return []shortage{bySize(need)}
+	var shortages []shortage
+	if need.amount > 0 {
+		shortages = append(shortages, bySize(need))
+	}
+	return append(shortages, beforeKubelet(workingSet, extension.EvictBEMemory, all, func(c candidate) int64 { return c.workingSet })...)
 }
 
 func (e *evictor) fenceSettings(in policy.Input) (settings []setting.Setting) {

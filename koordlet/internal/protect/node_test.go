@@ -3,12 +3,14 @@ package protect
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/hooks"
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/topology/topologytest"
 	"headroom.dev/headroom/koordlet/internal/inventory"
@@ -20,7 +22,7 @@ import (
 
 const (
 	gibibyte = 1 << 30
-	batch    = `{metadata: {labels: {$qos: BE}}, spec: {priority: 5000}}`
+	batch    = `{metadata: {labels: {$qos: BE}}, spec: {priorityClassName: koord-batch, priority: -5000}}`
 	service  = `{spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`
 )
 
@@ -44,6 +46,8 @@ type tenant struct {
 	wants, gets float64
 	total       time.Duration
 	memory      int64
+	// cache is active page cache, which only the kubelet counts as used.
+	cache int64
 	// suffers fills in what a service measures, from what the others got.
 	suffers func(*sample.Pod)
 }
@@ -71,6 +75,10 @@ func (n *node) value(control setting.Control, p cgroup.Path) string {
 	return ""
 }
 
+func (n *node) quota(t *tenant) string {
+	return n.value(setting.CPUQuota, nodetest.CgroupOf(t.Pod).Child("c"))
+}
+
 func isBatchTenant(t *tenant) bool { return t.Labels["koordinator.sh/qosClass"] == "BE" }
 
 func (n *node) batchCores() (cores float64) {
@@ -92,8 +100,9 @@ func (n *node) step() Verdict {
 	}
 	n.now = n.now.Add(time.Second)
 	for _, t := range n.tenants {
-		if t.gets = t.wants; n.value(setting.CPUQuota, nodetest.CgroupOf(t.Pod)) == "5000" {
-			t.gets = min(t.gets, throttledCores)
+		t.gets = t.wants
+		if quota, err := strconv.ParseFloat(n.quota(t), 64); err == nil {
+			t.gets = min(t.wants, quota/hooks.Period)
 		}
 	}
 	scale := min(cmp.Or(n.last.Allowance, 8)/n.batchCores(), 1)
@@ -106,11 +115,14 @@ func (n *node) step() Verdict {
 			s.BestEffort.CPU.Cores += t.gets
 		}
 		t.total += time.Duration(t.gets * float64(time.Second))
+		s.Node.Memory.WorkingSet += t.memory + t.cache
 		s.Node.CPU.Cores, s.Node.Memory.WithoutCache = s.Node.CPU.Cores+t.gets, s.Node.Memory.WithoutCache+t.memory
 	}
 	s.AllPods.Memory = s.Node.Memory
 	for _, t := range n.tenants {
 		pod := sample.Pod{UID: t.UID, Usage: sample.Usage{CPU: &sample.CPU{Cores: t.gets, Total: t.total}, Memory: &sample.Memory{WithoutCache: t.memory, WithCache: t.memory}}}
+		pod.Memory.WorkingSet = t.memory + t.cache
+		pod.LeafCores = map[cgroup.Path]float64{nodetest.CgroupOf(t.Pod).Child("c"): t.gets}
 		if t.suffers != nil {
 			t.suffers(&pod)
 		}

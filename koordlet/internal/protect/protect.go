@@ -11,6 +11,7 @@ import (
 
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
+	"headroom.dev/headroom/koordlet/internal/nodepressure"
 	"headroom.dev/headroom/koordlet/internal/policy"
 	"headroom.dev/headroom/koordlet/internal/sample"
 )
@@ -22,6 +23,10 @@ type Outside struct {
 	// Evicted holds when each eviction was accepted, and Refused those refused lately.
 	Evicted map[VictimID]time.Time
 	Refused map[VictimID]bool
+	// Pending means that an eviction has had no answer yet.
+	Pending bool
+	// Signals are the node's disk space, inodes and PIDs.
+	Signals []nodepressure.Signal
 	// Swap says that anonymous memory can be reclaimed.
 	Swap bool
 }
@@ -75,7 +80,7 @@ func (p *Protector) Decide(in policy.Input, outside Outside) (v Verdict) {
 	if !measured {
 		p.previous = nil
 		v.Allowance, v.Limit = floorOf(in, outside), LimitUnmeasured
-		v.Settings = append(suppress(in, v.Allowance, v.Allowance, nil), p.evictor.fenceSettings(in)...)
+		v.Settings = append(suppress(in, outside, v.Allowance, v.Allowance, nil), p.evictor.fenceSettings(in)...)
 		return v
 	}
 
@@ -101,7 +106,7 @@ func (p *Protector) Decide(in policy.Input, outside Outside) (v Verdict) {
 	if stepped {
 		p.evictor.step(in, outside, load, realLimit(in, v.Allowance, p.ramp), p.interference.persistent(config.Interference), &v)
 	}
-	v.Settings = append(suppress(in, max(p.ramp, floor), v.Allowance, p.interference.throttled()), p.evictor.fenceSettings(in)...)
+	v.Settings = append(suppress(in, outside, max(p.ramp, floor), v.Allowance, p.interference.throttled()), p.evictor.fenceSettings(in)...)
 	v.Conditions = append(v.Conditions, conditionsOf(in)...)
 	v.Warnings = p.evictor.roster.warnings
 	return v
@@ -126,6 +131,8 @@ func (p *Protector) step(in policy.Input, load load, floor float64, elapsed time
 // conditionsOf names what is switched on and cannot work on this node.
 func conditionsOf(in policy.Input) (conditions []sample.Capability) {
 	config := in.SLO.ResourceUsedThresholdWithBE
+	// Without batch it has no setting to be known by.
+	conditions = []sample.Capability{{Type: string(featureSuppression), Available: true, Reason: "InForce"}}
 	stall := in.Sample.AllPods.Pressure.CPU
 	for name, on := range map[string]bool{"PressureControl": *config.Pressure.Enable, "InterferenceDetection": *config.Interference.Enable} {
 		if on && (stall == nil || stall.Full == nil) {

@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// taskPriority is koord-batch's.
-	taskPriority = 5000
 	// exitPatience is how long past its due time a victim still counts as about to free what it holds.
 	exitPatience = 15 * time.Second
+	// drainPatience is how soon a pod that is no victim must be due to go, for what it holds to count as freed.
+	drainPatience = time.Minute
 )
 
 // VictimID names a pod by its UID, or a plugin's task.
@@ -42,15 +42,14 @@ type candidate struct {
 	// leaving means that it will soon free what it holds, and refused that it cannot be made to.
 	leaving, refused bool
 	// lingering means leaving, but with more of its grace period left than critical memory can wait for.
-	lingering       bool
+	lingering bool
+	// draining means leaving, but not within drainPatience.
+	draining        bool
 	used, requested extension.Amount
+	// workingSet is its memory as the kubelet counts it.
+	workingSet int64
 	// work is the CPU seconds that it has had.
 	work float64
-}
-
-// askedToBeBatch leaves out a plain BestEffort pod, which may be the CNI.
-func askedToBeBatch(pod *inventory.Pod) bool {
-	return extension.ExplicitQoS(pod.Pod) == extension.QoSBE || (isBatch(pod) && extension.Tier(pod.Pod) == extension.PriorityBatch)
 }
 
 // roster is what the pods' objects say about evicting them. It is read once for each snapshot, not at each sample.
@@ -75,10 +74,10 @@ func (r *roster) update(in policy.Input) {
 		}
 		c := candidate{
 			VictimID: VictimID{ID: string(pod.UID)}, pod: pod, terms: terms,
-			batch: askedToBeBatch(pod), requested: extension.PodRequest(pod.Pod, extension.Batch),
+			batch: isBatch(pod), requested: extension.PodRequest(pod.Pod, extension.Batch),
 		}
 		if pod.Spec.Priority != nil {
-			c.priority = *pod.Spec.Priority
+			c.priority = extension.Rank(*pod.Spec.Priority)
 		}
 		c.subPriority, _ = extension.SubPriority(pod.Labels)
 		r.pods = append(r.pods, c)
@@ -93,7 +92,7 @@ func (r *roster) candidates(in policy.Input, outside Outside) []candidate {
 			due = at
 		}
 		c.leaving = !due.IsZero() && in.Now.Sub(due) < exitPatience
-		c.lingering = due.Sub(in.Now) > horizon
+		c.lingering, c.draining = due.Sub(in.Now) > horizon, due.Sub(in.Now) > drainPatience
 		// One that is overdue frees nothing by being asked again.
 		c.refused = outside.Refused[c.VictimID] || (!due.IsZero() && !c.leaving)
 		all = append(all, c)
@@ -103,7 +102,7 @@ func (r *roster) candidates(in policy.Input, outside Outside) []candidate {
 		c.used.MilliCPU = int64(coresOf(in.Sample, pod.Facts.UID) * 1000)
 		measured := in.Sample.Pod(pod.Facts.UID)
 		if measured != nil && measured.Memory != nil {
-			c.used.Memory = measured.Memory.WithoutCache
+			c.used.Memory, c.workingSet = measured.Memory.WithoutCache, measured.Memory.WorkingSet
 		}
 		if measured != nil && measured.CPU != nil {
 			c.work = measured.CPU.Total.Seconds()
@@ -117,13 +116,13 @@ func (r *roster) candidates(in policy.Input, outside Outside) []candidate {
 	for _, plugin := range slices.Sorted(maps.Keys(outside.Tasks)) {
 		for _, task := range outside.Tasks[plugin] {
 			c := candidate{
-				VictimID: VictimID{plugin, task.ID}, batch: true, priority: taskPriority, subPriority: task.SubPriority,
+				VictimID: VictimID{plugin, task.ID}, batch: true, priority: extension.PriorityBatch.Value(), subPriority: task.SubPriority,
 				used:      extension.Amount{MilliCPU: task.UsedMilliCPU, Memory: task.UsedMemoryBytes},
 				requested: extension.Amount{MilliCPU: task.RequestMilliCPU},
-				work:      task.CPUSeconds,
+				work:      task.CPUSeconds, workingSet: task.UsedMemoryBytes,
 			}
 			if task.Priority != nil {
-				c.priority = *task.Priority
+				c.priority = extension.Rank(*task.Priority)
 			}
 			var due time.Time
 			if task.Terminating {
@@ -160,6 +159,7 @@ func (s shortage) choose(all []candidate) (evictions []Eviction) {
 				evictions = append(evictions, s.order(c)) // again, to cut its grace period short
 				missing -= s.frees(c)
 			}
+		case c.draining && policy == "":
 		case c.leaving:
 			missing -= s.frees(c)
 		case allowed:

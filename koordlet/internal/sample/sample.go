@@ -16,6 +16,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
+	"headroom.dev/headroom/internal/cgroup"
 )
 
 // Period is the time between samples.
@@ -75,6 +76,8 @@ type Pod struct {
 	Usage
 	Containers []Container
 	GPUs       []GPUShare
+	// LeafCores is the CPU use of each cgroup in a BE pod, read every second while the pod uses 5m.
+	LeafCores map[cgroup.Path]float64
 }
 
 // Container is one running container, read every detail period. It has no network of its own.

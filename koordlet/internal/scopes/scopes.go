@@ -28,6 +28,9 @@ func Sync(ctx context.Context, mount cgroup.Mount, keys []setting.Key) error {
 	var errs []error
 	updates := map[cgroup.Path][]systemd.Property{}
 	for _, key := range keys {
+		if key.Control == setting.CPUIdle {
+			key.Control = setting.CPUShares // it stood in for the weight that a hook gave
+		}
 		mirror, mirrored := mirrors(mount.Version())[key.Control]
 		if !mirrored || !strings.HasSuffix(string(key.Cgroup), ".scope") {
 			continue

@@ -16,9 +16,10 @@ const journalVersion = 1
 // entry is what it takes to undo one setting.
 type entry struct {
 	setting.Key
-	Feature  setting.Feature `json:"feature"`
-	Frequent bool            `json:"frequent,omitempty"`
-	Original string          `json:"original"`
+	Feature   setting.Feature `json:"feature"`
+	Frequent  bool            `json:"frequent,omitempty"`
+	Transient bool            `json:"transient,omitempty"`
+	Original  string          `json:"original"`
 	// Ours lists the texts that the kernel may hold because of us.
 	Ours []string `json:"ours"`
 }

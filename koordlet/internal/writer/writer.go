@@ -104,6 +104,10 @@ func (w *Writer) Apply(settings []setting.Setting, pass Pass) []Fault {
 	if changes := w.apply(settings, pass); w.reconsider(changes) {
 		w.apply(settings, Pass{})
 	}
+	return w.standing()
+}
+
+func (w *Writer) standing() []Fault {
 	return slices.SortedFunc(maps.Values(w.faults), func(a, b Fault) int { return compareKeys(a.Key, b.Key) })
 }
 
@@ -140,22 +144,34 @@ func (w *Writer) apply(settings []setting.Setting, pass Pass) []change {
 	maps.DeleteFunc(w.faults, func(key setting.Key, _ Fault) bool { return !wanted[key] && !w.Holds(key) })
 
 	if pass.Release && !w.options.DryRun {
-		for _, key := range slices.SortedFunc(maps.Keys(w.journal), compareKeys) {
-			if _, failed := w.faults[key]; !wanted[key] && (!failed || pass.Verify) {
-				s := setting.Setting{Key: key, Feature: w.journal[key].Feature, Frequent: w.journal[key].Frequent, Reason: "is no longer asked for"}
-				c, err := w.planRelease(s)
-				changes = w.collect(changes, s, c, err)
-			}
+		changes = w.planReleases(changes, func(e entry) bool {
+			_, failed := w.faults[e.Key]
+			return !wanted[e.Key] && (!failed || pass.Verify)
+		})
+	}
+	w.commit(changes)
+	return changes
+}
+
+// planReleases adds the writes that put back the chosen entries of the journal.
+func (w *Writer) planReleases(changes []change, chosen func(entry) bool) []change {
+	for _, key := range w.Held() {
+		if e := w.journal[key]; chosen(e) {
+			s := setting.Setting{Key: key, Feature: e.Feature, Frequent: e.Frequent, Reason: "is no longer asked for"}
+			c, err := w.planRelease(s)
+			changes = w.collect(changes, s, c, err)
 		}
 	}
+	return changes
+}
 
+func (w *Writer) commit(changes []change) {
 	order(changes)
 	w.save() // first, so that a crash between two writes loses no original
 	for _, c := range changes {
 		w.write(c)
 	}
 	w.save()
-	return changes
 }
 
 // doubts reports whether a value that has been tried is looked at again.
@@ -193,7 +209,7 @@ func (w *Writer) planSet(s setting.Setting) (*change, error) {
 	}
 
 	old, known := w.journal[s.Key]
-	next := entry{Key: s.Key, Feature: s.Feature, Frequent: s.Frequent, Original: old.Original, Ours: texts}
+	next := entry{Key: s.Key, Feature: s.Feature, Frequent: s.Frequent, Transient: s.Transient, Original: old.Original, Ours: texts}
 	ours := known && (knob.Sole || slices.Contains(old.Ours, current))
 	switch {
 	case s.Native != "":
@@ -317,7 +333,7 @@ func (w *Writer) settle(s setting.Setting, err error) {
 
 func (w *Writer) record(e entry) {
 	old, known := w.journal[e.Key]
-	if !known || old.Original != e.Original || old.Feature != e.Feature || !slices.Equal(old.Ours, e.Ours) {
+	if !known || old.Original != e.Original || old.Feature != e.Feature || old.Transient != e.Transient || !slices.Equal(old.Ours, e.Ours) {
 		w.journal[e.Key], w.unsaved = e, true
 	}
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"math"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,6 +31,8 @@ type Demand struct {
 	Batch, LegacyBatch, Mid extension.Amount
 	// Zones has a bit for each NUMA node that it was given resources on.
 	Zones uint64
+	// IsBatch is extension.IsBatch.
+	IsBatch bool
 	// Exclusive is true for LSE, whose idle CPUs nobody else may use.
 	Exclusive bool
 	// Admitted is true once the kubelet has accepted the pod.
@@ -38,6 +41,7 @@ type Demand struct {
 
 // NewPod keeps what the manager needs of a pod.
 func NewPod(pod *corev1.Pod) *Pod {
+	requests := extension.PodRequests(pod)
 	record := &Pod{
 		Key:      Key{intern(pod.Namespace), pod.Name},
 		Node:     intern(pod.Spec.NodeName),
@@ -45,10 +49,11 @@ func NewPod(pod *corev1.Pod) *Pod {
 		OOMKills: OOMKills(pod),
 		Demand: Demand{
 			Priority:    extension.Priority(pod),
-			Request:     extension.PodRequest(pod, extension.Native),
-			Batch:       extension.PodRequest(pod, spelled(extension.BatchCPU, extension.BatchMemory)),
-			LegacyBatch: extension.PodRequest(pod, spelled(extension.LegacyBatchCPU, extension.LegacyBatchMemory)),
-			Mid:         extension.PodRequest(pod, extension.Mid),
+			IsBatch:     extension.IsBatch(pod),
+			Request:     extension.Native(requests),
+			Batch:       lent(requests, extension.BatchCPU, extension.BatchMemory),
+			LegacyBatch: lent(requests, extension.LegacyBatchCPU, extension.LegacyBatchMemory),
+			Mid:         lent(requests, extension.MidCPU, extension.MidMemory),
 			Exclusive:   extension.ExplicitQoS(pod) == extension.QoSLSE,
 			Admitted:    pod.Status.StartTime != nil || pod.Status.Phase == corev1.PodRunning,
 		},
@@ -64,11 +69,17 @@ func NewPod(pod *corev1.Pod) *Pod {
 	return record
 }
 
-// spelled reads batch resources of one spelling only.
-func spelled(cpu, memory corev1.ResourceName) func(corev1.ResourceList) extension.Amount {
-	return func(list corev1.ResourceList) extension.Amount {
-		return extension.Batch(corev1.ResourceList{cpu: list[cpu], memory: list[memory]})
+// lent reads lent resources of one spelling only. An amount that overflows counts as none, as it does for the
+// scheduler and the kubelet. Otherwise one such pod, older than the rule against it, would fill its node.
+func lent(requests corev1.ResourceList, cpu, memory corev1.ResourceName) extension.Amount {
+	amount := extension.Lent(corev1.ResourceList{cpu: requests[cpu], memory: requests[memory]})
+	if amount.MilliCPU == math.MaxInt64 {
+		amount.MilliCPU = 0
 	}
+	if amount.Memory == math.MaxInt64 {
+		amount.Memory = 0
+	}
+	return amount
 }
 
 // awaitsLegacyBatch reports whether the pod can be scheduled only where the older spelling is on offer.

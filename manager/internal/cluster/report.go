@@ -36,6 +36,7 @@ type PodUsage struct {
 	Key
 	Usage
 	Priority extension.PriorityClass
+	IsBatch  bool
 }
 
 // ApplicationUsage is one host application's use.
@@ -43,6 +44,7 @@ type ApplicationUsage struct {
 	Name string
 	extension.Amount
 	Priority extension.PriorityClass
+	IsBatch  bool
 }
 
 // NewReport keeps what the manager needs of a NodeMetric that it saw at now.
@@ -57,11 +59,11 @@ func NewReport(metric *slo.NodeMetric, now time.Time) *Report {
 	}
 	for i := range status.PodsMetric {
 		pod := &status.PodsMetric[i]
-		report.Pods[i] = PodUsage{Key{intern(pod.Namespace), pod.Name}, usageOf(pod.PodUsage.Resources), priorityOf(pod.Priority, pod.QoS)}
+		report.Pods[i] = PodUsage{Key{intern(pod.Namespace), pod.Name}, usageOf(pod.PodUsage.Resources), priorityOf(pod.Priority, pod.QoS), isBatch(pod.QoS)}
 	}
 	for _, app := range status.HostApplicationMetric {
 		report.Applications = append(report.Applications,
-			ApplicationUsage{app.Name, extension.Native(app.Usage.Resources), priorityOf(app.Priority, app.QoS)})
+			ApplicationUsage{app.Name, extension.Native(app.Usage.Resources), priorityOf(app.Priority, app.QoS), isBatch(app.QoS)})
 	}
 	if status.Bands != nil {
 		report.ProdPeak = extension.Native(status.Bands.ShortTerm.Peak)
@@ -89,3 +91,5 @@ func usageOf(list corev1.ResourceList) Usage {
 func priorityOf[P, Q ~string](priority P, qos Q) extension.PriorityClass {
 	return (&slo.HostApplicationSpec{Priority: extension.PriorityClass(priority), QoS: extension.QoSClass(qos)}).PriorityClass()
 }
+
+func isBatch[Q ~string](qos Q) bool { return extension.ParseQoSClass(string(qos)) == extension.QoSBE }

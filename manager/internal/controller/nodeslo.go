@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,13 +16,13 @@ import (
 
 type nodeSLOs struct {
 	*Env
-	badOverride, refused *Warner
+	badOverride, refused, unprotected *Warner
 }
 
 // AddNodeSLO keeps one NodeSLO for each node, with the configuration that applies to it.
 func AddNodeSLO(env *Env) error {
 	return env.perNode("nodeslo").Watches(&slo.NodeSLO{}, &handler.EnqueueRequestForObject{}).
-		Complete(&nodeSLOs{env, env.Warner("InvalidOverride"), env.Warner("NodeSLORefused")})
+		Complete(&nodeSLOs{env, env.Warner("InvalidOverride"), env.Warner("NodeSLORefused"), env.Warner("ProtectionOff")})
 }
 
 func (r *nodeSLOs) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -34,13 +35,16 @@ func (r *nodeSLOs) Reconcile(ctx context.Context, request reconcile.Request) (re
 	if node == nil {
 		r.badOverride.Set(request.Name, nil, "")
 		r.refused.Set(request.Name, nil, "")
+		r.unprotected.Set(request.Name, nil, "")
 		if err == nil && exists {
 			err = client.IgnoreNotFound(api.Delete(ctx, object))
 		}
 		return reconcile.Result{}, err
 	}
 
-	spec, errs := r.Settings.Current().NodeSLO(&node.ObjectMeta)
+	config := r.Settings.Current()
+	r.unprotected.Set(node.Name, node, strings.Join(config.Unprotected(&node.ObjectMeta), "; "))
+	spec, errs := config.NodeSLO(&node.ObjectMeta)
 	r.badOverride.Set(node.Name, node, sloconfig.Describe(errs))
 	spec.Extensions = object.Spec.Extensions
 	if exists && sameSLO(object.Spec, spec) {

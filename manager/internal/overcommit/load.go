@@ -7,7 +7,7 @@ import (
 	"headroom.dev/headroom/manager/internal/cluster"
 )
 
-// load is one pod that outranks batch work.
+// load is one pod that is not batch.
 type load struct {
 	pod           cluster.Key
 	request, used amount
@@ -26,10 +26,6 @@ func (l load) countedBy(policy sloconfig.CalculatePolicy) amount {
 	}
 }
 
-func outranksBatch(class extension.PriorityClass) bool {
-	return class == extension.PriorityProd || class == extension.PriorityMid
-}
-
 func loadsOf(pods []*cluster.Pod, report *cluster.Report) []load {
 	measured := make(map[cluster.Key]*cluster.PodUsage, len(report.Pods))
 	for i := range report.Pods {
@@ -39,7 +35,7 @@ func loadsOf(pods []*cluster.Pod, report *cluster.Report) []load {
 	for _, pod := range pods {
 		usage := measured[pod.Key]
 		delete(measured, pod.Key)
-		if !outranksBatch(pod.Priority) {
+		if pod.IsBatch {
 			continue
 		}
 		l := load{pod: pod.Key, request: pod.Request.Add(pod.Mid), zones: pod.Zones, prod: pod.Priority == extension.PriorityProd}
@@ -58,7 +54,7 @@ func loadsOf(pods []*cluster.Pod, report *cluster.Report) []load {
 	}
 	// These have ended since they were measured. Short jobs come again, so their use still counts.
 	for _, usage := range measured {
-		if outranksBatch(usage.Priority) {
+		if !usage.IsBatch {
 			loads = append(loads, load{pod: usage.Key, used: usage.Amount, prod: usage.Priority == extension.PriorityProd})
 		}
 	}
@@ -88,11 +84,11 @@ type applications struct {
 	reserved amount
 }
 
-// applicationsOf counts each application at the larger of its reservation and its use. One of batch priority
+// applicationsOf counts each application at the larger of its reservation and its use. A BE one
 // that reserves nothing is left out: like a batch pod, it runs on what is lent.
 func applicationsOf(specs []slo.HostApplicationSpec, report *cluster.Report) (apps applications) {
-	count := func(class extension.PriorityClass, reserved, used amount) {
-		if !outranksBatch(class) && reserved == (amount{}) {
+	count := func(class extension.PriorityClass, batch bool, reserved, used amount) {
+		if batch && reserved == (amount{}) {
 			return
 		}
 		apps.reserved = apps.reserved.Add(reserved)
@@ -108,11 +104,12 @@ func applicationsOf(specs []slo.HostApplicationSpec, report *cluster.Report) (ap
 		measured[app.Name] = app
 	}
 	for i := range specs {
-		count(specs[i].PriorityClass(), extension.Native(specs[i].Resources), measured[specs[i].Name].Amount)
+		batch := extension.ParseQoSClass(string(specs[i].QoS)) == extension.QoSBE
+		count(specs[i].PriorityClass(), batch, extension.Native(specs[i].Resources), measured[specs[i].Name].Amount)
 		delete(measured, specs[i].Name)
 	}
 	for _, app := range measured {
-		count(app.Priority, amount{}, app.Amount)
+		count(app.Priority, app.IsBatch, amount{}, app.Amount)
 	}
 	return apps
 }

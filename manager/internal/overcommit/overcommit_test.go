@@ -34,7 +34,7 @@ func podOf(name string, demand cluster.Demand) *cluster.Pod {
 }
 
 func usageOf(name string, class extension.PriorityClass, a amount) cluster.PodUsage {
-	return cluster.PodUsage{Key: cluster.Key{Name: name}, Usage: measured(a), Priority: class}
+	return cluster.PodUsage{Key: cluster.Key{Name: name}, Usage: measured(a), Priority: class, IsBatch: class == extension.PriorityBatch || class == extension.PriorityFree}
 }
 
 // example is the node of docs/overcommit.md, which lends 34 cores and 26 GiB by default.
@@ -67,6 +67,9 @@ func TestBatch(t *testing.T) {
 	app := func(class extension.PriorityClass, reserved corev1.ResourceList) func(*Input) {
 		return func(in *Input) {
 			in.Applications = []slo.HostApplicationSpec{{Name: "app", Priority: class, Resources: reserved}}
+			if class == extension.PriorityBatch {
+				in.Applications[0].QoS = extension.QoSBE
+			}
 			in.Report.Applications = []cluster.ApplicationUsage{{Name: "app", Amount: of(2, 5), Priority: class}}
 		}
 	}
@@ -91,9 +94,14 @@ func TestBatch(t *testing.T) {
 			in.Node.Annotations[extension.AnnotationRawAllocatable] = `{"cpu": "98", "memory": "96Gi"}`
 		}, want: of(34, 26)},
 		"batch pods, live or ended, count for nothing": {change: func(in *Input) {
-			in.Pods = append(in.Pods, podOf("job", cluster.Demand{Priority: extension.PriorityBatch, Batch: of(9, 9)}))
+			in.Pods = append(in.Pods, podOf("job", cluster.Demand{Priority: extension.PriorityBatch, IsBatch: true, Batch: of(9, 9)}))
 			in.Report.Pods = append(in.Report.Pods, usageOf("job", extension.PriorityBatch, of(9, 9)), usageOf("done", extension.PriorityFree, of(9, 9)))
 		}, want: of(34, 26)},
+		"a pod that is not throttled counts, whatever its priority": {change: func(in *Input) {
+			plain := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "plain"}, Spec: corev1.PodSpec{Priority: new(int32(5000))}}
+			in.Pods = append(in.Pods, cluster.NewPod(plain))
+			in.Report.Pods = append(in.Report.Pods, usageOf("plain", extension.PriorityBatch, of(4, 6)))
+		}, want: of(30, 20)},
 		"a new mid pod counts at its request": {change: func(in *Input) {
 			in.Pods = append(in.Pods, podOf("stream", cluster.Demand{Priority: extension.PriorityMid, Mid: of(4, 6)}))
 		}, want: of(30, 20)},

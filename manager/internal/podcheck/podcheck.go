@@ -4,6 +4,7 @@ package podcheck
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -52,7 +53,7 @@ func Create(pod *corev1.Pod) (errs field.ErrorList, warnings []string) {
 	if text := pod.Labels[extension.LabelPriorityClass]; text != "" && priority == extension.PriorityNone {
 		warnings = append(warnings, fmt.Sprintf("label %s gives no class: %q is not koord-prod, koord-mid, koord-batch or koord-free", extension.LabelPriorityClass, text))
 	}
-	return errs, append(warnings, lentCPUInCores(pod)...)
+	return errs, slices.Concat(warnings, lentCPUInCores(pod), Outranks(pod))
 }
 
 // Update checks only what an update changes, so that a pod older than these rules can still be cleaned up.
@@ -81,7 +82,7 @@ func Update(old, pod *corev1.Pod) (errs field.ErrorList) {
 
 // cpuOf leaves out the overhead, which is the runtime's and gets no CPUs of its own.
 func cpuOf(pod *corev1.Pod) int64 {
-	return extension.PodRequest(pod, extension.Native).MilliCPU - extension.Native(pod.Spec.Overhead).MilliCPU
+	return extension.Native(extension.DesiredRequests(pod)).MilliCPU - extension.Native(pod.Spec.Overhead).MilliCPU
 }
 
 func wholeCPUs(pod *corev1.Pod) field.ErrorList {

@@ -37,6 +37,7 @@ func TestEveryPairOfQoSAndPriority(t *testing.T) {
 }
 
 func TestCreate(t *testing.T) {
+	const batch = "labels: {koordinator.sh/qosClass: BE, koordinator.sh/priority-class: koord-batch}"
 	for _, test := range []struct {
 		pod  *corev1.Pod
 		want string
@@ -45,17 +46,17 @@ func TestCreate(t *testing.T) {
 		{pod(t, qos("LSR"), 9000, "cpu: 1500m"), `"1500m": an LSR pod gets whole CPUs`},
 		{pod(t, qos("LSE"), 9000, "memory: 1Gi"), `"0m": an LSE pod gets whole CPUs`},
 		{pod(t, "annotations: {koordinator.sh/qosClass: LSR}", 0, "cpu: 1"), "LSR cannot go with priority class none"},
-		{pod(t, "annotations: {koordinator.sh/qosClass: BE}", 0, ""), "[] []"},
+		{pod(t, "annotations: {koordinator.sh/qosClass: BE}", 0, ""), "[] [a service cannot preempt this pod"},
 		{pod(t, qos("LS"), 5000, "kubernetes.io/batch-cpu: 1"), "must have QoS BE, and this one has LS"},
 		{pod(t, "annotations: {scheduling.koordinator.sh/reserve-pod: 'true'}", 0, ""), "create a Reservation"},
 		{pod(t, "labels: {koordinator.sh/priority: high}", 0, ""), "32-bit whole number"},
 		{pod(t, "annotations: {koordinator.sh/resource-limit: '{cpu: 5}'}", 0, ""), "write cpu in millicores"},
 		{pod(t, "annotations: {koordinator.sh/resource-limit: '{cpu: 5k}'}", 0, ""), "[] [annotation koordinator.sh/resource-limit has no effect"},
-		{pod(t, qos("BE"), 5000, "kubernetes.io/batch-cpu: 500, kubernetes.io/batch-memory: 5", "kubernetes.io/batch-cpu: 0"), "[] []"},
-		{pod(t, qos("BE"), 5000, "kubernetes.io/batch-cpu: 500m"), "kubernetes.io/batch-cpu is a plain number of millicores, so 500m is 1 of them; for 0.5 cores write 500]"},
-		{pod(t, qos("BE"), 5000, "koordinator.sh/batch-cpu: 2"), "so 2 is 2 of them; for 2 cores write 2000]"},
-		{pod(t, qos("LS"), 7000, "kubernetes.io/mid-cpu: 12.5"), "so 12500m is 13 of them; for 12.5 cores write 12500]"},
-		{pod(t, "annotations: {headroom.dev/convert-resources: 'true'}", 7000, "kubernetes.io/mid-cpu: 5"), "[] []"},
+		{pod(t, batch, -5000, "kubernetes.io/batch-cpu: 500, kubernetes.io/batch-memory: 5", "kubernetes.io/batch-cpu: 0"), "[] []"},
+		{pod(t, batch, -5000, "kubernetes.io/batch-cpu: 500m"), "kubernetes.io/batch-cpu is a plain number of millicores, so 500m is 1 of them; for 0.5 cores write 500]"},
+		{pod(t, batch, -5000, "koordinator.sh/batch-cpu: 2"), "so 2 is 2 of them; for 2 cores write 2000]"},
+		{pod(t, qos("LS"), -3000, "kubernetes.io/mid-cpu: 12.5"), "so 12500m is 13 of them; for 12.5 cores write 12500]"},
+		{pod(t, "annotations: {headroom.dev/convert-resources: 'true'}", -3000, "kubernetes.io/mid-cpu: 5"), "[] []"},
 		{pod(t, qos("Batch"), 0, ""), "[] [label koordinator.sh/qosClass has no effect"},
 	} {
 		if got := fmt.Sprintln(Create(test.pod)); !strings.Contains(got, test.want) {

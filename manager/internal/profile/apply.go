@@ -126,7 +126,7 @@ func setPriority(pod *corev1.Pod, name string, world World) error {
 	pod.Spec.PriorityClassName, pod.Spec.Priority, pod.Spec.PreemptionPolicy = name, new(class.Value), class.PreemptionPolicy
 	// This label would outrank the priority that the profile asks for.
 	if label, ok := pod.Labels[extension.LabelPriorityClass]; ok {
-		if wanted := extension.PriorityClassOf(class.Value); wanted != extension.PriorityNone && wanted != extension.ParsePriorityClass(label) {
+		if wanted := extension.PriorityClassOf(name, class.Value); wanted != extension.PriorityNone && wanted != extension.ParsePriorityClass(label) {
 			pod.Labels[extension.LabelPriorityClass] = string(wanted)
 		}
 	}

@@ -39,7 +39,7 @@ func worldOf(draw int) World {
 	return World{
 		Draw: func() int { return draw },
 		PriorityClass: func(name string) (*schedulingv1.PriorityClass, error) {
-			value, ok := map[string]int32{"koord-mid": 7000, "koord-batch": 5000, "koord-free": 3000}[name]
+			value, ok := map[string]int32{"koord-mid": -3000, "koord-batch": -5000, "koord-free": -7000, "spark": 5500}[name]
 			if !ok {
 				return nil, errors.New(name + " not found")
 			}
@@ -88,7 +88,7 @@ metadata:
 spec:
   schedulerName: patched
   priorityClassName: koord-batch
-  priority: 5000
+  priority: -5000
   preemptionPolicy: Never
   overhead: {cpu: 100m}
   initContainers: [{name: init, resources: {requests: {kubernetes.io/batch-memory: 1Gi}, limits: {kubernetes.io/batch-memory: 1Gi}}}]
@@ -193,7 +193,8 @@ func TestAProfileThatGetsPlainPodsRefusedDrawsAWarning(t *testing.T) {
 		`qosClass: LSE`:    "",
 		`schedulerName: x`: "",
 		`priorityClassName: koord-batch, selector: {matchLabels: {koordinator.sh/qosClass: BE}}`: "",
-		`qosClass: BE`:                           "QoS BE cannot go with priority class none",
+		`qosClass: BE`:                           "",
+		`qosClass: BE, priorityClassName: spark`: "PriorityClass spark (5500) outranks services",
 		`qosClass: LSR, probability: 1`:          "QoS LSR cannot go with priority class none",
 		`priorityClassName: koord-batch`:         "must have QoS BE",
 		`qosClass: BE, priorityClassName: batch`: "batch not found",

@@ -25,6 +25,8 @@ func Rehearse(profile *config.ClusterColocationProfile, priorityClass func(name 
 		return []string{"the pods that it selects will be refused: " + err.Error()}
 	}
 	Convert(pod)
+	Rank(pod, always)
+	warnings = podcheck.Outranks(pod)
 	errs, _ := podcheck.Create(pod)
 	for _, err := range errs {
 		warnings = append(warnings, "a selected pod that names no class itself will be refused: "+err.ErrorBody())

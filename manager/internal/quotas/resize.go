@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcehelper "k8s.io/component-helpers/resource"
 
 	"headroom.dev/headroom/apis/extension"
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
@@ -42,9 +41,9 @@ func CheckResize(old, pod *corev1.Pod, all []sigs.ElasticQuota) error {
 
 // growthOf compares the new spec with what the pod is charged now, which a resize that is still under way may have raised.
 func growthOf(old, pod *corev1.Pod) map[corev1.ResourceName]int64 {
-	charged := extension.QuotaCharge(resourcehelper.PodRequests(old, resourcehelper.PodResourcesOptions{UseStatusResources: true}))
+	charged := extension.QuotaCharge(extension.PodRequests(old))
 	growth := map[corev1.ResourceName]int64{}
-	for r, units := range extension.QuotaCharge(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})) {
+	for r, units := range extension.QuotaCharge(extension.DesiredRequests(pod)) {
 		if units > charged[r] {
 			growth[r] = units - charged[r]
 		}

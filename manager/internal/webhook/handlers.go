@@ -39,6 +39,7 @@ const (
 	pathBinding         = "/validate-binding/" // and the key
 	pathValidateConfig  = "/validate-config"
 	pathValidateProfile = "/validate-profile"
+	pathValidateClass   = "/validate-priority-class"
 
 	nodesGroup = "system:nodes"
 )
@@ -49,12 +50,13 @@ func (h handlers) byPath() map[string]admission.HandlerFunc {
 	return map[string]admission.HandlerFunc{
 		pathSelect:          mutate(noteProfile),
 		pathApply:           mutate(h.applyProfiles),
-		pathConvert:         mutate(convertResources),
+		pathConvert:         mutate(h.convertResources),
 		pathNode:            mutate(h.rewriteAllocatable),
 		pathValidatePod:     validate(validatePod),
 		pathBinding:         validate(h.validateBinding),
 		pathValidateConfig:  validate(validateConfig),
 		pathValidateProfile: validate(h.validateProfile),
+		pathValidateClass:   validate(validatePriorityClass),
 		pathQuota:           validate(h.validateQuota),
 		pathQuotaPod:        validate(h.validateQuotaPod),
 		pathQuotaResize:     validate(h.validateQuotaResize),
@@ -188,6 +190,14 @@ func (h handlers) validateProfile(ctx context.Context, r review[config.ClusterCo
 		return nil, refusal(errs)
 	}
 	return profile.Rehearse(r.object, h.priorityClasses(ctx)), nil
+}
+
+// validatePriorityClass only warns, since a value in Koordinator's ranges may be meant for services.
+func validatePriorityClass(_ context.Context, r review[schedulingv1.PriorityClass]) ([]string, error) {
+	if class := r.object; class.Value >= 0 && extension.PriorityClassOf(class.Name, class.Value).Lent() {
+		return []string{extension.OutranksServices(class.Name, class.Value)}, nil
+	}
+	return nil, nil
 }
 
 func refusal(errs field.ErrorList) error {

@@ -55,11 +55,13 @@ func (h handlers) applyProfiles(ctx context.Context, r review[corev1.Pod]) ([]st
 		return nil, err
 	}
 	// The webhook that converts fails open, so a selected pod does not depend on it.
-	return profile.Convert(pod), nil
+	return h.convertResources(ctx, r)
 }
 
-func convertResources(_ context.Context, r review[corev1.Pod]) ([]string, error) {
-	return profile.Convert(r.object), nil
+func (h handlers) convertResources(ctx context.Context, r review[corev1.Pod]) ([]string, error) {
+	warnings := profile.Convert(r.object)
+	profile.Rank(r.object, profile.World{PriorityClass: h.priorityClasses(ctx)})
+	return warnings, nil
 }
 
 func (h handlers) priorityClasses(ctx context.Context) func(name string) (*schedulingv1.PriorityClass, error) {

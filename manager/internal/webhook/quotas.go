@@ -63,7 +63,7 @@ func (h handlers) validateQuota(ctx context.Context, r review[sigs.ElasticQuota]
 	api, judged := h.Manager.GetAPIReader(), r.object
 	var all sigs.ElasticQuotaList
 	if err := api.List(ctx, &all); err != nil {
-		return nil, fmt.Errorf("listing the other quotas: %w", err)
+		return []string{"this was not checked against the other quotas, which could not be listed: " + err.Error()}, nil
 	}
 	podIn := func() (string, error) {
 		if len(judged.Name) > validation.LabelValueMaxLength {

@@ -62,7 +62,8 @@ func (r registration) mutating(profiles []config.ClusterColocationProfile) (hook
 	}
 	if slices.Contains(r.Names, Profile) {
 		add(r.hook("convert-resources", pathConvert, newPods, anyOf(
-			hasAny("object", "annotations", extension.AnnotationConvertResources, extension.AnnotationExtendedResourceSpec),
+			hasAny("object", "annotations", extension.AnnotationConvertResources, extension.AnnotationExtendedResourceSpec, extension.LabelQoSClass),
+			hasAny("object", "labels", extension.LabelPriorityClass),
 			asksForLentResources())), admissionv1.IfNeededReinvocationPolicy)
 	}
 	if slices.Contains(r.Names, Node) {
@@ -100,6 +101,8 @@ func (r registration) validating(overcommitted bool) (hooks []admissionv1.Valida
 		hook.NamespaceSelector.MatchLabels = map[string]string{corev1.LabelMetadataName: r.namespace}
 		hooks = append(hooks, hook, r.hook("validate-profile", pathValidateProfile,
 			rule(config.GroupVersion.Group, config.GroupVersion.Version, []string{"clustercolocationprofiles"}, admissionv1.Create, admissionv1.Update), "true"))
+		hooks = append(hooks, r.hook("validate-priority-class", pathValidateClass,
+			rule("scheduling.k8s.io", "v1", []string{"priorityclasses"}, admissionv1.Create), "!request.name.startsWith('system-')"))
 	}
 	if slices.Contains(r.Names, Quota) {
 		hooks = append(hooks, r.quotaHooks()...)

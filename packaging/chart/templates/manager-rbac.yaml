@@ -16,6 +16,13 @@ rules:
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [get, list, watch]
+  {{- if .Values.priorityClasses.install }}
+  # To replace those that outrank services.
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    resourceNames: [koord-mid, koord-batch, koord-free]
+    verbs: [delete, create, patch]
+  {{- end }}
   - apiGroups: [config.koordinator.sh]
     resources: [clustercolocationprofiles]
     verbs: [get, list, watch]

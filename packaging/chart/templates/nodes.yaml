@@ -7,6 +7,10 @@ kind: ClusterRole
 {{ include "headroom.metadata" "headroom-node" }}
 rules:
   {{- include "headroom.nodeRules" . | nindent 2 }}
+  # For koordctl doctor.
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -27,6 +27,8 @@ const (
 	postHookWait = time.Second
 	// lookupTimeout bounds the rebuilding of a record from the runtime.
 	lookupTimeout = 10 * time.Second
+	// noStage is for a call that no hook precedes.
+	noStage hookapi.Stage = ""
 )
 
 // Interceptor runs hooks around CRI calls, and keeps the state that they need.
@@ -48,35 +50,44 @@ func New(hooks *chain.Hooks, store *state.Store, log *slog.Logger) *Interceptor 
 func (i *Interceptor) For(method string) relay.Interceptor {
 	switch method {
 	case cri.RuntimeService_RunPodSandbox_FullMethodName:
-		return i.guard(i.runSandbox)
+		return i.guard(hookapi.PreRunPodSandbox, i.runSandbox)
 	case cri.RuntimeService_StopPodSandbox_FullMethodName:
-		return i.guard(i.stopSandbox)
+		return i.guard(noStage, i.stopSandbox)
 	case cri.RuntimeService_RemovePodSandbox_FullMethodName:
-		return i.guard(i.removeSandbox)
+		return i.guard(noStage, i.removeSandbox)
 	case cri.RuntimeService_CreateContainer_FullMethodName:
-		return i.guard(i.createContainer)
+		return i.guard(hookapi.PreCreateContainer, i.createContainer)
 	case cri.RuntimeService_StartContainer_FullMethodName:
-		return i.guard(i.startContainer)
+		return i.guard(hookapi.PreStartContainer, i.startContainer)
 	case cri.RuntimeService_UpdateContainerResources_FullMethodName:
-		return i.guard(i.updateContainer)
+		return i.guard(hookapi.PreUpdateContainerResources, i.updateContainer)
 	case cri.RuntimeService_StopContainer_FullMethodName:
-		return i.guard(i.stopContainer)
+		return i.guard(noStage, i.stopContainer)
 	case cri.RuntimeService_RemoveContainer_FullMethodName:
-		return i.guard(i.removeContainer)
+		return i.guard(noStage, i.removeContainer)
 	}
 	return nil
 }
 
 // guard confines a bug to its call. The kubelet repeats a request that failed, so one that crashed the proxy would keep it down.
-func (i *Interceptor) guard(handle func(context.Context, call) error) relay.Interceptor {
+// A call that had not gone on yet does so without its hooks, unless one of them is required.
+func (i *Interceptor) guard(stage hookapi.Stage, handle func(context.Context, call) error) relay.Interceptor {
 	return func(ctx context.Context, held *relay.Held) (err error) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				i.log.Error("bug in the handling of a call", "panic", cause, "stack", string(debug.Stack()))
-				err = status.Error(codes.Internal, "internal error; see its log")
+		defer i.recovered(func() {
+			err = status.Error(codes.Internal, "internal error; see its log")
+			if !held.Sent() {
+				err = call{held}.forwardWithout(ctx, i.hooks.At(stage), err)
 			}
-		}()
+		})
 		return handle(ctx, call{held})
+	}
+}
+
+// recovered is deferred. After a panic it logs that, and calls then.
+func (i *Interceptor) recovered(then func()) {
+	if cause := recover(); cause != nil {
+		i.log.Error("bug in the handling of a call", "panic", cause, "stack", string(debug.Stack()))
+		then()
 	}
 }
 
@@ -102,6 +113,7 @@ func (i *Interceptor) afterwards(ctx context.Context, stage hookapi.Stage, run f
 	waiting, done := context.WithTimeout(ctx, chain.HalfOfRemaining(ctx, postHookWait))
 	i.postHooks.Go(func() {
 		defer done()
+		defer i.recovered(func() {})
 		run(context.WithoutCancel(ctx), hooks)
 	})
 	<-waiting.Done()

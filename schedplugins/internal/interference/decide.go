@@ -101,7 +101,7 @@ type Stance struct {
 func (s *Settings) StanceOf(pod *corev1.Pod, known Known, now time.Time) *Stance {
 	class := extension.Priority(pod)
 	st := &Stance{
-		Batch:    class == extension.PriorityBatch || class == extension.PriorityFree || extension.QoS(pod) == extension.QoSBE,
+		Batch:    extension.IsBatch(pod),
 		workload: workloadOf(pod), prod: class == extension.PriorityProd, known: known, since: now.Add(-time.Duration(s.MemorySeconds) * time.Second),
 	}
 	st.Antagonist = st.isAntagonist(pod)

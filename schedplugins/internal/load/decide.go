@@ -23,10 +23,10 @@ func (s *Settings) Filter(n *Node, pod *Pod, now int64) *refusal.Refusal {
 	}
 	const figures = "%s would be %d percent (%d%s of %d%s with %d%s for this pod) and the threshold is %d"
 	switch t := b.thresholds; {
-	case t.disk > 0 && n.disk > t.disk:
-		return refusal.Final("node(s) disk usage exceed threshold", "its busiest disk is %d percent busy and the threshold is %d", n.disk, t.disk)
-	case t.network > 0 && n.network > t.network:
-		return refusal.Final("node(s) network usage exceed threshold", "its links are %d percent full and the threshold is %d", n.network, t.network)
+	case t.disk > 0 && b.disk > t.disk:
+		return refusal.Final("node(s) disk usage exceed threshold", "its busiest disk is %d percent busy and the threshold is %d", b.disk, t.disk)
+	case t.network > 0 && b.network > t.network:
+		return refusal.Final("node(s) network usage exceed threshold", "its links are %d percent full and the threshold is %d", b.network, t.network)
 	case over(load.MilliCPU, n.capacity.MilliCPU, t.cpu):
 		return refusal.ForNow("node(s) cpu usage exceed threshold", figures, b.name("cpu"), rounded(load.MilliCPU, n.capacity.MilliCPU),
 			load.MilliCPU, "m", n.capacity.MilliCPU, "m", pod.estimate.MilliCPU, "m", t.cpu)
@@ -64,7 +64,8 @@ func (s *Settings) Score(n *Node, pod *Pod, now int64) int64 {
 	if now >= n.expires {
 		return 0
 	}
-	load, weights := n.basisFor(pod).score.Add(pod.estimate), s.ResourceWeights
+	b := n.basisFor(pod)
+	load, weights := b.score.Add(pod.estimate), s.ResourceWeights
 	var sum, total int64
 	lowest := int64(100)
 	add := func(score, weight int64) {
@@ -74,11 +75,11 @@ func (s *Settings) Score(n *Node, pod *Pod, now int64) int64 {
 	}
 	add(free(load.MilliCPU, n.capacity.MilliCPU), weights.CPU)
 	add(free(load.Memory, n.capacity.Memory), weights.Memory)
-	if n.disk >= 0 {
-		add(100-int64(n.disk), weights.Disk)
+	if b.disk >= 0 {
+		add(100-int64(b.disk), weights.Disk)
 	}
-	if n.network >= 0 {
-		add(100-int64(n.network), weights.Network)
+	if b.network >= 0 {
+		add(100-int64(b.network), weights.Network)
 	}
 	add(lowest, s.DominantResourceWeight)
 	return sum / max(total, 1)

@@ -33,6 +33,11 @@ func (s *scene) bind(pod *corev1.Pod, age time.Duration, usage string) {
 	}
 }
 
+func (s *scene) fillWithBatch() {
+	s.bind(fixture.Pod("job", "kubernetes.io/batch-cpu=7000"), time.Hour, "cpu=7 memory=30Gi")
+	s.metric.Status.NodeMetric.NodeUsage = fixture.Usage("cpu=15 memory=60Gi")
+}
+
 func (s *scene) ask(requests string) { s.incoming = fixture.Pod("incoming", requests) }
 
 func (s *scene) age(by time.Duration) {
@@ -103,6 +108,22 @@ func TestFilterAndScore(t *testing.T) {
 		{name: "is not used even where allowed", args: "{enableScheduleWhenNodeMetricsExpired: true, usageThresholds: {cpu: 1}}", change: func(s *scene) { s.now = s.now.Add(time.Hour) }},
 		{name: "no report yet", change: func(s *scene) { s.metric.Status = slo.NodeMetricStatus{} }, refusal: "no usage yet"},
 		{name: "no NodeMetric", change: func(s *scene) { s.metric = nil }},
+		{name: "batch is no load to a service", score: 42, change: (*scene).fillWithBatch},
+		{name: "nor is its use of the disk", score: 42, change: func(s *scene) {
+			s.fillWithBatch()
+			s.metric.Status.NodeMetric.Disk = &slo.DiskUsage{Busy: new(97.0)}
+		}},
+		{name: "nor batch that has ended, where the parts are reported", score: 42, change: func(s *scene) {
+			s.metric.Status.NodeMetric.NodeUsage, s.metric.Status.NodeMetric.SystemUsage = fixture.Usage("cpu=15 memory=60Gi"), fixture.Usage("cpu=7500m memory=29Gi")
+		}},
+		{name: "nor YARN's tasks", score: 42, change: func(s *scene) {
+			s.metric.Status.NodeMetric.NodeUsage = fixture.Usage("cpu=15 memory=60Gi")
+			s.metric.Status.HostApplicationMetric = []slo.HostApplicationMetricInfo{{QoS: "BE", Usage: fixture.Usage("cpu=7 memory=30Gi")}}
+		}},
+		{name: "batch is load to batch", refusal: "cpu usage would be 102 percent", change: func(s *scene) {
+			s.fillWithBatch()
+			s.ask("kubernetes.io/batch-cpu=100")
+		}},
 		{name: "an absurd request", change: func(s *scene) { s.ask("cpu=9e18") }, refusal: "cpu usage exceed"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

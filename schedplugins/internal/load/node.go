@@ -41,8 +41,6 @@ type Node struct {
 	// expires is in Unix nanoseconds. It is 0 for a node without a NodeMetric, and 1 before the first report.
 	expires  int64
 	capacity extension.Amount
-	// disk and network are percentages, negative if not measured.
-	disk, network int8
 	// others is for the pods that are not prod.
 	prod, others basis
 }
@@ -51,6 +49,8 @@ type Node struct {
 type basis struct {
 	filter, score extension.Amount
 	thresholds    thresholds
+	// disk and network are percentages, negative if not measured.
+	disk, network int8
 	// measure names the filtered load: prod, a percentile, or nothing for the mean.
 	measure string
 }
@@ -64,18 +64,24 @@ func thresholdsOf(f *extension.LoadFigures) thresholds {
 	return thresholds{int8(f.CPU), int8(f.Memory), int8(f.Disk), int8(f.Network)}
 }
 
-// tally sums a node's pods against its report.
+// tally sums some of a node's pods against its report.
 type tally struct {
 	// measured is the reported use of the pods that are still there, and unseen what their estimates add to it.
 	measured, unseen, estimates extension.Amount
-	prod                        extension.Amount
+	pods                        int
+}
+
+func (t *tally) add(measured, unseen, estimate extension.Amount) {
+	t.measured, t.unseen, t.estimates = t.measured.Add(measured), t.unseen.Add(unseen), t.estimates.Add(estimate)
+	t.pods++
 }
 
 func less(a, b extension.Amount) extension.Amount {
 	return extension.Amount{MilliCPU: max(a.MilliCPU-b.MilliCPU, 0), Memory: max(a.Memory-b.Memory, 0)}
 }
 
-func (r *Report) tally(pods iter.Seq[*Pod]) (t tally) {
+// tally sums all pods, those that do not run on what is lent, and those that are prod.
+func (r *Report) tally(pods iter.Seq[*Pod]) (all, ordinary, prod tally) {
 	updated, previous := r.Updated.Unix(), r.Updated.Add(-r.interval).Unix()
 	for pod := range pods {
 		measured, found := r.measured(pod.key)
@@ -83,62 +89,87 @@ func (r *Report) tally(pods iter.Seq[*Pod]) (t tally) {
 		if !found || pod.scheduled > previous || pod.settled > updated {
 			unseen = less(pod.estimate, measured)
 		}
-		t.measured, t.unseen, t.estimates = t.measured.Add(measured), t.unseen.Add(unseen), t.estimates.Add(pod.estimate)
+		all.add(measured, unseen, pod.estimate)
+		if !pod.lent {
+			ordinary.add(measured, unseen, pod.estimate)
+		}
 		if pod.prod {
-			t.prod = t.prod.Add(measured).Add(unseen)
+			prod.add(measured, unseen, pod.estimate)
 		}
 	}
-	return t
+	return all, ordinary, prod
 }
 
 // NewNode adds up a node's load. report is nil for a node without a NodeMetric.
+// Work on lent resources is no part of the load that a prod pod is judged by, since it gives way.
 func (s *Settings) NewNode(limits *Limits, report *Report, pods iter.Seq[*Pod]) Node {
 	if report == nil {
 		return Node{}
 	}
-	n := Node{expires: 1, capacity: limits.capacity, disk: percent(report.diskBusy, 100), network: percent(report.traffic, report.linkSpeed)}
+	n := Node{expires: 1, capacity: limits.capacity}
 	if !report.Updated.IsZero() {
 		n.expires = report.Updated.Add(time.Duration(s.NodeMetricExpirationSeconds) * time.Second).UnixNano()
 	}
-	if limits.bandwidth > 0 {
-		n.network = percent(report.traffic, limits.bandwidth)
-	}
 
-	t := report.tally(pods)
+	all, ordinary, prod := report.tally(pods)
 	var reported extension.Amount
 	for _, pod := range report.pods {
 		reported = reported.Add(pod.usage)
 	}
 	// A pod that has gone, or that preemption is weighing, takes its use with it.
-	departed := less(reported, t.measured)
+	departed := less(reported, all.measured)
 	// The node's mean lags behind a pod younger than its window, and the sum of the parts does not.
-	mean := less(report.node, departed).Max(report.system.Add(t.measured)).Add(t.unseen)
+	n.others = s.basisOf(limits, report, all, departed, less(report.node, departed).Max(report.system.Add(all.measured)))
+
+	// The node's mean also holds batch pods that have ended, so it serves only where the parts are not all reported.
+	uncounted := less(reported, ordinary.measured).Add(report.batchApps)
+	mean := report.system.Add(report.apps).Add(ordinary.measured)
+	if report.system == (extension.Amount{}) {
+		mean = mean.Max(less(report.node, uncounted))
+	}
+	n.prod = s.basisOf(limits, report, ordinary, uncounted, mean)
+	if report.hasBatch || all.pods > ordinary.pods {
+		n.prod.disk, n.prod.network = -1, -1 // nobody can say whose they are
+	}
+
+	prodUse := prod.measured.Add(prod.unseen)
+	if s.ProdUsageIncludeSys {
+		prodUse = prodUse.Add(report.system)
+	}
+	if own := thresholdsOf(limits.prod); own != (thresholds{}) {
+		n.prod.filter, n.prod.thresholds, n.prod.measure = prodUse, own, "prod"
+	}
+	if s.ScoreAccordingProdUsage {
+		n.prod.score = prodUse
+	}
+	return n
+}
+
+// basisOf is the load of the pods in a tally, whose measured mean is given. uncounted is taken off the node's percentiles.
+func (s *Settings) basisOf(limits *Limits, report *Report, t tally, uncounted, mean extension.Amount) basis {
+	mean = mean.Add(t.unseen)
 	percentile := func(statistic string, length time.Duration) extension.Amount {
 		if w, ok := report.window(statistic, length); ok {
-			return less(w.usage, departed).Max(report.system).Add(t.unseen)
+			return less(w.usage, uncounted).Max(report.system).Add(t.unseen)
 		}
 		if statistic != "" && length != 0 {
 			return t.estimates
 		}
 		return mean
 	}
-
-	n.others = basis{filter: mean, thresholds: thresholdsOf(limits.plain), score: percentile(s.Aggregated.ScoreAggregationType, s.Aggregated.ScoreAggregatedDuration.Duration)}
+	b := basis{
+		filter: mean, thresholds: thresholdsOf(limits.plain),
+		score: percentile(s.Aggregated.ScoreAggregationType, s.Aggregated.ScoreAggregatedDuration.Duration),
+		disk:  percent(report.diskBusy, 100), network: percent(report.traffic, report.linkSpeed),
+	}
+	if limits.bandwidth > 0 {
+		b.network = percent(report.traffic, limits.bandwidth)
+	}
 	if a := limits.aggregated; thresholdsOf(a.UsageThresholds) != (thresholds{}) {
-		n.others.filter = percentile(a.UsageAggregationType, a.UsageAggregatedDuration.Duration)
-		n.others.thresholds, n.others.measure = thresholdsOf(a.UsageThresholds), a.UsageAggregationType
+		b.filter = percentile(a.UsageAggregationType, a.UsageAggregatedDuration.Duration)
+		b.thresholds, b.measure = thresholdsOf(a.UsageThresholds), a.UsageAggregationType
 	}
-	n.prod = n.others
-	if s.ProdUsageIncludeSys {
-		t.prod = t.prod.Add(report.system)
-	}
-	if prod := thresholdsOf(limits.prod); prod != (thresholds{}) {
-		n.prod.filter, n.prod.thresholds, n.prod.measure = t.prod, prod, "prod"
-	}
-	if s.ScoreAccordingProdUsage {
-		n.prod.score = t.prod
-	}
-	return n
+	return b
 }
 
 func percent(used, capacity float64) int8 {
@@ -156,10 +187,10 @@ func (n *Node) basisFor(pod *Pod) *basis {
 }
 
 // Reported is NewNode for when the node's pods are not at hand. It takes the report's pods to be
-// there still, unestimated and not prod, so only a pod that has left can make the true load lower.
+// there still, unestimated and on lent resources, so only a pod that has left can make the true load lower.
 func (s *Settings) Reported(limits *Limits, report *Report) Node {
 	return s.NewNode(limits, report, func(yield func(*Pod) bool) {
-		for i := 0; i < len(report.pods) && yield(&Pod{key: report.pods[i].key}); i++ {
+		for i := 0; i < len(report.pods) && yield(&Pod{key: report.pods[i].key, lent: true}); i++ {
 		}
 	})
 }

@@ -14,7 +14,8 @@ type Pod struct {
 	estimate extension.Amount
 	// scheduled and settled are Unix times: of its binding, and after which its measurement is trusted.
 	scheduled, settled int64
-	prod               bool
+	// lent means that it runs on what is lent, and so is no load to a prod pod.
+	prod, lent bool
 }
 
 // ReadPod estimates a pod. Beside an error, which is for its author, it uses the scheduler's own factors.
@@ -24,7 +25,8 @@ func (s *Settings) ReadPod(pod *corev1.Pod) (p Pod, err error) {
 		estimation, err = extension.ReadEstimation(pod.Annotations, estimation)
 	}
 	class := extension.Priority(pod)
-	p = Pod{key: podKey(pod.Namespace, pod.Name), estimate: estimate(pod, class, estimation.Factors), prod: class == extension.PriorityProd}
+	p = Pod{key: podKey(pod.Namespace, pod.Name), estimate: estimate(pod, class, estimation.Factors), lent: extension.Borrows(pod)}
+	p.prod = class == extension.PriorityProd && !p.lent
 
 	// A pod that is only assumed has no conditions yet.
 	p.scheduled, p.settled = math.MaxInt64, 0

@@ -18,8 +18,12 @@ type Report struct {
 	interval time.Duration
 
 	node, system extension.Amount
-	windows      []window
-	pods         []podUse // by key
+	// apps and batchApps are the use of host applications.
+	apps, batchApps extension.Amount
+	// hasBatch says that batch work had a part in the figures.
+	hasBatch bool
+	windows  []window
+	pods     []podUse // by key
 	// diskBusy is a percentage; traffic and linkSpeed are bits per second. Negative was not measured.
 	diskBusy, traffic, linkSpeed float64
 }
@@ -85,6 +89,15 @@ func ReadReport(metric *slo.NodeMetric) *Report {
 	for i := range r.pods {
 		pod := &metric.Status.PodsMetric[i]
 		r.pods[i] = podUse{podKey(pod.Namespace, pod.Name), amountOf(pod.PodUsage)}
+		r.hasBatch = r.hasBatch || extension.ParseQoSClass(pod.QoS) == extension.QoSBE
+	}
+	for i := range metric.Status.HostApplicationMetric {
+		app := &metric.Status.HostApplicationMetric[i]
+		if extension.ParseQoSClass(app.QoS) == extension.QoSBE {
+			r.batchApps, r.hasBatch = r.batchApps.Add(amountOf(app.Usage)), true
+		} else {
+			r.apps = r.apps.Add(amountOf(app.Usage))
+		}
 	}
 	slices.SortFunc(r.pods, func(a, b podUse) int { return cmp.Compare(a.key, b.key) })
 	return r

@@ -39,7 +39,8 @@ func ReadCPUDemand(pod *corev1.Pod) (d CPUDemand, err error) {
 	if d.NUMA, err = extension.ReadNUMATopologySpec(pod.Annotations); err != nil {
 		return CPUDemand{}, err
 	}
-	native, batch, mid := extension.PodRequest(pod, extension.Native), extension.PodRequest(pod, extension.Batch), extension.PodRequest(pod, extension.Mid)
+	requests := extension.PodRequests(pod)
+	native, batch, mid := extension.Native(requests), extension.Batch(requests), extension.Mid(requests)
 	d.Request = Amounts{native.MilliCPU, native.Memory, batch.MilliCPU, batch.Memory, mid.MilliCPU, mid.Memory,
 		extension.PodQuantity(pod, HugePages2Mi.Name()), extension.PodQuantity(pod, HugePages1Gi.Name())}
 	for r := range d.Request {

@@ -19,6 +19,8 @@ type Reclaim struct {
 	ask      *ask
 	priority int32
 	entitled bool
+	// lent means that the party runs on what is lent, and so takes no ordinary pod, whatever that has borrowed.
+	lent bool
 	// toMins counts all use beyond a min as borrowed.
 	toMins bool
 }
@@ -29,6 +31,7 @@ func (t *Tree) Reclaim(party []*corev1.Pod) *Reclaim {
 	c := &Reclaim{tree: t, quota: newQuota(Spec{}), ask: t.newAsk(party), priority: math.MaxInt32}
 	for _, e := range c.ask.members {
 		c.Party, c.quota, c.priority = append(c.Party, e.Pod.Pod), e.bucket.quota, min(c.priority, e.priority())
+		c.lent = c.lent || extension.Borrows(e.Pod.Pod)
 	}
 	c.entitled = c.judge().entitled
 	return c
@@ -64,6 +67,9 @@ func (c *Reclaim) outranks(e *entry) bool {
 func (c *Reclaim) borrows(e *entry, r corev1.ResourceName, going int64) bool {
 	t, q := c.tree, e.bucket.quota
 	if e.firm || e.Charge[r] == 0 || q == c.quota || q.pool != c.quota.pool || !t.divides(q, r) {
+		return false
+	}
+	if c.lent && !extension.Borrows(e.Pod.Pod) {
 		return false
 	}
 	a, keeps := q.account(r), t.runtime(q, r)

@@ -10,8 +10,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	resourcehelper "k8s.io/component-helpers/resource"
 
+	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/schedplugins/internal/placement"
 )
 
@@ -39,7 +39,7 @@ func resourcesOf(list corev1.ResourceList) resources {
 
 // Requests returns what a pod requests, as the stock scheduler counts it.
 func Requests(pod *corev1.Pod) corev1.ResourceList {
-	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})
+	return extension.PodRequests(pod)
 }
 
 func (r resources) names() []corev1.ResourceName { return slices.Sorted(maps.Keys(r)) }

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	resourcehelper "k8s.io/component-helpers/resource"
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/manager/internal/cluster"
@@ -133,7 +132,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 		}),
 		Ended: p.Phase == corev1.PodSucceeded || p.Phase == corev1.PodFailed, Prod: p.Class == extension.PriorityProd, Choosy: len(p.Shuns) > 0,
-		Demand: DemandOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true})),
+		Demand: DemandOf(extension.PodRequests(pod)),
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		p.OwnerKind = intern(owner.Kind)

@@ -71,7 +71,8 @@ func (*Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, 
 	if extension.Tier(pod) == extension.PriorityNone {
 		return nil, cycle.Skip()
 	}
-	batch, mid := extension.PodRequest(pod, extension.Batch), extension.PodRequest(pod, extension.Mid)
+	requests := extension.PodRequests(pod)
+	batch, mid := extension.Batch(requests), extension.Mid(requests)
 	cs.Write(Name, &state{request: placement.Amounts{
 		placement.BatchCPU: batch.MilliCPU, placement.BatchMemory: batch.Memory, placement.MidCPU: mid.MilliCPU, placement.MidMemory: mid.Memory,
 	}})

@@ -12,7 +12,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	resourcehelpers "k8s.io/component-helpers/resource"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -99,7 +98,7 @@ func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod
 func shortage(lists []corev1.ResourceList, nodes []fwk.NodeInfo, victims []*corev1.Pod) string {
 	wanted, freed := quota.Amounts{}, quota.Amounts{}
 	for _, victim := range victims {
-		freed.Add(extension.QuotaCharge(resourcehelpers.PodRequests(victim, resourcehelpers.PodResourcesOptions{UseStatusResources: true})))
+		freed.Add(extension.QuotaCharge(extension.PodRequests(victim)))
 	}
 	for _, list := range lists {
 		wanted.Add(extension.QuotaLimits(list))

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	resourcehelpers "k8s.io/component-helpers/resource"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -39,9 +38,9 @@ type ledger struct {
 	handle fwk.Handle
 	pods   corelisters.PodLister
 	// Set by the constructors only.
-	args       args.Once[Args]
-	schedulers sets.Set[string]
-	charging   resourcehelpers.PodResourcesOptions
+	args           args.Once[Args]
+	schedulers     sets.Set[string]
+	ignoreOverhead bool
 
 	mutex   sync.Mutex
 	tree    *quota.Tree
@@ -52,7 +51,7 @@ func newLedger(handle fwk.Handle, shared *cluster.Cluster) (*ledger, error) {
 	core := handle.SharedInformerFactory().Core().V1()
 	l := &ledger{
 		handle: handle, pods: core.Pods().Lister(), schedulers: sets.New[string](), tree: quota.New(), objects: objects{byName: map[string]map[string]*written{}},
-		charging: resourcehelpers.PodResourcesOptions{ExcludeOverhead: utilfeature.DefaultFeatureGate.Enabled(ignorePodOverhead), UseStatusResources: true},
+		ignoreOverhead: utilfeature.DefaultFeatureGate.Enabled(ignorePodOverhead),
 	}
 	shared.WhenLeading(func(ctx context.Context) { l.wakePods(ctx, handle) })
 	return l, errors.Join(
@@ -123,7 +122,12 @@ func (l *ledger) holdsFor(judged quota.Pod, other *corev1.Pod) bool {
 }
 
 func (l *ledger) read(pod *corev1.Pod) quota.Pod {
-	read := quota.Pod{Pod: pod, Charge: extension.QuotaCharge(resourcehelpers.PodRequests(pod, l.charging)), Host: pod.Spec.NodeName}
+	charged := pod
+	if l.ignoreOverhead {
+		charged = new(*pod)
+		charged.Spec.Overhead = nil
+	}
+	read := quota.Pod{Pod: pod, Charge: extension.QuotaCharge(extension.PodRequests(charged)), Host: pod.Spec.NodeName}
 	switch {
 	case read.Host != "" && preempt.LeavingSoon(pod):
 		read.State = quota.Leaving

@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [vm, chart]
+  build-tags: [vm, chart, upgrade]
 
 linters:
   default: standard

@@ -21,9 +21,11 @@ test: export RAPID_SEED ?= 1
 # Programs are installed first, outside any test's time limit. If that fails, the tests that need
 # them say so. Results are never cached, since Go cannot see that a test ran bin/koordlet.
 test: build ## Run every test that this machine allows, and list those it skipped
-	@$(PINNED) etcd kube-apiserver helm >/dev/null || true
+	@$(PINNED) etcd helm >/dev/null || true
+	@HEADROOM_KUBERNETES=1.34 bin/lab prepare || true
 	@bin/lab prepare || true
 	go -C tools build -o ../bin/tools/ gotest.tools/gotestsum
 	$(GO_TEST) $(TEST_PACKAGES)
+	$(if $(filter ./...,$(TEST_PACKAGES)),HEADROOM_KUBERNETES=1.34 $(GO_TEST) ./e2e/servicesfirst)
 	$(if $(filter ./...,$(TEST_PACKAGES)),cd schedplugins && $(GO_TEST) ./...)
 	@echo 'Not part of this run: make test-vm (needs a VM), make test-chart (builds images) and make bench-*.'

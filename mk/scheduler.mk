@@ -9,13 +9,9 @@ bin/koord-scheduler: FORCE
 test-scheduler: ## Test the scheduler's module
 	go -C schedplugins test ./...
 
-# The pinned API server is the oldest that the scheduler supports. This one is built from the scheduler's own modules.
-bin/kube-apiserver: schedplugins/go.mod
-	scripts/build-apiserver $@
-
 .PHONY: test-scheduler-newest
-test-scheduler-newest: bin/kube-apiserver ## Test the scheduler against an API server of the release that it is built on
-	HEADROOM_APISERVER='$(abspath $<)' go -C schedplugins test -count 1 ./apitest
+test-scheduler-newest: ## Test the scheduler against the newest API server, where make test has the oldest
+	HEADROOM_KUBERNETES=1.37 go -C schedplugins test -count 1 ./apitest
 
 # Narrow a run with, say, SCHEDULER_BENCH_FLAGS='-nodes 500 -traces ""'.
 .PHONY: bench-scheduler

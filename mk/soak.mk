@@ -21,3 +21,13 @@ test-rights: ## Run make test, and list the rights in the chart that no test use
 	HEADROOM_AUDIT_DIR='$(AUDIT_DIR)' $(MAKE) test
 	"$$($(PINNED) helm)" template headroom packaging/chart --kube-version 1.34.0 \
 		--set koordlet.enabled=true,monitoring.enabled=true,yarn.enabled=true,yarn.operator.configMap=any | go run ./packaging/rights -audit '$(AUDIT_DIR)'
+
+# The commit that operators upgrade from.
+RELEASED := cc2964e
+
+.PHONY: test-upgrade
+test-upgrade: build ## Upgrade a lab from the last release, with services and batch running (root)
+	rm -rf bin/released && mkdir -p bin/released
+	git archive $(RELEASED) | tar -x -C bin/released
+	$(MAKE) -C bin/released build VERSION=0.1.0
+	go test -tags upgrade -count 1 -timeout 30m -v $(TEST_FLAGS) ./e2e/upgrade

@@ -1,6 +1,6 @@
 # The VM bed: see e2e/internal/vm. It needs root and a Debian host.
 
-VM_TOOLS := qemu-system-x86 mmdebstrap e2fsprogs gcc libc6-dev make flex bison bc libelf-dev xz-utils
+VM_TOOLS := qemu-system-x86 mmdebstrap e2fsprogs gcc libc6-dev make flex bison bc libelf-dev xz-utils kmod
 VM_TEST_FLAGS ?= -v
 KERNEL_TEST_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestVM' .)))
 
@@ -21,8 +21,9 @@ test-vm: ## Test packages, units and cgroup v2 code in a VM (root)
 test-vm-kernel: vm-tools bin/vm ## Run the TestVM* tests inside one bare VM
 	bin/vm with go test -tags vm -p 1 -count 1 -timeout 30m -run '^TestVM' -exec "'$(CURDIR)/bin/vm' exec" $(VM_TEST_FLAGS) $(KERNEL_TEST_PACKAGES)
 
-test-vm-node: vm-tools vm-packages ## Install, upgrade and remove the packages on a VM with a kubelet
+test-vm-node: vm-tools vm-packages ## Install, upgrade and remove the packages on a VM with a kubelet, on both kernels
 	go test -tags vm -count 1 -timeout 2h ./e2e/vmtest $(VM_TEST_FLAGS)
+	go test -tags vm -count 1 -timeout 2h ./e2e/vmtest -debian-kernel $(VM_TEST_FLAGS)
 
 # Two releases, to upgrade from one to the other.
 vm-packages:

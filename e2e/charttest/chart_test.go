@@ -34,7 +34,8 @@ spec:
   priorityClassName: koord-batch
 `
 
-var jobLimits = lab.Limits{Shares: 256, QuotaMicros: 50_000, MemoryBytes: 64 << 20}
+// jobLimits are those of the pod's own cgroup.
+var jobLimits = lab.Limits{Shares: 2, QuotaMicros: 50_000, MemoryBytes: 64 << 20}
 
 // job asks for ordinary resources: only the manager's webhook makes it a batch pod.
 func job(name string) *lab.Pod {
@@ -63,8 +64,7 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 	})
 	chart := filepath.Join(root, "packaging/chart")
 	helm := func(args ...string) { c.Output(helmPath, append(args, "--wait", "--timeout=5m")...) }
-	install := []string{"install", "headroom", chart, "--set=image.tag=0.0.1,koordlet.enabled=true", "--set-json=config.colocation-config=" + lab.GenerousColocation,
-		"--set-json=scheduler.config=" + lab.LenientScheduling}
+	install := []string{"install", "headroom", chart, "--set=image.tag=0.0.1,koordlet.enabled=true", "--set-json=config.colocation-config=" + lab.GenerousColocation}
 
 	requireRelease := func(version string) {
 		t.Helper()
@@ -88,8 +88,8 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 			return err
 		})
 		pod := c.Run(job(name))
-		if born, err := c.CreatedWith(ctx, pod, "main"); err != nil || born != jobLimits || pod.Status.QOSClass != corev1.PodQOSBestEffort {
-			t.Fatalf("%s is %s and was created with %+v (%v), want BestEffort and %+v", name, pod.Status.QOSClass, born, err, jobLimits)
+		if memory, err := c.ContainerCgroup(pod, "main").Counter(lab.LimitFiles()[2], ""); memory != jobLimits.MemoryBytes || pod.Status.QOSClass != corev1.PodQOSBestEffort {
+			t.Fatalf("%s is %s with %d bytes (%v), want BestEffort and %d", name, pod.Status.QOSClass, memory, err, jobLimits.MemoryBytes)
 		}
 		c.Eventually("the pod's own cgroup", func() error { return c.PodCgroup(pod).Check(jobLimits) })
 		return pod
@@ -110,7 +110,7 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 	helm("upgrade", "headroom", chart, "--reuse-values", "--set=image.tag=0.0.2")
 	requireRelease("0.0.2")
 	runJob("second")
-	c.Must(c.ContainerCgroup(first, "main").Check(jobLimits))
+	c.Must(c.PodCgroup(first).Check(jobLimits))
 
 	t.Log("restore")
 	helm("upgrade", "headroom", chart, "--reuse-values", "--set=koordlet.restore=true")

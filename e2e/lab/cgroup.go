@@ -146,7 +146,7 @@ func weights(shares int64) []int64 {
 }
 
 // CreatedWith returns the limits in the OCI spec that runc created the container from. Unlike its
-// cgroup, they do not show what the koordlet wrote afterwards.
+// cgroup, they do not show what the koordlet wrote afterwards. Lent resources are never among them.
 func (l *Lab) CreatedWith(ctx context.Context, pod *corev1.Pod, container string) (Limits, error) {
 	id := path.Base(l.ContainerCgroup(pod, container).Name)
 	encoded, err := l.Exec(ctx, "ctr", "--namespace=k8s.io", "containers", "info", "--spec", id)

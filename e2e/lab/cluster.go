@@ -19,13 +19,18 @@ import (
 )
 
 const (
-	quickReports = `"enable": true, "metricReportIntervalSeconds": 5, "metricAggregateDurationSeconds": 15, "updateTimeThresholdSeconds": 5`
+	quickReports = `"metricReportIntervalSeconds": 5, "metricAggregateDurationSeconds": 15, "updateTimeThresholdSeconds": 5`
 
+	// NoColocation lends nothing.
+	NoColocation = `{` + quickReports + `}`
 	// DefaultColocation lends by the default thresholds, from reports that come every few seconds.
-	DefaultColocation = `{` + quickReports + `}`
+	DefaultColocation = `{"enable": true, ` + quickReports + `}`
 	// GenerousColocation lends more than the machine has. The node is the whole machine, so one that
 	// is busy with other work would otherwise have nothing to lend.
-	GenerousColocation = `{` + quickReports + `, "cpuReclaimThresholdPercent": 400, "memoryReclaimThresholdPercent": 200}`
+	GenerousColocation = `{"enable": true, ` + quickReports + `, "cpuReclaimThresholdPercent": 400, "memoryReclaimThresholdPercent": 200}`
+
+	// IgnoringLoad is a node's annotation, as kubectl takes it, under which koord-scheduler refuses no pod for load.
+	IgnoringLoad = extension.AnnotationUsageThresholds + `={"usageThresholds": {"cpu": 0, "memory": 0}}`
 
 	configMapName = "slo-controller-config"
 )

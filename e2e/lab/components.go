@@ -39,6 +39,12 @@ const (
 	Descheduler Component = "koord-descheduler"
 )
 
+// Flags of the koordlet that choose how its rules reach a container.
+const (
+	WithNRI      = "--enable-nri-runtime-hook=true"
+	WithoutHooks = "--runtime-hooks-addr="
+)
+
 // KoordSchedulerURL is where koord-scheduler serves /metrics and /healthz.
 const KoordSchedulerURL = "http://127.0.0.1:9319"
 
@@ -46,17 +52,6 @@ const KoordSchedulerURL = "http://127.0.0.1:9319"
 const (
 	DeschedulerURL        = "http://127.0.0.1:9320"
 	DeschedulerConfigFile = "/etc/headroom/koord-descheduler.yaml"
-)
-
-// LenientScheduling is the lab's configuration of koord-scheduler, less its apiVersion and kind.
-// It refuses no node for load or pressure, since the lab's node is as busy as the whole machine.
-const LenientScheduling = `{"profiles": [{"pluginConfig": [` +
-	`{"name": "LoadAwareScheduling", "args": {"usageThresholds": {"cpu": 0, "memory": 0}}}, ` +
-	`{"name": "InterferenceAware", "args": {"servicePressureThresholds": {"cpu": 0, "memory": 0, "io": 0}, "victimCooldownSeconds": 0}}]}]}`
-
-const (
-	koordSchedulerConfigFile = "/etc/headroom/koord-scheduler.json"
-	koordSchedulerHeader     = `{"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", `
 )
 
 func headroom() []Component {
@@ -82,7 +77,7 @@ func (b *boot) args(c Component) []string {
 	case Manager:
 		return []string{"--kubeconfig=" + b.kubeconfigOf(Manager)}
 	case KoordScheduler:
-		return []string{"--kubeconfig=" + b.kubeconfigOf(KoordScheduler), "--config=" + koordSchedulerConfigFile, "--leader-elect=false"}
+		return []string{"--kubeconfig=" + b.kubeconfigOf(KoordScheduler), "--leader-elect=false"}
 	case Descheduler:
 		return []string{"--kubeconfig=" + b.kubeconfigOf(Descheduler), "--leader-elect=false"}
 	default:

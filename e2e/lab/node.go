@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	kubeletConfigFile = "/var/lib/kubelet/config.yaml"
-	kubeletDropInDir  = "/etc/kubernetes/kubelet.conf.d"
+	kubeletConfigFile  = "/var/lib/kubelet/config.yaml"
+	kubeletDropInDir   = "/etc/kubernetes/kubelet.conf.d"
+	kubeletOptionsFile = kubeletDropInDir + "/10-options.conf"
 
 	kubeletHeader = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
 )
@@ -84,18 +85,28 @@ func (b *boot) writeNodeFiles(ctx context.Context) error {
 		return err
 	}
 	for path, content := range map[string]string{
-		kubeletConfigFile:                     fmt.Sprintf(kubeletConfig, endpoint, b.plane.CAFile()),
-		kubeletDropInDir + "/10-options.conf": kubeletHeader + b.options.KubeletConfig + "\n",
-		koordSchedulerConfigFile:              koordSchedulerHeader + LenientScheduling[1:],
-		"/etc/containerd/config.toml":         fmt.Sprintf(runtimeConfig, b.binDir()),
-		"/etc/cni/net.d/lab.conflist":         podNetwork,
-		"/etc/crictl.yaml":                    fmt.Sprintf("runtime-endpoint: unix://%[1]s\nimage-endpoint: unix://%[1]s\ntimeout: 60\n", endpoint),
+		kubeletConfigFile:             fmt.Sprintf(kubeletConfig, endpoint, b.plane.CAFile()),
+		kubeletOptionsFile:            kubeletHeader + b.options.KubeletConfig + "\n",
+		"/etc/containerd/config.toml": fmt.Sprintf(runtimeConfig, b.binDir()),
+		"/etc/cni/net.d/lab.conflist": podNetwork,
+		"/etc/crictl.yaml":            fmt.Sprintf("runtime-endpoint: unix://%[1]s\nimage-endpoint: unix://%[1]s\ntimeout: 60\n", endpoint),
 	} {
+		err = errors.Join(err, b.WriteFile(path, []byte(content)))
+	}
+	for path, content := range b.options.Files {
 		err = errors.Join(err, b.WriteFile(path, []byte(content)))
 	}
 	return errors.Join(err, b.Inside(func() error {
 		return errors.Join(os.MkdirAll(HookConfigDir, 0o755), apibed.WriteKubeconfig(KubeletKubeconfig, credentials))
 	}))
+}
+
+// ConfigureKubelet replaces Options.KubeletConfig, and restarts the kubelet.
+func (l *Lab) ConfigureKubelet(ctx context.Context, config string) error {
+	if err := l.WriteFile(kubeletOptionsFile, []byte(kubeletHeader+config+"\n")); err != nil {
+		return err
+	}
+	return l.Restart(ctx, Kubelet)
 }
 
 // setUpNetwork runs inside. The default route leads nowhere, but Kubernetes insists on one.

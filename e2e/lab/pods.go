@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"headroom.dev/headroom/apis/extension"
@@ -94,6 +96,28 @@ func (p *Pod) Memory(request, limit string) *Pod {
 func (p *Pod) Batch(cpuRequest, cpuLimit, memory string) *Pod {
 	return p.Class(extension.QoSBE, extension.PriorityBatch).
 		Resource(extension.BatchCPU, cpuRequest, cpuLimit).Resource(extension.BatchMemory, memory, memory)
+}
+
+// Mid is Batch for an LS pod of class koord-mid.
+func (p *Pod) Mid(cpuRequest, cpuLimit, memory string) *Pod {
+	return p.Class(extension.QoSLS, extension.PriorityMid).
+		Resource(extension.MidCPU, cpuRequest, cpuLimit).Resource(extension.MidMemory, memory, memory)
+}
+
+// Deployment makes the pod the template of a Deployment of its name. A rollout of that needs no spare room.
+func (p *Pod) Deployment(replicas int32) *appsv1.Deployment {
+	p.Label("app", p.Name)
+	return &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Name: p.Name},
+		Spec: appsv1.DeploymentSpec{
+			Replicas: &replicas,
+			Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": p.Name}},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: p.Labels, Annotations: p.Annotations}, Spec: p.Spec},
+			Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{
+				MaxSurge: new(intstr.FromInt32(0)), MaxUnavailable: new(intstr.FromInt32(1)),
+			}},
+		},
+	}
 }
 
 // Class sets the QoS label and the priority class.

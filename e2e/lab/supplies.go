@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -64,10 +65,10 @@ func gather(ctx context.Context, options Options) (supplies, error) {
 }
 
 func ownPrograms(ctx context.Context, options Options) (map[string]string, error) {
-	prebuilt := options.Prebuilt
+	prebuilt := options.Prebuilt || options.From != ""
 	root, rootErr := testbed.SourceRoot()
-	dir := filepath.Join(root, "bin")
-	if prebuilt {
+	dir := cmp.Or(options.From, filepath.Join(root, "bin"))
+	if options.Prebuilt {
 		self, err := os.Executable()
 		if err != nil {
 			return nil, err
@@ -97,6 +98,16 @@ func ownPrograms(ctx context.Context, options Options) (map[string]string, error
 		return nil, fmt.Errorf("make %v: %w\n%s", stale, err, said)
 	}
 	return paths, nil
+}
+
+// Upgrade puts this tree's programs in place of those of Options.From. Those that run are not restarted.
+func (l *Lab) Upgrade(ctx context.Context) error {
+	paths, err := ownPrograms(ctx, Options{})
+	for name, path := range paths {
+		link := filepath.Join(l.binDir(), name)
+		err = errors.Join(err, os.RemoveAll(link), os.Symlink(path, link))
+	}
+	return err
 }
 
 func (s supplies) link(dir string) error {

@@ -37,12 +37,16 @@ type Options struct {
 	Bare bool
 	// Args are appended to a component's own.
 	Args map[Component][]string
+	// Files are written inside before anything starts.
+	Files map[string]string
 	// KubeletConfig is YAML laid over the kubelet's configuration, such as "cpuManagerPolicy: static".
 	KubeletConfig string
 	// Colocation is the JSON of colocation-config. It defaults to DefaultColocation.
 	Colocation string
 	// Prebuilt uses the programs beside the running one, where Up would first have make refresh bin/.
 	Prebuilt bool
+	// From is a directory with the programs of another release of Headroom, whose manifest is then installed too.
+	From string
 	// Progress is told of each step as it begins.
 	Progress func(step string)
 }
@@ -139,7 +143,11 @@ func (b *boot) install(ctx context.Context) error {
 	if b.options.Bare {
 		return nil
 	}
-	if err := b.Apply(ctx, manifest.Render(manifest.Options{NoWorkloads: true})); err != nil {
+	objects, err := b.Exec(ctx, "koordctl", "manifests", "--no-workloads")
+	if err != nil {
+		return err
+	}
+	if err := b.Apply(ctx, []byte(objects)); err != nil {
 		return err
 	}
 	if _, err := b.SetConfig(ctx, "colocation-config", cmp.Or(b.options.Colocation, DefaultColocation)); err != nil {

@@ -3,12 +3,16 @@ package labtest
 import (
 	"context"
 	"errors"
+	"os"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/e2e/lab"
 	"headroom.dev/headroom/internal/testbed"
 )
@@ -112,4 +116,67 @@ func (c *Case) Configure(key, value string) {
 			c.t.Errorf("restoring %s: %v", key, err)
 		}
 	})
+}
+
+// Deploy creates a Deployment in the test's namespace without waiting for it.
+func (c *Case) Deploy(pod *lab.Pod, replicas int32) {
+	c.t.Helper()
+	_, err := c.Client.AppsV1().Deployments(c.Namespace).Create(c.t.Context(), pod.Deployment(replicas), metav1.CreateOptions{})
+	c.Must(err)
+}
+
+// Unprotect switches protection off until the test ends, so that a batch container's cgroup holds its own values.
+func (c *Case) Unprotect() {
+	c.t.Helper()
+	c.Configure("resource-threshold-config", lab.Unprotected)
+	c.Eventually("protection to be off", func() error {
+		if _, err := c.Allowance(c.t.Context()); err == nil {
+			return errors.New("batch still has an allowance")
+		}
+		return nil
+	})
+}
+
+// IgnoreLoad has koord-scheduler refuse no pod for the node's load until the test ends. It is for tests of
+// something else, since the node is the whole machine, which other tests keep busy.
+func (c *Case) IgnoreLoad() {
+	c.t.Helper()
+	c.Kubectl("annotate", "--overwrite", "node", lab.NodeName, lab.IgnoringLoad)
+	c.t.Cleanup(func() {
+		if _, err := c.Exec(context.Background(), "kubectl", "annotate", "node", lab.NodeName, extension.AnnotationUsageThresholds+"-"); err != nil {
+			c.t.Error(err)
+		}
+	})
+}
+
+// RestartKoordlet runs the koordlet with other flags until the test ends.
+func (c *Case) RestartKoordlet(flags ...string) {
+	c.t.Helper()
+	connections := func() int {
+		log, _ := os.ReadFile(c.LogFile(lab.Koordlet))
+		return strings.Count(string(log), "connected to the runtime as an NRI plugin")
+	}
+	before := connections()
+	c.Must(c.Restart(c.t.Context(), lab.Koordlet, flags...))
+	c.t.Cleanup(func() { c.Must(c.Restart(context.Background(), lab.Koordlet)) })
+	c.Eventually("NRI", func() error {
+		if slices.Contains(flags, lab.WithNRI) && connections() == before {
+			return errors.New("the koordlet has not connected")
+		}
+		return nil
+	})
+}
+
+// Pods lists the pods of the test's namespace that a label selector matches.
+func (c *Case) Pods(selector string) []corev1.Pod {
+	c.t.Helper()
+	list, err := c.Client.CoreV1().Pods(c.Namespace).List(c.t.Context(), metav1.ListOptions{LabelSelector: selector})
+	c.Must(err)
+	return list.Items
+}
+
+// AwaitReadmission returns once a kubelet that has just started has admitted its pods again, which it does before it takes a new one.
+func (c *Case) AwaitReadmission() {
+	c.t.Helper()
+	c.Must(c.DeletePod(c.t.Context(), c.Run(lab.NewPod("canary"))))
 }

@@ -55,7 +55,7 @@ func (a *audit) node(pods []corev1.Pod) {
 	}
 	for i := range pods {
 		switch pod := &pods[i]; {
-		case pod.Spec.NodeName == "" && (kindOf(pod) == service || kindOf(pod) == batch):
+		case pod.Spec.NodeName == "" && (kindOf(pod) == service || kindOf(pod) == plain || kindOf(pod) == batch):
 			a.errs = append(a.errs, fmt.Errorf("%s is not scheduled: %v", pod.Name, pod.Status.Conditions))
 		case pod.Spec.NodeName == "" || finished(pod):
 		case runningContainer(pod) == "" || pod.DeletionTimestamp != nil:
@@ -78,9 +78,9 @@ func (a *audit) pod(pod *corev1.Pod, cpus cpuset.CPUSet) {
 		container.Shares, container.QuotaMicros, cpus = 1024, lab.Unlimited, ownCPUs(pod)
 		whole = container
 	case k.isBatch():
-		container.Shares, whole.Shares = 128, 128
+		container.Shares = 128
 		if a.want.idle {
-			idle, whole.Shares = 1, idleShares
+			idle, container.Shares = 1, idleShares
 		}
 	default:
 		whole.QuotaMicros = quota // room for a container that starts without its hook
@@ -90,7 +90,8 @@ func (a *audit) pod(pod *corev1.Pod, cpus cpuset.CPUSet) {
 	}
 	a.limits(pod.Name, outer, whole)
 	a.limits(pod.Name, inner, container)
-	a.number(pod.Name, outer, "cpu.idle", idle)
+	a.number(pod.Name, outer, "cpu.idle", 0)
+	a.number(pod.Name, inner, "cpu.idle", idle)
 	a.number(pod.Name, outer, lab.BurstFile(), burst)
 	a.number(pod.Name, inner, lab.BurstFile(), burst)
 

@@ -43,7 +43,7 @@ type churn struct {
 func (c *churn) populate(ctx context.Context) error {
 	nodeManager := service.pod("steady-service").
 		Label(extension.LabelYARNComponent, extension.YARNNodeManager).Annotation(extension.AnnotationYARNNodeID, yarnNode)
-	pods := []*lab.Pod{nodeManager, batch.pod("steady-batch"), gpuService.pod("steady-gpu")}
+	pods := []*lab.Pod{nodeManager, batch.pod("steady-batch"), plain.pod("steady-plain"), gpuService.pod("steady-gpu")}
 	for _, k := range slices.Compact(kinds()) {
 		pods = append(pods, c.next(k))
 	}

@@ -27,6 +27,7 @@ type failure string
 
 const (
 	restarts     failure = "services restarted"
+	displaced    failure = "services displaced or lent resources counted"
 	givenTwice   failure = "CPUs or GPUs given twice"
 	wrongCgroups failure = "settlings with a wrong cgroup"
 	yarnAdrift   failure = "failures of YARN"
@@ -75,7 +76,7 @@ func (f *findings) line() *verdict.Line {
 	line.Add(min(n[faults], n[allocations], n[values]) > 0,
 		"%d faults, %d pods started (%d with CPUs or GPUs, %d in a reservation, %d descheduled), %d cgroup values checked",
 		n[faults], n[started], n[allocations], n[reserved], n[migrated], n[values])
-	for _, kind := range []failure{restarts, givenTwice, wrongCgroups, yarnAdrift, crashes, growth} {
+	for _, kind := range []failure{restarts, displaced, givenTwice, wrongCgroups, yarnAdrift, crashes, growth} {
 		line.Add(len(f.misses[kind]) == 0, "%d %s (target 0)", len(f.misses[kind]), kind)
 	}
 	for _, figure := range f.figures {

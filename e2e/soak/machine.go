@@ -18,6 +18,12 @@ const (
 	stateDisk      = "/var/lib/headroom-state"
 	stateDiskBytes = 16 << 20
 	gpus           = 2
+
+	// The faults keep the machine busy and its services waiting, and every pod has to be placed for its cgroups to be checked.
+	schedulerConfigFile = "/etc/headroom/koord-scheduler.json"
+	schedulerConfig     = `{"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration", "profiles": [{"pluginConfig": [
+		{"name": "LoadAwareScheduling", "args": {"usageThresholds": {"cpu": 0, "memory": 0}}},
+		{"name": "InterferenceAware", "args": {"servicePressureThresholds": {"cpu": 0, "memory": 0, "io": 0}, "victimCooldownSeconds": 0}}]}]}`
 )
 
 // daemon is one of Headroom's.
@@ -68,6 +74,8 @@ func labOptions() lab.Options {
 		options.Args[c] = []string{"--state-dir=" + stateDir(c)}
 	}
 	options.Args[lab.Koordlet] = append(options.Args[lab.Koordlet], "--nvidia-smi=/not/installed")
+	options.Files = map[string]string{schedulerConfigFile: schedulerConfig}
+	options.Args[lab.KoordScheduler] = []string{"--config=" + schedulerConfigFile}
 	// It would exit with its lease at each outage of the API server, and never live long enough to grow.
 	options.Args[lab.Manager] = []string{"--enable-leader-election=false"}
 	return options

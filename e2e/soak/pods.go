@@ -23,7 +23,9 @@ const (
 type kind string
 
 const (
-	service    kind = "service"
+	service kind = "service"
+	// plain is a service that has opted into nothing.
+	plain      kind = "plain"
 	exclusive  kind = "exclusive"
 	gpuService kind = "gpu-service"
 	malformed  kind = "malformed"
@@ -33,7 +35,7 @@ const (
 
 // kinds has more claims to CPUs and GPUs than a small node can meet.
 func kinds() []kind {
-	return []kind{service, exclusive, exclusive, gpuService, gpuService, malformed, batch, batch, gpuBatch}
+	return []kind{service, plain, exclusive, exclusive, gpuService, gpuService, malformed, batch, batch, gpuBatch}
 }
 
 func kindOf(pod *corev1.Pod) kind { return kind(pod.Labels[labelKind]) }
@@ -47,6 +49,8 @@ func (k kind) pod(name string) *lab.Pod {
 	switch {
 	case k.isBatch():
 		pod.Batch("125", limit, memory).Annotation(extension.AnnotationEvict, "true")
+	case k == plain:
+		pod.CPU("0", limit+"m").Memory("16Mi", memory).Spec.SchedulerName = ""
 	case k == exclusive:
 		pod.Class(extension.QoSLSE, extension.PriorityProd).CPU("1", "1").Memory(memory, memory)
 	default:

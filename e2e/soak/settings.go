@@ -20,7 +20,7 @@ const callTimeout = 15 * time.Second
 // keys is the data of slo-controller-config. Colocation is on unless they say otherwise.
 type keys map[string]string
 
-// settings is a configuration under which every cgroup has one right value.
+// settings is a configuration under which every cgroup has one right value. Suppression has none, so it is off.
 type settings struct {
 	keys keys
 	// ratio divides quotas.
@@ -28,11 +28,14 @@ type settings struct {
 	idle, burst bool
 }
 
-func controlsOff() settings { return settings{ratio: 1} }
+func controlsOff() settings {
+	return settings{ratio: 1, keys: keys{sloconfig.KeyThreshold: lab.Unprotected}}
+}
 
 func controlsOn() settings {
 	const class = `{"cpuQOS": {"enable": true}}`
 	return settings{ratio: 2, idle: true, burst: true, keys: keys{
+		sloconfig.KeyThreshold:     lab.Unprotected,
 		sloconfig.KeyNormalization: `{"enable": true, "defaultRatio": 2}`,
 		sloconfig.KeyQoS:           `{"clusterStrategy": {"lsClass": ` + class + `, "beClass": ` + class + `}}`,
 		sloconfig.KeyCPUBurst:      `{"clusterStrategy": {"policy": "cpuBurstOnly"}}`,
@@ -44,6 +47,7 @@ func goodKeys() []keys {
 		return `{"clusterStrategy": {"enable": true, "cpuSuppressThresholdPercent": 65, "cpuSuppressMinPercent": 15, "cpuSuppressPolicy": "` + policy + `"}}`
 	}
 	return []keys{
+		{}, // the defaults, which protect
 		controlsOff().keys,
 		controlsOn().keys,
 		{sloconfig.KeyThreshold: suppress("cfsQuota"), sloconfig.KeyNormalization: `{"enable": true, "defaultRatio": 1.25}`},

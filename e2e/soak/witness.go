@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/cpuset"
+	"k8s.io/utils/ptr"
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/e2e/lab"
@@ -36,6 +38,7 @@ func (w *witness) look(ctx context.Context) {
 func (w *witness) judge(pods []corev1.Pod) {
 	for i := range pods {
 		w.follow(&pods[i])
+		w.keepsItsPlace(&pods[i])
 	}
 	for _, conflict := range conflicts(pods) {
 		w.findings.miss(givenTwice, "%s", conflict)
@@ -54,6 +57,24 @@ func (w *witness) follow(pod *corev1.Pod) {
 		}
 	case seen && running != first && !k.isBatch() && pod.DeletionTimestamp == nil:
 		w.findings.miss(restarts, "pod %s ran %s, and is now %s with container %q: %s", pod.Name, first, pod.Status.Phase, running, pod.Status.Message)
+	}
+}
+
+// keepsItsPlace checks that lent resources count as nothing else, and that nothing takes a plain service's place.
+func (w *witness) keepsItsPlace(pod *corev1.Pod) {
+	disrupted := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.DisruptionTarget || c.Reason == corev1.PodReasonUnschedulable
+	})
+	switch k := kindOf(pod); {
+	case k.isBatch():
+		if err := lab.CountedAsOrdinary(pod); err != nil {
+			w.findings.miss(displaced, "%v", err)
+		}
+		if priority := ptr.Deref(pod.Spec.Priority, 0); priority >= 0 {
+			w.findings.miss(displaced, "pod %s has priority %d", pod.Name, priority)
+		}
+	case k == plain && (disrupted || (pod.Status.Phase == corev1.PodFailed && pod.DeletionTimestamp == nil)):
+		w.findings.miss(displaced, "pod %s was refused, preempted or evicted: %s %v", pod.Name, pod.Status.Message, pod.Status.Conditions)
 	}
 }
 

@@ -1,9 +1,7 @@
 package suite
 
 import (
-	"context"
 	"fmt"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -17,26 +15,8 @@ import (
 )
 
 const (
-	withNRI      = "--enable-nri-runtime-hook=true"
-	withoutHooks = "--runtime-hooks-addr="
-	quickRepair  = "--runtime-hooks-reconcile-interval=1s"
+	quickRepair = "--runtime-hooks-reconcile-interval=1s"
 )
-
-// restartKoordlet runs the koordlet with other flags until the test ends.
-func restartKoordlet(t *testing.T, c *labtest.Case, flags ...string) {
-	t.Helper()
-	const connected = "connected to the runtime as an NRI plugin"
-	count := func() int {
-		log, _ := os.ReadFile(c.LogFile(lab.Koordlet))
-		return strings.Count(string(log), connected)
-	}
-	before := count()
-	c.Must(c.Restart(t.Context(), lab.Koordlet, flags...))
-	t.Cleanup(func() { c.Must(c.Restart(context.Background(), lab.Koordlet)) })
-	if strings.Contains(strings.Join(flags, " "), withNRI) {
-		c.Eventually("NRI", func() error { return expectEqual(count(), before+1) })
-	}
-}
 
 func expectEqual[T comparable](got, want T) error {
 	if got != want {
@@ -56,6 +36,7 @@ func normalize(c *labtest.Case, ratio string) {
 
 func TestEveryDeliveryGivesTheSameValuesOnce(t *testing.T) {
 	c := shared.Use(t)
+	c.Unprotect()
 	normalize(c, "2.00")
 	batch := lab.Limits{Shares: 256, QuotaMicros: 25_000, MemoryBytes: 64 << 20}
 	service := lab.Limits{Shares: 102, QuotaMicros: 20_000, MemoryBytes: 64 << 20}
@@ -64,23 +45,27 @@ func TestEveryDeliveryGivesTheSameValuesOnce(t *testing.T) {
 		flags []string
 		hooks bool
 	}{
-		"nri":    {[]string{withNRI, withoutHooks}, true},
-		"both":   {[]string{withNRI}, true},
-		"repair": {[]string{withoutHooks}, false},
+		"nri":    {[]string{lab.WithNRI, lab.WithoutHooks}, true},
+		"both":   {[]string{lab.WithNRI}, true},
+		"repair": {[]string{lab.WithoutHooks}, false},
 	} {
-		if slices.Contains(delivery.flags, withNRI) && c.HasContainerd1(t.Context()) {
+		if slices.Contains(delivery.flags, lab.WithNRI) && c.HasContainerd1(t.Context()) {
 			t.Logf("%s is left out: this containerd has no NRI", name)
 			continue
 		}
-		restartKoordlet(t, c, delivery.flags...)
+		c.RestartKoordlet(delivery.flags...)
 		pods := map[*corev1.Pod]lab.Limits{
-			c.Create(lab.NewPod(name+"-job").Batch("250", "500", "64Mi").Annotation(extension.AnnotationDeviceAllocated, devices)): batch,
-			c.Create(lab.NewPod(name+"-web").CPU("100m", "400m").Memory("32Mi", "64Mi")):                                           service,
+			c.Create(lab.NewPod(name+"-job").Batch("250", "500", "64Mi").PrintingLimits().Annotation(extension.AnnotationDeviceAllocated, devices)): batch,
+			c.Create(lab.NewPod(name+"-web").CPU("100m", "400m").Memory("32Mi", "64Mi").PrintingLimits()):                                           service,
 		}
 		for pod, want := range pods {
 			pod = c.Await(pod, lab.Ready)
 			c.Eventually(pod.Name+"'s limits", func() error { return c.ContainerCgroup(pod, "main").Check(want) })
-			if born, err := c.CreatedWith(t.Context(), pod, "main"); err != nil || (born == want) != delivery.hooks {
+			if delivery.hooks {
+				c.Eventually("what "+pod.Name+" saw at its start", func() error { return c.CheckPrinted(t.Context(), pod, "main", want) })
+			}
+			// The runtime is told a service's normalized quota, and never what is lent.
+			if born, err := c.CreatedWith(t.Context(), pod, "main"); err != nil || (born == want) != (delivery.hooks && want == service) {
 				t.Errorf("%s was created with %+v (%v)", pod.Name, born, err)
 			}
 		}
@@ -98,7 +83,7 @@ func TestHooksAreServedFromTheCheckpointWithoutTheAPIServer(t *testing.T) {
 	pod := c.Run(lab.NewPod("web").CPU("100m", "400m").Memory("32Mi", "64Mi").
 		With(func(p *corev1.Pod, _ *corev1.Container) { p.Spec.RestartPolicy = corev1.RestartPolicyAlways }))
 	c.Eventually("its limits", func() error { return c.ContainerCgroup(pod, "main").Check(want) })
-	restartKoordlet(t, c, "--kubeconfig=/not/written/yet")
+	c.RestartKoordlet("--kubeconfig=/not/written/yet")
 	c.Output("crictl", "stop", "--timeout=0", path.Base(c.ContainerCgroup(pod, "main").Name))
 	pod = c.Await(pod, func(p *corev1.Pod) bool { return lab.Ready(p) && p.Status.ContainerStatuses[0].RestartCount == 1 })
 	born, err := c.CreatedWith(t.Context(), pod, "main")

@@ -80,7 +80,7 @@ func TestEveryControlSurvivesAResizeAndTheKubeletAndIsRestoredAfterACrash(t *tes
 	if _, err := os.Stat(c.Cgroup("/kubepods").File("cpu.idle")); err != nil {
 		testbed.Unavailable(t, fmt.Errorf("the kernel is older than 5.15: %w", err))
 	}
-	restartKoordlet(t, c, quickRepair)
+	c.RestartKoordlet(quickRepair)
 	// A ratio under 1 puts our quotas above the kubelet's, which cgroup v1 finds hardest.
 	normalize(c, "0.80")
 	const class = `{"cpuQOS": {"enable": true}, "memoryQOS": {"enable": true, "priorityEnable": 1, "priority": 4},
@@ -100,7 +100,8 @@ func TestEveryControlSurvivesAResizeAndTheKubeletAndIsRestoredAfterACrash(t *tes
 			return errors.Join(
 				c.ContainerCgroup(web, "main").Check(want), c.PodCgroup(web).Check(want),
 				holds(c.ContainerCgroup(web, "main"), lab.BurstFile(), fmt.Sprint(limit)),
-				holds(c.PodCgroup(job), "cpu.idle", "1"), holds(c.Cgroup("/kubepods/besteffort"), "cpu.idle", "0"),
+				holds(c.ContainerCgroup(job, "main"), "cpu.idle", "1"), holds(c.PodCgroup(job), "cpu.idle", "0"),
+				holds(c.Cgroup("/kubepods/besteffort"), "cpu.idle", "0"),
 				expectEqual(shaped(), true))
 		}
 	}
@@ -141,7 +142,7 @@ func TestEveryControlSurvivesAResizeAndTheKubeletAndIsRestoredAfterACrash(t *tes
 	bestEffort := lab.Limits{Shares: 2, QuotaMicros: lab.Unlimited, MemoryBytes: lab.Unlimited}
 	c.Must(errors.Join(
 		c.ContainerCgroup(web, "main").Check(native), c.PodCgroup(web).Check(native), holds(c.ContainerCgroup(web, "main"), lab.BurstFile(), "0"),
-		c.ContainerCgroup(job, "main").Check(bestEffort), c.PodCgroup(job).Check(bestEffort), holds(c.PodCgroup(job), "cpu.idle", "0"),
+		c.ContainerCgroup(job, "main").Check(bestEffort), c.PodCgroup(job).Check(bestEffort), holds(c.ContainerCgroup(job, "main"), "cpu.idle", "0"),
 		expectEqual(processFile(c, job, "oom_score_adj"), "1000"), expectEqual(shaped(), false)))
 	for _, pod := range []*corev1.Pod{web, job} {
 		c.Must(expectEqual(c.Await(pod, lab.Ready).Status.ContainerStatuses[0].RestartCount, 0))

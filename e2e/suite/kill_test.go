@@ -19,6 +19,7 @@ import (
 
 func TestKillingDaemonsWhilePodsStartAndStop(t *testing.T) {
 	c, ctx := shared.Use(t), t.Context()
+	c.Unprotect()
 	victims := []lab.Component{lab.Proxy, lab.Koordlet, lab.Containerd}
 	limits := map[*corev1.Pod]lab.Limits{}
 	batch := func(name string) *corev1.Pod {
@@ -60,7 +61,11 @@ func TestKillingDaemonsWhilePodsStartAndStop(t *testing.T) {
 	for pod, want := range limits {
 		c.Eventually("the limits of "+pod.Name, func() error {
 			pod := c.Await(pod, lab.Ready)
-			return errors.Join(c.ContainerCgroup(pod, "main").Check(want), c.PodCgroup(pod).Check(want))
+			whole := want
+			if pod.Status.QOSClass == corev1.PodQOSBestEffort {
+				whole.Shares = 2
+			}
+			return errors.Join(c.ContainerCgroup(pod, "main").Check(want), c.PodCgroup(pod).Check(whole))
 		})
 	}
 	running := runningContainers(ctx, c)

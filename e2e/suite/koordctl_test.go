@@ -106,8 +106,8 @@ func explains(report inspect.PodReport, cgroup lab.Cgroup, control, file, featur
 const noQuota = `^(-1|max 100000)$`
 
 func TestExplainAndAuditAgreeWithTheKernel(t *testing.T) {
-	t.Parallel()
 	c := shared.Use(t)
+	c.Unprotect()
 	plain := c.Create(lab.NewPod("plain").CPU("10m", ""))
 	job := c.Run(lab.NewPod("job").Batch("500", "700", "64Mi"))
 	c.Await(plain, lab.Ready)
@@ -266,20 +266,20 @@ func TestInquiriesTakeTurnsAndLeaveNothing(t *testing.T) {
 
 func TestSuppressionAndEvictionAreOnRecordWhateverIsDown(t *testing.T) {
 	c := shared.Use(t)
-	c.Run(lab.NewPod("job").Batch("250", "1500", "64Mi"))
+	job := c.Run(lab.NewPod("job").Batch("250", "1500", "64Mi").Script(busyLoop))
 	name := c.Namespace + "/job"
 	root, remote := rootOnNode(t, c), atWorkstation(t, c, "headroom-inspector")
 	c.Configure(thresholdConfig, `{"clusterStrategy": {"enable": true, "cpuSuppressPolicy": "cfsQuota", "cpuSuppressThresholdPercent": 0,
 		"cpuSuppressMinPercent": 30, "memoryEvictThresholdPercent": 100}}`)
 	suppressed := func(report inspect.PodReport) error {
-		batch, file := c.Cgroup("/kubepods/besteffort"), lab.LimitFiles()[1]
+		batch, file := c.ContainerCgroup(job, "main"), lab.LimitFiles()[1]
 		quota, err := batch.Read(file)
 		return errors.Join(err, explains(report, batch, "cpu.quota", file, "CPUSuppression", noQuota),
 			expectEqual(slices.ContainsFunc(report.Recent, func(r inspect.Record) bool { return r.Cgroup == batch.Name && r.To == quota }), true))
 	}
 	awaitJSON(remote, "explain "+name, suppressed)
 	c.Must(c.Signal(lab.APIServer, syscall.SIGSTOP))
-	root.awaitText("explain "+name+" --request-timeout=1s", `QoS: +BE`, `besteffort +cpu.quota .* CPUSuppression`, `the koordlet's view alone`)
+	root.awaitText("explain "+name+" --request-timeout=1s", `QoS: +BE`, `main +cpu.quota .* CPUSuppression`, `the koordlet's view alone`)
 	c.Must(c.Signal(lab.APIServer, syscall.SIGCONT))
 
 	c.Configure(thresholdConfig, `{"clusterStrategy": {"enable": true, "memoryEvictThresholdPercent": 1, "memoryEvictLowerPercent": 0}}`)

@@ -33,8 +33,8 @@ spec:
 `
 
 func TestAnUnmodifiedSparkPodRunsAsBatch(t *testing.T) {
-	t.Parallel()
 	c := shared.Use(t)
+	c.IgnoreLoad()
 	c.Must(apibed.Apply(t.Context(), c.Config, []byte(sparkProfile)))
 	t.Cleanup(func() {
 		_, err := c.Exec(context.Background(), "kubectl", "delete", "clustercolocationprofile", "colocation-profile-example")
@@ -54,7 +54,7 @@ func TestAnUnmodifiedSparkPodRunsAsBatch(t *testing.T) {
 	if pod.Status.QOSClass != corev1.PodQOSBestEffort || extension.Tier(pod) != extension.PriorityBatch || pod.Spec.SchedulerName != "koord-scheduler" {
 		t.Errorf("the pod is %s, by %s, with %v", pod.Status.QOSClass, pod.Spec.SchedulerName, pod.Spec.Containers[0].Resources)
 	}
-	c.Must(c.ContainerCgroup(pod, "main").Check(lab.Limits{Shares: 256, QuotaMicros: 50_000, MemoryBytes: 64 << 20}))
+	c.Must(c.PodCgroup(pod).Check(lab.Limits{Shares: 2, QuotaMicros: 50_000, MemoryBytes: 64 << 20}))
 }
 
 func TestTheOlderSpellingRunsWithItsLimitAnnotation(t *testing.T) {
@@ -62,7 +62,8 @@ func TestTheOlderSpellingRunsWithItsLimitAnnotation(t *testing.T) {
 	c := shared.Use(t)
 	pod := c.Run(lab.NewPod("old").Annotation(extension.AnnotationResourceLimit, `{cpu: "1k"}`).
 		Resource(extension.LegacyBatchCPU, "250", "").Resource(extension.LegacyBatchMemory, "64Mi", "64Mi"))
-	c.Must(c.ContainerCgroup(pod, "main").Check(lab.Limits{Shares: 256, QuotaMicros: 100_000, MemoryBytes: 64 << 20}))
+	c.Must(c.PodCgroup(pod).Check(lab.Limits{Shares: 2, QuotaMicros: 100_000, MemoryBytes: 64 << 20}))
+	c.Must(expectEqual(pod.Spec.PriorityClassName, "koord-batch"))
 }
 
 func awaitBatchCPU(t *testing.T, c *labtest.Case, want string) {

@@ -19,7 +19,10 @@ import (
 	"headroom.dev/headroom/e2e/labtest"
 )
 
-const thresholdConfig = "resource-threshold-config"
+const (
+	thresholdConfig = "resource-threshold-config"
+	busyLoop        = "while :; do :; done"
+)
 
 func koordletCounts(t *testing.T, c *labtest.Case, series string) func() error {
 	return func() error {
@@ -30,22 +33,34 @@ func koordletCounts(t *testing.T, c *labtest.Case, series string) func() error {
 
 func TestSuppressionHoldsBatchAndLetsNewPodsStart(t *testing.T) {
 	c := shared.Use(t)
-	first := c.Run(lab.NewPod("first").Batch("250", "1500", "64Mi"))
+	first := c.Run(lab.NewPod("first").Batch("250", "1500", "64Mi").Script(busyLoop))
 	// With no threshold to fill, batch has its minimum whatever else the machine does.
 	c.Configure(thresholdConfig, `{"clusterStrategy": {"enable": true, "cpuSuppressPolicy": "cfsQuota", "cpuSuppressThresholdPercent": 0,
 		"cpuSuppressMinPercent": 30, "memoryEvictThresholdPercent": 100}}`)
 	node, err := c.Node(t.Context())
 	c.Must(err)
-	held := lab.Limits{Shares: 2, QuotaMicros: node.Status.Capacity.Cpu().MilliValue() * 30, MemoryBytes: lab.Unlimited}
-	c.Eventually("batch's quota", func() error { return c.Cgroup("/kubepods/besteffort").Check(held) })
-	c.Run(lab.NewPod("second").Batch("250", "64000", "64Mi"))
+	allowance := node.Status.Capacity.Cpu().MilliValue() * 30
+	quotaOf := func(pod *corev1.Pod) (int64, error) {
+		return c.ContainerCgroup(pod, "main").Counter(lab.LimitFiles()[1], "")
+	}
+	held := func(pod *corev1.Pod) func() error {
+		return func() error {
+			quota, err := quotaOf(pod)
+			return errors.Join(err, expectEqual(quota, min(allowance, 150_000)))
+		}
+	}
+	c.Eventually("batch's quota", held(first))
+	second := c.Run(lab.NewPod("second").Batch("250", "64000", "64Mi"))
 	c.Must(c.Restart(t.Context(), lab.Kubelet))
+	c.Eventually("the second pod's quota", func() error {
+		quota, err := quotaOf(second)
+		return errors.Join(err, expectEqual(quota > 0 && quota <= allowance, true))
+	})
+	c.Must(c.Cgroup("/kubepods/besteffort").Check(lab.Limits{Shares: 2, QuotaMicros: lab.Unlimited, MemoryBytes: lab.Unlimited}))
 
-	c.Configure(thresholdConfig, `{}`)
-	own := lab.Limits{Shares: 256, QuotaMicros: 150_000, MemoryBytes: 64 << 20}
-	held.QuotaMicros = lab.Unlimited
-	c.Eventually("the pods' own limits", func() error {
-		return errors.Join(c.Cgroup("/kubepods/besteffort").Check(held), c.PodCgroup(first).Check(own), c.ContainerCgroup(first, "main").Check(own))
+	c.Unprotect()
+	c.Eventually("the pod's own limits", func() error {
+		return c.ContainerCgroup(first, "main").Check(lab.Limits{Shares: 256, QuotaMicros: 150_000, MemoryBytes: 64 << 20})
 	})
 }
 
@@ -92,7 +107,7 @@ func TestEvictionHonoursDryRunBudgetsAndOptOuts(t *testing.T) {
 		return names
 	}
 
-	restartKoordlet(t, c, "--dry-run")
+	c.RestartKoordlet("--dry-run")
 	// Any machine is over this, and stays so whatever goes.
 	c.Configure(thresholdConfig, `{"clusterStrategy": {"enable": true, "memoryEvictThresholdPercent": 1, "memoryEvictLowerPercent": 0}}`)
 	c.Eventually("a dry run's count", koordletCounts(t, c, `koordlet_evictions_total{outcome="dry_run",policy="BEMemoryEvict"}`))

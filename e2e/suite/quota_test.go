@@ -15,8 +15,8 @@ import (
 )
 
 func TestAGangRunsInAQuotaOfAProfilesTree(t *testing.T) {
-	t.Parallel()
 	c := shared.Use(t)
+	c.IgnoreLoad()
 	apply := func(manifest string) error {
 		return c.Apply(t.Context(), []byte(strings.ReplaceAll(manifest, "NS", c.Namespace)))
 	}

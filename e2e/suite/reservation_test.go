@@ -16,6 +16,7 @@ import (
 // It fills the node's memory, so it does not run beside other tests.
 func TestADeploymentsPodTakesItsReservationOnAFullNode(t *testing.T) {
 	c := shared.Use(t)
+	c.IgnoreLoad()
 	const reserved = 64 << 20
 	c.Must(c.Apply(t.Context(), fmt.Appendf(nil, `{apiVersion: scheduling.koordinator.sh/v1alpha1, kind: Reservation, metadata: {name: %[1]s}, spec: {ttl: 30m,
   owners: [{controller: {kind: Deployment, name: web, namespace: %[1]s}}], template: {spec: {containers: [{resources: {requests: {memory: %[2]d}}}]}}}}`, c.Namespace, reserved)))

@@ -17,6 +17,7 @@ func byKoordScheduler(pod *corev1.Pod, _ *corev1.Container) {
 // It takes a CPU from every other pod, so it does not run beside other tests.
 func TestKoordSchedulerGivesACPUThatTheKoordletApplies(t *testing.T) {
 	c := shared.Use(t)
+	c.IgnoreLoad()
 	pod := c.Run(lab.NewPod("exclusive").Class(extension.QoSLSE, extension.PriorityProd).CPU("1", "1").Memory("32Mi", "32Mi").With(byKoordScheduler))
 	given, err := extension.ReadResourceStatus(pod.Annotations)
 	if err != nil || given == nil || given.CPUSet.Size() != 1 {

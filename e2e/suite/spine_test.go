@@ -14,7 +14,7 @@ func TestDemoTellsTheWholeStory(t *testing.T) {
 	c := shared.Use(t)
 	var out strings.Builder
 	c.Must(demo.Show(t.Context(), &out, c.Lab, c.Namespace))
-	for _, want := range []string{"kubectl get nodemetric", "\nlab ", "kubernetes.io/batch-cpu", "kubernetes.io/batch-memory", "204 shares", "67108864", "koord-batch", "calm again", "ms with Headroom"} {
+	for _, want := range []string{"kubectl get nodemetric", "\nlab ", "kubernetes.io/batch-cpu", "kubernetes.io/batch-memory", "67108864", "koord-batch", "(95%)", "successfully rolled out", "calm again", "ms with Headroom"} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("the demo does not show %q:\n%s", want, &out)
 		}
@@ -31,41 +31,22 @@ func TestPodThatOptedIntoNothingIsAsKubernetesMadeIt(t *testing.T) {
 }
 
 func TestBatchContainersAreBornWithTheirLimits(t *testing.T) {
-	t.Parallel()
 	c := shared.Use(t)
-	var ownFiles []string
-	for _, name := range lab.LimitFiles() {
-		if controller, _, _ := strings.Cut(name, "."); !lab.CgroupV2() {
-			name = controller + "/" + name
-		}
-		ownFiles = append(ownFiles, "/sys/fs/cgroup/"+name)
-	}
-	pod := c.Run(lab.NewPod("job").Batch("250", "500", "64Mi").
-		Sidecar("sidecar").Batch("125", "250", "32Mi").
-		InitContainer("init", "cat "+strings.Join(ownFiles, " ")).Batch("500", "1000", "48Mi"))
+	c.Unprotect()
+	pod := c.Run(lab.NewPod("job").Batch("250", "500", "64Mi").PrintingLimits().
+		Sidecar("sidecar").Batch("125", "250", "32Mi").PrintingLimits().
+		InitContainer("init", lab.PrintLimits()).Batch("500", "1000", "48Mi"))
 
-	want := map[string]lab.Limits{
+	for container, want := range map[string]lab.Limits{
 		"main":    {Shares: 256, QuotaMicros: 50_000, MemoryBytes: 64 << 20},
 		"sidecar": {Shares: 128, QuotaMicros: 25_000, MemoryBytes: 32 << 20},
+		"init":    {Shares: 512, QuotaMicros: 100_000, MemoryBytes: 48 << 20},
+	} {
+		c.Eventually("what "+container+" saw at its start", func() error { return c.CheckPrinted(t.Context(), pod, container, want) })
 	}
-	for container, want := range want {
-		if born, err := c.CreatedWith(t.Context(), pod, container); err != nil || born != want {
-			t.Errorf("%s was created with %+v (%v), want %+v", container, born, err, want)
-		}
-		c.Must(c.ContainerCgroup(pod, container).Check(want))
-	}
-
-	log, err := c.PodLog(t.Context(), pod, "init")
-	c.Must(err)
-	var seen [3]string
-	copy(seen[:], strings.Split(log, "\n"))
-	if err := (lab.Limits{Shares: 512, QuotaMicros: 100_000, MemoryBytes: 48 << 20}).Match(seen); err != nil {
-		t.Errorf("the init container's first command saw: %v", err)
-	}
-
-	// CPU peaks while the init container runs beside the sidecar, and memory afterwards.
+	// CPU peaks while the init container runs beside the sidecar, and memory afterwards. The weight stays the kubelet's.
 	c.Eventually("the pod's own cgroup", func() error {
-		return c.PodCgroup(pod).Check(lab.Limits{Shares: 640, QuotaMicros: 125_000, MemoryBytes: 96 << 20})
+		return c.PodCgroup(pod).Check(lab.Limits{Shares: 2, QuotaMicros: 125_000, MemoryBytes: 96 << 20})
 	})
 }
 

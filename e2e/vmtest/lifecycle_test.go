@@ -121,7 +121,7 @@ func (n node) awaitWorking(batch *corev1.Pod) {
 		n.t.Fatal("the kubelet is not connected to the proxy")
 	}
 	container := n.process(batch).Cgroup
-	n.await(batchQuota, `cat "$1/cpu.max"`, container)
+	n.await("134217728\n1", `cat "$1/memory.max" "$1/cpu.idle"`, container)
 	n.await(batchQuota, `cat "$1/cpu.max"`, path.Dir(container))
 
 	lastReport := func() string {

@@ -28,7 +28,8 @@ const (
 )
 
 var (
-	hold = flag.Bool("hold", false, "after a failure, keep the node for `vm exec` until interrupted")
+	hold         = flag.Bool("hold", false, "after a failure, keep the node for `vm exec` until interrupted")
+	debianKernel = flag.Bool("debian-kernel", false, "boot Debian's own 6.1 in place of the VM's kernel")
 
 	running    *vmnode.Node
 	sharedNode = sync.OnceValues(func() (node *vmnode.Node, err error) {
@@ -36,7 +37,7 @@ var (
 		if _, err := os.Stat(deb); err != nil {
 			return nil, fmt.Errorf("run `make vm-packages` first: %w", err)
 		}
-		if running, err = vmnode.Start(context.Background(), vm.Options{}); err != nil {
+		if running, err = vmnode.Start(context.Background(), vm.Options{DebianKernel: *debianKernel}); err != nil {
 			return nil, err
 		}
 		return running, running.StartControlPlane(context.Background(), deb)

@@ -18,8 +18,9 @@ func everythingOn() map[string]string {
 	const controls = `{"cpuQOS": {"enable": true}, "memoryQOS": {"enable": true}}`
 	return map[string]string{
 		// An emulated guest's own use must not eat what it lends.
-		"colocation-config":         `{"enable": true, "metricReportIntervalSeconds": 15, "cpuReclaimThresholdPercent": 200}`,
-		"resource-threshold-config": `{"clusterStrategy": {"enable": true}}`,
+		"colocation-config": `{"enable": true, "metricReportIntervalSeconds": 15, "cpuReclaimThresholdPercent": 200}`,
+		// Its services wait for the emulator all the time.
+		"resource-threshold-config": `{"clusterStrategy": {"pressure": {"cpuPercent": 100, "memoryPercent": 100, "ioPercent": 100}}}`,
 		"resource-qos-config":       `{"clusterStrategy": {"lsClass": ` + controls + `, "beClass": ` + controls + `}}`,
 		"cpu-burst-config":          `{"clusterStrategy": {"policy": "auto"}}`,
 	}

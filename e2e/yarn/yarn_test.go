@@ -193,7 +193,7 @@ func (n *node) awaitThat(what string, holds func() bool) {
 }
 
 func (n *node) suppressesTasks() {
-	task, besteffort := n.launch(9, "-cores 1 -touch 24"), n.Cgroup("/kubepods/besteffort")
+	task, tasks := n.launch(9, "-cores 1 -touch 24"), n.Cgroup(hierarchy)
 	n.Eventually("the task's use to count as batch", func() error {
 		metric, err := n.NodeMetric(n.t.Context())
 		if err != nil {
@@ -213,13 +213,13 @@ func (n *node) suppressesTasks() {
 
 	// Until the service is busy batch has what the machine has spare, which on a loaded one is nothing.
 	n.Configure(thresholdConfig, `{"clusterStrategy": {"enable": true, "cpuSuppressPolicy": "cfsQuota", "cpuSuppressThresholdPercent": 80, "memoryEvictThresholdPercent": 100}}`)
-	quota := func() int64 { return figure(besteffort, "cpu.cfs_quota_us", "cpu.max") }
+	quota := func() int64 { return figure(tasks, "cpu.cfs_quota_us", "cpu.max") }
 	n.awaitThat("a quota", func() bool { return quota() > 0 })
 	before := quota()
 	service := n.Run(lab.NewPod("busy").CPU("1", "").Script("for i in $(seq $(nproc)); do yes >/dev/null & done; wait"))
 	const floor = 4000
 	n.Eventually("the task to be held to batch's minimum", func() error {
-		throttled := func() int64 { return figure(besteffort, "cpu.stat nr_throttled", "cpu.stat nr_throttled") }
+		throttled := func() int64 { return figure(tasks, "cpu.stat nr_throttled", "cpu.stat nr_throttled") }
 		start, used, periods := time.Now(), cpuOf(task), throttled()
 		time.Sleep(2 * time.Second)
 		cores := (cpuOf(task) - used).Seconds() / time.Since(start).Seconds()

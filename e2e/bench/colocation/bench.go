@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -63,11 +64,15 @@ func (b *bench) stage(run func()) (err error) {
 
 // configure sets these keys, and removes the others that stages use.
 func (b *bench) configure(config map[string]string) {
+	defaults := map[string]string{thresholdKey: lab.Unprotected}
 	for _, key := range []string{thresholdKey, qosKey, burstKey, appsKey, systemKey} {
-		_, err := b.SetConfig(b.ctx, key, config[key])
+		_, err := b.SetConfig(b.ctx, key, cmp.Or(config[key], defaults[key]))
 		b.must(err)
 	}
 }
+
+// recommended is the threshold configuration that leaves a node which lends as it is by default.
+const recommended = `{}`
 
 func (b *bench) sleep(d time.Duration) {
 	select {

@@ -50,7 +50,7 @@ func (b *bench) rank() {
 	b.sleep(2 * time.Second)
 	b.hog(pods[0], "cpu", threads, 0)
 	plain := share(host)
-	b.configure(map[string]string{qosKey: tenancy.RecommendedQoS, appsKey: `{"applications": [{"name": "app", "qos": "LS"}]}`})
+	b.configure(map[string]string{qosKey: `{"clusterStrategy": {"lsClass": {"cpuQOS": {"enable": true}}, "beClass": {"cpuQOS": {"enable": true}}}}`, appsKey: `{"applications": [{"name": "app", "qos": "LS"}]}`})
 	b.sleep(configTime)
 	ranked, burstable := share(host), share(pods[1])
 

@@ -6,7 +6,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -54,9 +53,12 @@ func (b *bench) latency() {
 		{name: "alone"},
 		{name: "ordinary pods", hogs: ordinary},
 		{name: "BestEffort", hogs: set("besteffort", lab.NewPod)},
-		{name: "threshold 65%", hogs: batch, config: map[string]string{thresholdKey: `{"clusterStrategy": {"enable": true, "cpuSuppressPolicy": "cfsQuota"}}`}},
-		{name: "Headroom at 45%", hogs: batch, config: map[string]string{thresholdKey: strings.Replace(tenancy.RecommendedThreshold, "95", "45", 1), qosKey: tenancy.RecommendedQoS}},
-		{name: "Headroom", hogs: batch, config: map[string]string{thresholdKey: tenancy.RecommendedThreshold, qosKey: tenancy.RecommendedQoS}},
+		{name: "threshold 65%", hogs: batch, config: map[string]string{
+			thresholdKey: `{"clusterStrategy": {"cpuSuppressThresholdPercent": 65, "pressure": {"enable": false}, "interference": {"enable": false}}}`,
+			qosKey:       `{"clusterStrategy": {"beClass": {"cpuQOS": {"enable": false}}}}`,
+		}},
+		{name: "Headroom at 45%", hogs: batch, config: map[string]string{thresholdKey: `{"clusterStrategy": {"cpuSuppressThresholdPercent": 45}}`}},
+		{name: "Headroom", hogs: batch, config: map[string]string{thresholdKey: recommended}},
 	}
 	for round := range b.rounds {
 		// Each round starts at another arm, so that none always follows the same one.

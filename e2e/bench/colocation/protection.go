@@ -22,11 +22,11 @@ import (
 func (b *bench) step() {
 	pair := b.startService(0.5)
 	hog := b.start(batchPod("hog"))[0]
-	b.configure(map[string]string{thresholdKey: tenancy.RecommendedThreshold, qosKey: tenancy.RecommendedQoS})
+	b.configure(map[string]string{thresholdKey: recommended})
 	defer b.driveInBackground(pair)()
 	b.sleep(2 * configTime)
 	b.hog(hog, "cpu", 2*runtime.NumCPU(), 0)
-	quota := func() float64 { return float64(b.counter(b.Cgroup("/kubepods/besteffort"), lab.LimitFiles()[1], "")) }
+	quota := func() float64 { return float64(b.counter(b.ContainerCgroup(hog, "main"), lab.LimitFiles()[1], "")) }
 	await := func(done func() bool) time.Duration {
 		start := time.Now()
 		for !done() && time.Since(start) < time.Minute {
@@ -110,7 +110,7 @@ func (b *bench) named() (antagonists []string) {
 func (b *bench) memory() {
 	service := b.start(lab.NewPod("service").Memory("16Mi", ""))[0]
 	b.hog(service, "hold", 1, podMemory>>20/2)
-	b.configure(map[string]string{thresholdKey: tenancy.RecommendedThreshold})
+	b.configure(map[string]string{thresholdKey: recommended})
 	b.sleep(configTime)
 	pods, survived := b.Client.CoreV1().Pods("default"), 0
 	for trial := range 2 * b.trials {

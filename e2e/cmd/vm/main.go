@@ -39,6 +39,7 @@ Flags:
 func main() {
 	var options vm.Options
 	flag.BoolVar(&options.CgroupV1, "cgroup-v1", false, "boot the hybrid hierarchy in place of cgroup v2")
+	flag.BoolVar(&options.DebianKernel, "debian-kernel", false, "boot Debian's own 6.1 in place of the VM's kernel")
 	flag.Func("share", "another `directory` that the guest sees, read-only (repeatable)", func(dir string) error {
 		dir, err := filepath.Abs(dir)
 		options.Shares = append(options.Shares, dir)
@@ -58,7 +59,7 @@ func main() {
 	case *showVersion:
 		fmt.Println("vm", version.String())
 	case verb == "build":
-		_, err = vm.Build(ctx)
+		_, err = vm.Build(ctx, options)
 	case verb == "exec" && flag.NArg() > 1:
 		err = withGuest(ctx, options, func(guest *vm.Guest) error { return runInside(ctx, guest, flag.Args()[1:]) })
 	case verb == "with" && flag.NArg() > 1:

@@ -18,7 +18,7 @@ import (
 // Run brings up a lab, tells the story and takes the lab down again.
 func Run(ctx context.Context, out io.Writer, name string) (err error) {
 	l, err := lab.Up(ctx, lab.Options{
-		Name: name, Prebuilt: true, Without: []lab.Component{lab.KoordScheduler},
+		Name: name, Prebuilt: true, Without: []lab.Component{lab.KoordScheduler}, Colocation: lab.NoColocation,
 		Progress: func(step string) { fmt.Fprintf(out, "... %s\n", step) },
 	})
 	if err != nil {
@@ -49,7 +49,7 @@ func Show(ctx context.Context, out io.Writer, l *lab.Lab, namespace string) (err
 			}
 		}
 	}()
-	for _, step := range []func(context.Context) error{d.measure, d.lend, d.before, d.convert, d.confine, d.after} {
+	for _, step := range []func(context.Context) error{d.measure, d.lend, d.convert, d.confine, d.before, d.fill, d.after} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -65,7 +65,8 @@ type demo struct {
 	undo      []func() error
 
 	service tenancy.Service
-	job     *corev1.Pod
+	// job is batch, and watched is the pod whose CPU use is shown.
+	job, watched *corev1.Pod
 	// alone and unprotected are what the protected service is compared with.
 	alone, unprotected []period
 }

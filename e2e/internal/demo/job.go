@@ -35,7 +35,7 @@ func jobPod() *lab.Pod {
 }
 
 func (d *demo) convert(ctx context.Context) error {
-	d.say("\n4. A profile turns that job into batch work as it is created, with no change to its manifest.\n")
+	d.say("3. A profile turns a job into batch work as it is created, with no change to its manifest.\n")
 	d.say("  %s\n", strings.ReplaceAll(profile, "\n", "\n  "))
 	if err := d.Apply(ctx, []byte(profile)); err != nil {
 		return err
@@ -57,7 +57,7 @@ func (d *demo) convert(ctx context.Context) error {
 	if d.job, err = d.runAsBatch(ctx); err != nil {
 		return err
 	}
-	return d.kubectl(ctx, "get", "pod", "job", "--output", "custom-columns=PRIORITY:.spec.priorityClassName,REQUESTS:.spec.containers[0].resources.requests")
+	return d.kubectl(ctx, "get", "pod", "job", "--output", "custom-columns=CLASS:.spec.priorityClassName,PRIORITY:.spec.priority,REQUESTS:.spec.containers[0].resources.requests")
 }
 
 // runAsBatch copes with a busy machine. The node is the whole machine, so other work can leave it
@@ -79,25 +79,16 @@ func (d *demo) runAsBatch(ctx context.Context) (*corev1.Pod, error) {
 	return d.tenants.Await(ctx, pod)
 }
 
-func (d *demo) confine(ctx context.Context) error {
-	want := lab.Limits{Shares: jobMilliCPU * 1024 / 1000, QuotaMicros: int64(runtime.NumCPU()) * 100_000, MemoryBytes: jobMemory}
-	born, err := d.CreatedWith(ctx, d.job, "main")
-	if err != nil {
-		return err
-	}
-	cgroup := d.ContainerCgroup(d.job, "main")
-	d.say("5. Kubernetes alone would now give it the least shares and no limit. The hook set all three in the")
-	d.say("   request that created the container, so they held before its first instruction.\n")
-	d.say("  %-24s %-22s %s", "", "runc was given", "the kernel now has")
-	for i, given := range []string{fmt.Sprint(born.Shares, " shares"), fmt.Sprint(born.QuotaMicros, " us per 100 ms"), fmt.Sprint(born.MemoryBytes, " bytes")} {
-		value, err := cgroup.Read(lab.LimitFiles()[i])
+func (d *demo) confine(context.Context) error {
+	d.say("4. Kubernetes does not enforce lent resources, and must not count them as cpu. The koordlet set the limits before the job started.\n")
+	cgroup := d.PodCgroup(d.job)
+	for _, file := range lab.LimitFiles() {
+		value, err := cgroup.Read(file)
 		if err != nil {
 			return err
 		}
-		d.say("  %-24s %-22s %s", lab.LimitFiles()[i], given, value)
+		d.say("  %-24s %s", file, value)
 	}
-	if born != want {
-		return fmt.Errorf("the container was created with %+v, want %+v", born, want)
-	}
-	return cgroup.Check(want)
+	d.say("")
+	return cgroup.Check(lab.Limits{Shares: 2, QuotaMicros: int64(runtime.NumCPU()) * 100_000, MemoryBytes: jobMemory})
 }

@@ -2,14 +2,13 @@ package demo
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"headroom.dev/headroom/e2e/internal/tenancy"
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/internal/testbed"
 )
 
 const (
@@ -32,49 +31,47 @@ func calmThenSpike() []phase {
 type period struct {
 	nodeShare, jobCores float64
 	p99                 time.Duration
-	// allowance is batch's quota at the end, in microseconds of each 100 ms.
-	allowance int64
+	// allowance is the cores that batch may use at the end.
+	allowance float64
 }
 
 func (d *demo) before(ctx context.Context) (err error) {
-	d.say("3. First, without Headroom's help: the service alone, then beside a job that takes all the CPU it can get.")
+	d.say("5. For comparison: the service alone, then beside the same job as an ordinary pod, which takes all the CPU it can get.")
 	d.say("   The service gets %d requests a second when calm, and %d in a spike.\n", tenancy.BaseRate*runtime.NumCPU(), tenancy.StepRate*runtime.NumCPU())
 	d.sayColumns()
 	if d.alone, err = d.watch(ctx, "alone", calmThenSpike()); err != nil {
 		return err
 	}
-	pods, err := d.tenants.Start(ctx, jobPod())
+	ordinary := jobPod().Label("app", "ordinary")
+	ordinary.Name = "ordinary"
+	pods, err := d.tenants.Start(ctx, ordinary)
 	if err != nil {
 		return err
 	}
-	d.job = pods[0]
-	if d.unprotected, err = d.watchBesideJob(ctx, "beside an ordinary pod", calmThenSpike()); err != nil {
+	if err := d.hog(ctx, pods[0]); err != nil {
 		return err
 	}
-	return d.DeletePod(ctx, d.job)
+	if d.unprotected, err = d.watch(ctx, "beside an ordinary pod", calmThenSpike()); err != nil {
+		return err
+	}
+	return d.DeletePod(ctx, pods[0])
 }
 
 func (d *demo) after(ctx context.Context) error {
-	d.say("\n6. With protection on, the job fills what the service leaves, yields in the spike, and comes back.\n")
-	err := errors.Join(d.configure(ctx, "resource-threshold-config", tenancy.RecommendedThreshold), d.configure(ctx, "resource-qos-config", tenancy.RecommendedQoS))
-	if err != nil {
+	d.say("7. The job fills the CPU that the services leave idle. A rollout goes through beside it.\n")
+	if err := d.hog(ctx, d.job); err != nil {
 		return err
 	}
-	if err := testbed.Await(ctx, "an allowance for batch", func() error {
-		allowance, err := d.allowance()
-		if err == nil && allowance == lab.Unlimited {
-			return errors.New("there is no quota")
-		}
-		return err
-	}); err != nil {
+	if err := d.rollOut(ctx); err != nil {
 		return err
 	}
-	// The koordlet learns what pressure is the service's own before the job starts, as it would on a real node.
-	if _, err := d.tenants.Drive(ctx, d.service, tenancy.Load{Rate: tenancy.BaseRate, Seconds: periodSeconds}); err != nil {
+	d.say("8. The job yields to a spike, and comes back.\n")
+	// The rollout's own work has held batch back.
+	if _, err := d.tenants.Drive(ctx, d.service, tenancy.Load{Rate: tenancy.BaseRate, Seconds: 2 * periodSeconds}); err != nil {
 		return err
 	}
 	d.sayColumns()
-	protected, err := d.watchBesideJob(ctx, "beside batch", append(calmThenSpike(), phase{"recovering", tenancy.BaseRate}, phase{"calm again", tenancy.BaseRate}))
+	protected, err := d.watch(ctx, "beside batch", append(calmThenSpike(), phase{"recovering", tenancy.BaseRate}, phase{"calm again", tenancy.BaseRate}))
 	if err != nil {
 		return err
 	}
@@ -90,12 +87,10 @@ func (d *demo) after(ctx context.Context) error {
 	return nil
 }
 
-func (d *demo) watchBesideJob(ctx context.Context, title string, phases []phase) ([]period, error) {
-	if err := d.tenants.Hog(ctx, d.job, "cpu", 2*runtime.NumCPU(), 0); err != nil {
-		return nil, err
-	}
-	periods, err := d.watch(ctx, title, phases)
-	return periods, errors.Join(err, d.tenants.Hog(ctx, d.job, "", 1, 0))
+// hog has a pod take all the CPU that it can get, for as long as it runs.
+func (d *demo) hog(ctx context.Context, pod *corev1.Pod) error {
+	d.watched = pod
+	return d.tenants.Hog(ctx, pod, "cpu", 2*runtime.NumCPU(), 0)
 }
 
 func (d *demo) sayColumns() {
@@ -110,8 +105,8 @@ func (d *demo) watch(ctx context.Context, title string, phases []phase) (periods
 			return nil, err
 		}
 		allowance := "-"
-		if p.allowance != lab.Unlimited {
-			allowance = fmt.Sprintf("%.2f", float64(p.allowance)/100_000)
+		if d.watched == d.job {
+			allowance = fmt.Sprintf("%.2f", p.allowance)
 		}
 		d.say(periodColumns, title, phase.name, fmt.Sprintf("%.0f%%", p.nodeShare*100), fmt.Sprintf("%.2f", p.jobCores), allowance, milliseconds(p.p99))
 		periods, title = append(periods, p), ""
@@ -133,7 +128,7 @@ func (d *demo) load(ctx context.Context, rate int) (p period, err error) {
 		return p, err
 	}
 	p = period{nodeShare: now.node.Since(before.node), jobCores: (now.job - before.job).Seconds() / now.at.Sub(before.at).Seconds(), p99: tenancy.Percentile(latencies, 0.99)}
-	p.allowance, err = d.allowance()
+	p.allowance, err = d.Allowance(ctx)
 	return p, err
 }
 
@@ -145,14 +140,10 @@ type cpuReading struct {
 
 func (d *demo) readCPU() (r cpuReading, err error) {
 	r.at = time.Now()
-	if r.node, err = tenancy.ReadNodeCPU(); err == nil && d.job != nil {
-		r.job, err = d.PodCgroup(d.job).CPUTime()
+	if r.node, err = tenancy.ReadNodeCPU(); err == nil && d.watched != nil {
+		r.job, err = d.PodCgroup(d.watched).CPUTime()
 	}
 	return r, err
-}
-
-func (d *demo) allowance() (int64, error) {
-	return d.Cgroup("/kubepods/besteffort").Counter(lab.LimitFiles()[1], "")
 }
 
 func milliseconds(d time.Duration) string { return fmt.Sprintf("%.1f ms", d.Seconds()*1000) }

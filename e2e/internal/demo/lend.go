@@ -8,8 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/e2e/lab"
 	"headroom.dev/headroom/internal/testbed"
 )
+
+// settleTime is three of the lab's windows of measurement.
+const settleTime = 45 * time.Second
 
 func (d *demo) measure(ctx context.Context) (err error) {
 	d.say("... Starting a service, and a client for it, that together request a quarter of the machine's CPU")
@@ -37,18 +41,21 @@ func (d *demo) measure(ctx context.Context) (err error) {
 }
 
 func (d *demo) lend(ctx context.Context) error {
+	d.say("2. One switch, \"enable\": true in colocation-config, has the node lend what is spare and protect its services.")
+	if err := d.configure(ctx, "colocation-config", lab.DefaultColocation); err != nil {
+		return err
+	}
 	// The first reports include the cluster's own start. A machine that stays busy is dealt with later.
 	d.say("... Waiting for the node to have something to spare\n")
-	settling, cancel := context.WithTimeout(ctx, 25*time.Second)
+	settling, cancel := context.WithTimeout(ctx, settleTime)
 	defer cancel()
 	_ = testbed.Await(settling, "spare CPU", func() error {
 		batch, err := d.AwaitLending(settling)
-		if err == nil && batch.MilliCPU < 2*jobMilliCPU {
+		if err == nil && batch.MilliCPU < jobMilliCPU*3/2 {
 			return errors.New("there is little")
 		}
 		return err
 	})
-	d.say("2. From such reports the manager works out what can be lent, and puts it in the node's allocatable.\n")
 	node, err := d.Node(ctx)
 	if err != nil {
 		return err
@@ -63,7 +70,7 @@ func (d *demo) lend(ctx context.Context) error {
 		cpu, memory := lending.CPU, lending.Memory
 		d.say("\n"+formula, "batch-cpu", cpu.Capacity, cpu.Margin, cpu.System, cpu.Pods, "millicores")
 		d.say(formula, "batch-memory", memory.Capacity>>20, memory.Margin>>20, memory.System>>20, memory.Pods>>20, "MiB")
-		d.say("  A new service counts at its request, and at less as its history grows.")
+		d.say("  A new service counts at its request, which fades into its use over 15 minutes. So here the job comes before most services.")
 	}
 	d.say("")
 	return err

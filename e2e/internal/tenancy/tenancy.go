@@ -18,13 +18,6 @@ import (
 	"headroom.dev/headroom/internal/testbed"
 )
 
-// The settings that docs/protection.md recommends.
-const (
-	RecommendedThreshold = `{"clusterStrategy": {"enable": true, "cpuSuppressPolicy": "cfsQuota", "cpuSuppressThresholdPercent": 95,
-		"pressure": {"enable": true}, "interference": {"enable": true}}}`
-	RecommendedQoS = `{"clusterStrategy": {"lsClass": {"cpuQOS": {"enable": true}}, "beClass": {"cpuQOS": {"enable": true}}}}`
-)
-
 // Tenants starts tenants in one namespace, and talks to them.
 type Tenants struct {
 	lab              *lab.Lab

@@ -18,20 +18,28 @@ import (
 var recipes embed.FS
 
 // Images are the files that a guest boots from.
-type Images struct{ Kernel, Disk string }
+type Images struct {
+	Kernel, Disk string
+	// Initrd is empty for a kernel that has its drivers built in.
+	Initrd string
+}
 
 // Build returns the cached images, first building any that is missing or whose
 // recipe has changed.
-func Build(ctx context.Context) (Images, error) {
+func Build(ctx context.Context, options Options) (Images, error) {
 	disk, err := artifact(ctx, "disk")
 	if err != nil {
 		return Images{}, err
+	}
+	if options.DebianKernel {
+		dir, err := artifact(ctx, "debian")
+		return Images{Kernel: filepath.Join(dir, "kernel"), Initrd: filepath.Join(dir, "initrd"), Disk: disk}, err
 	}
 	kernel, err := artifact(ctx, "kernel")
 	return Images{Kernel: kernel, Disk: disk}, err
 }
 
-// artifact returns the file that build/NAME.sh makes from build/NAME.*.
+// artifact returns the file or directory that build/NAME.sh makes from build/NAME.*.
 func artifact(ctx context.Context, name string) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {

@@ -27,6 +27,8 @@ type Options struct {
 	Shares []string
 	// CgroupV1 boots the hybrid hierarchy in place of cgroup v2.
 	CgroupV1 bool
+	// DebianKernel boots Debian 12's own 6.1, on which an idle cgroup's weight reads as 0.
+	DebianKernel bool
 }
 
 // Machine is a running guest that this process owns.
@@ -39,7 +41,7 @@ type Machine struct {
 // Boot starts a machine and returns once it runs commands. The machine lives
 // until Close, or until this process ends.
 func Boot(ctx context.Context, options Options) (*Machine, error) {
-	images, err := Build(ctx)
+	images, err := Build(ctx, options)
 	if err != nil {
 		return nil, err
 	}

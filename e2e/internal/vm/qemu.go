@@ -32,6 +32,9 @@ func qemuArguments(images Images, options Options, dir, sshAddress string) []str
 		"-device", "virtio-rng-pci",
 		"-virtfs", "local,security_model=none,mount_tag=host,path="+optionValue(filepath.Join(dir, exchangeDir)),
 	)
+	if images.Initrd != "" {
+		arguments = append(arguments, "-initrd", images.Initrd)
+	}
 	for i, share := range options.Shares {
 		arguments = append(arguments, "-virtfs",
 			fmt.Sprintf("local,security_model=none,readonly=on,multidevs=remap,mount_tag=share%d,path=%s", i, optionValue(share)))

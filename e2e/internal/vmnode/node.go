@@ -44,7 +44,7 @@ func Start(ctx context.Context, options vm.Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	api, err := apibed.Start(ctx, apibed.Options{NoCRDs: true})
+	api, err := apibed.Start(ctx, apibed.Options{Release: programs.Newest, NoCRDs: true})
 	if err != nil {
 		return nil, errors.Join(err, machine.Close())
 	}

@@ -33,6 +33,8 @@ var ErrNoProgram = errors.New("the API test bed lacks a program")
 
 // Options vary a bed. The zero value is an API server with the CRDs.
 type Options struct {
+	// Release defaults to the oldest, since the lab runs the newest.
+	Release programs.Release
 	// NoCRDs leaves the cluster as Kubernetes makes it.
 	NoCRDs bool
 	// Controllers also runs kube-controller-manager and kube-scheduler. Without them, pods need no

@@ -1,6 +1,7 @@
 package apibed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -60,7 +61,7 @@ func (b *Bed) run(ctx context.Context, program programs.Program, extraArgs ...st
 	if b.running[program] != nil {
 		return fmt.Errorf("%s is already running", program)
 	}
-	path, err := programs.Path(ctx, program)
+	path, err := cmp.Or(b.options.Release, programs.Oldest).Path(ctx, program)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNoProgram, err)
 	}

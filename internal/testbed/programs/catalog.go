@@ -24,9 +24,6 @@ const (
 	CNILoopback       Program = "loopback"
 )
 
-// KubernetesVersion is the release of every Kubernetes program, whichever its source.
-const KubernetesVersion = "1.34.3"
-
 // pin says where one program comes from. Every program has a Go module, so conda is optional.
 type pin struct {
 	conda condaPackage
@@ -35,28 +32,33 @@ type pin struct {
 	module goProgram
 }
 
-func catalog() map[Program]pin {
+func catalog(release Release) map[Program]pin {
 	kubernetes := func(condaName string, program Program) pin {
 		const stamp = " -X k8s.io/component-base/version."
-		return pin{
-			conda: condaPackage{name: condaName, version: KubernetesVersion, dir: "bin"},
-			module: goProgram{
-				module: "k8s.io/kubernetes", version: "v" + KubernetesVersion, pkg: "cmd/" + string(program),
-				stagingVersion: "v0" + KubernetesVersion[1:],
-				ldflags:        stamp + "gitVersion=v" + KubernetesVersion + stamp + "gitMajor=1" + stamp + "gitMinor=" + KubernetesVersion[2:4],
-			},
+		version := string(release)
+		source := pin{module: goProgram{
+			module: "k8s.io/kubernetes", version: "v" + version, pkg: "cmd/" + string(program),
+			stagingVersion: "v0" + version[1:],
+			ldflags:        stamp + "gitVersion=v" + version + stamp + "gitMajor=1" + stamp + "gitMinor=" + release.Minor(),
+		}}
+		switch release {
+		case Oldest:
+			source.conda = condaPackage{name: condaName, version: version, dir: "bin"}
+		case Newest:
+			source.module.librariesOf = "schedplugins"
 		}
+		return source
 	}
 	containerd := func(program Program) pin {
 		return pin{module: goProgram{
 			module: "github.com/containerd/containerd/v2", version: "v2.4.2", pkg: "cmd/" + string(program),
-			tags: "no_btrfs,no_devmapper,no_zfs", shareLibraries: true,
+			tags: "no_btrfs,no_devmapper,no_zfs", librariesOf: ".",
 		}}
 	}
 	criTool := func(program Program) pin {
 		return pin{module: goProgram{
 			module: "sigs.k8s.io/cri-tools", version: "v1.37.0", pkg: "cmd/" + string(program),
-			isTest: program == Critest, shareLibraries: true,
+			isTest: program == Critest, librariesOf: ".",
 		}}
 	}
 	cni := func(pkg string) pin {
@@ -71,7 +73,7 @@ func catalog() map[Program]pin {
 	return map[Program]pin{
 		Etcd: {
 			conda:  condaPackage{name: "etcd", version: "3.4.16", dir: "bin"},
-			module: goProgram{module: "go.etcd.io/etcd/server/v3", version: "v3.7.4", shareLibraries: true},
+			module: goProgram{module: "go.etcd.io/etcd/server/v3", version: "v3.7.4", librariesOf: "."},
 		},
 		APIServer:         kubernetes("kubernetes-server", APIServer),
 		ControllerManager: kubernetes("kubernetes-server", ControllerManager),
@@ -89,7 +91,7 @@ func catalog() map[Program]pin {
 		Critest: criTool(Critest),
 		Helm: {
 			conda:  condaPackage{name: "kubernetes-helm", version: "4.2.0", dir: "bin"},
-			module: goProgram{module: "helm.sh/helm/v4", version: "v4.3.2", pkg: "cmd/helm", shareLibraries: true},
+			module: goProgram{module: "helm.sh/helm/v4", version: "v4.3.2", pkg: "cmd/helm", librariesOf: "."},
 		},
 		// Debian's Prometheus cannot discover Kubernetes, and conda-forge's comes without promtool.
 		Prometheus:   {conda: condaPackage{name: "prometheus", version: "2.34.0", dir: "bin"}, module: prometheus(Prometheus)},

@@ -19,9 +19,9 @@ type goProgram struct {
 	module, version, pkg string
 	tags, ldflags        string
 	cgo, isTest          bool
-	// shareLibraries raises the libraries that Headroom also uses to Headroom's versions. They are
-	// then compiled once for both, which saves minutes on a fresh machine.
-	shareLibraries bool
+	// librariesOf is the directory of one of Headroom's modules. The libraries that it also uses are raised
+	// to its versions. They are then compiled once for both, which saves minutes on a fresh machine.
+	librariesOf string
 	// stagingVersion is the published version of the modules that the module's own go.mod takes
 	// from its ./staging directory.
 	stagingVersion string
@@ -68,15 +68,20 @@ func (g goProgram) generateModule(ctx context.Context, dir string) error {
 	if _, err := g.goCommand(ctx, dir, "mod", "init", "programs"); err != nil {
 		return err
 	}
-	if root, err := testbed.SourceRoot(); err == nil && g.shareLibraries {
+	if root, err := testbed.SourceRoot(); err == nil && g.librariesOf != "" {
 		for _, name := range []string{"go.mod", "go.sum"} {
-			content, err := os.ReadFile(filepath.Join(root, name))
+			content, err := os.ReadFile(filepath.Join(root, g.librariesOf, name))
 			if err != nil {
 				return err
 			}
 			if err := os.WriteFile(filepath.Join(dir, name), content, 0o644); err != nil {
 				return err
 			}
+		}
+		// The scheduler's module finds the root module by a relative path.
+		const own = "headroom.dev/headroom"
+		if _, err := g.goCommand(ctx, dir, "mod", "edit", "-droprequire="+own, "-dropreplace="+own); err != nil {
+			return err
 		}
 	}
 	replacements, err := g.stagingReplacements(ctx, dir)

@@ -23,9 +23,17 @@ const SourceVariable = "HEADROOM_PROGRAMS"
 // APIServerVariable names the environment variable that gives the path of another kube-apiserver to run.
 const APIServerVariable = "HEADROOM_APISERVER"
 
-// Path returns the absolute path of a program. It reports any install on standard error.
-func Path(ctx context.Context, program Program) (string, error) {
-	pin, known := catalog()[program]
+// Path is Newest.Path.
+func Path(ctx context.Context, program Program) (string, error) { return Newest.Path(ctx, program) }
+
+// Path returns the absolute path of a program. Those of Kubernetes are of this release, unless the
+// environment chooses another. It reports any install on standard error.
+func (r Release) Path(ctx context.Context, program Program) (string, error) {
+	release, err := r.Chosen(program)
+	if err != nil {
+		return "", err
+	}
+	pin, known := catalog(release)[program]
 	if !known {
 		return "", fmt.Errorf("no pinned program is named %q", program)
 	}

@@ -1,0 +1,79 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Unprotected is a resource-threshold-config under which batch has its own limits and no others.
+const Unprotected = `{"clusterStrategy": {"enable": false}}`
+
+// CountedAsOrdinary says what Kubernetes would count as cpu or memory, by its status, for a pod that requests neither.
+func CountedAsOrdinary(pod *corev1.Pod) (err error) {
+	check := func(field string, list corev1.ResourceList) {
+		for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+			if quantity := list[name]; !quantity.IsZero() {
+				err = errors.Join(err, fmt.Errorf("pod %s has %s.%s: %s", pod.Name, field, name, &quantity))
+			}
+		}
+	}
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if status.Resources != nil {
+			check(status.Name+"'s resources.requests", status.Resources.Requests)
+			check(status.Name+"'s resources.limits", status.Resources.Limits)
+		}
+	}
+	// Nothing counts the limits beside these, which are those of the pod's cgroup.
+	if pod.Status.Resources != nil {
+		check("status.resources.requests", pod.Status.Resources.Requests)
+	}
+	return err
+}
+
+// PrintLimits is a shell command that prints a container's own LimitFiles.
+func PrintLimits() string {
+	command := "cat"
+	for _, name := range LimitFiles() {
+		if controller, _, _ := strings.Cut(name, "."); !CgroupV2() {
+			name = controller + "/" + name
+		}
+		command += " /sys/fs/cgroup/" + name
+	}
+	return command
+}
+
+// PrintingLimits has the container run PrintLimits as its first command, and then idle.
+func (p *Pod) PrintingLimits() *Pod { return p.Script(PrintLimits() + "; exec sleep 86400") }
+
+// CheckPrinted reports how what a container printed with PrintLimits differs from want.
+func (l *Lab) CheckPrinted(ctx context.Context, pod *corev1.Pod, container string, want Limits) error {
+	log, err := l.PodLog(ctx, pod, container)
+	if err != nil {
+		return err
+	}
+	var seen [3]string
+	copy(seen[:], strings.Split(log, "\n"))
+	return want.Match(seen)
+}
+
+var allowanceSeries = regexp.MustCompile(`(?m)^koordlet_be_suppress_cpu_cores\S* (\S+)$`)
+
+// Allowance returns the cores that the koordlet lets batch use now.
+func (l *Lab) Allowance(ctx context.Context) (float64, error) {
+	metrics, err := l.Get(ctx, KoordletURL+"/metrics")
+	if err != nil {
+		return 0, err
+	}
+	found := allowanceSeries.FindStringSubmatch(metrics)
+	if found == nil {
+		return 0, errors.New("the koordlet does not limit batch")
+	}
+	return strconv.ParseFloat(found[1], 64)
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -66,9 +65,9 @@ func TestBatchGoesBeforeThePodsRunOutOfPIDs(t *testing.T) {
 	c := use(t)
 	capacity := int64(1 << 62)
 	for _, name := range []string{"pid_max", "threads-max"} {
-		text, err := os.ReadFile(c.Path("/proc/sys/kernel/" + name))
-		limit, parseErr := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
-		c.Must(errors.Join(err, parseErr))
+		// Each PID namespace has its own pid_max, so it is read where the kubelet reads it.
+		limit, err := strconv.ParseInt(strings.TrimSpace(c.Output("cat", "/proc/sys/kernel/"+name)), 10, 64)
+		c.Must(err)
 		capacity = min(capacity, limit)
 	}
 	reconfigure(t, c, fmt.Sprintf(`systemReserved: {pid: "%d"}`, capacity-1000))

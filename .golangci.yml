@@ -42,6 +42,12 @@ linters:
           allow: [headroom.dev/headroom/manager, headroom.dev/headroom/apis, headroom.dev/headroom/internal]
           deny:
             - {pkg: headroom.dev/headroom, desc: the manager imports only apis}
+        descheduler:
+          files: ["${base-path}/descheduler/**", "!$test"] # its tests run under the shipped manifest
+          list-mode: lax
+          allow: [headroom.dev/headroom/descheduler, headroom.dev/headroom/apis, headroom.dev/headroom/internal]
+          deny:
+            - {pkg: headroom.dev/headroom, desc: the descheduler imports only apis}
         yarn:
           files: ["${base-path}/yarn/**"]
           list-mode: lax

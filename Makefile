@@ -3,9 +3,9 @@
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 
-VERSION ?= $(shell scripts/version)
+VERSION ?= $(shell hack/version)
 LDFLAGS := -s -w -X headroom.dev/headroom/internal/version.release=$(VERSION)
-PROGRAMS := $(notdir $(wildcard cmd/*))
+PROGRAMS := $(notdir $(wildcard cmd/*)) lab
 
 .PHONY: build clean help FORCE
 build: $(addprefix bin/,$(PROGRAMS)) ## Build every program into bin/
@@ -13,6 +13,9 @@ build: $(addprefix bin/,$(PROGRAMS)) ## Build every program into bin/
 # Go knows what is out of date, so always ask it.
 bin/%: FORCE
 	go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/$*
+
+bin/lab bin/vm: bin/%: FORCE
+	go build -ldflags '$(LDFLAGS)' -o $@ ./hack/$*
 
 clean: ## Remove bin/ and dist/
 	rm -rf bin dist

@@ -3,8 +3,8 @@ package koordctl
 import (
 	"github.com/spf13/cobra"
 
+	"headroom.dev/headroom/descheduler/preview"
 	"headroom.dev/headroom/koordctl/internal/cli"
-	"headroom.dev/headroom/manager/descheduler/preview"
 )
 
 func newPlanCommand() *cobra.Command {

@@ -13,20 +13,20 @@ import (
 	"headroom.dev/headroom/internal/audit"
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/daemon"
-	"headroom.dev/headroom/koordlet/internal/cgroupknobs"
-	"headroom.dev/headroom/koordlet/internal/cold"
-	"headroom.dev/headroom/koordlet/internal/diskknobs"
-	"headroom.dev/headroom/koordlet/internal/enforce"
-	"headroom.dev/headroom/koordlet/internal/hostknobs"
-	"headroom.dev/headroom/koordlet/internal/inspector"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/netshape"
+	"headroom.dev/headroom/koordlet/internal/apply"
+	"headroom.dev/headroom/koordlet/internal/apply/cgroupknobs"
+	"headroom.dev/headroom/koordlet/internal/apply/diskknobs"
+	"headroom.dev/headroom/koordlet/internal/apply/hostknobs"
+	"headroom.dev/headroom/koordlet/internal/apply/netshape"
+	"headroom.dev/headroom/koordlet/internal/apply/processknobs"
+	"headroom.dev/headroom/koordlet/internal/apply/resctrl"
+	"headroom.dev/headroom/koordlet/internal/apply/scopes"
+	"headroom.dev/headroom/koordlet/internal/apply/writer"
+	"headroom.dev/headroom/koordlet/internal/collect/cold"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 	"headroom.dev/headroom/koordlet/internal/policy"
-	"headroom.dev/headroom/koordlet/internal/processknobs"
-	"headroom.dev/headroom/koordlet/internal/resctrl"
-	"headroom.dev/headroom/koordlet/internal/scopes"
-	"headroom.dev/headroom/koordlet/internal/setting"
-	"headroom.dev/headroom/koordlet/internal/writer"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
+	"headroom.dev/headroom/koordlet/internal/report/inspector"
 )
 
 // policies lists every policy. Where two set the same value, the later one wins.
@@ -154,7 +154,7 @@ func restore(ctx context.Context, log *slog.Logger, o *options) error {
 	}
 	defer k.close()
 	held := k.writer.Held()
-	err = errors.Join(o.hooks.unregister(), k.journalErr, enforce.Restore(k.writer), cold.StopKdamond(o.procRoot, o.sysRoot, o.stateDir))
+	err = errors.Join(o.hooks.unregister(), k.journalErr, apply.Restore(k.writer), cold.StopKdamond(o.procRoot, o.sysRoot, o.stateDir))
 	// Only a warning: a koordlet in a pod cannot reach systemd, and another try would find nothing to do.
 	if err := scopes.Sync(ctx, k.mount, held); err != nil {
 		log.Warn("at its next daemon-reload, systemd may give running containers the values that they started with", "error", err)

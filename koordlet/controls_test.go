@@ -15,10 +15,10 @@ import (
 
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/cgroup/cgrouptest"
-	"headroom.dev/headroom/koordlet/internal/nodetest"
+	"headroom.dev/headroom/koordlet/internal/apply/writer"
+	"headroom.dev/headroom/koordlet/internal/collect/nodetest"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 	"headroom.dev/headroom/koordlet/internal/policy"
-	"headroom.dev/headroom/koordlet/internal/sample"
-	"headroom.dev/headroom/koordlet/internal/writer"
 )
 
 func TestBatchValuesAreSetRepairedAndRestored(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
-	"headroom.dev/headroom/koordlet/internal/setting"
-	"headroom.dev/headroom/koordlet/internal/writer"
+	"headroom.dev/headroom/koordlet/internal/apply/writer"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
 func TestTheWriterExplainsAndAuditsAValueThroughItsLife(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/topology"
-	"headroom.dev/headroom/koordlet/internal/nodetest"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/nodetest"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 // These run the koordlet's policies on a real cgroup v2 kernel with two NUMA nodes and SMT.

@@ -14,10 +14,10 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/nodetest"
-	"headroom.dev/headroom/koordlet/internal/sample"
-	"headroom.dev/headroom/koordlet/internal/setting"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/nodetest"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
 // Pods come and go with any allocation, sound or not, while settings change and the koordlet crashes.

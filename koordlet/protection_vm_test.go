@@ -14,11 +14,11 @@ import (
 	"time"
 
 	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/apply/guard"
 	"headroom.dev/headroom/koordlet/internal/collect"
-	"headroom.dev/headroom/koordlet/internal/guard"
-	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 	"headroom.dev/headroom/koordlet/internal/policy"
-	"headroom.dev/headroom/koordlet/internal/sample"
 )
 
 // figure reads the number after a word in a cgroup's file.

@@ -11,14 +11,14 @@ import (
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/topology/topologytest"
-	"headroom.dev/headroom/koordlet/internal/enforce"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/nodetest"
+	"headroom.dev/headroom/koordlet/internal/apply"
+	"headroom.dev/headroom/koordlet/internal/apply/writer"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/nodetest"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 	"headroom.dev/headroom/koordlet/internal/policy"
-	"headroom.dev/headroom/koordlet/internal/protect"
-	"headroom.dev/headroom/koordlet/internal/sample"
-	"headroom.dev/headroom/koordlet/internal/setting"
-	"headroom.dev/headroom/koordlet/internal/writer"
+	"headroom.dev/headroom/koordlet/internal/policy/protect"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
 // rig runs the koordlet's own policies, knobs and writer over a tree, one pass at a time.
@@ -108,7 +108,7 @@ func (r *rig) pass() {
 func (r *rig) restore() {
 	r.t.Helper()
 	r.restart()
-	if err := enforce.Restore(r.kernel.writer); err != nil {
+	if err := apply.Restore(r.kernel.writer); err != nil {
 		r.t.Fatal(err)
 	}
 }

@@ -16,17 +16,17 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/daemon"
 	"headroom.dev/headroom/internal/version"
-	"headroom.dev/headroom/koordlet/internal/bands"
+	"headroom.dev/headroom/koordlet/internal/apply"
+	"headroom.dev/headroom/koordlet/internal/apply/guard"
 	"headroom.dev/headroom/koordlet/internal/collect"
-	"headroom.dev/headroom/koordlet/internal/enforce"
-	"headroom.dev/headroom/koordlet/internal/exporter"
-	"headroom.dev/headroom/koordlet/internal/guard"
-	"headroom.dev/headroom/koordlet/internal/hardware"
-	"headroom.dev/headroom/koordlet/internal/inspector"
-	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 	"headroom.dev/headroom/koordlet/internal/kube"
 	"headroom.dev/headroom/koordlet/internal/report"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/report/bands"
+	"headroom.dev/headroom/koordlet/internal/report/exporter"
+	"headroom.dev/headroom/koordlet/internal/report/hardware"
+	"headroom.dev/headroom/koordlet/internal/report/inspector"
 )
 
 // run starts every part and returns when ctx ends. Nothing on the node waits for the API server.
@@ -58,7 +58,7 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 		Mount: k.mount, ProcRoot: o.procRoot, Inventory: node.Current, Collector: collector,
 		KubeletRoot: o.kube.KubeletRoot, RuntimeSocket: o.runtimeSocket, PluginDir: o.pluginDir, DryRun: o.dryRun, Audit: k.trail.Record,
 	})
-	loop := enforce.New(log, enforce.Options{
+	loop := apply.New(log, apply.Options{
 		Mount: k.mount, Inventory: node, Samples: samples, Writer: k.writer, Policies: policies(protection.Decide), Probe: k.probe, Interval: o.interval, DryRun: o.dryRun,
 	})
 	publisher := hardware.New(log, hardware.Options{Inventory: node.Current, Samples: samples, ProcRoot: o.procRoot, SysRoot: o.sysRoot})

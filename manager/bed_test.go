@@ -23,13 +23,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 	"headroom.dev/headroom/manager"
 	"headroom.dev/headroom/packaging/manifest"
 )
 
-var bed apibed.Shared
+var bed controlplane.Shared
 
 func TestMain(m *testing.M) {
 	ctrllog.SetLogger(logr.Discard())
@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 // cluster is one test's use of the API server. Tests run one at a time, and each leaves it as it was found.
 type cluster struct {
 	*testing.T
-	apibed.Case
+	controlplane.Case
 	api       client.Client
 	namespace string
 	// account has the rights that the manager is shipped with, and no more.
@@ -50,10 +50,10 @@ func newCluster(t *testing.T) *cluster {
 	c := &cluster{T: t, Case: bed.Use(t)}
 	c.api = c.clientFor(c.Config)
 	if _, err := c.Client.CoreV1().ServiceAccounts(manifest.Namespace).Get(t.Context(), "koord-manager", metav1.GetOptions{}); err != nil {
-		c.Must(apibed.Apply(t.Context(), c.Config, manifest.Render(manifest.Options{NoWorkloads: true})))
+		c.Must(controlplane.Apply(t.Context(), c.Config, manifest.Render(manifest.Options{NoWorkloads: true})))
 	}
 	var err error
-	c.account, err = apibed.ServiceAccountConfig(t.Context(), c.Config, manifest.Namespace, "koord-manager", nil)
+	c.account, err = controlplane.ServiceAccountConfig(t.Context(), c.Config, manifest.Namespace, "koord-manager", nil)
 	c.Must(err)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-", Labels: map[string]string{"koordinator.sh/enable-colocation": "true"}}}
 	c.Must(c.api.Create(t.Context(), namespace))
@@ -81,7 +81,7 @@ func (c *cluster) clientFor(config *rest.Config) client.Client {
 	return api
 }
 
-func (c *cluster) as(user apibed.User) client.Client {
+func (c *cluster) as(user controlplane.User) client.Client {
 	config, err := c.ConfigFor(user)
 	c.Must(err)
 	return c.clientFor(config)
@@ -106,7 +106,7 @@ type replica struct {
 
 // launch runs a manager until it is stopped or the test ends.
 func (c *cluster) launch(changes ...func(*manager.Options)) replica {
-	address, err := testbed.FreeAddress()
+	address, err := testenv.FreeAddress()
 	c.Must(err)
 	options := manager.Options{Namespace: manifest.Namespace, Controllers: []string{"*"}, Webhooks: []string{"*"},
 		WebhookAddress: address.String(), CertificatePeriod: time.Hour, QPS: 1000}
@@ -124,7 +124,7 @@ func (c *cluster) launch(changes ...func(*manager.Options)) replica {
 			c.Errorf("the manager ended with: %v", err)
 		}
 		if c.Failed() {
-			c.Log(testbed.Tail(logFile.Name(), 15))
+			c.Log(testenv.Tail(logFile.Name(), 15))
 		}
 		_ = logFile.Close()
 	})

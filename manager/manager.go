@@ -27,11 +27,11 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/cluster"
 	"headroom.dev/headroom/internal/daemon"
+	"headroom.dev/headroom/internal/feed"
 	"headroom.dev/headroom/internal/version"
-	"headroom.dev/headroom/manager/internal/cluster"
 	"headroom.dev/headroom/manager/internal/controller"
-	"headroom.dev/headroom/manager/internal/feed"
 	"headroom.dev/headroom/manager/internal/webhook"
 )
 

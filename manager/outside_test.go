@@ -11,13 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 )
 
 // printed cuts a manifest out of an article, from its first line to its last.
 func printed(t *testing.T, article, first, last string) string {
-	text := testbed.ReadShared(t, "articles/"+article)
+	text := testenv.ReadShared(t, "articles/"+article)
 	_, text, _ = strings.Cut(text, first)
 	text, _, found := strings.Cut(text, last)
 	if !found {
@@ -53,7 +53,7 @@ func TestKoordinatorsManifestsApplyWithNothingLost(t *testing.T) {
 		printed(t, "mechanisms.txt", "apiVersion: config.koordinator.sh/v1alpha1", "terminationGracePeriodSeconds: 30"),
 		printed(t, "v1.4-features.txt", "apiVersion: v1\nkind: ConfigMap", "    # ..."),
 	}
-	files, _ := filepath.Glob(filepath.Join(testbed.SharedPath(t, "data/manifests"), "*.yaml"))
+	files, _ := filepath.Glob(filepath.Join(testenv.SharedPath(t, "data/manifests"), "*.yaml"))
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		if err != nil {
@@ -71,7 +71,7 @@ func TestKoordinatorsManifestsApplyWithNothingLost(t *testing.T) {
 		node.koordinator.sh/cpu-basic-info: '{"cpuModel": "Intel(R) Xeon(R) Platinum 8269CY CPU @ 2.50GHz", "hyperThreadEnabled": true}'}}}`)
 	seen := map[string]int{}
 	for _, stream := range streams {
-		objects, err := apibed.Decode([]byte(stream))
+		objects, err := controlplane.Decode([]byte(stream))
 		c.Must(err)
 		for _, written := range objects {
 			switch kind, stored := written.GetKind(), written.DeepCopy(); {

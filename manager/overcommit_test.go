@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 	"headroom.dev/headroom/manager"
 )
 
@@ -219,7 +219,7 @@ func TestTheOlderSpellingDrawsOnTheSamePool(t *testing.T) {
 	c.report("old", "3", 0)
 	c.await("Node", "old", batchCPU+" "+legacyCPU, "57k 57k")
 	node := c.object("Node", "old")
-	c.Must(c.as(apibed.Node("old")).Status().Patch(t.Context(), node,
+	c.Must(c.as(controlplane.Node("old")).Status().Patch(t.Context(), node,
 		mergePatch(`status: {capacity: {koordinator.sh/batch-cpu: 0}, allocatable: {koordinator.sh/batch-cpu: 0}}`)))
 	c.Must(differs(node, legacyCPU, "57k"))
 
@@ -240,7 +240,7 @@ func TestNormalizationNeverCompounds(t *testing.T) {
 	c.create("NodeResourceTopology", "{"+model(`"cpuModel": "m"`)+", topologyPolicies: [None], zones: []}")
 	c.await("Node", "cpu", cpu+" "+batchCPU, "147 100 1.50 87k")
 
-	kubelet := c.as(apibed.Node("cpu"))
+	kubelet := c.as(controlplane.Node("cpu"))
 	update := func(status, want string) {
 		t.Helper()
 		node := c.object("Node", "cpu")

@@ -17,7 +17,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 	ready "headroom.dev/headroom/packaging/profiles"
 )
 
@@ -71,7 +71,7 @@ func TestProfilesSelectByWhatArrivesAndApplyByName(t *testing.T) {
 
 // injectSidecars registers a webhook that the API server calls after the manager's, as a service mesh's would be.
 func (c *cluster) injectSidecars() {
-	issued, err := c.Issue(apibed.User{Name: "mesh"}, "127.0.0.1")
+	issued, err := c.Issue(controlplane.User{Name: "mesh"}, "127.0.0.1")
 	c.Must(err)
 	pair, err := tls.X509KeyPair(issued.Certificate, issued.Key)
 	c.Must(err)
@@ -101,7 +101,7 @@ func TestConversionSurvivesTheRestOfAdmission(t *testing.T) {
 	c.start()
 	c.create("ClusterColocationProfile", jobs)
 	c.injectSidecars()
-	c.Must(apibed.Apply(t.Context(), c.Config, []byte(`
+	c.Must(controlplane.Apply(t.Context(), c.Config, []byte(`
 {apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: sandboxed}, handler: h, overhead: {podFixed: {cpu: 50m}}}
 ---
 {apiVersion: v1, kind: LimitRange, metadata: {name: defaults, namespace: `+c.namespace+`}, spec: {limits: [{type: Container, default: {cpu: 2}}]}}`)))
@@ -167,10 +167,10 @@ func TestIllegalPodsAreRefusedWithTheReason(t *testing.T) {
 
 // namespaceOwner may do anything in the test's namespace, and nothing outside it.
 func (c *cluster) namespaceOwner(name string) client.Client {
-	c.Must(apibed.Apply(c.Context(), c.Config, []byte(`
+	c.Must(controlplane.Apply(c.Context(), c.Config, []byte(`
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: owners, namespace: `+c.namespace+`},
  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: Group, name: owners}]}`)))
-	return c.as(apibed.User{Name: name, Groups: []string{"owners"}})
+	return c.as(controlplane.User{Name: name, Groups: []string{"owners"}})
 }
 
 // No manager runs in this test.
@@ -217,7 +217,7 @@ func TestAnAuthorCannotTakeAClass(t *testing.T) {
 // No manager runs in this test.
 func TestAnAuthorCannotWriteAllocations(t *testing.T) {
 	c := newCluster(t)
-	c.Must(apibed.Apply(t.Context(), c.Config, []byte(`
+	c.Must(controlplane.Apply(t.Context(), c.Config, []byte(`
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: scheduler},
  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: headroom-allocator}, subjects: [{kind: User, name: scheduler}]}`)))
 	author, scheduler := c.namespaceOwner("author"), c.namespaceOwner("scheduler")

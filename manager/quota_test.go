@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 )
 
 // newQuotaCluster removes its quotas after the manager has stopped, since that would refuse to let parents go.
@@ -182,7 +182,7 @@ func TestARootQuotaFollowsItsProfilesNodes(t *testing.T) {
 func TestKoordinatorsQuotaManifestsAreTakenOrRefusedAsItsManualSays(t *testing.T) {
 	c := newQuotaCluster(t)
 	decode := func(stream string) []*unstructured.Unstructured {
-		objects, err := apibed.Decode([]byte(stream))
+		objects, err := controlplane.Decode([]byte(stream))
 		c.Must(err)
 		for _, object := range objects {
 			object.SetNamespace(c.namespace)
@@ -190,7 +190,7 @@ func TestKoordinatorsQuotaManifestsAreTakenOrRefusedAsItsManualSays(t *testing.T
 		return objects
 	}
 	read := func(number int) []*unstructured.Unstructured {
-		return decode(testbed.ReadManifest(t, fmt.Sprintf("capacity-scheduling-%d.yaml", number)))
+		return decode(testenv.ReadManifest(t, fmt.Sprintf("capacity-scheduling-%d.yaml", number)))
 	}
 	c.Must(c.tryCreate(read(8)[0])())
 	c.start()

@@ -1,20 +1,20 @@
 # The cluster side: the chart, the manifest made from it, and the images.
 
-PINNED := go run ./internal/testbed/programs/path
+PINNED := go run ./hack/pinned
 GENERATORS += generate-manifest
 
 .PHONY: generate-manifest
 generate-manifest:
-	scripts/render-manifest "$$($(PINNED) helm)"
+	hack/render-manifest "$$($(PINNED) helm)"
 
 IMAGES := koordlet koord-manager koord-scheduler koord-descheduler koord-yarn-operator koord-yarn-copilot
 
 .PHONY: images test-chart
 images: ## Build an OCI archive of each image for ARCHITECTURES into dist/images/
 	for architecture in $(ARCHITECTURES); do for program in $(IMAGES); do \
-		GOOS=linux GOARCH=$$architecture LDFLAGS='$(LDFLAGS)' scripts/build-program $$program bin/linux-$$architecture/$$program || exit; \
+		GOOS=linux GOARCH=$$architecture LDFLAGS='$(LDFLAGS)' hack/build-program $$program bin/linux-$$architecture/$$program || exit; \
 	done; done
-	go run ./packaging/images -version '$(VERSION)' -architectures '$(ARCHITECTURES)' -from bin -to '$(DIST)/images' $(IMAGES)
+	go run ./hack/images -version '$(VERSION)' -architectures '$(ARCHITECTURES)' -from bin -to '$(DIST)/images' $(IMAGES)
 
 # Two releases, to upgrade from one to the other.
 test-chart: ## Install, upgrade and uninstall the chart in the lab, from real images (root)

@@ -1,3 +1,3 @@
 .PHONY: bench-descheduler
 bench-descheduler: ## Time a plan for 5,000 nodes against one for 500 (ARGS=-help for more)
-	go run ./manager/descheduler/internal/bench $(ARGS)
+	go run ./descheduler/internal/bench $(ARGS)

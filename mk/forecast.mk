@@ -2,4 +2,4 @@ TRACES ?= ../shared/data/traces
 
 .PHONY: bench-forecast
 bench-forecast: ## Backtest the forecaster on the traces in TRACES=DIR
-	go run ./koordctl/internal/backtest/bench '$(TRACES)'
+	go run ./koordctl/internal/bench '$(TRACES)'

@@ -1,6 +1,6 @@
 # Generated files are committed. Each generator is a generate-* target added to GENERATORS.
 
-CONTROLLER_GEN := go tool -modfile=tools/go.mod controller-gen
+CONTROLLER_GEN := go tool -modfile=hack/tools/go.mod controller-gen
 GENERATORS += generate-apis
 # The stock pattern of a quantity lets in 1e1.5, which cannot be decoded, and 1e-999999999, which takes minutes to.
 # Either, in one tenant's object, would stop every watch of its kind.
@@ -19,4 +19,4 @@ GENERATORS += generate-reference
 
 .PHONY: generate-reference
 generate-reference:
-	go run ./apis/internal/reference >docs/reference.md
+	go run ./hack/reference >docs/reference.md

@@ -24,7 +24,7 @@ test: build ## Run every test that this machine allows, and list those it skippe
 	@$(PINNED) etcd helm >/dev/null || true
 	@HEADROOM_KUBERNETES=1.34 bin/lab prepare || true
 	@bin/lab prepare || true
-	go -C tools build -o ../bin/tools/ gotest.tools/gotestsum
+	go -C hack/tools build -o ../../bin/tools/ gotest.tools/gotestsum
 	$(GO_TEST) $(TEST_PACKAGES)
 	$(if $(filter ./...,$(TEST_PACKAGES)),HEADROOM_KUBERNETES=1.34 $(GO_TEST) ./e2e/servicesfirst)
 	$(if $(filter ./...,$(TEST_PACKAGES)),cd schedplugins && $(GO_TEST) ./...)

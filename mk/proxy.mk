@@ -2,7 +2,7 @@ GENERATORS += generate-hook-protocol
 
 .PHONY: generate-hook-protocol
 generate-hook-protocol:
-	go -C tools build -o ../bin/tools/protogen ./protogen
+	go -C hack/tools build -o ../../bin/tools/protogen ./protogen
 	bin/tools/protogen apis/runtime/v1alpha1/api.proto
 
 .PHONY: test-critest bench-proxy

@@ -3,7 +3,7 @@
 build: bin/koord-scheduler
 
 bin/koord-scheduler: FORCE
-	LDFLAGS='$(LDFLAGS)' scripts/build-program koord-scheduler $@
+	LDFLAGS='$(LDFLAGS)' hack/build-program koord-scheduler $@
 
 .PHONY: test-scheduler
 test-scheduler: ## Test the scheduler's module
@@ -16,5 +16,5 @@ test-scheduler-newest: ## Test the scheduler against the newest API server, wher
 # Narrow a run with, say, SCHEDULER_BENCH_FLAGS='-nodes 500 -traces ""'.
 .PHONY: bench-scheduler
 bench-scheduler: ## Compare koord-scheduler's rate, memory and placement with the stock scheduler's
-	go -C schedplugins build -ldflags '-s -w' -o ../bin/bench-scheduler ./bench
+	go -C schedplugins build -ldflags '-s -w' -o ../bin/bench-scheduler ./internal/bench
 	bin/bench-scheduler $(SCHEDULER_BENCH_FLAGS)

@@ -20,7 +20,7 @@ test-rights: ## Run make test, and list the rights in the chart that no test use
 	rm -f '$(AUDIT_DIR)'/*.log
 	HEADROOM_AUDIT_DIR='$(AUDIT_DIR)' $(MAKE) test
 	"$$($(PINNED) helm)" template headroom packaging/chart --kube-version 1.34.0 \
-		--set koordlet.enabled=true,monitoring.enabled=true,yarn.enabled=true,yarn.operator.configMap=any | go run ./packaging/rights -audit '$(AUDIT_DIR)'
+		--set koordlet.enabled=true,monitoring.enabled=true,yarn.enabled=true,yarn.operator.configMap=any | go run ./hack/rights -audit '$(AUDIT_DIR)'
 
 # The commit that operators upgrade from.
 RELEASED := cc2964e

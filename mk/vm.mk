@@ -8,9 +8,6 @@ KERNEL_TEST_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^fun
 apt-install = dpkg-query --status $(1) >/dev/null 2>&1 || { apt-get update -q && apt-get install -qy --no-install-recommends $(1); }
 
 .PHONY: vm-tools vm-packages test-vm test-vm-kernel test-vm-node
-bin/vm: FORCE
-	go build -ldflags '$(LDFLAGS)' -o $@ ./e2e/cmd/vm
-
 vm-tools:
 	@$(call apt-install,$(VM_TOOLS))
 

@@ -4,8 +4,8 @@ GENERATORS += generate-hadoop-protocol
 
 .PHONY: generate-hadoop-protocol test-hadoop test-yarn-cluster bench-yarn
 generate-hadoop-protocol:
-	go -C tools build -o ../bin/tools/protogen ./protogen
-	bin/tools/protogen yarn/internal/hadooppb/hadoop.proto
+	go -C hack/tools build -o ../../bin/tools/protogen ./protogen
+	bin/tools/protogen internal/hadoop/hadooppb/hadoop.proto
 
 test-hadoop: ## Run the YARN client against Apache Hadoop's own RPC server (Java 17; downloads 450 MB)
 	go test -count 1 -v -timeout 30m ./yarn/conformance -hadoop
@@ -14,4 +14,4 @@ test-yarn-cluster: ## Run the YARN client against your cluster, with ARGS='-conf
 	go test -count 1 -v -run TestYourCluster ./yarn/conformance $(ARGS)
 
 bench-yarn: ## Simulate YARN tasks beside the services in TRACES=DIR: CPU gained and tasks evicted
-	go run ./koordlet/internal/yarnbench $(ARGS) '$(TRACES)'
+	go run ./koordlet/internal/bench $(ARGS) '$(TRACES)'

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"headroom.dev/headroom/apis/crds"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 type kind struct{ apiVersion, name string }
@@ -54,7 +54,7 @@ func (f fields) add(at string, schema *apiextensionsv1.JSONSchemaProps) {
 
 func koordinators(t *testing.T) map[kind]fields {
 	kinds := map[kind]fields{}
-	for line := range strings.Lines(testbed.ReadShared(t, "reference/crd-fields.tsv")) {
+	for line := range strings.Lines(testenv.ReadShared(t, "reference/crd-fields.tsv")) {
 		if columns := strings.Split(line, "\t"); len(columns) > 5 && strings.HasPrefix(columns[4], ".") {
 			if k := (kind{columns[0], columns[1]}); columns[4] == "." {
 				kinds[k] = fields{}
@@ -114,7 +114,7 @@ func TestTheMigrationPageNamesEveryFieldThatDiffers(t *testing.T) {
 
 func TestTheMigrationPageHasEveryName(t *testing.T) {
 	page := migrationPage(t)
-	names := regexp.MustCompile("`[KNSQG]/[\\w.-]+`").FindAllString(testbed.ReadShared(t, "reference/names.md"), -1)
+	names := regexp.MustCompile("`[KNSQG]/[\\w.-]+`").FindAllString(testenv.ReadShared(t, "reference/names.md"), -1)
 	if len(names) < 80 {
 		t.Fatalf("the sheet has only %d names", len(names))
 	}

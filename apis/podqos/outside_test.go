@@ -9,7 +9,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 func TestKoordinatorsPodsGetWhatTheyAskFor(t *testing.T) {
@@ -31,7 +31,7 @@ func TestKoordinatorsPodsGetWhatTheyAskFor(t *testing.T) {
 		"memory-qos-56":   {extension.QoSBE, slo.CPUBurstNone, "", true},
 	} {
 		var pod corev1.Pod
-		for document := range strings.SplitSeq(testbed.ReadManifest(t, name+".yaml"), "\n---") {
+		for document := range strings.SplitSeq(testenv.ReadManifest(t, name+".yaml"), "\n---") {
 			if strings.Contains(document, "kind: Pod") {
 				if err := yaml.Unmarshal([]byte(document), &pod); err != nil {
 					t.Fatal(name, err)

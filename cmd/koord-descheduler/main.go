@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"headroom.dev/headroom/manager/descheduler"
+	"headroom.dev/headroom/descheduler"
 )
 
 func main() {

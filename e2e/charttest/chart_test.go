@@ -17,10 +17,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/e2e/labtest"
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/programs"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/e2e/internal/labtest"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/programs"
 	"headroom.dev/headroom/packaging/manifest"
 )
 
@@ -45,7 +45,7 @@ func job(name string) *lab.Pod {
 
 func TestInstallUpgradeUninstall(t *testing.T) {
 	c, ctx := labtest.New(t, lab.Options{Bare: true}), t.Context()
-	root, err := testbed.SourceRoot()
+	root, err := testenv.SourceRoot()
 	c.Must(err)
 	helmPath, err := programs.Path(ctx, programs.Helm)
 	c.Must(err)

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"testing"
 
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/e2e/labtest"
-	"headroom.dev/headroom/internal/testbed/programs"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/e2e/internal/labtest"
+	"headroom.dev/headroom/internal/testenv/programs"
 )
 
 var asked = flag.Bool("critest", false, "run critest, which takes minutes")

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 	"headroom.dev/headroom/internal/version"
 )
 

@@ -18,8 +18,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 // run is one bin/lab process and the lab that it makes.
@@ -32,7 +32,7 @@ type run struct {
 
 func labProgram(t *testing.T) string {
 	t.Helper()
-	root, err := testbed.SourceRoot()
+	root, err := testenv.SourceRoot()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +41,7 @@ func labProgram(t *testing.T) string {
 	}
 	program := filepath.Join(root, "bin", "lab")
 	if said, err := exec.Command(program, "prepare").CombinedOutput(); err != nil {
-		testbed.Unavailable(t, errors.New(string(said)))
+		testenv.Unavailable(t, errors.New(string(said)))
 	}
 	return program
 }
@@ -137,7 +137,7 @@ func machineState(t *testing.T) (state []string) {
 
 func (r *run) awaitNothingLeft(t *testing.T) {
 	t.Helper()
-	if err := testbed.Await(t.Context(), "the lab to vanish", func() error {
+	if err := testenv.Await(t.Context(), "the lab to vanish", func() error {
 		if found, keepers := r.leftovers(), r.processes("cmdline"); len(found)+len(keepers) > 0 {
 			return fmt.Errorf("left behind: %v and processes %v", found, keepers)
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"headroom.dev/headroom/e2e/internal/demo"
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 )
 
 func upCommand(name *string) *cobra.Command {

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/e2e/labtest"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/e2e/internal/labtest"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/cpuset"
 
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 )
 
 const (

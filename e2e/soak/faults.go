@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"headroom.dev/headroom/internal/testbed/verdict"
+	"headroom.dev/headroom/internal/testenv/verdict"
 )
 
 // tally is a kind of thing that the run did.

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 )
 
 // What a resting daemon may differ by: idle connections, and a heap that is collected only now and then.

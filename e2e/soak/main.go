@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 )
 
 func main() {

@@ -7,7 +7,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/apis/podqos"
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/apis/sloconfig"
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 	"headroom.dev/headroom/packaging/manifest"
 )
 

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 type soak struct {
@@ -120,7 +120,7 @@ func (s *soak) settle(ctx context.Context, want settings) error {
 	if err := s.init.awaitAnswers(ctx, components()...); err != nil {
 		return err
 	}
-	if err := testbed.Await(ctx, "the configuration to be accepted", func() error { return s.configure(ctx, want.keys) }); err != nil {
+	if err := testenv.Await(ctx, "the configuration to be accepted", func() error { return s.configure(ctx, want.keys) }); err != nil {
 		return err
 	}
 	s.checkCgroups(ctx, want)
@@ -132,9 +132,9 @@ func (s *soak) settle(ctx context.Context, want settings) error {
 	return ctx.Err()
 }
 
-// await is testbed.Await for a check that is too costly to make several times a second.
+// await is testenv.Await for a check that is too costly to make several times a second.
 func await(ctx context.Context, what string, check func() error) error {
-	return testbed.Await(ctx, what, func() error {
+	return testenv.Await(ctx, what, func() error {
 		err := check()
 		if err != nil {
 			pause(ctx, 2*time.Second)

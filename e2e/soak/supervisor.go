@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 )
 
 // supervisor stands in for systemd: it starts again whatever has exited, unless a fault is keeping it down.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 )
 
 // witness checks what has to hold at every moment, faults or not.

@@ -16,11 +16,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv/controlplane"
+	"headroom.dev/headroom/internal/testenv/yarntest"
 	"headroom.dev/headroom/packaging/manifest"
-	"headroom.dev/headroom/yarn/yarntest"
 )
 
 const (
@@ -63,14 +63,14 @@ func (s *soak) listen() (listener net.Listener, err error) {
 
 func (s *soak) startYARN(ctx context.Context) error {
 	t := asTest{ctx: ctx, findings: s.findings}
-	rights, err := apibed.RenderChart(t, `yarn: {enabled: true, operator: {deploy: false, configMap: unused}}`, "yarn-operator.yaml")
+	rights, err := controlplane.RenderChart(t, `yarn: {enabled: true, operator: {deploy: false, configMap: unused}}`, "yarn-operator.yaml")
 	if err != nil {
 		return err
 	}
 	if err := s.Apply(ctx, rights); err != nil {
 		return err
 	}
-	account, err := apibed.ServiceAccountConfig(ctx, s.Config, manifest.Namespace, string(yarnOperator), nil)
+	account, err := controlplane.ServiceAccountConfig(ctx, s.Config, manifest.Namespace, string(yarnOperator), nil)
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (s *soak) startYARN(ctx context.Context) error {
 			s.yarn.nodeManager.Mount, err = cgroup.Detect("/sys/fs/cgroup")
 			return err
 		}),
-		apibed.WriteKubeconfig(kubeconfig, account),
+		controlplane.WriteKubeconfig(kubeconfig, account),
 		s.WriteFile("/etc/hadoop/conf/yarn-site.xml", yarntest.SiteOf(s.yarn.resourceManager)),
 		s.Define(yarnOperator, program(yarnOperator), "--kubeconfig="+kubeconfig, "--node-manager-namespaces="+namespace, "--leader-elect=false"),
 		s.Define(yarnCopilot, program(yarnCopilot), "--node-manager="+web.Addr().String()),

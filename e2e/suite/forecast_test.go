@@ -11,7 +11,7 @@ import (
 
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 	"headroom.dev/headroom/internal/forecast"
 )
 

@@ -11,9 +11,9 @@ import (
 	"k8s.io/utils/cpuset"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/e2e/labtest"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/e2e/internal/labtest"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 // holds checks a cgroup's file.
@@ -40,7 +40,7 @@ func TestAnExclusivePodGetsItsCPUBeforeItStartsAndGivesItBack(t *testing.T) {
 	web := c.Run(lab.NewPod("web").CPU("50m", ""))
 	all, err := cpuset.Parse(affinityIn(processFile(c, web, "status")))
 	if c.Must(err); all.Size() < 2 {
-		testbed.Unavailable(t, errors.New("the machine has one CPU"))
+		testenv.Unavailable(t, errors.New("the machine has one CPU"))
 	}
 	own := cpuset.New(all.List()[all.Size()-1])
 	rest := all.Difference(own).String()
@@ -78,7 +78,7 @@ func TestAnExclusivePodGetsItsCPUBeforeItStartsAndGivesItBack(t *testing.T) {
 func TestEveryControlSurvivesAResizeAndTheKubeletAndIsRestoredAfterACrash(t *testing.T) {
 	c := shared.Use(t)
 	if _, err := os.Stat(c.Cgroup("/kubepods").File("cpu.idle")); err != nil {
-		testbed.Unavailable(t, fmt.Errorf("the kernel is older than 5.15: %w", err))
+		testenv.Unavailable(t, fmt.Errorf("the kernel is older than 5.15: %w", err))
 	}
 	c.RestartKoordlet(quickRepair)
 	// A ratio under 1 puts our quotas above the kubelet's, which cgroup v1 finds hardest.

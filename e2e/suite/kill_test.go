@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/e2e/labtest"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/e2e/internal/labtest"
 )
 
 func TestKillingDaemonsWhilePodsStartAndStop(t *testing.T) {

@@ -20,9 +20,9 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/e2e/labtest"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/e2e/internal/labtest"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 )
 
 // operator runs koordctl with some credentials.
@@ -40,14 +40,14 @@ func rootOnNode(t *testing.T, c *labtest.Case) operator {
 // atWorkstation has a kubeconfig with one ClusterRole, no other rights, and no way to the node's sockets.
 func atWorkstation(t *testing.T, c *labtest.Case, role string) operator {
 	kubeconfig := filepath.Join(c.Dir(), c.Namespace+"-"+role)
-	c.Must(apibed.WriteKubeconfig(kubeconfig, accountWith(t, c, role)))
+	c.Must(controlplane.WriteKubeconfig(kubeconfig, accountWith(t, c, role)))
 	return operator{t, c, []string{"KUBECONFIG=" + kubeconfig, "sh", "-c", `exec koordctl "$@" --kubeconfig "$KUBECONFIG"`, "sh"}}
 }
 
 func accountWith(t *testing.T, c *labtest.Case, role string) *rest.Config {
 	c.Kubectl("create", "serviceaccount", role)
 	c.Kubectl("create", "clusterrolebinding", c.Namespace+"-"+role, "--clusterrole="+role, "--serviceaccount="+c.Namespace+":"+role)
-	config, err := apibed.ServiceAccountConfig(t.Context(), c.Config, c.Namespace, role, nil)
+	config, err := controlplane.ServiceAccountConfig(t.Context(), c.Config, c.Namespace, role, nil)
 	c.Must(err)
 	return config
 }

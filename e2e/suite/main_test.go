@@ -4,8 +4,8 @@ package suite
 import (
 	"testing"
 
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/e2e/labtest"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/e2e/internal/labtest"
 )
 
 // The lab's programs can be scraped, as docs/monitoring.md says to set them up.

@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/e2e/labtest"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/e2e/internal/labtest"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 )
 
 // sparkProfile is the profile that Koordinator's introduction gives for the Spark operator.
@@ -35,7 +35,7 @@ spec:
 func TestAnUnmodifiedSparkPodRunsAsBatch(t *testing.T) {
 	c := shared.Use(t)
 	c.IgnoreLoad()
-	c.Must(apibed.Apply(t.Context(), c.Config, []byte(sparkProfile)))
+	c.Must(controlplane.Apply(t.Context(), c.Config, []byte(sparkProfile)))
 	t.Cleanup(func() {
 		_, err := c.Exec(context.Background(), "kubectl", "delete", "clustercolocationprofile", "colocation-profile-example")
 		c.Must(errors.Join(err, c.Client.CoreV1().Pods(c.Namespace).Delete(context.Background(), "executor", *metav1.NewDeleteOptions(1))))

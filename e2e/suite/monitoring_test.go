@@ -20,10 +20,10 @@ import (
 	"github.com/prometheus/procfs"
 	corev1 "k8s.io/api/core/v1"
 
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/e2e/labtest"
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/programs"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/e2e/internal/labtest"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/programs"
 	"headroom.dev/headroom/packaging/monitoring"
 )
 
@@ -33,7 +33,7 @@ const prometheusAddress = "127.0.0.1:9090"
 func startPrometheus(t *testing.T, c *labtest.Case) {
 	program, err := programs.Path(t.Context(), programs.Prometheus)
 	if err != nil {
-		testbed.Unavailable(t, err)
+		testenv.Unavailable(t, err)
 	}
 	const mounted, config = "/run/secrets/kubernetes.io/serviceaccount/", "/etc/prometheus/"
 	account := accountWith(t, c, "headroom-prometheus")
@@ -104,7 +104,7 @@ func TestEveryQueryWorksOnARealPrometheus(t *testing.T) {
 	for _, query := range wanted {
 		c.Eventually(query.Name, func() error {
 			if _, err := c.PID("prometheus"); err != nil {
-				return testbed.Hopeless(err)
+				return testenv.Hopeless(err)
 			}
 			n, err := countSeries(t, c, query.Expr)
 			if err == nil && n == 0 {

@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/e2e/labtest"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/e2e/internal/labtest"
 )
 
 func TestKubeletFeaturesWorkThroughTheProxy(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 )
 
 func TestAGangRunsInAQuotaOfAProfilesTree(t *testing.T) {

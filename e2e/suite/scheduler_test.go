@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 )
 
 func byKoordScheduler(pod *corev1.Pod, _ *corev1.Container) {

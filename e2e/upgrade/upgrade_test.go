@@ -12,13 +12,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/e2e/labtest"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/e2e/internal/labtest"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 func TestAnUpgradeRestartsNothing(t *testing.T) {
-	root, err := testbed.SourceRoot()
+	root, err := testenv.SourceRoot()
 	if err != nil {
 		t.Fatal(err)
 	}

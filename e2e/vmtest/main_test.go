@@ -17,7 +17,7 @@ import (
 
 	"headroom.dev/headroom/e2e/internal/vm"
 	"headroom.dev/headroom/e2e/internal/vmnode"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 // The releases that `make vm-packages` builds.
@@ -64,7 +64,7 @@ func TestMain(m *testing.M) {
 // node is the shared node, with methods that end the test on an error.
 type node struct {
 	*vmnode.Node
-	testbed.Checks
+	testenv.Checks
 	t *testing.T
 }
 
@@ -79,7 +79,7 @@ func anyNode(t *testing.T) node {
 			t.Log(shared.Journal(t.Context()))
 		}
 	})
-	return node{shared, testbed.ChecksOf(t), t}
+	return node{shared, testenv.ChecksOf(t), t}
 }
 
 // plainNode returns the node without the node package. The control plane runs.

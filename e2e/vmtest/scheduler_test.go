@@ -14,16 +14,16 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/e2e/internal/vmnode"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 	"headroom.dev/headroom/packaging/manifest"
 )
 
 // startScheduler runs koord-scheduler's unit until the test ends.
 func (n node) startScheduler() {
-	config, err := apibed.ServiceAccountConfig(n.t.Context(), n.API.Config, manifest.Namespace, "koord-scheduler", nil)
+	config, err := controlplane.ServiceAccountConfig(n.t.Context(), n.API.Config, manifest.Namespace, "koord-scheduler", nil)
 	n.Must(err)
 	kubeconfig := filepath.Join(n.t.TempDir(), "kubeconfig")
-	n.Must(apibed.WriteKubeconfig(kubeconfig, config))
+	n.Must(controlplane.WriteKubeconfig(kubeconfig, config))
 	n.Must(n.Copy(n.t.Context(), kubeconfig, "/etc/headroom/koord-scheduler.kubeconfig"))
 	n.t.Cleanup(func() {
 		log, err := n.Shell(context.Background(), "systemctl stop koord-scheduler; journalctl --unit koord-scheduler --lines 20")

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"headroom.dev/headroom/e2e/internal/lab"
 	"headroom.dev/headroom/e2e/internal/vmnode"
-	"headroom.dev/headroom/e2e/lab"
 )
 
 // The kubelet reads weights back from cgroup v2, and before Linux 6.12 that of an idle cgroup is 0.

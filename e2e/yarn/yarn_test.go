@@ -21,13 +21,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/e2e/labtest"
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/e2e/internal/labtest"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/controlplane"
+	"headroom.dev/headroom/internal/testenv/yarntest"
 	"headroom.dev/headroom/packaging/manifest"
 	"headroom.dev/headroom/packaging/monitoring"
-	"headroom.dev/headroom/yarn/yarntest"
 )
 
 const (
@@ -68,7 +68,7 @@ func (n *node) install() {
 	const mounted = "/var/run/secrets/kubernetes.io/serviceaccount/"
 	n.Must(n.WriteFile("/etc/copilot/kubeconfig", fmt.Appendf(nil, `{current-context: c, contexts: [{name: c, context: {cluster: c, user: c}}],
 users: [{name: c, user: {tokenFile: %q}}], clusters: [{name: c, cluster: {server: %q, certificate-authority: %q}}]}`, mounted+"token", n.Config.Host, mounted+"ca.crt")))
-	objects, err := apibed.RenderChart(n.t, fmt.Sprintf(`
+	objects, err := controlplane.RenderChart(n.t, fmt.Sprintf(`
 image: {prefix: localhost, tag: lab, pullPolicy: Never}
 monitoring: {enabled: true}
 yarn:
@@ -105,10 +105,10 @@ func (n *node) sharesCapacity() {
 	server.Register(yarnNode, yarntest.Node{Size: yarntest.Size{VCores: 1, Mebibytes: 1024}, Used: yarntest.Size{VCores: 1, Mebibytes: 7}})
 	program, err := n.Build(n.t.Context(), "./cmd/koord-yarn-operator")
 	n.Must(err)
-	account, err := apibed.ServiceAccountConfig(n.t.Context(), n.Config, manifest.Namespace, string(operator), nil)
+	account, err := controlplane.ServiceAccountConfig(n.t.Context(), n.Config, manifest.Namespace, string(operator), nil)
 	n.Must(err)
 	kubeconfig := filepath.Join(n.Dir(), "operator.kubeconfig")
-	n.Must(errors.Join(apibed.WriteKubeconfig(kubeconfig, account), n.WriteFile("/etc/hadoop/conf/yarn-site.xml", yarntest.SiteOf(server)),
+	n.Must(errors.Join(controlplane.WriteKubeconfig(kubeconfig, account), n.WriteFile("/etc/hadoop/conf/yarn-site.xml", yarntest.SiteOf(server)),
 		n.Define(operator, program, "--kubeconfig="+kubeconfig, "--settle-time=1s"), n.Launch(operator)))
 
 	pod := n.Run(lab.NewPod("holder").Batch("1500", "1500", "64Mi"))
@@ -240,7 +240,7 @@ func (n *node) suppressesTasks() {
 
 func (n *node) showsTasksOnlyToAToken() {
 	n.Kubectl("create", "clusterrolebinding", "scraper", "--clusterrole=headroom-prometheus", "--serviceaccount="+n.Namespace+":default")
-	account, err := apibed.ServiceAccountConfig(n.t.Context(), n.Config, n.Namespace, "default", nil)
+	account, err := controlplane.ServiceAccountConfig(n.t.Context(), n.Config, n.Namespace, "default", nil)
 	n.Must(err)
 	scrape := func(token string) (string, error) {
 		return n.Exec(n.t.Context(), "kubectl", "get", "--raw=/metrics", "--kubeconfig=/dev/null", "--server=https://127.0.0.1:9332", "--insecure-skip-tls-verify", "--token="+token)
@@ -284,10 +284,10 @@ func (n *node) evictsInOrder() {
 	container, bites := filepath.Base(n.ContainerCgroup(service, "main").Name), 0
 	for i, v := range victims {
 		// The service grows slowly, and only to just past the reserve, so that one victim is enough each time.
-		n.Must(testbed.Await(n.t.Context(), v.name+" to be evicted", func() error {
+		n.Must(testenv.Await(n.t.Context(), v.name+" to be evicted", func() error {
 			for _, later := range victims[i+1:] {
 				if memoryOf(later.group) < each<<20 {
-					return testbed.Hopeless(fmt.Errorf("%s went first", later.name))
+					return testenv.Hopeless(fmt.Errorf("%s went first", later.name))
 				}
 			}
 			if memoryOf(v.group) < 1<<20 {

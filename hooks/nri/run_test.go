@@ -12,7 +12,7 @@ import (
 	"github.com/containerd/nri/pkg/net/multiplex"
 	"github.com/containerd/ttrpc"
 
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 // dyingRuntime accepts a plugin's registration, and never configures it.
@@ -55,7 +55,7 @@ func TestARuntimeThatDiesHalfwayThroughTheGreetingIsTriedAgain(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer listener.Close()
-	_ = listener.SetDeadline(time.Now().Add(testbed.Patience))
+	_ = listener.SetDeadline(time.Now().Add(testenv.Patience))
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
@@ -70,7 +70,7 @@ func TestARuntimeThatDiesHalfwayThroughTheGreetingIsTriedAgain(t *testing.T) {
 		if err != nil {
 			t.Error(err)
 		}
-	case <-time.After(testbed.Patience):
+	case <-time.After(testenv.Patience):
 		t.Error("it does not stop while the runtime is silent")
 	}
 }

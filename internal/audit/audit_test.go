@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 func must[T any](value T, err error) T {
@@ -78,7 +78,7 @@ func TestRunWritesWithoutBeingAsked(t *testing.T) {
 	l := newLog(dir)
 	go l.Run(t.Context())
 	l.set("a")
-	if err := testbed.Await(t.Context(), "the record", func() error {
+	if err := testenv.Await(t.Context(), "the record", func() error {
 		if got := values(must(Read(dir, everything()))); got != "a" {
 			return fmt.Errorf("the files hold %q", got)
 		}

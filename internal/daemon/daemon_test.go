@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 func TestListenUnixTakesOnlyADeadSocket(t *testing.T) {
@@ -43,13 +43,13 @@ func TestListenUnixTakesOnlyADeadSocket(t *testing.T) {
 }
 
 func TestThePublicPortIsOnlyForReading(t *testing.T) {
-	free, err := testbed.FreeAddress()
+	free, err := testenv.FreeAddress()
 	if err != nil {
 		t.Fatal(err)
 	}
 	go ServeHTTP(t.Context(), slog.New(slog.DiscardHandler), free.String(), Health(func() error { return nil }))
 	for method, want := range map[string]int{"GET": 200, "HEAD": 200, "POST": 405, "PUT": 405, "DELETE": 405} {
-		if err := testbed.Await(t.Context(), method, func() error {
+		if err := testenv.Await(t.Context(), method, func() error {
 			request, _ := http.NewRequest(method, "http://"+free.String(), nil)
 			response, err := http.DefaultClient.Do(request)
 			if err != nil {

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 	"headroom.dev/headroom/packaging/manifest"
 )
 
@@ -118,8 +118,8 @@ func refusal(err error, reason string) error {
 }
 
 func TestCredentials(t *testing.T) {
-	bed, ctx := apibed.New(t, apibed.Options{NoCRDs: true}), t.Context()
-	must(0, apibed.Apply(ctx, bed.Config, manifest.Render(manifest.Options{Koordlet: true})))
+	bed, ctx := controlplane.New(t, controlplane.Options{NoCRDs: true}), t.Context()
+	must(0, controlplane.Apply(ctx, bed.Config, manifest.Render(manifest.Options{Koordlet: true})))
 	admin := caller{ctx, bed.Config}
 	podOn := func(node, namespace, name, account string) *corev1.Pod {
 		return must(bed.Client.CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{
@@ -136,14 +136,14 @@ func TestCredentials(t *testing.T) {
 	}
 	podOn("", metav1.NamespaceDefault, "unscheduled", "")
 	account := func(name string, pod *corev1.Pod) caller {
-		return caller{ctx, must(apibed.ServiceAccountConfig(ctx, bed.Config, manifest.Namespace, name, pod))}
+		return caller{ctx, must(controlplane.ServiceAccountConfig(ctx, bed.Config, manifest.Namespace, name, pod))}
 	}
 	daemon := account("koordlet", podOn("a", manifest.Namespace, "koordlet-a", "koordlet"))
-	must(0, testbed.Await(ctx, "the rights and policies to load", func() error {
+	must(0, testenv.Await(ctx, "the rights and policies to load", func() error {
 		return errors.Join(refusal(daemon.report("b"), "named after itself"), refusal(daemon.evict("on-b"), "only the pods of the node"))
 	}))
 
-	for name, a := range map[string]caller{"kubelet's certificate": {ctx, must(bed.ConfigFor(apibed.Node("a")))}, "pod's token": daemon} {
+	for name, a := range map[string]caller{"kubelet's certificate": {ctx, must(bed.ConfigFor(controlplane.Node("a")))}, "pod's token": daemon} {
 		t.Run(name, func(t *testing.T) {
 			for action, err := range map[string]error{
 				"report":            a.report("a"),
@@ -179,7 +179,7 @@ func TestCredentials(t *testing.T) {
 	}
 
 	t.Run("a new node creates its own objects", func(t *testing.T) {
-		c := caller{ctx, must(bed.ConfigFor(apibed.Node("c")))}
+		c := caller{ctx, must(bed.ConfigFor(controlplane.Node("c")))}
 		if err := errors.Join(c.create(device, "c", dryRun), c.create(topology, "c", dryRun)); err != nil {
 			t.Error(err)
 		}

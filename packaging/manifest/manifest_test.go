@@ -6,13 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 	"headroom.dev/headroom/packaging/manifest"
 )
 
 func objects(t *testing.T, stream []byte) (names []string) {
 	t.Helper()
-	decoded, err := apibed.Decode(stream)
+	decoded, err := controlplane.Decode(stream)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -68,7 +68,7 @@ func TestRenderRenamesEveryImage(t *testing.T) {
 }
 
 func TestChartFollowsItsValues(t *testing.T) {
-	stream, err := apibed.RenderChart(t, `
+	stream, err := controlplane.RenderChart(t, `
 crds: {skip: [devices.scheduling.koordinator.sh]}
 priorityClasses: {install: false}
 manager: {deploy: false}
@@ -89,7 +89,7 @@ config:
 }
 
 func TestChartShipsTheDashboardAndAlerts(t *testing.T) {
-	stream, err := apibed.RenderChart(t, "{monitoring: {enabled: true, prometheusRule: true, labels: {release: ours}}, koordlet: {enabled: true}}")
+	stream, err := controlplane.RenderChart(t, "{monitoring: {enabled: true, prometheusRule: true, labels: {release: ours}}, koordlet: {enabled: true}}")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -102,7 +102,7 @@ func TestChartShipsTheDashboardAndAlerts(t *testing.T) {
 }
 
 func TestChartRefusesAMisspeltValue(t *testing.T) {
-	if _, err := apibed.RenderChart(t, "koordlet: {enable: true}"); err == nil || !strings.Contains(err.Error(), "'enable'") {
+	if _, err := controlplane.RenderChart(t, "koordlet: {enable: true}"); err == nil || !strings.Contains(err.Error(), "'enable'") {
 		t.Errorf("got %v, want a refusal that names the key", err)
 	}
 }
@@ -110,7 +110,7 @@ func TestChartRefusesAMisspeltValue(t *testing.T) {
 func TestChartRunsYARNOnlyWhenAsked(t *testing.T) {
 	workloads := []string{"Deployment/koord-yarn-operator", "DaemonSet/yarn-node-manager", "ServiceAccount/koord-yarn-operator"}
 	checkObjects(t, manifest.Render(manifest.Options{Koordlet: true}), nil, workloads)
-	stream, err := apibed.RenderChart(t, `
+	stream, err := controlplane.RenderChart(t, `
 yarn:
   enabled: true
   yarnSite: {yarn.resourcemanager.hostname: "a<b", yarn.nodemanager.resource.memory-mb: 2000000, yarn.nodemanager.resource.memory.enabled: false}
@@ -129,7 +129,7 @@ yarn:
 	for values, want := range map[string]string{
 		`yarn: {enabled: true}`: "yarn.yarnSite", `yarn: {enabled: true, yarnSite: {a: b}, nodeManager: {enabled: true}}`: "yarn.nodeManager.image",
 	} {
-		if _, err := apibed.RenderChart(t, values); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := controlplane.RenderChart(t, values); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want a request for %s", values, err, want)
 		}
 	}

@@ -9,14 +9,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/programs"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/programs"
 )
 
 func TestPromtoolPassesTheRules(t *testing.T) {
 	promtool, err := programs.Path(t.Context(), programs.Promtool)
 	if err != nil {
-		testbed.Unavailable(t, err)
+		testenv.Unavailable(t, err)
 	}
 	if said, err := exec.CommandContext(t.Context(), promtool, "test", "rules", "alerts_test.yaml").CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, said)

@@ -20,15 +20,15 @@ import (
 	"k8s.io/utils/ptr"
 
 	"headroom.dev/headroom/apis/crds"
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 	"headroom.dev/headroom/packaging/manifest"
 )
 
 // cluster is the shared API server during one test. When the test ends, every pod, node and
 // custom resource is deleted. There are no kubelets, so a pod is gone as soon as it is deleted.
 type cluster struct {
-	apibed.Case
+	controlplane.Case
 	t       *testing.T
 	ctx     context.Context
 	dynamic dynamic.Interface
@@ -48,9 +48,9 @@ func newCluster(t *testing.T) *cluster {
 	c.kubeconfig = filepath.Join(c.Dir, "koord-scheduler.kubeconfig")
 	install.Do(func() {
 		c.Apply(string(manifest.Render(manifest.Options{NoWorkloads: true})))
-		config, err := apibed.ServiceAccountConfig(c.ctx, c.Config, manifest.Namespace, "koord-scheduler", nil)
+		config, err := controlplane.ServiceAccountConfig(c.ctx, c.Config, manifest.Namespace, "koord-scheduler", nil)
 		c.Must(err)
-		c.Must(apibed.WriteKubeconfig(c.kubeconfig, config))
+		c.Must(controlplane.WriteKubeconfig(c.kubeconfig, config))
 	})
 	t.Cleanup(c.empty)
 	return c
@@ -156,7 +156,7 @@ func (c *cluster) refused(pod *podBuilder, phrases ...string) {
 		case err != nil:
 			return err
 		case found.Spec.NodeName != "":
-			return testbed.Hopeless(fmt.Errorf("it was bound to %s with %v", found.Spec.NodeName, found.Annotations))
+			return testenv.Hopeless(fmt.Errorf("it was bound to %s with %v", found.Spec.NodeName, found.Annotations))
 		case !saysAll(refusalOf(found)):
 			return fmt.Errorf("its condition says %q", refusalOf(found))
 		}

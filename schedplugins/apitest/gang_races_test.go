@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 // raceRounds is how often a race between the scheduler's own event handlers is run.
@@ -125,7 +125,7 @@ func TestAGangThatGivesUpIsNoLongerNominated(t *testing.T) {
 				case !gaveUp:
 					return errors.New("it has not")
 				case still.(bool):
-					return testbed.Hopeless(errors.New("it is still nominated to its place"))
+					return testenv.Hopeless(errors.New("it is still nominated to its place"))
 				}
 				return nil
 			})

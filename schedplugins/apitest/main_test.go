@@ -7,14 +7,14 @@ import (
 	"os"
 	"testing"
 
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 	"headroom.dev/headroom/schedplugins/internal/app"
 )
 
 // asScheduler is set in the environment of a process that is to be the scheduler.
 const asScheduler = "HEADROOM_TEST_AS_SCHEDULER"
 
-var bed apibed.Shared
+var bed controlplane.Shared
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asScheduler) != "" {

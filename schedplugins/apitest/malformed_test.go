@@ -10,7 +10,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 	"headroom.dev/headroom/schedplugins/internal/fixture"
 )
 
@@ -26,7 +26,7 @@ func TestWhatIsMalformedHoldsUpNoOtherPod(t *testing.T) {
 	unreadable("listed")
 	c.report(fixture.Report("n", fresh(), "cpu=16"))
 	const endless = `{apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: PodGroup, metadata: {name: g, namespace: default}, spec: {minResources: {cpu: "1e-999999999"}}}`
-	if err := apibed.Apply(c.ctx, c.Config, []byte(endless)); err == nil || !strings.Contains(err.Error(), "minResources") {
+	if err := controlplane.Apply(c.ctx, c.Config, []byte(endless)); err == nil || !strings.Contains(err.Error(), "minResources") {
 		t.Fatalf("a PodGroup that would hang the scheduler gave %v", err)
 	}
 	c.start()

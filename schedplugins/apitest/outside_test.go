@@ -9,13 +9,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testenv"
 	"headroom.dev/headroom/schedplugins/internal/fixture"
 )
 
 func TestKoordinatorsConfigurationAndManifestsWorkUnchanged(t *testing.T) {
 	c := newCluster(t)
-	article := testbed.ReadShared(t, "articles/v1.4-features.txt")
+	article := testenv.ReadShared(t, "articles/v1.4-features.txt")
 	configuration, _, _ := strings.Cut(article[strings.Index(article, "apiVersion: kubescheduler"):], "\n\n")
 	c.addMachine(newNode("n", machineSize+" kubernetes.io/gpu=200"), fixture.GPU(0, 0, "a"), fixture.GPU(1, 0, "a"))
 	c.start(c.config(configuration))
@@ -25,7 +25,7 @@ func TestKoordinatorsConfigurationAndManifestsWorkUnchanged(t *testing.T) {
 		"fine-grained-device-scheduling-40.yaml":        `"koordinator.sh/gpu-memory":"16Gi"`,
 		"device-scheduling-gpu-share-with-hami-37.yaml": `"koordinator.sh/gpu-memory":"8Gi"`,
 	} {
-		c.Apply(testbed.ReadShared(t, "data/manifests/"+name))
+		c.Apply(testenv.ReadShared(t, "data/manifests/"+name))
 		if got := c.bound(example).Annotations[extension.AnnotationDeviceAllocated]; !strings.Contains(got, want) {
 			t.Errorf("%s was given %q, want %s", name, got, want)
 		}
@@ -39,7 +39,7 @@ func TestKoordinatorsDeploymentsArePlaced(t *testing.T) {
 	c.start()
 	for name, cpus := range map[string]string{"fine-grained-cpu-orchestration-38": `{"cpuset":"0-1"}`, "load-aware-scheduling-50": ""} {
 		var deployment appsv1.Deployment
-		c.Must(yaml.Unmarshal([]byte(testbed.ReadManifest(t, name+".yaml")), &deployment))
+		c.Must(yaml.Unmarshal([]byte(testenv.ReadManifest(t, name+".yaml")), &deployment))
 		pod := newPod(name, "")
 		pod.Labels, pod.Spec = deployment.Spec.Template.Labels, deployment.Spec.Template.Spec
 		c.wantAnnotation(c.place(pod), extension.AnnotationResourceStatus, cpus)
@@ -48,7 +48,7 @@ func TestKoordinatorsDeploymentsArePlaced(t *testing.T) {
 
 func TestKoordinatorsQuotaManifests(t *testing.T) {
 	withAndWithoutCrash(t, func(c *cluster) {
-		apply := func(number string) { c.Apply(testbed.ReadManifest(c.t, "capacity-scheduling-"+number+".yaml")) }
+		apply := func(number string) { c.Apply(testenv.ReadManifest(c.t, "capacity-scheduling-"+number+".yaml")) }
 		example := newPod("pod-example", "")
 		remove := func() {
 			c.Must(c.Client.CoreV1().Pods(example.Namespace).Delete(c.ctx, example.Name, *metav1.NewDeleteOptions(0)))
@@ -63,9 +63,9 @@ func TestKoordinatorsQuotaManifests(t *testing.T) {
 		c.quotaShows("quota-example/quota-example", "parent=koordinator-root-quota used.cpu=40m used.memory=40Mi runtime.cpu=40m")
 		remove()
 
-		article := testbed.ReadShared(c.t, "articles/v1.4-features.txt")
+		article := testenv.ReadShared(c.t, "articles/v1.4-features.txt")
 		head, _, _ := strings.Cut(article[strings.Index(article, "apiVersion: v1\nkind: Pod\nmetadata:\n  name: pod-example\n  namespace: default\n  labels:\n    quota"):], "spec:")
-		c.Apply(testbed.QuoteFlags(head) + "spec: {schedulerName: koord-scheduler, containers: [{name: c, image: none, resources: {requests: {memory: 40Mi}}}]}")
+		c.Apply(testenv.QuoteFlags(head) + "spec: {schedulerName: koord-scheduler, containers: [{name: c, image: none, resources: {requests: {memory: 40Mi}}}]}")
 		c.refused(example, "the non-preemptible pods of quota quota-example use 0 of its min of 20Mi")
 		remove()
 
@@ -88,7 +88,7 @@ func TestKoordinatorsQuotaManifests(t *testing.T) {
 
 func TestKoordinatorsGangManifests(t *testing.T) {
 	withAndWithoutCrash(t, func(c *cluster) {
-		read := func(number string) string { return testbed.ReadManifest(c.t, "gang-scheduling-"+number+".yaml") }
+		read := func(number string) string { return testenv.ReadManifest(c.t, "gang-scheduling-"+number+".yaml") }
 		first, second := newPod("pod-example1", ""), newPod("pod-example2", "")
 		c.addNodes(newNode("n", "cpu=4 memory=8Gi"))
 		c.start()

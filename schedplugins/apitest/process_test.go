@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 )
 
 // scheduler is a running koord-scheduler. It is killed when the test ends.
@@ -17,7 +17,7 @@ type scheduler struct {
 	c       *cluster
 	flags   []string
 	logFile string
-	process *apibed.Process
+	process *controlplane.Process
 }
 
 const configHead = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
@@ -32,7 +32,7 @@ func (c *cluster) start(flags ...string) *scheduler {
 	c.t.Cleanup(func() {
 		s.kill()
 		if c.t.Failed() {
-			c.t.Logf("the scheduler's log ends:\n%s", testbed.Tail(s.logFile, 25))
+			c.t.Logf("the scheduler's log ends:\n%s", testenv.Tail(s.logFile, 25))
 		}
 	})
 	return s
@@ -56,7 +56,7 @@ func (s *scheduler) launch() {
 	s.c.Must(err)
 	command := exec.Command(self, s.flags...)
 	command.Env = append(os.Environ(), asScheduler+"=1")
-	s.process, err = apibed.Spawn(command, s.logFile)
+	s.process, err = controlplane.Spawn(command, s.logFile)
 	s.c.Must(err)
 }
 

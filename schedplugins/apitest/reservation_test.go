@@ -21,8 +21,8 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 	"headroom.dev/headroom/schedplugins/internal/fixture"
 )
 
@@ -132,7 +132,7 @@ func TestReservationLeavesAStrangerTwoAnAlignedOwnerFiveAndARestrictedOneThree(t
 
 func TestKoordinatorsReservationManifestsDoWhatTheySay(t *testing.T) {
 	manifest := func(number int) string {
-		return testbed.ReadShared(t, fmt.Sprintf("data/manifests/resource-reservation-%d.yaml", number))
+		return testenv.ReadShared(t, fmt.Sprintf("data/manifests/resource-reservation-%d.yaml", number))
 	}
 	small, owner, big := manifest(64), manifest(65), manifest(67)
 	var deployment appsv1.Deployment
@@ -175,7 +175,7 @@ func TestKoordinatorsReservationManifestsDoWhatTheySay(t *testing.T) {
 }
 
 func TestTheArticlesReservationIsTakenByItsDeploymentsPod(t *testing.T) {
-	article := testbed.ReadShared(t, "articles/mechanisms.txt")
+	article := testenv.ReadShared(t, "articles/mechanisms.txt")
 	written, _, _ := strings.Cut(article[strings.Index(article, "kind: Reservation"):], "\n\n")
 	// The article leaves out the apiVersion and the template.
 	written = "apiVersion: scheduling.koordinator.sh/v1alpha1\n" + strings.Replace(written, "...", "{spec: {containers: [{name: a, resources: {limits: {cpu: 2}}}]}}", 1)
@@ -411,7 +411,7 @@ func TestAForgedAnnotationOrLabelGainsNoReservation(t *testing.T) {
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: author, namespace: default},
  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: author}, subjects: [{kind: User, name: author}]}`)
-	config, err := c.ConfigFor(apibed.User{Name: "author"})
+	config, err := c.ConfigFor(controlplane.User{Name: "author"})
 	c.Must(err)
 	c.Eventually("the API server to refuse the forgery", func() error {
 		_, err := kubernetes.NewForConfigOrDie(config).CoreV1().Pods("default").Create(c.ctx, forged("direct", "cpu=1").running("n").Pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
@@ -445,7 +445,7 @@ func TestAWrongReservationIsExplainedAndHarmsNoOther(t *testing.T) {
 		owners + "expires: '2030-01-01t00:00:00z'": "spec.expires",
 		owners + "preAllocation: true":             "is not supported",
 	} {
-		if err := apibed.Apply(c.ctx, c.Config, fmt.Appendf(nil, head, "refused", spec)); err == nil || !strings.Contains(err.Error(), want) {
+		if err := controlplane.Apply(c.ctx, c.Config, fmt.Appendf(nil, head, "refused", spec)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %q", spec, err, want)
 		}
 	}

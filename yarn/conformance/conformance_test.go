@@ -16,13 +16,13 @@ import (
 	"testing"
 	"time"
 
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/programs"
-	"headroom.dev/headroom/yarn/internal/ipc"
-	"headroom.dev/headroom/yarn/internal/kerberos"
-	"headroom.dev/headroom/yarn/internal/nodemanager"
-	rm "headroom.dev/headroom/yarn/internal/resourcemanager"
-	"headroom.dev/headroom/yarn/yarntest"
+	"headroom.dev/headroom/internal/hadoop/ipc"
+	"headroom.dev/headroom/internal/hadoop/kerberos"
+	"headroom.dev/headroom/internal/hadoop/nodemanager"
+	rm "headroom.dev/headroom/internal/hadoop/resourcemanager"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/programs"
+	"headroom.dev/headroom/internal/testenv/yarntest"
 )
 
 var (
@@ -82,7 +82,7 @@ func check(t *testing.T, client *rm.Client, id string) {
 		if err := client.Resize(t.Context(), []rm.Change{sized(size)}); err != nil {
 			return err
 		}
-		return testbed.Await(t.Context(), "the new size", func() error {
+		return testenv.Await(t.Context(), "the new size", func() error {
 			node, err := read()
 			if err == nil && node.Size != size {
 				err = fmt.Errorf("it is %v, want %v", node.Size, size)

@@ -20,10 +20,10 @@ import (
 	"headroom.dev/headroom/internal/access"
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/daemon"
+	"headroom.dev/headroom/internal/hadoop/kerberos"
+	"headroom.dev/headroom/internal/hadoop/nodemanager"
 	"headroom.dev/headroom/internal/kubeconfig"
 	"headroom.dev/headroom/internal/version"
-	"headroom.dev/headroom/yarn/internal/kerberos"
-	"headroom.dev/headroom/yarn/internal/nodemanager"
 )
 
 // Options is the copilot's flags.

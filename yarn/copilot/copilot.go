@@ -18,7 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/yarn/internal/nodemanager"
+	"headroom.dev/headroom/internal/hadoop/nodemanager"
 )
 
 // task is a cgroup with processes, or one that is about to have them.

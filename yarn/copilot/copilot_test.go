@@ -22,10 +22,10 @@ import (
 	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/cgroup/cgrouptest"
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/load"
-	"headroom.dev/headroom/yarn/internal/nodemanager"
-	"headroom.dev/headroom/yarn/yarntest"
+	"headroom.dev/headroom/internal/hadoop/nodemanager"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/load"
+	"headroom.dev/headroom/internal/testenv/yarntest"
 )
 
 const (
@@ -43,7 +43,7 @@ func TestMain(m *testing.M) {
 // rig is a copilot in real cgroups, beside a stand-in NodeManager.
 type rig struct {
 	*testing.T
-	testbed.Checks
+	testenv.Checks
 	*yarntest.NodeManager
 	down, restarted atomic.Bool
 	client          http.Client
@@ -55,7 +55,7 @@ const shortGrace, longGrace = 100 * time.Millisecond, 10 * time.Second
 func newRig(t *testing.T, grace time.Duration) *rig {
 	scratch := cgrouptest.New(t)
 	scratch.Make(hierarchy.Parent())
-	r := &rig{T: t, Checks: testbed.ChecksOf(t), NodeManager: &yarntest.NodeManager{Mount: scratch.Mount, Hierarchy: hierarchy}}
+	r := &rig{T: t, Checks: testenv.ChecksOf(t), NodeManager: &yarntest.NodeManager{Mount: scratch.Mount, Hierarchy: hierarchy}}
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if r.down.Load() {
 			fmt.Fprint(w, "<html>")
@@ -76,7 +76,7 @@ func newRig(t *testing.T, grace time.Duration) *rig {
 	t.Cleanup(func() {
 		r.Must(<-done)
 		g := newGroups(scratch.Mount, hierarchy)
-		r.Must(testbed.Await(context.Background(), "the tasks to end", func() (err error) {
+		r.Must(testenv.Await(context.Background(), "the tasks to end", func() (err error) {
 			for _, id := range g.list() {
 				_, signalErr := g.signal(id, syscall.SIGKILL)
 				err = errors.Join(err, signalErr, g.remove(id))
@@ -93,7 +93,7 @@ func newRig(t *testing.T, grace time.Duration) *rig {
 
 func (r *rig) await(what string, holds func() bool) {
 	r.Helper()
-	r.Must(testbed.Await(r.Context(), what, func() error {
+	r.Must(testenv.Await(r.Context(), what, func() error {
 		if holds() {
 			return nil
 		}

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/internal/hadoop/nodemanager"
 	"headroom.dev/headroom/internal/kernelfile"
-	"headroom.dev/headroom/yarn/internal/nodemanager"
 )
 
 // groups is YARN's cgroup, with one under it for each task.

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
-	"headroom.dev/headroom/yarn/internal/nodemanager"
+	"headroom.dev/headroom/internal/hadoop/nodemanager"
 )
 
 const (

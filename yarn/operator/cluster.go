@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	rm "headroom.dev/headroom/yarn/internal/resourcemanager"
+	rm "headroom.dev/headroom/internal/hadoop/resourcemanager"
 )
 
 // clusters keeps a link running for each cluster in the configuration directory.

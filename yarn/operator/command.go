@@ -20,10 +20,10 @@ import (
 	"k8s.io/klog/v2"
 
 	"headroom.dev/headroom/internal/daemon"
+	rm "headroom.dev/headroom/internal/hadoop/resourcemanager"
 	"headroom.dev/headroom/internal/kubeconfig"
 	"headroom.dev/headroom/internal/leader"
 	"headroom.dev/headroom/internal/version"
-	rm "headroom.dev/headroom/yarn/internal/resourcemanager"
 )
 
 const name = "koord-yarn-operator"

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/yarn/yarntest"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/yarntest"
 )
 
 func TestANodesSizeAndUseAreScraped(t *testing.T) {
@@ -17,13 +17,13 @@ func TestANodesSizeAndUseAreScraped(t *testing.T) {
 	server.Register(id, yarntest.Node{Size: cores(10), Used: cores(4)})
 	r.configure("", yarntest.SiteOf(server))
 	r.addNode("one", nil)
-	free, err := testbed.FreeAddress()
+	free, err := testenv.FreeAddress()
 	r.Must(err)
 	r.options.Address = free.String()
 	r.start()
 
 	const labels = `{cluster="",node="one",yarn_node="` + id + `"} `
-	r.Must(testbed.Await(t.Context(), "the node's series", func() error {
+	r.Must(testenv.Await(t.Context(), "the node's series", func() error {
 		response, err := http.Get("http://" + r.options.Address + "/metrics")
 		if err != nil {
 			return err

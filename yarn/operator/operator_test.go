@@ -20,16 +20,16 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/internal/atomicfile"
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/apibed"
-	rm "headroom.dev/headroom/yarn/internal/resourcemanager"
+	rm "headroom.dev/headroom/internal/hadoop/resourcemanager"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/controlplane"
+	"headroom.dev/headroom/internal/testenv/yarntest"
 	"headroom.dev/headroom/yarn/internal/share"
-	"headroom.dev/headroom/yarn/yarntest"
 )
 
 const namespace = "hadoop"
 
-var bed apibed.Shared
+var bed controlplane.Shared
 
 func TestMain(m *testing.M) { bed.Main(m) }
 
@@ -38,7 +38,7 @@ func cores(n int32) rm.Size { return rm.Size{VCores: n, Mebibytes: int64(n) << 1
 // rig is an operator with the chart's rights, a real API server, and no manager: tests write its annotations.
 type rig struct {
 	*testing.T
-	apibed.Case
+	controlplane.Case
 	options Options
 }
 
@@ -47,9 +47,9 @@ func newRig(t *testing.T) *rig {
 		ConfigDir: t.TempDir(), Namespace: namespace, NodeManagerNamespaces: []string{namespace}, QPS: 200,
 		Client: rm.Options{User: yarntest.Admin, Timeout: 2 * time.Second}, PollInterval: 20 * time.Millisecond, SettleTime: 200 * time.Millisecond, OverCommitTimeout: time.Hour,
 	}}
-	rights, err := apibed.RenderChart(t, `{namespace: `+namespace+`, yarn: {enabled: true, operator: {configMap: own}}}`, "namespace.yaml", "yarn-operator.yaml")
+	rights, err := controlplane.RenderChart(t, `{namespace: `+namespace+`, yarn: {enabled: true, operator: {configMap: own}}}`, "namespace.yaml", "yarn-operator.yaml")
 	r.Must(err)
-	r.Must(apibed.Apply(t.Context(), r.Config, rights))
+	r.Must(controlplane.Apply(t.Context(), r.Config, rights))
 	t.Cleanup(func() {
 		ctx, now := context.Background(), metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
 		r.Must(r.Client.CoreV1().Nodes().DeleteCollection(ctx, now, metav1.ListOptions{}))
@@ -60,7 +60,7 @@ func newRig(t *testing.T) *rig {
 
 // start runs the operator until stop is called or the test ends.
 func (r *rig) start() (stop func()) {
-	config, err := apibed.ServiceAccountConfig(r.Context(), r.Config, namespace, name, nil)
+	config, err := controlplane.ServiceAccountConfig(r.Context(), r.Config, namespace, name, nil)
 	r.Must(err)
 	ctx, cancel := context.WithCancel(r.Context())
 	done := make(chan struct{})
@@ -115,7 +115,7 @@ func (r *rig) deletePod(name string) {
 
 func (r *rig) awaitSize(server *yarntest.ResourceManager, id string, want int32) yarntest.Node {
 	r.Helper()
-	r.Must(testbed.Await(r.Context(), fmt.Sprintf("%s to have %d", id, want), func() error {
+	r.Must(testenv.Await(r.Context(), fmt.Sprintf("%s to have %d", id, want), func() error {
 		if got := server.Node(id); got.Size != cores(want) {
 			return fmt.Errorf("%+v", got)
 		}
@@ -127,7 +127,7 @@ func (r *rig) awaitSize(server *yarntest.ResourceManager, id string, want int32)
 // awaitNode waits for a condition's reason, where "" is no condition, and for what all third parties hold.
 func (r *rig) awaitNode(name string, want reason, held int32) (message string) {
 	r.Helper()
-	r.Must(testbed.Await(r.Context(), fmt.Sprintf("%s to be %q with %d held", name, want, held), func() error {
+	r.Must(testenv.Await(r.Context(), fmt.Sprintf("%s to be %q with %d held", name, want, held), func() error {
 		object, err := r.Client.CoreV1().Nodes().Get(r.Context(), name, metav1.GetOptions{})
 		if err != nil {
 			return err
@@ -233,7 +233,7 @@ func TestFaultsGiveAConditionAndARetry(t *testing.T) {
 
 	// An update that is refused costs pods no more than the size that YARN really has.
 	r.configure("", yarntest.Site("yarn.resourcemanager.address", second.Address, "yarn.resourcemanager.admin.address", second.AdminAddress, "headroom.operator.user", "guest"))
-	r.Must(testbed.Await(t.Context(), "a refusal", func() error {
+	r.Must(testenv.Await(t.Context(), "a refusal", func() error {
 		if second.Node(one).Size == cores(4) && second.Refusals() > 0 {
 			return nil
 		}
@@ -251,7 +251,7 @@ func TestFaultsGiveAConditionAndARetry(t *testing.T) {
 func TestBadFlagsAreRefused(t *testing.T) {
 	for flag, want := range map[string]string{"--over-commit-timeout=0": "zero would kill", "--min-vcores=-1": "--min-vcores", "--poll-interval=0": "above zero", "--user=yarn": "holds no yarn-site.xml"} {
 		path := filepath.Join(t.TempDir(), "kubeconfig")
-		if err := apibed.WriteKubeconfig(path, bed.Get(t).Config); err != nil {
+		if err := controlplane.WriteKubeconfig(path, bed.Get(t).Config); err != nil {
 			t.Fatal(err)
 		}
 		command := Command()

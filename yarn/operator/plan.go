@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"headroom.dev/headroom/apis/extension"
-	rm "headroom.dev/headroom/yarn/internal/resourcemanager"
+	rm "headroom.dev/headroom/internal/hadoop/resourcemanager"
 	"headroom.dev/headroom/yarn/internal/share"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"headroom.dev/headroom/apis/extension"
-	rm "headroom.dev/headroom/yarn/internal/resourcemanager"
+	rm "headroom.dev/headroom/internal/hadoop/resourcemanager"
 	"headroom.dev/headroom/yarn/internal/share"
 )
 

@@ -12,7 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"headroom.dev/headroom/apis/extension"
-	rm "headroom.dev/headroom/yarn/internal/resourcemanager"
+	rm "headroom.dev/headroom/internal/hadoop/resourcemanager"
 	"headroom.dev/headroom/yarn/internal/share"
 )
 

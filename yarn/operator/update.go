@@ -3,7 +3,7 @@ package operator
 import (
 	"time"
 
-	rm "headroom.dev/headroom/yarn/internal/resourcemanager"
+	rm "headroom.dev/headroom/internal/hadoop/resourcemanager"
 	"headroom.dev/headroom/yarn/internal/share"
 )
 

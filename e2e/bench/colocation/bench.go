@@ -9,10 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"headroom.dev/headroom/e2e/internal/lab"
 	"headroom.dev/headroom/e2e/internal/tenancy"
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/verdict"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/verdict"
 )
 
 const (
@@ -53,7 +53,7 @@ func (b *bench) stage(run func()) (err error) {
 	b.configure(nil)
 	pods := b.Client.CoreV1().Pods("default")
 	b.must(pods.DeleteCollection(b.ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}, metav1.ListOptions{}))
-	return testbed.Await(b.ctx, "the pods to go", func() error {
+	return testenv.Await(b.ctx, "the pods to go", func() error {
 		left, err := pods.List(b.ctx, metav1.ListOptions{})
 		if err == nil && len(left.Items) > 0 {
 			err = fmt.Errorf("%d are left", len(left.Items))

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 
+	"headroom.dev/headroom/e2e/internal/lab"
 	"headroom.dev/headroom/e2e/internal/tenancy"
-	"headroom.dev/headroom/e2e/lab"
 )
 
 // rank has a service and a batch pod both want every CPU, and reports the service's part of what the two got.

@@ -11,8 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"headroom.dev/headroom/e2e/internal/lab"
 	"headroom.dev/headroom/e2e/internal/tenancy"
-	"headroom.dev/headroom/e2e/lab"
 )
 
 const (

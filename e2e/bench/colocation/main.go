@@ -13,9 +13,9 @@ import (
 	"strings"
 	"syscall"
 
+	"headroom.dev/headroom/e2e/internal/lab"
 	"headroom.dev/headroom/e2e/internal/tenancy"
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/internal/testbed/verdict"
+	"headroom.dev/headroom/internal/testenv/verdict"
 )
 
 type settings struct {

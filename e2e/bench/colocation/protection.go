@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/e2e/internal/lab"
 	"headroom.dev/headroom/e2e/internal/tenancy"
-	"headroom.dev/headroom/e2e/lab"
 )
 
 // step times the fall and the return of batch's quota, as the kernel has it.

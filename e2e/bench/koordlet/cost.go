@@ -7,9 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/footprint"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/footprint"
 )
 
 // cost is a process's usage at the end of a window, and its share of one core during it.
@@ -42,7 +42,7 @@ func costsOver(ctx context.Context, l *lab.Lab, window time.Duration, components
 
 // awaitMeasured waits until the koordlet has rates for so many containers. It asks seldom, as asking has a cost.
 func awaitMeasured(ctx context.Context, l *lab.Lab, containers int) error {
-	return testbed.Await(ctx, "the koordlet to measure every container", func() error {
+	return testenv.Await(ctx, "the koordlet to measure every container", func() error {
 		metrics, err := l.PodMetrics(ctx)
 		if got := strings.Count(metrics, "\nkoordlet_container_used_cpu_cores{"); err == nil && got != containers {
 			err = fmt.Errorf("it measures %d of %d", got, containers)

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/internal/testbed/verdict"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/internal/testenv/verdict"
 )
 
 const (

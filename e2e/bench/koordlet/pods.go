@@ -8,9 +8,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/verdict"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/verdict"
 )
 
 // workload is a service with a sidecar or, one time in four, a batch pod. Each container wakes once a second.
@@ -74,7 +74,7 @@ func startPods(ctx context.Context, l *lab.Lab) error {
 	if err != nil {
 		return err
 	}
-	err = testbed.Await(ctx, "room for the batch pods", func() error {
+	err = testenv.Await(ctx, "room for the batch pods", func() error {
 		batch, err := l.AwaitLending(ctx)
 		if err == nil && batch.MilliCPU < 10*pods {
 			err = fmt.Errorf("the node lends %dm", batch.MilliCPU)

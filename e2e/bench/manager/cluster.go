@@ -19,7 +19,7 @@ import (
 
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/apis/sloconfig"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 	"headroom.dev/headroom/packaging/manifest"
 )
 
@@ -34,7 +34,7 @@ type cluster struct {
 func newCluster(ctx context.Context, o options, config *rest.Config) (*cluster, error) {
 	kinds := runtime.NewScheme()
 	if err := errors.Join(scheme.AddToScheme(kinds), slo.AddToScheme(kinds), topology.AddToScheme(kinds),
-		apibed.Apply(ctx, config, manifest.Render(manifest.Options{NoWorkloads: true}))); err != nil {
+		controlplane.Apply(ctx, config, manifest.Render(manifest.Options{NoWorkloads: true}))); err != nil {
 		return nil, err
 	}
 	api, err := client.New(config, client.Options{Scheme: kinds})

@@ -14,7 +14,7 @@ import (
 	"github.com/go-logr/logr"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"headroom.dev/headroom/internal/testbed/verdict"
+	"headroom.dev/headroom/internal/testenv/verdict"
 )
 
 const (

@@ -17,9 +17,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/apibed"
-	"headroom.dev/headroom/internal/testbed/footprint"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/controlplane"
+	"headroom.dev/headroom/internal/testenv/footprint"
 )
 
 type result struct {
@@ -30,7 +30,7 @@ type result struct {
 }
 
 func measure(ctx context.Context, o options) (r result, err error) {
-	bed, err := apibed.Start(ctx, apibed.Options{})
+	bed, err := controlplane.Start(ctx, controlplane.Options{})
 	if err != nil {
 		return r, err
 	}
@@ -45,7 +45,7 @@ func measure(ctx context.Context, o options) (r result, err error) {
 		config = c.replay.config
 	}
 	kubeconfig := filepath.Join(bed.Dir, "manager.kubeconfig")
-	if err := apibed.WriteKubeconfig(kubeconfig, config); err != nil {
+	if err := controlplane.WriteKubeconfig(kubeconfig, config); err != nil {
 		return r, err
 	}
 	started := time.Now()
@@ -57,11 +57,11 @@ func measure(ctx context.Context, o options) (r result, err error) {
 		_ = m.command.Process.Kill()
 		_ = m.command.Wait()
 		if err != nil {
-			err = fmt.Errorf("%w\n%s", err, testbed.Tail(m.log, 10))
+			err = fmt.Errorf("%w\n%s", err, testenv.Tail(m.log, 10))
 		}
 	}()
 
-	if err := testbed.Await(ctx, "the manager to be ready", func() error { _, err := m.get(ctx, "/readyz"); return err }); err != nil {
+	if err := testenv.Await(ctx, "the manager to be ready", func() error { _, err := m.get(ctx, "/readyz"); return err }); err != nil {
 		return r, err
 	}
 	r.ready = time.Since(started)
@@ -99,8 +99,8 @@ type manager struct {
 }
 
 func startManager(program, kubeconfig string) (*manager, error) {
-	metrics, metricsErr := testbed.FreeAddress()
-	webhooks, webhooksErr := testbed.FreeAddress()
+	metrics, metricsErr := testenv.FreeAddress()
+	webhooks, webhooksErr := testenv.FreeAddress()
 	log, logErr := os.Create(filepath.Join(filepath.Dir(kubeconfig), "manager.log"))
 	if err := errors.Join(metricsErr, webhooksErr, logErr); err != nil {
 		return nil, err
@@ -159,7 +159,7 @@ func (m *manager) read(ctx context.Context) (r reading, err error) {
 // awaitWrites waits until the manager has made that many writes and has nothing queued, for as long as it makes progress.
 func (m *manager) awaitWrites(ctx context.Context, writes int) error {
 	var last reading
-	for progressed := time.Now(); time.Since(progressed) < testbed.Patience; time.Sleep(time.Second) {
+	for progressed := time.Now(); time.Since(progressed) < testenv.Patience; time.Sleep(time.Second) {
 		now, err := m.read(ctx)
 		if err != nil || (now.writes >= float64(writes) && now.queued == 0) {
 			return err

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"syscall"
 
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/internal/testbed/verdict"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/internal/testenv/verdict"
 )
 
 const (

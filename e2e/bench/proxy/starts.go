@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"headroom.dev/headroom/e2e/lab"
+	"headroom.dev/headroom/e2e/internal/lab"
 )
 
 const starts = 60

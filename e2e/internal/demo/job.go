@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 const (
@@ -44,7 +44,7 @@ func (d *demo) convert(ctx context.Context) error {
 		_, err := d.Exec(ctx, "kubectl", "delete", "clustercolocationprofile", "demo")
 		return err
 	})
-	err := testbed.Await(ctx, "the profile to take effect", func() error {
+	err := testenv.Await(ctx, "the profile to take effect", func() error {
 		pod, err := d.Client.CoreV1().Pods(d.namespace).Create(ctx, &jobPod().Pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if err == nil && extension.Tier(pod) != extension.PriorityBatch {
 			return errors.New("the pod is unchanged")

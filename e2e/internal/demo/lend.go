@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 // settleTime is three of the lab's windows of measurement.
@@ -22,7 +22,7 @@ func (d *demo) measure(ctx context.Context) (err error) {
 		return err
 	}
 	d.say("... Waiting for the koordlet to report it")
-	if err := testbed.Await(ctx, "a report with the service pod", func() error {
+	if err := testenv.Await(ctx, "a report with the service pod", func() error {
 		metric, err := d.NodeMetric(ctx)
 		if err != nil {
 			return err
@@ -49,7 +49,7 @@ func (d *demo) lend(ctx context.Context) error {
 	d.say("... Waiting for the node to have something to spare\n")
 	settling, cancel := context.WithTimeout(ctx, settleTime)
 	defer cancel()
-	_ = testbed.Await(settling, "spare CPU", func() error {
+	_ = testenv.Await(settling, "spare CPU", func() error {
 		batch, err := d.AwaitLending(settling)
 		if err == nil && batch.MilliCPU < jobMilliCPU*3/2 {
 			return errors.New("there is little")

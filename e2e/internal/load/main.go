@@ -5,7 +5,7 @@ import (
 	"log"
 	"os"
 
-	"headroom.dev/headroom/internal/testbed/load"
+	"headroom.dev/headroom/internal/testenv/load"
 )
 
 func main() { log.Fatal(load.Main(os.Args[1:])) }

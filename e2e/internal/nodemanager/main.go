@@ -11,8 +11,8 @@ import (
 	"strconv"
 
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/internal/testbed/load"
-	"headroom.dev/headroom/yarn/yarntest"
+	"headroom.dev/headroom/internal/testenv/load"
+	"headroom.dev/headroom/internal/testenv/yarntest"
 )
 
 func main() {

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"headroom.dev/headroom/internal/atomicfile"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 const (
@@ -171,13 +171,13 @@ func enterSystemCgroup(hierarchies []hierarchy) error {
 	if !CgroupV2() {
 		return nil
 	}
-	return testbed.Await(context.Background(), "the keeper to leave the lab's cgroup", func() error {
+	return testenv.Await(context.Background(), "the keeper to leave the lab's cgroup", func() error {
 		return switchControllers(cgroupMount, "+", words(cgroupMount, "cgroup.controllers"))
 	})
 }
 
 func removeCgroups(ctx context.Context, hierarchies []hierarchy) error {
-	err := testbed.Await(ctx, "the lab's cgroups to empty", func() (err error) {
+	err := testenv.Await(ctx, "the lab's cgroups to empty", func() (err error) {
 		for _, h := range hierarchies {
 			err = errors.Join(err, removeCgroup(h.Root))
 		}

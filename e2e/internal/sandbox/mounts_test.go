@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 
 func TestASecondMountOfTheMachinesCgroupsIsNotSeenInside(t *testing.T) {
 	if lacks := Lacks(); len(lacks) > 0 {
-		testbed.Unavailable(t, fmt.Errorf("%v", lacks))
+		testenv.Unavailable(t, fmt.Errorf("%v", lacks))
 	}
 	self, err := os.Executable()
 	if err != nil {

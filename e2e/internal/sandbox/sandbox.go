@@ -20,7 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 // ErrNotRunning is returned by Attach when no sandbox has that name.
@@ -54,10 +54,10 @@ func Start(ctx context.Context, name, helper string) (*Sandbox, error) {
 		return nil, errors.Join(err, Remove(context.WithoutCancel(ctx), name))
 	}
 	var s *Sandbox
-	err = testbed.Await(ctx, "the lab's namespaces", func() (err error) {
+	err = testenv.Await(ctx, "the lab's namespaces", func() (err error) {
 		select {
 		case failure := <-exited:
-			return testbed.Hopeless(failure)
+			return testenv.Hopeless(failure)
 		default:
 			s, err = Attach(name)
 			return err
@@ -93,7 +93,7 @@ func startKeeper(name, helper string, lock *os.File) (lifeline *os.File, exited 
 	go func() {
 		defer log.Close()
 		_ = keeper.Wait()
-		result <- errors.New(testbed.Tail(fmt.Sprintf("/proc/self/fd/%d", log.Fd()), 10))
+		result <- errors.New(testenv.Tail(fmt.Sprintf("/proc/self/fd/%d", log.Fd()), 10))
 	}()
 	return lifeline, result, nil
 }
@@ -160,7 +160,7 @@ func Remove(ctx context.Context, name string) error {
 	if err := checkName(name); err != nil {
 		return err
 	}
-	return testbed.Await(ctx, "the lab to end", func() error {
+	return testenv.Await(ctx, "the lab to end", func() error {
 		if s, err := Attach(name); err == nil {
 			_ = unix.Kill(s.initPID, unix.SIGKILL)
 			s.control.Close()

@@ -14,8 +14,8 @@ import (
 	"github.com/prometheus/procfs"
 	corev1 "k8s.io/api/core/v1"
 
-	"headroom.dev/headroom/e2e/lab"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 // Tenants starts tenants in one namespace, and talks to them.
@@ -41,7 +41,7 @@ func (t *Tenants) Await(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, erro
 	if err != nil {
 		return nil, err
 	}
-	return pod, testbed.Await(ctx, pod.Name, func() error {
+	return pod, testenv.Await(ctx, pod.Name, func() error {
 		_, err := Ask[int64](ctx, t, pod, "/done")
 		return err
 	})

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 const bootTimeout = 10 * time.Minute
@@ -28,7 +28,7 @@ type Guest struct {
 
 // newGuest prepares dir for a machine that only this user can log in to.
 func newGuest(dir string) (*Guest, error) {
-	free, err := testbed.FreeAddress()
+	free, err := testenv.FreeAddress()
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@
 // 10 to 30 times slower than its host, so wait on conditions and time nothing.
 //
 // Tests use it in two ways, both behind the build tag vm. A test of kernel code
-// is named TestVM* and does not import this package: e2e/cmd/vm runs its whole
+// is named TestVM* and does not import this package: e2e/vmcmd runs its whole
 // binary in the guest. A test that needs a kubelet goes in e2e/vmtest, where
 // all share one node.
 package vm

@@ -12,23 +12,23 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"headroom.dev/headroom/internal/testbed/apibed"
-	"headroom.dev/headroom/internal/testbed/programs"
+	"headroom.dev/headroom/internal/testenv/controlplane"
+	"headroom.dev/headroom/internal/testenv/programs"
 	"headroom.dev/headroom/packaging/manifest"
 )
 
 // StartControlPlane applies the static manifest and runs koord-manager in the
 // guest, from its package and with its own service account's rights.
 func (n *Node) StartControlPlane(ctx context.Context, deb string) error {
-	if err := apibed.Apply(ctx, n.API.Config, manifest.Render(manifest.Options{NoWorkloads: true})); err != nil {
+	if err := controlplane.Apply(ctx, n.API.Config, manifest.Render(manifest.Options{NoWorkloads: true})); err != nil {
 		return err
 	}
-	config, err := apibed.ServiceAccountConfig(ctx, n.API.Config, manifest.Namespace, "koord-manager", nil)
+	config, err := controlplane.ServiceAccountConfig(ctx, n.API.Config, manifest.Namespace, "koord-manager", nil)
 	if err != nil {
 		return err
 	}
 	kubeconfig := filepath.Join(n.API.Dir, "koord-manager.kubeconfig")
-	if err := apibed.WriteKubeconfig(kubeconfig, config); err != nil {
+	if err := controlplane.WriteKubeconfig(kubeconfig, config); err != nil {
 		return err
 	}
 	webhooks, err := n.Publish()

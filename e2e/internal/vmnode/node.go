@@ -20,8 +20,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/e2e/internal/vm"
-	"headroom.dev/headroom/internal/testbed/apibed"
-	"headroom.dev/headroom/internal/testbed/programs"
+	"headroom.dev/headroom/internal/testenv/controlplane"
+	"headroom.dev/headroom/internal/testenv/programs"
 )
 
 // Name is the node's.
@@ -33,7 +33,7 @@ var setup string
 // Node is a VM whose kubelet has joined its own API server.
 type Node struct {
 	*vm.Machine
-	API *apibed.Bed
+	API *controlplane.Bed
 
 	tunnels []io.Closer
 }
@@ -44,7 +44,7 @@ func Start(ctx context.Context, options vm.Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	api, err := apibed.Start(ctx, apibed.Options{Release: programs.Newest, NoCRDs: true})
+	api, err := controlplane.Start(ctx, controlplane.Options{Release: programs.Newest, NoCRDs: true})
 	if err != nil {
 		return nil, errors.Join(err, machine.Close())
 	}
@@ -85,7 +85,7 @@ func (n *Node) join(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	identity, err := n.API.Issue(apibed.Node(Name), Name)
+	identity, err := n.API.Issue(controlplane.Node(Name), Name)
 	if err != nil {
 		return err
 	}

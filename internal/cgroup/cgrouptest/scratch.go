@@ -19,8 +19,8 @@ import (
 	"github.com/prometheus/procfs"
 
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/load"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/load"
 )
 
 const (
@@ -56,7 +56,7 @@ func New(t testing.TB) *Scratch {
 		s.Mount, err = cgroup.Detect(s.Root)
 	}
 	if err != nil {
-		testbed.Unavailable(t, fmt.Errorf("cannot make a cgroup: %w", err))
+		testenv.Unavailable(t, fmt.Errorf("cannot make a cgroup: %w", err))
 	}
 	return s
 }

@@ -9,14 +9,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 	"headroom.dev/headroom/koordctl/internal/hosttest"
 	"headroom.dev/headroom/packaging/manifest"
 )
 
 func TestTheManifestCuresAnEmptyCluster(t *testing.T) {
-	bed := apibed.New(t, apibed.Options{NoCRDs: true})
+	bed := controlplane.New(t, controlplane.Options{NoCRDs: true})
 	n := hosttest.New(t, "kubeadm-instance")
 	must := func(err error) {
 		t.Helper()
@@ -24,12 +24,12 @@ func TestTheManifestCuresAnEmptyCluster(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	credentials, err := bed.ConfigFor(apibed.Node("named-by-certificate"))
+	credentials, err := bed.ConfigFor(controlplane.Node("named-by-certificate"))
 	must(err)
-	must(apibed.WriteKubeconfig(filepath.Join(n.Root, "/etc/kubernetes/kubelet.conf"), credentials))
+	must(controlplane.WriteKubeconfig(filepath.Join(n.Root, "/etc/kubernetes/kubelet.conf"), credentials))
 	await := func(want map[string]string) {
 		t.Helper()
-		must(testbed.Await(t.Context(), "the report", func() error {
+		must(testenv.Await(t.Context(), "the report", func() error {
 			got := map[string]string{}
 			for _, check := range Examine(t.Context(), n, defaults()).Checks {
 				got[check.Name] = string(check.Status) + ": " + check.Detail
@@ -48,6 +48,6 @@ func TestTheManifestCuresAnEmptyCluster(t *testing.T) {
 	must(err)
 	await(map[string]string{"crds": "fail: missing: ", "rights": "fail: the kubelet's credentials may not get nodemetrics", "nodemetric": "skipped", "restart": "ok"})
 
-	must(apibed.Apply(t.Context(), bed.Config, manifest.Render(manifest.Options{NoWorkloads: true})))
+	must(controlplane.Apply(t.Context(), bed.Config, manifest.Render(manifest.Options{NoWorkloads: true})))
 	await(map[string]string{"crds": "ok", "rights": "ok", "nodemetric": "fail: the node has none"})
 }

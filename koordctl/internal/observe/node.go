@@ -13,9 +13,9 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/apis/sloconfig"
+	"headroom.dev/headroom/internal/overcommit"
 	"headroom.dev/headroom/koordctl/internal/cli"
 	"headroom.dev/headroom/koordctl/internal/kubeapi"
-	"headroom.dev/headroom/manager/lending"
 )
 
 // podsShown is how many of a node's pods the text lists.
@@ -136,11 +136,11 @@ func (s *session) explainNode(ctx context.Context, name, configNamespace string)
 		e.Notes = append(e.Notes, "Only the published figures are shown; this koordctl may be older than the manager: "+sloconfig.Describe(errs))
 		return e, nil
 	}
-	e.addAccount(lending.Explain(time.Now(), config, objects.node, objects.pods, objects.metric))
+	e.addAccount(overcommit.ExplainObjects(time.Now(), config, objects.node, objects.pods, objects.metric))
 	return e, nil
 }
 
-func (e *NodeExplanation) addAccount(a lending.Account) {
+func (e *NodeExplanation) addAccount(a overcommit.Account) {
 	if e.Now = &a.Lending; a.State != extension.LendingActive {
 		return
 	}

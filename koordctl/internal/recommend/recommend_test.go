@@ -11,12 +11,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"headroom.dev/headroom/internal/testbed"
-	"headroom.dev/headroom/internal/testbed/apibed"
-	"headroom.dev/headroom/internal/testbed/programs"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/controlplane"
+	"headroom.dev/headroom/internal/testenv/programs"
 )
 
-var bed apibed.Shared
+var bed controlplane.Shared
 
 func TestMain(m *testing.M) { bed.Main(m) }
 
@@ -30,7 +30,7 @@ func newShell(t *testing.T, namespace string) shell {
 	kubeconfig := bed.Get(t).AdminKubeconfig()
 	program, err := programs.Oldest.Path(t.Context(), programs.Kubectl)
 	if err != nil {
-		testbed.Unavailable(t, err)
+		testenv.Unavailable(t, err)
 	}
 	s := shell{t, kubeconfig, namespace, program, t.TempDir()}
 	s.kubectl("", "create", "namespace", namespace)

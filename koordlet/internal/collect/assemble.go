@@ -9,8 +9,8 @@ import (
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/topology"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 // readings is the latest of each source. That of a source that is stale is zero.

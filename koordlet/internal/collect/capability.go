@@ -1,6 +1,6 @@
 package collect
 
-import "headroom.dev/headroom/koordlet/internal/sample"
+import "headroom.dev/headroom/koordlet/internal/collect/sample"
 
 const reasonNoReading = "NoReading"
 

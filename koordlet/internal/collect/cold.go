@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/cold"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/cold"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 // coldRetry is the time before a source that was missing or failed is looked for again.

@@ -20,9 +20,9 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/internal/topology/topologytest"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/perf"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/perf"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 func TestMain(m *testing.M) { cgrouptest.Main(m) }

@@ -11,13 +11,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/cgroupstat"
-	"headroom.dev/headroom/koordlet/internal/cold"
-	"headroom.dev/headroom/koordlet/internal/device"
-	"headroom.dev/headroom/koordlet/internal/hoststat"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/perf"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/cgroupstat"
+	"headroom.dev/headroom/koordlet/internal/collect/cold"
+	"headroom.dev/headroom/koordlet/internal/collect/device"
+	"headroom.dev/headroom/koordlet/internal/collect/hoststat"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/perf"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 const (

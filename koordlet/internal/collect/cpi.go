@@ -10,9 +10,9 @@ import (
 	"k8s.io/utils/cpuset"
 
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/perf"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/perf"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 // minCPICores is the use below which a container is not worth counters.

@@ -5,9 +5,9 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/cgroupstat"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/cgroupstat"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 const (

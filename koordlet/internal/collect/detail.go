@@ -2,10 +2,10 @@ package collect
 
 import (
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/cgroupstat"
-	"headroom.dev/headroom/koordlet/internal/hoststat"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/cgroupstat"
+	"headroom.dev/headroom/koordlet/internal/collect/hoststat"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 // detailReading is what is too dear to read of cgroups every second.

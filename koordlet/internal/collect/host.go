@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"headroom.dev/headroom/koordlet/internal/hoststat"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/hoststat"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 type hostReading struct {

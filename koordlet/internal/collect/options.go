@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"headroom.dev/headroom/koordlet/internal/cold"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/cold"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 // Options are what an operator can tune.

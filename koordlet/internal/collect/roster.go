@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 // roster makes a sample's pods. Most of a pod's figures stay the same for many samples, so it joins those only when they change.

@@ -4,8 +4,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 // staleAfter is the number of periods for which a reading stands in for those that did not come.

@@ -3,7 +3,7 @@ package collect
 import (
 	"cmp"
 
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 // sum adds up the usage of several cgroups, in place.

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/hoststat"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/hoststat"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 // trafficReading is the traffic of each pod that has a network of its own.

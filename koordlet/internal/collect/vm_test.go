@@ -19,11 +19,11 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/internal/cgroup/cgrouptest"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testenv"
 	"headroom.dev/headroom/internal/topology"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/perf"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/perf"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
 // measure runs a collector on the real kernel. Software events stand in for the hardware counters that emulation lacks.
@@ -51,7 +51,7 @@ func measure(t *testing.T, s *cgrouptest.Scratch, pods ...*corev1.Pod) *sample.F
 // expect waits for a figure to come within a share of what it should be. figure returns NaN while it is absent.
 func expect(t *testing.T, feed *sample.Feed, what string, want, tolerance float64, figure func(*sample.Sample) float64) {
 	t.Helper()
-	err := testbed.Await(t.Context(), what, func() error {
+	err := testenv.Await(t.Context(), what, func() error {
 		got := math.NaN()
 		if s := feed.Latest(); s != nil {
 			got = figure(s)
@@ -135,7 +135,7 @@ func TestVMHotplugGivesNoSpike(t *testing.T) {
 		}
 	}
 	defer online("1")
-	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
 	steps := []int{8, 8, 7, 7, 7, 8, 8, 8}
 	for s := range feed.All(ctx) {

@@ -10,12 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/internal/atomicfile"
-	"headroom.dev/headroom/internal/testbed/apibed"
+	"headroom.dev/headroom/internal/testenv/controlplane"
 )
 
 // The kubelet keeps its certificate and key in one file, and rotates by replacing that.
 func TestTheKubeletsCredentialsAreAwaitedAndFollowed(t *testing.T) {
-	bed := apibed.New(t, apibed.Options{NoCRDs: true})
+	bed := controlplane.New(t, controlplane.Options{NoCRDs: true})
 	dir := t.TempDir()
 	must := func(err error) {
 		t.Helper()
@@ -24,7 +24,7 @@ func TestTheKubeletsCredentialsAreAwaitedAndFollowed(t *testing.T) {
 		}
 	}
 	rotate := func(node string) {
-		pair, err := bed.Issue(apibed.Node(node))
+		pair, err := bed.Issue(controlplane.Node(node))
 		must(err)
 		must(atomicfile.Write(filepath.Join(dir, "current.pem"), append(pair.Certificate, pair.Key...), 0o600))
 	}

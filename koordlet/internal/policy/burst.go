@@ -8,8 +8,8 @@ import (
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/hooks"
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/setting"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
 const featureBurst setting.Feature = "CPUBurst"

@@ -7,7 +7,7 @@ import (
 	"headroom.dev/headroom/apis/podqos"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/setting"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
 const featureCoreScheduling setting.Feature = "CoreScheduling"

@@ -5,8 +5,8 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/hooks"
-	"headroom.dev/headroom/koordlet/internal/sample"
-	"headroom.dev/headroom/koordlet/internal/setting"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
 const featureHostApps setting.Feature = "HostApplications"

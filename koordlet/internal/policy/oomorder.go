@@ -8,7 +8,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/apis/podqos"
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/setting"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
 const (

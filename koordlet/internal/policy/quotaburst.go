@@ -11,8 +11,8 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/hooks"
-	"headroom.dev/headroom/koordlet/internal/sample"
-	"headroom.dev/headroom/koordlet/internal/setting"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
 const (

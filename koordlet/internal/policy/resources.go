@@ -3,9 +3,9 @@ package policy
 import (
 	"headroom.dev/headroom/hooks"
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/inventory"
-	"headroom.dev/headroom/koordlet/internal/sample"
-	"headroom.dev/headroom/koordlet/internal/setting"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
 // Resources is the third delivery of the rules in hooks: it sets the cgroups of pods, which no hook

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"headroom.dev/headroom/koordlet/internal/sample"
-	"headroom.dev/headroom/koordlet/internal/setting"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
 const (

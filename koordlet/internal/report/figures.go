@@ -10,8 +10,8 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
-	"headroom.dev/headroom/koordlet/internal/history"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
+	"headroom.dev/headroom/koordlet/internal/report/history"
 )
 
 // Memory is rounded to one of these, which makes it short and easy to read.

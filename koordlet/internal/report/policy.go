@@ -6,7 +6,7 @@ import (
 	"time"
 
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
-	"headroom.dev/headroom/koordlet/internal/history"
+	"headroom.dev/headroom/koordlet/internal/report/history"
 )
 
 const (

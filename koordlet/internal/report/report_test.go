@@ -21,10 +21,10 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
-	"headroom.dev/headroom/internal/testbed/apibed"
-	"headroom.dev/headroom/koordlet/internal/inventory"
+	"headroom.dev/headroom/internal/testenv/controlplane"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 	"headroom.dev/headroom/koordlet/internal/kube"
-	"headroom.dev/headroom/koordlet/internal/sample"
 )
 
 // rig feeds a Reporter one sample a second, on a clock of its own.
@@ -256,10 +256,10 @@ func (r *rig) crowd(nameLength int) {
 }
 
 func TestAFullNodeFitsOnARealServerWithNothingPruned(t *testing.T) {
-	bed := apibed.New(t, apibed.Options{})
+	bed := controlplane.New(t, controlplane.Options{})
 	objects := dynamic.NewForConfigOrDie(bed.Config).Resource(slo.GroupVersion.WithResource("nodemetrics"))
 	client, err := kube.NewClient(bed.Config, "n")
-	err = errors.Join(err, apibed.Apply(t.Context(), bed.Config, []byte(`{"apiVersion":"slo.koordinator.sh/v1alpha1","kind":"NodeMetric","metadata":{"name":"n"},"spec":{"metricCollectPolicy":{"reportIntervalSeconds":60}}}`)))
+	err = errors.Join(err, controlplane.Apply(t.Context(), bed.Config, []byte(`{"apiVersion":"slo.koordinator.sh/v1alpha1","kind":"NodeMetric","metadata":{"name":"n"},"spec":{"metricCollectPolicy":{"reportIntervalSeconds":60}}}`)))
 	if err != nil {
 		t.Fatal(err)
 	}

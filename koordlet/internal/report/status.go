@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
-	"headroom.dev/headroom/koordlet/internal/history"
-	"headroom.dev/headroom/koordlet/internal/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
+	"headroom.dev/headroom/koordlet/internal/report/history"
 )
 
 // blindAfter is how long averages are still reported once samples have stopped being whole.

@@ -26,7 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/manager/internal/cluster"
+	"headroom.dev/headroom/internal/cluster"
 )
 
 // Env is what the controllers share.

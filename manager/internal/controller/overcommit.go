@@ -13,7 +13,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/apis/sloconfig"
-	"headroom.dev/headroom/manager/internal/overcommit"
+	"headroom.dev/headroom/internal/overcommit"
 )
 
 type lender struct {

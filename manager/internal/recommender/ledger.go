@@ -14,8 +14,8 @@ import (
 
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/cluster"
 	"headroom.dev/headroom/internal/sizing"
-	"headroom.dev/headroom/manager/internal/cluster"
 )
 
 // maxContainers bounds a status, since a selector may match any number of container names.

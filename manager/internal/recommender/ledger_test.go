@@ -17,7 +17,7 @@ import (
 
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
-	"headroom.dev/headroom/manager/internal/cluster"
+	"headroom.dev/headroom/internal/cluster"
 )
 
 const day = 24 * time.Hour

@@ -26,8 +26,8 @@ import (
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/cluster"
 	"headroom.dev/headroom/internal/sizing"
-	"headroom.dev/headroom/manager/internal/cluster"
 	"headroom.dev/headroom/manager/internal/controller"
 )
 

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
+	"headroom.dev/headroom/internal/cluster"
 	"headroom.dev/headroom/internal/sizing"
-	"headroom.dev/headroom/manager/internal/cluster"
 )
 
 // target is a spec that has been checked. It has a selector or an owner.

@@ -23,9 +23,9 @@ import (
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/apis/sloconfig"
+	"headroom.dev/headroom/internal/overcommit"
 	"headroom.dev/headroom/manager/internal/controller"
 	"headroom.dev/headroom/manager/internal/normalize"
-	"headroom.dev/headroom/manager/internal/overcommit"
 	"headroom.dev/headroom/manager/internal/podcheck"
 	"headroom.dev/headroom/manager/internal/profile"
 )

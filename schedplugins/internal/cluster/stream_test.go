@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
-	"headroom.dev/headroom/internal/testbed"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 // Kubernetes 1.37 answers so when its etcd cannot report a watch's progress.
@@ -31,7 +31,7 @@ func TestAServerThatCannotStreamAListIsAskedForAPlainOne(t *testing.T) {
 	}
 	informer := cache.NewSharedInformer(listWatch(client, "devices", &scheduling.Device{}), &scheduling.Device{}, 0)
 	go informer.RunWithContext(t.Context())
-	err = testbed.Await(t.Context(), "the list", func() error {
+	err = testenv.Await(t.Context(), "the list", func() error {
 		if len(informer.GetStore().List()) == 0 {
 			return errors.New("the store is empty")
 		}

@@ -8,7 +8,7 @@ import (
 	"math"
 
 	"headroom.dev/headroom/apis/extension"
-	rm "headroom.dev/headroom/yarn/internal/resourcemanager"
+	rm "headroom.dev/headroom/internal/hadoop/resourcemanager"
 )
 
 // Input is all that is known of one node.

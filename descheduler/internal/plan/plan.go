@@ -1,0 +1,174 @@
+// Package plan decides which pods should move, and where. It is pure: one configuration, snapshot
+// and memory give one plan, whatever the order of the snapshot's lists.
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
+	"headroom.dev/headroom/descheduler/internal/config"
+	"headroom.dev/headroom/descheduler/internal/state"
+)
+
+// Plan is one round's decisions.
+type Plan struct {
+	Moves []Move `json:"moves"`
+	// Nodes are those that are hot, or that a move leaves or reaches.
+	Nodes []NodeLoad `json:"nodes"`
+	Holds []Hold     `json:"holds,omitempty"`
+	// Unmeasured names the nodes without a fresh report, which no pod leaves or reaches.
+	Unmeasured []string `json:"unmeasured,omitempty"`
+	Notes      []string `json:"notes,omitempty"`
+}
+
+// Move is one pod's move.
+type Move struct {
+	Namespace string    `json:"namespace"`
+	Pod       string    `json:"pod"`
+	UID       types.UID `json:"uid"`
+	From      string    `json:"from"`
+	// To is empty for a pod that has ended.
+	To     string                   `json:"to,omitempty"`
+	Policy string                   `json:"policy"`
+	Reason string                   `json:"reason"`
+	Mode   scheduling.MigrationMode `json:"mode"`
+	DryRun bool                     `json:"dryRun,omitempty"`
+	// TTL ends with the time window at the latest.
+	TTL time.Duration `json:"-"`
+}
+
+// NodeLoad is a node's load before and after the plan. Both count the jobs under way as done.
+type NodeLoad struct {
+	Name      string   `json:"name"`
+	Before    Percents `json:"before"`
+	After     Percents `json:"after"`
+	HotBefore bool     `json:"hotBefore"`
+	HotAfter  bool     `json:"hotAfter"`
+}
+
+// Percents are shares of a node.
+type Percents struct {
+	CPU    float64 `json:"cpu"`
+	Memory float64 `json:"memory"`
+}
+
+// Hold says why a policy leaves some pods where they are.
+type Hold struct {
+	Policy string `json:"policy"`
+	// Node is set for a node that stays hot.
+	Node string `json:"node,omitempty"`
+	Why  string `json:"why"`
+	Pods int    `json:"pods,omitempty"`
+	// Example is the first of the pods by name.
+	Example string `json:"example,omitempty"`
+}
+
+// Memory is what earlier rounds saw. The zero value has seen nothing.
+type Memory struct {
+	streaks  map[string]streak
+	findings map[types.UID][]time.Time
+}
+
+// round is the working state of one plan.
+type round struct {
+	config *config.Config
+	now    time.Time
+	// nodes have fresh reports, and are sorted by name.
+	nodes   []*node
+	targets *targets
+	budget  *budget
+	// shunned holds the nodes on which the scheduler lately found no place for a workload.
+	shunned map[placing]bool
+	// seen is nil if every condition is taken to be sustained.
+	seen, next *Memory
+
+	moves []*move
+	holds map[Hold]Hold
+	plan  Plan
+}
+
+type placing struct {
+	workload state.Workload
+	node     string
+}
+
+// policy is one plugin of one profile, while its time window is open.
+type policy struct {
+	name   string
+	dryRun bool
+	ttl    time.Duration
+}
+
+// Make plans a round, and returns the memory for the next. With a nil memory it takes
+// every hot node and every antagonist to have been so for long enough.
+func Make(c *config.Config, s *state.Snapshot, memory *Memory) (*Plan, *Memory) {
+	r := &round{
+		config: c, now: s.Now, seen: memory, holds: map[Hold]Hold{}, shunned: map[placing]bool{},
+		next: &Memory{streaks: map[string]streak{}, findings: map[types.UID][]time.Time{}},
+		plan: Plan{Moves: []Move{}, Nodes: []NodeLoad{}},
+	}
+	r.survey(s)
+	pools := r.formPools()
+	r.targets = newTargets(r.nodes, pools)
+	r.observe()
+
+	ttls := make([]time.Duration, len(c.Profiles))
+	for i := range c.Profiles {
+		profile := &c.Profiles[i]
+		if ttls[i] = profile.TimeWindows.OpenFor(s.Now, c.Migration.DefaultJobTTL.Duration).Truncate(time.Second); ttls[i] == 0 {
+			r.plan.Notes = append(r.plan.Notes, fmt.Sprintf("profile %q is outside its time windows", profile.Name))
+			continue
+		}
+		for _, rule := range r.rules(profile) {
+			r.enforce(profile, rule, policy{rule.name, c.DryRun, ttls[i]})
+		}
+	}
+	for _, pool := range pools {
+		if ttl := ttls[pool.profile]; ttl > 0 && !pool.args.Paused {
+			r.balance(pool, policy{config.NameLowNodeLoad, c.DryRun || pool.args.DryRun, ttl})
+		}
+	}
+	return r.finish(), r.next
+}
+
+func (r *round) hold(policy policy, node string, pod *resident, why string) {
+	key := Hold{Policy: policy.name, Node: node, Why: why}
+	hold := cmp.Or(r.holds[key], key)
+	if pod != nil {
+		if name := pod.String(); hold.Pods == 0 || name < hold.Example {
+			hold.Example = name
+		}
+		hold.Pods++
+	}
+	r.holds[key] = hold
+}
+
+func (r *round) finish() *Plan {
+	p, touched := &r.plan, map[*node]bool{}
+	for _, m := range r.moves {
+		move := Move{
+			Namespace: m.pod.Namespace, Pod: m.pod.Name, UID: m.pod.UID, From: m.from.Name,
+			Policy: m.policy.name, Reason: m.reason, Mode: r.modeOf(m.pod), DryRun: m.policy.dryRun, TTL: m.policy.ttl,
+		}
+		if m.to != nil {
+			move.To = m.to.Name
+		}
+		p.Moves, touched[m.from], touched[m.to] = append(p.Moves, move), true, true
+	}
+	for _, n := range r.nodes {
+		if touched[n] || n.hot(n.before) {
+			after := n.measured.plus(n.arriving)
+			p.Nodes = append(p.Nodes, NodeLoad{n.Name, n.percents(n.before), n.percents(after), n.hot(n.before), n.hot(after)})
+		}
+	}
+	p.Holds = slices.SortedFunc(maps.Values(r.holds), func(a, b Hold) int {
+		return cmp.Or(cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Node, b.Node), cmp.Compare(a.Why, b.Why))
+	})
+	return p
+}

@@ -1,0 +1,67 @@
+// Package preview makes the descheduler's plan for a cluster without acting on it.
+package preview
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"headroom.dev/headroom/descheduler/internal/config"
+	"headroom.dev/headroom/descheduler/internal/plan"
+	"headroom.dev/headroom/descheduler/internal/state"
+)
+
+// Namespace is where the chart puts the descheduler's ConfigMap by default.
+const Namespace = config.Namespace
+
+// Plan is the moves, their reasons, and the load before and after.
+type Plan = plan.Plan
+
+// Make plans by a configuration file or, with "", by the ConfigMap in a namespace. It only reads.
+func Make(ctx context.Context, api *rest.Config, file, namespace string) (*Plan, error) {
+	cluster, err := state.NewCluster(slog.New(slog.DiscardHandler), api)
+	if err != nil {
+		return nil, err
+	}
+	c, err := configuration(ctx, cluster.Core, file, namespace)
+	if err != nil {
+		return nil, err
+	}
+	if err := cluster.List(ctx); apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("%w; install the CRDs with: koordctl manifests | kubectl apply --server-side -f -", err)
+	} else if err != nil {
+		return nil, err
+	}
+	p, _ := plan.Make(c, cluster.Snapshot(time.Now()), nil)
+	p.Notes = slices.Concat(p.Notes, c.Notices)
+	if slices.ContainsFunc(p.Moves, needsHistory) {
+		p.Notes = append(p.Notes, "the descheduler first waits for a node to stay hot, or for an antagonist to be caught again")
+	}
+	return p, nil
+}
+
+// needsHistory reports whether the descheduler would make a move only after more reports like the present ones.
+func needsHistory(move plan.Move) bool {
+	return move.Policy == config.NameLowNodeLoad || move.Policy == config.NameAntagonists
+}
+
+func configuration(ctx context.Context, core rest.Interface, file, namespace string) (*config.Config, error) {
+	if file != "" {
+		return config.Load(file)
+	}
+	configMap := &corev1.ConfigMap{}
+	err := core.Get().Namespace(namespace).Resource("configmaps").Name(config.Name).Do(ctx).Into(configMap)
+	if apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("there is no ConfigMap %s/%s, so no policy is installed there; give --config FILE to try one", namespace, config.Name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return config.FromConfigMap(configMap)
+}

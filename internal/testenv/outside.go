@@ -1,0 +1,44 @@
+package testenv
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+)
+
+// SharedPath locates outside data, which is kept beside the source tree, and skips the test where there is none.
+func SharedPath(t testing.TB, name string) string {
+	t.Helper()
+	root, err := SourceRoot()
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(root, "../shared", name)
+	if _, err := os.Stat(path); err != nil {
+		t.Skip(err)
+	}
+	return path
+}
+
+// ReadShared reads a file that SharedPath locates.
+func ReadShared(t testing.TB, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(SharedPath(t, name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// ReadManifest returns one of Koordinator's example manifests, after QuoteFlags.
+func ReadManifest(t testing.TB, name string) string {
+	t.Helper()
+	return QuoteFlags(ReadShared(t, "data/manifests/"+name))
+}
+
+// QuoteFlags quotes the true and false that Koordinator's examples give to quota labels. A label
+// is a string, so neither kubectl nor an API server takes them as they are.
+func QuoteFlags(manifest string) string {
+	return regexp.MustCompile(`(?m)^( +quota\.scheduling\.koordinator\.sh/[a-z-]+): (true|false)$`).ReplaceAllString(manifest, `$1: "$2"`)
+}

@@ -1,0 +1,98 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"headroom.dev/headroom/hooks"
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/apply/writer"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/policy"
+)
+
+// fetchTimeout leaves half of a hook's usual two seconds for the work after a failed look-up.
+const fetchTimeout = time.Second
+
+// PreparePod sets a pod's own cgroup and clears its CPUs of others before it starts.
+// A pod that the rules leave alone waits for nothing.
+func (l *Loop) PreparePod(ctx context.Context, sandbox hooks.Sandbox) error {
+	snapshot, pod := l.find(ctx, sandbox)
+	whole, shared := hooks.ForPod(&snapshot.Rules, pod), hooks.ForContainer(&snapshot.Rules, pod, "")
+	if whole.Empty() && shared.Empty() {
+		return nil
+	}
+	l.options.Inventory.Refresh() // the kubelet has only just made the cgroup
+	return l.await(ctx)
+}
+
+// Decide answers for one container from the snapshot.
+func (l *Loop) Decide(ctx context.Context, request hooks.Request) (hooks.Result, error) {
+	snapshot, pod := l.find(ctx, request.Sandbox)
+	_, bound := snapshot.Rules.Pools.Bound[pod.UID]
+	if bound || pod.Resizing {
+		// Others may have started on this pod's CPUs since its sandbox did, and a resize needs our quotas out of its way.
+		snapshot = l.options.Inventory.Refresh()
+		if err := l.await(ctx); err != nil {
+			return hooks.Unchanged(), err
+		}
+	}
+	if l.options.DryRun {
+		return hooks.Unchanged(), nil
+	}
+	return hooks.ForRequest(&snapshot.Rules, pod, request), nil
+}
+
+// PrepareContainer puts lent limits in force on cgroup v1, where a runtime cannot be told them.
+func (l *Loop) PrepareContainer(ctx context.Context, request hooks.Request) error {
+	if l.options.DryRun || l.options.Mount.Version() == cgroup.V2 {
+		return nil
+	}
+	snapshot, pod := l.find(ctx, request.Sandbox)
+	result := hooks.ForStart(&snapshot.Rules, pod, request.Container)
+	if result.Empty() {
+		return nil
+	}
+	path, err := l.options.Mount.EnsureContainer(snapshot.Layout, pod.UID, request.ID)
+	if err != nil || path == "" {
+		return err
+	}
+	return writer.Join(l.options.Writer.Preset(policy.ContainerSettings(&snapshot.Rules, path, result)))
+}
+
+// await makes a pass, which goes on by itself if ctx ends first.
+func (l *Loop) await(ctx context.Context) error {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		l.Pass()
+	}()
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("waiting for cgroups to be written: %w", ctx.Err())
+	}
+}
+
+// find returns the facts about a pod: from the snapshot, else from the API server, else from its sandbox.
+func (l *Loop) find(ctx context.Context, sandbox hooks.Sandbox) (*inventory.Snapshot, *hooks.Pod) {
+	snapshot := l.options.Inventory.Current()
+	if pod := snapshot.Pod(sandbox.UID); pod != nil {
+		return snapshot, pod.Facts
+	}
+	// Static pods must start without the API server, which may be one of them.
+	if source := sandbox.Annotations["kubernetes.io/config.source"]; source == "api" {
+		ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+		defer cancel()
+		fetched, err := l.options.Inventory.Fetch(ctx, sandbox.Namespace, sandbox.Name, sandbox.UID)
+		if err == nil {
+			return fetched, fetched.Pod(sandbox.UID).Facts
+		}
+		l.log.Warn("pod is unknown; going by its labels and annotations", "namespace", sandbox.Namespace, "pod", sandbox.Name, "error", err)
+	}
+	pod := hooks.ReadSandbox(sandbox)
+	pod.Allocation = nil // it has not been checked against the other pods'
+	return snapshot, pod
+}

@@ -1,0 +1,66 @@
+// Package netshape shares out bandwidth among pods, in both directions, through netlink.
+//
+// It adds no qdisc to the node's uplink and replaces none anywhere. A filter on the host's end of
+// a pod's veth sends its packets through an IFB device of ours, which holds the HTB classes.
+// There a packet still has the pod's own address, before any NAT or encapsulation.
+package netshape
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/apply/writer"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
+)
+
+// off is the text of a tree or a membership that does not exist.
+const off = "off"
+
+// New returns the knobs. They act in the network namespace of the calling thread.
+func New(mount cgroup.Mount, procRoot string) writer.Knobs {
+	pods := podLinks{mount: mount, procRoot: procRoot}
+	// Packets sent to a device that is gone are lost, so a tree comes before its members and goes after them.
+	return writer.Knobs{
+		setting.NetTree:   {Read: readTree, Write: writeTree, Sole: true, Stage: stages(writer.StageLoosen, writer.StageLock)},
+		setting.NetMember: {Read: pods.readMember, Write: pods.writeMember, Sole: true, Stage: stages(writer.StageMain, writer.StageUnlock)},
+	}
+}
+
+func stages(on, ending writer.Stage) func(from, to string) writer.Stage {
+	return func(_, to string) writer.Stage {
+		if to == off {
+			return ending
+		}
+		return on
+	}
+}
+
+func deviceName(direction string) string { return "hr-" + direction }
+
+// device returns a direction's IFB device, or nil.
+func device(direction string) (netlink.Link, error) {
+	link, err := netlink.LinkByName(deviceName(direction))
+	if errors.As(err, &netlink.LinkNotFoundError{}) {
+		return nil, nil
+	}
+	if err == nil && link.Type() != "ifb" {
+		return nil, fmt.Errorf("link %s is not ours; rename it", deviceName(direction))
+	}
+	return link, err
+}
+
+// explain names what the kernel lacks. It answers ENOENT for an unknown qdisc or filter, which must not pass for a pod that has gone.
+func explain(what string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.EOPNOTSUPP):
+		return fmt.Errorf("%s is %w", what, writer.ErrUnsupported)
+	default:
+		return fmt.Errorf("%s: %w", what, err)
+	}
+}

@@ -1,0 +1,56 @@
+package writer
+
+import (
+	"slices"
+
+	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
+)
+
+// Explain reads the kernel for each of the settings that Apply would keep, and says where it stands.
+func (w *Writer) Explain(settings []setting.Setting) (values []inspect.Value) {
+	merged := Merge(settings)
+	slices.SortFunc(merged, func(a, b setting.Setting) int { return compareKeys(a.Key, b.Key) })
+	for _, s := range merged {
+		if s.Control == setting.Mark {
+			continue
+		}
+		v := inspect.Value{Target: targetOf(s.Key), Wanted: s.Value, Before: w.journal[s.Key].Original, Feature: string(s.Feature), Reason: s.Reason}
+		current, texts, err := w.look(s)
+		if err == nil {
+			v.Kernel, v.Wanted, v.InForce = current, texts[0], slices.Contains(texts, current)
+			err = w.faults[s.Key].Err
+		}
+		if err != nil {
+			v.Error = err.Error()
+		}
+		for _, other := range settings {
+			if other.Key == s.Key && other.Feature != s.Feature && other.Value != s.Value && !slices.Contains(v.Overrides, string(other.Feature)) {
+				v.Overrides = append(v.Overrides, string(other.Feature))
+			}
+		}
+		values = append(values, v)
+	}
+	return values
+}
+
+func (w *Writer) audit(c change, outcome string, err error) {
+	if w.options.Audit == nil || c.Control == setting.Mark {
+		return
+	}
+	r := inspect.Record{
+		Kind: inspect.KindSetting, Outcome: outcome, Target: targetOf(c.Key),
+		From: c.from, To: c.to, Feature: string(c.Feature), Reason: c.Reason,
+	}
+	if c.Frequent {
+		r.Kind = inspect.KindAdjustment
+	}
+	if err != nil {
+		r.Error = err.Error()
+	}
+	w.options.Audit(r)
+}
+
+func targetOf(key setting.Key) inspect.Target {
+	return inspect.Target{Cgroup: string(key.Cgroup), Control: string(key.Control), Item: key.Item}
+}

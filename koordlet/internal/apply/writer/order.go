@@ -1,0 +1,51 @@
+package writer
+
+import (
+	"cmp"
+	"slices"
+
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
+)
+
+// Merge keeps the last setting of each key, so later policies take precedence.
+func Merge(settings []setting.Setting) []setting.Setting {
+	merged := make([]setting.Setting, 0, len(settings))
+	index := make(map[setting.Key]int, len(settings))
+	for _, s := range settings {
+		if i, ok := index[s.Key]; ok {
+			s.Native = cmp.Or(s.Native, merged[i].Native)
+			merged[i] = s
+		} else {
+			index[s.Key] = len(merged)
+			merged = append(merged, s)
+		}
+	}
+	kept := make([]setting.Setting, 0, len(merged))
+	for _, s := range merged {
+		if s.Control == setting.CPUShares {
+			if i, ok := index[setting.Key{Control: setting.CPUIdle, Cgroup: s.Cgroup}]; ok && merged[i].Value == setting.Idle {
+				continue
+			}
+		}
+		kept = append(kept, s)
+	}
+	return kept
+}
+
+// change is one write.
+type change struct {
+	setting.Setting
+	from, to string
+	stage    Stage
+	release  bool
+}
+
+func order(changes []change) {
+	slices.SortStableFunc(changes, func(a, b change) int {
+		byDepth := cmp.Compare(a.Cgroup.Depth(), b.Cgroup.Depth())
+		if a.stage == StageTighten {
+			byDepth = -byDepth
+		}
+		return cmp.Or(cmp.Compare(a.stage, b.stage), byDepth)
+	})
+}

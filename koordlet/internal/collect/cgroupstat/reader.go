@@ -1,0 +1,112 @@
+// Package cgroupstat reads the use of cgroups, on v1 and v2 alike.
+//
+// It reads the files itself because containerd/cgroups opens, parses and allocates for every statistic on every call:
+// see BenchmarkRead. Every method returns nil for what it cannot read, a cgroup that has vanished included.
+package cgroupstat
+
+import (
+	"os"
+	"path/filepath"
+	"time"
+
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/statfile"
+)
+
+// maxRetryDelay is the longest that a missing file is assumed to stay missing.
+const maxRetryDelay = time.Minute
+
+// Reader remembers open files and previous totals for the cgroups it is asked about. It is for one goroutine.
+type Reader struct {
+	mount           cgroup.Mount
+	dialect         dialect
+	unifiedPressure bool
+	files           *statfile.Reader
+	now             func() time.Time
+	groups          map[cgroup.Path]*Group
+}
+
+// NewReader returns a Reader that keeps at most keepOpen files open.
+func NewReader(mount cgroup.Mount, keepOpen int, now func() time.Time) *Reader {
+	_, hasUnified := mount.UnifiedDir(cgroup.Root)
+	_, noVendorPressure := os.Stat(filepath.Join(mount.Dir(cgroup.CPUAcct, cgroup.Root), "cpu.pressure"))
+	return &Reader{
+		mount:           mount,
+		dialect:         dialectOf(mount.Version()),
+		unifiedPressure: hasUnified && noVendorPressure != nil,
+		files:           statfile.NewReader(keepOpen),
+		now:             now,
+		groups:          map[cgroup.Path]*Group{},
+	}
+}
+
+// Group is one cgroup.
+type Group struct {
+	reader  *Reader
+	path    cgroup.Path
+	wanted  bool
+	since   time.Time
+	files   [fileCount]statfile.File
+	retryAt [fileCount]time.Duration // after since
+
+	cpu, throttling, disk statfile.Counters
+	pressure              [3]statfile.Counters
+	stalls                [3]*sample.Stall // the last of each
+}
+
+// Group returns a cgroup, and keeps it through the next Sweep.
+func (r *Reader) Group(path cgroup.Path) *Group {
+	g := r.groups[path]
+	if g == nil {
+		g = &Group{reader: r, path: path, since: r.now()}
+		r.groups[path] = g
+	}
+	g.wanted = true
+	return g
+}
+
+// Sweep forgets the cgroups that nobody has asked for since the last Sweep.
+func (r *Reader) Sweep() {
+	for path, g := range r.groups {
+		if !g.wanted {
+			for id := range g.files {
+				r.files.Close(&g.files[id])
+			}
+			delete(r.groups, path)
+		}
+		g.wanted = false
+	}
+}
+
+// Close closes every file.
+func (r *Reader) Close() {
+	r.Sweep()
+	r.Sweep()
+}
+
+// read returns a file's content, and whether it could be read.
+// A young cgroup's files may be about to appear and an old one's will not, so retries slow down with age.
+func (g *Group) read(id fileID) ([]byte, bool) {
+	if g.retryAt[id] != 0 && g.reader.now().Sub(g.since) < g.retryAt[id] {
+		return nil, false
+	}
+	data, err := g.reader.files.Read(&g.files[id], func() string { return g.reader.locate(g.path, id) })
+	g.retryAt[id] = 0
+	if err != nil {
+		age := g.reader.now().Sub(g.since)
+		g.retryAt[id] = age + min(age/4, maxRetryDelay)
+	}
+	return data, err == nil
+}
+
+func (r *Reader) locate(path cgroup.Path, id fileID) string {
+	file := r.dialect.files[id]
+	if id >= cpuPressure && r.unifiedPressure {
+		dir, _ := r.mount.UnifiedDir(path)
+		return filepath.Join(dir, file.name)
+	}
+	return filepath.Join(r.mount.Dir(file.controller, path), file.name)
+}
+
+func (r *Reader) v1() bool { return r.mount.Version() == cgroup.V1 }

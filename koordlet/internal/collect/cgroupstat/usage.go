@@ -1,0 +1,131 @@
+package cgroupstat
+
+import (
+	"bytes"
+	"os"
+	"time"
+
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/statfile"
+)
+
+// CPU reads the time that the cgroup has run.
+func (g *Group) CPU() *sample.CPU {
+	var total [1]uint64
+	if g.reader.v1() {
+		if text, _ := g.read(cpuUsage); !statfile.Uints(text, total[:]) {
+			return nil
+		}
+	} else {
+		if text, _ := g.read(cpuStat); !statfile.Lookup(text, []string{"usage_usec"}, total[:]) {
+			return nil
+		}
+		total[0] *= 1000
+	}
+	rates, ok := g.cpu.Rates(g.reader.now(), total[0])
+	if !ok {
+		return nil
+	}
+	return &sample.CPU{Cores: rates[0] / 1e9, Total: time.Duration(total[0])}
+}
+
+// Throttling reads how the cgroup's own CPU limit bit. It is nil for one that has never run under a limit.
+func (g *Group) Throttling() *sample.Throttling {
+	var totals [3]uint64
+	if text, _ := g.read(cpuStat); !statfile.Lookup(text, g.reader.dialect.throttleKeys, totals[:]) {
+		return nil
+	}
+	totals[2] *= g.reader.dialect.throttleUnit
+	rates, ok := g.throttling.Rates(g.reader.now(), totals[:]...)
+	if !ok || totals[0] == 0 {
+		return nil
+	}
+	t := &sample.Throttling{Rate: rates[2] / 1e9, TotalPeriods: totals[0], TotalThrottled: totals[1], TotalTime: time.Duration(totals[2])}
+	if rates[0] > 0 {
+		t.Ratio = min(rates[1]/rates[0], 1)
+	}
+	return t
+}
+
+// Memory reads the memory of the cgroup and those under it.
+func (g *Group) Memory() *sample.Memory {
+	var charged [1]uint64
+	if text, _ := g.read(memoryCharged); !statfile.Uints(text, charged[:]) {
+		return nil
+	}
+	var lists [5]uint64
+	if text, _ := g.read(memoryStat); !statfile.Lookup(text, g.reader.dialect.memoryKeys, lists[:]) {
+		return nil
+	}
+	held, inactiveFile, activeFile := int64(lists[0]+lists[1]+lists[2]), int64(lists[3]), int64(lists[4])
+	return &sample.Memory{
+		WithoutCache: held,
+		WithCache:    held + inactiveFile + activeFile,
+		WorkingSet:   max(int64(charged[0])-inactiveFile, 0),
+	}
+}
+
+// AnonByNUMANode reads the cgroup's anonymous memory on each NUMA node, in bytes.
+//
+//	v1, in pages: hierarchical_anon=3 N0=1 N1=2
+//	v2, in bytes: anon N0=4096 N1=8192
+func (g *Group) AnonByNUMANode() map[int]int64 {
+	prefix, unit := []byte("anon "), int64(1)
+	if g.reader.v1() {
+		prefix, unit = []byte("hierarchical_anon="), int64(os.Getpagesize())
+	}
+	text, _ := g.read(memoryNUMA)
+	for line := range bytes.Lines(text) {
+		if !bytes.HasPrefix(line, prefix) {
+			continue
+		}
+		nodes := map[int]int64{}
+		for word := range bytes.FieldsSeq(line) {
+			key, value, _ := bytes.Cut(word, []byte("="))
+			node, isNode := statfile.Uint(bytes.TrimPrefix(key, []byte("N")))
+			if amount, ok := statfile.Uint(value); ok && isNode {
+				nodes[int(node)] = int64(amount) * unit
+			}
+		}
+		return nodes
+	}
+	return nil
+}
+
+// CPUPressure reads the time that the cgroup's tasks waited for a CPU, or were throttled.
+func (g *Group) CPUPressure() *sample.Stall { return g.stall(cpuPressure) }
+
+// PressureUnder reads the time that they waited for reclaim, swap or evicted pages, and for a disk. It leaves CPU out.
+//
+// above is the pressure of a cgroup above, read just before and at the same times as this one. A task that
+// stalls counts in every cgroup above its own, so where that was calm, a calm cgroup need not be read again.
+func (g *Group) PressureUnder(above sample.Pressure) sample.Pressure {
+	read := func(id fileID, above *sample.Stall) *sample.Stall {
+		if last := g.stalls[id-cpuPressure]; calm(above) && calm(last) {
+			g.pressure[id-cpuPressure].Unchanged(g.reader.now())
+			return last
+		}
+		return g.stall(id)
+	}
+	return sample.Pressure{Memory: read(memoryPressure, above.Memory), IO: read(ioPressure, above.IO)}
+}
+
+func calm(s *sample.Stall) bool { return s != nil && s.Some.Share == 0 && s.Some.Avg10 == 0 }
+
+// Pressure reads all three.
+func (g *Group) Pressure() sample.Pressure {
+	return sample.Pressure{CPU: g.CPUPressure(), Memory: g.stall(memoryPressure), IO: g.stall(ioPressure)}
+}
+
+// HasPressure reports whether the kernel keeps pressure for this cgroup.
+func (g *Group) HasPressure() bool {
+	_, ok := g.read(cpuPressure)
+	return ok
+}
+
+func (g *Group) stall(id fileID) *sample.Stall {
+	text, _ := g.read(id)
+	i := id - cpuPressure
+	g.stalls[i] = statfile.Stall(text, &g.pressure[i], g.reader.now())
+	return g.stalls[i]
+}

@@ -1,0 +1,32 @@
+package inventory
+
+import (
+	"log/slog"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/collect/nodetest"
+)
+
+func TestAChangeDoesNotPutOffTheIntervalsSnapshot(t *testing.T) {
+	tree, dir := nodetest.Fixture(t, cgroup.V2), t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		inv, err := New(slog.New(slog.DiscardHandler), Options{
+			Mount: tree.Mount, SysRoot: "/sys", ProcRoot: dir, KubeletRoot: dir, Checkpoint: filepath.Join(dir, "objects.json"), Interval: 10 * time.Second,
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		go inv.Run(t.Context())
+		time.Sleep(8 * time.Second)
+		inv.changed <- struct{}{}
+		time.Sleep(time.Second)
+		afterChange := inv.Current()
+		if time.Sleep(2 * time.Second); inv.Current() == afterChange {
+			t.Error("no snapshot came at the interval")
+		}
+	})
+}

@@ -1,0 +1,48 @@
+package inventory
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"headroom.dev/headroom/internal/topology"
+	"headroom.dev/headroom/koordlet/internal/collect/kubelet"
+)
+
+// slowFactsInterval spaces the reads that walk sysfs and /proc.
+const slowFactsInterval = time.Minute
+
+// machineReader keeps the last good value of each fact.
+type machineReader struct {
+	sysRoot, procRoot, kubeletRoot string
+
+	last      Machine
+	slowRead  time.Time
+	configErr error
+}
+
+// read returns the machine, and what could not be read again. Topology is nil if it never could be.
+func (r *machineReader) read(now time.Time) (Machine, error) {
+	state, stateErr := kubelet.ReadCPUState(r.kubeletRoot)
+	due := now.Sub(r.slowRead) >= slowFactsInterval || (stateErr == nil && state.Static != r.last.CPUState.Static)
+	if stateErr == nil {
+		r.last.CPUState = state
+	}
+	var topologyErr error
+	if online, err := topology.ReadOnline(r.sysRoot); due || err != nil || r.last.Topology == nil || !online.Equals(r.last.Topology.Online) {
+		if machine, err := topology.Read(r.sysRoot); err == nil {
+			r.last.Topology = machine
+		} else {
+			topologyErr = fmt.Errorf("CPU topology: %w", err)
+		}
+	}
+	if due {
+		r.slowRead, r.configErr = now, nil
+		if config, err := kubelet.ReadConfig(r.procRoot, r.kubeletRoot); err == nil {
+			r.last.KubeletConfig = config
+		} else if !errors.Is(err, kubelet.ErrNoConfig) {
+			r.configErr = fmt.Errorf("the kubelet's configuration: %w", err)
+		}
+	}
+	return r.last, errors.Join(stateErr, topologyErr, r.configErr)
+}

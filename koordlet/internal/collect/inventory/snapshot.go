@@ -1,0 +1,97 @@
+// Package inventory keeps an immutable view of what is on the node: its objects from
+// the API server, joined to their cgroups and to the machine.
+//
+// The view outlives the API server and the koordlet. It starts from a checkpoint, and a pod
+// stays in it for as long as its cgroup exists, whatever has become of its object.
+package inventory
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.dev/headroom/apis/extension"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/hooks"
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/internal/topology"
+	"headroom.dev/headroom/koordlet/internal/collect/kubelet"
+)
+
+// Snapshot is the node at one moment. Nothing in it is changed afterwards.
+type Snapshot struct {
+	// Complete is false while pods or settings may be missing because the API server has never
+	// answered. What is absent from an incomplete snapshot must not be taken as removed.
+	Complete bool
+
+	// Node and Metric are nil until known. Metric has no status.
+	Node   *corev1.Node
+	Metric *slo.NodeMetric
+	// SLO has its defaults filled in.
+	SLO slo.NodeSLOSpec
+
+	Machine
+	Layout cgroup.Layout
+	// Pods is in order of namespace and name. It leaves out finished pods whose cgroups are gone.
+	Pods     []*Pod
+	HostApps []HostApp
+	// Rules is the node as the rules in hooks see it, pools included.
+	Rules hooks.Node
+	// Problems lists what was left out of the node's annotations and settings, and why.
+	Problems []error
+
+	byUID      map[types.UID]*Pod
+	superseded chan struct{}
+}
+
+// Machine is the hardware, and what the kubelet does with it.
+type Machine struct {
+	Topology      *topology.Topology
+	CPUState      kubelet.CPUState
+	KubeletConfig kubelet.Config
+}
+
+// Pod is a pod's object, trimmed, with its cgroups.
+type Pod struct {
+	*corev1.Pod
+	// Facts.UID is the kubelet's name for the pod, which for a static pod is not its mirror's UID.
+	Facts *hooks.Pod
+	// Cgroup is "" until the kubelet makes it.
+	Cgroup cgroup.Path
+	// Containers are those that have a cgroup, init containers and sidecars included.
+	Containers []Container
+	// Others are the rest of Cgroup's children: the sandbox, and containers that the status does not name yet.
+	Others []cgroup.Path
+}
+
+// Container is a running container.
+type Container struct {
+	Name string
+	// ID is the runtime's, without a scheme.
+	ID     string
+	Cgroup cgroup.Path
+}
+
+// Leaves returns every cgroup that holds the pod's processes.
+func (p *Pod) Leaves() []cgroup.Path {
+	leaves := make([]cgroup.Path, 0, len(p.Containers)+len(p.Others))
+	for _, container := range p.Containers {
+		leaves = append(leaves, container.Cgroup)
+	}
+	return append(leaves, p.Others...)
+}
+
+// HostApp is a host application of the NodeSLO.
+type HostApp struct {
+	Spec     slo.HostApplicationSpec
+	Name     string
+	QoS      extension.QoSClass
+	Priority extension.PriorityClass
+	// Cgroup is "" while the application's unit is not running. One given by path may not exist.
+	Cgroup cgroup.Path
+}
+
+// Pod finds a pod by the kubelet's UID for it, or returns nil.
+func (s *Snapshot) Pod(uid types.UID) *Pod { return s.byUID[uid] }
+
+// Superseded is closed once there is a newer snapshot.
+func (s *Snapshot) Superseded() <-chan struct{} { return s.superseded }

@@ -1,0 +1,134 @@
+package nodepressure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/types"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/kubelet"
+)
+
+const (
+	// A runtime measures writable layers every 10 s, and PIDs are free as soon as their pod is killed.
+	diskHorizon, pidHorizon = 10 * time.Second, 2 * time.Second
+	// Margins are these parts of the capacity.
+	diskMarginDivisor, pidMarginDivisor = 100, 20
+	// diskUsageLife spaces the walks through pods' files.
+	diskUsageLife = 5 * time.Second
+	// imageFSRetry spaces the questions to a runtime that has not said where its images are.
+	imageFSRetry = 30 * time.Second
+	runtimeWait  = 5 * time.Second
+)
+
+// Reader is for one goroutine.
+type Reader struct {
+	Mount                 cgroup.Mount
+	ProcRoot, KubeletRoot string
+	Runtime               cri.RuntimeServiceClient
+	Images                cri.ImageServiceClient
+
+	trends map[kubelet.Signal]trend
+
+	imageFS      string
+	imageFSErr   error
+	imageFSAsked time.Time
+
+	usage     map[types.UID]diskUsage
+	usageErr  error
+	usageRead time.Time
+}
+
+// trend keeps the last two rates, a second. The lower counts, so that one step is no trend.
+type trend struct {
+	at        time.Time
+	available int64
+	falls     [2]float64
+}
+
+// Read returns the signals that it could read, beside why it could not read the others.
+func (r *Reader) Read(ctx context.Context, now time.Time, snapshot *inventory.Snapshot, batch []*inventory.Pod) ([]Signal, error) {
+	pids, pidsErr := r.pids(now, snapshot, batch)
+	disks, disksErr := r.disks(ctx, now, snapshot, batch)
+	return append(pids, disks...), errors.Join(pidsErr, disksErr)
+}
+
+// fall notes a reading, and returns how much more of the signal will go within the horizon.
+func (r *Reader) fall(now time.Time, signal Signal, horizon time.Duration) int64 {
+	if r.trends == nil {
+		r.trends = map[kubelet.Signal]trend{}
+	}
+	next := trend{at: now, available: signal.Available}
+	if last, known := r.trends[signal.Name]; known {
+		next.falls = [2]float64{last.falls[1], max(float64(last.available-signal.Available)/now.Sub(last.at).Seconds(), 0)}
+	}
+	r.trends[signal.Name] = next
+	return int64(min(next.falls[0], next.falls[1]) * horizon.Seconds())
+}
+
+// fileSystem is nodefs or imagefs.
+type fileSystem struct {
+	dir           string
+	bytes, inodes kubelet.Signal
+}
+
+func (r *Reader) disks(ctx context.Context, now time.Time, snapshot *inventory.Snapshot, batch []*inventory.Pod) (signals []Signal, err error) {
+	systems := []fileSystem{{r.KubeletRoot, kubelet.SignalNodeFS, kubelet.SignalNodeFSInodes}}
+	if err = r.findImageFS(ctx, now); err == nil {
+		systems = append(systems, fileSystem{r.imageFS, kubelet.SignalImageFS, kubelet.SignalImageFSInodes})
+	}
+	var short bool
+	for _, system := range systems {
+		var stat unix.Statfs_t
+		if statErr := unix.Statfs(system.dir, &stat); statErr != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %s: %w", system.bytes, system.dir, statErr))
+			continue
+		}
+		add := func(name kubelet.Signal, capacity, available int64, of func(amount) int64) {
+			threshold := snapshot.KubeletConfig.EvictionThreshold(name, capacity)
+			signal := Signal{Name: name, Available: available, Threshold: threshold, Margin: capacity / diskMarginDivisor}
+			signal.Fall = r.fall(now, signal, diskHorizon)
+			// Some file systems have no fixed number of inodes.
+			if capacity > 0 && signal.Short() > 0 {
+				short, signal.Pods = true, map[types.UID]int64{}
+				for uid, usage := range r.diskUsage(ctx, now, batch) {
+					signal.Pods[uid] = of(usage[deviceOf(system.dir)])
+				}
+			}
+			signals = append(signals, signal)
+		}
+		add(system.bytes, int64(stat.Blocks)*stat.Frsize, int64(stat.Bavail)*stat.Frsize, func(a amount) int64 { return a.bytes })
+		add(system.inodes, int64(stat.Files), int64(stat.Ffree), func(a amount) int64 { return a.inodes })
+	}
+	if short {
+		err = errors.Join(err, r.usageErr)
+	}
+	return signals, err
+}
+
+func (r *Reader) findImageFS(ctx context.Context, now time.Time) error {
+	if r.imageFS != "" || now.Sub(r.imageFSAsked) < imageFSRetry {
+		return r.imageFSErr
+	}
+	ctx, cancel := context.WithTimeout(ctx, runtimeWait)
+	defer cancel()
+	info, err := r.Images.ImageFsInfo(ctx, &cri.ImageFsInfoRequest{})
+	r.imageFSAsked, r.imageFSErr = now, nil
+	if err == nil && len(info.GetImageFilesystems()) == 0 {
+		err = errors.New("it names none")
+	}
+	if err != nil {
+		r.imageFSErr = fmt.Errorf("ask the runtime for its image file system; check --container-runtime-endpoint: %w", err)
+		return r.imageFSErr
+	}
+	// The path is the host's, and the koordlet may run in a pod.
+	r.imageFS = filepath.Join(r.ProcRoot, "1/root", info.GetImageFilesystems()[0].GetFsId().GetMountpoint())
+	return nil
+}

@@ -1,0 +1,83 @@
+package nodepressure
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+)
+
+// mostFiles bounds the walk through one pod's volumes. A pod that has more is counted by those.
+const mostFiles = 1_000_000
+
+type amount struct{ bytes, inodes int64 }
+
+// diskUsage is what a pod holds on each device, and what its eviction frees.
+type diskUsage map[uint64]amount
+
+func (u diskUsage) add(device uint64, bytes, inodes int64) {
+	u[device] = amount{u[device].bytes + bytes, u[device].inodes + inodes}
+}
+
+// diskUsage returns each pod's emptyDir volumes and its containers' writable layers.
+func (r *Reader) diskUsage(ctx context.Context, now time.Time, pods []*inventory.Pod) map[types.UID]diskUsage {
+	if now.Sub(r.usageRead) < diskUsageLife {
+		return r.usage
+	}
+	r.usage, r.usageErr, r.usageRead = map[types.UID]diskUsage{}, nil, now
+	for _, pod := range pods {
+		r.usage[pod.Facts.UID] = walk(ctx, filepath.Join(r.KubeletRoot, "pods", string(pod.Facts.UID), "volumes/kubernetes.io~empty-dir"))
+	}
+	if r.imageFS == "" {
+		return r.usage
+	}
+	ctx, cancel := context.WithTimeout(ctx, runtimeWait)
+	defer cancel()
+	listed, err := r.Runtime.ListContainerStats(ctx, &cri.ListContainerStatsRequest{})
+	if err != nil {
+		r.usageErr = fmt.Errorf("ask the runtime for the size of writable layers: %w", err)
+	}
+	device := deviceOf(r.imageFS)
+	for _, stats := range listed.GetStats() {
+		if usage := r.usage[types.UID(stats.GetAttributes().GetLabels()["io.kubernetes.pod.uid"])]; usage != nil {
+			layer := stats.GetWritableLayer()
+			usage.add(device, int64(layer.GetUsedBytes().GetValue()), int64(layer.GetInodesUsed().GetValue()))
+		}
+	}
+	return r.usage
+}
+
+// walk follows no link. Files come and go under it, so it counts what it can read.
+func walk(ctx context.Context, dir string) diskUsage {
+	usage, files := diskUsage{}, 0
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		files++
+		if files > mostFiles || ctx.Err() != nil {
+			return fs.SkipAll
+		}
+		if err == nil {
+			if info, err := entry.Info(); err == nil {
+				stat := info.Sys().(*syscall.Stat_t)
+				usage.add(stat.Dev, stat.Blocks*512, 1)
+			}
+		}
+		return nil
+	})
+	return usage
+}
+
+func deviceOf(dir string) uint64 {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return 0
+	}
+	return info.Sys().(*syscall.Stat_t).Dev
+}

@@ -1,0 +1,111 @@
+package protect
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/cpuset"
+
+	"headroom.dev/headroom/apis/extension"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/hooks"
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/internal/topology"
+	"headroom.dev/headroom/koordlet/internal/policy"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
+)
+
+const featureSuppression setting.Feature = "CPUSuppression"
+
+func byCPUSet(in policy.Input) bool {
+	return in.SLO.ResourceUsedThresholdWithBE.CPUSuppressPolicy == slo.CPUSuppressByCPUSet && !in.Rules.KubeletOwnsCPUs
+}
+
+// realLimit is the cores that batch can really use. A cpuset rounds the budget up.
+func realLimit(in policy.Input, allowance, budget float64) float64 {
+	if byCPUSet(in) && allowance >= budget {
+		return float64(batchCPUs(in.Topology, in.Rules.Pools, budget).Size())
+	}
+	return allowance
+}
+
+// suppress holds batch to the threshold's budget by the configured means, and to a lower allowance by quota.
+// Its settings are transient: batch at its minimum would stay there if the koordlet stopped.
+func suppress(in policy.Input, outside Outside, budget, allowance float64, throttled map[types.UID]bool) (settings []setting.Setting) {
+	usable := float64(in.Rules.CPUs.Size())
+	if byCPUSet(in) {
+		cpus := batchCPUs(in.Topology, in.Rules.Pools, budget)
+		settings = confine(in, cpus, fmt.Sprintf("batch may use %.2f cores", budget))
+		usable, allowance = float64(cpus.Size()), realLimit(in, allowance, budget)
+	}
+	return append(settings, throttle(unitsOf(in, outside, throttled), allowance, usable)...)
+}
+
+// batchCPUs takes whole cores, from each NUMA node in turn. Those of LSR pods and parts of cores come last.
+// A larger budget only ever adds CPUs, so batch does not wander through the services' caches.
+func batchCPUs(machine *topology.Topology, pools hooks.Pools, budget float64) cpuset.CPUSet {
+	type core struct {
+		cpus       cpuset.CPUSet
+		rank, turn int
+	}
+	var cores []core
+	turns := map[[2]int]int{}
+	for _, threads := range slices.Backward(machine.Cores()) {
+		c := core{cpus: threads.Intersection(pools.Batch)}
+		switch {
+		case c.cpus.IsEmpty():
+			continue
+		case !threads.IsSubsetOf(pools.Batch):
+			c.rank = 2
+		case !threads.IsSubsetOf(pools.Shared):
+			c.rank = 1
+		}
+		first, _ := machine.CPU(c.cpus.List()[0])
+		c.turn = turns[[2]int{c.rank, first.Node}]
+		turns[[2]int{c.rank, first.Node}]++
+		cores = append(cores, c)
+	}
+	slices.SortStableFunc(cores, func(a, b core) int { return (a.rank-b.rank)<<16 + a.turn - b.turn })
+	var order []int
+	for _, c := range cores {
+		order = append(order, c.cpus.List()...)
+	}
+	if len(order) == 0 {
+		return cpuset.New()
+	}
+	return cpuset.New(order[:min(max(int(math.Ceil(budget)), cores[0].cpus.Size()), len(order))]...)
+}
+
+func confine(in policy.Input, allowed cpuset.CPUSet, reason string) (settings []setting.Setting) {
+	if allowed.IsEmpty() || allowed.Equals(in.Rules.Pools.Batch) {
+		return nil
+	}
+	set := func(p cgroup.Path, cpus cpuset.CPUSet, native string) {
+		settings = append(settings, setting.Setting{
+			Key: setting.Key{Control: setting.CPUs, Cgroup: p}, Value: cpus.String(), Native: native,
+			Feature: featureSuppression, Reason: reason, Frequent: true, Transient: true,
+		})
+	}
+	for _, pod := range in.Running() {
+		if !isBatch(pod) {
+			continue
+		}
+		// A pod that was given a NUMA node stays on it.
+		own, _ := hooks.CPUsOf(&in.Rules, pod.Facts)
+		cpus := own.Intersection(allowed)
+		if cpus.IsEmpty() {
+			cpus = batchCPUs(in.Topology, hooks.Pools{Batch: own, Shared: in.Rules.Pools.Shared}, 0)
+		}
+		for _, leaf := range pod.Leaves() {
+			set(leaf, cpus, in.Rules.CPUs.String())
+		}
+	}
+	for _, app := range in.RunningApps() {
+		if app.QoS == extension.QoSBE {
+			set(app.Cgroup, allowed, "")
+		}
+	}
+	return settings
+}

@@ -1,0 +1,149 @@
+// Package bands keeps the history of the node's prod pods, and reports from it the four bands:
+// limit, usage, and the short-term and long-term reservation.
+package bands
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"math"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.dev/headroom/apis/extension"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/forecast"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
+)
+
+const (
+	// systemKey holds what runs outside pods. No pod has it as its UID.
+	systemKey types.UID = "system"
+	// smoothing keeps one busy second from passing for the present level of CPU.
+	smoothing = 30 * time.Second
+)
+
+// Tracker is safe for concurrent use.
+type Tracker struct {
+	log      *slog.Logger
+	path     string
+	snapshot func() *inventory.Snapshot
+	now      func() time.Time
+
+	mu     sync.Mutex
+	tracks map[types.UID]*track
+	// reported is what Contribute last worked out, for the metrics.
+	reported *result
+}
+
+// track is the past and present of one pod, in millicores and bytes.
+type track struct {
+	history *forecast.Usage
+	// measured is zero until this process has seen the pod.
+	measured         time.Time
+	milliCPU, memory float64
+}
+
+// New returns a tracker that resumes from the checkpoint in stateDir.
+func New(log *slog.Logger, stateDir string, snapshot func() *inventory.Snapshot) *Tracker {
+	t := &Tracker{log: log, path: filepath.Join(stateDir, checkpointName), snapshot: snapshot, now: time.Now, tracks: map[types.UID]*track{}}
+	t.restore()
+	return t
+}
+
+// Run records samples until ctx ends. It saves a checkpoint at each step of the history, and on leaving.
+func (t *Tracker) Run(ctx context.Context, samples *sample.Feed) {
+	defer t.save()
+	var saved time.Time
+	for s := range samples.All(ctx) {
+		t.observe(s)
+		if saved.IsZero() {
+			saved = s.At
+		} else if s.At.Sub(saved) >= forecast.Step {
+			t.forgetDeparted()
+			t.save()
+			saved = s.At
+		}
+	}
+}
+
+func (t *Tracker) observe(s *sample.Sample) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.record(systemKey, s.At, &s.System)
+	for i := range s.Pods {
+		if pod := &s.Pods[i]; pod.Priority == extension.PriorityProd {
+			t.record(pod.UID, s.At, &pod.Usage)
+		}
+	}
+}
+
+func (t *Tracker) record(uid types.UID, at time.Time, usage *sample.Usage) {
+	if usage.CPU == nil || usage.Memory == nil {
+		return
+	}
+	tr := t.tracks[uid]
+	if tr == nil {
+		tr = &track{history: &forecast.Usage{}}
+		t.tracks[uid] = tr
+	}
+	// After a pause, or the first time, the old level has no weight left.
+	kept := math.Exp(-at.Sub(tr.measured).Abs().Seconds() / smoothing.Seconds())
+	tr.milliCPU = kept*tr.milliCPU + (1-kept)*1000*usage.CPU.Cores
+	tr.memory, tr.measured = float64(usage.Memory.WithoutCache), at
+	tr.history.Observe(at, tr.milliCPU, tr.memory)
+}
+
+func (t *Tracker) forgetDeparted() {
+	snapshot := t.snapshot()
+	if !snapshot.Complete {
+		return
+	}
+	present := map[types.UID]bool{systemKey: true}
+	for _, pod := range snapshot.Pods {
+		present[pod.Facts.UID] = true
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.tracks, func(uid types.UID, _ *track) bool { return !present[uid] })
+}
+
+// Contribute adds the bands to a report, and Koordinator's two fields that follow from them.
+// It adds nothing while the node's pods are not all known.
+func (t *Tracker) Contribute(status *slo.NodeMetricStatus) {
+	snapshot := t.snapshot()
+	if !snapshot.Complete || snapshot.Node == nil {
+		return
+	}
+	risk := t.risk(snapshot.Metric)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.reported = decide(snapshot, t.tracks, t.now(), risk)
+	t.reported.writeTo(status)
+}
+
+// risk falls back on the last good value. The caller must not hold the lock.
+func (t *Tracker) risk(metric *slo.NodeMetric) forecast.Risk {
+	if metric == nil || metric.Spec.CollectPolicy == nil || metric.Spec.CollectPolicy.ForecastRiskPercent == nil {
+		return forecast.DefaultRisk
+	}
+	risk := forecast.Risk(*metric.Spec.CollectPolicy.ForecastRiskPercent)
+	if err := risk.Validate(); err != nil {
+		risk = forecast.DefaultRisk
+		if last := t.last(); last != nil {
+			risk = last.risk
+		}
+		t.log.Warn("ignoring the NodeMetric's spec.metricCollectPolicy.forecastRiskPercent", "error", err, "using", risk)
+	}
+	return risk
+}
+
+func (t *Tracker) last() *result {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.reported
+}

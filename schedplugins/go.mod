@@ -119,6 +119,7 @@ require (
 require (
 	github.com/go-logr/logr v1.4.4
 	github.com/k8stopologyawareschedwg/noderesourcetopology-api v0.1.4
+	go.uber.org/goleak v1.3.0
 	headroom.dev/headroom v0.0.0
 	k8s.io/api v0.37.2
 	k8s.io/apimachinery v0.37.2

@@ -5,10 +5,13 @@ soak: build ## Churn pods in the lab for 30 minutes of random faults (root; SOAK
 	go build -o bin/soak ./e2e/soak
 	bin/soak $(SOAK_FLAGS)
 
-RACE_PACKAGES ?= ./runtimeproxy/...
+RACE_PACKAGES ?= ./runtimeproxy/... ./koordlet/... ./hooks/...
+RACE_TEST = CGO_ENABLED=1 go test -race -vet off -count 1 -timeout 30m $(TEST_FLAGS)
 
-test-race: ## Run the proxy's tests, or RACE_PACKAGES, under the race detector (needs a C compiler)
-	CGO_ENABLED=1 go test -race -count 1 -timeout 30m $(RACE_PACKAGES)
+test-race: export RAPID_SEED ?= 1
+test-race: ## Test the proxy, the koordlet and the scheduler, or RACE_PACKAGES, under the race detector (needs a C compiler)
+	$(RACE_TEST) $(RACE_PACKAGES)
+	$(if $(filter file,$(origin RACE_PACKAGES)),cd schedplugins && $(RACE_TEST) ./...)
 
 test-debian-containerd: ## Run the lab suite on Debian's containerd, which is 1.6 in Debian 12 (root)
 	HEADROOM_CONTAINERD=debian go test -count 1 -parallel 8 -timeout 30m -v $(TEST_FLAGS) ./e2e/suite

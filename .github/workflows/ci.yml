@@ -29,5 +29,5 @@ jobs:
         with:
           init-shell: none
       - name: Run every check
-        # The lab makes namespaces and cgroups.
-        run: sudo env "PATH=$PATH" bash .ci/run
+        # The lab makes namespaces and cgroups. Koordinator's example manifests are not in this repository.
+        run: sudo env "PATH=$PATH" HEADROOM_WITHOUT_SHARED_DATA=true bash .ci/run

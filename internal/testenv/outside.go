@@ -7,7 +7,10 @@ import (
 	"testing"
 )
 
-// SharedPath locates outside data, which is kept beside the source tree, and skips the test where there is none.
+// withoutSharedData names the environment variable by which a CI runner that cannot have the outside data says so.
+const withoutSharedData = "HEADROOM_WITHOUT_SHARED_DATA"
+
+// SharedPath locates outside data, which is kept beside the source tree. Without it the test is Unavailable.
 func SharedPath(t testing.TB, name string) string {
 	t.Helper()
 	root, err := SourceRoot()
@@ -15,8 +18,12 @@ func SharedPath(t testing.TB, name string) string {
 		t.Fatal(err)
 	}
 	path := filepath.Join(root, "../shared", name)
-	if _, err := os.Stat(path); err != nil {
+	_, err = os.Stat(path)
+	if err != nil && os.Getenv(withoutSharedData) == "true" {
 		t.Skip(err)
+	}
+	if err != nil {
+		Unavailable(t, err)
 	}
 	return path
 }

@@ -173,11 +173,11 @@ func TestASlipIsReadPastOrNamed(t *testing.T) {
 		{podqos.AnnotationCPUBurst, `{"policy": "auto",}`, "remove the comma"},
 		{podqos.AnnotationCPUBurst, `{“policy”: “auto”}`, `\u201cpolicy`},
 		{podqos.AnnotationDisk, `{"blocks": [{"type": "device"}]}`, "blocks[0] has no name"},
-		{extension.AnnotationResourceLimit, "cpu=2", "the value must be an object in { }, not a string"},
-		{podqos.AnnotationDisk, `[1]`, "the value must be an object in { }, not a list"},
-		{podqos.AnnotationDisk, `{"blocks": {}}`, "blocks must be a list in [ ], not an object"},
-		{podqos.AnnotationCPUBurst, `{"cpuBurstPercent": "50"}`, "cpuBurstPercent must be a whole number, without quotes, not a string"},
-		{podqos.AnnotationCPU, `{"enable": 1}`, "enable must be true or false, without quotes, not a number"},
+		{extension.AnnotationResourceLimit, "cpu=2", "it is written as a string, and must be a map"},
+		{podqos.AnnotationDisk, `[1]`, "it is written as a list, and must be a map"},
+		{podqos.AnnotationDisk, `{"blocks": {}}`, "blocks: it is written as a map, and must be a list"},
+		{podqos.AnnotationCPUBurst, `{"cpuBurstPercent": "50"}`, "cpuBurstPercent: it is written as a string, and must be a whole number"},
+		{podqos.AnnotationCPU, `{"enable": 1}`, "enable: it is written as a number, and must be true or false"},
 	} {
 		if got, err := readers()[test.key].read(annotations{test.key: test.text}); !strings.Contains(fmt.Sprint(got, err), test.want) {
 			t.Errorf("%s: got %s, %v; want %s", test.text, got, err, test.want)

@@ -80,7 +80,7 @@ func run(ctx context.Context, log *slog.Logger, c *config.Config, o options) err
 	if err != nil {
 		return err
 	}
-	defer daemon.Attend(ctx, log, o.address, promhttp.HandlerFor(loop.metrics.registry, promhttp.HandlerOpts{}), daemon.Running)()
+	defer daemon.ServeMetricsAndHealth(ctx, log, o.address, promhttp.HandlerFor(loop.metrics.registry, promhttp.HandlerOpts{}), daemon.AlwaysAlive)()
 	election := &c.LeaderElection
 	if !election.LeaderElect || !o.elect {
 		loop.run(ctx)

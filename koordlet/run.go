@@ -103,7 +103,7 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	start(func(ctx context.Context) { forecasts.Run(ctx, samples) })
 	start(func(ctx context.Context) { daemon.ServeHTTP(ctx, log, o.address, public) })
 	start(func(ctx context.Context) { serveRoot(ctx, log, o.inspectSocket, private, answers) })
-	start(func(ctx context.Context) { daemon.Supervise(ctx, log, loop.Alive) })
+	start(func(ctx context.Context) { daemon.NotifySystemd(ctx, log, loop.Alive) })
 
 	group.Go(func() error {
 		client, err := kube.Connect(ctx, log, o.kube)

@@ -94,7 +94,7 @@ func Run(ctx context.Context, log *slog.Logger, config *rest.Config, options Opt
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	}
 	go daemon.ServeHTTP(ctx, log, options.Address, mux)
-	go daemon.Supervise(ctx, log, alive)
+	go daemon.NotifySystemd(ctx, log, alive)
 
 	log.Info("starting", "version", version.String(), "controllers", running, "webhooks", serving, "endpoint", endpoint)
 	return env.Manager.Start(ctx)

@@ -109,7 +109,7 @@ func run(ctx context.Context, o options, log *slog.Logger) error {
 	tasks.Go(func() { repeat(ctx, func() time.Duration { return sweep(ctx, store, log) }) })
 	log.Info("serving the CRI", "version", version.String(), "endpoint", listener.Addr(), "runtime", runtimePath)
 	// A deadlock in the relay stops this from returning, and systemd then restarts the proxy.
-	daemon.Supervise(ctx, log, func() error { forwarder.Check(); return nil })
+	daemon.NotifySystemd(ctx, log, func() error { forwarder.Check(); return nil })
 
 	log.Info("draining calls in flight", "timeout", o.drainTimeout)
 	_ = listener.Close()

@@ -7,10 +7,10 @@
 package extension
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
+
+	"headroom.dev/headroom/apis/strictjson"
 )
 
 // MaxAnnotationBytes is the longest annotation value that a reader parses.
@@ -53,33 +53,16 @@ func decodeOver[T any](defaults T, annotations map[string]string, key, example s
 	value := defaults
 	if err := decodeJSON(text, &value, strict); err != nil {
 		// The cause may quote the value, and has to fit in an event.
-		return nil, fmt.Errorf("annotation %s: %.200s; write JSON such as %s", key, err.Error(), example)
+		return nil, fmt.Errorf("annotation %s: %.400s; write JSON such as %s", key, err.Error(), example)
 	}
 	return &value, nil
 }
 
-func decodeJSON[T any](text string, into *T, strict bool) error {
-	if err := ScreenQuantities[T]([]byte(text)); err != nil {
-		return err
+// decodeJSON returns the first mistake. Names match in any letter case and the last duplicate wins.
+func decodeJSON(text string, into any, strict bool) error {
+	options := strictjson.Options{IgnoreCase: true, AllowDuplicates: true, AllowUnknown: !strict}
+	if errs := options.Decode([]byte(text), nil, into); len(errs) > 0 {
+		return errs[0]
 	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	if strict {
-		decoder.DisallowUnknownFields()
-	}
-	err := decoder.Decode(into)
-	if err == nil && decoder.InputOffset() < int64(len(text)) {
-		return fmt.Errorf("%.20q follows the value", text[decoder.InputOffset():])
-	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && syntax.Offset > 0 {
-		before, rest := text[:syntax.Offset-1], text[syntax.Offset-1:]
-		if strings.HasSuffix(strings.TrimSpace(before), ",") && strings.IndexAny(rest, "]}") == 0 {
-			return fmt.Errorf("remove the comma before %.12q", rest)
-		}
-		// The library names one byte, which for a pasted quote or space is not a character.
-		return fmt.Errorf("not JSON at %+.12q", rest)
-	}
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return wrongType(wrong)
-	}
-	return err
+	return nil
 }

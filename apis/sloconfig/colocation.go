@@ -130,7 +130,7 @@ func (c *Config) Colocation(node *metav1.ObjectMeta) (strategy ColocationStrateg
 		merged := strategy
 		if len(text) > extension.MaxAnnotationBytes {
 			errs = field.ErrorList{field.TooLong(at, "", extension.MaxAnnotationBytes)}
-		} else if errs = decode(text, &written, at); len(errs) == 0 {
+		} else if errs = decode(text, at, &written); len(errs) == 0 {
 			overlay.Apply(&merged, &written)
 			checkColocation(checker{at, &errs}, &merged)
 		}

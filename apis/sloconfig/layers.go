@@ -1,6 +1,8 @@
 package sloconfig
 
 import (
+	"encoding/json"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -41,24 +43,23 @@ func (l *layers[T]) all() []T {
 	return all
 }
 
-// nodeEntry is an override as it is written.
-type nodeEntry[T any] struct {
+// nodeEntry is what an override has beside its settings.
+type nodeEntry struct {
 	Name         string                `json:"name"`
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector"`
-	Settings     T                     `json:",inline"`
 }
 
 // inline reads a key whose cluster settings stand beside "nodeConfigs".
 func inline[T any](into *layers[T], check func(checker, *T)) section {
 	return func(text string, at *field.Path) field.ErrorList {
+		var cluster T
 		var written struct {
-			Cluster T              `json:",inline"`
-			Nodes   []nodeEntry[T] `json:"nodeConfigs"`
+			Nodes []json.RawMessage `json:"nodeConfigs"`
 		}
-		if errs := decode(text, &written, at); len(errs) > 0 {
+		if errs := decode(text, at, &cluster, &written); len(errs) > 0 {
 			return errs
 		}
-		return into.set(written.Cluster, at, written.Nodes, at.Child("nodeConfigs"), check)
+		return into.set(cluster, at, written.Nodes, at.Child("nodeConfigs"), check)
 	}
 }
 
@@ -66,27 +67,36 @@ func inline[T any](into *layers[T], check func(checker, *T)) section {
 func nested[T any](into *layers[T], check func(checker, *T)) section {
 	return func(text string, at *field.Path) field.ErrorList {
 		var written struct {
-			Cluster T              `json:"clusterStrategy"`
-			Nodes   []nodeEntry[T] `json:"nodeStrategies"`
+			Cluster T                 `json:"clusterStrategy"`
+			Nodes   []json.RawMessage `json:"nodeStrategies"`
 		}
-		if errs := decode(text, &written, at); len(errs) > 0 {
+		if errs := decode(text, at, &written); len(errs) > 0 {
 			return errs
 		}
 		return into.set(written.Cluster, at.Child("clusterStrategy"), written.Nodes, at.Child("nodeStrategies"), check)
 	}
 }
 
-func (l *layers[T]) set(cluster T, clusterAt *field.Path, nodes []nodeEntry[T], nodesAt *field.Path, check func(checker, *T)) (errs field.ErrorList) {
+func (l *layers[T]) set(
+	cluster T, clusterAt *field.Path, nodes []json.RawMessage, nodesAt *field.Path, check func(checker, *T),
+) (errs field.ErrorList) {
 	if len(nodes) > MaxNodeEntries {
 		return field.ErrorList{field.TooMany(nodesAt, len(nodes), MaxNodeEntries)}
 	}
 	// Every override would repeat a fault of the cluster's.
-	if check(checker{clusterAt, &errs}, &cluster); len(errs) > 0 {
+	check(checker{clusterAt, &errs}, &cluster)
+	if len(errs) > 0 {
 		return errs
 	}
 	result := layers[T]{cluster: cluster}
-	for i, entry := range nodes {
+	for i, text := range nodes {
 		at := nodesAt.Index(i)
+		var entry nodeEntry
+		var own T
+		if invalid := decode(string(text), at, &entry, &own); len(invalid) > 0 {
+			errs = append(errs, invalid...)
+			continue
+		}
 		selector, err := metav1.LabelSelectorAsSelector(entry.NodeSelector)
 		if err != nil {
 			errs = append(errs, field.Invalid(at.Child("nodeSelector"), field.OmitValueType{}, err.Error()))
@@ -95,7 +105,7 @@ func (l *layers[T]) set(cluster T, clusterAt *field.Path, nodes []nodeEntry[T], 
 			result.unreachable = append(result.unreachable, at.String()+" has no nodeSelector, so it matches no node; {} matches all")
 		}
 		settings := cluster
-		overlay.Apply(&settings, &entry.Settings)
+		overlay.Apply(&settings, &own)
 		check(checker{at, &errs}, &settings)
 		result.overrides = append(result.overrides, override[T]{selector, settings})
 	}

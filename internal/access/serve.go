@@ -4,12 +4,7 @@ package access
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -17,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/client-go/util/cert"
 
 	"headroom.dev/headroom/internal/daemon"
 )
@@ -71,11 +67,10 @@ func Serve(ctx context.Context, log *slog.Logger, options Options, api API, hand
 
 // selfSigned only encrypts: a caller has nothing to check it against.
 func selfSigned() (tls.Certificate, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	const tenYears = 10 * 365 * 24 * time.Hour
+	certificate, key, err := cert.GenerateSelfSignedCertKeyWithOptions(cert.SelfSignedCertKeyOptions{Host: "headroom", MaxAge: tenYears})
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "headroom"}, NotBefore: time.Now(), NotAfter: time.Now().AddDate(10, 0, 0)}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+	return tls.X509KeyPair(certificate, key)
 }

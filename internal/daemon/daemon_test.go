@@ -76,7 +76,7 @@ func TestTheWatchdogIsFedOnlyWhileAlive(t *testing.T) {
 	t.Setenv("NOTIFY_SOCKET", path)
 	t.Setenv("WATCHDOG_USEC", "3000")
 	var checks atomic.Int32
-	go Supervise(t.Context(), slog.New(slog.DiscardHandler), func() error {
+	go NotifySystemd(t.Context(), slog.New(slog.DiscardHandler), func() error {
 		if checks.Add(1) <= 50 {
 			return errors.New("stuck")
 		}

@@ -1,5 +1,3 @@
-// Package daemon holds what every long-running program does the same way:
-// talk to systemd, serve metrics and health, and own a Unix socket.
 package daemon
 
 import (
@@ -10,12 +8,12 @@ import (
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 )
 
-// Supervise tells systemd that the program is ready, then feeds its watchdog for as
+// NotifySystemd tells systemd that the program is ready, then feeds its watchdog for as
 // long as alive returns nil, until ctx ends. Outside systemd it only waits.
 //
 // systemd restarts a program that fails alive, so it should report only faults
 // that a restart would cure, never a peer that is down.
-func Supervise(ctx context.Context, log *slog.Logger, alive func() error) {
+func NotifySystemd(ctx context.Context, log *slog.Logger, alive func() error) {
 	notify := func(state string) {
 		if _, err := systemd.SdNotify(false, state); err != nil {
 			log.Warn("cannot notify systemd", "state", state, "error", err)

@@ -137,7 +137,7 @@ func Run(ctx context.Context, log *slog.Logger, options Options) error {
 		func() { c.repeat(ctx, "cgroups", c.tend) },
 		func() { c.repeat(ctx, "NodeManager", func() error { return c.ask(ctx, client) }) },
 		func() { daemon.ServeHTTP(ctx, log, options.Address, public) },
-		func() { daemon.Supervise(ctx, log, func() error { return nil }) },
+		func() { daemon.NotifySystemd(ctx, log, func() error { return nil }) },
 	} {
 		parts.Go(func() error { part(); return nil })
 	}

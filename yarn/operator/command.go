@@ -129,7 +129,7 @@ func Run(ctx context.Context, log *slog.Logger, config *rest.Config, options Opt
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(o, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	defer daemon.Attend(ctx, log, options.Address, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), daemon.Running)()
+	defer daemon.ServeMetricsAndHealth(ctx, log, options.Address, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), daemon.AlwaysAlive)()
 	log.Info("starting", "version", version.String(), "configuration", options.ConfigDir)
 	if options.Alone {
 		o.run(ctx)

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"headroom.dev/headroom/internal/strictjson"
+	"headroom.dev/headroom/apis/strictjson"
 	"headroom.dev/headroom/internal/yamlfile"
 )
 

@@ -104,7 +104,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"apiVersion: descheduler/v1alpha2\nkind: DeschedulerPolicy":                                             "kind: DeschedulerConfiguration",
 		fixture.Header + "dryrun: true":                                                                         `unknown field "dryrun"`,
 		fixture.Header + "deschedulingInterval: 60":                                                             "deschedulingInterval",
-		fixture.Header + "deschedulingInterval: 1 minute":                                                       "deschedulingInterval: time: unknown unit",
+		fixture.Header + "deschedulingInterval: 1 minute":                                                       `deschedulingInterval: it is written as "1 minute"`,
 		fixture.Header + "maxNoOfPodsToEvictTotal: -1":                                                          "maxNoOfPodsToEvictTotal",
 		fixture.Header + "timeWindows: [{start: 9am, end: '10:00'}]":                                            "timeWindows[0].start",
 		fixture.Header + "timeWindows: [{timeZone: Berlin}]":                                                    "Europe/Berlin",

@@ -10,7 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"headroom.dev/headroom/internal/strictjson"
+	"headroom.dev/headroom/apis/strictjson"
 )
 
 // Profile is a set of policies for some nodes and hours. A policy that is nil is off.

@@ -94,7 +94,7 @@ func run(ctx context.Context, stock *options.Options, own settings) error {
 		}
 		return completed.LeaderElection.WatchDog.Check(nil)
 	}
-	defer daemon.Attend(ctx, log, own.address, legacyregistry.Handler(), alive)()
+	defer daemon.ServeMetricsAndHealth(ctx, log, own.address, legacyregistry.Handler(), alive)()
 	return stockapp.Run(ctx, completed, sched)
 }
 

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"headroom.dev/headroom/internal/strictjson"
+	"headroom.dev/headroom/apis/strictjson"
 )
 
 // Meta is embedded in each plugin's arguments, which may state their apiVersion and kind.

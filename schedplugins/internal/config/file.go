@@ -11,7 +11,7 @@ import (
 	configv1 "k8s.io/kube-scheduler/config/v1"
 	"k8s.io/utils/ptr"
 
-	"headroom.dev/headroom/internal/strictjson"
+	"headroom.dev/headroom/apis/strictjson"
 	"headroom.dev/headroom/internal/yamlfile"
 )
 

@@ -156,11 +156,11 @@ func TestScoresFollowLoadAndInterference(t *testing.T) {
 	c.bound(waiting)
 }
 
-func TestBatchFitsWhatTheNodeCanSpareInEitherSpelling(t *testing.T) {
+func TestBatchFitsWhatTheNodeCanSpare(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes(newNode("n", "cpu=16 kubernetes.io/batch-cpu=4000").annotate(extension.AnnotationLending, `{"state":"Lending","lendable":{"kubernetes.io/batch-cpu":"3000"}}`))
 	c.start()
-	old, current := newPod("old", "koordinator.sh/batch-cpu=2000"), newPod("current", "kubernetes.io/batch-cpu=1500")
+	old, current := newPod("old", "kubernetes.io/batch-cpu=2000"), newPod("current", "kubernetes.io/batch-cpu=1500")
 	c.place(old)
 	c.addPods(current)
 	c.refused(current, "the pod needs 1500 and the node can spare 3000 of which its pods hold 2000")

@@ -298,7 +298,7 @@ func TestAParentsMaxHoldsOnAnEmptyCluster(t *testing.T) {
 
 func TestPodsFindTheirQuotasAndEveryResourceCounts(t *testing.T) {
 	withAndWithoutCrash(t, func(c *cluster) {
-		c.addMachine(newNode("n", machineSize+" kubernetes.io/batch-cpu=8000 koordinator.sh/batch-cpu=8000 kubernetes.io/gpu=200 nvidia.com/gpu=2"),
+		c.addMachine(newNode("n", machineSize+" kubernetes.io/batch-cpu=8000 kubernetes.io/gpu=200 nvidia.com/gpu=2"),
 			fixture.GPU(0, 0, "a"), fixture.GPU(1, 0, "a"))
 		own, listed := newQuota("kube-public", "", "cpu=1"), newQuota("listing", "", "cpu=2").annotate(extension.AnnotationQuotaNamespaces, `["kube-node-lease"]`)
 		own.Namespace = own.Name
@@ -316,7 +316,7 @@ func TestPodsFindTheirQuotasAndEveryResourceCounts(t *testing.T) {
 		c.place(newPod("misspelt", "cpu=1").in("no-such-quota"))
 		c.crash()
 
-		orphan, older := newPod("orphan", "cpu=1").in("orphan"), newPod("older", "koordinator.sh/batch-cpu=600").in("mixed")
+		orphan, older := newPod("orphan", "cpu=1").in("orphan"), newPod("older", "kubernetes.io/batch-cpu=600").in("mixed")
 		for pod, reason := range map[*podBuilder]string{
 			within("kube-public", newPod("own-2", "cpu=1").in("no-such-quota")):            "quota kube-public uses 1 of its max of 1",
 			within("kube-node-lease", newPod("listed-2", "cpu=1")):                         "quota listing uses 2 of its max of 2",

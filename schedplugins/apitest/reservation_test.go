@@ -350,7 +350,7 @@ func TestAnOwnerGetsInDespiteLoadPreemptorsAndAnotherScheduler(t *testing.T) {
 		c.start()
 		c.reserve(fixture.Reservation("a", "cpu=4"))
 		c.reserve(fixture.Reservation("b", "cpu=4"))
-		c.reserve(fixture.Reservation("job", "koordinator.sh/batch-cpu=800"))
+		c.reserve(fixture.Reservation("job", "kubernetes.io/batch-cpu=800"))
 		c.putReservation(fixture.Reservation("hot", "cpu=4"))
 		c.reservationSays("hot", "cpu usage would be 70 percent")
 		c.Must(c.reservations().Delete(c.ctx, "hot", metav1.DeleteOptions{}))

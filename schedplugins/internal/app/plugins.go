@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -27,7 +26,7 @@ func plugins() []plugin {
 		declare(reserve.New, config.Plugin{Name: reserve.Name}),
 		declare(coscheduling.New, config.Plugin{Name: coscheduling.Name, Leads: []config.Point{config.PreFilter, config.PostFilter}}),
 		declare(elasticquota.New, config.Plugin{Name: elasticquota.Name, Leads: []config.Point{config.PostFilter}}),
-		declare(batchfit.New, config.Plugin{Name: batchfit.Name, Accounts: []corev1.ResourceName{extension.LegacyBatchCPU, extension.LegacyBatchMemory}}),
+		declare(batchfit.New, config.Plugin{Name: batchfit.Name}),
 		declare(loadaware.New, config.Plugin{Name: loadaware.Name}),
 		declare(interferenceaware.New, config.Plugin{Name: interferenceaware.Name, Weight: 2}),
 		declare(allocate.NewNUMA, config.Plugin{Name: allocate.NUMAName}),

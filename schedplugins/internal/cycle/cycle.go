@@ -69,12 +69,12 @@ func Pods(node fwk.NodeInfo) iter.Seq[*corev1.Pod] {
 	}
 }
 
-// Amounts converts a NodeInfo's totals. The two spellings of a batch resource are added up.
+// Amounts converts a NodeInfo's totals.
 func Amounts(total fwk.Resource) placement.Amounts {
 	amounts := placement.Amounts{placement.CPU: total.GetMilliCPU(), placement.Memory: total.GetMemory()}
 	for name, amount := range total.GetScalarResources() {
 		if r, ok := placement.ResourceNamed(name); ok {
-			amounts[r] += amount
+			amounts[r] = amount
 		}
 	}
 	return amounts

@@ -37,14 +37,8 @@ func (r Resource) Name() corev1.ResourceName {
 	}[r]
 }
 
-// ResourceNamed finds a resource by any of its spellings.
+// ResourceNamed finds a resource by its name in the API.
 func ResourceNamed(name corev1.ResourceName) (Resource, bool) {
-	switch name {
-	case extension.LegacyBatchCPU:
-		return BatchCPU, true
-	case extension.LegacyBatchMemory:
-		return BatchMemory, true
-	}
 	for r := range resourceCount {
 		if r.Name() == name {
 			return r, true

@@ -236,7 +236,7 @@ func TestNUMAPolicies(t *testing.T) {
 		{"one NUMA node", under("SingleNUMANode", holds("0-1")), lsr("cpu=4 memory=8Gi"), "8-11 numa1(cpu 4 and memory 8Gi)"},
 		{"memory decides which", under("SingleNUMANode", onZones(`{"node":1,"resources":{"memory":"30Gi"}}`), holds("0-3")), lsr("cpu=2 memory=8Gi"), "4-5 numa0(cpu 2 and memory 8Gi)"},
 		{"shared pods' requests leave less to own", under("SingleNUMANode", onZones(`{"node":0,"resources":{"cpu":"4500m"}}`), holds("8-13")), lsr("cpu=4"), "!NUMA node 0 has cpu=3500m; NUMA node 1 has cpu=2"},
-		{"batch resources count", under("SingleNUMANode", onZones(`{"node":0,"resources":{"kubernetes.io/batch-cpu":"2500"}}`)), plain("koordinator.sh/batch-cpu=1000"), "numa1(kubernetes.io/batch-cpu 1k)"},
+		{"batch resources count", under("SingleNUMANode", onZones(`{"node":0,"resources":{"kubernetes.io/batch-cpu":"2500"}}`)), plain("kubernetes.io/batch-cpu=1000"), "numa1(kubernetes.io/batch-cpu 1k)"},
 		{"too wide for one", under("SingleNUMANode"), lsr("cpu=10"), "!under SingleNUMANode it needs cpu=10"},
 		{"Restricted splits it evenly", under("Restricted"), lsr("cpu=10 memory=8Gi"), "0-5,8-11 numa0(cpu 6 and memory 4Gi) numa1(cpu 4 and memory 4Gi)"},
 		{"CPUs follow the free GPU and NIC", under("SingleNUMANode", holds("8-11"), holdsDevices(`{"rdma":[{"minor":0}]}`)),

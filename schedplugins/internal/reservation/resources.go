@@ -21,16 +21,16 @@ type resources map[corev1.ResourceName]int64
 // slot is the place that each pod takes among its node's allocatable pods.
 const slot = corev1.ResourcePods
 
-// resourcesOf reads a list for one pod, and gives a batch resource its current spelling.
+// resourcesOf reads a list for one pod.
 func resourcesOf(list corev1.ResourceList) resources {
 	r := resources{}
 	for name, quantity := range list {
 		amount := placement.WholeNumber(quantity)
 		if known, ok := placement.ResourceNamed(name); ok {
-			name, amount = known.Name(), known.Amount(quantity)
+			amount = known.Amount(quantity)
 		}
 		if amount > 0 {
-			r[name] += amount
+			r[name] = amount
 		}
 	}
 	r[slot] = 1

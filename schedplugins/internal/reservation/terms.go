@@ -14,7 +14,6 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
-	"headroom.dev/headroom/schedplugins/internal/placement"
 )
 
 // Terms is what a Reservation's author wrote.
@@ -55,11 +54,6 @@ func ReadTerms(r *scheduling.Reservation) (*Terms, error) {
 	t.order = cmp.Or(t.order, math.MaxInt64)
 	if t.restrictedTo, err = extension.ReadRestrictedResources(r.Annotations); err != nil {
 		return nil, err
-	}
-	for i, name := range t.restrictedTo {
-		if known, ok := placement.ResourceNamed(name); ok {
-			t.restrictedTo[i] = known.Name()
-		}
 	}
 	if t.StandIn, err = standIn(r, template); err == nil {
 		t.manners, err = mannersOf(t.StandIn)

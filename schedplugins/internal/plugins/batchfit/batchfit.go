@@ -1,5 +1,5 @@
 // Package batchfit is the BatchResourceFit plugin. It fits batch and mid pods to what a node can
-// spare, which allocatable overstates while running pods hold it up or two spellings share it.
+// spare, which allocatable overstates while running pods keep it from shrinking.
 package batchfit
 
 import (
@@ -56,13 +56,7 @@ func derive(info fwk.NodeInfo, _ *cluster.Facts, previous *view) view {
 		v.lendable = placement.AmountsOf(lending.Lendable)
 		return v
 	}
-	// Without the manager's account, the two spellings are views of one pool and are not added up.
-	v.lendable = placement.Amounts{}
-	for name, amount := range info.GetAllocatable().GetScalarResources() {
-		if r, ok := placement.ResourceNamed(name); ok {
-			v.lendable[r] = max(v.lendable[r], amount)
-		}
-	}
+	v.lendable = cycle.Amounts(info.GetAllocatable())
 	return v
 }
 

@@ -54,16 +54,10 @@ func lendingOf(node *corev1.Node) *extension.Lending {
 	return published
 }
 
-// lentBy leaves out the older spelling, which offers the same resources a second time.
-func lentBy(node *corev1.Node) extension.Amount {
-	offer := node.Status.Allocatable
-	return extension.Batch(corev1.ResourceList{extension.BatchCPU: offer[extension.BatchCPU], extension.BatchMemory: offer[extension.BatchMemory]})
-}
-
 // excessOf accounts for batch allocatable beyond what the manager says that the node can spare.
 func excessOf(node *corev1.Node) (notes []string) {
 	published, err := extension.ReadLending(node.Annotations)
-	lent, lendable := lentBy(node), extension.Batch(lendingOf(node).Lendable)
+	lent, lendable := extension.Batch(node.Status.Allocatable), extension.Batch(lendingOf(node).Lendable)
 	switch {
 	case lent.MilliCPU <= lendable.MilliCPU && lent.Memory <= lendable.Memory:
 		return nil

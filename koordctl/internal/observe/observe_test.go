@@ -40,7 +40,7 @@ func expectLines(t *testing.T, r report, lines ...string) {
 
 func TestTopTellsUnmeasuredFromZero(t *testing.T) {
 	objects := &nodeObjects{
-		node: decode[corev1.Node](t, `{metadata: {name: a}, status: {allocatable: {cpu: 8, memory: 16Gi, kubernetes.io/batch-cpu: 3k, koordinator.sh/batch-cpu: 3k}}}`),
+		node: decode[corev1.Node](t, `{metadata: {name: a}, status: {allocatable: {cpu: 8, memory: 16Gi, kubernetes.io/batch-cpu: 3k}}}`),
 		pods: *decode[[]corev1.Pod](t, `[
 			{metadata: {namespace: x, name: new}, spec: {containers: [{name: c, resources: {requests: {kubernetes.io/batch-cpu: 500}}}]}},
 			{metadata: {namespace: x, name: web}, spec: {containers: [{name: c, resources: {requests: {cpu: 2, memory: 1Gi}}}]}},

@@ -163,7 +163,7 @@ func topOf(o *nodeObjects, withPods bool) *Top {
 func newNodeRow(node *corev1.Node) *NodeRow {
 	return &NodeRow{
 		Name: node.Name, State: lendingOf(node).State,
-		Allocatable: amountOf(extension.Native(node.Status.Allocatable)), Lent: amountOf(lentBy(node)),
+		Allocatable: amountOf(extension.Native(node.Status.Allocatable)), Lent: amountOf(extension.Batch(node.Status.Allocatable)),
 	}
 }
 

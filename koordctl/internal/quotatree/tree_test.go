@@ -15,7 +15,7 @@ const quotas = `
   spec: {min: {cpu: 6}, max: {cpu: 10}}
   status: {used: {cpu: 1500m}, request: {cpu: 1500m}, runtime: {cpu: 1500m}, lent: {cpu: 3}, VALID}
 - metadata: {name: jobs, namespace: shop, labels: {Q/parent: shop}}
-  spec: {min: {cpu: 4}, max: {cpu: 10, koordinator.sh/batch-memory: 8Gi}}
+  spec: {min: {cpu: 4}, max: {cpu: 10, kubernetes.io/batch-memory: 8Gi}}
   status: {used: {cpu: 7, kubernetes.io/batch-memory: 1536Mi}, request: {cpu: 12}, runtime: {cpu: 8500m}, borrowed: {cpu: 3}, VALID}
 - metadata: {name: shop, namespace: shop}
   spec: {min: {cpu: 10}, max: {cpu: 4611686018427387}}
@@ -51,7 +51,7 @@ lab/loop: its ancestors form a cycle
 	if diff := cmp.Diff(want, got.String()); diff != "" {
 		t.Error(diff)
 	}
-	if _, unknown := resourcesNamed([]string{"cpu", "koordinator.sh/batch-memory", "cpuu"}, list); strings.Join(unknown, " ") != "cpuu" {
+	if _, unknown := resourcesNamed([]string{"cpu", "kubernetes.io/batch-memory", "cpuu"}, list); strings.Join(unknown, " ") != "cpuu" {
 		t.Errorf("the unknown resources are %q", unknown)
 	}
 	if found := find(arrange(list), "shop"); len(found) != 1 || len(found[0].Children) != 2 {

@@ -11,14 +11,14 @@ import (
 )
 
 // dimension is CPU or memory, with its native name first and then its names as a lent resource.
-type dimension [4]corev1.ResourceName
+type dimension [3]corev1.ResourceName
 
 func cpuNames() dimension {
-	return dimension{corev1.ResourceCPU, extension.BatchCPU, extension.MidCPU, extension.LegacyBatchCPU}
+	return dimension{corev1.ResourceCPU, extension.BatchCPU, extension.MidCPU}
 }
 
 func memoryNames() dimension {
-	return dimension{corev1.ResourceMemory, extension.BatchMemory, extension.MidMemory, extension.LegacyBatchMemory}
+	return dimension{corev1.ResourceMemory, extension.BatchMemory, extension.MidMemory}
 }
 
 // nameIn returns the name under which a container asks for the dimension, or would in a pod of this tier.

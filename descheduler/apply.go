@@ -4,68 +4,75 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	"headroom.dev/headroom/descheduler/internal/migrate"
 	"headroom.dev/headroom/descheduler/internal/state"
+	"headroom.dev/headroom/internal/kube"
 )
 
 const (
 	requestTimeout = 15 * time.Second
 	// retryAfter is the least pause after an eviction or a reservation is refused.
 	retryAfter = 2 * time.Second
-	// longestSpell bounds how old a decision can be when it is applied, and how long other work waits.
-	longestSpell = 2 * time.Second
+	// applyBudget bounds how old a decision can be when it is applied, and how long other work waits.
+	applyBudget = 2 * time.Second
 )
 
-// send makes one request. A retry would act on an old decision, so that is left to the next pass.
-func send(ctx context.Context, request *rest.Request, reply runtime.Object) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	result := request.MaxRetries(0).Do(ctx)
-	if reply == nil {
-		return result.Error()
+// api sends each request once. A retry would act on an old decision, so that is left to the next pass.
+type api struct {
+	client       *kube.Client
+	pods         kube.Resource[*corev1.Pod]
+	jobs         kube.Resource[*scheduling.PodMigrationJob]
+	reservations kube.Resource[*scheduling.Reservation]
+}
+
+func newAPI(client *kube.Client) api {
+	client = client.WithoutRetries()
+	return api{
+		client:       client,
+		pods:         kube.For[corev1.Pod](client, kube.Pods()),
+		jobs:         kube.For[scheduling.PodMigrationJob](client, state.Jobs()),
+		reservations: kube.For[scheduling.Reservation](client, state.Reservations()),
 	}
-	return result.Into(reply)
 }
 
 func (l *loop) advance(ctx context.Context, d migrate.Decisions) {
 	now := time.Now()
 	maps.DeleteFunc(l.retryAt, func(_ types.UID, at time.Time) bool { return now.After(at) })
-	briefly(d.Steps, func(step migrate.Step) { l.take(ctx, &step) })
-	briefly(d.Unneeded, func(r *scheduling.Reservation) { l.remove(ctx, state.Reservations, r) })
-	briefly(d.Expired, func(job *scheduling.PodMigrationJob) { l.remove(ctx, state.Jobs, job) })
+	applyWithinBudget(d.Steps, func(step migrate.Step) { l.applyStep(ctx, &step) })
+	applyWithinBudget(d.Unneeded, func(r *scheduling.Reservation) { remove(ctx, l, l.api.reservations, r) })
+	applyWithinBudget(d.Expired, func(job *scheduling.PodMigrationJob) { remove(ctx, l, l.api.jobs, job) })
 }
 
-// briefly applies as many decisions as it can in longestSpell. The next pass or round decides the rest again.
-func briefly[T any](decisions []T, apply func(T)) {
-	for i, started := 0, time.Now(); i < len(decisions) && time.Since(started) < longestSpell; i++ {
+// applyWithinBudget applies as many decisions as it can in applyBudget. The next pass or round decides the rest again.
+func applyWithinBudget[T any](decisions []T, apply func(T)) {
+	for i, started := 0, time.Now(); i < len(decisions) && time.Since(started) < applyBudget; i++ {
 		apply(decisions[i])
 	}
 }
 
-func (l *loop) take(ctx context.Context, step *migrate.Step) {
+func (l *loop) applyStep(ctx context.Context, step *migrate.Step) {
 	if _, refused := l.retryAt[step.Job.UID]; refused && step.Action != migrate.None {
 		return
 	}
-	if step.Action == migrate.Evict && !l.awaitTurn(ctx) {
+	if step.Action == migrate.Evict && !l.awaitEvictionToken(ctx) {
 		// The step may have started the job, which must be on record whether or not it evicts now.
-		if step.Action = migrate.None; equality.Semantic.DeepEqual(&step.Job.Status, &step.Status) {
+		step.Action = migrate.None
+		if equality.Semantic.DeepEqual(&step.Job.Status, &step.Status) {
 			return
 		}
 	}
-	job := l.write(ctx, step.Job, step.Status)
+	job := l.writeStatus(ctx, step.Job, step.Status)
 	if job == nil || step.Action == migrate.None {
 		return
 	}
@@ -80,22 +87,27 @@ func (l *loop) take(ctx context.Context, step *migrate.Step) {
 		l.retryAt[job.UID] = time.Now().Add(max(retryAfter, spread))
 	}
 	if outcome := step.Outcome(err, time.Now()); !equality.Semantic.DeepEqual(&outcome, &step.Status) {
-		l.write(ctx, job, outcome)
+		l.writeStatus(ctx, job, outcome)
 	}
 }
 
-// awaitTurn reports whether evictQPS allows an eviction now or very soon.
-func (l *loop) awaitTurn(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, longestSpell/4)
+// awaitEvictionToken reports whether evictQPS allows an eviction now or very soon.
+func (l *loop) awaitEvictionToken(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, applyBudget/4)
 	defer cancel()
 	return l.evictions.Wait(ctx) == nil
 }
 
-// write stores a job's status unless the job has changed, and returns the stored job or nil.
-func (l *loop) write(ctx context.Context, old *scheduling.PodMigrationJob, status scheduling.PodMigrationJobStatus) *scheduling.PodMigrationJob {
-	wanted, job := *old, &scheduling.PodMigrationJob{}
+// writeStatus stores a job's status unless the job has changed, and returns the stored job or nil.
+func (l *loop) writeStatus(
+	ctx context.Context, old *scheduling.PodMigrationJob, status scheduling.PodMigrationJobStatus,
+) *scheduling.PodMigrationJob {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	wanted := *old
 	wanted.Status = status
-	if err := send(ctx, l.cluster.Scheduling.Put().Resource(state.Jobs).Name(old.Name).SubResource("status").Body(&wanted), job); err != nil {
+	job, err := l.api.jobs.UpdateStatus(ctx, &wanted, metav1.UpdateOptions{})
+	if err != nil {
 		l.failed("writing a job's status", old.Name, err)
 		return nil
 	}
@@ -119,8 +131,10 @@ func (l *loop) write(ctx context.Context, old *scheduling.PodMigrationJob, statu
 }
 
 func (l *loop) reserve(ctx context.Context, job *scheduling.PodMigrationJob) error {
-	pod := &corev1.Pod{}
-	if err := send(ctx, l.cluster.Core.Get().Namespace(job.Spec.PodRef.Namespace).Resource("pods").Name(job.Spec.PodRef.Name), pod); err != nil {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	pod, err := l.api.pods.In(job.Spec.PodRef.Namespace).Get(ctx, job.Spec.PodRef.Name, metav1.GetOptions{})
+	if err != nil {
 		return err
 	}
 	if pod.UID != job.Status.Source.UID {
@@ -130,7 +144,8 @@ func (l *loop) reserve(ctx context.Context, job *scheduling.PodMigrationJob) err
 	if err != nil {
 		return err
 	}
-	if err = send(ctx, l.cluster.Scheduling.Post().Resource(state.Reservations).Body(reservation), reservation); err == nil {
+	reservation, err = l.api.reservations.Create(ctx, reservation, metav1.CreateOptions{})
+	if err == nil {
 		l.wroteReservation = reservation.ResourceVersion
 	}
 	return err
@@ -138,12 +153,12 @@ func (l *loop) reserve(ctx context.Context, job *scheduling.PodMigrationJob) err
 
 // evict names the pod's UID, so the API server itself spares any other pod of its name.
 func (l *loop) evict(ctx context.Context, job *scheduling.PodMigrationJob) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	pod := job.Spec.PodRef
 	pod.APIVersion, pod.Kind, pod.UID = "v1", "Pod", job.Status.Source.UID
 	options := *cmp.Or(job.Spec.DeleteOptions, l.config.Migration.DefaultDeleteOptions, &metav1.DeleteOptions{})
-	options.Preconditions = &metav1.Preconditions{UID: &pod.UID}
-	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, DeleteOptions: &options}
-	err := send(ctx, l.cluster.Policy.Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").Body(eviction), nil)
+	err := l.api.client.Evict(ctx, &pod, options)
 	result := "failed"
 	if err == nil {
 		result = "evicted"
@@ -155,10 +170,12 @@ func (l *loop) evict(ctx context.Context, job *scheduling.PodMigrationJob) error
 	return err
 }
 
-func (l *loop) remove(ctx context.Context, resource string, object metav1.Object) {
+func remove[T kube.Object](ctx context.Context, l *loop, resource kube.Resource[T], object T) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	options := metav1.NewPreconditionDeleteOptions(string(object.GetUID()))
-	if err := send(ctx, l.cluster.Scheduling.Delete().Resource(resource).Name(object.GetName()).Body(options), nil); err != nil {
-		l.failed("deleting from "+resource, object.GetName(), err)
+	if err := resource.Delete(ctx, object.GetName(), *options); err != nil {
+		l.failed(fmt.Sprintf("deleting a %T", object), object.GetName(), err)
 	}
 }
 

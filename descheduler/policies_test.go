@@ -142,7 +142,7 @@ func TestWithNoRoomNothingIsEvicted(t *testing.T) {
 		report()
 		p.awaitRounds(2)
 	}
-	if stuck, planned := p.metric(`nodes{state="stuck"}`), c.koordctlPlan("--config", p.file); stuck != 2 || len(c.jobs()) > 0 || !strings.Contains(fmt.Sprint(planned.Holds), "no node can take it") {
+	if stuck, planned := p.metric(`nodes{state="stuck"}`), c.koordctlPlan("--config", p.file); stuck != 2 || len(c.jobs()) > 0 || !strings.Contains(fmt.Sprint(planned.Skipped), "no node can take it") {
 		t.Errorf("%v nodes are stuck, %d jobs were made, and the plan is %+v", stuck, len(c.jobs()), planned)
 	}
 

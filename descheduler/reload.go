@@ -25,7 +25,7 @@ func load(file string) (*config.Config, error) {
 	return c, err
 }
 
-// reread follows the file. While it is wrong, the last good configuration stays in force.
+// reread follows the file. While it is wrong, the last good configuration stays in use.
 func (l *loop) reread(now time.Time) {
 	if now.Sub(l.lastRead) < rereadEvery {
 		return
@@ -33,13 +33,14 @@ func (l *loop) reread(now time.Time) {
 	l.lastRead = now
 	c, err := load(l.file)
 	if err != nil {
-		if l.metrics.configValid.Set(0); err.Error() != l.complaint {
+		l.metrics.configValid.Set(0)
+		if err.Error() != l.loadError {
 			l.log.Error("keeping the last good configuration", "error", err)
 		}
-		l.complaint = err.Error()
+		l.loadError = err.Error()
 		return
 	}
-	if l.complaint != "" || !reflect.DeepEqual(c, l.config) {
+	if l.loadError != "" || !reflect.DeepEqual(c, l.config) {
 		l.adopt(c)
 	}
 }
@@ -56,6 +57,7 @@ func (l *loop) adopt(c *config.Config) {
 	if pace == 0 {
 		pace = rate.Inf
 	}
-	l.config, l.complaint, l.evictions = c, "", rate.NewLimiter(pace, c.Migration.EvictBurst)
+	l.config, l.loadError = c, ""
+	l.evictions = rate.NewLimiter(pace, c.Migration.EvictBurst)
 	l.metrics.configValid.Set(1)
 }

@@ -12,19 +12,18 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	"headroom.dev/headroom/descheduler/internal/plan"
-	"headroom.dev/headroom/descheduler/internal/state"
 )
 
 // round plans, and makes a job for each move.
 func (l *loop) round(ctx context.Context) {
 	started := time.Now()
 	var p *plan.Plan
-	p, l.memory = plan.Make(l.config, l.cluster.Snapshot(started), l.memory)
+	p, l.history = plan.Make(l.config, l.cluster.Snapshot(started), l.history)
 	l.metrics.observeRound(p, time.Since(started))
-	for _, hold := range p.Holds {
-		l.log.Debug("held", "policy", hold.Policy, "node", hold.Node, "pods", hold.Pods, "example", hold.Example, "why", hold.Why)
+	for _, skip := range p.Skipped {
+		l.log.Debug("skipped", "policy", skip.Policy, "node", skip.Node, "pods", skip.Pods, "example", skip.Example, "why", skip.Why)
 	}
-	briefly(p.Moves, func(move plan.Move) { l.submit(ctx, &move) })
+	applyWithinBudget(p.Moves, func(move plan.Move) { l.submit(ctx, &move) })
 }
 
 func (l *loop) submit(ctx context.Context, move *plan.Move) {
@@ -33,8 +32,10 @@ func (l *loop) submit(ctx context.Context, move *plan.Move) {
 		log.Info("would move")
 		return
 	}
-	job := jobFor(move)
-	if err := send(ctx, l.cluster.Scheduling.Post().Resource(state.Jobs).Body(job), job); err != nil {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	job, err := l.api.jobs.Create(ctx, jobFor(move), metav1.CreateOptions{})
+	if err != nil {
 		l.failed("creating a job", move.Namespace+"/"+move.Pod, err)
 		return
 	}

@@ -42,6 +42,9 @@ type Amount struct {
 	Memory   int64 // bytes
 }
 
+// Amounts is any resources, each as a whole number. Its user says in which units.
+type Amounts map[corev1.ResourceName]int64
+
 // Add returns the sum of two amounts. It saturates instead of overflowing.
 func (a Amount) Add(b Amount) Amount {
 	add := func(x, y int64) int64 {

@@ -21,8 +21,8 @@ import (
 
 const (
 	podsPerNode = 20
-	// mostGrowth is "about ten times".
-	mostGrowth = 12
+	// maxGrowth bounds how many times as long ten times the nodes may take. A quadratic plan would take 100.
+	maxGrowth = 20
 )
 
 func main() {
@@ -52,17 +52,19 @@ func measure(line *verdict.Line, nodes, runs int) error {
 		var smallTimes, largeTimes []time.Duration
 		for range runs {
 			a, b := timePlans(settings, small), timePlans(settings, large)
-			smallTimes, largeTimes, ratios = append(smallTimes, a), append(largeTimes, b), append(ratios, float64(b)/float64(a))
+			smallTimes, largeTimes = append(smallTimes, a), append(largeTimes, b)
+			ratios = append(ratios, float64(b)/float64(a))
 		}
 		describe := func(s *state.Snapshot, times []time.Duration) {
 			p, _ := plan.Make(settings, s, nil)
 			hot, _ := p.Hot()
-			fmt.Printf("%-10s %6d %8d %10d %6d %9v\n", c.name, len(s.Nodes), len(s.Pods), hot, len(p.Moves), median(times).Round(10*time.Microsecond))
+			fmt.Printf("%-10s %6d %8d %10d %6d %9v\n", c.name, len(s.Nodes), len(s.Pods), hot, len(p.Moves),
+				median(times).Round(10*time.Microsecond))
 		}
 		describe(small[0], smallTimes)
 		describe(large[0], largeTimes)
-		line.Add(median(ratios) <= mostGrowth, "%s, %d nodes take %v, %.1fx what %d take (at most %dx)",
-			c.name, nodes, median(largeTimes).Round(time.Millisecond), median(ratios), nodes/10, mostGrowth)
+		line.Add(median(ratios) < maxGrowth, "%s, %d nodes take %v, %.1fx what %d take (under %dx)",
+			c.name, nodes, median(largeTimes).Round(time.Millisecond), median(ratios), nodes/10, maxGrowth)
 	}
 	return nil
 }

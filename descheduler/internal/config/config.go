@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// Name is that of the ConfigMap that holds the file, and of its key.
+	// Name is that of the ConfigMap that contains the file, and of its key.
 	Name = "koord-descheduler-config"
-	// Namespace holds the ConfigMap and the lease, unless the chart was told otherwise.
+	// Namespace is that of the ConfigMap and the lease, unless the chart was told otherwise.
 	Namespace = "koordinator-system"
 
 	apiVersion = "descheduler/v1alpha2"
@@ -114,7 +114,7 @@ func Load(path string) (*Config, error) {
 	return c, nil
 }
 
-// Parse reads a DeschedulerConfiguration in YAML or JSON, or the manifest of a ConfigMap that holds one.
+// Parse reads a DeschedulerConfiguration in YAML or JSON, or the manifest of a ConfigMap that contains one.
 func Parse(text []byte) (*Config, error) { return parse(text, true) }
 
 func parse(text []byte, mayBeWrapped bool) (*Config, error) {

@@ -55,7 +55,7 @@ type Figures struct {
 	Memory *float64 `json:"memory,omitempty"`
 }
 
-// Anomaly says when a node's heat counts as sustained. It counts the node's reports.
+// Anomaly says when a node has been hot for long enough. It counts the node's reports.
 type Anomaly struct {
 	ConsecutiveAbnormalities uint32          `json:"consecutiveAbnormalities"`
 	ConsecutiveNormalities   uint32          `json:"consecutiveNormalities"`
@@ -86,8 +86,8 @@ func (l *LowNodeLoad) complete(c *Config) error {
 			return fmt.Errorf("nodePools[%d].%w", i, err)
 		}
 	}
-	patient := func(p Pool) bool { return p.hasThresholds() && p.Anomaly.ConsecutiveAbnormalities > 1 }
-	c.noticeIf(c.Interval.Duration == 0 && (patient(l.Pool) || slices.ContainsFunc(l.NodePools, patient)),
+	needsSeveralRounds := func(p Pool) bool { return p.hasThresholds() && p.Anomaly.ConsecutiveAbnormalities > 1 }
+	c.noticeIf(c.Interval.Duration == 0 && (needsSeveralRounds(l.Pool) || slices.ContainsFunc(l.NodePools, needsSeveralRounds)),
 		"deschedulingInterval 0s is one round, so LowNodeLoad moves nothing where anomalyCondition.consecutiveAbnormalities is over 1; set it to 1, or give an interval")
 	for i := range l.PodSelectors {
 		if err := l.PodSelectors[i].Selector.compile(fmt.Sprintf("podSelectors[%d].selector", i)); err != nil {

@@ -166,7 +166,9 @@ func (c *Config) addProfiles(written []writtenProfile) error {
 func (c *Config) addProfile(written *writtenProfile) (migration *Migration, err error) {
 	p := Profile{Name: written.Name, NodeSelector: written.NodeSelector, TimeWindows: written.TimeWindows}
 	plugins := &written.Plugins
-	if err := cmp.Or(p.NodeSelector.compile("nodeSelector"), p.TimeWindows.compile(), plugins.Evict.checkMigration("evict"), plugins.Filter.checkMigration("filter")); err != nil {
+	err = cmp.Or(p.NodeSelector.compile("nodeSelector"), p.TimeWindows.compile(),
+		plugins.Evict.checkMigration("evict"), plugins.Filter.checkMigration("filter"))
+	if err != nil {
 		return nil, err
 	}
 	if len(p.TimeWindows) == 0 {
@@ -179,7 +181,9 @@ func (c *Config) addProfile(written *writtenProfile) (migration *Migration, err 
 		if on[name] != nil {
 			return nil, fmt.Errorf("plugins: %s is enabled twice", name)
 		}
-		if on[name], order = p.enable(name), append(order, name); on[name] == nil {
+		on[name] = p.enable(name)
+		order = append(order, name)
+		if on[name] == nil {
 			return nil, fmt.Errorf("plugins: %w", unsupported(name))
 		}
 	}
@@ -192,7 +196,8 @@ func (c *Config) addProfile(written *writtenProfile) (migration *Migration, err 
 		given[name] = true
 		if name == nameMigration {
 			migration = new(defaultMigration())
-			on[name], order = migration, append(order, name)
+			on[name] = migration
+			order = append(order, name)
 		}
 		c.noticeIf(on[name] == nil, "profile %.60q has args for %.60q, which is not enabled", p.Name, name)
 		if on[name] == nil || entry.Args == nil {
@@ -200,7 +205,9 @@ func (c *Config) addProfile(written *writtenProfile) (migration *Migration, err 
 		}
 		err := strictjson.Decode(entry.Args, on[name])
 		stated := on[name].kind()
-		if err = cmp.Or(err, refuseIf(stated != "" && canonical(strings.TrimSuffix(stated, "Args")) != name, "kind: %.60q is not %sArgs", stated, name)); err != nil {
+		wrongKind := stated != "" && canonical(strings.TrimSuffix(stated, "Args")) != name
+		err = cmp.Or(err, refuseIf(wrongKind, "kind: %.60q is not %sArgs", stated, name))
+		if err != nil {
 			return nil, fmt.Errorf("pluginConfig[%d], args of %s: %w", i, name, err)
 		}
 	}

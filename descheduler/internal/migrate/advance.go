@@ -31,7 +31,7 @@ func (p *pass) advance(j *job) Action {
 		j.done(scheduling.StepPodScheduled, "Scheduled", "the pod is on %s", j.pod.Node)
 		return j.succeed("the pod had no node, and is now on %s", j.pod.Node)
 	}
-	if action, held := p.reserve(j); !held {
+	if action, reserved := p.reserve(j); !reserved {
 		return action
 	}
 	if j.pod.Node == "" {
@@ -40,20 +40,21 @@ func (p *pass) advance(j *job) Action {
 	return p.evict(j)
 }
 
-// reserve reports whether room is held for the job's pod.
-func (p *pass) reserve(j *job) (action Action, held bool) {
+// reserve reports whether room is reserved for the job's pod.
+func (p *pass) reserve(j *job) (action Action, reserved bool) {
 	name := reservationName(j.PodMigrationJob)
 	r, created := p.reservations[name], j.next.Done(scheduling.StepReservationCreated)
 	switch {
 	case r == nil && !created && name == string(j.UID):
 		return Reserve, false
-	case r == nil && !created && p.now.Sub(j.CreationTimestamp.Time) < lag:
+	case r == nil && !created && p.now.Sub(j.CreationTimestamp.Time) < cacheLag:
 		return None, false
-	case j.lost(r):
+	case j.failIfReservationLost(r):
 		return None, false
 	}
 	j.done(scheduling.StepReservationCreated, "Created", "Reservation %s exists", name)
-	switch scheduled := r.Status.Condition(scheduling.ReservationScheduled); {
+	scheduled := r.Status.Condition(scheduling.ReservationScheduled)
+	switch {
 	case j.pod.Node == "" && r.Status.Phase == scheduling.ReservationSucceeded && slices.ContainsFunc(r.Status.CurrentOwners,
 		func(owner corev1.ObjectReference) bool { return owner.UID == j.pod.UID }):
 		return None, true
@@ -69,24 +70,27 @@ func (p *pass) reserve(j *job) (action Action, held bool) {
 		j.wait(scheduling.StepReservationScheduled, "WaitForScheduler", "no scheduler has looked at Reservation %s yet", name)
 	// A policy does better to plan again than to wait.
 	case j.byPolicy() || scheduled.Reason == scheduling.ReasonReservationInvalid:
-		j.fail(scheduling.ReasonUnschedulable, "no room could be reserved: %s", p.refusal(j, scheduled))
+		j.fail(scheduling.ReasonUnschedulable, "no room could be reserved: %s", p.unschedulableReason(j, scheduled))
 	default:
-		j.wait(scheduling.StepReservationScheduled, scheduling.ReasonUnschedulable, "no room could be reserved: %s", p.refusal(j, scheduled))
+		j.wait(scheduling.StepReservationScheduled, scheduling.ReasonUnschedulable, "no room could be reserved: %s", p.unschedulableReason(j, scheduled))
 	}
 	return None, false
 }
 
-// refusal says why a reservation has no place. Of a missing target, the scheduler says only that the other nodes are not it.
-func (p *pass) refusal(j *job, scheduled scheduling.ReservationCondition) string {
-	if target := j.Spec.TargetNode; target != "" && !slices.ContainsFunc(p.nodes, func(n *state.Node) bool { return n.Name == target }) {
+// unschedulableReason says why a reservation has no node. Of a missing target, the scheduler says only
+// that the other nodes do not match.
+func (p *pass) unschedulableReason(j *job, scheduled scheduling.ReservationCondition) string {
+	target := j.Spec.TargetNode
+	if target != "" && !slices.ContainsFunc(p.nodes, func(n *state.Node) bool { return n.Name == target }) {
 		return "there is no node " + target
 	}
 	return scheduled.Message
 }
 
-// lost fails the job if its reservation has gone or lapsed.
-func (j *job) lost(r *scheduling.Reservation) bool {
-	switch name := reservationName(j.PodMigrationJob); {
+// failIfReservationLost fails the job if its reservation has gone or expired, and reports whether it did.
+func (j *job) failIfReservationLost(r *scheduling.Reservation) bool {
+	name := reservationName(j.PodMigrationJob)
+	switch {
 	case r == nil || r.DeletionTimestamp != nil:
 		j.fail(scheduling.ReasonMissingReservation, "Reservation %s does not exist", name)
 	case r.Status.Phase == scheduling.ReservationFailed:
@@ -99,35 +103,35 @@ func (j *job) lost(r *scheduling.Reservation) bool {
 
 func (p *pass) evict(j *job) Action {
 	// Only a job that has asked for an eviction has that step's condition.
-	hold := func(reason, message string) Action {
+	postpone := func(reason, message string) Action {
 		j.next.Reason, j.next.Message = reason, message
 		return None
 	}
 	if reason, message := p.suspended(j); reason != "" {
-		return hold(reason, message)
+		return postpone(reason, message)
 	}
 	if j.costsAReplica() {
 		if !p.canSpare(j.workload, 1) {
-			return hold(reasonUnavailable, p.describeUnavailable(j.workload))
+			return postpone(reasonUnavailable, p.describeUnavailable(j.workload))
 		}
 		j.workload.ready--
 	}
 	if asked := j.next.Condition(scheduling.StepEviction); asked.Type != "" {
-		hold(asked.Reason, asked.Message)
+		postpone(asked.Reason, asked.Message)
 	} else {
 		j.wait(scheduling.StepEviction, scheduling.ReasonReadyToEvict, "the pod is about to be evicted")
 	}
 	return Evict
 }
 
-// followUp sees the pod go and its replacement come.
+// followUp waits for the evicted pod to go, and for its replacement to become ready.
 func (p *pass) followUp(j *job) Action {
 	if j.reserves() && j.next.PodRef == nil {
 		r := p.reservations[reservationName(j.PodMigrationJob)]
 		if pod := j.replacement(r); pod != nil {
 			j.next.PodRef = &corev1.ObjectReference{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 			j.done(scheduling.StepReservationBound, "Bound", "pod %s took the reservation", pod)
-		} else if j.lost(r) {
+		} else if j.failIfReservationLost(r) {
 			return None
 		}
 	}
@@ -139,9 +143,11 @@ func (p *pass) followUp(j *job) Action {
 	case !j.reserves():
 		return j.succeed("the pod was evicted")
 	case j.next.PodRef == nil && j.workload.placed() >= j.workload.replicas:
-		return j.fail(scheduling.ReasonReplacedElsewhere, "the pod was evicted, and %s has all its pods without the reservation", j.workload)
+		return j.fail(scheduling.ReasonReplacedElsewhere,
+			"the pod was evicted, and %s has all its pods without the reservation", j.workload)
 	case j.next.PodRef == nil:
-		return j.wait(scheduling.StepReservationBound, "WaitForPodBindReservation", "the pod has gone, and no replacement has taken the reservation yet")
+		return j.wait(scheduling.StepReservationBound, "WaitForPodBindReservation",
+			"the pod has gone, and no replacement has taken the reservation yet")
 	}
 	i := slices.IndexFunc(j.workload.pods, func(pod *state.Pod) bool { return pod.UID == j.next.PodRef.UID && !pod.Terminating })
 	if i < 0 {
@@ -160,7 +166,7 @@ func (p *pass) followUp(j *job) Action {
 func (j *job) replacement(r *scheduling.Reservation) (newest *state.Pod) {
 	started := j.next.Condition(scheduling.StepArbitration).LastTransitionTime.Rfc3339Copy().Time
 	for _, pod := range j.workload.pods {
-		// A reservation that owners share may have held the pod all along.
+		// A reservation that owners share may have had the pod in it all along.
 		if r == nil || pod.Reservation != r.UID || pod == j.pod || (!r.Spec.Once() && pod.Created.Before(started)) {
 			continue
 		}

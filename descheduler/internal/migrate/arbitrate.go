@@ -15,22 +15,24 @@ import (
 	"headroom.dev/headroom/descheduler/internal/state"
 )
 
-// lag is how long after a job's creation an object that it names may still be on its way to the snapshot.
-const lag = 5 * time.Second
+// cacheLag is how long after a job's creation an object that it names may still be on its way to the snapshot.
+const cacheLag = 5 * time.Second
 
 // examine ties a job that has not started to its pod, and reports whether it may go to arbitration.
 func (p *pass) examine(j *job) bool {
 	ref := &j.Spec.PodRef
-	switch err := check(j.PodMigrationJob); {
+	err := check(j.PodMigrationJob)
+	switch {
 	case ref.Name == "" || ref.Namespace == "" || (ref.Kind != "" && ref.Kind != "Pod"):
 		j.fail(scheduling.ReasonInvalidPodRef, "spec.podRef must give the namespace and name of a Pod")
 	case err != nil:
 		j.fail(scheduling.ReasonInvalidJob, "%v", err)
-	case j.pod == nil && j.Status.Source == nil && p.now.Sub(j.CreationTimestamp.Time) < lag:
+	case j.pod == nil && j.Status.Source == nil && p.now.Sub(j.CreationTimestamp.Time) < cacheLag:
 	case j.pod == nil || j.pod.Terminating:
-		j.fail(scheduling.ReasonMissingPod, "pod %s/%s is gone, is going, or has been replaced by another of its name", ref.Namespace, ref.Name)
+		j.fail(scheduling.ReasonMissingPod, "pod %s/%s is gone, is going, or has been replaced by another of its name",
+			ref.Namespace, ref.Name)
 	default:
-		p.pin(j)
+		p.recordSource(j)
 		j.next.Phase = scheduling.MigrationPending
 		return p.permitted(j)
 	}
@@ -52,11 +54,14 @@ func check(job *scheduling.PodMigrationJob) error {
 	return cmp.Or(err, extension.CheckEvictPolicy(job.Labels), config.CheckDeleteOptions("spec.deleteOptions", job.Spec.DeleteOptions))
 }
 
-// pin records the pod. The mode is fixed the first time, and the rest when the job starts.
-func (p *pass) pin(j *job) {
+// recordSource writes the pod into the status. The mode is fixed the first time, and the rest when the job starts.
+func (p *pass) recordSource(j *job) {
 	if j.next.Source == nil {
 		j.next.Source = &scheduling.MigrationSource{
-			UID: j.pod.UID, Mode: cmp.Or(j.Spec.Mode, p.config.Migration.DefaultJobMode), WorkloadKind: j.pod.Workload.Kind, WorkloadName: j.pod.Workload.Name,
+			UID:          j.pod.UID,
+			Mode:         cmp.Or(j.Spec.Mode, p.config.Migration.DefaultJobMode),
+			WorkloadKind: j.pod.Workload.Kind,
+			WorkloadName: j.pod.Workload.Name,
 		}
 		if options := j.Spec.ReservationOptions; options != nil && *options != (scheduling.ReservationOptions{}) {
 			j.next.Source.Mode = scheduling.ReservationFirst
@@ -85,14 +90,21 @@ func (p *pass) permitted(j *job) bool {
 type arbiter struct {
 	*pass
 	total                  int
-	leaving, reaching      map[string]int
+	leaving, arriving      map[string]int
 	namespaces, recentlyIn map[string]int
 	pods                   map[types.UID]bool
 }
 
-// arbitrate starts each waiting job that no limit holds.
+// arbitrate starts each waiting job that no limit blocks.
 func (p *pass) arbitrate(waiting []*job) {
-	a := &arbiter{pass: p, leaving: map[string]int{}, reaching: map[string]int{}, namespaces: map[string]int{}, recentlyIn: map[string]int{}, pods: map[types.UID]bool{}}
+	a := &arbiter{
+		pass:       p,
+		leaving:    map[string]int{},
+		arriving:   map[string]int{},
+		namespaces: map[string]int{},
+		recentlyIn: map[string]int{},
+		pods:       map[types.UID]bool{},
+	}
 	rates := &p.config.Migration.ObjectLimiters
 	for _, j := range p.jobs {
 		if j.running() {
@@ -107,11 +119,11 @@ func (p *pass) arbitrate(waiting []*job) {
 	}
 	order(waiting)
 	for _, j := range waiting {
-		if reason, message := a.hold(j); reason != "" {
+		if reason, message := a.blockedBy(j); reason != "" {
 			j.wait(scheduling.StepArbitration, reason, "%s", message)
 			continue
 		}
-		usage, _ := p.reports[j.pod.Node].Usage(&j.pod.Gist)
+		usage, _ := p.reports[j.pod.Node].Usage(j.pod)
 		source := j.next.Source
 		source.Replicas, source.MilliCPU, source.MemoryBytes = int32(j.workload.replicas), usage.MilliCPU, usage.Memory
 		j.next.Phase = scheduling.MigrationRunning
@@ -141,21 +153,22 @@ func order(waiting []*job) {
 func (a *arbiter) count(j *job) {
 	a.total++
 	a.leaving[j.next.Source.NodeName]++
-	a.reaching[state.TargetOf(j.PodMigrationJob)]++
+	a.arriving[state.TargetOf(j.PodMigrationJob)]++
 	a.namespaces[j.workload.Namespace]++
 	a.pods[j.next.Source.UID] = true
 	j.workload.running = append(j.workload.running, j)
 }
 
-// hold returns the limit that holds a job, or nothing. A message has no running counts, so that it seldom changes.
-func (a *arbiter) hold(j *job) (reason, message string) {
+// blockedBy returns the limit that blocks a job, or nothing. A message has no running counts, so that it seldom changes.
+func (a *arbiter) blockedBy(j *job) (reason, message string) {
 	m, w, from, to := &a.config.Migration, j.workload, j.pod.Node, j.Spec.TargetNode
 	reached := func(count int, limit uint32) bool { return limit > 0 && count >= int(limit) }
 	rate, period := m.WorkloadRate(w.replicas)
 	namespaceRate := &m.ObjectLimiters.Namespace
-	switch reason, message := a.suspended(j); {
-	case reason != "":
+	if reason, message := a.suspended(j); reason != "" {
 		return reason, message
+	}
+	switch {
 	case a.pods[j.pod.UID]:
 		return "PodMigrating", "another job is moving the pod"
 	case reached(a.total, m.MaxMigratingGlobally):
@@ -164,18 +177,20 @@ func (a *arbiter) hold(j *job) (reason, message string) {
 		return "MaxMigratingPerNamespace", fmt.Sprintf("namespace %s is at its limit of %d running jobs", w.Namespace, m.MaxMigratingPerNamespace)
 	case len(w.running) >= m.MaxMigratingPerWorkload.Of(w.replicas):
 		return "MaxMigratingPerWorkload", fmt.Sprintf("%s is at its limit of %d running jobs", w, m.MaxMigratingPerWorkload.Of(w.replicas))
-	case j.costsAReplica() && !a.canSpare(w, 1+w.promised()):
+	case j.costsAReplica() && !a.canSpare(w, 1+w.pendingEvictions()):
 		return reasonUnavailable, a.describeUnavailable(w)
 	case from != "" && reached(a.leaving[from], m.MaxMigratingPerNode):
 		return "MaxMigratingPerNode", fmt.Sprintf("node %s is at its limit of %d pods leaving", from, m.MaxMigratingPerNode)
-	case to != "" && reached(a.reaching[to], m.MaxMigratingPerNode):
+	case to != "" && reached(a.arriving[to], m.MaxMigratingPerNode):
 		return "MaxMigratingPerNode", fmt.Sprintf("node %s is at its limit of %d pods arriving", to, m.MaxMigratingPerNode)
 	case m.ObjectLimiters.Workload != config.Rate{} && w.recent >= rate:
 		return "WorkloadRate", fmt.Sprintf("%s is at its limit of %d jobs in %v (objectLimiters.workload)", w, rate, period)
 	case reached(a.recentlyIn[w.Namespace], uint32(namespaceRate.MaxMigrating.IntVal)):
-		return "NamespaceRate", fmt.Sprintf("namespace %s is at its limit of %d jobs in %v (objectLimiters.namespace)", w.Namespace, namespaceRate.MaxMigrating.IntVal, namespaceRate.Duration.Duration)
+		return "NamespaceRate", fmt.Sprintf("namespace %s is at its limit of %d jobs in %v (objectLimiters.namespace)",
+			w.Namespace, namespaceRate.MaxMigrating.IntVal, namespaceRate.Duration.Duration)
 	case slices.ContainsFunc(w.running, j.contendsWith) || (j.reserves() && from != "" && w.placed() < w.replicas):
-		return "WaitForReplacement", fmt.Sprintf("%s has a pod yet to be placed, and one pod could take the reservation meant for another", w)
+		return "WaitForReplacement",
+			fmt.Sprintf("%s has a pod yet to be placed, and one pod could take the reservation meant for another", w)
 	default:
 		return "", ""
 	}
@@ -189,7 +204,8 @@ func (j *job) contendsWith(other *job) bool {
 
 // suspended says why a job may neither start nor evict, whatever the other jobs do.
 func (p *pass) suspended(j *job) (reason, message string) {
-	switch from, to := j.next.Source.NodeName, j.Spec.TargetNode; {
+	from, to := j.next.Source.NodeName, j.Spec.TargetNode
+	switch {
 	case j.Spec.Paused:
 		return reasonPaused, paused
 	case p.config.DryRun:
@@ -207,8 +223,8 @@ const (
 	paused            = "spec.paused is true"
 )
 
-// promised counts the ready pods that running jobs are still to evict. Those evicted in this pass are no longer in ready.
-func (w *workload) promised() (pods int) {
+// pendingEvictions counts the ready pods that running jobs are still to evict. Those evicted in this pass are no longer in ready.
+func (w *workload) pendingEvictions() (pods int) {
 	for _, j := range w.running {
 		if j.costsAReplica() && j.action != Evict {
 			pods++
@@ -222,5 +238,6 @@ func (p *pass) canSpare(w *workload, pods int) bool {
 }
 
 func (p *pass) describeUnavailable(w *workload) string {
-	return fmt.Sprintf("%s is at its limit of %d unready or migrating pods of %d", w, p.config.Migration.MaxUnavailablePerWorkload.Of(w.replicas), w.replicas)
+	return fmt.Sprintf("%s is at its limit of %d unready or migrating pods of %d",
+		w, p.config.Migration.MaxUnavailablePerWorkload.Of(w.replicas), w.replicas)
 }

@@ -1,5 +1,5 @@
 // Package migrate takes PodMigrationJobs through arbitration, reservation and eviction. It is pure, and keeps
-// nothing between calls: a job's status holds all that is needed to resume it.
+// nothing between calls: a job's status contains all that is needed to resume it.
 package migrate
 
 import (
@@ -18,14 +18,14 @@ import (
 const (
 	// defaultTTL is for a job that states none.
 	defaultTTL = 30 * time.Minute
-	// leastAfterEviction is for a job whose TTL is short, as the end of a time window makes it.
-	leastAfterEviction = 5 * time.Minute
+	// minTTLAfterEviction is for a job whose TTL is short, as the end of a time window makes it.
+	minTTLAfterEviction = 5 * time.Minute
 	// retention is how long a job is kept beyond its deadline.
 	retention = 5 * time.Minute
-	// A job that waits for arbitration changes its reason at most every explainEvery, and only mostExplained
+	// A job that waits for arbitration changes its reason at most every explainEvery, and only maxExplained
 	// do in a pass. Otherwise each step of a running job would cost a write for every waiting one.
-	explainEvery  = 10 * time.Second
-	mostExplained = 25
+	explainEvery = 10 * time.Second
+	maxExplained = 25
 )
 
 // Action is what is done once a step's status is written.
@@ -75,7 +75,8 @@ func Decide(c *config.Config, s *state.Snapshot) (d Decisions) {
 			j.end(scheduling.MigrationAborted, string(scheduling.MigrationAborted), "it was aborted by hand")
 		case j.Status.Phase.Finished():
 		case !s.Now.Before(deadline(j.PodMigrationJob, j.evicted())):
-			j.fail(scheduling.ReasonTimeout, "its ttl of %v ran out; until then: %s", ttlOf(j.PodMigrationJob), cmp.Or(j.Status.Message, "not seen"))
+			j.fail(scheduling.ReasonTimeout, "its ttl of %v ran out; until then: %s",
+				ttlOf(j.PodMigrationJob), cmp.Or(j.Status.Message, "not seen"))
 		case j.running():
 			j.action = p.advance(j)
 		case p.examine(j):
@@ -90,7 +91,8 @@ func Decide(c *config.Config, s *state.Snapshot) (d Decisions) {
 			continue
 		}
 		if j.next.Phase == scheduling.MigrationPending {
-			if explained == mostExplained || s.Now.Sub(j.Status.Condition(scheduling.StepArbitration).LastProbeTime.Time) < explainEvery {
+			lastExplained := j.Status.Condition(scheduling.StepArbitration).LastProbeTime.Time
+			if explained == maxExplained || s.Now.Sub(lastExplained) < explainEvery {
 				continue
 			}
 			explained++
@@ -115,7 +117,7 @@ func ttlOf(job *scheduling.PodMigrationJob) time.Duration {
 }
 
 func ttlAfterEviction(job *scheduling.PodMigrationJob) time.Duration {
-	return max(ttlOf(job), leastAfterEviction)
+	return max(ttlOf(job), minTTLAfterEviction)
 }
 
 // deadline is when a job fails. An eviction cannot be taken back, so the replacement gets time of its own.
@@ -138,5 +140,6 @@ func newlyAborted(job *scheduling.PodMigrationJob) bool {
 // expired reports whether a job can go. The rates are counted from the jobs, so it outlasts them.
 func expired(m *config.Migration, job *scheduling.PodMigrationJob, now time.Time) bool {
 	rates := max(m.ObjectLimiters.Workload.Duration.Duration, m.ObjectLimiters.Namespace.Duration.Duration)
-	return job.Status.Phase.Finished() && now.Sub(deadline(job, job.Status.Evicted())) > retention && !state.CountsSince(job, now.Add(-rates))
+	return job.Status.Phase.Finished() && now.Sub(deadline(job, job.Status.Evicted())) > retention &&
+		!state.CountsSince(job, now.Add(-rates))
 }

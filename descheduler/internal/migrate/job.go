@@ -24,7 +24,7 @@ type job struct {
 	workload *workload
 }
 
-// running reports whether the stored job holds a place under the limits.
+// running reports whether the stored job counts against the limits.
 func (j *job) running() bool {
 	return j.Status.Source != nil && j.Status.Done(scheduling.StepArbitration) && !j.Status.Phase.Finished()
 }
@@ -63,7 +63,8 @@ func (s *status) set(step scheduling.MigrationStep, value corev1.ConditionStatus
 	s.next.Status, s.next.Reason, s.next.Message = string(step), reason, message
 	i := slices.IndexFunc(s.next.Conditions, func(c scheduling.MigrationCondition) bool { return c.Type == step })
 	if i < 0 {
-		i, s.next.Conditions = len(s.next.Conditions), append(s.next.Conditions, scheduling.MigrationCondition{Type: step})
+		i = len(s.next.Conditions)
+		s.next.Conditions = append(s.next.Conditions, scheduling.MigrationCondition{Type: step})
 	}
 	c := &s.next.Conditions[i]
 	if c.Status != value {
@@ -92,7 +93,8 @@ func (s *status) succeed(format string, values ...any) Action {
 // Outcome returns the status that follows from what the API server said to a step's action.
 func (step *Step) Outcome(err error, now time.Time) scheduling.PodMigrationJobStatus {
 	s := status{*step.Status.DeepCopy(), now}
-	switch evict := step.Action == Evict; {
+	evict := step.Action == Evict
+	switch {
 	case evict && err == nil:
 		s.wait(scheduling.StepEviction, scheduling.ReasonEvicting, evicting)
 	case evict && apierrors.IsTooManyRequests(err):

@@ -37,7 +37,9 @@ type workload struct {
 func newPass(c *config.Config, s *state.Snapshot) *pass {
 	p := &pass{
 		config: c, now: s.Now, nodes: s.Nodes,
-		reservations: map[string]*scheduling.Reservation{}, reports: map[string]*state.Report{}, workloads: map[state.Workload]*workload{},
+		reservations: map[string]*scheduling.Reservation{},
+		reports:      map[string]*state.Report{},
+		workloads:    map[state.Workload]*workload{},
 	}
 	for _, reservation := range s.Reservations {
 		p.reservations[reservation.Name] = reservation
@@ -45,23 +47,26 @@ func newPass(c *config.Config, s *state.Snapshot) *pass {
 	for _, report := range s.Reports {
 		p.reports[report.Node] = report
 	}
-	subjects, replicas, evicted := s.Subjects(), s.Replicas(), map[*state.Pod]bool{}
+	jobPods, replicas, evicted := s.JobPods(), s.Replicas(), map[*state.Pod]bool{}
 	for _, stored := range s.Jobs {
 		j := &job{PodMigrationJob: stored, status: status{*stored.Status.DeepCopy(), s.Now}}
 		key := state.WorkloadOf(stored)
-		if named := subjects[state.PodOf(stored)]; state.IsSubject(stored, named) {
-			j.pod, evicted[named] = named, evicted[named] || stored.Status.Evicted()
+		if named := jobPods[state.PodOf(stored)]; state.IsPodOf(stored, named) {
+			j.pod = named
+			evicted[named] = evicted[named] || stored.Status.Evicted()
 			key = cmp.Or(key, named.Workload)
 		}
 		if p.workloads[key] == nil {
 			p.workloads[key] = &workload{Workload: key, replicas: replicas(key)}
 		}
-		j.workload, p.jobs = p.workloads[key], append(p.jobs, j)
+		j.workload = p.workloads[key]
+		p.jobs = append(p.jobs, j)
 	}
 	slices.SortFunc(p.jobs, func(a, b *job) int { return cmp.Compare(a.Name, b.Name) })
 	for _, pod := range s.Pods {
 		if w := p.workloads[pod.Workload]; w != nil {
-			if w.pods = append(w.pods, pod); pod.Ready && pod.Live() && !evicted[pod] {
+			w.pods = append(w.pods, pod)
+			if pod.Ready && pod.Live() && !evicted[pod] {
 				w.ready++
 			}
 		}

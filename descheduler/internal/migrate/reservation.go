@@ -57,18 +57,19 @@ func givenReservation(job *scheduling.PodMigrationJob) (*scheduling.Reservation,
 	return r, nil
 }
 
-// NewReservation returns the Reservation that holds room for the replacement of a job's pod.
+// NewReservation returns the Reservation that reserves room for the replacement of a job's pod.
 func NewReservation(job *scheduling.PodMigrationJob, pod *corev1.Pod) (*scheduling.Reservation, error) {
 	r, err := givenReservation(job)
 	if err != nil {
 		return nil, err
 	}
-	template := shapeOf(pod)
+	template := schedulingTemplate(pod)
 	if r.Spec.Template != nil {
 		if template, err = r.Spec.PodTemplate(); err != nil {
 			return nil, err
 		}
-		template.Namespace, template.Spec.SchedulerName = cmp.Or(template.Namespace, pod.Namespace), cmp.Or(template.Spec.SchedulerName, pod.Spec.SchedulerName)
+		template.Namespace = cmp.Or(template.Namespace, pod.Namespace)
+		template.Spec.SchedulerName = cmp.Or(template.Spec.SchedulerName, pod.Spec.SchedulerName)
 	}
 	if target := job.Spec.TargetNode; target != "" {
 		requireNode(&template.Spec, corev1.NodeSelectorOpIn, target)
@@ -78,12 +79,14 @@ func NewReservation(job *scheduling.PodMigrationJob, pod *corev1.Pod) (*scheduli
 	r.Spec.SetPodTemplate(template)
 
 	r.Name = reservationName(job)
-	r.OwnerReferences = []metav1.OwnerReference{{APIVersion: scheduling.GroupVersion.String(), Kind: "PodMigrationJob", Name: job.Name, UID: job.UID}}
+	r.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: scheduling.GroupVersion.String(), Kind: "PodMigrationJob", Name: job.Name, UID: job.UID},
+	}
 	metav1.SetMetaDataLabel(&r.ObjectMeta, labelCreatedBy, creator)
 	if r.Labels[extension.LabelReservationOrder] == "" {
 		r.Labels[extension.LabelReservationOrder] = strconv.FormatInt(job.CreationTimestamp.UnixMilli(), 10)
 	}
-	// It lapses by itself if the descheduler never comes back, but not before the job's latest deadline.
+	// It expires by itself if the descheduler never comes back, but not before the job's latest deadline.
 	r.Spec.TTL = cmp.Or(r.Spec.TTL, &metav1.Duration{Duration: ttlOf(job) + ttlAfterEviction(job)})
 	if len(r.Spec.AllOwners()) == 0 {
 		r.Spec.Owners = []scheduling.ReservationOwner{ownerOf(pod)}
@@ -99,12 +102,12 @@ func ownerOf(pod *corev1.Pod) scheduling.ReservationOwner {
 	return scheduling.ReservationOwner{Object: &corev1.ObjectReference{Namespace: pod.Namespace, Name: pod.Name}}
 }
 
-// shapeOf keeps only what bears on a pod's placement: a Reservation is not in the pod's namespace,
+// schedulingTemplate keeps only what bears on a pod's placement: a Reservation is not in the pod's namespace,
 // so it must not show the pod's commands and environment to whoever may read it.
-func shapeOf(pod *corev1.Pod) *corev1.PodTemplateSpec {
+func schedulingTemplate(pod *corev1.Pod) *corev1.PodTemplateSpec {
 	pod = pod.DeepCopy()
 	spec := &pod.Spec
-	shapes := func(containers []corev1.Container) []corev1.Container {
+	stripped := func(containers []corev1.Container) []corev1.Container {
 		for i, c := range containers {
 			containers[i] = corev1.Container{Name: c.Name, Image: c.Image, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
 			containers[i].Resources.Claims = nil
@@ -112,16 +115,28 @@ func shapeOf(pod *corev1.Pod) *corev1.PodTemplateSpec {
 		return containers
 	}
 	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool {
-		return !strings.Contains(key, "koordinator.sh/") || key == extension.AnnotationReservationAffinity || slices.Contains(extension.ProtectedAnnotations(), key)
+		return !strings.Contains(key, "koordinator.sh/") || key == extension.AnnotationReservationAffinity ||
+			slices.Contains(extension.ProtectedAnnotations(), key)
 	})
 	return &corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Labels: pod.Labels, Annotations: pod.Annotations},
 		Spec: corev1.PodSpec{
-			InitContainers: shapes(spec.InitContainers), Containers: shapes(spec.Containers), Resources: spec.Resources, Overhead: spec.Overhead,
-			Volumes:      slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim == nil }),
-			NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations, TopologySpreadConstraints: spec.TopologySpreadConstraints,
-			SchedulerName: spec.SchedulerName, PriorityClassName: spec.PriorityClassName, Priority: spec.Priority, PreemptionPolicy: new(corev1.PreemptNever),
-			HostNetwork: spec.HostNetwork,
+			InitContainers: stripped(spec.InitContainers),
+			Containers:     stripped(spec.Containers),
+			Resources:      spec.Resources,
+			Overhead:       spec.Overhead,
+			Volumes:        slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim == nil }),
+			HostNetwork:    spec.HostNetwork,
+
+			NodeSelector:              spec.NodeSelector,
+			Affinity:                  spec.Affinity,
+			Tolerations:               spec.Tolerations,
+			TopologySpreadConstraints: spec.TopologySpreadConstraints,
+
+			SchedulerName:     spec.SchedulerName,
+			PriorityClassName: spec.PriorityClassName,
+			Priority:          spec.Priority,
+			PreemptionPolicy:  new(corev1.PreemptNever),
 		},
 	}
 }
@@ -134,6 +149,7 @@ func requireNode(spec *corev1.PodSpec, operator corev1.NodeSelectorOperator, nod
 	*required = cmp.Or(*required, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{}}})
 	for i := range (*required).NodeSelectorTerms {
 		term := &(*required).NodeSelectorTerms[i]
-		term.MatchFields = append(term.MatchFields, corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: operator, Values: []string{node}})
+		term.MatchFields = append(term.MatchFields,
+			corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: operator, Values: []string{node}})
 	}
 }

@@ -13,14 +13,15 @@ import (
 func (r *round) balance(p *pool, policy policy) {
 	var hot []*node
 	for _, n := range p.nodes {
-		switch streak := r.next.streaks[n.Name]; {
+		streak := r.next.streaks[n.Name]
+		switch {
 		case !n.hot(n.measured):
-		case r.seen != nil && !streak.sustained:
-			r.hold(policy, n.Name, nil, fmt.Sprintf("it has been hot for %d of %d reports", streak.hot, p.Anomaly.ConsecutiveAbnormalities))
-		case p.lows.end == p.lows.start:
-			r.hold(policy, n.Name, nil, fmt.Sprintf("no node of pool %s is below the low thresholds", p.Name))
-		case p.lows.end-p.lows.start <= int(p.args.NumberOfNodes):
-			r.hold(policy, n.Name, nil, fmt.Sprintf("pool %s has no more low nodes than numberOfNodes", p.Name))
+		case r.previous != nil && !streak.sustained:
+			r.skip(policy, n.Name, nil, fmt.Sprintf("it has been hot for %d of %d reports", streak.hot, p.Anomaly.ConsecutiveAbnormalities))
+		case len(p.lows.nodes) == 0:
+			r.skip(policy, n.Name, nil, fmt.Sprintf("no node of pool %s is below the low thresholds", p.Name))
+		case len(p.lows.nodes) <= int(p.args.NumberOfNodes):
+			r.skip(policy, n.Name, nil, fmt.Sprintf("pool %s has no more low nodes than numberOfNodes", p.Name))
 		default:
 			hot = append(hot, n)
 		}
@@ -40,9 +41,11 @@ func (p *pool) weigh(part, whole load) float64 {
 	weights := [2]float64{max(ptr.Deref(p.ResourceWeights.CPU, 1), least), max(ptr.Deref(p.ResourceWeights.Memory, 1), least)}
 	var sum, total float64
 	for figure := range whole {
-		if weight := weights[figure%2]; whole[figure] > 0 {
+		if whole[figure] > 0 {
+			weight := weights[figure%2]
 			// The conversion keeps processors that fuse the two operations from rounding otherwise.
-			sum, total = sum+float64(weight*min(float64(part[figure])/float64(whole[figure]), 1)), total+weight
+			sum += float64(weight * min(float64(part[figure])/float64(whole[figure]), 1))
+			total += weight
 		}
 	}
 	return sum / total
@@ -58,25 +61,29 @@ type relief struct {
 }
 
 type stay struct {
-	pod *resident
+	pod *podOnNode
 	why string
 }
 
 func (r *round) relieve(n *node, policy policy) {
 	excess, heat := n.measured.above(n.high), n.describeHeat()
 	search := &relief{node: n}
-	for candidates := r.candidates(search); len(candidates) > 0 && n.hot(n.measured); {
+	candidates := r.candidates(search)
+	for len(candidates) > 0 && n.hot(n.measured) {
 		i := n.nextToMove(candidates)
 		pod := candidates[i]
 		candidates = slices.Delete(candidates, i, i+1)
 		if n.pool.weigh(pod.use, n.measured.above(n.high)) == 0 {
 			continue
 		}
-		switch to, limit := r.target(pod, n.pool.lows, nil), r.budget.exhausted(pod.Pod); {
+		to := r.target(pod, n.pool.lows, nil)
+		limit := r.budget.exhausted(pod.Pod)
+		switch {
 		case to == nil:
 			search.stays = append(search.stays, stay{pod, noRoom})
 		case limit != "":
-			search.stays, search.postponed = append(search.stays, stay{pod, limit}), search.postponed.plus(pod.use)
+			search.stays = append(search.stays, stay{pod, limit})
+			search.postponed = search.postponed.plus(pod.use)
 		default:
 			m := &move{pod: pod, from: n, to: to, policy: policy, reason: heat + "; " + describeUse(pod)}
 			r.apply(m)
@@ -87,20 +94,21 @@ func (r *round) relieve(n *node, policy policy) {
 	r.moves = append(r.moves, search.moves...)
 	if n.hot(n.measured) {
 		for _, stay := range search.stays {
-			r.hold(policy, n.Name, stay.pod, stay.why)
+			r.skip(policy, n.Name, stay.pod, stay.why)
 		}
 	}
 }
 
 // candidates returns the pods that may leave a node, the least important first, and then the newest.
-func (r *round) candidates(search *relief) (candidates []*resident) {
+func (r *round) candidates(search *relief) (candidates []*podOnNode) {
 	n := search.node
 	for i := range n.pods {
 		pod := &n.pods[i]
 		if pod.leaving || !pod.Live() {
 			continue
 		}
-		switch why := r.immovable(pod); {
+		why := r.immovable(pod)
+		switch {
 		case why != "":
 			search.stays = append(search.stays, stay{pod, why})
 		case !n.pool.args.Selects(pod.Namespace, &pod.Labels):
@@ -108,17 +116,18 @@ func (r *round) candidates(search *relief) (candidates []*resident) {
 		case !pod.measured:
 			search.stays = append(search.stays, stay{pod, "its use has not been measured"})
 		default:
-			pod.rank, candidates = pod.Rank(), append(candidates, pod)
+			pod.rank = pod.Rank()
+			candidates = append(candidates, pod)
 		}
 	}
-	slices.SortFunc(candidates, func(a, b *resident) int {
+	slices.SortFunc(candidates, func(a, b *podOnNode) int {
 		return cmp.Or(a.rank.Compare(b.rank), b.Created.Compare(a.Created), a.CompareNames(b.Pod))
 	})
 	return candidates
 }
 
 // nextToMove chooses among the least important candidates: the smallest that is enough, or else the one that helps most.
-func (n *node) nextToMove(candidates []*resident) (best int) {
+func (n *node) nextToMove(candidates []*podOnNode) (best int) {
 	excess, bestScore := n.measured.above(n.high), 0.0
 	for i := 0; i < len(candidates) && candidates[i].rank == candidates[0].rank; i++ {
 		score := n.pool.weigh(candidates[i].use, excess)
@@ -132,7 +141,7 @@ func (n *node) nextToMove(candidates []*resident) (best int) {
 	return best
 }
 
-// trim takes back each move that later ones made needless, and all of them if the node's trouble lies in pods that cannot move.
+// trim takes back each move that later ones made needless, and all of them if most of the excess is in pods that cannot move.
 func (r *round) trim(search *relief, excess load) {
 	n := search.node
 	futile := n.pool.weigh(n.measured.above(n.high).above(search.postponed), excess) > 0.5
@@ -157,6 +166,6 @@ func (n *node) describeHeat() string {
 	return "the node's " + strings.Join(parts, " and its ")
 }
 
-func describeUse(pod *resident) string {
+func describeUse(pod *podOnNode) string {
 	return fmt.Sprintf("the pod uses %dm and %dMi", pod.use[cpu], pod.use[memory]>>20)
 }

@@ -19,7 +19,10 @@ type budget struct {
 }
 
 func newBudget(c *config.Config, replicas func(state.Workload) int) *budget {
-	return &budget{config: c, replicas: replicas, nodes: map[string]int{}, namespaces: map[string]int{}, workloads: map[state.Workload]int{}}
+	return &budget{
+		config: c, replicas: replicas,
+		nodes: map[string]int{}, namespaces: map[string]int{}, workloads: map[state.Workload]int{},
+	}
 }
 
 func (b *budget) countJob(job *scheduling.PodMigrationJob, workload state.Workload, now time.Time) {
@@ -54,9 +57,9 @@ func (b *budget) exhausted(pod *state.Pod) string {
 	}
 }
 
-// indispensable reports whether the limits would let all of a pod's workload be down at once.
-func (b *budget) indispensable(pod *state.Pod) bool {
+// tooFewReplicas reports whether the limits would let all of a pod's workload be down at once.
+func (b *budget) tooFewReplicas(pod *state.Pod) bool {
 	m, replicas := &b.config.Migration, b.replicas(pod.Workload)
-	return !m.SkipCheckExpectedReplicas && !pod.Terms.OptedIn && !pod.Ended && pod.OwnerKind != "" &&
+	return !m.SkipCheckExpectedReplicas && !pod.Eviction.OptedIn && !pod.Ended && pod.OwnerKind != "" &&
 		min(m.MaxMigratingPerWorkload.Of(replicas), m.MaxUnavailablePerWorkload.Of(replicas)) >= replicas
 }

@@ -12,11 +12,11 @@ const (
 	prodMemory
 )
 
-// absurd caps an amount, so that no sum of them overflows.
-const absurd = 1 << 48
+// maxAmount caps an amount, so that no sum of them overflows.
+const maxAmount = 1 << 48
 
 func loadOf(amount extension.Amount, prod bool) load {
-	l := load{cpu: min(amount.MilliCPU, absurd), memory: min(amount.Memory, absurd)}
+	l := load{cpu: min(amount.MilliCPU, maxAmount), memory: min(amount.Memory, maxAmount)}
 	if prod {
 		l[prodCPU], l[prodMemory] = l[cpu], l[memory]
 	}
@@ -33,6 +33,13 @@ func (l load) plus(other load) load {
 func (l load) times(factor int64) load {
 	for i := range l {
 		l[i] *= factor
+	}
+	return l
+}
+
+func (l load) max(other load) load {
+	for i := range l {
+		l[i] = max(l[i], other[i])
 	}
 	return l
 }

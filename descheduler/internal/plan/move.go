@@ -15,14 +15,14 @@ import (
 const noRoom = "no node can take it and stay below its high thresholds"
 
 type move struct {
-	pod *resident
+	pod *podOnNode
 	// to is nil for a pod that has ended.
 	from, to *node
 	policy   policy
 	reason   string
 }
 
-func (r *round) modeOf(pod *resident) scheduling.MigrationMode {
+func (r *round) modeOf(pod *podOnNode) scheduling.MigrationMode {
 	if pod.Ended {
 		return scheduling.EvictDirectly
 	}
@@ -30,15 +30,16 @@ func (r *round) modeOf(pod *resident) scheduling.MigrationMode {
 }
 
 // immovable says why no policy may move a pod, or returns "".
-func (r *round) immovable(pod *resident) string {
-	switch protection := pod.Protection(&r.config.Migration, r.modeOf(pod)); {
-	case protection != "":
+func (r *round) immovable(pod *podOnNode) string {
+	if protection := pod.Protection(&r.config.Migration, r.modeOf(pod)); protection != "" {
 		return protection
+	}
+	switch {
 	case pod.HasClaims && !pod.Ended:
 		return "it has resourceClaims, and a plan cannot tell which node has a device for it"
 	case pod.tried:
 		return "its PodMigrationJob is paused, or lately failed or was aborted"
-	case r.budget.indispensable(pod.Pod):
+	case r.budget.tooFewReplicas(pod.Pod):
 		return "its workload has too few replicas to spare one (see skipCheckExpectedReplicas)"
 	default:
 		return ""
@@ -46,70 +47,80 @@ func (r *round) immovable(pod *resident) string {
 }
 
 // target returns the node that a pod should go to, or nil. avoid may be nil.
-func (r *round) target(pod *resident, among span, avoid func(*node) bool) *node {
-	return r.targets.find(among, pod, func(n *node) bool {
-		return n.Name != pod.Node && !r.shunned[placing{pod.Workload, n.Name}] && n.admits(pod.Pod) && (avoid == nil || !avoid(n))
+func (r *round) target(pod *podOnNode, among *targets, avoid func(*node) bool) *node {
+	// A Reservation is scheduled while the pod still runs, so the pod's anti-affinity to its own replicas counts the pod too.
+	var evictedFirst *state.Pod
+	if r.modeOf(pod) == scheduling.EvictDirectly {
+		evictedFirst = pod.Pod
+	}
+	satisfiesAntiAffinity := r.topology.filter(pod.Pod, evictedFirst)
+	return among.find(pod, func(n *node) bool {
+		if n.Name == pod.Node || r.unschedulable[workloadOnNode{pod.Workload, n.Name}] {
+			return false
+		}
+		return n.admits(pod.Pod) && satisfiesAntiAffinity(n) && (avoid == nil || !avoid(n))
 	})
 }
 
 func (r *round) apply(m *move) {
 	m.pod.leaving = true
 	if m.to != nil {
-		m.to.guests = append(m.to.guests, m.pod.Pod)
+		m.to.incoming = append(m.to.incoming, m.pod.Pod)
+		r.topology.add(m.pod.Pod, m.to.Node)
 	}
 	r.shift(m, 1)
 }
 
 func (r *round) undo(m *move) {
 	m.pod.leaving = false
-	m.to.guests = slices.DeleteFunc(m.to.guests, func(guest *state.Pod) bool { return guest == m.pod.Pod })
+	m.to.incoming = slices.DeleteFunc(m.to.incoming, func(pod *state.Pod) bool { return pod == m.pod.Pod })
+	r.topology.remove(m.pod.Pod, m.to.Node)
 	r.shift(m, -1)
 }
 
 // shift moves a pod's load, or with -1 moves it back. Its old node has no more room until it has really gone.
 func (r *round) shift(m *move, direction int64) {
 	r.budget.spend(m.pod.Pod, int(direction))
-	m.from.measured, m.from.unseen = m.from.measured.plus(m.pod.use.times(-direction)), m.from.unseen.plus(m.pod.use.times(direction))
-	if m.to != nil {
-		m.to.arriving = m.to.arriving.plus(m.pod.expected.times(direction))
-		m.to.take(&m.pod.Demand, direction)
-		r.targets.update(m.to)
+	m.from.measured = m.from.measured.plus(m.pod.use.times(-direction))
+	m.from.unmeasured = m.from.unmeasured.plus(m.pod.use.times(direction))
+	if m.to == nil {
+		return
+	}
+	m.to.arriving = m.to.arriving.plus(m.pod.expected.times(direction))
+	m.to.addRequests(&m.pod.Requests, direction)
+	m.to.updateRoom()
+	r.targets.resort(m.to)
+	if m.to.pool != nil {
+		m.to.pool.lows.resort(m.to)
 	}
 }
 
-// admits checks what the scheduler would, as far as the records tell. A reservation settles the rest.
+// admits checks the pod count, extended resources, node affinity and taints, as the scheduler would.
 func (n *node) admits(pod *state.Pod) bool {
-	if *n.other(corev1.ResourcePods) < 1 || !n.suits(pod) ||
-		slices.ContainsFunc(pod.Other, func(wanted state.Quantity) bool { return wanted.Value > *n.other(wanted.Name) }) {
+	if n.freePods < 1 || !n.matchesAffinity(pod) {
 		return false
 	}
-	if _, found := n.untolerated(pod, func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }); found {
-		return false
+	for name, amount := range pod.Requests.Other {
+		if amount > n.freeOther[name] {
+			return false
+		}
 	}
-	clashes := func(other *state.Pod) bool { return shuns(pod, other) || shuns(other, pod) }
-	if pod.Choosy || n.choosy {
-		return !n.hosts(clashes)
-	}
-	return !slices.ContainsFunc(n.guests, clashes)
+	_, found := n.untolerated(pod, func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule })
+	return !found
 }
 
-func shuns(pod, other *state.Pod) bool {
-	return pod.Choosy && pod.Namespace == other.Namespace &&
-		slices.ContainsFunc(pod.Shuns, func(selector labels.Selector) bool { return selector.Matches(&other.Labels) })
-}
-
-// hosts reports whether such a pod is on the node or on its way there.
-func (n *node) hosts(such func(*state.Pod) bool) bool {
+// hasPod reports whether a matching pod is on the node or on its way there.
+func (n *node) hasPod(match func(*state.Pod) bool) bool {
 	for i := range n.pods {
-		if pod := n.pods[i].Pod; such(pod) && !pod.Ended {
+		if pod := n.pods[i].Pod; !pod.Ended && match(pod) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(n.guests, such)
+	return slices.ContainsFunc(n.incoming, match)
 }
 
-// suits reports whether the node meets a pod's node selector and required affinity.
-func (n *node) suits(pod *state.Pod) bool {
+// matchesAffinity reports whether the node meets a pod's node selector and required affinity.
+func (n *node) matchesAffinity(pod *state.Pod) bool {
 	if !labels.SelectorFromValidatedSet(pod.NodeSelector).Matches(labels.Set(n.Labels)) {
 		return false
 	}

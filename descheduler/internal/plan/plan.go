@@ -1,5 +1,5 @@
 // Package plan decides which pods should move, and where. It is pure: one configuration, snapshot
-// and memory give one plan, whatever the order of the snapshot's lists.
+// and history give one plan, whatever the order of the snapshot's lists.
 package plan
 
 import (
@@ -20,8 +20,8 @@ import (
 type Plan struct {
 	Moves []Move `json:"moves"`
 	// Nodes are those that are hot, or that a move leaves or reaches.
-	Nodes []NodeLoad `json:"nodes"`
-	Holds []Hold     `json:"holds,omitempty"`
+	Nodes   []NodeLoad `json:"nodes"`
+	Skipped []Skip     `json:"holds,omitempty"`
 	// Unmeasured names the nodes without a fresh report, which no pod leaves or reaches.
 	Unmeasured []string `json:"unmeasured,omitempty"`
 	Notes      []string `json:"notes,omitempty"`
@@ -58,8 +58,8 @@ type Percents struct {
 	Memory float64 `json:"memory"`
 }
 
-// Hold says why a policy leaves some pods where they are.
-type Hold struct {
+// Skip says why a policy leaves some pods where they are.
+type Skip struct {
 	Policy string `json:"policy"`
 	// Node is set for a node that stays hot.
 	Node string `json:"node,omitempty"`
@@ -69,8 +69,8 @@ type Hold struct {
 	Example string `json:"example,omitempty"`
 }
 
-// Memory is what earlier rounds saw. The zero value has seen nothing.
-type Memory struct {
+// History is what earlier rounds saw. The zero value has seen nothing.
+type History struct {
 	streaks  map[string]streak
 	findings map[types.UID][]time.Time
 }
@@ -80,20 +80,21 @@ type round struct {
 	config *config.Config
 	now    time.Time
 	// nodes have fresh reports, and are sorted by name.
-	nodes   []*node
-	targets *targets
-	budget  *budget
-	// shunned holds the nodes on which the scheduler lately found no place for a workload.
-	shunned map[placing]bool
-	// seen is nil if every condition is taken to be sustained.
-	seen, next *Memory
+	nodes    []*node
+	targets  *targets
+	topology topology
+	budget   *budget
+	// unschedulable is the nodes on which the scheduler lately found no place for a workload.
+	unschedulable map[workloadOnNode]bool
+	// previous is nil if every condition is taken to be sustained.
+	previous, next *History
 
-	moves []*move
-	holds map[Hold]Hold
-	plan  Plan
+	moves   []*move
+	skipped map[Skip]Skip
+	plan    Plan
 }
 
-type placing struct {
+type workloadOnNode struct {
 	workload state.Workload
 	node     string
 }
@@ -105,23 +106,30 @@ type policy struct {
 	ttl    time.Duration
 }
 
-// Make plans a round, and returns the memory for the next. With a nil memory it takes
+// Make plans a round, and returns the history for the next. With a nil history it takes
 // every hot node and every antagonist to have been so for long enough.
-func Make(c *config.Config, s *state.Snapshot, memory *Memory) (*Plan, *Memory) {
+func Make(c *config.Config, s *state.Snapshot, history *History) (*Plan, *History) {
 	r := &round{
-		config: c, now: s.Now, seen: memory, holds: map[Hold]Hold{}, shunned: map[placing]bool{},
-		next: &Memory{streaks: map[string]streak{}, findings: map[types.UID][]time.Time{}},
+		config: c, now: s.Now, previous: history, skipped: map[Skip]Skip{}, unschedulable: map[workloadOnNode]bool{},
+		next: &History{streaks: map[string]streak{}, findings: map[types.UID][]time.Time{}},
 		plan: Plan{Moves: []Move{}, Nodes: []NodeLoad{}},
 	}
-	r.survey(s)
+	r.loadSnapshot(s)
 	pools := r.formPools()
-	r.targets = newTargets(r.nodes, pools)
+	for _, n := range r.nodes {
+		n.updateRoom()
+	}
+	r.targets = newTargets(r.nodes, func(*node) bool { return true })
+	for _, pool := range pools {
+		pool.lows = newTargets(pool.nodes, func(n *node) bool { return n.measured.plus(n.unmeasured).within(n.low) })
+	}
 	r.observe()
 
 	ttls := make([]time.Duration, len(c.Profiles))
 	for i := range c.Profiles {
 		profile := &c.Profiles[i]
-		if ttls[i] = profile.TimeWindows.OpenFor(s.Now, c.Migration.DefaultJobTTL.Duration).Truncate(time.Second); ttls[i] == 0 {
+		ttls[i] = profile.TimeWindows.OpenFor(s.Now, c.Migration.DefaultJobTTL.Duration).Truncate(time.Second)
+		if ttls[i] == 0 {
 			r.plan.Notes = append(r.plan.Notes, fmt.Sprintf("profile %q is outside its time windows", profile.Name))
 			continue
 		}
@@ -137,16 +145,16 @@ func Make(c *config.Config, s *state.Snapshot, memory *Memory) (*Plan, *Memory) 
 	return r.finish(), r.next
 }
 
-func (r *round) hold(policy policy, node string, pod *resident, why string) {
-	key := Hold{Policy: policy.name, Node: node, Why: why}
-	hold := cmp.Or(r.holds[key], key)
+func (r *round) skip(policy policy, node string, pod *podOnNode, why string) {
+	key := Skip{Policy: policy.name, Node: node, Why: why}
+	skip := cmp.Or(r.skipped[key], key)
 	if pod != nil {
-		if name := pod.String(); hold.Pods == 0 || name < hold.Example {
-			hold.Example = name
+		if name := pod.String(); skip.Pods == 0 || name < skip.Example {
+			skip.Example = name
 		}
-		hold.Pods++
+		skip.Pods++
 	}
-	r.holds[key] = hold
+	r.skipped[key] = skip
 }
 
 func (r *round) finish() *Plan {
@@ -159,7 +167,8 @@ func (r *round) finish() *Plan {
 		if m.to != nil {
 			move.To = m.to.Name
 		}
-		p.Moves, touched[m.from], touched[m.to] = append(p.Moves, move), true, true
+		p.Moves = append(p.Moves, move)
+		touched[m.from], touched[m.to] = true, true
 	}
 	for _, n := range r.nodes {
 		if touched[n] || n.hot(n.before) {
@@ -167,7 +176,7 @@ func (r *round) finish() *Plan {
 			p.Nodes = append(p.Nodes, NodeLoad{n.Name, n.percents(n.before), n.percents(after), n.hot(n.before), n.hot(after)})
 		}
 	}
-	p.Holds = slices.SortedFunc(maps.Values(r.holds), func(a, b Hold) int {
+	p.Skipped = slices.SortedFunc(maps.Values(r.skipped), func(a, b Skip) int {
 		return cmp.Or(cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Node, b.Node), cmp.Compare(a.Why, b.Why))
 	})
 	return p

@@ -143,7 +143,7 @@ func TestPlan(t *testing.T) {
 			r.Status.Phase, r.Status.NodeName, r.Status.Allocatable = scheduling.ReservationAvailable, "b", fixture.Resources(9990, 0)
 			c.Reservations = append(c.Reservations, r)
 		}},
-		"a target whose pod shuns it": {change: func(c *fixture.Cluster) {
+		"a target whose pod has anti-affinity to it": {change: func(c *fixture.Cluster) {
 			c.Pods["db-1"].Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
 				{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}}}}}
 		}},
@@ -280,7 +280,7 @@ func TestHeatMustBeSustained(t *testing.T) {
 	// A letter is a round: a new Hot or Calm report, the Same report again, or a hot one after a Gap. Capitals move a pod.
 	for rounds, interval := range map[string]string{"hhH": "20s", "hssshsH": "20s", "hhchhH": "20s", "hhHcH": "20s", "hhHcchhH": "20s", "hhghH": "20s", "ggG": "6m"} {
 		settings := fixture.Config("deschedulingInterval: "+interval, "LowNodeLoad {anomalyCondition: {consecutiveAbnormalities: 3, consecutiveNormalities: 2}, "+thresholds+"}")
-		memory, now, got := &plan.Memory{}, example().Now, ""
+		memory, now, got := &plan.History{}, example().Now, ""
 		for _, round := range strings.Split(strings.ToLower(rounds), "") {
 			c := example()
 			now = now.Add(map[string]time.Duration{"h": 20 * time.Second, "c": 20 * time.Second, "g": 6 * time.Minute}[round])
@@ -289,7 +289,8 @@ func TestHeatMustBeSustained(t *testing.T) {
 				delete(c.Pods, "web-large")
 			}
 			var p *plan.Plan
-			if p, memory = plan.Make(settings, c.Snapshot(), memory); len(p.Moves) > 0 {
+			p, memory = plan.Make(settings, c.Snapshot(), memory)
+			if len(p.Moves) > 0 {
 				round = strings.ToUpper(round)
 			}
 			got += round
@@ -306,16 +307,17 @@ func TestAnAntagonistMovesWhenCaughtAgain(t *testing.T) {
 	c.Add("db-2", "b", 0, 0)
 	c.Add("noisy-1", "a", 1000, 0)
 	c.Add("noisy-2", "c", 3000, 0)
-	party := func(name string) slo.InterferingPod {
+	interfering := func(name string) slo.InterferingPod {
 		return slo.InterferingPod{Namespace: "default", Name: name, Workload: extension.WorkloadOf(c.Pods[name])}
 	}
-	c.Metrics["a"].Status.Interference = []slo.Interference{{Victim: party("db-1"), Antagonist: new(party("noisy-1")), Evidence: "it\x1b[2J rose"}}
-	settings, memory := fixture.Config("", "RemoveAntagonists {}"), &plan.Memory{}
+	c.Metrics["a"].Status.Interference = []slo.Interference{{Victim: interfering("db-1"), Antagonist: new(interfering("noisy-1")), Evidence: "it\x1b[2J rose"}}
+	settings, memory := fixture.Config("", "RemoveAntagonists {}"), &plan.History{}
 	round := func(caught time.Duration, want ...string) {
 		t.Helper()
 		c.Metrics["a"].Status.Interference[0].LastSeen.Time = c.Now.Add(-caught)
 		var p *plan.Plan
-		if p, memory = plan.Make(settings, c.Snapshot(), memory); !slices.Equal(moves(p), want) || strings.Contains(text(p), "\x1b") {
+		p, memory = plan.Make(settings, c.Snapshot(), memory)
+		if !slices.Equal(moves(p), want) || strings.Contains(text(p), "\x1b") {
 			t.Errorf("caught %v ago: want %v, got:\n%s", caught, want, text(p))
 		}
 	}

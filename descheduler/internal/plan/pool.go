@@ -17,7 +17,7 @@ type pool struct {
 	profile int
 	nodes   []*node
 	// lows are the targets that were below the low thresholds when the round began.
-	lows span
+	lows *targets
 }
 
 // formPools puts each node in the first pool that selects it, and sets its thresholds.
@@ -33,9 +33,11 @@ func (r *round) formPools() (pools []*pool) {
 			if own := profile.LowNodeLoad.PoolOf(labels.Set(n.Labels)); own != nil {
 				at := slices.IndexFunc(pools, func(p *pool) bool { return p.Pool == own })
 				if at < 0 {
-					at, pools = len(pools), append(pools, &pool{Pool: own, args: profile.LowNodeLoad, profile: i})
+					at = len(pools)
+					pools = append(pools, &pool{Pool: own, args: profile.LowNodeLoad, profile: i})
 				}
-				n.pool, pools[at].nodes = pools[at], append(pools[at].nodes, n)
+				n.pool = pools[at]
+				n.pool.nodes = append(n.pool.nodes, n)
 			}
 		}
 	}
@@ -61,7 +63,8 @@ func (p *pool) thresholds() (low, high [4]float64) {
 			sign = -1
 		}
 		high[figure] = min(base+ptr.Deref(highs[figure], 100), 100)
-		if low[figure] = high[figure]; lows[figure] != nil {
+		low[figure] = high[figure]
+		if lows[figure] != nil {
 			low[figure] = max(base+sign**lows[figure], 0)
 		}
 	}
@@ -75,9 +78,9 @@ func (n *node) share(percents [4]float64) (l load) {
 	return l
 }
 
-// streak counts a node's hot or calm reports in a row.
+// streak counts a node's hot or normal reports in a row.
 type streak struct {
-	hot, calm         uint32
+	hot, normal       uint32
 	sustained         bool
 	reported, lastHot time.Time
 }
@@ -91,24 +94,26 @@ func (s streak) after(reported time.Time, hot bool, p *pool, interval time.Durat
 	if reported.Sub(s.reported) > max(p.args.DetectorCacheTimeout.Duration, 2*interval) {
 		s = streak{}
 	}
-	if s.reported = reported; hot {
-		s.hot, s.calm, s.lastHot = s.hot+1, 0, reported
+	s.reported = reported
+	if hot {
+		s.hot, s.normal, s.lastHot = s.hot+1, 0, reported
 		s.sustained = s.sustained || s.hot >= p.Anomaly.ConsecutiveAbnormalities
 		return s
 	}
-	s.hot, s.calm = 0, s.calm+1
-	s.sustained = s.sustained && s.calm < p.Anomaly.ConsecutiveNormalities && reported.Sub(s.lastHot) <= p.Anomaly.Timeout.Duration
+	s.hot, s.normal = 0, s.normal+1
+	s.sustained = s.sustained && s.normal < p.Anomaly.ConsecutiveNormalities && reported.Sub(s.lastHot) <= p.Anomaly.Timeout.Duration
 	return s
 }
 
-// observe adds this round to the memory, whether or not any time window is open.
+// observe adds this round to the history, whether or not any time window is open.
 func (r *round) observe() {
 	for _, n := range r.nodes {
 		r.observeFindings(n)
-		if n.pool == nil || r.seen == nil {
+		if n.pool == nil || r.previous == nil {
 			continue
 		}
-		if s := r.seen.streaks[n.Name].after(n.report.Updated, n.hot(n.measured), n.pool, r.config.Interval.Duration); s.sustained || s.hot > 0 {
+		s := r.previous.streaks[n.Name].after(n.report.Updated, n.hot(n.measured), n.pool, r.config.Interval.Duration)
+		if s.sustained || s.hot > 0 {
 			r.next.streaks[n.Name] = s
 		}
 	}

@@ -13,16 +13,16 @@ import (
 	"headroom.dev/headroom/descheduler/internal/state"
 )
 
-// rule is a policy that judges each pod by itself.
+// rule is a policy that checks each pod by itself.
 type rule struct {
 	name   string
 	filter *config.Filter
-	// judge says why a pod should leave its node, or returns "".
-	judge func(*resident, *node) string
+	// check says why a pod should leave its node, or returns "".
+	check func(*podOnNode, *node) string
 	// ended is true if the rule is about pods that have ended, and false if about the others.
 	ended bool
-	// concerns, if set, says whether the rule can apply to any pod of a node.
-	concerns func(*node) bool
+	// appliesTo, if set, says whether the rule can apply to any pod of a node.
+	appliesTo func(*node) bool
 	// avoid, if set, rules targets out.
 	avoid func(pod *state.Pod, from, to *node) bool
 }
@@ -33,34 +33,40 @@ func (r *round) rules(p *config.Profile) (rules []rule) {
 		rules = append(rules, r.antagonists(args))
 	}
 	if args := p.NodeTaints; args != nil {
-		rules = append(rules, rule{name: config.NameNodeTaints, filter: &args.Filter, judge: func(pod *resident, n *node) string { return tainted(args, pod.Pod, n) },
-			avoid: func(pod *state.Pod, _, to *node) bool { return tainted(args, pod, to) != "" }})
+		rules = append(rules, rule{
+			name:   config.NameNodeTaints,
+			filter: &args.Filter,
+			check:  func(pod *podOnNode, n *node) string { return tainted(args, pod.Pod, n) },
+			avoid:  func(pod *state.Pod, _, to *node) bool { return tainted(args, pod, to) != "" },
+		})
 	}
 	if args := p.NodeAffinity; args != nil {
-		rules = append(rules, rule{name: config.NameNodeAffinity, filter: &args.Filter, judge: misplaced})
+		rules = append(rules, rule{name: config.NameNodeAffinity, filter: &args.Filter, check: violatesAffinity})
 	}
 	if args := p.TooManyRestarts; args != nil {
-		rules = append(rules, rule{name: config.NameTooManyRestarts, filter: &args.Filter, judge: func(pod *resident, _ *node) string { return restarting(args, pod) }})
+		check := func(pod *podOnNode, _ *node) string { return restarting(args, pod) }
+		rules = append(rules, rule{name: config.NameTooManyRestarts, filter: &args.Filter, check: check})
 	}
 	if args := p.FailedPods; args != nil {
-		rules = append(rules, rule{name: config.NameFailedPods, filter: &args.Filter, ended: true, judge: func(pod *resident, _ *node) string { return failed(args, pod, r.now) }})
+		check := func(pod *podOnNode, _ *node) string { return failed(args, pod, r.now) }
+		rules = append(rules, rule{name: config.NameFailedPods, filter: &args.Filter, check: check, ended: true})
 	}
 	if args := p.PodLifeTime; args != nil {
-		aged := rule{name: config.NamePodLifeTime, filter: &args.Filter, judge: func(pod *resident, _ *node) string { return tooOld(args, pod, r.now) }}
-		rules = append(rules, aged)
+		check := func(pod *podOnNode, _ *node) string { return tooOld(args, pod, r.now) }
+		rules = append(rules, rule{name: config.NamePodLifeTime, filter: &args.Filter, check: check})
 		// Pods that have ended go only if states asks for them.
-		if aged.ended = true; len(args.States.States) > 0 {
-			rules = append(rules, aged)
+		if len(args.States.States) > 0 {
+			rules = append(rules, rule{name: config.NamePodLifeTime, filter: &args.Filter, check: check, ended: true})
 		}
 	}
 	return rules
 }
 
-// enforce moves the pods that a rule condemns, the oldest first.
+// enforce moves the pods that violate a rule, the oldest first.
 func (r *round) enforce(profile *config.Profile, rule rule, policy policy) {
-	var condemned []*move
+	var violators []*move
 	for _, n := range r.nodes {
-		if !profile.NodeSelector.Matches(labels.Set(n.Labels)) || (rule.concerns != nil && !rule.concerns(n)) {
+		if !profile.NodeSelector.Matches(labels.Set(n.Labels)) || (rule.appliesTo != nil && !rule.appliesTo(n)) {
 			continue
 		}
 		for i := range n.pods {
@@ -68,24 +74,24 @@ func (r *round) enforce(profile *config.Profile, rule rule, policy policy) {
 			if pod.leaving || pod.Terminating || pod.Ended != rule.ended {
 				continue
 			}
-			if reason := rule.judge(pod, n); reason != "" && rule.filter.Selects(pod.Namespace, &pod.Labels) {
-				condemned = append(condemned, &move{pod: pod, from: n, policy: policy, reason: reason})
+			if reason := rule.check(pod, n); reason != "" && rule.filter.Selects(pod.Namespace, &pod.Labels) {
+				violators = append(violators, &move{pod: pod, from: n, policy: policy, reason: reason})
 			}
 		}
 	}
-	slices.SortFunc(condemned, func(a, b *move) int {
+	slices.SortFunc(violators, func(a, b *move) int {
 		return cmp.Or(a.pod.Created.Compare(b.pod.Created), a.pod.CompareNames(b.pod.Pod))
 	})
-	for _, m := range condemned {
+	for _, m := range violators {
 		why := cmp.Or(r.immovable(m.pod), r.budget.exhausted(m.pod.Pod))
 		if why == "" && !rule.ended {
 			avoid := func(to *node) bool { return rule.avoid != nil && rule.avoid(m.pod.Pod, m.from, to) }
-			if m.to = r.target(m.pod, r.targets.all(), avoid); m.to == nil {
+			if m.to = r.target(m.pod, r.targets, avoid); m.to == nil {
 				why = noRoom
 			}
 		}
 		if why != "" {
-			r.hold(policy, "", m.pod, why)
+			r.skip(policy, "", m.pod, why)
 			continue
 		}
 		r.apply(m)
@@ -95,7 +101,7 @@ func (r *round) enforce(profile *config.Profile, rule rule, policy policy) {
 
 func seconds(count uint32) time.Duration { return time.Duration(count) * time.Second }
 
-func tooOld(args *config.PodLifeTime, pod *resident, now time.Time) string {
+func tooOld(args *config.PodLifeTime, pod *podOnNode, now time.Time) string {
 	limit := seconds(args.MaxPodLifeTimeSeconds)
 	if now.Sub(pod.Created) <= limit || !args.OwnerKinds.Has(pod.OwnerKind) || !inState(args.States, pod) {
 		return ""
@@ -103,9 +109,9 @@ func tooOld(args *config.PodLifeTime, pod *resident, now time.Time) string {
 	return fmt.Sprintf("it has lived for over %v", limit)
 }
 
-func restarting(args *config.TooManyRestarts, pod *resident) string {
+func restarting(args *config.TooManyRestarts, pod *podOnNode) string {
 	var restarts int32
-	for _, c := range pod.Troubled {
+	for _, c := range pod.Containers {
 		if !c.Init || args.IncludingInitContainers {
 			restarts += c.Restarts
 		}
@@ -116,22 +122,25 @@ func restarting(args *config.TooManyRestarts, pod *resident) string {
 	return fmt.Sprintf("its containers have restarted %d times", restarts)
 }
 
-func failed(args *config.FailedPods, pod *resident, now time.Time) string {
+func failed(args *config.FailedPods, pod *podOnNode, now time.Time) string {
 	exited := func(c state.Container) bool {
 		return (!c.Init || args.IncludingInitContainers) && c.ExitCode != nil && slices.Contains(args.ExitCodes, *c.ExitCode)
 	}
-	if pod.Phase != corev1.PodFailed || now.Sub(pod.Created) < seconds(args.MinPodLifetimeSeconds) || slices.Contains(args.ExcludeOwnerKinds, pod.OwnerKind) ||
+	if pod.Phase != corev1.PodFailed || now.Sub(pod.Created) < seconds(args.MinPodLifetimeSeconds) ||
+		slices.Contains(args.ExcludeOwnerKinds, pod.OwnerKind) ||
 		!inState(config.States{States: args.Reasons, IncludingInitContainers: args.IncludingInitContainers}, pod) ||
-		(len(args.ExitCodes) > 0 && !slices.ContainsFunc(pod.Troubled, exited)) {
+		(len(args.ExitCodes) > 0 && !slices.ContainsFunc(pod.Containers, exited)) {
 		return ""
 	}
 	return "it has failed"
 }
 
-func inState(s config.States, pod *resident) bool {
+func inState(s config.States, pod *podOnNode) bool {
 	listed := func(text string) bool { return text != "" && slices.Contains(s.States, text) }
 	return len(s.States) == 0 || listed(string(pod.Phase)) || listed(pod.Reason) ||
-		slices.ContainsFunc(pod.Troubled, func(c state.Container) bool { return (!c.Init || s.IncludingInitContainers) && listed(c.Reason) })
+		slices.ContainsFunc(pod.Containers, func(c state.Container) bool {
+			return (!c.Init || s.IncludingInitContainers) && listed(c.Reason)
+		})
 }
 
 func tainted(args *config.NodeTaints, pod *state.Pod, n *node) string {
@@ -139,8 +148,9 @@ func tainted(args *config.NodeTaints, pod *state.Pod, n *node) string {
 		in := func(list []string) bool {
 			return slices.Contains(list, taint.Key) || slices.Contains(list, taint.Key+"="+taint.Value)
 		}
-		return (taint.Effect == corev1.TaintEffectNoSchedule || (taint.Effect == corev1.TaintEffectPreferNoSchedule && args.IncludePreferNoSchedule)) &&
-			(len(args.IncludedTaints) == 0 || in(args.IncludedTaints)) && !in(args.ExcludedTaints)
+		effective := taint.Effect == corev1.TaintEffectNoSchedule ||
+			(taint.Effect == corev1.TaintEffectPreferNoSchedule && args.IncludePreferNoSchedule)
+		return effective && (len(args.IncludedTaints) == 0 || in(args.IncludedTaints)) && !in(args.ExcludedTaints)
 	})
 	if !found {
 		return ""
@@ -148,8 +158,8 @@ func tainted(args *config.NodeTaints, pod *state.Pod, n *node) string {
 	return "it does not tolerate the node's taint " + taint.ToString()
 }
 
-func misplaced(pod *resident, n *node) string {
-	if n.suits(pod.Pod) {
+func violatesAffinity(pod *podOnNode, n *node) string {
+	if n.matchesAffinity(pod.Pod) {
 		return ""
 	}
 	return "the node no longer meets its node selector or affinity"

@@ -1,117 +1,97 @@
 package plan
 
 import (
+	"cmp"
 	"math"
-	"math/bits"
+	"slices"
+
+	"headroom.dev/headroom/apis/extension"
 )
 
-// targets finds the node with the most room that can take a pod, mostly without looking at the others.
-// It is a tournament tree whose leaves are nodes, with each pool's low nodes side by side.
-type targets struct {
-	nodes []*node
-	// tree[1] is the root, and the leaves start at len(tree)/2.
-	tree []room
-}
-
-// span is the slots from start up to end.
-type span struct{ start, end int }
-
-// room is what a node has left, or the most that any of several has.
+// room is what a node has left.
 type room struct {
-	load             load
-	milliCPU, memory int64
-	// share is the least share of the node that is left below a high threshold. It is negative for no node.
-	share float64
+	// load is the usage that it can take before it is hot.
+	load load
+	// requests is the cpu and memory that no pod has requested.
+	requests extension.Amount
 }
 
-func newTargets(nodes []*node, pools []*pool) *targets {
+func (r room) fits(pod *podOnNode) bool {
+	requests := pod.Requests.Native
+	return pod.expected.within(r.load) && requests.MilliCPU <= r.requests.MilliCPU && requests.Memory <= r.requests.Memory
+}
+
+func (r room) max(other room) room {
+	return room{r.load.max(other.load), r.requests.Max(other.requests)}
+}
+
+// updateRoom works out a node's room and score. It must follow each change to the node's load or requests.
+func (n *node) updateRoom() {
+	total := n.measured.plus(n.arriving).plus(n.unmeasured)
+	if !total.within(n.high) {
+		n.room, n.score = room{}, -1
+		return
+	}
+	n.room = room{n.high.above(total), n.free.Max(extension.Amount{})}
+	n.score = math.MaxFloat64
+	for i, left := range n.room.load {
+		n.score = min(n.score, float64(left)/float64(n.capacity[i]))
+	}
+}
+
+// targets is a list of nodes that pods may move to.
+type targets struct {
+	// nodes are sorted by byScore.
+	nodes []*node
+	// most is at least the room of every node, so a pod that does not fit it needs no search.
+	most room
+}
+
+// byScore puts the emptiest node first.
+func byScore(a, b *node) int {
+	if a.score != b.score {
+		return cmp.Compare(b.score, a.score)
+	}
+	return cmp.Compare(a.Name, b.Name)
+}
+
+// newTargets returns the schedulable nodes for which include is true.
+func newTargets(nodes []*node, include func(*node) bool) *targets {
 	t := &targets{}
-	add := func(n *node) {
-		if n.slot < 0 && !n.Spec.Unschedulable {
-			n.slot, t.nodes = len(t.nodes), append(t.nodes, n)
-		}
-	}
-	for _, p := range pools {
-		p.lows.start = len(t.nodes)
-		for _, n := range p.nodes {
-			if n.measured.plus(n.unseen).within(n.low) {
-				add(n)
-			}
-		}
-		p.lows.end = len(t.nodes)
-	}
 	for _, n := range nodes {
-		add(n)
-	}
-	leaves := 1 << bits.Len(uint(len(t.nodes)))
-	t.tree = make([]room, 2*leaves)
-	for slot := range leaves {
-		t.tree[leaves+slot].share = -1
-		if slot < len(t.nodes) {
-			t.tree[leaves+slot] = t.nodes[slot].room()
+		if !n.Spec.Unschedulable && include(n) {
+			t.nodes = append(t.nodes, n)
+			t.most = t.most.max(n.room)
 		}
 	}
-	for i := leaves - 1; i > 0; i-- {
-		t.merge(i)
-	}
+	slices.SortFunc(t.nodes, byScore)
 	return t
 }
 
-func (n *node) room() room {
-	borne := n.measured.plus(n.arriving).plus(n.unseen)
-	if !borne.within(n.high) {
-		return room{share: -1}
-	}
-	r := room{load: n.high.above(borne), milliCPU: max(n.free.MilliCPU, 0), memory: max(n.free.Memory, 0), share: math.MaxFloat64}
-	for figure, left := range r.load {
-		r.share = min(r.share, float64(left)/float64(n.capacity[figure]))
-	}
-	return r
-}
-
-func (t *targets) merge(i int) {
-	a, b := &t.tree[2*i], &t.tree[2*i+1]
-	t.tree[i] = room{a.load.plus(b.load.above(a.load)), max(a.milliCPU, b.milliCPU), max(a.memory, b.memory), max(a.share, b.share)}
-}
-
-// update must follow each change to a node.
-func (t *targets) update(n *node) {
-	if n.slot < 0 {
+// resort moves a node whose room has changed to its new place, if it is in the list.
+func (t *targets) resort(n *node) {
+	old := slices.Index(t.nodes, n)
+	if old < 0 {
 		return
 	}
-	i := len(t.tree)/2 + n.slot
-	t.tree[i] = n.room()
-	for i /= 2; i > 0; i /= 2 {
-		t.merge(i)
-	}
+	t.nodes = slices.Delete(t.nodes, old, old+1)
+	place, _ := slices.BinarySearchFunc(t.nodes, n, byScore)
+	t.nodes = slices.Insert(t.nodes, place, n)
+	t.most = t.most.max(n.room)
 }
 
-func (t *targets) all() span { return span{0, len(t.nodes)} }
-
-// find returns the roomiest node among some that has room for a pod and is acceptable, or nil.
-func (t *targets) find(among span, pod *resident, acceptable func(*node) bool) (best *node) {
-	bestShare := -1.0
-	var visit func(i int, under span)
-	visit = func(i int, under span) {
-		r := &t.tree[i]
-		if under.end <= among.start || under.start >= among.end || r.share <= bestShare ||
-			!pod.expected.within(r.load) || pod.Request.MilliCPU > r.milliCPU || pod.Request.Memory > r.memory {
-			return
-		}
-		middle := (under.start + under.end) / 2
-		switch {
-		case middle == under.start:
-			if n := t.nodes[middle]; acceptable(n) {
-				best, bestShare = n, r.share
-			}
-		case t.tree[2*i].share >= t.tree[2*i+1].share:
-			visit(2*i, span{under.start, middle})
-			visit(2*i+1, span{middle, under.end})
-		default:
-			visit(2*i+1, span{middle, under.end})
-			visit(2*i, span{under.start, middle})
-		}
+// find returns the emptiest node that has room for a pod and is feasible, or nil.
+func (t *targets) find(pod *podOnNode, feasible func(*node) bool) *node {
+	if !t.most.fits(pod) {
+		return nil
 	}
-	visit(1, span{0, len(t.tree) / 2})
-	return best
+	var most room
+	for _, n := range t.nodes {
+		if n.score >= 0 && n.room.fits(pod) && feasible(n) {
+			return n
+		}
+		most = most.max(n.room)
+	}
+	t.most = most
+	return nil
 }

@@ -32,7 +32,7 @@ func (p *Plan) WriteText(out io.Writer) error {
 		for i := range rows {
 			cells := row(i)
 			for j := range cells {
-				cells[j] = plain(cells[j])
+				cells[j] = printable(cells[j])
 			}
 			fmt.Fprintln(w, strings.Join(cells, "\t"))
 		}
@@ -47,11 +47,15 @@ func (p *Plan) WriteText(out io.Writer) error {
 	})
 	table("NODE\tCPU\tMEMORY\tHOT", len(p.Nodes), func(i int) []string {
 		n, answer := p.Nodes[i], map[bool]string{false: "no", true: "yes"}
-		return []string{n.Name, fmt.Sprintf("%g%% -> %g%%", n.Before.CPU, n.After.CPU), fmt.Sprintf("%g%% -> %g%%", n.Before.Memory, n.After.Memory),
-			answer[n.HotBefore] + " -> " + answer[n.HotAfter]}
+		return []string{
+			n.Name,
+			fmt.Sprintf("%g%% -> %g%%", n.Before.CPU, n.After.CPU),
+			fmt.Sprintf("%g%% -> %g%%", n.Before.Memory, n.After.Memory),
+			answer[n.HotBefore] + " -> " + answer[n.HotAfter],
+		}
 	})
-	table("STAYS\tON\tPOLICY\tWHY", len(p.Holds), func(i int) []string {
-		h := p.Holds[i]
+	table("STAYS\tON\tPOLICY\tWHY", len(p.Skipped), func(i int) []string {
+		h := p.Skipped[i]
 		if h.Pods > 1 {
 			h.Example += fmt.Sprintf(" and %d more", h.Pods-1)
 		}
@@ -60,16 +64,17 @@ func (p *Plan) WriteText(out io.Writer) error {
 	before, after := p.Hot()
 	fmt.Fprintf(w, "Moves: %d. Hot nodes: %d before, %d after. Nothing was changed.\n", len(p.Moves), before, after)
 	if count := len(p.Unmeasured); count > 0 {
-		fmt.Fprintf(w, "Left out, as not Ready or without a fresh NodeMetric: %d, such as %s.\n", count, strings.Join(p.Unmeasured[:min(count, 3)], ", "))
+		examples := strings.Join(p.Unmeasured[:min(count, 3)], ", ")
+		fmt.Fprintf(w, "Left out, as not Ready or without a fresh NodeMetric: %d, such as %s.\n", count, examples)
 	}
 	for _, note := range p.Notes {
-		fmt.Fprintf(w, "Note: %s.\n", plain(note))
+		fmt.Fprintf(w, "Note: %s.\n", printable(note))
 	}
 	return w.Flush()
 }
 
-// plain keeps what a node reported from breaking the table or driving the terminal.
-func plain(text string) string {
+// printable keeps what a node reported from breaking the table or driving the terminal.
+func printable(text string) string {
 	if text == "" {
 		return "-"
 	}

@@ -2,8 +2,6 @@ package state
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -11,105 +9,85 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
-	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 
 	"headroom.dev/headroom/apis/extension"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
-	"headroom.dev/headroom/internal/feed"
+	"headroom.dev/headroom/internal/kube"
 )
 
-// The resources that the descheduler writes.
-const (
-	Jobs         = "podmigrationjobs"
-	Reservations = "reservations"
-)
+// Jobs is the resource of PodMigrationJobs.
+func Jobs() schema.GroupVersionResource {
+	return scheduling.GroupVersion.WithResource("podmigrationjobs")
+}
 
-// Cluster mirrors what a Snapshot holds.
+// Reservations is the resource of Reservations.
+func Reservations() schema.GroupVersionResource {
+	return scheduling.GroupVersion.WithResource("reservations")
+}
+
+// Cluster caches what a Snapshot contains.
 type Cluster struct {
-	Scheme                   *runtime.Scheme
-	Core, Policy, Scheduling rest.Interface
+	Client *kube.Client
 
-	Jobs         *feed.Mirror[*scheduling.PodMigrationJob, *scheduling.PodMigrationJob]
-	Reservations *feed.Mirror[*scheduling.Reservation, *scheduling.Reservation]
-	nodes        *feed.Mirror[*corev1.Node, *Node]
-	reports      *feed.Mirror[*slo.NodeMetric, *Report]
-	pods         *feed.Mirror[*corev1.Pod, *Pod]
+	Jobs         *Cache[*scheduling.PodMigrationJob, *scheduling.PodMigrationJob]
+	Reservations *Cache[*scheduling.Reservation, *scheduling.Reservation]
+	nodes        *Cache[*corev1.Node, *Node]
+	reports      *Cache[*slo.NodeMetric, *Report]
+	pods         *Cache[*corev1.Pod, *Pod]
 	scales       []interface{ Records() []Scale }
-	all          []mirror
+	caches       []anyCache
 }
 
-type mirror struct {
-	resource string
-	follower
+type anyCache interface {
+	list(context.Context) error
+	follow(context.Context)
+	Synced(written string) bool
 }
 
-type follower interface {
-	List(context.Context) error
-	Follow(context.Context)
-	Current(written string) bool
-}
-
-// NewCluster returns empty mirrors, to List once or to Follow.
+// NewCluster returns empty caches, to List once or to Follow.
 func NewCluster(log *slog.Logger, config *rest.Config) (*Cluster, error) {
-	c := &Cluster{Scheme: runtime.NewScheme()}
-	err := errors.Join(clientscheme.AddToScheme(c.Scheme), scheduling.AddToScheme(c.Scheme), slo.AddToScheme(c.Scheme))
-	client := func(group schema.GroupVersion, path, contentType string) rest.Interface {
-		own := rest.CopyConfig(config)
-		own.GroupVersion, own.APIPath, own.ContentType = &group, path, contentType
-		own.NegotiatedSerializer = serializer.NewCodecFactory(c.Scheme).WithoutConversion()
-		made, clientErr := rest.RESTClientFor(own)
-		err = errors.Join(err, clientErr)
-		return made
-	}
-	c.Core = client(corev1.SchemeGroupVersion, "/api", runtime.ContentTypeProtobuf)
-	c.Policy = client(policyv1.SchemeGroupVersion, "/apis", runtime.ContentTypeJSON)
-	c.Scheduling = client(scheduling.GroupVersion, "/apis", runtime.ContentTypeJSON)
-	apps, metrics := client(appsv1.SchemeGroupVersion, "/apis", runtime.ContentTypeProtobuf), client(slo.GroupVersion, "/apis", runtime.ContentTypeJSON)
+	client, err := kube.New(log, config, appsv1.AddToScheme, scheduling.AddToScheme)
 	if err != nil {
 		return nil, err
 	}
-
-	c.Jobs = add(c, log, c.Scheduling, Jobs, withoutManagedFields[*scheduling.PodMigrationJob])
-	c.Reservations = add(c, log, c.Scheduling, Reservations, withoutManagedFields[*scheduling.Reservation])
-	c.nodes, c.pods = add(c, log, c.Core, "nodes", NewNode), add(c, log, c.Core, "pods", NewPod)
+	c := &Cluster{Client: client}
+	c.Jobs = addCache(c, Jobs(), withoutManagedFields[*scheduling.PodMigrationJob])
+	c.Reservations = addCache(c, Reservations(), withoutManagedFields[*scheduling.Reservation])
+	c.nodes = addCache(c, kube.Nodes(), NewNode)
+	c.pods = addCache(c, kube.Pods(), NewPod)
+	c.reports = addCache(c, slo.GroupVersion.WithResource("nodemetrics"), NewReport)
 	c.scales = append(c.scales,
-		add(c, log, apps, "deployments", func(d *appsv1.Deployment) Scale { return scaleOf("Deployment", d, d.Spec.Replicas) }),
-		add(c, log, apps, "replicasets", func(r *appsv1.ReplicaSet) Scale { return scaleOf("ReplicaSet", r, r.Spec.Replicas) }),
-		add(c, log, apps, "statefulsets", func(s *appsv1.StatefulSet) Scale { return scaleOf("StatefulSet", s, s.Spec.Replicas) }))
-	c.reports = feed.NewMirror(log.With("resource", "nodemetrics"), feed.Reports(log, metrics), NewReport)
-	c.all = append(c.all, mirror{"nodemetrics", c.reports})
+		addCache(c, appsv1.SchemeGroupVersion.WithResource("deployments"), func(d *appsv1.Deployment) Scale {
+			return scaleOf("Deployment", d, d.Spec.Replicas)
+		}),
+		addCache(c, appsv1.SchemeGroupVersion.WithResource("replicasets"), func(r *appsv1.ReplicaSet) Scale {
+			return scaleOf("ReplicaSet", r, r.Spec.Replicas)
+		}),
+		addCache(c, appsv1.SchemeGroupVersion.WithResource("statefulsets"), func(s *appsv1.StatefulSet) Scale {
+			return scaleOf("StatefulSet", s, s.Spec.Replicas)
+		}))
 	return c, nil
 }
 
-func add[T feed.Object, R any](c *Cluster, log *slog.Logger, client rest.Interface, resource string, reduce func(T) R) *feed.Mirror[T, R] {
-	m := feed.NewMirror(log.With("resource", resource), cache.NewListWatchFromClient(client, resource, "", fields.Everything()), reduce)
-	c.all = append(c.all, mirror{resource, m})
-	return m
-}
-
-func withoutManagedFields[T feed.Object](object T) T {
+func withoutManagedFields[T kube.Object](object T) T {
 	object.SetManagedFields(nil)
 	return object
 }
 
-func scaleOf(kind string, object feed.Object, replicas *int32) Scale {
-	return Scale{Workload{intern(object.GetNamespace()), extension.Workload{Kind: kind, Name: intern(object.GetName())}}, int(ptr.Deref(replicas, 1))}
+func scaleOf(kind string, object kube.Object, replicas *int32) Scale {
+	workload := Workload{intern(object.GetNamespace()), extension.Workload{Kind: kind, Name: intern(object.GetName())}}
+	return Scale{workload, int(ptr.Deref(replicas, 1))}
 }
 
 // List reads everything once.
 func (c *Cluster) List(ctx context.Context) error {
-	for _, m := range c.all {
-		if err := m.List(ctx); err != nil {
-			return fmt.Errorf("listing %s: %w", m.resource, err)
+	for _, cache := range c.caches {
+		if err := cache.list(ctx); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -117,16 +95,16 @@ func (c *Cluster) List(ctx context.Context) error {
 
 // Follow keeps everything up to date until ctx ends.
 func (c *Cluster) Follow(ctx context.Context) {
-	var followers sync.WaitGroup
-	for _, m := range c.all {
-		followers.Go(func() { m.Follow(ctx) })
+	var running sync.WaitGroup
+	for _, cache := range c.caches {
+		running.Go(func() { cache.follow(ctx) })
 	}
-	followers.Wait()
+	running.Wait()
 }
 
-// Current reports whether every kind is listed and watched.
-func (c *Cluster) Current() bool {
-	return !slices.ContainsFunc(c.all, func(m mirror) bool { return !m.Current("") })
+// Synced reports whether every kind is listed and watched.
+func (c *Cluster) Synced() bool {
+	return !slices.ContainsFunc(c.caches, func(cache anyCache) bool { return !cache.Synced("") })
 }
 
 // Snapshot returns what is known now.

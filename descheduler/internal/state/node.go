@@ -22,7 +22,8 @@ type Node struct {
 	// Capacity is what usage is set against: the allocatable before any amplification.
 	Capacity    extension.Amount
 	Allocatable extension.Amount
-	Other       []Quantity
+	// Other is the allocatable of everything but cpu and memory.
+	Other extension.Amounts
 }
 
 // NewNode keeps what the descheduler needs of a node.
@@ -35,8 +36,12 @@ func NewNode(node *corev1.Node) *Node {
 		Ready: slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 		}),
-		Capacity:    extension.Amount{MilliCPU: cmp.Or(unamplified.MilliCPU, allocatable.MilliCPU), Memory: cmp.Or(unamplified.Memory, allocatable.Memory)},
-		Allocatable: allocatable, Other: others(node.Status.Allocatable),
+		Capacity: extension.Amount{
+			MilliCPU: cmp.Or(unamplified.MilliCPU, allocatable.MilliCPU),
+			Memory:   cmp.Or(unamplified.Memory, allocatable.Memory),
+		},
+		Allocatable: allocatable,
+		Other:       otherResources(node.Status.Allocatable),
 	}
 }
 
@@ -45,9 +50,9 @@ type Report struct {
 	Node string
 	// Updated is zero if the report lacks a figure that the node's load is made of.
 	Updated time.Time
-	// Outside is the use of what is in no pod.
-	Outside   extension.Amount
-	Incidents []slo.Interference
+	// NonPodUsage is that of the system and of host applications.
+	NonPodUsage  extension.Amount
+	Interference []slo.Interference
 
 	pods []podUsage
 }
@@ -60,12 +65,17 @@ type podUsage struct {
 // NewReport keeps what the descheduler needs of a NodeMetric.
 func NewReport(metric *slo.NodeMetric) *Report {
 	full := cluster.NewReport(metric, time.Time{})
-	r := &Report{Node: intern(metric.Name), Outside: full.System.Amount, Incidents: metric.Status.Interference, pods: make([]podUsage, 0, len(full.Pods))}
+	r := &Report{
+		Node:         intern(metric.Name),
+		NonPodUsage:  full.System.Amount,
+		Interference: metric.Status.Interference,
+		pods:         make([]podUsage, 0, len(full.Pods)),
+	}
 	if full.System.Complete {
 		r.Updated = full.Updated
 	}
 	for _, application := range full.Applications {
-		r.Outside = r.Outside.Add(application.Amount)
+		r.NonPodUsage = r.NonPodUsage.Add(application.Amount)
 	}
 	for _, pod := range full.Pods {
 		if pod.Complete {
@@ -80,8 +90,11 @@ func (r *Report) Fresh(now time.Time, expiry time.Duration) bool {
 	return r != nil && !r.Updated.IsZero() && now.Sub(r.Updated).Abs() <= expiry
 }
 
+// Pods returns how many pods were measured.
+func (r *Report) Pods() int { return len(r.pods) }
+
 // Usage returns a pod's measured use. A pod made after the report only shares a name with the one measured.
-func (r *Report) Usage(pod *Gist) (usage extension.Amount, measured bool) {
+func (r *Report) Usage(pod *Pod) (usage extension.Amount, measured bool) {
 	if r == nil || pod.Created.After(r.Updated) {
 		return usage, false
 	}

@@ -25,8 +25,16 @@ func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.
 
 // Pod is the record of a pod. It never changes.
 type Pod struct {
-	Gist
-	Node string
+	Node               string
+	Created            time.Time
+	Ready, Terminating bool
+	// Ended is true if it has succeeded or failed, and so takes no resources.
+	Ended, Prod bool
+	// key is Key, interned, for looking the pod up in a Report.
+	key      unique.Handle[cluster.Key]
+	Requests Requests
+	Placement
+
 	cluster.Key
 	UID      types.UID
 	Workload Workload
@@ -40,60 +48,32 @@ type Pod struct {
 	Phase corev1.PodPhase
 	// Reason is the status's, such as Evicted.
 	Reason string
-	// Troubled lists the containers that have restarted or are not running.
-	Troubled []Container
+	// Containers lists only those that have restarted or are not running.
+	Containers []Container
 
 	Class         extension.PriorityClass
 	Priority      int32
 	QoS           extension.QoSClass
 	KubernetesQoS corev1.PodQOSClass
-	Terms         extension.MigrationTerms
-	// TermsErr says which of its terms cannot be read or met.
-	TermsErr                     error
+	// Eviction is what its labels and annotations say about evicting it, and EvictionErr which of them is unusable.
+	Eviction                     extension.MigrationTerms
+	EvictionErr                  error
 	Static, LocalStorage, HasPVC bool
-	// HasClaims is true if it has resourceClaims, for which no plan checks and no reservation holds a device.
+	// HasClaims is true if it has resourceClaims. No plan checks those, and no Reservation reserves a device for them.
 	HasClaims bool
-
-	Placement
 }
 
-// Gist is what a plan reads of every pod, and not only of those that might move.
-type Gist struct {
-	Created            time.Time
-	key                unique.Handle[cluster.Key]
-	Ready, Terminating bool
-	// Ended is true if it has run to its end, and so holds nothing.
-	Ended, Prod bool
-	// Choosy is true if it shuns some pods.
-	Choosy bool
-	Demand
+// Requests is what a pod requests.
+type Requests struct {
+	// Native is its cpu and memory, and Lent its batch and mid resources.
+	Native, Lent extension.Amount
+	// Other is everything but cpu and memory, in whole units.
+	Other extension.Amounts
 }
 
-// Demand is what a pod requests.
-type Demand struct {
-	// Request is its cpu and memory, Lent its batch and mid resources, and Other everything but cpu and memory.
-	Request, Lent extension.Amount
-	Other         []Quantity
-}
-
-// DemandOf reads requests. The older spelling of batch resources draws on the newer.
-func DemandOf(requests corev1.ResourceList) Demand {
-	d := Demand{extension.Native(requests), extension.Lent(requests), others(requests)}
-	for i := range d.Other {
-		switch name := &d.Other[i].Name; *name {
-		case extension.LegacyBatchCPU:
-			*name = extension.BatchCPU
-		case extension.LegacyBatchMemory:
-			*name = extension.BatchMemory
-		}
-	}
-	return d
-}
-
-// Quantity is a whole amount of a resource.
-type Quantity struct {
-	Name  corev1.ResourceName
-	Value int64
+// RequestsOf converts a list of requests.
+func RequestsOf(list corev1.ResourceList) Requests {
+	return Requests{extension.Native(list), extension.Lent(list), otherResources(list)}
 }
 
 // Container is the state of a container.
@@ -110,29 +90,55 @@ type Placement struct {
 	NodeSelector map[string]string
 	NodeAffinity *corev1.NodeAffinity
 	Tolerations  []corev1.Toleration
-	// Shuns selects the pods of its namespace that it must not share a node with.
-	Shuns []labels.Selector
+	// AntiAffinity is its required pod anti-affinity.
+	AntiAffinity []AntiAffinityTerm
+}
+
+// AntiAffinityTerm selects the pods that may not share a value of a node label with the term's own pod.
+type AntiAffinityTerm struct {
+	TopologyKey string
+	selector    labels.Selector
+	// namespaces is nil for all namespaces.
+	namespaces []string
+}
+
+// Matches reports whether the term selects a pod.
+func (t *AntiAffinityTerm) Matches(pod *Pod) bool {
+	return (t.namespaces == nil || slices.Contains(t.namespaces, pod.Namespace)) && t.selector.Matches(&pod.Labels)
 }
 
 // NewPod keeps what the descheduler needs of a pod.
 func NewPod(pod *corev1.Pod) *Pod {
-	namespace, workload := intern(pod.Namespace), extension.WorkloadOf(pod)
+	key := cluster.Key{Namespace: intern(pod.Namespace), Name: pod.Name}
+	workload, class := extension.WorkloadOf(pod), extension.Priority(pod)
 	p := &Pod{
-		Key: cluster.Key{Namespace: namespace, Name: pod.Name}, UID: pod.UID, Node: intern(pod.Spec.NodeName),
-		Workload: Workload{namespace, extension.Workload{Kind: intern(workload.Kind), Name: intern(workload.Name)}},
-		Labels:   intern(cluster.Labels(labels.Set(pod.Labels).String())), Scheduler: intern(pod.Spec.SchedulerName),
-		Phase: intern(pod.Status.Phase), Reason: pod.Status.Reason,
-		Troubled: slices.Concat(troubled(pod.Status.InitContainerStatuses, true), troubled(pod.Status.ContainerStatuses, false)),
-		Class:    extension.Priority(pod), QoS: extension.QoS(pod), KubernetesQoS: intern(extension.KubernetesQoS(pod)),
-		HasClaims: len(pod.Spec.ResourceClaims) > 0, Placement: placementOf(pod),
-	}
-	p.Gist = Gist{
-		Created: pod.CreationTimestamp.Time, key: unique.Make(p.Key), Terminating: pod.DeletionTimestamp != nil,
+		Node:    intern(pod.Spec.NodeName),
+		Created: pod.CreationTimestamp.Time,
 		Ready: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 		}),
-		Ended: p.Phase == corev1.PodSucceeded || p.Phase == corev1.PodFailed, Prod: p.Class == extension.PriorityProd, Choosy: len(p.Shuns) > 0,
-		Demand: DemandOf(extension.PodRequests(pod)),
+		Terminating: pod.DeletionTimestamp != nil,
+		Ended:       extension.Ended(pod),
+		Prod:        class == extension.PriorityProd,
+		key:         unique.Make(key),
+		Requests:    RequestsOf(extension.PodRequests(pod)),
+		Placement:   placementOf(pod),
+
+		Key:       key,
+		UID:       pod.UID,
+		Workload:  Workload{key.Namespace, extension.Workload{Kind: intern(workload.Kind), Name: intern(workload.Name)}},
+		Labels:    intern(cluster.Labels(labels.Set(pod.Labels).String())),
+		Scheduler: intern(pod.Spec.SchedulerName),
+		Phase:     intern(pod.Status.Phase),
+		Reason:    pod.Status.Reason,
+		Containers: slices.Concat(
+			restartedOrStopped(pod.Status.InitContainerStatuses, true),
+			restartedOrStopped(pod.Status.ContainerStatuses, false)),
+
+		Class:         class,
+		QoS:           extension.QoS(pod),
+		KubernetesQoS: intern(extension.KubernetesQoS(pod)),
+		HasClaims:     len(pod.Spec.ResourceClaims) > 0,
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		p.OwnerKind = intern(owner.Kind)
@@ -143,7 +149,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 	// Only the scheduler may write it, so one that cannot be read is as good as none.
 	taken, _ := extension.ReadReservationAllocated(pod)
 	p.Reservation = taken.UID
-	p.Terms, p.TermsErr = extension.ReadMigrationTerms(pod.Labels, pod.Annotations)
+	p.Eviction, p.EvictionErr = extension.ReadMigrationTerms(pod.Labels, pod.Annotations)
 	_, p.Static = pod.Annotations[corev1.MirrorPodAnnotationKey]
 	for i := range pod.Spec.Volumes {
 		volume := &pod.Spec.Volumes[i]
@@ -154,20 +160,25 @@ func NewPod(pod *corev1.Pod) *Pod {
 }
 
 // Live reports whether the pod counts as one of its workload's replicas.
-func (g *Gist) Live() bool { return !g.Terminating && !g.Ended }
+func (p *Pod) Live() bool { return !p.Terminating && !p.Ended }
 
 func (p *Pod) String() string { return p.Namespace + "/" + p.Name }
 
-func others(list corev1.ResourceList) (quantities []Quantity) {
+// otherResources returns nil for the many pods that request only cpu and memory.
+func otherResources(list corev1.ResourceList) (other extension.Amounts) {
 	for name, quantity := range list {
-		if name != corev1.ResourceCPU && name != corev1.ResourceMemory && quantity.Sign() > 0 {
-			quantities = append(quantities, Quantity{intern(name), quantity.Value()})
+		if name == corev1.ResourceCPU || name == corev1.ResourceMemory || quantity.Sign() <= 0 {
+			continue
 		}
+		if other == nil {
+			other = extension.Amounts{}
+		}
+		other[intern(name)] = quantity.Value()
 	}
-	return quantities
+	return other
 }
 
-func troubled(statuses []corev1.ContainerStatus, init bool) (containers []Container) {
+func restartedOrStopped(statuses []corev1.ContainerStatus, init bool) (containers []Container) {
 	for i := range statuses {
 		c := Container{Init: init, Restarts: statuses[i].RestartCount}
 		if waiting := statuses[i].State.Waiting; waiting != nil {
@@ -189,15 +200,25 @@ func placementOf(pod *corev1.Pod) Placement {
 		return p
 	}
 	p.NodeAffinity = affinity.NodeAffinity
-	if affinity.PodAntiAffinity != nil {
-		for _, term := range affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
-			if selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector); err == nil && len(term.Namespaces) == 0 {
-				p.Shuns = append(p.Shuns, selector)
-			}
+	if affinity.PodAntiAffinity == nil {
+		return p
+	}
+	for _, term := range affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
+		if err != nil {
+			continue
 		}
+		namespaces := term.Namespaces
+		if term.NamespaceSelector != nil {
+			// Namespaces' labels are not cached. Taking all to match can cost a move, but never strands a pod.
+			namespaces = nil
+		} else if len(namespaces) == 0 {
+			namespaces = []string{intern(pod.Namespace)}
+		}
+		p.AntiAffinity = append(p.AntiAffinity, AntiAffinityTerm{intern(term.TopologyKey), selector, namespaces})
 	}
 	return p
 }
 
-// intern shares one copy of a string that many records hold.
+// intern shares one copy of a string between many records.
 func intern[S ~string](text S) S { return unique.Make(text).Value() }

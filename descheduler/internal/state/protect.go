@@ -19,9 +19,9 @@ func (p *Pod) Protection(m *config.Migration, mode scheduling.MigrationMode) str
 		return "it is being deleted"
 	case p.Static:
 		return "it is a static pod"
-	case p.TermsErr != nil:
-		return p.TermsErr.Error()
-	case p.Terms.OptedOut:
+	case p.EvictionErr != nil:
+		return p.EvictionErr.Error()
+	case p.Eviction.OptedOut:
 		return "it has opted out, by eviction-cost or prefer-no-eviction"
 	case !m.Selects(p.Namespace, &p.Labels):
 		return "the MigrationController's namespaces or labelSelector leave it out"
@@ -30,8 +30,8 @@ func (p *Pod) Protection(m *config.Migration, mode scheduling.MigrationMode) str
 	case mode == scheduling.ReservationFirst && !slices.Contains(m.SchedulerNames, p.Scheduler):
 		return "its scheduler is not in schedulerNames and would ignore a reservation (see EvictDirectly)"
 	case mode == scheduling.ReservationFirst && p.HasClaims:
-		return "it has resourceClaims, and a reservation holds no device (see EvictDirectly, in a job of your own)"
-	case p.Terms.OptedIn:
+		return "it has resourceClaims, and a reservation cannot reserve a device (see EvictDirectly, in a job of your own)"
+	case p.Eviction.OptedIn:
 		return ""
 	case p.OwnerKind == "DaemonSet":
 		return "it belongs to a DaemonSet"

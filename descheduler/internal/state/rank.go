@@ -15,10 +15,10 @@ type Rank [6]int32
 // Rank is by priority class, priority, Kubernetes' QoS class, ours, deletion cost and eviction cost.
 func (p *Pod) Rank() Rank {
 	return Rank{
-		place(p.Class, extension.PriorityFree, extension.PriorityBatch, extension.PriorityMid), p.Priority,
-		place(p.KubernetesQoS, corev1.PodQOSBestEffort, corev1.PodQOSBurstable),
-		place(p.QoS, extension.QoSBE, extension.QoSLS, extension.QoSLSR),
-		p.Terms.DeletionCost, p.Terms.EvictionCost,
+		indexIn(p.Class, extension.PriorityFree, extension.PriorityBatch, extension.PriorityMid), p.Priority,
+		indexIn(p.KubernetesQoS, corev1.PodQOSBestEffort, corev1.PodQOSBurstable),
+		indexIn(p.QoS, extension.QoSBE, extension.QoSLS, extension.QoSLSR),
+		p.Eviction.DeletionCost, p.Eviction.EvictionCost,
 	}
 }
 
@@ -30,8 +30,8 @@ func (p *Pod) CompareNames(other *Pod) int {
 	return cmp.Or(cmp.Compare(p.Name, other.Name), cmp.Compare(p.Namespace, other.Namespace))
 }
 
-// place returns a value's position in order. Any other value comes last.
-func place[T comparable](value T, order ...T) int32 {
+// indexIn returns a value's position in order. Any other value comes last.
+func indexIn[T comparable](value T, order ...T) int32 {
 	if i := slices.Index(order, value); i >= 0 {
 		return int32(i)
 	}

@@ -74,31 +74,32 @@ func (s *Snapshot) countPods() map[Workload]int {
 			counted[pod.Workload]++
 		}
 	}
-	// An evicted pod is still owed, though nothing may stand in its place yet.
+	// An evicted pod still counts, though its replacement may not exist yet.
 	for _, job := range s.Jobs {
-		if w := WorkloadOf(job); job.Status.Source != nil && job.Status.Evicted() && !job.Status.Phase.Finished() {
+		if job.Status.Source != nil && job.Status.Evicted() && !job.Status.Phase.Finished() {
+			w := WorkloadOf(job)
 			counted[w] = max(counted[w], int(job.Status.Source.Replicas))
 		}
 	}
 	return counted
 }
 
-// Subjects returns the pods that jobs name, by name. Use IsSubject to tell such a pod from its namesakes.
-func (s *Snapshot) Subjects() map[cluster.Key]*Pod {
-	subjects := make(map[cluster.Key]*Pod, len(s.Jobs))
+// JobPods returns the pods that jobs name, by name. Use IsPodOf to tell such a pod from a later one of the same name.
+func (s *Snapshot) JobPods() map[cluster.Key]*Pod {
+	jobPods := make(map[cluster.Key]*Pod, len(s.Jobs))
 	for _, job := range s.Jobs {
-		subjects[PodOf(job)] = nil
+		jobPods[PodOf(job)] = nil
 	}
 	for _, pod := range s.Pods {
-		if _, named := subjects[pod.Key]; named {
-			subjects[pod.Key] = pod
+		if _, named := jobPods[pod.Key]; named {
+			jobPods[pod.Key] = pod
 		}
 	}
-	return subjects
+	return jobPods
 }
 
-// IsSubject reports whether a pod of the name that a job gives is the very pod that the job is about.
-func IsSubject(job *scheduling.PodMigrationJob, pod *Pod) bool {
+// IsPodOf reports whether a pod of the name that a job gives is the very pod that the job is about.
+func IsPodOf(job *scheduling.PodMigrationJob, pod *Pod) bool {
 	switch {
 	case pod == nil:
 		return false

@@ -25,7 +25,7 @@ func TestTheManualsExample(t *testing.T) {
 		t.Fatalf("%v\n%s", err, said)
 	}
 
-	b := newBed(t)
+	b := newEnv(t)
 	b.spawn(exec.Command(program, b.path("example.sock")))
 	registration := regexp.MustCompile("(?s)```json\n(.*?)```").FindSubmatch(manual)[1]
 	must(t, os.WriteFile(b.path("hooks", "50-example.json"), bytes.ReplaceAll(registration, []byte("/run/"), []byte(b.dir+"/")), 0o644))

@@ -14,7 +14,7 @@ import (
 	"headroom.dev/headroom/runtimeproxy/internal/resources"
 )
 
-func wantRefusal(b *bed, err error, hook string) {
+func wantRefusal(b *env, err error, hook string) {
 	b.Helper()
 	if status.Code(err) != codes.FailedPrecondition || !strings.Contains(err.Error(), hook) {
 		b.Errorf("got %v; want a refusal that names %s", err, hook)
@@ -36,11 +36,12 @@ func TestFailurePolicies(t *testing.T) {
 		"bad reply": {behaviour: behaviour{container: replying(&containerReply{ContainerResources: &resources.Set{CpuShares: 2, CpusetCpus: "all"}})}, result: "error"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBed(t)
+			b := newEnv(t)
 			podID := b.runPod(podConfig())
 			register := func(name string, policy hookapi.FailurePolicy) {
 				fault.policy = policy
-				if hook := b.hook(name, fault.behaviour); fault.down {
+				hook := b.hook(name, fault.behaviour)
+				if fault.down {
 					hook.server.Stop()
 				}
 			}
@@ -59,7 +60,7 @@ func TestFailurePolicies(t *testing.T) {
 }
 
 func TestFailRefusesAtEveryStageBeforeACall(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	_, id := b.runContainer()
 	b.hook("strict", behaviour{policy: hookapi.PolicyFail, before: failing})
 	_, err := b.cri.RunPodSandbox(b.ctx, &cri.RunPodSandboxRequest{Config: podConfig()})
@@ -79,7 +80,7 @@ func TestTheSkipLabelBypassesHooks(t *testing.T) {
 		{"example.com/plain", "yes"}:     {"--runtime-hook-server-key=example.com/plain", "--runtime-hook-server-val=yes"},
 	} {
 		t.Run(label[0], func(t *testing.T) {
-			b := newBed(t, flags...)
+			b := newEnv(t, flags...)
 			hook := b.hook("strict", behaviour{policy: hookapi.PolicyFail, before: failing})
 			config := podConfig()
 			config.Labels[label[0]] = label[1]
@@ -100,7 +101,7 @@ func TestTheSkipLabelBypassesHooks(t *testing.T) {
 }
 
 func TestNoHookBlocksAStop(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	podID, id := b.runContainer()
 	b.hook("1-broken", behaviour{policy: hookapi.PolicyFail, before: failing})
 	calls := make(chan context.Context, 2)
@@ -117,7 +118,7 @@ func TestNoHookBlocksAStop(t *testing.T) {
 }
 
 func TestHookDeadlines(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	left := make(chan time.Duration, 1)
 	hook := b.hook("timed", behaviour{stages: []hookapi.Stage{hookapi.PreRunPodSandbox}, timeout: "1m", before: func(ctx context.Context) error {
 		deadline, _ := ctx.Deadline()
@@ -125,8 +126,8 @@ func TestHookDeadlines(t *testing.T) {
 		return nil
 	}})
 	b.runPod(podConfig())
-	if got := receive(b, left); got > patience/2 {
-		t.Errorf("the hook was given %v of the call's %v; want half at most", got, patience)
+	if got := receive(b, left); got > testTimeout/2 {
+		t.Errorf("the hook was given %v of the call's %v; want half at most", got, testTimeout)
 	}
 
 	b.register("timed.json", hookapi.Registration{RemoteEndpoint: hook.socket, RuntimeHooks: hook.stages})
@@ -137,7 +138,7 @@ func TestHookDeadlines(t *testing.T) {
 }
 
 func TestAHookServerIsUsedAsSoonAsItIsBack(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	hook := b.hook("strict", behaviour{policy: hookapi.PolicyFail})
 	for range 3 {
 		b.runPod(podConfig())

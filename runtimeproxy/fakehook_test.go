@@ -35,7 +35,7 @@ type behaviour struct {
 
 type fakeHook struct {
 	behaviour
-	bed    *bed
+	env    *env
 	socket string
 	server *grpc.Server
 
@@ -45,8 +45,8 @@ type fakeHook struct {
 }
 
 // hook starts a hook server and registers it as name.json.
-func (b *bed) hook(name string, does behaviour) *fakeHook {
-	h := &fakeHook{behaviour: does, bed: b, socket: b.path(name + ".sock"), requests: map[hookapi.Stage]proto.Message{}}
+func (b *env) hook(name string, does behaviour) *fakeHook {
+	h := &fakeHook{behaviour: does, env: b, socket: b.path(name + ".sock"), requests: map[hookapi.Stage]proto.Message{}}
 	if does.stages == nil {
 		does.stages = hookregistry.Stages()
 	}
@@ -61,7 +61,7 @@ func (b *bed) hook(name string, does behaviour) *fakeHook {
 func (h *fakeHook) start() {
 	h.server = grpc.NewServer(grpc.UnaryInterceptor(h.handle))
 	hookapi.RegisterRuntimeHookServiceServer(h.server, hookapi.UnimplementedRuntimeHookServiceServer{})
-	serve(h.bed.T, h.server, h.socket)
+	serve(h.env.T, h.server, h.socket)
 }
 
 func (h *fakeHook) handle(ctx context.Context, request any, info *grpc.UnaryServerInfo, _ grpc.UnaryHandler) (any, error) {
@@ -92,15 +92,15 @@ func (h *fakeHook) stagesCalled() []hookapi.Stage {
 
 // shown waits for a call at the stage, and returns the request of the latest.
 func (h *fakeHook) shown(stage hookapi.Stage) proto.Message {
-	h.bed.Helper()
-	h.bed.await(string(stage), func() bool { return slices.Contains(h.stagesCalled(), stage) })
+	h.env.Helper()
+	h.env.await(string(stage), func() bool { return slices.Contains(h.stagesCalled(), stage) })
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.requests[stage]
 }
 
 func (h *fakeHook) shownContainer(stage hookapi.Stage) *containerRequest {
-	h.bed.Helper()
+	h.env.Helper()
 	return h.shown(stage).(*containerRequest)
 }
 

@@ -38,7 +38,7 @@ func described(id string) *containerRequest {
 }
 
 func TestEveryHookPoint(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	hook := b.hook("all", behaviour{})
 	podID, id := b.runContainer()
 	must(t, b.start(id))
@@ -63,7 +63,7 @@ func TestEveryHookPoint(t *testing.T) {
 }
 
 func TestARepeatedStopIsAnnouncedOnce(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	hook := b.hook("stops", behaviour{stages: []hookapi.Stage{hookapi.PostStopContainer, hookapi.PostStopPodSandbox}})
 	podID, id := b.runContainer()
 	b.stop(podID, id)
@@ -76,7 +76,7 @@ func TestARepeatedStopIsAnnouncedOnce(t *testing.T) {
 }
 
 func TestPostHooksRunOnlyAfterSuccess(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	hook := b.hook("post", behaviour{stages: []hookapi.Stage{hookapi.PostStartContainer, hookapi.PostStopContainer, hookapi.PostStopPodSandbox}})
 	podID, id := b.runContainer()
 	for _, method := range []string{"StartContainer", "StopContainer", "StopPodSandbox"} {
@@ -92,7 +92,7 @@ func TestPostHooksRunOnlyAfterSuccess(t *testing.T) {
 }
 
 func TestServersChainInFileNameOrder(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.hook("30-add", behaviour{container: echoing(func(r *containerReply) { r.ContainerResources.CpuQuota += 7 })})
 	b.hook("20-down", behaviour{}).server.Stop()
 	b.hook("10-halve", behaviour{container: echoing(halveQuota)})
@@ -101,7 +101,7 @@ func TestServersChainInFileNameOrder(t *testing.T) {
 }
 
 func TestARewriteKeepsAllElse(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	hook := b.hook("edit", behaviour{container: echoing(func(r *containerReply) {
 		halveQuota(r)
 		r.ContainerAnnotations["added"] = "yes"
@@ -132,7 +132,7 @@ func TestARewriteKeepsAllElse(t *testing.T) {
 }
 
 func TestAnUnchangedRequestKeepsItsBytes(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.hook("echo", behaviour{container: echoing(func(*containerReply) {})})
 	wire, err := proto.Marshal(createRequest(b.runPod(podConfig())))
 	must(t, err)
@@ -143,7 +143,7 @@ func TestAnUnchangedRequestKeepsItsBytes(t *testing.T) {
 }
 
 func TestAnUndecodableRequestPassesUnlessAHookIsRequired(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	request := createRequest(b.runPod(podConfig()))
 	request.Config.Args = []string{"BINARY"}
 	wire, err := proto.Marshal(request)
@@ -163,7 +163,7 @@ func TestAnUndecodableRequestPassesUnlessAHookIsRequired(t *testing.T) {
 }
 
 func TestRequestsWithMissingSectionsPass(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.hook("echo", behaviour{
 		policy:    hookapi.PolicyFail,
 		pod:       func(*podRequest) *podReply { return &podReply{Resources: &resources.Set{}} },
@@ -190,7 +190,7 @@ func TestRequestsWithMissingSectionsPass(t *testing.T) {
 }
 
 func TestContainersFollowTheirSandboxsHooks(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	hook := b.hook("move", behaviour{pod: func(*podRequest) *podReply {
 		return &podReply{
 			CgroupParent: "/elsewhere", Labels: map[string]string{"moved": "yes"}, Annotations: map[string]string{"team": "hooked"},
@@ -217,7 +217,7 @@ func TestContainersFollowTheirSandboxsHooks(t *testing.T) {
 }
 
 func TestAnEchoClearsTheCpusetAndASparseReplyDoesNot(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.hook("sparse", behaviour{container: replying(&containerReply{ContainerResources: &resources.Set{CpuQuota: -1}})})
 	_, id := b.runContainer()
 	want := limits()
@@ -231,7 +231,7 @@ func TestAnEchoClearsTheCpusetAndASparseReplyDoesNot(t *testing.T) {
 }
 
 func TestRegistrationsReloadLive(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	quota := func() int64 {
 		_, id := b.runContainer()
 		return b.runtime.resources(id).CpuQuota

@@ -98,7 +98,8 @@ func (m *metrics) observeHook(hook string, stage hookapi.Stage, result chain.Res
 	hook = strings.ToValidUTF8(hook, "?")
 	// Every result gets its series at once, or rate() would miss the first failure.
 	for _, possible := range []chain.Result{chain.OK, chain.Error, chain.Timeout, chain.Skipped} {
-		if counter := m.hookCalls.WithLabelValues(hook, string(stage), string(possible)); possible == result {
+		counter := m.hookCalls.WithLabelValues(hook, string(stage), string(possible))
+		if possible == result {
 			counter.Inc()
 		}
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 func TestSIGTERMDrainsCallsInFlight(t *testing.T) {
-	b := newBed(t, "--drain-timeout=1h")
+	b := newEnv(t, "--drain-timeout=1h")
 	b.hook("halve", behaviour{container: echoing(halveQuota)})
 	podID := b.runPod(podConfig())
 	subscribed, _ := b.runtime.hold("GetContainerEvents")
@@ -51,7 +51,7 @@ func TestSIGTERMDrainsCallsInFlight(t *testing.T) {
 }
 
 func TestTheDrainHasALimit(t *testing.T) {
-	eachPath(t, func(b *bed, method, name string) {
+	eachPath(t, func(b *env, method, name string) {
 		b.crashProxy(func() {}, "--drain-timeout=10ms")
 		arrived, _ := b.runtime.hold(name)
 		result := make(chan error)
@@ -64,7 +64,7 @@ func TestTheDrainHasALimit(t *testing.T) {
 }
 
 func TestSocketActivation(t *testing.T) {
-	b := newEmptyBed(t)
+	b := newEmptyEnv(t)
 	b.runtime.start()
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: b.path("proxy.sock")})
 	must(t, err)
@@ -82,7 +82,7 @@ func TestSocketActivation(t *testing.T) {
 		b.proxy = b.spawn(cmd)
 	}
 	activate()
-	must(t, notices.SetReadDeadline(time.Now().Add(patience)))
+	must(t, notices.SetReadDeadline(time.Now().Add(testTimeout)))
 	for _, want := range []string{"READY=1", "WATCHDOG=1"} {
 		notice := make([]byte, 64)
 		n, _, err := notices.ReadFrom(notice)
@@ -122,7 +122,7 @@ func TestSocketActivation(t *testing.T) {
 }
 
 func TestASecondInstanceLeavesTheFirstAlone(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	second := b.spawn(b.command())
 	same(b, "exit code", b.exitCode(second), 1)
 	if !strings.Contains(second.log(), "in use") {
@@ -135,7 +135,7 @@ func TestASecondInstanceLeavesTheFirstAlone(t *testing.T) {
 }
 
 func TestBadFlagsAreExplained(t *testing.T) {
-	b := newEmptyBed(t)
+	b := newEmptyEnv(t)
 	for flag, want := range map[string]string{
 		"--remote-runtime-service-endpoint=tcp://127.0.0.1:1":              "not a Unix socket",
 		"--remote-runtime-service-endpoint=unix://" + b.path("proxy.sock"): "the proxy's own socket",
@@ -152,7 +152,7 @@ func TestBadFlagsAreExplained(t *testing.T) {
 }
 
 func TestMetricsAndHealth(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.hook("fine", behaviour{})
 	b.runContainer()
 	b.runtime.refuse("Status")
@@ -184,7 +184,7 @@ func TestABusyMetricsPortStopsNothing(t *testing.T) {
 	busy, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer busy.Close()
-	b := newBed(t, "--metrics-address="+busy.Addr().String())
+	b := newEnv(t, "--metrics-address="+busy.Addr().String())
 	b.awaitLog("cannot serve metrics")
 	must(t, b.version())
 }

@@ -5,7 +5,7 @@
 //	             ↕
 //	        interceptor ─► hook servers
 //
-// The relay forwards frames. It holds only the calls in the life of a pod, for
+// The relay forwards frames. It buffers only the lifecycle calls of pods and containers, for
 // the interceptor to decode.
 package runtimeproxy
 
@@ -132,9 +132,9 @@ func router(runtimePath string, interceptor *intercept.Interceptor) func(string)
 	}
 	return func(method string) relay.Route {
 		return relay.Route{
-			Backend:   runtime,
-			Intercept: interceptor.For(method),
-			Endless:   method == cri.RuntimeService_GetContainerEvents_FullMethodName,
+			Backend:      runtime,
+			Intercept:    interceptor.For(method),
+			Subscription: method == cri.RuntimeService_GetContainerEvents_FullMethodName,
 		}
 	}
 }

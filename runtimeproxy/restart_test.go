@@ -17,8 +17,8 @@ import (
 	"headroom.dev/headroom/runtimeproxy/internal/state"
 )
 
-func rewriteState(edit func(string) string) func(*bed) {
-	return func(b *bed) {
+func rewriteState(edit func(string) string) func(*env) {
+	return func(b *env) {
 		for path, content := range b.savedState() {
 			must(b.T, os.WriteFile(path, []byte(edit(content)), 0o600))
 		}
@@ -27,23 +27,23 @@ func rewriteState(edit func(string) string) func(*bed) {
 
 func TestHooksKnowContainersAfterACrash(t *testing.T) {
 	t.Parallel()
-	for name, damage := range map[string]func(*bed){
-		"state intact, runtime silent": func(b *bed) {
+	for name, damage := range map[string]func(*env){
+		"state intact, runtime silent": func(b *env) {
 			for _, method := range []string{"ListContainers", "ListPodSandbox"} {
 				b.runtime.refuse(method)
 			}
 		},
-		"state missing":              func(b *bed) { must(b.T, os.RemoveAll(b.path("state"))) },
+		"state missing":              func(b *env) { must(b.T, os.RemoveAll(b.path("state"))) },
 		"state truncated":            rewriteState(func(content string) string { return content[:len(content)/2] }),
 		"state emptied":              rewriteState(func(string) string { return "{}" }),
 		"state from a later release": rewriteState(strings.NewReplacer(`"version":1`, `"version":2`, "payments", "misread").Replace),
-		"state cannot be written": func(b *bed) {
+		"state cannot be written": func(b *env) {
 			must(b.T, os.RemoveAll(b.path("state")))
 			must(b.T, os.WriteFile(b.path("state"), nil, 0o600))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBed(t)
+			b := newEnv(t)
 			hook := b.hook("strict", behaviour{policy: hookapi.PolicyFail})
 			_, id := b.runContainer()
 			b.crashProxy(func() { damage(b) })
@@ -56,7 +56,7 @@ func TestHooksKnowContainersAfterACrash(t *testing.T) {
 }
 
 func TestStateIsPrivateAndGoesWithItsPods(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	podID, id := b.runContainer()
 	b.create(createRequest(podID))
 	bypassedPod, bypassed := b.runContainer()
@@ -88,7 +88,7 @@ func TestStateIsPrivateAndGoesWithItsPods(t *testing.T) {
 }
 
 func TestSecretsReachNoLogOrFile(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	const secret = "hunter2 \"quoted\"\nsecond line"
 	config := podConfig()
 	config.Annotations[state.ManifestAnnotation] = `{"env":[{"name":"PASSWORD","value":"hunter2"}]}`

@@ -20,11 +20,11 @@ import (
 )
 
 // eachPath runs a test on a method that is relayed, one that is intercepted, and one from a future CRI.
-func eachPath(t *testing.T, test func(b *bed, method, name string)) {
+func eachPath(t *testing.T, test func(b *env, method, name string)) {
 	t.Parallel()
 	for _, method := range []string{cri.ImageService_PullImage_FullMethodName, cri.RuntimeService_CreateContainer_FullMethodName, "/runtime.v9.Future/Teleport"} {
 		name := method[strings.LastIndex(method, "/")+1:]
-		t.Run(name, func(t *testing.T) { test(newBed(t), method, name) })
+		t.Run(name, func(t *testing.T) { test(newEnv(t), method, name) })
 	}
 }
 
@@ -48,7 +48,7 @@ func echo(stream grpc.ServerStream) error {
 }
 
 func TestMessagesPassWhole(t *testing.T) {
-	eachPath(t, func(b *bed, method, name string) {
+	eachPath(t, func(b *env, method, name string) {
 		b.runtime.on(name, echo)
 		for _, size := range []int{0, 1, 16384, 17 << 20} {
 			sent, got := futureField(bytes.Repeat([]byte("\xff1234567"), size/8+1)[:size]), &emptypb.Empty{}
@@ -61,7 +61,7 @@ func TestMessagesPassWhole(t *testing.T) {
 }
 
 func TestMetadataAndStatusPass(t *testing.T) {
-	eachPath(t, func(b *bed, method, name string) {
+	eachPath(t, func(b *env, method, name string) {
 		want, err := status.New(codes.NotFound, "100% gone: ünïcode\n").WithDetails(&cri.ImageSpec{Image: "detail"})
 		must(b.T, err)
 		values := []string{"\x00\xff", "second", strings.Repeat("long", 10000)}
@@ -82,7 +82,7 @@ func TestMetadataAndStatusPass(t *testing.T) {
 }
 
 func TestDeadlineAndCancellationPass(t *testing.T) {
-	eachPath(t, func(b *bed, method, name string) {
+	eachPath(t, func(b *env, method, name string) {
 		arrived, _ := b.runtime.hold(name)
 		for _, timeout := range []time.Duration{0, time.Hour} {
 			ctx, cancel := context.WithCancel(b.Context())
@@ -94,7 +94,7 @@ func TestDeadlineAndCancellationPass(t *testing.T) {
 			go func() { _ = b.conn.Invoke(ctx, method, &emptypb.Empty{}, &emptypb.Empty{}) }()
 			seen := receive(b, arrived)
 			deadline, has := seen.Deadline()
-			if has != (timeout > 0) || has && (time.Until(deadline)-timeout).Abs() > patience {
+			if has != (timeout > 0) || has && (time.Until(deadline)-timeout).Abs() > testTimeout {
 				b.Errorf("with a timeout of %v, the runtime's deadline is %v (%v)", timeout, deadline, has)
 			}
 			cancel()
@@ -104,7 +104,7 @@ func TestDeadlineAndCancellationPass(t *testing.T) {
 }
 
 func TestAClientThatLeavesCancelsItsCalls(t *testing.T) {
-	eachPath(t, func(b *bed, method, name string) {
+	eachPath(t, func(b *env, method, name string) {
 		arrived, _ := b.runtime.hold(name)
 		go func() { _ = b.conn.Invoke(b.Context(), method, &emptypb.Empty{}, &emptypb.Empty{}) }()
 		seen := receive(b, arrived)
@@ -114,7 +114,7 @@ func TestAClientThatLeavesCancelsItsCalls(t *testing.T) {
 }
 
 func TestStreamsPassMessageByMessage(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.runtime.on("Chat", echo)
 	stream, err := b.conn.NewStream(b.ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/runtime.v9.Future/Chat")
 	must(t, err)
@@ -131,7 +131,7 @@ func TestStreamsPassMessageByMessage(t *testing.T) {
 }
 
 func TestTheRuntimeIsUsedAsSoonAsItIsUp(t *testing.T) {
-	b := newEmptyBed(t)
+	b := newEmptyEnv(t)
 	b.startProxy()
 	calls := func() []error {
 		_, err := b.cri.RunPodSandbox(b.ctx, &cri.RunPodSandboxRequest{Config: podConfig()})
@@ -152,7 +152,7 @@ func TestTheRuntimeIsUsedAsSoonAsItIsUp(t *testing.T) {
 }
 
 func TestCallsInFlightFailWhenTheRuntimeDies(t *testing.T) {
-	eachPath(t, func(b *bed, method, name string) {
+	eachPath(t, func(b *env, method, name string) {
 		arrived, _ := b.runtime.hold(name)
 		result := make(chan error)
 		go func() { result <- b.conn.Invoke(b.ctx, method, &emptypb.Empty{}, &emptypb.Empty{}) }()

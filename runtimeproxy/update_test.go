@@ -18,7 +18,7 @@ func pinTo(cpus string) *cri.LinuxContainerResources {
 }
 
 func TestAHalvedQuotaStaysHalved(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.hook("halve", behaviour{container: echoing(halveQuota)})
 	podID := b.runPod(podConfig())
 	for seed := range 4 {
@@ -51,7 +51,7 @@ func TestAHalvedQuotaStaysHalved(t *testing.T) {
 }
 
 func TestAnUpdateShowsTheKubeletsOwnValues(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	hook := b.hook("halve", behaviour{container: echoing(halveQuota)})
 	_, id := b.runContainer()
 	must(t, b.update(id, &cri.LinuxContainerResources{MemoryLimitInBytes: 2 << 30}))
@@ -69,7 +69,7 @@ func TestAnUpdateShowsTheKubeletsOwnValues(t *testing.T) {
 }
 
 func TestAPartialUpdateKeepsTheWorkOfAHookThatIsDown(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	halver := b.hook("1-halve", behaviour{container: echoing(halveQuota)})
 	b.hook("2-shares", behaviour{container: echoing(func(r *containerReply) { r.ContainerResources.CpuShares = 2 })})
 	_, id := b.runContainer()
@@ -81,7 +81,7 @@ func TestAPartialUpdateKeepsTheWorkOfAHookThatIsDown(t *testing.T) {
 }
 
 func TestAnUpdateTakesAnnotationsAndAShortID(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	_, id := b.runContainer()
 	hook := b.hook("note", behaviour{container: echoing(func(r *containerReply) { r.ContainerAnnotations["hook"] = "was here" })})
 	_, err := b.cri.UpdateContainerResources(b.ctx, &cri.UpdateContainerResourcesRequest{
@@ -96,7 +96,7 @@ func TestAnUpdateTakesAnnotationsAndAShortID(t *testing.T) {
 }
 
 func TestAResizeIsRememberedIfTheProxyDiesDuringIt(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	hook := b.hook("halve", behaviour{container: echoing(halveQuota)})
 	_, id := b.runContainer()
 	arrived, _ := b.runtime.hold("UpdateContainerResources")
@@ -110,7 +110,7 @@ func TestAResizeIsRememberedIfTheProxyDiesDuringIt(t *testing.T) {
 }
 
 func TestConcurrentUpdatesLoseNothing(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	hook := b.hook("halve", behaviour{container: echoing(halveQuota)})
 	podID := b.runPod(podConfig())
 	for range 10 {
@@ -130,7 +130,7 @@ func TestConcurrentUpdatesLoseNothing(t *testing.T) {
 }
 
 func TestAnAnnotationIsNotRewrittenTwice(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.hook("append", behaviour{container: echoing(func(r *containerReply) { r.ContainerAnnotations["list"] += ",x" })})
 	request := createRequest(b.runPod(podConfig()))
 	request.Config.Annotations = map[string]string{"list": "a"}

@@ -8,7 +8,7 @@ import (
 )
 
 func main() {
-	if runtimeproxy.NewCommand().Execute() != nil {
+	if runtimeproxy.Command().Execute() != nil {
 		os.Exit(1)
 	}
 }

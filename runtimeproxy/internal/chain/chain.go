@@ -23,7 +23,7 @@ import (
 // maxReply is the most that the kubelet would send a runtime in one request.
 const maxReply = 16 << 20
 
-// Result is how a server's turn ended.
+// Result is how a call to a server ended.
 type Result string
 
 // The results.
@@ -62,7 +62,7 @@ func (h *Hooks) At(stage hookapi.Stage) Chain {
 	servers := h.config.Registry.Load().Servers
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.keepOnly(servers)
+	h.closeAllExcept(servers)
 	chain := Chain{config: &h.config, stage: stage}
 	for _, server := range servers {
 		if !slices.Contains(server.Stages, stage) {
@@ -80,10 +80,10 @@ func (h *Hooks) At(stage hookapi.Stage) Chain {
 func (h *Hooks) Close() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.keepOnly(nil)
+	h.closeAllExcept(nil)
 }
 
-func (h *Hooks) keepOnly(servers []hookregistry.Server) {
+func (h *Hooks) closeAllExcept(servers []hookregistry.Server) {
 	for endpoint, conn := range h.conns {
 		if !slices.ContainsFunc(servers, func(s hookregistry.Server) bool { return s.Endpoint == endpoint }) {
 			conn.Close()
@@ -141,13 +141,13 @@ func (c Chain) Container(ctx context.Context, request *hookapi.ContainerResource
 	return request, err
 }
 
-// Forgo stands in for running the chain when its request cannot be built. It fails if a server must not be missed.
-func (c Chain) Forgo(cause error) error {
+// Skip takes the place of running the chain when its request cannot be built. It fails if a server's policy is Fail.
+func (c Chain) Skip(cause error) error {
 	for _, h := range c.hooks {
 		c.config.Observe(h.Name, c.stage, Skipped, 0)
 		c.config.Log.Warn("cannot call a hook", "hook", h.Name, "stage", c.stage, "error", cause)
 		if c.mustSucceed(h) {
-			return c.refusal(h, cause)
+			return c.failure(h, cause)
 		}
 	}
 	return nil
@@ -156,21 +156,21 @@ func (c Chain) Forgo(cause error) error {
 // invoker calls one server.
 type invoker func(request, reply any) error
 
-func (c Chain) run(ctx context.Context, pod *hookapi.PodSandboxMetadata, labels map[string]string, turn func(invoker) error) error {
+func (c Chain) run(ctx context.Context, pod *hookapi.PodSandboxMetadata, labels map[string]string, exchange func(invoker) error) error {
 	value, labelled := labels[c.config.SkipLabel]
 	for _, h := range c.hooks {
 		if labelled && value == c.config.SkipValue {
 			c.config.Observe(h.Name, c.stage, Skipped, 0)
 			continue
 		}
-		result, err := c.take(ctx, h, turn)
+		result, err := c.callServer(ctx, h, exchange)
 		if err == nil {
 			continue
 		}
 		c.config.Log.Warn("hook failed", "hook", h.Name, "stage", c.stage, "pod", pod.GetNamespace()+"/"+pod.GetName(),
 			"result", result, "refused", c.mustSucceed(h), "error", err)
 		if c.mustSucceed(h) {
-			return c.refusal(h, err)
+			return c.failure(h, err)
 		}
 		if ctx.Err() != nil {
 			return status.FromContextError(ctx.Err()).Err()
@@ -179,14 +179,14 @@ func (c Chain) run(ctx context.Context, pod *hookapi.PodSandboxMetadata, labels 
 	return nil
 }
 
-// take gives one server its turn, within its deadline.
-func (c Chain) take(ctx context.Context, h hook, turn func(invoker) error) (Result, error) {
+// callServer calls one server, within its deadline.
+func (c Chain) callServer(ctx context.Context, h hook, exchange func(invoker) error) (Result, error) {
 	// Leaving time for the runtime keeps a hung hook from failing a call with a short deadline.
 	timeout := HalfOfRemaining(ctx, h.Timeout)
 	began := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	err := turn(func(request, reply any) error {
+	err := exchange(func(request, reply any) error {
 		method := "/" + hookapi.RuntimeHookService_ServiceDesc.ServiceName + "/" + string(c.stage) + "Hook"
 		return h.conn.Invoke(ctx, method, request, reply, grpc.MaxCallRecvMsgSize(maxReply))
 	})
@@ -217,8 +217,8 @@ func (c Chain) mustSucceed(h hook) bool {
 	return h.Policy == hookapi.PolicyFail && (c.rewrites() || c.stage == hookapi.PreStartContainer)
 }
 
-// refusal doesn't carry the server's own code: the kubelet would take NotFound or Unimplemented for the runtime's word.
-func (c Chain) refusal(h hook, cause error) error {
+// failure doesn't carry the server's own code: the kubelet would take NotFound or Unimplemented for the runtime's word.
+func (c Chain) failure(h hook, cause error) error {
 	return status.Errorf(codes.FailedPrecondition, "hook %s (%s) failed at %s, and its failure-policy is Fail: %v",
 		h.Name, h.Endpoint, c.stage, cause)
 }

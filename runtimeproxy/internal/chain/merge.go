@@ -108,7 +108,8 @@ func repeatsMap(shown, reply map[string]string) bool {
 // isList reports whether text is empty or in the kernel's list format. Unlike
 // a cpuset parser it builds no set, which a range such as 0-4000000000 would make huge.
 func isList(text string) bool {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return true
 	}
 	for item := range strings.SplitSeq(text, ",") {

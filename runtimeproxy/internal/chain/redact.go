@@ -15,7 +15,7 @@ const (
 	maxErrorLength  = 1024
 )
 
-// redact returns a server's error without the values it was shown in confidence.
+// redact returns a server's error without the secrets that were in its request.
 // Servers tend to quote their request, and the error goes on to logs and pod events.
 func redact(err error, env map[string]string, manifest string) error {
 	if err == nil {

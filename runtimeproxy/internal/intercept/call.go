@@ -13,7 +13,7 @@ import (
 )
 
 // call is one intercepted call.
-type call struct{ *relay.Held }
+type call struct{ *relay.BufferedCall }
 
 // decode reads a call's Request or Response.
 func decode(read func() ([]byte, error), into proto.Message) error {
@@ -41,7 +41,7 @@ func (c call) forwardEdited(ctx context.Context, request proto.Message, edited b
 
 // forwardWithout passes on a call whose hooks cannot be run, unless one of them is required.
 func (c call) forwardWithout(ctx context.Context, hooks chain.Chain, cause error) error {
-	if err := forgo(hooks, cause); err != nil {
+	if err := skipHooks(hooks, cause); err != nil {
 		return err
 	}
 	return c.Forward(ctx)

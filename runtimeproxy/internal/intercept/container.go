@@ -22,7 +22,7 @@ func (i *Interceptor) startContainer(ctx context.Context, c call) error {
 		if err == nil {
 			_, err = hooks.Container(ctx, describeContainer(pod, container))
 		} else {
-			err = forgo(hooks, err)
+			err = skipHooks(hooks, err)
 		}
 		if err != nil {
 			return err
@@ -31,32 +31,34 @@ func (i *Interceptor) startContainer(ctx context.Context, c call) error {
 	if err := c.Forward(ctx); err != nil {
 		return err
 	}
-	i.announce(ctx, hookapi.PostStartContainer, request.ContainerId)
+	i.runContainerPostHooks(ctx, hookapi.PostStartContainer, request.ContainerId)
 	return nil
 }
 
 func (i *Interceptor) stopContainer(ctx context.Context, c call) error {
 	err := c.Forward(ctx)
-	if request := (&cri.StopContainerRequest{}); err == nil && decode(c.Request, request) == nil {
-		i.announce(ctx, hookapi.PostStopContainer, request.ContainerId)
+	request := &cri.StopContainerRequest{}
+	if err == nil && decode(c.Request, request) == nil {
+		i.runContainerPostHooks(ctx, hookapi.PostStopContainer, request.ContainerId)
 	}
 	return err
 }
 
 func (i *Interceptor) removeContainer(ctx context.Context, c call) error {
 	err := c.Forward(ctx)
-	if request := (&cri.RemoveContainerRequest{}); err == nil && decode(c.Request, request) == nil {
+	request := &cri.RemoveContainerRequest{}
+	if err == nil && decode(c.Request, request) == nil {
 		i.store.Containers.Delete(request.ContainerId)
 	}
 	return err
 }
 
-// announce runs the hooks that follow a container's start or stop. A repeated stop isn't announced again.
-func (i *Interceptor) announce(ctx context.Context, stage hookapi.Stage, id string) {
-	i.afterwards(ctx, stage, func(ctx context.Context, hooks chain.Chain) {
+// runContainerPostHooks runs the hooks that follow a container's start or stop. A repeated stop runs none.
+func (i *Interceptor) runContainerPostHooks(ctx context.Context, stage hookapi.Stage, id string) {
+	i.runPostHooks(ctx, stage, func(ctx context.Context, hooks chain.Chain) {
 		pod, container, err := i.find(ctx, id)
 		if err != nil {
-			_ = forgo(hooks, err)
+			_ = skipHooks(hooks, err)
 			return
 		}
 		stopped := stage == hookapi.PostStopContainer

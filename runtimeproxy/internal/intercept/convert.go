@@ -67,12 +67,12 @@ func editCgroupParent(config *cri.PodSandboxConfig, parent string) bool {
 	if parent == config.GetLinux().GetCgroupParent() {
 		return false
 	}
-	present(&config.Linux).CgroupParent = parent
+	ensure(&config.Linux).CgroupParent = parent
 	return true
 }
 
-// present returns a section of a request, adding it if it is absent.
-func present[T any](section **T) *T {
+// ensure returns a section of a request, adding it if it is absent.
+func ensure[T any](section **T) *T {
 	if *section == nil {
 		*section = new(T)
 	}

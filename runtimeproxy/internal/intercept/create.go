@@ -52,7 +52,8 @@ func (i *Interceptor) createContainer(ctx context.Context, c call) error {
 	}
 
 	container.RequestedAnnotations = resources.ChangedEntries(result.ContainerAnnotations, shown.ContainerAnnotations)
-	container.Annotations, container.Applied, container.Env = result.ContainerAnnotations, result.ContainerResources, packEnv(result.ContainerEnvs)
+	container.Annotations, container.Applied = result.ContainerAnnotations, result.ContainerResources
+	container.Env = packEnv(result.ContainerEnvs)
 	if moved {
 		container.CgroupParent = result.PodCgroupParent
 	}
@@ -66,13 +67,17 @@ func (i *Interceptor) createContainer(ctx context.Context, c call) error {
 	finish(reply.ContainerId)
 	if unknown {
 		i.store.Pods.Put(pod)
-	} else if found && (pod.CgroupParent != known.CgroupParent || !maps.Equal(pod.Labels, known.Labels) || !maps.Equal(pod.Annotations, known.Annotations)) {
+	} else if found && !sameMetadata(pod, known) {
 		i.store.Pods.Edit(pod.ID, func(saved *state.Pod) {
 			pod.Stopped = saved.Stopped
 			*saved = pod
 		})
 	}
 	return nil
+}
+
+func sameMetadata(a, b state.Pod) bool {
+	return a.CgroupParent == b.CgroupParent && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations)
 }
 
 // refresh brings a pod's record up to date with what the kubelet says of it now. What hooks set still wins.
@@ -92,8 +97,9 @@ func editContainer(config *cri.ContainerConfig, shown, result *hookapi.Container
 		config.Envs = setEnv(config.Envs, changed)
 		edited = true
 	}
-	if patched := resources.Patch(config.GetLinux().GetResources(), shown.ContainerResources, result.ContainerResources); patched != config.GetLinux().GetResources() {
-		present(&config.Linux).Resources = patched
+	requested := config.GetLinux().GetResources()
+	if patched := resources.Patch(requested, shown.ContainerResources, result.ContainerResources); patched != requested {
+		ensure(&config.Linux).Resources = patched
 		edited = true
 	}
 	return edited

@@ -53,7 +53,7 @@ func packEnv(env map[string]string) []byte {
 }
 
 func unpackEnv(packed []byte) map[string]string {
-	var holder hookapi.ContainerResourceHookRequest
-	_ = proto.Unmarshal(packed, &holder) // packEnv wrote it
-	return holder.ContainerEnvs
+	var unpacked hookapi.ContainerResourceHookRequest
+	_ = proto.Unmarshal(packed, &unpacked) // packEnv wrote it
+	return unpacked.ContainerEnvs
 }

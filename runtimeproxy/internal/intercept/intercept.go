@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// postHookWait is how long a reply is held for the hooks that follow the call. They then go on alone.
+	// postHookWait is how long a reply waits for the hooks that follow the call. They then go on alone.
 	postHookWait = time.Second
 	// lookupTimeout bounds the rebuilding of a record from the runtime.
 	lookupTimeout = 10 * time.Second
@@ -50,45 +50,50 @@ func New(hooks *chain.Hooks, store *state.Store, log *slog.Logger) *Interceptor 
 func (i *Interceptor) For(method string) relay.Interceptor {
 	switch method {
 	case cri.RuntimeService_RunPodSandbox_FullMethodName:
-		return i.guard(hookapi.PreRunPodSandbox, i.runSandbox)
+		return i.failOpen(hookapi.PreRunPodSandbox, i.runSandbox)
 	case cri.RuntimeService_StopPodSandbox_FullMethodName:
-		return i.guard(noStage, i.stopSandbox)
+		return i.failOpen(noStage, i.stopSandbox)
 	case cri.RuntimeService_RemovePodSandbox_FullMethodName:
-		return i.guard(noStage, i.removeSandbox)
+		return i.failOpen(noStage, i.removeSandbox)
 	case cri.RuntimeService_CreateContainer_FullMethodName:
-		return i.guard(hookapi.PreCreateContainer, i.createContainer)
+		return i.failOpen(hookapi.PreCreateContainer, i.createContainer)
 	case cri.RuntimeService_StartContainer_FullMethodName:
-		return i.guard(hookapi.PreStartContainer, i.startContainer)
+		return i.failOpen(hookapi.PreStartContainer, i.startContainer)
 	case cri.RuntimeService_UpdateContainerResources_FullMethodName:
-		return i.guard(hookapi.PreUpdateContainerResources, i.updateContainer)
+		return i.failOpen(hookapi.PreUpdateContainerResources, i.updateContainer)
 	case cri.RuntimeService_StopContainer_FullMethodName:
-		return i.guard(noStage, i.stopContainer)
+		return i.failOpen(noStage, i.stopContainer)
 	case cri.RuntimeService_RemoveContainer_FullMethodName:
-		return i.guard(noStage, i.removeContainer)
+		return i.failOpen(noStage, i.removeContainer)
 	}
 	return nil
 }
 
-// guard confines a bug to its call. The kubelet repeats a request that failed, so one that crashed the proxy would keep it down.
-// A call that had not gone on yet does so without its hooks, unless one of them is required.
-func (i *Interceptor) guard(stage hookapi.Stage, handle func(context.Context, call) error) relay.Interceptor {
-	return func(ctx context.Context, held *relay.Held) (err error) {
-		defer i.recovered(func() {
-			err = status.Error(codes.Internal, "internal error; see its log")
-			if !held.Sent() {
-				err = call{held}.forwardWithout(ctx, i.hooks.At(stage), err)
-			}
-		})
-		return handle(ctx, call{held})
+// failOpen confines a panic to its call. The kubelet repeats a request that failed, so one that crashed the proxy
+// would keep it down. A call that has not been forwarded yet goes on without its hooks, unless one has the policy Fail.
+func (i *Interceptor) failOpen(stage hookapi.Stage, handle func(context.Context, call) error) relay.Interceptor {
+	return func(ctx context.Context, buffered *relay.BufferedCall) error {
+		c := call{buffered}
+		err := status.Error(codes.Internal, "internal error; see its log")
+		panicked := i.recoverFrom(func() { err = handle(ctx, c) })
+		if panicked && !c.Sent() {
+			// The same bug may strike again. The call then fails, since a required hook cannot be ruled out.
+			i.recoverFrom(func() { err = c.forwardWithout(ctx, i.hooks.At(stage), err) })
+		}
+		return err
 	}
 }
 
-// recovered is deferred. After a panic it logs that, and calls then.
-func (i *Interceptor) recovered(then func()) {
-	if cause := recover(); cause != nil {
-		i.log.Error("bug in the handling of a call", "panic", cause, "stack", string(debug.Stack()))
-		then()
-	}
+// recoverFrom calls run, and logs a panic instead of ending the process.
+func (i *Interceptor) recoverFrom(run func()) (panicked bool) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			i.log.Error("bug in the handling of a call", "panic", cause, "stack", string(debug.Stack()))
+			panicked = true
+		}
+	}()
+	run()
+	return false
 }
 
 // Wait returns when the hooks that outlived their calls have ended, or ctx has. No call may be in flight.
@@ -104,8 +109,8 @@ func (i *Interceptor) Wait(ctx context.Context) {
 	}
 }
 
-// afterwards runs the hooks that follow a call. The call's cancellation doesn't reach them, and they cannot make it late.
-func (i *Interceptor) afterwards(ctx context.Context, stage hookapi.Stage, run func(context.Context, chain.Chain)) {
+// runPostHooks runs the hooks that follow a call. The call's cancellation doesn't reach them, and they cannot make it late.
+func (i *Interceptor) runPostHooks(ctx context.Context, stage hookapi.Stage, run func(context.Context, chain.Chain)) {
 	hooks := i.hooks.At(stage)
 	if hooks.Empty() {
 		return
@@ -113,8 +118,7 @@ func (i *Interceptor) afterwards(ctx context.Context, stage hookapi.Stage, run f
 	waiting, done := context.WithTimeout(ctx, chain.HalfOfRemaining(ctx, postHookWait))
 	i.postHooks.Go(func() {
 		defer done()
-		defer i.recovered(func() {})
-		run(context.WithoutCancel(ctx), hooks)
+		i.recoverFrom(func() { run(context.WithoutCancel(ctx), hooks) })
 	})
 	<-waiting.Done()
 }
@@ -126,10 +130,10 @@ func lookup[R any](ctx context.Context, find func(context.Context, string) (R, e
 	return find(ctx, id)
 }
 
-// forgo gives up on a chain. For an ID that doesn't exist there is nothing to guard, and the client should hear that from the runtime.
-func forgo(hooks chain.Chain, cause error) error {
+// skipHooks gives up on a chain. A call for an ID that doesn't exist always goes on, for the runtime to refuse.
+func skipHooks(hooks chain.Chain, cause error) error {
 	if errors.Is(cause, state.ErrUnknown) {
 		return nil
 	}
-	return hooks.Forgo(cause)
+	return hooks.Skip(cause)
 }

@@ -31,9 +31,11 @@ func (i *Interceptor) runSandbox(ctx context.Context, c call) error {
 		return err
 	}
 
-	if reply := (&cri.RunPodSandboxResponse{}); decode(c.Response, reply) == nil && reply.PodSandboxId != "" {
+	reply := &cri.RunPodSandboxResponse{}
+	if decode(c.Response, reply) == nil && reply.PodSandboxId != "" {
 		pod.ID = reply.PodSandboxId
-		pod.Labels, pod.Annotations, pod.CgroupParent, pod.Resources = result.Labels, result.Annotations, result.CgroupParent, result.Resources
+		pod.Labels, pod.Annotations = result.Labels, result.Annotations
+		pod.CgroupParent, pod.Resources = result.CgroupParent, result.Resources
 		pod.HookLabels = resources.ChangedEntries(shown.Labels, result.Labels)
 		pod.HookAnnotations = resources.ChangedEntries(shown.Annotations, result.Annotations)
 		i.store.Pods.Put(pod)
@@ -46,8 +48,9 @@ func editSandbox(config *cri.PodSandboxConfig, shown, result *hookapi.PodSandbox
 	edited := editMap(&config.Labels, shown.Labels, result.Labels)
 	edited = editMap(&config.Annotations, shown.Annotations, result.Annotations) || edited
 	edited = editCgroupParent(config, result.CgroupParent) || edited
-	if patched := resources.Patch(config.GetLinux().GetResources(), shown.Resources, result.Resources); patched != config.GetLinux().GetResources() {
-		present(&config.Linux).Resources = patched
+	requested := config.GetLinux().GetResources()
+	if patched := resources.Patch(requested, shown.Resources, result.Resources); patched != requested {
+		ensure(&config.Linux).Resources = patched
 		edited = true
 	}
 	return edited
@@ -61,10 +64,10 @@ func (i *Interceptor) stopSandbox(ctx context.Context, c call) error {
 	if decode(c.Request, request) != nil {
 		return nil
 	}
-	i.afterwards(ctx, hookapi.PostStopPodSandbox, func(ctx context.Context, hooks chain.Chain) {
+	i.runPostHooks(ctx, hookapi.PostStopPodSandbox, func(ctx context.Context, hooks chain.Chain) {
 		pod, err := lookup(ctx, i.store.Pod, request.PodSandboxId)
 		if err != nil {
-			_ = forgo(hooks, err)
+			_ = skipHooks(hooks, err)
 			return
 		}
 		// The kubelet stops a sandbox several times over, also while a slow hook is still at work.
@@ -78,7 +81,8 @@ func (i *Interceptor) stopSandbox(ctx context.Context, c call) error {
 
 func (i *Interceptor) removeSandbox(ctx context.Context, c call) error {
 	err := c.Forward(ctx)
-	if request := (&cri.RemovePodSandboxRequest{}); err == nil && decode(c.Request, request) == nil {
+	request := &cri.RemovePodSandboxRequest{}
+	if err == nil && decode(c.Request, request) == nil {
 		i.store.DeletePod(request.PodSandboxId)
 	}
 	return err

@@ -64,11 +64,12 @@ func (i *Interceptor) hookUpdate(ctx context.Context, hooks chain.Chain, request
 ) (edited bool, err error) {
 	pod, err := i.findPod(ctx, container)
 	if err != nil {
-		return false, forgo(hooks, err)
+		return false, skipHooks(hooks, err)
 	}
 	shown := describeContainer(pod, container)
 	shown.ContainerResources = requested
-	shown.ContainerAnnotations = resources.OverlayMap(resources.OverlayMap(container.Annotations, container.RequestedAnnotations), request.Annotations)
+	beforeHooks := resources.OverlayMap(container.Annotations, container.RequestedAnnotations)
+	shown.ContainerAnnotations = resources.OverlayMap(beforeHooks, request.Annotations)
 	result, err := hooks.Container(ctx, shown)
 	if err != nil {
 		return false, err

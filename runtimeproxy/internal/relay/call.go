@@ -12,11 +12,11 @@ import (
 
 // call joins a stream on the client's connection to one on a backend's.
 type call struct {
-	method  string
-	began   time.Time
-	endless bool
-	code    codes.Code
-	held    *Held // nil unless the call is intercepted
+	method       string
+	began        time.Time
+	subscription bool
+	code         codes.Code
+	buffered     *BufferedCall // nil unless the call is intercepted
 
 	client, backend stream
 }
@@ -81,8 +81,8 @@ func (c *call) finish() {
 }
 
 func (c *call) report() {
-	if c.held != nil && c.held.cancel != nil {
-		c.held.cancel()
+	if c.buffered != nil && c.buffered.cancel != nil {
+		c.buffered.cancel()
 	}
 	c.client.link.session.relay.config.Observe(c.method, c.code, time.Since(c.began))
 }

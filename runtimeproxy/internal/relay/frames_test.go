@@ -36,10 +36,10 @@ func request(f *http2.Framer, id uint32) {
 	headers(f, id, false, ":method", "POST", ":scheme", "http", ":path", "/test/Echo", ":authority", "relay", "content-type", "application/grpc")
 }
 
-func (b *bed) rawClient(frames []byte) *net.UnixConn {
+func (b *env) rawClient(frames []byte) *net.UnixConn {
 	conn, err := dial(b.front)
 	must(b, err)
-	must(b, conn.SetDeadline(time.Now().Add(patience)))
+	must(b, conn.SetDeadline(time.Now().Add(testTimeout)))
 	_, _ = conn.Write(append([]byte(http2.ClientPreface), frames...)) // the relay may hang up part-way
 	return conn
 }
@@ -83,7 +83,7 @@ func faults() map[string]fault {
 func TestAClientsFaultsAreAnswered(t *testing.T) {
 	for name, fault := range faults() {
 		t.Run(name, func(t *testing.T) {
-			b := newBed(t)
+			b := newEnv(t)
 			b.listen(b.back) // a backend that is frozen: it neither reads nor writes
 			conn := b.rawClient(fault.frames)
 			for frames := http2.NewFramer(nil, conn); ; {
@@ -104,13 +104,13 @@ func TestAClientsFaultsAreAnswered(t *testing.T) {
 				break
 			}
 			must(t, conn.Close())
-			b.await("the session to end", func(c census) bool { return c == census{} })
+			b.await("the session to end", func(c counts) bool { return c == counts{} })
 		})
 	}
 }
 
 // scriptedBackend answers the first call on its next connection with some frames, and hangs up.
-func (b *bed) scriptedBackend(listener *net.UnixListener, frames []byte) {
+func (b *env) scriptedBackend(listener *net.UnixListener, frames []byte) {
 	conn, err := listener.Accept()
 	if err != nil {
 		return
@@ -147,7 +147,7 @@ func TestABackendsLastWords(t *testing.T) {
 	} {
 		for _, method := range methods() {
 			t.Run(name+method, func(t *testing.T) {
-				b := newBed(t)
+				b := newEnv(t)
 				go b.scriptedBackend(b.listen(b.back), test.frames)
 				if err := roundTripTo(b.ctx, b.client(), method, nil); status.Code(err) != test.want {
 					t.Errorf("got %v; want %v", err, test.want)
@@ -159,7 +159,7 @@ func TestABackendsLastWords(t *testing.T) {
 
 func TestACallThatTheBackendNeverBeganIsRetried(t *testing.T) {
 	for _, method := range methods() {
-		b := newBed(t)
+		b := newEnv(t)
 		listener := b.listen(b.back)
 		go func() {
 			b.scriptedBackend(listener, script(func(f *http2.Framer) { _ = f.WriteGoAway(0, http2.ErrCodeNo, nil) }))
@@ -186,17 +186,17 @@ func FuzzClientFrames(f *testing.F) {
 		_ = f.WriteGoAway(0, http2.ErrCodeNo, nil)
 	}))
 	f.Add(script(func(f *http2.Framer) {
-		headers(f, 1, false, ":method", "POST", ":path", "/test/Held", "content-type", "application/grpc", "grpc-timeout", "1S")
+		headers(f, 1, false, ":method", "POST", ":path", "/test/Intercepted", "content-type", "application/grpc", "grpc-timeout", "1S")
 		_ = f.WriteData(1, true, []byte{0, 0, 0, 0, 0})
 	}))
 	f.Fuzz(func(t *testing.T, frames []byte) {
-		b := newBed(t)
+		b := newEnv(t)
 		b.serve(echo, grpc.MaxRecvMsgSize(1<<10))
 		conn := b.rawClient(frames)
 		_ = conn.CloseWrite()
 		_, _ = io.Copy(io.Discard, conn)
 		must(t, conn.Close())
-		b.await("the session to end", func(c census) bool { return c == census{} })
+		b.await("the session to end", func(c counts) bool { return c == counts{} })
 		must(t, roundTrip(b.ctx, b.client(), []byte("still here")))
 	})
 }

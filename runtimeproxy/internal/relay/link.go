@@ -22,16 +22,16 @@ const (
 )
 
 const (
-	// streamWindow bounds what one call holds in the relay, in each direction.
+	// streamWindow bounds what the relay buffers for one call, in each direction.
 	streamWindow = 256 << 10
-	// connWindow is too large to matter: a slow call must not hold up its neighbours.
+	// connWindow is too large to matter: a slow call must not delay the others.
 	connWindow = 1 << 30
 	// maxCalls bounds the calls in flight on one client connection. gRPC clients queue the rest.
 	maxCalls = 4096
 	// ioSize is how much is read, or gathered for writing, at a time.
 	ioSize = 64 << 10
-	// linger is how long a client has to hang up after its last call, once told to go away.
-	linger = time.Second
+	// closeGracePeriod is how long a client has to hang up after its last call, once told to go away.
+	closeGracePeriod = time.Second
 )
 
 // link is an HTTP/2 connection to a client or a backend. This file is its reading half.
@@ -41,11 +41,11 @@ type link struct {
 	conn    *net.UnixConn
 	output
 
-	streams map[uint32]*stream
-	lastID  uint32
-	retired bool // takes no new streams, and closes after its last
-	closing bool
-	owed    int // bytes received, not yet returned to the connection's window
+	streams        map[uint32]*stream
+	lastID         uint32
+	draining       bool // takes no new streams, and closes after its last
+	closing        bool
+	unacknowledged int // bytes received, not yet returned to the connection's window
 
 	// What the other end allows.
 	window        int64
@@ -63,7 +63,7 @@ func newLink(s *session, conn *net.UnixConn, backend *Backend) *link {
 		initialWindow: defaultWindow,
 		maxStreams:    math.MaxUint32,
 	}
-	l.greet()
+	l.writePreface()
 	return l
 }
 
@@ -76,7 +76,7 @@ func (l *link) attach(s *stream, id uint32) {
 // nextID numbers a new stream to a backend.
 func (l *link) nextID() uint32 {
 	l.lastID = (l.lastID + 1) | 1
-	l.retired = l.lastID == maxStreamID
+	l.draining = l.lastID == maxStreamID
 	return l.lastID
 }
 
@@ -92,7 +92,7 @@ func (l *link) run() {
 		l.flush()
 	}
 	l.conn.Close()
-	l.session.lose(l, err)
+	l.session.connectionLost(l, err)
 	l.session.flush()
 }
 
@@ -168,27 +168,28 @@ func (l *link) handle(frame http2.Frame) error {
 			return l.session.open(f)
 		}
 	case *http2.DataFrame:
-		if l.owed += int(f.Length); l.owed >= connWindow/2 {
-			l.writeWindowUpdate(0, l.owed)
-			l.owed = 0
+		l.unacknowledged += int(f.Length)
+		if l.unacknowledged >= connWindow/2 {
+			l.writeWindowUpdate(0, l.unacknowledged)
+			l.unacknowledged = 0
 		}
 		if s != nil {
 			return s.receiveData(f)
 		}
 	case *http2.WindowUpdateFrame:
-		return l.widen(f, s)
+		return l.handleWindowUpdate(f, s)
 	case *http2.RSTStreamFrame:
 		l.abort(f.StreamID, f.ErrCode)
 	case *http2.SettingsFrame:
 		if !f.IsAck() {
-			return l.settle(f)
+			return l.applySettings(f)
 		}
 	case *http2.PingFrame:
 		if !f.IsAck() {
 			l.writePingAck(f.Data)
 		}
 	case *http2.GoAwayFrame:
-		l.retire(f.LastStreamID)
+		l.handleGoAway(f.LastStreamID)
 	case *http2.PushPromiseFrame:
 		return http2.ConnectionError(http2.ErrCodeProtocol)
 	}
@@ -201,24 +202,26 @@ func (l *link) abort(id uint32, code http2.ErrCode) {
 	}
 }
 
-func (l *link) widen(f *http2.WindowUpdateFrame, s *stream) error {
+func (l *link) handleWindowUpdate(f *http2.WindowUpdateFrame, s *stream) error {
 	switch {
 	case f.StreamID == 0:
-		if l.window += int64(f.Increment); l.window > maxWindow {
+		l.window += int64(f.Increment)
+		if l.window > maxWindow {
 			return http2.ConnectionError(http2.ErrCodeFlowControl)
 		}
-		l.pump()
+		l.sendPending()
 	case s != nil:
-		if s.window += int64(f.Increment); s.window > maxWindow {
+		s.window += int64(f.Increment)
+		if s.window > maxWindow {
 			return http2.StreamError{StreamID: s.id, Code: http2.ErrCodeFlowControl}
 		}
-		s.pump()
+		s.sendPending()
 	}
 	return nil
 }
 
-// settle adopts the other end's settings.
-func (l *link) settle(f *http2.SettingsFrame) error {
+// applySettings adopts the other end's settings.
+func (l *link) applySettings(f *http2.SettingsFrame) error {
 	err := f.ForeachSetting(func(setting http2.Setting) error {
 		if err := setting.Valid(); err != nil {
 			return err
@@ -232,7 +235,7 @@ func (l *link) settle(f *http2.SettingsFrame) error {
 		case http2.SettingMaxConcurrentStreams:
 			l.maxStreams = setting.Val
 			// A backend that takes no calls is left, or each call would add one more link to it.
-			l.retired = l.retired || l.backend != nil && setting.Val == 0
+			l.draining = l.draining || l.backend != nil && setting.Val == 0
 		case http2.SettingHeaderTableSize:
 			l.encoder.SetMaxDynamicTableSizeLimit(setting.Val)
 		}
@@ -242,13 +245,13 @@ func (l *link) settle(f *http2.SettingsFrame) error {
 		return err
 	}
 	l.writeSettingsAck()
-	l.pump()
+	l.sendPending()
 	return nil
 }
 
-// retire handles a GOAWAY. Calls that a backend never began are refused, which tells the client that it can retry them.
-func (l *link) retire(lastID uint32) {
-	l.retired = true
+// handleGoAway handles a GOAWAY. Calls that a backend never began are refused, which tells the client that it can retry them.
+func (l *link) handleGoAway(lastID uint32) {
+	l.draining = true
 	if l.backend == nil {
 		return
 	}
@@ -259,20 +262,20 @@ func (l *link) retire(lastID uint32) {
 	}
 }
 
-func (l *link) pump() {
+func (l *link) sendPending() {
 	for _, s := range l.streams {
-		s.pump()
+		s.sendPending()
 	}
 }
 
 func (l *link) closeIfDone() {
 	switch {
-	case !l.retired || len(l.streams) > 0 || l.stalled || l.closing:
+	case !l.draining || len(l.streams) > 0 || l.stalled || l.closing:
 	case l.backend != nil:
 		l.conn.Close()
 	default:
 		// A client that finds the socket closed before it has read the GOAWAY fails calls that it could retry.
 		l.closing = true
-		_ = l.conn.SetReadDeadline(time.Now().Add(linger))
+		_ = l.conn.SetReadDeadline(time.Now().Add(closeGracePeriod))
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/net/http2/hpack"
 )
 
-// maxUnsent bounds the headers and control frames held for a peer that has stopped reading.
+// maxUnsent bounds the headers and control frames buffered for a peer that has stopped reading.
 const maxUnsent = 32 << 20
 
 // output is a link's writing half. Frames gather in memory until the link is
@@ -21,8 +21,8 @@ type output struct {
 	stalled bool // the socket is full, and a goroutine is waiting to write to it
 }
 
-// greet writes the frames that open a connection.
-func (l *link) greet() {
+// writePreface writes the frames that open a connection.
+func (l *link) writePreface() {
 	l.framer = http2.NewFramer(&l.unsent, nil)
 	l.encoder = hpack.NewEncoder(&l.block)
 	role := http2.Setting{ID: http2.SettingMaxConcurrentStreams, Val: maxCalls}
@@ -61,7 +61,7 @@ func (l *link) writeSettingsAck()                        { _ = l.framer.WriteSet
 
 // goAway tells the other end which of its streams will still be served.
 func (l *link) goAway(code http2.ErrCode) {
-	l.retired = true
+	l.draining = true
 	lastID := l.lastID
 	if l.backend != nil {
 		lastID = 0 // backends open no streams
@@ -108,6 +108,6 @@ func (l *link) unstall(rest []byte) {
 	l.session.mu.Lock()
 	defer l.session.mu.Unlock()
 	l.stalled = false
-	l.pump()
+	l.sendPending()
 	l.session.flush()
 }

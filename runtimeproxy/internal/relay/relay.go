@@ -8,10 +8,10 @@
 // reaches it.
 //
 // Each connection has one goroutine, which reads a frame and acts on it under
-// the session's lock. Nothing waits for a peer while it holds that lock, so a
-// peer that stops reading delays only the calls that it is part of. A call
-// holds at most streamWindow bytes in each direction, whatever its size, unless
-// it is Held for an Interceptor, which has a goroutine of its own.
+// the session's lock. Nothing waits for a peer under that lock, so a
+// peer that stops reading delays only the calls that it is part of. The relay
+// buffers at most streamWindow bytes of a call in each direction, whatever its size,
+// unless the call goes to an Interceptor, which has a goroutine of its own.
 package relay
 
 import (
@@ -36,8 +36,8 @@ type Backend struct {
 // Route says where a call goes.
 type Route struct {
 	Backend *Backend
-	// Endless marks a subscription, which Shutdown ends instead of waiting for it.
-	Endless bool
+	// Subscription marks a stream that never ends, which Shutdown ends instead of waiting for it.
+	Subscription bool
 	// Intercept, if set, is given the call before the backend is.
 	Intercept Interceptor
 }
@@ -79,11 +79,11 @@ func (r *Relay) Serve(listener *net.UnixListener) {
 			time.Sleep(time.Second)
 			continue
 		}
-		r.admit(conn)
+		r.startSession(conn)
 	}
 }
 
-func (r *Relay) admit(conn *net.UnixConn) {
+func (r *Relay) startSession(conn *net.UnixConn) {
 	s := newSession(r, conn)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -105,7 +105,7 @@ func (r *Relay) Shutdown(ctx context.Context) error {
 	}
 	r.mu.Unlock()
 
-	spare := context.AfterFunc(ctx, func() {
+	stopCutoff := context.AfterFunc(ctx, func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		for s := range r.sessions {
@@ -113,7 +113,7 @@ func (r *Relay) Shutdown(ctx context.Context) error {
 		}
 	})
 	r.running.Wait()
-	if spare() {
+	if stopCutoff() {
 		return nil
 	}
 	return ctx.Err()

@@ -25,10 +25,10 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 )
 
-const patience = time.Minute
+const testTimeout = time.Minute
 
-// bed is a relay with a socket on each side.
-type bed struct {
+// env is a relay with a socket on each side.
+type env struct {
 	testing.TB
 	ctx         context.Context
 	relay       *Relay
@@ -36,16 +36,16 @@ type bed struct {
 	observed    atomic.Int64
 }
 
-func newBed(t testing.TB) *bed {
+func newEnv(t testing.TB) *env {
 	dir, err := os.MkdirTemp("", "relay")
 	must(t, err)
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	b := &bed{TB: t, ctx: ctx, front: filepath.Join(dir, "front"), back: filepath.Join(dir, "back")}
+	ctx, cancel := context.WithTimeout(context.Background(), testTimeout)
+	b := &env{TB: t, ctx: ctx, front: filepath.Join(dir, "front"), back: filepath.Join(dir, "back")}
 	backend := &Backend{Name: "the backend", Dial: func() (*net.UnixConn, error) { return dial(b.back) }}
 	b.relay = New(Config{
 		Route: func(method string) Route {
-			if method == "/test/Held" {
-				return Route{Backend: backend, Intercept: func(ctx context.Context, held *Held) error { return held.Forward(ctx) }}
+			if method == "/test/Intercepted" {
+				return Route{Backend: backend, Intercept: func(ctx context.Context, buffered *BufferedCall) error { return buffered.Forward(ctx) }}
 			}
 			return Route{Backend: backend}
 		},
@@ -71,14 +71,14 @@ func dial(path string) (*net.UnixConn, error) {
 	return net.DialUnix("unix", nil, &net.UnixAddr{Name: path})
 }
 
-func (b *bed) listen(path string) *net.UnixListener {
+func (b *env) listen(path string) *net.UnixListener {
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
 	must(b, err)
 	b.Cleanup(func() { _ = listener.Close() })
 	return listener
 }
 
-func (b *bed) serve(handler grpc.StreamHandler, options ...grpc.ServerOption) *grpc.Server {
+func (b *env) serve(handler grpc.StreamHandler, options ...grpc.ServerOption) *grpc.Server {
 	server := grpc.NewServer(append(options, grpc.UnknownServiceHandler(handler))...)
 	listener := b.listen(b.back)
 	go func() { _ = server.Serve(listener) }()
@@ -86,17 +86,17 @@ func (b *bed) serve(handler grpc.StreamHandler, options ...grpc.ServerOption) *g
 	return server
 }
 
-func (b *bed) client(options ...grpc.DialOption) *grpc.ClientConn {
+func (b *env) client(options ...grpc.DialOption) *grpc.ClientConn {
 	conn, err := grpc.NewClient("unix://"+b.front, append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
 	must(b, err)
 	b.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
 
-// census counts what the relay holds.
-type census struct{ sessions, backends, streams, bytes int }
+// counts counts what the relay holds.
+type counts struct{ sessions, backends, streams, bytes int }
 
-func (b *bed) census() (c census) {
+func (b *env) counts() (c counts) {
 	b.relay.mu.Lock()
 	defer b.relay.mu.Unlock()
 	for s := range b.relay.sessions {
@@ -117,11 +117,11 @@ func (b *bed) census() (c census) {
 	return c
 }
 
-func (b *bed) await(what string, done func(census) bool) {
+func (b *env) await(what string, done func(counts) bool) {
 	b.Helper()
-	for !done(b.census()) {
+	for !done(b.counts()) {
 		if b.ctx.Err() != nil {
-			b.Fatalf("gave up waiting for %s; the relay holds %+v", what, b.census())
+			b.Fatalf("gave up waiting for %s; the relay holds %+v", what, b.counts())
 		}
 		time.Sleep(time.Millisecond)
 	}
@@ -159,7 +159,7 @@ func roundTrip(ctx context.Context, conn *grpc.ClientConn, data []byte) error {
 }
 
 // methods has one that is relayed and one that is held.
-func methods() []string { return []string{"/test/Echo", "/test/Held"} }
+func methods() []string { return []string{"/test/Echo", "/test/Intercepted"} }
 
 func roundTripTo(ctx context.Context, conn *grpc.ClientConn, method string, data []byte) error {
 	reply := &wrapperspb.BytesValue{}
@@ -189,7 +189,7 @@ func TestConcurrentCallsArriveIntactAndLeaveNothing(t *testing.T) {
 		"no header table": {server: []grpc.ServerOption{grpc.HeaderTableSize(0)}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBed(t)
+			b := newEnv(t)
 			b.serve(echo, peers.server...)
 			conn := b.client(peers.client...)
 			var group errgroup.Group
@@ -211,29 +211,29 @@ func TestConcurrentCallsArriveIntactAndLeaveNothing(t *testing.T) {
 				})
 			}
 			must(t, group.Wait())
-			b.await("every stream to be dropped", func(c census) bool { return c == census{sessions: 1, backends: 1} })
+			b.await("every stream to be dropped", func(c counts) bool { return c == counts{sessions: 1, backends: 1} })
 			must(t, conn.Close())
-			b.await("the session to end", func(c census) bool { return c == census{} })
+			b.await("the session to end", func(c counts) bool { return c == counts{} })
 		})
 	}
 }
 
 func TestAConnectionCarriesMoreThanItsWindow(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.serve(echo)
 	conn, data := b.client(), noise(1, 1<<20)
 	must(t, roundTrip(b.ctx, conn, data))
 	// Stand just short of the top-up, rather than send half a gigabyte.
-	b.eachLink(func(l *link) { l.owed = connWindow/2 - 1 })
+	b.eachLink(func(l *link) { l.unacknowledged = connWindow/2 - 1 })
 	must(t, roundTrip(b.ctx, conn, data))
 	b.eachLink(func(l *link) {
-		if l.owed > 2*len(data) {
-			t.Errorf("%s is still owed %d bytes of its window", l.name(), l.owed)
+		if l.unacknowledged > 2*len(data) {
+			t.Errorf("%s is still owed %d bytes of its window", l.name(), l.unacknowledged)
 		}
 	})
 }
 
-func (b *bed) eachLink(visit func(*link)) {
+func (b *env) eachLink(visit func(*link)) {
 	b.relay.mu.Lock()
 	defer b.relay.mu.Unlock()
 	for s := range b.relay.sessions {
@@ -246,7 +246,7 @@ func (b *bed) eachLink(visit func(*link)) {
 }
 
 func TestStreamIDsRunOutOntoANewConnection(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.serve(echo)
 	conn := b.client()
 	must(t, roundTrip(b.ctx, conn, nil))
@@ -258,11 +258,11 @@ func TestStreamIDsRunOutOntoANewConnection(t *testing.T) {
 	for range 5 {
 		must(t, roundTrip(b.ctx, conn, nil))
 	}
-	b.await("the spent connection to close", func(c census) bool { return c.backends == 1 })
+	b.await("the spent connection to close", func(c counts) bool { return c.backends == 1 })
 }
 
 func TestASlowReaderHoldsUpOnlyItself(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	const messages, size = 64, 1 << 20
 	b.serve(func(_ any, stream grpc.ServerStream) error {
 		if method, _ := grpc.MethodFromServerStream(stream); method != "/test/Flood" {
@@ -278,12 +278,12 @@ func TestASlowReaderHoldsUpOnlyItself(t *testing.T) {
 	conn := b.client(grpc.WithStaticStreamWindowSize(defaultWindow))
 	flood, err := conn.NewStream(b.ctx, &grpc.StreamDesc{ServerStreams: true}, "/test/Flood")
 	must(t, err)
-	b.await("a backlog", func(c census) bool { return c.bytes > streamWindow/2 })
+	b.await("a backlog", func(c counts) bool { return c.bytes > streamWindow/2 })
 	for range 50 {
 		must(t, roundTrip(b.ctx, conn, noise(0, 100)))
 	}
-	if held := b.census().bytes; held > streamWindow+ioSize {
-		t.Errorf("the relay holds %d bytes of a flood", held)
+	if buffered := b.counts().bytes; buffered > streamWindow+ioSize {
+		t.Errorf("the relay holds %d bytes of a flood", buffered)
 	}
 	for i := range uint64(messages) {
 		message := &wrapperspb.BytesValue{}
@@ -295,7 +295,7 @@ func TestASlowReaderHoldsUpOnlyItself(t *testing.T) {
 }
 
 func TestCallsSurviveAGracefulRestartOfTheBackend(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	old := b.serve(echo)
 	conn := b.client()
 	stream, err := conn.NewStream(b.ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/test/Echo")
@@ -310,9 +310,9 @@ func TestCallsSurviveAGracefulRestartOfTheBackend(t *testing.T) {
 		old.GracefulStop()
 		close(stopped)
 	}()
-	b.await("the GOAWAY", func(census) (retired bool) {
-		b.eachLink(func(l *link) { retired = retired || l.retired })
-		return retired
+	b.await("the GOAWAY", func(counts) (draining bool) {
+		b.eachLink(func(l *link) { draining = draining || l.draining })
+		return draining
 	})
 	b.serve(func(any, grpc.ServerStream) error { return status.Error(codes.AlreadyExists, "the new one") })
 	if err := roundTrip(b.ctx, conn, nil); status.Code(err) != codes.AlreadyExists {
@@ -321,11 +321,11 @@ func TestCallsSurviveAGracefulRestartOfTheBackend(t *testing.T) {
 	converse()
 	must(t, stream.CloseSend())
 	<-stopped
-	b.await("the old connection to close", func(c census) bool { return c.backends == 1 })
+	b.await("the old connection to close", func(c counts) bool { return c.backends == 1 })
 }
 
 func TestABackendsStreamLimitIsKept(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.serve(echo, grpc.MaxConcurrentStreams(2))
 	conn := b.client()
 	for range 5 {
@@ -334,32 +334,32 @@ func TestABackendsStreamLimitIsKept(t *testing.T) {
 		must(t, stream.SendMsg(wrapperspb.Bytes([]byte("hello"))))
 		must(t, stream.RecvMsg(&wrapperspb.BytesValue{}))
 	}
-	if got := b.census().backends; got != 3 {
+	if got := b.counts().backends; got != 3 {
 		t.Errorf("5 calls use %d connections; want 3", got)
 	}
 }
 
 func TestAnEarlyAnswerEndsALongRequest(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.serve(echo, grpc.MaxRecvMsgSize(10))
 	for _, method := range methods() {
 		if err := roundTripTo(b.ctx, b.client(), method, noise(0, 4<<20)); status.Code(err) != codes.ResourceExhausted {
 			t.Errorf("%s: got %v; want the backend's refusal", method, err)
 		}
 	}
-	b.await("the calls to be dropped", func(c census) bool { return c.streams == 0 && b.observed.Load() == 2 })
+	b.await("the calls to be dropped", func(c counts) bool { return c.streams == 0 && b.observed.Load() == 2 })
 }
 
-func TestAHeldCallHasASizeLimit(t *testing.T) {
-	b := newBed(t)
-	if err := roundTripTo(b.ctx, b.client(), "/test/Held", make([]byte, maxHeld)); status.Code(err) != codes.ResourceExhausted {
+func TestAnInterceptedCallHasASizeLimit(t *testing.T) {
+	b := newEnv(t)
+	if err := roundTripTo(b.ctx, b.client(), "/test/Intercepted", make([]byte, maxBuffered)); status.Code(err) != codes.ResourceExhausted {
 		t.Errorf("got %v; want a refusal", err)
 	}
 }
 
 // net/http shares no connection logic with gRPC, and polices flow control strictly.
 func TestAnotherHTTP2ImplementationAgrees(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	var protocols http.Protocols
 	protocols.SetUnencryptedHTTP2(true)
 	config := &http.HTTP2Config{MaxReceiveBufferPerStream: 1000, MaxReceiveBufferPerConnection: math.MaxUint16, MaxDecoderHeaderTableSize: 64}

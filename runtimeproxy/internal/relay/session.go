@@ -35,19 +35,19 @@ func (s *session) open(headers *http2.MetaHeadersFrame) error {
 		return http2.ConnectionError(http2.ErrCodeProtocol)
 	case id <= s.client.lastID:
 		return nil // trailers for a call that has ended
-	case s.client.retired || len(s.client.streams) >= maxCalls:
+	case s.client.draining || len(s.client.streams) >= maxCalls:
 		return http2.StreamError{StreamID: id, Code: http2.ErrCodeRefusedStream}
 	}
 	s.client.lastID = id
 
 	c := newCall(headers.PseudoValue("path"), time.Now())
 	route := s.relay.config.Route(c.method)
-	c.endless = route.Endless
+	c.subscription = route.Subscription
 	s.client.attach(&c.client, id)
 	c.client.gotEnd = headers.StreamEnded()
 
 	if route.Intercept != nil {
-		c.hold(route, headers.Fields)
+		c.intercept(route, headers.Fields)
 	} else if s.connect(c, route.Backend) {
 		c.backend.sendHeaders(headers.Fields, headers.StreamEnded())
 	}
@@ -68,7 +68,7 @@ func (s *session) connect(c *call, backend *Backend) bool {
 // linkTo returns a connection to the backend that has room for another call.
 func (s *session) linkTo(backend *Backend) (*link, error) {
 	for _, l := range s.backends {
-		if l.backend == backend && !l.retired && uint32(len(l.streams)) < l.maxStreams {
+		if l.backend == backend && !l.draining && uint32(len(l.streams)) < l.maxStreams {
 			return l, nil
 		}
 	}
@@ -82,9 +82,9 @@ func (s *session) linkTo(backend *Backend) (*link, error) {
 	return l, nil
 }
 
-// lose ends the calls of a connection that can no longer be read.
-func (s *session) lose(l *link, cause error) {
-	l.retired = true
+// connectionLost ends the calls of a connection that can no longer be read.
+func (s *session) connectionLost(l *link, cause error) {
+	l.draining = true
 	if l == s.client {
 		for _, st := range l.streams {
 			st.call.abort(http2.ErrCodeCancel, st)
@@ -107,7 +107,7 @@ func (s *session) drain() {
 	defer s.mu.Unlock()
 	s.client.goAway(http2.ErrCodeNo)
 	for _, st := range s.client.streams {
-		if st.call.endless {
+		if st.call.subscription {
 			st.call.fail(codes.Unavailable, "shutting down")
 		}
 	}

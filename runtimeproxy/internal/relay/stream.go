@@ -16,10 +16,10 @@ type stream struct {
 	id   uint32
 	open bool
 
-	gotHeaders bool
-	gotEnd     bool
-	parcel     *parcel // where it gathers instead, if the call is held
-	owed       int     // bytes received and passed on, not yet returned to the sender's window
+	gotHeaders     bool
+	gotEnd         bool
+	buffer         *buffer // collects what is received, if the call is intercepted
+	unacknowledged int     // bytes received and passed on, not yet returned to the sender's window
 
 	sentHeaders bool
 	window      int64               // bytes that the receiver has room for
@@ -41,9 +41,9 @@ func (s *stream) receiveHeaders(f *http2.MetaHeadersFrame) error {
 		}
 		s.receiveEnd()
 	}
-	if s.parcel != nil {
-		s.parcel.addHeaders(f.Fields, f.StreamEnded())
-		s.call.held.arrived(s)
+	if s.buffer != nil {
+		s.buffer.addHeaders(f.Fields, f.StreamEnded())
+		s.call.buffered.arrived(s)
 		return nil
 	}
 	s.peer.sendHeaders(f.Fields, f.StreamEnded())
@@ -61,13 +61,13 @@ func (s *stream) receiveData(f *http2.DataFrame) error {
 	if f.StreamEnded() {
 		s.receiveEnd()
 	}
-	if s.parcel != nil {
-		s.parcel.data = append(s.parcel.data, data...)
-		s.credit(int(f.Length))
-		s.call.held.arrived(s)
+	if s.buffer != nil {
+		s.buffer.data = append(s.buffer.data, data...)
+		s.returnWindow(int(f.Length))
+		s.call.buffered.arrived(s)
 		return nil
 	}
-	s.credit(int(f.Length) - len(data)) // padding
+	s.returnWindow(int(f.Length) - len(data)) // padding
 	s.peer.sendData(data, f.StreamEnded())
 	return nil
 }
@@ -80,12 +80,12 @@ func (s *stream) receiveEnd() {
 	}
 }
 
-// credit lets the sender replace n bytes that have been passed on.
-func (s *stream) credit(n int) {
-	s.owed += n
-	if s.owed >= streamWindow/4 && s.open && !s.gotEnd {
-		s.link.writeWindowUpdate(s.id, s.owed)
-		s.owed = 0
+// returnWindow lets the sender replace n bytes that have been passed on.
+func (s *stream) returnWindow(n int) {
+	s.unacknowledged += n
+	if s.unacknowledged >= streamWindow/4 && s.open && !s.gotEnd {
+		s.link.writeWindowUpdate(s.id, s.unacknowledged)
+		s.unacknowledged = 0
 	}
 }
 
@@ -102,12 +102,12 @@ func (s *stream) sendHeaders(fields []hpack.HeaderField, end bool) {
 	if s.backlog != nil {
 		s.trailers = slices.Clone(fields) // the frame is about to be reused
 	}
-	s.pump()
+	s.sendPending()
 }
 
 func (s *stream) sendData(data []byte, end bool) {
 	if !s.open {
-		s.peer.credit(len(data))
+		s.peer.returnWindow(len(data))
 		return
 	}
 	s.ending = end
@@ -120,11 +120,11 @@ func (s *stream) sendData(data []byte, end bool) {
 		}
 		s.backlog.Write(data)
 	}
-	s.pump()
+	s.sendPending()
 }
 
-// pump sends as much of the backlog as there is room for, and then the end of the stream if it is due.
-func (s *stream) pump() {
+// sendPending sends as much of the backlog as there is room for, and then the end of the stream if it is due.
+func (s *stream) sendPending() {
 	if s.backlog != nil {
 		s.backlog.Next(s.write(s.backlog.Bytes()))
 		if s.backlog.Len() > 0 {
@@ -159,11 +159,11 @@ func (s *stream) write(data []byte) int {
 		s.link.writeData(s.id, data[sent:sent+n], s.sentEnd)
 		sent += n
 	}
-	s.peer.credit(sent)
+	s.peer.returnWindow(sent)
 	return sent
 }
 
-// reset closes the stream, and tells the other end unless both have already said all.
+// reset closes the stream, and tells the other end unless both have already ended it.
 func (s *stream) reset(code http2.ErrCode) {
 	if s.open && (!s.sentEnd || !s.gotEnd) {
 		s.link.writeReset(s.id, code)
@@ -171,7 +171,7 @@ func (s *stream) reset(code http2.ErrCode) {
 	s.detach()
 }
 
-// detach closes the stream without a word.
+// detach closes the stream without telling the other end.
 func (s *stream) detach() {
 	if s.open {
 		s.open = false

@@ -1,6 +1,8 @@
 package state
 
 import (
+	"bytes"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -10,6 +12,7 @@ import (
 	"google.golang.org/protobuf/testing/protocmp"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
 	"headroom.dev/headroom/runtimeproxy/internal/resources"
 )
 
@@ -17,21 +20,48 @@ func open(t *testing.T, dir string) *Store {
 	return Open(dir, nil, slog.New(slog.DiscardHandler), func() { t.Error("a write failed") })
 }
 
-// An upgrade must be able to read what the release before it wrote.
+// A release wrote testdata/v1, with every field set. Never regenerate it: an upgrade has to read such files.
 func TestFormatVersion1(t *testing.T) {
+	const sample = "testdata/v1"
 	dir := t.TempDir()
-	open(t, dir)
-	const file = `{"version":1,"record":{"podID":"p1","name":"app","attempt":1,"annotations":{"a":"b"},` +
-		`"requested":{"cpu_quota":200,"cpuset_cpus":"1"},"applied":{"cpu_quota":100},"stopped":true}}`
-	if err := os.WriteFile(filepath.Join(dir, "containers", "c1.json"), []byte(file), 0o600); err != nil {
+	if err := os.CopyFS(dir, os.DirFS(sample)); err != nil {
 		t.Fatal(err)
 	}
-	want := []Container{{
-		ID: "c1", PodID: "p1", Name: "app", Attempt: 1, Annotations: map[string]string{"a": "b"},
-		Requested: &resources.Set{CpuQuota: 200, CpusetCpus: "1"}, Applied: &resources.Set{CpuQuota: 100}, Stopped: true,
-	}}
-	if diff := cmp.Diff(want, open(t, dir).Containers.All(), protocmp.Transform()); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
+	pod := Pod{
+		ID: "p1", Name: "spark-1", Namespace: "jobs", UID: "u1", Attempt: 1, RuntimeHandler: "runc", Stopped: true,
+		Labels: map[string]string{"app": "spark", "hook": "l"}, HookLabels: map[string]string{"hook": "l"},
+		Annotations: map[string]string{"hook": "a"}, HookAnnotations: map[string]string{"hook": "a"},
+		CgroupParent: "/kubepods/besteffort/moved", RequestedCgroupParent: "/kubepods/besteffort/podu1",
+		Overhead: &resources.Set{CpuShares: 10}, Resources: &resources.Set{CpuShares: 2},
+	}
+	container := Container{
+		ID: "c1", PodID: "p1", Name: "app", Attempt: 2, CgroupParent: "/kubepods/other", Stopped: true,
+		Annotations: map[string]string{"a": "hook"}, RequestedAnnotations: map[string]string{"a": "kubelet"},
+		Requested: &resources.Set{CpuShares: 2},
+		Applied: &resources.Set{
+			CpuPeriod: 100000, CpuQuota: 50000, CpuShares: 512, CpusetCpus: "2-3", CpusetMems: "0",
+			MemoryLimitInBytes: 1 << 30, MemorySwapLimitInBytes: 1 << 31, OomScoreAdj: 1000,
+			HugepageLimits: []*hookapi.HugepageLimit{{PageSize: "2MB", Limit: 1 << 21}},
+			Unified:        map[string]string{"memory.high": "max"},
+		},
+	}
+	store := open(t, dir)
+	if diff := cmp.Diff([]Pod{pod}, store.Pods.All(), protocmp.Transform()); diff != "" {
+		t.Errorf("pods (-want +got):\n%s", diff)
+	}
+	if diff := cmp.Diff([]Container{container}, store.Containers.All(), protocmp.Transform()); diff != "" {
+		t.Errorf("containers (-want +got):\n%s", diff)
+	}
+
+	// A downgrade has to read what is written now.
+	store.Pods.Put(pod)
+	store.Containers.Put(container)
+	for _, name := range []string{"pods/p1.json", "containers/c1.json"} {
+		want, wantErr := os.ReadFile(filepath.Join(sample, name))
+		got, gotErr := os.ReadFile(filepath.Join(dir, name))
+		if err := errors.Join(wantErr, gotErr); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("%s is now written as %s, %v; want %s", name, got, err, want)
+		}
 	}
 }
 

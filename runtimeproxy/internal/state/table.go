@@ -1,9 +1,7 @@
 package state
 
 import (
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"maps"
@@ -14,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"headroom.dev/headroom/internal/statefile"
 )
 
 // formatVersion is raised when an older program would misread a file.
@@ -26,8 +26,8 @@ type record[R any] interface {
 }
 
 type envelope[R any] struct {
-	Version int `json:"version"`
-	Record  R   `json:"record"`
+	statefile.Header
+	Record R `json:"record"`
 }
 
 // Table holds records in memory, and a copy of each in a file named for its ID.
@@ -69,10 +69,7 @@ func (t *Table[R]) read(path string) (R, error) {
 	}
 	content, err := os.ReadFile(path)
 	if err == nil {
-		err = json.Unmarshal(content, &saved)
-	}
-	if err == nil && saved.Version != formatVersion {
-		err = fmt.Errorf("its format is version %d, not %d", saved.Version, formatVersion)
+		err = statefile.Decode(content, formatVersion, &saved)
 	}
 	return saved.Record.withID(id), err
 }
@@ -122,7 +119,7 @@ func (t *Table[R]) All() []R {
 	return slices.Collect(maps.Values(t.records))
 }
 
-// adopt adds a rebuilt record, unless there is a first-hand one. It returns the one that is kept.
+// adopt adds a rebuilt record, unless a call has saved one meanwhile. It returns the one that is kept.
 func (t *Table[R]) adopt(r R) R {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -182,7 +179,10 @@ func (t *Table[R]) write(r R) (path string, err error) {
 	if err != nil {
 		return "", err
 	}
-	err = json.NewEncoder(file).Encode(envelope[R]{Version: formatVersion, Record: r.withoutSecrets()})
+	content, err := statefile.Encode(formatVersion, &envelope[R]{Record: r.withoutSecrets()})
+	if err == nil {
+		_, err = file.Write(append(content, '\n'))
+	}
 	return file.Name(), errors.Join(err, file.Close())
 }
 

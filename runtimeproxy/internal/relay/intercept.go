@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// maxHeld is four times the largest message that the kubelet or containerd accepts.
-	maxHeld = 64 << 20
+	// maxBuffered is four times the largest message that the kubelet or containerd accepts.
+	maxBuffered = 64 << 20
 	// prefixSize is a gRPC message's compression flag and length.
 	prefixSize = 5
 )
@@ -23,36 +23,36 @@ const (
 // Interceptor decides about a unary call once its whole request has arrived. Its
 // context has the call's deadline, and ends with the call. When it returns, the
 // client gets the backend's response if there was one, and otherwise the error.
-type Interceptor func(context.Context, *Held) error
+type Interceptor func(context.Context, *BufferedCall) error
 
-// Held is a call whose request and response stop in the relay.
-type Held struct {
+// BufferedCall is an intercepted call. The relay buffers its whole request and response.
+type BufferedCall struct {
 	call              *call
 	route             Route
-	request, response parcel
+	request, response buffer
 	sent              bool
 	answered          chan struct{}
 	code              codes.Code         // the backend's, even if the client has gone since
 	cancel            context.CancelFunc // nil until the interceptor starts
 }
 
-// parcel is all that has arrived on one stream.
-type parcel struct {
+// buffer is all that has arrived on one stream.
+type buffer struct {
 	headers, trailers []hpack.HeaderField
 	data              []byte
 }
 
-func (c *call) hold(route Route, headers []hpack.HeaderField) {
-	c.held = &Held{call: c, route: route, request: parcel{headers: slices.Clone(headers)}, answered: make(chan struct{})}
-	c.client.parcel, c.backend.parcel = &c.held.request, &c.held.response
-	c.held.arrived(&c.client)
+func (c *call) intercept(route Route, headers []hpack.HeaderField) {
+	c.buffered = &BufferedCall{call: c, route: route, request: buffer{headers: slices.Clone(headers)}, answered: make(chan struct{})}
+	c.client.buffer, c.backend.buffer = &c.buffered.request, &c.buffered.response
+	c.buffered.arrived(&c.client)
 }
 
-// arrived is told each time a stream has added to its parcel.
-func (h *Held) arrived(s *stream) {
+// arrived is told each time a stream has added to its buffer.
+func (h *BufferedCall) arrived(s *stream) {
 	switch {
-	case len(s.parcel.data) > maxHeld:
-		h.call.fail(codes.ResourceExhausted, fmt.Sprintf("a message of this call is larger than %d MiB", maxHeld>>20))
+	case len(s.buffer.data) > maxBuffered:
+		h.call.fail(codes.ResourceExhausted, fmt.Sprintf("a message of this call is larger than %d MiB", maxBuffered>>20))
 	case !s.gotEnd:
 	case s == &h.call.backend:
 		h.code = h.call.code
@@ -60,24 +60,24 @@ func (h *Held) arrived(s *stream) {
 	default:
 		ctx, cancel := withTimeoutOf(h.request.headers, h.call.began)
 		h.cancel = cancel
-		s.link.session.relay.running.Go(func() { h.release(h.route.Intercept(ctx, h)) })
+		s.link.session.relay.running.Go(func() { h.respond(h.route.Intercept(ctx, h)) })
 	}
 }
 
 // Request returns the request's message.
-func (h *Held) Request() ([]byte, error) { return h.request.message() }
+func (h *BufferedCall) Request() ([]byte, error) { return h.request.message() }
 
 // Response returns the response's message, once Forward has succeeded.
-func (h *Held) Response() ([]byte, error) { return h.response.message() }
+func (h *BufferedCall) Response() ([]byte, error) { return h.response.message() }
 
 // Rewrite replaces the request's message.
-func (h *Held) Rewrite(message []byte) {
+func (h *BufferedCall) Rewrite(message []byte) {
 	prefix := make([]byte, 1, prefixSize+len(message))
 	h.request.data = append(binary.BigEndian.AppendUint32(prefix, uint32(len(message))), message...)
 }
 
 // Forward sends the request on, and waits for the whole response. Its error has the call's status code. Call it once.
-func (h *Held) Forward(ctx context.Context) error {
+func (h *BufferedCall) Forward(ctx context.Context) error {
 	if err := h.send(ctx); err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (h *Held) Forward(ctx context.Context) error {
 	}
 }
 
-func (h *Held) send(ctx context.Context) error {
+func (h *BufferedCall) send(ctx context.Context) error {
 	s := h.call.client.link.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -114,9 +114,9 @@ func (h *Held) send(ctx context.Context) error {
 }
 
 // Sent reports whether Forward got the request on its way. It is for the interceptor's goroutine.
-func (h *Held) Sent() bool { return h.sent }
+func (h *BufferedCall) Sent() bool { return h.sent }
 
-func (h *Held) release(err error) {
+func (h *BufferedCall) respond(err error) {
 	s := h.call.client.link.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -126,12 +126,12 @@ func (h *Held) release(err error) {
 	case h.call.backend.gotEnd:
 		h.response.sendOn(&h.call.client)
 	default:
-		refusal := status.Convert(err)
-		h.call.fail(refusal.Code(), refusal.Message())
+		failure := status.Convert(err)
+		h.call.fail(failure.Code(), failure.Message())
 	}
 }
 
-func (p *parcel) addHeaders(fields []hpack.HeaderField, end bool) {
+func (p *buffer) addHeaders(fields []hpack.HeaderField, end bool) {
 	if end {
 		p.trailers = slices.Clone(fields)
 	} else {
@@ -139,7 +139,7 @@ func (p *parcel) addHeaders(fields []hpack.HeaderField, end bool) {
 	}
 }
 
-func (p *parcel) sendOn(s *stream) {
+func (p *buffer) sendOn(s *stream) {
 	if p.headers != nil {
 		s.sendHeaders(p.headers, false)
 		s.sendData(p.data, p.trailers == nil)
@@ -149,7 +149,7 @@ func (p *parcel) sendOn(s *stream) {
 	}
 }
 
-func (p *parcel) message() ([]byte, error) {
+func (p *buffer) message() ([]byte, error) {
 	if len(p.data) < prefixSize || int(binary.BigEndian.Uint32(p.data[1:])) != len(p.data)-prefixSize {
 		return nil, errors.New("it is not one gRPC message")
 	}

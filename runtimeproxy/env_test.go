@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/testing/protocmp"
@@ -28,26 +29,31 @@ import (
 	hookapi "headroom.dev/headroom/apis/runtime/v1alpha1"
 )
 
-// patience bounds every wait. It is long because only a broken proxy uses it up.
-const patience = time.Minute
+// testTimeout bounds every wait. It is long because only a broken proxy uses it up.
+const testTimeout = time.Minute
 
 // asProxy makes the test binary run the real command, so that tests can signal and kill it.
 const asProxy = "HEADROOM_TEST_AS_PROXY"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asProxy) == "" {
-		os.Exit(m.Run())
+		goleak.VerifyTestMain(m) // exits
 	}
 	if os.Getenv("LISTEN_FDS") != "" {
 		_ = os.Setenv("LISTEN_PID", fmt.Sprint(os.Getpid()))
 	}
-	if NewCommand().Execute() != nil {
+	if Command().Execute() != nil {
+		os.Exit(1)
+	}
+	// A proxy that has drained must have ended all of its goroutines.
+	if err := goleak.Find(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
-// bed is a proxy process between a client and a stand-in runtime, joined by real sockets.
-type bed struct {
+// env is a proxy process between a client and a stand-in runtime, joined by real sockets.
+type env struct {
 	*testing.T
 	ctx     context.Context
 	dir     string
@@ -57,29 +63,29 @@ type bed struct {
 	cri     cri.RuntimeServiceClient
 }
 
-func newBed(t *testing.T, flags ...string) *bed {
-	b := newEmptyBed(t)
+func newEnv(t *testing.T, flags ...string) *env {
+	b := newEmptyEnv(t)
 	b.runtime.start()
 	b.startProxy(flags...)
 	return b
 }
 
-func newEmptyBed(t *testing.T) *bed {
+func newEmptyEnv(t *testing.T) *env {
 	t.Parallel()
 	// t.TempDir is too long for a socket's path.
 	dir, err := os.MkdirTemp("", "proxy")
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
-	b := &bed{T: t, ctx: ctx, dir: dir}
+	b := &env{T: t, ctx: ctx, dir: dir}
 	b.runtime = newFakeRuntime(t, b.path("runtime.sock"))
 	return b
 }
 
-func (b *bed) path(parts ...string) string { return filepath.Join(b.dir, filepath.Join(parts...)) }
+func (b *env) path(parts ...string) string { return filepath.Join(b.dir, filepath.Join(parts...)) }
 
-func (b *bed) command(flags ...string) *exec.Cmd {
+func (b *env) command(flags ...string) *exec.Cmd {
 	cmd := exec.Command(os.Args[0], append([]string{
 		"--koord-runtimeproxy-endpoint=unix://" + b.path("proxy.sock"),
 		"--remote-runtime-service-endpoint=" + b.path("runtime.sock"),
@@ -92,13 +98,13 @@ func (b *bed) command(flags ...string) *exec.Cmd {
 	return cmd
 }
 
-func (b *bed) startProxy(flags ...string) {
+func (b *env) startProxy(flags ...string) {
 	b.proxy = b.spawn(b.command(flags...))
 	b.awaitLog("serving the CRI")
 	b.connect()
 }
 
-func (b *bed) connect() {
+func (b *env) connect() {
 	conn, err := grpc.NewClient("unix://"+b.path("proxy.sock"), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithUserAgent("kubelet"),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	must(b.T, err)
@@ -107,7 +113,7 @@ func (b *bed) connect() {
 }
 
 // crashProxy kills the proxy, lets a test do some damage, and starts another.
-func (b *bed) crashProxy(meanwhile func(), flags ...string) {
+func (b *env) crashProxy(meanwhile func(), flags ...string) {
 	b.proxy.stop(syscall.SIGKILL)
 	meanwhile()
 	b.startProxy(flags...)
@@ -121,7 +127,7 @@ type process struct {
 	output bytes.Buffer
 }
 
-func (b *bed) spawn(cmd *exec.Cmd) *process {
+func (b *env) spawn(cmd *exec.Cmd) *process {
 	p := &process{cmd: cmd, exited: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = p, p
 	must(b.T, cmd.Start())
@@ -155,13 +161,13 @@ func (p *process) stop(signal syscall.Signal) {
 	<-p.exited
 }
 
-func (b *bed) exitCode(p *process) int {
+func (b *env) exitCode(p *process) int {
 	b.Helper()
 	receive(b, p.exited)
 	return p.cmd.ProcessState.ExitCode()
 }
 
-func (b *bed) await(what string, done func() bool) {
+func (b *env) await(what string, done func() bool) {
 	b.Helper()
 	for !done() {
 		if b.ctx.Err() != nil {
@@ -171,12 +177,12 @@ func (b *bed) await(what string, done func() bool) {
 	}
 }
 
-func (b *bed) awaitLog(text string) {
+func (b *env) awaitLog(text string) {
 	b.Helper()
 	b.await(fmt.Sprintf("%q in the log", text), func() bool { return strings.Contains(b.proxy.log(), text) })
 }
 
-func receive[T any](b *bed, from <-chan T) (value T) {
+func receive[T any](b *env, from <-chan T) (value T) {
 	b.Helper()
 	select {
 	case value = <-from:
@@ -187,7 +193,7 @@ func receive[T any](b *bed, from <-chan T) (value T) {
 }
 
 // get fetches a page from the proxy's metrics port.
-func (b *bed) get(page string) (int, string) {
+func (b *env) get(page string) (int, string) {
 	b.Helper()
 	b.awaitLog("serving metrics")
 	address := regexp.MustCompile(`serving metrics and health" address=(\S+)`).FindStringSubmatch(b.proxy.log())[1]
@@ -199,7 +205,7 @@ func (b *bed) get(page string) (int, string) {
 	return response.StatusCode, string(body)
 }
 
-func (b *bed) awaitMetric(line string) {
+func (b *env) awaitMetric(line string) {
 	b.Helper()
 	b.await(line, func() bool {
 		_, page := b.get("/metrics")
@@ -208,7 +214,7 @@ func (b *bed) awaitMetric(line string) {
 }
 
 // savedState returns the content of every state file, by its path.
-func (b *bed) savedState() map[string]string {
+func (b *env) savedState() map[string]string {
 	paths, err := filepath.Glob(b.path("state", "*", "*"))
 	must(b.T, err)
 	files := map[string]string{}
@@ -220,7 +226,7 @@ func (b *bed) savedState() map[string]string {
 	return files
 }
 
-func (b *bed) register(name string, registration hookapi.Registration) {
+func (b *env) register(name string, registration hookapi.Registration) {
 	content, err := json.Marshal(registration)
 	must(b.T, err)
 	must(b.T, os.MkdirAll(b.path("hooks"), 0o755))
@@ -255,14 +261,14 @@ func createRequest(podID string) *cri.CreateContainerRequest {
 	}
 }
 
-func (b *bed) runPod(config *cri.PodSandboxConfig) string {
+func (b *env) runPod(config *cri.PodSandboxConfig) string {
 	b.Helper()
 	reply, err := b.cri.RunPodSandbox(b.ctx, &cri.RunPodSandboxRequest{Config: config, RuntimeHandler: "runc"})
 	must(b.T, err)
 	return reply.PodSandboxId
 }
 
-func (b *bed) create(request *cri.CreateContainerRequest) string {
+func (b *env) create(request *cri.CreateContainerRequest) string {
 	b.Helper()
 	reply, err := b.cri.CreateContainer(b.ctx, request)
 	must(b.T, err)
@@ -270,23 +276,23 @@ func (b *bed) create(request *cri.CreateContainerRequest) string {
 }
 
 // runContainer creates the usual container in the usual pod.
-func (b *bed) runContainer() (podID, id string) {
+func (b *env) runContainer() (podID, id string) {
 	b.Helper()
 	podID = b.runPod(podConfig())
 	return podID, b.create(createRequest(podID))
 }
 
-func (b *bed) start(id string) error {
+func (b *env) start(id string) error {
 	_, err := b.cri.StartContainer(b.ctx, &cri.StartContainerRequest{ContainerId: id})
 	return err
 }
 
-func (b *bed) update(id string, resources *cri.LinuxContainerResources) error {
+func (b *env) update(id string, resources *cri.LinuxContainerResources) error {
 	_, err := b.cri.UpdateContainerResources(b.ctx, &cri.UpdateContainerResourcesRequest{ContainerId: id, Linux: resources})
 	return err
 }
 
-func (b *bed) stop(podID, id string) {
+func (b *env) stop(podID, id string) {
 	b.Helper()
 	_, err := b.cri.StopContainer(b.ctx, &cri.StopContainerRequest{ContainerId: id})
 	must(b.T, err)
@@ -294,7 +300,7 @@ func (b *bed) stop(podID, id string) {
 	must(b.T, err)
 }
 
-func (b *bed) version() error {
+func (b *env) version() error {
 	_, err := b.cri.Version(b.ctx, &cri.VersionRequest{})
 	return err
 }
@@ -314,7 +320,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func same[T any](b *bed, what string, got, want T) {
+func same[T any](b *env, what string, got, want T) {
 	b.Helper()
 	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {
 		b.Errorf("%s (-want +got):\n%s", what, diff)

@@ -26,7 +26,7 @@ const (
 	rounds     = 7
 )
 
-// relayBytes is the yardstick: the least that a process between two sockets can do.
+// relayBytes is the baseline: the least that a process between two sockets can do.
 func relayBytes() error {
 	listener, err := net.Listen("unix", relaySocket)
 	if err != nil {
@@ -50,8 +50,8 @@ func relayBytes() error {
 	}
 }
 
-// way is one of the three ways to containerd.
-type way struct {
+// route is one of the three ways to containerd.
+type route struct {
 	name, socket string
 	through      lab.Component
 	runtime      cri.RuntimeServiceClient
@@ -63,28 +63,28 @@ func measureForwarding(ctx context.Context, l *lab.Lab, m *model) (version, list
 	if err := errors.Join(err, l.Define(byteRelay, self, string(byteRelay)), l.Launch(byteRelay)); err != nil {
 		return 0, 0, err
 	}
-	ways := []way{{name: "direct", socket: lab.ContainerdSocket}, {"byte relay", relaySocket, byteRelay, nil}, {"proxy", lab.ProxySocket, lab.Proxy, nil}}
-	for i := range ways {
-		conn, err := l.DialCRI(ways[i].socket)
+	routes := []route{{name: "direct", socket: lab.ContainerdSocket}, {"byte relay", relaySocket, byteRelay, nil}, {"proxy", lab.ProxySocket, lab.Proxy, nil}}
+	for i := range routes {
+		conn, err := l.DialCRI(routes[i].socket)
 		if err != nil {
 			return 0, 0, err
 		}
 		defer conn.Close()
-		ways[i].runtime = cri.NewRuntimeServiceClient(conn)
-		if _, err := ways[i].runtime.Version(ctx, &cri.VersionRequest{}, grpc.WaitForReady(true)); err != nil {
+		routes[i].runtime = cri.NewRuntimeServiceClient(conn)
+		if _, err := routes[i].runtime.Version(ctx, &cri.VersionRequest{}, grpc.WaitForReady(true)); err != nil {
 			return 0, 0, err
 		}
 	}
-	if err := fillNode(ctx, ways[2].runtime, m); err != nil {
+	if err := fillNode(ctx, routes[2].runtime, m); err != nil {
 		return 0, 0, err
 	}
-	if version, err = compare(l, ways, "Version", 2000, func(runtime cri.RuntimeServiceClient) error {
+	if version, err = compare(l, routes, "Version", 2000, func(runtime cri.RuntimeServiceClient) error {
 		_, err := runtime.Version(ctx, &cri.VersionRequest{})
 		return err
 	}); err != nil {
 		return 0, 0, err
 	}
-	list, err = compare(l, ways, "ListContainers", 150, func(runtime cri.RuntimeServiceClient) error {
+	list, err = compare(l, routes, "ListContainers", 150, func(runtime cri.RuntimeServiceClient) error {
 		_, err := runtime.ListContainers(ctx, &cri.ListContainersRequest{})
 		return err
 	})
@@ -108,11 +108,11 @@ func fillNode(ctx context.Context, runtime cri.RuntimeServiceClient, m *model) e
 	}
 }
 
-// compare takes the ways in turn, round after round, so that a busy spell hits them alike.
-func compare(l *lab.Lab, ways []way, method string, calls int, call func(cri.RuntimeServiceClient) error) (float64, error) {
-	latencies, costs := make([][]time.Duration, len(ways)), make([][]time.Duration, len(ways))
+// compare takes the ways in turn, round after round, so that a busy period affects them alike.
+func compare(l *lab.Lab, routes []route, method string, calls int, call func(cri.RuntimeServiceClient) error) (float64, error) {
+	latencies, costs := make([][]time.Duration, len(routes)), make([][]time.Duration, len(routes))
 	for range rounds {
-		for i, w := range ways {
+		for i, w := range routes {
 			before, beforeErr := cpuTime(l, w.through)
 			for range calls {
 				began := time.Now()
@@ -128,7 +128,7 @@ func compare(l *lab.Lab, ways []way, method string, calls int, call func(cri.Run
 			costs[i] = append(costs[i], (after-before)/time.Duration(calls))
 		}
 	}
-	for i, w := range ways {
+	for i, w := range routes {
 		fmt.Printf("%-15s %-10s  latency %8v   CPU in between %8v\n", method, w.name, median(latencies[i]).Round(time.Microsecond), median(costs[i]).Round(time.Microsecond))
 	}
 	return float64(median(costs[2])) / float64(median(costs[1])), nil

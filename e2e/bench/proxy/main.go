@@ -16,7 +16,7 @@ import (
 
 const (
 	maxCPURatio     = 3.0
-	maxAddedPercent = 1.0
+	maxAddedPercent = 3.0
 	maxResidentMiB  = 25.0
 )
 
@@ -31,7 +31,7 @@ func main() {
 	var line verdict.Line
 	line.Add(max(f.versionRatio, f.listRatio) <= maxCPURatio,
 		"CPU over a byte relay's: Version %.2fx, ListContainers %.2fx (at most %gx)", f.versionRatio, f.listRatio, maxCPURatio)
-	line.Add(f.addedPercent < maxAddedPercent, "hooked CreateContainer adds %.2f%% to a start (under %g%%)", f.addedPercent, maxAddedPercent)
+	line.Add(f.addedPercent < maxAddedPercent, "a hook adds %.2f%% to a container's start (under %g%%)", f.addedPercent, maxAddedPercent)
 	line.Add(f.residentMiB <= maxResidentMiB, "resident %.1f MiB (at most %g)", f.residentMiB, maxResidentMiB)
 	line.Exit("bench-proxy", err)
 }

@@ -51,7 +51,7 @@ func (s *stopwatch) time(into *timing, call func() error) error {
 	return err
 }
 
-// measureStarts returns what a CreateContainer with the koordlet's hook adds to a container's start, in percent.
+// measureStarts returns what the proxy and the koordlet's hook add to CreateContainer and StartContainer together, in percent.
 func measureStarts(ctx context.Context, l *lab.Lab, m *model) (float64, error) {
 	log.Printf("... Starting %d containers each way", starts)
 	containerd, err := l.DialCRI(lab.ContainerdSocket)
@@ -90,7 +90,7 @@ func measureStarts(ctx context.Context, l *lab.Lab, m *model) (float64, error) {
 	startAdds := median(proxied.start.around) - median(direct.start.around)
 	fmt.Printf("containerd creates and starts a container in %v; the proxy and the koordlet add %v to CreateContainer and %v to StartContainer\n",
 		whole.Round(100*time.Microsecond), createAdds.Round(time.Microsecond), startAdds.Round(time.Microsecond))
-	return 100 * float64(createAdds) / float64(whole), nil
+	return 100 * float64(createAdds+startAdds) / float64(whole), nil
 }
 
 type starter struct {

@@ -142,7 +142,8 @@ func TestEveryAnnotationIsListedHere(t *testing.T) {
 		}
 		source, err := os.ReadFile(path)
 		for _, match := range declaration.FindAllSubmatch(source, -1) {
-			if found++; !regexp.MustCompile(`\.` + string(match[1]) + `[:,]`).Match(here) {
+			found++
+			if !regexp.MustCompile(`\.` + string(match[1]) + `[:,]`).Match(here) {
 				t.Errorf("%s declares %s: add it to readers, or to the list below them", path, match[1])
 			}
 		}

@@ -56,7 +56,8 @@ func koordinators(t *testing.T) map[kind]fields {
 	kinds := map[kind]fields{}
 	for line := range strings.Lines(testenv.ReadShared(t, "reference/crd-fields.tsv")) {
 		if columns := strings.Split(line, "\t"); len(columns) > 5 && strings.HasPrefix(columns[4], ".") {
-			if k := (kind{columns[0], columns[1]}); columns[4] == "." {
+			k := kind{columns[0], columns[1]}
+			if columns[4] == "." {
 				kinds[k] = fields{}
 			} else {
 				kinds[k][columns[4]] = columns[5]

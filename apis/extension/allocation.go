@@ -35,7 +35,8 @@ func ParseCPUSet(text string) (cpuset.CPUSet, error) {
 		if firstErr != nil || lastErr != nil || first > last || last > MaxCPUID {
 			return cpuset.New(), fmt.Errorf("%.20q is not a CPU number, or a range of them, from 0 to %d", span, MaxCPUID)
 		}
-		if listed += last - first + 1; listed > MaxCPUID+1 {
+		listed += last - first + 1
+		if listed > MaxCPUID+1 {
 			return cpuset.New(), fmt.Errorf("the list names more than %d CPUs", MaxCPUID+1)
 		}
 	}

@@ -23,14 +23,14 @@ const (
 	AnnotationDeviceJointAllocate = "scheduling.koordinator.sh/device-joint-allocate"
 )
 
-// DeviceRequest is what a pod's containers ask for together, all spellings added up.
+// DeviceRequest is what a pod's containers ask for together, all aliases added up.
 type DeviceRequest struct {
 	// VendorGPUs counts the whole cards asked for under a device plugin's name, such as nvidia.com/gpu.
 	VendorGPUs                                                     int64
 	GPU, GPUCore, GPUMemory, GPUMemoryRatio, GPUShared, RDMA, FPGA int64
 }
 
-// LegacyDeviceResource returns the older spelling of a device resource, under kubernetes.io.
+// LegacyDeviceResource returns the older name of a device resource, under kubernetes.io.
 func LegacyDeviceResource(name corev1.ResourceName) corev1.ResourceName {
 	return corev1.ResourceName("kubernetes.io/" + strings.TrimPrefix(string(name), "koordinator.sh/"))
 }
@@ -133,7 +133,7 @@ func ReadDeviceHints(annotations map[string]string) (hints DeviceHints, err erro
 			canonical(where+"allocateStrategy", &hint.AllocateStrategy, as(ApplyForAll), as(RequestsAsCount)),
 			canonical(where+"exclusivePolicy", &hint.ExclusivePolicy, as(DeviceLevel)),
 			canonical(where+"requiredTopologyScope", &hint.RequiredTopologyScope,
-				as(ScopeDevice), as(ScopePCIe), as(ScopeNUMANode), spelling[DeviceScope]{"Node", ScopeNode}),
+				as(ScopeDevice), as(ScopePCIe), as(ScopeNUMANode), enumName[DeviceScope]{"Node", ScopeNode}),
 		} {
 			if err != nil {
 				return DeviceHints{}, err

@@ -118,7 +118,8 @@ func ReadGangTerms(namespace string, annotations map[string]string, least int) (
 			return nil
 		}),
 		read(AnnotationGangMode, func(text string) error {
-			if terms.NonStrict = strings.EqualFold(text, "NonStrict"); !terms.NonStrict && !strings.EqualFold(text, "Strict") {
+			terms.NonStrict = strings.EqualFold(text, "NonStrict")
+			if !terms.NonStrict && !strings.EqualFold(text, "Strict") {
 				return fmt.Errorf("%.30q is neither Strict nor NonStrict", text)
 			}
 			return nil

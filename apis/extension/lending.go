@@ -10,7 +10,7 @@ const (
 	AnnotationLending = "headroom.dev/lending"
 	// AnnotationOriginExtendedAllocatable is a node's batch resources before third parties take theirs.
 	AnnotationOriginExtendedAllocatable = "node.koordinator.sh/originExtendedAllocatable"
-	// AnnotationThirdPartyAllocations is what schedulers outside Kubernetes, such as YARN, hold on a node.
+	// AnnotationThirdPartyAllocations is what schedulers outside Kubernetes, such as YARN, have allocated on a node.
 	AnnotationThirdPartyAllocations = "node.koordinator.sh/thirdPartyAllocations"
 )
 
@@ -20,7 +20,7 @@ type LendingState string
 const (
 	LendingActive   LendingState = "Lending"
 	LendingDegraded LendingState = "Degraded" // what it has to spare is unknown, so it lends nothing
-	LendingDisabled LendingState = "Disabled" // colocation is off, and pods still hold lent resources
+	LendingDisabled LendingState = "Disabled" // colocation is off, and pods still use lent resources
 )
 
 // Lending is the value of AnnotationLending.
@@ -72,7 +72,7 @@ type ThirdPartyAllocations struct {
 	Allocations []ThirdPartyAllocation `json:"allocations,omitempty"`
 }
 
-// ThirdPartyAllocation is what one outside scheduler holds.
+// ThirdPartyAllocation is what one outside scheduler has allocated.
 type ThirdPartyAllocation struct {
 	Name      string              `json:"name"`
 	Priority  PriorityClass       `json:"priority"`
@@ -85,7 +85,7 @@ func ReadThirdPartyAllocations(annotations map[string]string) (*ThirdPartyAlloca
 		`{"allocations":[{"name":"hadoop-yarn","priority":"koord-batch","resources":{"kubernetes.io/batch-cpu":"500"}}]}`)
 }
 
-// Batch adds up the batch resources held at batch priority. Nil holds none.
+// Batch adds up the batch resources allocated at batch priority. Nil has none.
 func (a *ThirdPartyAllocations) Batch() (total Amount) {
 	if a == nil {
 		return total

@@ -65,45 +65,45 @@ const (
 	MostAllocated  AllocateStrategy = "MostAllocated"
 )
 
-// spelling is one way to write a value.
-type spelling[T ~string] struct {
+// enumName is one way to write a value.
+type enumName[T ~string] struct {
 	text  string
 	value T
 }
 
-// canonical replaces *value with the one that it spells, in any letter case. Blank stays blank.
-func canonical[T ~string](where string, value *T, spellings ...spelling[T]) error {
+// canonical replaces *value with the one that it names, in any letter case. Blank stays blank.
+func canonical[T ~string](where string, value *T, names ...enumName[T]) error {
 	text := strings.TrimSpace(string(*value))
 	*value = ""
 	if text == "" {
 		return nil
 	}
-	for _, s := range spellings {
+	for _, s := range names {
 		if strings.EqualFold(text, s.text) {
 			*value = s.value
 			return nil
 		}
 	}
 	var known []string
-	for _, s := range spellings {
+	for _, s := range names {
 		known = append(known, s.text)
 	}
 	return fmt.Errorf("%s: %.40q is not one of %s", where, text, strings.Join(known, ", "))
 }
 
-// as spells a value as itself.
-func as[T ~string](value T) spelling[T] { return spelling[T]{string(value), value} }
+// as names a value by itself.
+func as[T ~string](value T) enumName[T] { return enumName[T]{string(value), value} }
 
 // ParseCPUBindPolicy reads a policy, or its alias SameCore or Spread. where starts the error.
 func ParseCPUBindPolicy(where string, policy CPUBindPolicy) (CPUBindPolicy, error) {
-	type alias = spelling[CPUBindPolicy]
+	type alias = enumName[CPUBindPolicy]
 	err := canonical(where, &policy, alias{"Default", BindDefault}, as(BindFullPCPUs), alias{"SameCore", BindFullPCPUs},
 		as(BindSpreadByPCPUs), alias{"Spread", BindSpreadByPCPUs}, as(BindConstrainedBurst))
 	return policy, err
 }
 
 func canonicalNUMAPolicy(where string, policy *NUMAPolicy) error {
-	return canonical(where, policy, spelling[NUMAPolicy]{"None", NUMANone}, as(NUMABestEffort), as(NUMARestricted), as(NUMASingleNode))
+	return canonical(where, policy, enumName[NUMAPolicy]{"None", NUMANone}, as(NUMABestEffort), as(NUMARestricted), as(NUMASingleNode))
 }
 
 // ResourceSpec is the value of AnnotationResourceSpec.
@@ -126,7 +126,7 @@ func ReadResourceSpec(annotations map[string]string) (spec ResourceSpec, err err
 		return ResourceSpec{}, err
 	}
 	err = canonical(where+"preferredCPUExclusivePolicy", &spec.PreferredCPUExclusivePolicy,
-		spelling[CPUExclusivePolicy]{"None", ExclusiveNone}, as(ExclusivePCPU), as(ExclusiveNUMANode))
+		enumName[CPUExclusivePolicy]{"None", ExclusiveNone}, as(ExclusivePCPU), as(ExclusiveNUMANode))
 	return spec, err
 }
 
@@ -156,7 +156,7 @@ func ReadNUMATopologySpec(annotations map[string]string) (spec NUMATopologySpec,
 
 // ReadNodeCPUBindPolicy reads LabelCPUBindPolicy as the policy that the node requires, if any.
 func ReadNodeCPUBindPolicy(labels map[string]string) (CPUBindPolicy, error) {
-	type alias = spelling[CPUBindPolicy]
+	type alias = enumName[CPUBindPolicy]
 	policy := CPUBindPolicy(labels[LabelCPUBindPolicy])
 	err := canonical("label "+LabelCPUBindPolicy, &policy, alias{"None", BindDefault}, alias{"FullPCPUsOnly", BindFullPCPUs}, as(BindSpreadByPCPUs))
 	return policy, err
@@ -173,7 +173,7 @@ func ReadNodeNUMAPolicy(labels map[string]string) (NUMAPolicy, error) {
 func ReadNUMAAllocateStrategy(labels map[string]string) (AllocateStrategy, error) {
 	strategy := AllocateStrategy(labels[LabelNUMAAllocateStrategy])
 	err := canonical("label "+LabelNUMAAllocateStrategy, &strategy,
-		as(LeastAllocated), as(MostAllocated), spelling[AllocateStrategy]{"DistributeEvenly", LeastAllocated})
+		as(LeastAllocated), as(MostAllocated), enumName[AllocateStrategy]{"DistributeEvenly", LeastAllocated})
 	return strategy, err
 }
 

@@ -11,7 +11,7 @@ func Critical(pod *corev1.Pod) bool {
 	return static || (pod.Spec.Priority != nil && *pod.Spec.Priority >= CriticalPriority)
 }
 
-// Ended reports whether a pod has stopped for good, and so holds nothing on its node.
+// Ended reports whether a pod has stopped for good, and so uses nothing on its node.
 func Ended(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

@@ -154,7 +154,8 @@ const (
 
 // CoreScheduling reads LabelCoreGroup and LabelCorePolicy.
 func CoreScheduling(labels map[string]string) (group string, policy CorePolicy, err error) {
-	switch policy = CorePolicy(strings.ToLower(labels[LabelCorePolicy])); policy {
+	policy = CorePolicy(strings.ToLower(labels[LabelCorePolicy]))
+	switch policy {
 	case CoreShared, CoreExclusive, CoreNone:
 		return labels[LabelCoreGroup], policy, nil
 	default:

@@ -23,20 +23,20 @@ type API struct {
 	Client *http.Client
 }
 
-// verdict is an HTTP status, and why it is not 200.
-type verdict struct {
+// decision is an HTTP status, and why it is not 200.
+type decision struct {
 	status int
 	reason string
 }
 
 // review fails only when the API server gives no answer.
-func (a API) review(ctx context.Context, token, method, path string) (verdict, error) {
+func (a API) review(ctx context.Context, token, method, path string) (decision, error) {
 	who := authentication.TokenReview{Spec: authentication.TokenReviewSpec{Token: token}}
 	if err := create(ctx, a, "apis/authentication.k8s.io/v1/tokenreviews", &who); err != nil {
-		return verdict{}, err
+		return decision{}, err
 	}
 	if !who.Status.Authenticated {
-		return verdict{http.StatusUnauthorized, "the API server does not accept this token"}, nil
+		return decision{http.StatusUnauthorized, "the API server does not accept this token"}, nil
 	}
 	user, verb := who.Status.User, strings.ToLower(method)
 	may := authorization.SubjectAccessReview{Spec: authorization.SubjectAccessReviewSpec{
@@ -47,12 +47,12 @@ func (a API) review(ctx context.Context, token, method, path string) (verdict, e
 		may.Spec.Extra[key] = authorization.ExtraValue(values)
 	}
 	if err := create(ctx, a, "apis/authorization.k8s.io/v1/subjectaccessreviews", &may); err != nil {
-		return verdict{}, err
+		return decision{}, err
 	}
 	if !may.Status.Allowed {
-		return verdict{http.StatusForbidden, fmt.Sprintf("%s needs a ClusterRole that may %s the nonResourceURL %.200q", user.Username, verb, path)}, nil
+		return decision{http.StatusForbidden, fmt.Sprintf("%s needs a ClusterRole that may %s the nonResourceURL %.200q", user.Username, verb, path)}, nil
 	}
-	return verdict{status: http.StatusOK}, nil
+	return decision{status: http.StatusOK}, nil
 }
 
 func create[T any](ctx context.Context, a API, path string, object *T) error {

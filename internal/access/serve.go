@@ -61,7 +61,7 @@ func Serve(ctx context.Context, log *slog.Logger, options Options, api API, hand
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	daemon.ServeTCP(ctx, log, options.Address, config, newGate(api, handler))
+	daemon.ServeTCP(ctx, log, options.Address, config, newAuthFilter(api, handler))
 	return nil
 }
 

@@ -39,7 +39,8 @@ func ServeTCP(ctx context.Context, log *slog.Logger, address string, config *tls
 		listener, err := net.Listen("tcp", address)
 		if err == nil {
 			log.Info("serving metrics and health", "address", listener.Addr(), "tls", config != nil)
-			if reported = false; config != nil {
+			reported = false
+			if config != nil {
 				listener = tls.NewListener(listener, config)
 			}
 			err = ServeListener(ctx, listener, handler)
@@ -59,7 +60,8 @@ func ServeTCP(ctx context.Context, log *slog.Logger, address string, config *tls
 func ServeListener(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	if err := server.Serve(listener); ctx.Err() == nil {
+	err := server.Serve(listener)
+	if ctx.Err() == nil {
 		return err
 	}
 	return nil

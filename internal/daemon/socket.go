@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// ErrInUse means that another process holds the socket or lock.
+// ErrInUse means that another process has the socket or lock.
 var ErrInUse = errors.New("in use by another process")
 
 // Lock takes an exclusive lock on a file, made if need be. Closing the result, or dying, releases it.

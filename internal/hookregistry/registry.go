@@ -63,12 +63,12 @@ func New(dir string, log *slog.Logger) *Registry {
 func (r *Registry) Load() Snapshot {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.stamps.hold() {
+	if r.stamps.unchanged() {
 		return r.current
 	}
 	r.stamps = nil
 	began := r.now()
-	seen := stamps{take(r.dir)}
+	seen := stamps{statStamp(r.dir)}
 	entries, err := os.ReadDir(r.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		if err.Error() != r.dirProblem {
@@ -86,7 +86,7 @@ func (r *Registry) Load() Snapshot {
 		if strings.HasPrefix(name, ".") || !strings.HasSuffix(strings.ToLower(name), "json") {
 			continue
 		}
-		seen = append(seen, take(filepath.Join(r.dir, name)))
+		seen = append(seen, statStamp(filepath.Join(r.dir, name)))
 		f, exists := r.reload(name, len(files))
 		if !exists {
 			continue

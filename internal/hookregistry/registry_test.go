@@ -163,14 +163,14 @@ func TestASettledDirectoryIsStillWatched(t *testing.T) {
 	expect("no directory", nil)
 	expect("a link to nothing", errors.Join(os.Mkdir(dir, 0o700), os.Symlink(target, filepath.Join(dir, "a.json"))))
 	expect("its target appears", os.WriteFile(target, []byte(plain), 0o600), "/run/a.sock")
-	if !registry.stamps.hold() {
+	if !registry.stamps.unchanged() {
 		t.Error("the files would be read again on every call")
 	}
 	expect("its target changes", os.WriteFile(target, []byte(edited("a.sock", "longer.sock")), 0o600), "/run/longer.sock")
 
 	registry.now = func() time.Time { return time.Time{} }
 	expect("a fresh change", os.WriteFile(target, []byte(plain), 0o600), "/run/a.sock")
-	if registry.stamps.hold() {
+	if registry.stamps.unchanged() {
 		t.Error("a second change within the clock's grain would be missed")
 	}
 }

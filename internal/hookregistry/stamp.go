@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// clockGrain is more than the coarsest step of a file system's timestamps.
-const clockGrain = 3 * time.Second
+// timestampGranularity is more than the coarsest step of a file system's timestamps.
+const timestampGranularity = 3 * time.Second
 
 // stamp is enough of a path's metadata to tell that it has changed.
 type stamp struct {
@@ -18,8 +18,8 @@ type stamp struct {
 	changed       unix.Timespec
 }
 
-// take follows links. A path that doesn't exist has a stamp too.
-func take(path string) stamp {
+// statStamp follows links. A path that doesn't exist has a stamp too.
+func statStamp(path string) stamp {
 	var stat unix.Stat_t
 	if unix.Stat(path, &stat) != nil {
 		return stamp{path: path}
@@ -32,10 +32,10 @@ type stamps []stamp
 
 // settled is false if a path changed so lately that a second change could leave its stamp the same.
 func (all stamps) settled(now time.Time) bool {
-	return !slices.ContainsFunc(all, func(s stamp) bool { return now.Sub(time.Unix(s.changed.Unix())) < clockGrain })
+	return !slices.ContainsFunc(all, func(s stamp) bool { return now.Sub(time.Unix(s.changed.Unix())) < timestampGranularity })
 }
 
-// hold reports whether there are stamps, and nothing has changed since they were taken.
-func (all stamps) hold() bool {
-	return len(all) > 0 && !slices.ContainsFunc(all, func(s stamp) bool { return take(s.path) != s })
+// unchanged reports whether there are stamps, and nothing has changed since they were taken.
+func (all stamps) unchanged() bool {
+	return len(all) > 0 && !slices.ContainsFunc(all, func(s stamp) bool { return statStamp(s.path) != s })
 }

@@ -6,19 +6,19 @@ import (
 	"sync"
 )
 
-// Locks lets one caller at a time hold each key. Its zero value is ready, and it keeps nothing of a key that is free.
+// Locks lets one caller at a time lock each key. Its zero value is ready, and it keeps nothing of a key that is free.
 type Locks[Key comparable] struct {
-	held sync.Map // key to a channel that is closed on release
+	locked sync.Map // key to a channel that is closed on release
 }
 
 // Lock waits for key, or for ctx to end.
 func (l *Locks[Key]) Lock(ctx context.Context, key Key) (unlock func(), err error) {
 	released := make(chan struct{})
 	for {
-		other, taken := l.held.LoadOrStore(key, released)
+		other, taken := l.locked.LoadOrStore(key, released)
 		if !taken {
 			return func() {
-				l.held.Delete(key)
+				l.locked.Delete(key)
 				close(released)
 			}, nil
 		}

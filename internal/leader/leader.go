@@ -30,31 +30,32 @@ func Run(ctx context.Context, config *rest.Config, lease Lease, work func(contex
 		return err
 	}
 	host, _ := os.Hostname()
-	terms := make(chan context.Context, 1)
+	leading := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
 			LeaseMeta: metav1.ObjectMeta{Namespace: lease.Namespace, Name: lease.Name}, Client: client,
 			LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()},
 		},
 		LeaseDuration: lease.Duration, RenewDeadline: lease.RenewDeadline, RetryPeriod: lease.RetryPeriod, ReleaseOnCancel: true,
-		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(term context.Context) { terms <- term }, OnStoppedLeading: func() {}},
+		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(leadership context.Context) { leading <- leadership }, OnStoppedLeading: func() {}},
 	})
 	if err != nil {
 		return fmt.Errorf("leader election: %w", err)
 	}
 	var election sync.WaitGroup
 	defer election.Wait()
-	holding, release := context.WithCancel(context.WithoutCancel(ctx))
+	electing, release := context.WithCancel(context.WithoutCancel(ctx))
 	defer release()
-	election.Go(func() { elector.Run(holding) })
+	election.Go(func() { elector.Run(electing) })
 
 	select {
 	case <-ctx.Done():
-	case term := <-terms:
-		working, stop := context.WithCancel(term)
+	case leadership := <-leading:
+		working, stop := context.WithCancel(leadership)
 		defer stop()
 		defer context.AfterFunc(ctx, stop)()
-		if work(working); term.Err() != nil {
+		work(working)
+		if leadership.Err() != nil {
 			return fmt.Errorf("lost the lease %s/%s", lease.Namespace, lease.Name)
 		}
 	}

@@ -176,7 +176,8 @@ type shortLines struct {
 
 func (s *shortLines) Read(p []byte) (int, error) {
 	n, err := s.Reader.Read(p)
-	if s.length += n; bytes.IndexByte(p[:n], '\n') >= 0 {
+	s.length += n
+	if bytes.IndexByte(p[:n], '\n') >= 0 {
 		s.length = n - 1 - bytes.LastIndexByte(p[:n], '\n')
 	}
 	if s.length > maxLine {

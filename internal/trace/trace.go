@@ -77,7 +77,8 @@ func Read(r io.Reader, resource Resource) (*Trace, error) {
 	}
 	trace := &Trace{}
 	head, _ := text.Peek(text.Size()) // an error comes again with the next read
-	if head = bytes.TrimSpace(head); bytes.HasPrefix(head, []byte("{")) {
+	head = bytes.TrimSpace(head)
+	if bytes.HasPrefix(head, []byte("{")) {
 		err = trace.readPrometheus(text, resource)
 	} else {
 		err = trace.readCSV(text)
@@ -118,7 +119,8 @@ type cappedReader struct {
 
 func (c *cappedReader) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
-	if c.left -= n; c.left < 0 {
+	c.left -= n
+	if c.left < 0 {
 		return 0, fmt.Errorf("the trace is larger than %d GiB; split it by series", maxBytes>>30)
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
@@ -137,7 +139,8 @@ func (t *Trace) addSeries(name, node string) (*Series, error) {
 }
 
 func (t *Trace) addSample(to *[]Sample, seconds, used, requested float64) error {
-	if t.samples++; t.samples > maxSamples {
+	t.samples++
+	if t.samples > maxSamples {
 		return fmt.Errorf("more than %d samples; split the trace by series", maxSamples)
 	}
 	if !(seconds >= 0 && seconds < maxSeconds) {

@@ -9,6 +9,7 @@ package v1alpha1
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -22,6 +23,13 @@ const (
 
 // Inquiries names the NodeInquiry resource.
 var Inquiries = schema.GroupVersionResource{Group: "inspect.headroom.dev", Version: "v1alpha1", Resource: "nodeinquiries"}
+
+// AddToScheme registers this API's kinds.
+func AddToScheme(scheme *runtime.Scheme) error {
+	scheme.AddKnownTypes(Inquiries.GroupVersion(), &NodeInquiry{}, &NodeInquiryList{})
+	metav1.AddToGroupVersion(scheme, Inquiries.GroupVersion())
+	return nil
+}
 
 // NewInquiry returns the object that puts a question to a node.
 func NewInquiry(node string, question Question) *NodeInquiry {

@@ -18,7 +18,7 @@ import (
 // DefaultReservationTTL is for a Reservation that states no end.
 const DefaultReservationTTL = 24 * time.Hour
 
-// PodTemplate decodes the template, with either spelling of a pinned node in its nodeName. The API server
+// PodTemplate decodes the template, with the pinned node in its nodeName, wherever that was given. The API server
 // does not check a template, so it is kept undecoded: a wrong one must not spoil a list of Reservations.
 func (s *ReservationSpec) PodTemplate() (*corev1.PodTemplateSpec, error) {
 	if s.Template == nil {
@@ -33,7 +33,8 @@ func (s *ReservationSpec) PodTemplate() (*corev1.PodTemplateSpec, error) {
 		return nil, fmt.Errorf("spec.template: %w", err)
 	}
 	own := template.Spec.NodeName
-	if template.Spec.NodeName = cmp.Or(own, s.NodeName); s.NodeName != "" && template.Spec.NodeName != s.NodeName {
+	template.Spec.NodeName = cmp.Or(own, s.NodeName)
+	if s.NodeName != "" && template.Spec.NodeName != s.NodeName {
 		return nil, fmt.Errorf("spec.nodeName is %s and spec.template.spec.nodeName is %s; remove one", s.NodeName, own)
 	}
 	return template, nil
@@ -45,7 +46,7 @@ func (s *ReservationSpec) SetPodTemplate(template *corev1.PodTemplateSpec) {
 	s.Template = &runtime.RawExtension{Raw: raw}
 }
 
-// AllOwners returns the owners in both spellings.
+// AllOwners returns the owners from both fields that can list them.
 func (s *ReservationSpec) AllOwners() []ReservationOwner {
 	if s.ResourceOwners == nil {
 		return s.Owners

@@ -30,7 +30,7 @@ type Task struct {
 	Priority *int32 `json:"priority,omitempty"`
 	// SubPriority orders tasks of one priority; the lowest goes first.
 	SubPriority int32 `json:"subPriority,omitempty"`
-	// Terminating means that what the task holds is about to be free.
+	// Terminating means that what the task uses is about to be free.
 	Terminating bool `json:"terminating,omitempty"`
 
 	RequestMilliCPU int64 `json:"requestMilliCPU,omitempty"`

@@ -100,14 +100,16 @@ func (p *Properties) Get(name string) (string, error) {
 		replacement := strings.TrimSpace(p.byName[found[1]].Value)
 		if variable, ok := strings.CutPrefix(found[1], "env."); ok {
 			variable, fallback, _ := strings.Cut(variable, ":-")
-			if replacement = os.Getenv(variable); replacement == "" {
+			replacement = os.Getenv(variable)
+			if replacement == "" {
 				replacement = fallback
 			}
 		}
 		if replacement == "" {
 			return "", fmt.Errorf("%s refers to %s, which is not set", name, found[0])
 		}
-		if value = strings.Replace(value, found[0], replacement, 1); len(value) > maxValueBytes {
+		value = strings.Replace(value, found[0], replacement, 1)
+		if len(value) > maxValueBytes {
 			break
 		}
 	}

@@ -41,21 +41,21 @@ type Conn struct {
 	nextID   int32
 }
 
-// Open introduces the client on a new socket, which it closes if that fails.
+// Open does the handshake on a new socket, which it closes if that fails.
 func Open(ctx context.Context, socket net.Conn, protocol string, identity Identity) (*Conn, error) {
 	c := &Conn{socket: socket, stream: socket, protocol: protocol}
 	_, _ = rand.Read(c.clientID[:])
-	if err := c.within(ctx, func() error { return c.introduce(identity) }); err != nil {
+	if err := c.withContext(ctx, func() error { return c.handshake(identity) }); err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *Conn) introduce(identity Identity) error {
-	introduction, preamble := &pb.ConnectionContext{Protocol: &c.protocol}, PreambleSASL
+func (c *Conn) handshake(identity Identity) error {
+	connectionContext, preamble := &pb.ConnectionContext{Protocol: &c.protocol}, PreambleSASL
 	if identity.Authenticate == nil {
-		introduction.User, preamble = &pb.ConnectionContext_User{Effective: &identity.User}, PreambleSimple
+		connectionContext.User, preamble = &pb.ConnectionContext_User{Effective: &identity.User}, PreambleSimple
 	}
 	if _, err := io.WriteString(c.socket, preamble); err != nil {
 		return err
@@ -65,14 +65,14 @@ func (c *Conn) introduce(identity Identity) error {
 			return err
 		}
 	}
-	return send(c.stream, ContextID, c.clientID[:], introduction)
+	return send(c.stream, ContextID, c.clientID[:], connectionContext)
 }
 
 // Call calls a method of version 1 of the protocol.
 func (c *Conn) Call(ctx context.Context, method string, request, response proto.Message) error {
 	id := c.nextID
 	c.nextID = (id + 1) & math.MaxInt32
-	return c.within(ctx, func() error {
+	return c.withContext(ctx, func() error {
 		err := send(c.stream, id, c.clientID[:], &pb.Method{Name: &method, Protocol: &c.protocol, Version: new(uint64(1))}, request)
 		if err != nil {
 			return err
@@ -84,9 +84,9 @@ func (c *Conn) Call(ctx context.Context, method string, request, response proto.
 // Close closes the socket.
 func (c *Conn) Close() { _ = c.socket.Close() }
 
-func (c *Conn) within(ctx context.Context, talk func() error) error {
+func (c *Conn) withContext(ctx context.Context, exchange func() error) error {
 	defer context.AfterFunc(ctx, c.Close)()
-	err := talk()
+	err := exchange()
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("no answer: %w", ctx.Err())
 	}

@@ -48,8 +48,8 @@ func (c Credentials) Initiate(service string, accepted []Protection) (*Initiator
 	if err != nil {
 		return nil, fmt.Errorf("getting a ticket for %s: %w", service, err)
 	}
-	wishes := []int{gssapi.ContextFlagMutual, gssapi.ContextFlagReplay, gssapi.ContextFlagSequence, gssapi.ContextFlagInteg, gssapi.ContextFlagConf}
-	token, err := spnego.NewKRB5TokenAPREQ(session, ticket, key, wishes, []int{flags.APOptionMutualRequired})
+	contextFlags := []int{gssapi.ContextFlagMutual, gssapi.ContextFlagReplay, gssapi.ContextFlagSequence, gssapi.ContextFlagInteg, gssapi.ContextFlagConf}
+	token, err := spnego.NewKRB5TokenAPREQ(session, ticket, key, contextFlags, []int{flags.APOptionMutualRequired})
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,8 @@ func (c Credentials) Initiate(service string, accepted []Protection) (*Initiator
 
 // Step sends the ticket, then checks the server's proof, then chooses a protection.
 func (i *Initiator) Step(challenge []byte) ([]byte, error) {
-	switch i.steps++; i.steps {
+	i.steps++
+	switch i.steps {
 	case 1:
 		return i.request, nil
 	case 2:
@@ -101,7 +102,8 @@ func (i *Initiator) verify(challenge []byte) error {
 	if !proof.CTime.Equal(i.authenticator.CTime) || proof.Cusec != i.authenticator.Cusec {
 		return errors.New("its reply is to another request")
 	}
-	if i.Received = uint64(uint32(proof.SequenceNumber)); len(proof.Subkey.KeyValue) > 0 {
+	i.Received = uint64(uint32(proof.SequenceNumber))
+	if len(proof.Subkey.KeyValue) > 0 {
 		i.Key, i.AcceptorSubkey = proof.Subkey, true
 	}
 	return nil

@@ -25,7 +25,7 @@ const (
 	maxReplyBytes  = 16 << 20
 	timeout        = 10 * time.Second
 	// No container asks for more.
-	mostMebibytes, mostVCores = 1 << 26, 1 << 20
+	maxMebibytes, maxVCores = 1 << 26, 1 << 20
 )
 
 // Container is a task.
@@ -137,7 +137,7 @@ func parse(reply []byte) ([]Container, error) {
 		return nil, err
 	}
 	for _, c := range containers {
-		if !c.ID.Valid() || c.Mebibytes < 0 || c.Mebibytes > mostMebibytes || c.VCores < 0 || c.VCores > mostVCores {
+		if !c.ID.Valid() || c.Mebibytes < 0 || c.Mebibytes > maxMebibytes || c.VCores < 0 || c.VCores > maxVCores {
 			return nil, fmt.Errorf("container %.100q of %d MB and %d vcores makes no sense", c.ID, c.Mebibytes, c.VCores)
 		}
 	}

@@ -24,8 +24,8 @@ const (
 	AdminProtocol  = "org.apache.hadoop.yarn.server.api.ResourceManagerAdministrationProtocolPB"
 )
 
-// mostMebibytes is above any machine, and keeps bytes from overflowing.
-const mostMebibytes = 1 << 36
+// maxMebibytes is above any machine, and keeps bytes from overflowing.
+const maxMebibytes = 1 << 36
 
 // Size is an amount in YARN's units. Its "MB" are mebibytes.
 type Size struct {
@@ -75,7 +75,7 @@ func New(config Config, options Options) *Client {
 	return &Client{config: config, options: options, conns: map[string]*ipc.Conn{}}
 }
 
-// Nodes lists the nodes that can hold tasks. One whose report makes no sense is left out.
+// Nodes lists the nodes that can run tasks. One whose report makes no sense is left out.
 func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 	request := &pb.GetClusterNodesRequest{States: []pb.NodeState{pb.NodeState_RUNNING, pb.NodeState_UNHEALTHY, pb.NodeState_DECOMMISSIONING}}
 	var response pb.GetClusterNodesResponse
@@ -102,7 +102,7 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 
 func sizeOf(r *pb.Resource) (Size, bool) {
 	size := Size{r.GetVcores(), r.GetMebibytes()}
-	return size, r != nil && size.VCores >= 0 && size.Mebibytes >= 0 && size.Mebibytes <= mostMebibytes
+	return size, r != nil && size.VCores >= 0 && size.Mebibytes >= 0 && size.Mebibytes <= maxMebibytes
 }
 
 // Change gives a node its Size. Tasks that do not fit it after OverCommit are killed.
@@ -184,7 +184,7 @@ func (c *Client) identity(address string) ipc.Identity {
 		return ipc.Identity{User: c.options.User}
 	}
 	return ipc.Identity{Authenticate: func(service, host string) (ipc.Mechanism, error) {
-		if err := c.config.trusts(address, service+"/"+host); err != nil {
+		if err := c.config.verifyPrincipal(address, service+"/"+host); err != nil {
 			return nil, err
 		}
 		return c.options.Credentials.Initiate(service+"/"+host, c.config.Protections)

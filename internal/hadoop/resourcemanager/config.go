@@ -114,7 +114,8 @@ func (r *reader) config() Config {
 			r.fail("%s is true, so set %sha.rm-ids", highAvailability, prefix)
 		}
 	}
-	if config.Kerberos = r.choice(authentication, r.get(authentication), "simple", "kerberos") == 1; !config.Kerberos {
+	config.Kerberos = r.choice(authentication, r.get(authentication), "simple", "kerberos") == 1
+	if !config.Kerberos {
 		return config
 	}
 	config.Principal, config.Pattern = r.get(prefix+"principal"), r.get(prefix+"principal.pattern")
@@ -146,8 +147,8 @@ func (r *reader) server(suffix string) Server {
 	return Server{Client: address("address", "8032"), Admin: address("admin.address", "8033")}
 }
 
-// trusts checks the name that a server gives itself, or any service in the realm could pose as the ResourceManager.
-func (c Config) trusts(address, offered string) error {
+// verifyPrincipal checks the name that a server gives itself, or any service in the realm could pose as the ResourceManager.
+func (c Config) verifyPrincipal(address, offered string) error {
 	host, _, _ := net.SplitHostPort(address)
 	want, _, _ := strings.Cut(cmp.Or(c.Pattern, strings.Replace(c.Principal, "_HOST", strings.ToLower(host), 1)), "@")
 	// In Hadoop's patterns a star matches a slash too.

@@ -17,7 +17,7 @@ import (
 
 // bed is a gate before a stand-in API server, where "reader" may get /metrics. The lab suite uses the real one.
 type bed struct {
-	*gate
+	*authFilter
 	t             *testing.T
 	clock         time.Time
 	down, revoked atomic.Bool
@@ -28,7 +28,8 @@ func newBed(t *testing.T) *bed {
 	b := &bed{t: t}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /apis/authentication.k8s.io/v1/tokenreviews", func(w http.ResponseWriter, r *http.Request) {
-		if b.tokenReviews.Add(1); b.down.Load() {
+		b.tokenReviews.Add(1)
+		if b.down.Load() {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 		var review authentication.TokenReview
@@ -47,7 +48,7 @@ func newBed(t *testing.T) *bed {
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	address, _ := url.Parse(server.URL)
-	b.gate = newGate(API{address, server.Client()}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	b.authFilter = newAuthFilter(API{address, server.Client()}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	b.now = func() time.Time { return b.clock }
 	return b
 }
@@ -56,7 +57,8 @@ func (b *bed) expect(method, path, header string, want int) {
 	b.t.Helper()
 	request, response := httptest.NewRequest(method, path, nil), httptest.NewRecorder()
 	request.Header.Set("Authorization", header)
-	if b.ServeHTTP(response, request); response.Code != want {
+	b.ServeHTTP(response, request)
+	if response.Code != want {
 		b.t.Errorf("%s %s with %q: %d %s, want %d", method, path, header, response.Code, response.Body, want)
 	}
 }
@@ -77,7 +79,7 @@ func TestTrustRunsOut(t *testing.T) {
 	b.expect("GET", "/metrics", "Bearer reader", 200)
 	b.revoked.Store(true)
 	b.expect("GET", "/metrics", "Bearer reader", 200)
-	b.clock = b.clock.Add(trustFor)
+	b.clock = b.clock.Add(cacheTTL)
 	b.expect("GET", "/metrics", "Bearer reader", 403)
 	b.down.Store(true)
 	b.expect("GET", "/metrics", "Bearer reader", 503)
@@ -87,7 +89,7 @@ func TestAKnownCallerOutlastsAShortOutage(t *testing.T) {
 	b := newBed(t)
 	b.expect("GET", "/metrics", "Bearer reader", 200)
 	b.down.Store(true)
-	b.clock = b.clock.Add(graceFor - time.Second)
+	b.clock = b.clock.Add(staleTTL - time.Second)
 	b.expect("GET", "/metrics", "Bearer reader", 200)
 	b.expect("GET", "/metrics", "Bearer other", 503)
 	b.clock = b.clock.Add(time.Second)
@@ -99,11 +101,12 @@ func TestBadTokensNeitherLoadTheServerNorLockOutAKnownCaller(t *testing.T) {
 	b.reviews = flowcontrol.NewTokenBucketPassiveRateLimiter(1e-6, 2)
 	b.expect("GET", "/metrics", "Bearer reader", 200)
 	b.expect("GET", "/metrics", "Bearer unknown", 401)
-	for i := range 2 * mostCallers {
+	for i := range 2 * maxCachedCallers {
 		b.expect("GET", "/metrics", "Bearer "+strconv.Itoa(i), 503)
 	}
-	b.clock = b.clock.Add(trustFor)
-	if b.expect("GET", "/metrics", "Bearer reader", 200); b.tokenReviews.Load() != 2 {
+	b.clock = b.clock.Add(cacheTTL)
+	b.expect("GET", "/metrics", "Bearer reader", 200)
+	if b.tokenReviews.Load() != 2 {
 		t.Errorf("%d reviews, want 2", b.tokenReviews.Load())
 	}
 }

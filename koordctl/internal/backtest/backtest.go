@@ -28,7 +28,7 @@ type Options struct {
 	WarmUp time.Duration
 	// SeriesPerNode, if zero, follows the trace's own nodes, or else is ten.
 	SeriesPerNode int
-	// Seed, unless zero, shuffles the series before they are dealt to nodes.
+	// Seed, unless zero, shuffles the series before they are assigned to nodes.
 	Seed uint64
 }
 
@@ -43,11 +43,11 @@ func Run(ctx context.Context, t *trace.Trace, options Options) (*Report, error) 
 	if err != nil {
 		return nil, err
 	}
-	series, brief := splitOffBrief(t.Series, options.WarmUp)
+	series, short := splitOffShort(t.Series, options.WarmUp)
 	nodes := groupIntoNodes(series, options)
 	report := &Report{Series: len(series), Nodes: len(nodes), Days: days, RiskPercent: float64(options.Risk), Notes: slices.Clone(t.Notes)}
-	if len(brief) > 0 {
-		report.Notes = append(report.Notes, fmt.Sprintf("Left out %d series no longer than the warm-up, such as %.200q.", len(brief), brief[0].Name))
+	if len(short) > 0 {
+		report.Notes = append(report.Notes, fmt.Sprintf("Left out %d series no longer than the warm-up, such as %.200q.", len(short), short[0].Name))
 	}
 	for _, resource := range []trace.Resource{trace.CPU, trace.Memory} {
 		if !slices.ContainsFunc(series, func(s *trace.Series) bool { return len(s.Of(resource)) > 0 }) {
@@ -72,19 +72,19 @@ func Run(ctx context.Context, t *trace.Trace, options Options) (*Report, error) 
 	return report, nil
 }
 
-// splitOffBrief keeps what would never be scored, a misspelt name or a row of totals too, from taking a place on a node.
-func splitOffBrief(all []*trace.Series, warmUp time.Duration) (lasting, brief []*trace.Series) {
+// splitOffShort keeps what would never be scored, a misspelt name or a row of totals too, from taking a place on a node.
+func splitOffShort(all []*trace.Series, warmUp time.Duration) (long, short []*trace.Series) {
 	lasts := func(samples []trace.Sample) bool {
 		return len(samples) > 0 && float64(samples[len(samples)-1].Seconds-samples[0].Seconds) > warmUp.Seconds()
 	}
 	for _, s := range all {
 		if lasts(s.CPU) || lasts(s.Memory) {
-			lasting = append(lasting, s)
+			long = append(long, s)
 		} else {
-			brief = append(brief, s)
+			short = append(short, s)
 		}
 	}
-	return lasting, brief
+	return long, short
 }
 
 func groupIntoNodes(series []*trace.Series, options Options) [][]*trace.Series {

@@ -160,7 +160,8 @@ func TestCommand(t *testing.T) {
 	if requested := report.Results[0].Recommendations.AsRequested; math.Round(requested.ExcessPercent) != 300 {
 		t.Errorf("as requested: %+v, want 300%% excess", requested)
 	}
-	if out, _ = execute(t, flatCSV(300, 300)+"Total,0,9,,9,"); !strings.Contains(out, `Left out 1 series no longer than the warm-up, such as "Total"`) ||
+	out, _ = execute(t, flatCSV(300, 300)+"Total,0,9,,9,")
+	if !strings.Contains(out, `Left out 1 series no longer than the warm-up, such as "Total"`) ||
 		!strings.Contains(out, "No 6h result for cpu") || !strings.Contains(out, "memory    15m       0.00% /   0.0%") {
 		t.Errorf("a short trace gave:\n%s", out)
 	}

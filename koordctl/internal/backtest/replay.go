@@ -57,7 +57,8 @@ func replayNode(ctx context.Context, node []*trace.Series, resource trace.Resour
 	for _, series := range node {
 		if samples := series.Of(resource); len(samples) > 0 {
 			r := &replica{timeline: newTimeline(samples, resource), baselines: newBaselines(resource)}
-			replicas, first, last = append(replicas, r), min(first, r.first), max(last, r.last())
+			replicas = append(replicas, r)
+			first, last = min(first, r.first), max(last, r.last())
 		}
 	}
 	for step := first; step <= last && ctx.Err() == nil; step++ {

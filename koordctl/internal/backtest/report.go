@@ -38,7 +38,7 @@ type Result struct {
 type Score struct {
 	// ViolationsPercent is how often the real peak exceeded the forecast.
 	ViolationsPercent float64 `json:"violationsPercent"`
-	// ExcessPercent is the sum of what was held above the real peaks, over the sum of those peaks.
+	// ExcessPercent is the sum of what was forecast above the real peaks, over the sum of those peaks.
 	ExcessPercent float64 `json:"excessPercent"`
 }
 
@@ -63,14 +63,14 @@ type Baseline struct {
 type MarginMatched struct {
 	MarginPercent float64 `json:"marginPercent"`
 	Score
-	// SavingPercent is how much less excess ours held.
+	// SavingPercent is how much less excess ours had.
 	SavingPercent float64 `json:"savingPercent"`
 }
 
 // RiskMatched is our score at another risk.
 type RiskMatched struct {
 	RiskScore
-	// SavingPercent is how much less excess ours held.
+	// SavingPercent is how much less excess ours had.
 	SavingPercent float64 `json:"savingPercent"`
 }
 

@@ -23,7 +23,7 @@ const (
 type timeline struct {
 	samples []trace.Sample
 	first   int64
-	values  []float64 // NaN while the series is away
+	values  []float64 // NaN while the series is not running
 }
 
 func newTimeline(samples []trace.Sample, resource trace.Resource) timeline {
@@ -32,7 +32,8 @@ func newTimeline(samples []trace.Sample, resource trace.Resource) timeline {
 	for _, s := range samples {
 		step, newest := s.Seconds/stepSeconds, len(t.values)-1
 		if step == t.last() {
-			if merged++; resource == trace.CPU {
+			merged++
+			if resource == trace.CPU {
 				t.values[newest] += (s.Used - t.values[newest]) / merged
 			} else {
 				t.values[newest] = max(t.values[newest], s.Used)
@@ -73,7 +74,8 @@ func measureSpan(series []*trace.Series) (float64, error) {
 			start, end := samples[0].Seconds, samples[len(samples)-1].Seconds
 			first, last, steps = min(first, start), max(last, end), steps+(end-start)/stepSeconds
 			for i, sample := range samples[1:] {
-				if gaps++; sample.Seconds-samples[i].Seconds > int64(forecast.ShortTerm/time.Second) {
+				gaps++
+				if sample.Seconds-samples[i].Seconds > int64(forecast.ShortTerm/time.Second) {
 					longGaps++
 				}
 			}
@@ -92,7 +94,7 @@ func measureSpan(series []*trace.Series) (float64, error) {
 	return days, nil
 }
 
-// sumAt is NaN if any of the timelines is away.
+// sumAt is NaN if any of the timelines is not running.
 func sumAt(members []*replica, step int64) float64 {
 	var sum float64
 	for _, m := range members {

@@ -14,7 +14,7 @@ import (
 	"headroom.dev/headroom/koordctl/internal/backtest"
 )
 
-// targetSaving is how much less excess than Koordinator's model ours should hold, in percent.
+// targetSaving is how much less excess than Koordinator's model ours should have, in percent.
 const targetSaving = 25
 
 func main() {

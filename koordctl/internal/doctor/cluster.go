@@ -8,12 +8,14 @@ import (
 	"strings"
 	"time"
 
+	authorization "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/koordctl/internal/host"
-	"headroom.dev/headroom/koordctl/internal/kubeapi"
+	"headroom.dev/headroom/koordctl/internal/localnode"
 	"headroom.dev/headroom/packaging/manifest"
 )
 
@@ -22,13 +24,13 @@ const (
 	retry          = "run this again; if it persists, check the API server"
 )
 
-func (e *exam) clusterChecks(ctx context.Context) []Check {
+func (e *checker) clusterChecks(ctx context.Context) []Check {
 	const name = "api"
 	if !e.kubelet.Found() && e.flags.Cluster.Kubeconfig == "" {
 		return []Check{skipped(name, "without a kubelet there are no credentials: pass --kubeconfig to check the cluster")}
 	}
 	client, err := e.flags.Connect(ctx, e.files, e.kubelet)
-	if errors.Is(err, kubeapi.ErrStandalone) {
+	if errors.Is(err, localnode.ErrStandalone) {
 		return []Check{warn(name, err.Error(), "join the node to a cluster: nothing is lent without one")}
 	}
 	if err != nil {
@@ -44,14 +46,14 @@ func (e *exam) clusterChecks(ctx context.Context) []Check {
 		return []Check{fail(name, err.Error(), "check the API server and the network to it; meanwhile pods start, and hooks work from what the koordlet knows")}
 	}
 	api := ok(name, "node "+node.Name+" is Ready")
-	if err := kubeapi.NotReady(node); err != nil {
+	if err := localnode.NotReady(node); err != nil {
 		api = fail(name, err.Error(), "see kubectl describe node "+node.Name+"; if the proxy is the cause, koordctl disable takes it out")
 	}
-	needs, err := readNeeds()
+	requirements, err := readRequirements()
 	if err != nil {
 		return []Check{api, fail("crds", err.Error(), "reinstall koordctl")}
 	}
-	crds, rights := checkCRDs(ctx, client, needs), e.checkRights(ctx, client, needs)
+	crds, rights := checkCRDs(ctx, client, requirements), e.checkRights(ctx, client, requirements)
 	report := skipped("nodemetric", "it needs the CRDs and the rights")
 	if crds.Status == OK && rights.Status != Fail {
 		report = e.checkNodeMetric(ctx, client)
@@ -59,12 +61,12 @@ func (e *exam) clusterChecks(ctx context.Context) []Check {
 	return append([]Check{api, crds, rights, report, checkPriorityClasses(ctx, client)}, podChecks(ctx, client, node)...)
 }
 
-func checkCRDs(ctx context.Context, client *kubeapi.NodeClient, needs needs) Check {
+func checkCRDs(ctx context.Context, client *localnode.Client, requirements requirements) Check {
 	const name = "crds"
 	var missing []string
 	// Discovery is open to every node, which the CRDs themselves are not.
-	for _, resource := range needs.resources {
-		served, err := kubeapi.Get[metav1.APIResourceList](ctx, client.Client, "/apis", resource.Group, resource.Version)
+	for _, resource := range requirements.resources {
+		served, err := kube.GetPath[metav1.APIResourceList](ctx, client.Client, "/apis", resource.Group, resource.Version)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return fail(name, err.Error(), retry)
 		}
@@ -75,18 +77,21 @@ func checkCRDs(ctx context.Context, client *kubeapi.NodeClient, needs needs) Che
 	if len(missing) > 0 {
 		return fail(name, "missing: "+strings.Join(missing, ", "), applyManifests)
 	}
-	return ok(name, fmt.Sprintf("all %d are served", len(needs.resources)))
+	return ok(name, fmt.Sprintf("all %d are served", len(requirements.resources)))
 }
 
-func (e *exam) checkRights(ctx context.Context, client *kubeapi.NodeClient, needs needs) Check {
+func (e *checker) checkRights(ctx context.Context, client *localnode.Client, requirements requirements) Check {
 	const name = "rights"
 	var denied []string
-	for _, right := range needs.rights {
-		allowed, err := client.Allowed(ctx, right)
+	resource := authorization.SchemeGroupVersion.WithResource("selfsubjectaccessreviews")
+	reviews := kube.For[authorization.SelfSubjectAccessReview](client.Client, resource)
+	for _, right := range requirements.rights {
+		review := &authorization.SelfSubjectAccessReview{Spec: authorization.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
+		review, err := reviews.Create(ctx, review, metav1.CreateOptions{})
 		if err != nil {
 			return fail(name, err.Error(), retry)
 		}
-		if !allowed {
+		if !review.Status.Allowed {
 			denied = append(denied, right.Verb+" "+strings.TrimSuffix(right.Resource+"/"+right.Subresource, "/"))
 		}
 	}
@@ -100,8 +105,8 @@ func (e *exam) checkRights(ctx context.Context, client *kubeapi.NodeClient, need
 	return ok(name, whose+" have all that the koordlet needs")
 }
 
-func (e *exam) checkNodeMetric(ctx context.Context, client *kubeapi.NodeClient) Check {
-	metric, err := kubeapi.Get[slo.NodeMetric](ctx, client.Client, "/apis/slo.koordinator.sh/v1alpha1/nodemetrics", client.NodeName)
+func (e *checker) checkNodeMetric(ctx context.Context, client *localnode.Client) Check {
+	metric, err := client.NodeMetrics.Get(ctx, client.NodeName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return fail("nodemetric", "the node has none, and koord-manager is what creates it",
 			"start the manager; see kubectl -n "+manifest.Namespace+" get pods, or systemctl status koord-manager where systemd runs it")
@@ -109,10 +114,10 @@ func (e *exam) checkNodeMetric(ctx context.Context, client *kubeapi.NodeClient) 
 	if err != nil {
 		return fail("nodemetric", err.Error(), retry)
 	}
-	return judgeNodeMetric(metric, e.now)
+	return nodeMetricCheck(metric, e.now)
 }
 
-func judgeNodeMetric(metric *slo.NodeMetric, now time.Time) Check {
+func nodeMetricCheck(metric *slo.NodeMetric, now time.Time) Check {
 	const name, logs = "nodemetric", "see journalctl -u " + host.KoordletUnit
 	interval := time.Minute
 	if policy := metric.Spec.CollectPolicy; policy != nil && policy.ReportIntervalSeconds != nil {

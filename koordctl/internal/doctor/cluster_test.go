@@ -16,7 +16,7 @@ import (
 )
 
 func TestTheManifestCuresAnEmptyCluster(t *testing.T) {
-	bed := controlplane.New(t, controlplane.Options{NoCRDs: true})
+	env := controlplane.New(t, controlplane.Options{NoCRDs: true})
 	n := hosttest.New(t, "kubeadm-instance")
 	must := func(err error) {
 		t.Helper()
@@ -24,14 +24,14 @@ func TestTheManifestCuresAnEmptyCluster(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	credentials, err := bed.ConfigFor(controlplane.Node("named-by-certificate"))
+	credentials, err := env.ConfigFor(controlplane.Node("named-by-certificate"))
 	must(err)
 	must(controlplane.WriteKubeconfig(filepath.Join(n.Root, "/etc/kubernetes/kubelet.conf"), credentials))
 	await := func(want map[string]string) {
 		t.Helper()
 		must(testenv.Await(t.Context(), "the report", func() error {
 			got := map[string]string{}
-			for _, check := range Examine(t.Context(), n, defaults()).Checks {
+			for _, check := range RunChecks(t.Context(), n, defaults()).Checks {
 				got[check.Name] = string(check.Status) + ": " + check.Detail
 			}
 			for name, text := range want {
@@ -44,10 +44,10 @@ func TestTheManifestCuresAnEmptyCluster(t *testing.T) {
 	}
 	await(map[string]string{"api": `fail: nodes "named-by-certificate" not found`})
 
-	_, err = bed.Client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "named-by-certificate"}}, metav1.CreateOptions{})
+	_, err = env.Client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "named-by-certificate"}}, metav1.CreateOptions{})
 	must(err)
 	await(map[string]string{"crds": "fail: missing: ", "rights": "fail: the kubelet's credentials may not get nodemetrics", "nodemetric": "skipped", "restart": "ok"})
 
-	must(controlplane.Apply(t.Context(), bed.Config, manifest.Render(manifest.Options{NoWorkloads: true})))
+	must(controlplane.Apply(t.Context(), env.Config, manifest.Render(manifest.Options{NoWorkloads: true})))
 	await(map[string]string{"crds": "ok", "rights": "ok", "nodemetric": "fail: the node has none"})
 }

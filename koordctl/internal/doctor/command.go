@@ -13,8 +13,8 @@ import (
 
 	"headroom.dev/headroom/koordctl/internal/cli"
 	"headroom.dev/headroom/koordctl/internal/host"
-	"headroom.dev/headroom/koordctl/internal/kubeapi"
 	"headroom.dev/headroom/koordctl/internal/kubelet"
+	"headroom.dev/headroom/koordctl/internal/localnode"
 	"headroom.dev/headroom/koordctl/internal/repoint"
 )
 
@@ -23,7 +23,7 @@ const exitWarnings = 3
 
 // NewCommand returns "koordctl doctor".
 func NewCommand(h host.Host) *cobra.Command {
-	var flags kubeapi.NodeFlags
+	var flags localnode.Flags
 	var output cli.Output
 	var strict bool
 	cmd := &cobra.Command{
@@ -42,11 +42,11 @@ Exit status: 0 nothing failed, 1 a check failed, 2 bad usage, 3 warnings (only w
 			if flags.Cluster.RequestTimeout <= 0 {
 				return cli.WithStatus(cli.ExitUsage, errors.New("--request-timeout must be above 0"))
 			}
-			report := Examine(cmd.Context(), h, flags)
+			report := RunChecks(cmd.Context(), h, flags)
 			if err := output.Print(cmd.OutOrStdout(), report, report.writeText); err != nil {
 				return err
 			}
-			return report.verdict(strict)
+			return report.exitError(strict)
 		},
 	}
 	flags.AddFlags(cmd)
@@ -55,7 +55,7 @@ Exit status: 0 nothing failed, 1 a check failed, 2 bad usage, 3 warnings (only w
 	return cmd
 }
 
-func (r Report) verdict(strict bool) error {
+func (r Report) exitError(strict bool) error {
 	switch {
 	case r.Status == Fail:
 		return errors.New("failed: " + strings.Join(r.names(Fail), ", "))
@@ -65,11 +65,11 @@ func (r Report) verdict(strict bool) error {
 	return nil
 }
 
-// exam holds what several checks need.
-type exam struct {
+// checker holds what several checks need.
+type checker struct {
 	host    host.Host
 	files   host.Files
-	flags   kubeapi.NodeFlags
+	flags   localnode.Flags
 	journal repoint.Journal
 	kubelet kubelet.Kubelet
 	// proxy and koordlet have PID 0 when they are not running.
@@ -77,9 +77,9 @@ type exam struct {
 	now             time.Time
 }
 
-// Examine runs every check.
-func Examine(ctx context.Context, h host.Host, flags kubeapi.NodeFlags) Report {
-	e := &exam{host: h, files: h.Files(), flags: flags, now: time.Now()}
+// RunChecks runs every check.
+func RunChecks(ctx context.Context, h host.Host, flags localnode.Flags) Report {
+	e := &checker{host: h, files: h.Files(), flags: flags, now: time.Now()}
 	kernel := kernelChecks(e.files, probeCoreScheduling)
 	if _, err := os.ReadDir(e.files.Path("/var/lib/kubelet/pods")); errors.Is(err, os.ErrPermission) {
 		return newReport(append([]Check{fail("user", "only root can see the kubelet's files and sockets", "sudo koordctl doctor")}, kernel...))
@@ -92,7 +92,7 @@ func Examine(ctx context.Context, h host.Host, flags kubeapi.NodeFlags) Report {
 		checks = append(checks, fail("journal", fmt.Sprintf("a run of koordctl is under way or was cut short while %s", e.journal.Phase),
 			"koordctl enable, or koordctl disable: either finishes the job"))
 	}
-	e.kubelet, err = bounded(ctx, e, func(ctx context.Context) (kubelet.Kubelet, error) {
+	e.kubelet, err = withTimeout(ctx, e, func(ctx context.Context) (kubelet.Kubelet, error) {
 		return kubelet.Find(ctx, h, e.journal.Unit(flags.KubeletUnit))
 	})
 	if err != nil {
@@ -103,21 +103,21 @@ func Examine(ctx context.Context, h host.Host, flags kubeapi.NodeFlags) Report {
 	return newReport(slices.Concat(checks, e.nodeChecks(ctx), e.clusterChecks(ctx), kernel))
 }
 
-func (e *exam) process(name string) host.Process {
+func (e *checker) process(name string) host.Process {
 	if found := e.files.Processes(name); len(found) > 0 {
 		return found[0]
 	}
 	return host.Process{}
 }
 
-// bounded keeps one hung peer from hanging the whole examination.
-func bounded[T any](ctx context.Context, e *exam, ask func(context.Context) (T, error)) (T, error) {
+// withTimeout keeps one hung peer from hanging all of the checks.
+func withTimeout[T any](ctx context.Context, e *checker, ask func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(ctx, e.flags.Cluster.RequestTimeout)
 	defer cancel()
 	return ask(ctx)
 }
 
-func (e *exam) probe(ctx context.Context, probe func(context.Context, string) error, address string) error {
+func (e *checker) probe(ctx context.Context, probe func(context.Context, string) error, address string) error {
 	ctx, cancel := context.WithTimeout(ctx, e.flags.Cluster.RequestTimeout)
 	defer cancel()
 	return probe(ctx, address)

@@ -16,15 +16,15 @@ import (
 	"headroom.dev/headroom/koordctl/internal/cli"
 	"headroom.dev/headroom/koordctl/internal/host"
 	"headroom.dev/headroom/koordctl/internal/hosttest"
-	"headroom.dev/headroom/koordctl/internal/kubeapi"
 	"headroom.dev/headroom/koordctl/internal/kubelet"
+	"headroom.dev/headroom/koordctl/internal/localnode"
 	"headroom.dev/headroom/koordctl/internal/repoint"
 )
 
 const hookDir = "/etc/runtime/hookserver.d/"
 
-func defaults() kubeapi.NodeFlags {
-	return kubeapi.NodeFlags{KubeletUnit: kubelet.DefaultUnit, Cluster: cli.Cluster{RequestTimeout: time.Minute}}
+func defaults() localnode.Flags {
+	return localnode.Flags{KubeletUnit: kubelet.DefaultUnit, Cluster: cli.Cluster{RequestTimeout: time.Minute}}
 }
 
 func koordletProcess() hosttest.Tree {
@@ -37,7 +37,7 @@ func registration(socket, policy string) string {
 
 func enableNode(t *testing.T, n *hosttest.Node) {
 	t.Helper()
-	if err := repoint.Enable(t.Context(), n, repoint.Options{NodeFlags: defaults(), Timeout: time.Minute}, io.Discard); err != nil {
+	if err := repoint.Enable(t.Context(), n, repoint.Options{Flags: defaults(), Timeout: time.Minute}, io.Discard); err != nil {
 		t.Fatal(err)
 	}
 	n.Write(koordletProcess())
@@ -49,7 +49,7 @@ func problems(t *testing.T, n *hosttest.Node) map[string]string {
 	t.Helper()
 	n.Steps = nil
 	found := map[string]string{}
-	for _, check := range Examine(t.Context(), n, defaults()).Checks {
+	for _, check := range RunChecks(t.Context(), n, defaults()).Checks {
 		if (check.Status == OK || check.Status == Skipped) == (check.Fix != "") {
 			t.Errorf("a problem has a fix, and nothing else has: %+v", check)
 		}
@@ -128,7 +128,7 @@ func TestFaults(t *testing.T) {
 		"registration broken":     {write(hookDir+"x.json", "{\n,"), map[string]string{"hook/x.json": "line 2"}, false},
 		"pods would not survive":  {func(n *hosttest.Node) { n.API.Overcommit() }, map[string]string{"restart": "jobs/spark-1", "lent-pods": "jobs/spark-1: has priority 0"}, false},
 		"API server down":         {func(n *hosttest.Node) { n.API.Close() }, map[string]string{"api": "connection refused"}, false},
-		"sockets not visible":     {func(n *hosttest.Node) { n.Blind = true }, map[string]string{}, false},
+		"sockets not visible":     {func(n *hosttest.Node) { n.NoSocketDiag = true }, map[string]string{}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := hosttest.New(t, "kubeadm-instance")
@@ -163,11 +163,11 @@ func TestNodeMetricAge(t *testing.T) {
 		metric := &slo.NodeMetric{}
 		metric.Spec.CollectPolicy = &slo.NodeMetricCollectPolicy{ReportIntervalSeconds: &c.interval}
 		metric.Status.UpdateTime = new(metav1.Unix(now.Unix()-c.age, 0))
-		if got := judgeNodeMetric(metric, now); got.Status != Fail {
+		if got := nodeMetricCheck(metric, now); got.Status != Fail {
 			t.Errorf("%+v, with no usage: %+v", c, got)
 		}
 		metric.Status.NodeMetric = &slo.NodeMetricInfo{}
-		if got := judgeNodeMetric(metric, now); got.Status != c.want {
+		if got := nodeMetricCheck(metric, now); got.Status != c.want {
 			t.Errorf("%+v: %+v", c, got)
 		}
 	}
@@ -175,8 +175,8 @@ func TestNodeMetricAge(t *testing.T) {
 
 func TestExitStatusAndJSON(t *testing.T) {
 	missing, warning := Check{Status: Missing}, warn("w", "", "")
-	if newReport([]Check{missing}).verdict(true) != nil || newReport([]Check{warning}).verdict(false) != nil ||
-		cli.ExitStatus(newReport([]Check{warning}).verdict(true)) != exitWarnings {
+	if newReport([]Check{missing}).exitError(true) != nil || newReport([]Check{warning}).exitError(false) != nil ||
+		cli.ExitStatus(newReport([]Check{warning}).exitError(true)) != exitWarnings {
 		t.Error("only --strict makes a warning count, and nothing makes a missing feature count")
 	}
 	cmd := NewCommand(hosttest.New(t, "config-file"))

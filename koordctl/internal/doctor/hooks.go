@@ -16,7 +16,7 @@ import (
 const koordletRegistration = "koordlet.json"
 
 // hookChecks reads the registrations with the proxy's own code, and calls each server.
-func (e *exam) hookChecks(ctx context.Context) []Check {
+func (e *checker) hookChecks(ctx context.Context) []Check {
 	named, _ := e.proxy.Flag("registration-dir")
 	dir := cmp.Or(named, hookapi.DefaultRegistrationDir)
 	registrations := hookregistry.New(e.files.Path(dir), slog.New(slog.DiscardHandler))
@@ -35,7 +35,7 @@ func (e *exam) hookChecks(ctx context.Context) []Check {
 	return checks
 }
 
-func (e *exam) checkHook(ctx context.Context, dir string, server hookregistry.Server) Check {
+func (e *checker) checkHook(ctx context.Context, dir string, server hookregistry.Server) Check {
 	name, path := "hook/"+server.Name, filepath.Join(dir, server.Name)
 	if len(server.Stages) == 0 {
 		return warn(name, "lists no stage that the proxy knows, so it is never called", fmt.Sprintf("in %s, set runtime-hooks to some of %v", path, hookregistry.Stages()))

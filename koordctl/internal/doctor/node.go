@@ -19,7 +19,7 @@ func restartFix(unit string) string {
 	return "systemctl restart " + unit + "; if it fails again, see journalctl -u " + unit
 }
 
-func (e *exam) nodeChecks(ctx context.Context) []Check {
+func (e *checker) nodeChecks(ctx context.Context) []Check {
 	route, unknown := e.kubelet.Route(e.host)
 	configured := e.kubelet.Layout != nil && e.kubelet.Layout.NeedsProxy()
 	if e.journal.Phase == "" && !configured && route != kubelet.RouteProxy && (e.usesNRI() || e.proxy.PID == 0) {
@@ -30,7 +30,7 @@ func (e *exam) nodeChecks(ctx context.Context) []Check {
 	return append(checks, e.hookChecks(ctx)...)
 }
 
-func (e *exam) checkKubelet(ctx context.Context) Check {
+func (e *checker) checkKubelet(ctx context.Context) Check {
 	const name = "kubelet"
 	k := e.kubelet
 	switch {
@@ -47,7 +47,7 @@ func (e *exam) checkKubelet(ctx context.Context) Check {
 	return ok(name, fmt.Sprintf("healthy, as process %d", k.PID))
 }
 
-func (e *exam) usesNRI() bool {
+func (e *checker) usesNRI() bool {
 	if e.koordlet.PID == 0 {
 		return false
 	}
@@ -58,7 +58,7 @@ func (e *exam) usesNRI() bool {
 	})
 }
 
-func (e *exam) checkWithoutProxy() Check {
+func (e *checker) checkWithoutProxy() Check {
 	const name = "route"
 	switch {
 	case e.usesNRI():
@@ -71,10 +71,10 @@ func (e *exam) checkWithoutProxy() Check {
 	return fail(name, "Headroom is not enabled on this node", enable)
 }
 
-func (e *exam) checkProxy(ctx context.Context) Check {
+func (e *checker) checkProxy(ctx context.Context) Check {
 	const name = "proxy"
 	runtimeAt := func(endpoint string) (string, error) {
-		return bounded(ctx, e, func(ctx context.Context) (string, error) { return e.host.Runtime(ctx, endpoint) })
+		return withTimeout(ctx, e, func(ctx context.Context) (string, error) { return e.host.Runtime(ctx, endpoint) })
 	}
 	flag, _ := e.proxy.Flag(host.BackendFlag)
 	backend := cmp.Or(flag, e.journal.Runtime, kubelet.DefaultEndpoint)
@@ -89,7 +89,7 @@ func (e *exam) checkProxy(ctx context.Context) Check {
 	return fail(name, "does not answer: "+err.Error(), "systemctl restart "+host.ProxySocketUnit+" "+host.ProxyServiceUnit+"; to do without it, koordctl disable")
 }
 
-func (e *exam) checkRoute(route kubelet.Route, unknown error, proxyAnswers bool) Check {
+func (e *checker) checkRoute(route kubelet.Route, unknown error, proxyAnswers bool) Check {
 	const name = "route"
 	switch {
 	case route == kubelet.RouteProxy:
@@ -105,7 +105,7 @@ func (e *exam) checkRoute(route kubelet.Route, unknown error, proxyAnswers bool)
 }
 
 // checkConfiguration is about the kubelet's next start.
-func (e *exam) checkConfiguration(route kubelet.Route) Check {
+func (e *checker) checkConfiguration(route kubelet.Route) Check {
 	const name = "configuration"
 	layout := e.kubelet.Layout
 	switch {
@@ -134,10 +134,10 @@ func (e *exam) checkConfiguration(route kubelet.Route) Check {
 	return ok(name, "the kubelet's next start will use the proxy ("+source+")")
 }
 
-func (e *exam) checkBoot(ctx context.Context) Check {
+func (e *checker) checkBoot(ctx context.Context) Check {
 	const name = "boot"
 	unit := func(name string) host.Unit {
-		unit, _ := bounded(ctx, e, func(ctx context.Context) (host.Unit, error) { return e.host.Unit(ctx, name) })
+		unit, _ := withTimeout(ctx, e, func(ctx context.Context) (host.Unit, error) { return e.host.Unit(ctx, name) })
 		return unit
 	}
 	socket, service, koordlet := unit(host.ProxySocketUnit), unit(host.ProxyServiceUnit), unit(host.KoordletUnit)
@@ -152,7 +152,7 @@ func (e *exam) checkBoot(ctx context.Context) Check {
 	return ok(name, "the proxy starts at boot")
 }
 
-func (e *exam) checkKoordlet(ctx context.Context) Check {
+func (e *checker) checkKoordlet(ctx context.Context) Check {
 	const name = "koordlet"
 	if e.koordlet.PID == 0 {
 		if e.journal.Phase == "" {

@@ -11,19 +11,20 @@ import (
 	"k8s.io/utils/ptr"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/koordctl/internal/kubeapi"
+	"headroom.dev/headroom/internal/kube"
+	"headroom.dev/headroom/koordctl/internal/localnode"
 	"headroom.dev/headroom/koordctl/internal/readmit"
 )
 
-func checkPriorityClasses(ctx context.Context, client *kubeapi.NodeClient) Check {
-	classes, err := kubeapi.Get[schedulingv1.PriorityClassList](ctx, client.Client, "/apis/scheduling.k8s.io/v1/priorityclasses")
+func checkPriorityClasses(ctx context.Context, client *localnode.Client) Check {
+	classes, err := kube.GetPath[schedulingv1.PriorityClassList](ctx, client.Client, "/apis/scheduling.k8s.io/v1/priorityclasses")
 	if err != nil {
 		return skipped("priorities", err.Error())
 	}
-	return judgePriorityClasses(classes.Items)
+	return priorityClassesCheck(classes.Items)
 }
 
-func judgePriorityClasses(classes []schedulingv1.PriorityClass) Check {
+func priorityClassesCheck(classes []schedulingv1.PriorityClass) Check {
 	const name = "priorities"
 	var outranking []string
 	for _, class := range classes {
@@ -40,15 +41,15 @@ func judgePriorityClasses(classes []schedulingv1.PriorityClass) Check {
 	return check
 }
 
-func podChecks(ctx context.Context, client *kubeapi.NodeClient, node *corev1.Node) []Check {
-	pods, err := client.Pods(ctx, node.Name)
+func podChecks(ctx context.Context, client *localnode.Client, node *corev1.Node) []Check {
+	pods, err := client.PodsOn(ctx, node.Name)
 	if err != nil {
 		return []Check{skipped("lent-pods", err.Error()), skipped("restart", err.Error())}
 	}
-	return []Check{judgeLentPods(pods), judgeRestart(node, pods)}
+	return []Check{lentPodsCheck(pods), restartCheck(node, pods)}
 }
 
-func judgeLentPods(pods []corev1.Pod) Check {
+func lentPodsCheck(pods []corev1.Pod) Check {
 	const name = "lent-pods"
 	var lines []string
 	for i := range pods {
@@ -101,7 +102,7 @@ func countedAsOrdinary(pod *corev1.Pod) (faults []string) {
 	return faults
 }
 
-func judgeRestart(node *corev1.Node, pods []corev1.Pod) Check {
+func restartCheck(node *corev1.Node, pods []corev1.Pod) Check {
 	const name = "restart"
 	if victims := readmit.Victims(node, pods); len(victims) > 0 {
 		return warn(name, readmit.Describe(victims), "move those pods or drain the node before anything restarts the kubelet")

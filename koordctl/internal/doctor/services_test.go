@@ -15,10 +15,10 @@ func TestClassesInKoordinatorsRangesAreNamed(t *testing.T) {
 		return schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value}
 	}
 	sound := []schedulingv1.PriorityClass{class("koord-prod", 9000), class("koord-batch", -5000), class("high", 100_000)}
-	if check := judgePriorityClasses(sound); check.Status != OK {
+	if check := priorityClassesCheck(sound); check.Status != OK {
 		t.Errorf("got %+v", check)
 	}
-	check := judgePriorityClasses(append(sound, class("spark", 5500), class("koord-mid", 7000)))
+	check := priorityClassesCheck(append(sound, class("spark", 5500), class("koord-mid", 7000)))
 	if check.Status != Warn || !strings.HasSuffix(check.Detail, "name no class: spark (5500), koord-mid (7000)") {
 		t.Errorf("got %+v", check)
 	}
@@ -43,7 +43,7 @@ func TestPodsThatCanCostAServiceItsPlaceAreNamed(t *testing.T) {
 			if err := yaml.UnmarshalStrict([]byte(test.pod), &pod); err != nil {
 				t.Fatal(err)
 			}
-			if check := judgeLentPods([]corev1.Pod{pod}); (check.Status == OK) != (test.want == "") || !strings.HasSuffix(check.Detail, test.want) {
+			if check := lentPodsCheck([]corev1.Pod{pod}); (check.Status == OK) != (test.want == "") || !strings.HasSuffix(check.Detail, test.want) {
 				t.Errorf("got %+v", check)
 			}
 		})

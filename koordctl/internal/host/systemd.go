@@ -63,7 +63,8 @@ func parseUnit(properties string) Unit {
 		case "DropInPaths":
 			// A path with a space in it is quoted, or in older versions left bare.
 			for i, word := range strings.Fields(value) {
-				if word = strings.Trim(word, `"`); i == 0 || filepath.IsAbs(word) {
+				word = strings.Trim(word, `"`)
+				if i == 0 || filepath.IsAbs(word) {
 					unit.Files = append(unit.Files, word)
 				} else {
 					unit.Files[len(unit.Files)-1] += " " + word

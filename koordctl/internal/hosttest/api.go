@@ -31,11 +31,14 @@ func newAPI(t testing.TB) *API {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
 			a.mu.Lock()
 			defer a.mu.Unlock()
+			w.Header().Set("Content-Type", "application/json")
 			_ = json.NewEncoder(w).Encode(object())
 		})
 	}
 	serve("/api/v1/nodes/", func() any { return a.node })
-	serve("/api/v1/pods", func() any { return corev1.PodList{Items: a.pods} })
+	serve("/api/v1/pods", func() any {
+		return corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Items: a.pods}
+	})
 	a.Server = httptest.NewServer(mux)
 	t.Cleanup(a.Close)
 	return a

@@ -37,10 +37,10 @@ type Node struct {
 	Steps []string
 	// BeforeStep may fail a step, or panic to stand for a kill.
 	BeforeStep func(step string) error
-	// Sick makes the kubelet unhealthy.
-	Sick func() bool
-	// Blind stands for a kernel that cannot list sockets.
-	Blind bool
+	// Unhealthy makes the kubelet unhealthy.
+	Unhealthy func() bool
+	// NoSocketDiag stands for a kernel that cannot list sockets.
+	NoSocketDiag bool
 	// OtherConnections are those of every process but the kubelet.
 	OtherConnections []string
 	// HookSockets answer gRPC, as the koordlet's does while its unit is active.
@@ -90,7 +90,8 @@ func (n *Node) Tree() Tree {
 	}
 	tree := Tree{}
 	for _, path := range paths {
-		if data, _ := n.Files().Read(path); !strings.HasPrefix(path, "/run/") && !strings.HasPrefix(path, "/proc/") {
+		if !strings.HasPrefix(path, "/run/") && !strings.HasPrefix(path, "/proc/") {
+			data, _ := n.Files().Read(path)
 			tree[path] = string(data)
 		}
 	}
@@ -132,7 +133,8 @@ func (n *Node) Working() bool {
 func (n *Node) Reboot() {
 	n.read = n.unitFiles()
 	for name, unit := range n.Units {
-		if unit.State = "inactive"; unit.Enabled {
+		unit.State = "inactive"
+		if unit.Enabled {
 			n.start(name)
 		}
 	}
@@ -217,7 +219,8 @@ func (n *Node) Systemctl(ctx context.Context, args ...string) error {
 		if err := errors.Join(ctx.Err(), n.step(args[0], name)); err != nil {
 			return err
 		}
-		switch unit := n.Units[name]; args[0] {
+		unit := n.Units[name]
+		switch args[0] {
 		case "enable", "disable":
 			unit.Enabled = args[0] == "enable"
 		case "start":
@@ -243,7 +246,7 @@ func (n *Node) RestoreCgroups(_ context.Context, flags ...string) error {
 
 // Connections implements host.Host.
 func (n *Node) Connections(pid int) ([]string, error) {
-	if n.Blind {
+	if n.NoSocketDiag {
 		return nil, errors.ErrUnsupported
 	}
 	if pid < kubeletPID {
@@ -277,7 +280,7 @@ func (n *Node) ServesGRPC(_ context.Context, endpoint string) error {
 
 // Healthy implements host.Host. Every port has the kubelet's health.
 func (n *Node) Healthy(context.Context, string) error {
-	if !n.Working() || n.Sick != nil && n.Sick() {
+	if !n.Working() || n.Unhealthy != nil && n.Unhealthy() {
 		return errors.New("connection refused")
 	}
 	return nil

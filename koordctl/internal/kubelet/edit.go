@@ -14,7 +14,7 @@ import (
 	"headroom.dev/headroom/koordctl/internal/unitfile"
 )
 
-// No edit is trusted for its looks. Each is a guess at a few bytes, and is kept only if reading
+// Each candidate edit changes a few bytes of text. It is kept only if reading
 // the whole layout again shows the wanted endpoint and no other difference.
 
 const (
@@ -22,8 +22,8 @@ const (
 	dropInHeader = "# Written by koordctl enable, and removed by koordctl disable.\n" +
 		"apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
 
-	// maxGuesses bounds the search in a file that repeats the endpoint many times.
-	maxGuesses = 64
+	// maxCandidates bounds the search in a file that repeats the endpoint many times.
+	maxCandidates = 64
 )
 
 // Edit replaces the text Old at Offset of a file with New.
@@ -41,16 +41,17 @@ type Edit struct {
 func (l *Layout) PointAt(endpoint string) (*Layout, []Edit, error) {
 	var edits []Edit
 	if !l.files.SameSocket(l.Endpoint(), endpoint) {
-		next, edit, ok := l.try(l.endpointGuesses(endpoint), func(next *Layout) bool { return next.Endpoint() == endpoint })
+		next, edit, ok := l.try(l.endpointCandidates(endpoint), func(next *Layout) bool { return next.Endpoint() == endpoint })
 		if !ok {
 			return nil, nil, fmt.Errorf("its endpoint comes from %s, written in a way that cannot be changed safely", l.Deciding())
 		}
 		l, edits = next, append(edits, edit)
 	}
-	if upgraded := l.AfterKubeadmUpgrade(); l.InstanceFile == "" || upgraded == "" || l.files.SameSocket(upgraded, endpoint) {
+	upgraded := l.AfterKubeadmUpgrade()
+	if l.InstanceFile == "" || upgraded == "" || l.files.SameSocket(upgraded, endpoint) {
 		return l, edits, nil
 	}
-	next, edit, ok := l.try(l.keyGuesses(Setting{File: l.InstanceFile}, endpoint), func(next *Layout) bool { return next.AfterKubeadmUpgrade() == endpoint })
+	next, edit, ok := l.try(l.keyCandidates(Setting{File: l.InstanceFile}, endpoint), func(next *Layout) bool { return next.AfterKubeadmUpgrade() == endpoint })
 	if !ok {
 		return nil, nil, errors.New(l.InstanceFile + " is written in a way that cannot be changed safely")
 	}
@@ -64,98 +65,98 @@ func (l *Layout) DecidingFile() string {
 		return deciding.File
 	}
 	const probe = "unix:///probe"
-	_, edit, _ := l.try(l.flagGuesses(deciding, probe), func(next *Layout) bool { return next.Endpoint() == probe })
+	_, edit, _ := l.try(l.flagCandidates(deciding, probe), func(next *Layout) bool { return next.Endpoint() == probe })
 	return edit.Path
 }
 
-// endpointGuesses prefers the place that sets the endpoint now. A drop-in of our own comes before
+// endpointCandidates prefers the place that sets the endpoint now. A drop-in of our own comes before
 // the config file, which provisioning tools tend to regenerate.
-func (l *Layout) endpointGuesses(endpoint string) []Edit {
+func (l *Layout) endpointCandidates(endpoint string) []Edit {
 	switch deciding := l.Deciding(); {
 	case deciding.Source == Flag:
-		return l.flagGuesses(deciding, endpoint)
+		return l.flagCandidates(deciding, endpoint)
 	case deciding.Source == DropIn:
-		return l.keyGuesses(deciding, endpoint)
+		return l.keyCandidates(deciding, endpoint)
 	case l.ConfigDir != "":
 		path := filepath.Join(l.ConfigDir, dropInName)
 		if l.files.Exists(path) {
-			return l.keyGuesses(Setting{File: path}, endpoint)
+			return l.keyCandidates(Setting{File: path}, endpoint)
 		}
 		return []Edit{{Path: path, Created: true, Offset: len(dropInHeader), New: runtimeKey + ": " + endpoint + "\n"}}
 	case l.kubeadmFlagsFile() != "" && l.InstanceFile == "":
 		// An upgrade would regenerate the config file, with nothing to put the endpoint back.
-		return append(l.newFlagGuesses([]string{l.kubeadmFlagsFile()}, `KUBELET_KUBEADM_ARGS=["']`, "--"+runtimeFlag+"="+endpoint+" "),
-			l.keyGuesses(Setting{File: l.ConfigFile}, endpoint)...)
+		return append(l.newFlagCandidates([]string{l.kubeadmFlagsFile()}, `KUBELET_KUBEADM_ARGS=["']`, "--"+runtimeFlag+"="+endpoint+" "),
+			l.keyCandidates(Setting{File: l.ConfigFile}, endpoint)...)
 	case l.ConfigFile != "":
-		return l.keyGuesses(Setting{File: l.ConfigFile}, endpoint)
+		return l.keyCandidates(Setting{File: l.ConfigFile}, endpoint)
 	}
-	return l.newFlagGuesses(l.unitFiles, `ExecStart\s*=\s*\S+`, " --"+runtimeFlag+"="+endpoint)
+	return l.newFlagCandidates(l.unitFiles, `ExecStart\s*=\s*\S+`, " --"+runtimeFlag+"="+endpoint)
 }
 
-// flagGuesses replaces the flag's value, or just its path, which a variable may hold.
-func (l *Layout) flagGuesses(setting Setting, endpoint string) []Edit {
-	var guesses []Edit
+// flagCandidates replaces the flag's value, or just its path, which a variable may hold.
+func (l *Layout) flagCandidates(setting Setting, endpoint string) []Edit {
+	var candidates []Edit
 	for _, path := range slices.Backward(l.command.Files) {
-		guesses = append(guesses, l.replacements(path, setting.Value, endpoint)...)
-		guesses = append(guesses, l.replacements(path, strings.TrimPrefix(setting.Value, "unix://"), host.SocketPath(endpoint))...)
+		candidates = append(candidates, l.replacements(path, setting.Value, endpoint)...)
+		candidates = append(candidates, l.replacements(path, strings.TrimPrefix(setting.Value, "unix://"), host.SocketPath(endpoint))...)
 	}
-	return guesses
+	return candidates
 }
 
-func (l *Layout) newFlagGuesses(paths []string, after, text string) []Edit {
-	var guesses []Edit
+func (l *Layout) newFlagCandidates(paths []string, after, text string) []Edit {
+	var candidates []Edit
 	for _, path := range slices.Backward(paths) {
 		for match := range l.matches(path, after) {
-			guesses = append(guesses, Edit{Path: path, Offset: match[1], New: text})
+			candidates = append(candidates, Edit{Path: path, Offset: match[1], New: text})
 		}
 	}
-	return guesses
+	return candidates
 }
 
-// keyGuesses sets a key in YAML or JSON: in place of its value, or else as a new entry.
-func (l *Layout) keyGuesses(setting Setting, endpoint string) []Edit {
+// keyCandidates sets a key in YAML or JSON: in place of its value, or else as a new entry.
+func (l *Layout) keyCandidates(setting Setting, endpoint string) []Edit {
 	path, key := setting.File, setting.key()
 	data, _ := l.files.Read(path)
 	text := string(data)
-	var guesses []Edit
-	guess := func(start, end int, with string) {
-		guesses = append(guesses, Edit{Path: path, Offset: start, Old: text[start:end], New: with})
+	var candidates []Edit
+	addCandidate := func(start, end int, with string) {
+		candidates = append(candidates, Edit{Path: path, Offset: start, Old: text[start:end], New: with})
 	}
 	index := slices.IndexFunc(l.Settings, func(s Setting) bool { return s.File == path && s.Image == setting.Image })
 	if index >= 0 {
-		guesses = l.replacements(path, l.Settings[index].Value, endpoint)
+		candidates = l.replacements(path, l.Settings[index].Value, endpoint)
 		for match := range l.matches(path, key+`["']?\s*:\s*("[^"\n]*"|'[^'\n]*'|~|null|Null|NULL|\*[\w-]+)`) {
-			guess(match[2], match[3], `"`+endpoint+`"`)
+			addCandidate(match[2], match[3], `"`+endpoint+`"`)
 		}
 		for match := range l.matches(path, key+`["']?[ \t]*:`) {
-			guess(match[1], match[1], " "+endpoint)
+			addCandidate(match[1], match[1], " "+endpoint)
 		}
-		return guesses
+		return candidates
 	}
 	newline := "\n"
 	if strings.Contains(text, "\r\n") {
 		newline = "\r\n"
 	}
 	for match := range l.matches(path, `(?m)^(?:\x{feff}|--- )?[ \t]*\{(\s*)`) {
-		guess(match[1], match[1], `"`+key+`": "`+endpoint+`",`+text[match[2]:match[3]])
-		guess(match[1], match[1], `"`+key+`": "`+endpoint+`"`)
+		addCandidate(match[1], match[1], `"`+key+`": "`+endpoint+`",`+text[match[2]:match[3]])
+		addCandidate(match[1], match[1], `"`+key+`": "`+endpoint+`"`)
 	}
 	for match := range l.matches(path, `(?m)^\x{feff}?( *)["']?kind["']?[ \t]*:[^\r\n]*`) {
-		guess(match[1], match[1], newline+text[match[2]:match[3]]+key+": "+endpoint)
+		addCandidate(match[1], match[1], newline+text[match[2]:match[3]]+key+": "+endpoint)
 	}
-	guess(len(text), len(text), newline+key+": "+endpoint+newline)
-	return guesses
+	addCandidate(len(text), len(text), newline+key+": "+endpoint+newline)
+	return candidates
 }
 
 func (l *Layout) replacements(path, old, with string) []Edit {
 	if old == "" {
 		return nil
 	}
-	var guesses []Edit
+	var candidates []Edit
 	for match := range l.matches(path, regexp.QuoteMeta(old)) {
-		guesses = append(guesses, Edit{Path: path, Offset: match[0], Old: old, New: with})
+		candidates = append(candidates, Edit{Path: path, Offset: match[0], Old: old, New: with})
 	}
-	return guesses
+	return candidates
 }
 
 // matches yields the submatch offsets of pattern in a file, outside whole-line comments.
@@ -167,7 +168,7 @@ func (l *Layout) matches(path, pattern string) iter.Seq[[]int] {
 			return // a value that is not UTF-8
 		}
 		text := string(data)
-		for _, match := range compiled.FindAllStringSubmatchIndex(text, maxGuesses) {
+		for _, match := range compiled.FindAllStringSubmatchIndex(text, maxCandidates) {
 			line := text[strings.LastIndexAny(text[:match[0]+1], "\r\n")+1:]
 			if !unitfile.IsComment(line) && !yield(match) {
 				return
@@ -176,12 +177,12 @@ func (l *Layout) matches(path, pattern string) iter.Seq[[]int] {
 	}
 }
 
-// try returns the first guess that gives a wanted layout and changes nothing but endpoints.
-func (l *Layout) try(guesses []Edit, wanted func(*Layout) bool) (*Layout, Edit, bool) {
+// try returns the first candidate that gives a wanted layout and changes nothing but endpoints.
+func (l *Layout) try(candidates []Edit, wanted func(*Layout) bool) (*Layout, Edit, bool) {
 	if l.unitFiles == nil {
 		return nil, Edit{}, false
 	}
-	for _, edit := range guesses[:min(len(guesses), maxGuesses)] {
+	for _, edit := range candidates[:min(len(candidates), maxCandidates)] {
 		data, err := l.files.Read(edit.Path)
 		if edit.Created {
 			data, err = []byte(dropInHeader), nil

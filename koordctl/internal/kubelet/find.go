@@ -97,25 +97,25 @@ const (
 	RouteUnknown Route = "unknown"
 	RouteProxy   Route = "proxy"
 	// RouteOther means no connection to the proxy. That is also how a kubelet waiting for a dead proxy
-	// looks, since cAdvisor holds containerd's socket either way.
+	// looks, since cAdvisor is connected to containerd either way.
 	RouteOther Route = "other"
 )
 
-// Route looks at the sockets that the kubelet holds. Files cannot tell: they may have changed since it started.
+// Route looks at the kubelet's open sockets. Files cannot tell: they may have changed since it started.
 // For RouteUnknown it also returns the reason.
 func (k Kubelet) Route(h host.Host) (Route, error) {
-	holds, err := k.Holds(h, host.ProxySocket)
+	connected, err := k.ConnectedTo(h, host.ProxySocket)
 	switch {
 	case err != nil:
 		return RouteUnknown, err
-	case holds:
+	case connected:
 		return RouteProxy, nil
 	}
 	return RouteOther, nil
 }
 
-// Holds reports whether the kubelet has a connection to endpoint.
-func (k Kubelet) Holds(h host.Host, endpoint string) (bool, error) {
+// ConnectedTo reports whether the kubelet has a connection to endpoint.
+func (k Kubelet) ConnectedTo(h host.Host, endpoint string) (bool, error) {
 	if k.PID == 0 {
 		return false, errors.New("the kubelet is not running")
 	}

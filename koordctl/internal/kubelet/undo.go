@@ -51,11 +51,11 @@ func (l *Layout) LeaveProxy(records []Record, runtime string) (*Layout, error) {
 	}
 	for len(l.proxySettings()) > 0 {
 		setting := l.proxySettings()[0]
-		guesses := l.keyGuesses
+		candidates := l.keyCandidates
 		if setting.Source == Flag {
-			guesses = l.flagGuesses
+			candidates = l.flagCandidates
 		}
-		next, _, ok := l.try(guesses(setting, runtime), fewer)
+		next, _, ok := l.try(candidates(setting, runtime), fewer)
 		if !ok {
 			return nil, fmt.Errorf("%s names the proxy in a way that cannot be changed safely", setting)
 		}

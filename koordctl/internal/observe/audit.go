@@ -61,7 +61,7 @@ machine's, even if the koordlet is down, or else that of --pod.`,
 		if len(args) == 1 {
 			return s.auditOf(ctx, args[0], filter)
 		}
-		if found, err := s.auditHere(ctx, f.stateDir, filter); found != nil && (filter.Pod == "" || len(found.Records) > 0) {
+		if found, err := s.auditLocal(ctx, f.stateDir, filter); found != nil && (filter.Pod == "" || len(found.Records) > 0) {
 			return found, nil
 		} else if filter.Pod == "" {
 			return nil, fmt.Errorf("name a node, or run this as root on one (%w)", err)
@@ -126,8 +126,8 @@ func (s *session) auditOf(ctx context.Context, node string, filter inspect.Audit
 	return auditIn(answer), nil
 }
 
-func (s *session) auditHere(ctx context.Context, stateDir string, filter inspect.AuditFilter) (*Audit, error) {
-	answer, err := s.askHere(ctx, briefly, inspect.Question{Audit: &filter})
+func (s *session) auditLocal(ctx context.Context, stateDir string, filter inspect.AuditFilter) (*Audit, error) {
+	answer, err := s.askLocal(ctx, optionalPeerTimeout, inspect.Question{Audit: &filter})
 	if err == nil {
 		return auditIn(answer), nil
 	}

@@ -30,7 +30,7 @@ published it and as it works out now.`,
 	cmd.Flags().StringVar(&configNamespace, "config-namespace", manifest.Namespace, "the namespace of slo-controller-config")
 	s.addSocketFlag(cmd)
 	return s.bind(cmd, func(ctx context.Context, args []string) (report, error) {
-		kind, name := subjectOf(args)
+		kind, name := parseArgs(args)
 		switch {
 		case isNodeWord(kind):
 			return s.explainNode(ctx, name, configNamespace)
@@ -47,8 +47,8 @@ published it and as it works out now.`,
 
 func isPodWord(word string) bool { return word == "pod" || word == "pods" || word == "po" }
 
-// subjectOf reads KIND NAME, KIND/NAME as kubectl prints it, or a pod's name alone.
-func subjectOf(args []string) (kind, name string) {
+// parseArgs reads KIND NAME, KIND/NAME as kubectl prints it, or a pod's name alone.
+func parseArgs(args []string) (kind, name string) {
 	if len(args) == 2 {
 		return args[0], args[1]
 	}

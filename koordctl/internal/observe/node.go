@@ -9,13 +9,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/apis/sloconfig"
+	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/internal/overcommit"
 	"headroom.dev/headroom/koordctl/internal/cli"
-	"headroom.dev/headroom/koordctl/internal/kubeapi"
 )
 
 // podsShown is how many of a node's pods the text lists.
@@ -28,18 +29,19 @@ type nodeObjects struct {
 	metric *slo.NodeMetric
 }
 
-func readNode(ctx context.Context, api *kubeapi.Client, name string) (o *nodeObjects, err error) {
+func readNode(ctx context.Context, api *cli.API, name string) (o *nodeObjects, err error) {
 	o = &nodeObjects{}
 	if o.node, err = api.Node(ctx, name); err != nil {
 		return nil, err
 	}
-	if o.pods, err = api.Pods(ctx, name); err != nil {
+	if o.pods, err = api.PodsOn(ctx, name); err != nil {
 		return nil, err
 	}
-	if o.metric, err = kubeapi.Get[slo.NodeMetric](ctx, api, metricsPath, name); err != nil && !apierrors.IsNotFound(err) {
-		return nil, err
+	o.metric, err = api.NodeMetrics.Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		o.metric, err = nil, nil
 	}
-	return o, nil
+	return o, err
 }
 
 // lendingOf returns what the manager has published.
@@ -71,7 +73,7 @@ func excessOf(node *corev1.Node) (notes []string) {
 // NodeExplanation is the output of koordctl explain node.
 type NodeExplanation struct {
 	Node string `json:"node"`
-	// Published is the manager's account, and Now what its arithmetic gives for the objects as they are.
+	// Published is the manager's account, and Now what its formula gives for the objects as they are.
 	Published *extension.Lending `json:"published"`
 	Now       *extension.Lending `json:"now,omitempty"`
 	Parts     *Parts             `json:"parts,omitempty"`
@@ -120,7 +122,8 @@ func (s *session) explainNode(ctx context.Context, name, configNamespace string)
 		e.Notes = append(e.Notes, "Only the published figures are shown, as the kubelet may not read the configuration. --kubeconfig adds each pod's part.")
 		return e, nil
 	}
-	inForce, err := kubeapi.Get[corev1.ConfigMap](ctx, api, "/api/v1/namespaces", configNamespace, "configmaps", sloconfig.LastGoodName)
+	configMaps := kube.For[corev1.ConfigMap](api.Client, corev1.SchemeGroupVersion.WithResource("configmaps"))
+	inForce, err := configMaps.In(configNamespace).Get(ctx, sloconfig.LastGoodName, metav1.GetOptions{})
 	if err != nil {
 		e.Notes = append(e.Notes, "Only the published figures are shown, for want of the configuration in force: "+err.Error())
 		return e, nil
@@ -135,7 +138,8 @@ func (s *session) explainNode(ctx context.Context, name, configNamespace string)
 }
 
 func (e *NodeExplanation) addAccount(a overcommit.Account) {
-	if e.Now = &a.Lending; a.State != extension.LendingActive {
+	e.Now = &a.Lending
+	if a.State != extension.LendingActive {
 		return
 	}
 	e.Parts = &Parts{
@@ -160,15 +164,15 @@ func (e *NodeExplanation) write(p *page) {
 		p.row("Should be:", state(e.Now))
 	}
 	p.row("Allocatable:", e.BatchAllocatable.String()+" of batch resources, of which pods request "+e.BatchRequested.String())
-	writeTerms(p, "As published "+p.age(e.Published.Updated.Time)+" ago:", e.Published)
+	writeFormula(p, "As published "+p.age(e.Published.Updated.Time)+" ago:", e.Published)
 	if e.Parts != nil {
-		writeTerms(p, "As it works out now:", e.Now)
+		writeFormula(p, "As it works out now:", e.Now)
 		e.Parts.write(p)
 	}
 	p.list("Notes:", e.Notes)
 }
 
-func writeTerms(p *page, heading string, l *extension.Lending) {
+func writeFormula(p *page, heading string, l *extension.Lending) {
 	cpu, memory := l.CPU, l.Memory
 	if cpu == nil || memory == nil {
 		return

@@ -103,7 +103,7 @@ func TestWhatHoldsAPod(t *testing.T) {
 		`{spec: {schedulerName: s}, status: {nominatedNodeName: a, conditions: [{type: PodScheduled, message: full}]}}`: "s says: full It waits for room to be made on a.",
 		`{spec: {nodeName: a}}`: "The kubelet of a has not started it yet.",
 	} {
-		if got := strings.Join(statedHolds(decode[corev1.Pod](t, pod)), " "); got != want {
+		if got := strings.Join(reportedReasons(decode[corev1.Pod](t, pod)), " "); got != want {
 			t.Errorf("%s: got %q, want %q", pod, got, want)
 		}
 	}
@@ -114,5 +114,5 @@ func TestWhatHoldsAPod(t *testing.T) {
 	} {
 		s.add(decode[corev1.Node](t, `{metadata: {name: a, annotations: {headroom.dev/lending: '`+lending+`'}}}`))
 	}
-	expectLines(t, &PodExplanation{HeldBy: s.describe()}, "2.00/0Mi of koord-mid resources. Nodes lending: 2; degraded: 1;", "pods hold: 1.", "a: stale")
+	expectLines(t, &PodExplanation{PendingReasons: s.describe()}, "2.00/0Mi of koord-mid resources. Nodes lending: 2; degraded: 1;", "pods hold: 1.", "a: stale")
 }

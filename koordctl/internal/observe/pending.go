@@ -8,24 +8,24 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/koordctl/internal/kubeapi"
+	"headroom.dev/headroom/koordctl/internal/cli"
 )
 
-// holds says why a pending pod is not running.
-func holds(ctx context.Context, api *kubeapi.Client, pod *corev1.Pod) []string {
-	reasons := statedHolds(pod)
+// pendingReasons says why a pending pod is not running.
+func pendingReasons(ctx context.Context, api *cli.API, pod *corev1.Pod) []string {
+	reasons := reportedReasons(pod)
 	if pod.Spec.NodeName != "" || len(pod.Spec.SchedulingGates) > 0 || extension.Tier(pod) == extension.PriorityNone {
 		return reasons
 	}
 	supply := newSupply(pod)
-	if err := kubeapi.Each(ctx, api, nodesPath, "", supply.add); err != nil {
+	if err := api.Nodes.Each(ctx, supply.add); err != nil {
 		return append(reasons, "What the nodes lend is unknown: "+err.Error())
 	}
 	return append(reasons, supply.describe()...)
 }
 
-// statedHolds reads what the scheduler and the kubelet have written on the pod.
-func statedHolds(pod *corev1.Pod) (reasons []string) {
+// reportedReasons reads what the scheduler and the kubelet have written on the pod.
+func reportedReasons(pod *corev1.Pod) (reasons []string) {
 	for _, gate := range pod.Spec.SchedulingGates {
 		reasons = append(reasons, "The scheduling gate "+gate.Name+".")
 	}
@@ -61,7 +61,7 @@ type supply struct {
 	asked extension.Amount
 
 	states map[extension.LendingState]int
-	// enough counts the nodes that could spare it if their pods held nothing.
+	// enough counts the nodes that could spare it if they had no pods.
 	enough   int
 	most     extension.Amount
 	degraded string

@@ -11,9 +11,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
-	"headroom.dev/headroom/koordctl/internal/kubeapi"
+	"headroom.dev/headroom/internal/kube"
 )
 
 const (
@@ -27,8 +28,8 @@ type PodExplanation struct {
 	Node string `json:"node,omitempty"`
 	// Phase is Gone for a pod that has been deleted, and Unknown without the API server.
 	Phase corev1.PodPhase `json:"phase"`
-	// HeldBy says why a pending pod is not running.
-	HeldBy []string `json:"heldBy,omitempty"`
+	// PendingReasons says why a pending pod is not running.
+	PendingReasons []string `json:"heldBy,omitempty"`
 	inspect.PodReport
 	// Events are its latest warnings, oldest first.
 	Events []Event  `json:"events,omitempty"`
@@ -46,25 +47,25 @@ func (s *session) explainPod(ctx context.Context, name inspect.PodName) (report,
 	e, question := &PodExplanation{PodName: name, Phase: corev1.PodUnknown}, inspect.Question{Pod: &name}
 	// This node's koordlet goes first, since the API server may be what is wrong.
 	lookUp := ctx
-	here, err := s.askHere(ctx, briefly, question)
-	knownHere := err == nil && here.Pod != nil && (here.Pod.Class != nil || len(here.Pod.Recent) > 0)
-	if knownHere {
+	local, err := s.askLocal(ctx, optionalPeerTimeout, question)
+	knownLocally := err == nil && local.Pod != nil && (local.Pod.Class != nil || len(local.Pod.Recent) > 0)
+	if knownLocally {
 		var cancel context.CancelFunc
-		lookUp, cancel = context.WithTimeout(ctx, briefly)
+		lookUp, cancel = context.WithTimeout(ctx, optionalPeerTimeout)
 		defer cancel()
 	}
 	switch err := s.lookUp(lookUp, e); {
-	case err != nil && !knownHere:
+	case err != nil && !knownLocally:
 		return nil, err
-	case apierrors.IsNotFound(err), apierrors.IsForbidden(err) && here.Pod.Class == nil:
+	case apierrors.IsNotFound(err), apierrors.IsForbidden(err) && local.Pod.Class == nil:
 		// A kubelet may not ask after a pod that is no longer its own.
-		e.Phase, e.Node = phaseGone, here.Node
+		e.Phase, e.Node = phaseGone, local.Node
 	case err != nil:
-		e.Node, e.Notes = here.Node, append(e.Notes, "This is the koordlet's view alone: "+err.Error())
+		e.Node, e.Notes = local.Node, append(e.Notes, "This is the koordlet's view alone: "+err.Error())
 	}
 
-	answer := here
-	if !knownHere || here.Node != e.Node {
+	answer := local
+	if !knownLocally || local.Node != e.Node {
 		if e.Node == "" {
 			return e, nil
 		}
@@ -88,14 +89,15 @@ func (s *session) lookUp(ctx context.Context, e *PodExplanation) error {
 	if err != nil {
 		return err
 	}
-	pod, err := kubeapi.Get[corev1.Pod](ctx, api, "/api/v1/namespaces", e.Namespace, "pods", e.Name)
-	if err != nil && !apierrors.IsNotFound(err) {
+	pod, err := api.Pods.In(e.Namespace).Get(ctx, e.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		pod = nil
+	} else if err != nil {
 		return err
 	}
-	var events []*corev1.Event
-	// They only add to the picture, and a kubelet may not list them.
-	_ = kubeapi.Each(ctx, api, path.Join("/api/v1/namespaces", e.Namespace, "events"), "involvedObject.kind=Pod,involvedObject.name="+e.Name,
-		func(event *corev1.Event) { events = append(events, event) })
+	// Events only add to the picture, and a kubelet may not list them.
+	events, _ := kube.For[corev1.Event](api.Client, corev1.SchemeGroupVersion.WithResource("events")).
+		In(e.Namespace).Where("involvedObject.kind=Pod,involvedObject.name=" + e.Name).List(ctx)
 	slices.SortStableFunc(events, func(a, b *corev1.Event) int { return lastSeen(a).Compare(lastSeen(b)) })
 	for _, event := range events {
 		if event.Type == corev1.EventTypeWarning && (pod == nil || event.InvolvedObject.UID == pod.UID) {
@@ -104,14 +106,15 @@ func (s *session) lookUp(ctx context.Context, e *PodExplanation) error {
 		e.Node = cmp.Or(event.Source.Host, e.Node)
 	}
 	if pod == nil {
-		if e.Phase = phaseGone; e.Node == "" {
+		e.Phase = phaseGone
+		if e.Node == "" {
 			return err
 		}
 		return nil
 	}
 	e.Node, e.Phase, e.Class = pod.Spec.NodeName, pod.Status.Phase, inspect.ClassOf(pod)
 	if pod.Status.Phase == corev1.PodPending {
-		e.HeldBy = holds(ctx, api, pod)
+		e.PendingReasons = pendingReasons(ctx, api, pod)
 	} else if pod.Status.Message != "" {
 		e.Notes = append(e.Notes, pod.Status.Reason+": "+pod.Status.Message)
 	}
@@ -152,7 +155,7 @@ func (e *PodExplanation) write(p *page) {
 		p.row("Cgroup:", e.Cgroup)
 		e.writeValues(p)
 	}
-	p.list("Held by:", e.HeldBy)
+	p.list("Held by:", e.PendingReasons)
 	p.list("Warnings:", e.Warnings)
 	if len(e.Recent) > 0 {
 		p.heading("Recent suppression and eviction:")

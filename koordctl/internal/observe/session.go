@@ -22,16 +22,12 @@ import (
 	"headroom.dev/headroom/internal/daemon"
 	"headroom.dev/headroom/koordctl/internal/cli"
 	"headroom.dev/headroom/koordctl/internal/host"
-	"headroom.dev/headroom/koordctl/internal/kubeapi"
 	"headroom.dev/headroom/koordctl/internal/kubelet"
+	"headroom.dev/headroom/koordctl/internal/localnode"
 )
 
-const (
-	nodesPath   = "/api/v1/nodes"
-	metricsPath = "/apis/slo.koordinator.sh/v1alpha1/nodemetrics"
-	// briefly is the wait for a peer that a command can do without.
-	briefly = 5 * time.Second
-)
+// optionalPeerTimeout is the wait for a peer that a command can do without.
+const optionalPeerTimeout = 5 * time.Second
 
 // session is one command's ways to the cluster and to the koordlets.
 type session struct {
@@ -40,7 +36,7 @@ type session struct {
 	output  cli.Output
 	socket  string
 
-	client *kubeapi.Client
+	client *cli.API
 	// ownNode is set when client has the kubelet's credentials, which see no other.
 	ownNode string
 }
@@ -92,25 +88,27 @@ func checkName(kind, name string) error {
 func (s *session) podName(text, namespace string) (inspect.PodName, error) {
 	name := inspect.PodName{Namespace: namespace, Name: text}
 	if before, after, ok := strings.Cut(text, "/"); ok {
-		if name = (inspect.PodName{Namespace: before, Name: after}); namespace != "" && namespace != before {
+		name = (inspect.PodName{Namespace: before, Name: after})
+		if namespace != "" && namespace != before {
 			return name, usage("%s is not in --namespace %s", text, namespace)
 		}
 	} else if namespace == "" {
-		if name.Namespace, _ = s.cluster.Namespace(); name.Namespace == "" {
+		name.Namespace, _ = s.cluster.Namespace()
+		if name.Namespace == "" {
 			name.Namespace = "default"
 		}
 	}
 	return name, errors.Join(checkName("namespace", name.Namespace), checkName("pod", name.Name))
 }
 
-func (s *session) api(ctx context.Context) (*kubeapi.Client, error) {
+func (s *session) api(ctx context.Context) (*cli.API, error) {
 	if s.client != nil {
 		return s.client, nil
 	}
-	config, err := s.cluster.Config()
+	api, err := s.cluster.Connect()
 	if err == nil {
-		s.client, err = kubeapi.New(config)
-		return s.client, err
+		s.client = api
+		return api, nil
 	}
 	if !errors.Is(err, cli.ErrNoCluster) || os.Geteuid() != 0 {
 		return nil, err
@@ -119,11 +117,11 @@ func (s *session) api(ctx context.Context) (*kubeapi.Client, error) {
 	if findErr != nil || found.Kubeconfig() == "" {
 		return nil, err
 	}
-	own, err := kubeapi.NodeFlags{Cluster: s.cluster}.Connect(ctx, s.host.Files(), found)
+	own, err := localnode.Flags{Cluster: s.cluster}.Connect(ctx, s.host.Files(), found)
 	if err != nil {
 		return nil, err
 	}
-	s.client, s.ownNode = own.Client, own.NodeName
+	s.client, s.ownNode = own.API, own.NodeName
 	return s.client, nil
 }
 
@@ -132,8 +130,8 @@ func (s *session) mayBeLocal() bool { return s.cluster.Kubeconfig == "" && s.clu
 
 // ask puts a question to a node's koordlet: at its socket if it is this machine's, else through the API server.
 func (s *session) ask(ctx context.Context, node string, question inspect.Question) (*inspect.Answer, error) {
-	if here, err := s.askHere(ctx, briefly, inspect.Question{}); err == nil && here.Node == node {
-		return s.askHere(ctx, s.cluster.RequestTimeout, question)
+	if local, err := s.askLocal(ctx, optionalPeerTimeout, inspect.Question{}); err == nil && local.Node == node {
+		return s.askLocal(ctx, s.cluster.RequestTimeout, question)
 	}
 	api, err := s.api(ctx)
 	if err != nil {
@@ -147,10 +145,10 @@ func (s *session) ask(ctx context.Context, node string, question inspect.Questio
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.cluster.RequestTimeout)
 	defer cancel()
-	return accepted(api.Inquire(ctx, node, question))
+	return accepted(inquire(ctx, api, node, question))
 }
 
-func (s *session) askHere(ctx context.Context, timeout time.Duration, question inspect.Question) (*inspect.Answer, error) {
+func (s *session) askLocal(ctx context.Context, timeout time.Duration, question inspect.Question) (*inspect.Answer, error) {
 	if !s.mayBeLocal() {
 		return nil, errors.New("with --kubeconfig or --context, this machine's koordlet is not asked")
 	}

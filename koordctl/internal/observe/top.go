@@ -14,7 +14,6 @@ import (
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/koordctl/internal/cli"
 	"headroom.dev/headroom/koordctl/internal/host"
-	"headroom.dev/headroom/koordctl/internal/kubeapi"
 )
 
 // NewTopCommand returns koordctl top.
@@ -73,7 +72,7 @@ type NodeRow struct {
 	BatchRequested Amount    `json:"batchRequested"`
 	BatchUsed      *Amount   `json:"batchUsed"`
 	Reported       time.Time `json:"reported,omitzero"`
-	Measures
+	Measurements
 }
 
 // PodRow is one pod that has not ended.
@@ -86,18 +85,18 @@ type PodRow struct {
 	// Lent is the batch and mid resources that it requests.
 	Lent             Amount   `json:"lent"`
 	ThrottledPercent *float64 `json:"throttledPercent"`
-	Measures
+	Measurements
 }
 
-// Measures is what is measured of both nodes and pods.
-type Measures struct {
+// Measurements is what is measured of both nodes and pods.
+type Measurements struct {
 	Used            *Amount      `json:"used"`
 	PressurePercent slo.Pressure `json:"pressurePercent"`
 	ColdBytes       *int64       `json:"coldBytes"`
 }
 
-func measuresOf(usage slo.ResourceMap, detail slo.Detail) Measures {
-	m := Measures{Used: measured(usage.Resources)}
+func measurementsOf(usage slo.ResourceMap, detail slo.Detail) Measurements {
+	m := Measurements{Used: measured(usage.Resources)}
 	if detail.Pressure != nil {
 		m.PressurePercent = *detail.Pressure
 	}
@@ -107,22 +106,22 @@ func measuresOf(usage slo.ResourceMap, detail slo.Detail) Measures {
 	return m
 }
 
-func topNodes(ctx context.Context, api *kubeapi.Client) (report, error) {
+func topNodes(ctx context.Context, api *cli.API) (report, error) {
 	top, rows := &Top{Nodes: []*NodeRow{}}, map[string]*NodeRow{}
-	if err := kubeapi.Each(ctx, api, nodesPath, "", func(node *corev1.Node) {
+	if err := api.Nodes.Each(ctx, func(node *corev1.Node) {
 		rows[node.Name] = newNodeRow(node)
 		top.Nodes = append(top.Nodes, rows[node.Name])
 	}); err != nil {
 		return nil, err
 	}
-	if err := kubeapi.Each(ctx, api, "/api/v1/pods", "status.phase!=Succeeded,status.phase!=Failed", func(pod *corev1.Pod) {
+	if err := api.Pods.Where("status.phase!=Succeeded,status.phase!=Failed").Each(ctx, func(pod *corev1.Pod) {
 		if row := rows[pod.Spec.NodeName]; row != nil {
 			row.addPod(pod)
 		}
 	}); err != nil {
 		return nil, err
 	}
-	if err := kubeapi.Each(ctx, api, metricsPath, "", func(metric *slo.NodeMetric) {
+	if err := api.NodeMetrics.Each(ctx, func(metric *slo.NodeMetric) {
 		if row := rows[metric.Name]; row != nil {
 			row.addReport(&metric.Status)
 		}
@@ -132,7 +131,7 @@ func topNodes(ctx context.Context, api *kubeapi.Client) (report, error) {
 	return top, nil
 }
 
-func topNode(ctx context.Context, api *kubeapi.Client, name string, withPods bool) (report, error) {
+func topNode(ctx context.Context, api *cli.API, name string, withPods bool) (report, error) {
 	objects, err := readNode(ctx, api, name)
 	if err != nil {
 		return nil, err
@@ -179,7 +178,7 @@ func (r *NodeRow) addReport(status *slo.NodeMetricStatus) {
 	if status.UpdateTime == nil || status.NodeMetric == nil {
 		return
 	}
-	r.Reported, r.Measures = status.UpdateTime.Time, measuresOf(status.NodeMetric.NodeUsage, status.NodeMetric.Detail)
+	r.Reported, r.Measurements = status.UpdateTime.Time, measurementsOf(status.NodeMetric.NodeUsage, status.NodeMetric.Detail)
 	if r.Used != nil {
 		r.BatchUsed = &Amount{} // a class with no pods is left out
 	}
@@ -197,7 +196,7 @@ func newPodRow(pod *corev1.Pod, status *slo.NodeMetricStatus) PodRow {
 	}
 	for _, m := range status.PodsMetric {
 		if m.Namespace == pod.Namespace && m.Name == pod.Name {
-			row.Measures, row.ThrottledPercent = measuresOf(m.PodUsage, m.Detail), m.Throttled
+			row.Measurements, row.ThrottledPercent = measurementsOf(m.PodUsage, m.Detail), m.Throttled
 		}
 	}
 	return row
@@ -221,11 +220,11 @@ func (t *Top) write(p *page) {
 	}
 }
 
-func (m Measures) pressure() string {
+func (m Measurements) pressure() string {
 	return percent(m.PressurePercent.CPU) + "/" + percent(m.PressurePercent.Memory) + "/" + percent(m.PressurePercent.IO)
 }
 
-func (m Measures) cold() string {
+func (m Measurements) cold() string {
 	if m.ColdBytes == nil {
 		return absent
 	}

@@ -12,8 +12,8 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
+	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/koordctl/internal/cli"
-	"headroom.dev/headroom/koordctl/internal/kubeapi"
 )
 
 // NewCommand returns koordctl quota.
@@ -34,23 +34,20 @@ the part of its min that others are using, and BORROWED is its use above its min
   koordctl quota research --resource cpu,nvidia.com/gpu`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, names []string) error {
-			config, err := cluster.Config()
+			api, err := cluster.Connect()
 			if err != nil {
 				return err
 			}
-			client, err := kubeapi.New(config)
-			if err != nil {
-				return err
-			}
-			list, err := kubeapi.Get[sigs.ElasticQuotaList](cmd.Context(), client, "/apis", sigs.GroupVersion.String(), "elasticquotas")
+			list, err := kube.GetPath[sigs.ElasticQuotaList](cmd.Context(), api.Client, "/apis", sigs.GroupVersion.String(), "elasticquotas")
 			if apierrors.IsNotFound(err) {
 				return fmt.Errorf("the cluster has no ElasticQuotas; install the CRDs with koordctl manifests: %w", err)
 			} else if err != nil {
 				return err
 			}
-			tops := arrange(list.Items)
+			roots := buildTrees(list.Items)
 			if len(names) > 0 {
-				if tops = find(tops, names[0]); len(tops) == 0 {
+				roots = find(roots, names[0])
+				if len(roots) == 0 {
 					return fmt.Errorf("there is no quota %q", names[0])
 				}
 			}
@@ -58,7 +55,7 @@ the part of its min that others are using, and BORROWED is its use above its min
 			for _, name := range unknown {
 				fmt.Fprintf(cmd.ErrOrStderr(), "Warning: no quota has figures for %q; check its spelling.\n", name)
 			}
-			return output.Print(cmd.OutOrStdout(), tops, func(w io.Writer) error { return draw(w, tops, resources) })
+			return output.Print(cmd.OutOrStdout(), roots, func(w io.Writer) error { return draw(w, roots, resources) })
 		},
 	}
 	cmd.Flags().StringSliceVar(&only, "resource", nil, "show only these `resources` in the text")

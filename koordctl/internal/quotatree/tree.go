@@ -36,51 +36,53 @@ type branch struct {
 	parent string
 }
 
-// arrange returns the root's branch, and then those of the quotas that do not hang from it.
-func arrange(quotas []sigs.ElasticQuota) []*branch {
+// buildTrees returns the root's branch, and then those of the quotas that do not descend from it.
+func buildTrees(quotas []sigs.ElasticQuota) []*branch {
 	var all []*branch
 	names, below := map[string]bool{}, map[string][]*branch{}
 	slices.SortFunc(quotas, func(a, b sigs.ElasticQuota) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
 	})
 	for _, q := range quotas {
-		terms, _ := extension.ReadQuotaTerms(q.Labels, q.Annotations)
+		config, _ := extension.ReadQuotaTerms(q.Labels, q.Annotations)
 		b := &branch{
 			Name: q.Name, Namespace: q.Namespace, Min: q.Spec.Min, Max: q.Spec.Max, Used: q.Status.Used, Request: q.Status.Request,
-			Runtime: q.Status.Runtime, Lent: q.Status.Lent, Borrowed: q.Status.Borrowed, parent: terms.Parent,
+			Runtime: q.Status.Runtime, Lent: q.Status.Lent, Borrowed: q.Status.Borrowed, parent: config.Parent,
 		}
 		b.Fault = "koord-scheduler has not reported on it"
 		if valid := meta.FindStatusCondition(q.Status.Conditions, sigs.QuotaValid); valid != nil {
 			b.Fault = valid.Message
 		}
-		all, names[b.Name], below[b.parent] = append(all, b), true, append(below[b.parent], b)
+		all = append(all, b)
+		names[b.Name] = true
+		below[b.parent] = append(below[b.parent], b)
 	}
 
-	tops, placed := []*branch{}, map[*branch]bool{}
-	var hang func(*branch)
-	hang = func(b *branch) {
+	roots, placed := []*branch{}, map[*branch]bool{}
+	var attach func(*branch)
+	attach = func(b *branch) {
 		placed[b] = true
 		for _, child := range below[b.Name] {
 			if !placed[child] {
 				b.Children = append(b.Children, child)
-				hang(child)
+				attach(child)
 			}
 		}
 	}
-	for _, isTop := range []func(*branch) bool{
+	for _, isRoot := range []func(*branch) bool{
 		func(b *branch) bool { return b.Name == extension.RootQuota },
 		func(b *branch) bool { return !names[b.parent] },
 		// What is left is in a cycle.
 		func(*branch) bool { return true },
 	} {
 		for _, b := range all {
-			if !placed[b] && isTop(b) {
-				tops = append(tops, b)
-				hang(b)
+			if !placed[b] && isRoot(b) {
+				roots = append(roots, b)
+				attach(b)
 			}
 		}
 	}
-	return tops
+	return roots
 }
 
 func find(branches []*branch, name string) (found []*branch) {
@@ -95,8 +97,8 @@ func find(branches []*branch, name string) (found []*branch) {
 }
 
 // draw shows all of each quota's resources if only is empty.
-func draw(out io.Writer, tops []*branch, only []corev1.ResourceName) error {
-	if len(tops) == 0 {
+func draw(out io.Writer, roots []*branch, only []corev1.ResourceName) error {
+	if len(roots) == 0 {
 		_, err := fmt.Fprintln(out, "There are no quotas, and koord-scheduler has not made the built-in ones yet.")
 		return err
 	}
@@ -124,7 +126,7 @@ func draw(out io.Writer, tops []*branch, only []corev1.ResourceName) error {
 			}
 		}
 	}
-	for _, top := range tops {
+	for _, top := range roots {
 		walk(top, "", "")
 	}
 	if len(faults) > 0 {

@@ -34,7 +34,7 @@ func TestDrawsEveryQuotaOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	var got strings.Builder
-	if err := draw(&got, arrange(list), nil); err != nil {
+	if err := draw(&got, buildTrees(list), nil); err != nil {
 		t.Fatal(err)
 	}
 	const want = `QUOTA                   RESOURCE                    MIN  MAX     USED    REQUEST  RUNTIME  LENT  BORROWED
@@ -54,7 +54,7 @@ lab/loop: its ancestors form a cycle
 	if _, unknown := resourcesNamed([]string{"cpu", "kubernetes.io/batch-memory", "cpuu"}, list); strings.Join(unknown, " ") != "cpuu" {
 		t.Errorf("the unknown resources are %q", unknown)
 	}
-	if found := find(arrange(list), "shop"); len(found) != 1 || len(found[0].Children) != 2 {
+	if found := find(buildTrees(list), "shop"); len(found) != 1 || len(found[0].Children) != 2 {
 		t.Errorf("the branch of shop is %v", found)
 	}
 }

@@ -24,7 +24,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/koordctl/internal/kubeapi"
+	"headroom.dev/headroom/koordctl/internal/localnode"
 )
 
 // Victim is a pod that would fail.
@@ -44,12 +44,12 @@ func Describe(victims []Victim) string {
 }
 
 // Check reads the node and its pods, and returns the pods that a restart would kill.
-func Check(ctx context.Context, client *kubeapi.NodeClient) ([]Victim, error) {
+func Check(ctx context.Context, client *localnode.Client) ([]Victim, error) {
 	node, err := client.Node(ctx, client.NodeName)
 	if err != nil {
 		return nil, err
 	}
-	pods, err := client.Pods(ctx, client.NodeName)
+	pods, err := client.PodsOn(ctx, client.NodeName)
 	if err != nil {
 		return nil, err
 	}
@@ -68,11 +68,11 @@ func Victims(node *corev1.Node, pods []corev1.Pod) []Victim {
 	used := corev1.ResourceList{}
 	for _, pod := range pods {
 		allocated := asAllocated(&pod)
-		needs := withSlot(extension.DesiredRequests(allocated))
+		needs := withPodCount(extension.DesiredRequests(allocated))
 		reason := cmp.Or(shortage(node.Status.Allocatable, used, needs), mismatch(node, &pod))
 		switch {
 		case reason == "":
-			for name, request := range withSlot(counted(node, allocated)) {
+			for name, request := range withPodCount(counted(node, allocated)) {
 				request.Add(used[name])
 				used[name] = request
 			}
@@ -96,7 +96,7 @@ func counted(node *corev1.Node, pod *corev1.Pod) corev1.ResourceList {
 	})
 }
 
-func withSlot(requests corev1.ResourceList) corev1.ResourceList {
+func withPodCount(requests corev1.ResourceList) corev1.ResourceList {
 	requests[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
 	return requests
 }
@@ -137,7 +137,8 @@ func shortage(allocatable, used, requests corev1.ResourceList) string {
 			continue
 		}
 		free := limit.DeepCopy()
-		if free.Sub(taken); request.Cmp(free) > 0 {
+		free.Sub(taken)
+		if request.Cmp(free) > 0 {
 			return fmt.Sprintf("needs %s of %s, with %s left of the node's %s", &request, name, &free, &limit)
 		}
 	}

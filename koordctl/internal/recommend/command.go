@@ -19,7 +19,7 @@ func NewCommand() *cobra.Command {
 		cluster       cli.Cluster
 		output        cli.Output
 		namespace     string
-		everywhere    bool
+		allNamespaces bool
 		minConfidence int32
 	)
 	cmd := &cobra.Command{
@@ -40,7 +40,7 @@ With -o json it prints the table's figures.`,
 				return cli.WithStatus(cli.ExitUsage, errors.New("--min-confidence must be from 0 to 100"))
 			}
 			config, err := cluster.Config()
-			if err == nil && namespace == "" && !everywhere {
+			if err == nil && namespace == "" && !allNamespaces {
 				namespace, err = cluster.Namespace()
 			}
 			if err != nil {
@@ -59,7 +59,7 @@ With -o json it prints the table's figures.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&namespace, "namespace", "n", "", "namespace to show (default: the context's)")
-	flags.BoolVarP(&everywhere, "all-namespaces", "A", false, "show every namespace")
+	flags.BoolVarP(&allNamespaces, "all-namespaces", "A", false, "show every namespace")
 	flags.Int32Var(&minConfidence, "min-confidence", analysis.EnoughConfidencePercent, "leave containers with a lower confidence, in `percent`, out of -o yaml")
 	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
 	cluster.AddFlags(cmd)

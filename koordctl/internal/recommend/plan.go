@@ -48,7 +48,7 @@ type change struct {
 
 func newPlan(subjects []*subject, minConfidence int32) *Plan {
 	p := &Plan{Containers: []Row{}}
-	unsure := 0
+	lowConfidence := 0
 	for i, s := range subjects {
 		unsupported := meta.FindStatusCondition(s.Status.Conditions, analysis.ConditionConfigUnsupported)
 		switch {
@@ -63,11 +63,11 @@ func newPlan(subjects []*subject, minConfidence int32) *Plan {
 		case s.Status.PodStatus == nil || len(s.Status.PodStatus.ContainerStatuses) == 0:
 			p.note(s, "no usage has been reported")
 		default:
-			unsure += p.add(s, minConfidence)
+			lowConfidence += p.add(s, minConfidence)
 		}
 	}
-	if unsure > 0 {
-		p.Notes = append(p.Notes, fmt.Sprintf("-o yaml leaves out %d container(s) with a confidence under %d%%; wait, or lower --min-confidence.", unsure, minConfidence))
+	if lowConfidence > 0 {
+		p.Notes = append(p.Notes, fmt.Sprintf("-o yaml leaves out %d container(s) with a confidence under %d%%; wait, or lower --min-confidence.", lowConfidence, minConfidence))
 	}
 	p.Saving = Amount{p.Current.MilliCPU - p.Recommended.MilliCPU, p.Current.MemoryBytes - p.Recommended.MemoryBytes}
 	return p
@@ -78,7 +78,7 @@ func (p *Plan) note(s *subject, format string, args ...any) {
 }
 
 // add returns how many containers it left unchanged for lack of confidence.
-func (p *Plan) add(s *subject, minConfidence int32) (unsure int) {
+func (p *Plan) add(s *subject, minConfidence int32) (lowConfidence int) {
 	pod := &corev1.Pod{ObjectMeta: s.template.ObjectMeta, Spec: s.template.Spec}
 	c := change{s, map[string]corev1.ResourceRequirements{}}
 	// Injected containers have a recommendation, but no place in the template to put it.
@@ -89,14 +89,19 @@ func (p *Plan) add(s *subject, minConfidence int32) (unsure int) {
 			continue
 		}
 		next := resize(pod, container.Resources, statuses[j])
-		row := Row{s.Namespace, s.target(), container.Name, s.replicas, sizeOf(container.Resources), sizeOf(next), statuses[j].ConfidencePercent, statuses[j].OOMKillTime}
+		row := Row{
+			Namespace: s.Namespace, Target: s.target(), Container: container.Name, Replicas: s.replicas,
+			Current: sizeOf(container.Resources), Recommended: sizeOf(next),
+			ConfidencePercent: statuses[j].ConfidencePercent, OOMKillTime: statuses[j].OOMKillTime,
+		}
 		p.Containers = append(p.Containers, row)
-		if runsThroughout := i >= len(pod.Spec.InitContainers) || container.RestartPolicy != nil; runsThroughout && s.workload != nil {
+		runsThroughout := i >= len(pod.Spec.InitContainers) || container.RestartPolicy != nil
+		if runsThroughout && s.workload != nil {
 			p.Current.add(row.Current.Requests, s.replicas)
 			p.Recommended.add(row.Recommended.Requests, s.replicas)
 		}
 		if row.ConfidencePercent < minConfidence {
-			unsure++
+			lowConfidence++
 		} else if !equality.Semantic.DeepEqual(next, container.Resources) {
 			c.resources[container.Name] = next
 		}
@@ -111,7 +116,7 @@ func (p *Plan) add(s *subject, minConfidence int32) (unsure int) {
 	case len(c.resources) > 0:
 		p.changes = append(p.changes, c)
 	}
-	return unsure
+	return lowConfidence
 }
 
 func (a *Amount) add(each Amount, replicas int64) {

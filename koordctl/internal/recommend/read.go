@@ -75,7 +75,7 @@ func read(ctx context.Context, config *rest.Config, namespace string, names []st
 	cached := memory.NewMemCacheClient(kinds)
 	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cached), cached, nil)
 	r := reader{client, mapper, namespace, map[schema.GroupVersionResource]listing{}}
-	names = r.spellOut(names)
+	names = r.expandKinds(names)
 	var subjects []*subject
 	err := r.list(ctx, analysis.GroupVersion.WithResource("recommendations"), namespace, metav1.ListOptions{}, func(object *unstructured.Unstructured) error {
 		s := &subject{Recommendation: &analysis.Recommendation{}}
@@ -109,8 +109,8 @@ func read(ctx context.Context, config *rest.Config, namespace string, names []st
 	return subjects, ctx.Err()
 }
 
-// spellOut turns kubectl's other ways to write a kind, such as deploy/web and deployment.apps/web, into a target's.
-func (r reader) spellOut(names []string) []string {
+// expandKinds turns kubectl's other ways to write a kind, such as deploy/web and deployment.apps/web, into a target's.
+func (r reader) expandKinds(names []string) []string {
 	names = slices.Clone(names)
 	for i, name := range names {
 		if written, bare, ok := strings.Cut(name, "/"); ok {
@@ -143,7 +143,8 @@ func (r reader) readPods(ctx context.Context, s *subject) error {
 	}
 	options := metav1.ListOptions{LabelSelector: selector.String(), FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
 	err = r.list(ctx, corev1.SchemeGroupVersion.WithResource("pods"), s.Namespace, options, func(pod *unstructured.Unstructured) error {
-		if s.replicas++; s.replicas > 1 {
+		s.replicas++
+		if s.replicas > 1 {
 			return nil
 		}
 		return runtime.DefaultUnstructuredConverter.FromUnstructured(pod.Object, &s.template)
@@ -177,7 +178,8 @@ func (r reader) readWorkload(ctx context.Context, s *subject) error {
 		})
 		r.listed[resource] = all
 	}
-	if s.workload = all.objects[types.NamespacedName{Namespace: s.Namespace, Name: ref.Name}]; s.workload == nil {
+	s.workload = all.objects[types.NamespacedName{Namespace: s.Namespace, Name: ref.Name}]
+	if s.workload == nil {
 		return cmp.Or(all.err, errors.New("the workload does not exist"))
 	}
 	path := templatePath(s.workload)

@@ -16,9 +16,9 @@ import (
 	"headroom.dev/headroom/internal/testenv/programs"
 )
 
-var bed controlplane.Shared
+var env controlplane.Shared
 
-func TestMain(m *testing.M) { bed.Main(m) }
+func TestMain(m *testing.M) { env.Main(m) }
 
 // shell runs the real kubectl, and the command, in a namespace of its own.
 type shell struct {
@@ -27,7 +27,7 @@ type shell struct {
 }
 
 func newShell(t *testing.T, namespace string) shell {
-	kubeconfig := bed.Get(t).AdminKubeconfig()
+	kubeconfig := env.Get(t).AdminKubeconfig()
 	program, err := programs.Oldest.Path(t.Context(), programs.Kubectl)
 	if err != nil {
 		testenv.Unavailable(t, err)

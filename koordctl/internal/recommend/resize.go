@@ -57,7 +57,8 @@ func resize(pod *corev1.Pod, current corev1.ResourceRequirements, recommended an
 			request.RoundUp(0)
 			limit.RoundUp(0)
 		case name != corev1.ResourceCPU && d[0] == corev1.ResourceCPU:
-			request, limit = *resource.NewQuantity(request.MilliValue(), resource.DecimalSI), *resource.NewQuantity(limit.MilliValue(), resource.DecimalSI)
+			request = *resource.NewQuantity(request.MilliValue(), resource.DecimalSI)
+			limit = *resource.NewQuantity(limit.MilliValue(), resource.DecimalSI)
 		}
 		oldRequest, requested := current.Requests[name]
 		oldLimit, limited := current.Limits[name]

@@ -26,13 +26,14 @@ type disablePlan struct {
 func (r *run) disable(ctx context.Context) error {
 	plan, manual := r.planDisable(ctx)
 	if manual != nil {
-		if err := r.manualDisable(ctx, manual); !r.Force {
+		err := r.manualDisable(ctx, manual)
+		if !r.Force {
 			return err
 		}
-		r.say("Going on because of --force. The kubelet needs those steps before it can work without the proxy.")
+		r.printf("Going on because of --force. The kubelet needs those steps before it can work without the proxy.")
 	}
 	if r.journal.Phase == "" && len(plan.changes) == 0 && !plan.restart && !r.host.Files().Exists(stateDir) {
-		r.say("Not enabled: nothing to do.")
+		r.printf("Not enabled: nothing to do.")
 		return nil
 	}
 	if r.DryRun {
@@ -47,16 +48,16 @@ func (r *run) disable(ctx context.Context) error {
 		if healthy && !r.Force {
 			return r.returnToProxy(context.WithoutCancel(ctx), plan, before, err)
 		}
-		// Only the wait may be waived: until its files are edited and read, the kubelet needs the proxy.
+		// Only the wait may be skipped: until its files are edited and read, the kubelet needs the proxy.
 		if !errors.Is(err, errUnhealthy) || ctx.Err() != nil {
 			return err
 		}
-		r.say("Going on because of --force: %v", err)
+		r.printf("Going on because of --force: %v", err)
 	}
 	if err := r.cleanUp(ctx); err != nil {
 		return err
 	}
-	r.say("Disabled.")
+	r.printf("Disabled.")
 	return nil
 }
 
@@ -67,7 +68,8 @@ func (r *run) planDisable(ctx context.Context) (plan disablePlan, manual error) 
 	usesProxy := r.route() == kubelet.RouteProxy || k.Layout != nil && k.Layout.NeedsProxy() || r.distributionNamesProxy()
 	layout, manual := (*kubelet.Layout)(nil), k.Manual
 	if k.Unit.Loaded && k.Distribution == "" && k.PID == k.Unit.PID {
-		if layout, manual = kubelet.LoadUnit(files, k.Unit.Files); manual == nil {
+		layout, manual = kubelet.LoadUnit(files, k.Unit.Files)
+		if manual == nil {
 			layout, manual = layout.LeaveProxy(r.journal.Edits, plan.runtime)
 		}
 	}
@@ -80,7 +82,7 @@ func (r *run) planDisable(ctx context.Context) (plan disablePlan, manual error) 
 	plan.changes = r.changes(files)
 	for _, edit := range r.journal.Edits {
 		if namesProxy(files, edit.Path) {
-			r.say("Warning: %s has changed since it was edited, and still names the proxy.", edit.Path)
+			r.printf("Warning: %s has changed since it was edited, and still names the proxy.", edit.Path)
 			usesProxy = usesProxy || k.Found()
 		}
 	}
@@ -98,14 +100,14 @@ func (r *run) checkDisable(ctx context.Context, plan disablePlan) (healthy bool,
 	_, unhealthy := r.kubeletHealth(ctx, kubelet.RouteUnknown)
 	if _, err := r.runtimeAt(ctx, plan.runtime); err != nil {
 		unhealthy = err
-		r.say("Warning: the container runtime does not answer at %s: %v", plan.runtime, err)
+		r.printf("Warning: the container runtime does not answer at %s: %v", plan.runtime, err)
 	}
 	if err := r.checkSameRuntime(ctx, plan.runtime, "disable"); err != nil {
 		return false, err
 	}
 	killed, unknown := r.victims(ctx)
 	if unknown != nil {
-		r.say("Warning: %v", unknown)
+		r.printf("Warning: %v", unknown)
 	}
 	if killed != nil {
 		return unhealthy == nil, r.refuse(killed, victimAdvice("disable"))
@@ -118,7 +120,7 @@ func (r *run) showDisable(ctx context.Context, plan disablePlan) error {
 		return err
 	}
 	if plan.restart {
-		r.say("Would restart %s", r.KubeletUnit)
+		r.printf("Would restart %s", r.KubeletUnit)
 	}
 	if err := r.stopServices(ctx); err != nil {
 		return err
@@ -126,17 +128,18 @@ func (r *run) showDisable(ctx context.Context, plan disablePlan) error {
 	if _, err := r.checkDisable(ctx, plan); err != nil {
 		return err
 	}
-	r.say("Dry run: nothing was changed.")
+	r.printf("Dry run: nothing was changed.")
 	return nil
 }
 
 // leaveProxy edits and restarts the kubelet. With await, it also waits for it to be healthy.
 func (r *run) leaveProxy(ctx context.Context, plan disablePlan, await bool) error {
 	j := &r.journal
-	j.Phase, j.KubeletUnit, j.Runtime, j.RestartPending = Disabling, r.KubeletUnit, plan.runtime, plan.restart
+	j.Phase, j.RestartPending = Disabling, plan.restart
+	j.KubeletUnit, j.Runtime = r.KubeletUnit, plan.runtime
 	// A full disk is a likely reason for a rescue, and the edits can be worked out again without this entry.
 	if err := r.saveJournal(); err != nil {
-		r.say("Warning: %v", err)
+		r.printf("Warning: %v", err)
 	}
 	if err := r.apply(plan.changes); err != nil {
 		return err
@@ -145,12 +148,12 @@ func (r *run) leaveProxy(ctx context.Context, plan disablePlan, await bool) erro
 		return err
 	}
 	if err := r.restartKubelet(ctx); err != nil && !await && ctx.Err() == nil {
-		r.say("Warning: %v", err)
+		r.printf("Warning: %v", err)
 	} else if err != nil {
 		return fmt.Errorf("%w: %w", errUnhealthy, err)
 	}
 	if !await {
-		r.say("The kubelet was not healthy before, so this does not wait for it. Check it with: systemctl status %s", r.KubeletUnit)
+		r.printf("The kubelet was not healthy before, so this does not wait for it. Check it with: systemctl status %s", r.KubeletUnit)
 		return nil
 	}
 	return r.awaitKubelet(ctx, kubelet.RouteOther)
@@ -167,7 +170,7 @@ func (r *run) returnToProxy(ctx context.Context, plan disablePlan, before Journa
 	if _, err := r.runtimeAt(ctx, host.ProxyEndpoint); err != nil || len(plan.changes) == 0 || before.Phase == Disabling {
 		return fmt.Errorf("%w\nPut that right, and run koordctl disable again", cause)
 	}
-	r.say("Rolling back")
+	r.printf("Rolling back")
 	err := errors.Join(r.apply(r.changes(files)), r.reload(ctx))
 	if err == nil && errors.Is(cause, errUnhealthy) {
 		if err = r.restartKubelet(ctx); err == nil {
@@ -189,7 +192,7 @@ func (r *run) cleanUp(ctx context.Context) error {
 	if r.journal.RestartPending {
 		r.journal.RestartPending = false
 		if err := r.saveJournal(); err != nil {
-			r.say("Warning: %v", err)
+			r.printf("Warning: %v", err)
 		}
 	}
 	if err := r.stopServices(ctx); err != nil {

@@ -63,7 +63,7 @@ func TestDisableRescuesANode(t *testing.T) {
 		"proxy dead":                 func(n *hosttest.Node) { n.Units[host.ProxyServiceUnit].State = "failed" },
 		"API server down":            func(n *hosttest.Node) { n.API.Close() },
 		"kubelet failed":             func(n *hosttest.Node) { n.Units[kubelet.DefaultUnit].State = "failed" },
-		"kubelet sick for any cause": func(n *hosttest.Node) { n.Sick = func() bool { return true } },
+		"kubelet sick for any cause": func(n *hosttest.Node) { n.Unhealthy = func() bool { return true } },
 		"no room for the journal": func(n *hosttest.Node) {
 			n.BeforeStep = func(step string) error {
 				if step == "write "+journalPath {
@@ -108,10 +108,10 @@ func TestDisableReturnsToTheProxyIfTheKubeletFailsWithoutIt(t *testing.T) {
 	t.Parallel()
 	n, original := enabledNode(t, "drop-in-new")
 	enabled := kubeletFiles(n)
-	n.Sick = func() bool { return n.Live != host.ProxyEndpoint }
-	expect(t, n, Disable, 1, "uses the proxy again", impatient)
+	n.Unhealthy = func() bool { return n.Live != host.ProxyEndpoint }
+	expect(t, n, Disable, 1, "uses the proxy again", shortTimeout)
 	checkEnabled(t, n, enabled)
-	expect(t, n, Disable, 0, "because of --force", impatient, force)
+	expect(t, n, Disable, 0, "because of --force", shortTimeout, force)
 	checkDisabled(t, n, original)
 }
 

@@ -64,9 +64,11 @@ func (r *run) enable(ctx context.Context) error {
 	if err == nil || !undoable {
 		return err
 	}
-	r.say("Rolling back")
+	r.printf("Rolling back")
 	if undoErr := r.rollBack(context.WithoutCancel(ctx)); undoErr != nil {
-		return fmt.Errorf("%v\nRolling back failed too: %v\nRun koordctl disable to finish. The kubelet's original files are in %s", err, undoErr, backupDir) //nolint:errorlint // neither exit status applies
+		//nolint:errorlint // neither exit status applies
+		return fmt.Errorf("%v\nRolling back failed too: %v\nRun koordctl disable to finish. The kubelet's original files are in %s",
+			err, undoErr, backupDir)
 	}
 	return fmt.Errorf("%w\nRolled back: the kubelet's files are as they were", err)
 }
@@ -84,7 +86,7 @@ func (r *run) planEnable(ctx context.Context, pointed *kubelet.Layout, edits []k
 	if err := supported(plan.runtime); err != nil {
 		return plan, err
 	}
-	r.say("The kubelet's runtime endpoint is %s, from %s", layout.Endpoint(), layout.Deciding())
+	r.printf("The kubelet's runtime endpoint is %s, from %s", layout.Endpoint(), layout.Deciding())
 	var err error
 	if plan.runtimeName, err = r.runtimeAt(ctx, plan.runtime); err != nil {
 		return plan, fmt.Errorf("the container runtime does not answer at %s: %w; start it, and run this again", plan.runtime, err)
@@ -131,7 +133,7 @@ func (r *run) checkRestart(ctx context.Context, plan enablePlan) error {
 		_, problem := r.kubeletHealth(ctx, kubelet.RouteUnknown)
 		if problem != nil {
 			problem = fmt.Errorf("the kubelet is not healthy as it is: %w", problem)
-		} else if holds, err := r.kubelet.Holds(r.host, plan.runtime); err == nil && !holds {
+		} else if connected, err := r.kubelet.ConnectedTo(r.host, plan.runtime); err == nil && !connected {
 			problem = fmt.Errorf("the kubelet's files name %s, but it is not connected to that: they have changed since it started", plan.runtime)
 		}
 		if problem != nil {
@@ -159,12 +161,12 @@ func (r *run) showEnable(ctx context.Context, plan enablePlan) error {
 		return err
 	}
 	if plan.restart {
-		r.say("Would restart %s", r.KubeletUnit)
+		r.printf("Would restart %s", r.KubeletUnit)
 		if err := r.checkRestart(ctx, plan); err != nil {
 			return err
 		}
 	}
-	r.say("Dry run: nothing was changed.")
+	r.printf("Dry run: nothing was changed.")
 	return nil
 }
 
@@ -201,9 +203,9 @@ func (r *run) applyEnable(ctx context.Context, plan enablePlan) error {
 		return err
 	}
 	if r.kubelet.Unit.Stopped() {
-		r.say("Enabled. The kubelet is stopped, and will use the proxy when it starts.")
+		r.printf("Enabled. The kubelet is stopped, and will use the proxy when it starts.")
 	} else {
-		r.say("Enabled: the kubelet reaches %s through the proxy. Next: koordctl doctor", plan.runtimeName)
+		r.printf("Enabled: the kubelet reaches %s through the proxy. Next: koordctl doctor", plan.runtimeName)
 	}
 	return nil
 }

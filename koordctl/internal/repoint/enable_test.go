@@ -74,7 +74,7 @@ func TestEnableRefusesBeforeChangingAnything(t *testing.T) {
 	}{
 		"pods would fail re-admission":  {func(n *hosttest.Node) { n.API.Overcommit() }, ExitRefused, "jobs/spark-1: needs 400 of kubernetes.io/batch-cpu"},
 		"API server down":               {func(n *hosttest.Node) { n.API.Close() }, ExitRefused, "cannot tell whether running pods would survive"},
-		"kubelet unhealthy":             {func(n *hosttest.Node) { n.Sick = func() bool { return true } }, ExitRefused, "not healthy as it is"},
+		"kubelet unhealthy":             {func(n *hosttest.Node) { n.Unhealthy = func() bool { return true } }, ExitRefused, "not healthy as it is"},
 		"runtime down":                  {func(n *hosttest.Node) { n.RuntimeEndpoint = "/gone.sock" }, 1, "does not answer at unix:///data/containerd.sock"},
 		"units not installed":           {func(n *hosttest.Node) { delete(n.Units, host.ProxySocketUnit) }, 1, "install the node package"},
 		"no kubelet":                    {func(n *hosttest.Node) { delete(n.Units, kubelet.DefaultUnit) }, 1, "--kubelet-unit"},
@@ -131,7 +131,7 @@ func TestEnableRollsBack(t *testing.T) {
 		restarts int
 	}{
 		"kubelet fails behind the proxy": {func(n *hosttest.Node) {
-			n.Sick = func() bool { return n.Live == host.ProxyEndpoint }
+			n.Unhealthy = func() bool { return n.Live == host.ProxyEndpoint }
 		}, 1, "did not become healthy: connection refused", 2},
 		"proxy leads nowhere": {func(n *hosttest.Node) {
 			n.Write(hosttest.Tree{proxyEnvironmentPath: "RUNTIME_ENDPOINT=/elsewhere.sock"})
@@ -148,7 +148,7 @@ func TestEnableRollsBack(t *testing.T) {
 			n := hosttest.New(t, "kubeadm-instance")
 			c.arrange(n)
 			original := n.Tree()
-			if out := expect(t, n, Enable, c.status, c.text, impatient); !strings.Contains(out, "Rolled back") {
+			if out := expect(t, n, Enable, c.status, c.text, shortTimeout); !strings.Contains(out, "Rolled back") {
 				t.Error(out)
 			}
 			checkDisabled(t, n, original)
@@ -169,7 +169,7 @@ func TestEnableRollsBackWhenTheNodeGoesNotReady(t *testing.T) {
 		}
 		return nil
 	}
-	expect(t, n, Enable, 1, "not Ready: runtime is down", impatient)
+	expect(t, n, Enable, 1, "not Ready: runtime is down", shortTimeout)
 	checkDisabled(t, n, original)
 }
 
@@ -177,13 +177,13 @@ func TestEnableRollsBackAKubeletThatKeepsExiting(t *testing.T) {
 	t.Parallel()
 	n := hosttest.New(t, "unit-bare")
 	original := n.Tree()
-	n.Sick = func() bool {
+	n.Unhealthy = func() bool {
 		if n.Live == host.ProxyEndpoint {
 			n.Units[kubelet.DefaultUnit].PID++
 		}
 		return false
 	}
-	expect(t, n, Enable, 1, "does not stay up", impatient, func(o *Options) { o.Settle = time.Millisecond })
+	expect(t, n, Enable, 1, "does not stay up", shortTimeout, func(o *Options) { o.Settle = time.Millisecond })
 	checkDisabled(t, n, original)
 }
 
@@ -192,7 +192,7 @@ func TestASignalRollsBack(t *testing.T) {
 	original := n.Tree()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	n.Sick = func() bool {
+	n.Unhealthy = func() bool {
 		if n.Live == host.ProxyEndpoint {
 			cancel()
 		}

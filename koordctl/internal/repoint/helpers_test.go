@@ -21,8 +21,8 @@ type action func(context.Context, host.Host, Options, io.Writer) error
 func force(o *Options)  { o.Force = true }
 func dryRun(o *Options) { o.DryRun = true }
 
-// impatient is for tests in which a wait runs out.
-func impatient(o *Options) { o.Timeout = 4 * time.Second }
+// shortTimeout is for tests in which a wait runs out.
+func shortTimeout(o *Options) { o.Timeout = 4 * time.Second }
 
 func invoke(ctx context.Context, n *hosttest.Node, do action, tweaks ...func(*Options)) (output string, status int) {
 	options := Options{Timeout: time.Minute}

@@ -16,7 +16,8 @@ func cutShort(t *testing.T, n *hosttest.Node, do action, steps int, kill bool) (
 		if reached || len(n.Steps) < steps {
 			return nil
 		}
-		if reached = true; kill {
+		reached = true
+		if kill {
 			panic(killed{})
 		}
 		return errors.New("input/output error")
@@ -47,7 +48,7 @@ func TestAnInterruptionAtAnyStep(t *testing.T) {
 					t.Run(fmt.Sprintf("%s/%s in %s then %s", layout, how, first, second), func(t *testing.T) {
 						for steps := 0; !t.Failed(); steps++ {
 							n := hosttest.New(t, layout)
-							n.Blind = how == "kill on a kernel that lists no sockets"
+							n.NoSocketDiag = how == "kill on a kernel that lists no sockets"
 							original := n.Tree()
 							if first == "disable" {
 								expect(t, n, Enable, 0, "Enabled")
@@ -67,7 +68,8 @@ func TestAnInterruptionAtAnyStep(t *testing.T) {
 							}
 							done := len(n.Steps)
 							expect(t, n, commands[second], 0, "")
-							if _, edited := hosttest.Layout(layout); second == "enable" {
+							if second == "enable" {
+								_, edited := hosttest.Layout(layout)
 								checkEnabled(t, n, merged(original, edited))
 								expect(t, n, Disable, 0, "Disabled")
 							}

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
+	"headroom.dev/headroom/internal/statefile"
 	"headroom.dev/headroom/koordctl/internal/host"
 	"headroom.dev/headroom/koordctl/internal/kubelet"
 	"headroom.dev/headroom/koordctl/internal/unitfile"
@@ -35,7 +37,7 @@ const (
 
 // Journal is written before each change that it describes, so a later run can finish or undo it.
 type Journal struct {
-	Version     int    `json:"version"`
+	statefile.Header
 	Phase       Phase  `json:"phase"`
 	KubeletUnit string `json:"kubeletUnit"`
 	// Runtime is the endpoint that the kubelet used before, and the proxy's backend.
@@ -59,20 +61,23 @@ func ReadJournal(files host.Files) (Journal, error) {
 	}
 	var journal Journal
 	if err == nil {
-		err = json.Unmarshal(data, &journal)
+		err = statefile.Decode(data, journalVersion, &journal)
 	}
-	switch {
-	case err == nil && journal.Version > journalVersion:
-		return Journal{}, fmt.Errorf("%s has version %d, which this koordctl is too old for: use the release that ran enable", journalPath, journal.Version)
-	case err == nil && (journal.Version != journalVersion || journal.Phase != Enabling && journal.Phase != Enabled && journal.Phase != Disabling):
-		err = errors.New("unknown version or phase")
+	if journal.Version > journalVersion {
+		return Journal{}, fmt.Errorf("%s has version %d, which this koordctl is too old for: use the release that ran enable",
+			journalPath, journal.Version)
+	}
+	if err == nil && !slices.Contains([]Phase{Enabling, Enabled, Disabling}, journal.Phase) {
+		err = errors.New("unknown phase")
 	}
 	if err != nil {
-		return Journal{}, fmt.Errorf("%s is damaged (%w): delete it and run koordctl disable, which then works from the kubelet's files; the originals are in %s", journalPath, err, backupDir)
+		return Journal{}, fmt.Errorf("%s is damaged (%w): delete it and run koordctl disable, "+
+			"which then works from the kubelet's files; the originals are in %s", journalPath, err, backupDir)
 	}
 	return journal, nil
 }
 
+// saveJournal indents the file, since a person may have to undo its edits by hand.
 func (r *run) saveJournal() error {
 	r.journal.Version = journalVersion
 	data, err := json.MarshalIndent(r.journal, "", "  ")

@@ -29,7 +29,7 @@ const (
 func (r *run) manualEnable(ctx context.Context, why error) error {
 	k := r.kubelet
 	if r.route() == kubelet.RouteProxy && (k.Layout == nil || k.Layout.NeedsProxy()) {
-		r.say("The kubelet already uses the proxy. Next: koordctl doctor")
+		r.printf("The kubelet already uses the proxy. Next: koordctl doctor")
 		return nil
 	}
 	runtime := r.manualRuntime(ctx)
@@ -63,7 +63,7 @@ func (r *run) manualDisable(ctx context.Context, why error) error {
 
 func (r *run) showSteps(why error, steps []string) error {
 	for i, step := range steps {
-		r.say("%d. %s\n", i+1, strings.ReplaceAll(step, "\n", "\n   "))
+		r.printf("%d. %s\n", i+1, strings.ReplaceAll(step, "\n", "\n   "))
 	}
 	return cli.WithStatus(ExitManual, fmt.Errorf("this kubelet has to be changed by hand, by the steps above: %w", why))
 }

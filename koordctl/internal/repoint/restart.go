@@ -8,8 +8,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"headroom.dev/headroom/koordctl/internal/kubeapi"
 	"headroom.dev/headroom/koordctl/internal/kubelet"
+	"headroom.dev/headroom/koordctl/internal/localnode"
 	"headroom.dev/headroom/koordctl/internal/readmit"
 )
 
@@ -18,7 +18,7 @@ var errUnhealthy = errors.New("the kubelet did not become healthy")
 // victims returns an error that names the pods a restart would kill, and another if that cannot be told.
 func (r *run) victims(ctx context.Context) (killed, unknown error) {
 	client, err := r.Connect(ctx, r.host.Files(), r.kubelet)
-	if errors.Is(err, kubeapi.ErrStandalone) {
+	if errors.Is(err, localnode.ErrStandalone) {
 		return nil, nil
 	}
 	var victims []readmit.Victim
@@ -32,7 +32,7 @@ func (r *run) victims(ctx context.Context) (killed, unknown error) {
 		return nil, fmt.Errorf("cannot tell whether running pods would survive a kubelet restart: %w", err)
 	}
 	node, err := client.Node(ctx, client.NodeName)
-	r.client, r.wasReady = client, err == nil && kubeapi.NotReady(node) == nil
+	r.client, r.wasReady = client, err == nil && localnode.NotReady(node) == nil
 	if len(victims) == 0 {
 		return nil, nil
 	}
@@ -52,7 +52,7 @@ func (r *run) reload(ctx context.Context) error {
 }
 
 func (r *run) restartKubelet(ctx context.Context) error {
-	r.say("Restarting %s", r.KubeletUnit)
+	r.printf("Restarting %s", r.KubeletUnit)
 	// A kubelet that has been failing may have used up its start limit. If this fails, so will the restart.
 	_ = r.systemctl(ctx, "reset-failed", r.KubeletUnit)
 	return r.systemctl(ctx, "restart", r.KubeletUnit)
@@ -61,7 +61,7 @@ func (r *run) restartKubelet(ctx context.Context) error {
 // awaitKubelet waits until one kubelet process has been healthy, on the wanted route, for the settling time.
 // One look is not enough: a kubelet answers /healthz before it has set up its cgroups, and may exit then.
 func (r *run) awaitKubelet(ctx context.Context, want kubelet.Route) error {
-	r.say("Waiting for the kubelet to be healthy for %s", r.Settle)
+	r.printf("Waiting for the kubelet to be healthy for %s", r.Settle)
 	var pid int
 	var since time.Time
 	err := r.await(ctx, r.Timeout+r.Settle, func(ctx context.Context) error {
@@ -94,7 +94,8 @@ func (r *run) kubeletHealth(whole context.Context, want kubelet.Route) (pid int,
 	if err != nil {
 		return 0, err
 	}
-	if k.PID = unit.PID; !unit.Active() {
+	k.PID = unit.PID
+	if !unit.Active() {
 		return 0, fmt.Errorf("%s is %s", r.KubeletUnit, unit.State)
 	}
 	if k.Layout != nil && k.Layout.HealthURL != "" {
@@ -113,7 +114,7 @@ func (r *run) kubeletHealth(whole context.Context, want kubelet.Route) (pid int,
 		ctx, cancel := context.WithTimeout(ctx, r.Timeout/4)
 		defer cancel()
 		if node, err := r.client.Node(ctx, r.client.NodeName); err == nil {
-			return k.PID, kubeapi.NotReady(node)
+			return k.PID, localnode.NotReady(node)
 		}
 		return k.PID, whole.Err()
 	}

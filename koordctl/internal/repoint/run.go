@@ -19,8 +19,8 @@ import (
 
 	"headroom.dev/headroom/koordctl/internal/cli"
 	"headroom.dev/headroom/koordctl/internal/host"
-	"headroom.dev/headroom/koordctl/internal/kubeapi"
 	"headroom.dev/headroom/koordctl/internal/kubelet"
+	"headroom.dev/headroom/koordctl/internal/localnode"
 )
 
 // Exit statuses of enable and disable, beside cli's.
@@ -31,7 +31,7 @@ const (
 
 // Options are the flags of both commands.
 type Options struct {
-	kubeapi.NodeFlags
+	localnode.Flags
 	DryRun bool
 	Force  bool
 	// Timeout bounds each wait.
@@ -51,7 +51,7 @@ type run struct {
 	kubelet kubelet.Kubelet
 	// wasReady means that the node was Ready before the restart, and so must be after it.
 	wasReady bool
-	client   *kubeapi.NodeClient
+	client   *localnode.Client
 }
 
 func execute(ctx context.Context, h host.Host, options Options, out io.Writer, command func(*run, context.Context) error) error {
@@ -75,7 +75,7 @@ func execute(ctx context.Context, h host.Host, options Options, out io.Writer, c
 		return fmt.Errorf("%w: run this as root", r.kubelet.Manual)
 	}
 	if r.kubelet.Unit.Stale && r.DryRun {
-		r.say("Note: %s has changed on disk. A real run reloads systemd first, and may find more.", r.KubeletUnit)
+		r.printf("Note: %s has changed on disk. A real run reloads systemd first, and may find more.", r.KubeletUnit)
 	} else if r.kubelet.Unit.Stale {
 		if err := r.systemctl(ctx, "daemon-reload"); err != nil {
 			return err
@@ -95,7 +95,7 @@ func (j Journal) Unit(asked string) string {
 	return asked
 }
 
-func (r *run) say(format string, args ...any) { fmt.Fprintf(r.out, format+"\n", args...) }
+func (r *run) printf(format string, args ...any) { fmt.Fprintf(r.out, format+"\n", args...) }
 
 func (r *run) find(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
@@ -133,7 +133,7 @@ func (r *run) route() kubelet.Route {
 // refuse stops the command for a reason that --force overrides.
 func (r *run) refuse(problem error, advice string) error {
 	if r.Force {
-		r.say("Going on because of --force: %v", problem)
+		r.printf("Going on because of --force: %v", problem)
 		return nil
 	}
 	return cli.WithStatus(ExitRefused, fmt.Errorf("%w\n%s", problem, advice))
@@ -165,10 +165,10 @@ func (r *run) apply(changes []change) error {
 		}
 		var err error
 		if c.after == nil {
-			r.say("Removing %s", c.path)
+			r.printf("Removing %s", c.path)
 			err = r.host.Remove(c.path)
 		} else {
-			r.say("Writing %s", c.path)
+			r.printf("Writing %s", c.path)
 			err = r.host.WriteFile(c.path, c.after)
 		}
 		if err != nil {

@@ -31,7 +31,7 @@ func (r *run) planServices(ctx context.Context, env []byte) (services, error) {
 			return plan, err
 		}
 		if name == host.KoordletUnit && unit.Stopped() && (unit.Masked || r.hooksAnswer(ctx)) {
-			r.say("Leaving %s alone: it is masked, or another koordlet is running", name)
+			r.printf("Leaving %s alone: it is masked, or another koordlet is running", name)
 			continue
 		}
 		if unit.Masked {
@@ -74,10 +74,10 @@ func (r *run) runSteps(ctx context.Context, steps ...unitStep) error {
 		}
 		args := append([]string{step.verb}, step.units...)
 		if r.DryRun {
-			r.say("Would run systemctl %s", strings.Join(args, " "))
+			r.printf("Would run systemctl %s", strings.Join(args, " "))
 			continue
 		}
-		r.say("Running systemctl %s", strings.Join(args, " "))
+		r.printf("Running systemctl %s", strings.Join(args, " "))
 		if err := r.systemctl(ctx, args...); err != nil {
 			return err
 		}
@@ -100,7 +100,7 @@ func (r *run) checkProxy(ctx context.Context, runtime string) error {
 		return fmt.Errorf("the proxy leads to %s %s, but the kubelet's runtime is %s at %s: remove the override that systemctl cat %s shows",
 			answer, backend, runtime, r.journal.Runtime, host.ProxyServiceUnit)
 	}
-	r.say("The proxy answers for %s", answer)
+	r.printf("The proxy answers for %s", answer)
 	return nil
 }
 
@@ -146,20 +146,20 @@ func (r *run) stopServices(ctx context.Context) error {
 		return err
 	}
 	if r.DryRun {
-		r.say("Would run koordlet restore")
+		r.printf("Would run koordlet restore")
 		return nil
 	}
-	r.say("Running koordlet restore")
+	r.printf("Running koordlet restore")
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	if err := r.host.RestoreCgroups(ctx, r.koordletPlaces(ctx)...); err != nil {
+	if err := r.host.RestoreCgroups(ctx, r.koordletPathFlags(ctx)...); err != nil {
 		return r.refuse(err, "The kubelet is off the proxy, but cgroup values may remain. Run koordctl disable again, or add --force to leave them.")
 	}
 	return nil
 }
 
-// koordletPlaces returns the flags by which the operator has moved what koordlet restore has to find.
-func (r *run) koordletPlaces(ctx context.Context) []string {
+// koordletPathFlags returns the flags by which the operator has moved what koordlet restore has to find.
+func (r *run) koordletPathFlags(ctx context.Context) []string {
 	unit, _ := r.unit(ctx, host.KoordletUnit)
 	command, _ := unitfile.Resolve(r.host.Files(), unit.Files)
 	var flags []string

@@ -7,7 +7,8 @@ import "strings"
 func ParseEnvironment(text string) map[string]string {
 	variables := map[string]string{}
 	for {
-		if text = strings.TrimLeft(text, blanks); text == "" {
+		text = strings.TrimLeft(text, blanks)
+		if text == "" {
 			return variables
 		}
 		end := strings.IndexAny(text, "\r\n")
@@ -34,7 +35,8 @@ func cutValue(text string) (value, rest string) {
 		quote, i := text[0], 1
 		for ; i < len(text) && text[i] != quote; i++ {
 			if quote == '"' && text[i] == '\\' && i+1 < len(text) && strings.IndexByte("\"\\`$\n", text[i+1]) >= 0 {
-				if i++; text[i] == '\n' {
+				i++
+				if text[i] == '\n' {
 					continue
 				}
 			}
@@ -46,7 +48,8 @@ func cutValue(text string) (value, rest string) {
 	for ; i < len(text) && text[i] != '\n' && text[i] != '\r'; i++ {
 		escaped := text[i] == '\\'
 		if escaped {
-			if i++; i == len(text) || text[i] == '\n' || text[i] == '\r' {
+			i++
+			if i == len(text) || text[i] == '\n' || text[i] == '\r' {
 				continue
 			}
 		}

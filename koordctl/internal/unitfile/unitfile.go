@@ -147,7 +147,8 @@ func (s *service) expand(line string) ([]string, error) {
 	}
 	size := 0
 	lookup := func(name string) string {
-		if size += len(s.environment[name]); size > host.MaxFileSize {
+		size += len(s.environment[name])
+		if size > host.MaxFileSize {
 			return ""
 		}
 		return s.environment[name]

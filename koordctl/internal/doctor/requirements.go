@@ -18,8 +18,8 @@ import (
 // nodeRole is the ClusterRole that the manifest binds to every node.
 const nodeRole = "headroom-node"
 
-// needs is what a cluster must have. It is read from the manifest, so the two cannot disagree.
-type needs struct {
+// requirements is what a cluster must have. It is read from the manifest, so the two cannot disagree.
+type requirements struct {
 	resources []schema.GroupVersionResource
 	rights    []authorization.ResourceAttributes
 }
@@ -36,15 +36,15 @@ type manifestObject struct {
 	}
 }
 
-func readNeeds() (needs, error) {
-	var n needs
+func readRequirements() (requirements, error) {
+	var n requirements
 	decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(manifest.Render(manifest.Options{NoWorkloads: true})))
 	for {
 		var object manifestObject
 		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
 			return n, nil
 		} else if err != nil {
-			return needs{}, err
+			return requirements{}, err
 		}
 		switch spec := object.Spec; {
 		case object.Kind == "CustomResourceDefinition":

@@ -1,11 +1,9 @@
-package kubeapi
+package observe
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
+	"headroom.dev/headroom/internal/kube"
+	"headroom.dev/headroom/koordctl/internal/cli"
 )
 
 const (
@@ -23,10 +23,9 @@ const (
 	cleanUpTimeout = 5 * time.Second
 )
 
-// Inquire asks a node's koordlet through the API server, and waits until ctx ends for the answer.
-func (c *Client) Inquire(ctx context.Context, node string, question inspect.Question) (*inspect.Answer, error) {
-	i := &inquiry{client: c, object: inspect.NewInquiry(node, question),
-		collection: path.Join("/apis", inspect.Inquiries.GroupVersion().String(), inspect.Inquiries.Resource)}
+// inquire asks a node's koordlet through the API server, and waits until ctx ends for the answer.
+func inquire(ctx context.Context, api *cli.API, node string, question inspect.Question) (*inspect.Answer, error) {
+	i := &inquiry{client: kube.For[inspect.NodeInquiry](api.Client, inspect.Inquiries), object: inspect.NewInquiry(node, question)}
 	err := wait.PollUntilContextCancel(ctx, inquiryPoll, true, i.step)
 	if i.ours != "" {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanUpTimeout)
@@ -43,10 +42,9 @@ func (c *Client) Inquire(ctx context.Context, node string, question inspect.Ques
 }
 
 type inquiry struct {
-	client     *Client
-	collection string
-	object     *inspect.NodeInquiry
-	answer     *inspect.Answer
+	client kube.Resource[*inspect.NodeInquiry]
+	object *inspect.NodeInquiry
+	answer *inspect.Answer
 
 	ours, theirs types.UID
 	theirsSince  time.Time
@@ -54,7 +52,7 @@ type inquiry struct {
 
 func (i *inquiry) step(ctx context.Context) (answered bool, err error) {
 	if i.ours == "" {
-		created, err := create(ctx, i.client, i.collection, i.object)
+		created, err := i.client.Create(ctx, i.object, metav1.CreateOptions{})
 		if err == nil {
 			i.ours = created.UID
 		}
@@ -62,7 +60,7 @@ func (i *inquiry) step(ctx context.Context) (answered bool, err error) {
 			return false, err
 		}
 	}
-	current, err := Get[inspect.NodeInquiry](ctx, i.client, i.collection, i.object.Name)
+	current, err := i.client.Get(ctx, i.object.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		i.ours = ""
@@ -79,10 +77,7 @@ func (i *inquiry) step(ctx context.Context) (answered bool, err error) {
 }
 
 func (i *inquiry) remove(ctx context.Context, uid types.UID) error {
-	body, err := json.Marshal(metav1.NewPreconditionDeleteOptions(string(uid)))
-	if err == nil {
-		err = i.client.rest.Delete().AbsPath(i.collection, i.object.Name).SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
-	}
+	err := i.client.Delete(ctx, i.object.Name, *metav1.NewPreconditionDeleteOptions(string(uid)))
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return nil
 	}

@@ -143,7 +143,8 @@ func TestHadoopsOwnServer(t *testing.T) {
 		}
 		server := exec.CommandContext(t.Context(), "java", "-XX:TieredStopAtLevel=1", "-Djava.security.krb5.conf="+credentials.Config,
 			"-cp", classes+":"+classPath, "ResourceManager", filepath.Join(confOf(t, yarntest.Site(settings...)), "yarn-site.xml"))
-		if server.Stderr = t.Output(); options.KDC != nil {
+		server.Stderr = t.Output()
+		if options.KDC != nil {
 			server.Args = append(server.Args, options.KDC.ServiceKeytab)
 		}
 		_, inputErr := server.StdinPipe()

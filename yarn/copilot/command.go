@@ -26,8 +26,8 @@ import (
 	"headroom.dev/headroom/internal/version"
 )
 
-// Options is the copilot's flags.
-type Options struct {
+// options is the copilot's flags.
+type options struct {
 	NodeManager string
 	Credentials kerberos.Credentials
 	// Cgroup is the name of the tasks' parent under besteffort, and Owner the user who may make cgroups in it.
@@ -42,23 +42,14 @@ type Options struct {
 
 // Command returns the koord-yarn-copilot command.
 func Command() *cobra.Command {
-	var (
-		options Options
-		level   slog.Level
-	)
-	command := &cobra.Command{
+	var options options
+	command := daemon.Command(&cobra.Command{
 		Use:   "koord-yarn-copilot",
 		Short: "Put a NodeManager's tasks under the koordlet's protection",
 		Long: `koord-yarn-copilot runs beside a YARN NodeManager. It makes the cgroup for its tasks under besteffort,
 measures each task, limits its memory, removes its cgroup when it has finished, and evicts it on the
 koordlet's order. It needs root, the host's cgroups, and to see the tasks' processes.`,
-		Version:      version.String(),
-		Args:         cobra.NoArgs,
-		SilenceUsage: true,
-		RunE: func(command *cobra.Command, _ []string) error {
-			return Run(command.Context(), slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: level})), options)
-		},
-	}
+	}, func(ctx context.Context, log *slog.Logger) error { return run(ctx, log, options) })
 	flags := command.Flags()
 	flags.StringVar(&options.NodeManager, "node-manager", "127.0.0.1:8042", "HOST:PORT or URL of the NodeManager's web interface")
 	options.Credentials.AddFlags(flags)
@@ -69,32 +60,31 @@ koordlet's order. It needs root, the host's cgroups, and to see the tasks' proce
 	flags.DurationVar(&options.Interval, "interval", time.Second, "time between passes over the tasks")
 	flags.DurationVar(&options.Grace, "grace-period", 5*time.Second, "time from SIGTERM to SIGKILL, unless memory is critical")
 	flags.StringVar(&options.Socket, "socket", filepath.Join(tasks.DefaultSocketDir, "yarn.sock"), "socket in the koordlet's plugin directory")
-	flags.StringVar(&options.Address, "addr", "127.0.0.1:9322", "address of /healthz and of the /metrics that name no task; empty for none")
+	daemon.AddAddressFlag(flags, &options.Address, 9322, "/healthz and of the /metrics that name no task")
 	options.Secure.AddFlags(flags, "the /metrics of each task")
 	kubeconfig.AddFlag(flags, &options.Kubeconfig)
-	flags.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	return command
 }
 
 var cgroupName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
 
-// mostGrace is within the time for which the koordlet counts a victim's memory as about to be free.
-const mostGrace = 10 * time.Second
+// maxGrace is within the time for which the koordlet counts a victim's memory as about to be free.
+const maxGrace = 10 * time.Second
 
-func (o Options) validate() error {
+func (o options) validate() error {
 	switch {
 	case !cgroupName.MatchString(o.Cgroup) || cgroup.IsPod(cgroup.Root.Child(o.Cgroup)):
 		return fmt.Errorf(`--cgroup: %q must be one name of letters, digits, _ and -, that does not start with "pod"`, o.Cgroup)
 	case o.Interval <= 0 || o.Owner < 0:
 		return errors.New("--interval must be above zero, and --cgroup-owner not below")
-	case o.Grace < 0 || o.Grace > mostGrace:
-		return fmt.Errorf("--grace-period must be from 0s to %s; the koordlet would not wait longer", mostGrace)
+	case o.Grace < 0 || o.Grace > maxGrace:
+		return fmt.Errorf("--grace-period must be from 0s to %s; the koordlet would not wait longer", maxGrace)
 	}
 	return o.Secure.Validate()
 }
 
-// Run serves until ctx ends. Tasks and their cgroups stay as they are.
-func Run(ctx context.Context, log *slog.Logger, options Options) error {
+// run serves until ctx ends. Tasks and their cgroups stay as they are.
+func run(ctx context.Context, log *slog.Logger, options options) error {
 	if err := options.validate(); err != nil {
 		return err
 	}
@@ -106,7 +96,7 @@ func Run(ctx context.Context, log *slog.Logger, options Options) error {
 	if err != nil {
 		return err
 	}
-	api, err := options.reviewer()
+	api, err := options.reviewAPI()
 	if err != nil {
 		return fmt.Errorf("--secure-addr: %w", err)
 	}
@@ -115,7 +105,7 @@ func Run(ctx context.Context, log *slog.Logger, options Options) error {
 		return err
 	}
 
-	c := &copilot{log: log, options: options, mount: mount, unready: errors.New("starting"), doomed: map[nodemanager.ContainerID]time.Time{}}
+	c := &copilot{log: log, options: options, mount: mount, unready: errors.New("starting"), killAt: map[nodemanager.ContainerID]time.Time{}}
 	c.metrics = newMetrics(func() float64 { return float64(len(c.list().Tasks)) })
 	perTask := prometheus.NewRegistry()
 	perTask.MustRegister(c)
@@ -134,10 +124,10 @@ func Run(ctx context.Context, log *slog.Logger, options Options) error {
 	log.Info("starting", "version", version.String(), "socket", options.Socket)
 	parts, ctx := errgroup.WithContext(ctx)
 	for _, part := range []func(){
-		func() { c.repeat(ctx, "cgroups", c.tend) },
-		func() { c.repeat(ctx, "NodeManager", func() error { return c.ask(ctx, client) }) },
+		func() { c.repeat(ctx, "cgroups", c.sync) },
+		func() { c.repeat(ctx, "NodeManager", func() error { return c.pollNodeManager(ctx, client) }) },
 		func() { daemon.ServeHTTP(ctx, log, options.Address, public) },
-		func() { daemon.NotifySystemd(ctx, log, func() error { return nil }) },
+		func() { daemon.NotifySystemd(ctx, log, daemon.AlwaysAlive) },
 	} {
 		parts.Go(func() error { part(); return nil })
 	}
@@ -146,8 +136,8 @@ func Run(ctx context.Context, log *slog.Logger, options Options) error {
 	return parts.Wait()
 }
 
-// reviewer is the API server, which is needed only to say who may read the tasks' metrics.
-func (o Options) reviewer() (api access.API, err error) {
+// reviewAPI is the API server, which is needed only to say who may read the tasks' metrics.
+func (o options) reviewAPI() (api access.API, err error) {
 	if o.Secure.Address == "" {
 		return api, nil
 	}

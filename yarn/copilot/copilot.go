@@ -28,23 +28,23 @@ type task struct {
 	usage
 	milliCPU           int64
 	seenAt, measuredAt time.Time
-	// missed counts the listings in a row that have lacked it since one had it, up to the one of followedAt.
-	missed     int
-	followedAt time.Time
+	// missed counts the listings in a row that have lacked it since one had it, up to the one of updatedAt.
+	missed    int
+	updatedAt time.Time
 }
 
 // orphanAfter is how many listings must lack a task before it is ended.
 const orphanAfter = 5
 
-// follow takes in the latest listing, and reports whether the task is in it.
-func (t *task) follow(l listing) bool {
+// update takes in the latest listing, and reports whether the task is in it.
+func (t *task) update(l listing) bool {
 	container, isListed := l.containers[t.ID]
 	if isListed {
 		t.Container, t.missed = container, 0
-	} else if t.State != "" && l.askedAt.After(t.followedAt) {
+	} else if t.State != "" && l.askedAt.After(t.updatedAt) {
 		t.missed++
 	}
-	t.followedAt = l.askedAt
+	t.updatedAt = l.askedAt
 	return isListed
 }
 
@@ -60,19 +60,19 @@ type listing struct {
 
 type copilot struct {
 	log     *slog.Logger
-	options Options
+	options options
 	mount   cgroup.Mount
 	metrics metrics
 
 	mu sync.Mutex
-	// unready is why the NodeManager has no cgroup to work in, and groups is that cgroup otherwise.
+	// unready is why the NodeManager has no cgroup to work in, and cgroups is that cgroup otherwise.
 	unready error
-	groups  groups
+	cgroups cgroups
 	listing listing
 	// tasks is replaced, never changed.
 	tasks map[nodemanager.ContainerID]task
-	// doomed holds when each task that was told to end is killed.
-	doomed map[nodemanager.ContainerID]time.Time
+	// killAt is when each terminating task gets SIGKILL.
+	killAt map[nodemanager.ContainerID]time.Time
 }
 
 // repeat logs an error when it is new, and not again each time.
@@ -95,7 +95,7 @@ func (c *copilot) repeat(ctx context.Context, what string, step func() error) {
 	}
 }
 
-func (c *copilot) ask(ctx context.Context, client *nodemanager.Client) error {
+func (c *copilot) pollNodeManager(ctx context.Context, client *nodemanager.Client) error {
 	answer := listing{askedAt: time.Now(), containers: map[nodemanager.ContainerID]nodemanager.Container{}}
 	containers, err := client.Containers(ctx)
 	if err != nil {
@@ -111,24 +111,24 @@ func (c *copilot) ask(ctx context.Context, client *nodemanager.Client) error {
 }
 
 // locate looks for besteffort only until it is found, and then checks that it is still there.
-func (c *copilot) locate() (groups, error) {
-	g := c.groups // only this goroutine writes it
+func (c *copilot) locate() (cgroups, error) {
+	g := c.cgroups // only this goroutine writes it
 	if g.parent == "" || len(c.mount.Children(g.parent.Parent())) == 0 {
 		besteffort := c.mount.FindLayout().Class(corev1.PodQOSBestEffort)
 		if besteffort == "" {
-			return groups{}, errors.New("the kubelet has made no kubepods cgroup under --cgroup-root-dir")
+			return cgroups{}, errors.New("the kubelet has made no kubepods cgroup under --cgroup-root-dir")
 		}
-		g = newGroups(c.mount, besteffort.Child(c.options.Cgroup))
+		g = newCgroups(c.mount, besteffort.Child(c.options.Cgroup))
 		c.log.Info("found the tasks' place; yarn.nodemanager.linux-container-executor.cgroups.hierarchy must be this", "cgroup", g.parent)
 	}
 	return g, g.prepare(c.options.Owner)
 }
 
-// tend makes one pass over the tasks. No lock is held meanwhile, so an eviction never waits for it.
-func (c *copilot) tend() error {
+// sync makes one pass over the tasks. It takes no lock for long, so an eviction never waits for it.
+func (c *copilot) sync() error {
 	g, err := c.locate()
 	c.mu.Lock()
-	c.groups, c.unready = g, err
+	c.cgroups, c.unready = g, err
 	previous, listed := c.tasks, c.listing
 	c.mu.Unlock()
 	if g.parent == "" {
@@ -141,13 +141,15 @@ func (c *copilot) tend() error {
 		if !known {
 			t.ID, t.seenAt = id, time.Now()
 		}
-		isListed := t.follow(listed)
+		isListed := t.update(listed)
 		pids := g.processes(id)
 		var taskErr error
 		if len(pids) > 0 {
-			taskErr = c.keep(g, &t, pids)
-		} else if t.Finished() || (!isListed && listed.askedAt.After(t.seenAt)) { // a cgroup is also empty just before its task starts
-			if taskErr = g.remove(id); taskErr == nil {
+			taskErr = c.syncTask(g, &t, pids)
+		} else if t.Finished() || (!isListed && listed.askedAt.After(t.seenAt)) {
+			// Being empty is not enough: a cgroup is also empty just before its task starts.
+			taskErr = g.remove(id)
+			if taskErr == nil {
 				continue
 			}
 		} else {
@@ -161,31 +163,31 @@ func (c *copilot) tend() error {
 
 	c.mu.Lock()
 	c.tasks = tasks
-	for id := range c.doomed {
-		if _, there := tasks[id]; !there {
-			delete(c.doomed, id)
+	for id := range c.killAt {
+		if _, exists := tasks[id]; !exists {
+			delete(c.killAt, id)
 		}
 	}
 	c.mu.Unlock()
-	return cmp.Or(err, g.weigh(vcores))
+	return cmp.Or(err, g.setWeight(vcores))
 }
 
-func (c *copilot) keep(g groups, t *task, pids []int) error {
+func (c *copilot) syncTask(g cgroups, t *task, pids []int) error {
 	now := time.Now()
 	c.mu.Lock()
-	due, doomed := c.doomed[t.ID]
+	due, terminating := c.killAt[t.ID]
 	c.mu.Unlock()
-	if doomed && !now.Before(due) {
+	if terminating && !now.Before(due) {
 		_, err := g.signal(t.ID, syscall.SIGKILL)
 		if err != nil {
 			return err
 		}
-	} else if !doomed && t.Finished() {
+	} else if !terminating && t.Finished() {
 		c.log.Info("ending what a finished task left running", "task", t.ID, "processes", len(pids))
-		return c.end(t.ID, false)
-	} else if !doomed && t.orphaned() {
+		return c.terminate(t.ID, false)
+	} else if !terminating && t.orphaned() {
 		c.log.Warn("ending a task that the NodeManager no longer lists", "task", t.ID, "user", t.User, "processes", len(pids))
-		return c.end(t.ID, false)
+		return c.terminate(t.ID, false)
 	}
 
 	err := g.adopt(t.ID, pids)
@@ -202,20 +204,20 @@ func (c *copilot) keep(g groups, t *task, pids []int) error {
 	return cmp.Or(err, measureErr)
 }
 
-// end signals a task, and has later passes kill what is left of it. The NodeManager has no call for this.
-func (c *copilot) end(id nodemanager.ContainerID, urgent bool) error {
+// terminate signals a task, and has later passes kill what is left of it. The NodeManager has no call for this.
+func (c *copilot) terminate(id nodemanager.ContainerID, urgent bool) error {
 	signal, due := syscall.SIGTERM, time.Now().Add(c.options.Grace)
 	if urgent {
 		signal, due = syscall.SIGKILL, time.Now()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	signalled, err := c.groups.signal(id, signal)
+	signalled, err := c.cgroups.signal(id, signal)
 	if signalled == 0 {
 		return cmp.Or(err, fmt.Errorf("%s shows no process: it has just ended, or the copilot does not share the NodeManager's PID namespace", id))
 	}
-	if earlier, ok := c.doomed[id]; !ok || due.Before(earlier) {
-		c.doomed[id] = due
+	if earlier, ok := c.killAt[id]; !ok || due.Before(earlier) {
+		c.killAt[id] = due
 	}
 	return err
 }

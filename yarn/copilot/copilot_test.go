@@ -40,8 +40,8 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// rig is a copilot in real cgroups, beside a stand-in NodeManager.
-type rig struct {
+// env is a copilot in real cgroups, beside a stand-in NodeManager.
+type env struct {
 	*testing.T
 	testenv.Checks
 	*yarntest.NodeManager
@@ -52,10 +52,10 @@ type rig struct {
 // One grace period is soon waited out, and the other outlasts any stall.
 const shortGrace, longGrace = 100 * time.Millisecond, 10 * time.Second
 
-func newRig(t *testing.T, grace time.Duration) *rig {
+func newEnv(t *testing.T, grace time.Duration) *env {
 	scratch := cgrouptest.New(t)
 	scratch.Make(hierarchy.Parent())
-	r := &rig{T: t, Checks: testenv.ChecksOf(t), NodeManager: &yarntest.NodeManager{Mount: scratch.Mount, Hierarchy: hierarchy}}
+	r := &env{T: t, Checks: testenv.ChecksOf(t), NodeManager: &yarntest.NodeManager{Mount: scratch.Mount, Hierarchy: hierarchy}}
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if r.down.Load() {
 			fmt.Fprint(w, "<html>")
@@ -66,16 +66,16 @@ func newRig(t *testing.T, grace time.Duration) *rig {
 		}
 	}))
 	t.Cleanup(web.Close)
-	options := Options{
+	options := options{
 		NodeManager: web.URL, CgroupRoot: scratch.Root, Cgroup: hierarchy.Name(), Owner: 1234, LimitMemory: true,
 		Interval: 20 * time.Millisecond, Grace: grace, Socket: filepath.Join(t.TempDir(), "s"),
 	}
 	r.client.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", options.Socket) }}
 	done := make(chan error)
-	go func() { done <- Run(t.Context(), slog.New(slog.NewTextHandler(t.Output(), nil)), options) }()
+	go func() { done <- run(t.Context(), slog.New(slog.NewTextHandler(t.Output(), nil)), options) }()
 	t.Cleanup(func() {
 		r.Must(<-done)
-		g := newGroups(scratch.Mount, hierarchy)
+		g := newCgroups(scratch.Mount, hierarchy)
 		r.Must(testenv.Await(context.Background(), "the tasks to end", func() (err error) {
 			for _, id := range g.list() {
 				_, signalErr := g.signal(id, syscall.SIGKILL)
@@ -91,10 +91,10 @@ func newRig(t *testing.T, grace time.Duration) *rig {
 	return r
 }
 
-func (r *rig) await(what string, holds func() bool) {
+func (r *env) await(what string, done func() bool) {
 	r.Helper()
 	r.Must(testenv.Await(r.Context(), what, func() error {
-		if holds() {
+		if done() {
 			return nil
 		}
 		_, list := r.call(http.MethodGet, tasks.ListPath, "")
@@ -102,7 +102,7 @@ func (r *rig) await(what string, holds func() bool) {
 	}))
 }
 
-func (r *rig) call(method, path, body string) (int, string) {
+func (r *env) call(method, path, body string) (int, string) {
 	request, err := http.NewRequest(method, "http://plugin"+path, strings.NewReader(body))
 	r.Must(err)
 	response, err := r.client.Do(request)
@@ -115,7 +115,7 @@ func (r *rig) call(method, path, body string) (int, string) {
 	return response.StatusCode, string(reply)
 }
 
-func (r *rig) task(id string) tasks.Task {
+func (r *env) task(id string) tasks.Task {
 	var list tasks.TaskList
 	_, reply := r.call(http.MethodGet, tasks.ListPath, "")
 	r.Must(json.Unmarshal([]byte(reply), &list))
@@ -123,7 +123,7 @@ func (r *rig) task(id string) tasks.Task {
 }
 
 // launch returns once the task is limited. Its script starts after that, and after its setup.
-func (r *rig) launch(id, setup, script string) <-chan *os.ProcessState {
+func (r *env) launch(id, setup, script string) <-chan *os.ProcessState {
 	gate := filepath.Join(r.TempDir(), "gate")
 	ended, err := r.Launch(id, yarntest.Size{VCores: 2, Mebibytes: 96}, fmt.Sprintf("%s\ntouch %[2]s; while [ -e %[2]s ]; do sleep 0.02; done\n%s", setup, gate, script))
 	r.Must(err)
@@ -135,15 +135,15 @@ func (r *rig) launch(id, setup, script string) <-chan *os.ProcessState {
 	return ended
 }
 
-func (r *rig) awaitRemoval(id string) {
+func (r *env) awaitRemoval(id string) {
 	r.Helper()
 	r.await("its cgroups to go", func() bool {
-		return r.task(id).ID == "" && !slices.Contains(newGroups(r.Mount, hierarchy).list(), nodemanager.ContainerID(id))
+		return r.task(id).ID == "" && !slices.Contains(newCgroups(r.Mount, hierarchy).list(), nodemanager.ContainerID(id))
 	})
 }
 
 func TestTasksAreMeasuredAndMastersRankLast(t *testing.T) {
-	r := newRig(t, shortGrace)
+	r := newEnv(t, shortGrace)
 	r.launch(master, "", "exec sleep 600")
 	r.launch(worker, "", "exec "+os.Args[0]+" -touch 48 -work 300ms -cores 0.1 load")
 	r.await("its use", func() bool {
@@ -172,7 +172,7 @@ func TestEvictionEndsEveryProcessWithTheNodeManagerDown(t *testing.T) {
 		"asked": {"", false, longGrace, syscall.SIGTERM}, "deaf": {"trap '' TERM", false, shortGrace, syscall.SIGKILL}, "urgent": {"", true, longGrace, syscall.SIGKILL},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := newRig(t, test.grace)
+			r := newEnv(t, test.grace)
 			r.launch(master, "", "exec sleep 600")
 			ended := r.launch(worker, test.setup+"\nsetsid sleep 600 &", "exec sleep 600")
 			r.down.Store(true)
@@ -192,7 +192,7 @@ func TestEvictionEndsEveryProcessWithTheNodeManagerDown(t *testing.T) {
 }
 
 func TestWhatATaskLeavesBehindIsRemoved(t *testing.T) {
-	r := newRig(t, shortGrace)
+	r := newEnv(t, shortGrace)
 	<-r.launch(worker, "setsid sleep 600 &", "exit")
 	r.Must(os.Mkdir(r.Mount.Dir(cgroup.Memory, hierarchy.Child(master)), 0o755)) // from before a restart
 	r.Must(os.Mkdir(r.Mount.Dir(cgroup.CPU, hierarchy.Child("not-a-task")), 0o755))
@@ -209,7 +209,7 @@ func TestWhatATaskLeavesBehindIsRemoved(t *testing.T) {
 }
 
 func TestATaskThatTheNodeManagerForgotIsEnded(t *testing.T) {
-	r := newRig(t, shortGrace)
+	r := newEnv(t, shortGrace)
 	r.launch(worker, "", "exec sleep 600")
 	r.restarted.Store(true)
 	r.awaitRemoval(worker)
@@ -226,7 +226,7 @@ func TestWhenATaskIsAnOrphan(t *testing.T) {
 			if pass == 'l' {
 				last.containers = map[nodemanager.ContainerID]nodemanager.Container{worker: {ID: worker, State: "RUNNING"}}
 			}
-			subject.follow(last)
+			subject.update(last)
 		}
 		if subject.orphaned() != want {
 			t.Errorf("after %s it is %+v", passes, subject)
@@ -242,16 +242,17 @@ func TestCgroupV2UnderSystemd(t *testing.T) {
 		parent + worker + "/memory.stat": "anon 1\nactive_anon 100\ninactive_anon 20\nactive_file 5000\nunevictable 3",
 	})
 	mount, err := cgroup.Detect(root)
-	c := &copilot{log: slog.New(slog.DiscardHandler), mount: mount, options: Options{Cgroup: "hadoop-yarn", LimitMemory: true},
+	c := &copilot{log: slog.New(slog.DiscardHandler), mount: mount, options: options{Cgroup: "hadoop-yarn", LimitMemory: true},
 		listing: listing{containers: map[nodemanager.ContainerID]nodemanager.Container{worker: {ID: worker, State: "RUNNING", Mebibytes: 1, VCores: 2}}}}
-	if err := errors.Join(err, c.tend()); err != nil {
+	if err := errors.Join(err, c.sync()); err != nil {
 		t.Fatal(err)
 	}
 	if got, want := c.list().Tasks, (tasks.Task{ID: worker, RequestMilliCPU: 2000, UsedMemoryBytes: 123, CPUSeconds: 2.5}); len(got) != 1 || got[0] != want {
 		t.Errorf("got %+v", got)
 	}
 	for ago, terminating := range map[time.Duration]bool{-time.Hour: true, time.Hour: false} {
-		if c.doomed = (map[nodemanager.ContainerID]time.Time{worker: time.Now().Add(-ago)}); c.list().Tasks[0].Terminating != terminating {
+		c.killAt = (map[nodemanager.ContainerID]time.Time{worker: time.Now().Add(-ago)})
+		if c.list().Tasks[0].Terminating != terminating {
 			t.Errorf("due to be killed %s ago, it is %+v", ago, c.list().Tasks[0])
 		}
 	}

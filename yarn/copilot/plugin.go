@@ -14,8 +14,8 @@ import (
 
 const (
 	// masterPriority is the highest of koord-batch: a master takes its whole application with it.
-	masterPriority = 5999
-	maxOrderBytes  = 64 << 10
+	masterPriority   = 5999
+	maxEvictionBytes = 64 << 10
 )
 
 func (c *copilot) list() (list tasks.TaskList) {
@@ -23,11 +23,11 @@ func (c *copilot) list() (list tasks.TaskList) {
 	defer c.mu.Unlock()
 	for _, id := range slices.Sorted(maps.Keys(c.tasks)) {
 		t := c.tasks[id]
-		due, doomed := c.doomed[id]
+		due, terminating := c.killAt[id]
 		// One that even SIGKILL does not end must not pass for memory that is about to be free.
-		stuck := doomed && time.Since(due) > mostGrace
+		stuck := terminating && time.Since(due) > maxGrace
 		listed := tasks.Task{
-			ID: string(id), Terminating: !stuck && (doomed || t.Stopping() || t.Finished()),
+			ID: string(id), Terminating: !stuck && (terminating || t.Stopping() || t.Finished()),
 			RequestMilliCPU: t.VCores * 1000, UsedMilliCPU: t.milliCPU, UsedMemoryBytes: t.memory, CPUSeconds: t.cpu.Seconds(),
 		}
 		if id.Master() {
@@ -44,25 +44,25 @@ func (c *copilot) serveList(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (c *copilot) serveEviction(w http.ResponseWriter, r *http.Request) {
-	var order tasks.Eviction
-	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxOrderBytes)).Decode(&order)
-	id := nodemanager.ContainerID(order.ID)
+	var eviction tasks.Eviction
+	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxEvictionBytes)).Decode(&eviction)
+	id := nodemanager.ContainerID(eviction.ID)
 	if err != nil || !id.Valid() {
 		http.Error(w, `send JSON such as {"id": "container_1700000000000_0042_01_000007"}`, http.StatusBadRequest)
 		return
 	}
 	c.mu.Lock()
-	t, there := c.tasks[id]
+	t, exists := c.tasks[id]
 	c.mu.Unlock()
-	if !there {
+	if !exists {
 		return // it is gone, which is what was wanted
 	}
-	if err := c.end(id, order.Urgent); err != nil {
+	if err := c.terminate(id, eviction.Urgent); err != nil {
 		c.log.Warn("cannot evict", "task", id, "error", err)
 		http.Error(w, err.Error(), http.StatusConflict)
 		return
 	}
 	c.metrics.evictions.Inc()
 	c.metrics.lost.Add(t.cpu.Seconds())
-	c.log.Warn("evicted", "task", id, "user", t.User, "policy", order.Policy, "reason", order.Reason, "urgent", order.Urgent, "lostCPU", t.cpu)
+	c.log.Warn("evicted", "task", id, "user", t.User, "policy", eviction.Policy, "reason", eviction.Reason, "urgent", eviction.Urgent, "lostCPU", t.cpu)
 }

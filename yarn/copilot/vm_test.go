@@ -18,7 +18,7 @@ func TestVMTasksGetTheirControllersBeforeAnyBestEffortPod(t *testing.T) {
 	// As the kubelet leaves it, besteffort has the controllers and passes none down.
 	kernel.Make(hierarchy.Parent())
 	t.Cleanup(func() { kernel.Remove(hierarchy.Parent().Parent()) })
-	if err := newGroups(kernel.Mount, hierarchy).prepare(0); err != nil {
+	if err := newCgroups(kernel.Mount, hierarchy).prepare(0); err != nil {
 		t.Fatal(err)
 	}
 	if err := os.Mkdir(kernel.Dir(cgroup.CPU, hierarchy.Child(worker)), 0o755); err != nil {

@@ -12,34 +12,35 @@ import (
 	rm "headroom.dev/headroom/internal/hadoop/resourcemanager"
 )
 
-// clusters keeps a link running for each cluster in the configuration directory.
-type clusters struct {
+// clusterSet keeps a clusterSyncer running for each cluster in the configuration directory.
+type clusterSet struct {
 	*operator
-	links   map[string]*link
+	syncers map[string]*clusterSyncer
 	running sync.WaitGroup
-	// complaints are what was last logged, by file.
-	complaints map[string]string
+	// configErrors are what was last logged, by file.
+	configErrors map[string]string
 }
 
 // reload follows the files. Where one cannot be read, its last good content stays in force.
-func (c *clusters) reload(ctx context.Context) {
+func (c *clusterSet) reload(ctx context.Context) {
 	ids, err := rm.Clusters(c.options.ConfigDir)
-	if c.complain(c.options.ConfigDir, err); err != nil {
+	c.reportConfigError(c.options.ConfigDir, err)
+	if err != nil {
 		return
 	}
-	for id := range c.currentViews() {
+	for id := range c.currentSnapshots() {
 		if !slices.Contains(ids, id) {
 			c.stop(id)
-			c.setView(id, nil)
+			c.setSnapshot(id, nil)
 		}
 	}
 	for _, id := range ids {
 		config, err := rm.Load(c.options.ConfigDir, id)
-		c.complain(rm.SiteFile(id), err)
-		old := c.links[id]
+		c.reportConfigError(rm.SiteFile(id), err)
+		old := c.syncers[id]
 		switch {
 		case err != nil && old == nil:
-			c.setView(id, &view{trouble: &status{unknownCluster, err.Error()}})
+			c.setSnapshot(id, &clusterSnapshot{failure: &status{unknownCluster, err.Error()}})
 		case err == nil && (old == nil || !reflect.DeepEqual(config, old.config)):
 			c.stop(id)
 			c.start(ctx, id, config, old)
@@ -47,41 +48,41 @@ func (c *clusters) reload(ctx context.Context) {
 	}
 }
 
-func (c *clusters) complain(file string, err error) {
+func (c *clusterSet) reportConfigError(file string, err error) {
 	if err == nil {
-		delete(c.complaints, file)
-	} else if c.complaints[file] != err.Error() {
-		c.complaints[file] = err.Error()
+		delete(c.configErrors, file)
+	} else if c.configErrors[file] != err.Error() {
+		c.configErrors[file] = err.Error()
 		c.log.Error("cannot use the configuration; the last good one stays in force", "error", err)
 	}
-	c.metrics.badFiles.Set(float64(len(c.complaints)))
+	c.metrics.badFiles.Set(float64(len(c.configErrors)))
 }
 
-func (c *clusters) start(ctx context.Context, id string, config rm.Config, old *link) {
+func (c *clusterSet) start(ctx context.Context, id string, config rm.Config, old *clusterSyncer) {
 	ctx, cancel := context.WithCancel(ctx)
-	l := &link{
+	l := &clusterSyncer{
 		operator: c.operator, log: c.log.With("cluster", rm.SiteFile(id)), id: id, config: config,
 		client: rm.New(config, c.options.Client), lastGood: time.Now(), cancel: cancel, done: make(chan struct{}),
 	}
 	if old != nil {
-		l.reports, l.sent, l.view = old.reports, old.sent, old.view
+		l.reports, l.sent, l.snapshot = old.reports, old.sent, old.snapshot
 	}
-	c.links[id] = l
-	c.setView(id, &l.view)
+	c.syncers[id] = l
+	c.setSnapshot(id, &l.snapshot)
 	l.log.Info("following a cluster", "servers", config.Servers, "kerberos", config.Kerberos)
 	c.running.Go(func() { l.run(ctx) })
 }
 
-func (c *clusters) stop(id string) {
-	if l := c.links[id]; l != nil {
+func (c *clusterSet) stop(id string) {
+	if l := c.syncers[id]; l != nil {
 		l.cancel()
 		<-l.done
-		delete(c.links, id)
+		delete(c.syncers, id)
 	}
 }
 
-// link is the operator's tie to one cluster. Each has its own goroutine, so that a slow one holds up no other.
-type link struct {
+// clusterSyncer polls and resizes one cluster. Each has its own goroutine, so that a slow cluster delays no other.
+type clusterSyncer struct {
 	*operator
 	log    *slog.Logger
 	id     string
@@ -91,24 +92,24 @@ type link struct {
 	done   chan struct{}
 
 	reports  []rm.Node
-	view     view
+	snapshot clusterSnapshot
 	sent     map[rm.NodeID]update
 	lastGood time.Time
 }
 
-func (l *link) run(ctx context.Context) {
+func (l *clusterSyncer) run(ctx context.Context) {
 	defer close(l.done)
 	defer l.client.Close()
 	every(ctx, l.options.PollInterval, func() {
-		err := l.round(ctx)
+		err := l.sync(ctx)
 		switch {
 		case ctx.Err() != nil:
 		case err != nil:
 			l.failed(err)
-		case l.view.trouble != nil:
+		case l.snapshot.failure != nil:
 			l.log.Info("the ResourceManager answers again")
-			l.view.trouble = nil
-			l.setView(l.id, &l.view)
+			l.snapshot.failure = nil
+			l.setSnapshot(l.id, &l.snapshot)
 			fallthrough
 		default:
 			l.lastGood = time.Now()
@@ -116,15 +117,16 @@ func (l *link) run(ctx context.Context) {
 	})
 }
 
-// round reads every node, and corrects those that need it in one call.
-func (l *link) round(ctx context.Context) error {
+// sync reads every node, and corrects those that need it in one call.
+func (l *clusterSyncer) sync(ctx context.Context) error {
 	reports, err := l.client.Nodes(ctx)
-	if l.metrics.called(l.id, "getClusterNodes", err); err != nil {
+	l.metrics.called(l.id, "getClusterNodes", err)
+	if err != nil {
 		l.assumeSent()
 		return err
 	}
-	l.reports, l.view.byHost = reports, indexByHost(reports)
-	l.setView(l.id, &l.view)
+	l.reports, l.snapshot.byHost = reports, indexByHost(reports)
+	l.setSnapshot(l.id, &l.snapshot)
 
 	now, sent := time.Now(), map[rm.NodeID]update{}
 	var changes []rm.Change
@@ -142,7 +144,8 @@ func (l *link) round(ctx context.Context) error {
 			sent[t.report.ID] = last
 		}
 	}
-	if l.sent = sent; len(changes) == 0 {
+	l.sent = sent
+	if len(changes) == 0 {
 		return nil
 	}
 	err = l.client.Resize(ctx, changes)
@@ -151,7 +154,7 @@ func (l *link) round(ctx context.Context) error {
 }
 
 // assumeSent takes each node to have the larger of the size last read and the size last sent, which may have arrived.
-func (l *link) assumeSent() {
+func (l *clusterSyncer) assumeSent() {
 	if l.reports == nil {
 		return
 	}
@@ -159,27 +162,28 @@ func (l *link) assumeSent() {
 		size, sent := &l.reports[i].Size, l.sent[l.reports[i].ID].size
 		*size = rm.Size{VCores: max(size.VCores, sent.VCores), Mebibytes: max(size.Mebibytes, sent.Mebibytes)}
 	}
-	l.view.byHost = indexByHost(l.reports)
+	l.snapshot.byHost = indexByHost(l.reports)
 }
 
-// failed sits out a failover before it says so.
-func (l *link) failed(err error) {
+// failed reports an error only after the settle time, so that a failover passes unremarked.
+func (l *clusterSyncer) failed(err error) {
 	if time.Since(l.lastGood) < l.options.SettleTime {
 		return
 	}
-	if l.view.trouble == nil {
+	if l.snapshot.failure == nil {
 		l.log.Warn("cannot keep the ResourceManager up to date; still trying", "error", err)
 	}
-	l.view.trouble = &status{resourceManagerFailing, err.Error()}
-	l.setView(l.id, &l.view)
+	l.snapshot.failure = &status{resourceManagerFailing, err.Error()}
+	l.setSnapshot(l.id, &l.snapshot)
 }
 
-// setView replaces a cluster's view, or with nil removes it, and has its nodes looked at.
-func (o *operator) setView(cluster string, v *view) {
+// setSnapshot replaces a cluster's snapshot, or with nil removes it, and has its nodes looked at.
+func (o *operator) setSnapshot(cluster string, v *clusterSnapshot) {
 	o.mu.Lock()
-	o.views = maps.Clone(o.views)
-	if delete(o.views, cluster); v != nil {
-		o.views[cluster] = *v
+	o.snapshots = maps.Clone(o.snapshots)
+	delete(o.snapshots, cluster)
+	if v != nil {
+		o.snapshots[cluster] = *v
 	}
 	o.mu.Unlock()
 	for _, name := range o.nodesOf(cluster) {
@@ -187,8 +191,8 @@ func (o *operator) setView(cluster string, v *view) {
 	}
 }
 
-func (o *operator) currentViews() map[string]view {
+func (o *operator) currentSnapshots() map[string]clusterSnapshot {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.views
+	return o.snapshots
 }

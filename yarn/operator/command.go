@@ -14,13 +14,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 
 	"headroom.dev/headroom/internal/daemon"
 	rm "headroom.dev/headroom/internal/hadoop/resourcemanager"
+	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/internal/kubeconfig"
 	"headroom.dev/headroom/internal/leader"
 	"headroom.dev/headroom/internal/version"
@@ -28,31 +26,27 @@ import (
 
 const name = "koord-yarn-operator"
 
-// Options is the operator's flags.
-type Options struct {
+// options is the operator's flags.
+type options struct {
 	ConfigDir             string
 	NodeManagerNamespaces []string
 	Client                rm.Options
 	Minimum               rm.Size
-	// SettleTime is how long what is safe to put off is put off.
+	// SettleTime delays what is safe to delay: growth, releasing a claim, and reporting a failure.
 	PollInterval, SettleTime, OverCommitTimeout time.Duration
 
-	// Namespace holds the lease.
+	// Namespace is the lease's.
 	Namespace, Address string
 	QPS                float32
-	// Alone works without the lease, which is safe only if there is no other replica.
-	Alone bool
+	// LeaderElect may be off only if there is no other replica.
+	LeaderElect bool
 }
 
 // Command returns the koord-yarn-operator command.
 func Command() *cobra.Command {
-	var (
-		options Options
-		path    string
-		level   slog.Level
-		elect   bool
-	)
-	command := &cobra.Command{
+	var options options
+	var path string
+	command := daemon.Command(&cobra.Command{
 		Use:   name,
 		Short: "Share each node's batch capacity between pods and Hadoop YARN",
 		Long: `koord-yarn-operator sets the size of each YARN node to its Kubernetes node's batch capacity less
@@ -60,20 +54,13 @@ what batch pods hold, and has what YARN allocates taken off what Kubernetes may 
 
 It reads core-site.xml and yarn-site.xml, and ID.yarn-site.xml for each further cluster, and follows
 changes to them. Each node's condition YARNInSync says how it is doing.`,
-		Version:      version.String(),
-		Args:         cobra.NoArgs,
-		SilenceUsage: true,
-		RunE: func(command *cobra.Command, _ []string) error {
-			log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
-			klog.SetSlogLogger(log)
-			config, err := kubeconfig.Load(path)
-			if err != nil {
-				return err
-			}
-			options.Alone = !elect
-			return Run(command.Context(), log, config, options)
-		},
-	}
+	}, func(ctx context.Context, log *slog.Logger) error {
+		config, err := kubeconfig.Load(path)
+		if err != nil {
+			return err
+		}
+		return run(ctx, log, config, options)
+	})
 	flags := command.Flags()
 	kubeconfig.AddFlag(flags, &path)
 	flags.StringVar(&options.ConfigDir, "hadoop-conf-dir", cmp.Or(os.Getenv("HADOOP_CONF_DIR"), "/etc/hadoop/conf"), "directory of yarn-site.xml; $HADOOP_CONF_DIR changes the default")
@@ -86,16 +73,16 @@ changes to them. Each node's condition YARNInSync says how it is doing.`,
 	flags.DurationVar(&options.PollInterval, "poll-interval", time.Second, "time between readings of a cluster, each followed by at most one update")
 	flags.DurationVar(&options.SettleTime, "settle-time", 10*time.Second, "time that freed room waits before the other side gets it, and that failures are sat out")
 	flags.DurationVar(&options.OverCommitTimeout, "over-commit-timeout", 10*time.Minute, "time after which YARN kills tasks that no longer fit; negative for never")
-	flags.BoolVar(&elect, "leader-elect", true, "work in one replica at a time; switch it off only where there is no other")
+	flags.BoolVar(&options.LeaderElect, "leader-elect", true, "work in one replica at a time; switch it off only where there is no other")
 	flags.StringVar(&options.Namespace, "config-namespace", "koordinator-system", "namespace of the lease")
-	flags.StringVar(&options.Address, "addr", "127.0.0.1:9321", "address of /metrics and /healthz; empty for none")
+	daemon.AddAddressFlag(flags, &options.Address, 9321, "/metrics and /healthz")
 	flags.Float32Var(&options.QPS, "kube-api-qps", 200, "most writes of Nodes per second")
-	flags.TextVar(&level, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	return command
 }
 
-func (o Options) validate() error {
-	switch clusters, err := rm.Clusters(o.ConfigDir); {
+func (o options) validate() error {
+	clusters, err := rm.Clusters(o.ConfigDir)
+	switch {
 	case o.PollInterval <= 0 || o.SettleTime <= 0 || o.Client.Timeout <= 0 || o.QPS <= 0:
 		return errors.New("--poll-interval, --settle-time, --rpc-timeout and --kube-api-qps must be above zero")
 	case o.Minimum.VCores < 0 || o.Minimum.Mebibytes < 0 || o.Minimum.Mebibytes > math.MaxInt32:
@@ -110,15 +97,14 @@ func (o Options) validate() error {
 	return nil
 }
 
-// Run waits for the lease, and then works until ctx ends or the lease is lost.
-func Run(ctx context.Context, log *slog.Logger, config *rest.Config, options Options) error {
+// run waits for the lease, and then works until ctx ends or the lease is lost.
+func run(ctx context.Context, log *slog.Logger, config *rest.Config, options options) error {
 	if err := options.validate(); err != nil {
 		return err
 	}
 	config = rest.CopyConfig(config)
 	config.QPS, config.Burst, config.UserAgent = options.QPS, max(int(options.QPS), 1), name+"/"+version.String()
-	config.ContentType = runtime.ContentTypeProtobuf
-	api, err := coreclient.NewForConfig(config)
+	api, err := kube.New(log, config)
 	if err != nil {
 		return err
 	}
@@ -131,7 +117,7 @@ func Run(ctx context.Context, log *slog.Logger, config *rest.Config, options Opt
 	registry.MustRegister(o, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	defer daemon.ServeMetricsAndHealth(ctx, log, options.Address, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), daemon.AlwaysAlive)()
 	log.Info("starting", "version", version.String(), "configuration", options.ConfigDir)
-	if options.Alone {
+	if !options.LeaderElect {
 		o.run(ctx)
 		return nil
 	}

@@ -13,7 +13,7 @@ import (
 
 func TestANodesSizeAndUseAreScraped(t *testing.T) {
 	const id = "one.example.com:8041"
-	r, server := newRig(t), yarntest.NewResourceManager(t, yarntest.Options{})
+	r, server := newEnv(t), yarntest.NewResourceManager(t, yarntest.Options{})
 	server.Register(id, yarntest.Node{Size: cores(10), Used: cores(4)})
 	r.configure("", yarntest.SiteOf(server))
 	r.addNode("one", nil)

@@ -20,12 +20,12 @@ type node struct {
 	// capacity is its batch capacity, unless notLending says why it has none.
 	capacity   extension.Amount
 	notLending error
-	// strangers are the other third parties' entries. They are unreadable if the annotation is.
-	strangers  extension.ThirdPartyAllocations
-	unreadable bool
-	// claim is YARN's entry, if it has one, and withheld what the manager has so far taken off for all entries.
+	// otherParties are the other third parties' entries. They are unreadable if the annotation is.
+	otherParties extension.ThirdPartyAllocations
+	unreadable   bool
+	// claim is YARN's entry, if it has one, and deducted what the manager has so far taken off for all entries.
 	claim     *extension.Amount
-	withheld  extension.Amount
+	deducted  extension.Amount
 	condition *corev1.NodeCondition
 }
 
@@ -61,19 +61,21 @@ func newNode(object *corev1.Node) *node {
 		}
 	}
 	allocations, allocationsErr := extension.ReadThirdPartyAllocations(object.Annotations)
-	if n.unreadable = allocationsErr != nil; allocations != nil {
+	n.unreadable = allocationsErr != nil
+	if allocations != nil {
 		for _, entry := range allocations.Allocations {
 			if entry.Name == extension.ThirdPartyYARN {
 				n.claim = new(extension.Batch(entry.Resources))
 			} else {
-				n.strangers.Allocations = append(n.strangers.Allocations, entry)
+				n.otherParties.Allocations = append(n.otherParties.Allocations, entry)
 			}
 		}
 	}
 
 	lending, lendingErr := extension.ReadLending(object.Annotations)
 	origin, originErr := extension.ReadOriginExtendedAllocatable(object.Annotations)
-	switch n.notLending = cmp.Or(allocationsErr, lendingErr, originErr); {
+	n.notLending = cmp.Or(allocationsErr, lendingErr, originErr)
+	switch {
 	case n.notLending != nil:
 	case lending == nil || origin == nil:
 		n.notLending = errors.New("the node lends nothing; is colocation enabled, and koord-manager running?")
@@ -81,7 +83,7 @@ func newNode(object *corev1.Node) *node {
 		n.notLending = fmt.Errorf("lending is %s: %s", lending.State, lending.Reason)
 	default:
 		n.capacity = extension.Batch(origin.Resources)
-		n.withheld = extension.Amount{MilliCPU: lending.CPU.ThirdParty, Memory: lending.Memory.ThirdParty}
+		n.deducted = extension.Amount{MilliCPU: lending.CPU.ThirdParty, Memory: lending.Memory.ThirdParty}
 	}
 	return n
 }
@@ -90,7 +92,7 @@ func (n *node) claimed() extension.Amount { return *cmp.Or(n.claim, &extension.A
 
 // awaitsManager says that the manager has yet to take the claim off the node's allocatable.
 func (n *node) awaitsManager() bool {
-	return n.notLending == nil && !covers(n.withheld, n.strangers.Batch().Add(n.claimed()))
+	return n.notLending == nil && !covers(n.deducted, n.otherParties.Batch().Add(n.claimed()))
 }
 
 func covers(a, b extension.Amount) bool { return a.Max(b) == a }

@@ -1,5 +1,5 @@
 // Package operator is koord-yarn-operator. It tells each ResourceManager what pods leave of a node's
-// batch capacity, and tells Kubernetes what YARN holds of it. It keeps no state of its own.
+// batch capacity, and tells Kubernetes what YARN has allocated of it. It keeps no state of its own.
 package operator
 
 import (
@@ -11,40 +11,42 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
+
+	"headroom.dev/headroom/internal/kube"
 )
 
 const (
 	byNode, byCluster = "node", "cluster"
-	writers           = 8
+	publishWorkers    = 8
 )
 
 type operator struct {
 	log         *slog.Logger
-	options     Options
-	api         coreclient.CoreV1Interface
+	options     options
+	nodeClient  kube.Resource[*corev1.Node]
 	nodes, pods cache.SharedIndexInformer
 	// queue holds the names of nodes whose annotation or condition may be out of date.
 	queue   workqueue.TypedRateLimitingInterface[string]
 	metrics metrics
 
 	mu sync.Mutex
-	// views is replaced, never changed.
-	views map[string]view
-	memos map[string]memo
+	// snapshots is replaced, never changed.
+	snapshots   map[string]clusterSnapshot
+	claimStates map[string]claimState
 }
 
-func newOperator(log *slog.Logger, api coreclient.CoreV1Interface, options Options) (*operator, error) {
+func newOperator(log *slog.Logger, api *kube.Client, options options) (*operator, error) {
 	o := &operator{
-		log: log, options: options, api: api, metrics: newMetrics(), views: map[string]view{}, memos: map[string]memo{},
+		log: log, options: options, metrics: newMetrics(),
+		nodeClient: kube.For[corev1.Node](api, kube.Nodes()),
+		snapshots:  map[string]clusterSnapshot{}, claimStates: map[string]claimState{},
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](time.Second, time.Minute)),
 	}
-	o.nodes = cache.NewSharedIndexInformer(cache.NewListWatchFromClient(api.RESTClient(), "nodes", "", fields.Everything()), &corev1.Node{}, 0, nil)
-	live := fields.ParseSelectorOrDie("spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed")
-	o.pods = cache.NewSharedIndexInformer(cache.NewListWatchFromClient(api.RESTClient(), "pods", "", live), &corev1.Pod{}, 0, cache.Indexers{
+	o.nodes = cache.NewSharedIndexInformer(o.nodeClient.ListWatch(), &corev1.Node{}, 0, nil)
+	live := kube.For[corev1.Pod](api, kube.Pods()).Where("spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed")
+	o.pods = cache.NewSharedIndexInformer(live.ListWatch(), &corev1.Pod{}, 0, cache.Indexers{
 		byNode: func(item any) ([]string, error) {
 			if p := item.(*pod); p.manager != nil || p.batch.MilliCPU > 0 || p.batch.Memory > 0 {
 				return []string{p.node}, nil
@@ -58,17 +60,24 @@ func newOperator(log *slog.Logger, api coreclient.CoreV1Interface, options Optio
 			return nil, nil
 		},
 	})
-	changes := cache.ResourceEventHandlerFuncs{AddFunc: o.changed, UpdateFunc: func(old, item any) { o.changed(old); o.changed(item) }, DeleteFunc: o.changed}
+	changes := cache.ResourceEventHandlerFuncs{
+		AddFunc: o.changed,
+		UpdateFunc: func(old, item any) {
+			o.changed(old)
+			o.changed(item)
+		},
+		DeleteFunc: o.changed,
+	}
 	for _, informer := range []cache.SharedIndexInformer{o.nodes, o.pods} {
 		_, err := informer.AddEventHandler(changes)
-		if err := cmp.Or(err, informer.SetTransform(o.shrink)); err != nil {
+		if err := cmp.Or(err, informer.SetTransform(o.transform)); err != nil {
 			return nil, err
 		}
 	}
 	return o, nil
 }
 
-func (o *operator) shrink(item any) (any, error) {
+func (o *operator) transform(item any) (any, error) {
 	switch object := item.(type) {
 	case *corev1.Node:
 		return newNode(object), nil
@@ -78,7 +87,7 @@ func (o *operator) shrink(item any) (any, error) {
 	return item, nil
 }
 
-// changed passes over batch pods: each poll of a cluster looks at them.
+// changed ignores batch pods: each poll of a cluster looks at them.
 func (o *operator) changed(item any) {
 	switch object := item.(type) {
 	case cache.DeletedFinalStateUnknown:
@@ -94,7 +103,7 @@ func (o *operator) changed(item any) {
 
 // run works until ctx ends. It decides nothing before it has seen every pod.
 func (o *operator) run(ctx context.Context) {
-	c := clusters{operator: o, links: map[string]*link{}, complaints: map[string]string{}}
+	c := clusterSet{operator: o, syncers: map[string]*clusterSyncer{}, configErrors: map[string]string{}}
 	defer c.running.Wait()
 	defer o.queue.ShutDown()
 	c.running.Go(func() { o.nodes.RunWithContext(ctx) })
@@ -103,7 +112,7 @@ func (o *operator) run(ctx context.Context) {
 		return
 	}
 	c.reload(ctx)
-	for range writers {
+	for range publishWorkers {
 		c.running.Go(func() { o.publishNodes(ctx) })
 	}
 	every(ctx, o.options.SettleTime, func() { c.reload(ctx) })
@@ -142,11 +151,12 @@ func (o *operator) planFor(name string) (*node, plan) {
 	if !exists {
 		return nil, plan{}
 	}
-	s := situation{node: item.(*node), pods: o.podsBy(byNode, name), minimum: o.options.Minimum}
+	s := planInput{node: item.(*node), pods: o.podsBy(byNode, name), minimum: o.options.Minimum}
 	o.mu.Lock()
-	m, seen := o.memos[name]
-	s.views = o.views
+	m, seen := o.claimStates[name]
+	s.snapshots = o.snapshots
 	o.mu.Unlock()
-	s.managerLate = seen && s.node.awaitsManager() && s.node.withheld == m.withheld && time.Since(m.answeredAt) > managerPatience*o.options.SettleTime
+	overdue := time.Since(m.answeredAt) > managerTimeoutFactor*o.options.SettleTime
+	s.managerLate = seen && overdue && s.node.awaitsManager() && s.node.deducted == m.deducted
 	return s.node, s.plan()
 }

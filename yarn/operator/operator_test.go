@@ -29,22 +29,22 @@ import (
 
 const namespace = "hadoop"
 
-var bed controlplane.Shared
+var sharedEnv controlplane.Shared
 
-func TestMain(m *testing.M) { bed.Main(m) }
+func TestMain(m *testing.M) { sharedEnv.Main(m) }
 
 func cores(n int32) rm.Size { return rm.Size{VCores: n, Mebibytes: int64(n) << 10} }
 
-// rig is an operator with the chart's rights, a real API server, and no manager: tests write its annotations.
-type rig struct {
+// env is an operator with the chart's rights, a real API server, and no manager: tests write its annotations.
+type env struct {
 	*testing.T
 	controlplane.Case
-	options Options
+	options options
 }
 
-func newRig(t *testing.T) *rig {
-	r := &rig{T: t, Case: bed.Use(t), options: Options{
-		ConfigDir: t.TempDir(), Namespace: namespace, NodeManagerNamespaces: []string{namespace}, QPS: 200,
+func newEnv(t *testing.T) *env {
+	r := &env{T: t, Case: sharedEnv.Use(t), options: options{
+		ConfigDir: t.TempDir(), Namespace: namespace, NodeManagerNamespaces: []string{namespace}, QPS: 200, LeaderElect: true,
 		Client: rm.Options{User: yarntest.Admin, Timeout: 2 * time.Second}, PollInterval: 20 * time.Millisecond, SettleTime: 200 * time.Millisecond, OverCommitTimeout: time.Hour,
 	}}
 	rights, err := controlplane.RenderChart(t, `{namespace: `+namespace+`, yarn: {enabled: true, operator: {configMap: own}}}`, "namespace.yaml", "yarn-operator.yaml")
@@ -59,14 +59,14 @@ func newRig(t *testing.T) *rig {
 }
 
 // start runs the operator until stop is called or the test ends.
-func (r *rig) start() (stop func()) {
+func (r *env) start() (stop func()) {
 	config, err := controlplane.ServiceAccountConfig(r.Context(), r.Config, namespace, name, nil)
 	r.Must(err)
 	ctx, cancel := context.WithCancel(r.Context())
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if err := Run(ctx, slog.New(slog.NewTextHandler(r.Output(), nil)), config, r.options); err != nil {
+		if err := run(ctx, slog.New(slog.NewTextHandler(r.Output(), nil)), config, r.options); err != nil {
 			r.Error(err)
 		}
 	}()
@@ -75,11 +75,11 @@ func (r *rig) start() (stop func()) {
 	return stop
 }
 
-func (r *rig) configure(cluster string, site []byte) {
+func (r *env) configure(cluster string, site []byte) {
 	r.Must(atomicfile.Write(filepath.Join(r.options.ConfigDir, rm.SiteFile(cluster)), site, 0o600))
 }
 
-func (r *rig) annotate(node string, annotations map[string]string) {
+func (r *env) annotate(node string, annotations map[string]string) {
 	r.Must(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		object, err := r.Client.CoreV1().Nodes().Get(r.Context(), node, metav1.GetOptions{})
 		if err == nil {
@@ -94,13 +94,13 @@ func (r *rig) annotate(node string, annotations map[string]string) {
 func lend(n int32) map[string]string { return lent(share.Amount(cores(n)), share.Amount(cores(1000))) }
 
 // addNode adds a node that lends 10, with a NodeManager's pod.
-func (r *rig) addNode(node string, annotations map[string]string) {
+func (r *env) addNode(node string, annotations map[string]string) {
 	_, err := r.Client.CoreV1().Nodes().Create(r.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node, Annotations: lend(10)}}, metav1.CreateOptions{})
 	r.Must(err)
 	r.addPod(node, metav1.ObjectMeta{Name: "nm-" + node, Labels: map[string]string{extension.LabelYARNComponent: extension.YARNNodeManager}, Annotations: annotations}, 0)
 }
 
-func (r *rig) addPod(node string, meta metav1.ObjectMeta, batch int32) {
+func (r *env) addPod(node string, meta metav1.ObjectMeta, batch int32) {
 	held := share.Amount(cores(batch))
 	requests := corev1.ResourceList{extension.BatchCPU: *resource.NewQuantity(held.MilliCPU, resource.DecimalSI), extension.BatchMemory: *resource.NewQuantity(held.Memory, resource.BinarySI)}
 	_, err := r.Client.CoreV1().Pods(cmp.Or(meta.Namespace, namespace)).Create(r.Context(), &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
@@ -109,11 +109,11 @@ func (r *rig) addPod(node string, meta metav1.ObjectMeta, batch int32) {
 	r.Must(err)
 }
 
-func (r *rig) deletePod(name string) {
+func (r *env) deletePod(name string) {
 	r.Must(r.Client.CoreV1().Pods(namespace).Delete(r.Context(), name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}))
 }
 
-func (r *rig) awaitSize(server *yarntest.ResourceManager, id string, want int32) yarntest.Node {
+func (r *env) awaitSize(server *yarntest.ResourceManager, id string, want int32) yarntest.Node {
 	r.Helper()
 	r.Must(testenv.Await(r.Context(), fmt.Sprintf("%s to have %d", id, want), func() error {
 		if got := server.Node(id); got.Size != cores(want) {
@@ -125,7 +125,7 @@ func (r *rig) awaitSize(server *yarntest.ResourceManager, id string, want int32)
 }
 
 // awaitNode waits for a condition's reason, where "" is no condition, and for what all third parties hold.
-func (r *rig) awaitNode(name string, want reason, held int32) (message string) {
+func (r *env) awaitNode(name string, want reason, held int32) (message string) {
 	r.Helper()
 	r.Must(testenv.Await(r.Context(), fmt.Sprintf("%s to be %q with %d held", name, want, held), func() error {
 		object, err := r.Client.CoreV1().Nodes().Get(r.Context(), name, metav1.GetOptions{})
@@ -134,8 +134,9 @@ func (r *rig) awaitNode(name string, want reason, held int32) (message string) {
 		}
 		n := newNode(object)
 		condition := cmp.Or(n.condition, &corev1.NodeCondition{})
-		if message = condition.Message; condition.Reason != string(want) || (condition.Status == corev1.ConditionTrue) != (want == inSync) ||
-			n.strangers.Batch().Add(n.claimed()) != share.Amount(cores(held)) {
+		message = condition.Message
+		if condition.Reason != string(want) || (condition.Status == corev1.ConditionTrue) != (want == inSync) ||
+			n.otherParties.Batch().Add(n.claimed()) != share.Amount(cores(held)) {
 			return fmt.Errorf("%+v, %s", condition, object.Annotations[extension.AnnotationThirdPartyAllocations])
 		}
 		return nil
@@ -145,7 +146,7 @@ func (r *rig) awaitNode(name string, want reason, held int32) (message string) {
 
 func TestEachSideGetsWhatTheOtherLeaves(t *testing.T) {
 	const id = "one.example.com:8041"
-	r, server := newRig(t), yarntest.NewResourceManager(t, yarntest.Options{})
+	r, server := newEnv(t), yarntest.NewResourceManager(t, yarntest.Options{})
 	server.Register(id, yarntest.Node{Size: cores(1)})
 	server.Register("dedicated:8041", yarntest.Node{Size: cores(64)})
 	r.configure("", yarntest.SiteOf(server))
@@ -192,7 +193,7 @@ func TestEachSideGetsWhatTheOtherLeaves(t *testing.T) {
 
 func TestFaultsGiveAConditionAndARetry(t *testing.T) {
 	const one, two = "one:8041", "yarn-two:45454"
-	r := newRig(t)
+	r := newEnv(t)
 	first, second, east := yarntest.NewResourceManager(t, yarntest.Options{}), yarntest.NewResourceManager(t, yarntest.Options{}), yarntest.NewResourceManager(t, yarntest.Options{})
 	second.SetFault(yarntest.Standby)
 	first.Register(one, yarntest.Node{Size: cores(1), Used: cores(2)})
@@ -251,7 +252,7 @@ func TestFaultsGiveAConditionAndARetry(t *testing.T) {
 func TestBadFlagsAreRefused(t *testing.T) {
 	for flag, want := range map[string]string{"--over-commit-timeout=0": "zero would kill", "--min-vcores=-1": "--min-vcores", "--poll-interval=0": "above zero", "--user=yarn": "holds no yarn-site.xml"} {
 		path := filepath.Join(t.TempDir(), "kubeconfig")
-		if err := controlplane.WriteKubeconfig(path, bed.Get(t).Config); err != nil {
+		if err := controlplane.WriteKubeconfig(path, sharedEnv.Get(t).Config); err != nil {
 			t.Fatal(err)
 		}
 		command := Command()

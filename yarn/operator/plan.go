@@ -32,12 +32,12 @@ type status struct {
 	message string
 }
 
-// view is what is known of a cluster. It does not change once it is shared.
-type view struct {
+// clusterSnapshot is what is known of a cluster. It does not change once it is shared.
+type clusterSnapshot struct {
 	// byHost is nil until the first report. Its keys come from hostKey.
 	byHost map[string][]*rm.Node
-	// trouble is set once calls have been failing for a while, or if there is no usable configuration.
-	trouble *status
+	// failure is set once calls have been failing for a while, or if there is no usable configuration.
+	failure *status
 }
 
 func indexByHost(nodes []rm.Node) map[string][]*rm.Node {
@@ -74,7 +74,7 @@ func sameHost(a, b string) bool {
 }
 
 // find pairs a pod with its YARN node: the one that its annotation names, or else the only one at its addresses.
-func (v view) find(n *node, manager *nodeManager) (*rm.Node, error) {
+func (v clusterSnapshot) find(n *node, manager *nodeManager) (*rm.Node, error) {
 	names := manager.names
 	if manager.hostNetwork {
 		names = slices.Concat(names, n.names)
@@ -102,7 +102,7 @@ func (v view) find(n *node, manager *nodeManager) (*rm.Node, error) {
 	}
 }
 
-// plan is what should hold for one node. With no NodeManager it is the zero value.
+// plan is the desired state of one node. With no NodeManager it is the zero value.
 type plan struct {
 	status
 	claim   extension.Amount
@@ -118,50 +118,52 @@ type target struct {
 	unmeasured bool
 }
 
-// situation is what a plan is made from.
-type situation struct {
-	node    *node
-	pods    []*pod
-	views   map[string]view
-	minimum rm.Size
+// planInput is what a plan is made from.
+type planInput struct {
+	node      *node
+	pods      []*pod
+	snapshots map[string]clusterSnapshot
+	minimum   rm.Size
 	// managerLate says that the node has awaited the manager for too long.
 	managerLate bool
 }
 
-func (s situation) plan() (p plan) {
+func (s planInput) plan() (p plan) {
 	in := share.Input{Capacity: s.node.capacity, Claimed: s.node.claimed(), Minimum: s.minimum}
 	var targets []target
 	var pods extension.Amount
 	for _, pod := range s.pods {
-		if pods = pods.Add(pod.batch); pod.manager == nil {
+		pods = pods.Add(pod.batch)
+		if pod.manager == nil {
 			continue
 		}
-		report, trouble := s.locate(pod.manager)
-		if trouble != nil && p.reason == "" {
-			p.status = status{trouble.reason, fmt.Sprintf("NodeManager %s/%s: %s", pod.Namespace, pod.Name, trouble.message)}
+		report, failure := s.locate(pod.manager)
+		if failure != nil && p.reason == "" {
+			p.status = status{failure.reason, fmt.Sprintf("NodeManager %s/%s: %s", pod.Namespace, pod.Name, failure.message)}
 		}
 		// A pod and its replacement are one NodeManager.
 		i := slices.IndexFunc(targets, func(t target) bool { return t.report == report })
 		if report == nil || i < 0 {
 			i = len(targets)
-			in.NodeManagers = append(in.NodeManagers, share.NodeManager{Report: report, Adrift: trouble != nil})
+			in.NodeManagers = append(in.NodeManagers, share.NodeManager{Report: report, Unreachable: failure != nil})
 			targets = append(targets, target{cluster: pod.manager.Cluster, report: report, unmeasured: s.node.notLending != nil})
 		}
 		if pod.manager.terminating {
-			in.NodeManagers[i].Leaving = true
+			in.NodeManagers[i].Terminating = true
 		}
 	}
 	if len(targets) == 0 {
 		return plan{}
 	}
-	in.Others = pods.Add(s.node.strangers.Batch())
+	in.Others = pods.Add(s.node.otherParties.Batch())
 	if s.managerLate {
-		safe := pods.Add(s.node.withheld)
+		safe := pods.Add(s.node.deducted)
 		in.Capacity = extension.Amount{MilliCPU: min(in.Capacity.MilliCPU, safe.MilliCPU), Memory: min(in.Capacity.Memory, safe.Memory)}
 	}
 	decision := share.Decide(in)
 	for i, t := range targets {
-		if t.size = decision.Sizes[i]; t.report != nil {
+		t.size = decision.Sizes[i]
+		if t.report != nil {
 			p.targets = append(p.targets, t)
 		}
 	}
@@ -173,24 +175,24 @@ func (s situation) plan() (p plan) {
 }
 
 // locate returns a NodeManager's last report, if there is one, and why it cannot be resized, if so.
-func (s situation) locate(manager *nodeManager) (*rm.Node, *status) {
-	v, known := s.views[manager.Cluster]
+func (s planInput) locate(manager *nodeManager) (*rm.Node, *status) {
+	v, known := s.snapshots[manager.Cluster]
 	switch {
 	case manager.invalid != nil:
 		return nil, &status{invalidAnnotation, manager.invalid.Error()}
 	case !known:
 		return nil, &status{unknownCluster, fmt.Sprintf("the operator's configuration has no %.300q", rm.SiteFile(manager.Cluster))}
 	case v.byHost == nil:
-		return nil, cmp.Or(v.trouble, &status{reason: starting})
+		return nil, cmp.Or(v.failure, &status{reason: starting})
 	}
 	report, err := v.find(s.node, manager)
 	if err != nil {
-		return nil, cmp.Or(v.trouble, &status{notRegistered, err.Error()})
+		return nil, cmp.Or(v.failure, &status{notRegistered, err.Error()})
 	}
-	return report, v.trouble
+	return report, v.failure
 }
 
-func (s situation) nodeStatus() status {
+func (s planInput) nodeStatus() status {
 	switch {
 	case s.node.notLending != nil:
 		return status{notLending, "YARN is at its minimum: " + s.node.notLending.Error()}

@@ -30,7 +30,7 @@ func TestPairing(t *testing.T) {
 		"not by a guess":                  {"twice", nodeManager{hostNetwork: true}, ""},
 		"by the annotation":               {"worker-1", nodeManager{hostNetwork: true, YARNNode: extension.YARNNode{Host: "TWICE", Port: 2}}, "twice:2"},
 	} {
-		report, err := view{byHost: indexByHost(reports)}.find(&node{names: []string{test.host}}, &test.manager)
+		report, err := clusterSnapshot{byHost: indexByHost(reports)}.find(&node{names: []string{test.host}}, &test.manager)
 		if (err != nil) != (test.want == "") || (err == nil && report.ID.String() != test.want) {
 			t.Errorf("%s: got %v, %v", name, report, err)
 		}
@@ -38,7 +38,7 @@ func TestPairing(t *testing.T) {
 }
 
 func TestOnlyGrowthWaitsAndADeadlineIsNotPutOff(t *testing.T) {
-	options, start := Options{SettleTime: 10 * time.Second, OverCommitTimeout: time.Minute}, time.Unix(1e9, 0)
+	options, start := options{SettleTime: 10 * time.Second, OverCommitTimeout: time.Minute}, time.Unix(1e9, 0)
 	var last update
 	for _, step := range []struct {
 		why               string
@@ -69,8 +69,8 @@ func TestOnlyATerminatingNodeManagerShrinks(t *testing.T) {
 	manager := func(name string, terminating bool) *pod {
 		return &pod{manager: &nodeManager{names: []string{name}, terminating: terminating}}
 	}
-	p := situation{
-		node: &node{capacity: share.Amount(cores(10))}, views: map[string]view{"": {byHost: indexByHost(reports)}},
+	p := planInput{
+		node: &node{capacity: share.Amount(cores(10))}, snapshots: map[string]clusterSnapshot{"": {byHost: indexByHost(reports)}},
 		pods: []*pod{manager("old", false), manager("other", false), manager("old", true)},
 	}.plan()
 	if len(p.targets) != 2 || p.targets[0].size != cores(0) || p.targets[1].size != cores(8) || p.claim != share.Amount(cores(5)) {
@@ -79,7 +79,7 @@ func TestOnlyATerminatingNodeManagerShrinks(t *testing.T) {
 }
 
 func TestTheTimeoutFollowsTheMetricsThoughTheSizeStays(t *testing.T) {
-	options, now := Options{SettleTime: 10 * time.Second, OverCommitTimeout: time.Hour}, time.Unix(1e9, 0)
+	options, now := options{SettleTime: 10 * time.Second, OverCommitTimeout: time.Hour}, time.Unix(1e9, 0)
 	report, last := rm.Node{Running: true, Size: cores(8), Used: cores(4)}, update{}
 	var inForce time.Duration
 	for _, step := range []struct {
@@ -98,7 +98,8 @@ func TestTheTimeoutFollowsTheMetricsThoughTheSizeStays(t *testing.T) {
 			var change rm.Change
 			now = now.Add(options.SettleTime)
 			// The ResourceManager ignores an unchanged total.
-			if change, due = last.next(target{report: &report, unmeasured: step.unmeasured}, now, options); due && poll >= step.lost && change.Size != report.Size {
+			change, due = last.next(target{report: &report, unmeasured: step.unmeasured}, now, options)
+			if due && poll >= step.lost && change.Size != report.Size {
 				report.Size, inForce = change.Size, change.OverCommit
 			}
 		}
@@ -109,10 +110,11 @@ func TestTheTimeoutFollowsTheMetricsThoughTheSizeStays(t *testing.T) {
 }
 
 func TestAClaimRisesAtOnceAndFallsAfterAWhile(t *testing.T) {
-	var m memo
+	var m claimState
 	n := &node{claim: &amount{Memory: 5}}
 	for _, step := range []struct{ second, needed, want int64 }{{0, 0, 5}, {1, 7, 7}, {9, 7, 7}, {18, 2, 7}, {19, 2, 2}} {
-		if *n.claim = m.next(n, amount{Memory: step.needed}, time.Unix(step.second, 0), 10*time.Second); n.claim.Memory != step.want {
+		*n.claim = m.next(n, amount{Memory: step.needed}, time.Unix(step.second, 0), 10*time.Second)
+		if n.claim.Memory != step.want {
 			t.Errorf("%+v: got %d", step, n.claim.Memory)
 		}
 	}

@@ -19,10 +19,10 @@ import (
 type amount = extension.Amount
 
 // lent returns the annotations that the manager writes.
-func lent(capacity, withheld amount) map[string]string {
+func lent(capacity, deducted amount) map[string]string {
 	return map[string]string{
 		extension.AnnotationOriginExtendedAllocatable: fmt.Sprintf(`{"resources": {"kubernetes.io/batch-cpu": "%d", "kubernetes.io/batch-memory": "%d"}}`, capacity.MilliCPU, capacity.Memory),
-		extension.AnnotationLending:                   fmt.Sprintf(`{"state": "Lending", "cpu": {"thirdParty": %d}, "memory": {"thirdParty": %d}}`, withheld.MilliCPU, withheld.Memory),
+		extension.AnnotationLending:                   fmt.Sprintf(`{"state": "Lending", "cpu": {"thirdParty": %d}, "memory": {"thirdParty": %d}}`, deducted.MilliCPU, deducted.Memory),
 	}
 }
 
@@ -52,10 +52,10 @@ type world struct {
 	size     rm.Size
 	deadline time.Time
 
-	options Options
-	view    view
-	memo    memo
-	sent    update
+	options         options
+	clusterSnapshot clusterSnapshot
+	claimState      claimState
+	sent            update
 }
 
 func (w *world) manager() {
@@ -65,17 +65,18 @@ func (w *world) manager() {
 
 func (w *world) plan() (*node, plan) {
 	metav1.SetMetaDataAnnotation(&w.node.ObjectMeta, extension.AnnotationThirdPartyAllocations, w.claim)
-	s := situation{node: newNode(&w.node), views: map[string]view{"": w.view}, pods: []*pod{{batch: sum(w.pods)}, {manager: &nodeManager{names: []string{"worker"}}}}}
+	s := planInput{node: newNode(&w.node), snapshots: map[string]clusterSnapshot{"": w.clusterSnapshot}, pods: []*pod{{batch: sum(w.pods)}, {manager: &nodeManager{names: []string{"worker"}}}}}
 	return s.node, s.plan()
 }
 
 func (w *world) poll() {
 	used := sum(w.tasks)
 	report := rm.Node{ID: rm.NodeID{Host: "worker"}, Running: true, Size: w.size, Used: rm.Size{VCores: int32(used.MilliCPU / 1000), Mebibytes: used.Memory >> 20}}
-	w.view.byHost = indexByHost([]rm.Node{report})
+	w.clusterSnapshot.byHost = indexByHost([]rm.Node{report})
 	_, p := w.plan()
 	if change, due := w.sent.next(p.targets[0], w.now, w.options); due {
-		if w.size = change.Size; change.OverCommit >= 0 {
+		w.size = change.Size
+		if change.OverCommit >= 0 {
 			w.deadline = w.now.Add(change.OverCommit)
 		}
 	}
@@ -84,7 +85,7 @@ func (w *world) poll() {
 func (w *world) publish() {
 	n, p := w.plan()
 	var patch nodePatch
-	if patch.setClaim(n, new(w.memo.next(n, p.claim, w.now, w.options.SettleTime))) {
+	if patch.setClaim(n, new(w.claimState.next(n, p.claim, w.now, w.options.SettleTime))) {
 		w.claim = *patch.Metadata.Annotations[extension.AnnotationThirdPartyAllocations]
 	}
 }
@@ -126,7 +127,7 @@ func (w *world) arrivals() map[string]func(*rapid.T) {
 }
 
 func newWorld(t *rapid.T) *world {
-	w := &world{now: time.Unix(1e9, 0), options: Options{SettleTime: 10 * time.Second, OverCommitTimeout: rapid.SampledFrom([]time.Duration{10 * time.Minute, -time.Second}).Draw(t, "timeout")}}
+	w := &world{now: time.Unix(1e9, 0), options: options{SettleTime: 10 * time.Second, OverCommitTimeout: rapid.SampledFrom([]time.Duration{10 * time.Minute, -time.Second}).Draw(t, "timeout")}}
 	w.changeCapacity(t)
 	w.settle()
 	return w
@@ -151,7 +152,7 @@ func TestSettledTotalsNeverExceedCapacity(t *testing.T) {
 		actions["a task ends"] = func(*rapid.T) { w.tasks = w.tasks[min(1, len(w.tasks)):] }
 		actions["time passes"] = func(t *rapid.T) { w.wait(time.Duration(rapid.IntRange(1, 900).Draw(t, "seconds")) * time.Second) }
 		actions["the ResourceManager restarts"] = func(*rapid.T) { w.size, w.deadline = rm.Size{VCores: 1, Mebibytes: 1024}, time.Time{} }
-		actions["the operator restarts"] = func(*rapid.T) { w.view, w.memo, w.sent = view{}, memo{}, update{} }
+		actions["the operator restarts"] = func(*rapid.T) { w.clusterSnapshot, w.claimState, w.sent = clusterSnapshot{}, claimState{}, update{} }
 		// After every step, a copy of the world is left to settle.
 		actions[""] = func(t *rapid.T) {
 			s := *w

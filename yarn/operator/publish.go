@@ -16,27 +16,27 @@ import (
 )
 
 const (
-	// messageLife spares every node a write each time that an error's wording changes.
-	messageLife  = 5 * time.Minute
-	writeTimeout = 10 * time.Second
-	// managerPatience is in settle times. It is longer than a change of the manager's leader.
-	managerPatience = 3
+	// messageRefreshInterval spares every node a write each time that an error's wording changes.
+	messageRefreshInterval = 5 * time.Minute
+	writeTimeout           = 10 * time.Second
+	// managerTimeoutFactor is in settle times. It is longer than a change of the manager's leader.
+	managerTimeoutFactor = 3
 )
 
-// memo is a node's recent past.
-type memo struct {
+// claimState is what the operator remembers of a node between writes.
+type claimState struct {
 	// neededAt is when all of the claim was last needed.
 	neededAt time.Time
-	// answeredAt is when the manager was last up to date, or changed withheld.
+	// answeredAt is when the manager was last up to date, or changed what it deducts.
 	answeredAt time.Time
-	withheld   extension.Amount
+	deducted   extension.Amount
 }
 
 // next returns the claim to publish. It rises at once, and falls only when it has been too high for a while,
 // so that neither the gap between two tasks nor a ResourceManager that is recovering causes a write.
-func (m *memo) next(n *node, needed extension.Amount, now time.Time, settle time.Duration) extension.Amount {
-	if m.answeredAt.IsZero() || !n.awaitsManager() || n.withheld != m.withheld {
-		m.answeredAt, m.withheld = now, n.withheld
+func (m *claimState) next(n *node, needed extension.Amount, now time.Time, settle time.Duration) extension.Amount {
+	if m.answeredAt.IsZero() || !n.awaitsManager() || n.deducted != m.deducted {
+		m.answeredAt, m.deducted = now, n.deducted
 	}
 	if m.neededAt.IsZero() || covers(needed, n.claimed()) {
 		m.neededAt = now
@@ -69,10 +69,11 @@ func (o *operator) publish(ctx context.Context, name string) error {
 	now := time.Now()
 	var claim *extension.Amount
 	o.mu.Lock()
-	m := o.memos[name]
-	if delete(o.memos, name); plan.reason != "" {
+	m := o.claimStates[name]
+	delete(o.claimStates, name)
+	if plan.reason != "" {
 		claim = new(m.next(n, plan.claim, now, o.options.SettleTime))
-		o.memos[name] = m
+		o.claimStates[name] = m
 	}
 	o.mu.Unlock()
 	if n == nil {
@@ -91,10 +92,11 @@ func (o *operator) publish(ctx context.Context, name string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
-	if _, err := o.api.Nodes().Patch(ctx, name, types.StrategicMergePatchType, body, metav1.PatchOptions{}, "status"); err != nil {
+	if _, err := o.nodeClient.Patch(ctx, name, types.StrategicMergePatchType, body, metav1.PatchOptions{}, "status"); err != nil {
 		return err
 	}
-	if o.metrics.writes.Inc(); conditionChanged {
+	o.metrics.writes.Inc()
+	if conditionChanged {
 		o.log.Info("condition "+string(extension.NodeYARNInSync), "node", name, "reason", plan.reason, "message", plan.message)
 	}
 	return nil
@@ -121,7 +123,7 @@ func (p *nodePatch) setClaim(n *node, claim *extension.Amount) (changed bool) {
 	if n.unreadable || (claim == nil && n.claim == nil) || (claim != nil && n.claim != nil && *claim == *n.claim) {
 		return false
 	}
-	entries := slices.Clone(n.strangers.Allocations)
+	entries := slices.Clone(n.otherParties.Allocations)
 	if claim != nil {
 		entries = append(entries, extension.ThirdPartyAllocation{Name: extension.ThirdPartyYARN, Priority: extension.PriorityBatch, Resources: corev1.ResourceList{
 			extension.BatchCPU:    *resource.NewQuantity(claim.MilliCPU, resource.DecimalSI),
@@ -151,7 +153,7 @@ func (p *nodePatch) setCondition(old *corev1.NodeCondition, wanted status, now t
 		return false
 	case wanted.reason == "":
 		c.Directive = "delete"
-	case old != nil && old.Reason == c.Reason && (old.Message == c.Message || now.Sub(old.LastHeartbeatTime.Time) < messageLife):
+	case old != nil && old.Reason == c.Reason && (old.Message == c.Message || now.Sub(old.LastHeartbeatTime.Time) < messageRefreshInterval):
 		return false
 	case old != nil && old.Status == c.Status:
 		c.LastTransitionTime = old.LastTransitionTime

@@ -17,7 +17,7 @@ type update struct {
 }
 
 // next returns the change that is due, if one is, and records it.
-func (u *update) next(t target, now time.Time, options Options) (change rm.Change, due bool) {
+func (u *update) next(t target, now time.Time, options options) (change rm.Change, due bool) {
 	has := t.report.Size
 	// Only growth waits. A size other than the one last sent comes from a restart or a failover.
 	waits := covers(share.Amount(t.size), share.Amount(has)) && has == u.size && now.Sub(u.at) < options.SettleTime
@@ -27,8 +27,8 @@ func (u *update) next(t target, now time.Time, options Options) (change rm.Chang
 	}
 	// The ResourceManager ignores the timeout of an unchanged size. Where the one in force may be
 	// wrong, a MiB more carries the right one, and the next poll takes that MiB back.
-	mistimed := u.at.IsZero() || u.size != has || u.unmeasured != t.unmeasured
-	if t.size == has && !fits && mistimed && options.OverCommitTimeout >= 0 {
+	staleTimeout := u.at.IsZero() || u.size != has || u.unmeasured != t.unmeasured
+	if t.size == has && !fits && staleTimeout && options.OverCommitTimeout >= 0 {
 		t.size.Mebibytes++
 	}
 	if !t.report.Running || t.size == has || waits {

@@ -1,6 +1,6 @@
 // Package share divides one node's batch capacity between Kubernetes and YARN. It is pure.
 //
-// Each side is offered what the other does not hold. Both therefore see the same free room, and
+// Each side is offered what the other has not allocated. Both therefore see the same free room, and
 // what one takes of it is withdrawn from the other a moment later; docs/yarn.md gives the bound.
 package share
 
@@ -15,9 +15,9 @@ import (
 type Input struct {
 	// Capacity is the node's batch capacity, and zero unless it can be trusted.
 	Capacity extension.Amount
-	// Others is what pods and other third parties hold of it.
+	// Others is what pods and other third parties have allocated of it.
 	Others extension.Amount
-	// Claimed is what Kubernetes has been told that YARN holds.
+	// Claimed is what Kubernetes has been told that YARN has allocated.
 	Claimed extension.Amount
 	// Minimum is what a NodeManager has in any case.
 	Minimum      rm.Size
@@ -28,10 +28,10 @@ type Input struct {
 type NodeManager struct {
 	// Report is the latest, or nil if its ResourceManager has given none.
 	Report *rm.Node
-	// Adrift means that it cannot be resized for now, so it may fill all that it was last given.
-	Adrift bool
-	// Leaving means that it is to start no more tasks, so it gets only the minimum.
-	Leaving bool
+	// Unreachable means that it cannot be resized for now, so it may fill all that it was last given.
+	Unreachable bool
+	// Terminating means that it is to start no more tasks, so it gets only the minimum.
+	Terminating bool
 }
 
 // Decision is what each side is to be told.
@@ -42,35 +42,38 @@ type Decision struct {
 	Claim extension.Amount
 }
 
-// Decide gives each NodeManager what it holds, plus an equal part of what is free or less all that is missing.
+// Decide gives each NodeManager what it has allocated, plus an equal part of what is free or less all that is missing.
 func Decide(in Input) (d Decision) {
-	held, unknown := make([]extension.Amount, len(in.NodeManagers)), false
-	var staying int64
+	used, unknown := make([]extension.Amount, len(in.NodeManagers)), false
+	var active int64
 	for i, manager := range in.NodeManagers {
-		if !manager.Leaving {
-			staying++
+		if !manager.Terminating {
+			active++
 		}
-		held[i] = Amount(in.Minimum)
-		if unknown = unknown || manager.Report == nil; manager.Report != nil {
-			if held[i] = held[i].Max(Amount(manager.Report.Used)); manager.Adrift {
-				held[i] = held[i].Max(Amount(manager.Report.Size))
+		used[i] = Amount(in.Minimum)
+		if manager.Report == nil {
+			unknown = true
+		} else {
+			used[i] = used[i].Max(Amount(manager.Report.Used))
+			if manager.Unreachable {
+				used[i] = used[i].Max(Amount(manager.Report.Size))
 			}
 		}
-		d.Claim = d.Claim.Add(held[i])
+		d.Claim = d.Claim.Add(used[i])
 	}
 	// A NodeManager that is missing from the reports may well be running its tasks still.
 	if unknown {
 		d.Claim = d.Claim.Max(in.Claimed)
 	}
 	taken := in.Others.Add(d.Claim)
-	part := func(held, capacity, taken int64) int64 {
+	part := func(used, capacity, taken int64) int64 {
 		if capacity < taken {
-			return held - min(held, taken-capacity)
+			return used - min(used, taken-capacity)
 		}
-		return held + (capacity-taken)/staying
+		return used + (capacity-taken)/active
 	}
-	for i, own := range held {
-		if in.NodeManagers[i].Leaving {
+	for i, own := range used {
+		if in.NodeManagers[i].Terminating {
 			d.Sizes = append(d.Sizes, in.Minimum)
 			continue
 		}

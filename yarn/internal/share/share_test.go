@@ -29,7 +29,7 @@ func TestDecide(t *testing.T) {
 		"the minimum is kept from pods": {
 			Input{Minimum: size(1), NodeManagers: []NodeManager{{Report: using(0, 9)}}}, Decision{[]rm.Size{size(1)}, amount(1)}},
 		"one that is adrift may fill its size": {
-			Input{Capacity: amount(10), NodeManagers: []NodeManager{{Report: using(2, 9), Adrift: true}}}, Decision{[]rm.Size{size(10)}, amount(9)}},
+			Input{Capacity: amount(10), NodeManagers: []NodeManager{{Report: using(2, 9), Unreachable: true}}}, Decision{[]rm.Size{size(10)}, amount(9)}},
 		"one that is missing keeps its claim": {
 			Input{Capacity: amount(10), Claimed: amount(6), NodeManagers: []NodeManager{{}, {Report: using(2, 9)}}}, Decision{[]rm.Size{size(2), size(4)}, amount(6)}},
 		"two split the free room": {

@@ -17,11 +17,11 @@ import (
 	"headroom.dev/headroom/internal/kernelfile"
 )
 
-// groups is YARN's cgroup, with one under it for each task.
+// cgroups is YARN's cgroup, with one under it for each task.
 //
 // On v1 the NodeManager moves a task only in the cpu hierarchy, and in memory if told to. In all the
 // others it would stay in the NodeManager's pod: counted as a service, and out of suppression's reach.
-type groups struct {
+type cgroups struct {
 	mount  cgroup.Mount
 	parent cgroup.Path
 	// perTask are the parent's directories in which each task has its own; the first is cpu's.
@@ -29,8 +29,8 @@ type groups struct {
 	perTask, shared []string
 }
 
-func newGroups(mount cgroup.Mount, parent cgroup.Path) groups {
-	g := groups{mount: mount, parent: parent, perTask: []string{mount.Dir(cgroup.CPU, parent)}}
+func newCgroups(mount cgroup.Mount, parent cgroup.Path) cgroups {
+	g := cgroups{mount: mount, parent: parent, perTask: []string{mount.Dir(cgroup.CPU, parent)}}
 	if !g.v1() {
 		return g
 	}
@@ -49,9 +49,9 @@ func newGroups(mount cgroup.Mount, parent cgroup.Path) groups {
 	return g
 }
 
-func (g groups) v1() bool { return g.mount.Version() == cgroup.V1 }
+func (g cgroups) v1() bool { return g.mount.Version() == cgroup.V1 }
 
-func (g groups) path(id nodemanager.ContainerID) cgroup.Path { return g.parent.Child(string(id)) }
+func (g cgroups) path(id nodemanager.ContainerID) cgroup.Path { return g.parent.Child(string(id)) }
 
 func read(dir, name string) (string, error) {
 	text, err := os.ReadFile(filepath.Join(dir, name))
@@ -61,19 +61,19 @@ func read(dir, name string) (string, error) {
 func write(dir, name, value string) error { return kernelfile.Write(filepath.Join(dir, name), value) }
 
 func ensure(dir, name, value string) error {
-	if held, err := read(dir, name); err != nil || held == value {
+	if current, err := read(dir, name); err != nil || current == value {
 		return err
 	}
 	return write(dir, name, value)
 }
 
 // prepare makes the parent, and lets owner make cgroups in it. It is repeated because systemd may remove an empty one.
-func (g groups) prepare(owner int) (err error) {
+func (g cgroups) prepare(owner int) (err error) {
 	for _, dir := range g.shared {
 		err = errors.Join(err, os.MkdirAll(dir, 0o755))
 	}
 	for _, dir := range g.perTask {
-		err = errors.Join(err, os.MkdirAll(dir, 0o755), handOver(dir, owner))
+		err = errors.Join(err, os.MkdirAll(dir, 0o755), chownCgroup(dir, owner))
 	}
 	if !g.v1() {
 		// Until a best-effort pod runs, nobody else passes any down to the parent. The koordlet suppresses it by its cpuset.
@@ -82,7 +82,7 @@ func (g groups) prepare(owner int) (err error) {
 	// A new cpuset is empty, and takes no process. From then on its CPUs are the koordlet's to set.
 	dir := g.mount.Dir(cgroup.CPUSet, g.parent)
 	for _, name := range []string{"cpuset.cpus", "cpuset.mems"} {
-		if held, missing := read(dir, name); missing == nil && held == "" {
+		if current, missing := read(dir, name); missing == nil && current == "" {
 			inherited, readErr := read(filepath.Dir(dir), name)
 			err = errors.Join(err, readErr, write(dir, name, inherited))
 		}
@@ -90,8 +90,8 @@ func (g groups) prepare(owner int) (err error) {
 	return err
 }
 
-// handOver changes the directory last, so that an interrupted attempt is made again.
-func handOver(dir string, owner int) error {
+// chownCgroup changes the directory last, so that an interrupted attempt is made again.
+func chownCgroup(dir string, owner int) error {
 	if info, err := os.Stat(dir); err != nil || owner == 0 || int(info.Sys().(*syscall.Stat_t).Uid) == owner {
 		return err
 	}
@@ -106,7 +106,7 @@ func handOver(dir string, owner int) error {
 }
 
 // list returns the tasks that have a cgroup in any hierarchy.
-func (g groups) list() (ids []nodemanager.ContainerID) {
+func (g cgroups) list() (ids []nodemanager.ContainerID) {
 	for _, dir := range g.perTask {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
@@ -119,13 +119,13 @@ func (g groups) list() (ids []nodemanager.ContainerID) {
 	return slices.Compact(ids)
 }
 
-func (g groups) processes(id nodemanager.ContainerID) []int {
+func (g cgroups) processes(id nodemanager.ContainerID) []int {
 	pids, _ := g.mount.Processes(g.path(id)) // a cgroup that is gone has none
 	return pids
 }
 
 // adopt moves a task's processes in the other hierarchies. Their later children follow by themselves.
-func (g groups) adopt(id nodemanager.ContainerID, pids []int) (err error) {
+func (g cgroups) adopt(id nodemanager.ContainerID, pids []int) (err error) {
 	dirs := slices.Clone(g.shared)
 	for _, dir := range g.perTask[1:] {
 		dirs = append(dirs, filepath.Join(dir, string(id)))
@@ -154,7 +154,7 @@ type usage struct {
 	memory int64
 }
 
-func (g groups) measure(id nodemanager.ContainerID) (u usage, err error) {
+func (g cgroups) measure(id nodemanager.ContainerID) (u usage, err error) {
 	sum := func(controller cgroup.Controller, name string, keys ...string) (total int64) {
 		text, readErr := read(g.mount.Dir(controller, g.path(id)), name)
 		err = cmp.Or(err, readErr)
@@ -177,7 +177,7 @@ func (g groups) measure(id nodemanager.ContainerID) (u usage, err error) {
 	return u, err
 }
 
-func (g groups) limitMemory(id nodemanager.ContainerID, bytes int64) error {
+func (g cgroups) limitMemory(id nodemanager.ContainerID, bytes int64) error {
 	name := "memory.max"
 	if g.v1() {
 		name = "memory.limit_in_bytes"
@@ -185,8 +185,8 @@ func (g groups) limitMemory(id nodemanager.ContainerID, bytes int64) error {
 	return ensure(g.mount.Dir(cgroup.Memory, g.path(id)), name, strconv.FormatInt(bytes, 10))
 }
 
-// weigh gives the tasks together the weight of a batch pod that requests as many cores.
-func (g groups) weigh(vcores int64) error {
+// setWeight gives the tasks together the weight of a batch pod that requests as many cores.
+func (g cgroups) setWeight(vcores int64) error {
 	name, weight := "cpu.shares", min(max(vcores*1024, 2), 262144)
 	if !g.v1() {
 		name, weight = "cpu.weight", 1+(weight-2)*9999/262142
@@ -198,16 +198,16 @@ func (g groups) weigh(vcores int64) error {
 	return ensure(g.perTask[0], name, strconv.FormatInt(weight, 10))
 }
 
-// signal holds on to each process before it checks again that it is the task's, so that a reused ID hits nobody.
-func (g groups) signal(id nodemanager.ContainerID, signal syscall.Signal) (signalled int, err error) {
-	var held []*os.Process
+// signal opens a pidfd for each process before it checks again that it is the task's, so that a reused ID hits nobody.
+func (g cgroups) signal(id nodemanager.ContainerID, signal syscall.Signal) (signalled int, err error) {
+	var opened []*os.Process
 	for _, pid := range g.processes(id) {
 		process, _ := os.FindProcess(pid) // cannot fail on Linux
 		defer process.Release()           //nolint:errcheck
-		held = append(held, process)
+		opened = append(opened, process)
 	}
 	members := g.processes(id)
-	for _, process := range held {
+	for _, process := range opened {
 		if !slices.Contains(members, process.Pid) {
 			continue
 		}
@@ -221,7 +221,7 @@ func (g groups) signal(id nodemanager.ContainerID, signal syscall.Signal) (signa
 }
 
 // remove fails for a cgroup that still has a process.
-func (g groups) remove(id nodemanager.ContainerID) (err error) {
+func (g cgroups) remove(id nodemanager.ContainerID) (err error) {
 	for _, parent := range g.perTask {
 		var dirs []string
 		_ = filepath.WalkDir(filepath.Join(parent, string(id)), func(path string, entry fs.DirEntry, err error) error {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/yaml"
 
 	"headroom.dev/headroom/descheduler/internal/config"
@@ -23,13 +22,13 @@ const name = "koord-descheduler"
 type options struct {
 	file, kubeconfig, address, leaseNamespace string
 	check, elect                              bool
-	level                                     slog.Level
 }
 
 // Command returns the koord-descheduler command.
 func Command() *cobra.Command {
 	var o options
-	command := &cobra.Command{
+	var command *cobra.Command
+	command = daemon.Command(&cobra.Command{
 		Use:   name,
 		Short: "Move pods off hot nodes, and carry out PodMigrationJobs",
 		Long: `koord-descheduler moves pods: it reserves room on another node, evicts the pod within its
@@ -37,34 +36,28 @@ disruption budget, and sees the replacement run.
 
 Without a configuration it has no policy, and moves only the pods that a PodMigrationJob names.
 "koordctl plan --config FILE" shows what a file's policies would move.`,
-		Version:      version.String(),
-		Args:         cobra.NoArgs,
-		SilenceUsage: true,
-		RunE: func(command *cobra.Command, _ []string) error {
-			c, err := load(o.file)
-			if err != nil {
-				return err
-			}
-			if o.check {
-				text, err := yaml.Marshal(c)
-				if err == nil {
-					_, err = command.OutOrStdout().Write(text)
-				}
-				return err
-			}
-			log := slog.New(slog.NewTextHandler(command.ErrOrStderr(), &slog.HandlerOptions{Level: o.level}))
-			klog.SetSlogLogger(log)
-			return run(command.Context(), log, c, o)
-		},
-	}
+	}, func(ctx context.Context, log *slog.Logger) error {
+		c, err := load(o.file)
+		if err != nil {
+			return err
+		}
+		if !o.check {
+			return run(ctx, log, c, o)
+		}
+		text, err := yaml.Marshal(c)
+		if err == nil {
+			_, err = command.OutOrStdout().Write(text)
+		}
+		return err
+	})
 	flags := command.Flags()
 	kubeconfig.AddFlag(flags, &o.kubeconfig)
 	flags.StringVar(&o.file, "config", defaultFile, "DeschedulerConfiguration `file`, whose changes are followed; the default one may be missing")
 	flags.BoolVar(&o.check, "check", false, "print the configuration with its defaults, and exit")
-	flags.StringVar(&o.address, "addr", "127.0.0.1:9320", "address of /metrics and /healthz; empty for none")
-	flags.BoolVar(&o.elect, "leader-elect", true, "work in one replica at a time; the limits hold only if one does")
-	flags.StringVar(&o.leaseNamespace, "leader-elect-resource-namespace", "", "namespace of the lease (default: the file's, then "+config.Namespace+")")
-	flags.TextVar(&o.level, "log-level", slog.LevelInfo, "debug, info, warn or error")
+	daemon.AddAddressFlag(flags, &o.address, 9320, "/metrics and /healthz")
+	flags.BoolVar(&o.elect, "leader-elect", true, "work in one replica at a time; the limits apply only if one does")
+	flags.StringVar(&o.leaseNamespace, "leader-elect-resource-namespace", "",
+		"namespace of the lease (default: the file's, then "+config.Namespace+")")
 	return command
 }
 
@@ -87,7 +80,10 @@ func run(ctx context.Context, log *slog.Logger, c *config.Config, o options) err
 		return nil
 	}
 	return leader.Run(ctx, api, leader.Lease{
-		Namespace: cmp.Or(o.leaseNamespace, election.ResourceNamespace), Name: election.ResourceName,
-		Duration: election.LeaseDuration.Duration, RenewDeadline: election.RenewDeadline.Duration, RetryPeriod: election.RetryPeriod.Duration,
+		Namespace:     cmp.Or(o.leaseNamespace, election.ResourceNamespace),
+		Name:          election.ResourceName,
+		Duration:      election.LeaseDuration.Duration,
+		RenewDeadline: election.RenewDeadline.Duration,
+		RetryPeriod:   election.RetryPeriod.Duration,
 	}, loop.run)
 }

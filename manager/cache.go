@@ -25,8 +25,8 @@ import (
 
 func newScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(clientscheme.AddToScheme, slo.AddToScheme, scheduling.AddToScheme, analysis.AddToScheme, config.AddToScheme, topology.AddToScheme,
-		sigs.AddToScheme, quota.AddToScheme)
+	kinds := runtime.NewSchemeBuilder(clientscheme.AddToScheme, slo.AddToScheme, scheduling.AddToScheme, analysis.AddToScheme,
+		config.AddToScheme, topology.AddToScheme, sigs.AddToScheme, quota.AddToScheme)
 	return scheme, kinds.AddToScheme(scheme)
 }
 

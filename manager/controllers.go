@@ -5,14 +5,14 @@ import (
 	"headroom.dev/headroom/manager/internal/recommender"
 )
 
-// part is a controller that --controllers can switch off.
-type part struct {
+// namedController is a controller that --controllers can switch off.
+type namedController struct {
 	name string
 	add  func(*controller.Env) error
 }
 
-func controllers(options Options) []part {
-	return []part{
+func controllers(o options) []namedController {
+	return []namedController{
 		{"nodemetric", controller.AddNodeMetric},
 		{"nodeslo", controller.AddNodeSLO},
 		{"overcommit", controller.AddOvercommit},
@@ -20,12 +20,12 @@ func controllers(options Options) []part {
 		{"priorityclass", controller.AddPriorityClasses},
 		{"devices", controller.AddDevices},
 		{"quotaprofile", controller.AddQuotaProfiles},
-		{"recommender", func(env *controller.Env) error { return recommender.Add(env, options.RecommendationWindow) }},
+		{"recommender", func(env *controller.Env) error { return recommender.Add(env, o.RecommendationWindow) }},
 	}
 }
 
 func controllerNames() (names []string) {
-	for _, c := range controllers(Options{}) {
+	for _, c := range controllers(options{}) {
 		names = append(names, c.name)
 	}
 	return names

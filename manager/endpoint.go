@@ -14,20 +14,20 @@ import (
 )
 
 // webhookEndpoint says where the API server is to find the webhooks.
-func webhookEndpoint(config *rest.Config, options Options) (webhook.Endpoint, error) {
-	host, port, err := net.SplitHostPort(options.WebhookAddress)
+func webhookEndpoint(config *rest.Config, o options) (webhook.Endpoint, error) {
+	host, port, err := net.SplitHostPort(o.WebhookAddress)
 	if err != nil {
 		return webhook.Endpoint{}, fmt.Errorf("--webhook-addr: %w; write one such as :9876", err)
 	}
-	if options.WebhookURL != "" {
-		parsed, err := url.Parse(strings.TrimSuffix(options.WebhookURL, "/"))
+	if o.WebhookURL != "" {
+		parsed, err := url.Parse(strings.TrimSuffix(o.WebhookURL, "/"))
 		if err != nil || parsed.Hostname() == "" || parsed.String() != "https://"+parsed.Host {
-			return webhook.Endpoint{}, fmt.Errorf("--webhook-url: %q is not of the form https://HOST:PORT", options.WebhookURL)
+			return webhook.Endpoint{}, fmt.Errorf("--webhook-url: %q is not of the form https://HOST:PORT", o.WebhookURL)
 		}
 		return webhook.Endpoint{URL: parsed}, nil
 	}
-	if options.WebhookService != "" || os.Getenv("KUBERNETES_SERVICE_HOST") != "" && config.BearerTokenFile != "" {
-		return webhook.Endpoint{Namespace: options.Namespace, Service: cmp.Or(options.WebhookService, name)}, nil
+	if o.WebhookService != "" || os.Getenv("KUBERNETES_SERVICE_HOST") != "" && config.BearerTokenFile != "" {
+		return webhook.Endpoint{Namespace: o.Namespace, Service: cmp.Or(o.WebhookService, name)}, nil
 	}
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		if host, err = addressTowards(config); err != nil {

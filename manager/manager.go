@@ -15,12 +15,9 @@ import (
 	topology "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha1"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
 	ctrl "sigs.k8s.io/controller-runtime/pkg/manager"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -29,7 +26,7 @@ import (
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/internal/cluster"
 	"headroom.dev/headroom/internal/daemon"
-	"headroom.dev/headroom/internal/feed"
+	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/internal/version"
 	"headroom.dev/headroom/manager/internal/controller"
 	"headroom.dev/headroom/manager/internal/webhook"
@@ -37,31 +34,31 @@ import (
 
 const name = "koord-manager"
 
-// Run manages the cluster until ctx ends or leadership is lost.
-func Run(ctx context.Context, log *slog.Logger, config *rest.Config, options Options) error {
-	running, err := choose("--controllers", options.Controllers, controllerNames())
+// run manages the cluster until ctx ends or leadership is lost.
+func run(ctx context.Context, log *slog.Logger, config *rest.Config, o options) error {
+	running, err := choose("--controllers", o.Controllers, controllerNames())
 	if err != nil {
 		return err
 	}
-	serving, err := choose("--webhooks", options.Webhooks, webhook.Names())
+	serving, err := choose("--webhooks", o.Webhooks, webhook.Names())
 	if err != nil {
 		return err
 	}
 	if !slices.Contains(running, "overcommit") {
-		// It would hold pods to figures that nobody updates.
+		// It would check pods against figures that nobody updates.
 		serving = slices.DeleteFunc(serving, func(name string) bool { return name == webhook.Binding })
 	}
-	endpoint, err := webhookEndpoint(config, options)
+	endpoint, err := webhookEndpoint(config, o)
 	if err != nil {
 		return err
 	}
 
 	registry := prometheus.NewRegistry()
-	env, err := newEnv(log, config, options, registry)
+	env, err := newEnv(log, config, o, registry)
 	if err != nil {
 		return err
 	}
-	for _, c := range controllers(options) {
+	for _, c := range controllers(o) {
 		if slices.Contains(running, c.name) {
 			if err := c.add(env); err != nil {
 				return fmt.Errorf("controller %s: %w", c.name, err)
@@ -69,7 +66,7 @@ func Run(ctx context.Context, log *slog.Logger, config *rest.Config, options Opt
 		}
 	}
 	webhooksReady, err := webhook.Add(env, webhook.Options{
-		Names: serving, Address: options.WebhookAddress, Endpoint: endpoint, CertificatePeriod: options.CertificatePeriod})
+		Names: serving, Address: o.WebhookAddress, Endpoint: endpoint, CertificatePeriod: o.CertificatePeriod})
 	if err != nil {
 		return fmt.Errorf("webhooks: %w", err)
 	}
@@ -89,39 +86,39 @@ func Run(ctx context.Context, log *slog.Logger, config *rest.Config, options Opt
 			return errors.New("still listing pods and NodeMetrics")
 		}
 	}))
-	if options.Profiling {
+	if o.Profiling {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	}
-	go daemon.ServeHTTP(ctx, log, options.Address, mux)
+	go daemon.ServeHTTP(ctx, log, o.Address, mux)
 	go daemon.NotifySystemd(ctx, log, alive)
 
 	log.Info("starting", "version", version.String(), "controllers", running, "webhooks", serving, "endpoint", endpoint)
 	return env.Manager.Start(ctx)
 }
 
-func newEnv(log *slog.Logger, config *rest.Config, options Options, registry prometheus.Registerer) (*controller.Env, error) {
+func newEnv(log *slog.Logger, config *rest.Config, o options, registry prometheus.Registerer) (*controller.Env, error) {
 	scheme, err := newScheme()
 	if err != nil {
 		return nil, err
 	}
 	config = rest.CopyConfig(config)
-	config.QPS, config.Burst, config.UserAgent = options.QPS, max(int(options.QPS), 1), name+"/"+version.String()
+	config.QPS, config.Burst, config.UserAgent = o.QPS, max(int(o.QPS), 1), name+"/"+version.String()
 	mgr, err := ctrl.New(config, ctrl.Options{
 		Scheme:  scheme,
 		Logger:  logr.FromSlogHandler(log.Handler()),
-		Cache:   cacheOptions(options.Namespace),
+		Cache:   cacheOptions(o.Namespace),
 		Metrics: metricsserver.Options{BindAddress: "0"},
 
-		LeaderElection:                options.LeaderElection,
+		LeaderElection:                o.LeaderElection,
 		LeaderElectionID:              name,
-		LeaderElectionNamespace:       options.Namespace,
+		LeaderElectionNamespace:       o.Namespace,
 		LeaderElectionReleaseOnCancel: true,
 
 		Controller: ctrlconfig.Controller{
 			MaxConcurrentReconciles: 4,
 			CacheSyncTimeout:        15 * time.Minute,
-			// Names are checked across the process, which forbids calling Run twice.
+			// Names are checked across the process, which forbids calling run twice.
 			SkipNameValidation: new(true),
 		},
 	})
@@ -143,20 +140,21 @@ func newEnv(log *slog.Logger, config *rest.Config, options Options, registry pro
 		return nil, noTopology
 	}
 
-	clientOf := func(kind schema.GroupVersionKind) (rest.Interface, error) {
-		return apiutil.RESTClientForGVK(kind, false, false, config, serializer.NewCodecFactory(scheme), mgr.GetHTTPClient())
-	}
-	pods, podsErr := clientOf(corev1.SchemeGroupVersion.WithKind("Pod"))
-	reports, reportsErr := clientOf(slo.GroupVersion.WithKind("NodeMetric"))
-	if err := errors.Join(podsErr, reportsErr); err != nil {
+	api, err := kube.NewWithHTTPClient(log, config, mgr.GetHTTPClient())
+	if err != nil {
 		return nil, err
 	}
-	store := cluster.NewStore()
-	feeds := feed.New(log, store, pods, reports)
-
+	loader := &storeLoader{api: api, store: cluster.NewStore(), synced: make(chan struct{})}
 	env := &controller.Env{
-		Manager: mgr, Log: log, Metrics: registry, Events: mgr.GetEventRecorder(name), Namespace: options.Namespace,
-		Settings: controller.NewSettings(), Store: store, StoreSynced: feeds.Synced(), HasTopology: noTopology == nil,
+		Manager:     mgr,
+		Log:         log,
+		Metrics:     registry,
+		Events:      mgr.GetEventRecorder(name),
+		Namespace:   o.Namespace,
+		Settings:    controller.NewSettings(),
+		Store:       loader.store,
+		StoreSynced: loader.synced,
+		HasTopology: noTopology == nil,
 	}
-	return env, errors.Join(mgr.Add(feeds), controller.AddSettings(env))
+	return env, errors.Join(mgr.Add(loader), controller.AddSettings(env))
 }

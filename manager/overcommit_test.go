@@ -27,7 +27,6 @@ const (
 
 	batch       = `{.status.allocatable.kubernetes\.io/batch-cpu} {.status.allocatable.kubernetes\.io/batch-memory}`
 	batchCPU    = `{.status.allocatable.kubernetes\.io/batch-cpu}`
-	legacyCPU   = `{.status.allocatable.koordinator\.sh/batch-cpu}`
 	mid         = `{.status.allocatable.kubernetes\.io/mid-cpu} {.status.allocatable.kubernetes\.io/mid-memory}`
 	origin      = `{.metadata.annotations.node\.koordinator\.sh/originExtendedAllocatable}`
 	zoneCPU     = `{.zones[*].resources[?(@.name=="kubernetes.io/batch-cpu")].allocatable}`
@@ -130,6 +129,12 @@ func TestAnUnreadableReportCostsOnlyItsOwnNode(t *testing.T) {
 	c.report("sound", "30", 0)
 	c.await("Node", "watched", batchCPU, "0")
 	c.await("Node", "sound", batchCPU, "30k")
+
+	// It still gets its spec, and goes with its node.
+	c.configure(colocation, `{"enable": true, "metricReportIntervalSeconds": 17}`)
+	c.await("NodeMetric", "watched", "{.spec.metricCollectPolicy.reportIntervalSeconds}", "17")
+	c.Must(c.api.Delete(t.Context(), c.object("Node", "watched")))
+	c.refused("not found", func() error { return c.api.Delete(t.Context(), c.object("NodeMetric", "watched"), client.DryRunAll) })
 }
 
 func TestAPodWithMalformedAnnotationsStillCounts(t *testing.T) {
@@ -152,8 +157,8 @@ func (c *cluster) bind(pod, node string, options ...client.SubResourceCreateOpti
 		&corev1.Binding{ObjectMeta: name, Target: corev1.ObjectReference{Name: node}}, options...)
 }
 
-// checkStrangersLearnNothingOf calls the binding webhook itself, about a binding that it refuses.
-func (c *cluster) checkStrangersLearnNothingOf(pod, node string) {
+// checkCallersWithoutTheKeyLearnNothingOf calls the binding webhook itself, about a binding that it refuses.
+func (c *cluster) checkCallersWithoutTheKeyLearnNothingOf(pod, node string) {
 	var registered admissionv1.ValidatingWebhookConfiguration
 	c.Must(c.api.Get(c.Context(), client.ObjectKey{Name: "koord-manager"}, &registered))
 	target := registered.Webhooks[slices.IndexFunc(registered.Webhooks, func(h admissionv1.ValidatingWebhook) bool {
@@ -175,7 +180,7 @@ func (c *cluster) checkStrangersLearnNothingOf(pod, node string) {
 	}
 }
 
-func TestRunningPodsHoldAllocatableUpAndNothingTakesTheirPlace(t *testing.T) {
+func TestRunningPodsKeepAllocatableUpAndNothingTakesTheirPlace(t *testing.T) {
 	c := newCluster(t)
 	c.start()
 	c.configure(colocation, enabled)
@@ -193,8 +198,8 @@ func TestRunningPodsHoldAllocatableUpAndNothingTakesTheirPlace(t *testing.T) {
 
 	c.report("full", "50", 0)
 	c.await("Node", "full", batchCPU, "40k")
-	c.refused("can spare 10000 of kubernetes.io/batch-cpu and its pods hold 40000", func() error { return c.bind("waiting", "full", client.DryRunAll) })
-	c.checkStrangersLearnNothingOf("waiting", "full")
+	c.refused("can spare 10000 of kubernetes.io/batch-cpu and its pods request 40000", func() error { return c.bind("waiting", "full", client.DryRunAll) })
+	c.checkCallersWithoutTheKeyLearnNothingOf("waiting", "full")
 	c.Must(c.bind("service", "full"))
 	c.patchStatus("Pod", "a", "phase: Succeeded")
 	c.await("Node", "full", batchCPU, "20k")
@@ -205,26 +210,27 @@ func TestRunningPodsHoldAllocatableUpAndNothingTakesTheirPlace(t *testing.T) {
 	c.await("Node", "full", "{.status.allocatable} {.metadata.annotations}", `{"cpu":"98","memory":"96Gi"}`)
 }
 
-func TestTheOlderSpellingDrawsOnTheSamePool(t *testing.T) {
+func TestTheOlderBatchNamesAreRenamedOrRefused(t *testing.T) {
 	c := newCluster(t)
-	c.createPod("name: missed-the-webhook, "+batchLabels,
-		"priorityClassName: koord-batch, containers: [{name: main, image: i, resources: {limits: {koordinator.sh/batch-cpu: 7k}}}]")
+	for _, spec := range []string{
+		requesting("koordinator.sh/batch-cpu: 7k"),
+		"initContainers: [{name: init, image: i, resources: {limits: {koordinator.sh/batch-memory: 1Gi}}}]",
+	} {
+		c.refused("write kubernetes.io/batch-cpu and kubernetes.io/batch-memory", func() error {
+			_, err := c.tryPod(batchLabels, spec)
+			return err
+		})
+	}
+
 	c.start()
-	pod, err := c.tryPod(`annotations: {koordinator.sh/resource-limit: '{cpu: "5k"}'}`, requesting("koordinator.sh/batch-cpu: 5k, koordinator.sh/batch-memory: 5Gi"))
+	pod, err := c.tryPod(`annotations: {koordinator.sh/resource-limit: '{cpu: "5k"}'}`,
+		requesting("koordinator.sh/batch-cpu: 5k, koordinator.sh/batch-memory: 5Gi"))
 	c.Must(err)
 	c.Must(differs(pod, "{.spec.containers[0].resources}", `{"requests":{"kubernetes.io/batch-cpu":"5k","kubernetes.io/batch-memory":"5Gi"}}`))
 
-	c.configure(colocation, enabled)
-	c.addNode("old")
-	c.report("old", "3", 0)
-	c.await("Node", "old", batchCPU+" "+legacyCPU, "57k 57k")
-	node := c.object("Node", "old")
-	c.Must(c.as(controlplane.Node("old")).Status().Patch(t.Context(), node,
-		mergePatch(`status: {capacity: {koordinator.sh/batch-cpu: 0}, allocatable: {koordinator.sh/batch-cpu: 0}}`)))
-	c.Must(differs(node, legacyCPU, "57k"))
-
-	c.Must(c.bind("missed-the-webhook", "old"))
-	c.await("Node", "old", batchCPU+" "+legacyCPU, "50k")
+	const leftOver = "{cpu: 8, koordinator.sh/batch-cpu: 1k, koordinator.sh/batch-memory: 1Gi}"
+	c.create("Node", "{metadata: {name: old}, status: {capacity: "+leftOver+", allocatable: "+leftOver+"}}")
+	c.await("Node", "old", "{.status.capacity} {.status.allocatable}", `{"cpu":"8"} {"cpu":"8"}`)
 }
 
 func TestNormalizationNeverCompounds(t *testing.T) {

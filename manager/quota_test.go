@@ -60,8 +60,8 @@ func TestTheQuotaWebhookKeepsTheTreeSound(t *testing.T) {
 	const size = "min: {cpu: 4}, max: {cpu: 10}"
 	org, team, leaf := c.quota("org", "is-parent=true", "min: {cpu: 10}, max: {cpu: 10, memory: 1Gi}"), c.quota("team", "is-parent=true parent=org", size), c.quota("leaf", "parent=team", size)
 	leaf.SetAnnotations(map[string]string{"quota.scheduling.koordinator.sh/namespaces": `["shop"]`})
-	twin, claimant, builtIn := c.quota("leaf", "", size), c.quota("claimant", "", size), c.quota("koordinator-root-quota", "is-parent=true", "")
-	twin.SetNamespace("kube-system")
+	duplicate, claimant, builtIn := c.quota("leaf", "", size), c.quota("claimant", "", size), c.quota("koordinator-root-quota", "is-parent=true", "")
+	duplicate.SetNamespace("kube-system")
 	claimant.SetAnnotations(leaf.GetAnnotations())
 	for _, object := range []*unstructured.Unstructured{org, team, leaf, builtIn} {
 		c.Must(c.api.Create(t.Context(), object))
@@ -78,7 +78,7 @@ func TestTheQuotaWebhookKeepsTheTreeSound(t *testing.T) {
 		"leaf still has pods, such as " + c.namespace:      c.tryDelete(leaf),
 		"leaf still has pods":                              c.tryQuotaPatch("leaf", `metadata: {labels: {Q/is-parent: "true"}}`),
 		"leaf is not a parent":                             c.tryCreate(c.quota("under-leaf", "parent=leaf", "")),
-		"names are unique across the cluster":              c.tryCreate(twin),
+		"names are unique across the cluster":              c.tryCreate(duplicate),
 		"namespace shop already belongs to quota leaf":     c.tryCreate(claimant),
 		"spec.min.cpu: 4 is above the max of 1":            c.tryCreate(c.quota("upside-down", "", "min: {cpu: 4}, max: {cpu: 1}")),
 		"spec.min.memory: there is no max for it":          c.tryCreate(c.quota("open", "", "min: {memory: 1}")),
@@ -122,14 +122,14 @@ func TestAResizeCannotTakeAQuotaPastItsLimits(t *testing.T) {
 			return c.api.SubResource("resize").Patch(t.Context(), pod.DeepCopy(), patch, client.DryRunAll)
 		}
 	}
-	const firm = `labels: {quota.scheduling.koordinator.sh/preemptible: "false"}`
+	const nonPreemptible = `labels: {quota.scheduling.koordinator.sh/preemptible: "false"}`
 	tooMuch := resize("", placed, `"cpu": "4001m"`)
 	c.refused("needs 3001m more cpu, and the pods of quota team use 7 of its max of 10", tooMuch)
 	c.refused("needs 2Gi more memory, and the pods of quota org use 9Gi of its max of 10Gi", resize("", placed, `"memory": "3Gi"`))
-	c.refused("the non-preemptible pods of quota team use 3 of its min of 4", resize(firm, placed, `"cpu": "3"`))
+	c.refused("the non-preemptible pods of quota team use 3 of its min of 4", resize(nonPreemptible, placed, `"cpu": "3"`))
 	for name, try := range map[string]func() error{
 		"up to the max":             resize("", placed, `"cpu": "4", "memory": "2Gi"`),
-		"up to the min":             resize(firm, placed, `"cpu": "2"`),
+		"up to the min":             resize(nonPreemptible, placed, `"cpu": "2"`),
 		"in another quota":          resize("labels: {quota.scheduling.koordinator.sh/name: roomy}", placed, `"cpu": "50"`),
 		"before it has a node":      resize("", "schedulerName: koord-scheduler", `"cpu": "50"`),
 		"under the stock scheduler": resize("", "nodeName: somewhere", `"cpu": "50"`),

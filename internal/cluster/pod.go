@@ -5,30 +5,31 @@ import (
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/apis/extension"
 )
 
-// Key names a pod.
-type Key struct{ Namespace, Name string }
+// Key names an object.
+type Key = types.NamespacedName
 
 // Pod is what the manager remembers of a pod that has not ended. It never changes once stored.
 type Pod struct {
 	Key
 	// Node is empty until the pod is bound.
 	Node string
-	Demand
+	Resources
 	Identity unique.Handle[Identity]
 	OOMKills []OOMKill
 }
 
-// Demand is what a pod asks of its node.
-type Demand struct {
+// Resources is a pod's requests and class: all that decides how it counts against its node.
+type Resources struct {
 	Priority extension.PriorityClass
 	// Request is its cpu and memory.
 	Request extension.Amount
-	// Batch, LegacyBatch and Mid are its requests of lent resources, by spelling.
-	Batch, LegacyBatch, Mid extension.Amount
+	// Batch and Mid are its requests of lent resources.
+	Batch, Mid extension.Amount
 	// Zones has a bit for each NUMA node that it was given resources on.
 	Zones uint64
 	// IsBatch is extension.IsBatch.
@@ -43,19 +44,18 @@ type Demand struct {
 func NewPod(pod *corev1.Pod) *Pod {
 	requests := extension.PodRequests(pod)
 	record := &Pod{
-		Key:      Key{intern(pod.Namespace), pod.Name},
+		Key:      Key{Namespace: intern(pod.Namespace), Name: pod.Name},
 		Node:     intern(pod.Spec.NodeName),
 		Identity: newIdentity(pod),
 		OOMKills: OOMKills(pod),
-		Demand: Demand{
-			Priority:    extension.Priority(pod),
-			IsBatch:     extension.IsBatch(pod),
-			Request:     extension.Native(requests),
-			Batch:       lent(requests, extension.BatchCPU, extension.BatchMemory),
-			LegacyBatch: lent(requests, extension.LegacyBatchCPU, extension.LegacyBatchMemory),
-			Mid:         lent(requests, extension.MidCPU, extension.MidMemory),
-			Exclusive:   extension.ExplicitQoS(pod) == extension.QoSLSE,
-			Admitted:    pod.Status.StartTime != nil || pod.Status.Phase == corev1.PodRunning,
+		Resources: Resources{
+			Priority:  extension.Priority(pod),
+			IsBatch:   extension.IsBatch(pod),
+			Request:   extension.Native(requests),
+			Batch:     withoutOverflow(extension.Batch(requests)),
+			Mid:       withoutOverflow(extension.Mid(requests)),
+			Exclusive: extension.ExplicitQoS(pod) == extension.QoSLSE,
+			Admitted:  pod.Status.StartTime != nil || pod.Status.Phase == corev1.PodRunning,
 		},
 	}
 	// The koordlet reports an allocation that cannot be read; here it only means all zones.
@@ -69,10 +69,9 @@ func NewPod(pod *corev1.Pod) *Pod {
 	return record
 }
 
-// lent reads lent resources of one spelling only. An amount that overflows counts as none, as it does for the
-// scheduler and the kubelet. Otherwise one such pod, older than the rule against it, would fill its node.
-func lent(requests corev1.ResourceList, cpu, memory corev1.ResourceName) extension.Amount {
-	amount := extension.Lent(corev1.ResourceList{cpu: requests[cpu], memory: requests[memory]})
+// withoutOverflow counts an amount that overflows as none, as the scheduler and the kubelet do.
+// Otherwise one such pod, older than the rule against it, would fill its node.
+func withoutOverflow(amount extension.Amount) extension.Amount {
 	if amount.MilliCPU == math.MaxInt64 {
 		amount.MilliCPU = 0
 	}
@@ -82,10 +81,5 @@ func lent(requests corev1.ResourceList, cpu, memory corev1.ResourceName) extensi
 	return amount
 }
 
-// awaitsLegacyBatch reports whether the pod can be scheduled only where the older spelling is on offer.
-func (p *Pod) awaitsLegacyBatch() bool {
-	return p != nil && p.Node == "" && p.LegacyBatch != extension.Amount{}
-}
-
-// intern shares one copy of a string that many records hold.
+// intern shares one copy of a string between many records.
 func intern(text string) string { return unique.Make(text).Value() }

@@ -12,9 +12,9 @@ import (
 // Report is what the manager remembers of a NodeMetric. It never changes once stored.
 type Report struct {
 	Spec slo.NodeMetricSpec
-	// Updated is the node's own stamp, zero before the first report.
+	// Updated is the node's own timestamp, zero before the first report.
 	Updated time.Time
-	// Seen is when the manager first saw that stamp.
+	// Seen is when the manager first saw that timestamp.
 	Seen time.Time
 
 	Node, System Usage
@@ -59,7 +59,12 @@ func NewReport(metric *slo.NodeMetric, now time.Time) *Report {
 	}
 	for i := range status.PodsMetric {
 		pod := &status.PodsMetric[i]
-		report.Pods[i] = PodUsage{Key{intern(pod.Namespace), pod.Name}, usageOf(pod.PodUsage.Resources), priorityOf(pod.Priority, pod.QoS), isBatch(pod.QoS)}
+		report.Pods[i] = PodUsage{
+			Key:      Key{Namespace: intern(pod.Namespace), Name: pod.Name},
+			Usage:    usageOf(pod.PodUsage.Resources),
+			Priority: priorityOf(pod.Priority, pod.QoS),
+			IsBatch:  isBatch(pod.QoS),
+		}
 	}
 	for _, app := range status.HostApplicationMetric {
 		report.Applications = append(report.Applications,

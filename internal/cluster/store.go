@@ -1,4 +1,4 @@
-// Package cluster remembers every pod and NodeMetric as a small record. An informer would keep the
+// Package cluster caches every pod and NodeMetric as a small record. An informer would keep the
 // whole objects, which in a large cluster come to gigabytes.
 package cluster
 
@@ -20,8 +20,6 @@ type Store struct {
 	pods    map[Key]*Pod
 	onNode  map[string][]*Pod
 	reports map[string]*Report
-	// awaitingLegacy counts the unbound pods that ask for the older spelling of batch resources.
-	awaitingLegacy int
 
 	podObservers    []func(*corev1.Pod)
 	reportObservers []func(*slo.NodeMetric)
@@ -48,7 +46,7 @@ func (s *Store) ObserveReports(observe func(*slo.NodeMetric)) {
 }
 
 // ObserveNodes names to observe each node that has a report now, and from then on each
-// node whose report, or the demand of whose pods, changes.
+// node whose report, or the Resources of one of whose pods, changes.
 func (s *Store) ObserveNodes(observe func(node string)) {
 	s.mu.Lock()
 	s.nodeObservers = append(s.nodeObservers, observe)
@@ -61,7 +59,7 @@ func (s *Store) ObserveNodes(observe func(node string)) {
 func (s *Store) Pod(namespace, name string) *Pod {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.pods[Key{namespace, name}]
+	return s.pods[Key{Namespace: namespace, Name: name}]
 }
 
 // PodsOn returns the pods that are bound to a node and have not ended.
@@ -78,17 +76,10 @@ func (s *Store) Report(node string) *Report {
 	return s.reports[node]
 }
 
-// LegacyBatchAwaited reports whether a pod that asks for koordinator.sh/batch-* is waiting for a node.
-func (s *Store) LegacyBatchAwaited() bool {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.awaitingLegacy > 0
-}
-
 // SetPod stores a pod, or forgets one that has ended.
 func (s *Store) SetPod(pod *corev1.Pod) {
 	if extension.Ended(pod) {
-		s.DeletePod(Key{pod.Namespace, pod.Name})
+		s.DeletePod(Key{Namespace: pod.Namespace, Name: pod.Name})
 	} else {
 		record := NewPod(pod)
 		s.replacePod(record.Key, record)
@@ -111,7 +102,7 @@ func (s *Store) PodKeys() []Key {
 
 func (s *Store) replacePod(key Key, pod *Pod) {
 	s.mu.Lock()
-	old, wasAwaited := s.pods[key], s.awaitingLegacy > 0
+	old := s.pods[key]
 	var changed []string
 	if old != nil {
 		delete(s.pods, key)
@@ -130,18 +121,8 @@ func (s *Store) replacePod(key Key, pod *Pod) {
 			s.onNode[pod.Node] = append(s.onNode[pod.Node], pod)
 		}
 	}
-	if old != nil && pod != nil && old.Node == pod.Node && old.Demand == pod.Demand {
+	if old != nil && pod != nil && old.Node == pod.Node && old.Resources == pod.Resources {
 		changed = nil
-	}
-
-	if old.awaitsLegacyBatch() {
-		s.awaitingLegacy--
-	}
-	if pod.awaitsLegacyBatch() {
-		s.awaitingLegacy++
-	}
-	if wasAwaited != (s.awaitingLegacy > 0) {
-		changed = slices.AppendSeq(changed, maps.Keys(s.reports))
 	}
 	observers := s.nodeObservers
 	s.mu.Unlock()
@@ -163,19 +144,22 @@ func (s *Store) SetReport(metric *slo.NodeMetric, now time.Time) {
 }
 
 // DeleteReport forgets a node's NodeMetric.
-func (s *Store) DeleteReport(node string) {
+func (s *Store) DeleteReport(key Key) {
 	s.mu.Lock()
-	delete(s.reports, node)
+	delete(s.reports, key.Name)
 	observers := s.nodeObservers
 	s.mu.Unlock()
-	notify(observers, node)
+	notify(observers, key.Name)
 }
 
-// ReportedNodes lists the nodes that have a NodeMetric.
-func (s *Store) ReportedNodes() []string {
+// ReportKeys lists the NodeMetrics in the store.
+func (s *Store) ReportKeys() (keys []Key) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return slices.Collect(maps.Keys(s.reports))
+	for node := range s.reports {
+		keys = append(keys, Key{Name: node})
+	}
+	return keys
 }
 
 func notify[T any](observers []func(T), values ...T) {

@@ -44,9 +44,8 @@ func scaleUp(value int64, ratio float64) int64 {
 type pool struct{ cpu, memory corev1.ResourceName }
 
 var (
-	batchPool  = pool{extension.BatchCPU, extension.BatchMemory}
-	legacyPool = pool{extension.LegacyBatchCPU, extension.LegacyBatchMemory}
-	midPool    = pool{extension.MidCPU, extension.MidMemory}
+	batchPool = pool{extension.BatchCPU, extension.BatchMemory}
+	midPool   = pool{extension.MidCPU, extension.MidMemory}
 )
 
 func (p pool) get(list corev1.ResourceList) amount {

@@ -29,21 +29,18 @@ type Input struct {
 	// Report is nil if the node has no NodeMetric.
 	Report *cluster.Report
 	Zones  []Zone
-	// LegacyAwaited is true while some pod waits for a node that offers koordinator.sh/batch-*.
-	LegacyAwaited bool
 }
 
 // Gather returns a node's Input, less its Zones, and what is wrong with its overrides of the configuration.
 func Gather(now time.Time, config *sloconfig.Config, store *cluster.Store, node *corev1.Node) (Input, field.ErrorList) {
 	strategy, errs := config.Colocation(&node.ObjectMeta)
 	return Input{
-		Now:           now,
-		Node:          node,
-		Strategy:      strategy,
-		Applications:  config.HostApplications(node.Labels),
-		Pods:          store.PodsOn(node.Name),
-		Report:        store.Report(node.Name),
-		LegacyAwaited: store.LegacyBatchAwaited(),
+		Now:          now,
+		Node:         node,
+		Strategy:     strategy,
+		Applications: config.HostApplications(node.Labels),
+		Pods:         store.PodsOn(node.Name),
+		Report:       store.Report(node.Name),
 	}, errs
 }
 
@@ -112,7 +109,8 @@ type node struct {
 
 // readNode fails if any figure is missing, stale or unreadable: lending on a guess would hurt the services.
 func readNode(in Input) (*node, error) {
-	switch report := in.Report; {
+	report := in.Report
+	switch {
 	case report == nil || report.Updated.IsZero():
 		return nil, errors.New("the node has no readable report yet; is its koordlet running?")
 	case !in.Now.Before(expiry(in)):
@@ -176,7 +174,7 @@ func zoneShare(zone Zone, all []Zone) share {
 type terms struct{ capacity, margin, system, pods amount }
 
 func (n *node) terms(capacity amount, share share) terms {
-	cpu, memory := n.taken(n.CPUCalculatePolicy, share), n.taken(n.MemoryCalculatePolicy, share)
+	cpu, memory := n.deductions(n.CPUCalculatePolicy, share), n.deductions(n.MemoryCalculatePolicy, share)
 	return terms{
 		capacity: capacity,
 		margin:   percent(capacity, 100-*n.CPUReclaimThresholdPercent, 100-*n.MemoryReclaimThresholdPercent),
@@ -185,8 +183,8 @@ func (n *node) terms(capacity amount, share share) terms {
 	}
 }
 
-// taken returns the system and pods terms under one policy.
-func (n *node) taken(policy sloconfig.CalculatePolicy, share share) (t terms) {
+// deductions returns the system and pods terms under one policy.
+func (n *node) deductions(policy sloconfig.CalculatePolicy, share share) (t terms) {
 	var prod amount
 	for _, l := range n.loads {
 		counted := l.countedBy(policy)

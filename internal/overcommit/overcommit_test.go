@@ -29,8 +29,8 @@ func native(cpu, memory string) corev1.ResourceList {
 
 func measured(a amount) cluster.Usage { return cluster.Usage{Amount: a, Complete: true} }
 
-func podOf(name string, demand cluster.Demand) *cluster.Pod {
-	return &cluster.Pod{Key: cluster.Key{Name: name}, Demand: demand}
+func podOf(name string, resources cluster.Resources) *cluster.Pod {
+	return &cluster.Pod{Key: cluster.Key{Name: name}, Resources: resources}
 }
 
 func usageOf(name string, class extension.PriorityClass, a amount) cluster.PodUsage {
@@ -53,9 +53,9 @@ func example(fields string) Input {
 			ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{}},
 			Status:     corev1.NodeStatus{Capacity: native("100", "100Gi"), Allocatable: native("98", "96Gi")}},
 		Pods: []*cluster.Pod{
-			podOf("p1", cluster.Demand{Priority: prod, Request: of(20, 20)}),
-			podOf("p2", cluster.Demand{Priority: prod, Request: of(8, 8), Exclusive: true, Zones: 1}),
-			podOf("p3", cluster.Demand{Priority: prod, Request: of(4, 6)}),
+			podOf("p1", cluster.Resources{Priority: prod, Request: of(20, 20)}),
+			podOf("p2", cluster.Resources{Priority: prod, Request: of(8, 8), Exclusive: true, Zones: 1}),
+			podOf("p3", cluster.Resources{Priority: prod, Request: of(4, 6)}),
 		},
 		Report: &cluster.Report{Updated: now, Seen: now, Node: measured(of(16, 31)), System: measured(of(3, 2)),
 			Pods: []cluster.PodUsage{usageOf("p1", prod, of(10, 24)), usageOf("p2", prod, of(2, 4)), usageOf("deleted", prod, of(1, 1))}},
@@ -94,7 +94,7 @@ func TestBatch(t *testing.T) {
 			in.Node.Annotations[extension.AnnotationRawAllocatable] = `{"cpu": "98", "memory": "96Gi"}`
 		}, want: of(34, 26)},
 		"batch pods, live or ended, count for nothing": {change: func(in *Input) {
-			in.Pods = append(in.Pods, podOf("job", cluster.Demand{Priority: extension.PriorityBatch, IsBatch: true, Batch: of(9, 9)}))
+			in.Pods = append(in.Pods, podOf("job", cluster.Resources{Priority: extension.PriorityBatch, IsBatch: true, Batch: of(9, 9)}))
 			in.Report.Pods = append(in.Report.Pods, usageOf("job", extension.PriorityBatch, of(9, 9)), usageOf("done", extension.PriorityFree, of(9, 9)))
 		}, want: of(34, 26)},
 		"a pod that is not throttled counts, whatever its priority": {change: func(in *Input) {
@@ -103,7 +103,7 @@ func TestBatch(t *testing.T) {
 			in.Report.Pods = append(in.Report.Pods, usageOf("plain", extension.PriorityBatch, of(4, 6)))
 		}, want: of(30, 20)},
 		"a new mid pod counts at its request": {change: func(in *Input) {
-			in.Pods = append(in.Pods, podOf("stream", cluster.Demand{Priority: extension.PriorityMid, Mid: of(4, 6)}))
+			in.Pods = append(in.Pods, podOf("stream", cluster.Resources{Priority: extension.PriorityMid, Mid: of(4, 6)}))
 		}, want: of(30, 20)},
 		"a pod whose CPU was not measured counts at its request": {change: func(in *Input) {
 			in.Report.Pods[0].Usage = cluster.Usage{Amount: of(0, 24)}
@@ -211,11 +211,10 @@ func TestRunningPodsAlwaysFitAndNewOnesNeverOverdraw(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		in := example("")
 		in.Node = published(in)
-		held := func() amount { return total(in.Pods, batchOf).Add(total(in.Pods, legacyOf)) }
+		requested := func() amount { return total(in.Pods, batchOf) }
 		t.Repeat(map[string]func(*rapid.T){
 			"services change": func(t *rapid.T) { in.Report.System.MilliCPU = rapid.Int64Range(0, 50_000).Draw(t, "system") },
 			"switch":          func(t *rapid.T) { in.Strategy.Enable = new(rapid.Bool().Draw(t, "enable")) },
-			"old spelling":    func(t *rapid.T) { in.LegacyAwaited = !in.LegacyAwaited },
 			"manager runs": func(t *rapid.T) {
 				in.Node = published(in)
 				if again := published(in); !cmp.Equal(again, in.Node) {
@@ -225,24 +224,20 @@ func TestRunningPodsAlwaysFitAndNewOnesNeverOverdraw(t *testing.T) {
 			"pod ends": func(t *rapid.T) { in.Pods = in.Pods[:max(len(in.Pods)-1, 3)] },
 			"pod is placed": func(t *rapid.T) {
 				asked := amount{MilliCPU: rapid.Int64Range(1, 15_000).Draw(t, "request")}
-				pod, p, spelling := podOf(fmt.Sprint(len(in.Pods)), cluster.Demand{Priority: extension.PriorityBatch, Admitted: true}), batchPool, batchOf
-				if pod.Batch = asked; rapid.Bool().Draw(t, "legacy") {
-					pod.Batch, pod.LegacyBatch, p, spelling = amount{}, asked, legacyPool, legacyOf
-				}
-				if total(in.Pods, spelling).MilliCPU+asked.MilliCPU > p.get(in.Node.Status.Allocatable).MilliCPU || CheckBinding(in.Node, in.Pods, pod) != nil {
+				pod := podOf(fmt.Sprint(len(in.Pods)), cluster.Resources{Priority: extension.PriorityBatch, Admitted: true, Batch: asked})
+				fits := requested().MilliCPU+asked.MilliCPU <= batchPool.get(in.Node.Status.Allocatable).MilliCPU
+				if !fits || CheckBinding(in.Node, in.Pods, pod) != nil {
 					return
 				}
 				in.Pods = append(in.Pods, pod)
-				if lending, _ := extension.ReadLending(in.Node.Annotations); held().MilliCPU > batchPool.get(lending.Lendable).MilliCPU {
-					t.Fatalf("pods hold %+v of %v", held(), lending.Lendable)
+				if lending, _ := extension.ReadLending(in.Node.Annotations); requested().MilliCPU > batchPool.get(lending.Lendable).MilliCPU {
+					t.Fatalf("pods request %+v of %v", requested(), lending.Lendable)
 				}
 			},
 			"": func(t *rapid.T) {
 				allocatable := in.Node.Status.Allocatable
-				_, offersLegacy := allocatable[extension.LegacyBatchCPU]
-				if total(in.Pods, batchOf).MilliCPU > batchPool.get(allocatable).MilliCPU ||
-					offersLegacy && total(in.Pods, legacyOf).MilliCPU > legacyPool.get(allocatable).MilliCPU {
-					t.Fatalf("a kubelet restart would kill a pod: %+v held of %v", held(), allocatable)
+				if requested().MilliCPU > batchPool.get(allocatable).MilliCPU {
+					t.Fatalf("a kubelet restart would kill a pod: %+v requested of %v", requested(), allocatable)
 				}
 			},
 		})
@@ -252,7 +247,7 @@ func TestRunningPodsAlwaysFitAndNewOnesNeverOverdraw(t *testing.T) {
 func TestNamingANodeMakesNoRoomOnIt(t *testing.T) {
 	in := example("")
 	in.Node = published(in)
-	in.Pods = append(in.Pods, podOf("huge", cluster.Demand{Priority: extension.PriorityBatch, Batch: of(500, 0)}))
+	in.Pods = append(in.Pods, podOf("huge", cluster.Resources{Priority: extension.PriorityBatch, Batch: of(500, 0)}))
 	if got := batchPool.get(published(in).Status.Allocatable); got != of(34, 26) {
 		t.Errorf("got %+v", got)
 	}

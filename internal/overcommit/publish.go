@@ -13,7 +13,7 @@ import (
 )
 
 // Publish returns the node as it should be after a decision, which equals in.Node if no write is due.
-// If it holds back a small change, due is when that should be written after all.
+// If it postpones a small change, due is when that should be written after all.
 func Publish(in Input, d Decision) (node *corev1.Node, due time.Time) {
 	node = in.Node.DeepCopy()
 	// An annotation that cannot be read is replaced.
@@ -33,14 +33,14 @@ func Publish(in Input, d Decision) (node *corev1.Node, due time.Time) {
 			extension.OriginExtendedAllocatable{Resources: batchPool.set(corev1.ResourceList{}, d.Origin)})
 	}
 
-	offer := offerOf(in, lending)
-	if len(offer) == 0 {
+	lent := lentAllocatable(in, lending)
+	if len(lent) == 0 {
 		delete(node.Annotations, extension.AnnotationLending)
 		delete(node.Annotations, extension.AnnotationOriginExtendedAllocatable)
 	}
 	// The kubelet derives allocatable from capacity, so the two must agree.
-	node.Status.Capacity = withOffer(node.Status.Capacity, offer)
-	node.Status.Allocatable = withOffer(node.Status.Allocatable, offer)
+	node.Status.Capacity = withLent(node.Status.Capacity, lent)
+	node.Status.Allocatable = withLent(node.Status.Allocatable, lent)
 	return node, due
 }
 
@@ -73,11 +73,11 @@ func worthWriting(in Input, written time.Time, old, wanted []amount) (write bool
 	return false, due
 }
 
-// offerOf returns the lent resources that belong in the node's allocatable.
+// lentAllocatable returns the lent resources that belong in the node's allocatable.
 //
-// A kubelet that restarts admits its pods again and kills those that no longer fit. So the offer
+// A kubelet that restarts admits its pods again and kills those that no longer fit. So allocatable
 // never falls below what they request; at that floor nothing is free, and nothing new is placed.
-func offerOf(in Input, lending *extension.Lending) corev1.ResourceList {
+func lentAllocatable(in Input, lending *extension.Lending) corev1.ResourceList {
 	floor := func(p pool, of func(*cluster.Pod) amount) amount {
 		admitted := total(in.Pods, func(pod *cluster.Pod) amount {
 			if pod.Admitted {
@@ -85,38 +85,32 @@ func offerOf(in Input, lending *extension.Lending) corev1.ResourceList {
 			}
 			return amount{}
 		})
-		// A pod that is only bound can keep the offer up but not raise it, or naming a node would make room there.
+		// A pod that is only bound can keep allocatable up but not raise it, or naming a node would make room there.
 		return admitted.Max(least(total(in.Pods, of), p.get(in.Node.Status.Allocatable)))
 	}
 	batchFloor, midFloor := floor(batchPool, batchOf), floor(midPool, midOf)
 
-	offer := corev1.ResourceList{}
+	lent := corev1.ResourceList{}
 	if lending.State == extension.LendingDisabled {
 		if batchFloor != (amount{}) {
-			batchPool.set(offer, batchFloor)
+			batchPool.set(lent, batchFloor)
 		}
 		if midFloor != (amount{}) {
-			midPool.set(offer, midFloor)
+			midPool.set(lent, midFloor)
 		}
-		return offer
+		return lent
 	}
-	lendable, legacy := batchPool.get(lending.Lendable), total(in.Pods, legacyOf)
-	batchPool.set(offer, less(lendable, legacy).Max(batchFloor))
-	midPool.set(offer, midPool.get(lending.Lendable).Max(midFloor))
-	// The kubelet admits a pod whose extended resource the node lacks altogether,
-	// so the older spelling is needed only until its pods are bound.
-	if in.LegacyAwaited && lending.State == extension.LendingActive {
-		legacyPool.set(offer, less(lendable, total(in.Pods, batchOf)).Max(legacy))
-	}
-	return offer
+	batchPool.set(lent, batchPool.get(lending.Lendable).Max(batchFloor))
+	midPool.set(lent, midPool.get(lending.Lendable).Max(midFloor))
+	return lent
 }
 
-func withOffer(list, offer corev1.ResourceList) corev1.ResourceList {
-	for _, p := range []pool{batchPool, legacyPool, midPool} {
+func withLent(list, lent corev1.ResourceList) corev1.ResourceList {
+	for _, p := range []pool{batchPool, midPool} {
 		delete(list, p.cpu)
 		delete(list, p.memory)
 	}
-	for name, quantity := range offer {
+	for name, quantity := range lent {
 		if list == nil {
 			list = corev1.ResourceList{}
 		}
@@ -130,9 +124,8 @@ func annotate(node *corev1.Node, key string, value any) {
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, string(text))
 }
 
-func batchOf(pod *cluster.Pod) amount  { return pod.Batch }
-func legacyOf(pod *cluster.Pod) amount { return pod.LegacyBatch }
-func midOf(pod *cluster.Pod) amount    { return pod.Mid }
+func batchOf(pod *cluster.Pod) amount { return pod.Batch }
+func midOf(pod *cluster.Pod) amount   { return pod.Mid }
 
 func total(pods []*cluster.Pod, of func(*cluster.Pod) amount) (sum amount) {
 	for _, pod := range pods {

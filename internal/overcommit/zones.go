@@ -50,15 +50,15 @@ func PublishZones(in Input, d Decision, listed topology.ZoneList, written time.T
 		if _, ok := zoneOf(listed, i); !ok {
 			continue
 		}
-		offer := batchPool.set(corev1.ResourceList{}, d.ZoneBatch[len(old)])
+		lent := batchPool.set(corev1.ResourceList{}, d.ZoneBatch[len(old)])
 		old = append(old, batchPool.get(allocatableOf(*zone)))
 		zone.Resources = slices.DeleteFunc(zone.Resources, func(r topology.ResourceInfo) bool {
-			_, ours := offer[corev1.ResourceName(r.Name)]
+			_, ours := lent[corev1.ResourceName(r.Name)]
 			return ours
 		})
 		if d.State != extension.LendingDisabled {
 			for _, name := range []corev1.ResourceName{batchPool.cpu, batchPool.memory} {
-				q := offer[name]
+				q := lent[name]
 				zone.Resources = append(zone.Resources, topology.ResourceInfo{Name: string(name), Capacity: q, Allocatable: q, Available: q})
 			}
 		}

@@ -38,7 +38,7 @@ func Restore(data []byte) (*Profile, error) {
 	if !plausible(p.Kill.Need) || slices.ContainsFunc(p.Slots, func(s Slot) bool {
 		return !plausible(s.CPUMean, s.CPUVariance, s.CPUPeak, s.MemoryPeak)
 	}) {
-		return nil, errors.New("the history holds a value that is negative or not a number")
+		return nil, errors.New("the history contains a value that is negative or not a number")
 	}
 	return p, nil
 }

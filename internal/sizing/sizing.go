@@ -125,7 +125,7 @@ type Size struct {
 // The less of the window was observed, the larger the sizes: up to twice.
 func (p *Profile) Size(now time.Time, window time.Duration) Size {
 	size := Size{Confidence: p.confidence(now, window)}
-	doubt := 2 - size.Confidence
+	uncertainty := 2 - size.Confidence
 
 	var cpuPeak float64
 	busy := make([]float64, len(p.Slots))
@@ -136,11 +136,11 @@ func (p *Profile) Size(now time.Time, window time.Duration) Size {
 	if len(busy) > 0 {
 		// CPU can be borrowed, so the busiest tenth of the slots, a start-up say, is left to the limit.
 		slices.Sort(busy)
-		size.CPURequest = busy[len(busy)-1-len(busy)/10] * requestMargin * doubt
-		size.CPULimit = cpuPeak * cpuLimitMargin * doubt
+		size.CPURequest = busy[len(busy)-1-len(busy)/10] * requestMargin * uncertainty
+		size.CPULimit = cpuPeak * cpuLimitMargin * uncertainty
 	}
 
-	memory := max(p.MemoryPeak()*doubt, p.Kill.Need)
+	memory := max(p.MemoryPeak()*uncertainty, p.Kill.Need)
 	size.MemoryRequest, size.MemoryLimit = memory*requestMargin, memory*memoryLimitMargin
 	return size
 }

@@ -8046,7 +8046,7 @@ spec:
     - expression: >-
         request.kind.kind != 'Pod' || variables.newClass.matches(r'(?i)^\s*(be)?\s*$') ||
         !(object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, c.?resources.?requests.orValue({}).exists(name,
-        name in ['kubernetes.io/batch-cpu', 'kubernetes.io/batch-memory', 'koordinator.sh/batch-cpu', 'koordinator.sh/batch-memory']))
+        name in ['kubernetes.io/batch-cpu', 'kubernetes.io/batch-memory']))
       reason: Forbidden
       message: a pod that asks for batch resources must have QoS BE; change koordinator.sh/qosClass
 ---
@@ -8067,18 +8067,28 @@ spec:
   variables:
     - name: most
       expression: >-
-        {'kubernetes.io/batch-cpu': '100M', 'koordinator.sh/batch-cpu': '100M', 'kubernetes.io/mid-cpu': '100M',
-        'kubernetes.io/batch-memory': '1Pi', 'koordinator.sh/batch-memory': '1Pi', 'kubernetes.io/mid-memory': '1Pi'}
-    - name: absurd
+        {'kubernetes.io/batch-cpu': '100M', 'kubernetes.io/mid-cpu': '100M',
+        'kubernetes.io/batch-memory': '1Pi', 'kubernetes.io/mid-memory': '1Pi'}
+    - name: tooLarge
       expression: >-
         (object.spec.containers + object.spec.?initContainers.orValue([])).filter(c,
         [c.?resources.?requests.orValue({}), c.?resources.?limits.orValue({})].exists(amounts, amounts.exists(name,
         name in variables.most && quantity(string(amounts[name])).isGreaterThan(quantity(variables.most[name])))))
+    - name: notRenamed
+      expression: >-
+        (object.spec.containers + object.spec.?initContainers.orValue([])).filter(c,
+        [c.?resources.?requests.orValue({}), c.?resources.?limits.orValue({})].exists(amounts,
+        'koordinator.sh/batch-cpu' in amounts || 'koordinator.sh/batch-memory' in amounts))
   validations:
-    - expression: size(variables.absurd) == 0
+    - expression: size(variables.notRenamed) == 0
       reason: Invalid
       messageExpression: >-
-        'container ' + variables.absurd[0].name + ': resources has more lent CPU or memory than any node could have;' +
+        'container ' + variables.notRenamed[0].name + ': koord-manager did not rename koordinator.sh/batch-cpu and batch-memory,' +
+        ' and no node has them; write kubernetes.io/batch-cpu and kubernetes.io/batch-memory'
+    - expression: size(variables.tooLarge) == 0
+      reason: Invalid
+      messageExpression: >-
+        'container ' + variables.tooLarge[0].name + ': resources has more lent CPU or memory than any node could have;' +
         ' ask for at most 100M of batch-cpu or mid-cpu, which are in millicores, and 1Pi of batch-memory or mid-memory'
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -11,10 +11,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	strictjson "sigs.k8s.io/json"
 
 	"headroom.dev/headroom/apis/extension"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
+	"headroom.dev/headroom/apis/strictjson"
 )
 
 const (
@@ -38,11 +38,8 @@ func givenReservation(job *scheduling.PodMigrationJob) (*scheduling.Reservation,
 	if options == nil || options.Template == nil {
 		return r, nil
 	}
-	if err := extension.ScreenQuantities[scheduling.Reservation](options.Template.Raw); err != nil {
-		return nil, fmt.Errorf("spec.reservationOptions.template: %w", err)
-	}
-	refused, err := strictjson.UnmarshalStrict(options.Template.Raw, r)
-	switch err = cmp.Or(append(refused, err)...); {
+	err := strictjson.Decode(options.Template.Raw, r)
+	switch {
 	case err != nil:
 	case r.Name != "" || r.GenerateName != "":
 		err = errors.New("metadata.name: the Reservation is named after the job; for one of your own, use reservationRef")

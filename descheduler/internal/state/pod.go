@@ -162,8 +162,6 @@ func NewPod(pod *corev1.Pod) *Pod {
 // Live reports whether the pod counts as one of its workload's replicas.
 func (p *Pod) Live() bool { return !p.Terminating && !p.Ended }
 
-func (p *Pod) String() string { return p.Namespace + "/" + p.Name }
-
 // otherResources returns nil for the many pods that request only cpu and memory.
 func otherResources(list corev1.ResourceList) (other extension.Amounts) {
 	for name, quantity := range list {

@@ -39,7 +39,7 @@ func (s Set) Trusted() []byte {
 	return slices.Concat(s[current+".crt"], s[next+".crt"], s[previous+".crt"])
 }
 
-// Renew returns the set that should be in force at now, which equals s unless that is due, damaged or
+// Renew returns the set that should be in use at now, which equals s unless that is due, damaged or
 // for another host, and the time at which to ask again.
 func (s Set) Renew(host string, period time.Duration, now time.Time) (renewed Set, due time.Time, err error) {
 	// usable returns when a certificate was made, if it will serve the host for another period.
@@ -49,11 +49,13 @@ func (s Set) Renew(host string, period time.Duration, now time.Time) (renewed Se
 			return made, false
 		}
 		leaf := pair.Leaf
-		return leaf.NotBefore.Add(backdate), leaf.VerifyHostname(host) == nil && !now.Before(leaf.NotBefore) && now.Add(period).Before(leaf.NotAfter)
+		inDate := !now.Before(leaf.NotBefore) && now.Add(period).Before(leaf.NotAfter)
+		return leaf.NotBefore.Add(backdate), inDate && leaf.VerifyHostname(host) == nil
 	}
 	_, currentOK := usable(current)
 	made, nextOK := usable(next)
-	if due = made.Add(period); currentOK && nextOK && now.Before(due) {
+	due = made.Add(period)
+	if currentOK && nextOK && now.Before(due) {
 		return s, due, nil
 	}
 

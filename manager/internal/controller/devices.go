@@ -41,7 +41,7 @@ func (r deviceAdvertiser) Reconcile(ctx context.Context, request reconcile.Reque
 			maps.Copy(list, totals)
 		}
 	}
-	if sameOffer(node, wanted) {
+	if sameResources(node, wanted) {
 		return reconcile.Result{}, nil
 	}
 	return RetryStale(r.patchNode(ctx, node, wanted))

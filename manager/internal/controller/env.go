@@ -1,4 +1,4 @@
-// Package controller reads the cluster, asks the pure packages beside it what should be, and writes that.
+// Package controller reads the cluster, has the pure packages beside it work out the desired state, and writes that.
 package controller
 
 import (
@@ -35,7 +35,7 @@ type Env struct {
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
 	Events  events.EventRecorder
-	// Namespace holds the manager's ConfigMaps.
+	// Namespace is that of the manager's ConfigMaps.
 	Namespace string
 	Settings  *Settings
 	// Store is incomplete until StoreSynced is closed.
@@ -47,12 +47,12 @@ type Env struct {
 
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
-// RequestFor asks about a cluster-scoped object.
+// RequestFor is the request to reconcile a cluster-scoped object.
 func RequestFor(name string) reconcile.Request {
 	return reconcile.Request{NamespacedName: types.NamespacedName{Name: name}}
 }
 
-// Once asks about a name at the start, for a controller that has work even when there is nothing to watch.
+// Once enqueues a name at the start, for a controller that has work even when there is nothing to watch.
 func Once(name string) source.Source {
 	return source.Func(func(_ context.Context, q queue) error {
 		q.Add(RequestFor(name))
@@ -60,16 +60,16 @@ func Once(name string) source.Source {
 	})
 }
 
-// gated is a source whose controller does not start until ready is closed.
-type gated struct {
+// syncingSource is a source whose controller does not start until ready is closed.
+type syncingSource struct {
 	source.Source
 	name  string
 	ready <-chan struct{}
 }
 
-func (g gated) String() string { return g.name }
+func (g syncingSource) String() string { return g.name }
 
-func (g gated) WaitForSync(ctx context.Context) error {
+func (g syncingSource) WaitForSync(ctx context.Context) error {
 	select {
 	case <-g.ready:
 		return nil
@@ -78,7 +78,7 @@ func (g gated) WaitForSync(ctx context.Context) error {
 	}
 }
 
-// perNode begins a controller that is asked about a node when that node or the configuration changes.
+// perNode begins a controller that reconciles a node when that node or the configuration changes.
 func (e *Env) perNode(name string) *builder.Builder {
 	reconfigured := source.Func(func(ctx context.Context, q queue) error {
 		e.Settings.observe(func() {
@@ -94,24 +94,24 @@ func (e *Env) perNode(name string) *builder.Builder {
 	})
 	return builder.ControllerManagedBy(e.Manager).Named(name).
 		For(&corev1.Node{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: notJustAHeartbeat})).
-		WatchesRawSource(gated{reconfigured, "the configuration", e.Settings.loaded})
+		WatchesRawSource(syncingSource{reconfigured, "the configuration", e.Settings.loaded})
 }
 
 func notJustAHeartbeat(update event.UpdateEvent) bool {
 	old, node := update.ObjectOld.(*corev1.Node), update.ObjectNew.(*corev1.Node)
-	return !maps.Equal(old.Labels, node.Labels) || !sameOffer(old, node)
+	return !maps.Equal(old.Labels, node.Labels) || !sameResources(old, node)
 }
 
-// sameOffer compares all that the manager writes on a node.
-func sameOffer(a, b *corev1.Node) bool {
+// sameResources compares all that the manager writes on a node.
+func sameResources(a, b *corev1.Node) bool {
 	return maps.Equal(a.Annotations, b.Annotations) &&
 		equality.Semantic.DeepEqual(a.Status.Capacity, b.Status.Capacity) &&
 		equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable)
 }
 
-// storeChanges asks about a node when its report or its pods change.
+// storeChanges enqueues a node when its report or its pods change.
 func (e *Env) storeChanges() source.Source {
-	return gated{source.Func(func(_ context.Context, q queue) error {
+	return syncingSource{source.Func(func(_ context.Context, q queue) error {
 		e.Store.ObserveNodes(func(node string) { q.Add(RequestFor(node)) })
 		return nil
 	}), "pods and NodeMetrics", e.StoreSynced}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,7 +26,7 @@ func (r nodeMetrics) Reconcile(ctx context.Context, request reconcile.Request) (
 	metric := &slo.NodeMetric{ObjectMeta: metav1.ObjectMeta{Name: request.Name}}
 	node, err := r.node(ctx, request.Name)
 	if node == nil {
-		if err == nil && report != nil {
+		if err == nil {
 			err = client.IgnoreNotFound(api.Delete(ctx, metric))
 		}
 		return reconcile.Result{}, err
@@ -34,10 +35,12 @@ func (r nodeMetrics) Reconcile(ctx context.Context, request reconcile.Request) (
 	// The overcommit controller reports a bad override.
 	strategy, _ := r.Settings.Current().Colocation(&node.ObjectMeta)
 	metric.Spec.CollectPolicy = strategy.CollectPolicy()
-	switch {
-	case report == nil:
-		return reconcile.Result{}, client.IgnoreAlreadyExists(api.Create(ctx, metric.DeepCopy()))
-	case equality.Semantic.DeepEqual(report.Spec, metric.Spec):
+	if report == nil {
+		// One that exists may be missing from the store because its status cannot be read. It still needs its spec.
+		if err := api.Create(ctx, metric.DeepCopy()); !apierrors.IsAlreadyExists(err) {
+			return reconcile.Result{}, err
+		}
+	} else if equality.Semantic.DeepEqual(report.Spec, metric.Spec) {
 		return reconcile.Result{}, nil
 	}
 	spec, err := json.Marshal(metric.Spec)
@@ -45,5 +48,8 @@ func (r nodeMetrics) Reconcile(ctx context.Context, request reconcile.Request) (
 		return reconcile.Result{}, err
 	}
 	patch := `[{"op":"add","path":"/spec","value":` + string(spec) + `}]`
-	return RetryStale(api.Patch(ctx, &slo.NodeMetric{ObjectMeta: metric.ObjectMeta}, client.RawPatch(types.JSONPatchType, []byte(patch))))
+	// Only the metadata of the reply is decoded, so a status that cannot be read is no error.
+	patched := &metav1.PartialObjectMetadata{ObjectMeta: metric.ObjectMeta}
+	patched.SetGroupVersionKind(slo.GroupVersion.WithKind("NodeMetric"))
+	return RetryStale(api.Patch(ctx, patched, client.RawPatch(types.JSONPatchType, []byte(patch))))
 }

@@ -15,21 +15,24 @@ import (
 type normalizer struct {
 	*Env
 	fault *Warner
-	// unsettled paces the writes to a node on which the node webhook has not acted.
-	unsettled workqueue.TypedRateLimiter[string]
+	// backoff paces the writes to a node on which the node webhook has not acted.
+	backoff workqueue.TypedRateLimiter[string]
 }
 
 // AddNormalization gives each node its CPU normalization and amplification ratios.
 func AddNormalization(env *Env) error {
 	return env.watchTopology(env.perNode("normalization")).WatchesRawSource(env.storeChanges()).Complete(&normalizer{
-		env, env.Warner("NotNormalized"), workqueue.NewTypedItemExponentialFailureRateLimiter[string](500*time.Millisecond, 5*time.Minute)})
+		Env:     env,
+		fault:   env.Warner("NotNormalized"),
+		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[string](500*time.Millisecond, 5*time.Minute),
+	})
 }
 
 func (r *normalizer) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	node, err := r.node(ctx, request.Name)
 	if node == nil {
 		r.fault.Set(request.Name, nil, "")
-		r.unsettled.Forget(request.Name)
+		r.backoff.Forget(request.Name)
 		return reconcile.Result{}, err
 	}
 	reported, err := r.topology(ctx, node.Name)
@@ -49,13 +52,13 @@ func (r *normalizer) Reconcile(ctx context.Context, request reconcile.Request) (
 	r.fault.Set(node.Name, node, fault)
 
 	requested := r.Requested(node)
-	if sameOffer(node, wanted) && normalize.Settled(node, requested) {
-		r.unsettled.Forget(node.Name)
+	if sameResources(node, wanted) && normalize.UpToDate(node, requested) {
+		r.backoff.Forget(node.Name)
 		return reconcile.Result{}, nil
 	}
 	// The node webhook alone rewrites allocatable. Even a patch that changes nothing passes through it.
-	if err := r.patchNode(ctx, node, wanted); err != nil || normalize.Settled(wanted, requested) {
+	if err := r.patchNode(ctx, node, wanted); err != nil || normalize.UpToDate(wanted, requested) {
 		return RetryStale(err)
 	}
-	return reconcile.Result{RequeueAfter: r.unsettled.When(node.Name)}, nil
+	return reconcile.Result{RequeueAfter: r.backoff.When(node.Name)}, nil
 }

@@ -14,18 +14,19 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/apis/sloconfig"
 	"headroom.dev/headroom/internal/overcommit"
+	"headroom.dev/headroom/manager/internal/profile"
 )
 
-type lender struct {
+type overcommitReconciler struct {
 	*Env
 	badOverride, degraded *Warner
 	nodes                 *prometheus.GaugeVec
 	writes                *prometheus.CounterVec
-	// memos holds a *memo by node. Only one worker at a time has a given node.
-	memos sync.Map
+	// states maps a node's name to its *nodeState. Only one worker at a time has a given node.
+	states sync.Map
 }
 
-type memo struct {
+type nodeState struct {
 	state        extension.LendingState
 	zonesWritten time.Time
 }
@@ -33,7 +34,7 @@ type memo struct {
 // AddOvercommit publishes each node's batch and mid resources.
 func AddOvercommit(env *Env) error {
 	metrics := promauto.With(env.Metrics)
-	return env.watchTopology(env.perNode("overcommit")).WatchesRawSource(env.storeChanges()).Complete(&lender{
+	return env.watchTopology(env.perNode("overcommit")).WatchesRawSource(env.storeChanges()).Complete(&overcommitReconciler{
 		Env:         env,
 		badOverride: env.Warner("InvalidOverride"),
 		degraded:    env.Warner("LendingDegraded"),
@@ -44,7 +45,7 @@ func AddOvercommit(env *Env) error {
 	})
 }
 
-func (r *lender) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+func (r *overcommitReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	node, err := r.node(ctx, request.Name)
 	if node == nil {
 		r.forget(request.Name)
@@ -60,23 +61,24 @@ func (r *lender) Reconcile(ctx context.Context, request reconcile.Request) (reco
 
 	decision := overcommit.Decide(in)
 	wanted, due := overcommit.Publish(in, decision)
+	profile.RemoveLegacyResources(wanted)
 
-	memo := r.remember(node.Name, decision.State)
+	state := r.recordState(node.Name, decision.State)
 	// Every new node is degraded until its first report, which is no fault.
 	if in.Report != nil && !in.Report.Updated.IsZero() {
 		r.degraded.Set(node.Name, node, decision.Reason)
 	}
-	if !sameOffer(node, wanted) {
+	if !sameResources(node, wanted) {
 		if err := r.patchNode(ctx, node, wanted); err != nil {
 			return RetryStale(err)
 		}
 		r.writes.WithLabelValues("Node").Inc()
 	}
-	if wanted := overcommit.PublishZones(in, decision, zones.Zones, memo.zonesWritten); wanted != nil {
+	if wanted := overcommit.PublishZones(in, decision, zones.Zones, state.zonesWritten); wanted != nil {
 		if err := r.patchZones(ctx, zones, wanted); err != nil {
 			return RetryStale(err)
 		}
-		memo.zonesWritten = in.Now
+		state.zonesWritten = in.Now
 		r.writes.WithLabelValues("NodeResourceTopology").Inc()
 	}
 
@@ -91,15 +93,15 @@ func (r *lender) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	return reconcile.Result{RequeueAfter: next.Sub(in.Now)}, nil
 }
 
-func (r *lender) patchZones(ctx context.Context, old *topology.NodeResourceTopology, zones topology.ZoneList) error {
+func (r *overcommitReconciler) patchZones(ctx context.Context, old *topology.NodeResourceTopology, zones topology.ZoneList) error {
 	updated := old.DeepCopy()
 	updated.Zones = zones
 	return r.Manager.GetClient().Patch(ctx, updated, client.MergeFromWithOptions(old, client.MergeFromWithOptimisticLock{}))
 }
 
-func (r *lender) remember(node string, state extension.LendingState) *memo {
-	stored, known := r.memos.LoadOrStore(node, &memo{})
-	m := stored.(*memo)
+func (r *overcommitReconciler) recordState(node string, state extension.LendingState) *nodeState {
+	stored, known := r.states.LoadOrStore(node, &nodeState{})
+	m := stored.(*nodeState)
 	if m.state != state {
 		if known {
 			r.nodes.WithLabelValues(string(m.state)).Dec()
@@ -110,9 +112,9 @@ func (r *lender) remember(node string, state extension.LendingState) *memo {
 	return m
 }
 
-func (r *lender) forget(node string) {
-	if stored, known := r.memos.LoadAndDelete(node); known {
-		r.nodes.WithLabelValues(string(stored.(*memo).state)).Dec()
+func (r *overcommitReconciler) forget(node string) {
+	if stored, known := r.states.LoadAndDelete(node); known {
+		r.nodes.WithLabelValues(string(stored.(*nodeState).state)).Dec()
 	}
 	r.badOverride.Set(node, nil, "")
 	r.degraded.Set(node, nil, "")

@@ -15,7 +15,7 @@ import (
 
 type priorityClasses struct {
 	*Env
-	// deleted holds each class between its deletion and its creation, which may have to be retried.
+	// deleted keeps each class between its deletion and its creation, which may have to be retried.
 	deleted map[string]*schedulingv1.PriorityClass
 }
 

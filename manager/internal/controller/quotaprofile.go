@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	// nodesSettle gathers the changes of many nodes into one of each root.
-	nodesSettle = time.Second
+	// nodeBatchDelay batches the changes of many nodes into one write of each root.
+	nodeBatchDelay = time.Second
 	// quotaResync repairs a root that was edited, and retries one that was refused.
 	quotaResync = 30 * time.Second
 )
@@ -36,13 +36,13 @@ type quotaProfiles struct {
 }
 
 // AddQuotaProfiles keeps the root quota of each ElasticQuotaProfile as large as its nodes.
-// A root outlives its profile, so that deleting one by mistake does not set its tree's pods loose.
+// A root outlives its profile, so that deleting one by mistake does not lift its tree's limits.
 func AddQuotaProfiles(env *Env) error {
 	everyProfile := func(ctx context.Context, q queue) {
 		var all profiles.ElasticQuotaProfileList
 		if env.Manager.GetClient().List(ctx, &all, client.UnsafeDisableDeepCopy) == nil {
 			for i := range all.Items {
-				q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&all.Items[i])}, nodesSettle)
+				q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(&all.Items[i])}, nodeBatchDelay)
 			}
 		}
 	}
@@ -69,7 +69,7 @@ func (r *quotaProfiles) Reconcile(ctx context.Context, request reconcile.Request
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	wanted := profile.DeepCopy()
-	fault, err := r.keepRoot(ctx, wanted)
+	fault, err := r.applyRoot(ctx, wanted)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -84,18 +84,18 @@ func (r *quotaProfiles) Reconcile(ctx context.Context, request reconcile.Request
 	return reconcile.Result{RequeueAfter: quotaResync}, nil
 }
 
-// keepRoot writes the root, and its figures into the profile's status. With a fault, both stay as they were.
-func (r *quotaProfiles) keepRoot(ctx context.Context, profile *profiles.ElasticQuotaProfile) (fault string, err error) {
+// applyRoot writes the root, and its figures into the profile's status. With a fault, both stay as they were.
+func (r *quotaProfiles) applyRoot(ctx context.Context, profile *profiles.ElasticQuotaProfile) (fault string, err error) {
 	api, present := r.Manager.GetClient(), &sigs.ElasticQuota{}
 	read, err := quotas.ReadProfile(profile)
 	if err != nil {
 		return err.Error(), nil
 	}
-	if err := api.Get(ctx, client.ObjectKey{Namespace: profile.Namespace, Name: profile.Spec.QuotaName}, present); client.IgnoreNotFound(err) != nil {
+	err = api.Get(ctx, client.ObjectKey{Namespace: profile.Namespace, Name: profile.Spec.QuotaName}, present)
+	if client.IgnoreNotFound(err) != nil {
 		return "", err
 	}
-	if owner, rival := present.Labels[extension.LabelQuotaProfile], (&profiles.ElasticQuotaProfile{}); owner != profile.Name &&
-		api.Get(ctx, client.ObjectKey{Namespace: profile.Namespace, Name: owner}, rival) == nil && rival.Spec.QuotaName == profile.Spec.QuotaName {
+	if owner := present.Labels[extension.LabelQuotaProfile]; owner != profile.Name && r.hasRoot(ctx, profile.Namespace, owner, present.Name) {
 		return fmt.Sprintf("spec.quotaName: %s is the root of profile %s; choose another name", present.Name, owner), nil
 	}
 	var nodes corev1.NodeList
@@ -108,10 +108,18 @@ func (r *quotaProfiles) keepRoot(ctx context.Context, profile *profiles.ElasticQ
 		return "", err
 	}
 	// Applying leaves the scheduler's fields alone, and drops the labels and resources that the profile no longer has.
-	err = api.Patch(ctx, root.DeepCopy(), client.RawPatch(types.ApplyPatchType, body), client.FieldOwner("koord-manager"), client.ForceOwnership)
+	err = api.Patch(ctx, root.DeepCopy(), client.RawPatch(types.ApplyPatchType, body),
+		client.FieldOwner("koord-manager"), client.ForceOwnership)
 	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
 		return err.Error(), nil
 	}
 	profile.Status.Nodes, profile.Status.Total = selected, root.Spec.Min
 	return "", err
+}
+
+// hasRoot reports whether a profile exists and still names a quota as its root.
+func (r *quotaProfiles) hasRoot(ctx context.Context, namespace, name, root string) bool {
+	profile := &profiles.ElasticQuotaProfile{}
+	err := r.Manager.GetClient().Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, profile)
+	return err == nil && profile.Spec.QuotaName == root
 }

@@ -24,7 +24,7 @@ const (
 	lastGoodFormat   = "1"
 )
 
-// Settings is the configuration in force.
+// Settings is the current configuration.
 type Settings struct {
 	loaded chan struct{}
 
@@ -33,7 +33,7 @@ type Settings struct {
 	observers []func()
 }
 
-// NewSettings returns settings that hold back the controllers until AddSettings has loaded them.
+// NewSettings returns settings that block the controllers until AddSettings has loaded them.
 func NewSettings() *Settings { return &Settings{loaded: make(chan struct{})} }
 
 // Current returns nil until the configuration is loaded.
@@ -112,7 +112,8 @@ func (l *settingsLoader) Reconcile(ctx context.Context, _ reconcile.Request) (re
 	config, errs := sloconfig.ParseConfigMap(&written, lastGood)
 	if len(errs) > 0 {
 		l.valid.Set(0)
-		l.invalid.Set(sloconfig.ConfigMapName, &written, "The last good value stays in force, or the default if there was none: "+sloconfig.Describe(errs))
+		l.invalid.Set(sloconfig.ConfigMapName, &written,
+			"The last good value stays in force, or the default if there was none: "+sloconfig.Describe(errs))
 	} else {
 		l.valid.Set(1)
 		l.invalid.Set(sloconfig.ConfigMapName, nil, "")

@@ -27,6 +27,7 @@ func (w *Warner) Set(name string, object runtime.Object, fault string) {
 	if last, _ := w.last.Swap(name, fault); last != fault {
 		w.env.Log.Warn(w.reason, "object", name, "fault", fault)
 		// The API server refuses a note over 1 KiB.
-		w.env.Events.Eventf(object, nil, corev1.EventTypeWarning, w.reason, "Reconcile", "%s", strings.ToValidUTF8(fault[:min(len(fault), 1024)], ""))
+		note := strings.ToValidUTF8(fault[:min(len(fault), 1024)], "")
+		w.env.Events.Eventf(object, nil, corev1.EventTypeWarning, w.reason, "Reconcile", "%s", note)
 	}
 }

@@ -44,21 +44,23 @@ func Amplify(old, node *corev1.Node, requested extension.Amount) error {
 		own, known := kept[name]
 		var floor resource.Quantity
 		if _, scaled := ratios[name]; scaled || (known && !own.Equal(before)) {
-			if floor = quantityOf(name, requested); before.Cmp(floor) < 0 {
+			floor = quantityOf(name, requested)
+			if before.Cmp(floor) < 0 {
 				floor = before
 			}
 		}
-		offer := func(own resource.Quantity) resource.Quantity {
+		amplified := func(own resource.Quantity) resource.Quantity {
 			if scaled := times(name, own, ratios); scaled.Cmp(floor) >= 0 {
 				return scaled
 			}
 			return floor
 		}
-		if !known || (!incoming.Equal(before) && !incoming.Equal(offer(own))) {
+		if !known || (!incoming.Equal(before) && !incoming.Equal(amplified(own))) {
 			own = incoming
 		}
-		raw[name], node.Status.Allocatable[name] = own, offer(own)
-		rewritten = rewritten || !own.Equal(offer(own))
+		raw[name] = own
+		node.Status.Allocatable[name] = amplified(own)
+		rewritten = rewritten || !own.Equal(amplified(own))
 	}
 	if !rewritten {
 		delete(node.Annotations, extension.AnnotationRawAllocatable)
@@ -69,14 +71,14 @@ func Amplify(old, node *corev1.Node, requested extension.Amount) error {
 	return err
 }
 
-// Settled reports whether a node's allocatable already reflects its ratios and what its pods have requested.
-func Settled(node *corev1.Node, requested extension.Amount) bool {
+// UpToDate reports whether a node's allocatable already reflects its ratios and what its pods have requested.
+func UpToDate(node *corev1.Node, requested extension.Amount) bool {
 	amplified := node.DeepCopy()
 	return Amplify(node, amplified, requested) != nil ||
 		extension.Native(amplified.Status.Allocatable) == extension.Native(node.Status.Allocatable)
 }
 
-// CheckBinding refuses a pod that fits only because others hold the node's allocatable up.
+// CheckBinding refuses a pod that fits only because the node's allocatable is kept up for other pods.
 // Otherwise waiting pods would take the room of each that ends, and a lower ratio would never take effect.
 func CheckBinding(node *corev1.Node, requested, asked extension.Amount) error {
 	ratios, err := extension.ReadAmplificationRatios(node.Annotations)

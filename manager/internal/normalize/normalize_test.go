@@ -72,7 +72,7 @@ func TestARatioNeverCompounds(t *testing.T) {
 			}
 			node = updated
 			want := extension.Amount{MilliCPU: int64(math.Round(float64(cores) * 1000 * ratio)), Memory: int64(float64(memory) * math.Ceil(ratio))}
-			if got := extension.Native(node.Status.Allocatable); got != want || !Settled(node, extension.Amount{}) {
+			if got := extension.Native(node.Status.Allocatable); got != want || !UpToDate(node, extension.Amount{}) {
 				t.Fatalf("got %+v, want %+v", got, want)
 			}
 		}
@@ -126,7 +126,7 @@ func TestAllocatableFallsNoFasterThanPodsLeave(t *testing.T) {
 		node = updated
 		got := fmt.Sprint(node.Status.Allocatable.Cpu(), node.Annotations[extension.AnnotationRawAllocatable] != "",
 			CheckBinding(node, requested, extension.Amount{MilliCPU: 1000}) == nil)
-		if got != step.want || !Settled(node, requested) || CheckBinding(node, requested, extension.Amount{}) != nil {
+		if got != step.want || !UpToDate(node, requested) || CheckBinding(node, requested, extension.Amount{}) != nil {
 			t.Errorf("%s: got %s, want %s", step.name, got, step.want)
 		}
 	}

@@ -20,7 +20,10 @@ import (
 
 // Annotate sets or removes a node's ratio annotations. cpu is nil until the node has reported its model.
 // The error says why a node that should have a normalization ratio has none; the rest is done regardless.
-func Annotate(node *metav1.ObjectMeta, strategy sloconfig.NormalizationStrategy, amplification extension.AmplificationRatios, cpu *extension.CPUBasicInfo) (err error) {
+func Annotate(
+	node *metav1.ObjectMeta, strategy sloconfig.NormalizationStrategy,
+	amplification extension.AmplificationRatios, cpu *extension.CPUBasicInfo,
+) (err error) {
 	ratios, sources := extension.AmplificationRatios{}, []string(nil)
 	if len(amplification) > 0 {
 		maps.Copy(ratios, amplification)
@@ -77,7 +80,8 @@ func pick(strategy sloconfig.NormalizationStrategy, cpu *extension.CPUBasicInfo)
 		case cpu.TurboEnabled:
 			name, figure = "turboEnabledRatio", model.TurboEnabledRatio
 		}
-		if source = fmt.Sprintf("ratioModel[%s].%s", cpu.CPUModel, name); figure != nil {
+		source = fmt.Sprintf("ratioModel[%s].%s", cpu.CPUModel, name)
+		if figure != nil {
 			return *figure, source, nil
 		}
 	}

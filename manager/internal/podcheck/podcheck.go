@@ -45,13 +45,17 @@ func Create(pod *corev1.Pod) (errs field.ErrorList, warnings []string) {
 	if err != nil {
 		errs = append(errs, field.Invalid(annotation(extension.AnnotationResourceLimit), field.OmitValueType{}, err.Error()))
 	} else if limit != (extension.Amount{}) && extension.Tier(pod) == extension.PriorityNone {
-		warnings = append(warnings, fmt.Sprintf("annotation %s has no effect: the pod asks for no batch or mid resources", extension.AnnotationResourceLimit))
+		warnings = append(warnings,
+			fmt.Sprintf("annotation %s has no effect: the pod asks for no batch or mid resources", extension.AnnotationResourceLimit))
 	}
 	if written != "" && qos == extension.QoSNone {
-		warnings = append(warnings, fmt.Sprintf("label %s has no effect: %q is not LSE, LSR, LS, BE or SYSTEM", extension.LabelQoSClass, written))
+		warnings = append(warnings,
+			fmt.Sprintf("label %s has no effect: %q is not LSE, LSR, LS, BE or SYSTEM", extension.LabelQoSClass, written))
 	}
 	if text := pod.Labels[extension.LabelPriorityClass]; text != "" && priority == extension.PriorityNone {
-		warnings = append(warnings, fmt.Sprintf("label %s gives no class: %q is not koord-prod, koord-mid, koord-batch or koord-free", extension.LabelPriorityClass, text))
+		warnings = append(warnings,
+			fmt.Sprintf("label %s gives no class: %q is not koord-prod, koord-mid, koord-batch or koord-free",
+				extension.LabelPriorityClass, text))
 	}
 	return errs, slices.Concat(warnings, lentCPUInCores(pod), Outranks(pod))
 }
@@ -96,7 +100,8 @@ func wholeCPUs(pod *corev1.Pod) field.ErrorList {
 
 func notAReservation(pod *corev1.Pod) field.ErrorList {
 	if _, ok := pod.Annotations[extension.AnnotationReservePod]; ok {
-		return field.ErrorList{field.Forbidden(annotation(extension.AnnotationReservePod), "only the scheduler's stand-ins carry it; create a Reservation instead")}
+		return field.ErrorList{field.Forbidden(annotation(extension.AnnotationReservePod),
+			"only the scheduler's reserve pods carry it; create a Reservation instead")}
 	}
 	return nil
 }

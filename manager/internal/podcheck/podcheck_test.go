@@ -54,7 +54,7 @@ func TestCreate(t *testing.T) {
 		{pod(t, "annotations: {koordinator.sh/resource-limit: '{cpu: 5k}'}", 0, ""), "[] [annotation koordinator.sh/resource-limit has no effect"},
 		{pod(t, batch, -5000, "kubernetes.io/batch-cpu: 500, kubernetes.io/batch-memory: 5", "kubernetes.io/batch-cpu: 0"), "[] []"},
 		{pod(t, batch, -5000, "kubernetes.io/batch-cpu: 500m"), "kubernetes.io/batch-cpu is a plain number of millicores, so 500m is 1 of them; for 0.5 cores write 500]"},
-		{pod(t, batch, -5000, "koordinator.sh/batch-cpu: 2"), "so 2 is 2 of them; for 2 cores write 2000]"},
+		{pod(t, batch, -5000, "kubernetes.io/batch-cpu: 2"), "so 2 is 2 of them; for 2 cores write 2000]"},
 		{pod(t, qos("LS"), -3000, "kubernetes.io/mid-cpu: 12.5"), "so 12500m is 13 of them; for 12.5 cores write 12500]"},
 		{pod(t, "annotations: {headroom.dev/convert-resources: 'true'}", -3000, "kubernetes.io/mid-cpu: 5"), "[] []"},
 		{pod(t, qos("Batch"), 0, ""), "[] [label koordinator.sh/qosClass has no effect"},

@@ -14,7 +14,8 @@ func Outranks(pod *corev1.Pod) []string {
 	case !extension.Borrows(pod) || value < 0:
 		return nil
 	case class == "":
-		return []string{"a service cannot preempt this pod, which runs on what is lent and has no priority class; set priorityClassName to koord-batch or koord-mid"}
+		return []string{"a service cannot preempt this pod, which runs on what is lent and has no priority class; " +
+			"set priorityClassName to koord-batch or koord-mid"}
 	default:
 		return []string{extension.OutranksServices(class, value)}
 	}

@@ -16,7 +16,7 @@ func lentCPUInCores(pod *corev1.Pod) (warnings []string) {
 	converted := pod.Annotations[extension.AnnotationConvertResources] == "true"
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		for _, list := range []corev1.ResourceList{container.Resources.Requests, container.Resources.Limits} {
-			for _, name := range []corev1.ResourceName{extension.BatchCPU, extension.LegacyBatchCPU, extension.MidCPU} {
+			for _, name := range []corev1.ResourceName{extension.BatchCPU, extension.MidCPU} {
 				written := list[name]
 				if size := written.AsApproximateFloat64(); size <= 0 || size > 1e6 {
 					continue

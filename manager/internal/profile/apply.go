@@ -15,14 +15,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	strictjson "sigs.k8s.io/json"
 
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/strictjson"
 )
 
-// World is what applying a profile depends on besides the pod.
-type World struct {
+// Dependencies is what applying a profile depends on besides the pod.
+type Dependencies struct {
 	PriorityClass func(name string) (*schedulingv1.PriorityClass, error)
 	// Draw returns a random number from 0 to 99.
 	Draw func() int
@@ -30,7 +30,7 @@ type World struct {
 
 // Apply applies the profiles that selected a pod, in the order of their names, and marks the pod for Convert.
 // Applying them again to the result changes nothing.
-func Apply(pod *corev1.Pod, profiles []*config.ClusterColocationProfile, world World) error {
+func Apply(pod *corev1.Pod, profiles []*config.ClusterColocationProfile, deps Dependencies) error {
 	if len(profiles) == 0 {
 		return nil
 	}
@@ -46,10 +46,10 @@ func Apply(pod *corev1.Pod, profiles []*config.ClusterColocationProfile, world W
 			convert = false
 		}
 		again := slices.Contains(before, profile.Name)
-		if percent, _ := probability(profile.Spec.Probability); !again && world.Draw() >= percent {
+		if percent, _ := probability(profile.Spec.Probability); !again && deps.Draw() >= percent {
 			continue
 		}
-		if err := applyOne(pod, &profile.Spec, again, world); err != nil {
+		if err := applyOne(pod, &profile.Spec, again, deps); err != nil {
 			return fmt.Errorf("ClusterColocationProfile %s: %w", profile.Name, err)
 		}
 		applied = append(applied, profile.Name)
@@ -66,7 +66,7 @@ func Apply(pod *corev1.Pod, profiles []*config.ClusterColocationProfile, world W
 
 func byName(a, b *config.ClusterColocationProfile) int { return cmp.Compare(a.Name, b.Name) }
 
-func applyOne(pod *corev1.Pod, spec *config.ClusterColocationProfileSpec, again bool, world World) error {
+func applyOne(pod *corev1.Pod, spec *config.ClusterColocationProfileSpec, again bool, deps Dependencies) error {
 	labels, annotations := map[string]string{}, map[string]string{}
 	maps.Copy(labels, pod.Labels)
 	maps.Copy(labels, spec.Labels)
@@ -89,7 +89,7 @@ func applyOne(pod *corev1.Pod, spec *config.ClusterColocationProfileSpec, again 
 	pod.Spec.SchedulerName = cmp.Or(spec.SchedulerName, pod.Spec.SchedulerName)
 
 	if spec.PriorityClassName != "" {
-		if err := setPriority(pod, spec.PriorityClassName, world); err != nil {
+		if err := setPriority(pod, spec.PriorityClassName, deps); err != nil {
 			return err
 		}
 	}
@@ -98,7 +98,7 @@ func applyOne(pod *corev1.Pod, spec *config.ClusterColocationProfileSpec, again 
 		return fmt.Errorf("spec.patch: %w", err)
 	}
 	if patched := pod.Spec.PriorityClassName; patched != class && patched != "" {
-		return setPriority(pod, patched, world)
+		return setPriority(pod, patched, deps)
 	}
 	return nil
 }
@@ -118,15 +118,18 @@ func copyKeys(values, mapping, incoming map[string]string, again bool) {
 }
 
 // setPriority sets all three fields, since the API server refuses a pod in which they disagree.
-func setPriority(pod *corev1.Pod, name string, world World) error {
-	class, err := world.PriorityClass(name)
+func setPriority(pod *corev1.Pod, name string, deps Dependencies) error {
+	class, err := deps.PriorityClass(name)
 	if err != nil {
 		return fmt.Errorf("priorityClassName: %w", err)
 	}
-	pod.Spec.PriorityClassName, pod.Spec.Priority, pod.Spec.PreemptionPolicy = name, new(class.Value), class.PreemptionPolicy
+	pod.Spec.PriorityClassName = name
+	pod.Spec.Priority = new(class.Value)
+	pod.Spec.PreemptionPolicy = class.PreemptionPolicy
 	// This label would outrank the priority that the profile asks for.
 	if label, ok := pod.Labels[extension.LabelPriorityClass]; ok {
-		if wanted := extension.PriorityClassOf(name, class.Value); wanted != extension.PriorityNone && wanted != extension.ParsePriorityClass(label) {
+		wanted := extension.PriorityClassOf(name, class.Value)
+		if wanted != extension.PriorityNone && wanted != extension.ParsePriorityClass(label) {
 			pod.Labels[extension.LabelPriorityClass] = string(wanted)
 		}
 	}
@@ -145,12 +148,8 @@ func patch(pod *corev1.Pod, spec *config.ClusterColocationProfileSpec) error {
 	if err != nil {
 		return err
 	}
-	if err := extension.ScreenQuantities[corev1.Pod](merged); err != nil {
-		return err
-	}
 	var patched corev1.Pod
-	unknown, err := strictjson.UnmarshalStrict(merged, &patched)
-	if err := cmp.Or(err, cmp.Or(unknown...)); err != nil {
+	if err := strictjson.Decode(merged, &patched); err != nil {
 		return err
 	}
 	*pod = patched

@@ -32,17 +32,19 @@ func lentNames(pod *corev1.Pod) (n names, borrows bool) {
 //
 // spec.overhead stays in cpu and memory: the API server refuses any that differs from the RuntimeClass's.
 func Convert(pod *corev1.Pod) (warnings []string) {
-	respell(pod)
+	renameLegacyResources(pod)
 	if tier, borrows := lentNames(pod); borrows && pod.Annotations[extension.AnnotationConvertResources] == "true" {
-		if whole := pod.Spec.Resources; whole != nil && extension.Native(whole.Requests).Add(extension.Native(whole.Limits)) != (extension.Amount{}) {
-			warnings = append(warnings, "spec.resources cannot hold lent resources, so this pod keeps its cpu and memory; set them on its containers instead")
+		podLevel := pod.Spec.Resources
+		if podLevel != nil && extension.Native(podLevel.Requests).Add(extension.Native(podLevel.Limits)) != (extension.Amount{}) {
+			warnings = append(warnings,
+				"spec.resources cannot hold lent resources, so this pod keeps its cpu and memory; set them on its containers instead")
 		} else {
 			for container := range containersOf(pod) {
 				translate(container, tier, pod)
 			}
 		}
 	}
-	mirror(pod)
+	annotateLentResources(pod)
 	return warnings
 }
 
@@ -55,31 +57,6 @@ func containersOf(pod *corev1.Pod) iter.Seq[*corev1.Container] {
 				}
 			}
 		}
-	}
-}
-
-// respell renames koordinator.sh/batch-*, so that the scheduler sees one pool.
-func respell(pod *corev1.Pod) {
-	renamed := false
-	rename := func(list corev1.ResourceList, from, to corev1.ResourceName) {
-		if quantity, ok := list[from]; ok {
-			quantity.Add(list[to])
-			list[to], renamed = quantity, true
-			delete(list, from)
-		}
-	}
-	for container := range containersOf(pod) {
-		for _, list := range []corev1.ResourceList{container.Resources.Requests, container.Resources.Limits} {
-			rename(list, extension.LegacyBatchCPU, extension.BatchCPU)
-			rename(list, extension.LegacyBatchMemory, extension.BatchMemory)
-		}
-	}
-	// Manifests in that spelling are older than the rule that a batch pod names its classes.
-	if renamed && extension.ExplicitQoS(pod) == extension.QoSNone {
-		metav1.SetMetaDataLabel(&pod.ObjectMeta, extension.LabelQoSClass, string(extension.QoSBE))
-	}
-	if renamed && extension.ExplicitPriority(pod) == extension.PriorityNone {
-		metav1.SetMetaDataLabel(&pod.ObjectMeta, extension.LabelPriorityClass, string(extension.PriorityBatch))
 	}
 }
 
@@ -103,16 +80,16 @@ func translate(container *corev1.Container, tier names, pod *corev1.Pod) {
 			resources.Requests[to] = limit
 		}
 	}
-	pinEnvironment(container, pod)
+	resolveResourceEnv(container, pod)
 	move(corev1.ResourceCPU, tier.cpu, func(list corev1.ResourceList) *resource.Quantity {
 		return resource.NewQuantity(extension.Native(list).MilliCPU, resource.DecimalSI)
 	})
 	move(corev1.ResourceMemory, tier.memory, func(list corev1.ResourceList) *resource.Quantity { return list.Memory() })
 }
 
-// pinEnvironment writes out the variables that read a container's cpu or memory before those are renamed.
+// resolveResourceEnv writes out the variables that read a container's cpu or memory before those are renamed.
 // Otherwise the kubelet would answer with the node's size, and a heap or thread pool would be sized to it.
-func pinEnvironment(source *corev1.Container, pod *corev1.Pod) {
+func resolveResourceEnv(source *corev1.Container, pod *corev1.Pod) {
 	for container := range containersOf(pod) {
 		for i := range container.Env {
 			variable := &container.Env[i]
@@ -152,9 +129,9 @@ func resourceValue(ref *corev1.ResourceFieldSelector, resources *corev1.Resource
 	return (value-1)/unit + 1, true
 }
 
-// mirror repeats the lent resources in an annotation, which is all that a runtime hook is shown of them.
-// It replaces whatever the author wrote there.
-func mirror(pod *corev1.Pod) {
+// annotateLentResources repeats the lent resources in an annotation, which is all that a runtime hook
+// is shown of them. It replaces whatever the author wrote there.
+func annotateLentResources(pod *corev1.Pod) {
 	lentIn := func(list corev1.ResourceList) corev1.ResourceList {
 		lent := corev1.ResourceList{}
 		for _, name := range []corev1.ResourceName{extension.BatchCPU, extension.BatchMemory, extension.MidCPU, extension.MidMemory} {

@@ -35,8 +35,8 @@ func admit(t *testing.T, pod *corev1.Pod, draw int, texts ...string) (warnings [
 	return Convert(pod), err
 }
 
-func worldOf(draw int) World {
-	return World{
+func worldOf(draw int) Dependencies {
+	return Dependencies{
 		Draw: func() int { return draw },
 		PriorityClass: func(name string) (*schedulingv1.PriorityClass, error) {
 			value, ok := map[string]int32{"koord-mid": -3000, "koord-batch": -5000, "koord-free": -7000, "spark": 5500}[name]
@@ -142,7 +142,7 @@ func TestWhichResourcesAPodEndsUpWith(t *testing.T) {
 			[]string{batch}, "kubernetes.io/batch-cpu=1k"},
 		"a lent resource beats a default": {`{spec: {containers: [{resources: {requests: {cpu: 1, kubernetes.io/batch-cpu: 7}}}]}}`,
 			[]string{batch}, "kubernetes.io/batch-cpu=7"},
-		"the older spelling": {`{spec: {containers: [{resources: {requests: {koordinator.sh/batch-cpu: 5k}}}]}}`, nil, "kubernetes.io/batch-cpu=5k"},
+		"the older names": {`{spec: {containers: [{resources: {requests: {koordinator.sh/batch-cpu: 5k}}}]}}`, nil, "kubernetes.io/batch-cpu=5k"},
 		"pod-level resources": {`{spec: {resources: {limits: {cpu: 2}}, containers: [{resources: {requests: {cpu: 1}}}]}}`,
 			[]string{batch}, "cpu=1 warned"},
 	} {
@@ -199,7 +199,7 @@ func TestAProfileThatGetsPlainPodsRefusedDrawsAWarning(t *testing.T) {
 		`priorityClassName: koord-batch`:         "must have QoS BE",
 		`qosClass: BE, priorityClassName: batch`: "batch not found",
 	} {
-		got := strings.Join(Rehearse(parse[config.ClusterColocationProfile](t, `{metadata: {name: p}, spec: {`+spec+`}}`), worldOf(99).PriorityClass), "\n")
+		got := strings.Join(DryRun(parse[config.ClusterColocationProfile](t, `{metadata: {name: p}, spec: {`+spec+`}}`), worldOf(99).PriorityClass), "\n")
 		if !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("%s: got %q, want %q", spec, got, want)
 		}

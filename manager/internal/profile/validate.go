@@ -23,7 +23,8 @@ func Validate(profile *config.ClusterColocationProfile) field.ErrorList {
 		metavalidation.ValidateLabels(spec.Labels, at.Child("labels")),
 		apivalidation.ValidateAnnotations(spec.Annotations, at.Child("annotations")))
 	if _, valid := probability(spec.Probability); !valid {
-		errs = append(errs, field.Invalid(at.Child("probability"), spec.Probability.String(), `must be a percentage from 0 to 100, such as 30 or "30%"`))
+		errs = append(errs, field.Invalid(at.Child("probability"), spec.Probability.String(),
+			`must be a percentage from 0 to 100, such as 30 or "30%"`))
 	}
 	for _, to := range spec.LabelKeysMapping {
 		errs = append(errs, metavalidation.ValidateLabelName(to, at.Child("labelKeysMapping"))...)
@@ -43,7 +44,8 @@ func Validate(profile *config.ClusterColocationProfile) field.ErrorList {
 	}
 	for _, key := range extension.ProtectedAnnotations() {
 		if _, set := sample.Annotations[key]; set || slices.Contains(slices.Collect(maps.Values(spec.AnnotationKeysMapping)), key) {
-			errs = append(errs, field.Forbidden(at.Child("annotations").Key(key), "a pod's author may not write it, so every selected pod would be refused"))
+			errs = append(errs, field.Forbidden(at.Child("annotations").Key(key),
+				"a pod's author may not write it, so every selected pod would be refused"))
 		}
 	}
 	return errs

@@ -1,4 +1,4 @@
-// Package quotas decides which changes leave the tree of ElasticQuotas sound, and what root a profile's nodes make.
+// Package quotas decides which changes leave the tree of ElasticQuotas valid, and what root a profile's nodes make.
 package quotas
 
 import (
@@ -17,7 +17,7 @@ import (
 type quota struct {
 	*sigs.ElasticQuota
 	extension.QuotaTerms
-	min, max map[corev1.ResourceName]int64
+	min, max extension.Amounts
 }
 
 func read(object *sigs.ElasticQuota) (*quota, error) {
@@ -33,18 +33,18 @@ func (q *quota) namespaces() []string {
 	return q.Namespaces
 }
 
-// Tree is the quotas beside the one that is being judged.
+// Tree is all the quotas but the one that is being validated.
 type Tree struct {
-	byName inForce
+	byName index
 	// children is by the parent's name, and sorted.
 	children map[string][]*quota
 }
 
-// Beside returns the Tree of all quotas but one.
-func Beside(judged *sigs.ElasticQuota, all []sigs.ElasticQuota) Tree {
-	t := Tree{inForce{}, map[string][]*quota{}}
+// TreeWithout returns the Tree of all quotas but one.
+func TreeWithout(validated *sigs.ElasticQuota, all []sigs.ElasticQuota) Tree {
+	t := Tree{index{}, map[string][]*quota{}}
 	for i := range all {
-		if other := &all[i]; other.Name != judged.Name || other.Namespace != judged.Namespace {
+		if other := &all[i]; other.Name != validated.Name || other.Namespace != validated.Namespace {
 			t.byName.add(other)
 		}
 	}
@@ -55,12 +55,13 @@ func Beside(judged *sigs.ElasticQuota, all []sigs.ElasticQuota) Tree {
 	return t
 }
 
-// PodIn names a pod that has the judged quota in its label, or returns "".
+// PodIn names a pod that has the validated quota in its label, or returns "".
 type PodIn func() (string, error)
 
 // CheckDelete says why a quota must stay.
 func (t Tree) CheckDelete(object *sigs.ElasticQuota, podIn PodIn) error {
-	switch children := t.children[object.Name]; {
+	children := t.children[object.Name]
+	switch {
 	case t.byName[object.Name] != nil:
 		// One of two with the same name.
 		return nil
@@ -83,14 +84,15 @@ func noPods(name string, podIn PodIn) error {
 // CheckWrite says why a quota cannot be created, or with old changed.
 func (t Tree) CheckWrite(old, object *sigs.ElasticQuota, podIn PodIn) error {
 	q, err := read(object)
-	if err = errors.Join(err, object.Spec.Check()); err != nil {
+	if err := errors.Join(err, object.Spec.Check()); err != nil {
 		return err
 	}
 	var was *quota
 	if old != nil {
 		was, _ = read(old)
-	} else if twin := t.byName[q.Name]; twin != nil {
-		return fmt.Errorf("metadata.name: namespace %s has a quota named %s, and names are unique across the cluster", twin.Namespace, q.Name)
+	} else if duplicate := t.byName[q.Name]; duplicate != nil {
+		return fmt.Errorf("metadata.name: namespace %s has a quota named %s, and names are unique across the cluster",
+			duplicate.Namespace, q.Name)
 	}
 	if extension.BuiltInQuota(q.Name) {
 		return errors.Join(checkBuiltIn(was, q), t.checkNamespaces(q))
@@ -98,11 +100,11 @@ func (t Tree) CheckWrite(old, object *sigs.ElasticQuota, podIn PodIn) error {
 	if err := t.checkAncestry(was, q); err != nil {
 		return err
 	}
-	faults := []error{t.checkNamespaces(q), t.checkUnderParent(was, q), t.checkOverChildren(was, q)}
+	errs := []error{t.checkNamespaces(q), t.checkUnderParent(was, q), t.checkOverChildren(was, q)}
 	if was != nil && q.IsParent && !was.IsParent {
-		faults = append(faults, noPods(q.Name, podIn))
+		errs = append(errs, noPods(q.Name, podIn))
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 func checkBuiltIn(was, q *quota) error {
@@ -135,23 +137,25 @@ func (t Tree) checkNamespaces(q *quota) error {
 
 // top returns the ancestor just below the root, and how many levels deep the quota is.
 func (t Tree) top(q *quota) (top *quota, depth int, err error) {
-	for top, depth = q, 1; top.Parent != extension.RootQuota; top, depth = t.byName[top.Parent], depth+1 {
+	top = q
+	for depth = 1; top.Parent != extension.RootQuota; depth++ {
 		switch {
 		case top.Parent == q.Name || depth > len(t.byName)+1:
 			return q, 0, fmt.Errorf("label %s: %s would be below a cycle through %s", extension.LabelQuotaParent, q.Name, top.Name)
 		case t.byName[top.Parent] == nil:
 			return q, 0, fmt.Errorf("label %s: there is no quota %s; create it first", extension.LabelQuotaParent, top.Parent)
 		}
+		top = t.byName[top.Parent]
 	}
 	return top, depth, nil
 }
 
-// height is how many levels lie below name, in the judged quota's branch.
-// Each quota has one parent, so a cycle can only lead back through a twin of the judged one.
-func (t Tree) height(name, judged string) (levels int) {
+// height is how many levels lie below name, in the validated quota's branch.
+// Each quota has one parent, so a cycle can only lead back through another quota of the validated one's name.
+func (t Tree) height(name, validated string) (levels int) {
 	for _, child := range t.children[name] {
-		if child.Name != judged {
-			levels = max(levels, 1+t.height(child.Name, judged))
+		if child.Name != validated {
+			levels = max(levels, 1+t.height(child.Name, validated))
 		}
 	}
 	return levels
@@ -164,11 +168,13 @@ func (t Tree) checkAncestry(was, q *quota) error {
 	case err != nil:
 		return err
 	case depth > extension.MaxQuotaDepth:
-		return fmt.Errorf("label %s: the tree would be %d levels deep, and the limit is %d", extension.LabelQuotaParent, depth, extension.MaxQuotaDepth)
+		return fmt.Errorf("label %s: the tree would be %d levels deep, and the limit is %d",
+			extension.LabelQuotaParent, depth, extension.MaxQuotaDepth)
 	case q.IsRoot && top != q:
 		return fmt.Errorf("label %s: the root of a tree has no parent; remove the label", extension.LabelQuotaParent)
 	case q.TreeID != "" && q.TreeID != top.TreeID:
-		return fmt.Errorf("label %s: %q is not that of its ancestor %s, %q; leave it out", extension.LabelQuotaTreeID, q.TreeID, top.Name, top.TreeID)
+		return fmt.Errorf("label %s: %q is not that of its ancestor %s, %q; leave it out",
+			extension.LabelQuotaTreeID, q.TreeID, top.Name, top.TreeID)
 	case was == nil:
 		return nil
 	}
@@ -185,7 +191,8 @@ func (t Tree) checkUnderParent(was, q *quota) error {
 		return nil
 	}
 	if !parent.IsParent && !parent.IsRoot || extension.BuiltInQuota(parent.Name) {
-		return fmt.Errorf("label %s: %s is not a parent; label it %s: \"true\"", extension.LabelQuotaParent, parent.Name, extension.LabelQuotaIsParent)
+		return fmt.Errorf("label %s: %s is not a parent; label it %s: \"true\"",
+			extension.LabelQuotaParent, parent.Name, extension.LabelQuotaIsParent)
 	}
 	// Mins that are too large already, as after a tree has lost nodes, may be lowered one by one.
 	raised := func(r corev1.ResourceName) bool {
@@ -200,7 +207,8 @@ func (t Tree) checkOverChildren(was, q *quota) error {
 		return nil
 	}
 	if !q.IsParent && !q.IsRoot {
-		return fmt.Errorf("label %s: %s has children, such as %s, so it must be \"true\"", extension.LabelQuotaIsParent, q.Name, children[0].Name)
+		return fmt.Errorf("label %s: %s has children, such as %s, so it must be \"true\"",
+			extension.LabelQuotaIsParent, q.Name, children[0].Name)
 	}
 	for _, child := range children {
 		if err := checkKeys(q, child); err != nil {
@@ -233,7 +241,8 @@ func checkMins(parent *quota, children []*quota, matters func(corev1.ResourceNam
 	}
 	for _, r := range slices.Sorted(maps.Keys(sums)) {
 		if sum, limit := sums[r], extension.QuotaQuantity(r, parent.min[r]); sum.Cmp(limit) > 0 && matters(r) {
-			return fmt.Errorf("spec.min.%s: the mins of the children of %s would add up to %s, which is above its own of %s", r, parent.Name, &sum, &limit)
+			return fmt.Errorf("spec.min.%s: the mins of the children of %s would add up to %s, which is above its own of %s",
+				r, parent.Name, &sum, &limit)
 		}
 	}
 	return nil
@@ -253,7 +262,8 @@ func CheckPod(old, pod *corev1.Pod, named []sigs.ElasticQuota) (warnings []strin
 		return nil, err
 	}
 	if len(named) == 0 && !extension.BuiltInQuota(name) {
-		return []string{fmt.Sprintf("there is no quota %s; until there is, the pod counts against its namespace's or the default quota", name)}, nil
+		const warning = "there is no quota %s; until there is, the pod counts against its namespace's or the default quota"
+		return []string{fmt.Sprintf(warning, name)}, nil
 	}
 	for i := range named {
 		if q, _ := read(&named[i]); q.IsParent {

@@ -13,20 +13,20 @@ import (
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
 )
 
-func TestAQuotaCanBeEditedThoughItsTwinLiesBelowIt(t *testing.T) {
+func TestAQuotaCanBeEditedThoughAnotherOfItsNameLiesBelowIt(t *testing.T) {
 	under := func(namespace, name, parent string) sigs.ElasticQuota {
 		return sigs.ElasticQuota{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{
 			extension.LabelQuotaParent: parent, extension.LabelQuotaIsParent: "true",
 		}}}
 	}
 	all := []sigs.ElasticQuota{under("one", "x", extension.RootQuota), under("one", "c", "x"), under("two", "x", "c")}
-	if err := Beside(&all[0], all).CheckWrite(&all[0], &all[0], nil); err != nil {
+	if err := TreeWithout(&all[0], all).CheckWrite(&all[0], &all[0], nil); err != nil {
 		t.Error(err)
 	}
 }
 
-// twins returns a quota that is in force, and a newer one of its name that is ignored.
-func twins(name string, max string) []sigs.ElasticQuota {
+// duplicates returns a quota that the scheduler uses, and a newer one of its name that is ignored.
+func duplicates(name string, max string) []sigs.ElasticQuota {
 	older := sigs.ElasticQuota{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: name, CreationTimestamp: metav1.Unix(1, 0), Labels: map[string]string{extension.LabelQuotaIsParent: "true"}},
 		Spec:       sigs.ElasticQuotaSpec{Max: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(max)}},
@@ -34,27 +34,27 @@ func twins(name string, max string) []sigs.ElasticQuota {
 	return []sigs.ElasticQuota{older, {ObjectMeta: metav1.ObjectMeta{Namespace: "z", Name: name, CreationTimestamp: metav1.Unix(2, 0)}}}
 }
 
-func TestAChildIsJudgedByTheOlderOfTwoParents(t *testing.T) {
+func TestAChildIsCheckedAgainstTheOlderOfTwoParents(t *testing.T) {
 	child := &sigs.ElasticQuota{ObjectMeta: metav1.ObjectMeta{Namespace: "a", Name: "child", Labels: map[string]string{extension.LabelQuotaParent: "team"}}}
-	if err := Beside(child, twins("team", "4")).CheckWrite(nil, child, nil); err != nil {
+	if err := TreeWithout(child, duplicates("team", "4")).CheckWrite(nil, child, nil); err != nil {
 		t.Error(err)
 	}
 }
 
-func TestAResizeIsHeldToWhatTheSchedulerWouldAllow(t *testing.T) {
+func TestAResizeIsLimitedToWhatTheSchedulerWouldAllow(t *testing.T) {
 	pod := func(cpu string) *corev1.Pod {
 		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "a"}, Spec: corev1.PodSpec{NodeName: "n", Containers: []corev1.Container{
 			{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}}}}}}
 	}
-	moved := twins(extension.DefaultQuota, "1")
+	moved := duplicates(extension.DefaultQuota, "1")
 	moved[1].Status.Conditions = []metav1.Condition{{Type: sigs.QuotaValid, Status: metav1.ConditionTrue}}
-	weightless := twins("a", "16")[:1]
+	weightless := duplicates("a", "16")[:1]
 	weightless[0].Spec.Min, weightless[0].Annotations = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4")}, map[string]string{extension.AnnotationQuotaWeight: `{"cpu":"0"}`}
 	for name, test := range map[string]struct {
 		all  []sigs.ElasticQuota
 		want string
 	}{
-		"the older of twins": {twins("a", "4"), "its max of 4"},
+		"the older of two with one name":                            {duplicates("a", "4"), "its max of 4"},
 		"a built-in quota left in the scheduler's former namespace": {moved, "<nil>"},
 		"a quota that does not borrow":                              {weightless, "its min of 4"},
 	} {
@@ -68,6 +68,7 @@ func TestANameThatNoPodRequestsDrawsAWarning(t *testing.T) {
 	for name, want := range map[corev1.ResourceName]string{
 		"cpu": "[]", "pods": "[]", "hugepages-2Mi": "[]", "ephemeral-storage": "[]", "example.com/dongle": "[]",
 		"requests.cpu": `write "cpu"`, "requests.nvidia.com/gpu": `write "nvidia.com/gpu"`, "limits.memory": `write "memory"`, "cpus": "no pod requests",
+		"koordinator.sh/batch-cpu": `write "kubernetes.io/batch-cpu"`,
 	} {
 		if got := fmt.Sprint(Warnings(&sigs.ElasticQuota{Spec: sigs.ElasticQuotaSpec{Max: corev1.ResourceList{name: resource.MustParse("1")}}})); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", name, got, want)

@@ -19,7 +19,7 @@ func CheckResize(old, pod *corev1.Pod, all []sigs.ElasticQuota) error {
 	if old.Spec.NodeName == "" || len(growth) == 0 {
 		return nil
 	}
-	quotas := inForce{}
+	quotas := index{}
 	for i := range all {
 		if all[i].Name != extension.RootQuota {
 			quotas.add(&all[i])
@@ -29,10 +29,11 @@ func CheckResize(old, pod *corev1.Pod, all []sigs.ElasticQuota) error {
 	preemptible, _ := extension.Preemptible(pod.Labels)
 	for _, r := range slices.Sorted(maps.Keys(growth)) {
 		for _, b := range boundsOn(r, branch, preemptible) {
-			if growth[r] > b.limit-b.taken {
-				more, taken, limit := extension.QuotaQuantity(r, growth[r]), extension.QuotaQuantity(r, b.taken), extension.QuotaQuantity(r, b.limit)
+			if growth[r] > b.limit-b.used {
+				more := extension.QuotaQuantity(r, growth[r])
+				used, limit := extension.QuotaQuantity(r, b.used), extension.QuotaQuantity(r, b.limit)
 				return fmt.Errorf("the resize needs %s more %s, and the %s of quota %s use %s of its %s of %s; ask for less, or raise spec.%s.%s",
-					&more, r, b.pods, b.quota, &taken, b.field, &limit, b.field, r)
+					&more, r, b.pods, b.quota, &used, b.field, &limit, b.field, r)
 			}
 		}
 	}
@@ -40,9 +41,9 @@ func CheckResize(old, pod *corev1.Pod, all []sigs.ElasticQuota) error {
 }
 
 // growthOf compares the new spec with what the pod is charged now, which a resize that is still under way may have raised.
-func growthOf(old, pod *corev1.Pod) map[corev1.ResourceName]int64 {
+func growthOf(old, pod *corev1.Pod) extension.Amounts {
 	charged := extension.QuotaCharge(extension.PodRequests(old))
-	growth := map[corev1.ResourceName]int64{}
+	growth := extension.Amounts{}
 	for r, units := range extension.QuotaCharge(extension.DesiredRequests(pod)) {
 		if units > charged[r] {
 			growth[r] = units - charged[r]
@@ -54,7 +55,7 @@ func growthOf(old, pod *corev1.Pod) map[corev1.ResourceName]int64 {
 // bound is a quota's min or max in one resource, and the use that counts against it.
 type bound struct {
 	quota, field, pods string
-	limit, taken       int64
+	limit, used        int64
 }
 
 func boundsOn(r corev1.ResourceName, branch []*quota, preemptible bool) (bounds []bound) {
@@ -77,6 +78,6 @@ func boundsOn(r corev1.ResourceName, branch []*quota, preemptible bool) (bounds 
 		return bounds
 	}
 	own := branch[0]
-	firm, _ := extension.ReadNonPreemptibleUsed(own.Annotations)
-	return append(bounds, bound{own.Name, "min", "non-preemptible pods", own.min[r], extension.QuotaLimits(firm)[r]})
+	nonPreemptible, _ := extension.ReadNonPreemptibleUsed(own.Annotations)
+	return append(bounds, bound{own.Name, "min", "non-preemptible pods", own.min[r], extension.QuotaLimits(nonPreemptible)[r]})
 }

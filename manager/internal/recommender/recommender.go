@@ -41,7 +41,7 @@ const (
 
 type reconciler struct {
 	*controller.Env
-	ledger *ledger
+	tracker *tracker
 }
 
 // Add starts the recommender. The window applies to Recommendations that name none.
@@ -57,7 +57,7 @@ func Add(env *controller.Env, window time.Duration) error {
 	} else if err != nil {
 		return err
 	}
-	r := reconciler{env, newLedger(window)}
+	r := reconciler{env, newTracker(window)}
 	return builder.ControllerManagedBy(env.Manager).Named("recommender").
 		For(&analysis.Recommendation{}, builder.OnlyMetadata, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WatchesRawSource(source.Func(r.observe)).
@@ -76,18 +76,18 @@ func (r reconciler) observe(ctx context.Context, queue workqueue.TypedRateLimiti
 	if err != nil {
 		return err
 	}
-	urgent := func(name types.NamespacedName) { queue.Add(reconcile.Request{NamespacedName: name}) }
+	enqueue := func(name types.NamespacedName) { queue.Add(reconcile.Request{NamespacedName: name}) }
 	r.Store.ObserveReports(func(metric *slo.NodeMetric) {
-		r.ledger.observeReport(metric, r.normalizationRatio(ctx, metric.Name), r.Store, time.Now(), urgent)
+		r.tracker.observeReport(metric, r.normalizationRatio(ctx, metric.Name), r.Store, time.Now(), enqueue)
 	})
 	r.Store.ObservePods(func(pod *corev1.Pod) {
 		if len(cluster.OOMKills(pod)) > 0 {
-			r.ledger.observeKills(cluster.NewPod(pod), time.Now(), urgent)
+			r.tracker.observeKills(cluster.NewPod(pod), time.Now(), enqueue)
 		}
 	})
 	r.Store.ObserveNodes(func(node string) {
 		if r.Store.Report(node) == nil {
-			r.ledger.forgetNode(node)
+			r.tracker.forgetNode(node)
 		}
 	})
 	return nil
@@ -117,7 +117,7 @@ func (r reconciler) restore(ctx context.Context) error {
 }
 
 func (r reconciler) track(recommendation *analysis.Recommendation) error {
-	specErr, historyErr := r.ledger.track(recommendation)
+	specErr, historyErr := r.tracker.track(recommendation)
 	if historyErr != nil {
 		r.Log.Warn("starting a history again", "recommendation", client.ObjectKeyFromObject(recommendation), "error", historyErr)
 	}
@@ -132,8 +132,8 @@ func (r reconciler) Reconcile(ctx context.Context, request reconcile.Request) (r
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	assessed := r.ledger.assess(name, time.Now())
-	if !assessed.settled(&object.ObjectMeta, time.Now()) {
+	assessed := r.tracker.assess(name, time.Now())
+	if !assessed.upToDate(&object.ObjectMeta, time.Now()) {
 		var err error
 		if assessed, err = r.update(ctx, name); err != nil {
 			return controller.RetryStale(err)
@@ -151,7 +151,7 @@ func (r reconciler) update(ctx context.Context, name types.NamespacedName) (*ass
 		return nil, err
 	}
 	specErr, now := r.track(recommendation), time.Now()
-	assessed := r.ledger.assess(name, now)
+	assessed := r.tracker.assess(name, now)
 	if status, write := nextStatus(recommendation, assessed, specErr, now); write {
 		recommendation.Status = status
 		if err := r.Manager.GetClient().Status().Update(ctx, recommendation); err != nil {
@@ -164,7 +164,7 @@ func (r reconciler) update(ctx context.Context, name types.NamespacedName) (*ass
 
 // create makes a workload's Recommendation, owned by the workload so that it goes when that does.
 func (r reconciler) create(ctx context.Context, name types.NamespacedName) (reconcile.Result, error) {
-	owner, wanted := r.ledger.absent(name, time.Now())
+	owner, wanted := r.tracker.observeMissing(name, time.Now())
 	if !wanted {
 		return reconcile.Result{}, nil
 	}

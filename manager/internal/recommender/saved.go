@@ -54,8 +54,8 @@ func figuresOf(c analysis.ContainerStatus) figures {
 	return f
 }
 
-// holds reports whether the status is close enough to an assessment, and recent enough, to be left alone.
-func (s saved) holds(a *assessment, now time.Time) bool {
+// upToDate reports whether the status is close enough to an assessment, and recent enough, to be left alone.
+func (s saved) upToDate(a *assessment, now time.Time) bool {
 	if len(a.containers) > 0 && now.Sub(s.at).Abs() >= a.checkpointPeriod() {
 		return false
 	}

@@ -34,9 +34,9 @@ type assessment struct {
 	saved      saved
 }
 
-// settled reports whether the Recommendation with this metadata needs no write, without reading it whole.
-func (a *assessment) settled(object *metav1.ObjectMeta, now time.Time) bool {
-	return a != nil && a.uid == object.UID && a.saved.generation == object.Generation && a.saved.holds(a, now)
+// upToDate reports whether the Recommendation with this metadata needs no write, without reading it whole.
+func (a *assessment) upToDate(object *metav1.ObjectMeta, now time.Time) bool {
+	return a != nil && a.uid == object.UID && a.saved.generation == object.Generation && a.saved.upToDate(a, now)
 }
 
 // checkpointPeriod is how much history a restart may lose: a quarter of an hour at most.
@@ -75,11 +75,11 @@ func nextStatus(r *analysis.Recommendation, a *assessment, specErr error, now ti
 	status := r.Status
 	status.Conditions, status.UpdateTime = slices.Clone(status.Conditions), &metav1.Time{Time: now}
 	write := false
-	set := func(kind string, amiss bool, reasonIfAmiss, reasonIfWell, message string) {
-		condition := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: reasonIfWell,
+	set := func(kind string, abnormal bool, trueReason, falseReason, message string) {
+		condition := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: falseReason,
 			ObservedGeneration: r.Generation, LastTransitionTime: *status.UpdateTime}
-		if amiss {
-			condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, reasonIfAmiss, message
+		if abnormal {
+			condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, trueReason, message
 		}
 		write = meta.SetStatusCondition(&status.Conditions, condition) || write
 	}
@@ -97,5 +97,5 @@ func nextStatus(r *analysis.Recommendation, a *assessment, specErr error, now ti
 		"no node has reported a pod of the target; check the target, and that the koordlets run")
 
 	status.Target, status.PodStatus = a.String(), &analysis.PodStatus{ContainerStatuses: a.containers}
-	return status, write || !savedIn(&r.Status).holds(a, now)
+	return status, write || !savedIn(&r.Status).upToDate(a, now)
 }

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -40,11 +39,12 @@ const (
 	pathValidateConfig  = "/validate-config"
 	pathValidateProfile = "/validate-profile"
 	pathValidateClass   = "/validate-priority-class"
-
-	nodesGroup = "system:nodes"
 )
 
-type handlers struct{ *controller.Env }
+type handlers struct {
+	*controller.Env
+	quotas *quotaValidator
+}
 
 func (h handlers) byPath() map[string]admission.HandlerFunc {
 	return map[string]admission.HandlerFunc{
@@ -126,15 +126,6 @@ func (h handlers) rewriteAllocatable(_ context.Context, r review[corev1.Node]) (
 	if r.old == nil {
 		return nil, nil
 	}
-	// A kubelet that starts zeroes the extended resources, and then kills the pods that hold them.
-	if slices.Contains(r.UserInfo.Groups, nodesGroup) {
-		for _, name := range []corev1.ResourceName{extension.LegacyBatchCPU, extension.LegacyBatchMemory} {
-			status := &r.object.Status
-			if kept, ok := r.old.Status.Capacity[name]; ok && status.Capacity != nil && status.Allocatable != nil {
-				status.Capacity[name], status.Allocatable[name] = kept, kept
-			}
-		}
-	}
 	if err := normalize.Amplify(r.old, r.object, h.Requested(r.old)); err != nil {
 		return []string{"allocatable is not amplified: " + err.Error()}, nil
 	}
@@ -143,43 +134,47 @@ func (h handlers) rewriteAllocatable(_ context.Context, r review[corev1.Node]) (
 
 func validatePod(_ context.Context, r review[corev1.Pod]) ([]string, error) {
 	if r.old != nil {
-		return nil, refusal(podcheck.Update(r.old, r.object))
+		return nil, denial(podcheck.Update(r.old, r.object))
 	}
 	errs, warnings := podcheck.Create(r.object)
-	return warnings, refusal(errs)
+	return warnings, denial(errs)
 }
 
-// keyOf is a secret that only the API server is told, in a webhook's path. It shows no certificate of its own.
+// keyOf is a secret that only the API server is told, in a webhook's path. The API server has no client certificate to show.
 func keyOf(secret *corev1.Secret) string {
 	return fmt.Sprintf("%.16x", sha256.Sum256([]byte(secret.UID)))
 }
 
-// keyed reports whether a request's path ends in the key. The webhooks that know more than a request says tell other callers nothing.
-func (h handlers) keyed(ctx context.Context) bool {
+// hasKey reports whether a request's path ends in the key. A webhook whose answer reveals
+// other objects allows every request that lacks it, and so tells that caller nothing.
+func (h handlers) hasKey(ctx context.Context) bool {
 	requested, _ := ctx.Value(pathKey{}).(string)
 	secret, err := ownSecret(ctx, h.Env)
 	return err == nil && subtle.ConstantTimeCompare([]byte(path.Base(requested)), []byte(keyOf(secret))) == 1
 }
 
-// validateBinding lets through what it cannot judge.
+// validateBinding allows what it cannot check.
 func (h handlers) validateBinding(ctx context.Context, r review[corev1.Binding]) ([]string, error) {
-	if !h.keyed(ctx) {
+	if !h.hasKey(ctx) {
 		return nil, nil
 	}
 	pod, node := h.Store.Pod(r.Namespace, r.Name), &corev1.Node{}
 	if pod == nil || pod.Node != "" || h.Manager.GetClient().Get(ctx, client.ObjectKey{Name: r.object.Target.Name}, node) != nil {
 		return nil, nil
 	}
-	return nil, cmp.Or(overcommit.CheckBinding(node, h.Store.PodsOn(node.Name), pod), normalize.CheckBinding(node, h.Requested(node), pod.Request))
+	return nil, cmp.Or(
+		overcommit.CheckBinding(node, h.Store.PodsOn(node.Name), pod),
+		normalize.CheckBinding(node, h.Requested(node), pod.Request))
 }
 
 func validateConfig(_ context.Context, r review[corev1.ConfigMap]) ([]string, error) {
 	// A bad value that is already there must not block changes to labels and finalizers.
-	if r.old != nil && equality.Semantic.DeepEqual(r.old.Data, r.object.Data) && equality.Semantic.DeepEqual(r.old.BinaryData, r.object.BinaryData) {
+	if r.old != nil && equality.Semantic.DeepEqual(r.old.Data, r.object.Data) &&
+		equality.Semantic.DeepEqual(r.old.BinaryData, r.object.BinaryData) {
 		return nil, nil
 	}
 	parsed, errs := sloconfig.ParseConfigMap(r.object, nil)
-	return parsed.Warnings(), refusal(errs)
+	return parsed.Warnings(), denial(errs)
 }
 
 func (h handlers) validateProfile(ctx context.Context, r review[config.ClusterColocationProfile]) ([]string, error) {
@@ -187,9 +182,9 @@ func (h handlers) validateProfile(ctx context.Context, r review[config.ClusterCo
 		return nil, nil
 	}
 	if errs := profile.Validate(r.object); len(errs) > 0 {
-		return nil, refusal(errs)
+		return nil, denial(errs)
 	}
-	return profile.Rehearse(r.object, h.priorityClasses(ctx)), nil
+	return profile.DryRun(r.object, h.priorityClasses(ctx)), nil
 }
 
 // validatePriorityClass only warns, since a value in Koordinator's ranges may be meant for services.
@@ -200,7 +195,7 @@ func validatePriorityClass(_ context.Context, r review[schedulingv1.PriorityClas
 	return nil, nil
 }
 
-func refusal(errs field.ErrorList) error {
+func denial(errs field.ErrorList) error {
 	if len(errs) == 0 {
 		return nil
 	}

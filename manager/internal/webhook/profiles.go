@@ -48,7 +48,7 @@ func (h handlers) applyProfiles(ctx context.Context, r review[corev1.Pod]) ([]st
 			return nil, err
 		}
 	}
-	if err := profile.Apply(pod, profiles, profile.World{
+	if err := profile.Apply(pod, profiles, profile.Dependencies{
 		Draw:          func() int { return rand.IntN(100) },
 		PriorityClass: h.priorityClasses(ctx),
 	}); err != nil {
@@ -60,7 +60,7 @@ func (h handlers) applyProfiles(ctx context.Context, r review[corev1.Pod]) ([]st
 
 func (h handlers) convertResources(ctx context.Context, r review[corev1.Pod]) ([]string, error) {
 	warnings := profile.Convert(r.object)
-	profile.Rank(r.object, profile.World{PriorityClass: h.priorityClasses(ctx)})
+	profile.DefaultPriority(r.object, profile.Dependencies{PriorityClass: h.priorityClasses(ctx)})
 	return warnings, nil
 }
 

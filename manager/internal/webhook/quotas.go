@@ -4,13 +4,11 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"headroom.dev/headroom/apis/extension"
@@ -29,12 +27,13 @@ const (
 	byName = "name"
 )
 
-// quotaHooks fail open: the scheduler sets aside a quota that is unsound, and says so in its status.
+// quotaHooks fail open: the scheduler ignores what is invalid in a quota, and says so in its status.
 func (r registration) quotaHooks() []admissionv1.ValidatingWebhook {
 	changed := func(field string, keys ...string) string {
 		var conditions []string
 		for _, key := range keys {
-			conditions = append(conditions, fmt.Sprintf("object.metadata.?%[1]s[?%[2]q] != oldObject.metadata.?%[1]s[?%[2]q]", field, key))
+			conditions = append(conditions,
+				fmt.Sprintf("object.metadata.?%[1]s[?%[2]q] != oldObject.metadata.?%[1]s[?%[2]q]", field, key))
 		}
 		return strings.Join(conditions, " || ")
 	}
@@ -42,11 +41,14 @@ func (r registration) quotaHooks() []admissionv1.ValidatingWebhook {
 	return []admissionv1.ValidatingWebhook{
 		// The scheduler's writes of status do not come here.
 		r.hook("validate-quota", pathQuota+r.key,
-			rule(sigs.GroupVersion.Group, sigs.GroupVersion.Version, []string{"elasticquotas"}, admissionv1.Create, admissionv1.Update, admissionv1.Delete),
-			anyOf("object == null", "oldObject == null", "object.?spec.orValue({}) != oldObject.?spec.orValue({})", "object.metadata.?labels != oldObject.metadata.?labels",
+			rule(sigs.GroupVersion.Group, sigs.GroupVersion.Version, []string{"elasticquotas"},
+				admissionv1.Create, admissionv1.Update, admissionv1.Delete),
+			anyOf("object == null", "oldObject == null",
+				"object.?spec.orValue({}) != oldObject.?spec.orValue({})", "object.metadata.?labels != oldObject.metadata.?labels",
 				changed("annotations", extension.AnnotationQuotaWeight, extension.AnnotationQuotaNamespaces, extension.AnnotationQuotaNodes))),
 		r.hook("validate-quota-profile", pathQuotaProfile,
-			rule(profiles.GroupVersion.Group, profiles.GroupVersion.Version, []string{"elasticquotaprofiles"}, admissionv1.Create, admissionv1.Update), "true"),
+			rule(profiles.GroupVersion.Group, profiles.GroupVersion.Version, []string{"elasticquotaprofiles"},
+				admissionv1.Create, admissionv1.Update), "true"),
 		r.hook("validate-quota-pod", pathQuotaPod+r.key, rule("", "v1", []string{"pods", "pods/status"}, admissionv1.Create, admissionv1.Update),
 			fmt.Sprintf("oldObject == null ? %s : (%s)", hasAny("object", "labels", podLabels...), changed("labels", podLabels...))),
 		// No quota stops the stock scheduler's pods, at their start or later.
@@ -55,38 +57,17 @@ func (r registration) quotaHooks() []admissionv1.ValidatingWebhook {
 	}
 }
 
-// validateQuota reads past the cache, which may lack a parent made a moment ago from the same file.
 func (h handlers) validateQuota(ctx context.Context, r review[sigs.ElasticQuota]) ([]string, error) {
-	if !h.keyed(ctx) {
+	if !h.hasKey(ctx) {
 		return nil, nil
 	}
-	api, judged := h.Manager.GetAPIReader(), r.object
-	var all sigs.ElasticQuotaList
-	if err := api.List(ctx, &all); err != nil {
-		return []string{"this was not checked against the other quotas, which could not be listed: " + err.Error()}, nil
-	}
-	podIn := func() (string, error) {
-		if len(judged.Name) > validation.LabelValueMaxLength {
-			return "", nil
-		}
-		pods := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}}
-		err := api.List(ctx, pods, client.MatchingLabels{extension.LabelQuotaName: judged.Name}, client.MatchingFieldsSelector{
-			Selector: fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed")})
-		if len(pods.Items) == 0 {
-			return "", err
-		}
-		return pods.Items[0].Namespace + "/" + pods.Items[0].Name, nil
-	}
-	tree := quotas.Beside(judged, all.Items)
-	if string(r.Operation) == string(admissionv1.Delete) {
-		return nil, tree.CheckDelete(judged, podIn)
-	}
-	return quotas.Warnings(judged), tree.CheckWrite(r.old, r.object, podIn)
+	return h.quotas.validate(ctx, r, time.Now())
 }
 
 func (h handlers) validateQuotaPod(ctx context.Context, r review[corev1.Pod]) ([]string, error) {
 	var named sigs.ElasticQuotaList
-	if !h.keyed(ctx) || h.Manager.GetClient().List(ctx, &named, client.MatchingFields{byName: r.object.Labels[extension.LabelQuotaName]}) != nil {
+	withName := client.MatchingFields{byName: r.object.Labels[extension.LabelQuotaName]}
+	if !h.hasKey(ctx) || h.Manager.GetClient().List(ctx, &named, withName) != nil {
 		return nil, nil
 	}
 	return quotas.CheckPod(r.old, r.object, named.Items)
@@ -94,7 +75,7 @@ func (h handlers) validateQuotaPod(ctx context.Context, r review[corev1.Pod]) ([
 
 func (h handlers) validateQuotaResize(ctx context.Context, r review[corev1.Pod]) ([]string, error) {
 	var all sigs.ElasticQuotaList
-	if r.old == nil || !h.keyed(ctx) || h.Manager.GetClient().List(ctx, &all, client.UnsafeDisableDeepCopy) != nil {
+	if r.old == nil || !h.hasKey(ctx) || h.Manager.GetClient().List(ctx, &all, client.UnsafeDisableDeepCopy) != nil {
 		return nil, nil
 	}
 	return nil, quotas.CheckResize(r.old, r.object, all.Items)

@@ -27,7 +27,7 @@ import (
 	"headroom.dev/headroom/manager/internal/profile"
 )
 
-// registrar keeps the certificate fresh and the two webhook configurations true to the profiles.
+// registrar keeps the certificate fresh and the two webhook configurations in step with the profiles.
 type registrar struct {
 	*controller.Env
 	options Options
@@ -51,7 +51,7 @@ func addRegistrar(env *controller.Env, options Options) error {
 		Complete(&registrar{env, options, env.Warner("InvalidProfile")})
 }
 
-// overcommits reports whether a node offers other than what its kubelet says: lent resources, or amplified ones.
+// overcommits reports whether a node's allocatable differs from its kubelet's: lent resources, or amplified ones.
 func overcommits(node metav1.Object) bool {
 	annotations := node.GetAnnotations()
 	return annotations[extension.AnnotationLending] != "" || annotations[extension.AnnotationRawAllocatable] != ""
@@ -79,10 +79,11 @@ func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 		return reconcile.Result{}, err
 	}
 	wanted := registration{r.options, r.Namespace, certs.Set(secret.Data).Trusted(), keyOf(secret)}
+	overcommitted := slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return overcommits(&n) })
 	mutating, validating := &admissionv1.MutatingWebhookConfiguration{}, &admissionv1.ValidatingWebhookConfiguration{}
 	if err := errors.Join(
 		register(ctx, api, mutating, &mutating.Webhooks, wanted.mutating(r.selecting(profiles.Items))),
-		register(ctx, api, validating, &validating.Webhooks, wanted.validating(slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return overcommits(&n) }))),
+		register(ctx, api, validating, &validating.Webhooks, wanted.validating(overcommitted)),
 	); err != nil {
 		return controller.RetryStale(err)
 	}
@@ -98,7 +99,7 @@ func (r *registrar) selecting(profiles []config.ClusterColocationProfile) []conf
 	return slices.DeleteFunc(profiles, func(p config.ClusterColocationProfile) bool { return len(profile.ValidateSelectors(&p)) > 0 })
 }
 
-// register makes *hooks, a field of configuration, hold wanted.
+// register sets *hooks, a field of configuration, to wanted and stores that.
 func register[Hook any](ctx context.Context, api client.Client, configuration client.Object, hooks *[]Hook, wanted []Hook) error {
 	configuration.SetName(ConfigurationName)
 	_, err := controllerutil.CreateOrUpdate(ctx, api, configuration, func() error {

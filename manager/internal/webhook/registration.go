@@ -14,9 +14,10 @@ import (
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/apis/sloconfig"
+	"headroom.dev/headroom/manager/internal/profile"
 )
 
-// registration works out what the API server is told. It spells out every default,
+// registration works out what the API server is told. It sets every default,
 // so that what is read back compares equal.
 type registration struct {
 	Options
@@ -58,19 +59,20 @@ func (r registration) mutating(profiles []config.ClusterColocationProfile) (hook
 			}
 			add(required(hook), admissionv1.NeverReinvocationPolicy)
 		}
-		add(required(r.hook("apply-profiles", pathApply, newPods, hasAny("object", "annotations", annotationSelectedBy))), admissionv1.NeverReinvocationPolicy)
+		apply := r.hook("apply-profiles", pathApply, newPods, hasAny("object", "annotations", annotationSelectedBy))
+		add(required(apply), admissionv1.NeverReinvocationPolicy)
 	}
 	if slices.Contains(r.Names, Profile) {
 		add(r.hook("convert-resources", pathConvert, newPods, anyOf(
-			hasAny("object", "annotations", extension.AnnotationConvertResources, extension.AnnotationExtendedResourceSpec, extension.LabelQoSClass),
+			hasAny("object", "annotations",
+				extension.AnnotationConvertResources, extension.AnnotationExtendedResourceSpec, extension.LabelQoSClass),
 			hasAny("object", "labels", extension.LabelPriorityClass),
 			asksForLentResources())), admissionv1.IfNeededReinvocationPolicy)
 	}
 	if slices.Contains(r.Names, Node) {
 		amplified := []string{extension.AnnotationAmplificationRatio, extension.AnnotationRawAllocatable}
-		hook := r.hook("node-allocatable", pathNode, rule("", "v1", []string{"nodes/status"}, admissionv1.Update), anyOf(
-			hasAny("object", "annotations", amplified...), hasAny("oldObject", "annotations", amplified...),
-			fmt.Sprintf("%q in request.userInfo.groups && %q in object.?status.?capacity.orValue({})", nodesGroup, extension.LegacyBatchCPU)))
+		hook := r.hook("node-allocatable", pathNode, rule("", "v1", []string{"nodes/status"}, admissionv1.Update),
+			anyOf(hasAny("object", "annotations", amplified...), hasAny("oldObject", "annotations", amplified...)))
 		// Well within the 10 s after which a kubelet gives up on its update.
 		hook.TimeoutSeconds = new(int32(3))
 		add(hook, admissionv1.NeverReinvocationPolicy)
@@ -100,7 +102,8 @@ func (r registration) validating(overcommitted bool) (hooks []admissionv1.Valida
 			fmt.Sprintf("object.metadata.?name.orValue('') == %q", sloconfig.ConfigMapName))
 		hook.NamespaceSelector.MatchLabels = map[string]string{corev1.LabelMetadataName: r.namespace}
 		hooks = append(hooks, hook, r.hook("validate-profile", pathValidateProfile,
-			rule(config.GroupVersion.Group, config.GroupVersion.Version, []string{"clustercolocationprofiles"}, admissionv1.Create, admissionv1.Update), "true"))
+			rule(config.GroupVersion.Group, config.GroupVersion.Version, []string{"clustercolocationprofiles"},
+				admissionv1.Create, admissionv1.Update), "true"))
 		hooks = append(hooks, r.hook("validate-priority-class", pathValidateClass,
 			rule("scheduling.k8s.io", "v1", []string{"priorityclasses"}, admissionv1.Create), "!request.name.startsWith('system-')"))
 	}
@@ -128,7 +131,9 @@ func (r registration) hook(name, path string, rule admissionv1.RuleWithOperation
 	if endpoint := r.Endpoint; endpoint.URL != nil {
 		hook.ClientConfig.URL = new(endpoint.URL.String() + path)
 	} else {
-		hook.ClientConfig.Service = &admissionv1.ServiceReference{Namespace: endpoint.Namespace, Name: endpoint.Service, Path: &path, Port: new(int32(443))}
+		hook.ClientConfig.Service = &admissionv1.ServiceReference{
+			Namespace: endpoint.Namespace, Name: endpoint.Service, Path: &path, Port: new(int32(443)),
+		}
 	}
 	return hook
 }
@@ -161,7 +166,7 @@ func hasAny(object, field string, keys ...string) string {
 // asksForLentResources looks at requests only: the API server has already copied any limit that lacks one.
 func asksForLentResources() string {
 	list, _ := json.Marshal([]corev1.ResourceName{extension.BatchCPU, extension.BatchMemory, extension.MidCPU, extension.MidMemory,
-		extension.LegacyBatchCPU, extension.LegacyBatchMemory})
+		profile.LegacyBatchCPU, profile.LegacyBatchMemory})
 	return fmt.Sprintf("(object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([]))"+
 		".exists(c, c.?resources.?requests.orValue({}).exists(name, name in %s))", list)
 }

@@ -93,7 +93,8 @@ func Add(env *controller.Env, options Options) (ready func() error, err error) {
 			return nil, err
 		}
 	}
-	if err := env.Manager.GetFieldIndexer().IndexField(context.Background(), &sigs.ElasticQuota{}, byName, func(quota client.Object) []string { return []string{quota.GetName()} }); err != nil {
+	nameOf := func(quota client.Object) []string { return []string{quota.GetName()} }
+	if err := env.Manager.GetFieldIndexer().IndexField(context.Background(), &sigs.ElasticQuota{}, byName, nameOf); err != nil {
 		return nil, err
 	}
 	certificate := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -109,7 +110,8 @@ func Add(env *controller.Env, options Options) (ready func() error, err error) {
 	server := ctrlwebhook.NewServer(ctrlwebhook.Options{Host: host, Port: port, TLSOpts: []func(*tls.Config){func(config *tls.Config) {
 		config.GetCertificate, config.MinVersion = certificate, tls.VersionTLS12
 	}}})
-	for path, handle := range (handlers{env}).byPath() {
+	h := handlers{env, newQuotaValidator(env.Manager.GetClient(), env.Manager.GetAPIReader())}
+	for path, handle := range h.byPath() {
 		server.Register(path, &admission.Webhook{Handler: handle, WithContextFunc: func(ctx context.Context, r *http.Request) context.Context {
 			return context.WithValue(ctx, pathKey{}, r.URL.Path)
 		}})
@@ -127,5 +129,5 @@ func ownSecret(ctx context.Context, env *controller.Env) (*corev1.Secret, error)
 	return secret, env.Manager.GetClient().Get(ctx, client.ObjectKey{Namespace: env.Namespace, Name: SecretName}, secret)
 }
 
-// pathKey holds the request's path in a handler's context.
+// pathKey is the key of the request's path in a handler's context.
 type pathKey struct{}

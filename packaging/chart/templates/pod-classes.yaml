@@ -46,7 +46,7 @@ spec:
     - expression: >-
         request.kind.kind != 'Pod' || variables.newClass.matches(r'(?i)^\s*(be)?\s*$') ||
         !(object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, c.?resources.?requests.orValue({}).exists(name,
-        name in ['kubernetes.io/batch-cpu', 'kubernetes.io/batch-memory', 'koordinator.sh/batch-cpu', 'koordinator.sh/batch-memory']))
+        name in ['kubernetes.io/batch-cpu', 'kubernetes.io/batch-memory']))
       reason: Forbidden
       message: a pod that asks for batch resources must have QoS BE; change koordinator.sh/qosClass
 ---

@@ -29,11 +29,11 @@ import (
 	"headroom.dev/headroom/packaging/manifest"
 )
 
-var bed controlplane.Shared
+var env controlplane.Shared
 
 func TestMain(m *testing.M) {
 	ctrllog.SetLogger(logr.Discard())
-	bed.Main(m)
+	env.Main(m)
 }
 
 // cluster is one test's use of the API server. Tests run one at a time, and each leaves it as it was found.
@@ -47,7 +47,7 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T) *cluster {
-	c := &cluster{T: t, Case: bed.Use(t)}
+	c := &cluster{T: t, Case: env.Use(t)}
 	c.api = c.clientFor(c.Config)
 	if _, err := c.Client.CoreV1().ServiceAccounts(manifest.Namespace).Get(t.Context(), "koord-manager", metav1.GetOptions{}); err != nil {
 		c.Must(controlplane.Apply(t.Context(), c.Config, manifest.Render(manifest.Options{NoWorkloads: true})))

@@ -21,8 +21,8 @@ import (
 // maxContainers bounds a status, since a selector may match any number of container names.
 const maxContainers = 64
 
-// ledger holds the history of each Recommendation, and routes usage to it. It is safe for concurrent use.
-type ledger struct {
+// tracker keeps the history of each Recommendation, and routes usage to it. It is safe for concurrent use.
+type tracker struct {
 	window time.Duration
 
 	mu         sync.Mutex
@@ -49,37 +49,37 @@ type entry struct {
 	saved    saved
 }
 
-func newLedger(window time.Duration) *ledger {
-	return &ledger{
+func newTracker(window time.Duration) *tracker {
+	return &tracker{
 		window: window, entries: map[types.NamespacedName]*entry{},
 		byOwner: map[ownerKey][]*entry{}, bySelector: map[string][]*entry{}, reported: map[string]time.Time{},
 	}
 }
 
-// track makes the ledger follow a Recommendation, resuming from the history in its status.
+// track makes the tracker follow a Recommendation, resuming from the history in its status.
 // It returns what is wrong with the spec, and with that history.
-func (l *ledger) track(r *analysis.Recommendation) (specErr, historyErr error) {
+func (t *tracker) track(r *analysis.Recommendation) (specErr, historyErr error) {
 	name := types.NamespacedName{Namespace: r.Namespace, Name: r.Name}
-	t, specErr := parseTarget(r.Spec, l.window)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	old := l.entries[name]
+	wanted, specErr := parseTarget(r.Spec, t.window)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	old := t.entries[name]
 	switch {
 	case specErr != nil:
 		if old != nil && old.uid != r.UID {
-			l.remove(name)
+			t.remove(name)
 		} else if old != nil {
 			old.saved = savedIn(&r.Status)
 		}
 		return specErr, nil
-	case old != nil && (old.uid == r.UID || old.uid == "" && r.Status.PodStatus == nil) && old.String() == t.String():
-		old.uid, old.window, old.saved = r.UID, t.window, savedIn(&r.Status)
+	case old != nil && (old.uid == r.UID || old.uid == "" && r.Status.PodStatus == nil) && old.String() == wanted.String():
+		old.uid, old.window, old.saved = r.UID, wanted.window, savedIn(&r.Status)
 		return nil, nil
 	}
-	l.remove(name)
-	e := l.add(name, r.UID, t)
+	t.remove(name)
+	e := t.add(name, r.UID, wanted)
 	e.saved = savedIn(&r.Status)
-	if r.Status.PodStatus != nil && r.Status.Target == t.String() {
+	if r.Status.PodStatus != nil && r.Status.Target == wanted.String() {
 		for _, c := range r.Status.PodStatus.ContainerStatuses {
 			if profile, err := sizing.Restore(c.History); err != nil {
 				historyErr = errors.Join(historyErr, fmt.Errorf("container %s: %w", c.ContainerName, err))
@@ -91,59 +91,62 @@ func (l *ledger) track(r *analysis.Recommendation) (specErr, historyErr error) {
 	return nil, historyErr
 }
 
-func (l *ledger) add(name types.NamespacedName, uid types.UID, t target) *entry {
-	e := &entry{name: name, uid: uid, target: t, profiles: map[string]*sizing.Profile{}}
-	l.entries[name] = e
-	if t.selector != nil {
-		l.bySelector[name.Namespace] = append(l.bySelector[name.Namespace], e)
+func (t *tracker) add(name types.NamespacedName, uid types.UID, wanted target) *entry {
+	e := &entry{name: name, uid: uid, target: wanted, profiles: map[string]*sizing.Profile{}}
+	t.entries[name] = e
+	if wanted.selector != nil {
+		t.bySelector[name.Namespace] = append(t.bySelector[name.Namespace], e)
 	} else {
-		key := keyOf(name.Namespace, t.owner)
-		l.byOwner[key] = append(l.byOwner[key], e)
+		key := keyOf(name.Namespace, wanted.owner)
+		t.byOwner[key] = append(t.byOwner[key], e)
 	}
 	return e
 }
 
-func (l *ledger) remove(name types.NamespacedName) {
-	if e := l.entries[name]; e != nil {
-		delete(l.entries, name)
-		unlist(l.bySelector, name.Namespace, e)
-		unlist(l.byOwner, keyOf(name.Namespace, e.owner), e)
+func (t *tracker) remove(name types.NamespacedName) {
+	if e := t.entries[name]; e != nil {
+		delete(t.entries, name)
+		removeFromIndex(t.bySelector, name.Namespace, e)
+		removeFromIndex(t.byOwner, keyOf(name.Namespace, e.owner), e)
 	}
 }
 
-func unlist[K comparable](index map[K][]*entry, key K, e *entry) {
-	if index[key] = slices.DeleteFunc(index[key], func(other *entry) bool { return other == e }); len(index[key]) == 0 {
+func removeFromIndex[K comparable](index map[K][]*entry, key K, e *entry) {
+	index[key] = slices.DeleteFunc(index[key], func(other *entry) bool { return other == e })
+	if len(index[key]) == 0 {
 		delete(index, key)
 	}
 }
 
-// absent is told that a Recommendation does not exist. If one should be made, it returns for which workload.
-func (l *ledger) absent(name types.NamespacedName, now time.Time) (workload cluster.Owner, wanted bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if e := l.entries[name]; e != nil && e.uid == "" && len(l.byOwner[keyOf(name.Namespace, e.owner)]) == 1 {
-		if e.expire(now); len(e.profiles) > 0 {
+// observeMissing is told that a Recommendation does not exist. If one should be made, it returns for which workload.
+func (t *tracker) observeMissing(name types.NamespacedName, now time.Time) (workload cluster.Owner, wanted bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if e := t.entries[name]; e != nil && e.uid == "" && len(t.byOwner[keyOf(name.Namespace, e.owner)]) == 1 {
+		e.expire(now)
+		if len(e.profiles) > 0 {
 			return e.owner, true
 		}
 	}
-	l.remove(name)
+	t.remove(name)
 	return cluster.Owner{}, false
 }
 
 // match appends the entries that a pod counts towards. A workload without one gets one.
-func (l *ledger) match(pod *cluster.Pod, matched []*entry, urgent func(types.NamespacedName)) []*entry {
+func (t *tracker) match(pod *cluster.Pod, matched []*entry, enqueue func(types.NamespacedName)) []*entry {
 	id := pod.Identity.Value()
-	matched = append(matched, l.byOwner[keyOf(pod.Namespace, id.Workload)]...)
+	matched = append(matched, t.byOwner[keyOf(pod.Namespace, id.Workload)]...)
 	if len(matched) == 0 && automaticAPIVersion(id.Workload.Kind) != "" {
-		if name := (types.NamespacedName{Namespace: pod.Namespace, Name: automaticName(id.Workload)}); l.entries[name] == nil {
-			matched = append(matched, l.add(name, "", target{owner: id.Workload, window: l.window}))
-			urgent(name)
+		name := types.NamespacedName{Namespace: pod.Namespace, Name: automaticName(id.Workload)}
+		if t.entries[name] == nil {
+			matched = append(matched, t.add(name, "", target{owner: id.Workload, window: t.window}))
+			enqueue(name)
 		}
 	}
 	if id.Controller != id.Workload {
-		matched = append(matched, l.byOwner[keyOf(pod.Namespace, id.Controller)]...)
+		matched = append(matched, t.byOwner[keyOf(pod.Namespace, id.Controller)]...)
 	}
-	for _, e := range l.bySelector[pod.Namespace] {
+	for _, e := range t.bySelector[pod.Namespace] {
 		if e.selector.Matches(id.Labels) {
 			matched = append(matched, e)
 		}
@@ -152,52 +155,55 @@ func (l *ledger) match(pod *cluster.Pod, matched []*entry, urgent func(types.Nam
 }
 
 // observeReport records a node's containers. Its CPUs count at their normalization ratio, as requests and limits do.
-// It calls urgent for each Recommendation that should not wait for its turn: one with a new container or a new OOM kill.
-func (l *ledger) observeReport(metric *slo.NodeMetric, ratio float64, store *cluster.Store, now time.Time, urgent func(types.NamespacedName)) {
+// It calls enqueue for each Recommendation that should not wait for its turn: one with a new container or a new OOM kill.
+func (t *tracker) observeReport(
+	metric *slo.NodeMetric, ratio float64, store *cluster.Store, now time.Time, enqueue func(types.NamespacedName),
+) {
 	if metric.Status.UpdateTime == nil {
 		return
 	}
 	at := metric.Status.UpdateTime.Time
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.reported[metric.Name].Equal(at) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.reported[metric.Name].Equal(at) {
 		return
 	}
-	if l.reported[metric.Name] = at; at.After(now) {
+	t.reported[metric.Name] = at
+	if at.After(now) {
 		at = now
 	}
 	var matched []*entry
 	for _, usage := range metric.Status.PodsMetric {
-		// A node speaks only for its own pods.
+		// A node may report only on its own pods.
 		pod := store.Pod(usage.Namespace, usage.Name)
 		if pod == nil || pod.Node != metric.Name || len(usage.Containers)+len(pod.OOMKills) == 0 {
 			continue
 		}
-		matched = l.match(pod, matched[:0], urgent)
+		matched = t.match(pod, matched[:0], enqueue)
 		for _, e := range matched {
 			first := e.observeUsage(usage.Containers, ratio, at, now)
 			if e.observeKills(pod.OOMKills, now) || first {
-				urgent(e.name)
+				enqueue(e.name)
 			}
 		}
 	}
 }
 
 // observeKills covers a pod that has ended, or dies too fast to be reported.
-func (l *ledger) observeKills(pod *cluster.Pod, now time.Time, urgent func(types.NamespacedName)) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, e := range l.match(pod, nil, urgent) {
+func (t *tracker) observeKills(pod *cluster.Pod, now time.Time, enqueue func(types.NamespacedName)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, e := range t.match(pod, nil, enqueue) {
 		if e.observeKills(pod.OOMKills, now) {
-			urgent(e.name)
+			enqueue(e.name)
 		}
 	}
 }
 
-func (l *ledger) forgetNode(node string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.reported, node)
+func (t *tracker) forgetNode(node string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.reported, node)
 }
 
 // profile returns nil when there is no room for another container.
@@ -242,10 +248,10 @@ func (e *entry) expire(now time.Time) {
 }
 
 // assess returns what a Recommendation's history says now, or nil if it isn't followed.
-func (l *ledger) assess(name types.NamespacedName, now time.Time) *assessment {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	e := l.entries[name]
+func (t *tracker) assess(name types.NamespacedName, now time.Time) *assessment {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	e := t.entries[name]
 	if e == nil {
 		return nil
 	}

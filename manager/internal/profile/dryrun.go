@@ -11,21 +11,23 @@ import (
 	"headroom.dev/headroom/manager/internal/podcheck"
 )
 
-// Rehearse admits an ordinary pod under a valid profile, and warns if that would be refused. It only warns,
+// DryRun admits an ordinary pod under a valid profile, and warns if that would be refused. It only warns,
 // since the pods themselves, another profile or a PriorityClass yet to come may supply what is missing.
-func Rehearse(profile *config.ClusterColocationProfile, priorityClass func(name string) (*schedulingv1.PriorityClass, error)) (warnings []string) {
+func DryRun(
+	profile *config.ClusterColocationProfile, priorityClass func(name string) (*schedulingv1.PriorityClass, error),
+) (warnings []string) {
 	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{
 		Name: "main", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}},
 	}}}}
 	if selector := profile.Spec.Selector; selector != nil {
 		pod.Labels = maps.Clone(selector.MatchLabels)
 	}
-	always := World{PriorityClass: priorityClass, Draw: func() int { return 0 }}
+	always := Dependencies{PriorityClass: priorityClass, Draw: func() int { return 0 }}
 	if err := Apply(pod, []*config.ClusterColocationProfile{profile}, always); err != nil {
 		return []string{"the pods that it selects will be refused: " + err.Error()}
 	}
 	Convert(pod)
-	Rank(pod, always)
+	DefaultPriority(pod, always)
 	warnings = podcheck.Outranks(pod)
 	errs, _ := podcheck.Create(pod)
 	for _, err := range errs {

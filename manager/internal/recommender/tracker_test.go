@@ -22,16 +22,16 @@ import (
 
 const day = 24 * time.Hour
 
-// world is a ledger with one node, one namespace and a clock.
+// world is a tracker with one node, one namespace and a clock.
 type world struct {
-	*ledger
-	store  *cluster.Store
-	now    time.Time
-	urgent []string
+	*tracker
+	store    *cluster.Store
+	now      time.Time
+	enqueued []string
 }
 
 func newWorld() *world {
-	return &world{ledger: newLedger(day), store: cluster.NewStore(), now: time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)}
+	return &world{tracker: newTracker(day), store: cluster.NewStore(), now: time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC)}
 }
 
 func named(name string) types.NamespacedName {
@@ -39,8 +39,8 @@ func named(name string) types.NamespacedName {
 }
 
 func (w *world) enqueue(name types.NamespacedName) {
-	if !slices.Contains(w.urgent, name.Name) {
-		w.urgent = append(w.urgent, name.Name)
+	if !slices.Contains(w.enqueued, name.Name) {
+		w.enqueued = append(w.enqueued, name.Name)
 	}
 }
 
@@ -84,7 +84,7 @@ func recommendation(name, kind, workload string) *analysis.Recommendation {
 
 // reconcile updates r as the controller would, and reports whether it wrote.
 func (w *world) reconcile(r *analysis.Recommendation) bool {
-	if w.assess(named(r.Name), w.now).settled(&r.ObjectMeta, w.now) {
+	if w.assess(named(r.Name), w.now).upToDate(&r.ObjectMeta, w.now) {
 		return false
 	}
 	specErr, _ := w.track(r)
@@ -125,7 +125,7 @@ func TestHistoryOutlivesRolloutsAndRestarts(t *testing.T) {
 
 	w.store.DeletePod(cluster.Key{Namespace: "shop", Name: "old"})
 	w.pod("new", "ReplicaSet/web-rev2")
-	w.ledger = newLedger(day)
+	w.tracker = newTracker(day)
 	w.want(t, web, "345m 690Mi, 600m 900Mi, 50%", "LowConfidence")
 	w.run(day/2, 100, 100, "new")
 	w.want(t, web, "230m 460Mi, 400m 600Mi, 100%")
@@ -144,17 +144,17 @@ func TestWorkloadsGetARecommendation(t *testing.T) {
 		pods = append(pods, w.pod(fmt.Sprint(i), controller).Name)
 	}
 	w.run(time.Minute, 100, 100, pods...)
-	if diff := cmp.Diff([]string{"deployment-web", "statefulset-db", "daemonset-logs", "cronjob-nightly", "mine"}, w.urgent); diff != "" {
+	if diff := cmp.Diff([]string{"deployment-web", "statefulset-db", "daemonset-logs", "cronjob-nightly", "mine"}, w.enqueued); diff != "" {
 		t.Error(diff)
 	}
-	if owner, wanted := w.absent(named("cronjob-nightly"), w.now); !wanted || owner != (cluster.Owner{Kind: "CronJob", Name: "nightly"}) {
+	if owner, wanted := w.observeMissing(named("cronjob-nightly"), w.now); !wanted || owner != (cluster.Owner{Kind: "CronJob", Name: "nightly"}) {
 		t.Errorf("wanted %v for %v", wanted, owner)
 	}
 	// The sample from before the object existed counts.
 	w.want(t, recommendation("deployment-web", "Deployment", "web"), "230m 230Mi, 400m 300Mi, 0%", "LowConfidence")
 
 	for _, name := range []string{"mine", "deployment-web", "statefulset-db", "daemonset-logs", "cronjob-nightly"} {
-		if _, wanted := w.absent(named(name), w.now.Add(2*day)); wanted {
+		if _, wanted := w.observeMissing(named(name), w.now.Add(2*day)); wanted {
 			t.Errorf("%s is wanted with no pods", name)
 		}
 	}
@@ -213,11 +213,11 @@ func TestOOMKill(t *testing.T) {
 			w.run(day, 100, 100, "db-0")
 			// No event: it happened while there was no leader.
 			kill(w, pod, limit)
-			w.urgent = nil
+			w.enqueued = nil
 			w.run(time.Hour, 100, 100, "db-0")
 			w.want(t, db, want)
-			if db.Status.PodStatus.ContainerStatuses[0].OOMKillTime == nil || len(w.urgent) != 1 {
-				t.Errorf("status %+v, urgent %v", db.Status.PodStatus, w.urgent)
+			if db.Status.PodStatus.ContainerStatuses[0].OOMKillTime == nil || len(w.enqueued) != 1 {
+				t.Errorf("status %+v, enqueued %v", db.Status.PodStatus, w.enqueued)
 			}
 			w.run(day, 100, 100, "db-0")
 			w.want(t, db, "115m 115Mi, 200m 150Mi, 100%")
@@ -255,11 +255,11 @@ func TestSpecChanges(t *testing.T) {
 
 	db.Spec.Window, db.Spec.Target.Workload.Name = "", "other"
 	db.Generation++
-	w.ledger = newLedger(day)
+	w.tracker = newTracker(day)
 	w.want(t, db, "LowConfidence", "NoObjectsMatched")
 	db.Spec.Target.Workload = nil
 	db.Generation++
-	w.ledger = newLedger(day)
+	w.tracker = newTracker(day)
 	w.want(t, db, "ConfigUnsupported", "LowConfidence", "NoObjectsMatched")
 }
 

@@ -39,14 +39,14 @@ const asDescheduler = "HEADROOM_TEST_AS_DESCHEDULER"
 
 // The tests run one at a time, with the real controller manager and koord-scheduler.
 var (
-	bed       = controlplane.Shared{Options: controlplane.Options{Controllers: true}}
+	env       = controlplane.Shared{Options: controlplane.Options{Controllers: true}}
 	installed sync.Once
 )
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asDescheduler) == "" {
 		ctrllog.SetLogger(logr.Discard())
-		bed.Main(m)
+		env.Main(m)
 		return
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
@@ -56,7 +56,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-// cluster is the bed during one test, which has the default namespace to itself.
+// cluster is the test environment during one test, which has the default namespace to itself.
 type cluster struct {
 	controlplane.Case
 	t        *testing.T
@@ -67,7 +67,7 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T) *cluster {
-	c := &cluster{Case: bed.Use(t), t: t, ctx: t.Context(), reported: map[string]*slo.NodeMetric{}}
+	c := &cluster{Case: env.Use(t), t: t, ctx: t.Context(), reported: map[string]*slo.NodeMetric{}}
 	scheme := runtime.NewScheme()
 	c.Must(errors.Join(clientscheme.AddToScheme(scheme), scheduling.AddToScheme(scheme), slo.AddToScheme(scheme)))
 	var err error

@@ -6,8 +6,8 @@ import (
 	"headroom.dev/headroom/apis/extension"
 )
 
-// place puts a pod's processes on its CPUs and memory nodes. A set that would hold the whole node is left unset.
-func place(result *Result, node *Node, pod *Pod) {
+// setCPUSet sets cpuset.cpus and cpuset.mems. A set that would be the whole node is left unset.
+func setCPUSet(result *Result, node *Node, pod *Pod) {
 	if node.KubeletOwnsCPUs {
 		return
 	}
@@ -22,7 +22,7 @@ func place(result *Result, node *Node, pod *Pod) {
 
 // CPUsOf returns the CPUs on which a pod runs, and why.
 func CPUsOf(node *Node, pod *Pod) (cpus cpuset.CPUSet, reason string) {
-	if bound, ok := node.Pools.Bound[pod.UID]; ok {
+	if bound, ok := node.Pools.Exclusive[pod.UID]; ok {
 		return bound, "was allocated these CPUs"
 	}
 	if system := node.System.Intersection(node.CPUs); pod.QoS == extension.QoSSystem && !system.IsEmpty() {
@@ -61,17 +61,17 @@ func memoryNodesOf(node *Node, pod *Pod) cpuset.CPUSet {
 	return cpuset.New(nodes...).Intersection(node.MemoryNodes)
 }
 
-// zonesOf returns the NUMA part of an allocation that Divide did not refuse.
+// zonesOf returns the NUMA part of an allocation that AssignPools did not refuse.
 func zonesOf(node *Node, pod *Pod) []extension.NUMANodeResource {
-	if pod.Allocation == nil || node.Pools.Refused[pod.UID] != nil {
+	if pod.Allocation == nil || node.Pools.Rejected[pod.UID] != nil {
 		return nil
 	}
 	return pod.Allocation.NUMANodeResources
 }
 
-// liftQuota ends throttling for a pod whose own CPUs already limit it.
-func liftQuota(result *Result, node *Node, pod *Pod, demand Demand) {
-	if _, bound := node.Pools.Bound[pod.UID]; bound && demand.Limit.MilliCPU > 0 {
+// removeQuota removes the CFS quota of a pod that its exclusive CPUs already limit.
+func removeQuota(result *Result, node *Node, pod *Pod, requirements Requirements) {
+	if _, bound := node.Pools.Exclusive[pod.UID]; bound && requirements.Limit.MilliCPU > 0 {
 		result.setQuota(Unlimited, Cause{RuleCPUSet, "is limited by its own CPUs instead"})
 	}
 }

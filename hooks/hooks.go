@@ -1,4 +1,5 @@
-// Package hooks decides a container's resources from facts about its pod and its node.
+// Package hooks computes a container's resources from its pod and its node. A rule is one such computation. "Lent"
+// resources are the extended resources for batch and mid pods, such as kubernetes.io/batch-cpu.
 //
 // The rules are pure, and every value is worked out from the pod's spec, never from what
 // the container has now. So the proxy's hook server, the NRI plugin and the koordlet's
@@ -79,11 +80,11 @@ func (r *Result) setMemoryLimit(bytes int64, cause Cause) {
 func ForContainer(node *Node, pod *Pod, name string) Result {
 	result := Unchanged()
 	if container, ok := pod.Containers[name]; ok && !pod.Unmanaged {
-		lend(&result, container)
+		setLentResources(&result, container)
 		normalize(&result, node, pod, container)
-		liftQuota(&result, node, pod, container)
+		removeQuota(&result, node, pod, container)
 	}
-	place(&result, node, pod)
+	setCPUSet(&result, node, pod)
 	result.Env = deviceEnv(pod.Devices)
 	return result
 }
@@ -93,9 +94,9 @@ func ForContainer(node *Node, pod *Pod, name string) Result {
 func ForPod(node *Node, pod *Pod) Result {
 	result := Unchanged()
 	if !pod.Unmanaged {
-		lendToPod(&result, pod)
+		setPodLentLimits(&result, pod)
 		normalizePod(&result, node, pod)
-		liftQuota(&result, node, pod, pod.Total)
+		removeQuota(&result, node, pod, pod.Total)
 	}
 	return result
 }
@@ -109,28 +110,28 @@ type Sandbox struct {
 	CgroupParent    string
 }
 
-// Request is a runtime's question about one container.
+// Request is a runtime hook's call for one container.
 type Request struct {
 	Sandbox   Sandbox
 	Container string
 	// ID is the runtime's name for the container. It is set for PrepareContainer.
 	ID string
-	// Quota and Period are what the runtime has been told so far, or 0.
+	// Quota and Period are the values in the runtime's request so far, or 0.
 	Quota, Period int64
 }
 
-// ForRequest is ForContainer as a runtime may be told it, with the quota in the runtime's own period. Lent values
-// are in Resources.Unified on cgroup v2, and are left to ForStart on v1. A quota in the
-// request that the spec does not explain comes from a resize or from another hook, and stands.
+// ForRequest is ForContainer in the form that can be passed to a runtime, with the quota in the runtime's own period.
+// The values for lent resources are in Resources.Unified on cgroup v2, and are left to ForStart on v1. A quota in the
+// request that does not match the spec comes from a resize or from another hook, and is kept.
 func ForRequest(node *Node, pod *Pod, request Request) Result {
 	if container := pod.Containers[request.Container]; container.NativeLimit.MilliCPU > 0 &&
-		request.Quota != QuotaFor(container.Kubernetes().Quota, request.Period) {
+		request.Quota != QuotaFor(container.KubeletValues().Quota, request.Period) {
 		resizing := *pod
 		resizing.Resizing = true
 		pod = &resizing
 	}
 	result := ForContainer(node, pod, request.Container)
-	lent := takeLent(&result, pod.Containers[request.Container])
+	lent := extractLent(&result, pod.Containers[request.Container])
 	period := request.Period
 	if period <= 0 {
 		period = Period
@@ -144,16 +145,18 @@ func ForRequest(node *Node, pod *Pod, request Request) Result {
 	return result
 }
 
-// ForStart returns what ForRequest could not tell the runtime. It belongs in the container's cgroup before that starts.
+// ForStart returns the values that ForRequest cannot pass to the runtime. They go in the container's cgroup before it
+// starts.
 func ForStart(node *Node, pod *Pod, name string) Result {
 	if node.Unified {
 		return Unchanged()
 	}
 	result := ForContainer(node, pod, name)
-	return takeLent(&result, pod.Containers[name])
+	return extractLent(&result, pod.Containers[name])
 }
 
-// Agent is the node's side of a delivery: it finds the facts, and writes what a runtime cannot.
+// Agent is what the hook server and the NRI plugin call: it looks up the pod and the node, and writes the cgroup values
+// that a runtime cannot.
 type Agent interface {
 	// PreparePod readies the node for a pod that is about to start.
 	PreparePod(ctx context.Context, sandbox Sandbox) error

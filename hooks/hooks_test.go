@@ -70,43 +70,43 @@ func TestRules(t *testing.T) {
 		others []string
 		pod    string
 		// container is what "c" gets, and whole what the pod's cgroup gets.
-		container, whole string
+		container, podLevel string
 	}{
 		"a service is left alone":        {pod: servicePod},
 		"plain BestEffort is left alone": {pod: `{spec: {containers: [{name: c}]}}`},
-		"batch":                          {pod: batchPod, container: "shares=512 quota=100000 memory=4096", whole: "quota=100000 memory=4096"},
+		"batch":                          {pod: batchPod, container: "shares=512 quota=100000 memory=4096", podLevel: "quota=100000 memory=4096"},
 		"mid": {
 			pod:       `{spec: {containers: [{name: c, resources: {limits: {kubernetes.io/mid-cpu: 1, kubernetes.io/mid-memory: 1k}}}]}}`,
-			container: "shares=2 quota=1000 memory=1000", whole: "quota=1000 memory=1000"},
+			container: "shares=2 quota=1000 memory=1000", podLevel: "quota=1000 memory=1000"},
 		"one unlimited container leaves the pod unlimited": {
 			pod:       `{spec: {initContainers: [{name: i, resources: {limits: {b-cpu: 100}}}], containers: [{name: c, resources: {limits: {b-cpu: 1k, b-mem: 1k}}}]}}`,
-			container: "shares=1024 quota=100000 memory=1000", whole: "quota=100000"},
+			container: "shares=1024 quota=100000 memory=1000", podLevel: "quota=100000"},
 		"sidecars add up and a large init container rules": {
 			pod: `{spec: {initContainers: [{name: s, restartPolicy: Always, resources: {limits: {b-cpu: 250, b-mem: 1k}}}, {name: c, resources: {limits: {b-cpu: 2k, b-mem: 1k}}}],
 				containers: [{name: m, resources: {limits: {b-cpu: 1k, b-mem: 5k}}}]}}`,
-			container: "shares=2048 quota=200000 memory=1000", whole: "quota=225000 memory=6000"},
+			container: "shares=2048 quota=200000 memory=1000", podLevel: "quota=225000 memory=6000"},
 		"the article's pod": {
 			pod: `{metadata: {annotations: {koordinator.sh/resource-limit: '{cpu: "5k"}'}},
-				spec: {containers: [{name: c, resources: {requests: {koordinator.sh/batch-cpu: 2k}}}, {name: d, resources: {requests: {koordinator.sh/batch-cpu: 1k}}}]}}`,
-			container: "shares=2048 quota=500000", whole: "quota=500000"},
+				spec: {containers: [{name: c, resources: {requests: {b-cpu: 2k}}}, {name: d, resources: {requests: {b-cpu: 1k}}}]}}`,
+			container: "shares=2048 quota=500000", podLevel: "quota=500000"},
 		"that annotation does nothing to a service": {
 			pod: `{metadata: {annotations: {koordinator.sh/resource-limit: '{cpu: "5k"}'}}, spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`},
 		"lent CPU never raises a native limit": {
 			pod: `{spec: {containers: [{name: c, resources: {limits: {cpu: 100m, b-cpu: 9k}}}]}}`},
 		"a batch pod among the services gets no weight there": {
 			pod:       `{spec: {containers: [{name: c, resources: {limits: {b-cpu: 4k}}}, {name: s, resources: {limits: {cpu: 100m}}}]}}`,
-			container: "shares=4096 quota=400000", whole: "quota=410000"},
+			container: "shares=4096 quota=400000", podLevel: "quota=410000"},
 		"an unmanaged pod": {pod: `{metadata: {annotations: {headroom.dev/unmanaged: "true"}}, spec: {containers: [{name: c, resources: {limits: {b-cpu: 1k}}}]}}`},
 
-		"a fast node lowers the container's quota only": {node: ratio(1.29), pod: servicePod, container: "quota=77520", whole: "quota=100000"},
-		"a slow node raises both":                       {node: ratio(0.82), pod: servicePod, container: "quota=121952", whole: "quota=121952"},
-		"batch is normalized":                           {node: ratio(2), pod: batchPod, container: "shares=512 quota=50000 memory=4096", whole: "quota=50000 memory=4096"},
+		"a fast node lowers the container's quota only": {node: ratio(1.29), pod: servicePod, container: "quota=77520", podLevel: "quota=100000"},
+		"a slow node raises both":                       {node: ratio(0.82), pod: servicePod, container: "quota=121952", podLevel: "quota=121952"},
+		"batch is normalized":                           {node: ratio(2), pod: batchPod, container: "shares=512 quota=50000 memory=4096", podLevel: "quota=50000 memory=4096"},
 		"no quota is added where the kubelet sets none": {node: func(n *Node) { n.NormalizationRatio, n.KubeletSetsNoQuota = 2, true }, pod: servicePod},
 		"a resize is left to the kubelet": {node: ratio(2),
 			pod: `{spec: {containers: [{name: c, resources: {limits: {cpu: 8}}}]}, status: {conditions: [{type: PodResizePending, status: "True"}]}}`},
 
-		"LSE owns its CPUs, unthrottled":  {node: ratio(2), pod: lsePod, container: "quota=-1 cpus=0-1 mems=0", whole: "quota=-1"},
-		"a bare cpuset binds no memory":   {pod: lsrPod, container: "quota=-1 cpus=4", whole: "quota=-1"},
+		"LSE owns its CPUs, unthrottled":  {node: ratio(2), pod: lsePod, container: "quota=-1 cpus=0-1 mems=0", podLevel: "quota=-1"},
+		"a bare cpuset binds no memory":   {pod: lsrPod, container: "quota=-1 cpus=4", podLevel: "quota=-1"},
 		"services leave LSE and LSR CPUs": {others: []string{lsePod, lsrPod}, pod: servicePod, container: "cpus=2-3,5-7"},
 		"batch may use LSR CPUs":          {others: []string{lsePod, lsrPod}, pod: `{metadata: {labels: {QOS: BE}}}`, container: "cpus=2-7"},
 		"plain BestEffort may not":        {others: []string{lsePod, lsrPod}, pod: `{spec: {containers: [{name: c}]}}`, container: "cpus=2-3,5-7"},
@@ -119,7 +119,7 @@ func TestRules(t *testing.T) {
 			pod: servicePod, container: "cpus=1-6"},
 		"reserving every CPU reserves none":    {node: func(n *Node) { n.Reserved = n.CPUs }, pod: servicePod},
 		"the static CPU manager is not fought": {node: func(n *Node) { n.KubeletOwnsCPUs, n.KubeletExclusive = true, cpuset.New(6) }, pod: lsePod},
-		"nor is the static memory manager":     {node: func(n *Node) { n.KubeletOwnsMemory = true }, pod: lsePod, container: "quota=-1 cpus=0-1", whole: "quota=-1"},
+		"nor is the static memory manager":     {node: func(n *Node) { n.KubeletOwnsMemory = true }, pod: lsePod, container: "quota=-1 cpus=0-1", podLevel: "quota=-1"},
 
 		"devices": {
 			pod: `{metadata: {annotations: {scheduling.koordinator.sh/device-allocated: '{"gpu":[{"minor":2,"id":"all"},{"minor":3,"id":"GPU-0a1b2c3d-00"}],
@@ -135,12 +135,12 @@ func TestRules(t *testing.T) {
 			for _, other := range test.others {
 				pods = append(pods, readPod(t, other))
 			}
-			node.Pools = Divide(node, pods)
+			node.Pools = AssignPools(node, pods)
 			if got := describe(ForContainer(node, pod, "c")); got != test.container {
 				t.Errorf("container: got %q, want %q", got, test.container)
 			}
-			if got := describe(ForPod(node, pod)); got != test.whole {
-				t.Errorf("pod: got %q, want %q", got, test.whole)
+			if got := describe(ForPod(node, pod)); got != test.podLevel {
+				t.Errorf("pod: got %q, want %q", got, test.podLevel)
 			}
 		})
 	}
@@ -210,8 +210,8 @@ func TestAllocationsAreChecked(t *testing.T) {
 		node.KubeletReserved = cpuset.New(6)
 		pod := readPod(t, fmt.Sprintf(`{metadata: {uid: a, labels: {QOS: %s}, annotations: {STATUS: '%s'}}, spec: {containers: [{name: c, resources: {limits: {cpu: %s}}}]}}`,
 			test.qos, test.status, test.cpu))
-		node.Pools = Divide(node, []*Pod{pod, holder})
-		if err := node.Pools.Refused["a"]; err == nil || !strings.Contains(err.Error(), test.want) {
+		node.Pools = AssignPools(node, []*Pod{pod, holder})
+		if err := node.Pools.Rejected["a"]; err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want %q", test.status, err, test.want)
 		}
 		if got := describe(ForContainer(node, pod, "c")); got != "cpus=2-7" {

@@ -7,38 +7,38 @@ import (
 	"github.com/containerd/cgroups/v3/cgroup2"
 )
 
-// lend turns batch and mid resources, which the kubelet does not enforce, into cgroup values.
-func lend(result *Result, demand Demand) {
-	if request := demand.Request.MilliCPU; request != demand.NativeRequest.MilliCPU {
+// setLentResources turns batch and mid resources, which the kubelet does not enforce, into cgroup values.
+func setLentResources(result *Result, requirements Requirements) {
+	if request := requirements.Request.MilliCPU; request != requirements.NativeRequest.MilliCPU {
 		result.setShares(sharesOf(request), Cause{RuleLent, fmt.Sprintf("requests %dm of lent CPU", request)})
 	}
-	if limit := demand.Limit.MilliCPU; limit != demand.NativeLimit.MilliCPU {
+	if limit := requirements.Limit.MilliCPU; limit != requirements.NativeLimit.MilliCPU {
 		result.setQuota(quotaOf(limit), Cause{RuleLent, fmt.Sprintf("is limited to %dm of lent CPU", limit)})
 	}
-	if limit := demand.Limit.Memory; limit != demand.NativeLimit.Memory {
+	if limit := requirements.Limit.Memory; limit != requirements.NativeLimit.Memory {
 		result.setMemoryLimit(limit, Cause{RuleLent, fmt.Sprintf("is limited to %d bytes of lent memory", limit)})
 	}
 }
 
-// lendToPod sets the pod's limits and leaves its weight alone. From 1.36 the kubelet
+// setPodLentLimits sets the pod's limits and leaves its weight alone. From 1.36 the kubelet
 // reports the weight of a pod's cgroup as a request for cpu, which the scheduler counts.
-func lendToPod(result *Result, pod *Pod) {
-	demand := pod.Total
-	demand.Request = demand.NativeRequest
-	lend(result, demand)
+func setPodLentLimits(result *Result, pod *Pod) {
+	requirements := pod.Total
+	requirements.Request = requirements.NativeRequest
+	setLentResources(result, requirements)
 }
 
-// takeLent removes the values that stand for lent resources from a container's result, and returns them.
+// extractLent removes the values that stand for lent resources from a container's result, and returns them.
 //
 // A runtime reports the shares, quota and memory limit that it was given, and the kubelet puts them in
 // the pod's status as cpu and memory. There they count against the node and against ResourceQuotas.
-func takeLent(result *Result, demand Demand) Result {
+func extractLent(result *Result, requirements Requirements) Result {
 	lent, cpu := Unchanged(), result.Resources.CPU
 	if cpu.Shares != nil {
 		lent.setShares(*cpu.Shares, result.Causes[FieldShares])
 		cpu.Shares, result.Causes[FieldShares] = nil, Cause{}
 	}
-	if cpu.Quota != nil && demand.NativeLimit.MilliCPU == 0 {
+	if cpu.Quota != nil && requirements.NativeLimit.MilliCPU == 0 {
 		lent.setQuota(*cpu.Quota, result.Causes[FieldQuota])
 		cpu.Quota, result.Causes[FieldQuota] = nil, Cause{}
 	}

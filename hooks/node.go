@@ -32,6 +32,6 @@ type Node struct {
 	// NormalizationRatio divides CPU limits. 0 counts as 1.
 	NormalizationRatio float64
 
-	// Pools is Divide's result for the pods on the node.
+	// Pools is AssignPools's result for the pods on the node.
 	Pools Pools
 }

@@ -18,18 +18,19 @@ type Pod struct {
 	UID           types.UID
 	QoS           extension.QoSClass
 	KubernetesQoS corev1.PodQOSClass
-	// Containers holds init containers and sidecars too, by name.
-	Containers map[string]Demand
-	// Total is the demand of the pod's own cgroup.
-	Total Demand
+	// Containers includes init containers and sidecars, by name.
+	Containers map[string]Requirements
+	// Total is the requirements of the pod's own cgroup.
+	Total Requirements
 
 	// Allocation and Devices are the scheduler's, unchecked. Either may be nil.
 	Allocation *extension.ResourceStatus
 	Devices    *extension.DeviceAllocations
-	// Admitted is when the kubelet accepted the pod, or zero. Of two claims to one CPU the earlier wins.
+	// Admitted is when the kubelet accepted the pod, or zero. Of two pods that are allocated one CPU, the earlier gets
+	// it.
 	Admitted time.Time
 
-	// Resizing means that the spec may not be what the kubelet has put in force.
+	// Resizing means that an in-place resize is under way, so the spec may differ from what the kubelet has applied.
 	Resizing bool
 	// Unmanaged means that an operator sets this pod's shares, quota and memory limit by hand.
 	Unmanaged bool
@@ -37,16 +38,16 @@ type Pod struct {
 	Problems []error
 }
 
-// Demand is what a container or a pod asks for.
-type Demand struct {
+// Requirements are the requests and limits of a container or a pod.
+type Requirements struct {
 	// NativeRequest and NativeLimit are cpu and memory, which the kubelet enforces.
 	NativeRequest, NativeLimit extension.Amount
-	// Request and Limit fill in, from lent resources, what those leave at zero.
+	// Request and Limit are the same, with batch and mid resources in place of what those leave at zero.
 	Request, Limit extension.Amount
 }
 
-// Kubernetes returns the values that the kubelet gives to this demand.
-func (d Demand) Kubernetes() Values {
+// KubeletValues returns the cgroup values that the kubelet sets for these requirements.
+func (d Requirements) KubeletValues() Values {
 	return Values{
 		Shares:      sharesOf(d.NativeRequest.MilliCPU),
 		Quota:       quotaOf(d.NativeLimit.MilliCPU),
@@ -54,84 +55,84 @@ func (d Demand) Kubernetes() Values {
 	}
 }
 
-// ReadPod gathers the facts about a pod.
+// ReadPod extracts what the rules need from a pod.
 func ReadPod(pod *corev1.Pod) *Pod {
-	facts := &Pod{
+	info := &Pod{
 		UID:           pod.UID,
 		QoS:           extension.QoS(pod),
 		KubernetesQoS: extension.KubernetesQoS(pod),
-		Containers:    map[string]Demand{},
+		Containers:    map[string]Requirements{},
 		Resizing:      resizing(pod),
 		Unmanaged:     extension.Unmanaged(pod.Annotations),
 	}
 	if pod.Status.StartTime != nil {
-		facts.Admitted = pod.Status.StartTime.Time
+		info.Admitted = pod.Status.StartTime.Time
 	}
 	var allocationErr, devicesErr error
-	facts.Allocation, allocationErr = extension.ReadResourceStatus(pod.Annotations)
-	facts.Devices, devicesErr = extension.ReadDeviceAllocations(pod.Annotations)
-	ceiling, ceilingErr := extension.ReadResourceLimit(pod.Annotations)
-	for _, err := range []error{allocationErr, devicesErr, ceilingErr} {
+	info.Allocation, allocationErr = extension.ReadResourceStatus(pod.Annotations)
+	info.Devices, devicesErr = extension.ReadDeviceAllocations(pod.Annotations)
+	annotated, limitErr := extension.ReadResourceLimit(pod.Annotations)
+	for _, err := range []error{allocationErr, devicesErr, limitErr} {
 		if err != nil {
-			facts.Problems = append(facts.Problems, err)
+			info.Problems = append(info.Problems, err)
 		}
 	}
 	if extension.Tier(pod) == extension.PriorityNone {
-		ceiling = extension.Amount{}
+		annotated = extension.Amount{}
 	}
 
-	var whole extension.Amount // spec.resources' limits
+	var podLevel extension.Amount // spec.resources' limits
 	if pod.Spec.Resources != nil {
-		whole = extension.Native(pod.Spec.Resources.Limits)
+		podLevel = extension.Native(pod.Spec.Resources.Limits)
 	}
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		facts.Containers[container.Name] = containerDemand(container.Resources, whole, ceiling)
+		info.Containers[container.Name] = containerRequirements(container.Resources, podLevel, annotated)
 	}
-	facts.Total = podDemand(pod, facts.Containers, whole, ceiling)
-	return facts
+	info.Total = podRequirements(pod, info.Containers, podLevel, annotated)
+	return info
 }
 
-func containerDemand(resources corev1.ResourceRequirements, whole, ceiling extension.Amount) Demand {
+func containerRequirements(resources corev1.ResourceRequirements, podLevel, annotated extension.Amount) Requirements {
 	own := extension.Native(resources.Limits)
-	demand := Demand{
+	requirements := Requirements{
 		NativeRequest: firstSet(extension.Native(resources.Requests), own),
-		NativeLimit:   firstSet(own, whole),
+		NativeLimit:   firstSet(own, podLevel),
 	}
 	lentLimit := extension.Lent(resources.Limits)
-	demand.Request = firstSet(demand.NativeRequest, firstSet(extension.Lent(resources.Requests), lentLimit))
-	demand.Limit = firstSet(demand.NativeLimit, firstSet(ceiling, lentLimit))
-	return demand
+	requirements.Request = firstSet(requirements.NativeRequest, firstSet(extension.Lent(resources.Requests), lentLimit))
+	requirements.Limit = firstSet(requirements.NativeLimit, firstSet(annotated, lentLimit))
+	return requirements
 }
 
-func podDemand(pod *corev1.Pod, containers map[string]Demand, whole, ceiling extension.Amount) Demand {
-	total := func(of func(Demand) extension.Amount) extension.Amount {
+func podRequirements(pod *corev1.Pod, containers map[string]Requirements, podLevel, annotated extension.Amount) Requirements {
+	total := func(of func(Requirements) extension.Amount) extension.Amount {
 		return extension.PodTotal(pod, func(c *corev1.Container) extension.Amount { return of(containers[c.Name]) })
 	}
 	// A pod has a limit only where every container has one. A cap replaces the
 	// sum, but never goes under one container's own limit, which cgroup v1 would refuse.
-	limit := func(of func(Demand) extension.Amount, capped, overhead extension.Amount) extension.Amount {
+	limit := func(of func(Requirements) extension.Amount, capped, overhead extension.Amount) extension.Amount {
 		sum, largest := total(of), extension.Amount{}
-		for _, demand := range containers {
-			sum, largest = onlyWhereSet(sum, of(demand)), largest.Max(of(demand))
+		for _, requirements := range containers {
+			sum, largest = onlyWhereSet(sum, of(requirements)), largest.Max(of(requirements))
 		}
 		limit := firstSet(onlyWhereSet(capped.Max(largest), capped), sum)
 		return onlyWhereSet(limit.Add(overhead), limit)
 	}
 	nativeOverhead := extension.Native(pod.Spec.Overhead)
 	overhead := nativeOverhead.Add(extension.Lent(pod.Spec.Overhead))
-	demand := Demand{
-		NativeRequest: extension.Native(extension.DesiredRequests(pod)).Max(total(func(d Demand) extension.Amount { return d.NativeRequest })),
-		NativeLimit:   limit(func(d Demand) extension.Amount { return d.NativeLimit }, whole, nativeOverhead),
+	requirements := Requirements{
+		NativeRequest: extension.Native(extension.DesiredRequests(pod)).Max(total(func(d Requirements) extension.Amount { return d.NativeRequest })),
+		NativeLimit:   limit(func(d Requirements) extension.Amount { return d.NativeLimit }, podLevel, nativeOverhead),
 	}
 	if extension.KubernetesQoS(pod) == corev1.PodQOSBestEffort {
-		demand.NativeRequest = extension.Amount{} // the kubelet ignores such a pod's overhead
+		requirements.NativeRequest = extension.Amount{} // the kubelet ignores such a pod's overhead
 	}
-	demand.Request = demand.NativeRequest
+	requirements.Request = requirements.NativeRequest
 	if extension.Tier(pod) != extension.PriorityNone {
-		demand.Request = demand.Request.Max(total(func(d Demand) extension.Amount { return d.Request }).Add(overhead))
+		requirements.Request = requirements.Request.Max(total(func(d Requirements) extension.Amount { return d.Request }).Add(overhead))
 	}
-	demand.Limit = firstSet(demand.NativeLimit, limit(func(d Demand) extension.Amount { return d.Limit }, ceiling, overhead))
-	return demand
+	requirements.Limit = firstSet(requirements.NativeLimit, limit(func(d Requirements) extension.Amount { return d.Limit }, annotated, overhead))
+	return requirements
 }
 
 func firstSet(a, b extension.Amount) extension.Amount {
@@ -158,9 +159,9 @@ func resizing(pod *corev1.Pod) bool {
 	})
 }
 
-// ReadSandbox gathers what can be known of a pod whose spec is out of reach. Its lent
-// resources come from an annotation that its author could have written, so they count
-// only in the besteffort cgroup, where they can take nothing from a service.
+// ReadSandbox extracts what it can for a pod whose spec is unavailable. Its batch and mid resources come from an
+// annotation that its author could have written, so they count only in the besteffort cgroup, where they can take
+// nothing from a service.
 func ReadSandbox(sandbox Sandbox) *Pod {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{UID: sandbox.UID, Labels: sandbox.Labels, Annotations: sandbox.Annotations},
@@ -180,9 +181,9 @@ func ReadSandbox(sandbox Sandbox) *Pod {
 			}
 		}
 	}
-	facts := ReadPod(pod)
+	info := ReadPod(pod)
 	if err != nil {
-		facts.Problems = append(facts.Problems, err)
+		info.Problems = append(info.Problems, err)
 	}
-	return facts
+	return info
 }

@@ -18,31 +18,31 @@ type Pools struct {
 	Shared cpuset.CPUSet
 	// Batch is Shared and the CPUs of LSR pods.
 	Batch cpuset.CPUSet
-	// Bound holds the CPUs of LSE and LSR pods. No two sets overlap.
-	Bound map[types.UID]cpuset.CPUSet
-	// Refused says why a pod's allocation is not in force. Such a pod runs in its class's pool.
-	Refused map[types.UID]error
+	// Exclusive has the CPUs of each LSE and LSR pod. No two sets overlap.
+	Exclusive map[types.UID]cpuset.CPUSet
+	// Rejected says why a pod's allocation is not applied. Such a pod runs in its class's pool.
+	Rejected map[types.UID]error
 }
 
-// Divide checks the scheduler's allocations against the node and against each other.
+// AssignPools checks the scheduler's allocations against the node and against each other.
 // The order of pods does not matter.
-func Divide(node *Node, pods []*Pod) Pools {
+func AssignPools(node *Node, pods []*Pod) Pools {
 	open := node.CPUs.Difference(node.KubeletExclusive)
-	open = orElse(open.Difference(node.withheld()), orElse(open, node.CPUs))
-	pools := Pools{Shared: open, Batch: open, Bound: map[types.UID]cpuset.CPUSet{}, Refused: map[types.UID]error{}}
+	open = orElse(open.Difference(node.reservedCPUs()), orElse(open, node.CPUs))
+	pools := Pools{Shared: open, Batch: open, Exclusive: map[types.UID]cpuset.CPUSet{}, Rejected: map[types.UID]error{}}
 
-	claimants := slices.DeleteFunc(slices.Clone(pods), func(pod *Pod) bool { return pod.Allocation == nil })
-	slices.SortFunc(claimants, earlier)
-	for _, pod := range claimants {
-		if err := check(node, pod, pools.Shared); err != nil {
-			pools.Refused[pod.UID] = fmt.Errorf("annotation %s is not applied: %w", extension.AnnotationResourceStatus, err)
+	allocated := slices.DeleteFunc(slices.Clone(pods), func(pod *Pod) bool { return pod.Allocation == nil })
+	slices.SortFunc(allocated, compareAdmission)
+	for _, pod := range allocated {
+		if err := validateAllocation(node, pod, pools.Shared); err != nil {
+			pools.Rejected[pod.UID] = fmt.Errorf("annotation %s is not applied: %w", extension.AnnotationResourceStatus, err)
 			continue
 		}
 		cpus := pod.Allocation.CPUSet.CPUSet
 		if cpus.IsEmpty() {
 			continue
 		}
-		pools.Bound[pod.UID] = cpus
+		pools.Exclusive[pod.UID] = cpus
 		pools.Shared = pools.Shared.Difference(cpus)
 		if pod.QoS == extension.QoSLSE {
 			pools.Batch = pools.Batch.Difference(cpus)
@@ -51,23 +51,23 @@ func Divide(node *Node, pods []*Pod) Pools {
 	return pools
 }
 
-// withheld is the CPUs that are in no pool.
-func (n *Node) withheld() cpuset.CPUSet {
+// reservedCPUs is the CPUs that are in no pool.
+func (n *Node) reservedCPUs() cpuset.CPUSet {
 	if n.SystemExclusive {
 		return n.Reserved.Union(n.System)
 	}
 	return n.Reserved
 }
 
-// earlier puts pods in order of admission, and those still waiting for it last.
-func earlier(a, b *Pod) int {
+// compareAdmission puts pods in order of admission, and those still waiting for it last.
+func compareAdmission(a, b *Pod) int {
 	if a.Admitted.IsZero() != b.Admitted.IsZero() {
 		return b.Admitted.Compare(a.Admitted)
 	}
 	return cmp.Or(a.Admitted.Compare(b.Admitted), cmp.Compare(a.UID, b.UID))
 }
 
-func check(node *Node, pod *Pod, free cpuset.CPUSet) error {
+func validateAllocation(node *Node, pod *Pod, free cpuset.CPUSet) error {
 	if node.KubeletOwnsCPUs {
 		return errors.New("the kubelet's static CPU manager owns this node's cpusets; set its cpuManagerPolicy to none")
 	}
@@ -80,7 +80,7 @@ func check(node *Node, pod *Pod, free cpuset.CPUSet) error {
 		named = named.Union(cpus)
 	}
 	cpus := pod.Allocation.CPUSet.CPUSet
-	reserved := cpus.Intersection(node.withheld().Union(node.KubeletReserved))
+	reserved := cpus.Intersection(node.reservedCPUs().Union(node.KubeletReserved))
 	switch {
 	case cpus.IsEmpty():
 		return nil

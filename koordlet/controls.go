@@ -14,23 +14,24 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/daemon"
 	"headroom.dev/headroom/koordlet/internal/apply"
-	"headroom.dev/headroom/koordlet/internal/apply/cgroupknobs"
-	"headroom.dev/headroom/koordlet/internal/apply/diskknobs"
-	"headroom.dev/headroom/koordlet/internal/apply/hostknobs"
-	"headroom.dev/headroom/koordlet/internal/apply/netshape"
-	"headroom.dev/headroom/koordlet/internal/apply/processknobs"
+	"headroom.dev/headroom/koordlet/internal/apply/blockio"
+	"headroom.dev/headroom/koordlet/internal/apply/cgroupfile"
+	"headroom.dev/headroom/koordlet/internal/apply/process"
 	"headroom.dev/headroom/koordlet/internal/apply/resctrl"
-	"headroom.dev/headroom/koordlet/internal/apply/scopes"
+	"headroom.dev/headroom/koordlet/internal/apply/sysctl"
+	"headroom.dev/headroom/koordlet/internal/apply/systemdscope"
+	"headroom.dev/headroom/koordlet/internal/apply/trafficcontrol"
 	"headroom.dev/headroom/koordlet/internal/apply/writer"
 	"headroom.dev/headroom/koordlet/internal/collect/cold"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 	"headroom.dev/headroom/koordlet/internal/policy"
+	"headroom.dev/headroom/koordlet/internal/policy/contention"
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 	"headroom.dev/headroom/koordlet/internal/report/inspector"
 )
 
 // policies lists every policy. Where two set the same value, the later one wins.
-func policies(protection policy.Policy) []policy.Policy {
+func policies() []policy.Policy {
 	return []policy.Policy{
 		policy.Resources,
 		policy.HostApplications,
@@ -44,37 +45,39 @@ func policies(protection policy.Policy) []policy.Policy {
 		policy.DiskQoS,
 		policy.NetworkQoS,
 		policy.System,
-		protection,
+		new(contention.Controller).Decide,
 	}
 }
 
-func knobs(mount cgroup.Mount, o *options) writer.Knobs {
-	all := writer.Knobs{}
-	for _, some := range []writer.Knobs{
-		cgroupknobs.New(mount),
-		diskknobs.New(mount, o.procRoot, o.sysRoot),
-		processknobs.New(mount, o.procRoot),
+func accessors(mount cgroup.Mount, o *options) writer.Accessors {
+	all := writer.Accessors{}
+	for _, some := range []writer.Accessors{
+		cgroupfile.New(mount),
+		blockio.New(mount, o.procRoot, o.sysRoot),
+		process.New(mount, o.procRoot),
 		resctrl.New(mount, o.sysRoot),
-		netshape.New(mount, o.procRoot),
-		hostknobs.New(o.procRoot, o.sysRoot),
+		trafficcontrol.New(mount, o.procRoot),
+		sysctl.New(o.procRoot, o.sysRoot),
 	} {
 		maps.Copy(all, some)
 	}
 	return all
 }
 
-// kernel is the right to change the node, which one process has at a time.
+// kernel is what it takes to change the node. A lock file limits it to one process at a time.
 type kernel struct {
-	lock   *os.File
-	mount  cgroup.Mount
-	knobs  writer.Knobs
-	writer *writer.Writer
-	trail  *inspector.Trail
+	lock      *os.File
+	procRoot  string
+	mount     cgroup.Mount
+	accessors writer.Accessors
+	writer    *writer.Writer
+	audit     *inspector.AuditLog
 	// journalErr says why earlier changes are unknown.
 	journalErr error
 }
 
-// journals puts a copy in memory, where a full or failing disk does not reach it. A reboot voids both alike.
+// journals returns the paths of the journal's two copies. That in --run-dir is on tmpfs, so a full disk does not affect
+// it.
 func (o *options) journals() []string {
 	return []string{filepath.Join(o.runDir, "journal.json"), filepath.Join(o.stateDir, "journal.json")}
 }
@@ -98,43 +101,49 @@ func openKernel(log *slog.Logger, o *options) (*kernel, error) {
 	if err := os.MkdirAll(o.runDir, 0o700); err != nil {
 		log.Warn("the journal will have no second copy; check --run-dir", "error", err)
 	}
-	k := &kernel{lock: lock, mount: mount, knobs: knobs(mount, o), trail: &inspector.Trail{Log: audit.New(log, o.stateDir)}}
+	k := &kernel{
+		lock: lock, procRoot: o.procRoot, mount: mount, accessors: accessors(mount, o),
+		audit: &inspector.AuditLog{Log: audit.New(log, o.stateDir)},
+	}
 	k.writer, k.journalErr = writer.New(log, writer.Options{
-		Knobs: k.knobs, Journals: o.journals(), BootID: strings.TrimSpace(string(bootID)), DryRun: o.dryRun,
-		Audit: k.trail.Record,
+		Accessors: k.accessors, Journals: o.journals(), BootID: strings.TrimSpace(string(bootID)), DryRun: o.dryRun,
+		Audit: k.audit.Record,
 	})
 	return k, nil
 }
 
 func (k *kernel) close() {
-	k.trail.Flush()
+	k.audit.Flush()
 	_ = k.lock.Close()
 }
 
-// probe finds the controls that policies choose between. The root cgroup lacks most files, so it looks in kubepods.
+// probe finds the optional kernel features that policies choose between. The root cgroup lacks most files, so it looks
+// in kubepods.
 func (k *kernel) probe(snapshot *inventory.Snapshot) setting.Kernel {
 	has := func(control setting.Control, item string) bool {
-		_, err := k.knobs[control].Read(setting.Key{Control: control, Cgroup: snapshot.Layout.Kubepods, Item: item})
+		_, err := k.accessors[control].Read(setting.Key{Control: control, Cgroup: snapshot.Layout.Kubepods, Item: item})
 		return err == nil
 	}
 	_, reclaimErr := os.Stat(filepath.Join(k.mount.Dir(cgroup.Memory, cgroup.Root), "memory.reclaim"))
+	swaps, _ := os.ReadFile(filepath.Join(k.procRoot, "swaps"))
 	return setting.Kernel{
-		MemoryReclaim:    reclaimErr == nil,
-		GroupIdentity:    has(setting.CPUIdentity, ""),
-		MemoryWatermarks: has(setting.MemoryFile, "wmark_ratio"),
-		OOMPriority:      has(setting.MemoryFile, "use_priority_oom"),
-		DiskLimitsNest:   k.mount.Version() == cgroup.V2,
+		Swap:                 strings.Count(string(swaps), "\n") > 1, // the first line is the heading
+		MemoryReclaim:        reclaimErr == nil,
+		GroupIdentity:        has(setting.CPUIdentity, ""),
+		MemoryWatermarks:     has(setting.MemoryFile, "wmark_ratio"),
+		OOMPriority:          has(setting.MemoryFile, "use_priority_oom"),
+		HierarchicalIOLimits: k.mount.Version() == cgroup.V2,
 	}
 }
 
-// release does for a koordlet that was killed what one that is stopped does itself.
+// release restores the transient settings after a koordlet was killed. One that is stopped does that itself.
 func release(_ context.Context, log *slog.Logger, o *options) error {
 	k, err := openKernel(log, o)
 	if err != nil {
 		return err
 	}
 	defer k.close()
-	return errors.Join(k.journalErr, writer.Join(k.writer.ReleaseTransient()))
+	return errors.Join(k.journalErr, writer.Join(k.writer.RestoreTransient()))
 }
 
 func restore(ctx context.Context, log *slog.Logger, o *options) error {
@@ -153,10 +162,10 @@ func restore(ctx context.Context, log *slog.Logger, o *options) error {
 		return err
 	}
 	defer k.close()
-	held := k.writer.Held()
+	applied := k.writer.AppliedKeys()
 	err = errors.Join(o.hooks.unregister(), k.journalErr, apply.Restore(k.writer), cold.StopKdamond(o.procRoot, o.sysRoot, o.stateDir))
 	// Only a warning: a koordlet in a pod cannot reach systemd, and another try would find nothing to do.
-	if err := scopes.Sync(ctx, k.mount, held); err != nil {
+	if err := systemdscope.Sync(ctx, k.mount, applied); err != nil {
 		log.Warn("at its next daemon-reload, systemd may give running containers the values that they started with", "error", err)
 	}
 	return err

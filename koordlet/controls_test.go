@@ -158,7 +158,7 @@ func TestAContainerIsNotIdleWhileTheKubeletMayUpdateIt(t *testing.T) {
 	r.pods[0].Status.Conditions, r.machine.CPUState.Static = nil, true
 	r.pass()
 	r.Expect(job, "cpu.idle", "0")
-	if !slices.ContainsFunc(r.decided.Conditions, func(c sample.Capability) bool { return c.Type == "GroupIdentity" && c.Reason == "Partial" }) {
+	if !slices.ContainsFunc(r.decided.Conditions, func(c sample.Condition) bool { return c.Type == "GroupIdentity" && c.Reason == "Partial" }) {
 		t.Errorf("no condition says so: %v", r.decided.Conditions)
 	}
 }
@@ -175,8 +175,8 @@ func TestReleaseLiftsSuppressionAndLeavesTheRest(t *testing.T) {
 	r.Expect(job.Child("c"), "cpu.max", "5000 100000")
 
 	r.restart()
-	if faults := r.kernel.writer.ReleaseTransient(); len(faults) > 0 {
-		t.Fatal(faults)
+	if failures := r.kernel.writer.RestoreTransient(); len(failures) > 0 {
+		t.Fatal(failures)
 	}
 	r.Expect(job.Child("c"), "cpu.max", "max 100000", "cpu.idle", "1", "memory.max", "67108864")
 	r.Expect(job, "cpu.max", "100000 100000")
@@ -209,8 +209,8 @@ func TestAControlThatTheKernelLacksIsAFault(t *testing.T) {
 	r := fixtureRig(t, cgroup.V1)
 	r.configure(`resourceQOSStrategy: {lsClass: {memoryQOS: {enable: true, minLimitPercent: 50}}}`)
 	r.start("web", servicePod)
-	if faults := r.try(); len(faults) == 0 || !errors.Is(faults[0].Err, writer.ErrUnsupported) || faults[0].Feature != "MemoryQoS" {
-		t.Errorf("got %v", faults)
+	if failures := r.try(); len(failures) == 0 || !errors.Is(failures[0].Err, writer.ErrUnsupported) || failures[0].Feature != "MemoryQoS" {
+		t.Errorf("got %v", failures)
 	}
 }
 
@@ -294,7 +294,8 @@ func TestARaisedQuotaLastsOnlyForItsPeriod(t *testing.T) {
 	container := r.start("web", servicePod).Child("c")
 	for second := 1; second <= 15; second++ {
 		r.measure(1, sample.Usage{CPU: &sample.CPU{Cores: 3}, Throttling: &sample.Throttling{Ratio: 1}})
-		if r.pass(); second == 9 {
+		r.pass()
+		if second == 9 {
 			r.Expect(container, "cpu.cfs_quota_us", "300000")
 		}
 	}
@@ -344,8 +345,8 @@ func TestResctrlOnAFixtureTree(t *testing.T) {
 		pod := r.start("job", batchPod)
 		r.Write(pod.Child("c"), "tasks", "11\n12")
 		r.Write(pod.Child("sandbox"), "tasks", "10")
-		if faults := r.try(); len(faults) == 0 || !errors.Is(faults[0].Err, writer.ErrUnsupported) {
-			t.Errorf("%s: without resctrl, got %v", name, faults)
+		if failures := r.try(); len(failures) == 0 || !errors.Is(failures[0].Err, writer.ErrUnsupported) {
+			t.Errorf("%s: without resctrl, got %v", name, failures)
 		}
 		for name, text := range map[string]string{"schemata": test.root, "info/L3/cbm_mask": test.mask, "info/MB/bandwidth_gran": "10"} {
 			cgrouptest.WriteFile(t, file(name), text)
@@ -384,8 +385,8 @@ func TestDisksAreFoundByPartitionAndVolumeGroup(t *testing.T) {
 		r.Expect("/kubepods/besteffort", "io.max", "8:0 rbps=1000")
 	}
 	r.configure(`resourceQOSStrategy: {beClass: {blkioQOS: {enable: true, blocks: [{name: my, type: volumegroup, ioCfg: {readBPS: 1000}}]}}}`)
-	if faults := r.try(); len(faults) != 1 || !strings.Contains(faults[0].Error(), "no block device") {
-		t.Errorf("got %v", faults)
+	if failures := r.try(); len(failures) != 1 || !strings.Contains(failures[0].Error(), "no block device") {
+		t.Errorf("got %v", failures)
 	}
 	r.Expect("/kubepods/besteffort", "io.max", "8:0 rbps=max")
 }

@@ -19,7 +19,7 @@ func TestTheWriterExplainsAndAuditsAValueThroughItsLife(t *testing.T) {
 	var audited []string
 	w, err := writer.New(slog.New(slog.DiscardHandler), writer.Options{
 		Journals: []string{filepath.Join(t.TempDir(), "journal.json")},
-		Knobs: writer.Knobs{setting.CPUQuota: {
+		Accessors: writer.Accessors{setting.CPUQuota: {
 			Read: func(setting.Key) (string, error) { return kernel, nil },
 			Write: func(_ setting.Key, text string) error {
 				if refusal == nil {
@@ -35,9 +35,9 @@ func TestTheWriterExplainsAndAuditsAValueThroughItsLife(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	key, pass := setting.Key{Control: setting.CPUQuota, Cgroup: "/pod"}, writer.Pass{Verify: true, Release: true}
-	limit := setting.Setting{Key: key, Value: "2", Native: "max", Feature: "Limit"}
-	both := []setting.Setting{limit, {Key: key, Value: "1", Feature: "Cut", Reason: "why", Frequent: true}}
+	key, pass := setting.Key{Control: setting.CPUQuota, Cgroup: "/pod"}, writer.ApplyOptions{Resync: true, Restore: true}
+	limit := setting.Setting{Key: key, Value: "2", RestoreTo: "max", Feature: "Limit"}
+	both := []setting.Setting{limit, {Key: key, Value: "1", Feature: "Cut", Reason: "why", Volatile: true}}
 	want := inspect.Value{
 		Target: inspect.Target{Cgroup: "/pod", Control: "cpu.quota"}, Wanted: "1", Before: "max", Feature: "Cut", Reason: "why", Overrides: []string{"Limit"},
 	}

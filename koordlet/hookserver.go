@@ -21,8 +21,8 @@ import (
 	"headroom.dev/headroom/internal/daemon"
 )
 
-// maxHookRequestBytes is the kubelet's own limit on a CRI message.
-const maxHookRequestBytes = 16 << 20
+// maxCRIMessageBytes is the kubelet's own limit on a CRI message.
+const maxCRIMessageBytes = 16 << 20
 
 // serve starts the hook server in group, and registers it once it listens. The registration
 // outlives the process, so that the failure policy applies while the koordlet is down.
@@ -34,8 +34,8 @@ func (o hookOptions) serve(ctx context.Context, group *errgroup.Group, agent hoo
 	if err != nil {
 		return fmt.Errorf("--runtime-hooks-addr: %w", err)
 	}
-	// Fixed windows spare each call gRPC's bandwidth probe, which a container's start would wait behind.
-	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(maxHookRequestBytes), grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(1<<20))
+	// Fixed flow-control windows turn off gRPC's BDP probe, which would delay each container's start.
+	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(maxCRIMessageBytes), grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(1<<20))
 	protocol.RegisterRuntimeHookServiceServer(rpc, &server.Server{Agent: agent})
 	group.Go(func() error {
 		if err := rpc.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
@@ -64,7 +64,7 @@ func (o hookOptions) register() error {
 		return err
 	}
 	data = append(data, '\n')
-	// Not writing what is there already lets a restart get by on a full disk.
+	// Skipping an identical write lets the koordlet restart on a full disk.
 	if existing, err := os.ReadFile(o.registrationFile()); err == nil && slices.Equal(existing, data) {
 		return nil
 	}

@@ -139,7 +139,8 @@ resourceQOSStrategy:
 	for deadline, finished := time.After(2*time.Minute), false; !finished; {
 		select {
 		case err := <-done:
-			if finished = true; err != nil || strings.Contains(r.Read(web.Child("c"), "memory.events"), "high 0\n") {
+			finished = true
+			if err != nil || strings.Contains(r.Read(web.Child("c"), "memory.events"), "high 0\n") {
 				t.Errorf("got %v, and events %s", err, r.Read(web.Child("c"), "memory.events"))
 			}
 		case <-time.After(3 * time.Second):
@@ -199,8 +200,8 @@ func TestVMDiskLimitsAndWeights(t *testing.T) {
 	}
 	const class = `beClass: {blkioQOS: {enable: true, blocks: [{name: %[1]s, ioCfg: {readBPS: 2097152, writeIOPS: 50, ioWeightPercent: 20}}]}}`
 	r.configure(fmt.Sprintf(`resourceQOSStrategy: {`+class+`}`, device))
-	if faults := r.try(); len(faults) != 1 || !strings.Contains(faults[0].Error(), "nothing enforces weights") {
-		t.Errorf("got %v", faults)
+	if failures := r.try(); len(failures) != 1 || !strings.Contains(failures[0].Error(), "nothing enforces weights") {
+		t.Errorf("got %v", failures)
 	}
 	limited := mebibytesPerSecond()
 

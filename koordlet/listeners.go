@@ -12,21 +12,22 @@ import (
 	"headroom.dev/headroom/internal/daemon"
 )
 
-// pages serves some metrics, and health.
-func pages(metrics prometheus.Gatherer, alive func() error) *http.ServeMux {
+// statusHandler serves /metrics and /healthz.
+func statusHandler(metrics prometheus.Gatherer, alive func() error) *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 	mux.Handle("GET /healthz", daemon.Health(alive))
 	return mux
 }
 
-// serveRoot gives root the pages, and answers to its questions. The node is protected without, so a failure is only logged.
-func serveRoot(ctx context.Context, log *slog.Logger, socket string, pages, questions http.Handler) {
+// serveInspectSocket serves the status pages and koordctl's queries on a root-only socket. The koordlet works without
+// it, so a failure is only logged.
+func serveInspectSocket(ctx context.Context, log *slog.Logger, socket string, status, questions http.Handler) {
 	if socket == "" {
 		return
 	}
 	mux := http.NewServeMux()
-	mux.Handle("/", pages)
+	mux.Handle("/", status)
 	mux.Handle("POST "+inspect.QuestionPath, questions)
 	listener, err := daemon.ListenUnix(socket)
 	if err == nil {

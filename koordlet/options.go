@@ -3,7 +3,6 @@ package koordlet
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 	"time"
@@ -16,17 +15,17 @@ import (
 	"headroom.dev/headroom/hooks/nri"
 	"headroom.dev/headroom/hooks/server"
 	"headroom.dev/headroom/internal/access"
+	"headroom.dev/headroom/internal/daemon"
+	"headroom.dev/headroom/koordlet/internal/apiclient"
 	"headroom.dev/headroom/koordlet/internal/collect"
-	"headroom.dev/headroom/koordlet/internal/kube"
 )
 
 type options struct {
-	kube                          kube.Options
+	api                           apiclient.Options
 	stateDir, runDir, address     string
 	cgroupRoot, procRoot, sysRoot string
 	runtimeSocket, pluginDir      string
 	dryRun                        bool
-	logLevel                      slog.Level
 	interval                      time.Duration
 
 	inspectSocket string
@@ -46,22 +45,21 @@ type hookOptions struct {
 }
 
 func (o *options) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.kube.Kubeconfig, "kubeconfig", "", "credentials for the API server (default: the pod's service account, else the kubelet's kubeconfig)")
-	flags.StringVar(&o.kube.Node, "node-name", os.Getenv("NODE_NAME"), "this node's name (default: $NODE_NAME, else the name in the client certificate, else the host name)")
-	flags.StringVar(&o.kube.KubeletRoot, "kubelet-root-dir", "/var/lib/kubelet", "the kubelet's --root-dir")
+	flags.StringVar(&o.api.Kubeconfig, "kubeconfig", "", "credentials for the API server (default: the pod's service account, else the kubelet's kubeconfig)")
+	flags.StringVar(&o.api.Node, "node-name", os.Getenv("NODE_NAME"), "this node's name (default: $NODE_NAME, else the name in the client certificate, else the host name)")
+	flags.StringVar(&o.api.KubeletRoot, "kubelet-root-dir", "/var/lib/kubelet", "the kubelet's --root-dir")
 	flags.StringVar(&o.stateDir, "state-dir", inspect.DefaultStateDir, "where checkpoints, the journal of changed values and the audit log are kept")
 	flags.StringVar(&o.runDir, "run-dir", "/var/run/koordlet", "where a second copy of the journal is kept, on another file system than --state-dir")
-	flags.StringVar(&o.address, "addr", "127.0.0.1:9316", "address of /healthz, and of /metrics without the series of pods; empty for none")
+	daemon.AddAddressFlag(flags, &o.address, 9316, "/healthz, and of /metrics without the series of pods")
 	o.secure.AddFlags(flags, "/metrics with the series of pods")
 	flags.StringVar(&o.inspectSocket, "inspect-socket", inspect.DefaultSocket, "root's socket, for koordctl and for /metrics with the series of pods; empty for none")
 	flags.StringVar(&o.cgroupRoot, "cgroup-root-dir", "/sys/fs/cgroup", "the host's cgroup mount")
 	flags.StringVar(&o.procRoot, "proc-root-dir", "/proc", "the host's /proc")
 	flags.StringVar(&o.sysRoot, "sys-root-dir", "/sys", "the host's /sys")
 	flags.StringVar(&o.runtimeSocket, "container-runtime-endpoint", cmp.Or(os.Getenv("RUNTIME_ENDPOINT"), "/run/containerd/containerd.sock"),
-		"the runtime's socket, for batch containers' use of the disk, and to stop them when an eviction is urgent and the API server is away")
+		"the runtime's socket, for batch containers' use of the disk, and to stop them when an eviction is urgent and the API server is unavailable")
 	flags.StringVar(&o.pluginDir, "task-plugin-dir", tasks.DefaultSocketDir, "where plugins for batch work that is not in pods put their sockets")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "measure, decide, log and count, but change nothing on the node")
-	flags.TextVar(&o.logLevel, "log-level", slog.LevelInfo, "debug, info, warn or error")
 	flags.DurationVar(&o.interval, "runtime-hooks-reconcile-interval", 10*time.Second, "how often every value is read back from the kernel and repaired")
 	o.collect.AddFlags(flags)
 
@@ -71,7 +69,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.hooks.failurePolicy, "runtime-hooks-failure-policy", string(protocol.PolicyIgnore), "what the proxy does while the koordlet is down: Ignore starts pods without it, Fail refuses them")
 	flags.StringSliceVar(&o.hooks.disabledStages, "runtime-hooks-disable-stages", nil, "stages not to register for")
 
-	flags.BoolVar(&o.enableNRI, "enable-nri-runtime-hook", true, "also deliver the rules as an NRI plugin, where the runtime has NRI")
+	flags.BoolVar(&o.enableNRI, "enable-nri-runtime-hook", true, "also apply the rules as an NRI plugin, where the runtime has NRI")
 	flags.StringVar(&o.nri.Socket, "runtime-hooks-nri-socket-path", "/var/run/nri/nri.sock", "the runtime's NRI socket")
 	flags.StringVar(&o.nri.Name, "runtime-hooks-nri-plugin-name", "koordlet_nri", "the NRI plugin's name")
 	flags.StringVar(&o.nri.Index, "runtime-hooks-nri-plugin-index", "00", "two digits that order the NRI plugin among others")

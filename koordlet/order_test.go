@@ -36,7 +36,7 @@ func TestEveryWriteIsValidInItsOrder(t *testing.T) {
 				now = r.snapshot()
 				r.pass()
 				for _, pod := range now.Pods {
-					for _, leaf := range pod.Leaves() {
+					for _, leaf := range pod.LeafCgroups() {
 						if other := trespass(now, leaf, cpusOf(r, leaf)); other != "" {
 							t.Fatalf("step %d: %s runs on the CPUs of %s", step, leaf, other)
 						}
@@ -45,10 +45,10 @@ func TestEveryWriteIsValidInItsOrder(t *testing.T) {
 			}
 			r.restore()
 			for _, pod := range r.snapshot().Pods {
-				r.Expect(pod.Cgroup, "cpu.cfs_quota_us", setting.Number(pod.Facts.Total.Kubernetes().Quota), "cpu.idle", "0",
-					"cpu.shares", setting.Number(pod.Facts.Total.Kubernetes().Shares))
+				r.Expect(pod.Cgroup, "cpu.cfs_quota_us", setting.Number(pod.Info.Total.KubeletValues().Quota), "cpu.idle", "0",
+					"cpu.shares", setting.Number(pod.Info.Total.KubeletValues().Shares))
 				for _, c := range pod.Containers {
-					r.Expect(c.Cgroup, "cpu.cfs_quota_us", setting.Number(pod.Facts.Containers[c.Name].Kubernetes().Quota), "cpu.cfs_burst_us", "0", "cpuset.cpus", "0-7")
+					r.Expect(c.Cgroup, "cpu.cfs_quota_us", setting.Number(pod.Info.Containers[c.Name].KubeletValues().Quota), "cpu.cfs_burst_us", "0", "cpuset.cpus", "0-7")
 				}
 			}
 		})
@@ -58,7 +58,8 @@ func TestEveryWriteIsValidInItsOrder(t *testing.T) {
 func change(r *rig, random *rand.Rand, step int) {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	name := fmt.Sprint("p", step)
-	switch first, size := random.IntN(8), 1+random.IntN(4); random.IntN(10) {
+	first, size := random.IntN(8), 1+random.IntN(4)
+	switch random.IntN(10) {
 	case 0, 1, 2:
 		r.start(name, fmt.Sprintf(`{metadata: {labels: {$qos: %s}, annotations: {$status: '{"cpuset":"%d-%d"}'}},
 			spec: {containers: [{name: c, resources: {limits: {cpu: %d, memory: 1Gi}}}]}}`, pick("LSE", "LSR"), first, first+size-1, size))
@@ -91,8 +92,8 @@ func cpusOf(r *rig, p cgroup.Path) cpuset.CPUSet {
 // trespass names a pod that owns one of the CPUs, and does not share them with the pod of leaf.
 func trespass(s *inventory.Snapshot, leaf cgroup.Path, cpus cpuset.CPUSet) string {
 	batch := cgroup.Path("/kubepods/besteffort").Contains(leaf)
-	for uid, owned := range s.Rules.Pools.Bound {
-		if owner := s.Pod(uid); !owner.Cgroup.Contains(leaf) && !owned.Intersection(cpus).IsEmpty() && (!batch || owner.Facts.QoS == extension.QoSLSE) {
+	for uid, owned := range s.NodeInfo.Pools.Exclusive {
+		if owner := s.Pod(uid); !owner.Cgroup.Contains(leaf) && !owned.Intersection(cpus).IsEmpty() && (!batch || owner.Info.QoS == extension.QoSLSE) {
 			return owner.Name
 		}
 	}
@@ -105,15 +106,15 @@ func refuseAsTheKernelWould(r *rig, now **inventory.Snapshot) {
 		return n
 	}
 	guard := func(control setting.Control, check func(p cgroup.Path, text string) error) {
-		knob := r.kernel.knobs[control]
-		write := knob.Write
-		knob.Write = func(key setting.Key, text string) error {
+		accessor := r.kernel.accessors[control]
+		write := accessor.Write
+		accessor.Write = func(key setting.Key, text string) error {
 			if err := write(key, text); err != nil {
 				return err
 			}
 			return check(key.Cgroup, text)
 		}
-		r.kernel.knobs[control] = knob
+		r.kernel.accessors[control] = accessor
 	}
 	var bandwidth func(p cgroup.Path, above int64) error
 	bandwidth = func(p cgroup.Path, above int64) (err error) {

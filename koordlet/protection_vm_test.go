@@ -13,15 +13,18 @@ import (
 	"testing"
 	"time"
 
+	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/apply/guard"
+	"headroom.dev/headroom/koordlet/internal/apply/reclaim"
 	"headroom.dev/headroom/koordlet/internal/collect"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/trigger"
 	"headroom.dev/headroom/koordlet/internal/policy"
+	"headroom.dev/headroom/koordlet/internal/policy/contention"
 )
 
-// figure reads the number after a word in a cgroup's file.
+// value reads the number after a word in a cgroup's file.
 func (r *rig) figure(p cgroup.Path, file, word string) (n float64) {
 	_, after, _ := strings.Cut(r.Read(p, file), word)
 	if _, err := fmt.Sscan(after, &n); err != nil {
@@ -47,20 +50,23 @@ func TestVMReclaimFreesAColdSetAndSparesTheHotOne(t *testing.T) {
 	options := collect.DefaultOptions()
 	options.DetailPeriod, options.ColdAge, options.ColdBudgetPercent = 2*time.Second, 10*time.Second, 100
 	collector := collect.New(log, collect.Node{Mount: r.Mount, ProcRoot: "/proc", SysRoot: "/sys", StateDir: t.TempDir(), Inventory: current}, options, samples)
-	protection := guard.New(log, guard.Options{Mount: r.Mount, ProcRoot: "/proc", Inventory: current, Collector: collector})
+	var controller contention.Controller
+	reclaimer := reclaim.New(log, reclaim.Options{Mount: r.Mount, Audit: func(inspect.Record) {}})
 	ctx, stop := context.WithTimeout(t.Context(), 3*time.Minute)
 	var parts sync.WaitGroup
 	defer parts.Wait()
 	defer stop()
 	parts.Go(func() { collector.Run(ctx) })
-	parts.Go(func() { protection.Run(ctx) })
+	parts.Go(func() { reclaimer.Run(ctx) })
 
 	cache := func() float64 { return r.figure(pod, "memory.stat", "\nfile ") / (1 << 20) }
 	before, stalled, start := cache(), r.figure(pod, "memory.pressure", "total="), time.Now()
 	var settled time.Time
 	for s := range samples.All(ctx) {
-		protection.Decide(policy.Input{Now: time.Now(), Snapshot: snapshot, Sample: s, Kernel: r.kernel.probe(snapshot), Holds: r.kernel.writer.Holds})
-		switch freed := before - cache(); {
+		in := policy.Input{Now: time.Now(), Snapshot: snapshot, Sample: s, Kernel: r.kernel.probe(snapshot), Applied: r.kernel.writer.Applied}
+		reclaimer.Submit(controller.Decide(in).Reclaims)
+		freed := before - cache()
+		switch {
 		case freed < 1:
 			start = time.Now()
 		case freed >= 64 && settled.IsZero():
@@ -79,10 +85,10 @@ func TestVMReclaimFreesAColdSetAndSparesTheHotOne(t *testing.T) {
 
 type wakeCounter struct{ atomic.Int32 }
 
-func (*wakeCounter) Hurry()  {}
-func (w *wakeCounter) Wake() { w.Add(1) }
+func (*wakeCounter) RequestDetail() {}
+func (w *wakeCounter) SampleNow()   { w.Add(1) }
 
-// The service's CPU use stays level, so only the kernel's trigger can tell that it has begun to wait.
+// The service's CPU usage stays level, so only the kernel's trigger can tell that it has begun to wait.
 func TestVMAPressureTriggerWakesTheCollector(t *testing.T) {
 	r := kernelRig(t)
 	r.configure(`resourceUsedThresholdWithBE: {enable: true, pressure: {enable: true}}`)
@@ -97,13 +103,15 @@ func TestVMAPressureTriggerWakesTheCollector(t *testing.T) {
 	defer running.Wait()
 	defer stop()
 	running.Go(func() {
-		guard.New(slog.New(slog.DiscardHandler), guard.Options{Mount: r.Mount, Inventory: func() *inventory.Snapshot { return snapshot }, Collector: wakes}).Run(ctx)
+		trigger.Run(ctx, r.Mount, func() *inventory.Snapshot { return snapshot }, wakes)
 	})
-	if time.Sleep(3 * time.Second); wakes.Load() > 0 {
+	time.Sleep(3 * time.Second)
+	if wakes.Load() > 0 {
 		t.Errorf("%d wakes with no service running", wakes.Load())
 	}
 	r.spawn(web.Child("c"), spin)
-	if time.Sleep(5 * time.Second); wakes.Load() < 3 {
+	time.Sleep(5 * time.Second)
+	if wakes.Load() < 3 {
 		t.Errorf("%d wakes in five seconds of waiting", wakes.Load())
 	}
 }

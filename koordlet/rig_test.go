@@ -14,14 +14,14 @@ import (
 	"headroom.dev/headroom/koordlet/internal/apply"
 	"headroom.dev/headroom/koordlet/internal/apply/writer"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory/inventorytest"
 	"headroom.dev/headroom/koordlet/internal/collect/nodetest"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 	"headroom.dev/headroom/koordlet/internal/policy"
-	"headroom.dev/headroom/koordlet/internal/policy/protect"
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// rig runs the koordlet's own policies, knobs and writer over a tree, one pass at a time.
+// rig runs the koordlet's own policies, accessors and writer over a tree, one pass at a time.
 type rig struct {
 	*nodetest.Tree
 	t       testing.TB
@@ -32,10 +32,10 @@ type rig struct {
 	pods    []*corev1.Pod
 	sample  *sample.Sample
 
-	kernel    *kernel
-	policies  []policy.Policy
-	protector *protect.Protector
-	// decided holds the last pass's warnings and conditions.
+	kernel   *kernel
+	policies []policy.Policy
+
+	// decided contains the last pass's warnings and conditions.
 	decided policy.Decision
 }
 
@@ -47,7 +47,7 @@ func fixtureRig(t testing.TB, version cgroup.Version, extraFiles ...string) *rig
 func newRig(t testing.TB, tree *nodetest.Tree, o *options) *rig {
 	o.stateDir, o.runDir = t.TempDir(), t.TempDir()
 	r := &rig{Tree: tree, t: t, options: o, node: &corev1.Node{}, machine: inventory.Machine{Topology: topologytest.New(2, 2, 2)}}
-	r.kernel = &kernel{mount: tree.Mount, knobs: knobs(tree.Mount, o)}
+	r.kernel = &kernel{procRoot: o.procRoot, mount: tree.Mount, accessors: accessors(tree.Mount, o)}
 	r.restart()
 	return r
 }
@@ -56,13 +56,12 @@ func newRig(t testing.TB, tree *nodetest.Tree, o *options) *rig {
 func (r *rig) restart() {
 	var err error
 	r.kernel.writer, err = writer.New(slog.New(slog.DiscardHandler), writer.Options{
-		Knobs: r.kernel.knobs, Journals: r.options.journals(), BootID: "boot", DryRun: r.options.dryRun,
+		Accessors: r.kernel.accessors, Journals: r.options.journals(), BootID: "boot", DryRun: r.options.dryRun,
 	})
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	r.protector = &protect.Protector{}
-	r.policies = policies(func(in policy.Input) policy.Decision { return r.protector.Decide(in, protect.Outside{}).Decision })
+	r.policies = policies()
 }
 
 func (r *rig) configure(text string) { r.spec = nodetest.Decode[slo.NodeSLOSpec](r.t, text) }
@@ -81,12 +80,12 @@ func (r *rig) stop(p cgroup.Path) {
 }
 
 func (r *rig) snapshot() *inventory.Snapshot {
-	return inventory.Build(r.Mount, r.machine, r.node, r.spec, r.pods)
+	return inventorytest.Snapshot(r.Mount, r.machine, r.node, r.spec, r.pods)
 }
 
-func (r *rig) try() []writer.Fault {
+func (r *rig) try() []writer.Failure {
 	snapshot := r.snapshot()
-	in := policy.Input{Now: time.Now(), Snapshot: snapshot, Sample: r.sample, Kernel: r.kernel.probe(snapshot), Holds: r.kernel.writer.Holds}
+	in := policy.Input{Now: time.Now(), Snapshot: snapshot, Sample: r.sample, Kernel: r.kernel.probe(snapshot), Applied: r.kernel.writer.Applied}
 	r.decided = policy.Decision{}
 	var settings []setting.Setting
 	for _, decide := range r.policies {
@@ -94,13 +93,13 @@ func (r *rig) try() []writer.Fault {
 		settings = append(settings, d.Settings...)
 		r.decided.Warnings, r.decided.Conditions = append(r.decided.Warnings, d.Warnings...), append(r.decided.Conditions, d.Conditions...)
 	}
-	return r.kernel.writer.Apply(settings, writer.Pass{Verify: true, Release: true})
+	return r.kernel.writer.Apply(settings, writer.ApplyOptions{Resync: true, Restore: true})
 }
 
 func (r *rig) pass() {
 	r.t.Helper()
-	if faults := r.try(); len(faults) > 0 {
-		r.t.Fatalf("faults: %v", faults)
+	if failures := r.try(); len(failures) > 0 {
+		r.t.Fatalf("faults: %v", failures)
 	}
 }
 

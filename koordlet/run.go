@@ -2,13 +2,23 @@ package koordlet
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"path/filepath"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"golang.org/x/sync/errgroup"
+
+	"fmt"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	corev1 "k8s.io/api/core/v1"
 
 	protocol "headroom.dev/headroom/apis/runtime/v1alpha1"
 	"headroom.dev/headroom/hooks/nri"
@@ -16,12 +26,16 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/daemon"
 	"headroom.dev/headroom/internal/version"
+	"headroom.dev/headroom/koordlet/internal/apiclient"
 	"headroom.dev/headroom/koordlet/internal/apply"
-	"headroom.dev/headroom/koordlet/internal/apply/guard"
+	"headroom.dev/headroom/koordlet/internal/apply/eviction"
+	"headroom.dev/headroom/koordlet/internal/apply/reclaim"
 	"headroom.dev/headroom/koordlet/internal/collect"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/nodepressure"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
-	"headroom.dev/headroom/koordlet/internal/kube"
+	"headroom.dev/headroom/koordlet/internal/collect/taskplugin"
+	"headroom.dev/headroom/koordlet/internal/collect/trigger"
 	"headroom.dev/headroom/koordlet/internal/report"
 	"headroom.dev/headroom/koordlet/internal/report/bands"
 	"headroom.dev/headroom/koordlet/internal/report/exporter"
@@ -31,7 +45,7 @@ import (
 
 // run starts every part and returns when ctx ends. Nothing on the node waits for the API server.
 func run(ctx context.Context, log *slog.Logger, o *options) error {
-	keepSmall()
+	reduceMemoryUse()
 	k, err := openKernel(log, o)
 	if err != nil {
 		return err
@@ -43,49 +57,64 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	log.Info("starting", "version", version.String(), "cgroupVersion", int(k.mount.Version()), "dryRun", o.dryRun)
 
 	node, err := inventory.New(log, inventory.Options{
-		Mount: k.mount, SysRoot: o.sysRoot, ProcRoot: o.procRoot, KubeletRoot: o.kube.KubeletRoot,
+		Mount: k.mount, SysRoot: o.sysRoot, ProcRoot: o.procRoot, KubeletRoot: o.api.KubeletRoot,
 		Checkpoint: filepath.Join(o.stateDir, "objects.json"), Interval: o.interval,
 	})
 	if err != nil {
 		return err
 	}
-	k.trail.Inventory = node.Current
+	k.audit.Inventory = node.Current
 	samples := &sample.Feed{}
 	collector := collect.New(log, collect.Node{
 		Mount: k.mount, ProcRoot: o.procRoot, SysRoot: o.sysRoot, StateDir: o.stateDir, ReadOnly: o.dryRun, Inventory: node.Current,
 	}, o.collect, samples)
-	protection := guard.New(log, guard.Options{
-		Mount: k.mount, ProcRoot: o.procRoot, Inventory: node.Current, Collector: collector,
-		KubeletRoot: o.kube.KubeletRoot, RuntimeSocket: o.runtimeSocket, PluginDir: o.pluginDir, DryRun: o.dryRun, Audit: k.trail.Record,
+	runtime, err := dialRuntime(o.runtimeSocket)
+	if err != nil {
+		return fmt.Errorf("--container-runtime-endpoint: %w", err)
+	}
+	defer runtime.Close()
+	plugins := &taskplugin.Plugins{Log: log, Dir: o.pluginDir, Inventory: node.Current}
+	pressure := &nodepressure.Poller{Inventory: node.Current, Reader: nodepressure.Reader{
+		Mount: k.mount, ProcRoot: o.procRoot, KubeletRoot: o.api.KubeletRoot,
+		Runtime: cri.NewRuntimeServiceClient(runtime), Images: cri.NewImageServiceClient(runtime),
+	}}
+	evictor := eviction.New(log, eviction.Options{
+		Inventory: node.Current, Runtime: cri.NewRuntimeServiceClient(runtime), EvictTask: plugins.Evict,
+		SampleNow: collector.SampleNow, Audit: k.audit.Record, DryRun: o.dryRun,
 	})
+	reclaimer := reclaim.New(log, reclaim.Options{Mount: k.mount, DryRun: o.dryRun, Audit: k.audit.Record})
 	loop := apply.New(log, apply.Options{
-		Mount: k.mount, Inventory: node, Samples: samples, Writer: k.writer, Policies: policies(protection.Decide), Probe: k.probe, Interval: o.interval, DryRun: o.dryRun,
+		Mount: k.mount, Inventory: node, Samples: samples, Tasks: plugins.Tasks, NodePressure: pressure.Latest, Probe: k.probe,
+		Policies: policies(),
+		Writer:   k.writer, Evictor: evictor, Reclaim: reclaimer.Submit, Sampler: collector, Audit: k.audit.Record,
+		Interval: o.interval, DryRun: o.dryRun,
 	})
 	publisher := hardware.New(log, hardware.Options{Inventory: node.Current, Samples: samples, ProcRoot: o.procRoot, SysRoot: o.sysRoot})
 	forecasts := bands.New(log, o.stateDir, node.Current)
 	reporter := report.New(log, report.Options{
 		Samples: samples, Inventory: node.Current, Checkpoint: filepath.Join(o.stateDir, "history"),
 		Contributors: []report.Contributor{
-			report.Capabilities(publisher.Capabilities),
-			report.Capabilities(loop.Conditions),
+			report.ConditionsFunc(publisher.Conditions),
+			report.ConditionsFunc(loop.Conditions),
 			forecasts,
-			protection,
+			loop,
 		},
 	})
-	answers := &inspector.Inspector{Trail: k.trail, Loop: loop, DryRun: o.dryRun}
+	answers := &inspector.Inspector{AuditLog: k.audit, Loop: loop, DryRun: o.dryRun}
 	measured, registry, ofPods := exporter.New(samples, node.Current), prometheus.NewRegistry(), prometheus.NewRegistry()
 	ofPods.MustRegister(measured.Pods())
-	registry.MustRegister(measured, reporter.Metrics(), forecasts.Metrics(), k.trail.Metrics())
-	registry.MustRegister(protection.Metrics()...)
+	registry.MustRegister(measured, reporter.Metrics(), forecasts.Metrics(), k.audit.Metrics())
+	registry.MustRegister(evictor.Metrics(), reclaimer.Metrics())
+	registry.MustRegister(loop.Metrics()...)
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), k.writer.Metrics())
-	public, private := pages(registry, loop.Alive), pages(prometheus.Gatherers{registry, ofPods}, loop.Alive)
+	public, private := statusHandler(registry, loop.Alive), statusHandler(prometheus.Gatherers{registry, ofPods}, loop.Alive)
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	group, ctx := errgroup.WithContext(ctx)
 	start := func(part func(context.Context)) { group.Go(func() error { part(ctx); return nil }) }
 	if k.mount.Version() == cgroup.V2 {
-		// It has nothing to do there, and would only delay each start.
+		// On cgroup v2 this stage has nothing to do, and would only delay each container's start.
 		o.hooks.disabledStages = append(o.hooks.disabledStages, string(protocol.PreStartContainer))
 	}
 	if err := o.hooks.serve(ctx, group, loop); err != nil {
@@ -97,32 +126,45 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	start(node.Run)
 	start(loop.Run)
 	start(collector.Run)
-	start(protection.Run)
+	start(plugins.Run)
+	start(pressure.Run)
+	start(func(ctx context.Context) { trigger.Run(ctx, k.mount, node.Current, collector) })
+	start(evictor.Run)
+	start(reclaimer.Run)
 	start(reporter.Run)
-	start(k.trail.Run)
+	start(k.audit.Run)
 	start(func(ctx context.Context) { forecasts.Run(ctx, samples) })
 	start(func(ctx context.Context) { daemon.ServeHTTP(ctx, log, o.address, public) })
-	start(func(ctx context.Context) { serveRoot(ctx, log, o.inspectSocket, private, answers) })
+	start(func(ctx context.Context) { serveInspectSocket(ctx, log, o.inspectSocket, private, answers) })
 	start(func(ctx context.Context) { daemon.NotifySystemd(ctx, log, loop.Alive) })
 
 	group.Go(func() error {
-		client, err := kube.Connect(ctx, log, o.kube)
+		client, err := apiclient.Connect(ctx, log, o.api)
 		if err != nil {
 			return nil // stopped before there were credentials
 		}
-		recorder := client.Recorder(ctx)
+		recorder := client.Recorder(ctx, corev1.EventSource{Component: "koordlet", Host: client.Node})
 		loop.RecordTo(recorder)
-		protection.Connect(client, recorder)
-		group.Go(func() error { return publisher.Run(ctx, client) })
-		group.Go(func() error { return answers.AnswerInquiries(ctx, log, client) })
-		group.Go(func() error {
-			api, err := client.Reviews()
-			if err != nil {
-				return err
-			}
-			return access.Serve(ctx, log, o.secure, api, private)
-		})
-		return errors.Join(node.Watch(ctx, client), reporter.Connect(client))
+		evictor.Connect(client, recorder)
+		reporter.Connect(client)
+		node.Watch(ctx, client)
+		start(func(ctx context.Context) { publisher.Run(ctx, client.Client) })
+		start(func(ctx context.Context) { answers.AnswerInquiries(ctx, log, client) })
+		return access.Serve(ctx, log, o.secure, client.Auth, private)
 	})
 	return group.Wait()
+}
+
+// dialRuntime returns a CRI connection, which is made at the first call.
+func dialRuntime(socket string) (*grpc.ClientConn, error) {
+	return grpc.NewClient("unix://"+strings.TrimPrefix(socket, "unix://"),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		// The statistics of every container can exceed gRPC's default limit.
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxCRIMessageBytes)),
+		// gRPC's default backs off for up to two minutes, and an urgent eviction would fail meanwhile.
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 2, MaxDelay: time.Second},
+			MinConnectTimeout: 5 * time.Second,
+		}),
+	)
 }

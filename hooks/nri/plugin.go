@@ -1,4 +1,4 @@
-// Package nri delivers the rules as a plugin of the runtime's Node Resource Interface, with no proxy.
+// Package nri applies package hooks' results as a plugin of the runtime's Node Resource Interface, with no proxy.
 package nri
 
 import (

@@ -14,8 +14,8 @@ import (
 	"headroom.dev/headroom/hooks"
 )
 
-// A runtime that is starting is tried often, and one that has long been without NRI seldom.
-const soonestRetry, latestRetry = time.Second, 15 * time.Second
+// The delay between attempts grows with the time that NRI has been unavailable.
+const minRetryDelay, maxRetryDelay = time.Second, 15 * time.Second
 
 // Options say where the runtime listens and how the plugin is named there.
 type Options struct {
@@ -29,16 +29,16 @@ type Options struct {
 // It returns an error only for options that can never work.
 func Run(ctx context.Context, log *slog.Logger, options Options, agent hooks.Agent) error {
 	for reported, since := "", time.Now(); ; {
-		link := &link{lost: make(chan struct{})}
+		conn := &connection{lost: make(chan struct{})}
 		session, err := stub.New(&plugin{agent: agent, log: log},
-			stub.WithConnection(link), stub.WithPluginName(options.Name), stub.WithPluginIdx(options.Index),
-			stub.WithLogger(quiet{log}),
+			stub.WithConnection(conn), stub.WithPluginName(options.Name), stub.WithPluginIdx(options.Index),
+			stub.WithLogger(warningsOnly{log}),
 			stub.WithOnClose(func() {}), // the default ends the process
 		)
 		if err != nil {
 			return fmt.Errorf("NRI plugin %s-%s: %w", options.Index, options.Name, err)
 		}
-		if err := link.serve(ctx, log, options.Socket, session); err == nil {
+		if err := conn.serve(ctx, log, options.Socket, session); err == nil {
 			reported, since = "", time.Now()
 		} else if err.Error() != reported && ctx.Err() == nil {
 			reported = err.Error()
@@ -47,19 +47,19 @@ func Run(ctx context.Context, log *slog.Logger, options Options, agent hooks.Age
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(min(max(time.Since(since)/10, soonestRetry), latestRetry)):
+		case <-time.After(min(max(time.Since(since)/10, minRetryDelay), maxRetryDelay)):
 		}
 	}
 }
 
-// link is one connection to the runtime, which says when it is lost.
-type link struct {
+// connection is a connection to the runtime that closes lost when a read fails.
+type connection struct {
 	net.Conn
 	lost chan struct{}
 	once sync.Once
 }
 
-func (l *link) Read(into []byte) (int, error) {
+func (l *connection) Read(into []byte) (int, error) {
 	n, err := l.Conn.Read(into)
 	if err != nil {
 		l.once.Do(func() { close(l.lost) })
@@ -68,13 +68,14 @@ func (l *link) Read(into []byte) (int, error) {
 }
 
 // serve returns when the connection or ctx ends, with an error if the plugin was never in use.
-func (l *link) serve(ctx context.Context, log *slog.Logger, socket string, session stub.Stub) (err error) {
+func (l *connection) serve(ctx context.Context, log *slog.Logger, socket string, session stub.Stub) (err error) {
 	if l.Conn, err = net.Dial("unix", socket); err != nil {
 		return err
 	}
 	defer l.Close()
 	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
-	// Start never returns if the runtime goes between the registration and the configuration, so it has to be left behind.
+	// Start never returns if the runtime exits between the registration and the configuration, so its goroutine is
+	// abandoned then.
 	started := make(chan error, 1)
 	go func() { started <- session.Start(ctx) }()
 	select {
@@ -89,15 +90,15 @@ func (l *link) serve(ctx context.Context, log *slog.Logger, socket string, sessi
 	return err
 }
 
-// quiet passes on the library's warnings and drops its narration of every attempt.
-type quiet struct{ log *slog.Logger }
+// warningsOnly is a logger for the NRI library that drops its debug and info messages.
+type warningsOnly struct{ log *slog.Logger }
 
-func (quiet) Debugf(context.Context, string, ...any) {}
-func (quiet) Infof(context.Context, string, ...any)  {}
-func (q quiet) Warnf(ctx context.Context, format string, args ...any) {
+func (warningsOnly) Debugf(context.Context, string, ...any) {}
+func (warningsOnly) Infof(context.Context, string, ...any)  {}
+func (q warningsOnly) Warnf(ctx context.Context, format string, args ...any) {
 	q.log.WarnContext(ctx, "NRI: "+fmt.Sprintf(format, args...))
 }
 
-func (q quiet) Errorf(ctx context.Context, format string, args ...any) {
+func (q warningsOnly) Errorf(ctx context.Context, format string, args ...any) {
 	q.log.ErrorContext(ctx, "NRI: "+fmt.Sprintf(format, args...))
 }

@@ -1,4 +1,4 @@
-// Package server delivers the rules through the CRI proxy's hook protocol.
+// Package server applies package hooks' results through the CRI proxy's hook protocol.
 package server
 
 import (
@@ -34,7 +34,7 @@ func (s *Server) PreCreateContainerHook(ctx context.Context, request *protocol.C
 	if err != nil {
 		return nil, err
 	}
-	response := &protocol.ContainerResourceHookResponse{ContainerResources: edited(request.GetContainerResources(), result)}
+	response := &protocol.ContainerResourceHookResponse{ContainerResources: applyResult(request.GetContainerResources(), result)}
 	if len(result.Env) > 0 {
 		// Koordinator's proxy replaces the environment with the reply's, so it has to be whole.
 		response.ContainerEnvs = request.GetContainerEnvs()
@@ -53,13 +53,13 @@ func (s *Server) PreStartContainerHook(ctx context.Context, request *protocol.Co
 	return &protocol.ContainerResourceHookResponse{}, s.Agent.PrepareContainer(ctx, requestOf(request))
 }
 
-// PreUpdateContainerResourcesHook keeps the rules in force across the kubelet's update.
+// PreUpdateContainerResourcesHook applies the rules again, so that the kubelet's update does not undo them.
 func (s *Server) PreUpdateContainerResourcesHook(ctx context.Context, request *protocol.ContainerResourceHookRequest) (*protocol.ContainerResourceHookResponse, error) {
 	result, err := s.Agent.Decide(ctx, requestOf(request))
 	if err != nil {
 		return nil, err
 	}
-	return &protocol.ContainerResourceHookResponse{ContainerResources: edited(request.GetContainerResources(), result)}, nil
+	return &protocol.ContainerResourceHookResponse{ContainerResources: applyResult(request.GetContainerResources(), result)}, nil
 }
 
 func requestOf(request *protocol.ContainerResourceHookRequest) hooks.Request {
@@ -79,8 +79,8 @@ func sandboxOf(meta *protocol.PodSandboxMetadata, labels, annotations map[string
 	}
 }
 
-// edited lays a result over the request's resources, in place. It returns nil where there is nothing to change.
-func edited(resources *protocol.LinuxContainerResources, result hooks.Result) *protocol.LinuxContainerResources {
+// applyResult changes the request's resources in place. It returns nil if there is nothing to change.
+func applyResult(resources *protocol.LinuxContainerResources, result hooks.Result) *protocol.LinuxContainerResources {
 	if result.Empty() {
 		return nil
 	}

@@ -94,7 +94,8 @@ func TestItIsBoundedAndChatterKeepsNoEvictionOut(t *testing.T) {
 	l.Add(inspect.Record{Kind: inspect.KindEviction, To: "evicted"})
 	const count = 10_000
 	for i := range count {
-		if l.Add(inspect.Record{Kind: inspect.KindAdjustment, To: strconv.Itoa(i), Reason: strings.Repeat("é", 5000)}); i%100 == 99 {
+		l.Add(inspect.Record{Kind: inspect.KindAdjustment, To: strconv.Itoa(i), Reason: strings.Repeat("é", 5000)})
+		if i%100 == 99 {
 			l.Flush()
 		}
 	}

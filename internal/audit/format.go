@@ -52,7 +52,7 @@ func encode(r inspect.Record) []byte {
 			*text = strings.ToValidUTF8((*text)[:maxTextBytes], "") + "…"
 		}
 	}
-	encoded, _ := json.Marshal(line{version, r}) // it holds nothing that can fail
+	encoded, _ := json.Marshal(line{version, r}) // these types always encode
 	return append(encoded, '\n')
 }
 

@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	// maxWaitingBytes is what a stream keeps in memory while the disk is full or slow. The oldest records go first.
-	maxWaitingBytes = 512 << 10
-	// gatherFor lets the records of one pass share a write.
-	gatherFor  = 50 * time.Millisecond
+	// maxBufferedBytes is what a stream keeps in memory while the disk is full or slow. The oldest records go first.
+	maxBufferedBytes = 512 << 10
+	// batchDelay lets the records of one pass share a write.
+	batchDelay = 50 * time.Millisecond
 	retryAfter = 5 * time.Second
 )
 
@@ -32,18 +32,18 @@ type Log struct {
 	dropped  prometheus.Counter
 	added    chan struct{}
 
-	// disk is held while records are between memory and the files.
+	// disk is locked while records are between memory and the files.
 	disk    sync.Mutex
 	failing bool
 
-	mu      sync.Mutex
-	waiting map[stream][]byte
+	mu       sync.Mutex
+	buffered map[stream][]byte
 }
 
 // New returns the log that is kept under stateDir. Records reach the disk through Run or Flush.
 func New(log *slog.Logger, stateDir string) *Log {
 	return &Log{
-		log: log, stateDir: stateDir, added: make(chan struct{}, 1), waiting: map[stream][]byte{},
+		log: log, stateDir: stateDir, added: make(chan struct{}, 1), buffered: map[stream][]byte{},
 		dropped: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "koordlet_audit_dropped_records_total", Help: "Audit records lost because the disk would not take them.",
 		}),
@@ -58,7 +58,7 @@ func (l *Log) Add(r inspect.Record) {
 	l.mu.Lock()
 	r.Time = metav1.NowMicro()
 	s := streamOf(r.Kind)
-	l.keep(s, append(l.waiting[s], encode(r)...))
+	l.keep(s, append(l.buffered[s], encode(r)...))
 	l.mu.Unlock()
 	l.wake()
 }
@@ -71,16 +71,16 @@ func (l *Log) wake() {
 }
 
 func (l *Log) keep(s stream, lines []byte) {
-	for len(lines) > maxWaitingBytes {
+	for len(lines) > maxBufferedBytes {
 		_, lines, _ = bytes.Cut(lines, []byte("\n"))
 		l.dropped.Inc()
 	}
-	l.waiting[s] = lines
+	l.buffered[s] = lines
 }
 
 // Run writes records out as they come, until ctx ends.
 func (l *Log) Run(ctx context.Context) {
-	for pause := gatherFor; ; {
+	for pause := batchDelay; ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -91,7 +91,8 @@ func (l *Log) Run(ctx context.Context) {
 			return
 		case <-time.After(pause):
 		}
-		if pause = gatherFor; !l.Flush() {
+		pause = batchDelay
+		if !l.Flush() {
 			pause = retryAfter
 			l.wake()
 		}
@@ -103,8 +104,8 @@ func (l *Log) Flush() bool {
 	l.disk.Lock()
 	defer l.disk.Unlock()
 	l.mu.Lock()
-	batch := l.waiting
-	l.waiting = map[stream][]byte{}
+	batch := l.buffered
+	l.buffered = map[stream][]byte{}
 	l.mu.Unlock()
 
 	var failure error
@@ -112,7 +113,7 @@ func (l *Log) Flush() bool {
 		if err := l.write(s, lines); err != nil {
 			failure = err
 			l.mu.Lock()
-			l.keep(s, append(lines, l.waiting[s]...))
+			l.keep(s, append(lines, l.buffered[s]...))
 			l.mu.Unlock()
 		}
 	}
@@ -158,7 +159,7 @@ func (l *Log) Query(filter inspect.AuditFilter) (*inspect.AuditReport, error) {
 	l.disk.Lock()
 	defer l.disk.Unlock()
 	l.mu.Lock()
-	waiting := maps.Clone(l.waiting) // lines are only ever added behind these
+	buffered := maps.Clone(l.buffered) // lines are only ever added behind these
 	l.mu.Unlock()
-	return read(l.stateDir, waiting, filter)
+	return read(l.stateDir, buffered, filter)
 }

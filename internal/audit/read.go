@@ -18,7 +18,7 @@ func Read(stateDir string, filter inspect.AuditFilter) (*inspect.AuditReport, er
 	return read(stateDir, nil, filter)
 }
 
-func read(stateDir string, waiting map[stream][]byte, filter inspect.AuditFilter) (*inspect.AuditReport, error) {
+func read(stateDir string, buffered map[stream][]byte, filter inspect.AuditFilter) (*inspect.AuditReport, error) {
 	if filter.Limit < 1 || filter.Limit > inspect.MostRecords {
 		return nil, fmt.Errorf("limit: %d is not from 1 to %d", filter.Limit, inspect.MostRecords)
 	}
@@ -34,7 +34,7 @@ func read(stateDir string, waiting map[stream][]byte, filter inspect.AuditFilter
 	search := &search{filter: filter, AuditReport: inspect.AuditReport{Records: []inspect.Record{}}}
 	for _, s := range slices.Compact(streams) {
 		older, newer := s.files(stateDir)
-		if err := errors.Join(search.file(older), search.file(newer), search.lines(bytes.NewReader(waiting[s]))); err != nil {
+		if err := errors.Join(search.file(older), search.file(newer), search.lines(bytes.NewReader(buffered[s]))); err != nil {
 			return nil, err
 		}
 	}

@@ -61,7 +61,7 @@ func (m Mount) FindUnit(unit string) (Path, bool) {
 		tree = filepath.Join(m.root, "systemd")
 	}
 	found := search(tree, unitDepth, func(p Path) (match, descend bool) {
-		// Anything below a service, a scope or kubepods was named by its tenant, not by systemd.
+		// Anything below a service, a scope or kubepods was named by its own processes, not by systemd.
 		name := p.Name()
 		return name == unit, strings.HasSuffix(name, ".slice") && !strings.HasSuffix(name, "kubepods.slice")
 	})
@@ -127,7 +127,7 @@ func ContainerID(p Path) string {
 	return name[strings.LastIndex(name, "-")+1:]
 }
 
-// KubeletOwns reports whether p holds pods or lies inside one.
+// KubeletOwns reports whether p contains pods or lies inside one.
 func (l Layout) KubeletOwns(p Path) bool {
 	if l.Kubepods == "" {
 		return false

@@ -43,7 +43,7 @@ func (p Path) Contains(other Path) bool {
 	return p == Root || other == p || strings.HasPrefix(string(other), string(p)+"/")
 }
 
-// Version is the cgroup API that holds the controllers.
+// Version is the cgroup API that contains the controllers.
 type Version int
 
 const (
@@ -92,7 +92,7 @@ func Detect(root string) (Mount, error) {
 // Version says which API the controllers are on.
 func (m Mount) Version() Version { return m.version }
 
-// Dir returns the directory that holds a controller's files for a cgroup.
+// Dir returns the directory that contains a controller's files for a cgroup.
 func (m Mount) Dir(controller Controller, p Path) string {
 	if m.version == V2 {
 		return filepath.Join(m.root, string(p))

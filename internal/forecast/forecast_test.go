@@ -163,7 +163,8 @@ func TestStepsAndPauses(t *testing.T) {
 		{"a clock set back drops the future", 30 * time.Minute, 30 * time.Minute},
 		{"after a week nothing is left", 9 * day, 0},
 	} {
-		if u.Observe(at(c.now), 1, 1); u.CPU.Length() != c.length {
+		u.Observe(at(c.now), 1, 1)
+		if u.CPU.Length() != c.length {
 			t.Errorf("%s: length %v, want %v", c.name, u.CPU.Length(), c.length)
 		}
 	}

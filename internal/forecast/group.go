@@ -15,7 +15,7 @@ type Peaks struct {
 	ShortTerm, LongTerm float64
 }
 
-// Outlook holds the forecasts of one group, for any risk.
+// Outlook contains the forecasts of one group, for any risk.
 type Outlook struct {
 	cohorts []cohort
 	// unmeasured is the sum of the requests of members without a recent value.
@@ -46,7 +46,7 @@ func cohortOf(length time.Duration) int {
 }
 
 // How much history a pod needs before its request stops mattering.
-// Only a whole day shows what the next hours may hold.
+// Only a whole day shows what the next hours may contain.
 const (
 	shortProbation = ShortTerm
 	longProbation  = 24 * time.Hour

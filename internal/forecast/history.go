@@ -13,9 +13,9 @@ const (
 	stepsPerDay = int(24 * time.Hour / Step)
 	// maxSteps reaches just past this time a week ago.
 	maxSteps = 7*stepsPerDay + stepsPerBlock
-	// Across a pause of up to maxHeldSteps, such as a reboot, usage counts as unchanged.
+	// Across a pause of up to maxFilledSteps, such as a reboot, usage counts as unchanged.
 	// A longer one stays unknown, so that it does not pass for a calm period.
-	maxHeldSteps = int64(90 * time.Minute / Step)
+	maxFilledSteps = int64(90 * time.Minute / Step)
 )
 
 // Usage is the history of one pod. A CPU step is the mean of its observations, because
@@ -34,7 +34,7 @@ func (u *Usage) Observe(at time.Time, cpu, memory float64) {
 type History struct {
 	values []float32 // oldest first; NaN is unknown, and never the last
 	last   int64     // the step of the last value, counted from the epoch
-	merged uint32    // how many observations the last value holds
+	merged uint32    // how many observations the last value contains
 }
 
 func stepOf(t time.Time) int64 {
@@ -90,7 +90,7 @@ func (h *History) push(v float32) {
 // valueAt returns the value of a step, or NaN.
 func (h *History) valueAt(step int64) float32 {
 	index := int64(len(h.values)) - 1 - max(h.last-step, 0)
-	if index < 0 || step-h.last > maxHeldSteps {
+	if index < 0 || step-h.last > maxFilledSteps {
 		return float32(math.NaN())
 	}
 	return h.values[index]

@@ -17,7 +17,7 @@ const (
 // model forecasts the peak of one series.
 type model struct {
 	expected float64
-	// errors holds real less expected peak for each block of the history, sorted.
+	// errors contains real less expected peak for each block of the history, sorted.
 	errors []float64
 	// windows is how many separate horizons the errors span. Overlapping ones say little more.
 	windows float64

@@ -15,42 +15,44 @@ import (
 // fetchTimeout leaves half of a hook's usual two seconds for the work after a failed look-up.
 const fetchTimeout = time.Second
 
-// PreparePod sets a pod's own cgroup and clears its CPUs of others before it starts.
-// A pod that the rules leave alone waits for nothing.
+// PreparePod sets a pod's own cgroup, and moves other pods off its exclusive CPUs, before it starts. It returns at once
+// for a pod that package hooks does not change.
 func (l *Loop) PreparePod(ctx context.Context, sandbox hooks.Sandbox) error {
 	snapshot, pod := l.find(ctx, sandbox)
-	whole, shared := hooks.ForPod(&snapshot.Rules, pod), hooks.ForContainer(&snapshot.Rules, pod, "")
+	whole, shared := hooks.ForPod(&snapshot.NodeInfo, pod), hooks.ForContainer(&snapshot.NodeInfo, pod, "")
 	if whole.Empty() && shared.Empty() {
 		return nil
 	}
 	l.options.Inventory.Refresh() // the kubelet has only just made the cgroup
-	return l.await(ctx)
+	return l.reconcileAndWait(ctx)
 }
 
-// Decide answers for one container from the snapshot.
+// Decide returns one container's resources, from the snapshot.
 func (l *Loop) Decide(ctx context.Context, request hooks.Request) (hooks.Result, error) {
 	snapshot, pod := l.find(ctx, request.Sandbox)
-	_, bound := snapshot.Rules.Pools.Bound[pod.UID]
+	_, bound := snapshot.NodeInfo.Pools.Exclusive[pod.UID]
 	if bound || pod.Resizing {
-		// Others may have started on this pod's CPUs since its sandbox did, and a resize needs our quotas out of its way.
+		// Other pods may have started on this pod's CPUs since its sandbox did, and a resize needs the kubelet's own
+		// quotas restored first.
 		snapshot = l.options.Inventory.Refresh()
-		if err := l.await(ctx); err != nil {
+		if err := l.reconcileAndWait(ctx); err != nil {
 			return hooks.Unchanged(), err
 		}
 	}
 	if l.options.DryRun {
 		return hooks.Unchanged(), nil
 	}
-	return hooks.ForRequest(&snapshot.Rules, pod, request), nil
+	return hooks.ForRequest(&snapshot.NodeInfo, pod, request), nil
 }
 
-// PrepareContainer puts lent limits in force on cgroup v1, where a runtime cannot be told them.
+// PrepareContainer writes the limits for batch and mid resources on cgroup v1, where they cannot be passed to the
+// runtime.
 func (l *Loop) PrepareContainer(ctx context.Context, request hooks.Request) error {
 	if l.options.DryRun || l.options.Mount.Version() == cgroup.V2 {
 		return nil
 	}
 	snapshot, pod := l.find(ctx, request.Sandbox)
-	result := hooks.ForStart(&snapshot.Rules, pod, request.Container)
+	result := hooks.ForStart(&snapshot.NodeInfo, pod, request.Container)
 	if result.Empty() {
 		return nil
 	}
@@ -58,15 +60,15 @@ func (l *Loop) PrepareContainer(ctx context.Context, request hooks.Request) erro
 	if err != nil || path == "" {
 		return err
 	}
-	return writer.Join(l.options.Writer.Preset(policy.ContainerSettings(&snapshot.Rules, path, result)))
+	return writer.Join(l.options.Writer.Preset(policy.ContainerSettings(&snapshot.NodeInfo, path, result)))
 }
 
-// await makes a pass, which goes on by itself if ctx ends first.
-func (l *Loop) await(ctx context.Context) error {
+// reconcileAndWait runs a reconcile, which continues in the background if ctx ends first.
+func (l *Loop) reconcileAndWait(ctx context.Context) error {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		l.Pass()
+		l.Reconcile()
 	}()
 	select {
 	case <-done:
@@ -76,11 +78,11 @@ func (l *Loop) await(ctx context.Context) error {
 	}
 }
 
-// find returns the facts about a pod: from the snapshot, else from the API server, else from its sandbox.
+// find looks a pod up in the snapshot, then at the API server, and otherwise goes by its sandbox's metadata.
 func (l *Loop) find(ctx context.Context, sandbox hooks.Sandbox) (*inventory.Snapshot, *hooks.Pod) {
 	snapshot := l.options.Inventory.Current()
 	if pod := snapshot.Pod(sandbox.UID); pod != nil {
-		return snapshot, pod.Facts
+		return snapshot, pod.Info
 	}
 	// Static pods must start without the API server, which may be one of them.
 	if source := sandbox.Annotations["kubernetes.io/config.source"]; source == "api" {
@@ -88,7 +90,7 @@ func (l *Loop) find(ctx context.Context, sandbox hooks.Sandbox) (*inventory.Snap
 		defer cancel()
 		fetched, err := l.options.Inventory.Fetch(ctx, sandbox.Namespace, sandbox.Name, sandbox.UID)
 		if err == nil {
-			return fetched, fetched.Pod(sandbox.UID).Facts
+			return fetched, fetched.Pod(sandbox.UID).Info
 		}
 		l.log.Warn("pod is unknown; going by its labels and annotations", "namespace", sandbox.Namespace, "pod", sandbox.Name, "error", err)
 	}

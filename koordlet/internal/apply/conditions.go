@@ -15,10 +15,11 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// conditionsOf gives one condition to each feature in use: its first fault, else its policy's word, else that it is in force.
-func conditionsOf(snapshot *inventory.Snapshot, decisions []policy.Decision, settings []setting.Setting, faults []writer.Fault, dryRun bool) []sample.Capability {
-	byType := map[string]sample.Capability{}
-	put := func(c sample.Capability) {
+// conditionsOf returns one condition for each feature in use: its first failure, else the condition that its policy
+// gave, else InForce.
+func conditionsOf(snapshot *inventory.Snapshot, decisions []policy.Decision, settings []setting.Setting, failures []writer.Failure, dryRun bool) []sample.Condition {
+	byType := map[string]sample.Condition{}
+	put := func(c sample.Condition) {
 		if dryRun && c.Available {
 			c.Available, c.Reason = false, "DryRun"
 		}
@@ -26,7 +27,7 @@ func conditionsOf(snapshot *inventory.Snapshot, decisions []policy.Decision, set
 	}
 	for _, s := range settings {
 		if _, seen := byType[string(s.Feature)]; !seen && s.Feature != "" {
-			put(sample.Capability{Type: string(s.Feature), Available: true, Reason: "InForce"})
+			put(sample.Condition{Type: string(s.Feature), Available: true, Reason: "InForce"})
 		}
 	}
 	for _, decision := range decisions {
@@ -35,23 +36,23 @@ func conditionsOf(snapshot *inventory.Snapshot, decisions []policy.Decision, set
 		}
 	}
 	count := map[setting.Feature]int{}
-	for _, fault := range slices.Backward(faults) {
-		count[fault.Feature]++
-		condition := sample.Capability{Type: string(fault.Feature), Reason: "WriteFailed", Message: fault.Error()}
-		if errors.Is(fault.Err, writer.ErrUnsupported) {
+	for _, failure := range slices.Backward(failures) {
+		count[failure.Feature]++
+		condition := sample.Condition{Type: string(failure.Feature), Reason: "WriteFailed", Message: failure.Error()}
+		if errors.Is(failure.Err, writer.ErrUnsupported) {
 			condition.Reason = "Unsupported"
-		} else if fault.Key.Cgroup != "" && cgroup.Gone(fault.Err) {
-			// Only a host application's cgroup has to be there, and its owner makes it.
-			condition.Reason, condition.Message = "NotRunning", fmt.Sprintf("cgroup %s does not exist", fault.Key.Cgroup)
+		} else if failure.Key.Cgroup != "" && cgroup.Gone(failure.Err) {
+			// A missing cgroup is a failure only for a host application, whose owner has to create it.
+			condition.Reason, condition.Message = "NotRunning", fmt.Sprintf("cgroup %s does not exist", failure.Key.Cgroup)
 		}
-		if more := count[fault.Feature] - 1; more > 0 {
+		if more := count[failure.Feature] - 1; more > 0 {
 			condition.Message += fmt.Sprintf(" (and %d more)", more)
 		}
 		put(condition)
 	}
 	delete(byType, "")
 	if len(snapshot.Problems) > 0 {
-		put(sample.Capability{Type: "NodeSettings", Reason: "Invalid", Message: snapshot.Problems[0].Error()})
+		put(sample.Condition{Type: "NodeSettings", Reason: "Invalid", Message: snapshot.Problems[0].Error()})
 	}
-	return slices.SortedFunc(maps.Values(byType), func(a, b sample.Capability) int { return cmp.Compare(a.Type, b.Type) })
+	return slices.SortedFunc(maps.Values(byType), func(a, b sample.Condition) int { return cmp.Compare(a.Type, b.Type) })
 }

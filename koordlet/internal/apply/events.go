@@ -7,16 +7,16 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
 
+	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
-	"headroom.dev/headroom/koordlet/internal/kube"
 	"headroom.dev/headroom/koordlet/internal/policy"
 )
 
-// events reports each warning once for as long as it stands.
+// events emits one event for a warning, and another only after the warning has gone and come back.
 type events struct {
 	log      *slog.Logger
 	recorder record.EventRecorder
-	standing map[warningKey]bool
+	reported map[warningKey]bool
 }
 
 type warningKey struct {
@@ -24,11 +24,11 @@ type warningKey struct {
 	message string
 }
 
-// RecordTo sends warnings, those that stand already too, to the API server.
+// RecordTo sends events to the API server from now on, including those for current warnings.
 func (l *Loop) RecordTo(recorder record.EventRecorder) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.events.recorder, l.events.standing = recorder, nil
+	l.events.recorder, l.events.reported = recorder, nil
 }
 
 func (e *events) report(snapshot *inventory.Snapshot, decisions []policy.Decision) {
@@ -39,18 +39,18 @@ func (e *events) report(snapshot *inventory.Snapshot, decisions []policy.Decisio
 	for _, decision := range decisions {
 		warnings = append(warnings, decision.Warnings...)
 	}
-	standing := make(map[warningKey]bool, len(warnings))
+	reported := make(map[warningKey]bool, len(warnings))
 	for _, warning := range warnings {
 		key := warningKey{message: warning.Message}
 		if warning.Pod != nil {
 			key.pod = warning.Pod.UID
 		}
-		if !standing[key] && !e.standing[key] {
+		if !reported[key] && !e.reported[key] {
 			e.emit(snapshot.Node, warning)
 		}
-		standing[key] = true
+		reported[key] = true
 	}
-	e.standing = standing
+	e.reported = reported
 }
 
 func (e *events) emit(node *corev1.Node, warning policy.Warning) {

@@ -8,8 +8,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// Explain returns what the last pass decided about a pod: its warnings, and the values in its
-// cgroups and in those above them, which bound it too.
+// Explain returns what the last reconcile decided about a pod: its warnings, and the settings of its cgroups and of
+// their ancestors, which limit it too.
 func (l *Loop) Explain(pod *inventory.Pod) (values []inspect.Value, warnings []string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

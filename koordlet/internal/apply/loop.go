@@ -1,4 +1,5 @@
-// Package apply runs the policies on each snapshot and sample, and hands their decisions to the writer.
+// Package apply is the reconcile loop. On each snapshot and sample it runs the policies, and carries out what they
+// decide: settings through the writer, evictions and reclaim in the background, and events.
 package apply
 
 import (
@@ -10,64 +11,91 @@ import (
 	"sync/atomic"
 	"time"
 
+	"cmp"
+
+	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
+	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/apply/writer"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/nodepressure"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
+	"headroom.dev/headroom/koordlet/internal/collect/trigger"
 	"headroom.dev/headroom/koordlet/internal/policy"
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// stallAllowance is how far past its interval a pass may be before the loop counts as stuck.
-const stallAllowance = time.Minute
+// stallTimeout is how far past its interval a reconcile may be before the loop counts as stuck.
+const stallTimeout = time.Minute
 
-// Options are a Loop's parts.
+// Evictor carries out evictions. Neither method may block.
+type Evictor interface {
+	Submit([]policy.Eviction)
+	Status(now time.Time) policy.EvictionStatus
+}
+
+// Options are a Loop's dependencies. All are required, and only Writer and Probe may block.
 type Options struct {
-	Mount     cgroup.Mount
-	Inventory *inventory.Inventory
-	Samples   *sample.Feed
-	Writer    *writer.Writer
-	// Policies is in rising order of precedence.
-	Policies []policy.Policy
+	Mount        cgroup.Mount
+	Inventory    *inventory.Inventory
+	Samples      *sample.Feed
+	Tasks        func() map[string][]tasks.Task
+	NodePressure func() nodepressure.Status
 	// Probe finds the optional controls that the kernel has.
 	Probe func(*inventory.Snapshot) setting.Kernel
-	// Interval is how often every value is read back from the kernel.
+
+	// Policies is in rising order of precedence.
+	Policies []policy.Policy
+
+	Writer  *writer.Writer
+	Evictor Evictor
+	Reclaim func([]policy.Reclaim)
+	Sampler trigger.Sampler
+	Audit   func(inspect.Record)
+
+	// Interval is the resync period: how often every value is read back from the kernel.
 	Interval time.Duration
 	DryRun   bool
 }
 
-// Loop keeps the policies' decisions in force.
+// Loop reconciles the node with the policies' decisions.
 type Loop struct {
-	log     *slog.Logger
-	options Options
-	events  *events
-	// conditions and lastPass are read without waiting for a pass.
-	conditions atomic.Pointer[[]sample.Capability]
-	lastPass   atomic.Pointer[time.Time]
+	log      *slog.Logger
+	options  Options
+	metrics  metrics
+	findings findings
+	// conditions and lastReconcile are read without waiting for a reconcile.
+	conditions    atomic.Pointer[[]sample.Condition]
+	lastReconcile atomic.Pointer[time.Time]
 
-	mu        sync.Mutex
-	stopped   bool
-	snapshot  *inventory.Snapshot
-	decisions []policy.Decision
-	kernel    setting.Kernel
-	verified  time.Time
+	mu               sync.Mutex
+	stopped          bool
+	events           *events
+	snapshot         *inventory.Snapshot
+	decisions        []policy.Decision
+	kernel           setting.Kernel
+	lastResync       time.Time
+	suppressionCause policy.SuppressionCause
 }
 
-// New returns a Loop that has made no pass yet.
+// New returns a Loop that has not reconciled yet.
 func New(log *slog.Logger, options Options) *Loop {
-	l := &Loop{log: log, options: options, events: &events{log: log}, decisions: make([]policy.Decision, len(options.Policies))}
-	l.conditions.Store(new([]sample.Capability))
-	l.lastPass.Store(new(time.Now()))
+	l := &Loop{
+		log: log, options: options, metrics: newMetrics(), events: &events{log: log},
+		decisions: make([]policy.Decision, len(options.Policies)), suppressionCause: policy.CauseThreshold,
+	}
+	l.conditions.Store(new([]sample.Condition))
+	l.lastReconcile.Store(new(time.Now()))
 	return l
 }
 
-// Run makes a pass at each new snapshot and sample until ctx ends. Then it takes back
+// Run reconciles at each new snapshot and sample until ctx ends. Then it restores
 // the transient settings and leaves the rest, so that a restart disturbs no pod.
 func (l *Loop) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		snapshot := l.options.Inventory.Current()
 		_, sampled := l.options.Samples.Watch()
-		l.Pass()
+		l.Reconcile()
 		select {
 		case <-ctx.Done():
 		case <-snapshot.Superseded():
@@ -79,45 +107,76 @@ func (l *Loop) Run(ctx context.Context) {
 	l.stopped = true
 	if l.snapshot != nil {
 		lasting := slices.DeleteFunc(l.settings(), func(s setting.Setting) bool { return s.Transient })
-		l.options.Writer.Apply(lasting, writer.Pass{Release: l.snapshot.Complete})
-		l.options.Writer.ReleaseTransient()
+		l.options.Writer.Apply(lasting, writer.ApplyOptions{Restore: l.snapshot.Complete})
+		l.options.Writer.RestoreTransient()
 	}
 }
 
-// Pass brings the kernel up to date with the current snapshot and sample, and returns when it is.
-func (l *Loop) Pass() {
+// Reconcile brings the kernel up to date with the current snapshot and sample. It does not wait for evictions or reclaim.
+func (l *Loop) Reconcile() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.stopped {
 		return
 	}
 	now := time.Now()
-	defer l.lastPass.Store(&now)
-	snapshot := l.options.Inventory.Current()
-	fresh := snapshot != l.snapshot
-	// Snapshots come at this interval too. The margin keeps one that is a little early from being missed.
-	verify := now.Sub(l.verified) >= l.options.Interval*9/10 && fresh
-	if verify || (fresh && snapshot.Layout != l.snapshot.Layout) {
-		l.kernel, l.verified, verify = l.options.Probe(snapshot), now, true
-	}
-	pass := writer.Pass{Verify: verify, Suspects: suspects(l.snapshot, snapshot), Release: snapshot.Complete}
-	l.snapshot = snapshot
+	defer l.lastReconcile.Store(&now)
 
-	in := policy.Input{Now: now, Snapshot: snapshot, Sample: l.options.Samples.Latest(), Kernel: l.kernel, Holds: l.options.Writer.Holds}
+	// Read.
+	snapshot := l.options.Inventory.Current()
+	newSnapshot := snapshot != l.snapshot
+	// Snapshots come at the resync period too. The margin keeps one that is a little early from being missed.
+	resync := newSnapshot && (now.Sub(l.lastResync) >= l.options.Interval*9/10 || snapshot.Layout != l.snapshot.Layout)
+	if resync {
+		l.kernel, l.lastResync = l.options.Probe(snapshot), now
+	}
+	dirty := dirtyCgroups(l.snapshot, snapshot)
+	l.snapshot = snapshot
+	in := policy.Input{
+		Now: now, Snapshot: snapshot, Sample: l.options.Samples.Latest(), Kernel: l.kernel,
+		Applied: l.options.Writer.Applied, Tasks: l.options.Tasks(), NodePressure: l.options.NodePressure(),
+		Evictions: l.options.Evictor.Status(now),
+	}
+
+	// Decide. Actions start at once, since an urgent eviction must not wait for the writes.
+	var suppression policy.Suppression
 	due := false
 	for i, decide := range l.options.Policies {
-		if fresh || l.decisions[i].Live {
+		if newSnapshot || l.decisions[i].EverySample {
 			l.decisions[i], due = decide(in), true
+			l.startActions(l.decisions[i].Actions)
 		}
-		due = due || slices.ContainsFunc(l.decisions[i].Settings, func(s setting.Setting) bool { return pass.Suspects.Has(s.Key) })
+		suppression = cmp.Or(l.decisions[i].Suppression, suppression)
+		due = due || slices.ContainsFunc(l.decisions[i].Settings, func(s setting.Setting) bool { return dirty.Has(s.Key) })
 	}
 	if !due {
 		return
 	}
+	l.reportSuppression(suppression)
+
+	// Apply.
 	settings := l.settings()
-	faults := l.options.Writer.Apply(settings, pass)
-	l.conditions.Store(new(conditionsOf(snapshot, l.decisions, settings, faults, l.options.DryRun)))
+	failures := l.options.Writer.Apply(settings, writer.ApplyOptions{Resync: resync, Dirty: dirty, Restore: snapshot.Complete})
+	l.conditions.Store(new(conditionsOf(snapshot, l.decisions, settings, failures, l.options.DryRun)))
 	l.events.report(snapshot, l.decisions)
+}
+
+func (l *Loop) startActions(actions policy.Actions) {
+	if actions.RequestDetail {
+		l.options.Sampler.RequestDetail()
+	}
+	if actions.SampleNow {
+		l.options.Sampler.SampleNow()
+	}
+	if len(actions.Evictions) > 0 {
+		l.options.Evictor.Submit(actions.Evictions)
+	}
+	if len(actions.Reclaims) > 0 {
+		l.options.Reclaim(actions.Reclaims)
+	}
+	for _, finding := range actions.Findings {
+		l.reportFinding(l.snapshot, finding)
+	}
 }
 
 func (l *Loop) settings() (settings []setting.Setting) {
@@ -127,18 +186,18 @@ func (l *Loop) settings() (settings []setting.Setting) {
 	return settings
 }
 
-// Conditions says which features are in force, and why the others are not.
-func (l *Loop) Conditions() []sample.Capability { return *l.conditions.Load() }
+// Conditions says which features are in effect, and why the others are not.
+func (l *Loop) Conditions() []sample.Condition { return *l.conditions.Load() }
 
-// Alive fails when passes have stopped, as they would behind a write that never returns.
+// Alive fails when reconciles have stopped, as they would behind a write that never returns.
 func (l *Loop) Alive() error {
-	if idle := time.Since(*l.lastPass.Load()); idle > l.options.Interval+stallAllowance {
+	if idle := time.Since(*l.lastReconcile.Load()); idle > l.options.Interval+stallTimeout {
 		return fmt.Errorf("no settings have been applied for %s", idle.Round(time.Second))
 	}
 	return nil
 }
 
-// Restore puts back every value in the writer's journal.
+// Restore restores every value in the writer's journal.
 func Restore(w *writer.Writer) error {
-	return writer.Join(w.Apply(nil, writer.Pass{Verify: true, Release: true}))
+	return writer.Join(w.Apply(nil, writer.ApplyOptions{Resync: true, Restore: true}))
 }

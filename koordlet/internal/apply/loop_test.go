@@ -12,24 +12,26 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
 	"headroom.dev/headroom/hooks"
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/internal/testenv"
 	"headroom.dev/headroom/internal/testenv/controlplane"
-	"headroom.dev/headroom/koordlet/internal/apply/cgroupknobs"
+	"headroom.dev/headroom/koordlet/internal/apiclient"
+	"headroom.dev/headroom/koordlet/internal/apply/cgroupfile"
 	"headroom.dev/headroom/koordlet/internal/apply/writer"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/nodepressure"
 	"headroom.dev/headroom/koordlet/internal/collect/nodetest"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
-	"headroom.dev/headroom/koordlet/internal/kube"
 	"headroom.dev/headroom/koordlet/internal/policy"
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-var bed controlplane.Shared
+var env controlplane.Shared
 
-func TestMain(m *testing.M) { bed.Main(m) }
+func TestMain(m *testing.M) { env.Main(m) }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -42,25 +44,29 @@ func must(t *testing.T, err error) {
 func newLoop(t *testing.T, tree *nodetest.Tree, dir string, policies ...policy.Policy) (*Loop, *inventory.Inventory) {
 	log := slog.New(slog.DiscardHandler)
 	node, err := inventory.New(log, inventory.Options{
-		Mount: tree.Mount, SysRoot: "/sys", ProcRoot: dir, KubeletRoot: dir, Checkpoint: filepath.Join(dir, "objects.json"), Interval: time.Hour,
+		Mount: tree.Mount, SysRoot: nodetest.Sysfs(t, 8), ProcRoot: dir, KubeletRoot: dir, Checkpoint: filepath.Join(dir, "objects.json"), Interval: time.Hour,
 	})
 	must(t, err)
-	w, err := writer.New(log, writer.Options{Knobs: cgroupknobs.New(tree.Mount), Journals: []string{filepath.Join(dir, "journal.json")}})
+	w, err := writer.New(log, writer.Options{Accessors: cgroupfile.New(tree.Mount), Journals: []string{filepath.Join(dir, "journal.json")}})
 	must(t, err)
+	actions := &fakeActions{}
 	return New(log, Options{
 		Mount: tree.Mount, Inventory: node, Samples: &sample.Feed{}, Writer: w, Policies: policies, Interval: time.Hour,
-		Probe: func(*inventory.Snapshot) setting.Kernel { return setting.Kernel{} },
+		Probe:        func(*inventory.Snapshot) setting.Kernel { return setting.Kernel{} },
+		Tasks:        func() map[string][]tasks.Task { return nil },
+		NodePressure: func() nodepressure.Status { return nodepressure.Status{} },
+		Evictor:      actions, Reclaim: actions.reclaim, Sampler: actions, Audit: actions.audit,
 	}), node
 }
 
-func bindBatchPod(t *testing.T, tree *nodetest.Tree, node string) (*corev1.Pod, *kube.Client) {
-	b := bed.Get(t)
+func bindBatchPod(t *testing.T, tree *nodetest.Tree, node string) (*corev1.Pod, *apiclient.Client) {
+	b := env.Get(t)
 	_, _ = b.Client.CoreV1().ServiceAccounts("default").Create(t.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
 	pod, err := b.Client.CoreV1().Pods("default").Create(t.Context(), nodetest.Decode[corev1.Pod](t, `{metadata: {name: `+node+`}, spec: {nodeName: `+node+`,
 		containers: [{name: c, image: i, env: [{name: KEY, value: hunter2}], resources: {limits: {$cpu: 500, $memory: 64Mi}}}]}}`), metav1.CreateOptions{})
 	must(t, err)
 	tree.Start(pod)
-	client, err := kube.NewClient(b.Config, node)
+	client, err := apiclient.New(slog.Default(), b.Config, node)
 	must(t, err)
 	return pod, client
 }
@@ -71,7 +77,7 @@ func TestAPodThatTheWatchHasNotSeenIsFetched(t *testing.T) {
 	loop, node := newLoop(t, tree, t.TempDir(), policy.Resources)
 	never, cancel := context.WithCancel(t.Context())
 	cancel()
-	must(t, node.Watch(never, client))
+	node.Watch(never, client)
 
 	sandbox := hooks.Sandbox{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Annotations: map[string]string{"kubernetes.io/config.source": "api"}}
 	must(t, loop.PreparePod(t.Context(), sandbox))
@@ -94,7 +100,7 @@ func TestLimitsOutlastThePodsObjectAndALostCheckpoint(t *testing.T) {
 	loop, node := newLoop(t, tree, dir, policy.Resources)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	must(t, node.Watch(ctx, client))
+	node.Watch(ctx, client)
 	awaitPods := func(what string, done func(*inventory.Snapshot) bool) {
 		must(t, testenv.Await(ctx, what, func() error {
 			if s := node.Refresh(); !s.Complete || !done(s) {
@@ -104,14 +110,14 @@ func TestLimitsOutlastThePodsObjectAndALostCheckpoint(t *testing.T) {
 		}))
 	}
 	awaitPods("the pod", func(s *inventory.Snapshot) bool { return len(s.Pods) == 1 })
-	loop.Pass()
+	loop.Reconcile()
 
 	// A later pod shows that the watch is past the deletion.
-	pods := bed.Get(t).Client.CoreV1().Pods("default")
+	pods := env.Get(t).Client.CoreV1().Pods("default")
 	must(t, pods.Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0)))
 	later, _ := bindBatchPod(t, tree, "forced")
 	awaitPods("the later pod", func(s *inventory.Snapshot) bool { return s.Pod(later.UID) != nil })
-	loop.Pass()
+	loop.Reconcile()
 	tree.Expect(nodetest.CgroupOf(pod), "memory.limit_in_bytes", "67108864")
 
 	stopped := make(chan struct{})
@@ -119,7 +125,8 @@ func TestLimitsOutlastThePodsObjectAndALostCheckpoint(t *testing.T) {
 	stop()
 	<-stopped
 	saved, err := os.ReadFile(filepath.Join(dir, "objects.json"))
-	if must(t, err); !strings.Contains(string(saved), string(pod.UID)) || strings.Contains(string(saved), "hunter2") {
+	must(t, err)
+	if !strings.Contains(string(saved), string(pod.UID)) || strings.Contains(string(saved), "hunter2") {
 		t.Errorf("the checkpoint is %s", saved)
 	}
 
@@ -127,7 +134,7 @@ func TestLimitsOutlastThePodsObjectAndALostCheckpoint(t *testing.T) {
 	for _, torn := range []string{string(saved[:len(saved)/2]), `{"version":1,"objects":{}}`} {
 		cgrouptest.WriteFile(t, filepath.Join(dir, "objects.json"), torn)
 		loop, _ = newLoop(t, tree, dir, policy.Resources)
-		loop.Pass()
+		loop.Reconcile()
 		tree.Expect(nodetest.CgroupOf(pod), "memory.limit_in_bytes", "67108864")
 	}
 }
@@ -142,7 +149,7 @@ func TestStoppingTakesBackOnlyWhatIsTransient(t *testing.T) {
 			{Key: setting.Key{Control: setting.CPUIdentity, Cgroup: nodetest.Kubepods}, Value: "2", Feature: "B"},
 		}}
 	})
-	loop.Pass()
+	loop.Reconcile()
 	tree.Expect(nodetest.Kubepods, "memory.high", "4096")
 	if c := loop.Conditions(); len(c) != 2 || !c[0].Available || c[1].Available || c[1].Reason != "Unsupported" {
 		t.Errorf("conditions: %+v", c)
@@ -163,25 +170,25 @@ func TestWhatSystemdUndoesAsAPodStartsIsRepairedAtTheNextPass(t *testing.T) {
 	loop, node := newLoop(t, tree, dir, policy.Resources, func(policy.Input) policy.Decision {
 		return policy.Decision{Settings: []setting.Setting{{Key: setting.Key{Control: setting.MemoryHigh, Cgroup: class}, Value: "4096", Feature: "A"}}}
 	})
-	must(t, node.Watch(t.Context(), client))
+	node.Watch(t.Context(), client)
 	must(t, testenv.Await(t.Context(), "the pod", func() error {
 		if node.Refresh().Pod(pod.UID) == nil {
 			return os.ErrNotExist
 		}
 		return nil
 	}))
-	loop.Pass()
+	loop.Reconcile()
 
 	tree.Write(class, "memory.high", "max")
 	tree.Write(own, "memory.max", "max")
-	loop.Pass()
+	loop.Reconcile()
 	tree.Expect(class, "memory.high", "4096")
 	node.Refresh()
-	loop.Pass()
+	loop.Reconcile()
 	tree.Expect(own, "memory.max", "max") // a pod at rest is not read until the interval is up
 
 	tree.Make(own.Child("sandbox.scope"))
 	node.Refresh()
-	loop.Pass()
+	loop.Reconcile()
 	tree.Expect(own, "memory.max", "67108864")
 }

@@ -14,7 +14,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 	"headroom.dev/headroom/koordlet/internal/policy"
-	"headroom.dev/headroom/koordlet/internal/policy/protect"
+	"headroom.dev/headroom/koordlet/internal/policy/contention"
 )
 
 const (
@@ -52,10 +52,10 @@ func newTask(random *rand.Rand, id int) *task {
 type node struct {
 	tally
 	settings
-	random    *rand.Rand
-	snapshot  *inventory.Snapshot
-	protector protect.Protector
-	allowance float64
+	random     *rand.Rand
+	snapshot   *inventory.Snapshot
+	controller contention.Controller
+	allowance  float64
 
 	// running is oldest first, and next is the head of the queue.
 	running []*task
@@ -136,7 +136,8 @@ func (n *node) schedule() {
 
 func (n *node) kill(id string) {
 	i := slices.IndexFunc(n.running, func(t *task) bool { return t.ID == id })
-	if n.lost += n.running[i].CPUSeconds; n.running[i].Priority != nil {
+	n.lost += n.running[i].CPUSeconds
+	if n.running[i].Priority != nil {
 		n.masters++
 	}
 	n.running = slices.Delete(n.running, i, i+1)
@@ -153,7 +154,8 @@ func (n *node) run(services amount, now time.Time) {
 	var listed []tasks.Task
 	n.running = slices.DeleteFunc(n.running, func(t *task) bool {
 		cores := t.wants * batch / wanted.cpu
-		if t.UsedMilliCPU, t.CPUSeconds = int64(cores*1000), t.CPUSeconds+cores*step.Seconds(); t.CPUSeconds >= t.work {
+		t.UsedMilliCPU, t.CPUSeconds = int64(cores*1000), t.CPUSeconds+cores*step.Seconds()
+		if t.CPUSeconds >= t.work {
 			n.useful += t.work
 			return true
 		}
@@ -165,12 +167,12 @@ func (n *node) run(services amount, now time.Time) {
 		n.outOfMemory++
 	}
 
-	verdict := n.protector.Decide(policy.Input{Now: now, Snapshot: n.snapshot, Sample: &sample.Sample{
+	decision := n.controller.Decide(policy.Input{Now: now, Snapshot: n.snapshot, Sample: &sample.Sample{
 		At: now, CPUs: nodeCores, MemoryBytes: nodeBytes, BestEffort: sample.Usage{CPU: &sample.CPU{Cores: batch}},
 		Node: sample.Usage{CPU: &sample.CPU{Cores: services.cpu + batch}, Memory: &sample.Memory{WithoutCache: int64(services.memory + wanted.memory)}},
-	}}, protect.Outside{Tasks: map[string][]tasks.Task{"yarn": listed}})
-	n.allowance, n.evicted = verdict.Allowance, n.evicted+len(verdict.Evictions)
-	for _, eviction := range verdict.Evictions {
+	}, Tasks: map[string][]tasks.Task{"yarn": listed}})
+	n.allowance, n.evicted = decision.Suppression.Cores, n.evicted+len(decision.Evictions)
+	for _, eviction := range decision.Evictions {
 		n.kill(eviction.ID)
 	}
 }

@@ -13,19 +13,19 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// readings is the latest of each source. That of a source that is stale is zero.
+// readings is the latest reading of each source. A stale one is zero.
 type readings struct {
-	host       hostReading
-	cpu        cpuReading
-	sameSecond bool // host and cpu can be subtracted
-	detail     detailReading
-	disks      diskReading
-	links      linkReading
-	traffic    trafficReading
-	cpi        cpiReading
-	devices    deviceReading
-	cold       coldReading
-	version    slowVersion
+	host     hostReading
+	cpu      cpuReading
+	sameTick bool // host and cpu can be subtracted
+	detail   detailReading
+	disks    diskReading
+	links    linkReading
+	traffic  trafficReading
+	cpi      cpiReading
+	devices  deviceReading
+	cold     coldReading
+	version  slowVersion
 }
 
 // assemble joins the readings into a sample.
@@ -40,7 +40,7 @@ func assemble(now time.Time, snapshot *inventory.Snapshot, r *readings, pods []s
 		BestEffort: r.group(layout.Class(corev1.PodQOSBestEffort)),
 		Pods:       pods,
 		Disks:      r.disks.disks, Links: r.links.links, GPUs: r.devices.gpus, Devices: r.devices.devices,
-		Capabilities: r.capabilities(),
+		Conditions: r.conditions(),
 	}
 	s.Classes = classes(s.Pods)
 	for _, class := range s.Classes {
@@ -67,16 +67,17 @@ func (r *readings) node() sample.Usage {
 	}
 }
 
-// system comes from figures of one tick, so that a pod that grows or ends does not move it.
+// system is the node's usage minus that of pods and host applications. Both are from one tick, so that a pod that grows
+// or ends does not distort it.
 func (r *readings) system() (system sample.Usage) {
-	if !r.sameSecond {
+	if !r.sameTick {
 		return system
 	}
 	if node := r.host.cpus.Total; node != nil {
 		system.CPU = &sample.CPU{Cores: max(node.Cores-r.cpu.podsAndApps, 0)}
 	}
-	if r.host.memory != nil && r.detail.unlisted != nil {
-		system.Memory = memoryLess(r.host.memory, memoryLess(&r.cpu.tenantMemory, r.detail.unlisted))
+	if r.host.memory != nil && r.detail.unattributed != nil {
+		system.Memory = memoryLess(r.host.memory, memoryLess(&r.cpu.workloadMemory, r.detail.unattributed))
 	}
 	return system
 }
@@ -107,7 +108,7 @@ func classes(pods []sample.Pod) []sample.Class {
 	return classes
 }
 
-// numa gives each node the part of the system's CPU use that it has of the machine's.
+// numa gives each node the part of the system's CPU usage that it has of the machine's.
 func (r *readings) numa(machine *topology.Topology, node, system *sample.Usage) []sample.NUMANode {
 	if len(machine.Nodes) == 1 {
 		return []sample.NUMANode{{ID: machine.Nodes[0].ID, Node: sample.Usage{CPU: node.CPU, Memory: node.Memory}, System: *system}}
@@ -137,8 +138,8 @@ func (r *readings) numa(machine *topology.Topology, node, system *sample.Usage) 
 	return zones
 }
 
-func (r *readings) capabilities() []sample.Capability {
-	return []sample.Capability{
+func (r *readings) conditions() []sample.Condition {
+	return []sample.Condition{
 		r.host.usageStatus.and(r.cpu.usageStatus).and(r.detail.status).as(slo.ConditionUsage),
 		r.host.pressureStatus.as(slo.ConditionNodePressure),
 		r.cpu.pressureStatus.as(slo.ConditionPodPressure),

@@ -19,7 +19,7 @@ type coldReading struct {
 	node    *sample.Cold
 	groups  map[cgroup.Path]*sample.Cold
 	status  status
-	expires time.Time // zero for a reading without figures
+	expires time.Time // zero for a reading without values
 }
 
 // watchCold scans until ctx ends. A scan takes minutes and paces itself, so it is not one of the collector's ticking sources.

@@ -21,6 +21,7 @@ import (
 	"headroom.dev/headroom/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/internal/topology/topologytest"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory/inventorytest"
 	"headroom.dev/headroom/koordlet/internal/collect/perf"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
@@ -72,7 +73,7 @@ func newRig(t *testing.T) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	snapshot := inventory.Build(mount, inventory.Machine{Topology: topologytest.New(2, 1, 1)}, nil, nil,
+	snapshot := inventorytest.Snapshot(mount, inventory.Machine{Topology: topologytest.New(2, 1, 1)}, nil, nil,
 		[]*corev1.Pod{pod("service", extension.QoSLS), pod("batch", extension.QoSBE), pod("pending", extension.QoSLS)})
 	snapshot.HostApps = []inventory.HostApp{{Name: "inner", Cgroup: "/apps/inner"}, {Name: "outer", Cgroup: "/apps"}, {Name: "stopped"}}
 	options := DefaultOptions()
@@ -130,13 +131,13 @@ func (r *rig) near(what string, got, want float64) {
 	}
 }
 
-func capability(s *sample.Sample, name string) sample.Capability {
-	for _, c := range s.Capabilities {
+func condition(s *sample.Sample, name string) sample.Condition {
+	for _, c := range s.Conditions {
 		if c.Type == name {
 			return c
 		}
 	}
-	return sample.Capability{}
+	return sample.Condition{}
 }
 
 func TestTheSystemIsWhatNoKnownPodOrApplicationHas(t *testing.T) {
@@ -158,7 +159,7 @@ func TestTheSystemIsWhatNoKnownPodOrApplicationHas(t *testing.T) {
 	if s.Pod("pending") != nil || s.HostApps[2].Usage != (sample.Usage{}) || s.Node.Pressure != (sample.Pressure{}) || service.CPI != nil || service.Disk != nil {
 		t.Errorf("what cannot be measured has figures: %+v", s)
 	}
-	if c := capability(s, slo.ConditionNodePressure); c.Available || !strings.Contains(c.Message, "psi=1") {
+	if c := condition(s, slo.ConditionNodePressure); c.Available || !strings.Contains(c.Message, "psi=1") {
 		t.Errorf("got %+v", c)
 	}
 }
@@ -171,7 +172,7 @@ func TestAPodThatGrowsBetweenReadingsDoesNotMoveTheSystem(t *testing.T) {
 	s := r.run(2, nil)
 	r.near("the system's memory", float64(s.System.Memory.WithoutCache/mib), 1200)
 	r.near("the pod's memory, as last read", float64(s.Pod("batch").Memory.WithoutCache/mib), 400)
-	r.Hurry()
+	r.RequestDetail()
 	r.near("the pod's memory, read in a hurry", float64(r.run(2, nil).Pod("batch").Memory.WithoutCache/mib), 600)
 }
 
@@ -234,7 +235,7 @@ func TestASourceThatHangsCostsOnlyItsOwnFigures(t *testing.T) {
 	if service := s.Pod("service"); service.CPU == nil || service.Memory != nil || s.System.Memory != nil || !s.At.Equal(r.now()) {
 		t.Errorf("got %+v", service)
 	}
-	if c := capability(s, slo.ConditionUsage); c.Available || c.Reason != reasonNoReading {
+	if c := condition(s, slo.ConditionUsage); c.Available || c.Reason != reasonNoReading {
 		t.Errorf("got %+v", c)
 	}
 

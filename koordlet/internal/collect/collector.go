@@ -21,12 +21,12 @@ import (
 )
 
 const (
-	// patience is how long a sample waits for the sources that are read every second.
-	patience = sample.Period / 2
+	// readTimeout is how long a sample waits for the sources that are read every second.
+	readTimeout = sample.Period / 2
 	// minInterval keeps rates meaningful: /proc/stat counts in hundredths of a second.
 	minInterval  = sample.Period / 4
 	devicePeriod = 30 * time.Second
-	// maxKeptOpen bounds each of the two cgroup readers: an open file holds a page of kernel memory.
+	// maxKeptOpen bounds the open files of each of the two cgroup readers: each costs a page of kernel memory.
 	maxKeptOpen = 32768
 )
 
@@ -41,14 +41,14 @@ type Node struct {
 
 // Collector measures the node.
 type Collector struct {
-	log     *slog.Logger
-	node    Node
-	options Options
-	feed    *sample.Feed
-	roster  roster
-	hurry   atomic.Bool
-	wake    chan struct{}
-	logged  map[string]string // each capability's last reason
+	log             *slog.Logger
+	node            Node
+	options         Options
+	feed            *sample.Feed
+	podCache        podCache
+	detailRequested atomic.Bool
+	sampleRequested chan struct{}
+	logged          map[string]string // each capability's last reason
 
 	host    source[hostReading]
 	cpu     source[cpuReading]
@@ -67,16 +67,16 @@ func New(log *slog.Logger, node Node, options Options, feed *sample.Feed) *Colle
 }
 
 func newCollector(log *slog.Logger, node Node, options Options, feed *sample.Feed, now func() time.Time, events perf.Events) *Collector {
-	// Hooks and API calls must never want for a descriptor, so measuring keeps to three quarters of them.
+	// Hooks and API calls must never run out of file descriptors, so the readers use at most three quarters of them.
 	var limit unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
 	quarter := int(min(limit.Cur, 1<<30) / 4)
 	cgroups := func() *cgroupstat.Reader { return cgroupstat.NewReader(node.Mount, min(quarter, maxKeptOpen), now) }
 	host := func() *hoststat.Node { return hoststat.NewNode(node.ProcRoot, node.SysRoot, now) }
 
-	c := &Collector{log: log, node: node, options: options, feed: feed, logged: map[string]string{}, wake: make(chan struct{}, 1)}
+	c := &Collector{log: log, node: node, options: options, feed: feed, logged: map[string]string{}, sampleRequested: make(chan struct{}, 1)}
 	c.host.period, c.host.reader = sample.Period, hostReader{host()}
-	c.cpu.period, c.cpu.reader = sample.Period, &cpuReader{cgroups: cgroups(), now: now, calmPeriod: options.DetailPeriod}
+	c.cpu.period, c.cpu.reader = sample.Period, &cpuReader{cgroups: cgroups(), now: now, detailPeriod: options.DetailPeriod}
 	c.detail.period, c.detail.reader = options.DetailPeriod, &detailReader{sysRoot: node.SysRoot, cgroups: cgroups(), host: host()}
 	c.disks.period, c.disks.reader = options.DetailPeriod, diskReader{hoststat.NewDisks(node.ProcRoot, node.SysRoot, now)}
 	c.links.period, c.links.reader = options.DetailPeriod, linkReader{hoststat.NewLinks(node.SysRoot, now)}
@@ -87,14 +87,14 @@ func newCollector(log *slog.Logger, node Node, options Options, feed *sample.Fee
 	return c
 }
 
-// Hurry has pods' memory and containers read for the next sample.
+// RequestDetail has pods' memory and containers read for the next sample.
 // It is for a policy that is about to choose between them, and may be called from any goroutine.
-func (c *Collector) Hurry() { c.hurry.Store(true) }
+func (c *Collector) RequestDetail() { c.detailRequested.Store(true) }
 
-// Wake has the next sample taken now, or as soon as the last is minInterval old. It may be called from any goroutine.
-func (c *Collector) Wake() {
+// SampleNow has the next sample taken now, or as soon as the last is minInterval old. It may be called from any goroutine.
+func (c *Collector) SampleNow() {
 	select {
-	case c.wake <- struct{}{}:
+	case c.sampleRequested <- struct{}{}:
 	default:
 	}
 }
@@ -114,12 +114,12 @@ func (c *Collector) Run(ctx context.Context) {
 	defer ticker.Stop()
 	for {
 		last := time.Now()
-		c.tick(last, patience)
+		c.tick(last, readTimeout)
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-		case <-c.wake:
+		case <-c.sampleRequested:
 			time.Sleep(minInterval - time.Since(last))
 			c.host.due, c.cpu.due = last, last
 			ticker.Reset(sample.Period)
@@ -131,12 +131,12 @@ func (c *Collector) slowSources() []scheduled {
 	return []scheduled{&c.detail, &c.disks, &c.links, &c.traffic, &c.cpi, &c.devices}
 }
 
-func (c *Collector) tick(now time.Time, patience time.Duration) {
+func (c *Collector) tick(now time.Time, readTimeout time.Duration) {
 	snapshot := c.node.Inventory()
-	timeout, cancel := context.WithTimeout(context.Background(), patience)
+	timeout, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
 	var details <-chan struct{}
-	if c.hurry.Swap(false) {
+	if c.detailRequested.Swap(false) {
 		c.detail.due = now
 		details = c.detail.start(now, snapshot)
 	}
@@ -149,9 +149,9 @@ func (c *Collector) tick(now time.Time, patience time.Duration) {
 		}
 	}
 	latest := c.readings(now)
-	s := assemble(now, snapshot, &latest, c.roster.pods(snapshot, &latest))
+	s := assemble(now, snapshot, &latest, c.podCache.pods(snapshot, &latest))
 	c.feed.Publish(s)
-	c.logChanges(s.Capabilities)
+	c.logChanges(s.Conditions)
 
 	for _, slow := range c.slowSources() {
 		slow.start(now, snapshot)
@@ -162,7 +162,7 @@ func (c *Collector) readings(now time.Time) (r readings) {
 	var hostAt, cpuAt time.Time
 	r.host, hostAt = c.host.get(now)
 	r.cpu, cpuAt = c.cpu.get(now)
-	r.sameSecond = hostAt.Equal(cpuAt) && !hostAt.IsZero()
+	r.sameTick = hostAt.Equal(cpuAt) && !hostAt.IsZero()
 	r.detail, r.version.detail = c.detail.get(now)
 	r.disks, _ = c.disks.get(now)
 	r.links, _ = c.links.get(now)
@@ -176,15 +176,15 @@ func (c *Collector) readings(now time.Time) (r readings) {
 }
 
 // logChanges is the only logging here: what cannot be read says so once, not once per file and second.
-func (c *Collector) logChanges(capabilities []sample.Capability) {
-	for _, capability := range capabilities {
-		previous, known := c.logged[capability.Type]
-		if previous == capability.Reason || (!known && capability.Reason == reasonNoReading) {
+func (c *Collector) logChanges(conditions []sample.Condition) {
+	for _, condition := range conditions {
+		previous, known := c.logged[condition.Type]
+		if previous == condition.Reason || (!known && condition.Reason == reasonNoReading) {
 			continue
 		}
-		c.logged[capability.Type] = capability.Reason
-		if known || !capability.Available {
-			c.log.Info("measuring", "what", capability.Type, "available", capability.Available, "reason", capability.Reason, "detail", capability.Message)
+		c.logged[condition.Type] = condition.Reason
+		if known || !condition.Available {
+			c.log.Info("measuring", "what", condition.Type, "available", condition.Available, "reason", condition.Reason, "detail", condition.Message)
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// minCPICores is the use below which a container is not worth counters.
+// minCPICores is the usage below which a container is not worth counters.
 const minCPICores = 0.01
 
 type cpiReading struct {
@@ -53,14 +53,14 @@ func (r *cpiReader) read(snapshot *inventory.Snapshot) cpiReading {
 	latest := r.feed.Latest()
 	for _, pod := range snapshot.Pods {
 		for _, container := range pod.Containers {
-			targets = append(targets, perf.Target{Dir: perf.Dir(r.mount, container.Cgroup), Busy: isBusy(latest.Pod(pod.Facts.UID), container.ID)})
+			targets = append(targets, perf.Target{Dir: perf.Dir(r.mount, container.Cgroup), Busy: isBusy(latest.Pod(pod.Info.UID), container.ID)})
 			paths = append(paths, container.Cgroup)
 		}
 	}
-	figures := r.rotation.Round(targets, cpus, r.now())
+	results := r.rotation.Round(targets, cpus, r.now())
 	reading := cpiReading{map[cgroup.Path]*sample.CPI{}, measured(fmt.Sprintf("%d containers at a time", r.rotation.Slots(cpus)))}
 	for i, target := range targets {
-		reading.containers[paths[i]] = figures[target.Dir]
+		reading.containers[paths[i]] = results[target.Dir]
 	}
 	return reading
 }

@@ -11,18 +11,19 @@ import (
 )
 
 const (
-	// contended is the CPU pressure from which it matters, second by second, whether a pod's own limit is the cause.
+	// contended is the CPU pressure from which a service's throttling is read every second, to tell whether its own
+	// limit is the cause.
 	contended = 0.01
-	// awakeCores is the use from which a pod's waiting matters second by second.
-	awakeCores = 0.005
+	// activeCores is the usage from which a service's CPU pressure is read every second.
+	activeCores = 0.005
 )
 
 // cpuReading is what is read of cgroups every second.
 type cpuReading struct {
-	groups       map[cgroup.Path]sample.Usage // the kubelet's own cgroups, and host applications
-	pods         map[cgroup.Path]podCPU
-	podsAndApps  float64       // cores
-	tenantMemory sample.Memory // of kubepods and host applications
+	groups         map[cgroup.Path]sample.Usage // the kubelet's own cgroups, and host applications
+	pods           map[cgroup.Path]podCPU
+	podsAndApps    float64       // cores
+	workloadMemory sample.Memory // of kubepods and host applications
 
 	usageStatus, pressureStatus status
 }
@@ -35,7 +36,7 @@ type podCPU struct {
 	leaves map[cgroup.Path]float64
 }
 
-func (p *podCPU) isAwake() bool     { return p.cpu == nil || p.cpu.Cores >= awakeCores }
+func (p *podCPU) isActive() bool    { return p.cpu == nil || p.cpu.Cores >= activeCores }
 func (p *podCPU) isContended() bool { return p.pressure != nil && p.pressure.Some.Share >= contended }
 
 type podThrottling struct {
@@ -45,11 +46,11 @@ type podThrottling struct {
 }
 
 type cpuReader struct {
-	cgroups    *cgroupstat.Reader
-	now        func() time.Time
-	calmPeriod time.Duration
-	previous   map[cgroup.Path]podCPU
-	sweptAt    time.Time
+	cgroups      *cgroupstat.Reader
+	now          func() time.Time
+	detailPeriod time.Duration
+	previous     map[cgroup.Path]podCPU
+	sweptAt      time.Time
 }
 
 func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
@@ -62,17 +63,17 @@ func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
 		group := r.cgroups.Group(pod.Cgroup)
 		p := r.previous[pod.Cgroup]
 		p.cpu = group.CPU()
-		due := p.throttling == nil || now.Sub(p.throttling.at) > r.calmPeriod-sample.Period/2
-		// Batch is meant to wait, so only a service's pressure is news.
-		service := pod.Facts.QoS != extension.QoSBE
-		if due || p.pressure == nil || (service && (p.isAwake() || p.isContended())) {
+		due := p.throttling == nil || now.Sub(p.throttling.at) > r.detailPeriod-sample.Period/2
+		// Batch is expected to wait for CPU, so only a service's pressure is read every second.
+		service := pod.Info.QoS != extension.QoSBE
+		if due || p.pressure == nil || (service && (p.isActive() || p.isContended())) {
 			p.pressure = group.CPUPressure()
 		}
 		if due || (service && p.isContended()) {
 			p.throttling = r.throttling(pod, now)
 		}
 		p.leaves = nil
-		if !service && p.isAwake() {
+		if !service && p.isActive() {
 			p.leaves = r.leaves(pod)
 		}
 		if p.cpu != nil {
@@ -89,13 +90,13 @@ func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
 			reading.podsAndApps += cpu.Cores
 		}
 	}
-	for _, path := range tenantRoots(snapshot) {
-		addMemory(&reading.tenantMemory, reading.groups[path].Memory)
+	for _, path := range workloadRoots(snapshot) {
+		addMemory(&reading.workloadMemory, reading.groups[path].Memory)
 	}
 	reading.usageStatus, reading.pressureStatus = r.status(snapshot.Layout.Kubepods, reading.groups[snapshot.Layout.Kubepods])
 	r.previous = reading.pods
-	// Containers are not asked about every second, and must not be forgotten in between.
-	if now.Sub(r.sweptAt) > 2*r.calmPeriod {
+	// Containers are not read every second, so their files must not be closed in between.
+	if now.Sub(r.sweptAt) > 2*r.detailPeriod {
 		r.cgroups.Sweep()
 		r.sweptAt = now
 	}
@@ -104,7 +105,7 @@ func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
 
 func (r *cpuReader) leaves(pod *inventory.Pod) map[cgroup.Path]float64 {
 	cores := map[cgroup.Path]float64{}
-	for _, leaf := range pod.Leaves() {
+	for _, leaf := range pod.LeafCgroups() {
 		if cpu := r.cgroups.Group(leaf).CPU(); cpu != nil {
 			cores[leaf] = cpu.Cores
 		}

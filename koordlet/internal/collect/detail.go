@@ -8,11 +8,11 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// detailReading is what is too dear to read of cgroups every second.
+// detailReading is the cgroup statistics that are too expensive to read every second.
 type detailReading struct {
 	groups map[cgroup.Path]sample.Usage
-	// unlisted is the memory under kubepods that is no known pod's or host application's. It counts as the system's.
-	unlisted           *sample.Memory
+	// unattributed is the memory under kubepods that is no known pod's or host application's. It counts as the system's.
+	unattributed       *sample.Memory
 	numa               map[int]numaMemory
 	status, diskStatus status
 }
@@ -37,7 +37,8 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 		disks[number] = true
 	}
 	disk := func(g *cgroupstat.Group) *sample.DiskIO { return g.Disk(disks) }
-	if reading.diskStatus = measured(""); !r.cgroups.CountsDiskIO(disks) {
+	reading.diskStatus = measured("")
+	if !r.cgroups.CountsDiskIO(disks) {
 		reading.diskStatus = missing("Unsupported", "the kernel counts no physical disk's I/O by cgroup; on cgroup v1 it starts once a blkio limit is set on the disk")
 		disk = func(*cgroupstat.Group) *sample.DiskIO { return nil }
 	}
@@ -57,7 +58,7 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 		reading.groups[pod.Cgroup] = usage
 		addMemory(&accounted, usage.Memory)
 	}
-	reading.unlisted = &sample.Memory{}
+	reading.unattributed = &sample.Memory{}
 	if kubepods != "" {
 		for _, path := range outermostApps(snapshot) {
 			if kubepods.Contains(path) {
@@ -65,7 +66,7 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 			}
 		}
 		if all := r.cgroups.Group(kubepods).Memory(); all != nil {
-			reading.unlisted = memoryLess(all, &accounted)
+			reading.unattributed = memoryLess(all, &accounted)
 		}
 	}
 	reading.numa = r.numa(snapshot)
@@ -84,23 +85,24 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 	return reading
 }
 
-// numa shares the system's memory out by what each node holds besides the anonymous memory of pods and host applications.
+// numa divides the system's memory among the NUMA nodes, by each one's usage without the anonymous memory of pods and
+// host applications.
 func (r *detailReader) numa(snapshot *inventory.Snapshot) map[int]numaMemory {
 	zones := snapshot.Topology.Nodes
 	if len(zones) == 1 {
-		return nil // the machine's own figures serve
+		return nil // the machine's own values serve
 	}
-	tenants := map[int]int64{}
-	for _, path := range tenantRoots(snapshot) {
+	workloads := map[int]int64{}
+	for _, path := range workloadRoots(snapshot) {
 		for id, amount := range r.cgroups.Group(path).AnonByNUMANode() {
-			tenants[id] += amount
+			workloads[id] += amount
 		}
 	}
 	numa := map[int]numaMemory{}
 	var total float64
 	for _, zone := range zones {
 		if used := r.host.NUMAMemory(zone.ID); used != nil {
-			numa[zone.ID] = numaMemory{used, float64(max(used.WithoutCache-tenants[zone.ID], 1))}
+			numa[zone.ID] = numaMemory{used, float64(max(used.WithoutCache-workloads[zone.ID], 1))}
 			total += numa[zone.ID].systemShare
 		}
 	}

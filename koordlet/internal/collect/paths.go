@@ -31,8 +31,8 @@ func outermostApps(snapshot *inventory.Snapshot) (paths []cgroup.Path) {
 	return paths
 }
 
-// tenantRoots is kubepods, and the host applications outside it.
-func tenantRoots(snapshot *inventory.Snapshot) []cgroup.Path {
+// workloadRoots is kubepods, and the host applications outside it.
+func workloadRoots(snapshot *inventory.Snapshot) []cgroup.Path {
 	paths, kubepods := outermostApps(snapshot), snapshot.Layout.Kubepods
 	if kubepods == "" {
 		return paths

@@ -8,17 +8,17 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// staleAfter is the number of periods for which a reading stands in for those that did not come.
+// staleAfter is the number of periods after which a reading is stale.
 const staleAfter = 3
 
-// reader is one source of figures. Its calls never overlap.
+// reader is one source of values. Its calls never overlap.
 type reader[T any] interface {
 	read(*inventory.Snapshot) T
 	close()
 }
 
-// source runs a reader in a goroutine of its own, so that one that hangs costs only its own figures.
-// Its methods are for the collector's goroutine.
+// source runs a reader in its own goroutine, so that one that hangs does not delay the others. Only the collector's
+// goroutine calls its methods.
 type source[T any] struct {
 	reader reader[T]
 	period time.Duration
@@ -36,7 +36,7 @@ type reading[T any] struct {
 type scheduled interface {
 	start(now time.Time, snapshot *inventory.Snapshot) <-chan struct{}
 	busy() bool
-	stop(patience <-chan struct{})
+	stop(timeout <-chan struct{})
 }
 
 // start begins a read if one is due and the last has ended. It returns a channel that closes when that read ends, or nil.
@@ -74,12 +74,12 @@ func (s *source[T]) get(now time.Time) (value T, at time.Time) {
 	return value, at
 }
 
-// stop closes the reader, unless it is stuck in the kernel for longer than patience.
-func (s *source[T]) stop(patience <-chan struct{}) {
+// stop closes the reader, unless it is still stuck in the kernel when timeout closes.
+func (s *source[T]) stop(timeout <-chan struct{}) {
 	if s.busy() {
 		select {
 		case <-s.done:
-		case <-patience:
+		case <-timeout:
 			return
 		}
 	}

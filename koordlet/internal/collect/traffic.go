@@ -52,7 +52,7 @@ func (r *trafficReader) read(snapshot *inventory.Snapshot) trafficReading {
 
 // open prefers the sandbox's process, which lives as long as the pod's network does.
 func (r *trafficReader) open(pod *inventory.Pod) *hoststat.Namespace {
-	for _, leaf := range slices.Backward(pod.Leaves()) {
+	for _, leaf := range slices.Backward(pod.LeafCgroups()) {
 		// CRI-O's monitor runs in the host's network.
 		if cgroup.ContainerID(leaf) == "" {
 			continue

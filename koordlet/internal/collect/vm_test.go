@@ -22,6 +22,7 @@ import (
 	"headroom.dev/headroom/internal/testenv"
 	"headroom.dev/headroom/internal/topology"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory/inventorytest"
 	"headroom.dev/headroom/koordlet/internal/collect/perf"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
@@ -35,7 +36,7 @@ func measure(t *testing.T, s *cgrouptest.Scratch, pods ...*corev1.Pod) *sample.F
 	if len(machine.Nodes) != 2 || len(machine.Sockets()) != 2 || len(machine.Cores()) != 4 || machine.Nodes[1].CPUs.String() != "4-7" {
 		t.Fatalf("the VM reads as %+v", machine)
 	}
-	snapshot := inventory.Build(s.Mount, inventory.Machine{Topology: machine}, nil, nil, pods)
+	snapshot := inventorytest.Snapshot(s.Mount, inventory.Machine{Topology: machine}, nil, nil, pods)
 	snapshot.HostApps = []inventory.HostApp{{Name: "app", Cgroup: "/app"}}
 	options, feed := DefaultOptions(), &sample.Feed{}
 	options.DetailPeriod, options.ColdAge, options.ColdBudgetPercent = 5*time.Second, 10*time.Second, 50
@@ -48,7 +49,7 @@ func measure(t *testing.T, s *cgrouptest.Scratch, pods ...*corev1.Pod) *sample.F
 	return feed
 }
 
-// expect waits for a figure to come within a share of what it should be. figure returns NaN while it is absent.
+// expect waits for a value to come within a share of what it should be. value returns NaN while it is absent.
 func expect(t *testing.T, feed *sample.Feed, what string, want, tolerance float64, figure func(*sample.Sample) float64) {
 	t.Helper()
 	err := testenv.Await(t.Context(), what, func() error {
@@ -120,7 +121,7 @@ func TestVMKnownLoads(t *testing.T) {
 	})
 	written := func(d *sample.DiskIO) float64 { return d.WriteBytes / mib }
 	expect(t, feed, "the node's writes in MiB/s", 2, 0.1, func(s *sample.Sample) float64 { return of(s.Node.Disk, written) })
-	if c := capability(feed.Latest(), slo.ConditionPodDisk); c.Available || s.Version() == 2 {
+	if c := condition(feed.Latest(), slo.ConditionPodDisk); c.Available || s.Version() == 2 {
 		expect(t, feed, "the writer's", 2, 0.1, func(s *sample.Sample) float64 { return of(s.Pod("writer").Disk, written) })
 	}
 }

@@ -14,48 +14,48 @@ import (
 
 const featureBurst setting.Feature = "CPUBurst"
 
-// burstable is a pod with CPU limits that it may run above.
-type burstable struct {
+// burstPod is a pod with CPU limits that it may run above.
+type burstPod struct {
 	*inventory.Pod
 	config     slo.CPUBurstConfig
-	whole      limited // its cgroup is "" if the pod as a whole has no limit
-	containers []limited
+	whole      limitedCgroup // its cgroup is "" if the pod as a whole has no limit
+	containers []limitedCgroup
 }
 
-// limited is a cgroup with a CPU limit: base by the rules in hooks, and native by the kubelet.
-type limited struct {
+// limitedCgroup is a cgroup with a CFS quota. base is the quota after CPU normalization, and native is the kubelet's.
+type limitedCgroup struct {
 	name, id     string
 	cgroup       cgroup.Path
 	base, native int64
 }
 
-// burstables returns the pods whose policy includes the given kind of burst.
-func burstables(in Input, kind slo.CPUBurstPolicy, d *Decision) (pods []burstable) {
-	quota := func(result hooks.Result, demand hooks.Demand) (base, native int64) {
-		native = demand.Kubernetes().Quota
-		if ruled := result.Resources.CPU.Quota; ruled != nil && native > 0 {
-			return *ruled, native
+// burstPods returns the pods whose policy includes the given kind of burst.
+func burstPods(in Input, kind slo.CPUBurstPolicy, d *Decision) (pods []burstPod) {
+	quota := func(result hooks.Result, requirements hooks.Requirements) (base, native int64) {
+		native = requirements.KubeletValues().Quota
+		if fromHooks := result.Resources.CPU.Quota; fromHooks != nil && native > 0 {
+			return *fromHooks, native
 		}
 		return native, native
 	}
-	for _, pod := range in.Running() {
+	for _, pod := range in.RunningPods() {
 		config, err := podqos.CPUBurst(pod.Annotations, in.SLO.CPUBurstStrategy.CPUBurstConfig)
 		d.warn(pod, err)
 		if config.Policy != kind && config.Policy != slo.CPUBurstAuto {
 			continue
 		}
 		named := extension.ExplicitQoS(pod.Pod)
-		if named == extension.QoSLSE || named == extension.QoSLSR || pod.Facts.QoS == extension.QoSBE ||
-			pod.Facts.Unmanaged || !hooks.KubeletQuotaHolds(&in.Rules, pod.Facts) {
+		if named == extension.QoSLSE || named == extension.QoSLSR || pod.Info.QoS == extension.QoSBE ||
+			pod.Info.Unmanaged || !hooks.KubeletQuotaAdjustable(&in.NodeInfo, pod.Info) {
 			continue
 		}
-		b := burstable{Pod: pod, config: config}
-		if base, native := quota(hooks.ForPod(&in.Rules, pod.Facts), pod.Facts.Total); base > 0 {
-			b.whole = limited{cgroup: pod.Cgroup, base: base, native: native}
+		b := burstPod{Pod: pod, config: config}
+		if base, native := quota(hooks.ForPod(&in.NodeInfo, pod.Info), pod.Info.Total); base > 0 {
+			b.whole = limitedCgroup{cgroup: pod.Cgroup, base: base, native: native}
 		}
 		for _, c := range pod.Containers {
-			if base, native := quota(hooks.ForContainer(&in.Rules, pod.Facts, c.Name), pod.Facts.Containers[c.Name]); base > 0 {
-				b.containers = append(b.containers, limited{name: c.Name, id: c.ID, cgroup: c.Cgroup, base: base, native: native})
+			if base, native := quota(hooks.ForContainer(&in.NodeInfo, pod.Info, c.Name), pod.Info.Containers[c.Name]); base > 0 {
+				b.containers = append(b.containers, limitedCgroup{name: c.Name, id: c.ID, cgroup: c.Cgroup, base: base, native: native})
 			}
 		}
 		pods = append(pods, b)
@@ -65,15 +65,15 @@ func burstables(in Input, kind slo.CPUBurstPolicy, d *Decision) (pods []burstabl
 
 // KernelBurst lets a container spend quota that it left unused in earlier periods.
 func KernelBurst(in Input) (d Decision) {
-	for _, pod := range burstables(in, slo.CPUBurstOnly, &d) {
+	for _, pod := range burstPods(in, slo.CPUBurstOnly, &d) {
 		percent := *pod.config.CPUBurstPercent
-		set := func(l limited, burst int64) int64 {
+		set := func(l limitedCgroup, burst int64) int64 {
 			// The kernel refuses a burst above the quota, and so any quota under the burst,
 			// whether we write that quota or the kubelet does.
 			burst = min(burst, l.base, l.native)
 			if burst > 0 {
 				d.add(setting.Setting{
-					Key: setting.Key{Control: setting.CPUBurst, Cgroup: l.cgroup}, Value: setting.Number(burst), Native: "0",
+					Key: setting.Key{Control: setting.CPUBurst, Cgroup: l.cgroup}, Value: setting.Number(burst), RestoreTo: "0",
 					Feature: featureBurst, Reason: fmt.Sprintf("may burst by %d%% of its limit, up to one quota", percent),
 					Transient: true, // it would block a resize downwards
 				})

@@ -22,32 +22,32 @@ func CoreScheduling(in Input) (d Decision) {
 		if !*config.Enable || qos == extension.QoSSystem || qos == extension.QoSNone {
 			return
 		}
-		// The side comes first and from the class, so no label puts batch in a service's group.
+		// The prefix comes from the QoS class, so no label can put a batch pod in a service's group.
 		side := "service"
 		if qos == extension.QoSBE || !*config.CoreExpeller {
 			side = "batch"
 		}
 		for _, p := range cgroups {
 			d.add(setting.Setting{
-				Key: setting.Key{Control: setting.CoreGroup, Cgroup: p}, Value: side + "/" + group, Native: setting.NoGroup,
+				Key: setting.Key{Control: setting.CoreSchedGroup, Cgroup: p}, Value: side + "/" + group, RestoreTo: setting.NoGroup,
 				Feature: featureCoreScheduling, Reason: fmt.Sprintf("is %s, in core group %q", qos, group),
 			})
 		}
 	}
-	for _, pod := range in.Running() {
+	for _, pod := range in.RunningPods() {
 		group, policy, err := podqos.CoreScheduling(pod.Labels)
 		d.warn(pod, err)
 		switch {
 		case policy == podqos.CoreExclusive:
 			group = "pod/" + string(pod.UID)
-		case policy == podqos.CoreNone && pod.Facts.QoS != extension.QoSBE:
+		case policy == podqos.CoreNone && pod.Info.QoS != extension.QoSBE:
 			continue
 		case policy == podqos.CoreNone:
 			d.warn(pod, fmt.Errorf("label %s: a BE pod cannot leave core scheduling; remove the label", podqos.LabelCorePolicy))
 		}
-		join(pod.Facts.QoS, group, pod.Leaves()...)
+		join(pod.Info.QoS, group, pod.LeafCgroups()...)
 	}
-	for _, app := range in.RunningApps() {
+	for _, app := range in.RunningHostApps() {
 		join(app.QoS, "", app.Cgroup)
 	}
 	return d

@@ -18,7 +18,7 @@ import (
 
 const featureDisk setting.Feature = "DiskQoS"
 
-// DiskQoS weighs and limits each class's use of the disks that it lists, and a pod's of those in its annotation.
+// DiskQoS weighs and limits each class's usage of the disks that it lists, and a pod's of those in its annotation.
 func DiskQoS(in Input) (d Decision) {
 	if root := in.SLO.ResourceQOSStrategy.CgroupRoot.BlkIOQOS; *root.Enable {
 		for _, block := range root.Blocks {
@@ -32,7 +32,7 @@ func DiskQoS(in Input) (d Decision) {
 			continue
 		}
 		tops, leaves := classCgroups(in, qos)
-		if in.Kernel.DiskLimitsNest {
+		if in.Kernel.HierarchicalIOLimits {
 			leaves = tops
 		}
 		for _, block := range config.Blocks {
@@ -41,7 +41,7 @@ func DiskQoS(in Input) (d Decision) {
 			d.add(diskWeights(tops, disk, block.IOCfg, reason)...)
 		}
 	}
-	for _, pod := range in.Running() {
+	for _, pod := range in.RunningPods() {
 		blocks, err := podqos.Disk(pod.Annotations)
 		d.warn(pod, err)
 		for _, block := range blocks {
@@ -63,28 +63,28 @@ func DiskQoS(in Input) (d Decision) {
 	return d
 }
 
-// classCgroups returns the highest cgroups that make up a class, and its cgroups that hold processes.
+// classCgroups returns the highest cgroups that make up a class, and its cgroups that contain processes.
 func classCgroups(in Input, qos extension.QoSClass) (tops, leaves []cgroup.Path) {
-	home := map[extension.QoSClass]corev1.PodQOSClass{extension.QoSBE: corev1.PodQOSBestEffort, extension.QoSLS: corev1.PodQOSBurstable}[qos]
-	// A limit on besteffort would also hold the pods in it that are not batch.
-	shared := qos == extension.QoSBE && slices.ContainsFunc(in.Running(), func(pod *inventory.Pod) bool {
-		return pod.Facts.KubernetesQoS == home && pod.Facts.QoS != qos
+	parentClass := map[extension.QoSClass]corev1.PodQOSClass{extension.QoSBE: corev1.PodQOSBestEffort, extension.QoSLS: corev1.PodQOSBurstable}[qos]
+	// A limit on the besteffort cgroup would also throttle the pods in it that are not batch.
+	shared := qos == extension.QoSBE && slices.ContainsFunc(in.RunningPods(), func(pod *inventory.Pod) bool {
+		return pod.Info.KubernetesQoS == parentClass && pod.Info.QoS != qos
 	})
-	if home != "" && in.Layout.Kubepods != "" && !shared {
-		tops = append(tops, in.Layout.Class(home))
+	if parentClass != "" && in.Layout.Kubepods != "" && !shared {
+		tops = append(tops, in.Layout.Class(parentClass))
 	}
-	member := func(of extension.QoSClass, top cgroup.Path, holders ...cgroup.Path) {
+	member := func(of extension.QoSClass, top cgroup.Path, withProcesses ...cgroup.Path) {
 		if of == qos || (of == extension.QoSLSE && qos == extension.QoSLSR) {
-			leaves = append(leaves, holders...)
+			leaves = append(leaves, withProcesses...)
 			if len(tops) == 0 || !tops[0].Contains(top) {
 				tops = append(tops, top)
 			}
 		}
 	}
-	for _, pod := range in.Running() {
-		member(pod.Facts.QoS, pod.Cgroup, containerCgroups(pod)...)
+	for _, pod := range in.RunningPods() {
+		member(pod.Info.QoS, pod.Cgroup, containerCgroups(pod)...)
 	}
-	for _, app := range in.RunningApps() {
+	for _, app := range in.RunningHostApps() {
 		member(app.QoS, app.Cgroup, app.Cgroup)
 	}
 	return tops, leaves

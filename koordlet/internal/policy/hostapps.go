@@ -15,14 +15,14 @@ const featureHostApps setting.Feature = "HostApplications"
 func HostApplications(in Input) (d Decision) {
 	for _, app := range in.HostApps {
 		if app.Cgroup == "" {
-			d.Conditions = append(d.Conditions, sample.Capability{
+			d.Conditions = append(d.Conditions, sample.Condition{
 				Type: string(featureHostApps), Reason: "NotRunning", Message: fmt.Sprintf("%q has no cgroup", app.Name),
 			})
 			continue
 		}
 		base := setting.Setting{Key: setting.Key{Cgroup: app.Cgroup}, Feature: featureHostApps, MustExist: true}
 		present := base
-		present.Control, present.Item, present.Value = setting.Mark, "application", setting.Yes
+		present.Control, present.Item, present.Value = setting.JournalOnly, "application", setting.Yes
 		present.Reason = fmt.Sprintf("is the cgroup of host application %q", app.Name)
 		if app.Spec.SystemdUnit != "" {
 			present.Control, present.Item = setting.Attach, ""
@@ -32,7 +32,7 @@ func HostApplications(in Input) (d Decision) {
 		if app.QoS == extension.QoSNone {
 			continue
 		}
-		if cpus, reason := hooks.CPUsOf(&in.Rules, &hooks.Pod{QoS: app.QoS}); !cpus.IsEmpty() && !cpus.Equals(in.Rules.CPUs) {
+		if cpus, reason := hooks.CPUsOf(&in.NodeInfo, &hooks.Pod{QoS: app.QoS}); !cpus.IsEmpty() && !cpus.Equals(in.NodeInfo.CPUs) {
 			base.Control, base.Value, base.Reason = setting.CPUs, cpus.String(), reason
 			d.add(base)
 		}

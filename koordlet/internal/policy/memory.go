@@ -20,16 +20,17 @@ const (
 	featureMemory     setting.Feature = "MemoryQoS"
 	featureWatermarks setting.Feature = "MemoryWatermarks"
 
-	// memory.high is lifted when memory that cannot be reclaimed reaches one share of it, and returns under the other.
-	liftHighAt   = 0.9
-	returnHighAt = 0.7
-	// liftHighStall is the share of time with every task stalled on memory that lifts it too.
-	liftHighStall = 0.5
+	// memory.high is removed when unreclaimable memory reaches removeHighAt of it, and is set again under setHighAt.
+	removeHighAt = 0.9
+	setHighAt    = 0.7
+	// removeHighStall is the share of time in PSI memory "full" that removes it too.
+	removeHighStall = 0.5
 )
 
-// MemoryQoS protects what a class requests, and slows what it takes beyond that.
+// MemoryQoS sets memory.min and memory.low from a container's request, and memory.high between its request and its
+// limit.
 func MemoryQoS(in Input) (d Decision) {
-	// Protection reaches only as far as every ancestor's does.
+	// memory.min and memory.low are capped by every ancestor's, so the sums go on the ancestors too.
 	protected := map[setting.Key]int64{}
 	var order []setting.Key
 	protect := func(control setting.Control, p cgroup.Path, bytes int64) {
@@ -41,29 +42,29 @@ func MemoryQoS(in Input) (d Decision) {
 	}
 	lacksWatermarks := false
 
-	for _, pod := range in.Running() {
-		config, err := podqos.Memory(pod.Annotations, in.Class(pod.Facts.QoS).MemoryQOS)
+	for _, pod := range in.RunningPods() {
+		config, err := podqos.Memory(pod.Annotations, in.Class(pod.Info.QoS).MemoryQOS)
 		d.warn(pod, err)
-		if config == (slo.MemoryQOS{}) || pod.Facts.Unmanaged {
+		if config == (slo.MemoryQOS{}) || pod.Info.Unmanaged {
 			continue
 		}
 		var sum protection
 		for _, container := range pod.Containers {
-			demand := pod.Facts.Containers[container.Name]
-			request := grantedMemory(pod, container.Name, demand.Request.Memory)
+			requirements := pod.Info.Containers[container.Name]
+			request := grantedMemory(pod, container.Name, requirements.Request.Memory)
 			own := protectionOf(config, request)
 			sum.min, sum.low = sum.min+own.min, sum.low+own.low
 			protect(setting.MemoryMin, container.Cgroup, own.min)
 			protect(setting.MemoryLow, container.Cgroup, own.low)
 
 			if percent := valueOf(config.ThrottlingPercent); percent > 0 && percent < 100 {
-				d.Live = true
-				limit := cmp.Or(demand.Limit.Memory, allocatableMemory(in))
+				d.EverySample = true
+				limit := cmp.Or(requirements.Limit.Memory, allocatableMemory(in))
 				if high := max(request+percentOf(limit-request, percent), own.min); high < limit {
-					d.add(memoryHigh(in, container, containerUsage(in.Sample, pod.Facts.UID, container.ID), high)...)
+					d.add(memoryHigh(in, container, containerUsage(in.Sample, pod.Info.UID, container.ID), high)...)
 				}
 			}
-			d.add(memoryFiles(in.Kernel, container.Cgroup, config, demand.Limit.Memory)...)
+			d.add(memoryFiles(in.Kernel, container.Cgroup, config, requirements.Limit.Memory)...)
 		}
 		for p := pod.Cgroup; in.Layout.Kubepods.Contains(p) && p != cgroup.Root; p = p.Parent() {
 			protect(setting.MemoryMin, p, sum.min)
@@ -76,7 +77,7 @@ func MemoryQoS(in Input) (d Decision) {
 		d.add(setting.Setting{Key: key, Value: setting.Number(protected[key]), Feature: featureMemory, Reason: "protects a share of the memory requested"})
 	}
 	if lacksWatermarks {
-		d.Conditions = append(d.Conditions, sample.Capability{
+		d.Conditions = append(d.Conditions, sample.Condition{
 			Type: string(featureWatermarks), Reason: "Unsupported", Message: "wmarkRatio, wmarkScalePermill and wmarkMinAdj need an Anolis kernel",
 		})
 	}
@@ -120,15 +121,15 @@ func allocatableMemory(in Input) int64 {
 // only reclaims and sleeps, so one with nothing to reclaim would hang there, under its limit.
 func memoryHigh(in Input, container inventory.Container, usage sample.Usage, high int64) []setting.Setting {
 	key := setting.Key{Control: setting.MemoryHigh, Cgroup: container.Cgroup}
-	share := returnHighAt
-	if in.Holds(key) {
-		share = liftHighAt
+	share := setHighAt
+	if in.Applied(key) {
+		share = removeHighAt
 	}
-	// A container that is not being watched is not throttled.
-	if usage.Memory == nil || !in.Fresh() || float64(usage.Memory.WithoutCache) >= share*float64(high) {
+	// Without a fresh sample nobody would notice a stall, so memory.high is not set.
+	if usage.Memory == nil || !in.HasFreshSample() || float64(usage.Memory.WithoutCache) >= share*float64(high) {
 		return nil
 	}
-	if stall := usage.Pressure.Memory; stall != nil && stall.Full != nil && stall.Full.Share >= liftHighStall {
+	if stall := usage.Pressure.Memory; stall != nil && stall.Full != nil && stall.Full.Share >= removeHighStall {
 		return nil
 	}
 	return []setting.Setting{{
@@ -137,7 +138,7 @@ func memoryHigh(in Input, container inventory.Container, usage sample.Usage, hig
 	}}
 }
 
-// memoryFiles sets the controls that hold one plain number.
+// memoryFiles sets the memory controller's files that contain one plain number.
 func memoryFiles(kernel setting.Kernel, p cgroup.Path, config slo.MemoryQOS, limit int64) (settings []setting.Setting) {
 	set := func(feature setting.Feature, file string, value *int64) {
 		if value != nil {

@@ -19,7 +19,7 @@ const (
 	featureNetwork setting.Feature = "NetworkQoS"
 
 	// Rates are in bytes per second. HTB takes no rate of zero.
-	leastRate = 1250
+	minRate = 1250
 	// unknownBandwidth stands in for a total that no setting refers to.
 	unknownBandwidth = 400e9 / 8
 
@@ -33,28 +33,28 @@ const (
 // NetworkQoS gives each class a guaranteed share and a ceiling, in each direction.
 // Only the pods of classes that enable it, and those with ceilings of their own, are shaped.
 func NetworkQoS(in Input) (d Decision) {
-	var trouble error
+	var configErr error
 	for _, direction := range []string{setting.Egress, setting.Ingress} {
-		trouble = cmp.Or(trouble, shape(in, direction, &d))
+		configErr = cmp.Or(configErr, shape(in, direction, &d))
 	}
 	if len(d.Settings) > 0 && in.SLO.ResourceQOSStrategy.Policies.NetQOSPolicy == slo.NetQOSTerway {
-		d.Settings, trouble = nil, errors.New("netQOSPolicy terway-qos is not supported; use tc")
+		d.Settings, configErr = nil, errors.New("netQOSPolicy terway-qos is not supported; use tc")
 	}
-	if trouble != nil {
-		d.Conditions = append(d.Conditions, sample.Capability{Type: string(featureNetwork), Reason: "Invalid", Message: trouble.Error()})
+	if configErr != nil {
+		d.Conditions = append(d.Conditions, sample.Condition{Type: string(featureNetwork), Reason: "Invalid", Message: configErr.Error()})
 	}
-	d.Live = in.Sample == nil // the link's speed comes with the first one
+	d.EverySample = in.Sample == nil // the link's speed comes with the first one
 	return d
 }
 
-func shape(in Input, direction string, d *Decision) (trouble error) {
+func shape(in Input, direction string, d *Decision) (configErr error) {
 	total := totalBandwidth(in)
 	root := cmp.Or(total, unknownBandwidth)
 	tree := setting.Tree{{ID: rootClass, Rate: root, Ceiling: root}}
 	leaves := map[extension.QoSClass]int{}
 	enabled := false
 	for rank, qos := range []extension.QoSClass{extension.QoSSystem, extension.QoSLSR, extension.QoSLS, extension.QoSBE} {
-		rate, ceiling := uint64(leastRate), root
+		rate, ceiling := uint64(minRate), root
 		if config := in.Class(qos).NetworkQOS; *config.Enable {
 			enabled = true
 			request, limit := config.EgressRequest, config.EgressLimit
@@ -63,22 +63,23 @@ func shape(in Input, direction string, d *Decision) (trouble error) {
 			}
 			var requestErr, limitErr error
 			ceiling, limitErr = rateOf(limit, total, root)
-			rate, requestErr = rateOf(request, total, leastRate)
+			rate, requestErr = rateOf(request, total, minRate)
 			ceiling, rate = min(ceiling, root), min(rate, ceiling, root)
 			if err := cmp.Or(limitErr, requestErr); err != nil {
-				trouble = fmt.Errorf("the %s of class %s: %w", direction, qos, err)
+				configErr = fmt.Errorf("the %s of class %s: %w", direction, qos, err)
 			}
 		}
 		branch := setting.TrafficClass{ID: firstBranch + uint16(rank), Parent: rootClass, Rate: rate, Ceiling: ceiling}
-		// The leaves own next to nothing and borrow from their branch, so that together they get its rate and no more.
-		leaf := setting.TrafficClass{ID: firstLeaf + uint16(rank), Parent: branch.ID, Rate: leastRate, Ceiling: ceiling, Rank: uint32(rank)}
+		// The leaves have a minimal rate and borrow from their parent, so that together they are guaranteed its rate
+		// and no more.
+		leaf := setting.TrafficClass{ID: firstLeaf + uint16(rank), Parent: branch.ID, Rate: minRate, Ceiling: ceiling, Rank: uint32(rank)}
 		tree, leaves[qos] = append(tree, branch, leaf), len(tree)+1
 	}
 	leaves[extension.QoSLSE] = leaves[extension.QoSLSR]
 
 	nextID := uint16(firstPodClass)
 	var members []setting.Setting
-	for _, pod := range in.Running() {
+	for _, pod := range in.RunningPods() {
 		own, err := podqos.Network(pod.Annotations)
 		d.warn(pod, err)
 		bits := own.Egress
@@ -88,10 +89,10 @@ func shape(in Input, direction string, d *Decision) (trouble error) {
 		if bits > 0 && pod.Spec.HostNetwork {
 			d.warn(pod, fmt.Errorf("annotation %s has no effect on a pod in the host's network", podqos.AnnotationNetwork))
 		}
-		if pod.Spec.HostNetwork || len(pod.Status.PodIPs) == 0 || (bits == 0 && !*in.Class(pod.Facts.QoS).NetworkQOS.Enable) {
+		if pod.Spec.HostNetwork || len(pod.Status.PodIPs) == 0 || (bits == 0 && !*in.Class(pod.Info.QoS).NetworkQOS.Enable) {
 			continue
 		}
-		leaf := leaves[pod.Facts.QoS]
+		leaf := leaves[pod.Info.QoS]
 		if bits > 0 {
 			class := tree[leaf]
 			class.ID, class.Addresses, class.Ceiling = nextID, nil, min(class.Ceiling, uint64(bits/8))
@@ -104,17 +105,17 @@ func shape(in Input, direction string, d *Decision) (trouble error) {
 		}
 		members = append(members, setting.Setting{
 			Key: setting.Key{Control: setting.NetMember, Cgroup: pod.Cgroup, Item: direction}, Value: setting.Yes,
-			Feature: featureNetwork, Reason: fmt.Sprintf("is %s", pod.Facts.QoS),
+			Feature: featureNetwork, Reason: fmt.Sprintf("is %s", pod.Info.QoS),
 		})
 	}
 	if enabled || len(members) > 0 {
 		d.add(setting.Setting{
 			Key: setting.Key{Control: setting.NetTree, Item: direction}, Value: tree.String(),
-			Feature: featureNetwork, Reason: "holds the shaped pods", Frequent: true,
+			Feature: featureNetwork, Reason: "holds the shaped pods", Volatile: true,
 		})
 		d.add(members...)
 	}
-	return trouble
+	return configErr
 }
 
 // totalBandwidth returns the configured total, else the speed of the fastest uplink, else 0.
@@ -128,7 +129,7 @@ func totalBandwidth(in Input) uint64 {
 	if bits <= 0 {
 		return 0
 	}
-	return max(uint64(bits/8), leastRate)
+	return max(uint64(bits/8), minRate)
 }
 
 // rateOf reads a percentage of total, or a quantity of bits. It returns neutral for 0, and beside an error.
@@ -149,5 +150,5 @@ func rateOf(amount *intstr.IntOrString, total, neutral uint64) (uint64, error) {
 	if rate <= 0 {
 		return neutral, nil
 	}
-	return max(uint64(rate), leastRate), nil
+	return max(uint64(rate), minRate), nil
 }

@@ -21,32 +21,32 @@ const (
 
 // OOMOrder has the kernel kill batch work before services, and low priorities before high.
 //
-// Without the vendor's control it caps oom_score_adj. The kubelet gives a Burstable pod with
-// a small request 999, so once any pod has a priority every service is brought under every batch pod.
+// Without Anolis's memory.priority it caps oom_score_adj. The kubelet gives a Burstable pod with a small request 999,
+// so once any pod has a priority, every service is brought under every batch pod.
 func OOMOrder(in Input) (d Decision) {
 	priorities := map[cgroup.Path]int64{}
-	for _, pod := range in.Running() {
+	for _, pod := range in.RunningPods() {
 		// MemoryQoS reports a malformed annotation.
-		if config, _ := podqos.Memory(pod.Annotations, in.Class(pod.Facts.QoS).MemoryQOS); valueOf(config.PriorityEnable) == 1 {
+		if config, _ := podqos.Memory(pod.Annotations, in.Class(pod.Info.QoS).MemoryQOS); valueOf(config.PriorityEnable) == 1 {
 			priorities[pod.Cgroup] = min(max(valueOf(config.Priority), 0), highestOOMPriority)
 		}
 	}
 	if len(priorities) == 0 {
 		return d
 	}
-	for _, pod := range in.Running() {
+	for _, pod := range in.RunningPods() {
 		priority, ordered := priorities[pod.Cgroup]
 		set := func(key setting.Key, value int64) {
 			d.add(setting.Setting{Key: key, Value: setting.Number(value), Feature: featureOOMOrder,
-				Reason: fmt.Sprintf("is %s with OOM priority %d", pod.Facts.QoS, priority)})
+				Reason: fmt.Sprintf("is %s with OOM priority %d", pod.Info.QoS, priority)})
 		}
 		switch {
 		case in.Kernel.OOMPriority && ordered:
 			set(setting.Key{Control: setting.MemoryFile, Cgroup: pod.Cgroup, Item: "use_priority_oom"}, 1)
 			set(setting.Key{Control: setting.MemoryFile, Cgroup: pod.Cgroup, Item: "priority"}, priority)
-		case !in.Kernel.OOMPriority && pod.Facts.KubernetesQoS != corev1.PodQOSGuaranteed: // those are at -997
+		case !in.Kernel.OOMPriority && pod.Info.KubernetesQoS != corev1.PodQOSGuaranteed: // those are at -997
 			score := int64(serviceOOMScore)
-			if pod.Facts.QoS == extension.QoSBE {
+			if pod.Info.QoS == extension.QoSBE {
 				score = batchOOMScore
 			}
 			for _, container := range pod.Containers {

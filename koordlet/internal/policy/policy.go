@@ -1,4 +1,5 @@
-// Package policy decides what should hold on the node. A policy reads only its Input and changes nothing.
+// Package policy decides the node's desired state, and what to evict. A policy reads only its Input and, for some, its
+// own history. It has no side effects: package apply carries out its Decision.
 package policy
 
 import (
@@ -8,13 +9,15 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/nodepressure"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// staleSample is the age at which a sample says nothing about the present.
-const staleSample = 5 * time.Second
+// maxSampleAge is the age at which a sample is stale.
+const maxSampleAge = 5 * time.Second
 
 // Input is what a decision is made from.
 type Input struct {
@@ -23,20 +26,28 @@ type Input struct {
 	// Sample is nil before the first one. It may be a moment older than Snapshot.
 	Sample *sample.Sample
 	Kernel setting.Kernel
-	// Holds reports whether the writer has a key in force from an earlier pass or process.
-	Holds func(setting.Key) bool
+	// Applied reports whether an earlier reconcile, or an earlier process, has applied a setting with this key.
+	Applied func(setting.Key) bool
+	// Tasks is the batch work that is not in pods, by plugin.
+	Tasks map[string][]tasks.Task
+	// NodePressure is the kubelet's eviction signals for disk space, inodes and PIDs.
+	NodePressure nodepressure.Status
+	// Evictions is what became of the evictions of earlier decisions.
+	Evictions EvictionStatus
 }
 
-// Decision is all that a policy wants now. A setting that it stops listing is put back.
+// Decision is all that a policy wants now. A setting that it stops listing is restored.
 type Decision struct {
 	Settings []setting.Setting
 	// Conditions go on NodeMetric. Every feature with a setting gets one anyway, so
 	// a policy adds its own only to say what it cannot do or which mechanism it chose.
-	Conditions []sample.Capability
-	// Warnings become events, each once for as long as it is listed.
+	Conditions []sample.Condition
+	// Warnings become events, each only once while it stays listed.
 	Warnings []Warning
-	// Live asks for a new decision at each sample, and not only at each snapshot.
-	Live bool
+	// EverySample asks for a new decision at each sample, and not only at each snapshot.
+	EverySample bool
+	Suppression Suppression
+	Actions
 }
 
 // Warning is something that the owner of a pod, or of the node, should fix.
@@ -47,7 +58,7 @@ type Warning struct {
 	Message string
 }
 
-// Policy decides for one feature. One that keeps history is called from one goroutine at a time.
+// Policy decides for one feature. Calls never overlap.
 type Policy func(Input) Decision
 
 func (d *Decision) add(settings ...setting.Setting) { d.Settings = append(d.Settings, settings...) }
@@ -59,9 +70,10 @@ func (d *Decision) warn(pod *inventory.Pod, err error) {
 	}
 }
 
-// Class returns the controls of a QoS class. LSE shares LSR's, and no class counts as LS.
+// Class returns the NodeSLO's settings for a QoS class. LSE shares LSR's, and a pod without a class gets LS's.
 func (in Input) Class(qos extension.QoSClass) *slo.ResourceQOS {
-	switch strategy := in.SLO.ResourceQOSStrategy; qos {
+	strategy := in.SLO.ResourceQOSStrategy
+	switch qos {
 	case extension.QoSLSE, extension.QoSLSR:
 		return strategy.LSRClass
 	case extension.QoSBE:
@@ -73,11 +85,13 @@ func (in Input) Class(qos extension.QoSClass) *slo.ResourceQOS {
 	}
 }
 
-// Fresh reports whether the sample describes the present.
-func (in Input) Fresh() bool { return in.Sample != nil && in.Now.Sub(in.Sample.At) <= staleSample }
+// HasFreshSample reports whether there is a sample and it is not stale.
+func (in Input) HasFreshSample() bool {
+	return in.Sample != nil && in.Now.Sub(in.Sample.At) <= maxSampleAge
+}
 
-// Running returns the pods that have a cgroup.
-func (in Input) Running() []*inventory.Pod {
+// RunningPods returns the pods that have a cgroup.
+func (in Input) RunningPods() []*inventory.Pod {
 	pods := make([]*inventory.Pod, 0, len(in.Pods))
 	for _, pod := range in.Pods {
 		if pod.Cgroup != "" {
@@ -87,8 +101,8 @@ func (in Input) Running() []*inventory.Pod {
 	return pods
 }
 
-// RunningApps returns the host applications that have a cgroup.
-func (in Input) RunningApps() (apps []inventory.HostApp) {
+// RunningHostApps returns the host applications that have a cgroup.
+func (in Input) RunningHostApps() (apps []inventory.HostApp) {
 	for _, app := range in.HostApps {
 		if app.Cgroup != "" {
 			apps = append(apps, app)

@@ -22,29 +22,29 @@ const (
 	poolSmoothing = 5 * time.Second
 )
 
-// room is what the shared pool's load allows.
-type room int
+// poolState is the shared CPU pool's load, relative to sharePoolThresholdPercent.
+type poolState int
 
 const (
-	roomNone  room = iota // overloaded or unknown: take quota back
-	roomTight             // keep what is raised
-	roomAmple
+	poolOverloaded poolState = iota // or unknown: lower the quotas
+	poolNearlyFull                  // leave them as they are
+	poolHasRoom
 )
 
-// boost is how far one container's quota is raised.
-type boost struct {
+// quotaScale is how far one container's quota is raised.
+type quotaScale struct {
 	factor float64
-	// debt is the use above its limit that the container has not yet made up for, in percent-seconds.
+	// debt is the usage above its limit that the container has not yet made up for, in percent-seconds.
 	debt float64
 	// seen is the throttling already acted on; containers are not read at every sample.
 	seen *sample.Throttling
 }
 
-// quotaBurst remembers the pool's load and each container's boost, by container ID.
+// quotaBurst is the policy's history: the pool's smoothed load, and each container's scale by container ID.
 type quotaBurst struct {
 	at     time.Time
 	load   float64
-	boosts map[string]boost
+	scales map[string]quotaScale
 }
 
 // QuotaBurst raises the quota of a throttled container while the shared pool has room, and takes it back when it has none.
@@ -57,12 +57,12 @@ func QuotaBurst() Policy {
 }
 
 func (q quotaBurst) decide(in Input) (d Decision, next quotaBurst) {
-	pods := burstables(in, slo.CFSQuotaBurstOnly, &Decision{})
+	pods := burstPods(in, slo.CFSQuotaBurstOnly, &Decision{})
 	if len(pods) == 0 {
 		return d, next
 	}
-	d.Live = true
-	next = quotaBurst{at: q.at, load: q.load, boosts: map[string]boost{}}
+	d.EverySample = true
+	next = quotaBurst{at: q.at, load: q.load, scales: map[string]quotaScale{}}
 	load, known := poolLoad(in)
 	// Each sample is one step. Without samples each decision is, so that quota still comes back.
 	step, elapsed := !known, sample.Period
@@ -73,29 +73,29 @@ func (q quotaBurst) decide(in Input) (d Decision, next quotaBurst) {
 		step, elapsed, next.at = true, min(in.Sample.At.Sub(q.at), poolSmoothing), in.Sample.At
 		next.load += (load - q.load) * elapsed.Seconds() / poolSmoothing.Seconds()
 	}
-	available := roomNone
+	available := poolOverloaded
 	if known {
-		available = roomAt(next.load, float64(*in.SLO.CPUBurstStrategy.SharePoolThresholdPercent)/100)
+		available = poolStateAt(next.load, float64(*in.SLO.CPUBurstStrategy.SharePoolThresholdPercent)/100)
 	}
 
 	for _, pod := range pods {
-		set := func(l limited, extra int64) {
+		set := func(l limitedCgroup, extra int64) {
 			d.add(setting.Setting{
-				Key: setting.Key{Control: setting.CPUQuota, Cgroup: l.cgroup}, Value: setting.Number(l.base + extra), Native: setting.Number(l.native),
+				Key: setting.Key{Control: setting.CPUQuota, Cgroup: l.cgroup}, Value: setting.Number(l.base + extra), RestoreTo: setting.Number(l.native),
 				Feature: featureBurst, Reason: fmt.Sprintf("was throttled while the shared pool was at %.0f%%", next.load*100),
-				Transient: true, Frequent: true,
+				Transient: true, Volatile: true,
 			})
 		}
 		var total int64
 		for _, container := range pod.containers {
-			b, ok := q.boosts[container.id]
+			b, ok := q.scales[container.id]
 			if !ok {
 				b.factor = 1
 			}
 			if step {
-				b = b.step(containerUsage(in.Sample, pod.Facts.UID, container.id), container.base, pod.config, available, elapsed)
+				b = b.step(containerUsage(in.Sample, pod.Info.UID, container.id), container.base, pod.config, available, elapsed)
 			}
-			next.boosts[container.id] = b
+			next.scales[container.id] = b
 			if extra := int64(math.Round(float64(container.base) * (b.factor - 1))); extra > 0 {
 				set(container, extra)
 				total += extra
@@ -108,18 +108,18 @@ func (q quotaBurst) decide(in Input) (d Decision, next quotaBurst) {
 	return d, next
 }
 
-func roomAt(load, threshold float64) room {
+func poolStateAt(load, threshold float64) poolState {
 	switch {
 	case load >= threshold:
-		return roomNone
+		return poolOverloaded
 	case load >= 0.9*threshold:
-		return roomTight
+		return poolNearlyFull
 	default:
-		return roomAmple
+		return poolHasRoom
 	}
 }
 
-func (b boost) step(usage sample.Usage, base int64, config slo.CPUBurstConfig, available room, elapsed time.Duration) boost {
+func (b quotaScale) step(usage sample.Usage, base int64, config slo.CPUBurstConfig, available poolState, elapsed time.Duration) quotaScale {
 	highest := float64(max(*config.CFSQuotaBurstPercent, 100)) / 100
 	exhausted := false
 	if seconds := *config.CFSQuotaBurstPeriodSeconds; seconds >= 0 {
@@ -134,9 +134,9 @@ func (b boost) step(usage sample.Usage, base int64, config slo.CPUBurstConfig, a
 	throttled := usage.Throttling != nil && usage.Throttling != b.seen && usage.Throttling.Ratio > 0
 	b.seen = usage.Throttling
 	switch {
-	case available == roomNone || exhausted:
+	case available == poolOverloaded || exhausted:
 		b.factor *= lowerStep
-	case available == roomAmple && throttled:
+	case available == poolHasRoom && throttled:
 		b.factor *= raiseStep
 	}
 	b.factor = min(max(b.factor, 1), highest)
@@ -145,14 +145,14 @@ func (b boost) step(usage sample.Usage, base int64, config slo.CPUBurstConfig, a
 
 // poolLoad returns the share of the shared pool in use. Batch does not count, because it yields.
 func poolLoad(in Input) (load float64, known bool) {
-	s, pool := in.Sample, in.Rules.Pools.Shared.Size()
-	if !in.Fresh() || s.Node.CPU == nil || pool == 0 {
+	s, pool := in.Sample, in.NodeInfo.Pools.Shared.Size()
+	if !in.HasFreshSample() || s.Node.CPU == nil || pool == 0 {
 		return 0, false
 	}
 	cores := s.Node.CPU.Cores
 	for i := range s.Pods {
 		pod := &s.Pods[i]
-		_, bound := in.Rules.Pools.Bound[pod.UID]
+		_, bound := in.NodeInfo.Pools.Exclusive[pod.UID]
 		_, pinned := in.CPUState.Exclusive[pod.UID]
 		if pod.CPU != nil && (bound || pinned || pod.QoS == extension.QoSBE) {
 			cores -= pod.CPU.Cores

@@ -18,8 +18,8 @@ func CacheAllocation(in Input) (d Decision) {
 		if config := in.Class(qos).ResctrlQOS; *config.Enable {
 			groups[qos] = string(qos)
 			d.add(setting.Setting{
-				Key:     setting.Key{Control: setting.CacheGroup, Item: string(qos)},
-				Value:   setting.CacheShare(*config.CATRangeStartPercent, *config.CATRangeEndPercent, *config.MBAPercent),
+				Key:     setting.Key{Control: setting.ResctrlGroup, Item: string(qos)},
+				Value:   setting.ResctrlShare(*config.CATRangeStartPercent, *config.CATRangeEndPercent, *config.MBAPercent),
 				Feature: featureCache, Reason: fmt.Sprintf("is the share of class %s", qos),
 			})
 		}
@@ -31,18 +31,18 @@ func CacheAllocation(in Input) (d Decision) {
 		}
 		for _, p := range cgroups {
 			d.add(setting.Setting{
-				Key: setting.Key{Control: setting.CacheMembers, Cgroup: p}, Value: groups[qos], Native: setting.NoGroup,
+				Key: setting.Key{Control: setting.ResctrlTasks, Cgroup: p}, Value: groups[qos], RestoreTo: setting.NoGroup,
 				Feature: featureCache, Reason: fmt.Sprintf("is %s", qos),
 			})
 		}
 	}
-	for _, pod := range in.Running() {
+	for _, pod := range in.RunningPods() {
 		if _, ok := pod.Annotations[podqos.AnnotationResctrl]; ok {
 			d.warn(pod, fmt.Errorf("annotation %s is not supported; the pod gets its class's resctrlQOS", podqos.AnnotationResctrl))
 		}
-		join(pod.Facts.QoS, pod.Leaves()...)
+		join(pod.Info.QoS, pod.LeafCgroups()...)
 	}
-	for _, app := range in.RunningApps() {
+	for _, app := range in.RunningHostApps() {
 		join(app.QoS, app.Cgroup)
 	}
 	return d

@@ -8,16 +8,16 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// Resources is the third delivery of the rules in hooks: it sets the cgroups of pods, which no hook
-// reaches, and those of containers that started without a hook or have been overwritten since.
+// Resources applies package hooks' results by writing to cgroups. That covers pod cgroups, which no runtime hook
+// reaches, and containers that started without a hook or have been overwritten since.
 func Resources(in Input) (d Decision) {
-	node := &in.Rules
+	node := &in.NodeInfo
 	whole := wholeNode{node.CPUs.String(), node.MemoryNodes.String()}
 	for _, pod := range in.Pods {
-		for _, problem := range pod.Facts.Problems {
+		for _, problem := range pod.Info.Problems {
 			d.warn(pod, problem)
 		}
-		if err := node.Pools.Refused[pod.Facts.UID]; err != nil {
+		if err := node.Pools.Rejected[pod.Info.UID]; err != nil {
 			d.Warnings = append(d.Warnings, Warning{Pod: pod.Pod, Reason: "AllocationRefused", Message: err.Error()})
 		}
 		if pod.Cgroup != "" {
@@ -25,7 +25,7 @@ func Resources(in Input) (d Decision) {
 		}
 	}
 	if node.KubeletOwnsCPUs {
-		d.Conditions = append(d.Conditions, sample.Capability{
+		d.Conditions = append(d.Conditions, sample.Condition{
 			Type: string(hooks.RuleCPUSet), Reason: "KubeletStaticPolicy",
 			Message: "the kubelet's static CPU manager owns the containers' cpusets, so the koordlet writes none",
 		})
@@ -37,72 +37,73 @@ func Resources(in Input) (d Decision) {
 type wholeNode struct{ cpus, mems string }
 
 func podResources(in Input, pod *inventory.Pod, whole wholeNode) (settings []setting.Setting) {
-	node, facts := &in.Rules, pod.Facts
-	shared, ruled, quotaSet := hooks.ForContainer(node, facts, ""), map[string]hooks.Result{}, false
-	for name, demand := range facts.Containers {
-		ruled[name] = hooks.ForContainer(node, facts, name)
-		quotaSet = quotaSet || (demand.NativeLimit.MilliCPU > 0 && ruled[name].Resources.CPU.Quota != nil)
+	node, info := &in.NodeInfo, pod.Info
+	shared, fromHooks, quotaSet := hooks.ForContainer(node, info, ""), map[string]hooks.Result{}, false
+	for name, requirements := range info.Containers {
+		fromHooks[name] = hooks.ForContainer(node, info, name)
+		quotaSet = quotaSet || (requirements.NativeLimit.MilliCPU > 0 && fromHooks[name].Resources.CPU.Quota != nil)
 	}
 
-	// The runtime and systemd each keep what a hook once gave a container, and write it again at
-	// an update or a reload. So a value that has ever been set is held at Kubernetes' own afterwards.
+	// The runtime and systemd each remember what a hook once gave a container, and write it again at an update or a
+	// reload. So a value that has ever been set stays pinned afterwards, to what Kubernetes would give. A JournalOnly
+	// setting remembers that it has been set.
 	everSet := func(control setting.Control, setNow bool) bool {
-		mark := setting.Key{Control: setting.Mark, Cgroup: pod.Cgroup, Item: string(control)}
-		if !setNow && (!in.Holds(mark) || !in.Complete) {
+		mark := setting.Key{Control: setting.JournalOnly, Cgroup: pod.Cgroup, Item: string(control)}
+		if !setNow && (!in.Applied(mark) || !in.Complete) {
 			return false
 		}
 		settings = append(settings, setting.Setting{Key: mark, Value: setting.Yes})
 		return true
 	}
-	hold := func(control setting.Control, feature hooks.Rule, native string, cgroups ...cgroup.Path) {
+	pin := func(control setting.Control, feature hooks.Rule, native string, cgroups ...cgroup.Path) {
 		for _, p := range cgroups {
 			settings = append(settings, setting.Setting{
-				Key: setting.Key{Control: control, Cgroup: p}, Value: native, Native: native,
+				Key: setting.Key{Control: control, Cgroup: p}, Value: native, RestoreTo: native,
 				Feature: setting.Feature(feature), Reason: "is back to what Kubernetes gave it",
 			})
 		}
 	}
 	if !node.KubeletOwnsCPUs && everSet(setting.CPUs, shared.Resources.CPU.Cpus != "") {
-		hold(setting.CPUs, hooks.RuleCPUSet, whole.cpus, pod.Leaves()...)
+		pin(setting.CPUs, hooks.RuleCPUSet, whole.cpus, pod.LeafCgroups()...)
 	}
 	if !node.KubeletOwnsCPUs && !node.KubeletOwnsMemory && everSet(setting.Mems, shared.Resources.CPU.Mems != "") {
-		hold(setting.Mems, hooks.RuleCPUSet, whole.mems, pod.Leaves()...)
+		pin(setting.Mems, hooks.RuleCPUSet, whole.mems, pod.LeafCgroups()...)
 	}
-	if everSet(setting.CPUQuota, quotaSet) && hooks.KubeletQuotaHolds(node, facts) && !facts.Unmanaged {
+	if everSet(setting.CPUQuota, quotaSet) && hooks.KubeletQuotaAdjustable(node, info) && !info.Unmanaged {
 		for _, container := range pod.Containers {
-			if demand := facts.Containers[container.Name]; demand.NativeLimit.MilliCPU > 0 {
-				hold(setting.CPUQuota, hooks.RuleNormalization, setting.Limit(demand.Kubernetes().Quota), container.Cgroup)
+			if requirements := info.Containers[container.Name]; requirements.NativeLimit.MilliCPU > 0 {
+				pin(setting.CPUQuota, hooks.RuleNormalization, setting.Limit(requirements.KubeletValues().Quota), container.Cgroup)
 			}
 		}
 	}
 
-	values := func(p cgroup.Path, result hooks.Result, demand hooks.Demand) {
-		settings = append(settings, settingsOf(p, result, demand.Kubernetes(), node, whole)...)
+	values := func(p cgroup.Path, result hooks.Result, requirements hooks.Requirements) {
+		settings = append(settings, settingsOf(p, result, requirements.KubeletValues(), node, whole)...)
 	}
-	values(pod.Cgroup, hooks.ForPod(node, facts), facts.Total)
+	values(pod.Cgroup, hooks.ForPod(node, info), info.Total)
 	for _, container := range pod.Containers {
-		result, inSpec := ruled[container.Name]
+		result, inSpec := fromHooks[container.Name]
 		if !inSpec {
 			result = shared
 		}
-		values(container.Cgroup, result, facts.Containers[container.Name])
+		values(container.Cgroup, result, info.Containers[container.Name])
 	}
-	for _, other := range pod.Others {
-		values(other, shared, hooks.Demand{})
+	for _, other := range pod.OtherCgroups {
+		values(other, shared, hooks.Requirements{})
 	}
 	return settings
 }
 
 // ContainerSettings returns the settings for hooks.ForStart's result, which has no CPU set.
 func ContainerSettings(node *hooks.Node, p cgroup.Path, result hooks.Result) []setting.Setting {
-	return settingsOf(p, result, hooks.Demand{}.Kubernetes(), node, wholeNode{})
+	return settingsOf(p, result, hooks.Requirements{}.KubeletValues(), node, wholeNode{})
 }
 
 func settingsOf(p cgroup.Path, result hooks.Result, native hooks.Values, node *hooks.Node, whole wholeNode) (settings []setting.Setting) {
 	add := func(control setting.Control, field hooks.Field, value, native string) {
 		cause := result.Causes[field]
 		settings = append(settings, setting.Setting{
-			Key: setting.Key{Control: control, Cgroup: p}, Value: value, Native: native,
+			Key: setting.Key{Control: control, Cgroup: p}, Value: value, RestoreTo: native,
 			Feature: setting.Feature(cause.Rule), Reason: cause.Reason,
 		})
 	}

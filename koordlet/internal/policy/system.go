@@ -14,7 +14,7 @@ const (
 	featureSystem setting.Feature = "SystemSettings"
 
 	// Outside this range vm.min_free_kbytes starves the kernel or the pods.
-	leastFreeKiB, mostFreeKiB = 10 << 10, 10 << 20
+	minFreeKiB, maxFreeKiB = 10 << 10, 10 << 20
 )
 
 // System applies the machine-wide settings of systemStrategy.
@@ -29,10 +29,10 @@ func System(in Input) (d Decision) {
 		}
 	}
 	if config.MinFreeKbytesFactor != nil && in.Node != nil {
-		if kib := in.Node.Status.Capacity.Memory().Value() / 1024 * *config.MinFreeKbytesFactor / 10000; kib >= leastFreeKiB && kib <= mostFreeKiB {
+		if kib := in.Node.Status.Capacity.Memory().Value() / 1024 * *config.MinFreeKbytesFactor / 10000; kib >= minFreeKiB && kib <= maxFreeKiB {
 			number(setting.Sysctl, "vm/min_free_kbytes", &kib)
 		} else {
-			d.Conditions = append(d.Conditions, sample.Capability{Type: string(featureSystem), Reason: "Invalid",
+			d.Conditions = append(d.Conditions, sample.Condition{Type: string(featureSystem), Reason: "Invalid",
 				Message: fmt.Sprintf("minFreeKbytesFactor gives %d KiB on this node; choose one that gives 10 MiB to 10 GiB", kib)})
 		}
 	}

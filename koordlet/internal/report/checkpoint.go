@@ -36,7 +36,7 @@ func (c *checkpoint) load(now time.Time) *history.History {
 	return history.New(now)
 }
 
-// saveInBackground skips its turn while a slow disk still has the last one.
+// saveInBackground does nothing while the previous write is still running.
 func (c *checkpoint) saveInBackground(h *history.History, now time.Time) {
 	if !c.writing.TryLock() {
 		return
@@ -63,9 +63,9 @@ func (c *checkpoint) write(data []byte) {
 	}
 }
 
-func (c *checkpoint) capability() sample.Capability {
+func (c *checkpoint) condition() sample.Condition {
 	if failure := c.failure.Load(); failure != nil {
-		return sample.Capability{Type: slo.ConditionHistory, Reason: "WriteFailed", Message: *failure}
+		return sample.Condition{Type: slo.ConditionHistory, Reason: "WriteFailed", Message: *failure}
 	}
-	return sample.Capability{Type: slo.ConditionHistory, Available: true, Reason: "Saved"}
+	return sample.Condition{Type: slo.ConditionHistory, Available: true, Reason: "Saved"}
 }

@@ -15,14 +15,14 @@ import (
 
 const maxMessageBytes = 400
 
-// Capabilities contributes conditions alone.
-type Capabilities func() []sample.Capability
+// ConditionsFunc contributes conditions alone.
+type ConditionsFunc func() []sample.Condition
 
-// Contribute adds a condition for each capability.
-func (list Capabilities) Contribute(status *slo.NodeMetricStatus) { addConditions(status, list()...) }
+// Contribute adds the conditions.
+func (list ConditionsFunc) Contribute(status *slo.NodeMetricStatus) { addConditions(status, list()...) }
 
-func addConditions(status *slo.NodeMetricStatus, capabilities ...sample.Capability) {
-	for _, c := range capabilities {
+func addConditions(status *slo.NodeMetricStatus, conditions ...sample.Condition) {
+	for _, c := range conditions {
 		condition := metav1.Condition{Type: c.Type, Status: metav1.ConditionFalse, Reason: c.Reason, Message: c.Message}
 		if c.Available {
 			condition.Status = metav1.ConditionTrue
@@ -31,10 +31,10 @@ func addConditions(status *slo.NodeMetricStatus, capabilities ...sample.Capabili
 	}
 }
 
-// settle makes conditions acceptable to the API server, which would refuse a whole report over one, and dates them.
+// normalizeConditions makes conditions acceptable to the API server, which would refuse a whole report over one, and dates them.
 // Of two of one type, the later wins.
-func settle(conditions, previous []metav1.Condition, now time.Time) []metav1.Condition {
-	var settled []metav1.Condition
+func normalizeConditions(conditions, previous []metav1.Condition, now time.Time) []metav1.Condition {
+	var normalized []metav1.Condition
 	for _, c := range conditions {
 		if c.Reason == "" {
 			c.Reason = "Unspecified"
@@ -46,18 +46,18 @@ func settle(conditions, previous []metav1.Condition, now time.Time) []metav1.Con
 		if old := meta.FindStatusCondition(previous, c.Type); old != nil && old.Status == c.Status {
 			c.LastTransitionTime = old.LastTransitionTime
 		}
-		settled = append(slices.DeleteFunc(settled, func(other metav1.Condition) bool { return other.Type == c.Type }), c)
+		normalized = append(slices.DeleteFunc(normalized, func(other metav1.Condition) bool { return other.Type == c.Type }), c)
 	}
-	return settled
+	return normalized
 }
 
-func policyCapability(p policy, hasCold bool) sample.Capability {
+func policyCondition(p policy, hasCold bool) sample.Condition {
 	problems := p.problems
 	if p.memory == slo.UsageWithHotPageCache && p.memoryField(hasCold) != history.MemoryWithHotCache {
 		problems = append(slices.Clone(problems), "nodeMemoryCollectPolicy: usageWithHotPageCache needs the ColdMemory condition; usageWithoutPageCache is used")
 	}
 	if len(problems) > 0 {
-		return sample.Capability{Type: slo.ConditionCollectPolicy, Reason: "Adjusted", Message: strings.Join(problems, "; ")}
+		return sample.Condition{Type: slo.ConditionCollectPolicy, Reason: "Adjusted", Message: strings.Join(problems, "; ")}
 	}
-	return sample.Capability{Type: slo.ConditionCollectPolicy, Available: true, Reason: "Followed"}
+	return sample.Condition{Type: slo.ConditionCollectPolicy, Available: true, Reason: "Followed"}
 }

@@ -75,7 +75,7 @@ func (p *policy) retention() time.Duration {
 	return slices.Max(append([]time.Duration{minRetention}, p.windows...))
 }
 
-// memoryField is the figure that the policy asks for. Without cold memory, hot page cache cannot be told from the rest.
+// memoryField is the value that the policy asks for. Without cold memory, hot page cache cannot be told from the rest.
 func (p *policy) memoryField(hasCold bool) history.Field {
 	switch {
 	case p.memory == slo.UsageWithPageCache:

@@ -22,9 +22,9 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/internal/testenv/controlplane"
+	"headroom.dev/headroom/koordlet/internal/apiclient"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
-	"headroom.dev/headroom/koordlet/internal/kube"
 )
 
 // rig feeds a Reporter one sample a second, on a clock of its own.
@@ -155,7 +155,7 @@ func TestASpecOutOfRangeIsAdjustedAndSaysSo(t *testing.T) {
 		ReportIntervalSeconds: new(int64(-1)), AggregateDurationSeconds: new(int64(1 << 62)),
 		NodeAggregatePolicy: &slo.AggregatePolicy{Durations: make([]metav1.Duration, 100)},
 	}}})
-	if c := policyCapability(p, false); p.interval != 5*time.Second || p.window != 12*time.Hour || len(p.windows) != 1 || c.Available || !strings.Contains(c.Message, "reportIntervalSeconds") {
+	if c := policyCondition(p, false); p.interval != 5*time.Second || p.window != 12*time.Hour || len(p.windows) != 1 || c.Available || !strings.Contains(c.Message, "reportIntervalSeconds") {
 		t.Errorf("got %+v and %+v", p, c)
 	}
 }
@@ -166,7 +166,8 @@ func TestWhenReportsGoOut(t *testing.T) {
 	for last := r.next(); len(r.sent) < 30; {
 		next := r.next()
 		gap := next.UpdateTime.Sub(last.UpdateTime.Time)
-		if gaps[gap], last = true, next; gap < 54*time.Second || gap > 66*time.Second {
+		gaps[gap], last = true, next
+		if gap < 54*time.Second || gap > 66*time.Second {
 			t.Errorf("%v between reports", gap)
 		}
 	}
@@ -211,9 +212,9 @@ func TestStaleFiguresAreNotReported(t *testing.T) {
 func TestHistoryOutlivesTheProcessAndNeverStopsIt(t *testing.T) {
 	checkpoint := filepath.Join(t.TempDir(), "history")
 	r := newRig(checkpoint)
-	r.now, r.ledger.history = r.now.Add(-200*time.Second), r.checkpoint.load(r.now.Add(-200*time.Second))
+	r.now, r.accumulator.history = r.now.Add(-200*time.Second), r.checkpoint.load(r.now.Add(-200*time.Second))
 	r.run(200)
-	r.checkpoint.save(r.ledger.history, r.now)
+	r.checkpoint.save(r.accumulator.history, r.now)
 	hasWindow := func() bool { return newRig(checkpoint).next().NodeMetric.AggregatedNodeUsages[0].Usage != nil }
 	if !hasWindow() {
 		t.Error("a restart lost the window")
@@ -229,7 +230,7 @@ func TestHistoryOutlivesTheProcessAndNeverStopsIt(t *testing.T) {
 	}
 }
 
-// crowd fills a node with pods that have every figure. Each is under more pressure than the one before.
+// crowd fills a node with pods that have every value. Each is under more pressure than the one before.
 func (r *rig) crowd(nameLength int) {
 	everything := func(i int) sample.Usage {
 		u := usage(1.234, 1234)
@@ -246,7 +247,7 @@ func (r *rig) crowd(nameLength int) {
 		r.sample.Pods = append(r.sample.Pods, p)
 	}
 	for i := range 16 {
-		r.sample.Capabilities = append(r.sample.Capabilities, sample.Capability{Type: fmt.Sprint("Capability", i), Message: strings.Repeat("why ", 20)})
+		r.sample.Conditions = append(r.sample.Conditions, sample.Condition{Type: fmt.Sprint("Capability", i), Message: strings.Repeat("why ", 20)})
 	}
 	for id := range 4 {
 		r.sample.NUMA = append(r.sample.NUMA, sample.NUMANode{ID: id, Node: everything(0), System: everything(0)})
@@ -256,10 +257,10 @@ func (r *rig) crowd(nameLength int) {
 }
 
 func TestAFullNodeFitsOnARealServerWithNothingPruned(t *testing.T) {
-	bed := controlplane.New(t, controlplane.Options{})
-	objects := dynamic.NewForConfigOrDie(bed.Config).Resource(slo.GroupVersion.WithResource("nodemetrics"))
-	client, err := kube.NewClient(bed.Config, "n")
-	err = errors.Join(err, controlplane.Apply(t.Context(), bed.Config, []byte(`{"apiVersion":"slo.koordinator.sh/v1alpha1","kind":"NodeMetric","metadata":{"name":"n"},"spec":{"metricCollectPolicy":{"reportIntervalSeconds":60}}}`)))
+	env := controlplane.New(t, controlplane.Options{})
+	objects := dynamic.NewForConfigOrDie(env.Config).Resource(slo.GroupVersion.WithResource("nodemetrics"))
+	client, err := apiclient.New(slog.Default(), env.Config, "n")
+	err = errors.Join(err, controlplane.Apply(t.Context(), env.Config, []byte(`{"apiVersion":"slo.koordinator.sh/v1alpha1","kind":"NodeMetric","metadata":{"name":"n"},"spec":{"metricCollectPolicy":{"reportIntervalSeconds":60}}}`)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -268,9 +269,7 @@ func TestAFullNodeFitsOnARealServerWithNothingPruned(t *testing.T) {
 		r.crowd(nameLength)
 		r.run(1000)
 		status := r.next()
-		if err := r.Connect(client); err != nil {
-			t.Fatal(err)
-		}
+		r.Connect(client)
 		if err := (*r.send.Load())(t.Context(), status); err != nil {
 			t.Fatal(err)
 		}

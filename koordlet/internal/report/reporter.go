@@ -38,7 +38,7 @@ type Options struct {
 	Contributors []Contributor
 }
 
-// Reporter writes the node's NodeMetric. A slow API server or disk holds up no sample.
+// Reporter writes the node's NodeMetric. A slow API server or disk delays no sample.
 type Reporter struct {
 	log        *slog.Logger
 	options    Options
@@ -46,13 +46,13 @@ type Reporter struct {
 	checkpoint checkpoint
 	results    *prometheus.CounterVec
 
-	ledger     *ledger
-	startedAt  time.Time
-	savedAt    time.Time
-	schedule   schedule
-	version    specVersion
-	conditions []metav1.Condition
-	inFlight   chan error // nil between reports
+	accumulator *accumulator
+	startedAt   time.Time
+	savedAt     time.Time
+	schedule    schedule
+	version     specVersion
+	conditions  []metav1.Condition
+	inFlight    chan error // nil between reports
 }
 
 // specVersion changes when the NodeMetric is replaced or its spec is edited.
@@ -71,7 +71,7 @@ func New(log *slog.Logger, options Options) *Reporter {
 	}
 	r.results.WithLabelValues("sent")
 	r.results.WithLabelValues("failed")
-	r.ledger, r.savedAt = newLedger(r.checkpoint.load(r.startedAt)), r.startedAt
+	r.accumulator, r.savedAt = newAccumulator(r.checkpoint.load(r.startedAt)), r.startedAt
 	return r
 }
 
@@ -83,33 +83,33 @@ func (r *Reporter) Run(ctx context.Context) {
 	for s := range r.options.Samples.All(ctx) {
 		r.step(ctx, s, r.options.Inventory())
 	}
-	r.checkpoint.save(r.ledger.history, time.Now())
+	r.checkpoint.save(r.accumulator.history, time.Now())
 }
 
 func (r *Reporter) step(ctx context.Context, s *sample.Sample, snapshot *inventory.Snapshot) {
 	p := policyOf(snapshot.Metric)
-	// While pods are unknown, all their use would pass for the system's.
+	// While the pods are unknown, all their usage would count as the system's.
 	if !snapshot.Complete {
 		return
 	}
-	r.ledger.record(s, p)
+	r.accumulator.record(s, p)
 	if s.At.Sub(r.savedAt) >= checkpointPeriod {
 		r.savedAt = s.At
-		r.ledger.forgetDeparted(s)
-		r.checkpoint.saveInBackground(r.ledger.history, s.At)
+		r.accumulator.prune(s)
+		r.checkpoint.saveInBackground(r.accumulator.history, s.At)
 	}
 
 	send := r.send.Load()
-	warmingUp := len(r.ledger.recent) < warmUpSamples || r.ledger.wholeAt.IsZero()
-	warmingUp = warmingUp && s.At.Sub(r.startedAt) < blindAfter
+	warmingUp := len(r.accumulator.recent) < warmUpSamples || r.accumulator.lastComplete.IsZero()
+	warmingUp = warmingUp && s.At.Sub(r.startedAt) < maxIncompleteAge
 	if !r.idle() || send == nil || snapshot.Metric == nil || warmingUp {
 		return
 	}
 	if version := (specVersion{snapshot.Metric.UID, snapshot.Metric.Generation}); version != r.version {
 		r.version, r.schedule = version, schedule{}
 	}
-	cores, _ := r.ledger.recentMean(history.CPU)
-	bytes, _ := r.ledger.recentMean(history.MemoryWithoutCache)
+	cores, _ := r.accumulator.recentMean(history.CPU)
+	bytes, _ := r.accumulator.recentMean(history.MemoryWithoutCache)
 	current := load{cores / float64(max(s.CPUs, 1)), bytes / float64(max(s.MemoryBytes, 1))}
 	if !r.schedule.due(s.At, p.interval, current) {
 		return
@@ -120,15 +120,16 @@ func (r *Reporter) step(ctx context.Context, s *sample.Sample, snapshot *invento
 	go func() { result <- (*send)(ctx, status) }()
 }
 
-// idle takes in the result of the last report, and says whether there is none under way.
+// idle processes the result of the last report, and says whether none is in flight.
 func (r *Reporter) idle() bool {
 	select {
 	case err := <-r.inFlight:
 		r.inFlight = nil
-		r.ledger.settle(err == nil)
+		r.accumulator.finishSend(err == nil)
 		if err != nil {
 			r.results.WithLabelValues("failed").Inc()
-			if r.schedule.failures++; r.schedule.failures == 1 {
+			r.schedule.failures++
+			if r.schedule.failures == 1 {
 				r.log.Warn("cannot report the NodeMetric; retrying", "error", err)
 			}
 			break
@@ -144,24 +145,24 @@ func (r *Reporter) idle() bool {
 }
 
 func (r *Reporter) compose(s *sample.Sample, p policy) *slo.NodeMetricStatus {
-	status, uids := r.ledger.status(s, p)
-	addConditions(status, s.Capabilities...)
-	addConditions(status, policyCapability(p, s.Node.Cold != nil), r.checkpoint.capability(),
-		sample.Capability{Type: slo.ConditionPodDetail, Available: true, Reason: "Complete"})
+	status, uids := r.accumulator.status(s, p)
+	addConditions(status, s.Conditions...)
+	addConditions(status, policyCondition(p, s.Node.Cold != nil), r.checkpoint.condition(),
+		sample.Condition{Type: slo.ConditionPodDetail, Available: true, Reason: "Complete"})
 	for _, contributor := range r.options.Contributors {
 		contributor.Contribute(status)
 	}
-	status.Conditions = settle(status.Conditions, r.conditions, s.At)
+	status.Conditions = normalizeConditions(status.Conditions, r.conditions, s.At)
 	if dropped := shrink(status); dropped > 0 {
-		addConditions(status, sample.Capability{
+		addConditions(status, sample.Condition{
 			Type: slo.ConditionPodDetail, Reason: "SizeLimit", Message: fmt.Sprintf("%d details of quiet pods are left out; /metrics has them", dropped),
 		})
-		status.Conditions = settle(status.Conditions, r.conditions, s.At)
+		status.Conditions = normalizeConditions(status.Conditions, r.conditions, s.At)
 	}
 	r.conditions = status.Conditions
 	for i, uid := range uids {
 		if status.PodsMetric[i].Containers != nil {
-			r.ledger.send(uid)
+			r.accumulator.send(uid)
 		}
 	}
 	return status

@@ -8,22 +8,22 @@ import (
 const (
 	// jitter is how far a report strays from its interval, so that nodes that started together drift apart.
 	jitter = 0.1
-	// A change of recent use by these shares of the node is sharp.
+	// A change in recent usage by these shares of the node brings the next report forward.
 	sharpCPU, sharpMemory = 0.2, 0.1
 	// earlyReports is the most reports in one interval.
 	earlyReports = 4
 	firstRetry   = 2 * time.Second
 )
 
-// load is the node's recent use, as shares of it.
+// load is the node's recent usage, as shares of it.
 type load struct{ cpu, memory float64 }
 
 // schedule decides when to report. The zero schedule is due.
 type schedule struct {
-	sentAt   time.Time
-	stretch  float64 // of the wait for the next one
-	reported load
-	failures int
+	sentAt       time.Time
+	jitterFactor float64 // multiplies the wait for the next report
+	reported     load
+	failures     int
 }
 
 func (s *schedule) due(now time.Time, interval time.Duration, current load) bool {
@@ -37,10 +37,10 @@ func (s *schedule) due(now time.Time, interval time.Duration, current load) bool
 	case sharp:
 		wait = max(interval/earlyReports, minInterval)
 	}
-	return now.Sub(s.sentAt) >= time.Duration(float64(wait)*s.stretch)
+	return now.Sub(s.sentAt) >= time.Duration(float64(wait)*s.jitterFactor)
 }
 
-// sent takes a random number from 0 to 1.
+// sent records a report. random is from 0 to 1.
 func (s *schedule) sent(now time.Time, current load, random float64) {
-	s.sentAt, s.reported, s.stretch = now, current, 1+jitter*(2*random-1)
+	s.sentAt, s.reported, s.jitterFactor = now, current, 1+jitter*(2*random-1)
 }

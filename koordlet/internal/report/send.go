@@ -8,7 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
-	"headroom.dev/headroom/koordlet/internal/kube"
+	"headroom.dev/headroom/internal/kube"
+	"headroom.dev/headroom/koordlet/internal/apiclient"
 )
 
 const sendTimeout = 30 * time.Second
@@ -16,11 +17,8 @@ const sendTimeout = 30 * time.Second
 type sender func(context.Context, *slo.NodeMetricStatus) error
 
 // Connect lets the Reporter send. Until then it only keeps history. It may be called from any goroutine.
-func (r *Reporter) Connect(client *kube.Client) error {
-	metrics, err := kube.Resource[slo.NodeMetric, slo.NodeMetricList](client, slo.GroupVersion.WithResource("nodemetrics"), "")
-	if err != nil {
-		return err
-	}
+func (r *Reporter) Connect(client *apiclient.Client) {
+	metrics := kube.For[slo.NodeMetric](client.Client, slo.GroupVersion.WithResource("nodemetrics"))
 	r.send.Store(new(sender(func(ctx context.Context, status *slo.NodeMetricStatus) error {
 		// A JSON patch replaces the whole status, and cannot conflict with the manager's writes to the spec.
 		patch, err := json.Marshal([]struct {
@@ -37,5 +35,4 @@ func (r *Reporter) Connect(client *kube.Client) error {
 		return metrics.GetClient().Patch(types.JSONPatchType).Resource("nodemetrics").Name(client.Node).SubResource("status").
 			Body(patch).Do(ctx).Error()
 	})))
-	return nil
 }

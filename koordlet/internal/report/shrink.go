@@ -18,9 +18,9 @@ const (
 	referencePods = 110
 )
 
-// extra is a part of a pod's entry that a report can do without.
-type extra struct {
-	interest float64 // about 1 for a figure that an operator would begin to notice
+// optionalField is a part of a pod's entry that a report can do without.
+type optionalField struct {
+	interest float64 // about 1 for a value that an operator would begin to notice
 	bytes    int
 	drop     func()
 }
@@ -31,21 +31,21 @@ func shrink(status *slo.NodeMetricStatus) (dropped int) {
 	if over <= 0 {
 		return 0
 	}
-	var extras []extra
+	var optional []optionalField
 	for i := range status.PodsMetric {
-		extras = appendExtras(extras, &status.PodsMetric[i])
+		optional = appendOptional(optional, &status.PodsMetric[i])
 	}
-	slices.SortStableFunc(extras, func(a, b extra) int { return cmp.Compare(a.interest, b.interest) })
-	for ; over > 0 && dropped < len(extras); dropped++ {
-		extras[dropped].drop()
-		over -= extras[dropped].bytes
+	slices.SortStableFunc(optional, func(a, b optionalField) int { return cmp.Compare(a.interest, b.interest) })
+	for ; over > 0 && dropped < len(optional); dropped++ {
+		optional[dropped].drop()
+		over -= optional[dropped].bytes
 	}
 	return dropped
 }
 
-func appendExtras(extras []extra, pod *slo.PodMetricInfo) []extra {
+func appendOptional(optional []optionalField, pod *slo.PodMetricInfo) []optionalField {
 	add := func(name string, value any, interest float64, drop func()) {
-		extras = append(extras, extra{interest, len(`,"":`) + len(name) + encodedSize(value), drop})
+		optional = append(optional, optionalField{interest, len(`,"":`) + len(name) + encodedSize(value), drop})
 	}
 	if p := pod.Pressure; p != nil {
 		add("pressure", p, max(orZero(p.CPU), orZero(p.Memory), orZero(p.IO)), func() { pod.Pressure = nil })
@@ -69,7 +69,7 @@ func appendExtras(extras []extra, pod *slo.PodMetricInfo) []extra {
 		// Last, and at random, so that every pod's containers are in some reports.
 		add("containers", pod.Containers, 1e9+rand.Float64(), func() { pod.Containers = nil })
 	}
-	return extras
+	return optional
 }
 
 func encodedSize(value any) int {

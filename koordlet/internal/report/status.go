@@ -17,25 +17,26 @@ import (
 	"headroom.dev/headroom/koordlet/internal/report/history"
 )
 
-// blindAfter is how long averages are still reported once samples have stopped being whole.
-const blindAfter = 30 * time.Second
+// maxIncompleteAge is how long averages are still reported after the last sample with the node's and the system's
+// usage.
+const maxIncompleteAge = 30 * time.Second
 
-// draft turns a ledger into a status.
-type draft struct {
-	*ledger
+// statusBuilder turns an accumulator into a NodeMetric's status.
+type statusBuilder struct {
+	*accumulator
 	sample *sample.Sample
 	policy policy
 	memory history.Field
 }
 
 // status is the report as of a sample, without conditions, and the UID of each of its pods.
-func (l *ledger) status(s *sample.Sample, p policy) (*slo.NodeMetricStatus, []types.UID) {
+func (l *accumulator) status(s *sample.Sample, p policy) (*slo.NodeMetricStatus, []types.UID) {
 	status := &slo.NodeMetricStatus{UpdateTime: &metav1.Time{Time: s.At}}
-	// Old figures under a new time would be lent against.
-	if l.wholeAt.IsZero() || s.At.Sub(l.wholeAt) > blindAfter {
+	// The manager would take stale usage with a new timestamp for current, and compute batch resources from it.
+	if l.lastComplete.IsZero() || s.At.Sub(l.lastComplete) > maxIncompleteAge {
 		return status, nil
 	}
-	d := draft{l, s, p, p.memoryField(s.Node.Cold != nil)}
+	d := statusBuilder{l, s, p, p.memoryField(s.Node.Cold != nil)}
 	status.NodeMetric = d.node()
 	for _, class := range s.Classes {
 		if mean, ok := d.usage(history.Class, string(class.QoS)); ok {
@@ -56,14 +57,14 @@ func (l *ledger) status(s *sample.Sample, p policy) (*slo.NodeMetricStatus, []ty
 }
 
 // usage is a series' average, if it has both CPU and memory: a reader would take a missing one for zero.
-func (d *draft) usage(kind history.Kind, name string) (*history.Point, bool) {
+func (d *statusBuilder) usage(kind history.Kind, name string) (*history.Point, bool) {
 	mean, _ := d.history.Average(history.Key{Kind: kind, Name: name}, d.sample.At, d.policy.window)
 	_, hasCPU := mean.Get(history.CPU)
 	_, hasMemory := mean.Get(history.MemoryWithoutCache)
 	return &mean, hasCPU && hasMemory
 }
 
-func (d *draft) node() *slo.NodeMetricInfo {
+func (d *statusBuilder) node() *slo.NodeMetricInfo {
 	node, nodeOK := d.usage(history.Node, "")
 	system, systemOK := d.usage(history.System, "")
 	if !nodeOK || !systemOK {
@@ -99,7 +100,7 @@ func (d *draft) node() *slo.NodeMetricInfo {
 	return info
 }
 
-func (d *draft) aggregated(kind history.Kind, memory history.Field) []slo.AggregatedUsage {
+func (d *statusBuilder) aggregated(kind history.Kind, memory history.Field) []slo.AggregatedUsage {
 	var windows []slo.AggregatedUsage
 	for _, window := range d.policy.windows {
 		entry := slo.AggregatedUsage{Duration: metav1.Duration{Duration: window}}
@@ -118,7 +119,7 @@ func (d *draft) aggregated(kind history.Kind, memory history.Field) []slo.Aggreg
 	return windows
 }
 
-func (d *draft) pods() (entries []slo.PodMetricInfo, uids []types.UID) {
+func (d *statusBuilder) pods() (entries []slo.PodMetricInfo, uids []types.UID) {
 	pods := slices.Clone(d.sample.Pods)
 	slices.SortStableFunc(pods, func(a, b sample.Pod) int {
 		return cmp.Or(cmp.Compare(a.Object.Namespace, b.Object.Namespace), cmp.Compare(a.Object.Name, b.Object.Name))

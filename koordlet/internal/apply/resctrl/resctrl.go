@@ -23,8 +23,8 @@ import (
 
 const (
 	absent = "absent"
-	// membershipLife lets one read of the groups' task lists serve a whole pass.
-	membershipLife = time.Second
+	// membershipTTL lets one read of the groups' task lists serve a whole reconcile.
+	membershipTTL = time.Second
 )
 
 type resctrl struct {
@@ -35,20 +35,20 @@ type resctrl struct {
 	readAt  time.Time
 }
 
-// New returns the knobs for the resctrl file system under sysRoot.
-func New(mount cgroup.Mount, sysRoot string) writer.Knobs {
+// New returns the accessors for the resctrl file system under sysRoot.
+func New(mount cgroup.Mount, sysRoot string) writer.Accessors {
 	r := &resctrl{root: filepath.Join(sysRoot, "fs/resctrl"), mount: mount}
-	return writer.Knobs{
-		setting.CacheGroup: {
-			Read: r.readGroup, Encode: r.encodeGroup, Write: r.writeGroup, Sole: true,
+	return writer.Accessors{
+		setting.ResctrlGroup: {
+			Read: r.readGroup, Encode: r.encodeGroup, Write: r.writeGroup, Exclusive: true,
 			Stage: func(_, to string) writer.Stage {
 				if to == absent {
-					return writer.StageLock
+					return writer.StageLast
 				}
-				return writer.StageUnlock
+				return writer.StageFirst
 			},
 		},
-		setting.CacheMembers: {Read: r.readMembers, Write: r.writeMembers, Sole: true},
+		setting.ResctrlTasks: {Read: r.readMembers, Write: r.writeMembers, Exclusive: true},
 	}
 }
 
@@ -76,9 +76,9 @@ func (r *resctrl) encodeGroup(_ setting.Key, value string) ([]string, error) {
 	h := hardware{template: r.text("schemata")}
 	cache := func(file string) string { return cmp.Or(r.text("info/L3", file), r.text("info/L3CODE", file)) }
 	h.ways, _ = strconv.ParseUint(cache("cbm_mask"), 16, 64)
-	h.leastWays, _ = strconv.Atoi(cache("min_cbm_bits"))
+	h.minWays, _ = strconv.Atoi(cache("min_cbm_bits"))
 	h.bandwidthStep, _ = strconv.Atoi(r.text("info/MB/bandwidth_gran"))
-	h.leastBandwidth, _ = strconv.Atoi(r.text("info/MB/min_bandwidth"))
+	h.minBandwidth, _ = strconv.Atoi(r.text("info/MB/min_bandwidth"))
 	switch {
 	case h.ways == 0 && end-start < 100:
 		return nil, fmt.Errorf("cache allocation is %w on this CPU", writer.ErrUnsupported)
@@ -95,13 +95,13 @@ func (r *resctrl) writeGroup(key setting.Key, text string) error {
 		return os.RemoveAll(dir) // its tasks return to the root group
 	}
 	if err := os.Mkdir(dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
-		return r.explain(err)
+		return r.withLastCmdStatus(err)
 	}
-	return r.explain(os.WriteFile(filepath.Join(dir, "schemata"), []byte(text+"\n"), 0o644))
+	return r.withLastCmdStatus(os.WriteFile(filepath.Join(dir, "schemata"), []byte(text+"\n"), 0o644))
 }
 
-// explain adds the kernel's own account of its last refusal.
-func (r *resctrl) explain(err error) error {
+// withLastCmdStatus adds the kernel's reason for its last refusal.
+func (r *resctrl) withLastCmdStatus(err error) error {
 	if status := r.text("info/last_cmd_status"); err != nil && status != "" && status != "ok" {
 		return fmt.Errorf("%w: %s", err, status)
 	}
@@ -109,7 +109,7 @@ func (r *resctrl) explain(err error) error {
 }
 
 func (r *resctrl) membership() map[int]string {
-	if r.groupOf == nil || time.Since(r.readAt) > membershipLife {
+	if r.groupOf == nil || time.Since(r.readAt) > membershipTTL {
 		r.groupOf, r.readAt = map[int]string{}, time.Now()
 		entries, _ := os.ReadDir(r.root)
 		for _, entry := range entries {
@@ -161,9 +161,9 @@ func (r *resctrl) writeMembers(key setting.Key, group string) error {
 		if groupOf[thread] == group {
 			continue
 		}
-		// One in each write: the kernel stops at the first thread that has ended.
+		// One thread per write: the kernel stops at the first that has exited.
 		if _, err := fmt.Fprintln(tasks, thread); err != nil && !errors.Is(err, unix.ESRCH) {
-			return r.explain(err)
+			return r.withLastCmdStatus(err)
 		}
 		groupOf[thread] = group
 	}

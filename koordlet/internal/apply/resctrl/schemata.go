@@ -11,11 +11,11 @@ import (
 type hardware struct {
 	// template is the root group's schemata, which lists every resource and cache.
 	template string
-	// ways is the cache's full mask, of which a group needs at least leastWays.
-	ways      uint64
-	leastWays int
+	// ways is the cache's full mask, of which a group needs at least minWays.
+	ways    uint64
+	minWays int
 	// Intel's bandwidth is a percentage, in steps.
-	bandwidthStep, leastBandwidth int
+	bandwidthStep, minBandwidth int
 }
 
 // AMD's bandwidth is absolute, in eighths of a GB/s, and its largest value means no limit.
@@ -40,16 +40,17 @@ func (h hardware) schemata(start, end, bandwidth int) string {
 func (h hardware) mask(start, end int) uint64 {
 	width := bits.OnesCount64(h.ways)
 	way := func(percent int) int { return min((width*percent+99)/100, width) }
-	least := min(max(h.leastWays, 1), width)
-	first := min(way(start), width-least)
-	last := max(way(end), first+least)
+	minimum := min(max(h.minWays, 1), width)
+	first := min(way(start), width-minimum)
+	last := max(way(end), first+minimum)
 	return 1<<last - 1<<first
 }
 
 func (h hardware) bandwidth(percent int, unlimited uint64) uint64 {
-	switch step := max(h.bandwidthStep, 1); {
+	step := max(h.bandwidthStep, 1)
+	switch {
 	case unlimited <= 100:
-		return uint64(min(max((percent+step-1)/step*step, h.leastBandwidth), 100))
+		return uint64(min(max((percent+step-1)/step*step, h.minBandwidth), 100))
 	case percent >= 100:
 		return unlimited
 	default:

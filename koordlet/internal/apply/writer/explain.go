@@ -7,19 +7,19 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// Explain reads the kernel for each of the settings that Apply would keep, and says where it stands.
+// Explain returns, for each setting that Apply would keep, the wanted value and the kernel's current one.
 func (w *Writer) Explain(settings []setting.Setting) (values []inspect.Value) {
 	merged := Merge(settings)
 	slices.SortFunc(merged, func(a, b setting.Setting) int { return compareKeys(a.Key, b.Key) })
 	for _, s := range merged {
-		if s.Control == setting.Mark {
+		if s.Control == setting.JournalOnly {
 			continue
 		}
 		v := inspect.Value{Target: targetOf(s.Key), Wanted: s.Value, Before: w.journal[s.Key].Original, Feature: string(s.Feature), Reason: s.Reason}
-		current, texts, err := w.look(s)
+		current, texts, err := w.readAndEncode(s)
 		if err == nil {
 			v.Kernel, v.Wanted, v.InForce = current, texts[0], slices.Contains(texts, current)
-			err = w.faults[s.Key].Err
+			err = w.failures[s.Key].Err
 		}
 		if err != nil {
 			v.Error = err.Error()
@@ -35,20 +35,20 @@ func (w *Writer) Explain(settings []setting.Setting) (values []inspect.Value) {
 }
 
 func (w *Writer) audit(c change, outcome string, err error) {
-	if w.options.Audit == nil || c.Control == setting.Mark {
+	if w.config.Audit == nil || c.Control == setting.JournalOnly {
 		return
 	}
 	r := inspect.Record{
 		Kind: inspect.KindSetting, Outcome: outcome, Target: targetOf(c.Key),
 		From: c.from, To: c.to, Feature: string(c.Feature), Reason: c.Reason,
 	}
-	if c.Frequent {
+	if c.Volatile {
 		r.Kind = inspect.KindAdjustment
 	}
 	if err != nil {
 		r.Error = err.Error()
 	}
-	w.options.Audit(r)
+	w.config.Audit(r)
 }
 
 func targetOf(key setting.Key) inspect.Target {

@@ -7,13 +7,14 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// Merge keeps the last setting of each key, so later policies take precedence.
+// Merge keeps the last setting of each key, so later policies take precedence. It drops the shares of a cgroup that is
+// to be idle, because the kernel would refuse them.
 func Merge(settings []setting.Setting) []setting.Setting {
 	merged := make([]setting.Setting, 0, len(settings))
 	index := make(map[setting.Key]int, len(settings))
 	for _, s := range settings {
 		if i, ok := index[s.Key]; ok {
-			s.Native = cmp.Or(s.Native, merged[i].Native)
+			s.RestoreTo = cmp.Or(s.RestoreTo, merged[i].RestoreTo)
 			merged[i] = s
 		} else {
 			index[s.Key] = len(merged)
@@ -37,10 +38,10 @@ type change struct {
 	setting.Setting
 	from, to string
 	stage    Stage
-	release  bool
+	restore  bool
 }
 
-func order(changes []change) {
+func sortChanges(changes []change) {
 	slices.SortStableFunc(changes, func(a, b change) int {
 		byDepth := cmp.Compare(a.Cgroup.Depth(), b.Cgroup.Depth())
 		if a.stage == StageTighten {

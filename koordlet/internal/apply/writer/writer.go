@@ -1,8 +1,10 @@
-// Package writer is the only code in the koordlet that changes the kernel.
+// Package writer applies settings to the kernel, and restores them. Every kernel value that can be restored goes
+// through it. Writes that leave no such value do not: memory.reclaim, PSI triggers and the sources of cold memory. Nor
+// does the update of systemd's unit properties after a restore.
 //
-// It is given everything that should hold. It reads the kernel, skips what holds already,
-// notes in a journal how to undo the rest, and writes in an order in which every step is valid.
-// What is no longer asked for is put back, also by a later process.
+// It is given the whole desired state. It reads the kernel, skips what is up to date, records the original of the rest
+// in a journal, and writes in an order in which every step is valid. A setting that is no longer given is restored,
+// even by a later process.
 package writer
 
 import (
@@ -23,62 +25,62 @@ import (
 
 // Options configure a Writer.
 type Options struct {
-	Knobs Knobs
-	// Journals are the files that each hold a copy of the journal. BootID tells this boot's from an earlier one's.
+	Accessors Accessors
+	// Journals are the paths of the journal's copies. BootID tells this boot's journal from an earlier one.
 	Journals []string
 	BootID   string
 	// DryRun logs and counts each change, and makes none.
 	DryRun bool
-	// Audit, unless nil, is told of each change and must not block.
+	// Audit, unless nil, is called for each change and must not block.
 	Audit func(inspect.Record)
 }
 
-// Pass says how much one Apply does.
-type Pass struct {
-	// Verify reads every value again, which finds what others have overwritten, and retries
-	// what failed. Without it only settings that changed since the last pass are looked at.
-	Verify bool
-	// Suspects are read again even without Verify, but for what has failed.
-	Suspects Suspects
-	// Release puts back what is no longer asked for.
-	Release bool
+// ApplyOptions say how much one Apply does.
+type ApplyOptions struct {
+	// Resync reads every value again, which finds what others have overwritten, and retries what failed. Without it,
+	// only the settings that changed since the last Apply are read.
+	Resync bool
+	// Dirty cgroups are read again even without Resync, except for their failed settings.
+	Dirty Dirty
+	// Restore restores the journal's entries that are not among the settings.
+	Restore bool
 }
 
-// Suspects are cgroups that systemd may have reset.
-type Suspects map[cgroup.Path]bool
+// Dirty is the set of cgroups that systemd may have reset.
+type Dirty map[cgroup.Path]bool
 
-// Has leaves out the values of a single disk or link, which systemd does not touch and which are dear to read.
-func (s Suspects) Has(key setting.Key) bool { return s[key.Cgroup] && key.Item == "" }
+// Has is false for per-disk and per-link values, which systemd does not touch and which are expensive to read.
+func (s Dirty) Has(key setting.Key) bool { return s[key.Cgroup] && key.Item == "" }
 
-// Fault is a setting that is not in force, or an original that could not be put back.
-type Fault struct {
+// Failure is a setting that could not be applied, or an original that could not be restored.
+type Failure struct {
 	Key     setting.Key
 	Feature setting.Feature
 	Err     error
 }
 
-func (f Fault) Error() string { return fmt.Sprintf("%s: %v", f.Key, f.Err) }
+func (f Failure) Error() string { return fmt.Sprintf("%s: %v", f.Key, f.Err) }
 
-// Writer is for one goroutine at a time.
+// Writer is not safe for concurrent use.
 type Writer struct {
-	log     *slog.Logger
-	options Options
-	writes  *prometheus.CounterVec
+	log    *slog.Logger
+	config Options
+	writes *prometheus.CounterVec
 
 	journal map[setting.Key]entry
 	unsaved bool
 	saveErr error
-	// tried is the value last attempted for each key, and faults is what came of it.
-	tried  map[setting.Key]string
-	faults map[setting.Key]Fault
+	// attempted is the value last tried for each key, and failures has those that failed.
+	attempted map[setting.Key]string
+	failures  map[setting.Key]Failure
 }
 
-// New opens the journal. Where that is unreadable it returns a working Writer beside the error.
+// New loads the journal. If that is unreadable, it returns both a working Writer and the error.
 func New(log *slog.Logger, options Options) (*Writer, error) {
 	journal, err := loadJournal(options.Journals, options.BootID)
 	return &Writer{
-		log: log, options: options, journal: journal,
-		tried: map[setting.Key]string{}, faults: map[setting.Key]Fault{},
+		log: log, config: options, journal: journal,
+		attempted: map[setting.Key]string{}, failures: map[setting.Key]Failure{},
 		writes: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "koordlet_kernel_writes_total",
 			Help: "Changes to the kernel, by outcome: written, restored, failed or dry_run.",
@@ -89,84 +91,87 @@ func New(log *slog.Logger, options Options) (*Writer, error) {
 // Metrics counts the writes.
 func (w *Writer) Metrics() prometheus.Collector { return w.writes }
 
-// Holds reports whether a key is in force by our doing, as far as the journal knows.
-func (w *Writer) Holds(key setting.Key) bool {
+// Applied reports whether the journal has a key, which means that the koordlet manages its value.
+func (w *Writer) Applied(key setting.Key) bool {
 	_, ok := w.journal[key]
 	return ok
 }
 
-// Held lists the keys that Holds is true for.
-func (w *Writer) Held() []setting.Key { return slices.SortedFunc(maps.Keys(w.journal), compareKeys) }
+// AppliedKeys lists the keys that Applied is true for.
+func (w *Writer) AppliedKeys() []setting.Key {
+	return slices.SortedFunc(maps.Keys(w.journal), compareKeys)
+}
 
-// Apply makes the settings hold, the later of two for one key, and returns every fault that stands.
-func (w *Writer) Apply(settings []setting.Setting, pass Pass) []Fault {
+// Apply writes the settings, of which the later wins for one key. It returns all current failures, earlier ones too.
+func (w *Writer) Apply(settings []setting.Setting, options ApplyOptions) []Failure {
 	settings = Merge(settings)
-	if changes := w.apply(settings, pass); w.reconsider(changes) {
-		w.apply(settings, Pass{})
+	if changes := w.apply(settings, options); w.invalidate(changes) {
+		w.apply(settings, ApplyOptions{})
 	}
-	return w.standing()
+	return w.sortedFailures()
 }
 
-func (w *Writer) standing() []Fault {
-	return slices.SortedFunc(maps.Values(w.faults), func(a, b Fault) int { return compareKeys(a.Key, b.Key) })
+func (w *Writer) sortedFailures() []Failure {
+	return slices.SortedFunc(maps.Values(w.failures), func(a, b Failure) int { return compareKeys(a.Key, b.Key) })
 }
 
-// reconsider forgets what was tried where a change has made that out of date. Attaching a cgroup gives it files that it lacked.
-// And two Items can name one thing, such as a disk and its partition: to put back the one that went has then undone the one that stays.
-func (w *Writer) reconsider(changes []change) (found bool) {
-	released, attached := map[setting.Key]bool{}, map[cgroup.Path]bool{}
+// invalidate forgets the attempts that these changes have outdated, and reports whether there were any. Attaching a
+// cgroup gives it files that it lacked. And two Items can name the same thing, such as a disk and its partition, so
+// that restoring one undoes the other.
+func (w *Writer) invalidate(changes []change) (found bool) {
+	restored, attached := map[setting.Key]bool{}, map[cgroup.Path]bool{}
 	for _, c := range changes {
-		if c.release && c.Item != "" {
-			released[setting.Key{Control: c.Control, Cgroup: c.Cgroup}] = true
-		} else if c.Control == setting.Attach && !c.release && !w.options.DryRun {
+		if c.restore && c.Item != "" {
+			restored[setting.Key{Control: c.Control, Cgroup: c.Cgroup}] = true
+		} else if c.Control == setting.Attach && !c.restore && !w.config.DryRun {
 			attached[c.Cgroup] = true
 		}
 	}
-	tried := len(w.tried)
-	maps.DeleteFunc(w.tried, func(key setting.Key, _ string) bool {
-		return released[setting.Key{Control: key.Control, Cgroup: key.Cgroup}] || (attached[key.Cgroup] && key.Control != setting.Attach)
+	attempted := len(w.attempted)
+	maps.DeleteFunc(w.attempted, func(key setting.Key, _ string) bool {
+		return restored[setting.Key{Control: key.Control, Cgroup: key.Cgroup}] || (attached[key.Cgroup] && key.Control != setting.Attach)
 	})
-	return len(w.tried) < tried
+	return len(w.attempted) < attempted
 }
 
-func (w *Writer) apply(settings []setting.Setting, pass Pass) []change {
+func (w *Writer) apply(settings []setting.Setting, options ApplyOptions) []change {
 	wanted := make(map[setting.Key]bool, len(settings))
 	var changes []change
 	for _, s := range settings {
 		wanted[s.Key] = true
-		if value, tried := w.tried[s.Key]; tried && value == s.Value && !w.doubts(s.Key, pass) {
+		if value, attempted := w.attempted[s.Key]; attempted && value == s.Value && !w.needsRecheck(s.Key, options) {
 			continue
 		}
 		c, err := w.planSet(s)
-		changes = w.collect(changes, s, c, err)
+		changes = w.addChange(changes, s, c, err)
 	}
-	maps.DeleteFunc(w.tried, func(key setting.Key, _ string) bool { return !wanted[key] })
-	maps.DeleteFunc(w.faults, func(key setting.Key, _ Fault) bool { return !wanted[key] && !w.Holds(key) })
+	maps.DeleteFunc(w.attempted, func(key setting.Key, _ string) bool { return !wanted[key] })
+	maps.DeleteFunc(w.failures, func(key setting.Key, _ Failure) bool { return !wanted[key] && !w.Applied(key) })
 
-	if pass.Release && !w.options.DryRun {
-		changes = w.planReleases(changes, func(e entry) bool {
-			_, failed := w.faults[e.Key]
-			return !wanted[e.Key] && (!failed || pass.Verify)
+	if options.Restore && !w.config.DryRun {
+		changes = w.planRestores(changes, func(e entry) bool {
+			_, failed := w.failures[e.Key]
+			return !wanted[e.Key] && (!failed || options.Resync)
 		})
 	}
 	w.commit(changes)
 	return changes
 }
 
-// planReleases adds the writes that put back the chosen entries of the journal.
-func (w *Writer) planReleases(changes []change, chosen func(entry) bool) []change {
-	for _, key := range w.Held() {
+// planRestores adds the writes that restore the chosen entries of the journal.
+func (w *Writer) planRestores(changes []change, chosen func(entry) bool) []change {
+	for _, key := range w.AppliedKeys() {
 		if e := w.journal[key]; chosen(e) {
-			s := setting.Setting{Key: key, Feature: e.Feature, Frequent: e.Frequent, Reason: "is no longer asked for"}
-			c, err := w.planRelease(s)
-			changes = w.collect(changes, s, c, err)
+			s := setting.Setting{Key: key, Feature: e.Feature, Volatile: e.Volatile, Reason: "is no longer asked for"}
+			c, err := w.planRestore(s)
+			changes = w.addChange(changes, s, c, err)
 		}
 	}
 	return changes
 }
 
 func (w *Writer) commit(changes []change) {
-	order(changes)
+	sortChanges(changes)
 	w.save() // first, so that a crash between two writes loses no original
 	for _, c := range changes {
 		w.write(c)
@@ -174,18 +179,18 @@ func (w *Writer) commit(changes []change) {
 	w.save()
 }
 
-// doubts reports whether a value that has been tried is looked at again.
-func (w *Writer) doubts(key setting.Key, pass Pass) bool {
-	if pass.Verify || !pass.Suspects.Has(key) {
-		return pass.Verify
+// needsRecheck reports whether a value that was attempted before must be read again.
+func (w *Writer) needsRecheck(key setting.Key, options ApplyOptions) bool {
+	if options.Resync || !options.Dirty.Has(key) {
+		return options.Resync
 	}
-	_, failed := w.faults[key]
+	_, failed := w.failures[key]
 	return !failed
 }
 
-func (w *Writer) collect(changes []change, s setting.Setting, c *change, err error) []change {
+func (w *Writer) addChange(changes []change, s setting.Setting, c *change, err error) []change {
 	if c == nil {
-		w.settle(s, err)
+		w.setResult(s, err)
 		return changes
 	}
 	return append(changes, *c)
@@ -193,27 +198,27 @@ func (w *Writer) collect(changes []change, s setting.Setting, c *change, err err
 
 // planSet returns the write that a setting needs, if any, and records how to undo it.
 func (w *Writer) planSet(s setting.Setting) (*change, error) {
-	previous, repeated := w.tried[s.Key]
-	w.tried[s.Key] = s.Value
-	current, texts, err := w.look(s)
+	previous, repeated := w.attempted[s.Key]
+	w.attempted[s.Key] = s.Value
+	current, texts, err := w.readAndEncode(s)
 	if err != nil {
 		return nil, err
 	}
-	knob := w.options.Knobs[s.Control]
-	holds := slices.Contains(texts, current)
-	if w.options.DryRun {
-		if holds || (repeated && previous == s.Value) {
+	accessor := w.config.Accessors[s.Control]
+	upToDate := slices.Contains(texts, current)
+	if w.config.DryRun {
+		if upToDate || (repeated && previous == s.Value) {
 			return nil, nil
 		}
 		return &change{Setting: s, from: current, to: texts[0]}, nil
 	}
 
 	old, known := w.journal[s.Key]
-	next := entry{Key: s.Key, Feature: s.Feature, Frequent: s.Frequent, Transient: s.Transient, Original: old.Original, Ours: texts}
-	ours := known && (knob.Sole || slices.Contains(old.Ours, current))
+	next := entry{Key: s.Key, Feature: s.Feature, Volatile: s.Volatile, Transient: s.Transient, Original: old.Original, Written: texts}
+	ours := known && (accessor.Exclusive || slices.Contains(old.Written, current))
 	switch {
-	case s.Native != "":
-		native, err := knob.encode(s.Key, s.Native)
+	case s.RestoreTo != "":
+		native, err := accessor.encode(s.Key, s.RestoreTo)
 		if err != nil {
 			return nil, err
 		}
@@ -221,25 +226,25 @@ func (w *Writer) planSet(s setting.Setting) (*change, error) {
 	case !ours:
 		next.Original = current // what was there at first, or what its owner has written since
 	}
-	if ours && !holds {
-		next.Ours = append(slices.Clone(texts), current) // in case the write fails or is never made
+	if ours && !upToDate {
+		next.Written = append(slices.Clone(texts), current) // in case the write fails or is never made
 	}
 	w.record(next)
-	if holds {
+	if upToDate {
 		if !known && !slices.Contains(texts, next.Original) {
-			w.audit(change{Setting: s, from: next.Original, to: current}, "preset", nil) // by a hook
+			w.audit(change{Setting: s, from: next.Original, to: current}, "preset", nil) // a hook has set it already
 		}
 		return nil, nil
 	}
-	return &change{Setting: s, from: current, to: texts[0], stage: knob.stage(current, texts[0])}, nil
+	return &change{Setting: s, from: current, to: texts[0], stage: accessor.stage(current, texts[0])}, nil
 }
 
-// planRelease returns the write that puts an original back. A value that another has written since is theirs.
-func (w *Writer) planRelease(s setting.Setting) (*change, error) {
+// planRestore returns the write that restores an original. A value that somebody else has written since is left alone.
+func (w *Writer) planRestore(s setting.Setting) (*change, error) {
 	e := w.journal[s.Key]
-	knob, current, err := w.read(s.Key)
-	if err == nil && current != e.Original && (knob.Sole || slices.Contains(e.Ours, current)) {
-		return &change{Setting: s, from: current, to: e.Original, stage: knob.stage(current, e.Original), release: true}, nil
+	accessor, current, err := w.read(s.Key)
+	if err == nil && current != e.Original && (accessor.Exclusive || slices.Contains(e.Written, current)) {
+		return &change{Setting: s, from: current, to: e.Original, stage: accessor.stage(current, e.Original), restore: true}, nil
 	}
 	if err == nil || errors.Is(err, ErrUnsupported) {
 		w.forget(s.Key)
@@ -248,42 +253,43 @@ func (w *Writer) planRelease(s setting.Setting) (*change, error) {
 	return nil, err
 }
 
-// look returns what the kernel holds, and the texts that would mean the setting's value.
-func (w *Writer) look(s setting.Setting) (current string, texts []string, err error) {
-	knob, current, err := w.read(s.Key)
+// readAndEncode returns the kernel's current text, and the texts that are equivalent to the setting's value.
+func (w *Writer) readAndEncode(s setting.Setting) (current string, texts []string, err error) {
+	accessor, current, err := w.read(s.Key)
 	if err == nil {
-		texts, err = knob.encode(s.Key, s.Value)
+		texts, err = accessor.encode(s.Key, s.Value)
 	}
 	return current, texts, err
 }
 
-func (w *Writer) read(key setting.Key) (Knob, string, error) {
-	knob, ok := w.options.Knobs[key.Control]
+func (w *Writer) read(key setting.Key) (Accessor, string, error) {
+	accessor, ok := w.config.Accessors[key.Control]
 	if !ok {
-		return knob, "", ErrUnsupported
+		return accessor, "", ErrUnsupported
 	}
-	current, err := knob.Read(key)
-	return knob, current, err
+	current, err := accessor.Read(key)
+	return accessor, current, err
 }
 
 func (w *Writer) write(c change) {
 	outcome, message := "written", "set"
 	var err error
-	switch knob := w.options.Knobs[c.Control]; {
-	case w.options.DryRun:
+	accessor := w.config.Accessors[c.Control]
+	switch {
+	case w.config.DryRun:
 		outcome, message = "dry_run", "would set"
-	case c.release:
+	case c.restore:
 		outcome, message = "restored", "restored"
-		if err = knob.Write(c.Key, c.to); err == nil {
+		if err = accessor.Write(c.Key, c.to); err == nil {
 			w.forget(c.Key)
 		}
 	default:
-		if err = knob.Write(c.Key, c.to); err == nil {
-			w.recordAsStored(knob, c.Key)
+		if err = accessor.Write(c.Key, c.to); err == nil {
+			w.recordReadBack(accessor, c.Key)
 		}
 	}
-	_, failedBefore := w.faults[c.Key]
-	w.settle(c.Setting, err)
+	_, failedBefore := w.failures[c.Key]
+	w.setResult(c.Setting, err)
 	if cgroup.Gone(err) {
 		return
 	}
@@ -291,7 +297,7 @@ func (w *Writer) write(c change) {
 		outcome = "failed"
 	} else {
 		level := slog.LevelInfo
-		if c.Frequent {
+		if c.Volatile {
 			level = slog.LevelDebug
 		}
 		w.log.Log(context.Background(), level, message, "setting", c.String(), "old", c.from, "new", c.to, "feature", c.Feature, "reason", c.Reason)
@@ -302,55 +308,55 @@ func (w *Writer) write(c change) {
 	}
 }
 
-// recordAsStored notes what the kernel made of a write, since it rounds and clamps in silence.
-func (w *Writer) recordAsStored(knob Knob, key setting.Key) {
+// recordReadBack records what the kernel stored for a write, since it silently rounds and clamps.
+func (w *Writer) recordReadBack(accessor Accessor, key setting.Key) {
 	e := w.journal[key]
-	if stored, err := knob.Read(key); err == nil && !slices.Contains(e.Ours, stored) {
-		e.Ours = append(slices.Clone(e.Ours), stored)
+	if stored, err := accessor.Read(key); err == nil && !slices.Contains(e.Written, stored) {
+		e.Written = append(slices.Clone(e.Written), stored)
 		w.record(e)
 	}
 }
 
-// settle records how a setting ended. A fault is logged once, not at every retry.
-func (w *Writer) settle(s setting.Setting, err error) {
+// setResult records whether a setting was applied. A failure is logged once, not at every retry.
+func (w *Writer) setResult(s setting.Setting, err error) {
 	if cgroup.Gone(err) {
 		w.forget(s.Key)
-		delete(w.tried, s.Key) // it may appear at any moment
+		delete(w.attempted, s.Key) // it may appear at any moment
 		if !s.MustExist {
 			err = nil
 		}
 	}
 	if err == nil {
-		delete(w.faults, s.Key)
+		delete(w.failures, s.Key)
 		return
 	}
 	// What a kernel lacks is the same for every pod, and shows in the feature's condition.
-	if _, known := w.faults[s.Key]; !known && !errors.Is(err, ErrUnsupported) {
+	if _, known := w.failures[s.Key]; !known && !errors.Is(err, ErrUnsupported) {
 		w.log.Warn("cannot set", "setting", s.String(), "feature", s.Feature, "reason", s.Reason, "error", err)
 	}
-	w.faults[s.Key] = Fault{Key: s.Key, Feature: s.Feature, Err: err}
+	w.failures[s.Key] = Failure{Key: s.Key, Feature: s.Feature, Err: err}
 }
 
 func (w *Writer) record(e entry) {
 	old, known := w.journal[e.Key]
-	if !known || old.Original != e.Original || old.Feature != e.Feature || old.Transient != e.Transient || !slices.Equal(old.Ours, e.Ours) {
+	if !known || old.Original != e.Original || old.Feature != e.Feature || old.Transient != e.Transient || !slices.Equal(old.Written, e.Written) {
 		w.journal[e.Key], w.unsaved = e, true
 	}
 }
 
 func (w *Writer) forget(key setting.Key) {
-	if w.Holds(key) && !w.options.DryRun {
+	if w.Applied(key) && !w.config.DryRun {
 		delete(w.journal, key)
 		w.unsaved = true
 	}
 }
 
-// save never holds up a write: on a full disk, protecting services matters more than undoing it later.
+// save only logs a failure: on a full disk, protecting services matters more than restoring values later.
 func (w *Writer) save() {
 	if !w.unsaved {
 		return
 	}
-	err := saveJournal(w.options.Journals, w.options.BootID, w.journal)
+	err := saveJournal(w.config.Journals, w.config.BootID, w.journal)
 	if err != nil && w.saveErr == nil {
 		w.log.Error("cannot save the journal; until it can be, a restart forgets what to restore", "error", err)
 	}

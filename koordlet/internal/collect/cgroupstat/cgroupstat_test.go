@@ -116,7 +116,7 @@ func TestPressureIsReadOnlyUnderACgroupThatStalled(t *testing.T) {
 	for i, step := range []struct {
 		above *sample.Stall
 		total int
-		want  float64 // -1 for no figure
+		want  float64 // -1 for no value
 	}{
 		{quiet, 0, -1}, {quiet, 0, 0},
 		{quiet, 999_999, 0},     // not read

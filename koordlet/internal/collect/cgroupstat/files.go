@@ -18,8 +18,8 @@ const (
 	fileCount
 )
 
-// dialect is all that differs between cgroup v1 and v2, bar the layout of the I/O and NUMA files.
-type dialect struct {
+// versionFormat is all that differs between cgroup v1 and v2, bar the layout of the I/O and NUMA files.
+type versionFormat struct {
 	files [fileCount]location
 	// The keys of cpu.stat for periods, throttled periods and throttled time, and the last one's unit in nanoseconds.
 	throttleKeys []string
@@ -33,9 +33,9 @@ type location struct {
 	name       string
 }
 
-func dialectOf(version cgroup.Version) dialect {
+func formatOf(version cgroup.Version) versionFormat {
 	// On v1, only some vendor kernels have pressure files, under cpuacct.
-	d := dialect{files: [fileCount]location{
+	d := versionFormat{files: [fileCount]location{
 		cpuStat:        {cgroup.CPU, "cpu.stat"},
 		memoryStat:     {cgroup.Memory, "memory.stat"},
 		memoryNUMA:     {cgroup.Memory, "memory.numa_stat"},

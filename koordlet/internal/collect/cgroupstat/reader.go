@@ -1,4 +1,4 @@
-// Package cgroupstat reads the use of cgroups, on v1 and v2 alike.
+// Package cgroupstat reads the usage of cgroups, on v1 and v2 alike.
 //
 // It reads the files itself because containerd/cgroups opens, parses and allocates for every statistic on every call:
 // see BenchmarkRead. Every method returns nil for what it cannot read, a cgroup that has vanished included.
@@ -17,10 +17,10 @@ import (
 // maxRetryDelay is the longest that a missing file is assumed to stay missing.
 const maxRetryDelay = time.Minute
 
-// Reader remembers open files and previous totals for the cgroups it is asked about. It is for one goroutine.
+// Reader remembers open files and previous totals for the cgroups it is asked about. It is not safe for concurrent use.
 type Reader struct {
 	mount           cgroup.Mount
-	dialect         dialect
+	versionFormat   versionFormat
 	unifiedPressure bool
 	files           *statfile.Reader
 	now             func() time.Time
@@ -33,7 +33,7 @@ func NewReader(mount cgroup.Mount, keepOpen int, now func() time.Time) *Reader {
 	_, noVendorPressure := os.Stat(filepath.Join(mount.Dir(cgroup.CPUAcct, cgroup.Root), "cpu.pressure"))
 	return &Reader{
 		mount:           mount,
-		dialect:         dialectOf(mount.Version()),
+		versionFormat:   formatOf(mount.Version()),
 		unifiedPressure: hasUnified && noVendorPressure != nil,
 		files:           statfile.NewReader(keepOpen),
 		now:             now,
@@ -101,7 +101,7 @@ func (g *Group) read(id fileID) ([]byte, bool) {
 }
 
 func (r *Reader) locate(path cgroup.Path, id fileID) string {
-	file := r.dialect.files[id]
+	file := r.versionFormat.files[id]
 	if id >= cpuPressure && r.unifiedPressure {
 		dir, _ := r.mount.UnifiedDir(path)
 		return filepath.Join(dir, file.name)

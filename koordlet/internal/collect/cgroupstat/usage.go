@@ -29,13 +29,13 @@ func (g *Group) CPU() *sample.CPU {
 	return &sample.CPU{Cores: rates[0] / 1e9, Total: time.Duration(total[0])}
 }
 
-// Throttling reads how the cgroup's own CPU limit bit. It is nil for one that has never run under a limit.
+// Throttling reads the effect of the cgroup's own CFS quota. It is nil for one that has never run under a quota.
 func (g *Group) Throttling() *sample.Throttling {
 	var totals [3]uint64
-	if text, _ := g.read(cpuStat); !statfile.Lookup(text, g.reader.dialect.throttleKeys, totals[:]) {
+	if text, _ := g.read(cpuStat); !statfile.Lookup(text, g.reader.versionFormat.throttleKeys, totals[:]) {
 		return nil
 	}
-	totals[2] *= g.reader.dialect.throttleUnit
+	totals[2] *= g.reader.versionFormat.throttleUnit
 	rates, ok := g.throttling.Rates(g.reader.now(), totals[:]...)
 	if !ok || totals[0] == 0 {
 		return nil
@@ -54,13 +54,13 @@ func (g *Group) Memory() *sample.Memory {
 		return nil
 	}
 	var lists [5]uint64
-	if text, _ := g.read(memoryStat); !statfile.Lookup(text, g.reader.dialect.memoryKeys, lists[:]) {
+	if text, _ := g.read(memoryStat); !statfile.Lookup(text, g.reader.versionFormat.memoryKeys, lists[:]) {
 		return nil
 	}
-	held, inactiveFile, activeFile := int64(lists[0]+lists[1]+lists[2]), int64(lists[3]), int64(lists[4])
+	nonCache, inactiveFile, activeFile := int64(lists[0]+lists[1]+lists[2]), int64(lists[3]), int64(lists[4])
 	return &sample.Memory{
-		WithoutCache: held,
-		WithCache:    held + inactiveFile + activeFile,
+		WithoutCache: nonCache,
+		WithCache:    nonCache + inactiveFile + activeFile,
 		WorkingSet:   max(int64(charged[0])-inactiveFile, 0),
 	}
 }
@@ -97,11 +97,11 @@ func (g *Group) CPUPressure() *sample.Stall { return g.stall(cpuPressure) }
 
 // PressureUnder reads the time that they waited for reclaim, swap or evicted pages, and for a disk. It leaves CPU out.
 //
-// above is the pressure of a cgroup above, read just before and at the same times as this one. A task that
-// stalls counts in every cgroup above its own, so where that was calm, a calm cgroup need not be read again.
+// above is the pressure of an ancestor, read just before this one each time. A task that stalls counts in every
+// ancestor, so if the ancestor has no pressure, a cgroup that had none need not be read again.
 func (g *Group) PressureUnder(above sample.Pressure) sample.Pressure {
 	read := func(id fileID, above *sample.Stall) *sample.Stall {
-		if last := g.stalls[id-cpuPressure]; calm(above) && calm(last) {
+		if last := g.stalls[id-cpuPressure]; isZero(above) && isZero(last) {
 			g.pressure[id-cpuPressure].Unchanged(g.reader.now())
 			return last
 		}
@@ -110,7 +110,7 @@ func (g *Group) PressureUnder(above sample.Pressure) sample.Pressure {
 	return sample.Pressure{Memory: read(memoryPressure, above.Memory), IO: read(ioPressure, above.IO)}
 }
 
-func calm(s *sample.Stall) bool { return s != nil && s.Some.Share == 0 && s.Some.Avg10 == 0 }
+func isZero(s *sample.Stall) bool { return s != nil && s.Some.Share == 0 && s.Some.Avg10 == 0 }
 
 // Pressure reads all three.
 func (g *Group) Pressure() sample.Pressure {

@@ -45,7 +45,7 @@ type Config struct {
 	ReadOnly bool
 }
 
-// Scanner is one source. It is for one goroutine.
+// Scanner is one source. It is not safe for concurrent use.
 type Scanner interface {
 	Source() Source
 	// Scan waits for the next result, which takes about Config.Age.

@@ -97,7 +97,7 @@ func (d *damon) Scan(ctx context.Context) (Result, error) {
 	}
 	words := countWords(regions)
 	chosen := newSelection(strideFor(time.Duration(words)*d.wordCost, d.config.Budget/2, d.config.Age))
-	found := tally{}
+	found := coldByInode{}
 	cost, err := sweep(ctx, regions, d.config.Budget/2, new([sweepSteps]time.Time), func(s span, first, end int64) error {
 		return chosen.each(first, end, func(word int64) error { return d.frames.count(found, word, s.bits(word), chosen.stride) })
 	})

@@ -92,12 +92,12 @@ func (f *frames) read(file *os.File, word int64) (entries [wordFrames]uint64, er
 	return entries, nil
 }
 
-// tally is cold memory by the inode of its cgroup's directory.
-type tally map[uint64]sample.Cold
+// coldByInode is cold memory by the inode of its cgroup's directory.
+type coldByInode map[uint64]sample.Cold
 
 // count adds the evictable pages among a word's idle frames, each weight times.
 // Only the head of a large page is ever idle, and it stands for its tails, in this word and the next ones.
-func (f *frames) count(t tally, word int64, idle uint64, weight int) error {
+func (f *frames) count(t coldByInode, word int64, idle uint64, weight int) error {
 	if idle == 0 {
 		return nil
 	}
@@ -145,7 +145,7 @@ func leadingTails(flags []uint64) int {
 	return len(flags)
 }
 
-func (t tally) result(mount cgroup.Mount, stride int) Result {
+func (t coldByInode) result(mount cgroup.Mount, stride int) Result {
 	result := Result{Stride: stride, Cgroup: func(path cgroup.Path) *sample.Cold {
 		return sumTree(mount.Dir(cgroup.Memory, path), func(dir string) (sample.Cold, bool) {
 			owner := inode(dir)

@@ -59,7 +59,7 @@ func (p *idlePages) pass(ctx context.Context) (Result, error) {
 	for step := range p.markedAt {
 		p.markedAt[step] = p.markedAt[step].Add(p.config.Age)
 	}
-	found := tally{}
+	found := coldByInode{}
 	cost, err := sweep(ctx, p.spans, p.config.Budget, &p.markedAt, func(_ span, first, end int64) error {
 		err := counted.each(first, end, func(word int64) error {
 			var bits [8]byte

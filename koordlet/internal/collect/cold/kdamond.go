@@ -1,7 +1,6 @@
 package cold
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,25 +9,26 @@ import (
 	"strconv"
 	"strings"
 
-	"headroom.dev/headroom/internal/atomicfile"
 	"headroom.dev/headroom/internal/kernelfile"
+	"headroom.dev/headroom/internal/statefile"
 )
 
 const (
-	kdamondsDir = "kernel/mm/damon/admin/kdamonds"
-	claimFile   = "kdamond.json"
+	kdamondsDir  = "kernel/mm/damon/admin/kdamonds"
+	claimFile    = "kdamond.json"
+	claimVersion = 1
 )
 
 // claim records that kdamond 0 is ours, for the koordlet that follows a crash.
 // Anyone who sets DAMON up anew makes a new directory, with a new inode.
 type claim struct {
-	Version int    `json:"version"`
-	BootID  string `json:"bootID"`
-	Inode   uint64 `json:"inode"`
+	statefile.Header
+	BootID string `json:"bootID"`
+	Inode  uint64 `json:"inode"`
 }
 
-// kdamond is DAMON's sysfs interface, held by us. The interface has one user at a time:
-// adding a kdamond to it would wipe out the others.
+// kdamond is the koordlet's use of DAMON's sysfs interface. That has one user at a time: adding a kdamond to it would
+// wipe out the others.
 type kdamond struct {
 	config Config
 	err    error // of the first write that failed
@@ -50,11 +50,11 @@ func claimKdamond(config Config) (*kdamond, error) {
 	} else if count > 0 {
 		return nil, errors.New("another program has set up a kdamond, which is left alone")
 	}
-	if k.set("../nr_kdamonds", "1"); k.err != nil {
+	k.set("../nr_kdamonds", "1")
+	if k.err != nil {
 		return nil, k.err
 	}
-	record, _ := json.Marshal(k.identity())
-	if err := atomicfile.WriteUnsynced(filepath.Join(config.StateDir, claimFile), record, 0o600); err != nil {
+	if err := statefile.SaveUnsynced(filepath.Join(config.StateDir, claimFile), claimVersion, new(k.identity())); err != nil {
 		k.set("../nr_kdamonds", "0")
 		return nil, fmt.Errorf("record the kdamond as ours: %v", err) //nolint:errorlint // a missing directory is not a missing DAMON
 	}
@@ -68,13 +68,13 @@ func StopKdamond(procRoot, sysRoot, stateDir string) error {
 
 func (k *kdamond) identity() claim {
 	bootID, _ := os.ReadFile(filepath.Join(k.config.ProcRoot, "sys/kernel/random/boot_id"))
-	return claim{Version: 1, BootID: strings.TrimSpace(string(bootID)), Inode: inode(k.path("."))}
+	return claim{Header: statefile.Header{Version: claimVersion}, BootID: strings.TrimSpace(string(bootID)), Inode: inode(k.path("."))}
 }
 
 func (k *kdamond) isOurs() bool {
 	var recorded claim
-	record, _ := os.ReadFile(filepath.Join(k.config.StateDir, claimFile))
-	return json.Unmarshal(record, &recorded) == nil && recorded.Inode != 0 && recorded == k.identity()
+	found, _ := statefile.Load(filepath.Join(k.config.StateDir, claimFile), claimVersion, &recorded)
+	return found && recorded.Inode != 0 && recorded == k.identity()
 }
 
 // release stops and removes the kdamond if it is ours.
@@ -82,7 +82,8 @@ func (k *kdamond) release() error {
 	if k.isOurs() {
 		k.set("state", "off") // fails if it is not on
 		k.err = nil
-		if k.set("../nr_kdamonds", "0"); k.err != nil {
+		k.set("../nr_kdamonds", "0")
+		if k.err != nil {
 			return k.err
 		}
 	}

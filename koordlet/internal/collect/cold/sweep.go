@@ -33,7 +33,7 @@ func merge(spans []span) []span {
 	return merged
 }
 
-// words is the words that hold a span.
+// words is the words that contain a span.
 func (s span) words() (first, end int64) {
 	return s.first / wordFrames, (s.end + wordFrames - 1) / wordFrames
 }

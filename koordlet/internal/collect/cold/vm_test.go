@@ -45,7 +45,8 @@ func check(t *testing.T, scanner Scanner, scans int, short float64) Result {
 		if min(anon/192, file/64) >= 1-short && max(anon/192, file/64) <= 1.1 && result.Node.Bytes() >= cold.Bytes() {
 			return nil
 		}
-		if err = fmt.Errorf("%.1f and %.1f MiB, want 192 and 64", anon, file); scans <= 1 {
+		err = fmt.Errorf("%.1f and %.1f MiB, want 192 and 64", anon, file)
+		if scans <= 1 {
 			return testenv.Hopeless(err)
 		}
 		scans--

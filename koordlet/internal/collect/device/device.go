@@ -15,21 +15,21 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// Scanner looks for devices. It is for one goroutine.
+// Scanner looks for devices. It is not safe for concurrent use.
 type Scanner struct {
 	procRoot, sysRoot, smi string
-	faults                 faultLog
+	failures               faultLog
 	faultErr               error
 	known                  map[string]gpu // NVIDIA's, by ID
 }
 
 // NewScanner returns a Scanner. It runs smi, and opens kernelLog, only on a node with NVIDIA's driver.
 func NewScanner(procRoot, sysRoot, smi, kernelLog string) *Scanner {
-	return &Scanner{procRoot: procRoot, sysRoot: sysRoot, smi: smi, faults: faultLog{path: kernelLog}, known: map[string]gpu{}}
+	return &Scanner{procRoot: procRoot, sysRoot: sysRoot, smi: smi, failures: faultLog{path: kernelLog}, known: map[string]gpu{}}
 }
 
 // Close closes the kernel log.
-func (s *Scanner) Close() { s.faults.close() }
+func (s *Scanner) Close() { s.failures.close() }
 
 // Scan is what one look found.
 type Scan struct {

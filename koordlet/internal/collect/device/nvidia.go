@@ -24,7 +24,7 @@ func (s *Scanner) readNVIDIA(ctx context.Context) ([]gpu, error) {
 	if len(gpus) == 0 {
 		return nil, nil
 	}
-	s.faultErr = s.faults.update()
+	s.faultErr = s.failures.update()
 	rows, err := s.query(ctx, "--query-gpu=uuid,memory.total,memory.used,utilization.gpu,ecc.errors.uncorrected.volatile.total,driver_version", 6)
 	notInstalled := errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist)
 	for i := range gpus {
@@ -36,8 +36,8 @@ func (s *Scanner) readNVIDIA(ctx context.Context) ([]gpu, error) {
 			uncorrected := number(row[4], 1)
 			g.Healthy = (uncorrected == nil || *uncorrected == 0) && !slices.ContainsFunc(row, isFault)
 		}
-		g.Healthy = g.Healthy && !s.faults.has(g.busID)
-		// A GPU's size must not come and go with nvidia-smi's moods.
+		g.Healthy = g.Healthy && !s.failures.has(g.busID)
+		// A GPU keeps its last known memory size when nvidia-smi fails.
 		if g.MemoryBytes == nil {
 			g.MemoryBytes, g.driver = s.known[g.ID].MemoryBytes, s.known[g.ID].driver
 		}
@@ -58,7 +58,8 @@ func (s *Scanner) listNVIDIA() []gpu {
 		g := gpu{vendor: "nvidia", busID: entry.Name(), pci: findPCI(filepath.Join(s.sysRoot, "bus/pci/devices", entry.Name()))}
 		for line := range strings.Lines(readText(filepath.Join(dir, entry.Name(), "information"))) {
 			key, value, _ := strings.Cut(line, ":")
-			switch value = strings.TrimSpace(value); key {
+			value = strings.TrimSpace(value)
+			switch key {
 			case "Model":
 				g.model = strings.TrimPrefix(value, "NVIDIA ")
 			case "GPU UUID":
@@ -78,7 +79,7 @@ func (s *Scanner) listNVIDIA() []gpu {
 	return gpus
 }
 
-// nvidiaProcesses lists the processes that hold GPU memory.
+// nvidiaProcesses lists the processes that use GPU memory.
 func (s *Scanner) nvidiaProcesses(ctx context.Context) []Process {
 	rows, _ := s.query(ctx, "--query-compute-apps=gpu_uuid,pid,used_memory", 3)
 	var processes []Process

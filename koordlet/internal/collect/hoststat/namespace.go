@@ -14,8 +14,8 @@ import (
 
 // Namespace reads the traffic of a pod's network namespace through one of its processes.
 //
-// It holds the process's directory, which a later process with the same PID cannot take over.
-// It does not hold net/dev, which would keep the namespace and its links alive.
+// It keeps the process's /proc directory open, so a later process with the same PID is not mistaken for it. It does not
+// keep net/dev open, which would keep the namespace and its links alive.
 type Namespace struct {
 	dir      int
 	counters statfile.Counters
@@ -30,7 +30,7 @@ func OpenNamespace(procRoot string, pid int) (*Namespace, error) {
 	return &Namespace{dir: dir}, nil
 }
 
-// Close lets go of the process.
+// Close closes the process's directory.
 func (n *Namespace) Close() { _ = unix.Close(n.dir) }
 
 // Read returns the traffic on every link but loopback, or nil on the first call. It fails once the process has ended.

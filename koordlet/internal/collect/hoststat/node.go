@@ -1,5 +1,5 @@
 // Package hoststat reads the whole machine's CPU, memory, pressure, disks and network.
-// Each reader is for one goroutine.
+// No reader is safe for concurrent use.
 package hoststat
 
 import (
@@ -51,7 +51,7 @@ func (n *Node) Close() {
 	}
 }
 
-// CPUs is the use of the online CPUs.
+// CPUs is the usage of the online CPUs.
 type CPUs struct {
 	Online int
 	Total  *sample.CPU     // nil on the first reading
@@ -67,7 +67,7 @@ func (n *Node) CPUs() (CPUs, error) {
 	now := n.now()
 	cpus := CPUs{ByID: make(map[int]float64, len(n.cpus))}
 	var total sample.CPU
-	// Each CPU's own line is used, not the sum's, so that hotplug changes nothing but that CPU's figure.
+	// Each CPU's own line is used, not the sum's, so that hotplug changes nothing but that CPU's value.
 	for line := range bytes.Lines(text) {
 		name, rest := statfile.Field(line)
 		number, isCPU := bytes.CutPrefix(name, []byte("cpu"))

@@ -16,29 +16,31 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 )
 
-// objects is what the API server has said about the node.
-type objects struct {
+// Objects is what the API server has said about the node.
+type Objects struct {
 	Node   *corev1.Node    `json:"node,omitempty"`
 	SLO    *slo.NodeSLO    `json:"slo,omitempty"`
 	Metric *slo.NodeMetric `json:"metric,omitempty"`
 	Pods   []*corev1.Pod   `json:"pods,omitempty"`
 }
 
-// Build joins objects to the cgroups under mount. node and spec may be nil.
-func Build(mount cgroup.Mount, machine Machine, node *corev1.Node, spec *slo.NodeSLOSpec, pods []*corev1.Pod) *Snapshot {
+// Cgroups is where the kubelet's cgroups are at one moment.
+type Cgroups struct {
+	mount  cgroup.Mount
+	layout cgroup.Layout
+	pods   map[types.UID]cgroup.Path
+}
+
+// ListCgroups finds kubepods and the pods' cgroups.
+func ListCgroups(mount cgroup.Mount) Cgroups {
 	layout := mount.FindLayout()
-	return build(mount, layout, mount.Pods(layout), machine, objects{Node: node, SLO: sloOf(spec), Pods: pods}, nil)
+	return Cgroups{mount: mount, layout: layout, pods: mount.Pods(layout)}
 }
 
-func sloOf(spec *slo.NodeSLOSpec) *slo.NodeSLO {
-	if spec == nil {
-		return nil
-	}
-	return &slo.NodeSLO{Spec: *spec}
-}
-
-// build reuses the facts of each pod whose object is the one that previous had.
-func build(mount cgroup.Mount, layout cgroup.Layout, cgroups map[types.UID]cgroup.Path, machine Machine, known objects, previous *Snapshot) *Snapshot {
+// NewSnapshot joins objects to their cgroups. It reuses the Info of each pod whose object is unchanged
+// since previous, which may be nil.
+func NewSnapshot(cgroups Cgroups, machine Machine, known Objects, previous *Snapshot) *Snapshot {
+	mount, layout := cgroups.mount, cgroups.layout
 	s := &Snapshot{
 		Complete: true, Node: known.Node, Metric: known.Metric, Machine: machine, Layout: layout,
 		byUID: map[types.UID]*Pod{}, superseded: make(chan struct{}),
@@ -52,32 +54,32 @@ func build(mount cgroup.Mount, layout cgroup.Layout, cgroups map[types.UID]cgrou
 	for _, object := range known.Pods {
 		uid := kubeletUID(object)
 		// A mirror pod must not take over the cgroup of an ordinary pod by naming its UID.
-		if other := s.byUID[uid]; (other != nil && other.UID == uid) || (extension.Ended(object) && cgroups[uid] == "") {
+		if other := s.byUID[uid]; (other != nil && other.UID == uid) || (extension.Ended(object) && cgroups.pods[uid] == "") {
 			continue
 		}
-		pod := &Pod{Pod: object, Cgroup: cgroups[uid]}
+		pod := &Pod{Pod: object, Cgroup: cgroups.pods[uid]}
 		if previous != nil && previous.byUID[uid] != nil && previous.byUID[uid].Pod == object {
-			pod.Facts = previous.byUID[uid].Facts
+			pod.Info = previous.byUID[uid].Info
 		} else {
-			pod.Facts = hooks.ReadPod(object)
-			pod.Facts.UID = uid
+			pod.Info = hooks.ReadPod(object)
+			pod.Info.UID = uid
 		}
 		if pod.Cgroup != "" {
-			pod.Containers, pod.Others = nameChildren(object, mount.Children(pod.Cgroup))
+			pod.Containers, pod.OtherCgroups = matchContainers(object, mount.Children(pod.Cgroup))
 		}
 		s.byUID[uid] = pod
 	}
-	var facts []*hooks.Pod
+	var infos []*hooks.Pod
 	for _, pod := range s.byUID {
-		s.Pods, facts = append(s.Pods, pod), append(facts, pod.Facts)
+		s.Pods, infos = append(s.Pods, pod), append(infos, pod.Info)
 	}
 	slices.SortFunc(s.Pods, func(a, b *Pod) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.UID, b.UID))
 	})
 
-	s.Rules, s.Problems = ruleFacts(machine, known.Node, mount, layout)
-	s.Rules.Unified = mount.Version() == cgroup.V2
-	s.Rules.Pools = hooks.Divide(&s.Rules, facts)
+	s.NodeInfo, s.Problems = nodeInfoOf(machine, known.Node, mount, layout)
+	s.NodeInfo.Unified = mount.Version() == cgroup.V2
+	s.NodeInfo.Pools = hooks.AssignPools(&s.NodeInfo, infos)
 	for _, app := range s.SLO.HostApplications {
 		path, err := hostAppCgroup(mount, layout, app)
 		if err != nil {
@@ -92,8 +94,8 @@ func build(mount cgroup.Mount, layout cgroup.Layout, cgroups map[types.UID]cgrou
 	return s
 }
 
-// undeclaredApps makes batch of whatever else lives in besteffort, such as YARN's tasks.
-// Counted as the system's, their use would take away the very capacity that they run on.
+// undeclaredApps treats every other cgroup in besteffort, such as YARN's, as a batch application. If their usage
+// counted as the system's, it would shrink the batch capacity that they run on.
 func undeclaredApps(mount cgroup.Mount, layout cgroup.Layout, declared []HostApp) (apps []HostApp) {
 	if layout.Kubepods == "" {
 		return nil
@@ -113,7 +115,7 @@ func kubeletUID(pod *corev1.Pod) types.UID {
 	return cmp.Or(types.UID(pod.Annotations[corev1.MirrorPodAnnotationKey]), pod.UID)
 }
 
-func nameChildren(pod *corev1.Pod, children []cgroup.Path) (containers []Container, others []cgroup.Path) {
+func matchContainers(pod *corev1.Pod, children []cgroup.Path) (containers []Container, others []cgroup.Path) {
 	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	for _, child := range children {
 		id := cgroup.ContainerID(child)
@@ -127,8 +129,8 @@ func nameChildren(pod *corev1.Pod, children []cgroup.Path) (containers []Contain
 	return containers, others
 }
 
-func ruleFacts(machine Machine, object *corev1.Node, mount cgroup.Mount, layout cgroup.Layout) (node hooks.Node, problems []error) {
-	note := func(err error) {
+func nodeInfoOf(machine Machine, object *corev1.Node, mount cgroup.Mount, layout cgroup.Layout) (node hooks.Node, problems []error) {
+	addProblem := func(err error) {
 		if err != nil {
 			problems = append(problems, fmt.Errorf("node: %w", err))
 		}
@@ -156,19 +158,21 @@ func ruleFacts(machine Machine, object *corev1.Node, mount cgroup.Mount, layout 
 	}
 	var err error
 	node.KubeletReserved, err = config.ReservedCPUs(machine.Topology, machine.CPUState.Static)
-	note(err)
+	addProblem(err)
 	if object == nil {
 		return node, problems
 	}
 
 	node.NormalizationRatio, err = extension.ReadCPUNormalizationRatio(object.Annotations)
-	note(err)
+	addProblem(err)
 	reservation, err := extension.ReadNodeReservation(object.Annotations)
-	if note(err); reservation != nil {
+	addProblem(err)
+	if reservation != nil {
 		node.Reserved = reservation.ReservedCPUs.CPUSet
 	}
 	system, err := extension.ReadSystemQoSResource(object.Annotations)
-	if note(err); system != nil {
+	addProblem(err)
+	if system != nil {
 		node.System, node.SystemExclusive = system.CPUSet.CPUSet, system.Exclusive()
 	}
 	return node, problems

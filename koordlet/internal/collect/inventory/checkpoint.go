@@ -2,16 +2,12 @@ package inventory
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"time"
 
-	"headroom.dev/headroom/internal/atomicfile"
 	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/internal/statefile"
 )
 
 const (
@@ -21,42 +17,35 @@ const (
 )
 
 type checkpoint struct {
-	Version int     `json:"version"`
-	Objects objects `json:"objects"`
+	statefile.Header
+	Objects Objects `json:"objects"`
 }
 
 // loadCheckpoint returns nil if there is none.
-func loadCheckpoint(path string) (*objects, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err != nil {
+func loadCheckpoint(path string) (*Objects, error) {
+	var saved checkpoint
+	if found, err := statefile.Load(path, checkpointVersion, &saved); !found {
 		return nil, err
 	}
-	var saved checkpoint
-	if err := json.Unmarshal(data, &saved); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if saved.Version != checkpointVersion || slices.Contains(saved.Objects.Pods, nil) {
-		return nil, fmt.Errorf("%s is not a checkpoint of version %d", path, checkpointVersion)
+	if slices.Contains(saved.Objects.Pods, nil) {
+		return nil, fmt.Errorf("%s is damaged: it lists a null pod", path)
 	}
 	return &saved.Objects, nil
 }
 
 // coverAll reports whether every pod with a cgroup is among the objects. If not, they are older
 // than the node, as after a full disk, and what they lack must not be taken as removed.
-func (o *objects) coverAll(mount cgroup.Mount) bool {
-	unknown := mount.Pods(mount.FindLayout())
+func (o *Objects) coverAll(mount cgroup.Mount) bool {
+	unknown := ListCgroups(mount).pods
 	for _, pod := range o.Pods {
 		delete(unknown, kubeletUID(pod))
 	}
 	return len(unknown) == 0
 }
 
-// keepCheckpoint saves the objects whenever they change, and once more when ctx ends.
-func (inv *Inventory) keepCheckpoint(ctx context.Context) {
-	var saved objects
+// runCheckpointer saves the objects whenever they change, and once more when ctx ends.
+func (inv *Inventory) runCheckpointer(ctx context.Context) {
+	var saved Objects
 	seen := inv.Current()
 	for failing, last := false, false; !last; {
 		select {
@@ -71,10 +60,7 @@ func (inv *Inventory) keepCheckpoint(ctx context.Context) {
 		if !complete || (known.Node == saved.Node && known.SLO == saved.SLO && slices.Equal(known.Pods, saved.Pods)) {
 			continue
 		}
-		data, err := json.Marshal(checkpoint{Version: checkpointVersion, Objects: known})
-		if err == nil {
-			err = atomicfile.Write(inv.options.Checkpoint, data, 0o600)
-		}
+		err := statefile.Save(inv.options.Checkpoint, checkpointVersion, &checkpoint{Objects: known})
 		if err == nil {
 			saved = known
 		} else if !failing {

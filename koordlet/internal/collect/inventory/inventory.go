@@ -13,20 +13,20 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/internal/cgroup"
-	"headroom.dev/headroom/koordlet/internal/kube"
+	"headroom.dev/headroom/internal/kube"
+	"headroom.dev/headroom/koordlet/internal/apiclient"
 )
 
 const (
-	// settleTime lets a burst of changes make one snapshot.
-	settleTime = 50 * time.Millisecond
-	// sloPatience is how long a server that answers for pods may stay silent on NodeSLO,
+	// debounce lets a burst of changes make one snapshot.
+	debounce = 50 * time.Millisecond
+	// nodeSLOTimeout is how long a server that answers for pods may stay silent on NodeSLO,
 	// as it does without the CRD, before the defaults count as the settings.
-	sloPatience = 30 * time.Second
+	nodeSLOTimeout = 30 * time.Second
 )
 
 // Options say where to read.
@@ -41,26 +41,26 @@ type Options struct {
 
 // Inventory makes snapshots. Its methods may be called from any goroutine.
 type Inventory struct {
-	log     *slog.Logger
-	options Options
-	current atomic.Pointer[Snapshot]
-	api     atomic.Pointer[api]
-	changed chan struct{}
+	log       *slog.Logger
+	options   Options
+	current   atomic.Pointer[Snapshot]
+	informers atomic.Pointer[informers]
+	changed   chan struct{}
 
 	mu        sync.Mutex
 	machine   machineReader
-	known     objects
+	known     Objects
 	complete  bool
 	podsSince time.Time
 }
 
-// api is the watches on the node's objects.
-type api struct {
+// informers watch the node's objects.
+type informers struct {
 	client *kube.Client
-	node   *kube.Mirror[*corev1.Node]
-	pods   *kube.Mirror[*corev1.Pod]
-	slo    *kube.Mirror[*slo.NodeSLO]
-	metric *kube.Mirror[*slo.NodeMetric]
+	node   *kube.Cache[*corev1.Node]
+	pods   *kube.Cache[*corev1.Pod]
+	slo    *kube.Cache[*slo.NodeSLO]
+	metric *kube.Cache[*slo.NodeMetric]
 }
 
 // New makes the first snapshot, from the checkpoint if there is one.
@@ -77,7 +77,7 @@ func New(log *slog.Logger, options Options) (*Inventory, error) {
 	} else if saved != nil {
 		inv.known, inv.complete = *saved, saved.coverAll(options.Mount)
 	}
-	inv.api.Store(&api{})
+	inv.informers.Store(&informers{})
 	inv.Refresh()
 	return inv, nil
 }
@@ -89,15 +89,15 @@ func (inv *Inventory) Current() *Snapshot { return inv.current.Load() }
 func (inv *Inventory) Run(ctx context.Context) {
 	var saver sync.WaitGroup
 	defer saver.Wait()
-	saver.Go(func() { inv.keepCheckpoint(ctx) })
-	// A change must not put the next one off: values are read back only with a snapshot.
+	saver.Go(func() { inv.runCheckpointer(ctx) })
+	// A change must not postpone the periodic snapshot, because resyncs happen only with a snapshot.
 	interval := time.Tick(inv.options.Interval)
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-inv.changed:
-			time.Sleep(settleTime)
+			time.Sleep(debounce)
 		case <-interval:
 		}
 		inv.Refresh()
@@ -105,27 +105,26 @@ func (inv *Inventory) Run(ctx context.Context) {
 }
 
 // Watch starts following the API server, until ctx ends.
-func (inv *Inventory) Watch(ctx context.Context, client *kube.Client) error {
+func (inv *Inventory) Watch(ctx context.Context, client *apiclient.Client) {
 	changed := func() {
 		select {
 		case inv.changed <- struct{}{}:
 		default:
 		}
 	}
-	own := fields.OneTermEqualSelector("metadata.name", client.Node)
-	core := corev1.SchemeGroupVersion
-	a := &api{client: client}
-	var errs [4]error
-	a.node, errs[0] = kube.Watch[corev1.Node, corev1.NodeList](ctx, client, core.WithResource("nodes"), own, trimNode, changed)
-	a.pods, errs[1] = kube.Watch[corev1.Pod, corev1.PodList](ctx, client, core.WithResource("pods"),
-		fields.OneTermEqualSelector("spec.nodeName", client.Node), trimPod, changed)
-	a.slo, errs[2] = kube.Watch[slo.NodeSLO, slo.NodeSLOList](ctx, client, slo.GroupVersion.WithResource("nodeslos"), own,
-		func(*slo.NodeSLO) {}, changed)
-	a.metric, errs[3] = kube.Watch[slo.NodeMetric, slo.NodeMetricList](ctx, client, slo.GroupVersion.WithResource("nodemetrics"), own,
-		func(metric *slo.NodeMetric) { metric.Status = slo.NodeMetricStatus{} }, changed)
-	inv.api.Store(a)
+	own := "metadata.name=" + client.Node
+	nodes := kube.For[corev1.Node](client.Client, kube.Nodes())
+	pods := kube.For[corev1.Pod](client.Client, kube.Pods())
+	slos := kube.For[slo.NodeSLO](client.Client, slo.GroupVersion.WithResource("nodeslos"))
+	metrics := kube.For[slo.NodeMetric](client.Client, slo.GroupVersion.WithResource("nodemetrics"))
+	inv.informers.Store(&informers{
+		client: client.Client,
+		node:   nodes.Where(own).StartCache(ctx, trimNode, changed),
+		pods:   pods.Where("spec.nodeName="+client.Node).StartCache(ctx, trimPod, changed),
+		slo:    slos.Where(own).StartCache(ctx, nil, changed),
+		metric: metrics.Where(own).StartCache(ctx, func(m *slo.NodeMetric) { m.Status = slo.NodeMetricStatus{} }, changed),
+	})
 	changed()
-	return errors.Join(errs[:]...)
 }
 
 // Refresh makes a snapshot now.
@@ -137,15 +136,11 @@ func (inv *Inventory) Fetch(ctx context.Context, namespace, name string, uid typ
 	if snapshot := inv.Refresh(); snapshot.Pod(uid) != nil {
 		return snapshot, nil
 	}
-	client := inv.api.Load().client
+	client := inv.informers.Load().client
 	if client == nil {
 		return nil, errors.New("no API credentials yet")
 	}
-	pods, err := kube.Resource[corev1.Pod, corev1.PodList](client, corev1.SchemeGroupVersion.WithResource("pods"), namespace)
-	if err != nil {
-		return nil, err
-	}
-	pod, err := pods.Get(ctx, name, metav1.GetOptions{})
+	pod, err := kube.For[corev1.Pod](client, kube.Pods()).In(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -162,14 +157,12 @@ func (inv *Inventory) refresh(fetched *corev1.Pod) *Snapshot {
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	now := time.Now()
-	mount := inv.options.Mount
-	layout := mount.FindLayout()
-	cgroups := mount.Pods(layout)
-	inv.learn(now, cgroups, fetched)
+	cgroups := ListCgroups(inv.options.Mount)
+	inv.syncObjects(now, cgroups.pods, fetched)
 
 	machine, err := inv.machine.read(now)
 	previous := inv.Current()
-	snapshot := build(mount, layout, cgroups, machine, inv.known, previous)
+	snapshot := NewSnapshot(cgroups, machine, inv.known, previous)
 	snapshot.Complete = inv.complete
 	if err != nil {
 		snapshot.Problems = append(snapshot.Problems, err)
@@ -181,11 +174,11 @@ func (inv *Inventory) refresh(fetched *corev1.Pod) *Snapshot {
 	return snapshot
 }
 
-// learn updates the known objects from each watch that has had an answer.
-func (inv *Inventory) learn(now time.Time, cgroups map[types.UID]cgroup.Path, fetched *corev1.Pod) {
-	a := inv.api.Load()
-	nodeKnown, sloKnown := takeOne(a.node, &inv.known.Node), takeOne(a.slo, &inv.known.SLO)
-	takeOne(a.metric, &inv.known.Metric)
+// syncObjects updates the known objects from each watch that has had an answer.
+func (inv *Inventory) syncObjects(now time.Time, cgroups map[types.UID]cgroup.Path, fetched *corev1.Pod) {
+	a := inv.informers.Load()
+	nodeKnown, sloKnown := syncOne(a.node, &inv.known.Node), syncOne(a.slo, &inv.known.SLO)
+	syncOne(a.metric, &inv.known.Metric)
 
 	pods, podsKnown := a.pods.Objects()
 	listed := map[types.UID]bool{}
@@ -205,14 +198,15 @@ func (inv *Inventory) learn(now time.Time, cgroups map[types.UID]cgroup.Path, fe
 
 	if podsKnown && nodeKnown {
 		inv.podsSince = cmp.Or(inv.podsSince, now)
-		inv.complete = inv.complete || sloKnown || now.Sub(inv.podsSince) > sloPatience
+		inv.complete = inv.complete || sloKnown || now.Sub(inv.podsSince) > nodeSLOTimeout
 	}
 }
 
-func takeOne[T any, PT kube.Object[T]](mirror *kube.Mirror[PT], into *PT) (known bool) {
-	found, known := mirror.Objects()
+func syncOne[T kube.Object](cache *kube.Cache[T], into *T) (known bool) {
+	found, known := cache.Objects()
 	if known {
-		*into = nil
+		var none T
+		*into = none
 		if len(found) > 0 {
 			*into = found[0]
 		}

@@ -15,7 +15,7 @@ func TestAChangeDoesNotPutOffTheIntervalsSnapshot(t *testing.T) {
 	tree, dir := nodetest.Fixture(t, cgroup.V2), t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		inv, err := New(slog.New(slog.DiscardHandler), Options{
-			Mount: tree.Mount, SysRoot: "/sys", ProcRoot: dir, KubeletRoot: dir, Checkpoint: filepath.Join(dir, "objects.json"), Interval: 10 * time.Second,
+			Mount: tree.Mount, SysRoot: nodetest.Sysfs(t, 8), ProcRoot: dir, KubeletRoot: dir, Checkpoint: filepath.Join(dir, "objects.json"), Interval: 10 * time.Second,
 		})
 		if err != nil {
 			t.Fatal(err)
@@ -25,7 +25,8 @@ func TestAChangeDoesNotPutOffTheIntervalsSnapshot(t *testing.T) {
 		inv.changed <- struct{}{}
 		time.Sleep(time.Second)
 		afterChange := inv.Current()
-		if time.Sleep(2 * time.Second); inv.Current() == afterChange {
+		time.Sleep(2 * time.Second)
+		if inv.Current() == afterChange {
 			t.Error("no snapshot came at the interval")
 		}
 	})

@@ -9,22 +9,22 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/kubelet"
 )
 
-// slowFactsInterval spaces the reads that walk sysfs and /proc.
-const slowFactsInterval = time.Minute
+// rescanInterval is the least time between two walks through sysfs and /proc.
+const rescanInterval = time.Minute
 
-// machineReader keeps the last good value of each fact.
+// machineReader keeps the last good value of each of Machine's fields.
 type machineReader struct {
 	sysRoot, procRoot, kubeletRoot string
 
-	last      Machine
-	slowRead  time.Time
-	configErr error
+	last       Machine
+	lastRescan time.Time
+	configErr  error
 }
 
 // read returns the machine, and what could not be read again. Topology is nil if it never could be.
 func (r *machineReader) read(now time.Time) (Machine, error) {
 	state, stateErr := kubelet.ReadCPUState(r.kubeletRoot)
-	due := now.Sub(r.slowRead) >= slowFactsInterval || (stateErr == nil && state.Static != r.last.CPUState.Static)
+	due := now.Sub(r.lastRescan) >= rescanInterval || (stateErr == nil && state.Static != r.last.CPUState.Static)
 	if stateErr == nil {
 		r.last.CPUState = state
 	}
@@ -37,7 +37,7 @@ func (r *machineReader) read(now time.Time) (Machine, error) {
 		}
 	}
 	if due {
-		r.slowRead, r.configErr = now, nil
+		r.lastRescan, r.configErr = now, nil
 		if config, err := kubelet.ReadConfig(r.procRoot, r.kubeletRoot); err == nil {
 			r.last.KubeletConfig = config
 		} else if !errors.Is(err, kubelet.ErrNoConfig) {

@@ -34,8 +34,8 @@ type Snapshot struct {
 	// Pods is in order of namespace and name. It leaves out finished pods whose cgroups are gone.
 	Pods     []*Pod
 	HostApps []HostApp
-	// Rules is the node as the rules in hooks see it, pools included.
-	Rules hooks.Node
+	// NodeInfo is what package hooks needs to know about the node, CPU pools included.
+	NodeInfo hooks.Node
 	// Problems lists what was left out of the node's annotations and settings, and why.
 	Problems []error
 
@@ -53,14 +53,15 @@ type Machine struct {
 // Pod is a pod's object, trimmed, with its cgroups.
 type Pod struct {
 	*corev1.Pod
-	// Facts.UID is the kubelet's name for the pod, which for a static pod is not its mirror's UID.
-	Facts *hooks.Pod
+	// Info is what package hooks needs to know about the pod. Its UID is the kubelet's, which for a static pod is not
+	// the mirror pod's.
+	Info *hooks.Pod
 	// Cgroup is "" until the kubelet makes it.
 	Cgroup cgroup.Path
 	// Containers are those that have a cgroup, init containers and sidecars included.
 	Containers []Container
-	// Others are the rest of Cgroup's children: the sandbox, and containers that the status does not name yet.
-	Others []cgroup.Path
+	// OtherCgroups are the rest of Cgroup's children: the sandbox, and containers that the status does not name yet.
+	OtherCgroups []cgroup.Path
 }
 
 // Container is a running container.
@@ -71,13 +72,13 @@ type Container struct {
 	Cgroup cgroup.Path
 }
 
-// Leaves returns every cgroup that holds the pod's processes.
-func (p *Pod) Leaves() []cgroup.Path {
-	leaves := make([]cgroup.Path, 0, len(p.Containers)+len(p.Others))
+// LeafCgroups returns every cgroup that contains the pod's processes.
+func (p *Pod) LeafCgroups() []cgroup.Path {
+	leaves := make([]cgroup.Path, 0, len(p.Containers)+len(p.OtherCgroups))
 	for _, container := range p.Containers {
 		leaves = append(leaves, container.Cgroup)
 	}
-	return append(leaves, p.Others...)
+	return append(leaves, p.OtherCgroups...)
 }
 
 // HostApp is a host application of the NodeSLO.

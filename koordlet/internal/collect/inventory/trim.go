@@ -11,7 +11,7 @@ import (
 )
 
 // trimPod keeps what the koordlet reads. That saves memory, and keeps
-// commands and environments, which may hold secrets, out of the checkpoint.
+// commands and environments, which may contain secrets, out of the checkpoint.
 func trimPod(pod *corev1.Pod) {
 	pod.ManagedFields = nil
 	trimAnnotations(pod.Annotations)

@@ -83,13 +83,14 @@ func findProcess(procRoot, kubeletRoot string) (dir string, args []string) {
 	return "", nil
 }
 
-// isTrusted keeps a pod or another user from passing for the kubelet, since anybody can name a program that.
-// The process must be root's or ours, and in the PID namespace of /proc itself.
+// isTrusted keeps a pod or another user from posing as the kubelet, since anybody can give a program that name. The
+// process must be root's or our user's, and in the PID namespace of /proc itself.
 func isTrusted(process string) bool {
 	status, _ := os.ReadFile(process + "/status")
 	var ours, outermost bool
 	for line := range strings.Lines(string(status)) {
-		switch fields := strings.Fields(line); {
+		fields := strings.Fields(line)
+		switch {
 		case len(fields) < 2:
 		case fields[0] == "Uid:":
 			ours = fields[1] == "0" || fields[1] == strconv.Itoa(os.Getuid())

@@ -35,11 +35,11 @@ func (r *Reader) pids(now time.Time, snapshot *inventory.Snapshot, batch []*inve
 		available = min(available, limit+threshold-r.pidsFile(snapshot.Layout.Kubepods, "pids.current"))
 	}
 	signal := Signal{Name: kubelet.SignalPIDs, Available: available, Threshold: threshold, Margin: capacity / pidMarginDivisor}
-	signal.Fall = r.fall(now, signal, pidHorizon)
-	if signal.Short() > 0 {
+	signal.ExpectedDrop = r.expectedDrop(now, signal, pidHorizon)
+	if signal.Deficit() > 0 {
 		signal.Pods = map[types.UID]int64{}
 		for _, pod := range batch {
-			signal.Pods[pod.Facts.UID] = r.pidsFile(pod.Cgroup, "pids.current")
+			signal.Pods[pod.Info.UID] = r.pidsFile(pod.Cgroup, "pids.current")
 		}
 	}
 	return []Signal{signal}, nil

@@ -19,16 +19,16 @@ import (
 const (
 	// A runtime measures writable layers every 10 s, and PIDs are free as soon as their pod is killed.
 	diskHorizon, pidHorizon = 10 * time.Second, 2 * time.Second
-	// Margins are these parts of the capacity.
+	// A margin is the capacity divided by one of these.
 	diskMarginDivisor, pidMarginDivisor = 100, 20
-	// diskUsageLife spaces the walks through pods' files.
-	diskUsageLife = 5 * time.Second
-	// imageFSRetry spaces the questions to a runtime that has not said where its images are.
-	imageFSRetry = 30 * time.Second
-	runtimeWait  = 5 * time.Second
+	// diskUsageTTL is the least time between two walks through pods' files.
+	diskUsageTTL = 5 * time.Second
+	// imageFSRetry is the least time between two ImageFsInfo calls that fail.
+	imageFSRetry   = 30 * time.Second
+	runtimeTimeout = 5 * time.Second
 )
 
-// Reader is for one goroutine.
+// Reader is not safe for concurrent use.
 type Reader struct {
 	Mount                 cgroup.Mount
 	ProcRoot, KubeletRoot string
@@ -46,31 +46,31 @@ type Reader struct {
 	usageRead time.Time
 }
 
-// trend keeps the last two rates, a second. The lower counts, so that one step is no trend.
+// trend keeps the last two rates of decline, per second. The lower counts, so that one step is not a trend.
 type trend struct {
-	at        time.Time
-	available int64
-	falls     [2]float64
+	at           time.Time
+	available    int64
+	declineRates [2]float64
 }
 
-// Read returns the signals that it could read, beside why it could not read the others.
+// Read returns the signals that it could read, and an error for the others.
 func (r *Reader) Read(ctx context.Context, now time.Time, snapshot *inventory.Snapshot, batch []*inventory.Pod) ([]Signal, error) {
 	pids, pidsErr := r.pids(now, snapshot, batch)
 	disks, disksErr := r.disks(ctx, now, snapshot, batch)
 	return append(pids, disks...), errors.Join(pidsErr, disksErr)
 }
 
-// fall notes a reading, and returns how much more of the signal will go within the horizon.
-func (r *Reader) fall(now time.Time, signal Signal, horizon time.Duration) int64 {
+// expectedDrop records a reading, and returns how much further the signal will fall within the horizon.
+func (r *Reader) expectedDrop(now time.Time, signal Signal, horizon time.Duration) int64 {
 	if r.trends == nil {
 		r.trends = map[kubelet.Signal]trend{}
 	}
 	next := trend{at: now, available: signal.Available}
 	if last, known := r.trends[signal.Name]; known {
-		next.falls = [2]float64{last.falls[1], max(float64(last.available-signal.Available)/now.Sub(last.at).Seconds(), 0)}
+		next.declineRates = [2]float64{last.declineRates[1], max(float64(last.available-signal.Available)/now.Sub(last.at).Seconds(), 0)}
 	}
 	r.trends[signal.Name] = next
-	return int64(min(next.falls[0], next.falls[1]) * horizon.Seconds())
+	return int64(min(next.declineRates[0], next.declineRates[1]) * horizon.Seconds())
 }
 
 // fileSystem is nodefs or imagefs.
@@ -84,7 +84,7 @@ func (r *Reader) disks(ctx context.Context, now time.Time, snapshot *inventory.S
 	if err = r.findImageFS(ctx, now); err == nil {
 		systems = append(systems, fileSystem{r.imageFS, kubelet.SignalImageFS, kubelet.SignalImageFSInodes})
 	}
-	var short bool
+	var inDeficit bool
 	for _, system := range systems {
 		var stat unix.Statfs_t
 		if statErr := unix.Statfs(system.dir, &stat); statErr != nil {
@@ -94,10 +94,10 @@ func (r *Reader) disks(ctx context.Context, now time.Time, snapshot *inventory.S
 		add := func(name kubelet.Signal, capacity, available int64, of func(amount) int64) {
 			threshold := snapshot.KubeletConfig.EvictionThreshold(name, capacity)
 			signal := Signal{Name: name, Available: available, Threshold: threshold, Margin: capacity / diskMarginDivisor}
-			signal.Fall = r.fall(now, signal, diskHorizon)
+			signal.ExpectedDrop = r.expectedDrop(now, signal, diskHorizon)
 			// Some file systems have no fixed number of inodes.
-			if capacity > 0 && signal.Short() > 0 {
-				short, signal.Pods = true, map[types.UID]int64{}
+			if capacity > 0 && signal.Deficit() > 0 {
+				inDeficit, signal.Pods = true, map[types.UID]int64{}
 				for uid, usage := range r.diskUsage(ctx, now, batch) {
 					signal.Pods[uid] = of(usage[deviceOf(system.dir)])
 				}
@@ -107,7 +107,7 @@ func (r *Reader) disks(ctx context.Context, now time.Time, snapshot *inventory.S
 		add(system.bytes, int64(stat.Blocks)*stat.Frsize, int64(stat.Bavail)*stat.Frsize, func(a amount) int64 { return a.bytes })
 		add(system.inodes, int64(stat.Files), int64(stat.Ffree), func(a amount) int64 { return a.inodes })
 	}
-	if short {
+	if inDeficit {
 		err = errors.Join(err, r.usageErr)
 	}
 	return signals, err
@@ -117,7 +117,7 @@ func (r *Reader) findImageFS(ctx context.Context, now time.Time) error {
 	if r.imageFS != "" || now.Sub(r.imageFSAsked) < imageFSRetry {
 		return r.imageFSErr
 	}
-	ctx, cancel := context.WithTimeout(ctx, runtimeWait)
+	ctx, cancel := context.WithTimeout(ctx, runtimeTimeout)
 	defer cancel()
 	info, err := r.Images.ImageFsInfo(ctx, &cri.ImageFsInfoRequest{})
 	r.imageFSAsked, r.imageFSErr = now, nil

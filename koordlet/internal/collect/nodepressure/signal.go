@@ -1,5 +1,5 @@
-// Package nodepressure reads what the kubelet's node-pressure eviction goes by, apart from memory:
-// disk space, inodes and PIDs. When one is running out, it also reads how much each batch pod holds.
+// Package nodepressure reads the kubelet's eviction signals other than memory: disk space, inodes and PIDs. When one is
+// running out, it also reads how much of it each batch pod uses.
 package nodepressure
 
 import (
@@ -14,19 +14,19 @@ import (
 type Signal struct {
 	Name      kubelet.Signal
 	Available int64
-	// Threshold is the kubelet's, and Margin how far above it batch has to go.
+	// Threshold is the kubelet's eviction threshold. Batch is evicted from Margin above it.
 	Threshold, Margin int64
-	// Fall is how much more will be taken, at the present rate, before an eviction could have its effect.
-	Fall int64
-	// Pods is what each batch pod holds. It is nil unless the signal is short.
+	// ExpectedDrop is how much more will be used, at the present rate, before an eviction could take effect.
+	ExpectedDrop int64
+	// Pods is each batch pod's usage. It is nil unless there is a deficit.
 	Pods map[types.UID]int64
 }
 
-// Short returns how much has to be freed, which is 0 or less if nothing does.
-func (s Signal) Short() int64 { return s.Threshold + s.Margin + s.Fall - s.Available }
+// Deficit returns how much has to be freed, which is 0 or less if nothing does.
+func (s Signal) Deficit() int64 { return s.Threshold + s.Margin + s.ExpectedDrop - s.Available }
 
-// Material is the least that a pod must hold for its eviction to be worth its lost work.
-func (s Signal) Material() int64 { return max(s.Margin/10, 1) }
+// MinVictimUsage is the least that a pod must use for its eviction to be worth its lost work.
+func (s Signal) MinVictimUsage() int64 { return max(s.Margin/10, 1) }
 
 func (s Signal) String() string {
 	if s.Name == kubelet.SignalMemory || s.Name == kubelet.SignalNodeFS || s.Name == kubelet.SignalImageFS {

@@ -15,12 +15,12 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 )
 
-// mostFiles bounds the walk through one pod's volumes. A pod that has more is counted by those.
-const mostFiles = 1_000_000
+// maxFiles bounds the walk through one pod's volumes. A pod that has more is counted by those.
+const maxFiles = 1_000_000
 
 type amount struct{ bytes, inodes int64 }
 
-// diskUsage is what a pod holds on each device, and what its eviction frees.
+// diskUsage is a pod's usage by device number, which its eviction frees.
 type diskUsage map[uint64]amount
 
 func (u diskUsage) add(device uint64, bytes, inodes int64) {
@@ -29,17 +29,17 @@ func (u diskUsage) add(device uint64, bytes, inodes int64) {
 
 // diskUsage returns each pod's emptyDir volumes and its containers' writable layers.
 func (r *Reader) diskUsage(ctx context.Context, now time.Time, pods []*inventory.Pod) map[types.UID]diskUsage {
-	if now.Sub(r.usageRead) < diskUsageLife {
+	if now.Sub(r.usageRead) < diskUsageTTL {
 		return r.usage
 	}
 	r.usage, r.usageErr, r.usageRead = map[types.UID]diskUsage{}, nil, now
 	for _, pod := range pods {
-		r.usage[pod.Facts.UID] = walk(ctx, filepath.Join(r.KubeletRoot, "pods", string(pod.Facts.UID), "volumes/kubernetes.io~empty-dir"))
+		r.usage[pod.Info.UID] = walk(ctx, filepath.Join(r.KubeletRoot, "pods", string(pod.Info.UID), "volumes/kubernetes.io~empty-dir"))
 	}
 	if r.imageFS == "" {
 		return r.usage
 	}
-	ctx, cancel := context.WithTimeout(ctx, runtimeWait)
+	ctx, cancel := context.WithTimeout(ctx, runtimeTimeout)
 	defer cancel()
 	listed, err := r.Runtime.ListContainerStats(ctx, &cri.ListContainerStatsRequest{})
 	if err != nil {
@@ -60,7 +60,7 @@ func walk(ctx context.Context, dir string) diskUsage {
 	usage, files := diskUsage{}, 0
 	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		files++
-		if files > mostFiles || ctx.Err() != nil {
+		if files > maxFiles || ctx.Err() != nil {
 			return fs.SkipAll
 		}
 		if err == nil {

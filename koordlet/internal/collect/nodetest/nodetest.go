@@ -64,7 +64,7 @@ type Tree struct {
 }
 
 // Fixture returns a directory that looks like a machine's cgroups, with CPUs 0-7 and memory nodes 0-1.
-// Each cgroup also has the extra files, holding 0.
+// Each cgroup also has the extra files, containing 0.
 func Fixture(t testing.TB, version cgroup.Version, extra ...string) *Tree {
 	t.Helper()
 	root := t.TempDir()
@@ -105,7 +105,7 @@ func (tree *Tree) open(root string) *Tree {
 	}
 	tree.Make(Kubepods.Child("burstable"))
 	tree.Make(Kubepods.Child("besteffort"))
-	tree.setValues(Kubepods.Child("besteffort"), hooks.Demand{}.Kubernetes())
+	tree.setValues(Kubepods.Child("besteffort"), hooks.Requirements{}.KubeletValues())
 	return tree
 }
 
@@ -132,10 +132,10 @@ func (tree *Tree) Make(p cgroup.Path) {
 func (tree *Tree) Start(pod *corev1.Pod) {
 	p, facts := CgroupOf(pod), hooks.ReadPod(pod)
 	tree.Make(p.Child("sandbox"))
-	tree.setValues(p, facts.Total.Kubernetes())
-	for name, demand := range facts.Containers {
+	tree.setValues(p, facts.Total.KubeletValues())
+	for name, requirements := range facts.Containers {
 		tree.Make(p.Child(name))
-		tree.setValues(p.Child(name), demand.Kubernetes())
+		tree.setValues(p.Child(name), requirements.KubeletValues())
 	}
 }
 

@@ -62,7 +62,8 @@ func Open(dir string, cpus cpuset.CPUSet, events Events, now time.Time) (*Counte
 	err = errors.New("no CPU")
 	for _, cpu := range cpus.List() {
 		var g group
-		switch g, err = openGroup(dirFD, cpu, events); {
+		g, err = openGroup(dirFD, cpu, events)
+		switch {
 		case err == nil:
 			counter.groups = append(counter.groups, g)
 		case errors.Is(err, unix.ENODEV), errors.Is(err, unix.ENOENT): // gone offline, or a kind of core without these events

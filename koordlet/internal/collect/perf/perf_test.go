@@ -107,17 +107,17 @@ func TestCgroupsTakeTurnsWithinTheBudget(t *testing.T) {
 	rotation := NewRotation(software(), budget)
 	defer rotation.Close()
 	await(t, "each to have had a turn", func() error {
-		figures := rotation.Round(targets, cpus, time.Now())
+		results := rotation.Round(targets, cpus, time.Now())
 		if open := openCounters(t); open > budget {
 			return testenv.Hopeless(fmt.Errorf("%d descriptors open, over the budget of %d", open, budget))
 		}
-		if len(figures) != 3 {
-			return fmt.Errorf("figures for %v", figures)
+		if len(results) != 3 {
+			return fmt.Errorf("figures for %v", results)
 		}
 		return nil
 	})
-	if figures := rotation.Round(nil, cpus, time.Now()); len(figures) > 0 || openCounters(t) > 0 {
-		t.Errorf("with no targets: figures %v, and %d descriptors", figures, openCounters(t))
+	if results := rotation.Round(nil, cpus, time.Now()); len(results) > 0 || openCounters(t) > 0 {
+		t.Errorf("with no targets: figures %v, and %d descriptors", results, openCounters(t))
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 const (
 	// opensPerRound bounds the descriptors opened in one round, each of which interrupts a CPU.
 	opensPerRound = 256
-	// maxAge is how long a cgroup that waits for its next turn keeps its last figure.
+	// maxAge is how long a cgroup that waits for its next turn keeps its last value.
 	maxAge = 10 * time.Minute
 )
 
@@ -24,7 +24,7 @@ type Target struct {
 }
 
 // Rotation counts many cgroups within a budget of descriptors. When they do not all fit, they take turns.
-// It is for one goroutine.
+// It is not safe for concurrent use.
 type Rotation struct {
 	events Events
 	budget int
@@ -39,7 +39,7 @@ type turn struct {
 	latest   *sample.CPI
 }
 
-// NewRotation returns a Rotation that holds at most budget descriptors.
+// NewRotation returns a Rotation that keeps at most budget descriptors open.
 func NewRotation(events Events, budget int) *Rotation {
 	return &Rotation{events: events, budget: budget}
 }
@@ -49,10 +49,10 @@ func (r *Rotation) Slots(cpus cpuset.CPUSet) int {
 	return r.budget / (descriptorsPerCPU * max(cpus.Size(), 1))
 }
 
-// Round reads what is being counted, gives the next turns, and returns each target's latest figure by directory.
+// Round reads what is being counted, gives the next turns, and returns each target's latest value by directory.
 func (r *Rotation) Round(targets []Target, cpus cpuset.CPUSet, now time.Time) map[string]*sample.CPI {
 	r.round++
-	figures := map[string]*sample.CPI{}
+	results := map[string]*sample.CPI{}
 	turns := make(map[string]*turn, len(targets))
 	var counting []*turn
 	var waiting []string
@@ -70,7 +70,7 @@ func (r *Rotation) Round(targets []Target, cpus cpuset.CPUSet, now time.Time) ma
 			}
 		}
 		if t.latest != nil && now.Sub(t.latest.At) < maxAge {
-			figures[target.Dir] = t.latest
+			results[target.Dir] = t.latest
 		}
 		if t.counter != nil {
 			counting = append(counting, t)
@@ -97,7 +97,7 @@ func (r *Rotation) Round(targets []Target, cpus cpuset.CPUSet, now time.Time) ma
 			free--
 		}
 	}
-	return figures
+	return results
 }
 
 func (t *turn) stop() {

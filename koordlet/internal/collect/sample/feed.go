@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// Feed hands the latest Sample to any number of readers. A slow reader skips samples and holds nobody up.
-// The zero Feed is ready to use.
+// Feed gives the latest Sample to any number of readers. A slow reader skips samples and blocks nobody. The zero Feed
+// is ready to use.
 type Feed struct {
 	mu      sync.Mutex
 	latest  *Sample

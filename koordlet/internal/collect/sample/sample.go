@@ -1,9 +1,8 @@
 // Package sample is what the koordlet has measured, as policies, forecasts and reports read it.
 //
 // A Sample and all that it points to never change. A nil pointer means not measured, never zero: the source is absent,
-// has no second reading to make a rate from, or has stopped answering. A new Sample comes every second, or sooner when
-// something wakes the collector. A figure that is
-// read less often keeps the same pointer until it is read again.
+// has no second reading to make a rate from, or has stopped answering. A new Sample comes every second, or sooner on
+// request. A metric that is read less often keeps the same pointer until it is read again.
 package sample
 
 import (
@@ -49,7 +48,7 @@ type Sample struct {
 	// Devices is nil until they have been looked for.
 	Devices *Devices
 
-	Capabilities []Capability
+	Conditions []Condition
 }
 
 // NUMANode is one NUMA node's CPU and memory.
@@ -65,9 +64,9 @@ type Class struct {
 	Usage
 }
 
-// Pod is one pod. Its CPU is read every second, and the rest every detail period. For a pod other than BE, CPU pressure
-// is read every second too while it uses 5m or is under 1% of pressure or more, and in the latter case so is throttling,
-// its containers' included. A pod's throttling is the worst of its own cgroup's and its containers'.
+// Pod is one pod. Its CPU usage is read every second, and the rest every --detail-period. Outside class BE, its CPU
+// pressure is read every second too while it uses at least 5m or that pressure is at least 1%. In the latter case so is
+// throttling, which is the worst of its own cgroup's and its containers'.
 type Pod struct {
 	UID      types.UID // the kubelet's, as in the inventory
 	Object   *corev1.Pod
@@ -76,7 +75,7 @@ type Pod struct {
 	Usage
 	Containers []Container
 	GPUs       []GPUShare
-	// LeafCores is the CPU use of each cgroup in a BE pod, read every second while the pod uses 5m.
+	// LeafCores is the CPU usage of each cgroup in a BE pod, read every second while the pod uses 5m.
 	LeafCores map[cgroup.Path]float64
 }
 
@@ -130,8 +129,8 @@ type GPUShare struct {
 	UsedBytes int64
 }
 
-// Capability says whether something works on this node. It becomes a condition of the NodeMetric.
-type Capability struct {
+// Condition says whether a feature works on this node. It becomes a condition of the NodeMetric.
+type Condition struct {
 	Type      string
 	Available bool
 	Reason    string // one CamelCase word

@@ -20,10 +20,10 @@ type CPU struct {
 	Total time.Duration
 }
 
-// Throttling is how a CPU limit bit.
+// Throttling is the effect of a CFS quota.
 type Throttling struct {
 	Ratio float64 // the share of CFS periods that ran out of quota
-	Rate  float64 // seconds held back per second, added up over CPUs
+	Rate  float64 // seconds throttled per second, added up over CPUs
 
 	TotalPeriods, TotalThrottled uint64
 	TotalTime                    time.Duration

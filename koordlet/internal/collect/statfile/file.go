@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Reader reads files into one buffer, and keeps a bounded number of them open. It is for one goroutine.
+// Reader reads files into one buffer, and keeps a bounded number of them open. It is not safe for concurrent use.
 type Reader struct {
 	buffer []byte
 	spare  int
@@ -74,7 +74,8 @@ func ReadFile(name string) ([]byte, error) {
 	}
 	defer unix.Close(fd)
 	for data := make([]byte, 0, 32); ; data = slices.Grow(data, 1) {
-		switch n, err := unix.Read(fd, data[len(data):cap(data)]); {
+		n, err := unix.Read(fd, data[len(data):cap(data)])
+		switch {
 		case err == unix.EINTR:
 		case err != nil:
 			return nil, &fs.PathError{Op: "read", Path: name, Err: err}

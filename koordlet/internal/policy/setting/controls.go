@@ -15,7 +15,8 @@ const (
 // Idle is a value of CPUIdle.
 const Idle = "1"
 
-// NotIdle is the other. It carries the cgroup's shares, because the kernel forgets them while it is idle.
+// NotIdle returns the other value of CPUIdle. It includes the cgroup's shares, because the kernel forgets them while it
+// is idle.
 func NotIdle(shares uint64) string { return "0 " + Number(shares) }
 
 // Memory controls.
@@ -24,16 +25,17 @@ const (
 	MemoryMin   Control = "memory.min"   // bytes
 	MemoryLow   Control = "memory.low"   // bytes
 	MemoryHigh  Control = "memory.high"  // bytes, or Max
-	// MemoryFile is the memory controller's file named by Item, which holds one number.
+	// MemoryFile is the memory controller's file named by Item, which contains one number.
 	MemoryFile Control = "memory"
 )
 
-// Controls that hold no value of their own. Both take Yes.
+// Controls that are not a kernel value. Both take Yes.
 const (
 	// Attach puts a host application under the cpu and cpuset controllers.
 	Attach Control = "attach"
-	// Mark writes nothing. The journal keeps it while its cgroup exists, which lets a policy remember Item.
-	Mark Control = "mark"
+	// JournalOnly writes nothing to the kernel. The journal keeps the key while its cgroup exists, so that a policy can
+	// remember Item across restarts.
+	JournalOnly Control = "mark"
 
 	Yes = "yes"
 )
@@ -42,19 +44,19 @@ const (
 const (
 	// OOMScore is the highest oom_score_adj that any of them may have.
 	OOMScore Control = "oom_score_adj"
-	// CoreGroup names those that they may share a physical core with, or is NoGroup.
-	CoreGroup Control = "core_sched"
-	// CacheMembers names their resctrl group, or is NoGroup.
-	CacheMembers Control = "resctrl.tasks"
+	// CoreSchedGroup names those that they may share a physical core with, or is NoGroup.
+	CoreSchedGroup Control = "core_sched"
+	// ResctrlTasks names their resctrl group, or is NoGroup.
+	ResctrlTasks Control = "resctrl.tasks"
 
 	NoGroup = "none"
 )
 
-// CacheGroup makes the resctrl group named by Item. Its value is a CacheShare.
-const CacheGroup Control = "resctrl.schemata"
+// ResctrlGroup makes the resctrl group named by Item. Its value is a ResctrlShare.
+const ResctrlGroup Control = "resctrl.schemata"
 
-// CacheShare writes a range of cache ways and a ceiling on memory bandwidth, all in percent.
-func CacheShare(start, end, bandwidth int64) string {
+// ResctrlShare formats a range of cache ways and a ceiling on memory bandwidth, all in percent.
+func ResctrlShare(start, end, bandwidth int64) string {
 	return Number(start) + " " + Number(end) + " " + Number(bandwidth)
 }
 
@@ -80,7 +82,7 @@ const (
 	DiskMount DiskKind = "mount"
 )
 
-// Disk writes the Item of a disk control.
+// Disk formats the Item of a disk control.
 func Disk(kind DiskKind, name string) string { return string(kind) + ":" + name }
 
 // Network controls. Item is Egress or Ingress, as seen from the pods.
@@ -109,6 +111,7 @@ type Kernel struct {
 	MemoryWatermarks bool // Anolis's memory.wmark_* files
 	OOMPriority      bool // Anolis's memory.priority
 	MemoryReclaim    bool // memory.reclaim
-	// DiskLimitsNest says that a cgroup's disk limits cover the cgroups under it.
-	DiskLimitsNest bool
+	Swap             bool // a swap device is active, so anonymous memory can be reclaimed
+	// HierarchicalIOLimits says that a cgroup's disk limits cover the cgroups under it.
+	HierarchicalIOLimits bool
 }

@@ -1,4 +1,4 @@
-// Package setting is the language between policies, which say what should hold, and the writer, which makes it so.
+// Package setting describes desired kernel values. Policies return settings, and the writer applies them.
 package setting
 
 import (
@@ -33,33 +33,32 @@ func (k Key) String() string {
 // Feature names what a setting is part of. It is the type of that feature's condition on NodeMetric.
 type Feature string
 
-// Setting is a value that should hold.
+// Setting is one desired value.
 type Setting struct {
 	Key
 	Value string
-	// Native is the value without Headroom, where the policy knows it. Otherwise the writer
-	// takes the value that it finds, which is wrong for one that a hook may have set before.
-	Native string
+	// RestoreTo is the value that Kubernetes alone would give, if the policy knows it. Otherwise the writer restores
+	// the value that it first found, which is wrong if a hook had set that.
+	RestoreTo string
 
 	Feature Feature
 	Reason  string
 
-	// Transient marks a value that is safe only while the koordlet watches over it.
-	// It is taken back when the koordlet stops.
+	// Transient marks a value that is safe only while the koordlet runs, and is restored when it stops.
 	Transient bool
-	// Frequent marks a value that can move every second, so that its writes are logged at debug level.
-	Frequent bool
-	// MustExist makes a missing cgroup a fault. Those of pods come and go.
+	// Volatile marks a value that can move every second, so that its writes are logged at debug level.
+	Volatile bool
+	// MustExist makes a missing cgroup a failure. By default it is none, since pods come and go.
 	MustExist bool
 }
 
 // Max is the value of a limit that is off.
 const Max = "max"
 
-// Number writes a value.
+// Number formats a value.
 func Number[T ~int | ~int64 | ~uint64](n T) string { return strconv.FormatInt(int64(n), 10) }
 
-// Limit writes a limit, which is Max when n is negative.
+// Limit formats a limit, which is Max when n is negative.
 func Limit(n int64) string {
 	if n < 0 {
 		return Max

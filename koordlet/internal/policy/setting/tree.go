@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Tree is the value of NetTree.
+// Tree is the value of NetTree: a hierarchy of HTB classes.
 type Tree []TrafficClass
 
 // TrafficClass is one node of a Tree.
@@ -18,7 +18,7 @@ type TrafficClass struct {
 	// Rate is guaranteed and Ceiling is never passed. Both are bytes per second.
 	Rate    uint64 `json:"rate"`
 	Ceiling uint64 `json:"ceiling"`
-	// Rank orders the leaves for what is spare, the lowest first.
+	// Rank is HTB's prio: the leaf with the lowest gets spare bandwidth first.
 	Rank uint32 `json:"rank,omitempty"`
 	// Addresses are those of a leaf's pods.
 	Addresses []netip.Addr `json:"addresses,omitempty"`
@@ -30,7 +30,7 @@ func (t Tree) String() string {
 	for i := range sorted {
 		sorted[i].Addresses = slices.Compact(slices.SortedFunc(slices.Values(sorted[i].Addresses), netip.Addr.Compare))
 	}
-	text, _ := json.Marshal(sorted) // it holds nothing that can fail
+	text, _ := json.Marshal(sorted) // these types always encode
 	return string(text)
 }
 

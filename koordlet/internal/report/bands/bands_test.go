@@ -53,7 +53,7 @@ func (n *node) restart() {
 func (n *node) add(uid string, request int, usage float64, labels map[string]string) *corev1.Pod {
 	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: amount(request)}}}}}
 	pod.Labels = labels
-	n.view.Pods = append(n.view.Pods, &inventory.Pod{Pod: pod, Facts: &hooks.Pod{UID: types.UID(uid)}})
+	n.view.Pods = append(n.view.Pods, &inventory.Pod{Pod: pod, Info: &hooks.Pod{UID: types.UID(uid)}})
 	n.cores[types.UID(uid)] = usage
 	return pod
 }
@@ -64,7 +64,7 @@ func (n *node) sample() *sample.Sample {
 	}
 	s := &sample.Sample{At: n.clock, System: using(1)}
 	for _, pod := range n.view.Pods {
-		s.Pods = append(s.Pods, sample.Pod{UID: pod.Facts.UID, Priority: extension.Priority(pod.Pod), Usage: using(n.cores[pod.Facts.UID])})
+		s.Pods = append(s.Pods, sample.Pod{UID: pod.Info.UID, Priority: extension.Priority(pod.Pod), Usage: using(n.cores[pod.Info.UID])})
 	}
 	return s
 }
@@ -122,8 +122,9 @@ func TestPodsArriveAndLeave(t *testing.T) {
 
 	n.view.Pods = slices.Delete(n.view.Pods, 1, 2)
 	n.want(t, 7, 2, 5, 5, 5, 3)
-	if n.forgetDeparted(); n.tracks["db"] != nil || n.tracks["spark"] != nil || n.tracks["web"] == nil {
-		t.Errorf("histories kept: %v", n.tracks)
+	n.prune()
+	if n.pods["db"] != nil || n.pods["spark"] != nil || n.pods["web"] == nil {
+		t.Errorf("histories kept: %v", n.pods)
 	}
 }
 
@@ -163,7 +164,8 @@ func TestHistorySurvivesARestart(t *testing.T) {
 	n.restart()
 	pods := n.view.Pods
 	n.view.Complete, n.view.Pods = false, nil
-	if n.forgetDeparted(); n.status().Bands != nil {
+	n.prune()
+	if n.status().Bands != nil {
 		t.Error("reported bands before the pods were known")
 	}
 	n.view.Complete, n.view.Pods = true, pods

@@ -27,7 +27,7 @@ func (t *Tracker) restore() {
 		t.log.Warn("starting with no usage history", "file", t.path, "error", errors.Join(err, os.Rename(t.path, aside)), "keptAs", aside)
 	}
 	for uid, history := range histories {
-		t.tracks[types.UID(uid)] = &track{history: history}
+		t.pods[types.UID(uid)] = &podHistory{history: history}
 	}
 }
 
@@ -44,8 +44,8 @@ func readCheckpoint(path string) (map[string]*forecast.Usage, error) {
 
 func (t *Tracker) save() {
 	t.mu.Lock()
-	histories := make(map[string]*forecast.Usage, len(t.tracks))
-	for uid, tr := range t.tracks {
+	histories := make(map[string]*forecast.Usage, len(t.pods))
+	for uid, tr := range t.pods {
 		histories[string(uid)] = tr.history
 	}
 	data := forecast.MarshalCheckpoint(histories)

@@ -37,15 +37,15 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	if r == nil {
 		return
 	}
-	gauges := func(desc *prometheus.Desc, label string, of func(figures) float64) {
+	gauges := func(desc *prometheus.Desc, label string, of func(resourceBands) float64) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, of(r.cpu)/1000, r.node, label, "cpu", "core")
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, of(r.memory), r.node, label, "memory", "byte")
 	}
-	gauges(c.prod, "limit", func(f figures) float64 { return f.limit })
-	gauges(c.prod, "usage", func(f figures) float64 { return f.usage })
-	gauges(c.peak, "shortTerm", func(f figures) float64 { return f.shortPeak })
-	gauges(c.peak, "longTerm", func(f figures) float64 { return f.longPeak })
-	gauges(c.reclaimable, "shortTerm", figures.shortReservation)
-	gauges(c.reclaimable, "longTerm", figures.longReservation)
-	gauges(c.byPriority, string(extension.PriorityProd), figures.reclaimable)
+	gauges(c.prod, "limit", func(f resourceBands) float64 { return f.limit })
+	gauges(c.prod, "usage", func(f resourceBands) float64 { return f.usage })
+	gauges(c.peak, "shortTerm", func(f resourceBands) float64 { return f.shortPeak })
+	gauges(c.peak, "longTerm", func(f resourceBands) float64 { return f.longPeak })
+	gauges(c.reclaimable, "shortTerm", resourceBands.shortReservation)
+	gauges(c.reclaimable, "longTerm", resourceBands.longReservation)
+	gauges(c.byPriority, string(extension.PriorityProd), resourceBands.reclaimable)
 }

@@ -1,5 +1,5 @@
-// Package bands keeps the history of the node's prod pods, and reports from it the four bands:
-// limit, usage, and the short-term and long-term reservation.
+// Package bands keeps the usage history of the node's prod pods, and fills in the NodeMetric's status.bands: their
+// requests, their usage, and what they are forecast to leave unused in the short and the long term.
 package bands
 
 import (
@@ -21,9 +21,9 @@ import (
 )
 
 const (
-	// systemKey holds what runs outside pods. No pod has it as its UID.
+	// systemKey is the key of what runs outside pods. No pod has it as its UID.
 	systemKey types.UID = "system"
-	// smoothing keeps one busy second from passing for the present level of CPU.
+	// smoothing is the time constant of the moving average of CPU usage.
 	smoothing = 30 * time.Second
 )
 
@@ -34,14 +34,14 @@ type Tracker struct {
 	snapshot func() *inventory.Snapshot
 	now      func() time.Time
 
-	mu     sync.Mutex
-	tracks map[types.UID]*track
+	mu   sync.Mutex
+	pods map[types.UID]*podHistory
 	// reported is what Contribute last worked out, for the metrics.
 	reported *result
 }
 
-// track is the past and present of one pod, in millicores and bytes.
-type track struct {
+// podHistory is one pod's history and current usage, in millicores and bytes.
+type podHistory struct {
 	history *forecast.Usage
 	// measured is zero until this process has seen the pod.
 	measured         time.Time
@@ -50,7 +50,7 @@ type track struct {
 
 // New returns a tracker that resumes from the checkpoint in stateDir.
 func New(log *slog.Logger, stateDir string, snapshot func() *inventory.Snapshot) *Tracker {
-	t := &Tracker{log: log, path: filepath.Join(stateDir, checkpointName), snapshot: snapshot, now: time.Now, tracks: map[types.UID]*track{}}
+	t := &Tracker{log: log, path: filepath.Join(stateDir, checkpointName), snapshot: snapshot, now: time.Now, pods: map[types.UID]*podHistory{}}
 	t.restore()
 	return t
 }
@@ -64,7 +64,7 @@ func (t *Tracker) Run(ctx context.Context, samples *sample.Feed) {
 		if saved.IsZero() {
 			saved = s.At
 		} else if s.At.Sub(saved) >= forecast.Step {
-			t.forgetDeparted()
+			t.prune()
 			t.save()
 			saved = s.At
 		}
@@ -86,10 +86,10 @@ func (t *Tracker) record(uid types.UID, at time.Time, usage *sample.Usage) {
 	if usage.CPU == nil || usage.Memory == nil {
 		return
 	}
-	tr := t.tracks[uid]
+	tr := t.pods[uid]
 	if tr == nil {
-		tr = &track{history: &forecast.Usage{}}
-		t.tracks[uid] = tr
+		tr = &podHistory{history: &forecast.Usage{}}
+		t.pods[uid] = tr
 	}
 	// After a pause, or the first time, the old level has no weight left.
 	kept := math.Exp(-at.Sub(tr.measured).Abs().Seconds() / smoothing.Seconds())
@@ -98,18 +98,18 @@ func (t *Tracker) record(uid types.UID, at time.Time, usage *sample.Usage) {
 	tr.history.Observe(at, tr.milliCPU, tr.memory)
 }
 
-func (t *Tracker) forgetDeparted() {
+func (t *Tracker) prune() {
 	snapshot := t.snapshot()
 	if !snapshot.Complete {
 		return
 	}
 	present := map[types.UID]bool{systemKey: true}
 	for _, pod := range snapshot.Pods {
-		present[pod.Facts.UID] = true
+		present[pod.Info.UID] = true
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	maps.DeleteFunc(t.tracks, func(uid types.UID, _ *track) bool { return !present[uid] })
+	maps.DeleteFunc(t.pods, func(uid types.UID, _ *podHistory) bool { return !present[uid] })
 }
 
 // Contribute adds the bands to a report, and Koordinator's two fields that follow from them.
@@ -122,11 +122,11 @@ func (t *Tracker) Contribute(status *slo.NodeMetricStatus) {
 	risk := t.risk(snapshot.Metric)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.reported = decide(snapshot, t.tracks, t.now(), risk)
+	t.reported = decide(snapshot, t.pods, t.now(), risk)
 	t.reported.writeTo(status)
 }
 
-// risk falls back on the last good value. The caller must not hold the lock.
+// risk returns forecastRiskPercent, or the last valid one. It locks t.mu.
 func (t *Tracker) risk(metric *slo.NodeMetric) forecast.Risk {
 	if metric == nil || metric.Spec.CollectPolicy == nil || metric.Spec.CollectPolicy.ForecastRiskPercent == nil {
 		return forecast.DefaultRisk

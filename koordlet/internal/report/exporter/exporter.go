@@ -25,7 +25,7 @@ type Exporter struct {
 
 	node, system, numa, class, parent, pod, container, app, disk, link level
 
-	startTime, capability, diskBusy, linkSpeed      family
+	startTime, condition, diskBusy, linkSpeed       family
 	gpuHealthy, gpuMemory, gpuUsed, gpuBusy, podGPU family
 	appUsage, allocatable, lentRequests, lentLimits family
 }
@@ -52,7 +52,7 @@ func New(samples *sample.Feed, current func() *inventory.Snapshot) *Exporter {
 	e.link = level{traffic: c.gauge("link_bytes_per_second", "Traffic on one uplink.", "device", "direction")}
 
 	e.startTime = c.gauge("start_time", "When the koordlet started, in seconds since 1970.")
-	e.capability = c.gauge("capability", "1 if this node can measure it. The NodeMetric's condition of the same name says why not.", "capability")
+	e.condition = c.gauge("capability", "1 if this node can measure it. The NodeMetric's condition of the same name says why not.", "capability")
 	e.diskBusy = c.gauge("disk_busy_ratio", "Share of time with I/O in flight.", "device")
 	e.linkSpeed = c.gauge("link_speed_bytes_per_second", "An uplink's speed.", "device")
 	e.gpuHealthy = c.gauge("gpu_healthy", "1 if the GPU is healthy.", "gpu", "minor")
@@ -97,8 +97,8 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	if s == nil {
 		return
 	}
-	for _, capability := range s.Capabilities {
-		node.emit(e.capability, oneIf(capability.Available), capability.Type)
+	for _, condition := range s.Conditions {
+		node.emit(e.condition, oneIf(condition.Available), condition.Type)
 	}
 	e.node.emit(node, &s.Node)
 	e.system.emit(node, &s.System)

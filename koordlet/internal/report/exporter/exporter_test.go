@@ -27,8 +27,8 @@ func everything() *sample.Sample {
 		}},
 		HostApps: []sample.HostApp{{Name: "twice", Usage: u}, {Name: "twice", Usage: u}},
 		Disks:    []sample.Disk{{Name: "sda", DiskIO: *u.Disk}}, Links: []sample.Link{{Name: "eth0", Traffic: *u.Network}},
-		GPUs:         []sample.GPU{{ID: "g", MemoryBytes: new(int64(1)), UsedBytes: new(int64(1)), Busy: new(1.0)}},
-		Capabilities: []sample.Capability{{Type: "CPI", Available: true}},
+		GPUs:       []sample.GPU{{ID: "g", MemoryBytes: new(int64(1)), UsedBytes: new(int64(1)), Busy: new(1.0)}},
+		Conditions: []sample.Condition{{Type: "CPI", Available: true}},
 	}
 }
 

@@ -38,8 +38,8 @@ func (c *catalog) counter(name, help string, labels ...string) family {
 	return f
 }
 
-// scope is a scrape's output, and the labels that come before a family's own.
-// A scrape holds all its series in memory at once, so those of one scope share their labels.
+// scope is a scrape's output, and the labels that come before a family's own. A scrape has all its series in memory at
+// once, so those of one scope share their labels.
 type scope struct {
 	out    chan<- prometheus.Metric
 	labels []*dto.LabelPair // named by the first family to use them
@@ -79,7 +79,8 @@ type series struct {
 func (s *series) Desc() *prometheus.Desc { return s.desc }
 
 func (s *series) Write(out *dto.Metric) error {
-	if out.Label = s.labels; s.counter {
+	out.Label = s.labels
+	if s.counter {
 		out.Counter = &dto.Counter{Value: &s.value}
 	} else {
 		out.Gauge = &dto.Gauge{Value: &s.value}

@@ -25,7 +25,7 @@ func mergeDevices(stored, ours *scheduling.Device) {
 	stored.Labels, stored.Spec = mergeKeys(stored.Labels, ours.Labels), ours.Spec
 }
 
-// labelValue joins a name's words with dashes, and drops what a label cannot hold.
+// labelValue joins a name's words with dashes, and drops what a label cannot contain.
 func labelValue(name string) string {
 	words := strings.FieldsFunc(name, func(r rune) bool {
 		return r != '.' && r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')

@@ -21,10 +21,11 @@ import (
 	"headroom.dev/headroom/internal/testenv/controlplane"
 	"headroom.dev/headroom/internal/topology"
 	"headroom.dev/headroom/internal/topology/topologytest"
+	"headroom.dev/headroom/koordlet/internal/apiclient"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory/inventorytest"
 	"headroom.dev/headroom/koordlet/internal/collect/kubelet"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
-	"headroom.dev/headroom/koordlet/internal/kube"
 )
 
 func must[T any](value T, err error) T {
@@ -42,7 +43,7 @@ func staticNode(t *testing.T) *inventory.Snapshot {
 		extension.AnnotationNodeReservation: `{"reservedCPUs": "1"}`, extension.AnnotationSystemQoSResource: "malformed",
 	}}}
 	mount := must(cgroup.Detect(cgrouptest.Write(t, t.TempDir(), map[string]string{"cgroup.controllers": ""})))
-	return inventory.Build(mount, inventory.Machine{
+	return inventorytest.Snapshot(mount, inventory.Machine{
 		Topology:      machine,
 		CPUState:      kubelet.CPUState{Static: true, Exclusive: map[types.UID]cpuset.CPUSet{"u": cpuset.New(2, 6)}},
 		KubeletConfig: kubelet.Config{ReservedSystemCPUs: "0", TopologyManagerPolicy: "single-numa-node", TopologyManagerScope: "pod"},
@@ -83,44 +84,41 @@ func TestTopology(t *testing.T) {
 }
 
 func TestOnARealServer(t *testing.T) {
-	bed, ctx, snapshot := controlplane.New(t, controlplane.Options{}), t.Context(), staticNode(t)
-	topologies, devices, err := newKeepers(slog.Default(), must(kube.NewClient(bed.Config, "n")))
-	if err != nil {
-		t.Fatal(err)
-	}
+	env, ctx, snapshot := controlplane.New(t, controlplane.Options{}), t.Context(), staticNode(t)
+	topologies, devices := newSyncers(slog.Default(), must(apiclient.New(slog.Default(), env.Config, "n")).Client)
 
-	topologies.keep(ctx, snapshot.Node, describeTopology(snapshot, topology.Model{}), true)
+	topologies.sync(ctx, snapshot.Node, describeTopology(snapshot, topology.Model{}), true)
 	stored := must(topologies.client.Get(ctx, "n", metav1.GetOptions{}))
 	batch := resource.MustParse("1500")
 	stored.Annotations["example.com/note"] = "kept"
 	stored.Zones[1].Resources = append(stored.Zones[1].Resources, nrt.ResourceInfo{Name: string(extension.BatchCPU), Capacity: batch})
 	version := must(topologies.client.Update(ctx, stored, metav1.UpdateOptions{})).ResourceVersion
 	topologies.next = time.Time{}
-	topologies.keep(ctx, snapshot.Node, describeTopology(snapshot, topology.Model{}), true)
+	topologies.sync(ctx, snapshot.Node, describeTopology(snapshot, topology.Model{}), true)
 	if stored = must(topologies.client.Get(ctx, "n", metav1.GetOptions{})); stored.ResourceVersion != version {
 		t.Error("a resync rewrote an object that was right")
 	}
 	snapshot.Topology.Offline = cpuset.New()
-	topologies.keep(ctx, snapshot.Node, describeTopology(snapshot, topology.Model{}), true)
+	topologies.sync(ctx, snapshot.Node, describeTopology(snapshot, topology.Model{}), true)
 	stored = must(topologies.client.Get(ctx, "n", metav1.GetOptions{}))
 	_, offline := stored.Annotations[extension.AnnotationOfflineCPUs]
 	if offline || stored.Annotations["example.com/note"] != "kept" || len(stored.Zones[1].Resources) != 3 || stored.OwnerReferences[0].UID != "node" {
 		t.Errorf("got %+v", stored)
 	}
 
-	devices.keep(ctx, snapshot.Node, describeDevices(&sample.Devices{}), false)
+	devices.sync(ctx, snapshot.Node, describeDevices(&sample.Devices{}), false)
 	if list, err := devices.client.Get(ctx, "n", metav1.GetOptions{}); err == nil || devices.err != nil {
 		t.Errorf("a node with no devices: got %+v, %v", list, devices.err)
 	}
 	gpus := &sample.Devices{GPUVendor: "amd", GPUModel: "Instinct MI300X / OAM (rev. 2)", List: []scheduling.DeviceInfo{
 		{Type: scheduling.GPU, ID: "g", Minor: new(int32(0)), Topology: &scheduling.DeviceTopology{NodeID: -1}},
 	}}
-	devices.keep(ctx, snapshot.Node, describeDevices(gpus), true)
+	devices.sync(ctx, snapshot.Node, describeDevices(gpus), true)
 	device := must(devices.client.Get(ctx, "n", metav1.GetOptions{}))
 	if diff := cmp.Diff(gpus.List, device.Spec.Devices); diff != "" || device.Labels[extension.LabelGPUModel] != "Instinct-MI300X-OAM-rev.-2" {
 		t.Error(diff, device.Labels)
 	}
-	devices.keep(ctx, snapshot.Node, describeDevices(&sample.Devices{}), false)
+	devices.sync(ctx, snapshot.Node, describeDevices(&sample.Devices{}), false)
 	if device = must(devices.client.Get(ctx, "n", metav1.GetOptions{})); len(device.Spec.Devices)+len(device.Labels) > 0 {
 		t.Errorf("after the GPU went: got %+v", device)
 	}

@@ -13,10 +13,10 @@ import (
 
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/internal/topology"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
-	"headroom.dev/headroom/koordlet/internal/kube"
 )
 
 // Options say what a Publisher works from.
@@ -30,41 +30,35 @@ type Options struct {
 type Publisher struct {
 	log     *slog.Logger
 	options Options
-	state   atomic.Pointer[sample.Capability]
+	state   atomic.Pointer[sample.Condition]
 }
 
 // New returns a Publisher.
 func New(log *slog.Logger, options Options) *Publisher { return &Publisher{log: log, options: options} }
 
-// Capabilities says whether the objects are up to date. It may be called from any goroutine.
-func (p *Publisher) Capabilities() []sample.Capability {
+// Conditions says whether the objects are up to date. It may be called from any goroutine.
+func (p *Publisher) Conditions() []sample.Condition {
 	if state := p.state.Load(); state != nil {
-		return []sample.Capability{*state}
+		return []sample.Condition{*state}
 	}
 	return nil
 }
 
 type (
-	topologyKeeper = keeper[nrt.NodeResourceTopology, *nrt.NodeResourceTopology]
-	deviceKeeper   = keeper[scheduling.Device, *scheduling.Device]
+	topologySyncer = syncer[nrt.NodeResourceTopology, *nrt.NodeResourceTopology]
+	deviceSyncer   = syncer[scheduling.Device, *scheduling.Device]
 )
 
-func newKeepers(log *slog.Logger, client *kube.Client) (*topologyKeeper, *deviceKeeper, error) {
-	topologies, topologyErr := kube.Resource[nrt.NodeResourceTopology, nrt.NodeResourceTopologyList](client, nrt.SchemeGroupVersion.WithResource("noderesourcetopologies"), "")
-	devices, deviceErr := kube.Resource[scheduling.Device, scheduling.DeviceList](client, scheduling.GroupVersion.WithResource("devices"), "")
-	if err := errors.Join(topologyErr, deviceErr); err != nil {
-		return nil, nil, err
-	}
-	return &topologyKeeper{log: log, kind: "NodeResourceTopology", client: topologies.Client, merge: mergeTopology},
-		&deviceKeeper{log: log, kind: "Device", client: devices.Client, merge: mergeDevices}, nil
+func newSyncers(log *slog.Logger, client *kube.Client) (*topologySyncer, *deviceSyncer) {
+	topologies := kube.For[nrt.NodeResourceTopology](client, nrt.SchemeGroupVersion.WithResource("noderesourcetopologies"))
+	devices := kube.For[scheduling.Device](client, scheduling.GroupVersion.WithResource("devices"))
+	return &topologySyncer{log: log, kind: "NodeResourceTopology", client: topologies, merge: mergeTopology},
+		&deviceSyncer{log: log, kind: "Device", client: devices, merge: mergeDevices}
 }
 
 // Run publishes until ctx ends.
-func (p *Publisher) Run(ctx context.Context, client *kube.Client) error {
-	topologies, devices, err := newKeepers(p.log, client)
-	if err != nil {
-		return err
-	}
+func (p *Publisher) Run(ctx context.Context, client *kube.Client) {
+	topologies, devices := newSyncers(p.log, client)
 	var machine *topology.Topology
 	var model topology.Model
 	var modelErr error
@@ -76,11 +70,11 @@ func (p *Publisher) Run(ctx context.Context, client *kube.Client) error {
 				machine = snapshot.Topology
 				model, modelErr = topology.ReadModel(p.options.ProcRoot, p.options.SysRoot)
 			}
-			topologies.keep(ctx, snapshot.Node, describeTopology(snapshot, model), true)
+			topologies.sync(ctx, snapshot.Node, describeTopology(snapshot, model), true)
 			if s := p.options.Samples.Latest(); s != nil && s.Devices != nil {
-				devices.keep(ctx, snapshot.Node, describeDevices(s.Devices), len(s.Devices.List) > 0)
+				devices.sync(ctx, snapshot.Node, describeDevices(s.Devices), len(s.Devices.List) > 0)
 			}
-			p.state.Store(capability(machine, errors.Join(modelErr, topologies.err, devices.err)))
+			p.state.Store(condition(machine, errors.Join(modelErr, topologies.err, devices.err)))
 		}
 		select {
 		case <-ctx.Done():
@@ -88,14 +82,13 @@ func (p *Publisher) Run(ctx context.Context, client *kube.Client) error {
 		case <-time.After(10 * time.Second):
 		}
 	}
-	return nil
 }
 
-func capability(machine *topology.Topology, err error) *sample.Capability {
+func condition(machine *topology.Topology, err error) *sample.Condition {
 	if err != nil {
-		return &sample.Capability{Type: slo.ConditionTopology, Reason: "NotPublished", Message: err.Error()}
+		return &sample.Condition{Type: slo.ConditionTopology, Reason: "NotPublished", Message: err.Error()}
 	}
-	return &sample.Capability{
+	return &sample.Condition{
 		Type: slo.ConditionTopology, Available: true, Reason: "Published",
 		Message: fmt.Sprintf("CPUs: %d, cores: %d, sockets: %d, NUMA nodes: %d", len(machine.CPUs), len(machine.Cores()), len(machine.Sockets()), len(machine.Nodes)),
 	}

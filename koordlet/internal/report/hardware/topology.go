@@ -21,7 +21,7 @@ import (
 
 // describeTopology returns our part of the node's NodeResourceTopology. An empty annotation is one that must be absent.
 func describeTopology(snapshot *inventory.Snapshot, model topology.Model) *nrt.NodeResourceTopology {
-	machine, rules := snapshot.Topology, snapshot.Rules
+	machine, rules := snapshot.Topology, snapshot.NodeInfo
 	var cpus extension.CPUTopology
 	for _, cpu := range machine.CPUs {
 		cpus.Detail = append(cpus.Detail, extension.CPUInfo(cpu))
@@ -62,7 +62,7 @@ func encode[T any](value T) string {
 	return string(data)
 }
 
-// reservation is the node's own, less one that is malformed and so not in force.
+// reservation is the node's own, less one that is malformed and so not in effect.
 func reservation(snapshot *inventory.Snapshot) string {
 	reserved, _ := extension.ReadNodeReservation(snapshot.Node.Annotations)
 	return encode(reserved)
@@ -120,10 +120,10 @@ func zoneName(id int) string { return fmt.Sprintf("node-%d", id) }
 
 // zones counts as allocatable what pods may be given, and as available what is in the shared pool.
 func zones(snapshot *inventory.Snapshot) nrt.ZoneList {
-	rules, nodes := snapshot.Rules, snapshot.Topology.Nodes
-	withheld := rules.Reserved.Union(rules.KubeletReserved)
+	rules, nodes := snapshot.NodeInfo, snapshot.Topology.Nodes
+	reserved := rules.Reserved.Union(rules.KubeletReserved)
 	if rules.SystemExclusive {
-		withheld = withheld.Union(rules.System)
+		reserved = reserved.Union(rules.System)
 	}
 	count := func(cpus cpuset.CPUSet) resource.Quantity {
 		return *resource.NewQuantity(int64(cpus.Size()), resource.DecimalSI)
@@ -134,7 +134,7 @@ func zones(snapshot *inventory.Snapshot) nrt.ZoneList {
 	}
 	var list nrt.ZoneList
 	for _, node := range nodes {
-		open := node.CPUs.Intersection(rules.CPUs).Difference(withheld)
+		open := node.CPUs.Intersection(rules.CPUs).Difference(reserved)
 		zone := nrt.Zone{Name: zoneName(node.ID), Type: "Node", Resources: nrt.ResourceInfoList{{
 			Name: string(corev1.ResourceCPU), Capacity: count(node.CPUs), Allocatable: count(open), Available: count(open.Intersection(rules.Pools.Shared)),
 		}}}
@@ -179,7 +179,8 @@ func mergeKeys(stored, ours map[string]string) map[string]string {
 	merged := map[string]string{}
 	maps.Copy(merged, stored)
 	for key, value := range ours {
-		if merged[key] = value; value == "" {
+		merged[key] = value
+		if value == "" {
 			delete(merged, key)
 		}
 	}

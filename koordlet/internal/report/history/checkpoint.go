@@ -88,8 +88,8 @@ func decodeBody(data []byte, now time.Time) (*History, error) {
 		return nil, damaged
 	}
 	// Only the wall clock spans a restart. If it has been set back, no time has passed.
-	away := min(max(now.Sub(time.Unix(0, head.Wall)), 0), 2*MaxWindow)
-	h := New(now.Add(-away - head.SavedAt))
+	downtime := min(max(now.Sub(time.Unix(0, head.Wall)), 0), 2*MaxWindow)
+	h := New(now.Add(-downtime - head.SavedAt))
 	if h.trace = make([]tracePoint, head.Trace); !get(h.trace) {
 		return nil, damaged
 	}

@@ -1,6 +1,6 @@
 // Package history keeps the averages and percentiles of recent samples, in bounded memory and across restarts.
 //
-// Time in it is monotonic, so setting the clock moves no window. A History is for one goroutine.
+// Time in it is monotonic, so setting the clock moves no window. A History is not safe for concurrent use.
 package history
 
 import (
@@ -17,7 +17,7 @@ const bucketsPerWindow = 10
 // Kind is what a series measures.
 type Kind uint8
 
-// The kinds of series. Checkpoints hold them by number.
+// The kinds of series. Checkpoints store them by number.
 const (
 	Node Kind = iota
 	System
@@ -102,7 +102,7 @@ func (h *History) Average(key Key, now time.Time, window time.Duration) (Point, 
 	return mean, mean.present != 0
 }
 
-// Retain forgets each series that keep refuses.
+// Retain deletes each series for which keep returns false.
 func (h *History) Retain(keep func(Key) bool) {
 	for key := range h.series {
 		if !keep(key) {

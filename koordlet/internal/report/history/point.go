@@ -4,10 +4,10 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// Field is one figure of a series. Checkpoints hold them by number, so a new one goes last and needs a new version.
+// Field is one metric of a series. Checkpoints store them by number, so a new one goes last and needs a new version.
 type Field int
 
-// The figures kept. CPU is in cores, memory in bytes, shares from 0 to 1, and the rest per second.
+// The values kept. CPU is in cores, memory in bytes, shares from 0 to 1, and the rest per second.
 const (
 	CPU Field = iota
 	MemoryWithoutCache

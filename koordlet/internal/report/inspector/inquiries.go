@@ -7,35 +7,28 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
-	"headroom.dev/headroom/koordlet/internal/kube"
+	"headroom.dev/headroom/internal/kube"
+	"headroom.dev/headroom/koordlet/internal/apiclient"
 )
 
 const (
 	replyTimeout = 10 * time.Second
-	// restFactor times the length of an answer passes before the next, so askers get a fifth of a core at most.
-	restFactor = 4
+	// After an answer it pauses for cooldownFactor times as long as that took, so queries use at most 20% of a core.
+	cooldownFactor = 4
 )
 
 // AnswerInquiries answers the node's NodeInquiry whenever there is one, until ctx ends.
-func (i *Inspector) AnswerInquiries(ctx context.Context, log *slog.Logger, client *kube.Client) error {
-	api, err := kube.Resource[inspect.NodeInquiry, inspect.NodeInquiryList](client, inspect.Inquiries, "")
-	if err != nil {
-		return err
-	}
+func (i *Inspector) AnswerInquiries(ctx context.Context, log *slog.Logger, client *apiclient.Client) {
+	api := kube.For[inspect.NodeInquiry](client.Client, inspect.Inquiries)
 	changed := make(chan struct{}, 1)
-	mirror, err := kube.Watch[inspect.NodeInquiry, inspect.NodeInquiryList](ctx, client, inspect.Inquiries,
-		fields.OneTermEqualSelector("metadata.name", client.Node), func(*inspect.NodeInquiry) {}, func() {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
-		})
-	if err != nil {
-		return err
-	}
+	cache := api.Where("metadata.name="+client.Node).StartCache(ctx, nil, func() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	})
 	reply := func(inquiry inspect.NodeInquiry, answer *inspect.Answer) error {
 		ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 		defer cancel()
@@ -48,10 +41,10 @@ func (i *Inspector) AnswerInquiries(ctx context.Context, log *slog.Logger, clien
 	for {
 		select {
 		case <-ctx.Done():
-			return nil
+			return
 		case <-changed:
 		}
-		inquiries, _ := mirror.Objects()
+		inquiries, _ := cache.Objects()
 		if len(inquiries) == 0 || inquiries[0].Status != nil {
 			continue
 		}
@@ -65,7 +58,7 @@ func (i *Inspector) AnswerInquiries(ctx context.Context, log *slog.Logger, clien
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(restFactor * took):
+		case <-time.After(cooldownFactor * took):
 		}
 	}
 }

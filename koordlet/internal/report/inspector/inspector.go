@@ -1,4 +1,4 @@
-// Package inspector answers koordctl: what is in force for a pod and why, and what the koordlet has done.
+// Package inspector answers koordctl: what is in effect for a pod and why, and what the koordlet has done.
 package inspector
 
 import (
@@ -8,8 +8,11 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"io"
+
 	"headroom.dev/headroom/apis/extension"
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
+	"headroom.dev/headroom/apis/strictjson"
 	"headroom.dev/headroom/internal/audit"
 	"headroom.dev/headroom/koordlet/internal/apply"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
@@ -23,9 +26,9 @@ const (
 
 // Inspector answers one question at a time, which bounds its memory.
 type Inspector struct {
-	Trail  *Trail
-	Loop   *apply.Loop
-	DryRun bool
+	AuditLog *AuditLog
+	Loop     *apply.Loop
+	DryRun   bool
 
 	mu sync.Mutex
 }
@@ -33,9 +36,11 @@ type Inspector struct {
 // ServeHTTP answers whoever can reach it.
 func (i *Inspector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var question inspect.Question
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxQuestionBytes))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&question); err != nil {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxQuestionBytes))
+	if err == nil {
+		err = strictjson.Decode(body, &question)
+	}
+	if err != nil {
 		http.Error(w, "this koordlet cannot read the question: "+err.Error(), http.StatusBadRequest)
 		return
 	}
@@ -46,7 +51,7 @@ func (i *Inspector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (i *Inspector) answer(question inspect.Question) *inspect.Answer {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	snapshot, answer := i.Trail.Inventory(), &inspect.Answer{DryRun: i.DryRun}
+	snapshot, answer := i.AuditLog.Inventory(), &inspect.Answer{DryRun: i.DryRun}
 	if snapshot.Node != nil {
 		answer.Node = snapshot.Node.Name
 	}
@@ -55,7 +60,7 @@ func (i *Inspector) answer(question inspect.Question) *inspect.Answer {
 		answer.Pod, err = i.explain(snapshot, *question.Pod)
 	}
 	if question.Audit != nil && err == nil {
-		answer.Audit, err = i.Trail.Query(*question.Audit)
+		answer.Audit, err = i.AuditLog.Query(*question.Audit)
 	}
 	if err != nil {
 		answer.Error = err.Error()
@@ -76,15 +81,15 @@ func (i *Inspector) explain(snapshot *inventory.Snapshot, name inspect.PodName) 
 		for n := range report.Values {
 			report.Values[n].Container = containerAt(pod, report.Values[n].Cgroup)
 		}
-		if pod.Facts.QoS == extension.QoSBE && pod.Cgroup != "" {
-			// What sets batch's allowance is recorded for the node as a whole.
-			since := &metav1.MicroTime{Time: pod.Facts.Admitted}
+		if pod.Info.QoS == extension.QoSBE && pod.Cgroup != "" {
+			// Changes to batch's CPU limit are recorded for the node, not for each pod.
+			since := &metav1.MicroTime{Time: pod.Info.Admitted}
 			history = append(history, inspect.AuditFilter{Since: since, Kinds: []inspect.Kind{inspect.KindSuppression}})
 		}
 	}
 	for _, filter := range history {
 		filter.Limit = recentRecords
-		found, err := i.Trail.Query(filter)
+		found, err := i.AuditLog.Query(filter)
 		if err != nil {
 			return report, err
 		}

@@ -1,0 +1,119 @@
+package blockio
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
+)
+
+// resolver finds the disks that a key's Item names.
+type resolver struct {
+	mount             cgroup.Mount
+	procRoot, sysRoot string
+}
+
+// disks returns "major:minor" for each whole disk, in order.
+func (r resolver) disks(key setting.Key) (disks []string, err error) {
+	switch kind, name, _ := strings.Cut(key.Item, ":"); setting.DiskKind(kind) {
+	case setting.DiskDevice:
+		disks = r.whole(r.device(name))
+	case setting.DiskVolumeGroup:
+		disks = r.volumeGroup(name)
+	case setting.DiskMount:
+		device, err := r.mounted(key.Cgroup, name)
+		if err != nil {
+			return nil, err
+		}
+		disks = r.whole(device)
+	}
+	if len(disks) == 0 {
+		return nil, errors.New("it names no block device on this node")
+	}
+	slices.Sort(disks)
+	return slices.Compact(disks), nil
+}
+
+func (r resolver) text(elements ...string) string {
+	// Not joined by filepath, which would resolve ".." before the kernel follows the link in front of it.
+	data, _ := os.ReadFile(r.sysRoot + "/" + strings.Join(elements, "/"))
+	return strings.TrimSpace(string(data))
+}
+
+func (r resolver) device(name string) string {
+	name = path.Clean(name)
+	if path.Dir(name) == "/dev" {
+		return r.text("class/block", path.Base(name), "dev")
+	}
+	// Links such as /dev/disk/by-id are in the host's /dev, which a container sees through its first process.
+	var stat unix.Stat_t
+	if !strings.HasPrefix(name, "/dev/") || unix.Stat(r.procRoot+"/1/root"+name, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFBLK {
+		return ""
+	}
+	return fmt.Sprintf("%d:%d", unix.Major(stat.Rdev), unix.Minor(stat.Rdev))
+}
+
+// whole returns the disk of a partition, since the kernel throttles only whole disks.
+func (r resolver) whole(device string) []string {
+	switch {
+	case device == "" || r.text("dev/block", device, "dev") == "":
+		return nil
+	case r.text("dev/block", device, "partition") != "":
+		return []string{r.text("dev/block", device, "../dev")}
+	default:
+		return []string{device}
+	}
+}
+
+// volumeGroup returns the disks under a group's logical volumes. Device mapper
+// names a volume GROUP-VOLUME, with the hyphens inside each part doubled.
+func (r resolver) volumeGroup(group string) (disks []string) {
+	volumes, _ := filepath.Glob(filepath.Join(r.sysRoot, "class/block/dm-*"))
+	for _, volume := range volumes {
+		rest, ok := strings.CutPrefix(r.text("class/block", filepath.Base(volume), "dm/name"), strings.ReplaceAll(group, "-", "--")+"-")
+		if ok && !strings.HasPrefix(rest, "-") {
+			disks = append(disks, r.underlying(filepath.Base(volume))...)
+		}
+	}
+	return disks
+}
+
+func (r resolver) underlying(name string) (disks []string) {
+	below, _ := os.ReadDir(filepath.Join(r.sysRoot, "class/block", name, "slaves"))
+	if len(below) == 0 {
+		return r.whole(r.text("class/block", name, "dev"))
+	}
+	for _, device := range below {
+		disks = append(disks, r.underlying(device.Name())...)
+	}
+	return disks
+}
+
+// mounted returns the device at a mount point, as a cgroup's processes see it.
+func (r resolver) mounted(p cgroup.Path, point string) (string, error) {
+	pids, err := r.mount.Processes(p)
+	if len(pids) == 0 {
+		return "", errors.Join(err, fs.ErrNotExist)
+	}
+	proc, err := procfs.NewFS(r.procRoot)
+	if err != nil {
+		return "", err
+	}
+	mounts, err := proc.GetProcMounts(pids[0])
+	for _, mount := range slices.Backward(mounts) {
+		if mount.MountPoint == path.Clean(point) {
+			return mount.MajorMinorVer, nil
+		}
+	}
+	return "", err
+}

@@ -1,0 +1,43 @@
+package writer
+
+import (
+	"errors"
+	"slices"
+
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
+)
+
+// RestoreTransient restores the values that are safe only while a koordlet runs, and leaves the rest.
+func (w *Writer) RestoreTransient() []Failure {
+	if !w.config.DryRun {
+		w.commit(w.planRestores(nil, func(e entry) bool { return e.Transient }))
+	}
+	return w.sortedFailures()
+}
+
+// Preset writes values into a container's new cgroup, as a runtime does for a hook. Like the runtime's writes, they
+// enter the journal only when a policy lists them. Unlike the other methods, it is safe for concurrent use.
+func (w *Writer) Preset(settings []setting.Setting) (failures []Failure) {
+	if w.config.DryRun {
+		return nil
+	}
+	for _, s := range settings {
+		current, texts, err := w.readAndEncode(s)
+		if err == nil && !slices.Contains(texts, current) {
+			err = w.config.Accessors[s.Control].Write(s.Key, texts[0])
+		}
+		if err != nil {
+			failures = append(failures, Failure{Key: s.Key, Feature: s.Feature, Err: err})
+		}
+	}
+	return failures
+}
+
+// Join returns the failures as one error, or nil.
+func Join(failures []Failure) error {
+	var errs []error
+	for _, failure := range failures {
+		errs = append(errs, failure)
+	}
+	return errors.Join(errs...)
+}

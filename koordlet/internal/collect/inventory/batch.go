@@ -1,0 +1,66 @@
+package inventory
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/cgroup"
+)
+
+// BatchTerm is one term of the sum that gives batch's usage: a cgroup's usage, added or subtracted.
+type BatchTerm struct {
+	Cgroup cgroup.Path
+	// Sign is 1 or -1.
+	Sign float64
+	// Pod or HostApp says whose cgroup it is. Both are empty for the besteffort cgroup.
+	Pod     types.UID
+	HostApp string
+}
+
+// BatchTerms returns the sum that gives batch's usage: the besteffort cgroup, so that tasks that are not pods
+// count too, minus the services in it, plus the batch pods and host applications outside it.
+func (s *Snapshot) BatchTerms() []BatchTerm {
+	bestEffort := s.Layout.Class(corev1.PodQOSBestEffort)
+	terms := []BatchTerm{{Cgroup: bestEffort, Sign: 1}}
+	add := func(term BatchTerm, qos extension.QoSClass) {
+		inside, batch := bestEffort.Contains(term.Cgroup), qos == extension.QoSBE
+		if term.Cgroup == "" || inside == batch {
+			return
+		}
+		term.Sign = 1
+		if inside {
+			term.Sign = -1
+		}
+		terms = append(terms, term)
+	}
+	for _, pod := range s.Pods {
+		add(BatchTerm{Cgroup: pod.Cgroup, Pod: pod.Info.UID}, pod.Info.QoS)
+	}
+	for _, app := range s.HostApps {
+		add(BatchTerm{Cgroup: app.Cgroup, HostApp: app.Name}, app.QoS)
+	}
+	return terms
+}
+
+// ThresholdsEnabled reports whether the NodeSLO enables resourceUsedThresholdWithBE, and kubepods exists.
+func (s *Snapshot) ThresholdsEnabled() bool {
+	return *s.SLO.ResourceUsedThresholdWithBE.Enable && s.Layout.Kubepods != ""
+}
+
+// WaitForThresholds returns the current snapshot as soon as it has ThresholdsEnabled, or nil once ctx has ended.
+func WaitForThresholds(ctx context.Context, current func() *Snapshot) *Snapshot {
+	for ctx.Err() == nil {
+		snapshot := current()
+		if snapshot.ThresholdsEnabled() {
+			return snapshot
+		}
+		select {
+		case <-ctx.Done():
+		case <-snapshot.Superseded():
+		}
+	}
+	return nil
+}

@@ -1,0 +1,38 @@
+package collect
+
+import "headroom.dev/headroom/koordlet/internal/collect/sample"
+
+const reasonNoReading = "NoReading"
+
+// status is a condition without its type. The zero status is a source that has not answered.
+type status struct {
+	available       bool
+	reason, message string
+}
+
+func measured(message string) status { return status{true, "Measured", message} }
+
+func missing(reason, message string) status { return status{false, reason, message} }
+
+// statusOf is measured unless there is an error.
+func statusOf(err error, reason string) status {
+	if err != nil {
+		return missing(reason, err.Error())
+	}
+	return measured("")
+}
+
+// and returns s if it is unavailable, and otherwise other.
+func (s status) and(other status) status {
+	if !s.available {
+		return s
+	}
+	return other
+}
+
+func (s status) as(condition string) sample.Condition {
+	if s == (status{}) {
+		s = missing(reasonNoReading, "the source has not answered")
+	}
+	return sample.Condition{Type: condition, Available: s.available, Reason: s.reason, Message: s.message}
+}

@@ -1,0 +1,123 @@
+package contention
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
+	"headroom.dev/headroom/koordlet/internal/policy"
+)
+
+const (
+	// rampPerSecond is the share of the node's CPUs by which the budget may grow each second.
+	rampPerSecond = 0.10
+
+	// Batch always keeps enough cores to answer probes, and more for each pod or task that is terminating.
+	floorBase, floorPerPod, floorPerTerminating = 0.04, 0.01, 0.25
+)
+
+// load is the node's CPU usage in cores, split into batch, services (the other pods) and the system.
+type load struct {
+	capacity, batch, services, system float64
+	// batchDoesIO says that batch is reading or writing, so that it may be the cause of a service's I/O stalls.
+	batchDoesIO bool
+}
+
+func isBatch(pod *inventory.Pod) bool { return pod.Info.QoS == extension.QoSBE }
+
+func loadOf(in policy.Input) (l load, measured bool) {
+	s := in.Sample
+	if !in.HasFreshSample() || s.Node.CPU == nil || s.BestEffort.CPU == nil {
+		return l, false
+	}
+	l.capacity = float64(s.CPUs)
+	for _, term := range in.BatchTerms() {
+		usage := s.BestEffort
+		if term.Pod != "" {
+			usage = podUsage(s, term.Pod)
+		} else if term.HostApp != "" {
+			usage = appUsage(s, term.HostApp)
+		}
+		if usage.CPU != nil {
+			l.batch += term.Sign * usage.CPU.Cores
+			l.batchDoesIO = l.batchDoesIO || (term.Sign > 0 && waitsForIO(usage))
+		}
+	}
+	for _, pod := range in.RunningPods() {
+		if !isBatch(pod) {
+			l.services += coresOf(s, pod.Info.UID)
+		}
+	}
+	for _, app := range in.RunningHostApps() {
+		if cpu := appUsage(s, app.Name).CPU; cpu != nil && app.QoS != extension.QoSBE {
+			l.services += cpu.Cores
+		}
+	}
+	l.batch = max(l.batch, 0)
+	l.system = max(s.Node.CPU.Cores-l.batch-l.services, 0)
+	return l, true
+}
+
+func waitsForIO(usage sample.Usage) bool {
+	return usage.Pressure.IO != nil && usage.Pressure.IO.Some.Share >= 0.01
+}
+
+func podUsage(s *sample.Sample, uid types.UID) sample.Usage {
+	if pod := s.Pod(uid); pod != nil {
+		return pod.Usage
+	}
+	return sample.Usage{}
+}
+
+func appUsage(s *sample.Sample, name string) sample.Usage {
+	for _, app := range s.HostApps {
+		if app.Name == name {
+			return app.Usage
+		}
+	}
+	return sample.Usage{}
+}
+
+// budget is the cores for batch by Koordinator's formula: the threshold, minus all usage that is not batch.
+func (l load) budget(in policy.Input) float64 {
+	threshold := float64(*in.SLO.ResourceUsedThresholdWithBE.CPUSuppressThresholdPercent) / 100
+	return l.capacity*threshold - l.services - max(l.system, reservedCores(in.Node))
+}
+
+func reservedCores(node *corev1.Node) float64 {
+	if node == nil {
+		return 0
+	}
+	// The inventory reports a malformed annotation.
+	allocatable, _ := extension.KubeletAllocatable(node)
+	reservation, _ := extension.ReadNodeReservation(node.Annotations)
+	return float64(max(extension.Native(node.Status.Capacity).MilliCPU-allocatable.MilliCPU, reservation.Amount().MilliCPU)) / 1000
+}
+
+// floorOf returns the cores under which batch is never throttled.
+func floorOf(in policy.Input) float64 {
+	floor := floorBase
+	for _, pod := range in.RunningPods() {
+		if isBatch(pod) {
+			floor += floorPerPod
+			if pod.DeletionTimestamp != nil {
+				floor += floorPerTerminating
+			}
+		}
+	}
+	for plugin, listed := range in.Tasks {
+		for _, task := range listed {
+			if _, evicted := in.Evictions.Accepted[policy.VictimID{Plugin: plugin, ID: task.ID}]; evicted || task.Terminating {
+				floor += floorPerTerminating
+			}
+		}
+	}
+	capacity := float64(in.Topology.Online.Size())
+	floor = min(floor, capacity/4)
+	if lowest := in.SLO.ResourceUsedThresholdWithBE.CPUSuppressMinPercent; lowest != nil {
+		floor = max(floor, capacity*float64(*lowest)/100)
+	}
+	return floor
+}

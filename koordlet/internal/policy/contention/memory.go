@@ -1,0 +1,125 @@
+package contention
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/koordlet/internal/collect/kubelet"
+	"headroom.dev/headroom/koordlet/internal/policy"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
+)
+
+const (
+	featureEviction setting.Feature = "Eviction"
+
+	// Memory is critical when, at the present rate, free memory would be under a reserve within criticalHorizon. The
+	// reserve is 5% of allocatable memory within these bounds, on top of the kubelet's eviction threshold.
+	criticalHorizon        = 2 * time.Second
+	minReserve, maxReserve = 200 << 20, 2 << 30
+	// If that would happen within detailHorizon, each pod's memory is read, up to four times a second.
+	detailHorizon   = 10 * time.Second
+	memoryCapMargin = 32 << 20
+)
+
+// memoryTrend follows the memory that is still free for pods.
+type memoryTrend struct {
+	at   time.Time
+	free int64
+	// declineRates are the last two, in bytes per second. The lower counts, so that one large allocation is not a
+	// trend.
+	declineRates [2]float64
+	// hasPodMemory says that detail was requested for this sample, so that each pod's memory is current.
+	hasPodMemory bool
+}
+
+func (t *memoryTrend) observe(at time.Time, free int64) (declineRate float64) {
+	if !t.at.IsZero() {
+		t.declineRates = [2]float64{t.declineRates[1], max(float64(t.free-free)/at.Sub(t.at).Seconds(), 0)}
+	}
+	t.at, t.free = at, free
+	return min(t.declineRates[0], t.declineRates[1])
+}
+
+// memoryDeficits checks three things: memoryEvictThresholdPercent; the trend of free memory, on the node or under
+// kubepods' limit, whichever is lower; and the working set, which is what the kubelet evicts for.
+func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *policy.Actions) []deficit {
+	s, config := in.Sample, in.SLO.ResourceUsedThresholdWithBE
+	if s.Node.Memory == nil || s.MemoryBytes == 0 {
+		return nil
+	}
+	used, room := s.Node.Memory.WithoutCache, s.MemoryBytes
+	free := room - used - in.KubeletConfig.EvictionThreshold(kubelet.SignalMemory, room)
+	if in.Node != nil && s.AllPods.Memory != nil {
+		if allocatable, _ := extension.KubeletAllocatable(in.Node); allocatable.Memory > 0 {
+			room = allocatable.Memory
+			free = min(free, room-s.AllPods.Memory.WithoutCache)
+		}
+	}
+	reserve := min(max(room/20, minReserve), maxReserve)
+	declineRate := e.memory.observe(s.At, free)
+	shortIn := func(span time.Duration, declineRate float64) int64 {
+		return reserve - free + int64(declineRate*span.Seconds())
+	}
+
+	need := deficit{frees: func(c candidate) int64 { return c.used.Memory }, evictableBy: func(c candidate) extension.EvictionPolicy {
+		return cmp.Or(batchOnly(extension.EvictBEMemory)(c), optedIn(extension.EvictMemory, config.EvictEnabledPriorityThreshold)(c))
+	}}
+	if percent := used * 100 / s.MemoryBytes; percent >= *config.MemoryEvictThresholdPercent {
+		need.amount = used - s.MemoryBytes/100**config.MemoryEvictLowerPercent
+		need.reason = fmt.Sprintf("the node's memory is at %d%%, and the threshold is %d%%", percent, *config.MemoryEvictThresholdPercent)
+	}
+	if short := shortIn(criticalHorizon, declineRate); short > 0 {
+		need.amount, need.urgent = max(need.amount, short), true
+		need.reason = fmt.Sprintf("pods have %d MiB of memory left, falling by %.0f MiB/s", free>>20, declineRate/(1<<20))
+	}
+
+	anyEvictable := false
+	memoryCaps := map[types.UID]int64{}
+	for _, c := range all {
+		anyEvictable = anyEvictable || need.evictableBy(c) != ""
+		if c.pod == nil || !c.terminating || need.evictableBy(c) == "" || !c.terms.Allows(need.evictableBy(c)) || c.used.Memory == 0 {
+			continue
+		}
+		// A terminating victim's memory counts as freed, so it is capped at its present usage. If it grows, only it is
+		// OOM-killed.
+		uid := c.pod.Info.UID
+		if memoryCap, ok := e.memoryCaps[uid]; ok && memoryCap >= c.used.Memory {
+			memoryCaps[uid] = memoryCap
+		} else if ok || (need.urgent && e.memory.hasPodMemory) {
+			memoryCaps[uid] = c.used.Memory + memoryCapMargin + int64(declineRate/4)
+		}
+	}
+	e.memoryCaps = memoryCaps
+
+	current := e.memory.hasPodMemory
+	workingSet := workingSetSignal(in)
+	actions.RequestDetail = anyEvictable && (need.amount > 0 || workingSet.Deficit() > 0 || shortIn(detailHorizon, e.memory.declineRates[1]) > 0)
+	actions.SampleNow = actions.RequestDetail && (!current || e.memory.declineRates[1] > 1<<20)
+	e.memory.hasPodMemory = actions.RequestDetail
+	if !current {
+		return nil
+	}
+	var deficits []deficit
+	if need.amount > 0 {
+		deficits = append(deficits, bySize(need))
+	}
+	return append(deficits, aheadOfKubelet(workingSet, extension.EvictBEMemory, all, func(c candidate) int64 { return c.workingSet })...)
+}
+
+func (e *evictor) memoryCapSettings(in policy.Input) (settings []setting.Setting) {
+	for uid, memoryCap := range e.memoryCaps {
+		pod := in.Pod(uid)
+		if pod == nil || pod.Cgroup == "" || (pod.Info.Total.Limit.Memory > 0 && pod.Info.Total.Limit.Memory <= memoryCap) {
+			continue
+		}
+		settings = append(settings, setting.Setting{
+			Key: setting.Key{Control: setting.MemoryLimit, Cgroup: pod.Cgroup}, Value: setting.Number(memoryCap),
+			RestoreTo: setting.Limit(pod.Info.Total.KubeletValues().MemoryLimit), Feature: featureEviction, Reason: "is being evicted while memory is short",
+		})
+	}
+	return settings
+}

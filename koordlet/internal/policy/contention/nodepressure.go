@@ -1,0 +1,83 @@
+package contention
+
+import (
+	"time"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/koordlet/internal/collect/kubelet"
+	"headroom.dev/headroom/koordlet/internal/collect/nodepressure"
+	"headroom.dev/headroom/koordlet/internal/policy"
+)
+
+const (
+	// The margin above the kubelet's memory.available threshold is 2% of allocatable memory, within these bounds.
+	minMargin, maxMargin = 100 << 20, 1 << 30
+	// cleanUpTime is how long the kubelet and the runtime may take to delete the files of a pod that has gone.
+	cleanUpTime = 15 * time.Second
+)
+
+// workingSetSignal is the nearer of the kubelet's two signals for memory: the machine's, and that of kubepods.
+// Both count page cache that has been read twice as used.
+func workingSetSignal(in policy.Input) nodepressure.Signal {
+	s := in.Sample
+	threshold := in.KubeletConfig.EvictionThreshold(kubelet.SignalMemory, s.MemoryBytes)
+	room, available := s.MemoryBytes, s.MemoryBytes-s.Node.Memory.WorkingSet
+	if in.Node != nil && s.AllPods.Memory != nil {
+		// Allocatable has the hard threshold taken off already.
+		if allocatable, _ := extension.KubeletAllocatable(in.Node); allocatable.Memory > 0 {
+			room = allocatable.Memory
+			available = min(available, room+threshold-s.AllPods.Memory.WorkingSet)
+		}
+	}
+	return nodepressure.Signal{Name: kubelet.SignalMemory, Available: available, Threshold: threshold, Margin: min(max(room/50, minMargin), maxMargin)}
+}
+
+// signalDeficits returns the deficits of disk space, inodes and PIDs.
+func (e *evictor) signalDeficits(in policy.Input, all []candidate) (deficits []deficit) {
+	cleaningUp := in.Now.Before(e.cleanupUntil)
+	for _, signal := range in.NodePressure.Signals {
+		usageOf := func(c candidate) int64 {
+			if c.pod == nil {
+				return 0
+			}
+			return signal.Pods[c.pod.Info.UID]
+		}
+		if signal.Name == kubelet.SignalPIDs {
+			deficits = append(deficits, aheadOfKubelet(signal, extension.EvictBEPIDs, all, usageOf)...)
+			continue
+		}
+		// A victim stops being a candidate before its files are deleted, and another must not be evicted for the same
+		// bytes.
+		for _, c := range all {
+			if c.terminating && !c.tooSlowForUrgent && usageOf(c) >= signal.MinVictimUsage() {
+				e.cleanupUntil = in.Now.Add(cleanUpTime)
+			}
+		}
+		if !cleaningUp {
+			deficits = append(deficits, aheadOfKubelet(signal, extension.EvictBEDisk, all, usageOf)...)
+		}
+	}
+	return deficits
+}
+
+// aheadOfKubelet evicts batch while a signal is in deficit, so that the kubelet does not taint the node or evict a
+// service. It evicts nothing if batch uses too little to make the difference, as on a disk that is full of images.
+func aheadOfKubelet(signal nodepressure.Signal, policy extension.EvictionPolicy, all []candidate, usageOf func(candidate) int64) []deficit {
+	if signal.Deficit() <= 0 {
+		return nil
+	}
+	frees := func(c candidate) int64 {
+		if freeable := usageOf(c); c.batch && freeable >= signal.MinVictimUsage() {
+			return freeable
+		}
+		return 0
+	}
+	var freeable int64
+	for _, c := range all {
+		freeable += frees(c)
+	}
+	if freeable < min(signal.Deficit(), signal.Margin) {
+		return nil
+	}
+	return []deficit{bySize(deficit{amount: signal.Deficit(), reason: signal.String(), urgent: true, frees: frees, evictableBy: batchOnly(policy)})}
+}

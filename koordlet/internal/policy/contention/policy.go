@@ -1,0 +1,138 @@
+// Package contention is the policy that resolves contention between batch work and services: it limits batch's CPU,
+// finds the batch pod that slows a service, and chooses what to evict and which cold memory to reclaim.
+//
+// It reads only its input and its own history, and has no side effects.
+package contention
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
+	"headroom.dev/headroom/koordlet/internal/policy"
+)
+
+// conditionNodePressure says whether batch can be evicted before the kubelet's disk and PID thresholds are met.
+const conditionNodePressure = "NodePressureEviction"
+
+// Controller is the policy's state between samples. The zero value is ready to use. It is not safe for concurrent use.
+type Controller struct {
+	previous *sample.Sample
+	// budget is the cores that the threshold leaves to batch. It falls at once, and rises by rampPerSecond.
+	budget       float64
+	pressure     pressureController
+	interference detector
+	evictor      evictor
+	reclaimer    reclaimer
+}
+
+// Decide is a policy.Policy. It advances once for each new sample; given the same one again, it returns no actions.
+func (c *Controller) Decide(in policy.Input) (d policy.Decision) {
+	config := in.SLO.ResourceUsedThresholdWithBE
+	if !*config.Enable {
+		*c = Controller{}
+		return d
+	}
+	d.EverySample = true
+	if in.ThresholdsEnabled() {
+		d.Conditions = []sample.Condition{nodePressureCondition(in.NodePressure.Err)}
+	}
+	floor := floorOf(in)
+	load, measured := loadOf(in)
+	if !measured {
+		c.previous = nil
+		d.Suppression = policy.Suppression{Cores: floor, Cause: policy.CauseUnmeasured}
+		d.Settings = append(suppress(in, floor, floor, nil), c.evictor.memoryCapSettings(in)...)
+		return d
+	}
+
+	c.evictor.cache.update(in)
+	newSample := in.Sample != c.previous
+	if newSample {
+		elapsed, budget := sample.Period, max(load.budget(in), floor)
+		if c.previous == nil {
+			c.budget = budget
+		} else {
+			elapsed = in.Sample.At.Sub(c.previous.At)
+		}
+		c.budget = min(budget, c.budget+rampPerSecond*load.capacity*elapsed.Seconds())
+		d.Findings = c.observeServices(in, load, floor, elapsed)
+		d.Reclaims = c.reclaimer.step(in, elapsed)
+		c.previous = in.Sample
+	}
+	limit := policy.Suppression{Cores: max(c.budget, floor), Cause: policy.CauseThreshold, Pressure: c.pressure.excess}
+	if c.pressure.limiting && c.pressure.cores < limit.Cores {
+		limit.Cores, limit.Cause = max(c.pressure.cores, floor), policy.CausePressure
+	}
+	if newSample {
+		antagonists := c.interference.repeatAntagonists(config.Interference)
+		d.Evictions = c.evictor.step(in, load, effectiveLimit(in, limit.Cores, c.budget), antagonists, &d.Actions)
+	}
+	d.Suppression = limit
+	d.Settings = suppress(in, max(c.budget, floor), limit.Cores, c.interference.throttled())
+	d.Settings = append(d.Settings, c.evictor.memoryCapSettings(in)...)
+	d.Conditions = append(d.Conditions, conditionsOf(in)...)
+	d.Warnings = c.evictor.cache.warnings
+	return d
+}
+
+// observeServices gives the services' PSI and CPI to the interference detector and the pressure controller.
+func (c *Controller) observeServices(in policy.Input, load load, floor float64, elapsed time.Duration) (findings []slo.Interference) {
+	config := in.SLO.ResourceUsedThresholdWithBE
+	readings := readingsOf(in, c.previous)
+	if *config.Interference.Enable {
+		findings = c.interference.step(in, readings)
+	} else {
+		c.interference = detector{}
+	}
+	if *config.Pressure.Enable {
+		// Raising the limit during an experiment would distort its result.
+		frozen := c.interference.experiment != nil
+		c.pressure.step(readings, config.Pressure, load, floor, c.budget, elapsed, frozen)
+	} else {
+		c.pressure = pressureController{}
+	}
+	return findings
+}
+
+func nodePressureCondition(err error) sample.Condition {
+	if err != nil {
+		return sample.Condition{Type: conditionNodePressure, Reason: "ReadFailed", Message: err.Error()}
+	}
+	return sample.Condition{Type: conditionNodePressure, Available: true, Reason: "InForce"}
+}
+
+// conditionsOf says, for each enabled feature, whether it can work on this node.
+func conditionsOf(in policy.Input) (conditions []sample.Condition) {
+	config := in.SLO.ResourceUsedThresholdWithBE
+	// With no batch pod there is no setting, from which the loop would derive this condition.
+	conditions = []sample.Condition{{Type: string(featureSuppression), Available: true, Reason: "InForce"}}
+	stall := in.Sample.AllPods.Pressure.CPU
+	for name, on := range map[string]bool{"PressureControl": *config.Pressure.Enable, "InterferenceDetection": *config.Interference.Enable} {
+		if on && (stall == nil || stall.Full == nil) {
+			conditions = append(conditions, sample.Condition{Type: name, Reason: "Unsupported", Message: "pods have no CPU pressure to go by; that takes PSI and Linux 5.13"})
+		} else if on {
+			conditions = append(conditions, sample.Condition{Type: name, Available: true, Reason: "InForce"})
+		}
+	}
+	if *config.ColdReclaim.Enable {
+		condition := sample.Condition{Type: "ColdReclaim", Available: true, Reason: "InForce"}
+		if !in.Kernel.MemoryReclaim {
+			condition = sample.Condition{Type: condition.Type, Reason: "Unsupported", Message: "memory.reclaim takes cgroup v2 and Linux 5.19"}
+		} else if in.Sample.Node.Cold == nil {
+			condition = sample.Condition{Type: condition.Type, Reason: "NoColdMemory", Message: "cold memory is not measured; see that condition"}
+		}
+		conditions = append(conditions, condition)
+	}
+	return conditions
+}
+
+// coresOf returns a pod's CPU usage, 0 if unknown.
+func coresOf(s *sample.Sample, uid types.UID) float64 {
+	if pod := s.Pod(uid); pod != nil && pod.CPU != nil {
+		return pod.CPU.Cores
+	}
+	return 0
+}

@@ -1,0 +1,111 @@
+package contention
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/cpuset"
+
+	"headroom.dev/headroom/apis/extension"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/hooks"
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/internal/topology"
+	"headroom.dev/headroom/koordlet/internal/policy"
+	"headroom.dev/headroom/koordlet/internal/policy/setting"
+)
+
+const featureSuppression setting.Feature = "CPUSuppression"
+
+func byCPUSet(in policy.Input) bool {
+	return in.SLO.ResourceUsedThresholdWithBE.CPUSuppressPolicy == slo.CPUSuppressByCPUSet && !in.NodeInfo.KubeletOwnsCPUs
+}
+
+// effectiveLimit is the cores that batch can really use. A cpuset rounds the budget up.
+func effectiveLimit(in policy.Input, limit, budget float64) float64 {
+	if byCPUSet(in) && limit >= budget {
+		return float64(batchCPUs(in.Topology, in.NodeInfo.Pools, budget).Size())
+	}
+	return limit
+}
+
+// suppress restricts batch to the threshold's budget as cpuSuppressPolicy says, and to a lower limit by CFS quota. Its
+// settings are transient, or batch would stay at its minimum after the koordlet stopped.
+func suppress(in policy.Input, budget, limit float64, throttled map[types.UID]bool) (settings []setting.Setting) {
+	usable := float64(in.NodeInfo.CPUs.Size())
+	if byCPUSet(in) {
+		cpus := batchCPUs(in.Topology, in.NodeInfo.Pools, budget)
+		settings = restrictCPUs(in, cpus, fmt.Sprintf("batch may use %.2f cores", budget))
+		usable, limit = float64(cpus.Size()), effectiveLimit(in, limit, budget)
+	}
+	return append(settings, throttle(batchCgroupsOf(in, throttled), limit, usable)...)
+}
+
+// batchCPUs picks whole cores, from each NUMA node in turn. The cores of LSR pods, and partial cores, come last. A
+// larger budget only adds CPUs, so batch does not move around and evict the services' caches.
+func batchCPUs(machine *topology.Topology, pools hooks.Pools, budget float64) cpuset.CPUSet {
+	type core struct {
+		cpus       cpuset.CPUSet
+		rank, turn int
+	}
+	var cores []core
+	turns := map[[2]int]int{}
+	for _, threads := range slices.Backward(machine.Cores()) {
+		c := core{cpus: threads.Intersection(pools.Batch)}
+		switch {
+		case c.cpus.IsEmpty():
+			continue
+		case !threads.IsSubsetOf(pools.Batch):
+			c.rank = 2
+		case !threads.IsSubsetOf(pools.Shared):
+			c.rank = 1
+		}
+		first, _ := machine.CPU(c.cpus.List()[0])
+		c.turn = turns[[2]int{c.rank, first.Node}]
+		turns[[2]int{c.rank, first.Node}]++
+		cores = append(cores, c)
+	}
+	slices.SortStableFunc(cores, func(a, b core) int { return (a.rank-b.rank)<<16 + a.turn - b.turn })
+	var order []int
+	for _, c := range cores {
+		order = append(order, c.cpus.List()...)
+	}
+	if len(order) == 0 {
+		return cpuset.New()
+	}
+	return cpuset.New(order[:min(max(int(math.Ceil(budget)), cores[0].cpus.Size()), len(order))]...)
+}
+
+func restrictCPUs(in policy.Input, allowed cpuset.CPUSet, reason string) (settings []setting.Setting) {
+	if allowed.IsEmpty() || allowed.Equals(in.NodeInfo.Pools.Batch) {
+		return nil
+	}
+	set := func(p cgroup.Path, cpus cpuset.CPUSet, native string) {
+		settings = append(settings, setting.Setting{
+			Key: setting.Key{Control: setting.CPUs, Cgroup: p}, Value: cpus.String(), RestoreTo: native,
+			Feature: featureSuppression, Reason: reason, Volatile: true, Transient: true,
+		})
+	}
+	for _, pod := range in.RunningPods() {
+		if !isBatch(pod) {
+			continue
+		}
+		// A pod that was given a NUMA node stays on it.
+		own, _ := hooks.CPUsOf(&in.NodeInfo, pod.Info)
+		cpus := own.Intersection(allowed)
+		if cpus.IsEmpty() {
+			cpus = batchCPUs(in.Topology, hooks.Pools{Batch: own, Shared: in.NodeInfo.Pools.Shared}, 0)
+		}
+		for _, leaf := range pod.LeafCgroups() {
+			set(leaf, cpus, in.NodeInfo.CPUs.String())
+		}
+	}
+	for _, app := range in.RunningHostApps() {
+		if app.QoS == extension.QoSBE {
+			set(app.Cgroup, allowed, "")
+		}
+	}
+	return settings
+}

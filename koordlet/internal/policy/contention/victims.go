@@ -1,0 +1,187 @@
+package contention
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/policy"
+)
+
+const (
+	// terminationTimeout is how long past its deletion time a victim's usage still counts as about to be freed.
+	terminationTimeout = 15 * time.Second
+	// maxDrainWait is how soon the grace period of a pod that is no victim must end, for its usage to count as freed.
+	maxDrainWait = time.Minute
+)
+
+// candidate is a pod or a task that could be evicted.
+type candidate struct {
+	policy.VictimID
+	pod                   *inventory.Pod
+	terms                 extension.EvictionTerms
+	priority, subPriority int32
+	batch                 bool
+	// terminating means that it will soon free its resources. unevictable means that its eviction is backed off, or
+	// that it is stuck terminating.
+	terminating, unevictable bool
+	// tooSlowForUrgent means terminating, with more of its grace period left than an urgent deficit can wait.
+	tooSlowForUrgent bool
+	// longGracePeriod means terminating, with more than maxDrainWait left.
+	longGracePeriod bool
+	used, requested extension.Amount
+	// workingSet is its memory as the kubelet counts it.
+	workingSet int64
+	// cpuSeconds is the CPU time that it has used, which its eviction wastes.
+	cpuSeconds float64
+}
+
+// candidateCache is the part of each candidate that comes from the pod's object. It is parsed once per snapshot, not
+// per sample.
+type candidateCache struct {
+	snapshot *inventory.Snapshot
+	pods     []candidate
+	warnings []policy.Warning
+}
+
+func (r *candidateCache) update(in policy.Input) {
+	if r.snapshot == in.Snapshot {
+		return
+	}
+	*r = candidateCache{snapshot: in.Snapshot}
+	for _, pod := range in.RunningPods() {
+		terms, err := extension.ReadEvictionTerms(pod.Labels, pod.Annotations)
+		if err != nil {
+			r.warnings = append(r.warnings, policy.Warning{Pod: pod.Pod, Reason: "InvalidAnnotation", Message: err.Error()})
+		}
+		if extension.Critical(pod.Pod) {
+			continue
+		}
+		c := candidate{
+			VictimID: policy.VictimID{ID: string(pod.UID)}, pod: pod, terms: terms,
+			batch: isBatch(pod), requested: extension.PodRequest(pod.Pod, extension.Batch),
+		}
+		if pod.Spec.Priority != nil {
+			c.priority = extension.Rank(*pod.Spec.Priority)
+		}
+		c.subPriority, _ = extension.SubPriority(pod.Labels)
+		r.pods = append(r.pods, c)
+	}
+}
+
+// candidates returns the pods and the plugins' tasks, with what each uses now.
+func (r *candidateCache) candidates(in policy.Input) []candidate {
+	all := make([]candidate, 0, len(r.pods))
+	add := func(c candidate, due time.Time) {
+		if at, ok := in.Evictions.Accepted[c.VictimID]; ok && due.IsZero() {
+			due = at
+		}
+		c.terminating = !due.IsZero() && in.Now.Sub(due) < terminationTimeout
+		c.tooSlowForUrgent, c.longGracePeriod = due.Sub(in.Now) > criticalHorizon, due.Sub(in.Now) > maxDrainWait
+		// Evicting a pod that is stuck terminating would free nothing.
+		c.unevictable = in.Evictions.BackedOff[c.VictimID] || (!due.IsZero() && !c.terminating)
+		all = append(all, c)
+	}
+	for _, c := range r.pods {
+		pod := c.pod
+		c.used.MilliCPU = int64(coresOf(in.Sample, pod.Info.UID) * 1000)
+		measured := in.Sample.Pod(pod.Info.UID)
+		if measured != nil && measured.Memory != nil {
+			c.used.Memory, c.workingSet = measured.Memory.WithoutCache, measured.Memory.WorkingSet
+		}
+		if measured != nil && measured.CPU != nil {
+			c.cpuSeconds = measured.CPU.Total.Seconds()
+		}
+		var due time.Time
+		if pod.DeletionTimestamp != nil {
+			due = pod.DeletionTimestamp.Time
+		}
+		add(c, due)
+	}
+	for _, plugin := range slices.Sorted(maps.Keys(in.Tasks)) {
+		for _, task := range in.Tasks[plugin] {
+			c := candidate{
+				VictimID: policy.VictimID{Plugin: plugin, ID: task.ID}, batch: true, priority: extension.PriorityBatch.Value(), subPriority: task.SubPriority,
+				used:       extension.Amount{MilliCPU: task.UsedMilliCPU, Memory: task.UsedMemoryBytes},
+				requested:  extension.Amount{MilliCPU: task.RequestMilliCPU},
+				cpuSeconds: task.CPUSeconds, workingSet: task.UsedMemoryBytes,
+			}
+			if task.Priority != nil {
+				c.priority = extension.Rank(*task.Priority)
+			}
+			var due time.Time
+			if task.Terminating {
+				due = in.Now
+			}
+			add(c, due)
+		}
+	}
+	return all
+}
+
+// deficit is an amount of a resource to free, and the rule for choosing its victims.
+type deficit struct {
+	amount int64
+	reason string
+	urgent bool
+	// frees is how much a candidate's eviction frees. Among equal priorities, the highest weight is evicted first.
+	frees  func(candidate) int64
+	weight func(candidate) float64
+	// evictableBy returns the eviction policy that applies to a candidate, or "" for none.
+	evictableBy func(candidate) extension.EvictionPolicy
+}
+
+// selectVictims covers what remains of the deficit after the terminating candidates, lowest priority first. It then
+// spares each victim that the others make unnecessary.
+func (d deficit) selectVictims(all []candidate) (evictions []policy.Eviction) {
+	missing := d.amount
+	var eligible []candidate
+	for _, c := range all {
+		by := d.evictableBy(c)
+		allowed := by != "" && c.terms.Allows(by) && !c.unevictable && d.frees(c) > 0
+		switch {
+		case c.tooSlowForUrgent && d.urgent:
+			if allowed {
+				evictions = append(evictions, d.eviction(c)) // again, to cut its grace period short
+				missing -= d.frees(c)
+			}
+		case c.longGracePeriod && by == "": // a service that drains slowly frees nothing in time
+		case c.terminating:
+			missing -= d.frees(c)
+		case allowed:
+			eligible = append(eligible, c)
+		}
+	}
+	// An evicted task starts over, so if there are tasks, the least CPU time lost per unit freed goes first.
+	hasTasks := slices.ContainsFunc(all, func(c candidate) bool { return c.pod == nil })
+	loss := func(c candidate) float64 {
+		if !hasTasks {
+			return 0
+		}
+		return c.cpuSeconds / float64(max(min(d.frees(c), missing), 1))
+	}
+	slices.SortStableFunc(eligible, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.terms.Priority, b.terms.Priority), cmp.Compare(a.priority, b.priority),
+			cmp.Compare(a.subPriority, b.subPriority), cmp.Compare(loss(a), loss(b)), cmp.Compare(d.weight(b), d.weight(a)))
+	})
+	taken := 0
+	for ; taken < len(eligible) && missing > 0; taken++ {
+		missing -= d.frees(eligible[taken])
+	}
+	for _, c := range slices.Backward(eligible[:taken]) {
+		if missing+d.frees(c) <= 0 {
+			missing += d.frees(c)
+		} else {
+			evictions = append(evictions, d.eviction(c))
+		}
+	}
+	slices.Reverse(evictions)
+	return evictions
+}
+
+func (d deficit) eviction(c candidate) policy.Eviction {
+	return policy.Eviction{VictimID: c.VictimID, Pod: c.pod, Policy: d.evictableBy(c), Reason: d.reason, Urgent: d.urgent}
+}

@@ -15,9 +15,10 @@ import (
 
 func newManCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:    "man DIRECTORY",
-		Short:  "Write a man page for each command",
-		Long:   "Writes a section 1 man page for each command. The pages are dated SOURCE_DATE_EPOCH, or 1970 without it, so that two runs give the same bytes.",
+		Use:   "man DIRECTORY",
+		Short: "Write a man page for each command",
+		Long: "Writes a section 1 man page for each command. The pages are dated SOURCE_DATE_EPOCH, or 1970 without it, " +
+			"so that two runs give the same bytes.",
 		Args:   cobra.ExactArgs(1),
 		Hidden: true,
 		RunE: func(cmd *cobra.Command, args []string) error {

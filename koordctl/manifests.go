@@ -27,10 +27,13 @@ release as one YAML stream. It is the Helm chart with its default values.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !imagePrefix.MatchString(options.ImagePrefix) {
-				return cli.WithStatus(cli.ExitUsage, fmt.Errorf("--image-prefix is %q: give a registry and a path, such as registry.example.com/headroom", options.ImagePrefix))
+				return cli.WithStatus(cli.ExitUsage,
+					fmt.Errorf("--image-prefix is %q: give a registry and a path, such as registry.example.com/headroom",
+						options.ImagePrefix))
 			}
 			if options.ImageTag != "" && !imageTag.MatchString(options.ImageTag) {
-				return cli.WithStatus(cli.ExitUsage, fmt.Errorf("--image-tag is %q: use up to 128 letters, digits, dots, dashes and underscores", options.ImageTag))
+				return cli.WithStatus(cli.ExitUsage,
+					fmt.Errorf("--image-tag is %q: use up to 128 letters, digits, dots, dashes and underscores", options.ImageTag))
 			}
 			_, err := cmd.OutOrStdout().Write(manifest.Render(options))
 			return err

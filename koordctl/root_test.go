@@ -36,7 +36,8 @@ func TestCommandLine(t *testing.T) {
 		"docter":                              {2, "Did you mean this?\n\tdoctor"},
 	} {
 		var out strings.Builder
-		if status := Run(t.Context(), strings.Fields(line), &out, &out); status != want.status || !strings.Contains(out.String(), want.text) {
+		if status := Run(t.Context(), strings.Fields(line), &out, &out); status != want.status ||
+			!strings.Contains(out.String(), want.text) {
 			t.Errorf("koordctl %s: status %d, want %+v:\n%.500s", line, status, want, &out)
 		}
 	}

@@ -39,11 +39,14 @@ runtime. Under systemd it takes the socket of a socket unit instead of making on
 	})
 	flags := command.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&options.endpoint, "koord-runtimeproxy-endpoint", options.endpoint, "`socket` to serve the CRI on, as a path or unix://path")
-	flags.StringVar(&options.runtimeEndpoint, "remote-runtime-service-endpoint", options.runtimeEndpoint, "the container runtime's `socket`, as a path or unix://path")
+	flags.StringVar(&options.endpoint, "koord-runtimeproxy-endpoint", options.endpoint,
+		"`socket` to serve the CRI on, as a path or unix://path")
+	flags.StringVar(&options.runtimeEndpoint, "remote-runtime-service-endpoint", options.runtimeEndpoint,
+		"the container runtime's `socket`, as a path or unix://path")
 	flags.StringVar(&options.registrationDir, "registration-dir", options.registrationDir, "`directory` in which hook servers register")
 	flags.StringVar(&options.stateDir, "state-dir", options.stateDir, "`directory` for what the proxy remembers of pods")
-	flags.StringVar(&options.metricsAddress, "metrics-address", options.metricsAddress, "`host:port` for /metrics and /healthz; empty for none")
+	flags.StringVar(&options.metricsAddress, "metrics-address", options.metricsAddress,
+		"`host:port` for /metrics and /healthz; empty for none")
 	flags.DurationVar(&options.drainTimeout, "drain-timeout", options.drainTimeout, "how long to wait for calls in flight after SIGTERM")
 	flags.StringVar(&options.skipLabel, "runtime-hook-server-key", options.skipLabel, "pod `label` that turns hooks off for the pod")
 	flags.StringVar(&options.skipValue, "runtime-hook-server-val", options.skipValue, "`value` that the label must have")

@@ -105,7 +105,8 @@ func (b *env) startProxy(flags ...string) {
 }
 
 func (b *env) connect() {
-	conn, err := grpc.NewClient("unix://"+b.path("proxy.sock"), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithUserAgent("kubelet"),
+	conn, err := grpc.NewClient("unix://"+b.path("proxy.sock"), grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithUserAgent("kubelet"),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)))
 	must(b.T, err)
 	b.Cleanup(func() { _ = conn.Close() })

@@ -30,10 +30,14 @@ func TestFailurePolicies(t *testing.T) {
 		down   bool
 		result string
 	}{
-		"down":      {down: true, result: "error"},
-		"error":     {behaviour: behaviour{before: failing}, result: "error"},
-		"hung":      {behaviour: behaviour{before: hang, timeout: "50ms"}, result: "timeout"},
-		"bad reply": {behaviour: behaviour{container: replying(&containerReply{ContainerResources: &resources.Set{CpuShares: 2, CpusetCpus: "all"}})}, result: "error"},
+		"down":  {down: true, result: "error"},
+		"error": {behaviour: behaviour{before: failing}, result: "error"},
+		"hung":  {behaviour: behaviour{before: hang, timeout: "50ms"}, result: "timeout"},
+		"bad reply": {
+			behaviour: behaviour{
+				container: replying(&containerReply{ContainerResources: &resources.Set{CpuShares: 2, CpusetCpus: "all"}}),
+			}, result: "error",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newEnv(t)
@@ -54,7 +58,8 @@ func TestFailurePolicies(t *testing.T) {
 			request.Config.Metadata.Name = "refused"
 			_, err := b.cri.CreateContainer(b.ctx, request)
 			wantRefusal(b, err, "strict.json")
-			same(b, "the last container made", parsed[cri.CreateContainerRequest](b.runtime.last("CreateContainer")).Config.Metadata.Name, "app")
+			same(b, "the last container made",
+				parsed[cri.CreateContainerRequest](b.runtime.last("CreateContainer")).Config.Metadata.Name, "app")
 		})
 	}
 }
@@ -120,11 +125,12 @@ func TestNoHookBlocksAStop(t *testing.T) {
 func TestHookDeadlines(t *testing.T) {
 	b := newEnv(t)
 	left := make(chan time.Duration, 1)
-	hook := b.hook("timed", behaviour{stages: []hookapi.Stage{hookapi.PreRunPodSandbox}, timeout: "1m", before: func(ctx context.Context) error {
-		deadline, _ := ctx.Deadline()
-		left <- time.Until(deadline)
-		return nil
-	}})
+	hook := b.hook("timed",
+		behaviour{stages: []hookapi.Stage{hookapi.PreRunPodSandbox}, timeout: "1m", before: func(ctx context.Context) error {
+			deadline, _ := ctx.Deadline()
+			left <- time.Until(deadline)
+			return nil
+		}})
 	b.runPod(podConfig())
 	if got := receive(b, left); got > testTimeout/2 {
 		t.Errorf("the hook was given %v of the call's %v; want half at most", got, testTimeout)

@@ -54,7 +54,9 @@ func (b *env) hook(name string, does behaviour) *fakeHook {
 		does.timeout = "30s" // a loaded machine must not pass for a hung server
 	}
 	h.start()
-	b.register(name+".json", hookapi.Registration{RemoteEndpoint: h.socket, FailurePolicy: does.policy, RuntimeHooks: does.stages, Timeout: does.timeout})
+	b.register(name+".json", hookapi.Registration{
+		RemoteEndpoint: h.socket, FailurePolicy: does.policy, RuntimeHooks: does.stages, Timeout: does.timeout,
+	})
 	return h
 }
 

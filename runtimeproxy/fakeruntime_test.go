@@ -59,8 +59,8 @@ func (f *fakeRuntime) refuse(method string) {
 	f.on(method, func(grpc.ServerStream) error { return status.Error(codes.Aborted, "the runtime says no") })
 }
 
-// hold makes calls to a method wait until they are released or cancelled.
-func (f *fakeRuntime) hold(method string) (arrived chan context.Context, release func()) {
+// block makes calls to a method wait until they are released or cancelled.
+func (f *fakeRuntime) block(method string) (arrived chan context.Context, release func()) {
 	arrived, released := make(chan context.Context, 16), make(chan struct{})
 	f.on(method, func(stream grpc.ServerStream) error {
 		arrived <- stream.Context()
@@ -147,7 +147,9 @@ func (f *fakeRuntime) answer(method string, request []byte) (proto.Message, erro
 		}
 	case "UpdateContainerResources":
 		update := parsed[cri.UpdateContainerResourcesRequest](request)
-		proto.Merge(f.containers[f.resolve(update.ContainerId)].Config, &cri.ContainerConfig{Linux: &cri.LinuxContainerConfig{Resources: update.Linux}})
+		proto.Merge(f.containers[f.resolve(update.ContainerId)].Config, &cri.ContainerConfig{
+			Linux: &cri.LinuxContainerConfig{Resources: update.Linux},
+		})
 	case "RemoveContainer":
 		delete(f.containers, parsed[cri.RemoveContainerRequest](request).ContainerId)
 	case "RemovePodSandbox":
@@ -155,21 +157,29 @@ func (f *fakeRuntime) answer(method string, request []byte) (proto.Message, erro
 	case "ListPodSandbox":
 		list := &cri.ListPodSandboxResponse{}
 		for id, pod := range f.pods {
-			list.Items = append(list.Items, &cri.PodSandbox{Id: id, Metadata: pod.Metadata, Labels: pod.Labels, Annotations: pod.Annotations, RuntimeHandler: "runc"})
+			list.Items = append(list.Items, &cri.PodSandbox{
+				Id: id, Metadata: pod.Metadata, Labels: pod.Labels, Annotations: pod.Annotations, RuntimeHandler: "runc",
+			})
 		}
 		return list, nil
 	case "ListContainers":
 		list := &cri.ListContainersResponse{}
 		for id, c := range f.containers {
-			list.Containers = append(list.Containers, &cri.Container{Id: id, PodSandboxId: c.PodSandboxId, Metadata: c.Config.Metadata, Annotations: c.Config.Annotations})
+			list.Containers = append(list.Containers, &cri.Container{
+				Id: id, PodSandboxId: c.PodSandboxId, Metadata: c.Config.Metadata, Annotations: c.Config.Annotations,
+			})
 		}
 		return list, nil
 	case "PodSandboxStatus":
-		info, err := json.Marshal(map[string]*cri.PodSandboxConfig{"config": f.pods[parsed[cri.PodSandboxStatusRequest](request).PodSandboxId]})
+		info, err := json.Marshal(map[string]*cri.PodSandboxConfig{
+			"config": f.pods[parsed[cri.PodSandboxStatusRequest](request).PodSandboxId],
+		})
 		return &cri.PodSandboxStatusResponse{Info: map[string]string{"info": string(info)}}, err
 	case "ContainerStatus":
 		c := f.containers[parsed[cri.ContainerStatusRequest](request).ContainerId]
-		return &cri.ContainerStatusResponse{Status: &cri.ContainerStatus{Resources: &cri.ContainerResources{Linux: c.GetConfig().GetLinux().GetResources()}}}, nil
+		return &cri.ContainerStatusResponse{
+			Status: &cri.ContainerStatus{Resources: &cri.ContainerResources{Linux: c.GetConfig().GetLinux().GetResources()}},
+		}, nil
 	}
 	return &emptypb.Empty{}, nil
 }

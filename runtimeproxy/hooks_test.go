@@ -32,8 +32,10 @@ func described(id string) *containerRequest {
 		PodCgroupParent:      pod.Linux.CgroupParent,
 		ContainerMeta:        &hookapi.ContainerMetadata{Name: "app", Attempt: 2, Id: id},
 		ContainerAnnotations: map[string]string{"hash": "abc"},
-		ContainerResources:   &resources.Set{CpuPeriod: 100000, CpuQuota: 200000, CpuShares: 1024, MemoryLimitInBytes: 1 << 30, OomScoreAdj: 900, CpusetCpus: "0-3"},
-		ContainerEnvs:        map[string]string{"MODE": "fast"},
+		ContainerResources: &resources.Set{
+			CpuPeriod: 100000, CpuQuota: 200000, CpuShares: 1024, MemoryLimitInBytes: 1 << 30, OomScoreAdj: 900, CpusetCpus: "0-3",
+		},
+		ContainerEnvs: map[string]string{"MODE": "fast"},
 	}
 }
 
@@ -47,7 +49,9 @@ func TestEveryHookPoint(t *testing.T) {
 	b.stop(podID, id)
 
 	c := described(id)
-	pod := &podRequest{PodMeta: c.PodMeta, RuntimeHandler: "runc", Labels: c.PodLabels, Annotations: c.PodAnnotations, CgroupParent: c.PodCgroupParent}
+	pod := &podRequest{
+		PodMeta: c.PodMeta, RuntimeHandler: "runc", Labels: c.PodLabels, Annotations: c.PodAnnotations, CgroupParent: c.PodCgroupParent,
+	}
 	for stage, want := range map[hookapi.Stage]proto.Message{
 		hookapi.PreRunPodSandbox:            pod,
 		hookapi.PreCreateContainer:          described(""),
@@ -68,7 +72,8 @@ func TestARepeatedStopIsAnnouncedOnce(t *testing.T) {
 	podID, id := b.runContainer()
 	b.stop(podID, id)
 	b.await("both stops on record", func() bool {
-		return !slices.ContainsFunc(slices.Collect(maps.Values(b.savedState())), func(file string) bool { return !strings.Contains(file, `"stopped":true`) })
+		return !slices.ContainsFunc(slices.Collect(maps.Values(b.savedState())),
+			func(file string) bool { return !strings.Contains(file, `"stopped":true`) })
 	})
 	b.stop(podID, id)
 	b.proxy.stop(syscall.SIGTERM)
@@ -77,7 +82,9 @@ func TestARepeatedStopIsAnnouncedOnce(t *testing.T) {
 
 func TestPostHooksRunOnlyAfterSuccess(t *testing.T) {
 	b := newEnv(t)
-	hook := b.hook("post", behaviour{stages: []hookapi.Stage{hookapi.PostStartContainer, hookapi.PostStopContainer, hookapi.PostStopPodSandbox}})
+	hook := b.hook("post", behaviour{
+		stages: []hookapi.Stage{hookapi.PostStartContainer, hookapi.PostStopContainer, hookapi.PostStopPodSandbox},
+	})
 	podID, id := b.runContainer()
 	for _, method := range []string{"StartContainer", "StopContainer", "StopPodSandbox"} {
 		b.runtime.refuse(method)
@@ -110,7 +117,9 @@ func TestARewriteKeepsAllElse(t *testing.T) {
 	request := createRequest(b.runPod(podConfig()))
 	request.Config.Linux.Resources.HugepageLimits = []*cri.HugepageLimit{{PageSize: "2MB", Limit: 4 << 20}}
 	request.Config.Envs = nil
-	for _, pair := range [][2]string{{"Z", "last"}, {"TWICE", "1"}, {"BINARY", "text"}, {"BINARY", "\xff\xfe"}, {"EMPTY", ""}, {"TWICE", "2"}, {"A", "1"}, {"A", "2"}} {
+	for _, pair := range [][2]string{
+		{"Z", "last"}, {"TWICE", "1"}, {"BINARY", "text"}, {"BINARY", "\xff\xfe"}, {"EMPTY", ""}, {"TWICE", "2"}, {"A", "1"}, {"A", "2"},
+	} {
 		request.Config.Envs = append(request.Config.Envs, &cri.KeyValue{Key: pair[0], Value: []byte(pair[1])})
 	}
 	must(t, protorange.Range(request.ProtoReflect(), func(path protopath.Values) error {
@@ -179,7 +188,8 @@ func TestRequestsWithMissingSectionsPass(t *testing.T) {
 		same(b, "the container", b.runtime.container(id), request)
 		must(t, b.start(id))
 		must(t, b.update(id, nil))
-		same(b, "the update", parsed[cri.UpdateContainerResourcesRequest](b.runtime.last("UpdateContainerResources")), &cri.UpdateContainerResourcesRequest{ContainerId: id})
+		same(b, "the update", parsed[cri.UpdateContainerResourcesRequest](b.runtime.last("UpdateContainerResources")),
+			&cri.UpdateContainerResourcesRequest{ContainerId: id})
 	}
 	b.create(&cri.CreateContainerRequest{})
 	b.runPod(nil)

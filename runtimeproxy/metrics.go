@@ -45,7 +45,8 @@ func newMetrics() *metrics {
 		Namespace: namespace, Name: "requests_total", Help: "CRI calls that have ended, by gRPC status code.",
 	}, []string{"method", "code"})
 	m.callDuration = add.NewHistogramVec(prometheus.HistogramOpts{
-		Namespace: namespace, Name: "request_duration_seconds", Help: "Time from the start of a CRI call to its end, hooks and runtime included.",
+		Namespace: namespace, Name: "request_duration_seconds",
+		Help:    "Time from the start of a CRI call to its end, hooks and runtime included.",
 		Buckets: []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 120},
 	}, []string{"method"})
 	m.hookCalls = add.NewCounterVec(prometheus.CounterOpts{
@@ -67,7 +68,8 @@ func (m *metrics) handler(registrations *hookregistry.Registry, store *state.Sto
 			func() float64 { return float64(count()) })
 	}
 	gauge("hook_servers", "Hook servers in force.", func() int { return len(registrations.Load().Servers) })
-	gauge("broken_registrations", "Registration files that cannot be used as they are.", func() int { return len(registrations.Load().Broken) })
+	gauge("broken_registrations", "Registration files that cannot be used as they are.",
+		func() int { return len(registrations.Load().Broken) })
 	gauge("pods", "Sandboxes on record.", func() int { return len(store.Pods.All()) })
 	gauge("containers", "Containers on record.", func() int { return len(store.Containers.All()) })
 	// A gzip writer would be the largest thing on the heap.

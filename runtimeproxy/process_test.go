@@ -20,9 +20,9 @@ func TestSIGTERMDrainsCallsInFlight(t *testing.T) {
 	b := newEnv(t, "--drain-timeout=1h")
 	b.hook("halve", behaviour{container: echoing(halveQuota)})
 	podID := b.runPod(podConfig())
-	subscribed, _ := b.runtime.hold("GetContainerEvents")
-	relayed, releaseRelayed := b.runtime.hold("Version")
-	hooked, releaseHooked := b.runtime.hold("CreateContainer")
+	subscribed, _ := b.runtime.block("GetContainerEvents")
+	relayed, releaseRelayed := b.runtime.block("Version")
+	hooked, releaseHooked := b.runtime.block("CreateContainer")
 	events, err := b.cri.GetContainerEvents(b.ctx, &cri.GetEventsRequest{})
 	must(t, err)
 	results := make(chan error, 2)
@@ -53,7 +53,7 @@ func TestSIGTERMDrainsCallsInFlight(t *testing.T) {
 func TestTheDrainHasALimit(t *testing.T) {
 	eachPath(t, func(b *env, method, name string) {
 		b.crashProxy(func() {}, "--drain-timeout=10ms")
-		arrived, _ := b.runtime.hold(name)
+		arrived, _ := b.runtime.block(name)
 		result := make(chan error)
 		go func() { result <- b.conn.Invoke(b.ctx, method, raw(nil), raw(nil)) }()
 		receive(b, arrived)

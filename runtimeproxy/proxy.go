@@ -84,14 +84,17 @@ func run(ctx context.Context, o options, log *slog.Logger) error {
 	store := state.Open(o.stateDir, cri.NewRuntimeServiceClient(runtime), log, metrics.stateErrors.Inc)
 	registrations := hookregistry.New(o.registrationDir, log)
 	registrations.Load()
-	hooks := chain.New(chain.Config{Registry: registrations, SkipLabel: o.skipLabel, SkipValue: o.skipValue, Observe: metrics.observeHook, Log: log})
+	hooks := chain.New(chain.Config{
+		Registry: registrations, SkipLabel: o.skipLabel, SkipValue: o.skipValue, Observe: metrics.observeHook, Log: log,
+	})
 	defer hooks.Close()
 	interceptor := intercept.New(hooks, store, log)
 	forwarder := relay.New(relay.Config{
 		Route: router(runtimePath, interceptor),
 		Observe: func(method string, code codes.Code, took time.Duration) {
 			metrics.observeCall(method, code, took)
-			log.LogAttrs(ctx, slog.LevelDebug, "call", slog.String("method", method), slog.String("code", code.String()), slog.Duration("took", took))
+			log.LogAttrs(ctx, slog.LevelDebug, "call", slog.String("method", method), slog.String("code", code.String()),
+				slog.Duration("took", took))
 		},
 		Log: log,
 	})

@@ -97,7 +97,8 @@ func TestSecretsReachNoLogOrFile(t *testing.T) {
 	request.Config.Envs = []*cri.KeyValue{{Key: "PASSWORD", Value: []byte(secret)}}
 	b.hook("1-adds", behaviour{container: echoing(func(r *containerReply) { r.ContainerEnvs["TOKEN"] = "hunter2-token" })})
 	indiscreet := behaviour{before: func(context.Context) error {
-		return status.Errorf(codes.Internal, "cannot handle %s or %q or hunter2-token in %s", secret, secret, config.Annotations[state.ManifestAnnotation])
+		return status.Errorf(codes.Internal, "cannot handle %s or %q or hunter2-token in %s", secret, secret,
+			config.Annotations[state.ManifestAnnotation])
 	}, stages: []hookapi.Stage{hookapi.PreCreateContainer, hookapi.PreStartContainer}}
 	b.hook("2-quotes", indiscreet)
 	must(t, b.start(b.create(request)))
@@ -114,7 +115,9 @@ func TestSecretsReachNoLogOrFile(t *testing.T) {
 	b.awaitLog("cannot handle")
 
 	_, metrics := b.get("/metrics")
-	for where, text := range map[string]string{"log": b.proxy.log(), "state": fmt.Sprint(b.savedState()), "metrics": metrics, "errors": fmt.Sprint(createErr, runErr)} {
+	for where, text := range map[string]string{
+		"log": b.proxy.log(), "state": fmt.Sprint(b.savedState()), "metrics": metrics, "errors": fmt.Sprint(createErr, runErr),
+	} {
 		if strings.Contains(text, "hunter2") {
 			t.Errorf("the secret is in the %s:\n%s", where, text)
 		}

@@ -22,7 +22,9 @@ import (
 // eachPath runs a test on a method that is relayed, one that is intercepted, and one from a future CRI.
 func eachPath(t *testing.T, test func(b *env, method, name string)) {
 	t.Parallel()
-	for _, method := range []string{cri.ImageService_PullImage_FullMethodName, cri.RuntimeService_CreateContainer_FullMethodName, "/runtime.v9.Future/Teleport"} {
+	for _, method := range []string{
+		cri.ImageService_PullImage_FullMethodName, cri.RuntimeService_CreateContainer_FullMethodName, "/runtime.v9.Future/Teleport",
+	} {
 		name := method[strings.LastIndex(method, "/")+1:]
 		t.Run(name, func(t *testing.T) { test(newEnv(t), method, name) })
 	}
@@ -83,7 +85,7 @@ func TestMetadataAndStatusPass(t *testing.T) {
 
 func TestDeadlineAndCancellationPass(t *testing.T) {
 	eachPath(t, func(b *env, method, name string) {
-		arrived, _ := b.runtime.hold(name)
+		arrived, _ := b.runtime.block(name)
 		for _, timeout := range []time.Duration{0, time.Hour} {
 			ctx, cancel := context.WithCancel(b.Context())
 			if timeout > 0 {
@@ -105,7 +107,7 @@ func TestDeadlineAndCancellationPass(t *testing.T) {
 
 func TestAClientThatLeavesCancelsItsCalls(t *testing.T) {
 	eachPath(t, func(b *env, method, name string) {
-		arrived, _ := b.runtime.hold(name)
+		arrived, _ := b.runtime.block(name)
 		go func() { _ = b.conn.Invoke(b.Context(), method, &emptypb.Empty{}, &emptypb.Empty{}) }()
 		seen := receive(b, arrived)
 		must(b.T, b.conn.Close())
@@ -153,7 +155,7 @@ func TestTheRuntimeIsUsedAsSoonAsItIsUp(t *testing.T) {
 
 func TestCallsInFlightFailWhenTheRuntimeDies(t *testing.T) {
 	eachPath(t, func(b *env, method, name string) {
-		arrived, _ := b.runtime.hold(name)
+		arrived, _ := b.runtime.block(name)
 		result := make(chan error)
 		go func() { result <- b.conn.Invoke(b.ctx, method, &emptypb.Empty{}, &emptypb.Empty{}) }()
 		receive(b, arrived)

@@ -23,7 +23,9 @@ func TestAHalvedQuotaStaysHalved(t *testing.T) {
 	podID := b.runPod(podConfig())
 	for seed := range 4 {
 		id, asked := b.create(createRequest(podID)), limits().CpuQuota
-		steps := rapid.SliceOfN(rapid.SampledFrom([]string{"pin", "pin", "pin", "resize", "resize", "repeat", "refused", "crash", "lose state"}), 10, 10).Example(seed)
+		steps := rapid.SliceOfN(rapid.SampledFrom([]string{
+			"pin", "pin", "pin", "resize", "resize", "repeat", "refused", "crash", "lose state",
+		}), 10, 10).Example(seed)
 		for i, step := range steps {
 			switch step {
 			case "pin":
@@ -99,7 +101,7 @@ func TestAResizeIsRememberedIfTheProxyDiesDuringIt(t *testing.T) {
 	b := newEnv(t)
 	hook := b.hook("halve", behaviour{container: echoing(halveQuota)})
 	_, id := b.runContainer()
-	arrived, _ := b.runtime.hold("UpdateContainerResources")
+	arrived, _ := b.runtime.block("UpdateContainerResources")
 	result := make(chan error)
 	go func() { result <- b.update(id, &cri.LinuxContainerResources{CpuQuota: 50000}) }()
 	receive(b, arrived)
@@ -125,7 +127,9 @@ func TestConcurrentUpdatesLoseNothing(t *testing.T) {
 		}
 		same(b, "quota", b.runtime.resources(id).CpuQuota, 25000)
 		same(b, "shown last", hook.shownContainer(hookapi.PreUpdateContainerResources).ContainerResources,
-			&resources.Set{CpuPeriod: 100000, CpuQuota: 50000, CpuShares: 8, MemoryLimitInBytes: 1 << 20, OomScoreAdj: 900, CpusetCpus: "1"})
+			&resources.Set{
+				CpuPeriod: 100000, CpuQuota: 50000, CpuShares: 8, MemoryLimitInBytes: 1 << 20, OomScoreAdj: 900, CpusetCpus: "1",
+			})
 	}
 }
 

@@ -82,7 +82,10 @@ func (f fields) beyond(other fields, descends func(parent string) bool) (paths [
 
 func TestTheMigrationPageNamesEveryFieldThatDiffers(t *testing.T) {
 	page := migrationPage(t)
-	jsonTypes := map[string]string{"int32": "integer", "int64": "integer", "string": "string", "boolean": "boolean", "object": "object", "[]object": "array", "[]string": "array"}
+	jsonTypes := map[string]string{
+		"int32": "integer", "int64": "integer", "string": "string", "boolean": "boolean", "object": "object",
+		"[]object": "array", "[]string": "array",
+	}
 	headroom, koordinator := ours(t), koordinators(t)
 	if len(koordinator) < 10 {
 		t.Fatalf("the table has only %d kinds", len(koordinator))

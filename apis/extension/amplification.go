@@ -27,7 +27,8 @@ func ReadAmplificationRatios(annotations map[string]string) (AmplificationRatios
 	}
 	for name, ratio := range *ratios {
 		if (name != corev1.ResourceCPU && name != corev1.ResourceMemory) || ratio < 0.01 || ratio > 50 {
-			return nil, fmt.Errorf("annotation %s: %.40s is %v; give cpu or memory a ratio from 0.01 to 50", AnnotationAmplificationRatio, name, ratio)
+			return nil, fmt.Errorf("annotation %s: %.40s is %v; give cpu or memory a ratio from 0.01 to 50",
+				AnnotationAmplificationRatio, name, ratio)
 		}
 	}
 	return *ratios, nil

@@ -159,11 +159,13 @@ type DeviceJointAllocate struct {
 // ReadDeviceJointAllocate reads AnnotationDeviceJointAllocate.
 func ReadDeviceJointAllocate(annotations map[string]string) (joint DeviceJointAllocate, err error) {
 	const where = "annotation " + AnnotationDeviceJointAllocate + ": "
-	if err := decodeExactly(annotations, AnnotationDeviceJointAllocate, `{"deviceTypes":["gpu","rdma"],"requiredScope":"SamePCIe"}`, &joint); err != nil {
+	const example = `{"deviceTypes":["gpu","rdma"],"requiredScope":"SamePCIe"}`
+	if err := decodeExactly(annotations, AnnotationDeviceJointAllocate, example, &joint); err != nil {
 		return DeviceJointAllocate{}, err
 	}
 	for i := range joint.DeviceTypes {
-		if err := canonical(fmt.Sprintf("%sdeviceTypes[%d]", where, i), &joint.DeviceTypes[i], as("gpu"), as("rdma"), as("fpga")); err != nil {
+		at := fmt.Sprintf("%sdeviceTypes[%d]", where, i)
+		if err := canonical(at, &joint.DeviceTypes[i], as("gpu"), as("rdma"), as("fpga")); err != nil {
 			return DeviceJointAllocate{}, err
 		}
 	}

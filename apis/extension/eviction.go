@@ -54,9 +54,10 @@ func (t EvictionTerms) Allows(policy EvictionPolicy) bool {
 	return !t.OptedOut && (t.Policies == nil || slices.ContainsFunc(*t.Policies, named))
 }
 
-// ReadEvictionTerms reads a pod's eviction label and annotations. Beside an error it returns those that are sound.
+// ReadEvictionTerms reads a pod's eviction label and annotations. Beside an error it returns those that are valid.
 func ReadEvictionTerms(labels, annotations map[string]string) (terms EvictionTerms, err error) {
-	terms.OptedIn, terms.OptedOut = strings.EqualFold(labels[LabelEvictionEnabled], "true"), strings.EqualFold(labels[LabelEvictionEnabled], "false")
+	terms.OptedIn = strings.EqualFold(labels[LabelEvictionEnabled], "true")
+	terms.OptedOut = strings.EqualFold(labels[LabelEvictionEnabled], "false")
 	terms.Policies, err = decodeAnnotation[[]EvictionPolicy](annotations, AnnotationEvictionPolicy, `["BEMemoryEvict"]`)
 	text, textErr := annotationText(annotations, AnnotationEvictionPriority)
 	if priority, parseErr := strconv.ParseInt(text, 10, 32); parseErr == nil {

@@ -65,7 +65,7 @@ func GangOf(pod *corev1.Pod) (name string, needsPodGroup bool) {
 	return cmp.Or(pod.Labels[LabelGangName], strings.TrimSpace(pod.Annotations[AnnotationGangName])), false
 }
 
-// GangTerms says how a gang is gathered. What is zero is left to the scheduler.
+// GangTerms says how a gang is scheduled. What is zero is left to the scheduler.
 type GangTerms struct {
 	Min       int
 	Wait      time.Duration
@@ -84,16 +84,16 @@ func ReadPodGangTerms(pod *corev1.Pod) (GangTerms, error) {
 	} else if err != nil {
 		return GangTerms{}, err
 	}
-	least, err := strconv.ParseUint(text, 10, 31)
+	minMember, err := strconv.ParseUint(text, 10, 31)
 	if err != nil {
 		return GangTerms{}, fmt.Errorf(`%s: %.20q is not a number of pods; write one such as "2"`, where, text)
 	}
-	return ReadGangTerms(pod.Namespace, pod.Annotations, int(least))
+	return ReadGangTerms(pod.Namespace, pod.Annotations, int(minMember))
 }
 
-// ReadGangTerms reads the annotations of a pod or PodGroup, whose gang needs least pods.
-func ReadGangTerms(namespace string, annotations map[string]string, least int) (GangTerms, error) {
-	terms := GangTerms{Min: max(least, 1)}
+// ReadGangTerms reads the annotations of a pod or PodGroup, whose gang needs minMember pods.
+func ReadGangTerms(namespace string, annotations map[string]string, minMember int) (GangTerms, error) {
+	terms := GangTerms{Min: max(minMember, 1)}
 	read := func(key string, parse func(text string) error) error {
 		text, err := annotationText(annotations, key)
 		if text == "" {
@@ -106,8 +106,8 @@ func ReadGangTerms(namespace string, annotations map[string]string, least int) (
 	}
 	err := errors.Join(
 		read(AnnotationGangTotal, func(text string) error {
-			if total, err := strconv.Atoi(text); err != nil || total < least {
-				return fmt.Errorf("%.20q is not a number of at least the minimum, %d", text, least)
+			if total, err := strconv.Atoi(text); err != nil || total < minMember {
+				return fmt.Errorf("%.20q is not a number of at least the minimum, %d", text, minMember)
 			}
 			return nil
 		}),
@@ -130,7 +130,8 @@ func ReadGangTerms(namespace string, annotations map[string]string, least int) (
 		}),
 		decodeExactly(annotations, AnnotationGangGroups, `["default/servers","default/workers"]`, &terms.Group))
 	if len(terms.Group) > MaxGangsInGroup {
-		return GangTerms{}, fmt.Errorf("annotation %s: %d gangs is over the limit of %d", AnnotationGangGroups, len(terms.Group), MaxGangsInGroup)
+		return GangTerms{}, fmt.Errorf("annotation %s: %d gangs is over the limit of %d", AnnotationGangGroups,
+			len(terms.Group), MaxGangsInGroup)
 	}
 	for i, gang := range terms.Group {
 		if !strings.Contains(gang, "/") {

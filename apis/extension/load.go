@@ -69,7 +69,8 @@ func (a *AggregatedThresholds) Check(field string) error {
 	if a.UsageThresholds != nil && a.UsageAggregationType == "" {
 		return fmt.Errorf("%s.usageAggregationType: it is needed beside usageThresholds; write one such as p95", field)
 	}
-	return cmp.Or(a.UsageThresholds.Check(field+".usageThresholds"), CheckAggregation(field+".usage", a.UsageAggregationType, a.UsageAggregatedDuration))
+	return cmp.Or(a.UsageThresholds.Check(field+".usageThresholds"),
+		CheckAggregation(field+".usage", a.UsageAggregationType, a.UsageAggregatedDuration))
 }
 
 // CheckAggregation checks the fields prefixAggregationType and prefixAggregatedDuration.
@@ -88,7 +89,8 @@ func ReadUsageThresholds(annotations map[string]string) (t UsageThresholds, err 
 	if err := decodeExactly(annotations, AnnotationUsageThresholds, `{"usageThresholds":{"cpu":65}}`, &t); err != nil {
 		return UsageThresholds{}, err
 	}
-	err = cmp.Or(t.UsageThresholds.Check("usageThresholds"), t.ProdUsageThresholds.Check("prodUsageThresholds"), t.AggregatedUsage.Check("aggregatedUsage"))
+	err = cmp.Or(t.UsageThresholds.Check("usageThresholds"), t.ProdUsageThresholds.Check("prodUsageThresholds"),
+		t.AggregatedUsage.Check("aggregatedUsage"))
 	if err != nil {
 		return UsageThresholds{}, fmt.Errorf("annotation %s: %w", AnnotationUsageThresholds, err)
 	}
@@ -111,8 +113,10 @@ type Estimation struct {
 
 // Check reports a wrong value by its field.
 func (e Estimation) Check() error {
-	return cmp.Or(CheckPercent("estimatedScalingFactors.cpu", e.Factors.CPU), CheckPercent("estimatedScalingFactors.memory", e.Factors.Memory),
-		checkSeconds("estimatedSecondsAfterPodScheduled", e.SecondsAfterScheduled), checkSeconds("estimatedSecondsAfterInitialized", e.SecondsAfterInitialized))
+	return cmp.Or(CheckPercent("estimatedScalingFactors.cpu", e.Factors.CPU),
+		CheckPercent("estimatedScalingFactors.memory", e.Factors.Memory),
+		checkSeconds("estimatedSecondsAfterPodScheduled", e.SecondsAfterScheduled),
+		checkSeconds("estimatedSecondsAfterInitialized", e.SecondsAfterInitialized))
 }
 
 func checkSeconds(field string, value int64) error {

@@ -158,7 +158,8 @@ func ReadNUMATopologySpec(annotations map[string]string) (spec NUMATopologySpec,
 func ReadNodeCPUBindPolicy(labels map[string]string) (CPUBindPolicy, error) {
 	type alias = enumName[CPUBindPolicy]
 	policy := CPUBindPolicy(labels[LabelCPUBindPolicy])
-	err := canonical("label "+LabelCPUBindPolicy, &policy, alias{"None", BindDefault}, alias{"FullPCPUsOnly", BindFullPCPUs}, as(BindSpreadByPCPUs))
+	err := canonical("label "+LabelCPUBindPolicy, &policy, alias{"None", BindDefault},
+		alias{"FullPCPUsOnly", BindFullPCPUs}, as(BindSpreadByPCPUs))
 	return policy, err
 }
 

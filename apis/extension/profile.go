@@ -7,7 +7,7 @@ const (
 	// lent resources when it is created. A profile sets it, so that sidecars injected later are converted too.
 	AnnotationConvertResources = "headroom.dev/convert-resources"
 
-	// AnnotationReservePod marks the stand-in for a Reservation inside the scheduler. No real pod may carry it.
+	// AnnotationReservePod marks the reserve pod of a Reservation inside the scheduler. No real pod may carry it.
 	AnnotationReservePod = "scheduling.koordinator.sh/reserve-pod"
 )
 

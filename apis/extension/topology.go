@@ -92,7 +92,8 @@ func ReadCPUManagerPolicy(annotations map[string]string) (*CPUManagerPolicy, err
 
 // ReadPodCPUAllocs reads AnnotationPodCPUAllocs.
 func ReadPodCPUAllocs(annotations map[string]string) ([]PodCPUAlloc, error) {
-	allocs, err := decodeAnnotation[[]PodCPUAlloc](annotations, AnnotationPodCPUAllocs, `[{"uid":"u","cpuset":"2-3","managedByKubelet":true}]`)
+	allocs, err := decodeAnnotation[[]PodCPUAlloc](annotations, AnnotationPodCPUAllocs,
+		`[{"uid":"u","cpuset":"2-3","managedByKubelet":true}]`)
 	if allocs == nil {
 		return nil, err
 	}

@@ -46,7 +46,8 @@ func ReadYARNNode(annotations map[string]string) (node YARNNode, err error) {
 	host, port, _ := net.SplitHostPort(id)
 	number, err := strconv.ParseUint(port, 10, 16)
 	if host == "" || err != nil {
-		return node, fmt.Errorf("annotation %s: %.80q is not HOST:PORT; write it as `yarn node -list` does, such as worker-1:8041", AnnotationYARNNodeID, id)
+		return node, fmt.Errorf("annotation %s: %.80q is not HOST:PORT; write it as `yarn node -list` does, such as worker-1:8041",
+			AnnotationYARNNodeID, id)
 	}
 	node.Host, node.Port = host, int32(number)
 	return node, nil

@@ -39,12 +39,14 @@ func CPUBurst(annotations map[string]string, node slo.CPUBurstConfig) (slo.CPUBu
 	}
 	merged := node
 	overlay.Apply(&merged, own)
-	if merged.Policy, err = oneOf(AnnotationCPUBurst, merged.Policy, slo.CPUBurstNone, slo.CPUBurstOnly, slo.CFSQuotaBurstOnly, slo.CPUBurstAuto); err != nil {
+	if merged.Policy, err = oneOf(AnnotationCPUBurst, merged.Policy, slo.CPUBurstNone, slo.CPUBurstOnly,
+		slo.CFSQuotaBurstOnly, slo.CPUBurstAuto); err != nil {
 		return node, err
 	}
-	merged.CPUBurstPercent = within(merged.CPUBurstPercent, 0, *node.CPUBurstPercent)
-	merged.CFSQuotaBurstPercent = within(merged.CFSQuotaBurstPercent, 100, *node.CFSQuotaBurstPercent)
-	if longest := *node.CFSQuotaBurstPeriodSeconds; longest >= 0 && (*merged.CFSQuotaBurstPeriodSeconds < 0 || *merged.CFSQuotaBurstPeriodSeconds > longest) {
+	merged.CPUBurstPercent = clamp(merged.CPUBurstPercent, 0, *node.CPUBurstPercent)
+	merged.CFSQuotaBurstPercent = clamp(merged.CFSQuotaBurstPercent, 100, *node.CFSQuotaBurstPercent)
+	if longest := *node.CFSQuotaBurstPeriodSeconds; longest >= 0 &&
+		(*merged.CFSQuotaBurstPeriodSeconds < 0 || *merged.CFSQuotaBurstPeriodSeconds > longest) {
 		merged.CFSQuotaBurstPeriodSeconds = &longest
 	}
 	return merged, nil
@@ -61,7 +63,7 @@ func GroupIdentity(annotations map[string]string, class int64) (int64, error) {
 	case own.GroupIdentity == nil:
 		return class, nil
 	default:
-		return *within(own.GroupIdentity, -1, class), nil
+		return *clamp(own.GroupIdentity, -1, class), nil
 	}
 }
 
@@ -89,12 +91,12 @@ func Memory(annotations map[string]string, class *slo.MemoryQOSCfg) (slo.MemoryQ
 	case policy == "auto":
 		base = class.MemoryQOS
 	}
-	own.MinLimitPercent = within(own.MinLimitPercent, 0, 100)
-	own.LowLimitPercent = within(own.LowLimitPercent, 0, 100)
-	own.ThrottlingPercent = within(own.ThrottlingPercent, 0, 100)
-	own.Priority = within(own.Priority, 0, *class.Priority)
-	own.PriorityEnable = within(own.PriorityEnable, 0, *class.PriorityEnable)
-	own.WmarkMinAdj = within(own.WmarkMinAdj, *class.WmarkMinAdj, 50)
+	own.MinLimitPercent = clamp(own.MinLimitPercent, 0, 100)
+	own.LowLimitPercent = clamp(own.LowLimitPercent, 0, 100)
+	own.ThrottlingPercent = clamp(own.ThrottlingPercent, 0, 100)
+	own.Priority = clamp(own.Priority, 0, *class.Priority)
+	own.PriorityEnable = clamp(own.PriorityEnable, 0, *class.PriorityEnable)
+	own.WmarkMinAdj = clamp(own.WmarkMinAdj, *class.WmarkMinAdj, 50)
 	overlay.Apply(&base, &own.MemoryQOS)
 	return base, nil
 }
@@ -106,19 +108,20 @@ func Disk(annotations map[string]string) ([]slo.BlockCfg, error) {
 	if own == nil || (own.Enable != nil && !*own.Enable) {
 		return nil, err
 	}
-	const most = 16
-	if len(own.Blocks) > most {
-		return nil, fmt.Errorf("annotation %s: %d blocks is over the limit of %d", AnnotationDisk, len(own.Blocks), most)
+	const maxBlocks = 16
+	if len(own.Blocks) > maxBlocks {
+		return nil, fmt.Errorf("annotation %s: %d blocks is over the limit of %d", AnnotationDisk, len(own.Blocks), maxBlocks)
 	}
 	for i := range own.Blocks {
 		block := &own.Blocks[i]
 		if block.Name == "" {
-			return nil, fmt.Errorf("annotation %s: blocks[%d] has no name; give that of a device, volume group or volume", AnnotationDisk, i)
+			return nil, fmt.Errorf("annotation %s: blocks[%d] has no name; give that of a device, volume group or volume",
+				AnnotationDisk, i)
 		}
 		if block.Type, err = oneOf(AnnotationDisk, block.Type, slo.BlockDevice, slo.BlockVolumeGroup, slo.BlockPodVolume, ""); err != nil {
 			return nil, err
 		}
-		block.IOCfg.IOWeightPercent = within(block.IOCfg.IOWeightPercent, 1, 100)
+		block.IOCfg.IOWeightPercent = clamp(block.IOCfg.IOWeightPercent, 1, 100)
 	}
 	return own.Blocks, nil
 }
@@ -137,7 +140,8 @@ func Network(annotations map[string]string) (Bandwidth, error) {
 	}
 	for _, limit := range []resource.Quantity{own.Ingress, own.Egress} {
 		if bits := limit.AsApproximateFloat64(); bits != 0 && (bits < 1e4 || bits > 1e13) {
-			return Bandwidth{}, fmt.Errorf(`annotation %s: %s is not from 10k to 10T bits per second; write one such as "10M"`, AnnotationNetwork, &limit)
+			return Bandwidth{}, fmt.Errorf(`annotation %s: %s is not from 10k to 10T bits per second; write one such as "10M"`,
+				AnnotationNetwork, &limit)
 		}
 	}
 	return Bandwidth{Ingress: own.Ingress.Value(), Egress: own.Egress.Value()}, nil
@@ -172,7 +176,7 @@ func oneOf[T ~string](key string, value T, allowed ...T) (T, error) {
 	return "", fmt.Errorf("annotation %s: %.40q is none of %q", key, value, allowed)
 }
 
-func within(value *int64, lowest, highest int64) *int64 {
+func clamp(value *int64, lowest, highest int64) *int64 {
 	if value == nil {
 		return nil
 	}

@@ -13,7 +13,9 @@ func defaults() slo.NodeSLOSpec { return (*slo.NodeSLOSpec)(nil).WithDefaults() 
 func TestAPodChoosesItsBurstPolicyButNotALargerBurst(t *testing.T) {
 	node := defaults().CPUBurstStrategy.CPUBurstConfig
 	node.CFSQuotaBurstPeriodSeconds = new(int64(60))
-	got, err := CPUBurst(map[string]string{AnnotationCPUBurst: `{"policy":"Auto","cpuBurstPercent":50,"cfsQuotaBurstPercent":9000,"cfsQuotaBurstPeriodSeconds":-1}`}, node)
+	got, err := CPUBurst(map[string]string{
+		AnnotationCPUBurst: `{"policy":"Auto","cpuBurstPercent":50,"cfsQuotaBurstPercent":9000,"cfsQuotaBurstPeriodSeconds":-1}`,
+	}, node)
 	const want = `{"policy":"auto","cpuBurstPercent":50,"cfsQuotaBurstPercent":300,"cfsQuotaBurstPeriodSeconds":60}`
 	if text, _ := json.Marshal(got); err != nil || string(text) != want {
 		t.Errorf("got %s, %v; want %s", text, err, want)
@@ -49,12 +51,17 @@ func TestAMisspeltKeyIsNamed(t *testing.T) {
 }
 
 func FuzzNoAnnotationRaisesAPod(f *testing.F) {
-	for _, seed := range []string{`{"policy":"auto"}`, `{"enable":true,"groupIdentity":9}`, `{"priority":5}`, `{"egressLimit":"20M"}`, `{"blocks":[{"name":"d","ioCfg":{"ioWeightPercent":900}}]}`} {
+	for _, seed := range []string{
+		`{"policy":"auto"}`, `{"enable":true,"groupIdentity":9}`, `{"priority":5}`, `{"egressLimit":"20M"}`,
+		`{"blocks":[{"name":"d","ioCfg":{"ioWeightPercent":900}}]}`,
+	} {
 		f.Add(seed)
 	}
 	spec := defaults()
 	f.Fuzz(func(t *testing.T, text string) {
-		all := map[string]string{AnnotationCPUBurst: text, AnnotationCPU: text, AnnotationMemory: text, AnnotationDisk: text, AnnotationNetwork: text}
+		all := map[string]string{
+			AnnotationCPUBurst: text, AnnotationCPU: text, AnnotationMemory: text, AnnotationDisk: text, AnnotationNetwork: text,
+		}
 		burst, _ := CPUBurst(all, spec.CPUBurstStrategy.CPUBurstConfig)
 		identity, _ := GroupIdentity(all, 1)
 		memory, _ := Memory(all, spec.ResourceQOSStrategy.LSClass.MemoryQOS)

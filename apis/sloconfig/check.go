@@ -10,7 +10,7 @@ import (
 
 const unbounded = math.MaxInt32
 
-// checker collects the faults found under one path.
+// checker collects the errors found under one path.
 type checker struct {
 	at   *field.Path
 	errs *field.ErrorList

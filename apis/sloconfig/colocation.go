@@ -184,7 +184,8 @@ func checkColocation(c checker, written *ColocationStrategy) {
 			c.invalid("metricAggregatePolicy.durations", window.Duration.String(), "must be positive")
 		}
 	}
-	oneOf(c, "metricMemoryCollectPolicy", s.MetricMemoryCollectPolicy, slo.UsageWithoutPageCache, slo.UsageWithHotPageCache, slo.UsageWithPageCache)
+	oneOf(c, "metricMemoryCollectPolicy", s.MetricMemoryCollectPolicy, slo.UsageWithoutPageCache,
+		slo.UsageWithHotPageCache, slo.UsageWithPageCache)
 	within(c, "forecastRiskPercent", s.ForecastRiskPercent, 0.1, 50)
 
 	within(c, "cpuReclaimThresholdPercent", s.CPUReclaimThresholdPercent, 0, maxPercent)

@@ -89,16 +89,16 @@ func Parse(data, lastGood map[string]string) (*Config, field.ErrorList) {
 
 	for _, key := range keys {
 		accept := func(text string) field.ErrorList {
-			faults := sections[key](text, field.NewPath(key))
-			if len(faults) == 0 {
+			invalid := sections[key](text, field.NewPath(key))
+			if len(invalid) == 0 {
 				config.source[key] = text
 			}
-			return faults
+			return invalid
 		}
 		fallBack := misspelt
 		if text, given := texts[key]; given {
-			faults := accept(text)
-			errs, fallBack = append(errs, faults...), len(faults) > 0
+			invalid := accept(text)
+			errs, fallBack = append(errs, invalid...), len(invalid) > 0
 		}
 		if text, kept := lastGood[key]; kept && fallBack {
 			accept(text)
@@ -130,10 +130,11 @@ func (c *Config) Warnings() (warnings []string) {
 	}
 	for i, override := range c.colocation.overrides {
 		if isTrue(override.settings.Enable) && !isTrue(c.colocation.cluster.Enable) {
-			warnings = append(warnings, fmt.Sprintf("%s.nodeConfigs[%d].enable has no effect while the cluster's enable is false", KeyColocation, i))
+			warnings = append(warnings,
+				fmt.Sprintf("%s.nodeConfigs[%d].enable has no effect while the cluster's enable is false", KeyColocation, i))
 		}
 	}
-	warnings = slices.Concat(warnings, c.protectionWarnings(), idleProtection(&c.threshold, isTrue(c.colocation.cluster.Enable)))
+	warnings = slices.Concat(warnings, c.protectionWarnings(), ineffectiveSettings(&c.threshold, isTrue(c.colocation.cluster.Enable)))
 	return slices.Concat(warnings, c.colocation.unreachable, c.threshold.unreachable, c.qos.unreachable, c.burst.unreachable,
 		c.system.unreachable, c.applications.unreachable, c.normalization.unreachable, c.amplification.unreachable)
 }

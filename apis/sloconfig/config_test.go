@@ -84,26 +84,44 @@ var refusals = []struct{ key, text, want string }{
 	{KeyColocation, `{"cpuReclaimThresholdPercent": -1}`, "cpuReclaimThresholdPercent: Invalid value: -1"},
 	{KeyColocation, `{"cpuCalculatePolicy": "peak"}`, `"usage", "request", "maxUsageRequest"`},
 	{KeyColocation, `{"resourceDiffThreshold": 10}`, "such as 0.1"},
-	{KeyColocation, `{"metricAggregatePolicy": {"durations": ["5"]}}`, `durations[0]: Invalid value: it is written as "5", and must be a duration`},
+	{
+		KeyColocation, `{"metricAggregatePolicy": {"durations": ["5"]}}`,
+		`durations[0]: Invalid value: it is written as "5", and must be a duration`,
+	},
 	{KeyColocation, `{"nodeConfigs": [{"nodeSelector": {}, "degradeTimeMinutes": 0}]}`, "nodeConfigs[0].degradeTimeMinutes"},
 	{KeyColocation, `{"nodeConfigs": [{"nodeSelector": {"zone": "a"}}]}`, "known here are [matchLabels matchExpressions]"},
-	{KeyColocation, `{"nodeConfigs": [{"nodeSelector": {"matchExpressions": [{"key": "a", "operator": "Is"}]}}]}`, "nodeConfigs[0].nodeSelector"},
+	{
+		KeyColocation, `{"nodeConfigs": [{"nodeSelector": {"matchExpressions": [{"key": "a", "operator": "Is"}]}}]}`,
+		"nodeConfigs[0].nodeSelector",
+	},
 	{KeyColocation, `{"clusterStrategy": {"enable": true}}`, "this key's settings stand at the top"},
 	{KeyColocation, `{"nodeStrategies": []}`, `did you mean "nodeConfigs"?`},
 	{KeyThreshold, `{"nodeConfigs": []}`, `did you mean "nodeStrategies"?`},
 	{KeyColocation, `{"reportIntervalSeconds": 10}`, "the nearest are [metricReportIntervalSeconds "},
 	{KeyThreshold, `{"nodeStrategies": [{"suppress": 10}]}`, "docs/reference.md lists all"},
 	{KeyThreshold, `{"enable": true}`, "known here are [clusterStrategy nodeStrategies]"},
-	{KeyThreshold, `{"clusterStrategy": {"cpuSuppressThresholdPercent": 101}}`, "clusterStrategy.cpuSuppressThresholdPercent: Invalid value: 101: must be from 0 to 100"},
+	{
+		KeyThreshold, `{"clusterStrategy": {"cpuSuppressThresholdPercent": 101}}`,
+		"clusterStrategy.cpuSuppressThresholdPercent: Invalid value: 101: must be from 0 to 100",
+	},
 	{KeyThreshold, `{"clusterStrategy": {"memoryEvictLowerPercent": 75}}`, "must be below memoryEvictThresholdPercent, which is 70"},
-	{KeyThreshold, `{"clusterStrategy": {"memoryEvictLowerPercent": 60}, "nodeStrategies": [{"memoryEvictThresholdPercent": 50}]}`, "nodeStrategies[0].memoryEvictLowerPercent"},
+	{
+		KeyThreshold, `{"clusterStrategy": {"memoryEvictLowerPercent": 60}, "nodeStrategies": [{"memoryEvictThresholdPercent": 50}]}`,
+		"nodeStrategies[0].memoryEvictLowerPercent",
+	},
 	{KeyThreshold, `{"clusterStrategy": {"cpuEvictBESatisfactionLowerPercent": 50}}`, "cpuEvictBESatisfactionUpperPercent: Required"},
 	{KeyQoS, `{"clusterStrategy": {"beClass": {"resctrlQOS": {"catRangeStartPercent": 40}}}}`, "catRangeEndPercent, which is 30"},
 	{KeyQoS, `{"clusterStrategy": {"beClass": {"networkQOS": {"egressLimit": "50%"}}}}`, "beClass.networkQOS.egressLimit"},
-	{KeyQoS, `{"clusterStrategy": {"lsClass": {"blkioQOS": {"blocks": [{"name": "/dev/sda", "ioCfg": {"ioWeightPercent": 0}}]}}}}`, "blocks[0].ioCfg.ioWeightPercent"},
+	{
+		KeyQoS, `{"clusterStrategy": {"lsClass": {"blkioQOS": {"blocks": [{"name": "/dev/sda", "ioCfg": {"ioWeightPercent": 0}}]}}}}`,
+		"blocks[0].ioCfg.ioWeightPercent",
+	},
 	{KeyCPUBurst, `{"clusterStrategy": {"policy": "on"}}`, "policy: Unsupported"},
 	{KeySystem, `{"clusterStrategy": {"totalNetworkBandwidth": "10Gbps"}}`, "must be a quantity"},
-	{KeyHostApplications, `{"applications": [{"name": "a", "cgroupPath": {"relativePath": "../x"}}]}`, "applications[0].cgroupPath.relativePath"},
+	{
+		KeyHostApplications, `{"applications": [{"name": "a", "cgroupPath": {"relativePath": "../x"}}]}`,
+		"applications[0].cgroupPath.relativePath",
+	},
 	{KeyHostApplications, `{"applications": [{"name": "a"}, {"name": "a"}]}`, "applications[1].name: Duplicate"},
 	{KeyNormalization, `{"ratioModel": {"m": {"baseRatio": 0}}}`, "ratioModel[m].baseRatio"},
 	{KeyAmplification, `{"resourceAmplificationRatio": {"pods": 2}}`, `Unsupported value: "pods"`},
@@ -171,7 +189,7 @@ func TestANodeOverridesTheConfigMap(t *testing.T) {
 	for _, test := range []struct {
 		annotation, label string
 		want              int64
-		faults            int
+		invalid           int
 	}{
 		{"", "", 50, 0},
 		{`{"cpuReclaimThresholdPercent": 70}`, "", 70, 0},
@@ -184,7 +202,7 @@ func TestANodeOverridesTheConfigMap(t *testing.T) {
 		if test.label != "" {
 			node.Labels = map[string]string{LabelCPUReclaimRatio: test.label}
 		}
-		if got, errs := config.Colocation(node); *got.CPUReclaimThresholdPercent != test.want || len(errs) != test.faults {
+		if got, errs := config.Colocation(node); *got.CPUReclaimThresholdPercent != test.want || len(errs) != test.invalid {
 			t.Errorf("%+v: got %d, %v", test, *got.CPUReclaimThresholdPercent, errs)
 		}
 	}

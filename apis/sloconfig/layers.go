@@ -83,7 +83,7 @@ func (l *layers[T]) set(
 	if len(nodes) > MaxNodeEntries {
 		return field.ErrorList{field.TooMany(nodesAt, len(nodes), MaxNodeEntries)}
 	}
-	// Every override would repeat a fault of the cluster's.
+	// Every override would repeat an error of the cluster's.
 	check(checker{clusterAt, &errs}, &cluster)
 	if len(errs) > 0 {
 		return errs

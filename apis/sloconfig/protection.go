@@ -38,8 +38,8 @@ func (c *Config) thresholdFor(node *metav1.ObjectMeta) slo.ResourceThresholdStra
 // lending counts a node as lending until its last pod on lent resources has gone, which is when the manager's annotation does.
 func (c *Config) lending(node *metav1.ObjectMeta) (strategy ColocationStrategy, lends bool) {
 	strategy, _ = c.Colocation(node) // the overcommit controller reports a bad override
-	_, holdsLent := node.Annotations[extension.AnnotationLending]
-	return strategy, *strategy.Enable || holdsLent
+	_, hasLentPods := node.Annotations[extension.AnnotationLending]
+	return strategy, *strategy.Enable || hasLentPods
 }
 
 // Unprotected names the parts of the recommended protection that are switched off on a node that lends.
@@ -68,7 +68,8 @@ func (c *Config) protectionWarnings() (warnings []string) {
 func switchedOff(threshold slo.ResourceThresholdStrategy, qos slo.ResourceQOSStrategy) (warnings []string) {
 	check := func(enable *bool, key, name, cost string) {
 		if enable != nil && !*enable {
-			warnings = append(warnings, fmt.Sprintf("%s: %s is false, so where a node lends, %s; remove that field to protect its services", key, name, cost))
+			warnings = append(warnings,
+				fmt.Sprintf("%s: %s is false, so where a node lends, %s; remove that field to protect its services", key, name, cost))
 		}
 	}
 	check(threshold.Enable, KeyThreshold, "enable", "batch is never throttled or evicted")

@@ -35,8 +35,14 @@ func TestLendingBringsItsProtection(t *testing.T) {
 	}{
 		{name: "nothing is lent", colocation: `{}`, want: none},
 		{name: "the one switch", colocation: lend, want: recommended},
-		{name: "a node that is left out", colocation: lend, annotations: map[string]string{AnnotationColocationStrategy: `{"enable": false}`}, want: none},
-		{name: "pods still hold what was lent", colocation: `{}`, annotations: map[string]string{extension.AnnotationLending: `{"state": "Disabled"}`}, want: recommended},
+		{
+			name: "a node that is left out", colocation: lend,
+			annotations: map[string]string{AnnotationColocationStrategy: `{"enable": false}`}, want: none,
+		},
+		{
+			name: "pods still use what was lent", colocation: `{}`,
+			annotations: map[string]string{extension.AnnotationLending: `{"state": "Disabled"}`}, want: recommended,
+		},
 		{
 			name: "one field leaves the rest", colocation: lend, threshold: `{"clusterStrategy": {"cpuSuppressThresholdPercent": 80}}`,
 			want: but(func(p *protection) { p.CPU = 80 }),
@@ -50,8 +56,9 @@ func TestLendingBringsItsProtection(t *testing.T) {
 			want: but(func(p *protection) { p.On, p.Idle = false, false }), warning: "never throttled or evicted",
 		},
 		{
-			name: "a part switched off for some nodes", colocation: lend, threshold: `{"nodeStrategies": [{"nodeSelector": {}, "pressure": {"enable": false}}]}`,
-			want: but(func(p *protection) { p.Pressure = false }), warning: "pressure.enable is false",
+			name: "a part switched off for some nodes", colocation: lend,
+			threshold: `{"nodeStrategies": [{"nodeSelector": {}, "pressure": {"enable": false}}]}`,
+			want:      but(func(p *protection) { p.Pressure = false }), warning: "pressure.enable is false",
 		},
 		{
 			name: "idleness switched off", colocation: lend, qos: `{"clusterStrategy": {"beClass": {"cpuQOS": {"enable": false}}}}`,

@@ -2,18 +2,13 @@
 package main
 
 import (
-	"context"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"headroom.dev/headroom/yarn/copilot"
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	if copilot.Command().ExecuteContext(ctx) != nil {
+	if copilot.Command().Execute() != nil {
 		os.Exit(1)
 	}
 }

@@ -2,18 +2,13 @@
 package main
 
 import (
-	"context"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"headroom.dev/headroom/yarn/operator"
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	if operator.Command().ExecuteContext(ctx) != nil {
+	if operator.Command().Execute() != nil {
 		os.Exit(1)
 	}
 }

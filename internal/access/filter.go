@@ -32,7 +32,9 @@ type authFilter struct {
 }
 
 func newAuthFilter(api API, next http.Handler) *authFilter {
-	return &authFilter{api, next, time.Now, flowcontrol.NewTokenBucketPassiveRateLimiter(reviewsPerSecond, reviewBurst), lru.New(maxCachedCallers)}
+	return &authFilter{
+		api, next, time.Now, flowcontrol.NewTokenBucketPassiveRateLimiter(reviewsPerSecond, reviewBurst), lru.New(maxCachedCallers),
+	}
 }
 
 func (g *authFilter) ServeHTTP(w http.ResponseWriter, r *http.Request) {

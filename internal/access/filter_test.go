@@ -15,8 +15,8 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 )
 
-// bed is a gate before a stand-in API server, where "reader" may get /metrics. The lab suite uses the real one.
-type bed struct {
+// env is an authFilter before a stand-in API server, where "reader" may get /metrics. The lab suite uses the real one.
+type env struct {
 	*authFilter
 	t             *testing.T
 	clock         time.Time
@@ -24,8 +24,8 @@ type bed struct {
 	tokenReviews  atomic.Int32
 }
 
-func newBed(t *testing.T) *bed {
-	b := &bed{t: t}
+func newEnv(t *testing.T) *env {
+	b := &env{t: t}
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /apis/authentication.k8s.io/v1/tokenreviews", func(w http.ResponseWriter, r *http.Request) {
 		b.tokenReviews.Add(1)
@@ -53,7 +53,7 @@ func newBed(t *testing.T) *bed {
 	return b
 }
 
-func (b *bed) expect(method, path, header string, want int) {
+func (b *env) expect(method, path, header string, want int) {
 	b.t.Helper()
 	request, response := httptest.NewRequest(method, path, nil), httptest.NewRecorder()
 	request.Header.Set("Authorization", header)
@@ -64,7 +64,7 @@ func (b *bed) expect(method, path, header string, want int) {
 }
 
 func TestOnlyAnAllowedTokenGetsInAndOnlyToItsPath(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.expect("GET", "/metrics", "bearer reader", 200)
 	b.expect("GET", "/metrics", "", 401)
 	b.expect("GET", "/metrics", "Basic reader", 401)
@@ -75,7 +75,7 @@ func TestOnlyAnAllowedTokenGetsInAndOnlyToItsPath(t *testing.T) {
 }
 
 func TestTrustRunsOut(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.expect("GET", "/metrics", "Bearer reader", 200)
 	b.revoked.Store(true)
 	b.expect("GET", "/metrics", "Bearer reader", 200)
@@ -86,7 +86,7 @@ func TestTrustRunsOut(t *testing.T) {
 }
 
 func TestAKnownCallerOutlastsAShortOutage(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.expect("GET", "/metrics", "Bearer reader", 200)
 	b.down.Store(true)
 	b.clock = b.clock.Add(staleTTL - time.Second)
@@ -97,7 +97,7 @@ func TestAKnownCallerOutlastsAShortOutage(t *testing.T) {
 }
 
 func TestBadTokensNeitherLoadTheServerNorLockOutAKnownCaller(t *testing.T) {
-	b := newBed(t)
+	b := newEnv(t)
 	b.reviews = flowcontrol.NewTokenBucketPassiveRateLimiter(1e-6, 2)
 	b.expect("GET", "/metrics", "Bearer reader", 200)
 	b.expect("GET", "/metrics", "Bearer unknown", 401)

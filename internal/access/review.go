@@ -50,7 +50,9 @@ func (a API) review(ctx context.Context, token, method, path string) (decision, 
 		return decision{}, err
 	}
 	if !may.Status.Allowed {
-		return decision{http.StatusForbidden, fmt.Sprintf("%s needs a ClusterRole that may %s the nonResourceURL %.200q", user.Username, verb, path)}, nil
+		return decision{
+			http.StatusForbidden, fmt.Sprintf("%s needs a ClusterRole that may %s the nonResourceURL %.200q", user.Username, verb, path),
+		}, nil
 	}
 	return decision{status: http.StatusOK}, nil
 }

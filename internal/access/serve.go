@@ -24,8 +24,10 @@ type Options struct {
 
 // AddFlags adds --secure-addr, for the pages that what names, and the flags of its certificate.
 func (o *Options) AddFlags(flags *pflag.FlagSet, what string) {
-	flags.StringVar(&o.Address, "secure-addr", "", "address of "+what+", over TLS, for bearer tokens that the API server allows; empty for none")
-	flags.StringVar(&o.CertificateFile, "tls-cert-file", "", "certificate of --secure-addr, read again for each connection (default: a self-signed one)")
+	flags.StringVar(&o.Address, "secure-addr", "",
+		"address of "+what+", over TLS, for bearer tokens that the API server allows; empty for none")
+	flags.StringVar(&o.CertificateFile, "tls-cert-file", "",
+		"certificate of --secure-addr, read again for each connection (default: a self-signed one)")
 	flags.StringVar(&o.KeyFile, "tls-private-key-file", "", "that certificate's key")
 }
 

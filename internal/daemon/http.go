@@ -58,7 +58,9 @@ func ServeTCP(ctx context.Context, log *slog.Logger, address string, config *tls
 
 // ServeListener serves HTTP and closes the listener. It returns nil when ctx ends.
 func ServeListener(ctx context.Context, listener net.Listener, handler http.Handler) error {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes}
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: maxHeaderBytes,
+	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	err := server.Serve(listener)
 	if ctx.Err() == nil {

@@ -20,7 +20,10 @@ import (
 const plain = `{"remote-endpoint":"/run/a.sock","failure-policy":"Fail","runtime-hooks":["PreCreateContainer"]}`
 
 func plainServer(name string) Server {
-	return Server{Name: name, Endpoint: "/run/a.sock", Policy: hookapi.PolicyFail, Timeout: 2 * time.Second, Stages: []hookapi.Stage{hookapi.PreCreateContainer}}
+	return Server{
+		Name: name, Endpoint: "/run/a.sock", Policy: hookapi.PolicyFail, Timeout: 2 * time.Second,
+		Stages: []hookapi.Stage{hookapi.PreCreateContainer},
+	}
 }
 
 func edited(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(plain) }
@@ -34,16 +37,18 @@ func TestParse(t *testing.T) {
 	}{
 		"plain":            {content: plain},
 		"saved on Windows": {content: "\ufeff" + edited(",", ",\r\n") + "\r\n"},
-		"other case":       {content: edited("Fail", " fail ", "PreCreateContainer", "precreatecontainer", "remote-endpoint", "Remote-Endpoint")},
-		"scheme":           {content: edited("/run", "unix:///run")},
-		"the RPC's name":   {content: edited("Container", "ContainerHook")},
-		"an NRI stage":     {content: edited("]", `,"PreRemoveRunPodSandbox"]`)},
-		"timeout":          {content: edited("}", `,"timeout":"500ms"}`), want: func(s *Server) { s.Timeout = 500 * time.Millisecond }},
-		"no policy":        {content: edited(`"failure-policy":"Fail",`, ""), want: ignoring},
-		"unknown policy":   {content: edited("Fail", "Retry"), want: ignoring, warning: `"Retry" acts as Ignore`},
-		"unknown key":      {content: edited("failure-policy", "failurePolicy"), want: ignoring, warning: `unknown key "failurePolicy"`},
-		"unknown stage":    {content: edited("]", `,"PreLunch"]`), warning: `unknown stage "PreLunch"`},
-		"no stage":         {content: edited(`"PreCreateContainer"`, ""), want: func(s *Server) { s.Stages = nil }, warning: "never called"},
+		"other case": {
+			content: edited("Fail", " fail ", "PreCreateContainer", "precreatecontainer", "remote-endpoint", "Remote-Endpoint"),
+		},
+		"scheme":         {content: edited("/run", "unix:///run")},
+		"the RPC's name": {content: edited("Container", "ContainerHook")},
+		"an NRI stage":   {content: edited("]", `,"PreRemoveRunPodSandbox"]`)},
+		"timeout":        {content: edited("}", `,"timeout":"500ms"}`), want: func(s *Server) { s.Timeout = 500 * time.Millisecond }},
+		"no policy":      {content: edited(`"failure-policy":"Fail",`, ""), want: ignoring},
+		"unknown policy": {content: edited("Fail", "Retry"), want: ignoring, warning: `"Retry" acts as Ignore`},
+		"unknown key":    {content: edited("failure-policy", "failurePolicy"), want: ignoring, warning: `unknown key "failurePolicy"`},
+		"unknown stage":  {content: edited("]", `,"PreLunch"]`), warning: `unknown stage "PreLunch"`},
+		"no stage":       {content: edited(`"PreCreateContainer"`, ""), want: func(s *Server) { s.Stages = nil }, warning: "never called"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got, warnings, err := parse("a.json", []byte(test.content))
@@ -120,17 +125,20 @@ func TestLoad(t *testing.T) {
 
 	step("no directory", nil, Snapshot{})
 	step("two files among others",
-		errors.Join(os.Mkdir(dir, 0o700), write("9-a.json", plain), write("10-b.json", plain), write(".tmp.json", plain), write("c.json~", plain)),
+		errors.Join(os.Mkdir(dir, 0o700), write("9-a.json", plain), write("10-b.json", plain), write(".tmp.json", plain),
+			write("c.json~", plain)),
 		Snapshot{Servers: both})
 	step("one half rewritten", write("9-a.json", plain[:30]), Snapshot{Servers: both, Broken: []string{"9-a.json"}})
 	if got := strings.Count(log.String(), "cannot use"); got != 1 {
 		t.Errorf("it was reported %d times:\n%s", got, &log)
 	}
 	step("files that are no registration",
-		errors.Join(write("9-a.json", plain), syscall.Mkfifo(filepath.Join(dir, "pipe.json"), 0o600), os.Mkdir(filepath.Join(dir, "dir.json"), 0o700),
+		errors.Join(write("9-a.json", plain), syscall.Mkfifo(filepath.Join(dir, "pipe.json"), 0o600),
+			os.Mkdir(filepath.Join(dir, "dir.json"), 0o700),
 			write("huge.json", plain+strings.Repeat(" ", maxFileSize)), os.Symlink("nowhere", filepath.Join(dir, "link.json"))),
 		Snapshot{Servers: both, Broken: []string{"dir.json", "huge.json", "pipe.json"}})
-	step("an unreadable directory", errors.Join(os.RemoveAll(dir), os.WriteFile(dir, nil, 0o600)), Snapshot{Servers: both, Broken: []string{dir}})
+	step("an unreadable directory", errors.Join(os.RemoveAll(dir), os.WriteFile(dir, nil, 0o600)),
+		Snapshot{Servers: both, Broken: []string{dir}})
 	step("a new directory", errors.Join(os.Remove(dir), os.Mkdir(dir, 0o700)), Snapshot{})
 
 	var crowd Snapshot

@@ -37,7 +37,9 @@ func Run(ctx context.Context, config *rest.Config, lease Lease, work func(contex
 			LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()},
 		},
 		LeaseDuration: lease.Duration, RenewDeadline: lease.RenewDeadline, RetryPeriod: lease.RetryPeriod, ReleaseOnCancel: true,
-		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(leadership context.Context) { leading <- leadership }, OnStoppedLeading: func() {}},
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(leadership context.Context) { leading <- leadership }, OnStoppedLeading: func() {},
+		},
 	})
 	if err != nil {
 		return fmt.Errorf("leader election: %w", err)

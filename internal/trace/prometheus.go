@@ -81,7 +81,8 @@ func (t *Trace) readPrometheus(text io.Reader, resource Resource) error {
 		}
 	}
 	if guessed {
-		t.Notes = append(t.Notes, fmt.Sprintf("No label names the resource. By their size the values are %s; if not, pass --resource.", guess))
+		t.Notes = append(t.Notes,
+			fmt.Sprintf("No label names the resource. By their size the values are %s; if not, pass --resource.", guess))
 	}
 	return nil
 }

@@ -66,7 +66,8 @@ func TestPrometheus(t *testing.T) {
 		{"the flag wins", small, Memory, Series{`{"node"="n1","pod"="a"}`, "n1", nil, samples}, 0},
 		{"large values are memory", `{"metric":{},"values":[[0,"2e9"]]}`, "", Series{"{}", "", nil, []Sample{{0, 2e9, 0}}}, 1},
 		{"labels pair the resources", `{"metric":{"pod":"a","resource":"cpu"},"values":[[300,"0.25"]]},
-			{"metric":{"pod":"a","__name__":"container_memory_rss"},"values":[[300,"0.25"]]}`, "", Series{`{"pod"="a"}`, "", samples, samples}, 0},
+			{"metric":{"pod":"a","__name__":"container_memory_rss"},"values":[[300,"0.25"]]}`, "",
+			Series{`{"pod"="a"}`, "", samples, samples}, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			got, err := Read(strings.NewReader("\n "+matrix+c.results+"]}}"), c.flag)

@@ -17,7 +17,9 @@ type server struct {
 	hookapi.UnimplementedRuntimeHookServiceServer
 }
 
-func (server) PreCreateContainerHook(_ context.Context, request *hookapi.ContainerResourceHookRequest) (*hookapi.ContainerResourceHookResponse, error) {
+func (server) PreCreateContainerHook(
+	_ context.Context, request *hookapi.ContainerResourceHookRequest,
+) (*hookapi.ContainerResourceHookResponse, error) {
 	quota, period := request.GetContainerResources().GetCpuQuota(), request.GetContainerResources().GetCpuPeriod()
 	if _, set := request.ContainerEnvs["GOMAXPROCS"]; set || quota <= 0 || period <= 0 {
 		return &hookapi.ContainerResourceHookResponse{}, nil // change nothing

@@ -133,7 +133,8 @@ func TestHadoopsOwnServer(t *testing.T) {
 	classPath, err := programs.HadoopClassPath(t.Context())
 	must(t, err)
 	classes := t.TempDir()
-	if said, err := exec.CommandContext(t.Context(), "javac", "-proc:none", "-cp", classPath, "-d", classes, "testdata/ResourceManager.java").CombinedOutput(); err != nil {
+	if said, err := exec.CommandContext(t.Context(), "javac", "-proc:none", "-cp", classPath, "-d", classes,
+		"testdata/ResourceManager.java").CombinedOutput(); err != nil {
 		t.Fatalf("javac: %v\n%s", err, said)
 	}
 	eachSecurity(t, func(t *testing.T, options yarntest.Options, credentials kerberos.Credentials) {
@@ -156,7 +157,8 @@ func TestHadoopsOwnServer(t *testing.T) {
 		_, err := fmt.Fscanln(said, &port, &adminPort)
 		must(t, err)
 
-		site := yarntest.Site(append(settings, "yarn.resourcemanager.address", "127.0.0.1:"+port, "yarn.resourcemanager.admin.address", "127.0.0.1:"+adminPort)...)
+		site := yarntest.Site(append(settings, "yarn.resourcemanager.address", "127.0.0.1:"+port,
+			"yarn.resourcemanager.admin.address", "127.0.0.1:"+adminPort)...)
 		client := connect(t, confOf(t, site), "", credentials)
 		check(t, client, worker)
 		nodes, err := client.Nodes(t.Context())

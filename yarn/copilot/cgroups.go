@@ -187,15 +187,15 @@ func (g cgroups) limitMemory(id nodemanager.ContainerID, bytes int64) error {
 
 // setWeight gives the tasks together the weight of a batch pod that requests as many cores.
 func (g cgroups) setWeight(vcores int64) error {
-	name, weight := "cpu.shares", min(max(vcores*1024, 2), 262144)
+	name, weight := "cpu.shares", uint64(min(max(vcores*1024, 2), 262144))
 	if !g.v1() {
-		name, weight = "cpu.weight", 1+(weight-2)*9999/262142
+		name, weight = "cpu.weight", cgroup.SharesToWeight(weight)
 	}
 	// An idle cgroup, which the koordlet may have made this one, has no weight.
 	if idle, _ := read(g.perTask[0], "cpu.idle"); idle == "1" {
 		return nil
 	}
-	return ensure(g.perTask[0], name, strconv.FormatInt(weight, 10))
+	return ensure(g.perTask[0], name, strconv.FormatUint(weight, 10))
 }
 
 // signal opens a pidfd for each process before it checks again that it is the task's, so that a reused ID hits nobody.

@@ -59,7 +59,8 @@ koordlet's order. It needs root, the host's cgroups, and to see the tasks' proce
 	flags.BoolVar(&options.LimitMemory, "limit-memory", true, "limit each task to the memory that YARN gave it")
 	flags.DurationVar(&options.Interval, "interval", time.Second, "time between passes over the tasks")
 	flags.DurationVar(&options.Grace, "grace-period", 5*time.Second, "time from SIGTERM to SIGKILL, unless memory is critical")
-	flags.StringVar(&options.Socket, "socket", filepath.Join(tasks.DefaultSocketDir, "yarn.sock"), "socket in the koordlet's plugin directory")
+	flags.StringVar(&options.Socket, "socket", filepath.Join(tasks.DefaultSocketDir, "yarn.sock"),
+		"socket in the koordlet's plugin directory")
 	daemon.AddAddressFlag(flags, &options.Address, 9322, "/healthz and of the /metrics that name no task")
 	options.Secure.AddFlags(flags, "the /metrics of each task")
 	kubeconfig.AddFlag(flags, &options.Kubeconfig)
@@ -105,7 +106,9 @@ func run(ctx context.Context, log *slog.Logger, options options) error {
 		return err
 	}
 
-	c := &copilot{log: log, options: options, mount: mount, unready: errors.New("starting"), killAt: map[nodemanager.ContainerID]time.Time{}}
+	c := &copilot{
+		log: log, options: options, mount: mount, unready: errors.New("starting"), killAt: map[nodemanager.ContainerID]time.Time{},
+	}
 	c.metrics = newMetrics(func() float64 { return float64(len(c.list().Tasks)) })
 	perTask := prometheus.NewRegistry()
 	perTask.MustRegister(c)

@@ -214,7 +214,8 @@ func (c *copilot) terminate(id nodemanager.ContainerID, urgent bool) error {
 	defer c.mu.Unlock()
 	signalled, err := c.cgroups.signal(id, signal)
 	if signalled == 0 {
-		return cmp.Or(err, fmt.Errorf("%s shows no process: it has just ended, or the copilot does not share the NodeManager's PID namespace", id))
+		return cmp.Or(err, fmt.Errorf("%s shows no process: it has just ended, "+
+			"or the copilot does not share the NodeManager's PID namespace", id))
 	}
 	if earlier, ok := c.killAt[id]; !ok || due.Before(earlier) {
 		c.killAt[id] = due

@@ -70,7 +70,9 @@ func newEnv(t *testing.T, grace time.Duration) *env {
 		NodeManager: web.URL, CgroupRoot: scratch.Root, Cgroup: hierarchy.Name(), Owner: 1234, LimitMemory: true,
 		Interval: 20 * time.Millisecond, Grace: grace, Socket: filepath.Join(t.TempDir(), "s"),
 	}
-	r.client.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", options.Socket) }}
+	r.client.Transport = &http.Transport{
+		DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", options.Socket) },
+	}
 	done := make(chan error)
 	go func() { done <- run(t.Context(), slog.New(slog.NewTextHandler(t.Output(), nil)), options) }()
 	t.Cleanup(func() {
@@ -125,7 +127,8 @@ func (r *env) task(id string) tasks.Task {
 // launch returns once the task is limited. Its script starts after that, and after its setup.
 func (r *env) launch(id, setup, script string) <-chan *os.ProcessState {
 	gate := filepath.Join(r.TempDir(), "gate")
-	ended, err := r.Launch(id, yarntest.Size{VCores: 2, Mebibytes: 96}, fmt.Sprintf("%s\ntouch %[2]s; while [ -e %[2]s ]; do sleep 0.02; done\n%s", setup, gate, script))
+	ended, err := r.Launch(id, yarntest.Size{VCores: 2, Mebibytes: 96},
+		fmt.Sprintf("%s\ntouch %[2]s; while [ -e %[2]s ]; do sleep 0.02; done\n%s", setup, gate, script))
 	r.Must(err)
 	r.await("its memory limit", func() bool {
 		v1, _ := read(r.Mount.Dir(cgroup.Memory, hierarchy.Child(id)), "memory.limit_in_bytes")
@@ -153,7 +156,8 @@ func TestTasksAreMeasuredAndMastersRankLast(t *testing.T) {
 	if task := r.task(master); *task.Priority != 5999 || task.UsedMemoryBytes > 16<<20 {
 		t.Errorf("the master is %+v", task)
 	}
-	want := `headroom_yarn_task_allocated_memory_bytes{application="application_1700000000000_0001",master="false",task="` + worker + `",user="alice"} 1.00663296e+08`
+	want := `headroom_yarn_task_allocated_memory_bytes{application="application_1700000000000_0001",master="false",task="` +
+		worker + `",user="alice"} 1.00663296e+08`
 	if _, metrics := r.call(http.MethodGet, "/metrics", ""); !strings.Contains(metrics, want) {
 		t.Errorf("no %s in\n%s", want, metrics)
 	}
@@ -169,14 +173,16 @@ func TestEvictionEndsEveryProcessWithTheNodeManagerDown(t *testing.T) {
 		grace  time.Duration
 		want   syscall.Signal
 	}{
-		"asked": {"", false, longGrace, syscall.SIGTERM}, "deaf": {"trap '' TERM", false, shortGrace, syscall.SIGKILL}, "urgent": {"", true, longGrace, syscall.SIGKILL},
+		"asked": {"", false, longGrace, syscall.SIGTERM}, "deaf": {"trap '' TERM", false, shortGrace, syscall.SIGKILL},
+		"urgent": {"", true, longGrace, syscall.SIGKILL},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newEnv(t, test.grace)
 			r.launch(master, "", "exec sleep 600")
 			ended := r.launch(worker, test.setup+"\nsetsid sleep 600 &", "exec sleep 600")
 			r.down.Store(true)
-			if status, reply := r.call(http.MethodPost, tasks.EvictPath, fmt.Sprintf(`{"id": %q, "urgent": %t}`, worker, test.urgent)); status != http.StatusOK {
+			if status, reply := r.call(http.MethodPost, tasks.EvictPath,
+				fmt.Sprintf(`{"id": %q, "urgent": %t}`, worker, test.urgent)); status != http.StatusOK {
 				t.Fatal(status, reply)
 			}
 			if got := (<-ended).Sys().(syscall.WaitStatus).Signal(); got != test.want {
@@ -201,7 +207,9 @@ func TestWhatATaskLeavesBehindIsRemoved(t *testing.T) {
 	if left := r.Mount.Children(hierarchy); len(left) != 1 {
 		t.Errorf("left: %v", left)
 	}
-	for body, want := range map[string]int{`{"id": "` + worker + `"}`: http.StatusOK, `{"id": "../not-a-task"}`: http.StatusBadRequest, `{`: http.StatusBadRequest} {
+	for body, want := range map[string]int{
+		`{"id": "` + worker + `"}`: http.StatusOK, `{"id": "../not-a-task"}`: http.StatusBadRequest, `{`: http.StatusBadRequest,
+	} {
 		if status, reply := r.call(http.MethodPost, tasks.EvictPath, body); status != want {
 			t.Errorf("%s: got %d %s", body, status, reply)
 		}
@@ -237,17 +245,23 @@ func TestWhenATaskIsAnOrphan(t *testing.T) {
 func TestCgroupV2UnderSystemd(t *testing.T) {
 	const parent = "kubepods.slice/kubepods-besteffort.slice/hadoop-yarn/"
 	root := cgrouptest.Write(t, t.TempDir(), map[string]string{
-		"cgroup.controllers": "", parent + "../cgroup.subtree_control": "cpuset cpu memory", parent + "cgroup.subtree_control": "cpuset", parent + "cpu.weight": "100",
-		parent + worker + "/cgroup.procs": "4194305", parent + worker + "/memory.max": "max", parent + worker + "/cpu.stat": "usage_usec 2500000\nuser_usec 7",
+		"cgroup.controllers": "", parent + "../cgroup.subtree_control": "cpuset cpu memory",
+		parent + "cgroup.subtree_control": "cpuset", parent + "cpu.weight": "100",
+		parent + worker + "/cgroup.procs": "4194305", parent + worker + "/memory.max": "max",
+		parent + worker + "/cpu.stat":    "usage_usec 2500000\nuser_usec 7",
 		parent + worker + "/memory.stat": "anon 1\nactive_anon 100\ninactive_anon 20\nactive_file 5000\nunevictable 3",
 	})
 	mount, err := cgroup.Detect(root)
 	c := &copilot{log: slog.New(slog.DiscardHandler), mount: mount, options: options{Cgroup: "hadoop-yarn", LimitMemory: true},
-		listing: listing{containers: map[nodemanager.ContainerID]nodemanager.Container{worker: {ID: worker, State: "RUNNING", Mebibytes: 1, VCores: 2}}}}
+		listing: listing{
+			containers: map[nodemanager.ContainerID]nodemanager.Container{worker: {ID: worker, State: "RUNNING", Mebibytes: 1, VCores: 2}},
+		}}
 	if err := errors.Join(err, c.sync()); err != nil {
 		t.Fatal(err)
 	}
-	if got, want := c.list().Tasks, (tasks.Task{ID: worker, RequestMilliCPU: 2000, UsedMemoryBytes: 123, CPUSeconds: 2.5}); len(got) != 1 || got[0] != want {
+	if got, want := c.list().Tasks, (tasks.Task{
+		ID: worker, RequestMilliCPU: 2000, UsedMemoryBytes: 123, CPUSeconds: 2.5,
+	}); len(got) != 1 || got[0] != want {
 		t.Errorf("got %+v", got)
 	}
 	for ago, terminating := range map[time.Duration]bool{-time.Hour: true, time.Hour: false} {
@@ -256,7 +270,9 @@ func TestCgroupV2UnderSystemd(t *testing.T) {
 			t.Errorf("due to be killed %s ago, it is %+v", ago, c.list().Tasks[0])
 		}
 	}
-	for name, want := range map[string]string{"cgroup.subtree_control": "+cpu +memory", "cpu.weight": "79", worker + "/memory.max": "1048576"} {
+	for name, want := range map[string]string{
+		"cgroup.subtree_control": "+cpu +memory", "cpu.weight": "79", worker + "/memory.max": "1048576",
+	} {
 		if got, _ := read(root, parent+name); got != want {
 			t.Errorf("%s is %q, want %q", name, got, want)
 		}

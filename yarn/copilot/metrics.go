@@ -21,10 +21,16 @@ func newMetrics(countTasks func() float64) metrics {
 	add := promauto.With(registry)
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "headroom_yarn_tasks", Help: "Tasks that have a cgroup."}, countTasks)
 	return metrics{
-		registry:  registry,
-		up:        add.NewGaugeVec(prometheus.GaugeOpts{Name: "headroom_yarn_copilot_up", Help: "Whether the last pass over the NodeManager, or the cgroups, had no error."}, []string{"source"}),
-		evictions: add.NewCounter(prometheus.CounterOpts{Name: "headroom_yarn_evictions_total", Help: "Evictions carried out on the koordlet's order."}),
-		lost:      add.NewCounter(prometheus.CounterOpts{Name: "headroom_yarn_evicted_cpu_seconds_total", Help: "CPU time that evicted tasks had had."}),
+		registry: registry,
+		up: add.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "headroom_yarn_copilot_up", Help: "Whether the last pass over the NodeManager, or the cgroups, had no error.",
+		}, []string{"source"}),
+		evictions: add.NewCounter(prometheus.CounterOpts{
+			Name: "headroom_yarn_evictions_total", Help: "Evictions carried out on the koordlet's order.",
+		}),
+		lost: add.NewCounter(prometheus.CounterOpts{
+			Name: "headroom_yarn_evicted_cpu_seconds_total", Help: "CPU time that evicted tasks had had.",
+		}),
 	}
 }
 
@@ -45,7 +51,9 @@ func (c *copilot) Collect(out chan<- prometheus.Metric) {
 	tasks := c.tasks
 	c.mu.Unlock()
 	for id, t := range tasks {
-		labels := prometheus.Labels{"task": string(id), "application": id.Application(), "user": t.User, "master": strconv.FormatBool(id.Master())}
+		labels := prometheus.Labels{
+			"task": string(id), "application": id.Application(), "user": t.User, "master": strconv.FormatBool(id.Master()),
+		}
 		emit := func(name, help string, kind prometheus.ValueType, value float64) {
 			out <- prometheus.MustNewConstMetric(prometheus.NewDesc("headroom_yarn_task_"+name, help, nil, labels), kind, value)
 		}

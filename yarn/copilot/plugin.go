@@ -64,5 +64,6 @@ func (c *copilot) serveEviction(w http.ResponseWriter, r *http.Request) {
 	}
 	c.metrics.evictions.Inc()
 	c.metrics.lost.Add(t.cpu.Seconds())
-	c.log.Warn("evicted", "task", id, "user", t.User, "policy", eviction.Policy, "reason", eviction.Reason, "urgent", eviction.Urgent, "lostCPU", t.cpu)
+	c.log.Warn("evicted", "task", id, "user", t.User, "policy", eviction.Policy, "reason", eviction.Reason, "urgent",
+		eviction.Urgent, "lostCPU", t.cpu)
 }

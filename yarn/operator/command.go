@@ -50,7 +50,7 @@ func Command() *cobra.Command {
 		Use:   name,
 		Short: "Share each node's batch capacity between pods and Hadoop YARN",
 		Long: `koord-yarn-operator sets the size of each YARN node to its Kubernetes node's batch capacity less
-what batch pods hold, and has what YARN allocates taken off what Kubernetes may schedule.
+what batch pods request, and has what YARN allocates taken off what Kubernetes may schedule.
 
 It reads core-site.xml and yarn-site.xml, and ID.yarn-site.xml for each further cluster, and follows
 changes to them. Each node's condition YARNInSync says how it is doing.`,
@@ -63,16 +63,21 @@ changes to them. Each node's condition YARNInSync says how it is doing.`,
 	})
 	flags := command.Flags()
 	kubeconfig.AddFlag(flags, &path)
-	flags.StringVar(&options.ConfigDir, "hadoop-conf-dir", cmp.Or(os.Getenv("HADOOP_CONF_DIR"), "/etc/hadoop/conf"), "directory of yarn-site.xml; $HADOOP_CONF_DIR changes the default")
-	flags.StringSliceVar(&options.NodeManagerNamespaces, "node-manager-namespaces", []string{"koordinator-system", "hadoop-yarn"}, "namespaces whose pods are believed to be NodeManagers")
+	flags.StringVar(&options.ConfigDir, "hadoop-conf-dir", cmp.Or(os.Getenv("HADOOP_CONF_DIR"), "/etc/hadoop/conf"),
+		"directory of yarn-site.xml; $HADOOP_CONF_DIR changes the default")
+	flags.StringSliceVar(&options.NodeManagerNamespaces, "node-manager-namespaces",
+		[]string{"koordinator-system", "hadoop-yarn"}, "namespaces whose pods are believed to be NodeManagers")
 	flags.StringVar(&options.Client.User, "user", "yarn", "user to be in a cluster without Kerberos; it must be in yarn.admin.acl")
 	options.Client.Credentials.AddFlags(flags)
 	flags.DurationVar(&options.Client.Timeout, "rpc-timeout", 10*time.Second, "time that a ResourceManager gets for one call")
 	flags.Int32Var(&options.Minimum.VCores, "min-vcores", 0, "vcores that a YARN node always has, and pods never get")
 	flags.Int64Var(&options.Minimum.Mebibytes, "min-memory-mb", 0, "the same for memory, in MiB")
-	flags.DurationVar(&options.PollInterval, "poll-interval", time.Second, "time between readings of a cluster, each followed by at most one update")
-	flags.DurationVar(&options.SettleTime, "settle-time", 10*time.Second, "time that freed room waits before the other side gets it, and that failures are sat out")
-	flags.DurationVar(&options.OverCommitTimeout, "over-commit-timeout", 10*time.Minute, "time after which YARN kills tasks that no longer fit; negative for never")
+	flags.DurationVar(&options.PollInterval, "poll-interval", time.Second,
+		"time between readings of a cluster, each followed by at most one update")
+	flags.DurationVar(&options.SettleTime, "settle-time", 10*time.Second,
+		"time that freed room waits before the other side gets it, and that failures are sat out")
+	flags.DurationVar(&options.OverCommitTimeout, "over-commit-timeout", 10*time.Minute,
+		"time after which YARN kills tasks that no longer fit; negative for never")
 	flags.BoolVar(&options.LeaderElect, "leader-elect", true, "work in one replica at a time; switch it off only where there is no other")
 	flags.StringVar(&options.Namespace, "config-namespace", "koordinator-system", "namespace of the lease")
 	daemon.AddAddressFlag(flags, &options.Address, 9321, "/metrics and /healthz")
@@ -115,12 +120,15 @@ func run(ctx context.Context, log *slog.Logger, config *rest.Config, options opt
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(o, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	defer daemon.ServeMetricsAndHealth(ctx, log, options.Address, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), daemon.AlwaysAlive)()
+	metrics := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	defer daemon.ServeMetricsAndHealth(ctx, log, options.Address, metrics, daemon.AlwaysAlive)()
 	log.Info("starting", "version", version.String(), "configuration", options.ConfigDir)
 	if !options.LeaderElect {
 		o.run(ctx)
 		return nil
 	}
-	lease := leader.Lease{Namespace: options.Namespace, Name: name, Duration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second}
+	lease := leader.Lease{
+		Namespace: options.Namespace, Name: name, Duration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second,
+	}
 	return leader.Run(ctx, config, lease, o.run)
 }

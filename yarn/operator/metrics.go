@@ -26,11 +26,14 @@ func newMetrics() metrics {
 		writes: prometheus.NewCounter(prometheus.CounterOpts{Name: "headroom_yarn_node_writes_total", Help: "Writes of Nodes."}),
 		badFiles: prometheus.NewGauge(prometheus.GaugeOpts{
 			Name: "headroom_yarn_invalid_configs", Help: "Clusters whose configuration cannot be read."}),
-		nodes: prometheus.NewDesc("headroom_yarn_nodes", "Nodes with a NodeManager, by the reason of their condition.", []string{"reason"}, nil),
+		nodes: prometheus.NewDesc("headroom_yarn_nodes", "Nodes with a NodeManager, by the reason of their condition.",
+			[]string{"reason"}, nil),
 		size: [2]*prometheus.Desc{
-			perNode("yarn_node_cpu_resource", "The vcores that YARN may allocate."), perNode("yarn_node_memory_resource", "The bytes that YARN may allocate.")},
+			perNode("yarn_node_cpu_resource", "The vcores that YARN may allocate."),
+			perNode("yarn_node_memory_resource", "The bytes that YARN may allocate.")},
 		allocated: [2]*prometheus.Desc{
-			perNode("yarn_node_cpu_allocated_resource", "The vcores that YARN has allocated."), perNode("yarn_node_memory_allocated_resource", "The bytes that YARN has allocated.")},
+			perNode("yarn_node_cpu_allocated_resource", "The vcores that YARN has allocated."),
+			perNode("yarn_node_memory_allocated_resource", "The bytes that YARN has allocated.")},
 	}
 }
 
@@ -57,7 +60,9 @@ func (o *operator) Collect(out chan<- prometheus.Metric) {
 			gauges := func(pair [2]*prometheus.Desc, size rm.Size) {
 				for i, value := range []int64{int64(size.VCores), share.Amount(size).Memory} {
 					// A host name that is not UTF-8 cannot be a label.
-					if metric, err := prometheus.NewConstMetric(pair[i], prometheus.GaugeValue, float64(value), t.cluster, name, t.report.ID.String()); err == nil {
+					metric, err := prometheus.NewConstMetric(pair[i], prometheus.GaugeValue, float64(value),
+						t.cluster, name, t.report.ID.String())
+					if err == nil {
 						out <- metric
 					}
 				}

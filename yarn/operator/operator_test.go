@@ -45,9 +45,11 @@ type env struct {
 func newEnv(t *testing.T) *env {
 	r := &env{T: t, Case: sharedEnv.Use(t), options: options{
 		ConfigDir: t.TempDir(), Namespace: namespace, NodeManagerNamespaces: []string{namespace}, QPS: 200, LeaderElect: true,
-		Client: rm.Options{User: yarntest.Admin, Timeout: 2 * time.Second}, PollInterval: 20 * time.Millisecond, SettleTime: 200 * time.Millisecond, OverCommitTimeout: time.Hour,
+		Client: rm.Options{User: yarntest.Admin, Timeout: 2 * time.Second}, PollInterval: 20 * time.Millisecond,
+		SettleTime: 200 * time.Millisecond, OverCommitTimeout: time.Hour,
 	}}
-	rights, err := controlplane.RenderChart(t, `{namespace: `+namespace+`, yarn: {enabled: true, operator: {configMap: own}}}`, "namespace.yaml", "yarn-operator.yaml")
+	rights, err := controlplane.RenderChart(t,
+		`{namespace: `+namespace+`, yarn: {enabled: true, operator: {configMap: own}}}`, "namespace.yaml", "yarn-operator.yaml")
 	r.Must(err)
 	r.Must(controlplane.Apply(t.Context(), r.Config, rights))
 	t.Cleanup(func() {
@@ -95,17 +97,27 @@ func lend(n int32) map[string]string { return lent(share.Amount(cores(n)), share
 
 // addNode adds a node that lends 10, with a NodeManager's pod.
 func (r *env) addNode(node string, annotations map[string]string) {
-	_, err := r.Client.CoreV1().Nodes().Create(r.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node, Annotations: lend(10)}}, metav1.CreateOptions{})
+	_, err := r.Client.CoreV1().Nodes().Create(r.Context(),
+		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node, Annotations: lend(10)}}, metav1.CreateOptions{})
 	r.Must(err)
-	r.addPod(node, metav1.ObjectMeta{Name: "nm-" + node, Labels: map[string]string{extension.LabelYARNComponent: extension.YARNNodeManager}, Annotations: annotations}, 0)
+	r.addPod(node, metav1.ObjectMeta{
+		Name: "nm-" + node, Labels: map[string]string{extension.LabelYARNComponent: extension.YARNNodeManager}, Annotations: annotations,
+	}, 0)
 }
 
 func (r *env) addPod(node string, meta metav1.ObjectMeta, batch int32) {
-	held := share.Amount(cores(batch))
-	requests := corev1.ResourceList{extension.BatchCPU: *resource.NewQuantity(held.MilliCPU, resource.DecimalSI), extension.BatchMemory: *resource.NewQuantity(held.Memory, resource.BinarySI)}
-	_, err := r.Client.CoreV1().Pods(cmp.Or(meta.Namespace, namespace)).Create(r.Context(), &corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
-		NodeName: node, HostNetwork: true, Containers: []corev1.Container{{Name: "c", Image: "none", Resources: corev1.ResourceRequirements{Requests: requests, Limits: requests}}},
-	}}, metav1.CreateOptions{})
+	allocated := share.Amount(cores(batch))
+	requests := corev1.ResourceList{
+		extension.BatchCPU:    *resource.NewQuantity(allocated.MilliCPU, resource.DecimalSI),
+		extension.BatchMemory: *resource.NewQuantity(allocated.Memory, resource.BinarySI),
+	}
+	_, err := r.Client.CoreV1().Pods(cmp.Or(meta.Namespace, namespace)).Create(r.Context(),
+		&corev1.Pod{ObjectMeta: meta, Spec: corev1.PodSpec{
+			NodeName: node, HostNetwork: true,
+			Containers: []corev1.Container{
+				{Name: "c", Image: "none", Resources: corev1.ResourceRequirements{Requests: requests, Limits: requests}},
+			},
+		}}, metav1.CreateOptions{})
 	r.Must(err)
 }
 
@@ -124,10 +136,10 @@ func (r *env) awaitSize(server *yarntest.ResourceManager, id string, want int32)
 	return server.Node(id)
 }
 
-// awaitNode waits for a condition's reason, where "" is no condition, and for what all third parties hold.
-func (r *env) awaitNode(name string, want reason, held int32) (message string) {
+// awaitNode waits for a condition's reason, where "" is no condition, and for what all third parties have allocated.
+func (r *env) awaitNode(name string, want reason, allocated int32) (message string) {
 	r.Helper()
-	r.Must(testenv.Await(r.Context(), fmt.Sprintf("%s to be %q with %d held", name, want, held), func() error {
+	r.Must(testenv.Await(r.Context(), fmt.Sprintf("%s to be %q with %d allocated", name, want, allocated), func() error {
 		object, err := r.Client.CoreV1().Nodes().Get(r.Context(), name, metav1.GetOptions{})
 		if err != nil {
 			return err
@@ -136,7 +148,7 @@ func (r *env) awaitNode(name string, want reason, held int32) (message string) {
 		condition := cmp.Or(n.condition, &corev1.NodeCondition{})
 		message = condition.Message
 		if condition.Reason != string(want) || (condition.Status == corev1.ConditionTrue) != (want == inSync) ||
-			n.otherParties.Batch().Add(n.claimed()) != share.Amount(cores(held)) {
+			n.otherParties.Batch().Add(n.claimed()) != share.Amount(cores(allocated)) {
 			return fmt.Errorf("%+v, %s", condition, object.Annotations[extension.AnnotationThirdPartyAllocations])
 		}
 		return nil
@@ -151,7 +163,8 @@ func TestEachSideGetsWhatTheOtherLeaves(t *testing.T) {
 	server.Register("dedicated:8041", yarntest.Node{Size: cores(64)})
 	r.configure("", yarntest.SiteOf(server))
 	r.addNode("one", nil)
-	r.addPod("one", metav1.ObjectMeta{Namespace: "default", Name: "unlisted", Labels: map[string]string{extension.LabelYARNComponent: extension.YARNNodeManager},
+	r.addPod("one", metav1.ObjectMeta{Namespace: "default", Name: "unlisted",
+		Labels:      map[string]string{extension.LabelYARNComponent: extension.YARNNodeManager},
 		Annotations: map[string]string{extension.AnnotationYARNNodeID: "dedicated:8041"}}, 0)
 	r.annotate("one", map[string]string{extension.AnnotationThirdPartyAllocations: `{"allocations": [{"name": "other", "priority": "koord-batch",
 		"resources": {"kubernetes.io/batch-cpu": "1k", "kubernetes.io/batch-memory": "1Gi"}}]}`})
@@ -168,7 +181,8 @@ func TestEachSideGetsWhatTheOtherLeaves(t *testing.T) {
 	r.awaitNode("one", inSync, 3)
 
 	r.annotate("one", map[string]string{extension.AnnotationLending: `{"state": "Degraded", "reason": "the last report is old"}`})
-	if node := r.awaitSize(server, id, 0); node.OverCommitMillis != 1<<31-1 || !strings.Contains(r.awaitNode("one", notLending, 3), "report is old") {
+	if node := r.awaitSize(server, id, 0); node.OverCommitMillis != 1<<31-1 ||
+		!strings.Contains(r.awaitNode("one", notLending, 3), "report is old") {
 		t.Errorf("stale metrics leave %+v", node)
 	}
 
@@ -194,7 +208,8 @@ func TestEachSideGetsWhatTheOtherLeaves(t *testing.T) {
 func TestFaultsGiveAConditionAndARetry(t *testing.T) {
 	const one, two = "one:8041", "yarn-two:45454"
 	r := newEnv(t)
-	first, second, east := yarntest.NewResourceManager(t, yarntest.Options{}), yarntest.NewResourceManager(t, yarntest.Options{}), yarntest.NewResourceManager(t, yarntest.Options{})
+	first, second, east := yarntest.NewResourceManager(t,
+		yarntest.Options{}), yarntest.NewResourceManager(t, yarntest.Options{}), yarntest.NewResourceManager(t, yarntest.Options{})
 	second.SetFault(yarntest.Standby)
 	first.Register(one, yarntest.Node{Size: cores(1), Used: cores(2)})
 	east.Register(two, yarntest.Node{Size: cores(1)})
@@ -210,7 +225,9 @@ func TestFaultsGiveAConditionAndARetry(t *testing.T) {
 	r.configure("east", []byte("<configuration><prop")) // the last good one goes on serving
 	r.awaitSize(first, one, 10)
 
-	for i, fault := range []yarntest.Fault{yarntest.Standby, yarntest.Unreachable, yarntest.Slow, yarntest.NotRPC, yarntest.CutShort, yarntest.Undecodable, yarntest.WrongCall} {
+	for i, fault := range []yarntest.Fault{
+		yarntest.Standby, yarntest.Unreachable, yarntest.Slow, yarntest.NotRPC, yarntest.CutShort, yarntest.Undecodable, yarntest.WrongCall,
+	} {
 		first.SetFault(fault)
 		r.awaitNode("one", resourceManagerFailing, 10) // all that YARN could fill meanwhile
 		r.annotate("two", lend(int32(20+i)))
@@ -233,7 +250,8 @@ func TestFaultsGiveAConditionAndARetry(t *testing.T) {
 	r.awaitNode("one", inSync, 3)
 
 	// An update that is refused costs pods no more than the size that YARN really has.
-	r.configure("", yarntest.Site("yarn.resourcemanager.address", second.Address, "yarn.resourcemanager.admin.address", second.AdminAddress, "headroom.operator.user", "guest"))
+	r.configure("", yarntest.Site("yarn.resourcemanager.address", second.Address, "yarn.resourcemanager.admin.address",
+		second.AdminAddress, "headroom.operator.user", "guest"))
 	r.Must(testenv.Await(t.Context(), "a refusal", func() error {
 		if second.Node(one).Size == cores(4) && second.Refusals() > 0 {
 			return nil
@@ -250,7 +268,10 @@ func TestFaultsGiveAConditionAndARetry(t *testing.T) {
 }
 
 func TestBadFlagsAreRefused(t *testing.T) {
-	for flag, want := range map[string]string{"--over-commit-timeout=0": "zero would kill", "--min-vcores=-1": "--min-vcores", "--poll-interval=0": "above zero", "--user=yarn": "holds no yarn-site.xml"} {
+	for flag, want := range map[string]string{
+		"--over-commit-timeout=0": "zero would kill", "--min-vcores=-1": "--min-vcores",
+		"--poll-interval=0": "above zero", "--user=yarn": "holds no yarn-site.xml",
+	} {
 		path := filepath.Join(t.TempDir(), "kubeconfig")
 		if err := controlplane.WriteKubeconfig(path, sharedEnv.Get(t).Config); err != nil {
 			t.Fatal(err)

@@ -197,7 +197,10 @@ func (s planInput) nodeStatus() status {
 	case s.node.notLending != nil:
 		return status{notLending, "YARN is at its minimum: " + s.node.notLending.Error()}
 	case s.managerLate:
-		return status{managerBehind, "YARN is held to what has been taken off the node's allocatable, which is out of date; is koord-manager running?"}
+		return status{
+			managerBehind, "YARN is held to what has been taken off the node's allocatable, which is out of date; " +
+				"is koord-manager running?",
+		}
 	default:
 		return status{inSync, "YARN and pods share the node's batch capacity"}
 	}

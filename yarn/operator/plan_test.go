@@ -11,7 +11,8 @@ import (
 
 func TestPairing(t *testing.T) {
 	var reports []rm.Node
-	for _, id := range []rm.NodeID{{Host: "Worker-1.example.com", Port: 1}, {Host: "10.0.0.2", Port: 1}, {Host: "twice", Port: 1}, {Host: "twice", Port: 2},
+	for _, id := range []rm.NodeID{{Host: "Worker-1.example.com", Port: 1}, {Host: "10.0.0.2", Port: 1},
+		{Host: "twice", Port: 1}, {Host: "twice", Port: 2},
 		{Host: "10-0-0-5.web.shop.svc.cluster.local", Port: 1}, {Host: "fd00--5.web.shop.svc.cluster.local", Port: 1}} {
 		reports = append(reports, rm.Node{ID: id})
 	}
@@ -28,7 +29,9 @@ func TestPairing(t *testing.T) {
 		"by one of IPv6":                  {"", nodeManager{names: []string{"fd00::5"}}, "fd00--5.web.shop.svc.cluster.local:1"},
 		"not by another address's":        {"10.0.0.50", nodeManager{hostNetwork: true}, ""},
 		"not by a guess":                  {"twice", nodeManager{hostNetwork: true}, ""},
-		"by the annotation":               {"worker-1", nodeManager{hostNetwork: true, YARNNode: extension.YARNNode{Host: "TWICE", Port: 2}}, "twice:2"},
+		"by the annotation": {
+			"worker-1", nodeManager{hostNetwork: true, YARNNode: extension.YARNNode{Host: "TWICE", Port: 2}}, "twice:2",
+		},
 	} {
 		report, err := clusterSnapshot{byHost: indexByHost(reports)}.find(&node{names: []string{test.host}}, &test.manager)
 		if (err != nil) != (test.want == "") || (err == nil && report.ID.String() != test.want) {
@@ -57,8 +60,12 @@ func TestOnlyGrowthWaitsAndADeadlineIsNotPutOff(t *testing.T) {
 		{"stale metrics", 52, 6, 9, 0, true, rm.LongestOverCommit},
 		{"fresh ones", 62, 0, 9, 6, false, time.Minute},
 	} {
-		wanted := target{report: &rm.Node{Running: true, Size: rm.Size{VCores: step.has}, Used: rm.Size{VCores: step.used}}, size: rm.Size{VCores: step.wanted}, unmeasured: step.unmeasured}
-		if change, due := last.next(wanted, start.Add(step.second*time.Second), options); due != (step.overCommit != 0) || change.OverCommit != step.overCommit {
+		wanted := target{
+			report: &rm.Node{Running: true, Size: rm.Size{VCores: step.has}, Used: rm.Size{VCores: step.used}},
+			size:   rm.Size{VCores: step.wanted}, unmeasured: step.unmeasured,
+		}
+		if change, due := last.next(wanted, start.Add(step.second*time.Second), options); due != (step.overCommit != 0) ||
+			change.OverCommit != step.overCommit {
 			t.Errorf("%s: due %t, %+v", step.why, due, change)
 		}
 	}
@@ -88,7 +95,8 @@ func TestTheTimeoutFollowsTheMetricsThoughTheSizeStays(t *testing.T) {
 		lost                int
 	}{
 		{why: "stale metrics", unmeasured: true}, {why: "fresh ones"}, {why: "stale again", unmeasured: true},
-		{why: "fresh, and an update is lost", lost: 1}, {why: "stale once more", unmeasured: true}, {why: "fresh, for a new operator", restart: true},
+		{why: "fresh, and an update is lost", lost: 1}, {why: "stale once more", unmeasured: true},
+		{why: "fresh, for a new operator", restart: true},
 	} {
 		if step.restart {
 			last = update{}

@@ -65,13 +65,19 @@ func (w *world) manager() {
 
 func (w *world) plan() (*node, plan) {
 	metav1.SetMetaDataAnnotation(&w.node.ObjectMeta, extension.AnnotationThirdPartyAllocations, w.claim)
-	s := planInput{node: newNode(&w.node), snapshots: map[string]clusterSnapshot{"": w.clusterSnapshot}, pods: []*pod{{batch: sum(w.pods)}, {manager: &nodeManager{names: []string{"worker"}}}}}
+	s := planInput{
+		node: newNode(&w.node), snapshots: map[string]clusterSnapshot{"": w.clusterSnapshot},
+		pods: []*pod{{batch: sum(w.pods)}, {manager: &nodeManager{names: []string{"worker"}}}},
+	}
 	return s.node, s.plan()
 }
 
 func (w *world) poll() {
 	used := sum(w.tasks)
-	report := rm.Node{ID: rm.NodeID{Host: "worker"}, Running: true, Size: w.size, Used: rm.Size{VCores: int32(used.MilliCPU / 1000), Mebibytes: used.Memory >> 20}}
+	report := rm.Node{
+		ID: rm.NodeID{Host: "worker"}, Running: true, Size: w.size,
+		Used: rm.Size{VCores: int32(used.MilliCPU / 1000), Mebibytes: used.Memory >> 20},
+	}
 	w.clusterSnapshot.byHost = indexByHost([]rm.Node{report})
 	_, p := w.plan()
 	if change, due := w.sent.next(p.targets[0], w.now, w.options); due {
@@ -108,17 +114,22 @@ func (w *world) settle() {
 }
 
 func (w *world) arrivals() map[string]func(*rapid.T) {
-	admit := func(held *[]amount, room, asked amount) {
-		if covers(room, sum(*held).Add(asked)) {
-			*held = append(*held, asked)
+	admit := func(allocated *[]amount, room, asked amount) {
+		if covers(room, sum(*allocated).Add(asked)) {
+			*allocated = append(*allocated, asked)
 		}
 	}
 	return map[string]func(*rapid.T){
 		"a pod arrives": func(t *rapid.T) {
-			admit(&w.pods, w.lendable, amount{MilliCPU: rapid.Int64Range(1, 9000).Draw(t, "CPU"), Memory: rapid.Int64Range(1, 9<<30).Draw(t, "memory")})
+			admit(&w.pods, w.lendable, amount{
+				MilliCPU: rapid.Int64Range(1, 9000).Draw(t, "CPU"), Memory: rapid.Int64Range(1, 9<<30).Draw(t, "memory"),
+			})
 		},
 		"a task arrives": func(t *rapid.T) {
-			admit(&w.tasks, share.Amount(w.size), share.Amount(rm.Size{VCores: rapid.Int32Range(1, 9).Draw(t, "vcores"), Mebibytes: rapid.Int64Range(1, 9<<10).Draw(t, "MiB")}))
+			admit(&w.tasks, share.Amount(w.size),
+				share.Amount(rm.Size{
+					VCores: rapid.Int32Range(1, 9).Draw(t, "vcores"), Mebibytes: rapid.Int64Range(1, 9<<10).Draw(t, "MiB"),
+				}))
 		},
 		"the manager runs":       func(*rapid.T) { w.manager() },
 		"the operator polls":     func(*rapid.T) { w.poll() },
@@ -127,7 +138,13 @@ func (w *world) arrivals() map[string]func(*rapid.T) {
 }
 
 func newWorld(t *rapid.T) *world {
-	w := &world{now: time.Unix(1e9, 0), options: options{SettleTime: 10 * time.Second, OverCommitTimeout: rapid.SampledFrom([]time.Duration{10 * time.Minute, -time.Second}).Draw(t, "timeout")}}
+	w := &world{
+		now: time.Unix(1e9, 0),
+		options: options{
+			SettleTime:        10 * time.Second,
+			OverCommitTimeout: rapid.SampledFrom([]time.Duration{10 * time.Minute, -time.Second}).Draw(t, "timeout"),
+		},
+	}
 	w.changeCapacity(t)
 	w.settle()
 	return w
@@ -135,11 +152,15 @@ func newWorld(t *rapid.T) *world {
 
 func (w *world) changeCapacity(t *rapid.T) {
 	n := int64(rapid.SampledFrom([]int{16, 24, 8, 4, 0}).Draw(t, "capacity"))
-	w.capacity = amount{MilliCPU: n*1000 + rapid.Int64Range(0, 999).Draw(t, "millicores"), Memory: n<<30 + rapid.Int64Range(0, 1<<30).Draw(t, "bytes")}
+	w.capacity = amount{
+		MilliCPU: n*1000 + rapid.Int64Range(0, 999).Draw(t, "millicores"), Memory: n<<30 + rapid.Int64Range(0, 1<<30).Draw(t, "bytes"),
+	}
 }
 
 func (w *world) String() string {
-	text, _ := json.Marshal(map[string]amount{"capacity": w.capacity, "pods": sum(w.pods), "tasks": sum(w.tasks), "lendable": w.lendable, "size": share.Amount(w.size)})
+	text, _ := json.Marshal(map[string]amount{
+		"capacity": w.capacity, "pods": sum(w.pods), "tasks": sum(w.tasks), "lendable": w.lendable, "size": share.Amount(w.size),
+	})
 	return string(text)
 }
 
@@ -162,13 +183,13 @@ func TestSettledTotalsNeverExceedCapacity(t *testing.T) {
 			room := less(s.capacity, pods)
 			switch {
 			case !covers(room, size):
-				t.Fatalf("YARN is promised what pods hold: %s", &s)
+				t.Fatalf("YARN is promised what pods use: %s", &s)
 			case s.lendable != less(s.capacity, tasks):
 				t.Fatalf("pods are not promised exactly what YARN leaves: %s", &s)
 			case room.MilliCPU >= 1000 && !covers(size.Add(amount{MilliCPU: 999, Memory: 1<<20 - 1}), room):
 				t.Fatalf("YARN is denied more than rounding: %s", &s)
 			case s.options.OverCommitTimeout > 0 && !s.deadline.IsZero() && !covers(room, tasks):
-				t.Fatalf("tasks and pods hold more than there is: %s", &s)
+				t.Fatalf("tasks and pods use more than there is: %s", &s)
 			}
 		}
 		t.Repeat(actions)

@@ -125,10 +125,13 @@ func (p *nodePatch) setClaim(n *node, claim *extension.Amount) (changed bool) {
 	}
 	entries := slices.Clone(n.otherParties.Allocations)
 	if claim != nil {
-		entries = append(entries, extension.ThirdPartyAllocation{Name: extension.ThirdPartyYARN, Priority: extension.PriorityBatch, Resources: corev1.ResourceList{
-			extension.BatchCPU:    *resource.NewQuantity(claim.MilliCPU, resource.DecimalSI),
-			extension.BatchMemory: *resource.NewQuantity(claim.Memory, resource.BinarySI),
-		}})
+		entries = append(entries, extension.ThirdPartyAllocation{
+			Name: extension.ThirdPartyYARN, Priority: extension.PriorityBatch,
+			Resources: corev1.ResourceList{
+				extension.BatchCPU:    *resource.NewQuantity(claim.MilliCPU, resource.DecimalSI),
+				extension.BatchMemory: *resource.NewQuantity(claim.Memory, resource.BinarySI),
+			},
+		})
 	}
 	var value *string
 	if len(entries) > 0 {

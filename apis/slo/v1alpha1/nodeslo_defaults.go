@@ -22,9 +22,11 @@ func (s *NodeSLOSpec) WithDefaults() NodeSLOSpec {
 			CPUEvictTimeWindowSeconds:       new(int64(1)),
 			CPUEvictPolicy:                  EvictByRealLimit,
 			StopContainersWhenRefused:       new(false),
-			Pressure:                        &PressureStrategy{Enable: new(false), CPUPercent: new(int64(10)), MemoryPercent: new(int64(5)), IOPercent: new(int64(10))},
-			Interference:                    &InterferenceStrategy{Enable: new(false), ThrottleSeconds: new(int64(60)), EvictAfter: new(int64(3))},
-			ColdReclaim:                     &ColdReclaimStrategy{Enable: new(false), MebibytesPerSecond: new(int64(16))},
+			Pressure: &PressureStrategy{
+				Enable: new(false), CPUPercent: new(int64(10)), MemoryPercent: new(int64(5)), IOPercent: new(int64(10)),
+			},
+			Interference: &InterferenceStrategy{Enable: new(false), ThrottleSeconds: new(int64(60)), EvictAfter: new(int64(3))},
+			ColdReclaim:  &ColdReclaimStrategy{Enable: new(false), MebibytesPerSecond: new(int64(16))},
 		},
 		ResourceQOSStrategy: &ResourceQOSStrategy{
 			Policies:    &ResourceQOSPolicies{CPUPolicy: CPUQOSGroupIdentity, NetQOSPolicy: NetQOSTC},

@@ -107,7 +107,8 @@ func (a *HostApplicationSpec) Validate(at *field.Path) (errs field.ErrorList) {
 	case a.SystemdUnit != "" && a.CgroupPath != nil:
 		errs = append(errs, field.Forbidden(at.Child("systemdUnit"), "give either systemdUnit or cgroupPath"))
 	case a.SystemdUnit != "" && !unitName.MatchString(a.SystemdUnit):
-		errs = append(errs, field.Invalid(at.Child("systemdUnit"), a.SystemdUnit, "must be the full name of a service, scope or slice, such as redis.service"))
+		errs = append(errs, field.Invalid(at.Child("systemdUnit"), a.SystemdUnit,
+			"must be the full name of a service, scope or slice, such as redis.service"))
 	case a.CgroupPath != nil:
 		errs = append(errs, a.CgroupPath.validate(at.Child("cgroupPath"))...)
 	}
@@ -131,7 +132,8 @@ func (p *CgroupPath) validate(at *field.Path) (errs field.ErrorList) {
 		if slices.Contains(strings.Split(text, "/"), "..") {
 			errs = append(errs, field.Invalid(at.Child(name), text, `must not contain "..", which could leave the cgroup root`))
 		} else if len(text) > 1024 || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' }) {
-			errs = append(errs, field.Invalid(at.Child(name), field.OmitValueType{}, "must be at most 1024 bytes, with no control characters"))
+			errs = append(errs, field.Invalid(at.Child(name), field.OmitValueType{},
+				"must be at most 1024 bytes, with no control characters"))
 		}
 	}
 	if len(errs) == 0 && p.below() == "" {

@@ -1,6 +1,6 @@
 package v1alpha1
 
-// CPUSuppressPolicy is the means by which batch work is held to its CPU budget.
+// CPUSuppressPolicy is the means by which batch work is limited to its CPU budget.
 type CPUSuppressPolicy string
 
 // The suppression policies.

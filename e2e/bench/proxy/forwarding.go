@@ -63,7 +63,10 @@ func measureForwarding(ctx context.Context, l *lab.Lab, m *model) (version, list
 	if err := errors.Join(err, l.Define(byteRelay, self, string(byteRelay)), l.Launch(byteRelay)); err != nil {
 		return 0, 0, err
 	}
-	routes := []route{{name: "direct", socket: lab.ContainerdSocket}, {"byte relay", relaySocket, byteRelay, nil}, {"proxy", lab.ProxySocket, lab.Proxy, nil}}
+	routes := []route{
+		{name: "direct", socket: lab.ContainerdSocket}, {"byte relay", relaySocket, byteRelay, nil},
+		{"proxy", lab.ProxySocket, lab.Proxy, nil},
+	}
 	for i := range routes {
 		conn, err := l.DialCRI(routes[i].socket)
 		if err != nil {
@@ -129,7 +132,8 @@ func compare(l *lab.Lab, routes []route, method string, calls int, call func(cri
 		}
 	}
 	for i, w := range routes {
-		fmt.Printf("%-15s %-10s  latency %8v   CPU in between %8v\n", method, w.name, median(latencies[i]).Round(time.Microsecond), median(costs[i]).Round(time.Microsecond))
+		fmt.Printf("%-15s %-10s  latency %8v   CPU in between %8v\n", method, w.name,
+			median(latencies[i]).Round(time.Microsecond), median(costs[i]).Round(time.Microsecond))
 	}
 	return float64(median(costs[2])) / float64(median(costs[1])), nil
 }

@@ -58,7 +58,9 @@ func newModel(ctx context.Context, l *lab.Lab) (*model, error) {
 	// Undo the hook's work, so that it has to do it again.
 	asked := container.Config.Linux.Resources
 	asked.CpuShares, asked.CpuQuota, asked.MemoryLimitInBytes, asked.MemorySwapLimitInBytes = 2, 0, 0, 0
-	return &model{&cri.CreateContainerRequest{PodSandboxId: container.SandboxID, Config: container.Config, SandboxConfig: sandbox.Config}}, nil
+	return &model{
+		&cri.CreateContainerRequest{PodSandboxId: container.SandboxID, Config: container.Config, SandboxConfig: sandbox.Config},
+	}, nil
 }
 
 func (m *model) next() *cri.CreateContainerRequest {

@@ -88,7 +88,8 @@ func measureStarts(ctx context.Context, l *lab.Lab, m *model) (float64, error) {
 	whole := median(direct.create.inside) + median(direct.start.inside)
 	createAdds := median(proxied.create.around) - median(direct.create.around)
 	startAdds := median(proxied.start.around) - median(direct.start.around)
-	fmt.Printf("containerd creates and starts a container in %v; the proxy and the koordlet add %v to CreateContainer and %v to StartContainer\n",
+	fmt.Printf("containerd creates and starts a container in %v; "+
+		"the proxy and the koordlet add %v to CreateContainer and %v to StartContainer\n",
 		whole.Round(100*time.Microsecond), createAdds.Round(time.Microsecond), startAdds.Round(time.Microsecond))
 	return 100 * float64(createAdds+startAdds) / float64(whole), nil
 }

@@ -56,7 +56,8 @@ func ReadFrame(r io.Reader) (Frame, error) {
 	}
 	length := int64(binary.BigEndian.Uint32(prefix[:]))
 	if length > MaxFrameBytes {
-		return nil, fmt.Errorf("%w: it starts with %q, a length over %d MiB; is this Hadoop's RPC port?", ErrMalformed, prefix, MaxFrameBytes>>20)
+		return nil, fmt.Errorf("%w: it starts with %q, a length over %d MiB; is this Hadoop's RPC port?", ErrMalformed,
+			prefix, MaxFrameBytes>>20)
 	}
 	frame, err := io.ReadAll(io.LimitReader(r, length))
 	if err == nil && int64(len(frame)) < length {

@@ -32,7 +32,8 @@ func (c *Conn) authenticate(identity Identity) error {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(reply.GetOffers(), func(o *pb.Sasl_Offer) bool { return o.GetMethod() == "KERBEROS" && o.GetMechanism() == "GSSAPI" })
+	i := slices.IndexFunc(reply.GetOffers(),
+		func(o *pb.Sasl_Offer) bool { return o.GetMethod() == "KERBEROS" && o.GetMechanism() == "GSSAPI" })
 	if i < 0 {
 		return errors.New("hadoop.security.authentication is kerberos here, but the server does not offer it")
 	}

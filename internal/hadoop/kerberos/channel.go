@@ -97,7 +97,8 @@ func (c *Channel) Unwrap(token []byte) ([]byte, error) {
 // cipherOf refuses the older ciphers, whose tokens have another format.
 func cipherOf(key types.EncryptionKey) (etype.EType, error) {
 	if key.KeyType < etypeID.AES128_CTS_HMAC_SHA1_96 || key.KeyType > etypeID.AES256_CTS_HMAC_SHA384_192 {
-		return nil, fmt.Errorf("the session key has encryption type %d; only AES is supported, so give the principals AES keys", key.KeyType)
+		return nil, fmt.Errorf("the session key has encryption type %d; only AES is supported, so give the principals AES keys",
+			key.KeyType)
 	}
 	return crypto.GetEtype(key.KeyType)
 }

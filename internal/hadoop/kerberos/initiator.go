@@ -48,7 +48,9 @@ func (c Credentials) Initiate(service string, accepted []Protection) (*Initiator
 	if err != nil {
 		return nil, fmt.Errorf("getting a ticket for %s: %w", service, err)
 	}
-	contextFlags := []int{gssapi.ContextFlagMutual, gssapi.ContextFlagReplay, gssapi.ContextFlagSequence, gssapi.ContextFlagInteg, gssapi.ContextFlagConf}
+	contextFlags := []int{
+		gssapi.ContextFlagMutual, gssapi.ContextFlagReplay, gssapi.ContextFlagSequence, gssapi.ContextFlagInteg, gssapi.ContextFlagConf,
+	}
 	token, err := spnego.NewKRB5TokenAPREQ(session, ticket, key, contextFlags, []int{flags.APOptionMutualRequired})
 	if err != nil {
 		return nil, err
@@ -58,7 +60,10 @@ func (c Credentials) Initiate(service string, accepted []Protection) (*Initiator
 		return nil, err
 	}
 	authenticator := token.APReq.Authenticator
-	return &Initiator{Channel: Channel{Key: key, Sent: uint64(authenticator.SeqNumber)}, request: request, authenticator: authenticator, accepted: accepted}, nil
+	return &Initiator{
+		Channel: Channel{Key: key, Sent: uint64(authenticator.SeqNumber)}, request: request,
+		authenticator: authenticator, accepted: accepted,
+	}, nil
 }
 
 // Step sends the ticket, then checks the server's proof, then chooses a protection.

@@ -77,7 +77,9 @@ func New(config Config, options Options) *Client {
 
 // Nodes lists the nodes that can run tasks. One whose report makes no sense is left out.
 func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
-	request := &pb.GetClusterNodesRequest{States: []pb.NodeState{pb.NodeState_RUNNING, pb.NodeState_UNHEALTHY, pb.NodeState_DECOMMISSIONING}}
+	request := &pb.GetClusterNodesRequest{
+		States: []pb.NodeState{pb.NodeState_RUNNING, pb.NodeState_UNHEALTHY, pb.NodeState_DECOMMISSIONING},
+	}
 	var response pb.GetClusterNodesResponse
 	if err := c.call(ctx, ClientProtocol, "getClusterNodes", request, &response); err != nil {
 		return nil, err
@@ -89,7 +91,10 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 		if !sizeOK || !usedOK || report.GetId().GetHost() == "" {
 			continue
 		}
-		node := Node{ID: NodeID{report.GetId().GetHost(), report.GetId().GetPort()}, Size: size, Used: used, Running: report.GetState() == pb.NodeState_RUNNING}
+		node := Node{
+			ID: NodeID{report.GetId().GetHost(), report.GetId().GetPort()}, Size: size, Used: used,
+			Running: report.GetState() == pb.NodeState_RUNNING,
+		}
 		for _, kind := range report.GetCapability().GetKinds() {
 			if kind.GetName() != "memory-mb" && kind.GetName() != "vcores" {
 				node.otherKinds = append(node.otherKinds, kind)

@@ -52,7 +52,8 @@ func TestBadConfigurationNamesItsProperty(t *testing.T) {
 		"set yarn.resourcemanager.ha.rm":   {prefix + "ha.enabled", "true"},
 		"set yarn.resourcemanager.princip": {prefix + "hostname", "rm", "hadoop.security.authentication", "kerberos"},
 	} {
-		if _, err := load(t, "", map[string][]byte{"yarn-site.xml": yarntest.Site(settings...)}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := load(t, "", map[string][]byte{"yarn-site.xml": yarntest.Site(settings...)}); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -73,7 +74,8 @@ func clientOf(t *testing.T, server *yarntest.ResourceManager, change func(*rm.Co
 
 func TestAFaultIsAnErrorAndTheNextCallRecovers(t *testing.T) {
 	for fault, want := range map[yarntest.Fault]string{
-		yarntest.Standby: "StandbyException", yarntest.Unreachable: "updateNodeResource at", yarntest.Slow: "deadline exceeded", yarntest.NotRPC: "RPC port",
+		yarntest.Standby: "StandbyException", yarntest.Unreachable: "updateNodeResource at",
+		yarntest.Slow: "deadline exceeded", yarntest.NotRPC: "RPC port",
 		yarntest.CutShort: "unexpected EOF", yarntest.Undecodable: "malformed", yarntest.WrongCall: "answers call",
 	} {
 		server := yarntest.NewResourceManager(t, yarntest.Options{})

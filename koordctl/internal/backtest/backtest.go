@@ -47,7 +47,8 @@ func Run(ctx context.Context, t *trace.Trace, options Options) (*Report, error) 
 	nodes := groupIntoNodes(series, options)
 	report := &Report{Series: len(series), Nodes: len(nodes), Days: days, RiskPercent: float64(options.Risk), Notes: slices.Clone(t.Notes)}
 	if len(short) > 0 {
-		report.Notes = append(report.Notes, fmt.Sprintf("Left out %d series no longer than the warm-up, such as %.200q.", len(short), short[0].Name))
+		report.Notes = append(report.Notes,
+			fmt.Sprintf("Left out %d series no longer than the warm-up, such as %.200q.", len(short), short[0].Name))
 	}
 	for _, resource := range []trace.Resource{trace.CPU, trace.Memory} {
 		if !slices.ContainsFunc(series, func(s *trace.Series) bool { return len(s.Of(resource)) > 0 }) {
@@ -59,14 +60,16 @@ func Run(ctx context.Context, t *trace.Trace, options Options) (*Report, error) 
 		}
 		for i, horizon := range horizons {
 			if totals[i].ours.real == 0 {
-				report.Notes = append(report.Notes, fmt.Sprintf("No %s result for %s: no node has usage that long after the warm-up.", shortDuration(horizon), resource))
+				report.Notes = append(report.Notes,
+					fmt.Sprintf("No %s result for %s: no node has usage that long after the warm-up.", shortDuration(horizon), resource))
 				continue
 			}
 			report.Results = append(report.Results, newResult(resource, horizon, &totals[i]))
 		}
 	}
 	if len(report.Results) == 0 {
-		return nil, fmt.Errorf("nothing to score: the trace spans %.1f hours, and a series must show usage for over %s; record more, or lower --warm-up",
+		return nil, fmt.Errorf("nothing to score: the trace spans %.1f hours, and a series must show usage for over %s; "+
+			"record more, or lower --warm-up",
 			24*days, shortDuration(options.WarmUp+forecast.ShortTerm))
 	}
 	return report, nil

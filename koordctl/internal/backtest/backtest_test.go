@@ -44,7 +44,9 @@ func TestNoModelLooksAhead(t *testing.T) {
 		}))
 		for i, want := range []float64{1, 24} {
 			r := report.Results[i]
-			for model, score := range map[string]Score{"ours": r.Headroom, "koordinator": r.Koordinator.Score, "vpa": r.VPA.Score, "limit": r.Recommendations.Limit} {
+			for model, score := range map[string]Score{
+				"ours": r.Headroom, "koordinator": r.Koordinator.Score, "vpa": r.VPA.Score, "limit": r.Recommendations.Limit,
+			} {
 				if got := math.Round(score.ViolationsPercent * float64(r.Forecasts) / 100); got != want {
 					t.Errorf("jump at %d, %s, %s: %v violations, want %v", jump, r.Horizon, model, got, want)
 				}
@@ -60,7 +62,7 @@ func TestSeriesThatComeAndGoMisleadNoModel(t *testing.T) {
 		synthetic("leaves", 0, 2*stepsPerDay, level(900)),
 		synthetic("arrives", 2*stepsPerDay, 4*stepsPerDay, level(400)))
 	for _, r := range report.Results {
-		// The baseline holds its 10% margin and up to one 5% bucket.
+		// The baseline has its 10% margin and up to one 5% bucket.
 		if k := r.Koordinator; r.Headroom != (Score{}) || k.ViolationsPercent != 0 || k.ExcessPercent < 10 || k.ExcessPercent > 15.5 {
 			t.Errorf("%s: ours %+v, Koordinator %+v", r.Horizon, r.Headroom, k.Score)
 		}

@@ -22,9 +22,10 @@ func (r *Report) WriteText(out io.Writer) error {
 			fmt.Fprintf(w, "%s\t%s\t%s\n", result.Resource, result.Horizon, row(result))
 		}
 	}
-	table("Node forecasts, each model as shipped", fmt.Sprintf("HEADROOM, RISK %v%%\tKOORDINATOR\tVPA", r.RiskPercent), func(x Result) string {
-		return fmt.Sprintf("%s\t%s\t%s", x.Headroom.text(), x.Koordinator.text(), x.VPA.text())
-	})
+	table("Node forecasts, each model as shipped", fmt.Sprintf("HEADROOM, RISK %v%%\tKOORDINATOR\tVPA", r.RiskPercent),
+		func(x Result) string {
+			return fmt.Sprintf("%s\t%s\t%s", x.Headroom.text(), x.Koordinator.text(), x.VPA.text())
+		})
 	table("At equal violations: each baseline's margin set, with hindsight, to match Headroom",
 		"KOORDINATOR\tMARGIN\tHEADROOM HOLDS\tVPA\tMARGIN\tHEADROOM HOLDS", func(x Result) string {
 			return x.Koordinator.MarginMatched.cells() + "\t" + x.VPA.MarginMatched.cells()

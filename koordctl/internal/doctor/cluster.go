@@ -41,9 +41,14 @@ func (e *checker) clusterChecks(ctx context.Context) []Check {
 	case apierrors.IsNotFound(err) || apierrors.IsForbidden(err):
 		return []Check{fail(name, err.Error(), "give the node's name with --node-name, and its own credentials with --kubeconfig")}
 	case apierrors.IsUnauthorized(err):
-		return []Check{fail(name, "the API server refuses the credentials", "renew the kubelet's client certificate, which may have expired")}
+		return []Check{
+			fail(name, "the API server refuses the credentials", "renew the kubelet's client certificate, which may have expired"),
+		}
 	case err != nil:
-		return []Check{fail(name, err.Error(), "check the API server and the network to it; meanwhile pods start, and hooks work from what the koordlet knows")}
+		return []Check{
+			fail(name, err.Error(),
+				"check the API server and the network to it; meanwhile pods start, and hooks work from what the koordlet knows"),
+		}
 	}
 	api := ok(name, "node "+node.Name+" is Ready")
 	if err := localnode.NotReady(node); err != nil {

@@ -44,9 +44,13 @@ func TestTheManifestCuresAnEmptyCluster(t *testing.T) {
 	}
 	await(map[string]string{"api": `fail: nodes "named-by-certificate" not found`})
 
-	_, err = env.Client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "named-by-certificate"}}, metav1.CreateOptions{})
+	_, err = env.Client.CoreV1().Nodes().Create(t.Context(),
+		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "named-by-certificate"}}, metav1.CreateOptions{})
 	must(err)
-	await(map[string]string{"crds": "fail: missing: ", "rights": "fail: the kubelet's credentials may not get nodemetrics", "nodemetric": "skipped", "restart": "ok"})
+	await(map[string]string{
+		"crds": "fail: missing: ", "rights": "fail: the kubelet's credentials may not get nodemetrics",
+		"nodemetric": "skipped", "restart": "ok",
+	})
 
 	must(controlplane.Apply(t.Context(), env.Config, manifest.Render(manifest.Options{NoWorkloads: true})))
 	await(map[string]string{"crds": "ok", "rights": "ok", "nodemetric": "fail: the node has none"})

@@ -82,7 +82,8 @@ func RunChecks(ctx context.Context, h host.Host, flags localnode.Flags) Report {
 	e := &checker{host: h, files: h.Files(), flags: flags, now: time.Now()}
 	kernel := kernelChecks(e.files, probeCoreScheduling)
 	if _, err := os.ReadDir(e.files.Path("/var/lib/kubelet/pods")); errors.Is(err, os.ErrPermission) {
-		return newReport(append([]Check{fail("user", "only root can see the kubelet's files and sockets", "sudo koordctl doctor")}, kernel...))
+		user := fail("user", "only root can see the kubelet's files and sockets", "sudo koordctl doctor")
+		return newReport(append([]Check{user}, kernel...))
 	}
 	var checks []Check
 	var err error

@@ -105,30 +105,52 @@ func TestFaults(t *testing.T) {
 		enableCures bool
 	}{
 		"config regenerated": {putBack("/var/lib/kubelet/config.yaml"),
-			map[string]string{"configuration": "fail: drift: the kubelet uses the proxy now, but its next start will use unix:///var/run/containerd/containerd.sock"}, true},
-		"a flag overrides it": {write("/etc/default/kubelet", "KUBELET_EXTRA_ARGS=--container-runtime-endpoint=/run/containerd/containerd.sock"),
+			map[string]string{
+				"configuration": "fail: drift: the kubelet uses the proxy now, " +
+					"but its next start will use unix:///var/run/containerd/containerd.sock",
+			}, true},
+		"a flag overrides it": {write("/etc/default/kubelet",
+			"KUBELET_EXTRA_ARGS=--container-runtime-endpoint=/run/containerd/containerd.sock"),
 			map[string]string{"configuration": "--container-runtime-endpoint in /etc/default/kubelet"}, true},
-		"instance file regenerated": {putBack("/var/lib/kubelet/instance-config.yaml"), map[string]string{"configuration": "warn: the next kubeadm upgrade"}, true},
-		"kubelet not restarted":     {func(n *hosttest.Node) { n.Live = n.RuntimeEndpoint }, map[string]string{"route": "fail: drift"}, true},
+		"instance file regenerated": {
+			putBack("/var/lib/kubelet/instance-config.yaml"), map[string]string{"configuration": "warn: the next kubeadm upgrade"}, true,
+		},
+		"kubelet not restarted": {func(n *hosttest.Node) { n.Live = n.RuntimeEndpoint }, map[string]string{"route": "fail: drift"}, true},
 		"proxy dead": {func(n *hosttest.Node) { n.Units[host.ProxyServiceUnit].State = "failed" },
-			map[string]string{"proxy": "systemctl restart", "route": "put the proxy right", "kubelet": "not healthy", "koordlet": "not healthy"}, true},
+			map[string]string{
+				"proxy": "systemctl restart", "route": "put the proxy right", "kubelet": "not healthy", "koordlet": "not healthy",
+			}, true},
 		"proxy off at boot": {func(n *hosttest.Node) {
 			n.Units[host.ProxySocketUnit].Enabled, n.Units[host.ProxyServiceUnit].Enabled = false, false
 		}, map[string]string{"boot": "fail: the proxy will not start at boot"}, true},
-		"run cut short": {write("/var/lib/koordctl/journal.json", `{"version": 1, "phase": "enabling"}`), map[string]string{"journal": "cut short"}, true},
+		"run cut short": {
+			write("/var/lib/koordctl/journal.json", `{"version": 1, "phase": "enabling"}`), map[string]string{"journal": "cut short"}, true,
+		},
 		"runtime dead": {func(n *hosttest.Node) { n.RuntimeEndpoint = "/moved.sock" },
-			map[string]string{"proxy": "start the runtime", "route": "put the proxy right", "kubelet": "not healthy", "koordlet": "not healthy"}, false},
-		"config broken": {write("/var/lib/kubelet/config.yaml", "["), map[string]string{"configuration": "config.yaml: yaml: line 1", "api": "--kubeconfig"}, false},
+			map[string]string{
+				"proxy": "start the runtime", "route": "put the proxy right", "kubelet": "not healthy", "koordlet": "not healthy",
+			}, false},
+		"config broken": {
+			write("/var/lib/kubelet/config.yaml", "["),
+			map[string]string{"configuration": "config.yaml: yaml: line 1", "api": "--kubeconfig"}, false,
+		},
 		"koordlet dead": {func(n *hosttest.Node) {
 			n.Units[host.KoordletUnit].State = "failed"
 			_ = n.Remove("/proc/60")
 		}, map[string]string{"koordlet": "not running", "hook/koordlet.json": "systemctl restart koordlet.service"}, true},
-		"koordlet not registered": {func(n *hosttest.Node) { _ = n.Remove(hookDir) }, map[string]string{"hook/koordlet.json": "not registered"}, false},
-		"strict hook dead":        {write(hookDir+"x.json", registration("/run/x.sock", "Fail")), map[string]string{"hook/x.json": "are refused"}, false},
-		"registration broken":     {write(hookDir+"x.json", "{\n,"), map[string]string{"hook/x.json": "line 2"}, false},
-		"pods would not survive":  {func(n *hosttest.Node) { n.API.Overcommit() }, map[string]string{"restart": "jobs/spark-1", "lent-pods": "jobs/spark-1: has priority 0"}, false},
-		"API server down":         {func(n *hosttest.Node) { n.API.Close() }, map[string]string{"api": "connection refused"}, false},
-		"sockets not visible":     {func(n *hosttest.Node) { n.NoSocketDiag = true }, map[string]string{}, false},
+		"koordlet not registered": {
+			func(n *hosttest.Node) { _ = n.Remove(hookDir) }, map[string]string{"hook/koordlet.json": "not registered"}, false,
+		},
+		"strict hook dead": {
+			write(hookDir+"x.json", registration("/run/x.sock", "Fail")), map[string]string{"hook/x.json": "are refused"}, false,
+		},
+		"registration broken": {write(hookDir+"x.json", "{\n,"), map[string]string{"hook/x.json": "line 2"}, false},
+		"pods would not survive": {
+			func(n *hosttest.Node) { n.API.Overcommit() },
+			map[string]string{"restart": "jobs/spark-1", "lent-pods": "jobs/spark-1: has priority 0"}, false,
+		},
+		"API server down":     {func(n *hosttest.Node) { n.API.Close() }, map[string]string{"api": "connection refused"}, false},
+		"sockets not visible": {func(n *hosttest.Node) { n.NoSocketDiag = true }, map[string]string{}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := hosttest.New(t, "kubeadm-instance")
@@ -186,7 +208,8 @@ func TestExitStatusAndJSON(t *testing.T) {
 	cmd.SilenceErrors, cmd.SilenceUsage = true, true
 	err := cmd.ExecuteContext(t.Context())
 	var report Report
-	if json.Unmarshal([]byte(out.String()), &report) != nil || report.Status != Fail || err == nil || cli.ExitStatus(err) != cli.ExitFailure {
+	if json.Unmarshal([]byte(out.String()), &report) != nil || report.Status != Fail || err == nil ||
+		cli.ExitStatus(err) != cli.ExitFailure {
 		t.Errorf("%v:\n%s", err, &out)
 	}
 }
@@ -207,9 +230,13 @@ func TestKernelFeatures(t *testing.T) {
 		want           map[Status]string
 	}{
 		"a new kernel on bare metal": {`/proc/pressure/cpu /sys/kernel/mm/page_idle/bitmap /sys/fs/resctrl/info/x /sys/module/sch_htb/x /sys/bus/event_source/devices/cpu/x
-			cgroup.controllers io.cost.qos a/cpu.weight a/cpu.max a/cpu.idle a/cpu.max.burst a/cpu.pressure a/memory.reclaim`, nil, map[Status]string{}},
-		"an old kernel on cgroup v1": {"/proc/pressure/cpu /lib/modules/modules.builtin cpu/cpu.shares cpu/cpu.cfs_quota_us cpuset/tasks", os.ErrInvalid,
-			map[Status]string{Missing: "cgroup-v2 cgroup-psi cpu-idle cpu-burst core-scheduling counters memory-reclaim idle-pages resctrl io-cost htb"}},
+			cgroup.controllers io.cost.qos a/cpu.weight a/cpu.max a/cpu.idle a/cpu.max.burst a/cpu.pressure a/memory.reclaim`,
+			nil, map[Status]string{}},
+		"an old kernel on cgroup v1": {"/proc/pressure/cpu /lib/modules/modules.builtin cpu/cpu.shares cpu/cpu.cfs_quota_us cpuset/tasks",
+			os.ErrInvalid,
+			map[Status]string{
+				Missing: "cgroup-v2 cgroup-psi cpu-idle cpu-burst core-scheduling counters memory-reclaim idle-pages resctrl io-cost htb",
+			}},
 		"before any cgroup has a CPU setting": {"cgroup.controllers memory.reclaim io.cost.qos a/cpu.pressure", nil,
 			map[Status]string{Missing: "psi cgroup-psi counters idle-pages resctrl", Skipped: "cpu-quota cpu-idle cpu-burst htb"}},
 	} {

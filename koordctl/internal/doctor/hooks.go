@@ -38,7 +38,8 @@ func (e *checker) hookChecks(ctx context.Context) []Check {
 func (e *checker) checkHook(ctx context.Context, dir string, server hookregistry.Server) Check {
 	name, path := "hook/"+server.Name, filepath.Join(dir, server.Name)
 	if len(server.Stages) == 0 {
-		return warn(name, "lists no stage that the proxy knows, so it is never called", fmt.Sprintf("in %s, set runtime-hooks to some of %v", path, hookregistry.Stages()))
+		return warn(name, "lists no stage that the proxy knows, so it is never called",
+			fmt.Sprintf("in %s, set runtime-hooks to some of %v", path, hookregistry.Stages()))
 	}
 	err := e.probe(ctx, e.host.ServesGRPC, server.Endpoint)
 	if err == nil {

@@ -73,27 +73,34 @@ func cpuFeatures(files host.Files, coreScheduling error) []feature {
 		{name: "cgroup-v2", what: "cgroup v2", present: isV2(files),
 			cost: "no memory.min, memory.low or memory.high, and buffered writes escape I/O limits", fix: useV2},
 		{name: "psi", what: "pressure stall information", present: pressureErr == nil,
-			cost: "contention is not seen: batch is held back by usage thresholds alone", fix: "boot with psi=1, on Linux 4.20 or later built with CONFIG_PSI"},
+			cost: "contention is not seen: batch is held back by usage thresholds alone",
+			fix:  "boot with psi=1, on Linux 4.20 or later built with CONFIG_PSI"},
 		{name: "cgroup-psi", what: "pressure for each cgroup", present: pressureErr == nil && has("cpu.pressure"),
-			cost: "a service's own waiting is not measured, and cannot steer batch", fix: useV2 + " and psi=1, and without cgroup_disable=pressure"},
+			cost: "a service's own waiting is not measured, and cannot steer batch",
+			fix:  useV2 + " and psi=1, and without cgroup_disable=pressure"},
 		{name: "cpu-quota", what: "CPU quotas", present: has("cpu.max", "cpu.cfs_quota_us"), unknown: unknown,
 			cost: "batch CPU limits are not enforced", fix: "use a kernel built with CONFIG_CFS_BANDWIDTH"},
-		{name: "cpuset", what: "cpusets", present: slices.Contains(strings.Fields(string(controllers)), "cpuset") || files.Exists(cgroups+"/cpuset/tasks"),
-			cost: "no pod can be pinned, and batch cannot be kept off a service's CPUs", fix: "use a kernel built with CONFIG_CPUSETS, and boot without cgroup_disable=cpuset"},
+		{name: "cpuset", what: "cpusets",
+			present: slices.Contains(strings.Fields(string(controllers)), "cpuset") || files.Exists(cgroups+"/cpuset/tasks"),
+			cost:    "no pod can be pinned, and batch cannot be kept off a service's CPUs",
+			fix:     "use a kernel built with CONFIG_CPUSETS, and boot without cgroup_disable=cpuset"},
 		{name: "cpu-idle", what: "cpu.idle", present: has("cpu.idle"), unknown: unknown,
 			cost: "a waking service may wait out a batch task's time slice", fix: "use Linux 5.15 or later"},
 		{name: "cpu-burst", what: "CPU burst", present: has("cpu.max.burst", "cpu.cfs_burst_us"), unknown: unknown,
 			cost: "a service cannot save unused quota for a spike, and is throttled sooner", fix: "use Linux 5.14 or later"},
 		core,
 		{name: "counters", what: "hardware performance counters",
-			present: anyMatch(files, "/sys/bus/event_source/devices/cpu", "/sys/bus/event_source/devices/cpu_core", "/sys/bus/event_source/devices/armv[89]*"),
-			cost:    "no cycles per instruction, so contention for caches and memory bandwidth is not seen", fix: "use bare metal, or a virtual machine with a virtual PMU"},
+			present: anyMatch(files, "/sys/bus/event_source/devices/cpu", "/sys/bus/event_source/devices/cpu_core",
+				"/sys/bus/event_source/devices/armv[89]*"),
+			cost: "no cycles per instruction, so contention for caches and memory bandwidth is not seen",
+			fix:  "use bare metal, or a virtual machine with a virtual PMU"},
 	}
 }
 
 func memoryFeatures(files host.Files) []feature {
-	reclaim := feature{name: "memory-reclaim", what: "memory.reclaim", present: anyMatch(files, cgroups+"/memory.reclaim", cgroups+"/*/memory.reclaim"),
-		cost: "cold pages cannot be pushed out gradually and lent", fix: "use Linux 5.19 or later"}
+	reclaim := feature{name: "memory-reclaim", what: "memory.reclaim",
+		present: anyMatch(files, cgroups+"/memory.reclaim", cgroups+"/*/memory.reclaim"),
+		cost:    "cold pages cannot be pushed out gradually and lent", fix: "use Linux 5.19 or later"}
 	if !isV2(files) {
 		reclaim.fix += ", and " + useV2
 	}
@@ -109,8 +116,10 @@ func memoryFeatures(files host.Files) []feature {
 }
 
 func otherFeatures(files host.Files) []feature {
-	resctrl := feature{name: "resctrl", what: "cache and memory bandwidth allocation (resctrl)", present: files.Exists("/sys/fs/resctrl/info"),
-		cost: "batch can fill the last-level cache and take memory bandwidth", fix: "use CPUs with Intel RDT or AMD QoS; virtual machines seldom expose them"}
+	resctrl := feature{name: "resctrl", what: "cache and memory bandwidth allocation (resctrl)",
+		present: files.Exists("/sys/fs/resctrl/info"),
+		cost:    "batch can fill the last-level cache and take memory bandwidth",
+		fix:     "use CPUs with Intel RDT or AMD QoS; virtual machines seldom expose them"}
 	if files.Exists("/sys/fs/resctrl") {
 		resctrl.fix = "mount -t resctrl resctrl /sys/fs/resctrl"
 	}
@@ -119,7 +128,10 @@ func otherFeatures(files host.Files) []feature {
 	if !isV2(files) {
 		ioCost.fix += ", and " + useV2
 	}
-	htb := feature{name: "htb", what: "traffic shaping (HTB)", cost: "batch traffic competes with services' on equal terms", fix: "install the kernel's extra modules, or use one built with CONFIG_NET_SCH_HTB"}
+	htb := feature{
+		name: "htb", what: "traffic shaping (HTB)", cost: "batch traffic competes with services' on equal terms",
+		fix: "install the kernel's extra modules, or use one built with CONFIG_NET_SCH_HTB",
+	}
 	htb.present, htb.unknown = hasModule(files, "sch_htb", "CONFIG_NET_SCH_HTB")
 	return []feature{resctrl, ioCost, htb}
 }
@@ -129,7 +141,8 @@ func hasModule(files host.Files, module, option string) (present bool, unknown s
 	release, _ := files.Read("/proc/sys/kernel/osrelease")
 	dir := "/lib/modules/" + strings.TrimSpace(string(release))
 	builtIn, err := files.Read(dir + "/modules.builtin")
-	if files.Exists("/sys/module/"+module) || bytes.Contains(builtIn, []byte("/"+module+".ko")) || anyMatch(files, dir+"/kernel/*/*/"+module+".ko*") {
+	if files.Exists("/sys/module/"+module) || bytes.Contains(builtIn, []byte("/"+module+".ko")) ||
+		anyMatch(files, dir+"/kernel/*/*/"+module+".ko*") {
 		return true, ""
 	}
 	if err == nil {
@@ -147,7 +160,8 @@ func hasModule(files host.Files, module, option string) (present bool, unknown s
 // probeCoreScheduling reads this thread's cookie. EINVAL means no support, and ENODEV no SMT.
 func probeCoreScheduling() error {
 	var cookie uint64
-	_, _, errno := unix.Syscall6(unix.SYS_PRCTL, unix.PR_SCHED_CORE, unix.PR_SCHED_CORE_GET, 0, unix.PR_SCHED_CORE_SCOPE_THREAD, uintptr(unsafe.Pointer(&cookie)), 0)
+	_, _, errno := unix.Syscall6(unix.SYS_PRCTL, unix.PR_SCHED_CORE, unix.PR_SCHED_CORE_GET, 0,
+		unix.PR_SCHED_CORE_SCOPE_THREAD, uintptr(unsafe.Pointer(&cookie)), 0)
 	if errno != 0 {
 		return errno
 	}

@@ -26,7 +26,10 @@ func (e *checker) nodeChecks(ctx context.Context) []Check {
 		return []Check{e.checkKubelet(ctx), e.checkWithoutProxy(), e.checkKoordlet(ctx)}
 	}
 	proxy := e.checkProxy(ctx)
-	checks := []Check{e.checkKubelet(ctx), proxy, e.checkRoute(route, unknown, proxy.Status == OK), e.checkConfiguration(route), e.checkBoot(ctx), e.checkKoordlet(ctx)}
+	checks := []Check{
+		e.checkKubelet(ctx), proxy, e.checkRoute(route, unknown, proxy.Status == OK), e.checkConfiguration(route),
+		e.checkBoot(ctx), e.checkKoordlet(ctx),
+	}
 	return append(checks, e.hookChecks(ctx)...)
 }
 
@@ -35,14 +38,16 @@ func (e *checker) checkKubelet(ctx context.Context) Check {
 	k := e.kubelet
 	switch {
 	case !k.Found():
-		return fail(name, "none is running, and systemd has no unit for one", "run this on a Kubernetes node, or name the unit with --kubelet-unit")
+		return fail(name, "none is running, and systemd has no unit for one",
+			"run this on a Kubernetes node, or name the unit with --kubelet-unit")
 	case k.PID == 0:
 		return fail(name, k.UnitName+" is "+k.Unit.State, restartFix(k.UnitName))
 	case k.Layout == nil || k.Layout.HealthURL == "":
 		return ok(name, fmt.Sprintf("running as process %d", k.PID))
 	}
 	if err := e.probe(ctx, e.host.Healthy, k.Layout.HealthURL); err != nil {
-		return fail(name, "not healthy: "+err.Error(), "see journalctl -u "+k.UnitName+"; if the proxy is the cause, koordctl disable takes it out")
+		return fail(name, "not healthy: "+err.Error(),
+			"see journalctl -u "+k.UnitName+"; if the proxy is the cause, koordctl disable takes it out")
 	}
 	return ok(name, fmt.Sprintf("healthy, as process %d", k.PID))
 }
@@ -64,7 +69,8 @@ func (e *checker) checkWithoutProxy() Check {
 	case e.usesNRI():
 		return ok(name, "the koordlet is an NRI plugin of the runtime, so the proxy is not needed")
 	case e.koordlet.PID != 0:
-		check := warn(name, "the kubelet does not use the proxy, and the koordlet is not connected to NRI", enable+", or turn on NRI in the runtime")
+		check := warn(name, "the kubelet does not use the proxy, and the koordlet is not connected to NRI",
+			enable+", or turn on NRI in the runtime")
 		check.Cost = "a container gets its limits only after it has started"
 		return check
 	}
@@ -84,9 +90,11 @@ func (e *checker) checkProxy(ctx context.Context) Check {
 	}
 	if _, backendErr := runtimeAt(backend); backendErr != nil {
 		return fail(name, "the runtime behind it does not answer at "+backend+": "+backendErr.Error(),
-			"start the runtime; if its socket is elsewhere, set RUNTIME_ENDPOINT in /etc/headroom/koord-runtime-proxy.env and restart "+host.ProxyServiceUnit)
+			"start the runtime; if its socket is elsewhere, set RUNTIME_ENDPOINT in /etc/headroom/koord-runtime-proxy.env and restart "+
+				host.ProxyServiceUnit)
 	}
-	return fail(name, "does not answer: "+err.Error(), "systemctl restart "+host.ProxySocketUnit+" "+host.ProxyServiceUnit+"; to do without it, koordctl disable")
+	return fail(name, "does not answer: "+err.Error(),
+		"systemctl restart "+host.ProxySocketUnit+" "+host.ProxyServiceUnit+"; to do without it, koordctl disable")
 }
 
 func (e *checker) checkRoute(route kubelet.Route, unknown error, proxyAnswers bool) Check {
@@ -97,9 +105,11 @@ func (e *checker) checkRoute(route kubelet.Route, unknown error, proxyAnswers bo
 	case route == kubelet.RouteUnknown:
 		return skipped(name, "cannot see the kubelet's connections: "+unknown.Error())
 	case !proxyAnswers:
-		return fail(name, "the kubelet has no connection to the proxy", "put the proxy right; a kubelet that is set to use it reconnects by itself")
+		return fail(name, "the kubelet has no connection to the proxy",
+			"put the proxy right; a kubelet that is set to use it reconnects by itself")
 	case e.kubelet.Layout != nil && e.files.IsProxy(e.kubelet.Layout.Endpoint()):
-		return fail(name, "drift: the kubelet's files name the proxy, but the running kubelet does not use it", enable+", which restarts it safely")
+		return fail(name, "drift: the kubelet's files name the proxy, but the running kubelet does not use it",
+			enable+", which restarts it safely")
 	}
 	return fail(name, "the kubelet goes straight to its runtime, and the proxy calls no hook", enable)
 }
@@ -110,7 +120,8 @@ func (e *checker) checkConfiguration(route kubelet.Route) Check {
 	layout := e.kubelet.Layout
 	switch {
 	case layout == nil && e.journal.Phase == repoint.Enabled:
-		return fail(name, fmt.Sprint("the kubelet's files cannot be read any more: ", e.kubelet.Manual), "put that right before the kubelet next starts")
+		return fail(name, fmt.Sprint("the kubelet's files cannot be read any more: ", e.kubelet.Manual),
+			"put that right before the kubelet next starts")
 	case layout == nil:
 		return skipped(name, fmt.Sprint("the kubelet's files cannot be read: ", e.kubelet.Manual))
 	}
@@ -173,7 +184,8 @@ func (e *checker) checkKoordlet(ctx context.Context) Check {
 		ip = "127.0.0.1"
 	}
 	if err := e.probe(ctx, e.host.Healthy, "http://"+net.JoinHostPort(ip, port)+"/healthz"); err != nil {
-		return fail(name, running+", but not healthy: "+err.Error(), "see journalctl -u "+host.KoordletUnit+"; if another program has its port, give it another --addr")
+		return fail(name, running+", but not healthy: "+err.Error(),
+			"see journalctl -u "+host.KoordletUnit+"; if another program has its port, give it another --addr")
 	}
 	return ok(name, fmt.Sprintf("healthy, as process %d", e.koordlet.PID))
 }

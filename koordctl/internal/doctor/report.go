@@ -93,7 +93,8 @@ func (r Report) writeText(w io.Writer) error {
 		head := fmt.Sprintf("%-7s  %-*s  ", status, width, check.Name)
 		text.WriteString(head + strings.ReplaceAll(lines, "\n", "\n"+strings.Repeat(" ", len(head))) + "\n")
 	}
-	fmt.Fprintf(&text, "\nFailures: %d. Warnings: %d. Kernel features missing: %d.\n", len(r.names(Fail)), len(r.names(Warn)), len(r.names(Missing)))
+	fmt.Fprintf(&text, "\nFailures: %d. Warnings: %d. Kernel features missing: %d.\n", len(r.names(Fail)),
+		len(r.names(Warn)), len(r.names(Missing)))
 	_, err := io.WriteString(w, text.String())
 	return err
 }

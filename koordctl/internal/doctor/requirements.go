@@ -49,7 +49,9 @@ func readRequirements() (requirements, error) {
 		switch spec := object.Spec; {
 		case object.Kind == "CustomResourceDefinition":
 			for _, version := range spec.Versions {
-				n.resources = append(n.resources, schema.GroupVersionResource{Group: spec.Group, Version: version.Name, Resource: spec.Names.Plural})
+				n.resources = append(n.resources, schema.GroupVersionResource{
+					Group: spec.Group, Version: version.Name, Resource: spec.Names.Plural,
+				})
 			}
 		case object.Kind == "ClusterRole" && object.Metadata.Name == nodeRole:
 			for _, rule := range object.Rules {
@@ -65,7 +67,9 @@ func expand(rule rbac.PolicyRule) []authorization.ResourceAttributes {
 		for _, name := range rule.Resources {
 			resource, subresource, _ := strings.Cut(name, "/")
 			for _, verb := range rule.Verbs {
-				rights = append(rights, authorization.ResourceAttributes{Group: group, Resource: resource, Subresource: subresource, Verb: verb})
+				rights = append(rights, authorization.ResourceAttributes{
+					Group: group, Resource: resource, Subresource: subresource, Verb: verb,
+				})
 			}
 		}
 	}

@@ -35,7 +35,8 @@ func priorityClassesCheck(classes []schedulingv1.PriorityClass) Check {
 	if len(outranking) == 0 {
 		return ok(name, "no PriorityClass for lent work outranks services")
 	}
-	check := warn(name, "these PriorityClasses count as mid, batch or free, and outrank services that name no class: "+strings.Join(outranking, ", "),
+	check := warn(name, "these PriorityClasses count as mid, batch or free, and outrank services that name no class: "+
+		strings.Join(outranking, ", "),
 		"create those for lent work again with negative values, and those for services outside 3000-3999, 5000-5999 and 7000-7999")
 	check.Cost = "their pods can preempt such a service, and the kubelet evicts it first"
 	return check

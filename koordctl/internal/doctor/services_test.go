@@ -43,7 +43,8 @@ func TestPodsThatCanCostAServiceItsPlaceAreNamed(t *testing.T) {
 			if err := yaml.UnmarshalStrict([]byte(test.pod), &pod); err != nil {
 				t.Fatal(err)
 			}
-			if check := lentPodsCheck([]corev1.Pod{pod}); (check.Status == OK) != (test.want == "") || !strings.HasSuffix(check.Detail, test.want) {
+			if check := lentPodsCheck([]corev1.Pod{pod}); (check.Status == OK) != (test.want == "") ||
+				!strings.HasSuffix(check.Detail, test.want) {
 				t.Errorf("got %+v", check)
 			}
 		})

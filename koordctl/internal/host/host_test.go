@@ -24,7 +24,10 @@ func must(t *testing.T, errs ...error) {
 func TestParseUnit(t *testing.T) {
 	got := parseUnit("MainPID=7\nLoadState=loaded\nActiveState=active\nDropInPaths=/d/a.conf \"/d/b c.conf\" /d/e f.conf\n" +
 		"FragmentPath=/k.service\nUnitFileState=enabled\nNeedDaemonReload=yes\n")
-	want := Unit{Loaded: true, Enabled: true, State: "active", PID: 7, Stale: true, Files: []string{"/k.service", "/d/a.conf", "/d/b c.conf", "/d/e f.conf"}}
+	want := Unit{
+		Loaded: true, Enabled: true, State: "active", PID: 7, Stale: true,
+		Files: []string{"/k.service", "/d/a.conf", "/d/b c.conf", "/d/e f.conf"},
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -48,7 +51,8 @@ func TestSameSocket(t *testing.T) {
 
 func TestWalkTakesTheKubeletsOrder(t *testing.T) {
 	m := Machine{Root: t.TempDir()}
-	must(t, m.WriteFile("/d/a-b.conf", nil), m.WriteFile("/d/a/z.conf", nil), m.WriteFile("/d/gone.conf", nil), m.WriteFile("/d/x.CONF", nil))
+	must(t, m.WriteFile("/d/a-b.conf", nil), m.WriteFile("/d/a/z.conf", nil), m.WriteFile("/d/gone.conf", nil),
+		m.WriteFile("/d/x.CONF", nil))
 	got, err := m.Files().With("/d/gone.conf", nil).With("/d/new.conf", []byte{}).With("/dd/o.conf", []byte{}).Walk("/d", ".conf")
 	if diff := cmp.Diff([]string{"/d/a/z.conf", "/d/a-b.conf", "/d/new.conf"}, got); err != nil || diff != "" {
 		t.Error(err, diff)

@@ -50,7 +50,8 @@ func socketPeers() (map[string]string, error) {
 			return nil, err
 		}
 		if peer := attributes[netlink.UNIX_DIAG_PEER].Value; len(peer) == 4 {
-			peers[fmt.Sprintf("socket:[%d]", binary.NativeEndian.Uint32(peer))] = unix.ByteSliceToString(attributes[netlink.UNIX_DIAG_NAME].Value)
+			peers[fmt.Sprintf("socket:[%d]",
+				binary.NativeEndian.Uint32(peer))] = unix.ByteSliceToString(attributes[netlink.UNIX_DIAG_NAME].Value)
 		}
 	}
 	return peers, nil

@@ -37,7 +37,8 @@ func (m Machine) Unit(ctx context.Context, name string) (Unit, error) {
 	if !m.Files().Exists("/run/systemd/system") {
 		return Unit{}, nil
 	}
-	out, err := run(ctx, "systemctl", "show", name, "--property=LoadState,ActiveState,UnitFileState,MainPID,FragmentPath,DropInPaths,NeedDaemonReload")
+	out, err := run(ctx, "systemctl", "show", name,
+		"--property=LoadState,ActiveState,UnitFileState,MainPID,FragmentPath,DropInPaths,NeedDaemonReload")
 	if err != nil {
 		return Unit{}, err
 	}

@@ -161,7 +161,9 @@ func (n *Node) start(name string) {
 			}
 		}
 		unit.PID = 50
-		n.Write(Tree{"/proc/50/comm": "koord-runtime-p\n", "/proc/50/cmdline": "koord-runtime-proxy\x00--" + host.BackendFlag + "=" + n.Backend})
+		n.Write(Tree{
+			"/proc/50/comm": "koord-runtime-p\n", "/proc/50/cmdline": "koord-runtime-proxy\x00--" + host.BackendFlag + "=" + n.Backend,
+		})
 	}
 }
 

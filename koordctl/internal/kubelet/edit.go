@@ -51,7 +51,8 @@ func (l *Layout) PointAt(endpoint string) (*Layout, []Edit, error) {
 	if l.InstanceFile == "" || upgraded == "" || l.files.SameSocket(upgraded, endpoint) {
 		return l, edits, nil
 	}
-	next, edit, ok := l.try(l.keyCandidates(Setting{File: l.InstanceFile}, endpoint), func(next *Layout) bool { return next.AfterKubeadmUpgrade() == endpoint })
+	next, edit, ok := l.try(l.keyCandidates(Setting{File: l.InstanceFile}, endpoint),
+		func(next *Layout) bool { return next.AfterKubeadmUpgrade() == endpoint })
 	if !ok {
 		return nil, nil, errors.New(l.InstanceFile + " is written in a way that cannot be changed safely")
 	}

@@ -74,7 +74,8 @@ func configs() *rapid.Generator[string] {
 		if rapid.Bool().Draw(t, "set") {
 			key := rapid.SampledFrom([]string{runtimeKey + ":", `"` + runtimeKey + `" :`}).Draw(t, "key")
 			entries = append(entries, key+rapid.SampledFrom([]string{
-				"", " ~", " null", ` ""`, " ''", " " + runtime, " /data/containerd.sock # here", `   "` + runtime + `"`, "\n  " + runtime, " >-\n  " + runtime,
+				"", " ~", " null", ` ""`, " ''", " " + runtime, " /data/containerd.sock # here", `   "` + runtime + `"`,
+				"\n  " + runtime, " >-\n  " + runtime,
 			}).Draw(t, "value"))
 		}
 		text := strings.Join(rapid.Permutation(entries).Draw(t, "order"), "\n")
@@ -96,7 +97,8 @@ func flags() *rapid.Generator[string] {
 	return rapid.Custom(func(t *rapid.T) string {
 		words := rapid.SliceOfN(rapid.SampledFrom([]string{
 			"--v=2", "--containerd=/data/containerd.sock", "--" + imageFlag + "=" + runtime, "--" + runtimeFlag + "=" + runtime,
-			"--container_runtime_endpoint /data/containerd.sock", "--" + runtimeFlag + "='" + runtime + "'", "--" + runtimeFlag + "=unix:///other.sock",
+			"--container_runtime_endpoint /data/containerd.sock", "--" + runtimeFlag + "='" + runtime + "'",
+			"--" + runtimeFlag + "=unix:///other.sock",
 		}), 0, 4).Draw(t, "flags")
 		quote := rapid.SampledFrom([]string{"", `"`}).Draw(t, "quote")
 		return quote + strings.Join(words, rapid.SampledFrom([]string{" ", " \\\n  "}).Draw(t, "gap")) + quote

@@ -196,7 +196,8 @@ func (l *Layout) readConfig(setting Setting, h *health) error {
 	}
 	if setting.Source != KubeadmInstance {
 		if string(keys["kind"]) != `"KubeletConfiguration"` || keys["apiVersion"] == nil {
-			return fmt.Errorf("%s lacks apiVersion or \"kind: KubeletConfiguration\", and would stop the kubelet from starting", setting.File)
+			return fmt.Errorf("%s lacks apiVersion or \"kind: KubeletConfiguration\", and would stop the kubelet from starting",
+				setting.File)
 		}
 		if err := kjson.Unmarshal(data, h); err != nil {
 			return fmt.Errorf("%s: %w", setting.File, err)

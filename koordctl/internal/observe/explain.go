@@ -18,7 +18,7 @@ func NewExplainCommand(h host.Host) *cobra.Command {
 		Use:   "explain ([pod] [NAMESPACE/]POD | node NAME)",
 		Short: "Say why a pod is treated as it is, or why a node lends what it does",
 		Long: `For a pod: its class and why, each kernel value with the rule that set it and what
-it was before, and recent suppression or eviction. For a pending pod: what holds it.
+it was before, and recent suppression or eviction. For a pending pod: why it waits.
 For one that has gone: whether the koordlet evicted it.
 
 For a node: the arithmetic from capacity to batch allocatable, as the manager

@@ -51,7 +51,9 @@ func lendingOf(node *corev1.Node) *extension.Lending {
 	case err != nil:
 		return &extension.Lending{State: extension.LendingDegraded, Reason: err.Error()}
 	case published == nil:
-		return &extension.Lending{State: extension.LendingDisabled, Reason: "colocation is off for this node, or koord-manager has never run"}
+		return &extension.Lending{
+			State: extension.LendingDisabled, Reason: "colocation is off for this node, or koord-manager has never run",
+		}
 	}
 	return published
 }
@@ -64,7 +66,9 @@ func excessOf(node *corev1.Node) (notes []string) {
 	case lent.MilliCPU <= lendable.MilliCPU && lent.Memory <= lendable.Memory:
 		return nil
 	case published == nil || err != nil:
-		return []string{"koord-manager has not accounted for this allocatable, which another program may have left. Pods are still placed by it."}
+		return []string{
+			"koord-manager has not accounted for this allocatable, which another program may have left. Pods are still placed by it.",
+		}
 	default:
 		return []string{"Running pods hold allocatable above what the node can spare. No new pod takes their place."}
 	}
@@ -119,7 +123,8 @@ func (s *session) explainNode(ctx context.Context, name, configNamespace string)
 	e := &NodeExplanation{Node: name, Published: lendingOf(objects.node), BatchAllocatable: row.Lent, BatchRequested: row.BatchRequested}
 	e.Notes = excessOf(objects.node)
 	if s.ownNode != "" {
-		e.Notes = append(e.Notes, "Only the published figures are shown, as the kubelet may not read the configuration. --kubeconfig adds each pod's part.")
+		e.Notes = append(e.Notes,
+			"Only the published figures are shown, as the kubelet may not read the configuration. --kubeconfig adds each pod's part.")
 		return e, nil
 	}
 	configMaps := kube.For[corev1.ConfigMap](api.Client, corev1.SchemeGroupVersion.WithResource("configmaps"))
@@ -130,7 +135,8 @@ func (s *session) explainNode(ctx context.Context, name, configNamespace string)
 	}
 	config, errs := sloconfig.Parse(inForce.Data, nil)
 	if len(errs) > 0 {
-		e.Notes = append(e.Notes, "Only the published figures are shown; this koordctl may be older than the manager: "+sloconfig.Describe(errs))
+		e.Notes = append(e.Notes,
+			"Only the published figures are shown; this koordctl may be older than the manager: "+sloconfig.Describe(errs))
 		return e, nil
 	}
 	e.addAccount(overcommit.ExplainObjects(time.Now(), config, objects.node, objects.pods, objects.metric))
@@ -206,7 +212,8 @@ func writeFormula(p *page, heading string, l *extension.Lending) {
 }
 
 func (parts *Parts) write(p *page) {
-	p.heading(fmt.Sprintf("System: %s is reserved, %s is used outside pods, and host applications hold %s.", &parts.Reserved, &parts.SystemUsed, &parts.Applications))
+	p.heading(fmt.Sprintf("System: %s is reserved, %s is used outside pods, and host applications hold %s.",
+		&parts.Reserved, &parts.SystemUsed, &parts.Applications))
 	if len(parts.Pods) == 0 {
 		return
 	}

@@ -97,7 +97,7 @@ func TestOthersTextCannotMoveTheCursor(t *testing.T) {
 	expectLines(t, &PodExplanation{Events: []Event{{Reason: "R", Message: "a\x1b[2Jb\nc\td"}}}, "R a [2Jb c d\n")
 }
 
-func TestWhatHoldsAPod(t *testing.T) {
+func TestWhyAPodIsPending(t *testing.T) {
 	for pod, want := range map[string]string{
 		`{spec: {schedulingGates: [{name: g}]}, status: {conditions: [{type: PodScheduled}]}}`:                          "The scheduling gate g.",
 		`{spec: {schedulerName: s}, status: {nominatedNodeName: a, conditions: [{type: PodScheduled, message: full}]}}`: "s says: full It waits for room to be made on a.",
@@ -109,10 +109,12 @@ func TestWhatHoldsAPod(t *testing.T) {
 	}
 	s := newSupply(decode[corev1.Pod](t, `{spec: {containers: [{name: c, resources: {requests: {kubernetes.io/mid-cpu: 2k}}}]}}`))
 	for _, lending := range []string{
-		`{"state": "Lending", "lendable": {"kubernetes.io/mid-cpu": "2k"}}`, `{"state": "Lending", "lendable": {"kubernetes.io/batch-cpu": "9k"}}`,
+		`{"state": "Lending", "lendable": {"kubernetes.io/mid-cpu": "2k"}}`,
+		`{"state": "Lending", "lendable": {"kubernetes.io/batch-cpu": "9k"}}`,
 		`{"state": "Degraded", "reason": "stale"}`,
 	} {
 		s.add(decode[corev1.Node](t, `{metadata: {name: a, annotations: {headroom.dev/lending: '`+lending+`'}}}`))
 	}
-	expectLines(t, &PodExplanation{PendingReasons: s.describe()}, "2.00/0Mi of koord-mid resources. Nodes lending: 2; degraded: 1;", "pods hold: 1.", "a: stale")
+	expectLines(t, &PodExplanation{PendingReasons: s.describe()},
+		"2.00/0Mi of koord-mid resources. Nodes lending: 2; degraded: 1;", "pods hold: 1.", "a: stale")
 }

@@ -90,7 +90,8 @@ func (s *supply) add(node *corev1.Node) {
 }
 
 func (s *supply) describe() []string {
-	lines := []string{fmt.Sprintf("It asks for %s of %s resources. Nodes lending: %d; degraded: %d; with colocation off: %d.", new(amountOf(s.asked)), s.tier,
+	lines := []string{fmt.Sprintf("It asks for %s of %s resources. Nodes lending: %d; degraded: %d; with colocation off: %d.",
+		new(amountOf(s.asked)), s.tier,
 		s.states[extension.LendingActive], s.states[extension.LendingDegraded], s.states[extension.LendingDisabled])}
 	if s.enough > 0 {
 		lines = append(lines, fmt.Sprintf("Nodes that can spare that much, before what their pods hold: %d. See koordctl top.", s.enough))

@@ -138,7 +138,8 @@ func (s *session) ask(ctx context.Context, node string, question inspect.Questio
 		return nil, err
 	}
 	if s.ownNode == node {
-		return nil, fmt.Errorf("this node's koordlet does not answer at %s; see systemctl status koordlet, and koordctl audit with no node", s.socket)
+		return nil, fmt.Errorf("this node's koordlet does not answer at %s; see systemctl status koordlet, "+
+			"and koordctl audit with no node", s.socket)
 	}
 	if _, err := api.Node(ctx, node); err != nil {
 		return nil, err

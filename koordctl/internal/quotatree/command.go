@@ -38,7 +38,8 @@ the part of its min that others are using, and BORROWED is its use above its min
 			if err != nil {
 				return err
 			}
-			list, err := kube.GetPath[sigs.ElasticQuotaList](cmd.Context(), api.Client, "/apis", sigs.GroupVersion.String(), "elasticquotas")
+			list, err := kube.GetPath[sigs.ElasticQuotaList](cmd.Context(), api.Client, "/apis",
+				sigs.GroupVersion.String(), "elasticquotas")
 			if apierrors.IsNotFound(err) {
 				return fmt.Errorf("the cluster has no ElasticQuotas; install the CRDs with koordctl manifests: %w", err)
 			} else if err != nil {

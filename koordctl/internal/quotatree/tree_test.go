@@ -29,7 +29,8 @@ const quotas = `
 
 func TestDrawsEveryQuotaOnce(t *testing.T) {
 	var list []sigs.ElasticQuota
-	text := strings.NewReplacer("Q/", "quota.scheduling.koordinator.sh/", "VALID", `conditions: [{type: Valid, status: "True"}]`).Replace(quotas)
+	text := strings.NewReplacer("Q/", "quota.scheduling.koordinator.sh/", "VALID",
+		`conditions: [{type: Valid, status: "True"}]`).Replace(quotas)
 	if err := yaml.UnmarshalStrict([]byte(text), &list); err != nil {
 		t.Fatal(err)
 	}

@@ -88,7 +88,8 @@ func counted(node *corev1.Node, pod *corev1.Pod) corev1.ResourceList {
 	// The pod's own status counts from 1.36 if its spec has resources of its own, and from 1.37 always.
 	// An unknown version is taken for the newest, which counts the most.
 	podLevel := true
-	if kubelet, err := version.ParseGeneric(node.Status.NodeInfo.KubeletVersion); err == nil && kubelet.LessThan(version.MajorMinor(1, 37)) {
+	kubelet, err := version.ParseGeneric(node.Status.NodeInfo.KubeletVersion)
+	if err == nil && kubelet.LessThan(version.MajorMinor(1, 37)) {
 		podLevel = kubelet.AtLeast(version.MajorMinor(1, 36)) && podresource.IsPodLevelRequestsSet(pod)
 	}
 	return podresource.PodRequests(pod, podresource.PodResourcesOptions{
@@ -159,7 +160,8 @@ func mismatch(node *corev1.Node, pod *corev1.Pod) string {
 	}
 	noExecute := func(taint *corev1.Taint) bool { return taint.Effect == corev1.TaintEffectNoExecute }
 	// A pod can have a comparison in a toleration only where the cluster allows those.
-	if taint, found := corev1helpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, noExecute, true); found {
+	taint, found := corev1helpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, noExecute, true)
+	if found {
 		return "it does not tolerate the node's taint " + taint.ToString()
 	}
 	return ""

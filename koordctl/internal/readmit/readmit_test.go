@@ -49,26 +49,34 @@ func TestVictims(t *testing.T) {
 		pods        []corev1.Pod
 		want        []string
 	}{
-		"an exact fit":                   {allocatable: batch + "=800", pods: two()},
-		"the newer pod loses":            {allocatable: batch + "=799", pods: two(), want: []string{"new"}},
-		"batch is no longer advertised":  {pods: two(), want: []string{"old", "new"}},
-		"a finished pod takes no room":   {allocatable: batch + "=400", pods: two(func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded })},
+		"an exact fit":                  {allocatable: batch + "=800", pods: two()},
+		"the newer pod loses":           {allocatable: batch + "=799", pods: two(), want: []string{"new"}},
+		"batch is no longer advertised": {pods: two(), want: []string{"old", "new"}},
+		"a finished pod takes no room": {
+			allocatable: batch + "=400", pods: two(func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded }),
+		},
 		"a terminating pod takes room":   {allocatable: batch + "=400", pods: two(terminating), want: []string{"new"}},
 		"a terminating pod is no victim": {pods: two(terminating), want: []string{"new"}},
 		"a rejected pod frees its room": {allocatable: "cpu=2", want: []string{"big"},
 			pods: []corev1.Pod{pod("a", 3, "cpu=1"), pod("big", 2, "cpu=2"), pod("b", 1, "cpu=1")}},
-		"a resize that waits for room takes none": {allocatable: "cpu=2", pods: []corev1.Pod{pod("new", 1, "cpu=1"), pod("old", 2, "cpu=2", func(p *corev1.Pod) {
-			p.Status.ContainerStatuses = []corev1.ContainerStatus{{AllocatedResources: list("cpu=1")}}
-		})}},
+		"a resize that waits for room takes none": {allocatable: "cpu=2",
+			pods: []corev1.Pod{pod("new", 1, "cpu=1"), pod("old", 2, "cpu=2", func(p *corev1.Pod) {
+				p.Status.ContainerStatuses = []corev1.ContainerStatus{{AllocatedResources: list("cpu=1")}}
+			})}},
 		"sidecars and overhead count": {allocatable: batch + "=999", want: []string{"new"}, pods: two(func(p *corev1.Pod) {
 			p.Spec.Overhead, p.Spec.InitContainers = list(batch+"=100"), []corev1.Container{container(batch + "=100")}
 			p.Spec.InitContainers[0].RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 		})},
 		"a critical pod pushes out an older one": {allocatable: "memory=1Gi", want: []string{"old"},
-			pods: []corev1.Pod{pod("old", 2, "memory=1Gi"), pod("dns", 1, "memory=1Mi", func(p *corev1.Pod) { p.Spec.Priority = new(int32(extension.CriticalPriority)) })}},
+			pods: []corev1.Pod{
+				pod("old", 2, "memory=1Gi"),
+				pod("dns", 1, "memory=1Mi", func(p *corev1.Pod) { p.Spec.Priority = new(int32(extension.CriticalPriority)) }),
+			}},
 		"too many pods": {allocatable: batch + "=800 pods=1", pods: two(), want: []string{"new"}},
 		"an absent extended resource is let pass": {pods: []corev1.Pod{pod("a", 1, "example.com/x=1")}},
-		"an extended resource has run out":        {allocatable: "example.com/x=0", pods: []corev1.Pod{pod("a", 1, "example.com/x=1")}, want: []string{"a"}},
+		"an extended resource has run out": {
+			allocatable: "example.com/x=0", pods: []corev1.Pod{pod("a", 1, "example.com/x=1")}, want: []string{"a"},
+		},
 		"a label has gone": {allocatable: batch + "=400", want: []string{"old"},
 			pods: two(func(p *corev1.Pod) { p.Spec.NodeSelector = map[string]string{"pool": "batch"} })},
 	} {

@@ -60,7 +60,8 @@ With -o json it prints the table's figures.`,
 	flags := cmd.Flags()
 	flags.StringVarP(&namespace, "namespace", "n", "", "namespace to show (default: the context's)")
 	flags.BoolVarP(&allNamespaces, "all-namespaces", "A", false, "show every namespace")
-	flags.Int32Var(&minConfidence, "min-confidence", analysis.EnoughConfidencePercent, "leave containers with a lower confidence, in `percent`, out of -o yaml")
+	flags.Int32Var(&minConfidence, "min-confidence", analysis.EnoughConfidencePercent,
+		"leave containers with a lower confidence, in `percent`, out of -o yaml")
 	cmd.MarkFlagsMutuallyExclusive("namespace", "all-namespaces")
 	cluster.AddFlags(cmd)
 	output.AddFlag(cmd)

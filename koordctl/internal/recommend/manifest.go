@@ -25,7 +25,8 @@ func (c change) manifest() (object, error) {
 	fields := object{}
 	if text := live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]; text != "" {
 		if err := json.Unmarshal([]byte(text), &fields); err != nil || fields == nil {
-			return nil, fmt.Errorf("annotation %s is not a JSON object; mend it with kubectl apply set-last-applied", corev1.LastAppliedConfigAnnotation)
+			return nil, fmt.Errorf("annotation %s is not a JSON object; mend it with kubectl apply set-last-applied",
+				corev1.LastAppliedConfigAnnotation)
 		}
 	}
 	for _, key := range []string{"uid", "resourceVersion", "generation", "creationTimestamp"} {
@@ -115,7 +116,8 @@ func project(live, fields object, meta strategicpatch.LookupPatchMeta) object {
 			}
 		case []any:
 			named, _ := field.([]any)
-			if inner, patch := lookUp(meta, key, strategicpatch.LookupPatchMeta.LookupPatchMetadataForSlice); patch.GetPatchMergeKey() != "" {
+			if inner, patch := lookUp(meta, key,
+				strategicpatch.LookupPatchMeta.LookupPatchMetadataForSlice); patch.GetPatchMergeKey() != "" {
 				value = projectList(typed, named, inner, patch)
 			}
 		}

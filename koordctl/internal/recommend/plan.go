@@ -67,7 +67,9 @@ func newPlan(subjects []*subject, minConfidence int32) *Plan {
 		}
 	}
 	if lowConfidence > 0 {
-		p.Notes = append(p.Notes, fmt.Sprintf("-o yaml leaves out %d container(s) with a confidence under %d%%; wait, or lower --min-confidence.", lowConfidence, minConfidence))
+		p.Notes = append(p.Notes,
+			fmt.Sprintf("-o yaml leaves out %d container(s) with a confidence under %d%%; wait, or lower --min-confidence.",
+				lowConfidence, minConfidence))
 	}
 	p.Saving = Amount{p.Current.MilliCPU - p.Recommended.MilliCPU, p.Current.MemoryBytes - p.Recommended.MemoryBytes}
 	return p
@@ -134,7 +136,8 @@ func (p *Plan) writeText(out io.Writer) error {
 			was, next := r.Current, r.Recommended
 			fmt.Fprintf(w, "%s\t%s\t%s\t%d\t%s\t%s\t%s\t%s\t%d%%", r.Namespace, r.Target, r.Container, r.Replicas,
 				arrow(cpuText, was.Requests.MilliCPU, next.Requests.MilliCPU), arrow(cpuText, was.Limits.MilliCPU, next.Limits.MilliCPU),
-				arrow(memoryText, was.Requests.MemoryBytes, next.Requests.MemoryBytes), arrow(memoryText, was.Limits.MemoryBytes, next.Limits.MemoryBytes),
+				arrow(memoryText, was.Requests.MemoryBytes, next.Requests.MemoryBytes),
+				arrow(memoryText, was.Limits.MemoryBytes, next.Limits.MemoryBytes),
 				r.ConfidencePercent)
 			if r.OOMKillTime != nil {
 				fmt.Fprint(w, " (OOM killed)")

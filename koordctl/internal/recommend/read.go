@@ -77,14 +77,15 @@ func read(ctx context.Context, config *rest.Config, namespace string, names []st
 	r := reader{client, mapper, namespace, map[schema.GroupVersionResource]listing{}}
 	names = r.expandKinds(names)
 	var subjects []*subject
-	err := r.list(ctx, analysis.GroupVersion.WithResource("recommendations"), namespace, metav1.ListOptions{}, func(object *unstructured.Unstructured) error {
-		s := &subject{Recommendation: &analysis.Recommendation{}}
-		err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, s.Recommendation)
-		if len(names) == 0 || slices.ContainsFunc(names, s.isNamed) {
-			subjects = append(subjects, s)
-		}
-		return err
-	})
+	err := r.list(ctx, analysis.GroupVersion.WithResource("recommendations"), namespace, metav1.ListOptions{},
+		func(object *unstructured.Unstructured) error {
+			s := &subject{Recommendation: &analysis.Recommendation{}}
+			err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, s.Recommendation)
+			if len(names) == 0 || slices.ContainsFunc(names, s.isNamed) {
+				subjects = append(subjects, s)
+			}
+			return err
+		})
 	if apierrors.IsNotFound(err) {
 		return nil, errors.New(`the cluster has no Recommendation API; install Headroom with "koordctl manifests"`)
 	} else if err != nil {
@@ -92,7 +93,8 @@ func read(ctx context.Context, config *rest.Config, namespace string, names []st
 	}
 	for _, name := range names {
 		if !slices.ContainsFunc(subjects, func(s *subject) bool { return s.isNamed(name) }) {
-			return nil, fmt.Errorf("no Recommendation for %q in %s; run koordctl recommend -A to see which there are", name, cmp.Or(namespace, "any namespace"))
+			return nil, fmt.Errorf("no Recommendation for %q in %s; run koordctl recommend -A to see which there are",
+				name, cmp.Or(namespace, "any namespace"))
 		}
 	}
 	for _, s := range subjects {
@@ -122,7 +124,10 @@ func (r reader) expandKinds(names []string) []string {
 	return names
 }
 
-func (r reader) list(ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions, each func(*unstructured.Unstructured) error) error {
+func (r reader) list(
+	ctx context.Context, resource schema.GroupVersionResource, namespace string, options metav1.ListOptions,
+	each func(*unstructured.Unstructured) error,
+) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return r.client.Resource(resource).Namespace(namespace).List(ctx, options)
 	})
@@ -199,7 +204,9 @@ func templatePath(workload *unstructured.Unstructured) []string {
 }
 
 func replicasOf(workload *unstructured.Unstructured) int64 {
-	for _, path := range []string{"spec.replicas", "status.desiredNumberScheduled", "spec.parallelism", "spec.jobTemplate.spec.parallelism"} {
+	for _, path := range []string{
+		"spec.replicas", "status.desiredNumberScheduled", "spec.parallelism", "spec.jobTemplate.spec.parallelism",
+	} {
 		if count, found, _ := unstructured.NestedInt64(workload.Object, strings.Split(path, ".")...); found {
 			return count
 		}

@@ -40,7 +40,8 @@ func newShell(t *testing.T, namespace string) shell {
 func (s shell) kubectl(input string, args ...string) string {
 	s.Helper()
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(s.Context(), s.program, append([]string{"--kubeconfig", s.kubeconfig, "--cache-dir", s.cache, "-n", s.namespace}, args...)...)
+	cmd := exec.CommandContext(s.Context(), s.program,
+		append([]string{"--kubeconfig", s.kubeconfig, "--cache-dir", s.cache, "-n", s.namespace}, args...)...)
 	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -63,7 +64,8 @@ func (s shell) recommend(args ...string) (stdout, stderr string, err error) {
 // recommendation stands in for the manager: container "main" gets sizes.
 func (s shell) recommendation(name, target string, confidence int) {
 	s.Helper()
-	s.kubectl(fmt.Sprintf("apiVersion: analysis.koordinator.sh/v1alpha1\nkind: Recommendation\nmetadata: {name: %s}\nspec: {target: %s}", name, target), "create", "-f", "-")
+	s.kubectl(fmt.Sprintf("apiVersion: analysis.koordinator.sh/v1alpha1\nkind: Recommendation\nmetadata: {name: %s}\nspec: {target: %s}",
+		name, target), "create", "-f", "-")
 	s.kubectl("", "patch", "recom", name, "--subresource=status", "--type=merge", "-p",
 		fmt.Sprintf(`status: {podStatus: {containerStatuses: [{containerName: main, confidencePercent: %d, %s}]}}`, confidence, sizes))
 }
@@ -127,7 +129,8 @@ func TestApplySetsResourcesAndNothingElse(t *testing.T) {
 
 	drifted := replicated("Deployment", "drifted", "replicas: 2, strategy: {type: RollingUpdate},")
 	scaled := replicated("Deployment", "autoscaled", "")
-	cronJob := "apiVersion: batch/v1\nkind: CronJob\nmetadata: {name: nightly}\nspec: {schedule: '0 3 * * *', jobTemplate: {spec: {template: " + fmt.Sprintf(podTemplate, "Never") + "}}}"
+	cronJob := "apiVersion: batch/v1\nkind: CronJob\nmetadata: {name: nightly}\nspec: {schedule: '0 3 * * *', jobTemplate: " +
+		"{spec: {template: " + fmt.Sprintf(podTemplate, "Never") + "}}}"
 	custom := strings.Replace(replicated("CloneSet", "custom", "replicas: 2,"), "apps/v1", "example.com/v1", 1)
 	s.kubectl(strings.Join([]string{drifted, scaled, cronJob, custom}, "\n---\n"), "apply", "-f", "-")
 	s.kubectl(replicated("StatefulSet", "created", "replicas: 2,"), "create", "-f", "-")
@@ -143,12 +146,16 @@ func TestApplySetsResourcesAndNothingElse(t *testing.T) {
 	  {"op": "add", "path": "/spec/template/spec/containers/2", "value": {"name": "debug", "image": "debug:1"}}]`)
 
 	want := map[string]*unstructured.Unstructured{}
-	for _, target := range []string{"Deployment/drifted", "Deployment/autoscaled", "CronJob/nightly", "CloneSet/custom", "StatefulSet/created", "DaemonSet/server-side"} {
+	for _, target := range []string{
+		"Deployment/drifted", "Deployment/autoscaled", "CronJob/nightly", "CloneSet/custom", "StatefulSet/created", "DaemonSet/server-side",
+	} {
 		kind, name, _ := strings.Cut(target, "/")
 		s.recommendation(name, workload(kind, name), 100)
 		want[target] = s.state(target)
 		containers := child(want[target].Object, append(templatePath(want[target]), "spec")...)["containers"].([]any)
-		find(containers, "name", "main")["resources"] = object{"requests": object{"cpu": "250m", "memory": "100Mi"}, "limits": object{"memory": "150Mi"}}
+		find(containers, "name", "main")["resources"] = object{
+			"requests": object{"cpu": "250m", "memory": "100Mi"}, "limits": object{"memory": "150Mi"},
+		}
 	}
 	manifests, _, err := s.recommend("-o", "yaml")
 	if err != nil {
@@ -175,7 +182,8 @@ func TestTable(t *testing.T) {
 	s := newShell(t, "table")
 	pod := "apiVersion: v1\nkind: Pod\nmetadata: {name: bare, labels: {app: bare}}\nspec: {containers: [{name: main, image: x}]}"
 	s.kubectl("", "create", "serviceaccount", "default")
-	s.kubectl(strings.Join([]string{replicated("Deployment", "web", "replicas: 3,"), replicated("StatefulSet", "young", ""), pod}, "\n---\n"), "create", "-f", "-")
+	s.kubectl(strings.Join([]string{replicated("Deployment", "web", "replicas: 3,"), replicated("StatefulSet", "young", ""), pod},
+		"\n---\n"), "create", "-f", "-")
 	s.recommendation("web", workload("Deployment", "web"), 100)
 	s.recommendation("web-again", workload("Deployment", "web"), 100)
 	s.recommendation("young", workload("StatefulSet", "young"), 20)
@@ -209,7 +217,8 @@ table recommendation/pods: a pod selector is left out of the total and of -o yam
 	if _, _, err := s.recommend("sts/web"); err == nil {
 		t.Error("sts/web named a Deployment")
 	}
-	if _, _, err := s.recommend("deployment/typo"); err == nil || !strings.Contains(err.Error(), `no Recommendation for "deployment/typo" in table`) {
+	if _, _, err := s.recommend("deployment/typo"); err == nil ||
+		!strings.Contains(err.Error(), `no Recommendation for "deployment/typo" in table`) {
 		t.Errorf("an unknown name gave %v", err)
 	}
 }

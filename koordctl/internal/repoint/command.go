@@ -57,7 +57,8 @@ func newCommand(h host.Host, action func(context.Context, host.Host, Options, io
 	flags.BoolVar(&options.Force, "force", false, "go on despite a refusal, even if the restart kills pods")
 	flags.DurationVar(&options.Timeout, "timeout", 2*time.Minute, "how long to wait at each step; $KOORDCTL_TIMEOUT sets the default")
 	flags.DurationVar(&options.Settle, "settle", 10*time.Second, "how long the restarted kubelet must stay healthy")
-	flags.StringVar(&options.RuntimeEndpoint, "runtime-endpoint", "", "the runtime's socket, where the kubelet's files name only the proxy (default the one on record)")
+	flags.StringVar(&options.RuntimeEndpoint, "runtime-endpoint", "",
+		"the runtime's socket, where the kubelet's files name only the proxy (default the one on record)")
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		// A package's removal script cannot be given flags.
@@ -79,7 +80,8 @@ func (o Options) validate(files host.Files) error {
 		return errors.New("--timeout and --request-timeout must be above 0, and --settle cannot be negative")
 	}
 	if o.RuntimeEndpoint != "" && (host.SocketPath(o.RuntimeEndpoint) == "" || files.IsProxy(o.RuntimeEndpoint)) {
-		return fmt.Errorf("--runtime-endpoint is %q: give the runtime's own socket, such as /run/containerd/containerd.sock", o.RuntimeEndpoint)
+		return fmt.Errorf("--runtime-endpoint is %q: give the runtime's own socket, such as /run/containerd/containerd.sock",
+			o.RuntimeEndpoint)
 	}
 	return nil
 }

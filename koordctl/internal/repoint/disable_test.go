@@ -38,7 +38,8 @@ func TestDisableLooksAgainAfterAKubeadmUpgrade(t *testing.T) {
 		return hosttest.Tree{
 			"/var/lib/kubelet/kubeadm-flags.env":    `KUBELET_KUBEADM_ARGS="--max-pods=50"`,
 			"/var/lib/kubelet/instance-config.yaml": `containerRuntimeEndpoint: "` + endpoint + `"`,
-			"/var/lib/kubelet/config.yaml":          "apiVersion: kubelet.config.k8s.io/v1beta1\ncontainerRuntimeEndpoint: " + endpoint + "\nkind: KubeletConfiguration\n",
+			"/var/lib/kubelet/config.yaml": "apiVersion: kubelet.config.k8s.io/v1beta1\ncontainerRuntimeEndpoint: " +
+				endpoint + "\nkind: KubeletConfiguration\n",
 		}
 	}
 	n.Write(upgraded(host.ProxyEndpoint))
@@ -126,7 +127,9 @@ func TestNeitherCommandMovesPodsToAnotherRuntime(t *testing.T) {
 
 func TestRestoreFollowsTheKoordletsStateDirectory(t *testing.T) {
 	n, _ := enabledNode(t, "config-file")
-	n.Write(hosttest.Tree{"/koordlet.service": "[Service]\nEnvironment=\"ARGS=--dry-run --state-dir /data/k\"\nExecStart=/usr/bin/koordlet $ARGS"})
+	n.Write(hosttest.Tree{
+		"/koordlet.service": "[Service]\nEnvironment=\"ARGS=--dry-run --state-dir /data/k\"\nExecStart=/usr/bin/koordlet $ARGS",
+	})
 	n.Units[host.KoordletUnit].Files = []string{"/koordlet.service"}
 	expect(t, n, Disable, 0, "Disabled")
 	if !slices.Contains(n.Steps, "koordlet restore --state-dir=/data/k") {

@@ -100,7 +100,8 @@ func (r *run) planEnable(ctx context.Context, pointed *kubelet.Layout, edits []k
 	}
 	route := r.route()
 	// Where the files already name the proxy and it is down, the kubelet is only waiting for it.
-	waiting := onProxy && !r.journal.RestartPending && (route == kubelet.RouteUnknown || slices.Contains(plan.services.start, host.ProxyServiceUnit))
+	waiting := onProxy && !r.journal.RestartPending &&
+		(route == kubelet.RouteUnknown || slices.Contains(plan.services.start, host.ProxyServiceUnit))
 	plan.restart = !r.kubelet.Unit.Stopped() && route != kubelet.RouteProxy && !waiting
 	return plan, nil
 }
@@ -121,7 +122,8 @@ func supported(runtime string) error {
 	case host.SocketPath(runtime) == "":
 		return fmt.Errorf("the runtime endpoint %q is not a Unix socket, and the proxy forwards to nothing else", runtime)
 	case strings.HasSuffix(runtime, "run/crio/crio.sock"):
-		return errors.New("the runtime is CRI-O, which the kubelet recognises by its socket's name: behind the proxy, its container and image statistics would be wrong.\n" +
+		return errors.New("the runtime is CRI-O, which the kubelet recognises by its socket's name: behind the proxy, " +
+			"its container and image statistics would be wrong.\n" +
 			"Use NRI instead: turn it on in CRI-O, and run systemctl enable --now " + host.KoordletUnit)
 	}
 	return nil
@@ -134,7 +136,8 @@ func (r *run) checkRestart(ctx context.Context, plan enablePlan) error {
 		if problem != nil {
 			problem = fmt.Errorf("the kubelet is not healthy as it is: %w", problem)
 		} else if connected, err := r.kubelet.ConnectedTo(r.host, plan.runtime); err == nil && !connected {
-			problem = fmt.Errorf("the kubelet's files name %s, but it is not connected to that: they have changed since it started", plan.runtime)
+			problem = fmt.Errorf("the kubelet's files name %s, but it is not connected to that: they have changed since it started",
+				plan.runtime)
 		}
 		if problem != nil {
 			if err := r.refuse(problem, "Put that right first, or run: koordctl enable --force"); err != nil {

@@ -72,19 +72,33 @@ func TestEnableRefusesBeforeChangingAnything(t *testing.T) {
 		status  int
 		text    string
 	}{
-		"pods would fail re-admission":  {func(n *hosttest.Node) { n.API.Overcommit() }, ExitRefused, "jobs/spark-1: needs 400 of kubernetes.io/batch-cpu"},
-		"API server down":               {func(n *hosttest.Node) { n.API.Close() }, ExitRefused, "cannot tell whether running pods would survive"},
-		"kubelet unhealthy":             {func(n *hosttest.Node) { n.Unhealthy = func() bool { return true } }, ExitRefused, "not healthy as it is"},
-		"runtime down":                  {func(n *hosttest.Node) { n.RuntimeEndpoint = "/gone.sock" }, 1, "does not answer at unix:///data/containerd.sock"},
-		"units not installed":           {func(n *hosttest.Node) { delete(n.Units, host.ProxySocketUnit) }, 1, "install the node package"},
-		"no kubelet":                    {func(n *hosttest.Node) { delete(n.Units, kubelet.DefaultUnit) }, 1, "--kubelet-unit"},
-		"files changed since the start": {func(n *hosttest.Node) { replace(n, "/data/containerd.sock", hosttest.SpareRuntime) }, ExitRefused, "changed since it started"},
+		"pods would fail re-admission": {
+			func(n *hosttest.Node) { n.API.Overcommit() }, ExitRefused, "jobs/spark-1: needs 400 of kubernetes.io/batch-cpu",
+		},
+		"API server down": {
+			func(n *hosttest.Node) { n.API.Close() }, ExitRefused, "cannot tell whether running pods would survive",
+		},
+		"kubelet unhealthy": {
+			func(n *hosttest.Node) { n.Unhealthy = func() bool { return true } }, ExitRefused, "not healthy as it is",
+		},
+		"runtime down": {
+			func(n *hosttest.Node) { n.RuntimeEndpoint = "/gone.sock" }, 1, "does not answer at unix:///data/containerd.sock",
+		},
+		"units not installed": {func(n *hosttest.Node) { delete(n.Units, host.ProxySocketUnit) }, 1, "install the node package"},
+		"no kubelet":          {func(n *hosttest.Node) { delete(n.Units, kubelet.DefaultUnit) }, 1, "--kubelet-unit"},
+		"files changed since the start": {
+			func(n *hosttest.Node) { replace(n, "/data/containerd.sock", hosttest.SpareRuntime) }, ExitRefused, "changed since it started",
+		},
 		"node not joined": {func(n *hosttest.Node) {
 			n.Units[kubelet.DefaultUnit].State = "activating"
 			_ = os.Remove(n.Files().Path(config))
 		}, 1, "join the node"},
-		"CRI-O":                 {func(n *hosttest.Node) { replace(n, "/data/containerd.sock", "/var/run/crio/crio.sock") }, 1, "Use NRI instead"},
-		"TCP endpoint":          {func(n *hosttest.Node) { replace(n, "unix:///data/containerd.sock", "tcp://localhost:1") }, 1, "not a Unix socket"},
+		"CRI-O": {
+			func(n *hosttest.Node) { replace(n, "/data/containerd.sock", "/var/run/crio/crio.sock") }, 1, "Use NRI instead",
+		},
+		"TCP endpoint": {
+			func(n *hosttest.Node) { replace(n, "unix:///data/containerd.sock", "tcp://localhost:1") }, 1, "not a Unix socket",
+		},
 		"config does not parse": {func(n *hosttest.Node) { replace(n, "100Mi}", "100Mi") }, ExitManual, config + ": yaml: line"},
 		"newer journal":         {func(n *hosttest.Node) { n.Write(hosttest.Tree{journalPath: `{"version": 2}`}) }, 1, "too old"},
 		"damaged journal":       {func(n *hosttest.Node) { n.Write(hosttest.Tree{journalPath: `{"vers`}) }, 1, "delete it"},
@@ -291,8 +305,10 @@ func TestAKoordletThatRanBeforeIsLeftAsItWas(t *testing.T) {
 
 func TestUnknownLayoutsGetStepsAndNoEdit(t *testing.T) {
 	for layout, texts := range map[string][]string{
-		"manual-k3s": {"RUNTIME_ENDPOINT=/run/k3s/containerd/containerd.sock", "KUBELET_KUBECONFIG=/var/lib/rancher/k3s/agent/kubelet.kubeconfig",
-			"/etc/rancher/k3s/config.yaml.d/90-headroom.yaml", "- container-runtime-endpoint=" + host.ProxyEndpoint, "systemctl restart k3s-agent.service"},
+		"manual-k3s": {"RUNTIME_ENDPOINT=/run/k3s/containerd/containerd.sock",
+			"KUBELET_KUBECONFIG=/var/lib/rancher/k3s/agent/kubelet.kubeconfig",
+			"/etc/rancher/k3s/config.yaml.d/90-headroom.yaml", "- container-runtime-endpoint=" + host.ProxyEndpoint,
+			"systemctl restart k3s-agent.service"},
 		"manual-wrapper": {"RUNTIME_ENDPOINT=/data/containerd.sock", "Copy /etc/kubernetes/kubelet.yaml",
 			"containerRuntimeEndpoint: " + host.ProxyEndpoint, "runs /opt/bin/start-kubelet.sh"},
 		"manual-shared-variable": {"RUNTIME_ENDPOINT=/data/containerd.sock", "--container-runtime-endpoint=" + host.ProxyEndpoint},

@@ -36,12 +36,15 @@ func (r *run) manualEnable(ctx context.Context, why error) error {
 	if err := supported(runtime); err != nil {
 		return err
 	}
-	steps := []string{"Name the kubelet's runtime. Add to " + proxyEnvironmentPath + ":\n" + assignment("RUNTIME_ENDPOINT", host.SocketPath(runtime))}
+	steps := []string{
+		"Name the kubelet's runtime. Add to " + proxyEnvironmentPath + ":\n" + assignment("RUNTIME_ENDPOINT", host.SocketPath(runtime)),
+	}
 	if k.Layout == nil && k.Distribution == "" {
 		steps[0] += "\n(That is a guess. If the kubelet uses another socket, name that one.)"
 	}
 	if k.Kubeconfig() != "" {
-		steps = append(steps, "Name the kubelet's credentials. Add to "+koordletEnvironmentPath+":\n"+assignment("KUBELET_KUBECONFIG", k.Kubeconfig()))
+		steps = append(steps,
+			"Name the kubelet's credentials. Add to "+koordletEnvironmentPath+":\n"+assignment("KUBELET_KUBECONFIG", k.Kubeconfig()))
 	}
 	steps = append(steps,
 		"Start the services, now and at boot:\n    systemctl enable --now "+allUnits,

@@ -38,7 +38,8 @@ func (r *run) planServices(ctx context.Context, env []byte) (services, error) {
 			return plan, fmt.Errorf("%s is masked: run systemctl unmask %[1]s", name)
 		}
 		if !unit.Loaded {
-			return plan, fmt.Errorf("systemd has no unit %s: install the node package, or run make install and systemctl daemon-reload", name)
+			return plan, fmt.Errorf("systemd has no unit %s: install the node package, or run make install and systemctl daemon-reload",
+				name)
 		}
 		if !unit.Enabled {
 			plan.enable = append(plan.enable, name)
@@ -97,7 +98,8 @@ func (r *run) checkProxy(ctx context.Context, runtime string) error {
 		return fmt.Errorf("the proxy does not answer: %w (see journalctl -u %s)", err, host.ProxyServiceUnit)
 	}
 	if backend := r.proxyBackend(ctx); answer != runtime || backend != "" && !r.host.Files().SameSocket(backend, r.journal.Runtime) {
-		return fmt.Errorf("the proxy leads to %s %s, but the kubelet's runtime is %s at %s: remove the override that systemctl cat %s shows",
+		return fmt.Errorf("the proxy leads to %s %s, but the kubelet's runtime is %s at %s: "+
+			"remove the override that systemctl cat %s shows",
 			answer, backend, runtime, r.journal.Runtime, host.ProxyServiceUnit)
 	}
 	r.printf("The proxy answers for %s", answer)
@@ -153,7 +155,8 @@ func (r *run) stopServices(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	if err := r.host.RestoreCgroups(ctx, r.koordletPathFlags(ctx)...); err != nil {
-		return r.refuse(err, "The kubelet is off the proxy, but cgroup values may remain. Run koordctl disable again, or add --force to leave them.")
+		return r.refuse(err,
+			"The kubelet is off the proxy, but cgroup values may remain. Run koordctl disable again, or add --force to leave them.")
 	}
 	return nil
 }

@@ -18,13 +18,19 @@ type example struct {
 // commands is checked against systemd itself by TestVMAgreesWithSystemd. ENV stands for the environment file's path.
 func commands() map[string]example {
 	return map[string]example{
-		"quotes and escapes":                {`ExecStart=/p "a b" 'c"d' e\tf --x="y z" "" 100%%`, "", []string{"a b", `c"d`, "e\tf", "--x=y z", "", "100%"}},
-		"an empty ExecStart resets":         {"ExecStart=/old\nExecStart=\nExecStart=/p a", "", []string{"a"}},
-		"comments inside a continued line":  {"ExecStart=/p a \\\n# b \\\n  ; c\n  d", "", []string{"a", "d"}},
-		"CRLF":                              {"ExecStart=/p a \\\r\n b\r\n", "", []string{"a", "b"}},
-		"other sections do not count":       {"ExecStart=/p a\n[X-Other]\nExecStart=/p b", "", []string{"a"}},
-		"a word splits and braces do not":   {"Environment=\"A=1 '2 3'\"\nExecStart=/p $A x${A} $B ${B} $$A x$A", "", []string{"1", "2 3", "x1 '2 3'", "", "$A", "x$A"}},
-		"an empty Environment resets":       {"Environment=A=1\nEnvironment=\nEnvironment=B=2 C=3\nExecStart=/p $A $B $C", "", []string{"2", "3"}},
+		"quotes and escapes": {
+			`ExecStart=/p "a b" 'c"d' e\tf --x="y z" "" 100%%`, "", []string{"a b", `c"d`, "e\tf", "--x=y z", "", "100%"},
+		},
+		"an empty ExecStart resets":        {"ExecStart=/old\nExecStart=\nExecStart=/p a", "", []string{"a"}},
+		"comments inside a continued line": {"ExecStart=/p a \\\n# b \\\n  ; c\n  d", "", []string{"a", "d"}},
+		"CRLF":                             {"ExecStart=/p a \\\r\n b\r\n", "", []string{"a", "b"}},
+		"other sections do not count":      {"ExecStart=/p a\n[X-Other]\nExecStart=/p b", "", []string{"a"}},
+		"a word splits and braces do not": {
+			"Environment=\"A=1 '2 3'\"\nExecStart=/p $A x${A} $B ${B} $$A x$A", "", []string{"1", "2 3", "x1 '2 3'", "", "$A", "x$A"},
+		},
+		"an empty Environment resets": {
+			"Environment=A=1\nEnvironment=\nEnvironment=B=2 C=3\nExecStart=/p $A $B $C", "", []string{"2", "3"},
+		},
 		"the @ prefix names argv[0]":        {"ExecStart=-@/p name a", "", []string{"a"}},
 		"the : prefix stops expansion":      {"Environment=A=1\nExecStart=:/p $A", "", []string{"$A"}},
 		"a file beats a later Environment":  {"EnvironmentFile=ENV\nEnvironment=A=unit\nExecStart=/p $A", "A=file", []string{"file"}},
@@ -33,15 +39,21 @@ func commands() map[string]example {
 		"export is not understood":          {"EnvironmentFile=ENV\nExecStart=/p $A", "A=1\nexport A=2", []string{"1"}},
 		"a BOM hides the first name":        {"EnvironmentFile=ENV\nExecStart=/p $A $B", "\ufeffA=1\nB=2", []string{"2"}},
 		"a # after a value is in the value": {"EnvironmentFile=ENV\nExecStart=/p ${A}", "A=1 # one", []string{"1 # one"}},
-		"values over several lines":         {"EnvironmentFile=ENV\nExecStart=/p $A $B", "A=\"1\n2 \\\n3\"\nB=4 \\\n5", []string{"1", "2", "3", "4", "5"}},
-		"quotes in a file":                  {"EnvironmentFile=ENV\nExecStart=/p ${A} ${B} $C", "A='a\\b' \"c\\\"\\d\"\nB=x\"y\"\nC=--l=\"a b\" c", []string{`a\bc"\d`, `x"y"`, "--l=a b", "c"}},
+		"values over several lines": {
+			"EnvironmentFile=ENV\nExecStart=/p $A $B", "A=\"1\n2 \\\n3\"\nB=4 \\\n5", []string{"1", "2", "3", "4", "5"},
+		},
+		"quotes in a file": {
+			"EnvironmentFile=ENV\nExecStart=/p ${A} ${B} $C", "A='a\\b' \"c\\\"\\d\"\nB=x\"y\"\nC=--l=\"a b\" c",
+			[]string{`a\bc"\d`, `x"y"`, "--l=a b", "c"},
+		},
 	}
 }
 
 func resolve(service, environment string) (Command, error) {
 	unit := "[Service]\n" + strings.ReplaceAll(service, "ENV", "/env")
 	// Under a root that is a file, nothing else can be read.
-	return Resolve(host.Files{Root: "/dev/null"}.With("/missing", nil).With("/unit", []byte(unit)).With("/env", []byte(environment+"\n")), []string{"/unit"})
+	return Resolve(host.Files{Root: "/dev/null"}.With("/missing", nil).With("/unit", []byte(unit)).With("/env", []byte(environment+"\n")),
+		[]string{"/unit"})
 }
 
 func TestResolve(t *testing.T) {

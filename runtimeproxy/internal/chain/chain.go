@@ -125,7 +125,9 @@ func (c Chain) Sandbox(ctx context.Context, request *hookapi.PodSandboxHookReque
 }
 
 // Container runs the chain and returns the request as the servers left it.
-func (c Chain) Container(ctx context.Context, request *hookapi.ContainerResourceHookRequest) (*hookapi.ContainerResourceHookRequest, error) {
+func (c Chain) Container(
+	ctx context.Context, request *hookapi.ContainerResourceHookRequest,
+) (*hookapi.ContainerResourceHookRequest, error) {
 	err := c.run(ctx, request.PodMeta, request.PodLabels, func(call invoker) error {
 		reply := &hookapi.ContainerResourceHookResponse{}
 		if err := call(request, reply); err != nil || !c.rewrites() {

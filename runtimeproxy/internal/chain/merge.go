@@ -31,7 +31,9 @@ func mergeSandbox(request *hookapi.PodSandboxHookRequest, reply *hookapi.PodSand
 }
 
 // mergeContainer returns the request as the reply leaves it.
-func mergeContainer(request *hookapi.ContainerResourceHookRequest, reply *hookapi.ContainerResourceHookResponse) (*hookapi.ContainerResourceHookRequest, error) {
+func mergeContainer(
+	request *hookapi.ContainerResourceHookRequest, reply *hookapi.ContainerResourceHookResponse,
+) (*hookapi.ContainerResourceHookRequest, error) {
 	for name, value := range resources.ChangedEntries(request.ContainerEnvs, reply.ContainerEnvs) {
 		// The name isn't quoted: one with "=" in it may hold a value.
 		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {

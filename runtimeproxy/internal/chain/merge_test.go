@@ -32,19 +32,25 @@ func TestMergeResources(t *testing.T) {
 		restEchoed bool
 		want       func(*set)
 	}{
-		"no resources":                     {want: unchanged, restEchoed: true},
-		"empty resources":                  {reply: &set{}, want: unchanged},
-		"empty resources beside an echo":   {reply: &set{}, restEchoed: true, want: unchanged},
-		"one value":                        {reply: &set{CpuShares: 2}, want: func(s *set) { s.CpuShares = 2 }},
-		"a quota with the same period":     {reply: &set{CpuPeriod: 100000, CpuQuota: -1}, want: func(s *set) { s.CpuQuota = -1 }},
-		"a cpuset alone keeps the nodes":   {reply: &set{CpusetCpus: "4,6-7"}, want: func(s *set) { s.CpusetCpus = "4,6-7" }},
-		"values out of range":              {reply: &set{CpuPeriod: -1, CpuShares: -1, MemoryLimitInBytes: -1, OomScoreAdj: 1001}, want: unchanged},
+		"no resources":                   {want: unchanged, restEchoed: true},
+		"empty resources":                {reply: &set{}, want: unchanged},
+		"empty resources beside an echo": {reply: &set{}, restEchoed: true, want: unchanged},
+		"one value":                      {reply: &set{CpuShares: 2}, want: func(s *set) { s.CpuShares = 2 }},
+		"a quota with the same period":   {reply: &set{CpuPeriod: 100000, CpuQuota: -1}, want: func(s *set) { s.CpuQuota = -1 }},
+		"a cpuset alone keeps the nodes": {reply: &set{CpusetCpus: "4,6-7"}, want: func(s *set) { s.CpusetCpus = "4,6-7" }},
+		"values out of range": {
+			reply: &set{CpuPeriod: -1, CpuShares: -1, MemoryLimitInBytes: -1, OomScoreAdj: 1001}, want: unchanged,
+		},
 		"an echo":                          {reply: shownSet(unchanged), want: unchanged},
 		"an edited echo clears the cpuset": {reply: shownSet(unpinAndLift), want: unpinAndLift},
 		"an echo clears the nodes":         {reply: shownSet(func(s *set) { s.CpusetMems = "" }), want: func(s *set) { s.CpusetMems = "" }},
 		"an echo cannot unset a limit":     {reply: shownSet(func(s *set) { s.MemoryLimitInBytes = 0 }), want: unchanged},
-		"unified files are merged by name": {reply: &set{Unified: map[string]string{"cpu.idle": "1"}}, want: func(s *set) { s.Unified["cpu.idle"] = "1" }},
-		"huge pages are merged by size":    {reply: &set{HugepageLimits: []*hookapi.HugepageLimit{{PageSize: "1GB"}}}, want: func(s *set) { s.HugepageLimits[1].Limit = 0 }},
+		"unified files are merged by name": {
+			reply: &set{Unified: map[string]string{"cpu.idle": "1"}}, want: func(s *set) { s.Unified["cpu.idle"] = "1" },
+		},
+		"huge pages are merged by size": {
+			reply: &set{HugepageLimits: []*hookapi.HugepageLimit{{PageSize: "1GB"}}}, want: func(s *set) { s.HugepageLimits[1].Limit = 0 },
+		},
 		"all new numbers are not an echo": {
 			reply: &set{CpuPeriod: 1, CpuQuota: 1, CpuShares: 1, MemoryLimitInBytes: 1, OomScoreAdj: 1},
 			want: func(s *set) {
@@ -70,7 +76,9 @@ func TestMergeResources(t *testing.T) {
 
 func TestAnEchoOfNothingButACpusetClearsIt(t *testing.T) {
 	request := &hookapi.ContainerResourceHookRequest{PodCgroupParent: "/kubepods/pod1", ContainerResources: &set{CpusetCpus: "1"}}
-	got, err := mergeContainer(request, &hookapi.ContainerResourceHookResponse{PodCgroupParent: "/kubepods/pod1", ContainerResources: &set{}})
+	got, err := mergeContainer(request, &hookapi.ContainerResourceHookResponse{
+		PodCgroupParent: "/kubepods/pod1", ContainerResources: &set{},
+	})
 	if err != nil || got.ContainerResources.CpusetCpus != "" {
 		t.Errorf("got %v, %v", got, err)
 	}
@@ -98,8 +106,9 @@ func TestMergeLaws(t *testing.T) {
 		list := rapid.SampledFrom([]string{"", "0", "0-3"})
 		return &set{
 			CpuPeriod: number.Draw(t, "period"), CpuQuota: number.Draw(t, "quota"), CpuShares: number.Draw(t, "shares"),
-			MemoryLimitInBytes: number.Draw(t, "memory"), MemorySwapLimitInBytes: number.Draw(t, "swap"), OomScoreAdj: number.Draw(t, "oom"),
-			CpusetCpus: list.Draw(t, "cpus"), CpusetMems: list.Draw(t, "mems"),
+			MemoryLimitInBytes: number.Draw(t, "memory"), MemorySwapLimitInBytes: number.Draw(t, "swap"),
+			OomScoreAdj: number.Draw(t, "oom"),
+			CpusetCpus:  list.Draw(t, "cpus"), CpusetMems: list.Draw(t, "mems"),
 			Unified: rapid.MapOfN(list, list, 0, 2).Draw(t, "unified"),
 		}
 	})

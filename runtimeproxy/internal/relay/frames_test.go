@@ -33,7 +33,8 @@ func headers(f *http2.Framer, id uint32, end bool, pairs ...string) {
 }
 
 func request(f *http2.Framer, id uint32) {
-	headers(f, id, false, ":method", "POST", ":scheme", "http", ":path", "/test/Echo", ":authority", "relay", "content-type", "application/grpc")
+	headers(f, id, false, ":method", "POST", ":scheme", "http", ":path", "/test/Echo", ":authority", "relay",
+		"content-type", "application/grpc")
 }
 
 func (b *env) rawClient(frames []byte) *net.UnixConn {
@@ -53,10 +54,17 @@ type fault struct {
 
 func faults() map[string]fault {
 	return map[string]fault{
-		"even stream":     {script(func(f *http2.Framer) { request(f, 2) }), http2.FrameGoAway, http2.ErrCodeProtocol},
-		"oversized frame": {script(func(f *http2.Framer) { _ = f.WriteData(1, false, make([]byte, maxFrame+1)) }), http2.FrameGoAway, http2.ErrCodeFrameSize},
-		"window overflow": {script(func(f *http2.Framer) { _ = f.WriteWindowUpdate(0, maxWindow) }), http2.FrameGoAway, http2.ErrCodeFlowControl},
-		"bad header name": {script(func(f *http2.Framer) { headers(f, 1, false, "Upper", "case") }), http2.FrameRSTStream, http2.ErrCodeProtocol},
+		"even stream": {script(func(f *http2.Framer) { request(f, 2) }), http2.FrameGoAway, http2.ErrCodeProtocol},
+		"oversized frame": {
+			script(func(f *http2.Framer) { _ = f.WriteData(1, false, make([]byte, maxFrame+1)) }), http2.FrameGoAway,
+			http2.ErrCodeFrameSize,
+		},
+		"window overflow": {
+			script(func(f *http2.Framer) { _ = f.WriteWindowUpdate(0, maxWindow) }), http2.FrameGoAway, http2.ErrCodeFlowControl,
+		},
+		"bad header name": {
+			script(func(f *http2.Framer) { headers(f, 1, false, "Upper", "case") }), http2.FrameRSTStream, http2.ErrCodeProtocol,
+		},
 		"headers in mid-stream": {script(func(f *http2.Framer) {
 			request(f, 1)
 			headers(f, 1, false, "more", "headers")
@@ -118,7 +126,8 @@ func (b *env) scriptedBackend(listener *net.UnixListener, frames []byte) {
 	defer conn.Close()
 	_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
 	for in := http2.NewFramer(nil, conn); ; {
-		if frame, err := in.ReadFrame(); err != nil || frame.Header().Flags.Has(http2.FlagDataEndStream) && frame.Header().Type == http2.FrameData {
+		if frame, err := in.ReadFrame(); err != nil ||
+			frame.Header().Flags.Has(http2.FlagDataEndStream) && frame.Header().Type == http2.FrameData {
 			break
 		}
 	}
@@ -140,9 +149,11 @@ func TestABackendsLastWords(t *testing.T) {
 			response(f)
 			_ = f.WriteRSTStream(1, http2.ErrCodeInternal)
 		}), codes.OK},
-		"nothing":             {nil, codes.Unavailable},
-		"not HTTP/2":          {[]byte("HTTP/1.1 400 Bad Request\r\n\r\n"), codes.Unavailable},
-		"a reset":             {script(func(f *http2.Framer) { _ = f.WriteRSTStream(1, http2.ErrCodeEnhanceYourCalm) }), codes.ResourceExhausted},
+		"nothing":    {nil, codes.Unavailable},
+		"not HTTP/2": {[]byte("HTTP/1.1 400 Bad Request\r\n\r\n"), codes.Unavailable},
+		"a reset": {
+			script(func(f *http2.Framer) { _ = f.WriteRSTStream(1, http2.ErrCodeEnhanceYourCalm) }), codes.ResourceExhausted,
+		},
 		"data before headers": {script(func(f *http2.Framer) { _ = f.WriteData(1, false, []byte("x")) }), codes.Internal},
 	} {
 		for _, method := range methods() {

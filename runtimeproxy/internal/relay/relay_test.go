@@ -45,7 +45,9 @@ func newEnv(t testing.TB) *env {
 	b.relay = New(Config{
 		Route: func(method string) Route {
 			if method == "/test/Intercepted" {
-				return Route{Backend: backend, Intercept: func(ctx context.Context, buffered *BufferedCall) error { return buffered.Forward(ctx) }}
+				return Route{
+					Backend: backend, Intercept: func(ctx context.Context, buffered *BufferedCall) error { return buffered.Forward(ctx) },
+				}
 			}
 			return Route{Backend: backend}
 		},
@@ -93,7 +95,7 @@ func (b *env) client(options ...grpc.DialOption) *grpc.ClientConn {
 	return conn
 }
 
-// counts counts what the relay holds.
+// counts is how much the relay contains.
 type counts struct{ sessions, backends, streams, bytes int }
 
 func (b *env) counts() (c counts) {
@@ -158,7 +160,7 @@ func roundTrip(ctx context.Context, conn *grpc.ClientConn, data []byte) error {
 	return roundTripTo(ctx, conn, "/test/Echo", data)
 }
 
-// methods has one that is relayed and one that is held.
+// methods has one that is relayed and one that is intercepted.
 func methods() []string { return []string{"/test/Echo", "/test/Intercepted"} }
 
 func roundTripTo(ctx context.Context, conn *grpc.ClientConn, method string, data []byte) error {
@@ -261,7 +263,7 @@ func TestStreamIDsRunOutOntoANewConnection(t *testing.T) {
 	b.await("the spent connection to close", func(c counts) bool { return c.backends == 1 })
 }
 
-func TestASlowReaderHoldsUpOnlyItself(t *testing.T) {
+func TestASlowReaderDelaysOnlyItself(t *testing.T) {
 	b := newEnv(t)
 	const messages, size = 64, 1 << 20
 	b.serve(func(_ any, stream grpc.ServerStream) error {
@@ -283,7 +285,7 @@ func TestASlowReaderHoldsUpOnlyItself(t *testing.T) {
 		must(t, roundTrip(b.ctx, conn, noise(0, 100)))
 	}
 	if buffered := b.counts().bytes; buffered > streamWindow+ioSize {
-		t.Errorf("the relay holds %d bytes of a flood", buffered)
+		t.Errorf("the relay buffers %d bytes of a flood", buffered)
 	}
 	for i := range uint64(messages) {
 		message := &wrapperspb.BytesValue{}
@@ -329,7 +331,8 @@ func TestABackendsStreamLimitIsKept(t *testing.T) {
 	b.serve(echo, grpc.MaxConcurrentStreams(2))
 	conn := b.client()
 	for range 5 {
-		stream, err := conn.NewStream(b.ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/test/Echo", grpc.MaxRetryRPCBufferSize(0))
+		stream, err := conn.NewStream(b.ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, "/test/Echo",
+			grpc.MaxRetryRPCBufferSize(0))
 		must(t, err)
 		must(t, stream.SendMsg(wrapperspb.Bytes([]byte("hello"))))
 		must(t, stream.RecvMsg(&wrapperspb.BytesValue{}))
@@ -362,7 +365,9 @@ func TestAnotherHTTP2ImplementationAgrees(t *testing.T) {
 	b := newEnv(t)
 	var protocols http.Protocols
 	protocols.SetUnencryptedHTTP2(true)
-	config := &http.HTTP2Config{MaxReceiveBufferPerStream: 1000, MaxReceiveBufferPerConnection: math.MaxUint16, MaxDecoderHeaderTableSize: 64}
+	config := &http.HTTP2Config{
+		MaxReceiveBufferPerStream: 1000, MaxReceiveBufferPerConnection: math.MaxUint16, MaxDecoderHeaderTableSize: 64,
+	}
 	server := &http.Server{Protocols: &protocols, HTTP2: config, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		_, _ = w.Write(body)
@@ -371,9 +376,10 @@ func TestAnotherHTTP2ImplementationAgrees(t *testing.T) {
 	listener := b.listen(b.back)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Close()
-	client := &http.Client{Transport: &http.Transport{Protocols: &protocols, HTTP2: config, DialContext: func(context.Context, string, string) (net.Conn, error) {
-		return dial(b.front)
-	}}}
+	client := &http.Client{Transport: &http.Transport{Protocols: &protocols, HTTP2: config,
+		DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return dial(b.front)
+		}}}
 	defer client.CloseIdleConnections()
 
 	// The first is small, because this server enforces its window before the relay can know it.

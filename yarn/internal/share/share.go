@@ -85,7 +85,9 @@ func Decide(in Input) (d Decision) {
 		if size.VCores == 0 {
 			size.Mebibytes = 0
 		}
-		d.Sizes = append(d.Sizes, rm.Size{VCores: max(size.VCores, in.Minimum.VCores), Mebibytes: max(size.Mebibytes, in.Minimum.Mebibytes)})
+		d.Sizes = append(d.Sizes, rm.Size{
+			VCores: max(size.VCores, in.Minimum.VCores), Mebibytes: max(size.Mebibytes, in.Minimum.Mebibytes),
+		})
 	}
 	return d
 }

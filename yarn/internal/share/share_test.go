@@ -18,22 +18,30 @@ func TestDecide(t *testing.T) {
 		want Decision
 	}{
 		"CPU rounds down, and a MB is 2^20 bytes": {
-			Input{Capacity: extension.Amount{MilliCPU: 60646, Memory: 64<<30 + 1<<20 - 1}, NodeManagers: []NodeManager{{Report: using(0, 1)}}},
+			Input{
+				Capacity: extension.Amount{MilliCPU: 60646, Memory: 64<<30 + 1<<20 - 1}, NodeManagers: []NodeManager{{Report: using(0, 1)}},
+			},
 			Decision{Sizes: []rm.Size{{VCores: 60, Mebibytes: 65536}}}},
 		"each side gets what the other leaves": {
-			Input{Capacity: amount(10), Others: amount(3), NodeManagers: []NodeManager{{Report: using(2, 1)}}}, Decision{[]rm.Size{size(7)}, amount(2)}},
-		"YARN gives way, and what it still holds counts": {
-			Input{Capacity: amount(10), Others: amount(6), NodeManagers: []NodeManager{{Report: using(8, 9)}}}, Decision{[]rm.Size{size(4)}, amount(8)}},
+			Input{Capacity: amount(10), Others: amount(3), NodeManagers: []NodeManager{{Report: using(2, 1)}}},
+			Decision{[]rm.Size{size(7)}, amount(2)}},
+		"YARN gives way, and what it still uses counts": {
+			Input{Capacity: amount(10), Others: amount(6), NodeManagers: []NodeManager{{Report: using(8, 9)}}},
+			Decision{[]rm.Size{size(4)}, amount(8)}},
 		"no whole core, so no memory": {
-			Input{Capacity: extension.Amount{MilliCPU: 999, Memory: 8 << 30}, NodeManagers: []NodeManager{{Report: using(0, 1)}}}, Decision{Sizes: []rm.Size{{}}}},
+			Input{Capacity: extension.Amount{MilliCPU: 999, Memory: 8 << 30}, NodeManagers: []NodeManager{{Report: using(0, 1)}}},
+			Decision{Sizes: []rm.Size{{}}}},
 		"the minimum is kept from pods": {
 			Input{Minimum: size(1), NodeManagers: []NodeManager{{Report: using(0, 9)}}}, Decision{[]rm.Size{size(1)}, amount(1)}},
 		"one that is adrift may fill its size": {
-			Input{Capacity: amount(10), NodeManagers: []NodeManager{{Report: using(2, 9), Unreachable: true}}}, Decision{[]rm.Size{size(10)}, amount(9)}},
+			Input{Capacity: amount(10), NodeManagers: []NodeManager{{Report: using(2, 9), Unreachable: true}}},
+			Decision{[]rm.Size{size(10)}, amount(9)}},
 		"one that is missing keeps its claim": {
-			Input{Capacity: amount(10), Claimed: amount(6), NodeManagers: []NodeManager{{}, {Report: using(2, 9)}}}, Decision{[]rm.Size{size(2), size(4)}, amount(6)}},
+			Input{Capacity: amount(10), Claimed: amount(6), NodeManagers: []NodeManager{{}, {Report: using(2, 9)}}},
+			Decision{[]rm.Size{size(2), size(4)}, amount(6)}},
 		"two split the free room": {
-			Input{Capacity: amount(10), Others: amount(1), NodeManagers: []NodeManager{{Report: using(5, 9)}, {Report: using(0, 9)}}}, Decision{[]rm.Size{size(7), size(2)}, amount(5)}},
+			Input{Capacity: amount(10), Others: amount(1), NodeManagers: []NodeManager{{Report: using(5, 9)}, {Report: using(0, 9)}}},
+			Decision{[]rm.Size{size(7), size(2)}, amount(5)}},
 	} {
 		if diff := cmp.Diff(test.want, Decide(test.in)); diff != "" {
 			t.Errorf("%s: %s", name, diff)

@@ -9,12 +9,12 @@ import (
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 )
 
-// idleProtection warns of settings that read as protection, and protect nothing for want of another.
-func idleProtection(l *layers[slo.ResourceThresholdStrategy], lends bool) (warnings []string) {
+// ineffectiveSettings warns of settings that look like protection, and do nothing because another is missing.
+func ineffectiveSettings(l *layers[slo.ResourceThresholdStrategy], lends bool) (warnings []string) {
 	all := l.all()
-	warn := func(idle bool, name, missing string) {
+	warn := func(ineffective bool, name, missing string) {
 		warning := fmt.Sprintf("%s: %s has no effect without %s", KeyThreshold, name, missing)
-		if idle && !slices.Contains(warnings, warning) {
+		if ineffective && !slices.Contains(warnings, warning) {
 			warnings = append(warnings, warning)
 		}
 	}
@@ -28,7 +28,8 @@ func idleProtection(l *layers[slo.ResourceThresholdStrategy], lends bool) (warni
 		if !ptr.Deref(s.Enable, lends) {
 			continue
 		}
-		warn(s.CPUEvictThresholdPercent != nil && s.EvictEnabledPriorityThreshold == nil, "cpuEvictThresholdPercent", "evictEnabledPriorityThreshold")
+		warn(s.CPUEvictThresholdPercent != nil && s.EvictEnabledPriorityThreshold == nil, "cpuEvictThresholdPercent",
+			"evictEnabledPriorityThreshold")
 		if s.AllocatableEvictPriorityThreshold == nil {
 			warn(s.CPUAllocatableEvictThresholdPercent != nil, "cpuAllocatableEvictThresholdPercent", highest)
 			warn(s.MemoryAllocatableEvictThresholdPercent != nil, "memoryAllocatableEvictThresholdPercent", highest)

@@ -2,18 +2,13 @@
 package main
 
 import (
-	"context"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"headroom.dev/headroom/descheduler"
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	if descheduler.Command().ExecuteContext(ctx) != nil {
+	if descheduler.Command().Execute() != nil {
 		os.Exit(1)
 	}
 }

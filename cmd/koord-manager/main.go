@@ -2,18 +2,13 @@
 package main
 
 import (
-	"context"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"headroom.dev/headroom/manager"
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
-	if manager.Command().ExecuteContext(ctx) != nil {
+	if manager.Command().Execute() != nil {
 		os.Exit(1)
 	}
 }

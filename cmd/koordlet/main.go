@@ -2,19 +2,13 @@
 package main
 
 import (
-	"context"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"headroom.dev/headroom/koordlet"
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
-	err := koordlet.Command().ExecuteContext(ctx)
-	stop()
-	if err != nil {
+	if koordlet.Command().Execute() != nil {
 		os.Exit(1)
 	}
 }

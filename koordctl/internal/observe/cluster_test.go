@@ -1,0 +1,81 @@
+package observe
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
+	"headroom.dev/headroom/internal/kube"
+	"headroom.dev/headroom/internal/testenv"
+	"headroom.dev/headroom/internal/testenv/controlplane"
+	"headroom.dev/headroom/koordctl/internal/cli"
+	"headroom.dev/headroom/koordctl/internal/host"
+)
+
+const clusterObjects = `
+{apiVersion: v1, kind: Node, metadata: {name: a}}
+---
+{apiVersion: v1, kind: Pod, metadata: {namespace: default, name: bound}, spec: {nodeName: a, containers: [{name: c, image: i}]}}
+---
+{apiVersion: v1, kind: Pod, metadata: {namespace: default, name: waiting}, spec: {containers: [{name: c, image: i}]}}
+---
+apiVersion: v1
+kind: Event
+metadata: {namespace: default, name: e}
+involvedObject: {kind: Pod, namespace: default, name: evicted}
+source: {host: a}
+type: Warning
+reason: Evicted
+`
+
+func TestCommandsThroughTheAPIServer(t *testing.T) {
+	env, check := controlplane.New(t, controlplane.Options{}), testenv.ChecksOf(t)
+	check.Must(controlplane.Apply(t.Context(), env.Config, []byte(clusterObjects)))
+	cluster := cli.Cluster{Kubeconfig: filepath.Join(t.TempDir(), "kubeconfig")}
+	check.Must(controlplane.WriteKubeconfig(cluster.Kubeconfig, env.Config))
+	api, err := cluster.Connect()
+	check.Must(err)
+
+	// This stands in for node a's koordlet.
+	inquiries := kube.For[inspect.NodeInquiry](api.Client, inspect.Inquiries)
+	inquiries.StartCache(t.Context(), nil, func() {
+		inquiry, err := inquiries.Get(t.Context(), "a", metav1.GetOptions{})
+		if err == nil && inquiry.Status == nil {
+			inquiry.Status = &inspect.Answer{Node: "a", DryRun: true}
+			_, _ = inquiries.UpdateStatus(t.Context(), inquiry, metav1.UpdateOptions{}) // the command fails without it
+		}
+	})
+
+	for _, test := range []struct {
+		name            string
+		command         func(host.Host) *cobra.Command
+		arguments, want string
+	}{
+		{"top of all nodes", NewTopCommand, "-o json", `"name": "a"`},
+		{"top of a node without a NodeMetric", NewTopCommand, "a", "default/bound"},
+		{"a node without a configuration", NewExplainCommand, "node a", `"slo-controller-config-last-good" not found`},
+		{"a pending pod", NewExplainCommand, "default/waiting", "No scheduler has tried it yet"},
+		{"a bound pod is explained by its koordlet", NewExplainCommand, "default/bound", "This koordlet has --dry-run"},
+		{"a deleted pod is traced by its events", NewExplainCommand, "default/evicted -o json", `"phase": "Gone"`},
+		{"a pod that never was", NewExplainCommand, "default/unknown", `pods "unknown" not found`},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			var output strings.Builder
+			command := test.command(host.Machine{Root: t.TempDir()})
+			command.SetOut(&output)
+			command.SetErr(&output)
+			command.SetArgs(append(strings.Fields(test.arguments), "--kubeconfig", cluster.Kubeconfig))
+			_ = command.ExecuteContext(t.Context()) // cobra prints the error
+			if !strings.Contains(output.String(), test.want) {
+				t.Errorf("want %q in:\n%s", test.want, &output)
+			}
+			if left, err := inquiries.List(t.Context()); err != nil || len(left) > 0 {
+				t.Errorf("%d inquiries are left, %v", len(left), err)
+			}
+		})
+	}
+}

@@ -155,8 +155,8 @@ func TestAJobWaitsOnABudgetAndCanBePaused(t *testing.T) {
 		t.Errorf("the reservation shows the pod's environment: %s", template)
 	}
 	second := c.addJob("second", pods[1], scheduling.PodMigrationJobSpec{})
-	if held := c.awaitJob("second", "MaxMigratingPerWorkload"); !strings.Contains(held.Status.Message, "Deployment default/web is at its limit of 1") {
-		t.Errorf("the second job says %q", held.Status.Message)
+	if blocked := c.awaitJob("second", "MaxMigratingPerWorkload"); !strings.Contains(blocked.Status.Message, "Deployment default/web is at its limit of 1") {
+		t.Errorf("the second job says %q", blocked.Status.Message)
 	}
 	c.Must(c.api.Delete(c.ctx, second))
 

@@ -30,7 +30,7 @@ func newMetrics() *metrics {
 		registry: registry,
 		leader:   in.NewGauge(prometheus.GaugeOpts{Name: "headroom_descheduler_leader", Help: "1 in the replica that works."}),
 		configValid: in.NewGauge(prometheus.GaugeOpts{
-			Name: "headroom_descheduler_config_valid", Help: "0 while the file is wrong and the last good configuration is in force."}),
+			Name: "headroom_descheduler_config_valid", Help: "0 while the file is wrong and the last good configuration is in use."}),
 		lastPass: in.NewGauge(prometheus.GaugeOpts{
 			Name: "headroom_descheduler_last_pass_timestamp_seconds", Help: "When the leader last looked at the jobs with a current view of the cluster."}),
 		jobs: in.NewGaugeVec(prometheus.GaugeOpts{

@@ -157,7 +157,7 @@ func useOf(pod *corev1.Pod) int64 {
 	return milliCPU
 }
 
-// report writes the NodeMetrics of the nodes in system, which holds what each uses besides these pods.
+// report writes the NodeMetrics of the nodes in system, which gives what each uses besides these pods.
 func (c *cluster) report(system map[string]int64, pods []*corev1.Pod) {
 	for node, milliCPU := range system {
 		metric := fixture.Metric(node, time.Now())

@@ -151,7 +151,7 @@ func TestIllegalPodsAreRefusedWithTheReason(t *testing.T) {
 		"LSR cannot go with priority class koord-mid": {lsr, requesting("cpu: 1") + "priorityClassName: koord-mid"},
 		`"1500m": an LSR pod gets whole CPUs`:         {lsr, requesting("cpu: 1500m") + "priorityClassName: koord-prod"},
 		"must have QoS BE":                            {"", "initContainers: [{name: init, image: i, resources: {limits: {kubernetes.io/batch-cpu: 1}}}]"},
-		"only the scheduler's stand-ins carry it":     {"annotations: {scheduling.koordinator.sh/reserve-pod: 'true'}", ""},
+		"only the scheduler's reserve pods carry it":  {"annotations: {scheduling.koordinator.sh/reserve-pod: 'true'}", ""},
 	} {
 		c.refused(reason, func() error { _, err := c.tryPod(pod[0], pod[1]); return err })
 	}

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// LabelQoSClass holds a pod's QoSClass. It also works as an annotation.
+	// LabelQoSClass gives a pod's QoSClass. It also works as an annotation.
 	LabelQoSClass = "koordinator.sh/qosClass"
-	// LabelPriorityClass holds a pod's PriorityClass, and beats its priorityClassName.
+	// LabelPriorityClass gives a pod's PriorityClass, and beats its priorityClassName.
 	LabelPriorityClass = "koordinator.sh/priority-class"
 	// LabelSubPriority ranks the pods of one priority class.
 	LabelSubPriority = "koordinator.sh/priority"
@@ -102,8 +102,8 @@ func KubernetesQoS(pod *corev1.Pod) corev1.PodQOSClass {
 		return pod.Status.QOSClass
 	}
 	var all []corev1.ResourceRequirements
-	if whole := pod.Spec.Resources; whole != nil && len(whole.Requests)+len(whole.Limits) > 0 {
-		all = append(all, *whole)
+	if podLevel := pod.Spec.Resources; podLevel != nil && len(podLevel.Requests)+len(podLevel.Limits) > 0 {
+		all = append(all, *podLevel)
 	} else {
 		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 			all = append(all, container.Resources)

@@ -28,7 +28,7 @@ func TestClasses(t *testing.T) {
 		{"an init container counts", `{spec: {initContainers: [{}], containers: [{resources: {limits: {cpu: 1, memory: 1}}}]}}`, QoSLS, PriorityProd},
 		{"pod-level resources decide", `{spec: {resources: {limits: {cpu: 1, memory: 1}}, containers: [{}]}}`, QoSLSR, PriorityProd},
 		{"mid resources are not batch", `{spec: {containers: [{resources: {requests: {kubernetes.io/mid-cpu: 1}}}]}}`, QoSLS, PriorityMid},
-		{"batch resources beside memory", `{spec: {containers: [{resources: {requests: {memory: 1, koordinator.sh/batch-cpu: 1}}}]}}`, QoSBE, PriorityBatch},
+		{"batch resources beside memory", `{spec: {containers: [{resources: {requests: {memory: 1, kubernetes.io/batch-cpu: 1}}}]}}`, QoSBE, PriorityBatch},
 		{"an annotation in lower case", `{metadata: {annotations: {koordinator.sh/qosClass: lse}}, spec: {priority: 9999}}`, QoSLSE, PriorityProd},
 		{
 			"the label beats the annotation",

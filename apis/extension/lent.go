@@ -16,10 +16,6 @@ const (
 	BatchMemory corev1.ResourceName = "kubernetes.io/batch-memory"
 	MidCPU      corev1.ResourceName = "kubernetes.io/mid-cpu"
 	MidMemory   corev1.ResourceName = "kubernetes.io/mid-memory"
-
-	// The older spellings, which draw on the same pool.
-	LegacyBatchCPU    corev1.ResourceName = "koordinator.sh/batch-cpu"
-	LegacyBatchMemory corev1.ResourceName = "koordinator.sh/batch-memory"
 )
 
 const (
@@ -69,10 +65,8 @@ func Native(list corev1.ResourceList) Amount {
 	}
 }
 
-// Batch returns the batch resources in a list, the two spellings added up.
-func Batch(list corev1.ResourceList) Amount {
-	return named(list, BatchCPU, BatchMemory).Add(named(list, LegacyBatchCPU, LegacyBatchMemory))
-}
+// Batch returns the batch resources in a list.
+func Batch(list corev1.ResourceList) Amount { return named(list, BatchCPU, BatchMemory) }
 
 // Mid returns the mid resources in a list.
 func Mid(list corev1.ResourceList) Amount { return named(list, MidCPU, MidMemory) }
@@ -175,5 +169,6 @@ func ReadResourceLimit(annotations map[string]string) (Amount, error) {
 			return amount, nil
 		}
 	}
-	return Amount{}, fmt.Errorf(`annotation %s: %.200s; write cpu in millicores, such as {cpu: "5k", memory: 2Gi}`, AnnotationResourceLimit, err.Error())
+	return Amount{}, fmt.Errorf(`annotation %s: %.200s; write cpu in millicores, such as {cpu: "5k", memory: 2Gi}`,
+		AnnotationResourceLimit, err.Error())
 }

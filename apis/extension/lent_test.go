@@ -16,10 +16,10 @@ spec:
   - {restartPolicy: Always, resources: {requests: {kubernetes.io/batch-cpu: 100, kubernetes.io/batch-memory: 1k}}}
   - {resources: {requests: {kubernetes.io/batch-cpu: 2k}}}
   containers:
-  - {resources: {requests: {koordinator.sh/batch-cpu: 500, koordinator.sh/batch-memory: 4k}}}
+  - {resources: {requests: {kubernetes.io/batch-cpu: 500, kubernetes.io/batch-memory: 4k}}}
   - {resources: {requests: {kubernetes.io/batch-cpu: 500, kubernetes.io/mid-cpu: 7}}}`)
-	// Each spelling has its own peak.
-	if got, want := PodRequest(pod, Batch), (Amount{MilliCPU: 2610, Memory: 5000}); got != want {
+	// CPU peaks while the init container runs, and memory afterwards.
+	if got, want := PodRequest(pod, Batch), (Amount{MilliCPU: 2110, Memory: 5000}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

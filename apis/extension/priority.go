@@ -94,7 +94,8 @@ func OutranksServices(name string, value int32) string {
 	if value == 0 {
 		verb = "ranks with"
 	}
-	return fmt.Sprintf("PriorityClass %s (%d) %s services that name no class; for work on lent resources, use one with a negative value", name, value, verb)
+	return fmt.Sprintf("PriorityClass %s (%d) %s services that name no class; for work on lent resources, use one with a negative value",
+		name, value, verb)
 }
 
 // classOfName is exact, since a cluster may have a class of its own named "batch".

@@ -162,10 +162,6 @@ func ReadNonPreemptibleUsed(annotations map[string]string) (used corev1.Resource
 // QuotaResource returns the one name under which quotas count all spellings of a resource.
 func QuotaResource(name corev1.ResourceName) corev1.ResourceName {
 	switch name {
-	case LegacyBatchCPU:
-		return BatchCPU
-	case LegacyBatchMemory:
-		return BatchMemory
 	case "kubernetes.io/gpu", "kubernetes.io/gpu-core", "kubernetes.io/gpu-memory", "kubernetes.io/gpu-memory-ratio", "kubernetes.io/rdma", "kubernetes.io/fpga":
 		return "koordinator.sh" + name[len("kubernetes.io"):]
 	default:

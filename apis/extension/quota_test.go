@@ -19,7 +19,7 @@ func TestNoSpellingEscapesAQuota(t *testing.T) {
 	}{
 		{map[corev1.ResourceName]string{"cpu": "1.5", "memory": "0"}, amounts{"cpu": 1500}},
 		{map[corev1.ResourceName]string{"cpu": "1e30"}, amounts{"cpu": math.MaxInt64}},
-		{map[corev1.ResourceName]string{BatchCPU: "100", LegacyBatchCPU: "200"}, amounts{BatchCPU: 300}},
+		{map[corev1.ResourceName]string{BatchCPU: "100"}, amounts{BatchCPU: 100}},
 		{map[corev1.ResourceName]string{"nvidia.com/gpu": "2"}, amounts{"nvidia.com/gpu": 2, GPU: 200, GPUCore: 200, GPUMemoryRatio: 200}},
 		{map[corev1.ResourceName]string{"kubernetes.io/gpu": "50"}, amounts{GPU: 50, GPUCore: 50, GPUMemoryRatio: 50}},
 		{map[corev1.ResourceName]string{GPUCore: "20", GPUMemoryRatio: "60"}, amounts{GPU: 60, GPUCore: 20, GPUMemoryRatio: 60}},

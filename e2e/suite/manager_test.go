@@ -61,7 +61,7 @@ func TestTheOlderSpellingRunsWithItsLimitAnnotation(t *testing.T) {
 	t.Parallel()
 	c := shared.Use(t)
 	pod := c.Run(lab.NewPod("old").Annotation(extension.AnnotationResourceLimit, `{cpu: "1k"}`).
-		Resource(extension.LegacyBatchCPU, "250", "").Resource(extension.LegacyBatchMemory, "64Mi", "64Mi"))
+		Resource("koordinator.sh/batch-cpu", "250", "").Resource("koordinator.sh/batch-memory", "64Mi", "64Mi"))
 	c.Must(c.PodCgroup(pod).Check(lab.Limits{Shares: 2, QuotaMicros: 100_000, MemoryBytes: 64 << 20}))
 	c.Must(expectEqual(pod.Spec.PriorityClassName, "koord-batch"))
 }
@@ -80,7 +80,7 @@ func TestAKubeletRestartKillsNoBatchPodAfterCapacityShrinks(t *testing.T) {
 	c := shared.Use(t)
 	// With no manager to respell it, this pod keeps a name that the kubelet treats as an extended resource.
 	c.Must(c.Stop(t.Context(), lab.Manager))
-	old := c.Create(lab.NewPod("old").Class(extension.QoSBE, extension.PriorityBatch).Resource(extension.LegacyBatchCPU, "100", "100"))
+	old := c.Create(lab.NewPod("old").Class(extension.QoSBE, extension.PriorityBatch).Resource("koordinator.sh/batch-cpu", "100", "100"))
 	c.Must(c.Start(t.Context(), lab.Manager))
 	running := []*corev1.Pod{old, c.Create(lab.NewPod("a").Batch("400", "", "16Mi")), c.Create(lab.NewPod("b").Batch("400", "", "16Mi"))}
 	for i, pod := range running {

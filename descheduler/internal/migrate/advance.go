@@ -64,7 +64,7 @@ func (p *pass) reserve(j *job) (action Action, reserved bool) {
 		j.fail(scheduling.ReasonForbiddenMigratePod, "pod %s stays: Reservation %s is on its own node", j.pod, name)
 	case r.Status.Phase == scheduling.ReservationAvailable:
 		j.next.NodeName = r.Status.NodeName
-		j.done(scheduling.StepReservationScheduled, "Scheduled", "room is held on %s", r.Status.NodeName)
+		j.done(scheduling.StepReservationScheduled, "Scheduled", "room is reserved on %s", r.Status.NodeName)
 		return None, true
 	case scheduled.Status != corev1.ConditionFalse:
 		j.wait(scheduling.StepReservationScheduled, "WaitForScheduler", "no scheduler has looked at Reservation %s yet", name)

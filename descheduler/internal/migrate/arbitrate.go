@@ -127,7 +127,7 @@ func (p *pass) arbitrate(waiting []*job) {
 		source := j.next.Source
 		source.Replicas, source.MilliCPU, source.MemoryBytes = int32(j.workload.replicas), usage.MilliCPU, usage.Memory
 		j.next.Phase = scheduling.MigrationRunning
-		j.done(scheduling.StepArbitration, "Passed", "no limit holds it")
+		j.done(scheduling.StepArbitration, "Passed", "no limit blocks it")
 		a.count(j)
 		j.workload.recent++
 		a.recentlyIn[j.workload.Namespace]++

@@ -295,7 +295,7 @@ func TestArbitration(t *testing.T) {
 	lower := func(w *world, pod string) { w.Pods[pod].Spec.Priority = new(int32(-1)) }
 	for name, test := range map[string]struct {
 		migration string
-		// jobs names the pod of each, with the reason that is to hold it.
+		// jobs names the pod of each, with the reason that is to block it.
 		jobs  []string
 		first func(*world)
 	}{

@@ -79,7 +79,7 @@ func AddSettings(env *Env) error {
 	loader := &settingsLoader{Env: env, invalid: env.Warner("InvalidConfig"),
 		valid: promauto.With(env.Metrics).NewGauge(prometheus.GaugeOpts{
 			Name: "headroom_manager_config_valid",
-			Help: "0 while the leader holds on to the last good value of some key of slo-controller-config.",
+			Help: "0 while the leader uses the last good value of some key of slo-controller-config.",
 		})}
 	loader.valid.Set(1)
 	load := RequestFor(sloconfig.ConfigMapName)

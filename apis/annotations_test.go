@@ -19,6 +19,7 @@ import (
 
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/internal/annotation"
 	"headroom.dev/headroom/apis/podqos"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/apis/sloconfig"
@@ -58,7 +59,7 @@ func onPod[T any](read func(*corev1.Pod) (T, error)) func(annotations) (T, error
 func readers() map[string]reader {
 	defaults := (*slo.NodeSLOSpec)(nil).WithDefaults()
 	estimation := with(extension.ReadEstimation, extension.Estimation{})
-	eviction, migration := labelled(extension.ReadEvictionTerms, nil), labelled(extension.ReadMigrationTerms, nil)
+	eviction, migration := labelled(extension.ReadEvictionTerms, nil), labelled(extension.ReadMigrationSettings, nil)
 	quota := labelled(extension.ReadQuotaTerms, annotations{extension.LabelQuotaIsRoot: "true"})
 	gang := func(a annotations) (extension.GangTerms, error) { return extension.ReadGangTerms("default", a, 1) }
 	strategy := func(a annotations) (sloconfig.ColocationStrategy, error) {
@@ -197,7 +198,7 @@ func TestASlipIsReadPastOrNamed(t *testing.T) {
 
 func TestEveryReaderHasASizeLimit(t *testing.T) {
 	for key, r := range readers() {
-		if _, err := r.read(annotations{key: r.good + strings.Repeat(" ", extension.MaxAnnotationBytes)}); err == nil {
+		if _, err := r.read(annotations{key: r.good + strings.Repeat(" ", annotation.MaxBytes)}); err == nil {
 			t.Errorf("%s has none", key)
 		}
 	}

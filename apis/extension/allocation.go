@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/cpuset"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 // What the scheduler allocated to a pod. A pod's author may not write these.
@@ -73,7 +75,7 @@ type NUMANodeResource struct {
 
 // ReadResourceStatus reads AnnotationResourceStatus.
 func ReadResourceStatus(annotations map[string]string) (*ResourceStatus, error) {
-	return decodeAnnotation[ResourceStatus](annotations, AnnotationResourceStatus,
+	return annotation.Decode[ResourceStatus](annotations, AnnotationResourceStatus,
 		`{"cpuset":"0-3","numaNodeResources":[{"node":0}]}`)
 }
 
@@ -105,5 +107,5 @@ type VirtualFunction struct {
 
 // ReadDeviceAllocations reads AnnotationDeviceAllocated.
 func ReadDeviceAllocations(annotations map[string]string) (*DeviceAllocations, error) {
-	return decodeAnnotation[DeviceAllocations](annotations, AnnotationDeviceAllocated, `{"gpu":[{"minor":0}]}`)
+	return annotation.Decode[DeviceAllocations](annotations, AnnotationDeviceAllocated, `{"gpu":[{"minor":0}]}`)
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 const (
@@ -21,7 +23,7 @@ type AmplificationRatios map[corev1.ResourceName]float64
 
 // ReadAmplificationRatios reads AnnotationAmplificationRatio.
 func ReadAmplificationRatios(annotations map[string]string) (AmplificationRatios, error) {
-	ratios, err := decodeAnnotation[AmplificationRatios](annotations, AnnotationAmplificationRatio, `{"cpu":1.29}`)
+	ratios, err := annotation.Decode[AmplificationRatios](annotations, AnnotationAmplificationRatio, `{"cpu":1.29}`)
 	if ratios == nil {
 		return nil, err
 	}
@@ -36,7 +38,7 @@ func ReadAmplificationRatios(annotations map[string]string) (AmplificationRatios
 
 // ReadRawAllocatable reads AnnotationRawAllocatable.
 func ReadRawAllocatable(annotations map[string]string) (corev1.ResourceList, error) {
-	raw, err := decodeAnnotation[corev1.ResourceList](annotations, AnnotationRawAllocatable, `{"cpu":"96","memory":"380Gi"}`)
+	raw, err := annotation.Decode[corev1.ResourceList](annotations, AnnotationRawAllocatable, `{"cpu":"96","memory":"380Gi"}`)
 	if raw == nil {
 		return nil, err
 	}

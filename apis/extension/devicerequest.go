@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 // More ways to ask for devices.
@@ -125,7 +127,7 @@ type DeviceHint struct {
 // ReadDeviceHints reads AnnotationDeviceAllocateHint.
 func ReadDeviceHints(annotations map[string]string) (hints DeviceHints, err error) {
 	const where = "annotation " + AnnotationDeviceAllocateHint + ": "
-	if err := decodeExactly(annotations, AnnotationDeviceAllocateHint, `{"rdma":{"vfSelector":{}}}`, &hints); err != nil {
+	if err := annotation.DecodeStrictInto(annotations, AnnotationDeviceAllocateHint, `{"rdma":{"vfSelector":{}}}`, &hints); err != nil {
 		return DeviceHints{}, err
 	}
 	for _, hint := range []*DeviceHint{&hints.GPU, &hints.RDMA, &hints.FPGA} {
@@ -160,7 +162,7 @@ type DeviceJointAllocate struct {
 func ReadDeviceJointAllocate(annotations map[string]string) (joint DeviceJointAllocate, err error) {
 	const where = "annotation " + AnnotationDeviceJointAllocate + ": "
 	const example = `{"deviceTypes":["gpu","rdma"],"requiredScope":"SamePCIe"}`
-	if err := decodeExactly(annotations, AnnotationDeviceJointAllocate, example, &joint); err != nil {
+	if err := annotation.DecodeStrictInto(annotations, AnnotationDeviceJointAllocate, example, &joint); err != nil {
 		return DeviceJointAllocate{}, err
 	}
 	for i := range joint.DeviceTypes {

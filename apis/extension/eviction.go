@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 const (
@@ -55,15 +57,15 @@ func (t EvictionTerms) Allows(policy EvictionPolicy) bool {
 }
 
 // ReadEvictionTerms reads a pod's eviction label and annotations. Beside an error it returns those that are valid.
-func ReadEvictionTerms(labels, annotations map[string]string) (terms EvictionTerms, err error) {
-	terms.OptedIn = strings.EqualFold(labels[LabelEvictionEnabled], "true")
-	terms.OptedOut = strings.EqualFold(labels[LabelEvictionEnabled], "false")
-	terms.Policies, err = decodeAnnotation[[]EvictionPolicy](annotations, AnnotationEvictionPolicy, `["BEMemoryEvict"]`)
-	text, textErr := annotationText(annotations, AnnotationEvictionPriority)
+func ReadEvictionTerms(labels, annotations map[string]string) (settings EvictionTerms, err error) {
+	settings.OptedIn = strings.EqualFold(labels[LabelEvictionEnabled], "true")
+	settings.OptedOut = strings.EqualFold(labels[LabelEvictionEnabled], "false")
+	settings.Policies, err = annotation.Decode[[]EvictionPolicy](annotations, AnnotationEvictionPolicy, `["BEMemoryEvict"]`)
+	text, textErr := annotation.Text(annotations, AnnotationEvictionPriority)
 	if priority, parseErr := strconv.ParseInt(text, 10, 32); parseErr == nil {
-		terms.Priority = int32(priority)
+		settings.Priority = int32(priority)
 	} else if text != "" {
 		textErr = fmt.Errorf("annotation %s: %.20q is not a 32-bit whole number", AnnotationEvictionPriority, text)
 	}
-	return terms, errors.Join(err, textErr)
+	return settings, errors.Join(err, textErr)
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 // The three ways for a pod to name its gang, strongest first.
@@ -22,7 +24,7 @@ const (
 	AnnotationGangName = gangPrefix + "name"
 )
 
-// A gang's terms, on its PodGroup or else on its pods.
+// A gang's settings, on its PodGroup or else on its pods.
 const (
 	LabelGangMin              = LabelPodGroup + "/min-available"
 	AnnotationGangMin         = gangPrefix + "min-available"
@@ -57,7 +59,7 @@ func ParseGangMatchPolicy(text string) (GangMatchPolicy, error) {
 	}
 }
 
-// GangOf returns the name of a pod's gang within its namespace, or "". needsPodGroup tells that the terms are a PodGroup's.
+// GangOf returns the name of a pod's gang within its namespace, or "". needsPodGroup tells that the settings are a PodGroup's.
 func GangOf(pod *corev1.Pod) (name string, needsPodGroup bool) {
 	if name := pod.Labels[LabelPodGroup]; name != "" {
 		return name, true
@@ -75,10 +77,10 @@ type GangTerms struct {
 	Group []string
 }
 
-// ReadPodGangTerms reads the terms of a gang that has no PodGroup.
+// ReadPodGangTerms reads the settings of a gang that has no PodGroup.
 func ReadPodGangTerms(pod *corev1.Pod) (GangTerms, error) {
 	where := "annotation " + AnnotationGangMin
-	text, err := annotationText(pod.Annotations, AnnotationGangMin)
+	text, err := annotation.Text(pod.Annotations, AnnotationGangMin)
 	if label, ok := pod.Labels[LabelGangMin]; ok {
 		where, text = "label "+LabelGangMin, label
 	} else if err != nil {
@@ -93,9 +95,9 @@ func ReadPodGangTerms(pod *corev1.Pod) (GangTerms, error) {
 
 // ReadGangTerms reads the annotations of a pod or PodGroup, whose gang needs minMember pods.
 func ReadGangTerms(namespace string, annotations map[string]string, minMember int) (GangTerms, error) {
-	terms := GangTerms{Min: max(minMember, 1)}
+	settings := GangTerms{Min: max(minMember, 1)}
 	read := func(key string, parse func(text string) error) error {
-		text, err := annotationText(annotations, key)
+		text, err := annotation.Text(annotations, key)
 		if text == "" {
 			return err
 		}
@@ -112,32 +114,32 @@ func ReadGangTerms(namespace string, annotations map[string]string, minMember in
 			return nil
 		}),
 		read(AnnotationGangWaitingTime, func(text string) (err error) {
-			if terms.Wait, err = time.ParseDuration(text); err != nil || terms.Wait < 0 {
+			if settings.Wait, err = time.ParseDuration(text); err != nil || settings.Wait < 0 {
 				return fmt.Errorf(`%.20q is not a duration such as "30s"`, text)
 			}
 			return nil
 		}),
 		read(AnnotationGangMode, func(text string) error {
-			terms.NonStrict = strings.EqualFold(text, "NonStrict")
-			if !terms.NonStrict && !strings.EqualFold(text, "Strict") {
+			settings.NonStrict = strings.EqualFold(text, "NonStrict")
+			if !settings.NonStrict && !strings.EqualFold(text, "Strict") {
 				return fmt.Errorf("%.30q is neither Strict nor NonStrict", text)
 			}
 			return nil
 		}),
 		read(AnnotationGangMatchPolicy, func(text string) (err error) {
-			terms.Match, err = ParseGangMatchPolicy(text)
+			settings.Match, err = ParseGangMatchPolicy(text)
 			return err
 		}),
-		decodeExactly(annotations, AnnotationGangGroups, `["default/servers","default/workers"]`, &terms.Group))
-	if len(terms.Group) > MaxGangsInGroup {
+		annotation.DecodeStrictInto(annotations, AnnotationGangGroups, `["default/servers","default/workers"]`, &settings.Group))
+	if len(settings.Group) > MaxGangsInGroup {
 		return GangTerms{}, fmt.Errorf("annotation %s: %d gangs is over the limit of %d", AnnotationGangGroups,
-			len(terms.Group), MaxGangsInGroup)
+			len(settings.Group), MaxGangsInGroup)
 	}
-	for i, gang := range terms.Group {
+	for i, gang := range settings.Group {
 		if !strings.Contains(gang, "/") {
-			terms.Group[i] = namespace + "/" + gang
+			settings.Group[i] = namespace + "/" + gang
 		}
 	}
-	slices.Sort(terms.Group)
-	return terms, err
+	slices.Sort(settings.Group)
+	return settings, err
 }

@@ -3,6 +3,8 @@ package extension
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 const (
@@ -53,7 +55,7 @@ type LendingTerms struct {
 
 // ReadLending reads AnnotationLending.
 func ReadLending(annotations map[string]string) (*Lending, error) {
-	return decodeAnnotation[Lending](annotations, AnnotationLending, `{"state":"Lending","lendable":{"kubernetes.io/batch-cpu":"500"}}`)
+	return annotation.Decode[Lending](annotations, AnnotationLending, `{"state":"Lending","lendable":{"kubernetes.io/batch-cpu":"500"}}`)
 }
 
 // OriginExtendedAllocatable is the value of AnnotationOriginExtendedAllocatable.
@@ -63,7 +65,7 @@ type OriginExtendedAllocatable struct {
 
 // ReadOriginExtendedAllocatable reads AnnotationOriginExtendedAllocatable.
 func ReadOriginExtendedAllocatable(annotations map[string]string) (*OriginExtendedAllocatable, error) {
-	return decodeAnnotation[OriginExtendedAllocatable](annotations, AnnotationOriginExtendedAllocatable,
+	return annotation.Decode[OriginExtendedAllocatable](annotations, AnnotationOriginExtendedAllocatable,
 		`{"resources":{"kubernetes.io/batch-cpu":"34k"}}`)
 }
 
@@ -81,7 +83,7 @@ type ThirdPartyAllocation struct {
 
 // ReadThirdPartyAllocations reads AnnotationThirdPartyAllocations.
 func ReadThirdPartyAllocations(annotations map[string]string) (*ThirdPartyAllocations, error) {
-	return decodeAnnotation[ThirdPartyAllocations](annotations, AnnotationThirdPartyAllocations,
+	return annotation.Decode[ThirdPartyAllocations](annotations, AnnotationThirdPartyAllocations,
 		`{"allocations":[{"name":"hadoop-yarn","priority":"koord-batch","resources":{"kubernetes.io/batch-cpu":"500"}}]}`)
 }
 

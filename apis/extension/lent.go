@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/yaml"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 // Lent resources. CPU is a plain number of millicores, memory is bytes.
@@ -138,14 +140,14 @@ type ExtendedResources struct {
 
 // ReadExtendedResourceSpec reads AnnotationExtendedResourceSpec.
 func ReadExtendedResourceSpec(annotations map[string]string) (*ExtendedResourceSpec, error) {
-	return decodeAnnotation[ExtendedResourceSpec](annotations, AnnotationExtendedResourceSpec,
+	return annotation.Decode[ExtendedResourceSpec](annotations, AnnotationExtendedResourceSpec,
 		`{"containers":{"main":{"requests":{"kubernetes.io/batch-cpu":"500"}}}}`)
 }
 
 // ReadResourceLimit reads AnnotationResourceLimit, in JSON or YAML. Its cpu is in
 // millicores, like batch-cpu: {cpu: "5k"} is five cores.
 func ReadResourceLimit(annotations map[string]string) (Amount, error) {
-	text, err := annotationText(annotations, AnnotationResourceLimit)
+	text, err := annotation.Text(annotations, AnnotationResourceLimit)
 	if text == "" {
 		return Amount{}, err
 	}
@@ -155,7 +157,7 @@ func ReadResourceLimit(annotations map[string]string) (Amount, error) {
 	}
 	encoded, err := yaml.YAMLToJSONStrict([]byte(strings.ReplaceAll(text, "\u00a0", " ")))
 	if err == nil {
-		err = decodeJSON(string(encoded), &limit, true)
+		err = annotation.Unmarshal(string(encoded), &limit, true)
 	}
 	if err == nil {
 		amount := Amount{MilliCPU: scaled(limit.CPU, 0), Memory: scaled(limit.Memory, 0)}

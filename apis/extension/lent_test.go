@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 func TestPodRequestCountsAsKubernetesDoes(t *testing.T) {
@@ -43,7 +45,8 @@ func TestPodRequestFollowsAResize(t *testing.T) {
 		{"what can never be had does not", asking("memory: 64", infeasible+has32), Amount{Memory: 32}},
 		{
 			"a resize of the whole pod",
-			`{spec: {resources: {requests: {memory: 8}}}, status: {allocatedResources: {memory: 8}, resources: {requests: {memory: 32}}}}`, Amount{Memory: 32},
+			`{spec: {resources: {requests: {memory: 8}}}, status: {allocatedResources: {memory: 8}, resources: {requests: {memory: 32}}}}`,
+			Amount{Memory: 32},
 		},
 		{
 			"lent CPU that was read back is no cpu",
@@ -79,8 +82,11 @@ func TestReadResourceLimit(t *testing.T) {
 			t.Errorf("%q: got %+v, %v; want %+v", text, got, err, want)
 		}
 	}
-	for _, text := range []string{`{cpu: 2}`, `{cpu: 500m}`, `{cpu: -100}`, `{gpu: 1}`, `five`, `{cpu: "1e999999999"}`, strings.Repeat(" ", MaxAnnotationBytes+1)} {
-		if _, err := ReadResourceLimit(map[string]string{AnnotationResourceLimit: text}); err == nil || !strings.Contains(err.Error(), AnnotationResourceLimit) {
+	for _, text := range []string{
+		`{cpu: 2}`, `{cpu: 500m}`, `{cpu: -100}`, `{gpu: 1}`, `five`, `{cpu: "1e999999999"}`, strings.Repeat(" ", annotation.MaxBytes+1),
+	} {
+		if _, err := ReadResourceLimit(map[string]string{AnnotationResourceLimit: text}); err == nil ||
+			!strings.Contains(err.Error(), AnnotationResourceLimit) {
 			t.Errorf("%.20q: got %v, want an error that names the annotation", text, err)
 		}
 	}

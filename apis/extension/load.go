@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 // AnnotationUsageThresholds replaces, on one node, the scheduler's thresholds of load.
@@ -86,7 +88,7 @@ func CheckAggregation(prefix, statistic string, window metav1.Duration) error {
 
 // ReadUsageThresholds reads AnnotationUsageThresholds.
 func ReadUsageThresholds(annotations map[string]string) (t UsageThresholds, err error) {
-	if err := decodeExactly(annotations, AnnotationUsageThresholds, `{"usageThresholds":{"cpu":65}}`, &t); err != nil {
+	if err := annotation.DecodeStrictInto(annotations, AnnotationUsageThresholds, `{"usageThresholds":{"cpu":65}}`, &t); err != nil {
 		return UsageThresholds{}, err
 	}
 	err = cmp.Or(t.UsageThresholds.Check("usageThresholds"), t.ProdUsageThresholds.Check("prodUsageThresholds"),
@@ -129,11 +131,12 @@ func checkSeconds(field string, value int64) error {
 // ReadEstimation lays a pod's estimation annotations over defaults, which it also returns beside an error.
 func ReadEstimation(annotations map[string]string, defaults Estimation) (Estimation, error) {
 	e := defaults
-	if err := decodeExactly(annotations, AnnotationEstimatedScalingFactors, `{"cpu":85,"memory":70}`, &e.Factors); err != nil {
+	if err := annotation.DecodeStrictInto(annotations, AnnotationEstimatedScalingFactors, `{"cpu":85,"memory":70}`,
+		&e.Factors); err != nil {
 		return defaults, err
 	}
 	seconds := func(key string, into *int64) error {
-		text, err := annotationText(annotations, key)
+		text, err := annotation.Text(annotations, key)
 		if text == "" {
 			return err
 		}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 // What a pod tells the descheduler.
@@ -28,20 +30,20 @@ const (
 	AnnotationEvictReason  = "koordinator.sh/evict-reason"
 )
 
-// MigrationTerms is what a pod says about being moved by the descheduler.
-type MigrationTerms struct {
+// MigrationSettings is what a pod says about being moved by the descheduler.
+type MigrationSettings struct {
 	OptedIn, OptedOut          bool
 	EvictionCost, DeletionCost int32
 }
 
-// ReadMigrationTerms reads a pod's descheduling annotations and LabelEvictPolicy.
-func ReadMigrationTerms(labels, annotations map[string]string) (MigrationTerms, error) {
+// ReadMigrationSettings reads a pod's descheduling annotations and LabelEvictPolicy.
+func ReadMigrationSettings(labels, annotations map[string]string) (MigrationSettings, error) {
 	set := func(key string) bool {
 		text, present := annotations[key]
 		return present && !strings.EqualFold(strings.TrimSpace(text), "false")
 	}
 	cost := func(key string) (int32, error) {
-		text, err := annotationText(annotations, key)
+		text, err := annotation.Text(annotations, key)
 		if text == "" {
 			return 0, err
 		}
@@ -53,7 +55,7 @@ func ReadMigrationTerms(labels, annotations map[string]string) (MigrationTerms, 
 	}
 	eviction, evictionErr := cost(AnnotationEvictionCost)
 	deletion, deletionErr := cost(corev1.PodDeletionCost)
-	return MigrationTerms{
+	return MigrationSettings{
 		OptedIn: set(AnnotationEvict), OptedOut: set(AnnotationPreferNoEviction) || eviction == math.MaxInt32,
 		EvictionCost: eviction, DeletionCost: deletion,
 	}, errors.Join(evictionErr, deletionErr, CheckEvictPolicy(labels))

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 const (
@@ -36,7 +38,7 @@ type NodeReservation struct {
 
 // ReadNodeReservation reads AnnotationNodeReservation.
 func ReadNodeReservation(annotations map[string]string) (*NodeReservation, error) {
-	return decodeAnnotation[NodeReservation](annotations, AnnotationNodeReservation,
+	return annotation.Decode[NodeReservation](annotations, AnnotationNodeReservation,
 		`{"resources":{"memory":"2Gi"},"reservedCPUs":"0-1"}`)
 }
 
@@ -63,14 +65,14 @@ func (r *SystemQoSResource) Exclusive() bool { return r.CPUSetExclusive == nil |
 
 // ReadSystemQoSResource reads AnnotationSystemQoSResource.
 func ReadSystemQoSResource(annotations map[string]string) (*SystemQoSResource, error) {
-	return decodeAnnotation[SystemQoSResource](annotations, AnnotationSystemQoSResource,
+	return annotation.Decode[SystemQoSResource](annotations, AnnotationSystemQoSResource,
 		`{"cpuset":"0-1","cpusetExclusive":true}`)
 }
 
 // ReadCPUNormalizationRatio reads AnnotationCPUNormalizationRatio.
 // The ratio is 1 when the annotation is absent, and also beside an error.
 func ReadCPUNormalizationRatio(annotations map[string]string) (float64, error) {
-	text, err := annotationText(annotations, AnnotationCPUNormalizationRatio)
+	text, err := annotation.Text(annotations, AnnotationCPUNormalizationRatio)
 	if text == "" {
 		return 1, err
 	}
@@ -84,7 +86,7 @@ func ReadCPUNormalizationRatio(annotations map[string]string) (float64, error) {
 
 // ReadNetworkBandwidth reads AnnotationNetworkBandwidth.
 func ReadNetworkBandwidth(annotations map[string]string) (*resource.Quantity, error) {
-	text, err := annotationText(annotations, AnnotationNetworkBandwidth)
+	text, err := annotation.Text(annotations, AnnotationNetworkBandwidth)
 	if text == "" {
 		return nil, err
 	}

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 // What a pod asks of its CPUs and NUMA nodes.
@@ -116,7 +118,8 @@ type ResourceSpec struct {
 // ReadResourceSpec reads AnnotationResourceSpec.
 func ReadResourceSpec(annotations map[string]string) (spec ResourceSpec, err error) {
 	const where = "annotation " + AnnotationResourceSpec + ": "
-	if err := decodeExactly(annotations, AnnotationResourceSpec, `{"preferredCPUBindPolicy":"FullPCPUs"}`, &spec); err != nil {
+	if err := annotation.DecodeStrictInto(annotations, AnnotationResourceSpec, `{"preferredCPUBindPolicy":"FullPCPUs"}`,
+		&spec); err != nil {
 		return ResourceSpec{}, err
 	}
 	if spec.PreferredCPUBindPolicy, err = ParseCPUBindPolicy(where+"preferredCPUBindPolicy", spec.PreferredCPUBindPolicy); err != nil {
@@ -141,7 +144,8 @@ type NUMATopologySpec struct {
 // ReadNUMATopologySpec reads AnnotationNUMATopologySpec.
 func ReadNUMATopologySpec(annotations map[string]string) (spec NUMATopologySpec, err error) {
 	const where = "annotation " + AnnotationNUMATopologySpec + ": "
-	if err := decodeExactly(annotations, AnnotationNUMATopologySpec, `{"numaTopologyPolicy":"SingleNUMANode"}`, &spec); err != nil {
+	if err := annotation.DecodeStrictInto(annotations, AnnotationNUMATopologySpec,
+		`{"numaTopologyPolicy":"SingleNUMANode"}`, &spec); err != nil {
 		return NUMATopologySpec{}, err
 	}
 	if err := canonicalNUMAPolicy(where+"numaTopologyPolicy", &spec.NUMATopologyPolicy); err != nil {

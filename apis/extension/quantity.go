@@ -1,7 +1,6 @@
 package extension
 
 import (
-	"encoding/json"
 	"errors"
 	"regexp"
 
@@ -20,17 +19,4 @@ func ParseQuantity(text string) (resource.Quantity, error) {
 		return resource.Quantity{}, errExponent
 	}
 	return resource.ParseQuantity(text)
-}
-
-// ScreenQuantities fails for JSON that cannot safely be decoded into a T. Names and UUIDs may look like exponents
-// too, so it decodes a copy with another hexadecimal digit for each e: only a quantity or a number minds that.
-func ScreenQuantities[T any](text []byte) error {
-	if !hugeExponent.Match(text) {
-		return nil
-	}
-	err := json.Unmarshal(hugeExponent.ReplaceAll(text, []byte("a${1}")), new(T))
-	if errors.Is(err, resource.ErrFormatWrong) {
-		return errExponent
-	}
-	return err
 }

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 // The quotas that the scheduler makes.
@@ -103,8 +105,8 @@ func ReadQuotaTerms(quotaLabels, annotations map[string]string) (QuotaTerms, err
 		IsRoot: flag(LabelQuotaIsRoot, false), SharesNodes: flag(LabelQuotaIgnoreDefaultTree, false),
 	}
 	faults = append(faults,
-		decodeExactly(annotations, AnnotationQuotaWeight, `{"cpu":"40","memory":"40Gi"}`, &terms.Weight),
-		decodeExactly(annotations, AnnotationQuotaNamespaces, `["team-a","team-b"]`, &terms.Namespaces))
+		annotation.DecodeStrictInto(annotations, AnnotationQuotaWeight, `{"cpu":"40","memory":"40Gi"}`, &terms.Weight),
+		annotation.DecodeStrictInto(annotations, AnnotationQuotaNamespaces, `["team-a","team-b"]`, &terms.Namespaces))
 	for _, name := range slices.Sorted(maps.Keys(terms.Weight)) {
 		if weight := terms.Weight[name]; weight.Sign() < 0 {
 			faults = append(faults, fmt.Errorf("annotation %s: the weight of %.70s is negative", AnnotationQuotaWeight, name))
@@ -117,7 +119,7 @@ func ReadQuotaTerms(quotaLabels, annotations map[string]string) (QuotaTerms, err
 		}
 	}
 	if _, written := annotations[AnnotationQuotaNodes]; written && terms.IsRoot {
-		text, err := annotationText(annotations, AnnotationQuotaNodes)
+		text, err := annotation.Text(annotations, AnnotationQuotaNodes)
 		if err == nil {
 			terms.Nodes, err = labels.Parse(text)
 		}
@@ -147,7 +149,7 @@ func labelFlag(from map[string]string, key string, fallback bool) (bool, error) 
 
 // ReadQuotaResourceKeys reads AnnotationQuotaResourceKeys, whose default is cpu and memory.
 func ReadQuotaResourceKeys(annotations map[string]string) (keys []corev1.ResourceName, err error) {
-	if err = decodeExactly(annotations, AnnotationQuotaResourceKeys, `["cpu","memory"]`, &keys); len(keys) == 0 {
+	if err = annotation.DecodeStrictInto(annotations, AnnotationQuotaResourceKeys, `["cpu","memory"]`, &keys); len(keys) == 0 {
 		keys = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
 	}
 	return keys, err
@@ -155,7 +157,7 @@ func ReadQuotaResourceKeys(annotations map[string]string) (keys []corev1.Resourc
 
 // ReadNonPreemptibleUsed reads AnnotationQuotaNonPreemptibleUsed.
 func ReadNonPreemptibleUsed(annotations map[string]string) (used corev1.ResourceList, err error) {
-	err = decodeExactly(annotations, AnnotationQuotaNonPreemptibleUsed, `{"cpu":"4"}`, &used)
+	err = annotation.DecodeStrictInto(annotations, AnnotationQuotaNonPreemptibleUsed, `{"cpu":"4"}`, &used)
 	return used, err
 }
 

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 // On a pod.
@@ -44,7 +46,7 @@ func ReadReservationAllocated(pod *corev1.Pod) (ReservationAllocated, error) {
 	if pod.Spec.NodeName == "" || pod.Annotations[AnnotationReservationAllocated] == "" {
 		return ReservationAllocated{}, nil
 	}
-	given, err := decodeAnnotation[ReservationAllocated](pod.Annotations, AnnotationReservationAllocated, `{"name":"r","uid":"u"}`)
+	given, err := annotation.Decode[ReservationAllocated](pod.Annotations, AnnotationReservationAllocated, `{"name":"r","uid":"u"}`)
 	if given == nil {
 		return ReservationAllocated{}, err
 	}
@@ -64,7 +66,7 @@ type ReservationAffinity struct {
 
 // ReadReservationAffinity reads AnnotationReservationAffinity.
 func ReadReservationAffinity(annotations map[string]string) (*ReservationAffinity, error) {
-	return DecodeStrictly[ReservationAffinity](annotations, AnnotationReservationAffinity, `{"reservationSelector":{"app":"web"}}`)
+	return annotation.DecodeStrict[ReservationAffinity](annotations, AnnotationReservationAffinity, `{"reservationSelector":{"app":"web"}}`)
 }
 
 // ReservationIgnored reads LabelReservationIgnored.
@@ -91,6 +93,6 @@ func ReadRestrictedResources(annotations map[string]string) ([]corev1.ResourceNa
 	var options struct {
 		Resources []corev1.ResourceName `json:"resources"`
 	}
-	err := decodeExactly(annotations, AnnotationReservationRestrictedOptions, `{"resources":["cpu"]}`, &options)
+	err := annotation.DecodeStrictInto(annotations, AnnotationReservationRestrictedOptions, `{"resources":["cpu"]}`, &options)
 	return options.Resources, err
 }

@@ -1,6 +1,10 @@
 package extension
 
-import "k8s.io/apimachinery/pkg/types"
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.dev/headroom/apis/internal/annotation"
+)
 
 // What the koordlet writes on a node's NodeResourceTopology.
 const (
@@ -77,22 +81,22 @@ type CPUCache struct {
 
 // ReadCPUTopology reads AnnotationCPUTopology.
 func ReadCPUTopology(annotations map[string]string) (*CPUTopology, error) {
-	return decodeAnnotation[CPUTopology](annotations, AnnotationCPUTopology, `{"detail":[{"id":0,"core":0,"socket":0,"node":0}]}`)
+	return annotation.Decode[CPUTopology](annotations, AnnotationCPUTopology, `{"detail":[{"id":0,"core":0,"socket":0,"node":0}]}`)
 }
 
 // ReadCPUBasicInfo reads AnnotationCPUBasicInfo.
 func ReadCPUBasicInfo(annotations map[string]string) (*CPUBasicInfo, error) {
-	return decodeAnnotation[CPUBasicInfo](annotations, AnnotationCPUBasicInfo, `{"cpuModel":"m","hyperThreadEnabled":true}`)
+	return annotation.Decode[CPUBasicInfo](annotations, AnnotationCPUBasicInfo, `{"cpuModel":"m","hyperThreadEnabled":true}`)
 }
 
 // ReadCPUManagerPolicy reads AnnotationCPUManagerPolicy.
 func ReadCPUManagerPolicy(annotations map[string]string) (*CPUManagerPolicy, error) {
-	return decodeAnnotation[CPUManagerPolicy](annotations, AnnotationCPUManagerPolicy, `{"policy":"static","reservedCPUs":"0"}`)
+	return annotation.Decode[CPUManagerPolicy](annotations, AnnotationCPUManagerPolicy, `{"policy":"static","reservedCPUs":"0"}`)
 }
 
 // ReadPodCPUAllocs reads AnnotationPodCPUAllocs.
 func ReadPodCPUAllocs(annotations map[string]string) ([]PodCPUAlloc, error) {
-	allocs, err := decodeAnnotation[[]PodCPUAlloc](annotations, AnnotationPodCPUAllocs,
+	allocs, err := annotation.Decode[[]PodCPUAlloc](annotations, AnnotationPodCPUAllocs,
 		`[{"uid":"u","cpuset":"2-3","managedByKubelet":true}]`)
 	if allocs == nil {
 		return nil, err

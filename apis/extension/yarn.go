@@ -6,6 +6,8 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 const (
@@ -36,10 +38,10 @@ func IsNodeManager(labels map[string]string) bool {
 
 // ReadYARNNode reads AnnotationYARNClusterID and AnnotationYARNNodeID.
 func ReadYARNNode(annotations map[string]string) (node YARNNode, err error) {
-	if node.Cluster, err = annotationText(annotations, AnnotationYARNClusterID); err != nil {
+	if node.Cluster, err = annotation.Text(annotations, AnnotationYARNClusterID); err != nil {
 		return node, err
 	}
-	id, err := annotationText(annotations, AnnotationYARNNodeID)
+	id, err := annotation.Text(annotations, AnnotationYARNNodeID)
 	if id == "" {
 		return node, err
 	}

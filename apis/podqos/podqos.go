@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/internal/annotation"
 	"headroom.dev/headroom/apis/internal/overlay"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 )
@@ -33,7 +33,7 @@ const (
 // CPUBurst lays AnnotationCPUBurst over the node's settings, which have their defaults filled in.
 // The pod chooses its policy freely, and may only lower the amounts.
 func CPUBurst(annotations map[string]string, node slo.CPUBurstConfig) (slo.CPUBurstConfig, error) {
-	own, err := extension.DecodeStrictly[slo.CPUBurstConfig](annotations, AnnotationCPUBurst, `{"policy":"auto"}`)
+	own, err := annotation.DecodeStrict[slo.CPUBurstConfig](annotations, AnnotationCPUBurst, `{"policy":"auto"}`)
 	if own == nil {
 		return node, err
 	}
@@ -54,7 +54,7 @@ func CPUBurst(annotations map[string]string, node slo.CPUBurstConfig) (slo.CPUBu
 
 // GroupIdentity returns an LS pod's identity: that of its class, or a lower one from AnnotationCPU.
 func GroupIdentity(annotations map[string]string, class int64) (int64, error) {
-	own, err := extension.DecodeStrictly[slo.CPUQOSCfg](annotations, AnnotationCPU, `{"enable":true,"groupIdentity":-1}`)
+	own, err := annotation.DecodeStrict[slo.CPUQOSCfg](annotations, AnnotationCPU, `{"enable":true,"groupIdentity":-1}`)
 	switch {
 	case own == nil:
 		return class, err
@@ -75,7 +75,7 @@ func Memory(annotations map[string]string, class *slo.MemoryQOSCfg) (slo.MemoryQ
 	if *class.Enable {
 		base = class.MemoryQOS
 	}
-	own, err := extension.DecodeStrictly[struct {
+	own, err := annotation.DecodeStrict[struct {
 		Policy string `json:"policy"`
 		slo.MemoryQOS
 	}](annotations, AnnotationMemory, `{"policy":"auto"}`)
@@ -103,7 +103,7 @@ func Memory(annotations map[string]string, class *slo.MemoryQOSCfg) (slo.MemoryQ
 
 // Disk reads AnnotationDisk.
 func Disk(annotations map[string]string) ([]slo.BlockCfg, error) {
-	own, err := extension.DecodeStrictly[slo.BlkIOQOSCfg](annotations, AnnotationDisk,
+	own, err := annotation.DecodeStrict[slo.BlkIOQOSCfg](annotations, AnnotationDisk,
 		`{"blocks":[{"name":"data","type":"podvolume","ioCfg":{"readIOPS":1024}}]}`)
 	if own == nil || (own.Enable != nil && !*own.Enable) {
 		return nil, err
@@ -131,7 +131,7 @@ type Bandwidth struct{ Ingress, Egress int64 }
 
 // Network reads AnnotationNetwork.
 func Network(annotations map[string]string) (Bandwidth, error) {
-	own, err := extension.DecodeStrictly[struct {
+	own, err := annotation.DecodeStrict[struct {
 		Ingress resource.Quantity `json:"ingressLimit"`
 		Egress  resource.Quantity `json:"egressLimit"`
 	}](annotations, AnnotationNetwork, `{"ingressLimit":"10M","egressLimit":"20M"}`)

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/internal/annotation"
 	"headroom.dev/headroom/apis/internal/overlay"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 )
@@ -128,8 +128,8 @@ func (c *Config) Colocation(node *metav1.ObjectMeta) (strategy ColocationStrateg
 		at := field.NewPath("annotations").Key(AnnotationColocationStrategy)
 		var written ColocationStrategy
 		merged := strategy
-		if len(text) > extension.MaxAnnotationBytes {
-			errs = field.ErrorList{field.TooLong(at, "", extension.MaxAnnotationBytes)}
+		if len(text) > annotation.MaxBytes {
+			errs = field.ErrorList{field.TooLong(at, "", annotation.MaxBytes)}
 		} else if errs = decode(text, at, &written); len(errs) == 0 {
 			overlay.Apply(&merged, &written)
 			checkColocation(checker{at, &errs}, &merged)

@@ -26,7 +26,7 @@ func must[T any](value T, err error) T {
 
 func newLog(dir string) *Log { return New(slog.New(slog.DiscardHandler), dir) }
 
-func everything() inspect.AuditFilter { return inspect.AuditFilter{Limit: inspect.MostRecords} }
+func everything() inspect.AuditFilter { return inspect.AuditFilter{Limit: inspect.MaxRecords} }
 
 func (l *Log) set(values ...string) {
 	for _, value := range values {
@@ -68,7 +68,7 @@ func TestFiltersSeeTheDiskAndMemoryInOrder(t *testing.T) {
 			t.Errorf("%+v: got %q, want %q", filter, got, want)
 		}
 	}
-	if _, err := l.Query(inspect.AuditFilter{Limit: inspect.MostRecords + 1}); err == nil {
+	if _, err := l.Query(inspect.AuditFilter{Limit: inspect.MaxRecords + 1}); err == nil {
 		t.Error("no limit on the limit")
 	}
 }

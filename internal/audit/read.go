@@ -19,8 +19,8 @@ func Read(stateDir string, filter inspect.AuditFilter) (*inspect.AuditReport, er
 }
 
 func read(stateDir string, buffered map[stream][]byte, filter inspect.AuditFilter) (*inspect.AuditReport, error) {
-	if filter.Limit < 1 || filter.Limit > inspect.MostRecords {
-		return nil, fmt.Errorf("limit: %d is not from 1 to %d", filter.Limit, inspect.MostRecords)
+	if filter.Limit < 1 || filter.Limit > inspect.MaxRecords {
+		return nil, fmt.Errorf("limit: %d is not from 1 to %d", filter.Limit, inspect.MaxRecords)
 	}
 	if len(filter.Kinds) == 0 {
 		filter.Kinds = inspect.Kinds()

@@ -450,7 +450,7 @@ func TestAWrongReservationIsExplainedAndHarmsNoOther(t *testing.T) {
 		}
 	}
 	wrong := []struct{ template, want string }{
-		{"{spec: {containers: [{resources: {requests: {cpu: lots}}}]}}", "spec.template: quantities must match"},
+		{"{spec: {containers: [{resources: {requests: {cpu: lots}}}]}}", `requests[cpu]: it is written as "lots"`},
 		{"{spec: {containers: [{resources: {requsts: {cpu: 1}}}]}}", `unknown field "spec.containers[0].resources.requsts"`},
 		{"{spec: {containers: [{name: a}], schedulerName: default-scheduler}}", "write koord-scheduler"},
 	}

@@ -2,8 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// MostRecords is the highest AuditFilter.Limit.
-const MostRecords = 1000
+// MaxRecords is the highest AuditFilter.Limit.
+const MaxRecords = 1000
 
 // Kind says what a Record is about.
 //

@@ -10,9 +10,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	strictjson "sigs.k8s.io/json"
 
-	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/strictjson"
 )
 
 // DefaultReservationTTL is for a Reservation that states no end.
@@ -24,13 +23,9 @@ func (s *ReservationSpec) PodTemplate() (*corev1.PodTemplateSpec, error) {
 	if s.Template == nil {
 		return nil, errors.New("spec.template: it is missing; give a pod template with the requests to reserve")
 	}
-	if err := extension.ScreenQuantities[corev1.PodTemplateSpec](s.Template.Raw); err != nil {
-		return nil, fmt.Errorf("spec.template: %w", err)
-	}
 	template := &corev1.PodTemplateSpec{}
-	refused, err := strictjson.UnmarshalStrict(s.Template.Raw, template)
-	if err = cmp.Or(append(refused, err)...); err != nil {
-		return nil, fmt.Errorf("spec.template: %w", err)
+	if errs := (strictjson.Options{}).Decode(s.Template.Raw, nil, template); len(errs) > 0 {
+		return nil, fmt.Errorf("spec.template: %w", errs[0])
 	}
 	own := template.Spec.NodeName
 	template.Spec.NodeName = cmp.Or(own, s.NodeName)

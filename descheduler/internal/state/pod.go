@@ -56,7 +56,7 @@ type Pod struct {
 	QoS           extension.QoSClass
 	KubernetesQoS corev1.PodQOSClass
 	// Eviction is what its labels and annotations say about evicting it, and EvictionErr which of them is unusable.
-	Eviction                     extension.MigrationTerms
+	Eviction                     extension.MigrationSettings
 	EvictionErr                  error
 	Static, LocalStorage, HasPVC bool
 	// HasClaims is true if it has resourceClaims. No plan checks those, and no Reservation reserves a device for them.
@@ -149,7 +149,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 	// Only the scheduler may write it, so one that cannot be read is as good as none.
 	taken, _ := extension.ReadReservationAllocated(pod)
 	p.Reservation = taken.UID
-	p.Eviction, p.EvictionErr = extension.ReadMigrationTerms(pod.Labels, pod.Annotations)
+	p.Eviction, p.EvictionErr = extension.ReadMigrationSettings(pod.Labels, pod.Annotations)
 	_, p.Static = pod.Annotations[corev1.MirrorPodAnnotationKey]
 	for i := range pod.Spec.Volumes {
 		volume := &pod.Spec.Volumes[i]

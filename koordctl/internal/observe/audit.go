@@ -50,7 +50,7 @@ machine's, even if the koordlet is down, or else that of --pod.`,
 	flags.StringSliceVar(&f.kinds, "kind", nil, fmt.Sprintf("only these of %v", inspect.Kinds()))
 	flags.StringVar(&f.since, "since", "", "only from this `time`, in RFC 3339 or as an age such as 10m")
 	flags.StringVar(&f.until, "until", "", "only before this `time`")
-	flags.Int32Var(&f.limit, "limit", 100, fmt.Sprintf("how many records, at most %d", inspect.MostRecords))
+	flags.Int32Var(&f.limit, "limit", 100, fmt.Sprintf("how many records, at most %d", inspect.MaxRecords))
 	flags.StringVar(&f.stateDir, "state-dir", inspect.DefaultStateDir, "where the log is read if this node's koordlet does not answer")
 	s.addSocketFlag(cmd)
 	return s.bind(cmd, func(ctx context.Context, args []string) (report, error) {
@@ -79,8 +79,8 @@ machine's, even if the koordlet is down, or else that of --pod.`,
 
 func (f auditFlags) filter(s *session, now time.Time) (filter inspect.AuditFilter, err error) {
 	filter = inspect.AuditFilter{Namespace: f.namespace, Limit: f.limit}
-	if f.limit < 1 || f.limit > inspect.MostRecords {
-		return filter, usage("--limit is from 1 to %d; for earlier records, use --until", inspect.MostRecords)
+	if f.limit < 1 || f.limit > inspect.MaxRecords {
+		return filter, usage("--limit is from 1 to %d; for earlier records, use --until", inspect.MaxRecords)
 	}
 	for _, text := range f.kinds {
 		kind := inspect.Kind(strings.ToLower(text))

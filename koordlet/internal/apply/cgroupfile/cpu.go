@@ -39,7 +39,7 @@ func cpuV2(file func(string) File) cpuFiles {
 		weights: func(shares uint64, p cgroup.Path) []string {
 			// The kubelet converts shares to a weight linearly. So did runtimes, which now use a curve that maps 1024
 			// to 100. Both count as up to date, so that the koordlet does not fight the runtime.
-			linear := setting.Number(1 + (max(shares, 2)-2)*9999/262142)
+			linear := setting.Number(cgroup.SharesToWeight(shares))
 			if !cgroup.IsPod(p.Parent()) {
 				return []string{linear}
 			}

@@ -43,7 +43,7 @@ var install sync.Once
 
 func newCluster(t *testing.T) *cluster {
 	t.Helper()
-	c := &cluster{Case: bed.Use(t), t: t, ctx: t.Context()}
+	c := &cluster{Case: env.Use(t), t: t, ctx: t.Context()}
 	c.dynamic = dynamic.NewForConfigOrDie(c.Config)
 	c.kubeconfig = filepath.Join(c.Dir, "koord-scheduler.kubeconfig")
 	install.Do(func() {

@@ -252,3 +252,35 @@ func TestAGangEvictsNothingUnlessItsMinResourcesComeFree(t *testing.T) {
 	c.awaitCensus("job", 2, 0)
 	c.awaitCensus("borrower", 2, 0)
 }
+
+func TestAGangThatShrinksIntoItsQuotaStarts(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(newNode("n", "cpu=8"))
+	c.putQuotas(newQuota("first", "", "cpu=2"), newQuota("second", "", "cpu=2"))
+	member := c.podGroup("grouped", "", "minMember: 3")
+	grouped := several(3, "grouped", "cpu=1", func(p *podBuilder) { member(p.in("first")) })
+	annotated := annotatedGang(3, "annotated", "cpu=1", inQuota("second"))
+	c.start()
+	c.quotaShows("second", "valid=True")
+	c.addPods(slices.Concat(grouped, annotated)...)
+	for _, pod := range slices.Concat(grouped, annotated) {
+		c.refused(pod, "the gang's 3 pods need cpu 3")
+	}
+
+	c.podGroup("grouped", "", "minMember: 2")
+	c.awaitCensus("grouped", 2, 0)
+}
+
+// The race with the informer is tested in packages upstream and coscheduling. This is the same on a real API server.
+func TestAGangThatGivesUpIsNoLongerNominated(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes(newNode("n", "cpu=1"))
+	c.start("--feature-gates=NominatedNodeNameForExpectation=true")
+	pods := annotatedGang(2, "job", "cpu=1")
+	c.addPods(pods...)
+	for _, pod := range pods {
+		c.await(pod, "give up its node and its nomination", func(pod *corev1.Pod) bool {
+			return strings.Contains(refusalOf(pod), "gave them up") && pod.Status.NominatedNodeName == ""
+		})
+	}
+}

@@ -14,11 +14,11 @@ import (
 // asScheduler is set in the environment of a process that is to be the scheduler.
 const asScheduler = "HEADROOM_TEST_AS_SCHEDULER"
 
-var bed controlplane.Shared
+var env controlplane.Shared
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asScheduler) != "" {
 		os.Exit(app.Main(os.Args[1:]))
 	}
-	bed.Main(m)
+	env.Main(m)
 }

@@ -1,5 +1,4 @@
-// Package app assembles koord-scheduler: the stock scheduler, its flags and Headroom's plugins.
-// It is the only package that imports the stock plugins, which are slow to link.
+// Package app assembles koord-scheduler: kube-scheduler, its flags and Headroom's plugins.
 package app
 
 import (
@@ -17,11 +16,11 @@ import (
 	"k8s.io/component-base/logs"
 	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
 	_ "k8s.io/component-base/metrics/prometheus/clientgo" // the API client's metrics
-	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
 
 	"headroom.dev/headroom/internal/version"
 	"headroom.dev/headroom/schedplugins/internal/config"
 	"headroom.dev/headroom/schedplugins/internal/plugins/elasticquota"
+	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
 
 const description = `koord-scheduler is the stock kube-scheduler with Headroom's plugins. It places the
@@ -30,8 +29,8 @@ pods whose spec.schedulerName is koord-scheduler, and runs beside the cluster's 
 In a pod it needs no flags. Elsewhere, give it --kubeconfig. A --config file is a
 KubeSchedulerConfiguration, and needs to hold only what differs from the defaults.`
 
-// settings are the flags that the stock scheduler lacks, or has only as deprecated.
-type settings struct {
+// extraFlags are the flags that the stock scheduler lacks, or has only as deprecated.
+type extraFlags struct {
 	address    string
 	kubeconfig string
 }
@@ -58,35 +57,35 @@ func Main(arguments []string) int {
 type usageError struct{ error }
 
 func newCommand() *cobra.Command {
-	// The stock flag knows only the stock registry, and adding fails only for a name that it has with another default.
+	// --feature-gates knows only Kubernetes' registry. Adding fails only for a name that it has with another default.
 	utilruntime.Must(utilfeature.DefaultMutableFeatureGate.Add(elasticquota.Gates()))
-	stock := options.NewOptions()
-	var own settings
+	flags := upstream.NewOptions()
+	var extra extraFlags
 	command := &cobra.Command{
 		Use: config.SchedulerName, Long: description, Version: version.String(), Args: cobra.NoArgs,
 		SilenceUsage: true, SilenceErrors: true,
-		RunE: func(command *cobra.Command, _ []string) error { return run(command.Context(), stock, own) },
+		RunE: func(command *cobra.Command, _ []string) error { return run(command.Context(), flags, extra) },
 	}
 	command.SetVersionTemplate("{{.Name}} {{.Version}}\n")
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{fmt.Errorf("%w; see --help", err)} })
 
-	misc := stock.Flags.FlagSet("misc")
-	misc.StringVar(&own.kubeconfig, "kubeconfig", os.Getenv("KUBECONFIG"),
+	misc := flags.Flags.FlagSet("misc")
+	misc.StringVar(&extra.kubeconfig, "kubeconfig", os.Getenv("KUBECONFIG"),
 		"How to reach the API server. It beats the file's clientConnection.kubeconfig. Defaults to $KUBECONFIG; with none, a pod's service account is used.")
-	misc.StringVar(&own.address, "addr", "127.0.0.1:9319", "Where to serve /metrics and /healthz over plain HTTP. Empty serves nothing.")
+	misc.StringVar(&extra.address, "addr", "127.0.0.1:9319", "Where to serve /metrics and /healthz over plain HTTP. Empty serves nothing.")
 	misc.Bool("version", false, "Print the version and exit.")
-	stock.Flags.FlagSet("deprecated").Lookup("kubeconfig").Hidden = true
+	flags.Flags.FlagSet("deprecated").Lookup("kubeconfig").Hidden = true
 
 	// The cluster's own scheduler may share this host and has the stock port and lease.
-	stock.SecureServing.BindPort = 0
-	stock.LeaderElection.ResourceName, stock.LeaderElection.ResourceNamespace = config.SchedulerName, config.Namespace
-	for _, section := range stock.Flags.Order {
-		command.Flags().AddFlagSet(stock.Flags.FlagSets[section])
+	flags.SecureServing.BindPort = 0
+	flags.LeaderElection.ResourceName, flags.LeaderElection.ResourceNamespace = config.SchedulerName, config.Namespace
+	for _, section := range flags.Flags.Order {
+		command.Flags().AddFlagSet(flags.Flags.FlagSets[section])
 	}
 	for _, name := range []string{"secure-port", "leader-elect-resource-name", "leader-elect-resource-namespace"} {
 		flag := command.Flags().Lookup(name)
 		flag.DefValue = flag.Value.String()
 	}
-	cliflag.SetUsageAndHelpFunc(command, *stock.Flags, 100)
+	cliflag.SetUsageAndHelpFunc(command, *flags.Flags, 100)
 	return command
 }

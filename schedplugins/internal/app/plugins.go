@@ -16,22 +16,25 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/plugins/elasticquota"
 	"headroom.dev/headroom/schedplugins/internal/plugins/interferenceaware"
 	"headroom.dev/headroom/schedplugins/internal/plugins/loadaware"
-	"headroom.dev/headroom/schedplugins/internal/plugins/reserve"
+	"headroom.dev/headroom/schedplugins/internal/plugins/reservationaware"
+	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
 
-// plugins lists Headroom's plugins in the order in which they run, which is after the stock ones
-// except where one leads. Every profile has them all unless it disables some.
+// plugins lists Headroom's plugins in the order in which they run, which is after the in-tree ones except where
+// RunsFirst says otherwise. Every profile has them all unless it disables some.
+//
+// Coscheduling runs first at PreFilter because ElasticQuota admits the pod group that it leaves in cycle.Shared.
 func plugins() []plugin {
 	return []plugin{
-		declare(reserve.New, config.Plugin{Name: reserve.Name}),
-		declare(coscheduling.New, config.Plugin{Name: coscheduling.Name, Leads: []config.Point{config.PreFilter, config.PostFilter}}),
-		declare(elasticquota.New, config.Plugin{Name: elasticquota.Name, Leads: []config.Point{config.PostFilter}}),
+		declare(reservationaware.New, config.Plugin{Name: reservationaware.Name}),
+		declare(coscheduling.New, config.Plugin{Name: coscheduling.Name, RunsFirst: []config.Point{config.PreFilter, config.PostFilter}}),
+		declare(elasticquota.New, config.Plugin{Name: elasticquota.Name, RunsFirst: []config.Point{config.PostFilter}}),
 		declare(batchfit.New, config.Plugin{Name: batchfit.Name}),
 		declare(loadaware.New, config.Plugin{Name: loadaware.Name}),
 		declare(interferenceaware.New, config.Plugin{Name: interferenceaware.Name, Weight: 2}),
 		declare(allocate.NewNUMA, config.Plugin{Name: allocate.NUMAName}),
-		declare(allocate.NewDevices, config.Plugin{Name: allocate.DevicesName, Accounts: extension.DeviceResources()}),
-		declare(binder.New, config.Plugin{Name: binder.Name, Leads: []config.Point{config.Bind}, Required: true}),
+		declare(allocate.NewDevices, config.Plugin{Name: allocate.DevicesName, FitsResources: extension.DeviceResources()}),
+		declare(binder.New, config.Plugin{Name: binder.Name, RunsFirst: []config.Point{config.Bind}, Required: true}),
 	}
 }
 
@@ -54,4 +57,14 @@ func declarations() (declared []config.Plugin) {
 		declared = append(declared, plugin.Plugin)
 	}
 	return declared
+}
+
+func registry(shared *cluster.Cluster) upstream.Registry {
+	registry := upstream.Registry{}
+	for _, plugin := range plugins() {
+		registry[plugin.Name] = func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+			return plugin.New(ctx, args, handle, shared)
+		}
+	}
+	return registry
 }

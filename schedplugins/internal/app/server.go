@@ -11,7 +11,8 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/component-base/compatibility"
-	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
+
+	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
 
 // emulatedReleases is how many minor releases back Kubernetes' code can emulate.
@@ -19,9 +20,9 @@ const emulatedReleases = 3
 
 // matchServer makes the scheduler behave as the API server's release, unless --emulated-version
 // says otherwise. A newer scheduler would wait for ever to list kinds that the server lacks.
-func matchServer(ctx context.Context, connection *rest.Config, stock *options.Options) error {
-	registry := stock.ComponentGlobalsRegistry
-	emulated := stock.Flags.FlagSet("feature gate").Lookup("emulated-version")
+func matchServer(ctx context.Context, connection *rest.Config, flags *upstream.Options) error {
+	registry := flags.ComponentGlobalsRegistry
+	emulated := flags.Flags.FlagSet("feature gate").Lookup("emulated-version")
 	if emulated.Changed {
 		return registry.Set()
 	}

@@ -1,4 +1,4 @@
-// Package args decodes a plugin's arguments strictly, so that a slip stops start-up and is named.
+// Package args decodes a plugin's arguments strictly, so that a mistake stops start-up and is named.
 package args
 
 import (

@@ -33,7 +33,7 @@ type workload struct {
 	weighed bool
 	pod     func(name string, i int) *corev1.Pod
 	// prepare, if set, changes our arm's cluster just before this workload.
-	prepare func(ctx context.Context, a *arm, nodes int) error
+	prepare func(ctx context.Context, a *subject, nodes int) error
 }
 
 func workloads() []workload {
@@ -88,7 +88,7 @@ func fullReport(node int) *slo.NodeMetric {
 	return metric
 }
 
-func populate(a *arm, nodes int) {
+func populate(a *subject, nodes int) {
 	topology := fixture.Topology("", fixture.CPUs(2, 16, 2), "memory=128Gi")
 	for i := range nodes {
 		a.send(watch.Added, newNode(i, "cpu=64 memory=256Gi"))
@@ -106,7 +106,7 @@ func populate(a *arm, nodes int) {
 }
 
 // keepReporting has every node report once in each interval, as koordlets do.
-func keepReporting(ctx context.Context, a *arm, nodes int) {
+func keepReporting(ctx context.Context, a *subject, nodes int) {
 	for start, sent := time.Now(), 0; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
 		for ; sent < int(time.Since(start)*time.Duration(nodes)/reportInterval); sent++ {
 			a.send(watch.Modified, fullReport(sent%nodes))
@@ -116,7 +116,7 @@ func keepReporting(ctx context.Context, a *arm, nodes int) {
 
 type timing struct{ cpu, wall float64 }
 
-func (t *timing) add(ctx context.Context, a *arm, w workload, round, pods int) error {
+func (t *timing) add(ctx context.Context, a *subject, w workload, round, pods int) error {
 	before, _ := a.spent()
 	start := time.Now()
 	for i := range pods {
@@ -137,9 +137,9 @@ func (t *timing) add(ctx context.Context, a *arm, w workload, round, pods int) e
 func timeCluster(ctx context.Context, line *verdict.Line, nodes, pods int) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var arms [2]*arm
+	var arms [2]*subject
 	for i, name := range []string{stock, ours} {
-		if arms[i], err = newArm(name); err != nil {
+		if arms[i], err = newSubject(name); err != nil {
 			return err
 		}
 		populate(arms[i], nodes)

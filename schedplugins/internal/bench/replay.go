@@ -62,7 +62,7 @@ type outcome struct {
 }
 
 func replay(ctx context.Context, name string, jobs []*job) (o outcome, err error) {
-	a, err := newArm(name)
+	a, err := newSubject(name)
 	if err != nil {
 		return o, err
 	}
@@ -94,7 +94,7 @@ func replay(ctx context.Context, name string, jobs []*job) (o outcome, err error
 }
 
 // measure counts one step, and then reports it: the next step's pods are placed on what was used in this one.
-func (o *outcome) measure(a *arm, jobs []*job, step int) {
+func (o *outcome) measure(a *subject, jobs []*job, step int) {
 	used, bursts, pods := map[string]float64{}, map[string]float64{}, map[string][]slo.PodMetricInfo{}
 	for _, j := range jobs {
 		if step < j.from || step >= j.to {

@@ -20,7 +20,7 @@ const departments, teams, reservations = 20, 980, 1000
 func teamName(i int) string { return fmt.Sprint("team-", i%teams) }
 
 // share gives a cluster its quotas and Reservations, and waits for the scheduler to place the latter.
-func share(ctx context.Context, a *arm, nodes int) error {
+func share(ctx context.Context, a *subject, nodes int) error {
 	addQuota := func(name string, parts int, label, value string) {
 		a.send(watch.Added, &sigs.ElasticQuota{
 			TypeMeta:   metav1.TypeMeta{APIVersion: sigs.GroupVersion.String(), Kind: "ElasticQuota"},

@@ -5,16 +5,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
 
-// Memo derives a value from a node, again only when its NodeInfo or its Facts change.
+// Memo derives a value from a node, and does so again only when its NodeInfo or its NodeState changes.
 //
-// A NodeInfo's generation is never reused, not even by the copies that preemption changes,
-// so a memo is right for whichever NodeInfo it is given.
+// It is right for any NodeInfo, even a copy that preemption has changed: see upstream.NodeVersion.
 type Memo[T any] struct {
 	table  *nodeTable
 	index  int
-	derive func(node fwk.NodeInfo, facts *Facts, previous *T) T
+	derive func(node fwk.NodeInfo, nodeState *NodeState, previous *T) T
 	// recent finds a value by generation alone. Finding it by name takes several cache misses,
 	// which for every node and pod came to a tenth of the scheduler's time.
 	recent [recentSlots]atomic.Pointer[memoized[T]]
@@ -30,7 +31,7 @@ type memoized[T any] struct {
 }
 
 // NewMemo must be called by a plugin's constructor. derive gets its last result for the node, or a zero T, and must not change it.
-func NewMemo[T any](c *Cluster, derive func(node fwk.NodeInfo, facts *Facts, previous *T) T) *Memo[T] {
+func NewMemo[T any](c *Cluster, derive func(node fwk.NodeInfo, nodeState *NodeState, previous *T) T) *Memo[T] {
 	m := &Memo[T]{table: &c.nodes, index: len(c.nodes.memos), derive: derive}
 	c.nodes.memos = append(c.nodes.memos, m)
 	return m
@@ -40,30 +41,30 @@ func (m *Memo[T]) slot(generation int64) *atomic.Pointer[memoized[T]] {
 	return &m.recent[uint64(generation)%recentSlots]
 }
 
-func (v *memoized[T]) holdsFor(generation int64) bool {
+func (v *memoized[T]) validFor(generation int64) bool {
 	return v != nil && v.generation == generation && !v.outdated.Load()
 }
 
 // Of returns the value for a node, which must not be changed.
 func (m *Memo[T]) Of(node fwk.NodeInfo) *T {
-	generation := node.GetGeneration()
-	if recent := m.slot(generation).Load(); recent.holdsFor(generation) {
+	generation := upstream.NodeVersion(node)
+	if recent := m.slot(generation).Load(); recent.validFor(generation) {
 		return &recent.value
 	}
 	row := m.table.row(node.Node().Name)
 	last, _ := row.memos[m.index].Load().(*memoized[T])
-	if last.holdsFor(generation) {
+	if last.validFor(generation) {
 		return &last.value
 	}
 	if last == nil {
 		last = &memoized[T]{}
 	}
-	facts := row.facts.Load()
-	next := &memoized[T]{generation: generation, value: m.derive(node, facts, &last.value)}
+	nodeState := row.nodeState.Load()
+	next := &memoized[T]{generation: generation, value: m.derive(node, nodeState, &last.value)}
 	m.slot(generation).Store(next)
 	m.retire(row.memos[m.index].Swap(next))
 	// An update during derive may have looked at the row before next was in it.
-	if row.facts.Load() != facts || row.gone.Load() {
+	if row.nodeState.Load() != nodeState || row.gone.Load() {
 		m.retire(next)
 	}
 	return &next.value

@@ -10,7 +10,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/placement"
 )
 
-// nodeTable holds each node's facts and memos. Reading takes no lock.
+// nodeTable has each node's state and memoized values. Reading takes no lock.
 type nodeTable struct {
 	rows  sync.Map // name to *row
 	write sync.Mutex
@@ -18,43 +18,43 @@ type nodeTable struct {
 }
 
 type row struct {
-	facts atomic.Pointer[Facts]
-	memos []atomic.Value // as nodeTable.memos
-	gone  atomic.Bool
+	nodeState atomic.Pointer[NodeState]
+	memos     []atomic.Value // as nodeTable.memos
+	gone      atomic.Bool
 }
 
 func (t *nodeTable) row(name string) *row {
 	found, ok := t.rows.Load(name)
 	if !ok {
 		fresh := &row{memos: make([]atomic.Value, len(t.memos))}
-		fresh.facts.Store(&Facts{})
+		fresh.nodeState.Store(&NodeState{})
 		found, _ = t.rows.LoadOrStore(name, fresh)
 	}
 	return found.(*row)
 }
 
-func (t *nodeTable) update(name string, change func(*Facts)) {
+func (t *nodeTable) update(name string, change func(*NodeState)) {
 	t.write.Lock()
 	defer t.write.Unlock()
 	row := t.row(name)
-	facts := *row.facts.Load()
-	if change(&facts); facts == (Facts{}) {
+	nodeState := *row.nodeState.Load()
+	if change(&nodeState); nodeState == (NodeState{}) {
 		t.rows.Delete(name)
 		row.gone.Store(true)
 	}
-	row.facts.Store(&facts)
+	row.nodeState.Store(&nodeState)
 	for _, memo := range t.memos {
 		memo.forget(row)
 	}
 }
 
-// watchNodes counts the nodes with a policy, and drops the row of a deleted node that has no facts.
-func (c *Cluster) watchNodes() error {
+// watchNodes counts the nodes with a policy, and drops the row of a deleted node that has no state.
+func (c *Cluster) watchNodes(nodes cache.SharedInformer) error {
 	hasPolicy := func(object any) bool {
 		node, ok := object.(*corev1.Node)
-		return ok && placement.ReadRules(node).HasPolicy()
+		return ok && placement.ReadNodePolicy(node).HasPolicy()
 	}
-	return c.Handle(c.informers.Core().V1().Nodes().Informer(), cache.ResourceEventHandlerFuncs{
+	return c.Handle(nodes, cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(node any) { recount(&c.policies, false, hasPolicy(node)) },
 		UpdateFunc: func(old, node any) { recount(&c.policies, hasPolicy(old), hasPolicy(node)) },
 		DeleteFunc: func(node any) {
@@ -63,10 +63,10 @@ func (c *Cluster) watchNodes() error {
 				node = tombstone.Obj
 			}
 			recount(&c.policies, hasPolicy(node), false)
-			c.nodes.update(name, func(*Facts) {})
+			c.nodes.update(name, func(*NodeState) {})
 		},
 	})
 }
 
-// Facts returns what is known of a node.
-func (c *Cluster) Facts(node string) *Facts { return c.nodes.row(node).facts.Load() }
+// NodeState returns what is known of a node.
+func (c *Cluster) NodeState(node string) *NodeState { return c.nodes.row(node).nodeState.Load() }

@@ -31,8 +31,8 @@ func load(t *testing.T, text []byte) string {
 		t.Fatal(err)
 	}
 	file, err := Load(path, []Plugin{
-		{Name: "Share", Type: filter{}, Weight: 2, Accounts: []corev1.ResourceName{"x/gpu"}},
-		{Name: "Binder", Type: binder{}, Leads: []Point{Bind}, Required: true},
+		{Name: "Share", Type: filter{}, Weight: 2, FitsResources: []corev1.ResourceName{"x/gpu"}},
+		{Name: "Binder", Type: binder{}, RunsFirst: []Point{Bind}, Required: true},
 	}, func(name string) bool { return name == "DefaultBinder" || name == "NodeResourcesFit" })
 	if err != nil {
 		return "error: " + err.Error()

@@ -32,8 +32,8 @@ type File struct {
 	Notices []string
 }
 
-// Load reads a file, or with no path gives the defaults. isStock recognises Kubernetes' own plugins.
-func Load(path string, plugins []Plugin, isStock func(name string) bool) (*File, error) {
+// Load reads a file, or with no path gives the defaults. isInTree recognises Kubernetes' own plugins.
+func Load(path string, plugins []Plugin, isInTree func(name string) bool) (*File, error) {
 	text := fmt.Appendf(nil, "{apiVersion: %s, kind: %s}", versionV1, kind)
 	if path != "" {
 		var err error
@@ -41,7 +41,7 @@ func Load(path string, plugins []Plugin, isStock func(name string) bool) (*File,
 			return nil, fmt.Errorf("--config: %w", err)
 		}
 	}
-	file, err := Parse(text, plugins, isStock)
+	file, err := Parse(text, plugins, isInTree)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -49,7 +49,7 @@ func Load(path string, plugins []Plugin, isStock func(name string) bool) (*File,
 }
 
 // Parse is Load for a file's text, in YAML or JSON.
-func Parse(text []byte, plugins []Plugin, isStock func(name string) bool) (*File, error) {
+func Parse(text []byte, plugins []Plugin, isInTree func(name string) bool) (*File, error) {
 	file := &File{}
 	if err := file.decode(text); err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func Parse(text []byte, plugins []Plugin, isStock func(name string) bool) (*File
 		file.Profiles[0].SchedulerName = ptr.To(SchedulerName)
 	}
 	for i := range file.Profiles {
-		if err := file.completeProfile(&file.Profiles[i], plugins, isStock); err != nil {
+		if err := file.completeProfile(&file.Profiles[i], plugins, isInTree); err != nil {
 			return nil, fmt.Errorf("profiles[%d].%w", i, err)
 		}
 	}
@@ -84,17 +84,17 @@ func (f *File) decode(text []byte) error {
 	if err != nil {
 		return err
 	}
-	var written struct {
+	var given struct {
 		configv1.KubeSchedulerConfiguration
 		// In v1beta2 only, which already ignored them.
 		HealthzBindAddress string `json:"healthzBindAddress"`
 		MetricsBindAddress string `json:"metricsBindAddress"`
 	}
-	if err := strictjson.Decode(encoded, &written); err != nil {
+	if err := strictjson.Decode(encoded, &given); err != nil {
 		return err
 	}
-	f.KubeSchedulerConfiguration = written.KubeSchedulerConfiguration
-	if written.HealthzBindAddress+written.MetricsBindAddress != "" {
+	f.KubeSchedulerConfiguration = given.KubeSchedulerConfiguration
+	if given.HealthzBindAddress+given.MetricsBindAddress != "" {
 		f.notice("healthzBindAddress and metricsBindAddress have no effect; use --addr")
 	}
 	switch {

@@ -19,18 +19,18 @@ type Plugin struct {
 	Type fwk.Plugin
 	// Weight multiplies its score; 0 means 1.
 	Weight int32
-	// Leads are the points at which it runs before the stock plugins.
-	Leads []Point
+	// RunsFirst lists the extension points at which it runs before the in-tree plugins.
+	RunsFirst []Point
 	// Required keeps it in every profile.
 	Required bool
-	// Accounts lists extended resources that it fits by itself, so that NodeResourcesFit must not.
-	Accounts []corev1.ResourceName
+	// FitsResources lists extended resources that it checks by itself, so that NodeResourcesFit must not.
+	FitsResources []corev1.ResourceName
 }
 
 // Point is an extension point, spelled as in a file.
 type Point string
 
-// The points at which a plugin can lead.
+// The points at which a plugin can run first.
 const (
 	QueueSort  Point = "queueSort"
 	PreFilter  Point = "preFilter"
@@ -41,7 +41,7 @@ const (
 // koordinatorPreBind collects annotations into one patch. Here they travel with the binding.
 const koordinatorPreBind = "DefaultPreBind"
 
-const stockSort = "PrioritySort"
+const inTreeSort = "PrioritySort"
 
 type extensionPoint struct {
 	name        Point
@@ -83,12 +83,12 @@ func disables(set *configv1.PluginSet, name string) bool {
 	return has(set.Disabled, name) || has(set.Disabled, "*")
 }
 
-func (f *File) completeProfile(profile *configv1.KubeSchedulerProfile, plugins []Plugin, isStock func(string) bool) error {
+func (f *File) completeProfile(profile *configv1.KubeSchedulerProfile, plugins []Plugin, isInTree func(string) bool) error {
 	if profile.Plugins == nil {
 		profile.Plugins = &configv1.Plugins{}
 	}
 	known := func(name string) bool {
-		return isStock(name) || slices.ContainsFunc(plugins, func(p Plugin) bool { return p.Name == name })
+		return isInTree(name) || slices.ContainsFunc(plugins, func(p Plugin) bool { return p.Name == name })
 	}
 	points := extensionPoints(profile.Plugins)
 	for _, point := range points {
@@ -111,25 +111,25 @@ func (f *File) completeProfile(profile *configv1.KubeSchedulerProfile, plugins [
 		}
 	}
 
-	var accounted []corev1.ResourceName
-	leaders := map[Point]int{}
+	var fitted []corev1.ResourceName
+	inFront := map[Point]int{}
 	for _, plugin := range plugins {
-		if f.enable(plugin, points, leaders) {
-			accounted = append(accounted, plugin.Accounts...)
+		if f.enable(plugin, points, inFront) {
+			fitted = append(fitted, plugin.FitsResources...)
 		}
 	}
 	// Koordinator's files replace the stock order with Coscheduling's, which ours does not need.
 	if sorting, multi := &profile.Plugins.QueueSort, &profile.Plugins.MultiPoint; len(sorting.Enabled) == 0 {
-		if *sorting = (configv1.PluginSet{}); disables(multi, stockSort) && !has(multi.Enabled, stockSort) {
-			multi.Enabled = append(multi.Enabled, configv1.Plugin{Name: stockSort})
+		if *sorting = (configv1.PluginSet{}); disables(multi, inTreeSort) && !has(multi.Enabled, inTreeSort) {
+			multi.Enabled = append(multi.Enabled, configv1.Plugin{Name: inTreeSort})
 		}
 	}
-	return ignoreInFit(profile, accounted)
+	return ignoreInFit(profile, fitted)
 }
 
-// enable puts a plugin at every point that it implements, unless the profile turns it off.
-// leaders counts the plugins already put at the head of each point.
-func (f *File) enable(plugin Plugin, points []extensionPoint, leaders map[Point]int) bool {
+// enable puts a plugin at every point that it implements, unless the profile turns it off. inFront counts the plugins
+// already put at the head of each point.
+func (f *File) enable(plugin Plugin, points []extensionPoint, inFront map[Point]int) bool {
 	multi, listed := points[0].set, false
 	for _, point := range points {
 		listed = listed || has(point.set.Enabled, plugin.Name)
@@ -155,9 +155,9 @@ func (f *File) enable(plugin Plugin, points []extensionPoint, leaders map[Point]
 		}
 		// The framework runs first what is listed both at a point and under multiPoint.
 		wanted := plugin.Required || !disables(point.set, plugin.Name)
-		if wanted && slices.Contains(plugin.Leads, point.name) && !has(point.set.Enabled, plugin.Name) {
-			point.set.Enabled = slices.Insert(point.set.Enabled, leaders[point.name], configv1.Plugin{Name: plugin.Name})
-			leaders[point.name]++
+		if wanted && slices.Contains(plugin.RunsFirst, point.name) && !has(point.set.Enabled, plugin.Name) {
+			point.set.Enabled = slices.Insert(point.set.Enabled, inFront[point.name], configv1.Plugin{Name: plugin.Name})
+			inFront[point.name]++
 		}
 	}
 	return true
@@ -200,8 +200,8 @@ func ignoreInFit(profile *configv1.KubeSchedulerProfile, resources []corev1.Reso
 	}
 	return editArgs(&profile.PluginConfig[i], func(args fields) (err error) {
 		var ignored []corev1.ResourceName
-		if written, ok := args[field]; ok && json.Unmarshal(written, &ignored) != nil {
-			return fmt.Errorf("pluginConfig[%d].args.%s: %.40s is not a list of names", i, field, written)
+		if given, ok := args[field]; ok && json.Unmarshal(given, &ignored) != nil {
+			return fmt.Errorf("pluginConfig[%d].args.%s: %.40s is not a list of names", i, field, given)
 		}
 		ignored = append(ignored, resources...)
 		slices.Sort(ignored)

@@ -1,4 +1,4 @@
-// Package cycle holds what every plugin does the same way within one scheduling cycle.
+// Package cycle has what every plugin does the same way within one scheduling cycle.
 package cycle
 
 import (
@@ -15,32 +15,32 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/schedplugins/internal/placement"
-	"headroom.dev/headroom/schedplugins/internal/refusal"
+	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
-// explained is how many nodes' figures one plugin adds to a pod's event. The event lists every
-// distinct reason, so figures for all nodes would bury the counts.
+// explained is for how many nodes one plugin adds details to a pod's event. The event lists every distinct reason, so
+// details for all nodes would bury the counts.
 const explained = 3
 
-// Explainer turns one cycle's refusals into statuses.
+// Explainer turns one cycle's unschedulable reasons into statuses.
 type Explainer struct{ given atomic.Int32 }
 
-// Status returns nil for a nil refusal.
-func (e *Explainer) Status(node fwk.NodeInfo, refused *refusal.Refusal) *fwk.Status {
-	if refused == nil {
+// Status returns nil for a nil reason.
+func (e *Explainer) Status(node fwk.NodeInfo, reason *unschedulable.Reason) *fwk.Status {
+	if reason == nil {
 		return nil
 	}
 	code := fwk.Unschedulable
-	if refused.Final {
+	if reason.Unresolvable {
 		code = fwk.UnschedulableAndUnresolvable
 	}
 	if e.given.Load() >= explained || e.given.Add(1) > explained {
-		return fwk.NewStatus(code, refused.Reason)
+		return fwk.NewStatus(code, reason.Summary)
 	}
-	return fwk.NewStatus(code, refused.Reason, "such as "+node.Node().Name+" ("+printable(refused.Detail())+")")
+	return fwk.NewStatus(code, reason.Summary, "such as "+node.Node().Name+" ("+printable(reason.Detail())+")")
 }
 
-// Invalid refuses a pod everywhere, for a fault in the pod itself.
+// Invalid rejects a pod on every node, for a cause that preemption cannot resolve.
 func Invalid(err error) *fwk.Status {
 	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, printable(err.Error()))
 }
@@ -114,13 +114,14 @@ func Activate(ctx context.Context, queue fwk.PodActivator, pods []*corev1.Pod) {
 	}
 }
 
-// On names an event that may make a refused pod fit.
+// On names an event that may make an unschedulable pod fit.
 func On(resource fwk.EventResource, action fwk.ActionType) fwk.ClusterEventWithHint {
 	return fwk.ClusterEventWithHint{Event: fwk.ClusterEvent{Resource: resource, ActionType: action}}
 }
 
-// OnEdit is a change to the refused pod itself. Left without a hint, the scheduler's own note of the refusal would count as one.
-func OnEdit() fwk.ClusterEventWithHint {
+// OnPodEdit is a change to the unschedulable pod itself. Without its hint, the scheduler's own status update would
+// count as one.
+func OnPodEdit() fwk.ClusterEventWithHint {
 	event := On(fwk.TargetPod, fwk.Update)
 	event.QueueingHintFn = func(_ klog.Logger, _ *corev1.Pod, old, object any) (fwk.QueueingHint, error) {
 		before, _ := old.(*corev1.Pod)

@@ -17,14 +17,15 @@ import (
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
 )
 
-// world is a scheduler with room for some number of pods. A pod is tried again only if the Book, or freed room, wakes it.
+// world is a scheduler with room for some number of pods. A pod is retried only if the Cache, or freed room, requeues
+// it.
 type world struct {
-	*Book
+	*Cache
 	now  time.Time
 	room int
 	pods map[types.UID]*corev1.Pod
 
-	queued, noRoom, holding sets.Set[types.UID]
+	queued, noRoom, assumed sets.Set[types.UID]
 }
 
 func newWorld(room int) *world {
@@ -34,8 +35,8 @@ func newWorld(room int) *world {
 }
 
 func (w *world) restart() {
-	w.room += len(w.holding)
-	w.Book, w.queued, w.noRoom, w.holding = New(), sets.New[types.UID](), sets.New[types.UID](), sets.New[types.UID]()
+	w.room += len(w.assumed)
+	w.Cache, w.queued, w.noRoom, w.assumed = New(), sets.New[types.UID](), sets.New[types.UID](), sets.New[types.UID]()
 	w.Defaults = Defaults{Wait: MaxWait, Match: extension.MatchOnceSatisfied}
 	for _, pod := range w.pods {
 		w.put(pod)
@@ -61,25 +62,45 @@ func (w *world) try(uid types.UID) {
 	w.queued.Delete(uid)
 	w.noRoom.Delete(uid)
 	switch {
-	case w.holding.Has(uid) || w.pods[uid].Spec.NodeName != "" || w.Check(uid).Refusal != "":
+	case w.assumed.Has(uid) || w.pods[uid].Spec.NodeName != "" || w.Check(uid).Rejection != "":
 	case w.room == 0:
 		w.noRoom.Insert(uid)
 		w.Fail(uid, w.now, func() string { return "no room" })
 	default:
 		w.room--
-		w.holding.Insert(uid)
-		_, others := w.Hold(uid, w.now)
-		w.wake(others)
-		for _, allowed := range w.Orders().Allow {
+		w.assumed.Insert(uid)
+		_, others := w.Permit(uid, w.now)
+		w.requeue(others)
+		for _, allowed := range w.admitted() {
 			pod := w.pods[allowed].DeepCopy()
 			pod.Spec.NodeName = "n"
-			w.holding.Delete(allowed)
+			w.assumed.Delete(allowed)
 			w.put(pod)
 		}
 	}
 }
 
-func (w *world) wake(pods []*corev1.Pod) {
+func (w *world) admitted() (uids []types.UID) {
+	for uid, m := range w.members {
+		if m.state == admitted {
+			uids = append(uids, uid)
+		}
+	}
+	return uids
+}
+
+func (w *world) rejected() map[types.UID]string {
+	reasons := map[types.UID]string{}
+	w.Signal(func(uid types.UID, rejection string) bool {
+		if rejection != "" {
+			reasons[uid] = rejection
+		}
+		return true
+	})
+	return reasons
+}
+
+func (w *world) requeue(pods []*corev1.Pod) {
 	for _, pod := range pods {
 		w.queued.Insert(pod.UID)
 	}
@@ -88,11 +109,11 @@ func (w *world) wake(pods []*corev1.Pod) {
 // tick lets rejections take effect.
 func (w *world) tick() {
 	w.now = w.now.Add(time.Second)
-	w.wake(w.Review(w.now))
-	for _, uid := range slices.Sorted(maps.Keys(w.Orders().Reject)) {
+	w.requeue(w.Sync(w.now))
+	for _, uid := range slices.Sorted(maps.Keys(w.rejected())) {
 		w.room++
-		w.holding.Delete(uid)
-		w.Unhold(uid, w.now)
+		w.assumed.Delete(uid)
+		w.Unreserve(uid, w.now)
 		w.queued = w.queued.Union(w.noRoom)
 	}
 }
@@ -135,7 +156,7 @@ func TestGangsStartWholeAndNoneThatFitsIsLeftWaiting(t *testing.T) {
 			case len(w.queued) > 0 && (step < 8 || seconds > 20):
 				w.try(rapid.SampledFrom(sets.List(w.queued)).Draw(t, "pod"))
 			case seconds > 600:
-				t.Fatalf("only %v of %v started; %v hold places", sets.List(started), least, sets.List(w.holding))
+				t.Fatalf("only %v of %v started; %v hold places", sets.List(started), least, sets.List(w.assumed))
 			default:
 				seconds++
 				w.tick()
@@ -152,13 +173,13 @@ func TestGangsStartWholeAndNoneThatFitsIsLeftWaiting(t *testing.T) {
 				if !started.Has(pod.Annotations[extension.AnnotationGangName]) {
 					continue
 				}
-				if pod.Spec.NodeName != "" || w.holding.Has(uid) {
+				if pod.Spec.NodeName != "" || w.assumed.Has(uid) {
 					w.room++
 					w.queued = w.queued.Union(w.noRoom)
 				}
 				w.RemovePod(uid, w.now)
 				delete(w.pods, uid)
-				w.queued, w.noRoom, w.holding = w.queued.Delete(uid), w.noRoom.Delete(uid), w.holding.Delete(uid)
+				w.queued, w.noRoom, w.assumed = w.queued.Delete(uid), w.noRoom.Delete(uid), w.assumed.Delete(uid)
 			}
 		}
 	})
@@ -174,8 +195,8 @@ func TestWhichPodsCountTowardsTheMinimum(t *testing.T) {
 			}
 			w.put(pod)
 		}
-		if turn := w.Check("g-1"); len(turn.Party) != want || turn.Refusal != "" {
-			t.Errorf("%s: %d more pods need places, want %d; %s", policy, len(turn.Party), want, turn.Refusal)
+		if decision := w.Check("g-1"); len(decision.PodGroup) != want || decision.Rejection != "" {
+			t.Errorf("%s: %d more pods need places, want %d; %s", policy, len(decision.PodGroup), want, decision.Rejection)
 		}
 	}
 }
@@ -188,7 +209,7 @@ func TestAStrictGangGivesUpWhenAWaitingPodIsDeleted(t *testing.T) {
 	w.try("g-0")
 	w.try("g-1")
 	w.RemovePod("g-0", w.now)
-	if rejected := w.Orders().Reject; len(rejected) != 1 || rejected["g-1"] == "" {
+	if rejected := w.rejected(); len(rejected) != 1 || rejected["g-1"] == "" {
 		t.Errorf("rejected %v", rejected)
 	}
 }
@@ -210,9 +231,9 @@ func TestAFinishedPodThatIsRelabelledLeavesItsGang(t *testing.T) {
 		w := newWorld(9)
 		w.put(newMember("g", 0, 2, nil))
 		w.SetFinished("ns/g", "old", corev1.PodSucceeded)
-		before := w.Check("g-0").Refusal
+		before := w.Check("g-0").Rejection
 		w.SetFinished(next, "old", corev1.PodSucceeded)
-		if after := w.Check("g-0").Refusal; before != "" || after == "" {
+		if after := w.Check("g-0").Rejection; before != "" || after == "" {
 			t.Errorf("moved to %q: the refusal was %q and is %q", next, before, after)
 		}
 	}

@@ -12,19 +12,19 @@ import (
 )
 
 // Status returns what a PodGroup's status should be.
-func (b *Book) Status(podGroup *sigs.PodGroup, now time.Time) sigs.PodGroupStatus {
-	c := b.census(podGroup.Namespace + "/" + podGroup.Name)
+func (c *Cache) Status(podGroup *sigs.PodGroup, now time.Time) sigs.PodGroupStatus {
+	s := c.summary(podGroup.Namespace + "/" + podGroup.Name)
 	status := podGroup.Status
-	status.Succeeded, status.Failed, status.Running = int32(c.ended(corev1.PodSucceeded)), int32(c.ended(corev1.PodFailed)), 0
+	status.Succeeded, status.Failed, status.Running = int32(s.ended(corev1.PodSucceeded)), int32(s.ended(corev1.PodFailed)), 0
 	ended := status.Succeeded + status.Failed
-	status.Scheduled = int32(c.count[bound]) + ended
-	for m := range c.members {
-		if _, over := c.finished[m.pod.UID]; !over && m.pod.Status.Phase == corev1.PodRunning {
+	status.Scheduled = int32(s.count[bound]) + ended
+	for m := range s.members {
+		if _, over := s.finished[m.pod.UID]; !over && m.pod.Status.Phase == corev1.PodRunning {
 			status.Running++
 		}
 	}
-	if len(c.members) > 0 {
-		oldest := slices.MinFunc(c.members.UnsortedList(), byAge).pod
+	if len(s.members) > 0 {
+		oldest := slices.MinFunc(s.members.UnsortedList(), byAge).pod
 		status.OccupiedBy = oldest.Namespace + "/" + extension.WorkloadOf(oldest).Name
 	}
 
@@ -37,10 +37,10 @@ func (b *Book) Status(podGroup *sigs.PodGroup, now time.Time) sigs.PodGroupStatu
 		status.Phase = sigs.PodGroupFailed
 	case status.Scheduled >= least:
 		status.Phase = sigs.PodGroupScheduled
-	case int32(len(c.members))+ended < least:
+	case int32(len(s.members))+ended < least:
 		status.Phase, status.ScheduleStartTime = sigs.PodGroupPending, nil
 		return status
-	case c.count[waiting]+c.count[admitted]+c.count[bound] > 0:
+	case s.count[waiting]+s.count[admitted]+s.count[bound] > 0:
 		status.Phase = sigs.PodGroupScheduling
 	default:
 		status.Phase = sigs.PodGroupPreScheduling

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/schedplugins/internal/refusal"
+	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
 // Settings are the arguments of InterferenceAware.
@@ -37,7 +37,7 @@ func NewSettings() Settings {
 // Check reports a wrong value by its field.
 func (s *Settings) Check() error {
 	seconds := func(field string, value int64) error {
-		if limit := int64(maxMemory.Seconds()); value < 0 || value > limit {
+		if limit := int64(maxAge.Seconds()); value < 0 || value > limit {
 			return fmt.Errorf("%s: %d is not from 0 to %d", field, value, limit)
 		}
 		return nil
@@ -53,8 +53,8 @@ func within(seconds int64, then, now time.Time) bool {
 	return seconds > 0 && now.Sub(then) < time.Duration(seconds)*time.Second
 }
 
-// Pressed says why a node's services should get no more batch beside them, or returns nil.
-func (s *Settings) Pressed(report *Report, now time.Time) *refusal.Refusal {
+// UnderPressure says why a node's services should get no more batch beside them, or returns nil.
+func (s *Settings) UnderPressure(report *Report, now time.Time) *unschedulable.Reason {
 	const reason = "node(s) had services under pressure"
 	if report == nil || !within(s.NodeMetricExpirationSeconds, report.updated, now) {
 		return nil
@@ -66,91 +66,92 @@ func (s *Settings) Pressed(report *Report, now time.Time) *refusal.Refusal {
 		threshold int64
 	}{{"CPU", &report.cpu, t.CPU}, {"memory", &report.memory, t.Memory}, {"I/O", &report.io, t.IO}} {
 		if check.threshold > 0 && check.worst.percent > float64(check.threshold) {
-			return refusal.Final(reason, "%s/%s waits for %s %.0f percent of the time and the threshold is %d",
+			return unschedulable.Unresolvable(reason, "%s/%s waits for %s %.0f percent of the time and the threshold is %d",
 				check.worst.namespace, check.worst.name, check.resource, check.worst.percent, check.threshold)
 		}
 	}
 	for i := range report.incidents {
 		if incident := &report.incidents[i]; within(s.VictimCooldownSeconds, incident.LastSeen.Time, now) {
-			return refusal.Final(reason, "%s/%s was slowed by its neighbours at %s and batch stays off for %d seconds",
+			return unschedulable.Unresolvable(reason, "%s/%s was slowed by its neighbours at %s and batch stays off for %d seconds",
 				incident.Victim.Namespace, incident.Victim.Name, incident.LastSeen.UTC().Format(time.RFC3339), s.VictimCooldownSeconds)
 		}
 	}
 	return nil
 }
 
-// Relieved reports whether a new report lifts what the one before it had barred.
+// Relieved reports whether a node was under pressure in one report and is not in the next.
 func (s *Settings) Relieved(before, after *Report, now time.Time) bool {
-	return before != nil && s.Pressed(before, before.updated) != nil && s.Pressed(after, now) == nil
+	return before != nil && s.UnderPressure(before, before.updated) != nil && s.UnderPressure(after, now) == nil
 }
 
-// Stance is how one pod stands to others.
-type Stance struct {
-	// Batch pods keep off pressed nodes.
+// Role says which nodes and pods one pod should avoid.
+type Role struct {
+	// Batch pods keep off nodes that are under pressure.
 	Batch bool
 	// Antagonist and Sensitive pods keep apart from each other.
 	Antagonist, Sensitive bool
 
 	workload Workload
 	prod     bool
-	known    Known
+	history  History
 	since    time.Time
 }
 
-// StanceOf classifies a pod.
-func (s *Settings) StanceOf(pod *corev1.Pod, known Known, now time.Time) *Stance {
+// RoleOf classifies a pod.
+func (s *Settings) RoleOf(pod *corev1.Pod, history History, now time.Time) *Role {
 	class := extension.Priority(pod)
-	st := &Stance{
+	r := &Role{
 		Batch:    extension.IsBatch(pod),
-		workload: workloadOf(pod), prod: class == extension.PriorityProd, known: known, since: now.Add(-time.Duration(s.MemorySeconds) * time.Second),
+		workload: workloadOf(pod), prod: class == extension.PriorityProd, history: history, since: now.Add(-time.Duration(s.MemorySeconds) * time.Second),
 	}
-	st.Antagonist = st.isAntagonist(pod)
-	if !st.Antagonist && st.isSensitive(pod) {
-		for _, seen := range known.antagonists {
-			if st.Sensitive = seen.After(st.since); st.Sensitive {
+	r.Antagonist = r.isAntagonist(pod)
+	if !r.Antagonist && r.isSensitive(pod) {
+		for _, seen := range history.antagonists {
+			if r.Sensitive = seen.After(r.since); r.Sensitive {
 				break
 			}
 		}
 	}
-	return st
+	return r
 }
 
 func workloadOf(pod *corev1.Pod) Workload { return Workload{pod.Namespace, extension.WorkloadOf(pod)} }
 
-func (st *Stance) isAntagonist(pod *corev1.Pod) bool {
-	return st.known.antagonists[workloadOf(pod)].After(st.since)
+func (r *Role) isAntagonist(pod *corev1.Pod) bool {
+	return r.history.antagonists[workloadOf(pod)].After(r.since)
 }
 
 // isSensitive is true for a pod that asked for CPUs of its own, and for one whose workload has been a victim.
-func (st *Stance) isSensitive(pod *corev1.Pod) bool {
+func (r *Role) isSensitive(pod *corev1.Pod) bool {
 	class := extension.ExplicitQoS(pod)
-	return class == extension.QoSLSE || class == extension.QoSLSR || st.known.victims[workloadOf(pod)].After(st.since)
+	return class == extension.QoSLSE || class == extension.QoSLSR || r.history.victims[workloadOf(pod)].After(r.since)
 }
 
-// Barred reports whether sensitive services rule a node out. A prod antagonist must run somewhere, and is only steered.
-func (st *Stance) Barred() bool { return st.Antagonist && !st.prod }
+// MustAvoidSensitive reports whether a sensitive service rules a node out. A prod antagonist must run somewhere, so for
+// it that only lowers the score.
+func (r *Role) MustAvoidSensitive() bool { return r.Antagonist && !r.prod }
 
-// Beside says why a barred pod cannot join these pods, or returns nil.
-func (st *Stance) Beside(pods iter.Seq[*corev1.Pod]) *refusal.Refusal {
+// Conflict says why an antagonist cannot join these pods, or returns nil.
+func (r *Role) Conflict(pods iter.Seq[*corev1.Pod]) *unschedulable.Reason {
 	for pod := range pods {
-		if st.isSensitive(pod) && workloadOf(pod) != st.workload {
-			return refusal.Final("node(s) had a sensitive service and the pod is a known antagonist", "it runs %s/%s and %v slowed a service at %s",
-				pod.Namespace, pod.Name, st.workload, st.known.antagonists[st.workload].UTC().Format(time.RFC3339))
+		if r.isSensitive(pod) && workloadOf(pod) != r.workload {
+			return unschedulable.Unresolvable("node(s) had a sensitive service and the pod is a known antagonist", "it runs %s/%s and %v slowed a service at %s",
+				pod.Namespace, pod.Name, r.workload, r.history.antagonists[r.workload].UTC().Format(time.RFC3339))
 		}
 	}
 	return nil
 }
 
 // Score ranks a node from 0 to 100 by how few pods it has that this one should keep apart from.
-func (st *Stance) Score(pods iter.Seq[*corev1.Pod]) int64 {
+func (r *Role) Score(pods iter.Seq[*corev1.Pod]) int64 {
 	const strong, weak = 8, 1
 	clashes := int64(0)
 	for pod := range pods {
 		switch {
-		case workloadOf(pod) == st.workload:
-		case st.Antagonist && st.isSensitive(pod), st.Sensitive && st.isAntagonist(pod):
+		case workloadOf(pod) == r.workload:
+		case r.Antagonist && r.isSensitive(pod), r.Sensitive && r.isAntagonist(pod):
 			clashes += strong
-		case st.Antagonist && extension.ExplicitQoS(pod) == extension.QoSLS:
+		case r.Antagonist && extension.ExplicitQoS(pod) == extension.QoSLS:
 			clashes += weak
 		}
 	}

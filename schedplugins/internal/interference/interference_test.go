@@ -47,7 +47,7 @@ func TestPressed(t *testing.T) {
 		{"a recent victim", incident(now), time.Minute, "default/web-old was slowed"},
 		{"no report", nil, 0, ""},
 	} {
-		if got := settings.Pressed(test.report, now.Add(test.after)); (got == nil) != (test.want == "") || got != nil && !strings.Contains(got.String(), test.want) {
+		if got := settings.UnderPressure(test.report, now.Add(test.after)); (got == nil) != (test.want == "") || got != nil && !strings.Contains(got.String(), test.want) {
 			t.Errorf("%s: got %v, want %q", test.name, got, test.want)
 		}
 	}
@@ -63,30 +63,30 @@ func TestAntagonistsAndVictimsKeepApart(t *testing.T) {
 	}
 	web, other := owned("cpu=1", "ReplicaSet", "web-abc"), owned("cpu=1", "ReplicaSet", "other-abc")
 	batch, prod := owned("kubernetes.io/batch-cpu=1", "Job", "crunch-29000001"), owned("cpu=1", "Job", "crunch-29000002")
-	known := Known{}.Learn(incident(now), now)
+	history := History{}.With(incident(now), now)
 	with := func(pod *corev1.Pod) []*corev1.Pod { return []*corev1.Pod{pod} }
 
-	stance := settings.StanceOf(batch, known, now)
-	if !stance.Barred() || stance.Beside(slices.Values(with(web))) == nil || stance.Beside(slices.Values(with(other))) != nil {
+	role := settings.RoleOf(batch, history, now)
+	if !role.MustAvoidSensitive() || role.Conflict(slices.Values(with(web))) == nil || role.Conflict(slices.Values(with(other))) != nil {
 		t.Error("the next run of a CronJob must be barred from its victim's replicas, and only from those")
 	}
-	if stance := settings.StanceOf(prod, known, now); stance.Barred() || stance.Score(slices.Values(with(web))) >= stance.Score(slices.Values(with(other))) {
+	if role := settings.RoleOf(prod, history, now); role.MustAvoidSensitive() || role.Score(slices.Values(with(web))) >= role.Score(slices.Values(with(other))) {
 		t.Error("a prod antagonist must be steered away, not barred")
 	}
-	if stance := settings.StanceOf(web, known, now); stance.Score(slices.Values(with(batch))) >= stance.Score(slices.Values(with(other))) {
+	if role := settings.RoleOf(web, history, now); role.Score(slices.Values(with(batch))) >= role.Score(slices.Values(with(other))) {
 		t.Error("a victim must be steered away from an antagonist")
 	}
-	if later := now.Add(7 * time.Hour); settings.StanceOf(batch, known, later).Antagonist || settings.StanceOf(web, known, later).Sensitive {
+	if later := now.Add(7 * time.Hour); settings.RoleOf(batch, history, later).Antagonist || settings.RoleOf(web, history, later).Sensitive {
 		t.Error("an antagonist must be forgotten in time")
 	}
 }
 
 func TestKnownIsBounded(t *testing.T) {
 	now, full := time.Unix(1e9, 0), map[Workload]time.Time{}
-	for i := range maxKnown {
+	for i := range maxWorkloads {
 		full[Workload{Namespace: fmt.Sprint(i)}] = now
 	}
-	if known := (Known{victims: full}).Learn(incident(now), now); len(known.victims) > maxKnown || len(full) != maxKnown {
-		t.Errorf("%d workloads are known, and the earlier value has %d", len(known.victims), len(full))
+	if history := (History{victims: full}).With(incident(now), now); len(history.victims) > maxWorkloads || len(full) != maxWorkloads {
+		t.Errorf("%d workloads are known, and the earlier value has %d", len(history.victims), len(full))
 	}
 }

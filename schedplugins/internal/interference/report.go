@@ -1,4 +1,6 @@
 // Package interference keeps batch pods and known antagonists away from services that they would slow. It is pure.
+//
+// A victim is a service that the koordlet saw slowed down, and an antagonist is the pod that it blamed.
 package interference
 
 import (

@@ -4,17 +4,17 @@ import (
 	"strings"
 	"time"
 
-	"headroom.dev/headroom/schedplugins/internal/refusal"
+	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
 // Filter says why a pod would overload a node, or returns nil. now is in Unix nanoseconds.
-func (s *Settings) Filter(n *Node, pod *Pod, now int64) *refusal.Refusal {
-	b := n.basisFor(pod)
+func (s *Settings) Filter(n *Node, pod *Pod, now int64) *unschedulable.Reason {
+	b := n.loadViewFor(pod)
 	if b.thresholds == (thresholds{}) {
 		return nil
 	}
 	if now >= n.expires {
-		return s.refuseExpired(n)
+		return s.expiredRejection(n)
 	}
 	load := b.filter.Add(pod.estimate)
 	// This is round(100 × load / capacity) > threshold without a division.
@@ -24,21 +24,21 @@ func (s *Settings) Filter(n *Node, pod *Pod, now int64) *refusal.Refusal {
 	const figures = "%s would be %d percent (%d%s of %d%s with %d%s for this pod) and the threshold is %d"
 	switch t := b.thresholds; {
 	case t.disk > 0 && b.disk > t.disk:
-		return refusal.Final("node(s) disk usage exceed threshold", "its busiest disk is %d percent busy and the threshold is %d", b.disk, t.disk)
+		return unschedulable.Unresolvable("node(s) disk usage exceed threshold", "its busiest disk is %d percent busy and the threshold is %d", b.disk, t.disk)
 	case t.network > 0 && b.network > t.network:
-		return refusal.Final("node(s) network usage exceed threshold", "its links are %d percent full and the threshold is %d", b.network, t.network)
+		return unschedulable.Unresolvable("node(s) network usage exceed threshold", "its links are %d percent full and the threshold is %d", b.network, t.network)
 	case over(load.MilliCPU, n.capacity.MilliCPU, t.cpu):
-		return refusal.ForNow("node(s) cpu usage exceed threshold", figures, b.name("cpu"), rounded(load.MilliCPU, n.capacity.MilliCPU),
+		return unschedulable.New("node(s) cpu usage exceed threshold", figures, b.name("cpu"), rounded(load.MilliCPU, n.capacity.MilliCPU),
 			load.MilliCPU, "m", n.capacity.MilliCPU, "m", pod.estimate.MilliCPU, "m", t.cpu)
 	case over(load.Memory, n.capacity.Memory, t.memory):
-		return refusal.ForNow("node(s) memory usage exceed threshold", figures, b.name("memory"), rounded(load.Memory, n.capacity.Memory),
+		return unschedulable.New("node(s) memory usage exceed threshold", figures, b.name("memory"), rounded(load.Memory, n.capacity.Memory),
 			load.Memory>>20, "Mi", n.capacity.Memory>>20, "Mi", pod.estimate.Memory>>20, "Mi", t.memory)
 	default:
 		return nil
 	}
 }
 
-func (b *basis) name(resource string) string {
+func (b *loadView) name(resource string) string {
 	return strings.TrimSpace(b.measure + " " + resource + " usage")
 }
 
@@ -46,15 +46,15 @@ func rounded(load, capacity int64) int64 {
 	return (200*min(load, maxAmount) + capacity) / (2 * capacity)
 }
 
-func (s *Settings) refuseExpired(n *Node) *refusal.Refusal {
+func (s *Settings) expiredRejection(n *Node) *unschedulable.Reason {
 	const reason = "node(s) nodeMetric expired"
 	switch {
 	case !s.FilterExpiredNodeMetrics || s.EnableScheduleWhenNodeMetricsExpired:
 		return nil
 	case n.expires == 1:
-		return refusal.Final(reason, "it has reported no usage yet; check that its koordlet runs")
+		return unschedulable.Unresolvable(reason, "it has reported no usage yet; check that its koordlet runs")
 	default:
-		return refusal.Final(reason, "its last report is over %d seconds old (expired at %s); check that its koordlet runs",
+		return unschedulable.Unresolvable(reason, "its last report is over %d seconds old (expired at %s); check that its koordlet runs",
 			s.NodeMetricExpirationSeconds, time.Unix(0, n.expires).UTC().Format(time.RFC3339))
 	}
 }
@@ -64,7 +64,7 @@ func (s *Settings) Score(n *Node, pod *Pod, now int64) int64 {
 	if now >= n.expires {
 		return 0
 	}
-	b := n.basisFor(pod)
+	b := n.loadViewFor(pod)
 	load, weights := b.score.Add(pod.estimate), s.ResourceWeights
 	var sum, total int64
 	lowest := int64(100)

@@ -150,11 +150,11 @@ func TestFilterAndScore(t *testing.T) {
 			}
 			limits, _ := settings.ReadLimits(s.node)
 			node := settings.NewNode(limits, report, slices.Values(pods))
-			refused := settings.Filter(&node, read(s.incoming), s.now.UnixNano())
-			if (refused != nil) != (test.refusal != "") || refused != nil && !strings.Contains(refused.String(), test.refusal) {
-				t.Fatalf("refusal %v, want %q", refused, test.refusal)
+			rejection := settings.Filter(&node, read(s.incoming), s.now.UnixNano())
+			if (rejection != nil) != (test.refusal != "") || rejection != nil && !strings.Contains(rejection.String(), test.refusal) {
+				t.Fatalf("refusal %v, want %q", rejection, test.refusal)
 			}
-			if score := settings.Score(&node, read(s.incoming), s.now.UnixNano()); refused == nil && score != test.score {
+			if score := settings.Score(&node, read(s.incoming), s.now.UnixNano()); rejection == nil && score != test.score {
 				t.Errorf("score %d, want %d", score, test.score)
 			}
 		})

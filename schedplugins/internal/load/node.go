@@ -42,11 +42,11 @@ type Node struct {
 	expires  int64
 	capacity extension.Amount
 	// others is for the pods that are not prod.
-	prod, others basis
+	prod, others loadView
 }
 
-// basis is the load that a pod is filtered by and the one that it is scored by.
-type basis struct {
+// loadView is the load that a pod is filtered by and the one that it is scored by.
+type loadView struct {
 	filter, score extension.Amount
 	thresholds    thresholds
 	// disk and network are percentages, negative if not measured.
@@ -64,14 +64,14 @@ func thresholdsOf(f *extension.LoadFigures) thresholds {
 	return thresholds{int8(f.CPU), int8(f.Memory), int8(f.Disk), int8(f.Network)}
 }
 
-// tally sums some of a node's pods against its report.
-type tally struct {
+// totals sums some of a node's pods against its report.
+type totals struct {
 	// measured is the reported use of the pods that are still there, and unseen what their estimates add to it.
 	measured, unseen, estimates extension.Amount
 	pods                        int
 }
 
-func (t *tally) add(measured, unseen, estimate extension.Amount) {
+func (t *totals) add(measured, unseen, estimate extension.Amount) {
 	t.measured, t.unseen, t.estimates = t.measured.Add(measured), t.unseen.Add(unseen), t.estimates.Add(estimate)
 	t.pods++
 }
@@ -80,8 +80,8 @@ func less(a, b extension.Amount) extension.Amount {
 	return extension.Amount{MilliCPU: max(a.MilliCPU-b.MilliCPU, 0), Memory: max(a.Memory-b.Memory, 0)}
 }
 
-// tally sums all pods, those that do not run on what is lent, and those that are prod.
-func (r *Report) tally(pods iter.Seq[*Pod]) (all, ordinary, prod tally) {
+// totals sums all pods, those that use no batch or mid resources, and those that are prod.
+func (r *Report) totals(pods iter.Seq[*Pod]) (all, native, prod totals) {
 	updated, previous := r.Updated.Unix(), r.Updated.Add(-r.interval).Unix()
 	for pod := range pods {
 		measured, found := r.measured(pod.key)
@@ -91,17 +91,17 @@ func (r *Report) tally(pods iter.Seq[*Pod]) (all, ordinary, prod tally) {
 		}
 		all.add(measured, unseen, pod.estimate)
 		if !pod.lent {
-			ordinary.add(measured, unseen, pod.estimate)
+			native.add(measured, unseen, pod.estimate)
 		}
 		if pod.prod {
 			prod.add(measured, unseen, pod.estimate)
 		}
 	}
-	return all, ordinary, prod
+	return all, native, prod
 }
 
-// NewNode adds up a node's load. report is nil for a node without a NodeMetric.
-// Work on lent resources is no part of the load that a prod pod is judged by, since it gives way.
+// NewNode adds up a node's load. report is nil for a node without a NodeMetric. Pods on batch and mid resources are no
+// part of the load that a prod pod is checked against, since they yield to it.
 func (s *Settings) NewNode(limits *Limits, report *Report, pods iter.Seq[*Pod]) Node {
 	if report == nil {
 		return Node{}
@@ -111,7 +111,7 @@ func (s *Settings) NewNode(limits *Limits, report *Report, pods iter.Seq[*Pod]) 
 		n.expires = report.Updated.Add(time.Duration(s.NodeMetricExpirationSeconds) * time.Second).UnixNano()
 	}
 
-	all, ordinary, prod := report.tally(pods)
+	all, native, prod := report.totals(pods)
 	var reported extension.Amount
 	for _, pod := range report.pods {
 		reported = reported.Add(pod.usage)
@@ -119,16 +119,16 @@ func (s *Settings) NewNode(limits *Limits, report *Report, pods iter.Seq[*Pod]) 
 	// A pod that has gone, or that preemption is weighing, takes its use with it.
 	departed := less(reported, all.measured)
 	// The node's mean lags behind a pod younger than its window, and the sum of the parts does not.
-	n.others = s.basisOf(limits, report, all, departed, less(report.node, departed).Max(report.system.Add(all.measured)))
+	n.others = s.loadViewOf(limits, report, all, departed, less(report.node, departed).Max(report.system.Add(all.measured)))
 
 	// The node's mean also holds batch pods that have ended, so it serves only where the parts are not all reported.
-	uncounted := less(reported, ordinary.measured).Add(report.batchApps)
-	mean := report.system.Add(report.apps).Add(ordinary.measured)
+	uncounted := less(reported, native.measured).Add(report.batchApps)
+	mean := report.system.Add(report.apps).Add(native.measured)
 	if report.system == (extension.Amount{}) {
 		mean = mean.Max(less(report.node, uncounted))
 	}
-	n.prod = s.basisOf(limits, report, ordinary, uncounted, mean)
-	if report.hasBatch || all.pods > ordinary.pods {
+	n.prod = s.loadViewOf(limits, report, native, uncounted, mean)
+	if report.hasBatch || all.pods > native.pods {
 		n.prod.disk, n.prod.network = -1, -1 // nobody can say whose they are
 	}
 
@@ -145,8 +145,8 @@ func (s *Settings) NewNode(limits *Limits, report *Report, pods iter.Seq[*Pod]) 
 	return n
 }
 
-// basisOf is the load of the pods in a tally, whose measured mean is given. uncounted is taken off the node's percentiles.
-func (s *Settings) basisOf(limits *Limits, report *Report, t tally, uncounted, mean extension.Amount) basis {
+// loadViewOf is the load of the pods in t, whose measured mean is given. uncounted is taken off the node's percentiles.
+func (s *Settings) loadViewOf(limits *Limits, report *Report, t totals, uncounted, mean extension.Amount) loadView {
 	mean = mean.Add(t.unseen)
 	percentile := func(statistic string, length time.Duration) extension.Amount {
 		if w, ok := report.window(statistic, length); ok {
@@ -157,7 +157,7 @@ func (s *Settings) basisOf(limits *Limits, report *Report, t tally, uncounted, m
 		}
 		return mean
 	}
-	b := basis{
+	b := loadView{
 		filter: mean, thresholds: thresholdsOf(limits.plain),
 		score: percentile(s.Aggregated.ScoreAggregationType, s.Aggregated.ScoreAggregatedDuration.Duration),
 		disk:  percent(report.diskBusy, 100), network: percent(report.traffic, report.linkSpeed),
@@ -179,7 +179,7 @@ func percent(used, capacity float64) int8 {
 	return int8(min(used/capacity*100, 100) + 0.5)
 }
 
-func (n *Node) basisFor(pod *Pod) *basis {
+func (n *Node) loadViewFor(pod *Pod) *loadView {
 	if pod.prod {
 		return &n.prod
 	}

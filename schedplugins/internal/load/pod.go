@@ -14,7 +14,7 @@ type Pod struct {
 	estimate extension.Amount
 	// scheduled and settled are Unix times: of its binding, and after which its measurement is trusted.
 	scheduled, settled int64
-	// lent means that it runs on what is lent, and so is no load to a prod pod.
+	// lent means that it uses batch or mid resources, and so is no load to a prod pod.
 	prod, lent bool
 }
 

@@ -11,7 +11,7 @@ import (
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 )
 
-// Report is the little that is kept of a NodeMetric.
+// Report is the part of a NodeMetric that is stored.
 type Report struct {
 	// Updated is zero until the node has reported its usage.
 	Updated  time.Time

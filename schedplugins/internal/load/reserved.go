@@ -5,7 +5,8 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/placement"
 )
 
-// expected estimates the pods that will come for reserved room: those that run on a node's own resources, and on lent ones.
+// expected estimates the load of the pods that will use reserved room: those on native resources, and those on batch
+// and mid ones.
 func (s *Settings) expected(reserved *placement.Amounts) (native, lent extension.Amount) {
 	scale := func(milliCPU, memory int64) extension.Amount {
 		asked := bounded(extension.Amount{MilliCPU: milliCPU, Memory: memory})
@@ -15,16 +16,16 @@ func (s *Settings) expected(reserved *placement.Amounts) (native, lent extension
 		scale(reserved[placement.BatchCPU]+reserved[placement.MidCPU], reserved[placement.BatchMemory]+reserved[placement.MidMemory])
 }
 
-// Expect adds reserved room to a node's load. What is kept for services does not count against
-// batch, which may use it while it is idle and gives way when they come.
-func (s *Settings) Expect(n *Node, reserved placement.Amounts) {
+// AddReserved adds reserved room to a node's load. What is reserved for services does not count against batch, which
+// may use it while it is idle and yields when they come.
+func (s *Settings) AddReserved(n *Node, reserved placement.Amounts) {
 	native, lent := s.expected(&reserved)
 	n.prod.filter, n.prod.score = n.prod.filter.Add(native), n.prod.score.Add(native)
 	n.others.filter, n.others.score = n.others.filter.Add(lent), n.others.score.Add(lent)
 }
 
-// Beyond returns a pod without the part that Expect has counted for its own Reservation.
-func (s *Settings) Beyond(pod Pod, own placement.Amounts) Pod {
+// WithoutReserved returns a pod without the part that AddReserved has counted for its own Reservation.
+func (s *Settings) WithoutReserved(pod Pod, own placement.Amounts) Pod {
 	native, counted := s.expected(&own)
 	if pod.prod {
 		counted = native

@@ -15,12 +15,12 @@ type Allocation struct {
 	CPUs    []int // ascending
 	NUMA    []NUMAShare
 	Devices []DeviceShare
-	// Exclusive and NUMAExclusive are the pod's own wishes, which bear on the pods that come later.
+	// Exclusive and NUMAExclusive are the pod's own policies, which restrict the pods that come later.
 	Exclusive     extension.CPUExclusivePolicy
 	NUMAExclusive extension.Firmness
 }
 
-// NUMAShare is what a pod has on one NUMA node. Its own CPUs count at face value.
+// NUMAShare is what a pod has on one NUMA node. Its exclusive CPUs count without amplification.
 type NUMAShare struct {
 	NodeID  int
 	Amounts Amounts
@@ -35,7 +35,7 @@ type DeviceShare struct {
 	Functions []extension.VirtualFunction
 }
 
-// Empty reports whether nothing is held.
+// Empty reports whether nothing is allocated.
 func (a *Allocation) Empty() bool { return len(a.CPUs)+len(a.NUMA)+len(a.Devices) == 0 }
 
 type typedAllocations struct {

@@ -1,5 +1,7 @@
-// Package placement chooses a pod's CPUs, NUMA nodes and devices on one node, all together.
-// It is pure: a Node is built from a Machine and what pods hold there, and is never changed.
+// Package placement chooses a pod's CPUs, NUMA nodes and devices on one node, all together. It is pure: a Node is built
+// from a Machine and its pods' allocations, and is immutable.
+//
+// A zone is a NUMA node, as in a NodeResourceTopology. A thread is a logical CPU of a physical core.
 package placement
 
 import (
@@ -62,7 +64,8 @@ func (r Resource) Quantity(amount int64) resource.Quantity {
 // maxAmount keeps sums and percentages of absurd requests from overflowing.
 const maxAmount = 1 << 52
 
-// Amounts holds an amount of each Resource.
+// Amounts has an amount of each Resource. It is an array, not a resources.Amounts, because Filter and Score add and
+// compare these for every node in every cycle, where a map would allocate and hash.
 type Amounts [resourceCount]int64
 
 // AmountsOf reads a list, and leaves out what is not a Resource.
@@ -119,7 +122,7 @@ func (a Amounts) String() string {
 	return strings.Join(parts, " and ")
 }
 
-// ratio is an amplification. Zero means none.
+// ratio is the factor by which a node's allocatable is amplified. Zero means none.
 type ratio float64
 
 func (r ratio) of(amount int64) int64 {

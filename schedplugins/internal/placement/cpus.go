@@ -10,8 +10,8 @@ import (
 
 // pool is some free threads, in the order of their cores' preference.
 type pool struct {
-	stock stock
-	cores []freeCore
+	freeCPUs freeCPUs
+	cores    []freeCore
 }
 
 type freeCore struct {
@@ -21,26 +21,26 @@ type freeCore struct {
 
 func (c freeCore) whole() bool { return c.free == c.all() }
 
-// poolOf gathers the free threads of some zones, the emptiest zone first so that few are touched.
-// It leaves out what is held by pods of the exclusive policy avoid.
+// poolOf gathers the free threads of some zones, the emptiest zone first so that few are touched. It leaves out the
+// cores or zones of pods whose exclusive policy is avoid.
 func (n *Node) poolOf(scope zones, avoid extension.CPUExclusivePolicy) (p pool) {
 	for i, free := range n.free {
 		c := &n.Topology.cores[i]
-		avoided := avoid == extension.ExclusivePCPU && n.apart[i] || avoid == extension.ExclusiveNUMANode && n.zones[c.zone].apart
+		avoided := avoid == extension.ExclusivePCPU && n.exclusive[i] || avoid == extension.ExclusiveNUMANode && n.zones[c.zone].exclusive
 		if free != 0 && scope.has(c.zone) && !avoided {
 			p.cores = append(p.cores, freeCore{c, free})
-			p.stock.count(bits.OnesCount8(free), len(c.cpus))
+			p.freeCPUs.count(bits.OnesCount8(free), len(c.cpus))
 		}
 	}
 	if scope.size() > 1 {
 		slices.SortStableFunc(p.cores, func(a, b freeCore) int {
-			return cmp.Or(cmp.Compare(n.zones[b.zone].stock.cpus, n.zones[a.zone].stock.cpus), cmp.Compare(a.zone, b.zone))
+			return cmp.Or(cmp.Compare(n.zones[b.zone].freeCPUs.cpus, n.zones[a.zone].freeCPUs.cpus), cmp.Compare(a.zone, b.zone))
 		})
 	}
 	return p
 }
 
-// take names that many CPUs, which the pool must offer.
+// take picks that many CPUs, which the pool must have.
 func (p pool) take(count int, policy extension.CPUBindPolicy) (cpus []int) {
 	draw := func(c *freeCore, threads int) {
 		for ; threads > 0 && c.free != 0 && len(cpus) < count; threads-- {
@@ -60,7 +60,7 @@ func (p pool) take(count int, policy extension.CPUBindPolicy) (cpus []int) {
 	}
 
 	var sizes [maxThreads + 1]int32
-	exact := p.stock.makeExactly(count, maxThreads, p.stock.wholeCPUs(), &sizes)
+	exact := p.freeCPUs.makeExactly(count, maxThreads, p.freeCPUs.wholeCPUs(), &sizes)
 	for i := range p.cores {
 		c := &p.cores[i]
 		if threads := len(c.cpus); c.whole() && threads <= count-len(cpus) && (!exact || sizes[threads] > 0) {
@@ -77,10 +77,10 @@ func (p pool) take(count int, policy extension.CPUBindPolicy) (cpus []int) {
 }
 
 func (p pool) putFirst(first func(freeCore) bool) {
-	slices.SortStableFunc(p.cores, func(a, b freeCore) int { return rank(first(b)) - rank(first(a)) })
+	slices.SortStableFunc(p.cores, func(a, b freeCore) int { return boolToInt(first(b)) - boolToInt(first(a)) })
 }
 
-func rank(b bool) int {
+func boolToInt(b bool) int {
 	if b {
 		return 1
 	}
@@ -89,16 +89,16 @@ func rank(b bool) int {
 
 // attempt is one way to try for a pod's CPUs.
 type attempt struct {
-	scope  zones
-	rigour rigour
+	scope      zones
+	strictness strictness
 }
 
-// takeCPUs takes the first attempt that works, trying them all apart from pods of the same
-// exclusive policy before any beside them. The last attempt must be one that the stock offers.
-func (n *Node) takeCPUs(count int, t *terms, attempts []attempt) []int {
+// takeCPUs takes the first attempt that works. It tries them all away from pods of the same exclusive policy first. The
+// last attempt must be one that the free CPUs can satisfy.
+func (n *Node) takeCPUs(count int, t *resolvedDemand, attempts []attempt) []int {
 	for _, avoid := range slices.Compact([]extension.CPUExclusivePolicy{t.exclusive, extension.ExclusiveNone}) {
 		for _, a := range attempts {
-			if p := n.poolOf(a.scope, avoid); p.stock.offers(count, binding{t.bind, a.rigour}, n.Topology.widest) {
+			if p := n.poolOf(a.scope, avoid); p.freeCPUs.satisfies(count, bindRule{t.bind, a.strictness}, n.Topology.threadsPerCore) {
 				return p.take(count, t.bind)
 			}
 		}
@@ -108,28 +108,28 @@ func (n *Node) takeCPUs(count int, t *terms, attempts []attempt) []int {
 
 // attemptsAnywhere orders the places for a pod under no NUMA policy: one NUMA node, one socket,
 // the machine. near is where its devices are, and comes first.
-func (n *Node) attemptsAnywhere(t *terms, near zones) (attempts []attempt) {
+func (n *Node) attemptsAnywhere(t *resolvedDemand, near zones) (attempts []attempt) {
 	var single []zones
 	for z := range n.zones {
 		single = append(single, 1<<z)
 	}
 	single = n.byStrategy(single, t.strategy, near)
 	wider := append(n.byStrategy(slices.Clone(n.Topology.sockets), t.strategy, near), n.Topology.allZones())
-	try := func(scopes []zones, rigour rigour) {
+	try := func(scopes []zones, strictness strictness) {
 		for _, scope := range scopes {
-			attempts = append(attempts, attempt{scope, rigour})
+			attempts = append(attempts, attempt{scope, strictness})
 		}
 	}
 	switch {
 	case t.required:
-		try(slices.Concat(single, wider), exactly)
+		try(slices.Concat(single, wider), strict)
 	case t.bind == extension.BindSpreadByPCPUs:
 		// Memory next to its CPUs is worth more to a pod than cores to itself.
-		try(single, nearly)
-		try(slices.Concat(single, wider), loosely)
+		try(single, partialCore)
+		try(slices.Concat(single, wider), anyCPUs)
 	default:
-		try(slices.Concat(single, wider), nearly)
-		try(slices.Concat(single, wider), loosely)
+		try(slices.Concat(single, wider), partialCore)
+		try(slices.Concat(single, wider), anyCPUs)
 	}
 	return attempts
 }
@@ -138,7 +138,7 @@ func (n *Node) attemptsAnywhere(t *terms, near zones) (attempts []attempt) {
 func (n *Node) byStrategy(scopes []zones, strategy extension.AllocateStrategy, near zones) []zones {
 	free := func(scope zones) (cpus int) {
 		for z := range scope.each {
-			cpus += int(n.zones[z].stock.cpus)
+			cpus += int(n.zones[z].freeCPUs.cpus)
 		}
 		if strategy == extension.MostAllocated {
 			return cpus
@@ -149,7 +149,7 @@ func (n *Node) byStrategy(scopes []zones, strategy extension.AllocateStrategy, n
 		return free(n.Topology.sockets[slices.IndexFunc(n.Topology.sockets, func(s zones) bool { return s&scope != 0 })])
 	}
 	slices.SortStableFunc(scopes, func(a, b zones) int {
-		return cmp.Or(rank(b&near != 0)-rank(a&near != 0), free(a)-free(b), socket(a)-socket(b))
+		return cmp.Or(boolToInt(b&near != 0)-boolToInt(a&near != 0), free(a)-free(b), socket(a)-socket(b))
 	})
 	return scopes
 }

@@ -20,7 +20,7 @@ type CPUDemand struct {
 	Request Amounts
 	Spec    extension.ResourceSpec
 	NUMA    extension.NUMATopologySpec
-	// Pins is whether the pod wants CPUs of its own on any node.
+	// Pins is whether the pod wants exclusive CPUs on any node.
 	Pins bool
 	// CPUs is how many it would have; 0 for a pod that the koordlet would give none.
 	CPUs int
@@ -28,8 +28,10 @@ type CPUDemand struct {
 	kubeletPins bool
 }
 
-// Special reports whether the pod needs an allocation even on a node that has no policy.
-func (d *CPUDemand) Special() bool { return d.Pins || d.NUMA.NUMATopologyPolicy != extension.NUMANone }
+// NeedsAllocation reports whether the pod needs an allocation even on a node that has no policy.
+func (d *CPUDemand) NeedsAllocation() bool {
+	return d.Pins || d.NUMA.NUMATopologyPolicy != extension.NUMANone
+}
 
 // ReadCPUDemand reads a pod. Its error is for the pod's author.
 func ReadCPUDemand(pod *corev1.Pod) (d CPUDemand, err error) {

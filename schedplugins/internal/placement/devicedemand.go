@@ -18,9 +18,9 @@ const maxDevices = 1024
 
 // DeviceDemand is the part of a Demand that is about devices.
 type DeviceDemand struct {
-	// wishes has at most one for each type. The first joint ones are allocated together.
-	wishes []wish
-	joint  int
+	// requests has at most one for each type of device. The first joint of them are allocated together.
+	requests []deviceRequest
+	joint    int
 	// samePCIe demands that the joint types lie under the same switches.
 	samePCIe bool
 	// perSwitch lets a type that follows the first have one device for each switch, even if that is more than it asks.
@@ -30,10 +30,10 @@ type DeviceDemand struct {
 }
 
 // HasDevices reports whether the pod asks for any.
-func (d *DeviceDemand) HasDevices() bool { return len(d.wishes) > 0 }
+func (d *DeviceDemand) HasDevices() bool { return len(d.requests) > 0 }
 
-// wish asks for the same share of several devices of one type.
-type wish struct {
+// deviceRequest asks for the same share of several devices of one type.
+type deviceRequest struct {
 	kind scheduling.DeviceType
 	// count is 0 for all that match the selector.
 	count int
@@ -43,8 +43,8 @@ type wish struct {
 	scope                extension.DeviceScope
 }
 
-// on returns the share that the wish takes of one device.
-func (w *wish) on(d *device) Share {
+// on returns the share that the request takes of one device.
+func (w *deviceRequest) on(d *device) Share {
 	share := w.each
 	if share.Bytes == 0 {
 		share.Bytes = d.capacity.Bytes * share.Percent / 100
@@ -66,17 +66,17 @@ func ReadDeviceDemand(pod *corev1.Pod) (d DeviceDemand, err error) {
 	}
 	d.vendorOnly = request == extension.DeviceRequest{VendorGPUs: request.VendorGPUs} && hints == extension.DeviceHints{}
 
-	gpu, gpuErr := gpuWish(request, hints.GPU)
-	rdma, rdmaErr := plainWish(scheduling.RDMA, request.RDMA, hints.RDMA)
-	fpga, fpgaErr := plainWish(scheduling.FPGA, request.FPGA, hints.FPGA)
+	gpu, gpuErr := gpuRequest(request, hints.GPU)
+	rdma, rdmaErr := percentRequest(scheduling.RDMA, request.RDMA, hints.RDMA)
+	fpga, fpgaErr := percentRequest(scheduling.FPGA, request.FPGA, hints.FPGA)
 	for _, read := range []struct {
-		wish *wish
-		err  error
-		hint extension.DeviceHint
+		deviceRequest *deviceRequest
+		err           error
+		hint          extension.DeviceHint
 	}{{gpu, gpuErr, hints.GPU}, {rdma, rdmaErr, hints.RDMA}, {fpga, fpgaErr, hints.FPGA}} {
-		if read.err == nil && read.wish != nil {
-			read.err = read.wish.follow(read.hint)
-			d.wishes = append(d.wishes, *read.wish)
+		if read.err == nil && read.deviceRequest != nil {
+			read.err = read.deviceRequest.applyHint(read.hint)
+			d.requests = append(d.requests, *read.deviceRequest)
 		}
 		if read.err != nil {
 			return DeviceDemand{}, read.err
@@ -86,7 +86,7 @@ func ReadDeviceDemand(pod *corev1.Pod) (d DeviceDemand, err error) {
 	return d, err
 }
 
-func gpuWish(r extension.DeviceRequest, hint extension.DeviceHint) (*wish, error) {
+func gpuRequest(r extension.DeviceRequest, hint extension.DeviceHint) (*deviceRequest, error) {
 	fine := r.GPUCore != 0 || r.GPUMemory != 0 || r.GPUMemoryRatio != 0 || r.GPUShared != 0
 	switch {
 	case r.VendorGPUs == 0 && r.GPU == 0 && !fine:
@@ -119,11 +119,11 @@ func gpuWish(r extension.DeviceRequest, hint extension.DeviceHint) (*wish, error
 		return nil, fmt.Errorf("gpu-core %d and gpu-memory-ratio %d do not split evenly over %d cards with at most 100 on each; request multiples of %d",
 			r.GPUCore, r.GPUMemoryRatio, cards, cards)
 	}
-	return &wish{kind: scheduling.GPU, count: int(min(cards, maxDevices)), each: each}, nil
+	return &deviceRequest{kind: scheduling.GPU, count: int(min(cards, maxDevices)), each: each}, nil
 }
 
-func plainWish(kind scheduling.DeviceType, amount int64, hint extension.DeviceHint) (*wish, error) {
-	w := &wish{kind: kind, count: int(min(max(amount/100, 1), maxDevices)), each: Share{Percent: min(amount, 100)}}
+func percentRequest(kind scheduling.DeviceType, amount int64, hint extension.DeviceHint) (*deviceRequest, error) {
+	w := &deviceRequest{kind: kind, count: int(min(max(amount/100, 1), maxDevices)), each: Share{Percent: min(amount, 100)}}
 	switch {
 	case amount == 0:
 		return nil, nil
@@ -137,7 +137,7 @@ func plainWish(kind scheduling.DeviceType, amount int64, hint extension.DeviceHi
 	return w, nil
 }
 
-func (w *wish) follow(hint extension.DeviceHint) (err error) {
+func (w *deviceRequest) applyHint(hint extension.DeviceHint) (err error) {
 	fail := func(field string, err error) error {
 		return fmt.Errorf("annotation %s: %s.%s: %w", extension.AnnotationDeviceAllocateHint, w.kind, field, err)
 	}
@@ -175,8 +175,8 @@ func (d *DeviceDemand) readJoint(pod *corev1.Pod) error {
 		joint.DeviceTypes = []string{string(scheduling.GPU), string(scheduling.RDMA)}
 	}
 	for _, kind := range joint.DeviceTypes {
-		if i := slices.IndexFunc(d.wishes, func(w wish) bool { return string(w.kind) == kind }); i >= d.joint {
-			d.wishes[d.joint], d.wishes[i] = d.wishes[i], d.wishes[d.joint]
+		if i := slices.IndexFunc(d.requests, func(w deviceRequest) bool { return string(w.kind) == kind }); i >= d.joint {
+			d.requests[d.joint], d.requests[i] = d.requests[i], d.requests[d.joint]
 			d.joint++
 		}
 	}

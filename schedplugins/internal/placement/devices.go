@@ -7,7 +7,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
-	"headroom.dev/headroom/schedplugins/internal/refusal"
+	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
 const everywhere = ^zones(0)
@@ -19,41 +19,41 @@ type deviceSearch struct {
 	needs  []need
 }
 
-// need is a wish on one node.
+// need is a deviceRequest on one node.
 type need struct {
-	*wish
+	*deviceRequest
 	count int
-	// fits holds the devices that have the room, the best first.
+	// fits is the devices that have the room, the best first.
 	fits []candidate
 }
 
 type candidate struct {
 	*device
-	wish  *wish
-	index int
-	score int64
+	deviceRequest *deviceRequest
+	index         int
+	score         int64
 }
 
 // choice is a pod's devices.
 type choice struct {
 	picks []candidate
-	// looseness grows with the distance between them.
-	looseness int
+	// distance is 0 under one PCIe switch, and grows as the devices lie further apart.
+	distance int
 }
 
 const reasonDevices = "node(s) had too few free devices"
 
-func (n *Node) searchDevices(t *terms) (*deviceSearch, *refusal.Refusal) {
+func (n *Node) searchDevices(t *resolvedDemand) (*deviceSearch, *unschedulable.Reason) {
 	switch {
 	case !t.HasDevices(), n.Devices == nil && t.vendorOnly:
 		return nil, nil
 	case n.Devices == nil:
-		return nil, refusal.Final("node(s) reported no devices", "it has no Device object")
+		return nil, unschedulable.Unresolvable("node(s) reported no devices", "it has no Device object")
 	}
 	s := &deviceSearch{node: n, demand: &t.DeviceDemand}
-	for i := range t.wishes {
-		w := &t.wishes[i]
-		need, matching, unhealthy := need{wish: w, count: w.count}, 0, 0
+	for i := range t.requests {
+		w := &t.requests[i]
+		need, matching, unhealthy := need{deviceRequest: w, count: w.count}, 0, 0
 		for index := range n.Devices.list {
 			one, use := &n.Devices.list[index], &n.devices[index]
 			switch {
@@ -74,9 +74,9 @@ func (n *Node) searchDevices(t *terms) (*deviceSearch, *refusal.Refusal) {
 			need.count = max(matching, 1)
 		}
 		if len(need.fits) < need.count {
-			refused := refusal.ForNow(reasonDevices, "the pod needs %d %v and %d of %d have that free (%d unhealthy)", need.count, w, len(need.fits), matching+unhealthy, unhealthy)
-			refused.Final = matching < need.count
-			return nil, refused
+			rejection := unschedulable.New(reasonDevices, "the pod needs %d %v and %d of %d have that free (%d unhealthy)", need.count, w, len(need.fits), matching+unhealthy, unhealthy)
+			rejection.Unresolvable = matching < need.count
+			return nil, rejection
 		}
 		slices.SortStableFunc(need.fits, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
 		s.needs = append(s.needs, need)
@@ -84,7 +84,7 @@ func (n *Node) searchDevices(t *terms) (*deviceSearch, *refusal.Refusal) {
 	return s, nil
 }
 
-func (w *wish) String() string {
+func (w *deviceRequest) String() string {
 	text := fmt.Sprintf("%s with %d percent", w.kind, w.each.Percent)
 	if w.each.Bytes > 0 {
 		text = fmt.Sprintf("%s with %d MiB", w.kind, w.each.Bytes>>20)
@@ -98,8 +98,8 @@ func (w *wish) String() string {
 	return text
 }
 
-// freeFunction returns the lowest free virtual function that a wish accepts, or nothing if it wants none.
-func (n *Node) freeFunction(w *wish, index int) ([]extension.VirtualFunction, bool) {
+// freeFunction returns the lowest free virtual function that a request accepts, or nothing if it wants none.
+func (n *Node) freeFunction(w *deviceRequest, index int) ([]extension.VirtualFunction, bool) {
 	if w.vfSelector == nil {
 		return nil, true
 	}
@@ -113,8 +113,8 @@ func (n *Node) freeFunction(w *wish, index int) ([]extension.VirtualFunction, bo
 
 func (n *Node) sharesOf(c choice) (shares []DeviceShare) {
 	for _, pick := range c.picks {
-		functions, _ := n.freeFunction(pick.wish, pick.index)
-		shares = append(shares, DeviceShare{pick.kind, pick.minor, pick.id, pick.wish.on(pick.device), functions})
+		functions, _ := n.freeFunction(pick.deviceRequest, pick.index)
+		shares = append(shares, DeviceShare{pick.kind, pick.minor, pick.id, pick.deviceRequest.on(pick.device), functions})
 	}
 	slices.SortFunc(shares, func(a, b DeviceShare) int { return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Minor, b.Minor)) })
 	return shares
@@ -175,24 +175,24 @@ func (s *deviceSearch) choose(set zones) (all choice, found bool) {
 		}
 	}
 	rest, found := separately(needs[s.demand.joint:])
-	return choice{append(all.picks, rest.picks...), all.looseness + rest.looseness}, found
+	return choice{append(all.picks, rest.picks...), all.distance + rest.distance}, found
 }
 
-func (s *deviceSearch) refuseScope() *refusal.Refusal {
-	return refusal.ForNow("node(s) had no free devices close enough together", "%v", scatter{s})
+func (s *deviceSearch) scopeRejection() *unschedulable.Reason {
+	return unschedulable.New("node(s) had no free devices close enough together", "%v", deviceLayout{s})
 }
 
-// scatter says how a node's free devices lie, when it is printed.
-type scatter struct{ *deviceSearch }
+// deviceLayout describes where a node's free devices are, when it is printed.
+type deviceLayout struct{ *deviceSearch }
 
-func (s scatter) String() (text string) {
+func (s deviceLayout) String() (text string) {
 	if s.demand.samePCIe && s.demand.joint > 0 {
 		text = "SamePCIe is required; "
 	}
 	for i, need := range s.needs {
 		most := func(by func(*device) int) (count int) {
-			for _, place := range placesOf(need.fits, by) {
-				count = max(count, len(need.at(by, place).fits))
+			for _, domain := range domainsOf(need.fits, by) {
+				count = max(count, len(need.at(by, domain).fits))
 			}
 			return count
 		}

@@ -9,49 +9,49 @@ import (
 func switchOf(d *device) int   { return d.pcie }
 func numaNodeOf(d *device) int { return d.nodeID }
 
-// placesOf lists the known switches or NUMA nodes of some devices, that of the best device first.
-func placesOf(fits []candidate, by func(*device) int) (places []int) {
+// domainsOf lists the known PCIe switches or NUMA nodes of some devices, that of the best device first.
+func domainsOf(fits []candidate, by func(*device) int) (domains []int) {
 	for _, c := range fits {
-		if place := by(c.device); place != unknown && !slices.Contains(places, place) {
-			places = append(places, place)
+		if domain := by(c.device); domain != unknown && !slices.Contains(domains, domain) {
+			domains = append(domains, domain)
 		}
 	}
-	return places
+	return domains
 }
 
-// at narrows a need to one place.
-func (n need) at(by func(*device) int, place int) need {
-	n.fits = keep(n.fits, func(c candidate) bool { return by(c.device) == place })
+// at narrows a need to one switch or NUMA node.
+func (n need) at(by func(*device) int, domain int) need {
+	n.fits = keep(n.fits, func(c candidate) bool { return by(c.device) == domain })
 	return n
 }
 
-// bestPlace runs pick in each switch or NUMA node. Of equal outcomes it takes the place with the
-// fewest devices to spare, which keeps the untouched places for larger pods.
-func bestPlace(needs []need, by func(*device) int, pick func([]need) (choice, bool)) (best choice, found bool) {
-	var bestMerit merit
-	for _, place := range placesOf(needs[0].fits, by) {
+// bestDomain runs pick in each switch or NUMA node. Of equal outcomes it takes the one with the fewest free devices,
+// which leaves the untouched ones for larger pods.
+func bestDomain(needs []need, by func(*device) int, pick func([]need) (choice, bool)) (best choice, found bool) {
+	var bestCost cost
+	for _, domain := range domainsOf(needs[0].fits, by) {
 		local := make([]need, len(needs))
 		for i := range needs {
-			local[i] = needs[i].at(by, place)
+			local[i] = needs[i].at(by, domain)
 		}
 		if c, ok := pick(local); ok {
-			m := merit{looseness: c.looseness}
+			m := cost{distance: c.distance}
 			for _, picked := range c.picks {
 				m.negatedScore -= int(picked.score) * maxDevices
 			}
-			if m.negatedScore += len(local[0].fits); !found || m.beats(bestMerit) {
-				best, bestMerit, found = c, m, true
+			if m.negatedScore += len(local[0].fits); !found || m.less(bestCost) {
+				best, bestCost, found = c, m, true
 			}
 		}
 	}
 	return best, found
 }
 
-// firstOf returns the first way that works, loosened by step for each that did not.
+// firstOf returns the first way that works, and adds step to its distance for each that did not.
 func firstOf(step int, ways ...func() (choice, bool)) (choice, bool) {
 	for i, way := range ways {
 		if c, found := way(); found {
-			c.looseness += i * step
+			c.distance += i * step
 			return c, true
 		}
 	}
@@ -68,9 +68,9 @@ func tightest(n need) (choice, bool) {
 	}
 	needs := []need{n}
 	return firstOf(1,
-		func() (choice, bool) { return bestPlace(needs, switchOf, top) },
+		func() (choice, bool) { return bestDomain(needs, switchOf, top) },
 		func() (choice, bool) {
-			c, found := bestPlace(needs, numaNodeOf, top)
+			c, found := bestDomain(needs, numaNodeOf, top)
 			return c, found && n.inScope(c.picks)
 		},
 		func() (choice, bool) {
@@ -79,11 +79,11 @@ func tightest(n need) (choice, bool) {
 		})
 }
 
-// inScope reports whether devices lie as close as the wish requires.
-func (w *wish) inScope(picks []candidate) bool {
+// inScope reports whether devices lie as close as the request requires.
+func (w *deviceRequest) inScope(picks []candidate) bool {
 	shared := func(by func(*device) int) bool {
-		place := by(picks[0].device)
-		return place != unknown && !slices.ContainsFunc(picks, func(c candidate) bool { return by(c.device) != place })
+		domain := by(picks[0].device)
+		return domain != unknown && !slices.ContainsFunc(picks, func(c candidate) bool { return by(c.device) != domain })
 	}
 	return w.scope == extension.ScopeNode || len(picks) == 1 || shared(switchOf) || w.scope == extension.ScopeNUMANode && shared(numaNodeOf)
 }
@@ -94,15 +94,15 @@ func separately(needs []need) (all choice, found bool) {
 		if !found {
 			return choice{}, false
 		}
-		all = choice{append(all.picks, c.picks...), all.looseness + c.looseness}
+		all = choice{append(all.picks, c.picks...), all.distance + c.distance}
 	}
 	return all, true
 }
 
-// together picks several types of device: under one switch; else on one NUMA node, side by side
-// if they can be; else anywhere, again side by side if they can be.
+// together picks several types of device: under one switch; else on one NUMA node; else anywhere. In the last two cases
+// it prefers to pair the types under each switch.
 func (d *DeviceDemand) together(needs []need) (choice, bool) {
-	apart := func(needs []need) (choice, bool) {
+	unpaired := func(needs []need) (choice, bool) {
 		if d.samePCIe {
 			return choice{}, false
 		}
@@ -110,17 +110,17 @@ func (d *DeviceDemand) together(needs []need) (choice, bool) {
 	}
 	const step = 16 // more than the looseness of the parts
 	return firstOf(step,
-		func() (choice, bool) { return bestPlace(needs, switchOf, separately) },
-		func() (choice, bool) { return bestPlace(needs, numaNodeOf, d.sideBySide) },
-		func() (choice, bool) { return bestPlace(needs, numaNodeOf, apart) },
-		func() (choice, bool) { return d.sideBySide(needs) },
-		func() (choice, bool) { return apart(needs) })
+		func() (choice, bool) { return bestDomain(needs, switchOf, separately) },
+		func() (choice, bool) { return bestDomain(needs, numaNodeOf, d.pairedBySwitch) },
+		func() (choice, bool) { return bestDomain(needs, numaNodeOf, unpaired) },
+		func() (choice, bool) { return d.pairedBySwitch(needs) },
+		func() (choice, bool) { return unpaired(needs) })
 }
 
-// sideBySide finds the fewest switches such that every type has a device under each and under no other.
-func (d *DeviceDemand) sideBySide(needs []need) (choice, bool) {
-	switches := slices.DeleteFunc(placesOf(needs[0].fits, switchOf), func(place int) bool {
-		return slices.ContainsFunc(needs, func(n need) bool { return len(n.at(switchOf, place).fits) == 0 })
+// pairedBySwitch finds the fewest switches such that every type has a device under each and under no other.
+func (d *DeviceDemand) pairedBySwitch(needs []need) (choice, bool) {
+	switches := slices.DeleteFunc(domainsOf(needs[0].fits, switchOf), func(domain int) bool {
+		return slices.ContainsFunc(needs, func(n need) bool { return len(n.at(switchOf, domain).fits) == 0 })
 	})
 	switches = switches[:min(len(switches), maxZones)]
 	for size := 2; size <= min(len(switches), needs[0].count); size++ {

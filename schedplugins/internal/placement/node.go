@@ -9,7 +9,7 @@ import (
 
 // Machine is a node apart from its pods' allocations.
 type Machine struct {
-	Rules Rules
+	Policy NodePolicy
 	// Topology and Devices are nil where the node reports none.
 	Topology *Topology
 	Devices  *Devices
@@ -17,35 +17,37 @@ type Machine struct {
 	Allocatable, Requested Amounts
 }
 
-// Node is a Machine and what is held on it.
+// Node is a Machine and what is allocated on it.
 type Node struct {
 	// What every pod's fit reads comes first, so that it shares few cache lines.
 
-	// stock sums the zones' stocks, bound counts the CPUs that pods own, and shared the rest of the shared pool.
-	stock         stock
-	bound, shared int
-	kubelet       kubeletPolicy
-	zones         []zone
+	// freeCPUs sums those of the zones. exclusiveCPUs counts the CPUs given to pods, and shared the rest of the shared
+	// pool.
+	freeCPUs              freeCPUs
+	exclusiveCPUs, shared int
+	kubelet               kubeletPolicy
+	zones                 []zone
 	Machine
 
-	held []*Allocation
-	// free holds each core's threads that can be handed out, and apart marks the cores of PCPULevel pods.
-	free  []uint8
-	apart []bool
-	// open are the zones that may be used.
-	open    zones
+	allocations []*Allocation
+	// free has a bit for each thread of each core that can be allocated. exclusive marks the cores of PCPULevel pods.
+	free      []uint8
+	exclusive []bool
+	// allowed is the zones that may be used.
+	allowed zones
 	devices []deviceUse // as Devices.list
 }
 
 type zone struct {
-	stock stock
-	// requested leaves out the bound CPUs, which are amplified as a sum.
-	requested Amounts
-	bound     int
-	// apart marks the zone of a NUMANodeLevel pod.
-	apart bool
-	// tenants is indexed by whether a pod spans several zones.
-	tenants [2]struct{ present, insist bool }
+	freeCPUs freeCPUs
+	// requested leaves out the exclusive CPUs, which are amplified as a sum.
+	requested     Amounts
+	exclusiveCPUs int
+	// exclusive marks the zone of a NUMANodeLevel pod.
+	exclusive bool
+	// occupants describes the zone's single-NUMA pods at 0, and its multi-NUMA pods at 1. required means that one of
+	// them forbids the other kind.
+	occupants [2]struct{ present, required bool }
 }
 
 type deviceUse struct {
@@ -53,36 +55,36 @@ type deviceUse struct {
 	functions []extension.VirtualFunction
 }
 
-// NewNode counts what is held on a machine. It keeps held, which must not change afterwards.
-func NewNode(machine Machine, held []*Allocation) *Node {
-	n := &Node{Machine: machine, held: held}
-	if t := n.Topology; t != nil && t.Problem == nil {
-		n.free, n.apart, n.zones = make([]uint8, len(t.cores)), make([]bool, len(t.cores)), make([]zone, len(t.nodeIDs))
-		n.open, n.shared, n.kubelet = t.allZones(), t.shared, t.kubelet
+// NewNode counts what is allocated on a machine. It keeps allocations, which must not change afterwards.
+func NewNode(machine Machine, allocations []*Allocation) *Node {
+	n := &Node{Machine: machine, allocations: allocations}
+	if t := n.Topology; t != nil && t.Err == nil {
+		n.free, n.exclusive, n.zones = make([]uint8, len(t.cores)), make([]bool, len(t.cores)), make([]zone, len(t.nodeIDs))
+		n.allowed, n.shared, n.kubelet = t.allZones(), t.shared, t.kubelet
 		for i := range t.cores {
-			n.free[i] = t.cores[i].all() &^ t.closed[i]
+			n.free[i] = t.cores[i].all() &^ t.reserved[i]
 		}
-		for _, allocation := range held {
-			n.holdCPUs(allocation)
+		for _, allocation := range allocations {
+			n.addCPUs(allocation)
 		}
-		n.takeStock()
+		n.countFreeCPUs()
 	}
 	if n.Devices != nil {
 		n.devices = make([]deviceUse, len(n.Devices.list))
-		for _, allocation := range held {
-			n.holdDevices(allocation)
+		for _, allocation := range allocations {
+			n.addDevices(allocation)
 		}
 	}
 	return n
 }
 
-// With returns the node with more held on it.
+// With returns the node with more allocations.
 func (n *Node) With(more ...*Allocation) *Node {
-	return NewNode(n.Machine, slices.Concat(n.held, more))
+	return NewNode(n.Machine, slices.Concat(n.allocations, more))
 }
 
-// Within returns the node narrowed to the CPUs, NUMA nodes and devices of an allocation that is
-// not among those held. Where the allocation has none of a kind, that kind is not narrowed.
+// Within returns the node narrowed to the CPUs, NUMA nodes and devices of an allocation that it does not count as used.
+// Where the allocation has none of a kind, that kind is not narrowed.
 func (n *Node) Within(limit *Allocation) *Node {
 	narrow := n.With()
 	if n.hasTopology() && len(limit.CPUs) > 0 {
@@ -94,13 +96,13 @@ func (n *Node) Within(limit *Allocation) *Node {
 		for i := range allowed {
 			narrow.free[i] &= allowed[i]
 		}
-		narrow.takeStock()
+		narrow.countFreeCPUs()
 	}
 	if n.hasTopology() && len(limit.NUMA) > 0 {
-		narrow.open = 0
+		narrow.allowed = 0
 		for _, share := range limit.NUMA {
 			if z := n.Topology.zoneOf(share.NodeID); z >= 0 {
-				narrow.open |= 1 << z
+				narrow.allowed |= 1 << z
 			}
 		}
 	}
@@ -121,7 +123,7 @@ func (n *Node) Within(limit *Allocation) *Node {
 
 func (n *Node) hasTopology() bool { return n.zones != nil }
 
-func (n *Node) holdCPUs(a *Allocation) {
+func (n *Node) addCPUs(a *Allocation) {
 	for _, cpu := range a.CPUs {
 		thread := n.Topology.thread(cpu)
 		if thread.bit == 0 {
@@ -130,12 +132,12 @@ func (n *Node) holdCPUs(a *Allocation) {
 		z := &n.zones[n.Topology.cores[thread.core].zone]
 		if n.free[thread.core]&thread.bit != 0 {
 			n.free[thread.core] &^= thread.bit
-			z.bound++
-			n.bound++
+			z.exclusiveCPUs++
+			n.exclusiveCPUs++
 			n.shared--
 		}
-		n.apart[thread.core] = n.apart[thread.core] || a.Exclusive == extension.ExclusivePCPU
-		z.apart = z.apart || a.Exclusive == extension.ExclusiveNUMANode
+		n.exclusive[thread.core] = n.exclusive[thread.core] || a.Exclusive == extension.ExclusivePCPU
+		z.exclusive = z.exclusive || a.Exclusive == extension.ExclusiveNUMANode
 	}
 	for _, share := range a.NUMA {
 		index := n.Topology.zoneOf(share.NodeID)
@@ -147,12 +149,12 @@ func (n *Node) holdCPUs(a *Allocation) {
 		}
 		z := &n.zones[index]
 		z.requested.Add(&share.Amounts)
-		tenant := &z.tenants[min(len(a.NUMA)-1, 1)]
-		tenant.present, tenant.insist = true, tenant.insist || a.NUMAExclusive == extension.Required
+		occupant := &z.occupants[min(len(a.NUMA)-1, 1)]
+		occupant.present, occupant.required = true, occupant.required || a.NUMAExclusive == extension.Required
 	}
 }
 
-func (n *Node) holdDevices(a *Allocation) {
+func (n *Node) addDevices(a *Allocation) {
 	for _, share := range a.Devices {
 		if i := n.Devices.index(share.Type, share.Minor, share.ID); i >= 0 {
 			use := &n.devices[i]
@@ -161,28 +163,28 @@ func (n *Node) holdDevices(a *Allocation) {
 	}
 }
 
-func (n *Node) takeStock() {
-	n.stock = stock{}
+func (n *Node) countFreeCPUs() {
+	n.freeCPUs = freeCPUs{}
 	for z := range n.zones {
-		n.zones[z].stock = stock{}
+		n.zones[z].freeCPUs = freeCPUs{}
 	}
 	for i, free := range n.free {
 		c := &n.Topology.cores[i]
-		n.zones[c.zone].stock.count(bits.OnesCount8(free), len(c.cpus))
-		n.stock.count(bits.OnesCount8(free), len(c.cpus))
+		n.zones[c.zone].freeCPUs.count(bits.OnesCount8(free), len(c.cpus))
+		n.freeCPUs.count(bits.OnesCount8(free), len(c.cpus))
 	}
 }
 
 // capacity and used return a zone's amounts in the node's amplified units.
 func (n *Node) capacity(z int) Amounts {
 	amounts := n.Topology.allocatable[z]
-	amounts[CPU], amounts[Memory] = n.Rules.cpuRatio.of(amounts[CPU]), n.Rules.memoryRatio.of(amounts[Memory])
+	amounts[CPU], amounts[Memory] = n.Policy.cpuRatio.of(amounts[CPU]), n.Policy.memoryRatio.of(amounts[Memory])
 	return amounts
 }
 
 func (n *Node) used(z int) Amounts {
 	amounts := n.zones[z].requested
-	amounts[CPU] += n.Rules.cpuRatio.ofCPUs(n.zones[z].bound)
+	amounts[CPU] += n.Policy.cpuRatio.ofCPUs(n.zones[z].exclusiveCPUs)
 	return amounts
 }
 
@@ -195,7 +197,7 @@ func (n *Node) room(z int) Amounts {
 	return room
 }
 
-// surcharge is what that many owned CPUs cost beyond the face value that Kubernetes counts.
-func (n *Node) surcharge(cpus int) int64 {
-	return max(n.Rules.cpuRatio.ofCPUs(cpus)-int64(cpus)*1000, 0)
+// amplificationCost is what that many exclusive CPUs cost beyond the request that Kubernetes counts.
+func (n *Node) amplificationCost(cpus int) int64 {
+	return max(n.Policy.cpuRatio.ofCPUs(cpus)-int64(cpus)*1000, 0)
 }

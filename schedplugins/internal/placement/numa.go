@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/schedplugins/internal/refusal"
+	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
 // maxExhaustive is the most NUMA nodes or switches of which every subset is tried.
@@ -43,29 +43,29 @@ func (n *Node) counted(request Amounts) Amounts {
 	return request
 }
 
-// merit ranks the sets of one width. Its fields are in order of weight, and less is better.
-type merit struct{ looseness, bentPolicy, crowded, negatedScore int }
+// cost ranks the sets of zones of one size. Its fields are in order of weight, and less is better.
+type cost struct{ distance, relaxedSteps, exclusivityConflicts, negatedScore int }
 
-func (m merit) beats(o merit) bool {
-	return cmp.Or(m.looseness-o.looseness, m.bentPolicy-o.bentPolicy, m.crowded-o.crowded, m.negatedScore-o.negatedScore) < 0
+func (m cost) less(o cost) bool {
+	return cmp.Or(m.distance-o.distance, m.relaxedSteps-o.relaxedSteps, m.exclusivityConflicts-o.exclusivityConflicts, m.negatedScore-o.negatedScore) < 0
 }
 
-// align finds the best of the narrowest sets of NUMA nodes that hold the whole pod.
-func (n *Node) align(t *terms, search *deviceSearch) (best plan, found bool) {
-	var bestMerit merit
-	for width, widest := 1, n.widest(t, search); width <= widest && !found; width++ {
+// align finds the best of the smallest sets of NUMA nodes that fit the whole pod.
+func (n *Node) align(t *resolvedDemand, search *deviceSearch) (best plan, found bool) {
+	var bestCost cost
+	for width, limit := 1, n.maxWidth(t, search); width <= limit && !found; width++ {
 		for set := range subsets(len(n.zones), width) {
-			if p, m, ok := n.try(t, search, zones(set)); ok && (!found || m.beats(bestMerit)) {
-				best, bestMerit, found = p, m, true
+			if p, m, ok := n.try(t, search, zones(set)); ok && (!found || m.less(bestCost)) {
+				best, bestCost, found = p, m, true
 			}
 		}
 	}
 	return best, found
 }
 
-// widest is how many NUMA nodes the policy allows. Restricted allows no more than the pod's devices
-// would need on an empty machine, as in the kubelet; so freeing something never turns a fit into a refusal.
-func (n *Node) widest(t *terms, search *deviceSearch) int {
+// maxWidth is how many NUMA nodes the policy allows. Restricted allows no more than the pod's devices would need on an
+// empty machine, as in the kubelet; so freeing something never makes a pod stop fitting.
+func (n *Node) maxWidth(t *resolvedDemand, search *deviceSearch) int {
 	if t.numa == extension.NUMASingleNode {
 		return 1
 	}
@@ -82,18 +82,18 @@ func (n *Node) widest(t *terms, search *deviceSearch) int {
 	return len(n.zones)
 }
 
-func (n *Node) try(t *terms, search *deviceSearch, set zones) (p plan, m merit, ok bool) {
-	if set&^n.open != 0 {
+func (n *Node) try(t *resolvedDemand, search *deviceSearch, set zones) (p plan, m cost, ok bool) {
+	if set&^n.allowed != 0 {
 		return p, m, false
 	}
 	var capacity, used, room Amounts
 	for z := range set.each {
-		others := n.zones[z].tenants[rank(set.size() == 1)]
-		if others.insist || others.present && t.NUMA.SingleNUMANodeExclusive == extension.Required {
+		others := n.zones[z].occupants[boolToInt(set.size() == 1)]
+		if others.required || others.present && t.NUMA.SingleNUMANodeExclusive == extension.Required {
 			return p, m, false
 		}
-		if others.present && t.NUMA.SingleNUMANodeExclusive == extension.Preferred || n.zones[z].apart && t.exclusive == extension.ExclusiveNUMANode {
-			m.crowded++
+		if others.present && t.NUMA.SingleNUMANodeExclusive == extension.Preferred || n.zones[z].exclusive && t.exclusive == extension.ExclusiveNUMANode {
+			m.exclusivityConflicts++
 		}
 		zoneCapacity, zoneUsed := n.capacity(z), n.used(z)
 		for r := range room {
@@ -113,8 +113,8 @@ func (n *Node) try(t *terms, search *deviceSearch, set zones) (p plan, m merit, 
 	}
 	p.zones = set
 	if t.cpus > 0 {
-		request[CPU] = n.Rules.cpuRatio.ofCPUs(t.cpus)
-		if p.counts, m.bentPolicy = n.spreadCPUs(t, set); p.counts == nil {
+		request[CPU] = n.Policy.cpuRatio.ofCPUs(t.cpus)
+		if p.counts, m.relaxedSteps = n.spreadCPUs(t, set); p.counts == nil {
 			return p, m, false
 		}
 	}
@@ -122,37 +122,38 @@ func (n *Node) try(t *terms, search *deviceSearch, set zones) (p plan, m merit, 
 		set = everywhere
 	}
 	if p.devices, ok = search.choose(set); ok {
-		m.looseness = p.devices.looseness
+		m.distance = p.devices.distance
 		m.negatedScore = -int(Scoring{t.strategy, t.options.NUMAScoring.Weights}.score(&capacity, &used, &request))
 	}
 	return p, m, ok
 }
 
-// spreadCPUs divides the pod's own CPUs over a set of zones. bent counts the steps by which a preferred policy was relaxed.
-func (n *Node) spreadCPUs(t *terms, set zones) (counts []int, bent int) {
+// spreadCPUs divides the pod's exclusive CPUs over a set of zones. relaxed counts the steps by which a preferred policy
+// was relaxed.
+func (n *Node) spreadCPUs(t *resolvedDemand, set zones) (counts []int, relaxed int) {
 	counts = make([]int, len(n.zones))
-	for rigour := exactly; rigour >= loosely && (rigour == exactly || !t.required); rigour-- {
-		division := division{node: n, binding: binding{t.bind, rigour}, counts: counts}
+	for strictness := strict; strictness >= anyCPUs && (strictness == strict || !t.required); strictness-- {
+		division := division{node: n, bindRule: bindRule{t.bind, strictness}, counts: counts}
 		if division.divide(set, t.cpus) {
-			return counts, int(exactly - rigour)
+			return counts, int(strict - strictness)
 		}
 	}
 	return nil, 0
 }
 
-// division is a search for the most even split that each zone can offer.
+// division is a search for the most even split that every zone can satisfy.
 type division struct {
-	node    *Node
-	binding binding
-	counts  []int
-	failed  map[[2]int]bool // by zone and CPUs still to place
+	node     *Node
+	bindRule bindRule
+	counts   []int
+	failed   map[[2]int]bool // by zone and CPUs still to place
 }
 
-// most is the CPUs of a zone that are free and not promised to its shared pods.
-func (d *division) most(z int) int {
+// available is the CPUs of a zone that are free and not requested by its shared-pool pods.
+func (d *division) available(z int) int {
 	n := d.node
-	cpus, room := int(n.zones[z].stock.cpus), n.Rules.cpuRatio.of(n.Topology.allocatable[z][CPU])-n.zones[z].requested[CPU]
-	for cpus > 0 && n.Rules.cpuRatio.ofCPUs(n.zones[z].bound+cpus) > room {
+	cpus, room := int(n.zones[z].freeCPUs.cpus), n.Policy.cpuRatio.of(n.Topology.allocatable[z][CPU])-n.zones[z].requested[CPU]
+	for cpus > 0 && n.Policy.cpuRatio.ofCPUs(n.zones[z].exclusiveCPUs+cpus) > room {
 		cpus--
 	}
 	return cpus
@@ -160,9 +161,9 @@ func (d *division) most(z int) int {
 
 func (d *division) divide(set zones, cpus int) bool {
 	z, rest := bits.TrailingZeros64(uint64(set)), set&(set-1)
-	low, high := cpus, min(cpus, d.most(z))
+	low, high := cpus, min(cpus, d.available(z))
 	for other := range rest.each {
-		low -= d.most(other)
+		low -= d.available(other)
 	}
 	if low = max(low, 0); low > high || d.failed[[2]int{z, cpus}] {
 		return false
@@ -170,7 +171,7 @@ func (d *division) divide(set zones, cpus int) bool {
 	even := min(max((cpus+set.size()-1)/set.size(), low), high)
 	for step := 0; step <= 2*(high-low); step++ {
 		count := even + (step+1)/2*(step%2*2-1) // even, one more, one less, two more...
-		if count >= low && count <= high && d.node.zones[z].stock.offers(count, d.binding, d.node.Topology.widest) && (rest == 0 || d.divide(rest, cpus-count)) {
+		if count >= low && count <= high && d.node.zones[z].freeCPUs.satisfies(count, d.bindRule, d.node.Topology.threadsPerCore) && (rest == 0 || d.divide(rest, cpus-count)) {
 			d.counts[z] = count
 			return true
 		}
@@ -185,7 +186,7 @@ func (d *division) divide(set zones, cpus int) bool {
 }
 
 // split divides the request over the plan's zones, as evenly as their room allows.
-func (n *Node) split(t *terms, p plan) []NUMAShare {
+func (n *Node) split(t *resolvedDemand, p plan) []NUMAShare {
 	var shares []NUMAShare
 	var rooms []Amounts
 	var order []int
@@ -213,22 +214,22 @@ func (n *Node) split(t *terms, p plan) []NUMAShare {
 	return shares
 }
 
-func (n *Node) refuseAlignment(t *terms) *refusal.Refusal {
-	refuse := refusal.ForNow
+func (n *Node) alignmentRejection(t *resolvedDemand) *unschedulable.Reason {
+	reject := unschedulable.New
 	if t.byKubelet {
-		refuse = refusal.Final
+		reject = unschedulable.Unresolvable
 	}
-	return refuse("node(s) had no NUMA nodes that hold the whole pod", "under %s it needs %v", t.numa, shortfall{n, *t})
+	return reject("node(s) had no NUMA nodes that hold the whole pod", "under %s it needs %v", t.numa, shortfall{n, *t})
 }
 
 // shortfall sets a pod's needs beside each zone's room, when it is printed.
 type shortfall struct {
-	node  *Node
-	terms terms
+	node           *Node
+	resolvedDemand resolvedDemand
 }
 
 func (s shortfall) String() string {
-	n, t := s.node, &s.terms
+	n, t := s.node, &s.resolvedDemand
 	request := n.counted(t.Request)
 	search, _ := n.searchDevices(t)
 	describe := func(amounts Amounts, devices func(*need) int) string {
@@ -247,10 +248,10 @@ func (s shortfall) String() string {
 	for z := range min(len(n.zones), 4) {
 		text += fmt.Sprintf("; NUMA node %d has %s", n.Topology.nodeIDs[z], describe(n.room(z), func(need *need) int { return len(search.inZones(need.fits, 1<<z)) }))
 		if t.required {
-			text += fmt.Sprintf(" with %d CPUs in whole cores and %d cores in all", n.zones[z].stock.wholeCPUs(), n.zones[z].stock.cores)
+			text += fmt.Sprintf(" with %d CPUs in whole cores and %d cores in all", n.zones[z].freeCPUs.wholeCPUs(), n.zones[z].freeCPUs.cores)
 		}
-		for spans, tenant := range n.zones[z].tenants {
-			if tenant.insist || tenant.present && t.NUMA.SingleNUMANodeExclusive == extension.Required {
+		for spans, occupant := range n.zones[z].occupants {
+			if occupant.required || occupant.present && t.NUMA.SingleNUMANodeExclusive == extension.Required {
 				text += [...]string{" and is kept for single-NUMA pods", " and is kept for multi-NUMA pods"}[spans]
 			}
 		}

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/schedplugins/internal/refusal"
+	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
 // Options are a profile's settings. The zero value scores nothing and prefers whole cores.
@@ -17,7 +17,7 @@ type Options struct {
 	DevicesAnywhere bool
 }
 
-// plan is a fit: everything but the names of the CPUs.
+// plan says how a pod fits: everything but the IDs of its CPUs.
 type plan struct {
 	// zones is empty under no NUMA policy. counts, by zone, is the pod's own CPUs in each.
 	zones   zones
@@ -26,10 +26,10 @@ type plan struct {
 }
 
 // Fit says why a demand cannot be met, or returns nil.
-func (n *Node) Fit(d *Demand, options *Options) *refusal.Refusal {
-	var t terms
-	_, refused := n.plan(&t, d, options)
-	return refused
+func (n *Node) Fit(d *Demand, options *Options) *unschedulable.Reason {
+	var t resolvedDemand
+	_, rejection := n.plan(&t, d, options)
+	return rejection
 }
 
 // Placed is the outcome of Allocate.
@@ -42,11 +42,11 @@ type Placed struct {
 }
 
 // Allocate meets a demand. It succeeds whenever Fit does.
-func (n *Node) Allocate(d *Demand, options *Options) (Placed, *refusal.Refusal) {
-	var t terms
-	p, refused := n.plan(&t, d, options)
-	if refused != nil {
-		return Placed{}, refused
+func (n *Node) Allocate(d *Demand, options *Options) (Placed, *unschedulable.Reason) {
+	var t resolvedDemand
+	p, rejection := n.plan(&t, d, options)
+	if rejection != nil {
+		return Placed{}, rejection
 	}
 	placed := Placed{Allocation: Allocation{Devices: n.sharesOf(p.devices)}, ByKubelet: t.byKubelet && t.Pins}
 	if t.byKubelet {
@@ -56,17 +56,17 @@ func (n *Node) Allocate(d *Demand, options *Options) (Placed, *refusal.Refusal) 
 		placed.NUMA, placed.NUMAExclusive = n.split(&t, p), d.NUMA.SingleNUMANodeExclusive
 	}
 	if t.cpus > 0 {
-		placed.CPUs, placed.Bind, placed.Exclusive = n.nameCPUs(&t, p), t.bind, t.exclusive
+		placed.CPUs, placed.Bind, placed.Exclusive = n.pickCPUs(&t, p), t.bind, t.exclusive
 	}
 	return placed, nil
 }
 
-func (n *Node) nameCPUs(t *terms, p plan) (cpus []int) {
+func (n *Node) pickCPUs(t *resolvedDemand, p plan) (cpus []int) {
 	if p.zones == 0 {
 		cpus = n.takeCPUs(t.cpus, t, n.attemptsAnywhere(t, n.zonesOf(p.devices)))
 	}
 	for z := range p.zones.each {
-		attempts := []attempt{{1 << z, exactly}, {1 << z, nearly}, {1 << z, loosely}}
+		attempts := []attempt{{1 << z, strict}, {1 << z, partialCore}, {1 << z, anyCPUs}}
 		if t.required {
 			attempts = attempts[:1]
 		}
@@ -76,20 +76,20 @@ func (n *Node) nameCPUs(t *terms, p plan) (cpus []int) {
 	return cpus
 }
 
-func (n *Node) plan(t *terms, d *Demand, options *Options) (plan, *refusal.Refusal) {
-	if refused := n.settle(t, d, options); refused != nil {
-		return plan{}, refused
+func (n *Node) plan(t *resolvedDemand, d *Demand, options *Options) (plan, *unschedulable.Reason) {
+	if rejection := n.resolve(t, d, options); rejection != nil {
+		return plan{}, rejection
 	}
-	if refused := n.checkCPUs(t); refused != nil {
-		return plan{}, refused
+	if rejection := n.checkCPUs(t); rejection != nil {
+		return plan{}, rejection
 	}
-	search, refused := n.searchDevices(t)
-	if refused != nil {
-		return plan{}, refused
+	search, rejection := n.searchDevices(t)
+	if rejection != nil {
+		return plan{}, rejection
 	}
 	anywhere, found := search.choose(everywhere)
 	if !found {
-		return plan{}, search.refuseScope()
+		return plan{}, search.scopeRejection()
 	}
 	if t.numa == extension.NUMANone || search == nil && n.counted(t.Request) == (Amounts{}) {
 		return plan{devices: anywhere}, nil
@@ -100,49 +100,49 @@ func (n *Node) plan(t *terms, d *Demand, options *Options) (plan, *refusal.Refus
 	if t.numa == extension.NUMABestEffort {
 		return plan{devices: anywhere}, nil
 	}
-	return plan{}, n.refuseAlignment(t)
+	return plan{}, n.alignmentRejection(t)
 }
 
 const reasonCPUs = "node(s) had too few free CPUs"
 
 // checkCPUs checks the node as a whole.
-func (n *Node) checkCPUs(t *terms) *refusal.Refusal {
-	if n.Rules.cpuRatio > 1 && t.Request[CPU] > 0 {
-		cost, room := t.Request[CPU]+n.surcharge(t.cpus), n.Allocatable[CPU]-n.Requested[CPU]-n.surcharge(n.bound)
+func (n *Node) checkCPUs(t *resolvedDemand) *unschedulable.Reason {
+	if n.Policy.cpuRatio > 1 && t.Request[CPU] > 0 {
+		cost, room := t.Request[CPU]+n.amplificationCost(t.cpus), n.Allocatable[CPU]-n.Requested[CPU]-n.amplificationCost(n.exclusiveCPUs)
 		if cost > room {
-			return refusal.ForNow("Insufficient amplified cpu", "the pod costs %dm at ratio %v and %dm is free", cost, n.Rules.cpuRatio, max(room, 0))
+			return unschedulable.New("Insufficient amplified cpu", "the pod costs %dm at ratio %v and %dm is free", cost, n.Policy.cpuRatio, max(room, 0))
 		}
 	}
 	if t.cpus == 0 {
 		return nil
 	}
 	// The kubelet's CPUs are known only from the koordlet's report, which no preemption would change in time.
-	refuse := refusal.ForNow
+	reject := unschedulable.New
 	if t.byKubelet {
-		refuse = refusal.Final
+		reject = unschedulable.Unresolvable
 	}
 	fullCores := t.required && t.bind == extension.BindFullPCPUs
 	switch {
-	case fullCores && n.Topology.uniform && t.cpus%n.Topology.widest != 0:
-		return refusal.Final("node(s) had cores that do not add up to the pod's CPUs",
-			"FullPCPUs is required, and %d is not a multiple of %d threads per core", t.cpus, n.Topology.widest)
+	case fullCores && n.Topology.uniform && t.cpus%n.Topology.threadsPerCore != 0:
+		return unschedulable.Unresolvable("node(s) had cores that do not add up to the pod's CPUs",
+			"FullPCPUs is required, and %d is not a multiple of %d threads per core", t.cpus, n.Topology.threadsPerCore)
 	case t.byKubelet && !t.required:
 		return nil // allocatable already leaves out what the kubelet keeps
-	case t.cpus > int(n.stock.cpus):
-		return refuse(reasonCPUs, "the pod needs %d CPUs of its own and %d are free", t.cpus, n.stock.cpus)
+	case t.cpus > int(n.freeCPUs.cpus):
+		return reject(reasonCPUs, "the pod needs %d CPUs of its own and %d are free", t.cpus, n.freeCPUs.cpus)
 	case t.cpus >= n.shared && !t.byKubelet:
-		return refuse(reasonCPUs, "the pod needs %d CPUs of its own and one of the %d left must stay shared", t.cpus, n.shared)
-	case !t.required || n.stock.offers(t.cpus, binding{t.bind, exactly}, n.Topology.widest):
+		return reject(reasonCPUs, "the pod needs %d CPUs of its own and one of the %d left must stay shared", t.cpus, n.shared)
+	case !t.required || n.freeCPUs.satisfies(t.cpus, bindRule{t.bind, strict}, n.Topology.threadsPerCore):
 		return nil
 	case fullCores:
-		return refuse(reasonCPUs, "the pod needs %d CPUs in whole cores and free whole cores hold %d", t.cpus, n.stock.wholeCPUs())
+		return reject(reasonCPUs, "the pod needs %d CPUs in whole cores and free whole cores hold %d", t.cpus, n.freeCPUs.wholeCPUs())
 	default:
-		return refuse(reasonCPUs, "the pod needs %d CPUs on distinct cores and %d cores have one free", t.cpus, n.stock.cores)
+		return reject(reasonCPUs, "the pod needs %d CPUs on distinct cores and %d cores have one free", t.cpus, n.freeCPUs.cores)
 	}
 }
 
-// Owe is Allocate for a pod whose request Machine.Requested already includes.
-func (n *Node) Owe(d *Demand, options *Options) (Placed, *refusal.Refusal) {
+// AllocateCounted is Allocate for a pod whose request Machine.Requested already includes.
+func (n *Node) AllocateCounted(d *Demand, options *Options) (Placed, *unschedulable.Reason) {
 	without := *n
 	without.Requested[CPU] -= d.Request[CPU]
 	return without.Allocate(d, options)

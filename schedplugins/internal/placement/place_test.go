@@ -87,7 +87,7 @@ func (s scene) build(t *testing.T) (*Node, *Options) {
 	}
 	object.TopologyPolicies = []string{string(s.kubeletPolicy)}
 	machine := Machine{
-		Rules:       ReadRules(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: s.node, Annotations: s.node}}),
+		Policy:      ReadNodePolicy(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: s.node, Annotations: s.node}}),
 		Allocatable: AmountsOf(fixture.Resources(cmp.Or(s.allocatable, "cpu=16 memory=64Gi"))), Requested: AmountsOf(fixture.Resources(s.requested)),
 	}
 	if !s.noTopologyAtAll {
@@ -150,8 +150,8 @@ func runCases(t *testing.T, cases []placeCase) {
 			got := ""
 			if demand, err := demandOf(c.pod); err != nil {
 				got = "!" + err.Error()
-			} else if placed, refused := node.Allocate(demand, options); refused != nil {
-				got = "!" + refused.String()
+			} else if placed, rejection := node.Allocate(demand, options); rejection != nil {
+				got = "!" + rejection.String()
 			} else {
 				got = summary(placed)
 			}
@@ -325,7 +325,7 @@ func TestWithinDrawsOnlyOnWhatIsKept(t *testing.T) {
 	node, options := scene{devices: twoByTwo()}.build(t)
 	kept := &Allocation{CPUs: []int{4, 5, 14, 15}, Devices: []DeviceShare{{Type: scheduling.GPU, Minor: 2, Share: Share{100, 100, 16 << 30}}}}
 	demand, _ := demandOf(lsr("cpu=2 koordinator.sh/gpu=50"))
-	if placed, refused := node.Within(kept).Allocate(demand, options); summary(placed) != "14-15 gpu2(50/50/8192Mi)" {
-		t.Errorf("got %q (%v)", summary(placed), refused)
+	if placed, rejection := node.Within(kept).Allocate(demand, options); summary(placed) != "14-15 gpu2(50/50/8192Mi)" {
+		t.Errorf("got %q (%v)", summary(placed), rejection)
 	}
 }

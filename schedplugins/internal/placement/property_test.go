@@ -97,7 +97,7 @@ func (m *model) machine() Machine {
 	object := fixture.Topology("n", m.cpus, fmt.Sprintf("memory=%dGi", zoneGiB))
 	object.Annotations[extension.AnnotationNodeReservation] = fmt.Sprintf(`{"reservedCPUs":%q}`, cpuset.New(m.reserved...))
 	return Machine{
-		Rules:    ReadRules(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: keys{policy: string(m.policy)}}}),
+		Policy:   ReadNodePolicy(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: keys{policy: string(m.policy)}}}),
 		Topology: ReadTopology(object, ReadLayout), Devices: ReadDevices(fixture.Devices("n", m.devices...)),
 	}
 }
@@ -296,19 +296,19 @@ func play(t *rapid.T, m *model, maxCPUs int, judge func(a ask, placed *Placed)) 
 			t.Fatal(err)
 		}
 		node := NewNode(machine, held)
-		placed, refused := node.Allocate(demand, options)
-		if (refused == nil) != (node.Fit(demand, options) == nil) {
+		placed, rejection := node.Allocate(demand, options)
+		if (rejection == nil) != (node.Fit(demand, options) == nil) {
 			t.Fatal("Fit and Allocate disagree")
 		}
-		if refused != nil {
-			t.Log(refused)
+		if rejection != nil {
+			t.Log(rejection)
 			judge(a, nil)
 			continue
 		}
 		// Preemption counts on this: a pod that fits still fits when another has left.
 		for i := range held {
-			if refused := NewNode(machine, slices.Delete(slices.Clone(held), i, i+1)).Fit(demand, options); refused != nil {
-				t.Fatalf("without pod %d: %v", i, refused)
+			if rejection := NewNode(machine, slices.Delete(slices.Clone(held), i, i+1)).Fit(demand, options); rejection != nil {
+				t.Fatalf("without pod %d: %v", i, rejection)
 			}
 		}
 		judge(a, &placed)
@@ -348,8 +348,8 @@ func FuzzAnnotations(f *testing.F) {
 		node, options := scene{reported: keys{extension.AnnotationCPUTopology: topology}, node: keys{policy: "Restricted"}, devices: twoByTwo()}.build(t)
 		held, _ := ReadAllocation(keys{extension.AnnotationResourceStatus: status, extension.AnnotationDeviceAllocated: status})
 		if demand, err := demandOf(lsr("cpu=1 nvidia.com/gpu=1", hint, hints)); err == nil {
-			if placed, refused := node.With(&held).Allocate(demand, options); refused != nil {
-				_ = refused.String()
+			if placed, rejection := node.With(&held).Allocate(demand, options); rejection != nil {
+				_ = rejection.String()
 			} else if len(placed.CPUs) != 1 || slices.Contains(held.CPUs, placed.CPUs[0]) {
 				t.Errorf("got %v beside %v", placed.CPUs, held.CPUs)
 			}

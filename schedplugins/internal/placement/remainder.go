@@ -6,24 +6,24 @@ import (
 	"headroom.dev/headroom/apis/extension"
 )
 
-// Less returns what is left of an allocation that was kept for some pods. What they were given
-// elsewhere on the node is given up too, so that the rest is no more than the amounts left.
-func (a *Allocation) Less(tenants []*Allocation, left Amounts) Allocation {
+// Subtract returns what is left of a Reservation's allocation after those of the pods that use it. What they were given
+// elsewhere on the node is subtracted too, so that the rest is no more than the amounts in left.
+func (a *Allocation) Subtract(others []*Allocation, left Amounts) Allocation {
 	rest := *a
 	rest.CPUs, rest.NUMA, rest.Devices = slices.Clone(a.CPUs), slices.Clone(a.NUMA), slices.Clone(a.Devices)
 	var elsewhere []DeviceShare
-	for _, tenant := range tenants {
-		rest.CPUs = slices.DeleteFunc(rest.CPUs, func(cpu int) bool { return slices.Contains(tenant.CPUs, cpu) })
-		for _, share := range tenant.NUMA {
+	for _, other := range others {
+		rest.CPUs = slices.DeleteFunc(rest.CPUs, func(cpu int) bool { return slices.Contains(other.CPUs, cpu) })
+		for _, share := range other.NUMA {
 			if i := slices.IndexFunc(rest.NUMA, func(s NUMAShare) bool { return s.NodeID == share.NodeID }); i >= 0 {
 				for r, amount := range share.Amounts {
 					rest.NUMA[i].Amounts[r] = max(rest.NUMA[i].Amounts[r]-amount, 0)
 				}
 			}
 		}
-		for _, share := range tenant.Devices {
+		for _, share := range other.Devices {
 			if i := slices.IndexFunc(rest.Devices, func(s DeviceShare) bool { return s.Type == share.Type && s.Minor == share.Minor }); i >= 0 {
-				rest.Devices[i].giveUp(&share)
+				rest.Devices[i].cancelOut(&share)
 			}
 			elsewhere = append(elsewhere, share)
 		}
@@ -31,7 +31,7 @@ func (a *Allocation) Less(tenants []*Allocation, left Amounts) Allocation {
 	for _, share := range elsewhere {
 		for i := range slices.Backward(rest.Devices) {
 			if rest.Devices[i].Type == share.Type {
-				rest.Devices[i].giveUp(&share)
+				rest.Devices[i].cancelOut(&share)
 			}
 		}
 	}
@@ -47,19 +47,19 @@ func (a *Allocation) Less(tenants []*Allocation, left Amounts) Allocation {
 	return rest
 }
 
-// giveUp takes from both shares what they have in common.
-func (s *DeviceShare) giveUp(to *DeviceShare) {
+// cancelOut subtracts from both shares what they have in common.
+func (s *DeviceShare) cancelOut(to *DeviceShare) {
 	common := Share{min(s.Share.Percent, to.Share.Percent), min(s.Share.Core, to.Share.Core), min(s.Share.Bytes, to.Share.Bytes)}
 	s.Share, to.Share = s.Share.minus(common), to.Share.minus(common)
 	s.Functions = slices.DeleteFunc(slices.Clone(s.Functions), func(f extension.VirtualFunction) bool { return slices.Contains(to.Functions, f) })
 }
 
-// Keeping returns the node with amounts and allocations set aside for pods that are not there yet.
-func (n *Node) Keeping(amounts *Amounts, allocations []*Allocation) *Node {
-	if len(allocations) == 0 && n.Rules.cpuRatio <= 1 {
+// WithReserved returns the node with what Reservations set aside counted as used.
+func (n *Node) WithReserved(amounts *Amounts, allocations []*Allocation) *Node {
+	if len(allocations) == 0 && n.Policy.cpuRatio <= 1 {
 		return n // only amplified CPUs are fitted to the whole node here
 	}
 	machine := n.Machine
 	machine.Requested.Add(amounts)
-	return NewNode(machine, slices.Concat(n.held, allocations))
+	return NewNode(machine, slices.Concat(n.allocations, allocations))
 }

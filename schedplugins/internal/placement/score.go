@@ -44,13 +44,13 @@ func (s Scoring) score(capacity, used, request *Amounts) int64 {
 
 // Score ranks the node for a pod that fits, from 0 to 100. Under a NUMA policy only the NUMA nodes that the pod would get count.
 func (n *Node) Score(d *Demand, options *Options) int64 {
-	var t terms
-	if n.settle(&t, d, options) != nil {
+	var t resolvedDemand
+	if n.resolve(&t, d, options) != nil {
 		return 0
 	}
 	capacity, used, request := n.Allocatable, n.Requested, d.Request
-	used[CPU] += n.surcharge(n.bound)
-	request[CPU] += n.surcharge(t.cpus)
+	used[CPU] += n.amplificationCost(n.exclusiveCPUs)
+	request[CPU] += n.amplificationCost(t.cpus)
 	if t.numa != extension.NUMANone {
 		if p, _ := n.plan(&t, d, options); p.zones != 0 {
 			capacity, used = Amounts{}, Amounts{}
@@ -89,7 +89,7 @@ func (s DeviceScoring) score(kind scheduling.DeviceType, capacity, used Share) i
 
 // DeviceScore ranks the node by its healthy devices: up to 100 for each type that the pod asks for.
 func (n *Node) DeviceScore(d *Demand, options *Options) (total int64) {
-	for _, w := range d.wishes {
+	for _, w := range d.requests {
 		var capacity, used Share
 		for i, use := range n.devices {
 			if one := &n.Devices.list[i]; one.kind == w.kind && one.healthy {

@@ -27,9 +27,9 @@ type Layout struct {
 	threads []thread // by CPU ID
 	nodeIDs []int    // by zone, which is an index
 	sockets []zones
-	// widest is the most threads that a core has, and uniform is whether all have as many.
-	widest  int
-	uniform bool
+	// threadsPerCore is the most that a core has, and uniform is whether all have as many.
+	threadsPerCore int
+	uniform        bool
 }
 
 type core struct {
@@ -96,9 +96,9 @@ func ReadLayout(annotations map[string]string) (*Layout, error) {
 		l.threads[cpu.ID] = thread{int32(coreIndex[key]), 1 << len(c.cpus)}
 		c.cpus = append(c.cpus, cpu.ID)
 		l.sockets[socketIndex[cpu.Socket]] |= 1 << c.zone
-		l.widest = max(l.widest, len(c.cpus))
+		l.threadsPerCore = max(l.threadsPerCore, len(c.cpus))
 	}
-	l.uniform = len(cpus) == l.widest*len(l.cores)
+	l.uniform = len(cpus) == l.threadsPerCore*len(l.cores)
 	return l, nil
 }
 
@@ -116,12 +116,12 @@ func (l *Layout) thread(cpu int) thread {
 
 // Topology is what a NodeResourceTopology says.
 type Topology struct {
-	// Problem says why the object cannot be used. Nothing else is set then.
-	Problem error
+	// Err says why the object cannot be used. Nothing else is set then.
+	Err error
 
 	*Layout
-	// closed holds, for each core, the threads that are never handed out.
-	closed []uint8
+	// reserved has, for each core, the threads that are never allocated.
+	reserved []uint8
 	// shared counts the CPUs of the shared pool while no pod has its own.
 	shared int
 	// allocatable is by zone, and counted says which resources the zones list.
@@ -139,11 +139,11 @@ type kubeletPolicy struct {
 func ReadTopology(object *nrt.NodeResourceTopology, readLayout func(map[string]string) (*Layout, error)) *Topology {
 	layout, err := readLayout(object.Annotations)
 	if err != nil {
-		return &Topology{Problem: err}
+		return &Topology{Err: err}
 	}
-	t := &Topology{Layout: layout, closed: make([]uint8, len(layout.cores)), allocatable: make([]Amounts, len(layout.nodeIDs))}
-	if err := t.readWithheld(object.Annotations); err != nil {
-		return &Topology{Problem: err}
+	t := &Topology{Layout: layout, reserved: make([]uint8, len(layout.cores)), allocatable: make([]Amounts, len(layout.nodeIDs))}
+	if err := t.readReservedCPUs(object.Annotations); err != nil {
+		return &Topology{Err: err}
 	}
 	for _, policy := range []extension.NUMAPolicy{extension.NUMABestEffort, extension.NUMARestricted, extension.NUMASingleNode} {
 		if slices.ContainsFunc(object.TopologyPolicies, func(p string) bool { return strings.HasPrefix(p, string(policy)) }) {
@@ -165,13 +165,13 @@ func ReadTopology(object *nrt.NodeResourceTopology, readLayout func(map[string]s
 	if !t.counted[CPU] {
 		t.counted[CPU] = true
 		for i, c := range layout.cores {
-			t.allocatable[c.zone][CPU] += 1000 * int64(bits.OnesCount8(c.all()&^t.closed[i]))
+			t.allocatable[c.zone][CPU] += 1000 * int64(bits.OnesCount8(c.all()&^t.reserved[i]))
 		}
 	}
 	return t
 }
 
-func (t *Topology) readWithheld(annotations map[string]string) error {
+func (t *Topology) readReservedCPUs(annotations map[string]string) error {
 	manager, managerErr := extension.ReadCPUManagerPolicy(annotations)
 	reservation, reservationErr := extension.ReadNodeReservation(annotations)
 	system, systemErr := extension.ReadSystemQoSResource(annotations)
@@ -180,42 +180,42 @@ func (t *Topology) readWithheld(annotations map[string]string) error {
 		return err
 	}
 	if reservation != nil {
-		t.close(reservation.ReservedCPUs.CPUSet)
+		t.reserve(reservation.ReservedCPUs.CPUSet)
 	}
 	if system != nil && system.Exclusive() {
-		t.close(system.CPUSet.CPUSet)
+		t.reserve(system.CPUSet.CPUSet)
 	}
 	for _, pod := range pinned {
 		if pod.ManagedByKubelet {
-			t.close(pod.CPUSet.CPUSet)
+			t.reserve(pod.CPUSet.CPUSet)
 		}
 	}
 	for i, c := range t.cores {
-		t.shared += bits.OnesCount8(c.all() &^ t.closed[i])
+		t.shared += bits.OnesCount8(c.all() &^ t.reserved[i])
 	}
 	// The kubelet's reserved CPUs are given to no pod, but stay in the shared pool.
 	if manager != nil {
-		t.close(manager.ReservedCPUs.CPUSet)
+		t.reserve(manager.ReservedCPUs.CPUSet)
 		t.kubelet.static = manager.Policy == "static"
 		t.kubelet.fullCores = t.kubelet.static && manager.Options["full-pcpus-only"] == "true"
 	}
 	return nil
 }
 
-func (t *Topology) close(cpus cpuset.CPUSet) {
+func (t *Topology) reserve(cpus cpuset.CPUSet) {
 	for _, cpu := range cpus.UnsortedList() {
 		thread := t.thread(cpu)
-		t.closed[thread.core] |= thread.bit
+		t.reserved[thread.core] |= thread.bit
 	}
 }
 
-// HasPolicy reports whether the kubelet's settings bear on every pod.
+// HasPolicy reports whether the kubelet's settings affect every pod.
 func (t *Topology) HasPolicy() bool { return t != nil && t.kubelet.numa != extension.NUMANone }
 
-// Rules is what a Node's labels and annotations ask.
-type Rules struct {
-	// Problem names one that cannot be read, and is taken as absent.
-	Problem error
+// NodePolicy is the CPU and NUMA settings in a Node's labels and annotations.
+type NodePolicy struct {
+	// Err names one that cannot be read, and is taken as absent.
+	Err error
 
 	numa                  extension.NUMAPolicy
 	bind                  extension.CPUBindPolicy
@@ -223,19 +223,19 @@ type Rules struct {
 	cpuRatio, memoryRatio ratio
 }
 
-// ReadRules reads a Node.
-func ReadRules(node *corev1.Node) (rules Rules) {
+// ReadNodePolicy reads a Node.
+func ReadNodePolicy(node *corev1.Node) (policy NodePolicy) {
 	var numaErr, bindErr, strategyErr error
-	rules.numa, numaErr = extension.ReadNodeNUMAPolicy(node.Labels)
-	rules.bind, bindErr = extension.ReadNodeCPUBindPolicy(node.Labels)
-	rules.strategy, strategyErr = extension.ReadNUMAAllocateStrategy(node.Labels)
+	policy.numa, numaErr = extension.ReadNodeNUMAPolicy(node.Labels)
+	policy.bind, bindErr = extension.ReadNodeCPUBindPolicy(node.Labels)
+	policy.strategy, strategyErr = extension.ReadNUMAAllocateStrategy(node.Labels)
 	ratios, ratioErr := extension.ReadAmplificationRatios(node.Annotations)
-	rules.cpuRatio, rules.memoryRatio = ratio(ratios[corev1.ResourceCPU]), ratio(ratios[corev1.ResourceMemory])
-	rules.Problem = cmp.Or(numaErr, bindErr, strategyErr, ratioErr)
-	return rules
+	policy.cpuRatio, policy.memoryRatio = ratio(ratios[corev1.ResourceCPU]), ratio(ratios[corev1.ResourceMemory])
+	policy.Err = cmp.Or(numaErr, bindErr, strategyErr, ratioErr)
+	return policy
 }
 
-// HasPolicy reports whether the rules can bear on a pod that asks for nothing special.
-func (r Rules) HasPolicy() bool {
+// HasPolicy reports whether the settings can affect a pod that asks for no CPU set or NUMA alignment.
+func (r NodePolicy) HasPolicy() bool {
 	return r.numa != extension.NUMANone || r.bind != extension.BindDefault || r.cpuRatio > 1
 }

@@ -9,12 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	policylisters "k8s.io/client-go/listers/policy/v1"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/kubernetes/pkg/apis/scheduling"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
 
-// ranker says which pods are the least loss. Like the stock preemption, it breaks a disruption budget only as a last resort.
+// ranker says which pods are the best victims. Like DefaultPreemption, it violates a PodDisruptionBudget only as a last
+// resort.
 type ranker struct {
 	lister  policylisters.PodDisruptionBudgetLister
 	budgets map[string][]*budget
@@ -43,53 +44,53 @@ func (r *ranker) budgetsIn(namespace string) []*budget {
 	return budgets
 }
 
-// split parts pods into those that their budgets allow to go, in this order, and the rest.
-func (r *ranker) split(pods []*corev1.Pod) (allowed, guarded []*corev1.Pod) {
+// split divides pods into those that their budgets allow to be evicted, in this order, and the rest.
+func (r *ranker) split(pods []*corev1.Pod) (allowed, violating []*corev1.Pod) {
 	spent := map[*budget]int32{}
 	for _, pod := range pods {
 		into := &allowed
 		for _, b := range r.budgetsIn(pod.Namespace) {
-			if !leaving(pod) && b.selector.Matches(labels.Set(pod.Labels)) {
+			if !terminating(pod) && b.selector.Matches(labels.Set(pod.Labels)) {
 				if spent[b]++; spent[b] > b.allowed {
-					into = &guarded
+					into = &violating
 				}
 			}
 		}
 		*into = append(*into, pod)
 	}
-	return allowed, guarded
+	return allowed, violating
 }
 
-// rank orders pods from the least loss, and drops those that it is useless or unsafe to delete.
+// rank sorts pods from the best victim, and drops those that it is useless or unsafe to delete.
 func (r *ranker) rank(pods []*corev1.Pod) []*corev1.Pod {
 	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 		_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-		return overdue(pod) || priority(pod) >= scheduling.SystemCriticalPriority || static
+		return overdue(pod) || priority(pod) >= upstream.SystemCriticalPriority || static
 	})
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
-		return cmp.Or(firstIf(leaving(a), leaving(b)), cmp.Compare(priority(a), priority(b)), firstIf(!inGang(a), !inGang(b)),
+		return cmp.Or(firstIf(terminating(a), terminating(b)), cmp.Compare(priority(a), priority(b)), firstIf(!inGang(a), !inGang(b)),
 			b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(b.Name, a.Name), cmp.Compare(b.UID, a.UID))
 	})
-	allowed, guarded := r.split(pods)
-	return append(allowed, guarded...)
+	allowed, violating := r.split(pods)
+	return append(allowed, violating...)
 }
 
 // cheaper compares two sets of victims by the budgets they break, then by their highest priority, then by number.
 func (r *ranker) cheaper(a, b []*corev1.Pod) bool {
 	cost := func(pods []*corev1.Pod) []int64 {
-		pods = slices.DeleteFunc(slices.Clone(pods), leaving)
-		_, guarded := r.split(pods)
+		pods = slices.DeleteFunc(slices.Clone(pods), terminating)
+		_, violating := r.split(pods)
 		highest := int64(-1 << 32)
 		for _, pod := range pods {
 			highest = max(highest, int64(priority(pod)))
 		}
-		return []int64{int64(len(guarded)), highest, int64(len(pods))}
+		return []int64{int64(len(violating)), highest, int64(len(pods))}
 	}
 	return slices.Compare(cost(a), cost(b)) < 0
 }
 
-func leaving(pod *corev1.Pod) bool   { return pod.DeletionTimestamp != nil }
-func priority(pod *corev1.Pod) int32 { return schedulinghelpers.PodPriority(pod) }
+func terminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
+func priority(pod *corev1.Pod) int32   { return schedulinghelpers.PodPriority(pod) }
 
 func inGang(pod *corev1.Pod) bool {
 	name, _ := extension.GangOf(pod)
@@ -107,23 +108,23 @@ func firstIf(a, b bool) int {
 	}
 }
 
-// ByPriority is the RulesFor a party outside any quota: it may take preemptible pods of lower priority than all of its own.
-func ByPriority(party []*corev1.Pod) Rules { return byPriority(party) }
+// ByPriority is the Policy for pods outside any quota: they may preempt pods of lower priority than all of them.
+func ByPriority(preemptors []*corev1.Pod) Policy { return byPriority(preemptors) }
 
 type byPriority []*corev1.Pod
 
-func (party byPriority) Party() []*corev1.Pod { return party }
+func (preemptors byPriority) Preemptors() []*corev1.Pod { return preemptors }
 
-func (party byPriority) Takeable(_, pods []*corev1.Pod) []*corev1.Pod {
-	lowest := priority(slices.MinFunc(party, func(a, b *corev1.Pod) int { return cmp.Compare(priority(a), priority(b)) }))
+func (preemptors byPriority) Candidates(_, pods []*corev1.Pod) []*corev1.Pod {
+	lowest := priority(slices.MinFunc(preemptors, func(a, b *corev1.Pod) int { return cmp.Compare(priority(a), priority(b)) }))
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 		preemptible, _ := extension.Preemptible(pod.Labels)
-		return !LeavingSoon(pod) && (!preemptible || priority(pod) >= lowest || extension.WorkloadOf(pod).Kind == "DaemonSet")
+		return !TerminatingSoon(pod) && (!preemptible || priority(pod) >= lowest || extension.WorkloadOf(pod).Kind == "DaemonSet")
 	})
 }
 
-func (byPriority) Widen() bool { return false }
+func (byPriority) Relax() bool { return false }
 
-func (byPriority) Complete([]*corev1.Pod, func([]*corev1.Pod) []*corev1.Pod) ([]*corev1.Pod, bool) {
+func (byPriority) ExtraVictims([]*corev1.Pod, func([]*corev1.Pod) []*corev1.Pod) ([]*corev1.Pod, bool) {
 	return nil, true
 }

@@ -10,43 +10,44 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-// Outcome is why a quota refuses, if it does.
+// Outcome says whether a quota admits pods, and if not, why.
 type Outcome uint8
 
 const (
 	Fits Outcome = iota
-	// Barred is a quota that takes no pods.
-	Barred
-	// OverMin is for pods that may not be preempted.
+	// Closed is for a quota that takes no pods: a parent, or an invalid one.
+	Closed
+	// OverMin is for non-preemptible pods, which must fit in the quota's min.
 	OverMin
 	OverMax
-	// OverRuntime is beyond the quota's share, with nothing to spare elsewhere.
+	// OverRuntime is beyond the quota's runtime, with nothing idle to borrow.
 	OverRuntime
-	// Crowded is within the quota's share, which others hold.
-	Crowded
+	// NeedsPreemption is within the quota's runtime, but other quotas are using that room.
+	NeedsPreemption
 )
 
 // Verdict is a quota's answer to a pod, or to a gang.
 type Verdict struct {
 	Outcome Outcome
 	Quota   string
-	// entitled means within the quota's runtime.
-	entitled bool
+	// withinRuntime pods may preempt those of quotas that have borrowed.
+	withinRuntime bool
 
 	pods int
 	// at is the quota or pool whose limit was met.
 	at                 *quota
 	resource           corev1.ResourceName
 	need, taken, limit int64
-	fault              string
+	invalid            string
 }
 
-// String explains a refusal.
+// String explains a rejection.
 func (v Verdict) String() string {
-	if v.Outcome == Barred {
-		return fmt.Sprintf("quota %s takes no pods: %s", v.Quota, v.fault)
+	if v.Outcome == Closed {
+		return fmt.Sprintf("quota %s takes no pods: %s", v.Quota, v.invalid)
 	}
 	amount := func(units int64) string { return new(extension.QuotaQuantity(v.resource, units)).String() }
 	who := "the pod needs"
@@ -69,18 +70,18 @@ func (v Verdict) String() string {
 	}
 }
 
-// ask is pods of one quota that are let in together or not at all.
-type ask struct {
-	members []*entry
-	// need and outcome are as last judged.
-	need    Amounts
+// podSet is pods of one quota that are admitted together or not at all.
+type podSet struct {
+	members []*podEntry
+	// need and outcome are from the last call of evaluate.
+	need    resources.Amounts
 	outcome Outcome
 }
 
-// newAsk takes those of the party that are in the first one's quota.
-func (t *Tree) newAsk(party []*corev1.Pod) *ask {
-	a := &ask{}
-	for _, pod := range party {
+// newPodSet takes those of the pods that are in the first one's quota.
+func (t *Tree) newPodSet(pods []*corev1.Pod) *podSet {
+	a := &podSet{}
+	for _, pod := range pods {
 		if e := t.pods[pod.UID]; e != nil && (len(a.members) == 0 || e.bucket.quota == a.members[0].bucket.quota) {
 			a.members = append(a.members, e)
 		}
@@ -88,57 +89,57 @@ func (t *Tree) newAsk(party []*corev1.Pod) *ask {
 	return a
 }
 
-// Where returns the quota of a pod that the Tree has, and where it may run.
-func (t *Tree) Where(uid types.UID) (quota string, territory Territory) {
+// QuotaOf returns the quota of a pod that the Tree has, and the nodes that the pod may use.
+func (t *Tree) QuotaOf(uid types.UID) (quota string, nodeSelector NodeSelector) {
 	q := t.pods[uid].bucket.quota
-	return q.Name, t.territory(q)
+	return q.Name, t.nodeSelector(q)
 }
 
-// Admit judges a party, whose first pod the Tree must have. A refusal is remembered, for Woken.
-func (t *Tree) Admit(party []*corev1.Pod) Verdict {
-	a := t.newAsk(party)
-	verdict := t.judge(a.members[0].bucket.quota, a, nil)
+// Admit evaluates pods that start together. The Tree must have the first. A rejection is remembered for PodsToRequeue.
+func (t *Tree) Admit(pods []*corev1.Pod) Verdict {
+	a := t.newPodSet(pods)
+	verdict := t.evaluate(a.members[0].bucket.quota, a, nil)
 	a.outcome = verdict.Outcome
 	if verdict.Outcome == Fits {
-		t.wake(a.members[0])
+		t.clearRejection(a.members[0])
 		return verdict
 	}
 	for _, e := range a.members {
-		e.refused = a
-		t.asleep.Insert(e)
+		e.rejected = a
+		t.rejectedPods.Insert(e)
 	}
 	t.changed()
 	return verdict
 }
 
-func (t *Tree) wake(e *entry) {
-	if e.refused != nil {
-		e.refused = nil
-		t.asleep.Delete(e)
+func (t *Tree) clearRejection(e *podEntry) {
+	if e.rejected != nil {
+		e.rejected = nil
+		t.rejectedPods.Delete(e)
 		t.changed()
 	}
 }
 
-// Woken returns, and forgets, the refused pods that are worth another try: in each quota, as many as
-// now fit or have a right to room, most important first. A pod that was Crowded already is among them only if retry is set.
-// So are the pods that were let in and found no node, if their terms have changed.
-func (t *Tree) Woken(retry bool) (woken []*corev1.Pod) {
-	for e := range t.stirred {
-		if e.State == Pending && e.refused == nil {
-			woken = append(woken, e.Pod.Pod)
+// PodsToRequeue returns, and forgets, the rejected pods that are worth another try: in each quota, as many as now fit
+// or may preempt, highest priority first. A pod that needed preemption already is among them only if retry is set. It
+// also returns the pods that were admitted and found no node, if their quota has been edited.
+func (t *Tree) PodsToRequeue(retry bool) (requeue []*corev1.Pod) {
+	for e := range t.dirty {
+		if e.State == Pending && e.rejected == nil {
+			requeue = append(requeue, e.Pod.Pod)
 		}
 	}
-	clear(t.stirred)
-	sleepers := slices.SortedFunc(maps.Keys(t.asleep), func(a, b *entry) int {
+	clear(t.dirty)
+	byPriority := slices.SortedFunc(maps.Keys(t.rejectedPods), func(a, b *podEntry) int {
 		return cmp.Or(cmp.Compare(b.priority(), a.priority()), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.UID, b.UID))
 	})
-	worth, ahead := map[*ask]bool{}, map[*quota]Amounts{}
-	var waking []*entry
-	for _, e := range sleepers {
-		a, q := e.refused, e.bucket.quota
-		if _, judged := worth[a]; !judged {
-			now := t.judge(q, a, ahead[q]).Outcome
-			worth[a] = now == Fits || now == Crowded && retry || now != a.outcome && (now == Crowded || a.outcome == Barred)
+	worth, ahead := map[*podSet]bool{}, map[*quota]resources.Amounts{}
+	var toRequeue []*podEntry
+	for _, e := range byPriority {
+		a, q := e.rejected, e.bucket.quota
+		if _, evaluated := worth[a]; !evaluated {
+			now := t.evaluate(q, a, ahead[q]).Outcome
+			worth[a] = now == Fits || now == NeedsPreemption && retry || now != a.outcome && (now == NeedsPreemption || a.outcome == Closed)
 			if worth[a] && e.State == Pending {
 				total := maps.Clone(a.need)
 				total.Add(ahead[q])
@@ -146,39 +147,42 @@ func (t *Tree) Woken(retry bool) (woken []*corev1.Pod) {
 			}
 		}
 		if worth[a] {
-			waking = append(waking, e)
+			toRequeue = append(toRequeue, e)
 		}
 	}
-	for _, e := range waking {
-		woken = append(woken, e.Pod.Pod)
-		t.wake(e)
+	for _, e := range toRequeue {
+		requeue = append(requeue, e.Pod.Pod)
+		t.clearRejection(e)
 	}
-	return woken
+	return requeue
 }
 
-// judge decides an ask as if ahead were let in with it, and notes its need.
-func (t *Tree) judge(q *quota, a *ask, ahead Amounts) Verdict {
-	v, firm := Verdict{Quota: q.Name, at: q}, Amounts{}
-	a.need = Amounts{}
+// HasRejected reports whether any pod waits for PodsToRequeue.
+func (t *Tree) HasRejected() bool { return len(t.rejectedPods) > 0 }
+
+// evaluate decides on a podSet as if the amounts in ahead were admitted with it, and records its need.
+func (t *Tree) evaluate(q *quota, a *podSet, ahead resources.Amounts) Verdict {
+	v, nonPreemptible := Verdict{Quota: q.Name, at: q}, resources.Amounts{}
+	a.need = resources.Amounts{}
 	for _, e := range a.members {
-		if e.bucket.quota != q || e.State != Pending && e.State != Promised {
+		if e.bucket.quota != q || e.State != Pending && e.State != Nominated {
 			continue
 		}
-		if e.State == Promised {
-			defer t.suppose(e)()
+		if e.State == Nominated {
+			defer t.simulatePending(e)()
 		}
 		v.pods++
-		if a.need.Add(e.Charge); e.firm {
-			firm.Add(e.Charge)
+		if a.need.Add(e.Charge); e.nonPreemptible {
+			nonPreemptible.Add(e.Charge)
 		}
 	}
 	if !q.takesPods() {
-		v.Outcome, v.fault = Barred, cmp.Or(q.fault, "it is a parent, so name one of its children")
+		v.Outcome, v.invalid = Closed, cmp.Or(q.invalid, "it is a parent, so name one of its children")
 		return v
 	}
 	need := maps.Clone(a.need)
 	need.Add(ahead)
-	resources := slices.Sorted(maps.Keys(a.need))
+	names := a.need.Names()
 	exceeds := func(outcome Outcome, at *quota, r corev1.ResourceName, need, taken, limit int64) bool {
 		if need <= max(limit-taken, 0) {
 			return false
@@ -187,28 +191,28 @@ func (t *Tree) judge(q *quota, a *ask, ahead Amounts) Verdict {
 		return true
 	}
 
-	for _, r := range resources {
+	for _, r := range names {
 		own := q.account(r)
-		if q.limits(r) && exceeds(OverMin, q, r, firm[r], own.firmUsed.value(), q.floor(r)) ||
+		if q.limits(r) && exceeds(OverMin, q, r, nonPreemptible[r], own.nonPreemptibleUsed.value(), q.effectiveMin(r)) ||
 			q.hasMax(r) && exceeds(OverMax, q, r, need[r], own.used.value(), q.Max[r]) {
 			return v
 		}
 	}
-	v.entitled = !slices.ContainsFunc(resources, func(r corev1.ResourceName) bool {
-		return t.divides(q, r) && exceeds(OverRuntime, q, r, need[r], q.account(r).used.value(), t.runtime(q, r))
+	v.withinRuntime = !slices.ContainsFunc(names, func(r corev1.ResourceName) bool {
+		return t.hasRuntime(q, r) && exceeds(OverRuntime, q, r, need[r], q.account(r).used.value(), t.runtime(q, r))
 	})
-	// Shares ignore the sizes of pods, so each quota's may be too small for its next one. Such a
-	// pod gets in on what nobody else can use; but only an entitled pod may take what others wait for.
-	beyond, view := v, waiting
-	if v.entitled {
-		view = present
+	// Runtimes ignore the sizes of pods, so each quota's may be too small for its next pod. Such a pod is admitted into
+	// room that nobody else can use. Only a pod within its runtime may take room that others wait for.
+	beyond, mode := v, withPending
+	if v.withinRuntime {
+		mode = usageOnly
 	}
-	for _, r := range resources {
-		if at, taken, limit := t.obstacle(q, r, need[r], view); at != nil {
-			if !v.entitled {
+	for _, r := range names {
+		if at, taken, limit := t.bottleneck(q, r, need[r], mode); at != nil {
+			if !v.withinRuntime {
 				return beyond
 			}
-			v.Outcome, v.at, v.resource, v.need, v.taken, v.limit = Crowded, at, r, need[r], taken, limit
+			v.Outcome, v.at, v.resource, v.need, v.taken, v.limit = NeedsPreemption, at, r, need[r], taken, limit
 			return v
 		}
 	}
@@ -218,7 +222,7 @@ func (t *Tree) judge(q *quota, a *ask, ahead Amounts) Verdict {
 
 func (q *quota) hasMax(r corev1.ResourceName) bool { _, has := q.Max[r]; return has }
 
-// divides reports whether there is a total of a resource, in which a quota has a runtime.
-func (t *Tree) divides(q *quota, r corev1.ResourceName) bool {
-	return t.shares(q, r) && q.pool.offers(r)
+// hasRuntime reports whether a quota has a runtime of a resource: it competes for it, and some node has it.
+func (t *Tree) hasRuntime(q *quota, r corev1.ResourceName) bool {
+	return t.shares(q, r) && q.pool.advertises(r)
 }

@@ -7,27 +7,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-// Amounts is in extension.QuotaUnits, under the names of extension.QuotaResource.
-type Amounts map[corev1.ResourceName]int64
-
-// List converts to quantities. It is nil if there are no amounts.
-func (a Amounts) List() (list corev1.ResourceList) {
-	if len(a) > 0 {
-		list = make(corev1.ResourceList, len(a))
+// ResourceList converts amounts in extension.QuotaUnits to quantities. It is nil if there are none.
+func ResourceList(amounts resources.Amounts) (list corev1.ResourceList) {
+	if len(amounts) > 0 {
+		list = make(corev1.ResourceList, len(amounts))
 	}
-	for r, units := range a {
+	for r, units := range amounts {
 		list[r] = extension.QuotaQuantity(r, units)
 	}
 	return list
-}
-
-// Add adds other to a.
-func (a Amounts) Add(other Amounts) {
-	for r, units := range other {
-		a[r] = plus(a[r], units)
-	}
 }
 
 const unlimited = math.MaxInt64

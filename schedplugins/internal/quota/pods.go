@@ -11,56 +11,50 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/internal/podquota"
+	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
 // State says how a pod counts.
 type State uint8
 
 const (
-	// Idle is a pod that will not be scheduled here, and counts for nothing.
-	Idle State = iota
+	// Ignored is a pod that this scheduler will not place. It counts for nothing.
+	Ignored State = iota
 	// Pending counts as a request.
 	Pending
-	// Promised counts as use too: the pod waits for its victims to leave.
-	Promised
-	// Placed has a node.
-	Placed
-	// Leaving has a node, has been deleted and will soon be gone.
-	Leaving
+	// Nominated counts as usage too: the pod waits for its victims to terminate.
+	Nominated
+	// Assigned is assumed on a node, or bound to it.
+	Assigned
+	// Terminating is bound, has been deleted and will soon be gone.
+	Terminating
 )
 
 // Pod is a pod, and what it is charged.
 type Pod struct {
 	*corev1.Pod
-	Charge Amounts
+	Charge resources.Amounts
 	State  State
-	// Host is the node of a pod that counts as use.
-	Host string
+	// NodeName is set for a pod that counts as usage.
+	NodeName string
 }
 
-// SameTerms reports whether a quota's answer to one version of a pod holds for another.
-func (p Pod) SameTerms(other Pod) bool {
-	same := func(label string) bool { return p.Labels[label] == other.Labels[label] }
-	return same(extension.LabelQuotaName) && same(extension.LabelPreemptible) && maps.Equal(p.Charge, other.Charge)
-}
-
-type entry struct {
+type podEntry struct {
 	Pod
-	bucket *bucket
-	// firm is a pod that may not be preempted.
-	firm bool
-	// refused is what the pod was last refused, until it is woken.
-	refused *ask
+	bucket         *bucket
+	nonPreemptible bool
+	// rejected is the podSet in which the pod was last rejected, until it is requeued.
+	rejected *podSet
 }
 
-// binding is all that decides a pod's quota.
-type binding struct{ namespace, label string }
+// bucketKey is all that decides a pod's quota.
+type bucketKey struct{ namespace, label string }
 
-// bucket holds the pods of one binding.
+// bucket is the pods with one key. They move between quotas together.
 type bucket struct {
-	binding
+	bucketKey
 	quota *quota
-	pods  sets.Set[*entry]
+	pods  sets.Set[*podEntry]
 }
 
 // Pod returns what SetPod was last given.
@@ -73,32 +67,29 @@ func (t *Tree) Pod(uid types.UID) (Pod, bool) {
 
 // SetPod adds or changes a pod.
 func (t *Tree) SetPod(pod Pod) {
-	key := binding{pod.Namespace, pod.Labels[extension.LabelQuotaName]}
+	key := bucketKey{pod.Namespace, pod.Labels[extension.LabelQuotaName]}
 	preemptible, _ := extension.Preemptible(pod.Labels)
 	e := t.pods[pod.UID]
 	switch {
 	case e == nil:
-		e = &entry{}
+		e = &podEntry{}
 		t.pods[pod.UID] = e
-	case e.bucket.binding == key && e.firm != preemptible && e.State == pod.State && e.Host == pod.Host && maps.Equal(e.Charge, pod.Charge):
+	case e.bucket.bucketKey == key && e.nonPreemptible != preemptible && e.State == pod.State && e.NodeName == pod.NodeName && maps.Equal(e.Charge, pod.Charge):
 		e.Pod = pod
 		return
 	default:
-		if e.State == Placed && pod.State == Pending && !e.SameTerms(pod) {
-			t.stirred.Insert(e)
-		}
 		t.takeOut(e)
 	}
-	if pod.State != Pending && pod.State != Promised {
-		t.wake(e)
+	if pod.State != Pending && pod.State != Nominated {
+		t.clearRejection(e)
 	}
-	b := t.bindings[key]
+	b := t.buckets[key]
 	if b == nil {
-		b = &bucket{binding: key, pods: sets.New[*entry]()}
-		t.bindings[key] = b
+		b = &bucket{bucketKey: key, pods: sets.New[*podEntry]()}
+		t.buckets[key] = b
 		t.attach(b)
 	}
-	e.Pod, e.firm, e.bucket = pod, !preemptible, b
+	e.Pod, e.nonPreemptible, e.bucket = pod, !preemptible, b
 	b.pods.Insert(e)
 	t.charge(e, +1)
 	t.changed()
@@ -108,18 +99,18 @@ func (t *Tree) SetPod(pod Pod) {
 func (t *Tree) RemovePod(uid types.UID) {
 	if e := t.pods[uid]; e != nil {
 		t.takeOut(e)
-		t.wake(e)
-		e.State = Idle
+		t.clearRejection(e)
+		e.State = Ignored
 		delete(t.pods, uid)
 		t.changed()
 	}
 }
 
-func (t *Tree) takeOut(e *entry) {
+func (t *Tree) takeOut(e *podEntry) {
 	t.charge(e, -1)
 	if b := e.bucket; b.pods.Delete(e).Len() == 0 {
 		t.detach(b)
-		delete(t.bindings, b.binding)
+		delete(t.buckets, b.bucketKey)
 	}
 }
 
@@ -138,7 +129,7 @@ func (t *Tree) attach(b *bucket) {
 	}
 }
 
-// NamespaceOf is for podquota.
+// NamespaceOf returns a quota's namespace, for podquota.Name.
 func (t *Tree) NamespaceOf(name string) (string, bool) {
 	if q := t.quotas[name]; q != nil {
 		return q.Namespace, true
@@ -146,16 +137,16 @@ func (t *Tree) NamespaceOf(name string) (string, bool) {
 	return "", false
 }
 
-// Listing is for podquota.
-func (t *Tree) Listing(namespace string) []string { return t.listers[namespace].UnsortedList() }
+// Listing returns the quotas that list a namespace, for podquota.Name.
+func (t *Tree) Listing(namespace string) []string { return t.byNamespace[namespace].UnsortedList() }
 
-// bucketsAffected finds the buckets that a quota may draw to itself.
+// bucketsAffected finds the buckets that may belong to a quota once it has this spec.
 func (t *Tree) bucketsAffected(name string, spec *Spec) sets.Set[*bucket] {
 	found := sets.New[*bucket]()
 	if spec == nil {
 		return found
 	}
-	for key, b := range t.bindings {
+	for key, b := range t.buckets {
 		if key.label == name || key.namespace == name || slices.Contains(spec.Namespaces, key.namespace) {
 			found.Insert(b)
 		}
@@ -164,12 +155,12 @@ func (t *Tree) bucketsAffected(name string, spec *Spec) sets.Set[*bucket] {
 }
 
 // charge adds a pod to the accounts of its quota and those above, or with sign -1 takes it away.
-func (t *Tree) charge(e *entry, sign int64) {
+func (t *Tree) charge(e *podEntry, sign int64) {
 	leaf := e.bucket.quota
 	if leaf.pending.Delete(e); e.State == Pending && sign > 0 {
 		leaf.pending.Insert(e)
 	}
-	if e.State == Idle {
+	if e.State == Ignored {
 		return
 	}
 	for r, units := range e.Charge {
@@ -180,14 +171,14 @@ func (t *Tree) charge(e *entry, sign int64) {
 		}
 		if shared {
 			t.refresh(leaf, r)
-		} else if e.State >= Promised {
-			t.chargeHost(e.Host, r, delta)
+		} else if e.State >= Nominated {
+			t.chargeNode(e.NodeName, r, delta)
 		}
 	}
 }
 
-// suppose counts a pod as pending until undo is called.
-func (t *Tree) suppose(e *entry) (undo func()) {
+// simulatePending counts a pod as pending, and so not as usage, until undo is called.
+func (t *Tree) simulatePending(e *podEntry) (undo func()) {
 	become := func(state State) {
 		t.charge(e, -1)
 		e.State = state
@@ -199,4 +190,4 @@ func (t *Tree) suppose(e *entry) (undo func()) {
 	return func() { become(real) }
 }
 
-func (e *entry) priority() int32 { return *cmp.Or(e.Spec.Priority, new(int32)) }
+func (e *podEntry) priority() int32 { return *cmp.Or(e.Spec.Priority, new(int32)) }

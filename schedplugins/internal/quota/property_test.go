@@ -12,14 +12,15 @@ import (
 	"pgregory.net/rapid"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
 func upTo(t *rapid.T, most int64) int64  { return rapid.Int64Range(0, most).Draw(t, "amount") }
 func chance(t *rapid.T, oneIn int) bool  { return rapid.IntRange(1, oneIn).Draw(t, "chance") == oneIn }
 func oneOf[T any](t *rapid.T, of ...T) T { return rapid.SampledFrom(of).Draw(t, "choice") }
 
-func someAmounts(t *rapid.T, most int64) Amounts {
-	amounts := Amounts{}
+func someAmounts(t *rapid.T, most int64) resources.Amounts {
+	amounts := resources.Amounts{}
 	for _, r := range []corev1.ResourceName{cpu, memory} {
 		if !chance(t, 4) {
 			amounts[r] = 1 + upTo(t, most)
@@ -39,7 +40,7 @@ func TestIncrementalStateEqualsARebuild(t *testing.T) {
 			"quota": func(t *rapid.T) {
 				s := Spec{
 					Name: oneOf(t, names...), Namespace: oneOf(t, "ns", "other"), Parent: extension.RootQuota, IsParent: chance(t, 5), Lends: !chance(t, 4),
-					Min: someAmounts(t, 10), Max: someAmounts(t, 30), Weight: Amounts{oneOf(t, cpu, "unused"): upTo(t, 3)}, SharesNodes: chance(t, 3),
+					Min: someAmounts(t, 10), Max: someAmounts(t, 30), Weight: resources.Amounts{oneOf(t, cpu, "unused"): upTo(t, 3)}, SharesNodes: chance(t, 3),
 				}
 				if chance(t, 2) {
 					s.Parent = oneOf(t, names...)
@@ -58,8 +59,8 @@ func TestIncrementalStateEqualsARebuild(t *testing.T) {
 				delete(world, "quota "+name)
 			},
 			"node": func(t *rapid.T) {
-				name, zone, offer := nodeName(), oneOf(t, "a", "b"), someAmounts(t, 20)
-				set(name, func(tree *Tree) { tree.SetNode(name, map[string]string{"zone": zone}, offer) })
+				name, zone, allocatable := nodeName(), oneOf(t, "a", "b"), someAmounts(t, 20)
+				set(name, func(tree *Tree) { tree.SetNode(name, map[string]string{"zone": zone}, allocatable) })
 			},
 			"no node": func(*rapid.T) {
 				name := nodeName()
@@ -67,9 +68,9 @@ func TestIncrementalStateEqualsARebuild(t *testing.T) {
 				delete(world, name)
 			},
 			"pod": func(t *rapid.T) {
-				pod := newPod(podName(), oneOf(t, append(names, "")...), someAmounts(t, 8), oneOf(t, Pending, Placed, Idle, Promised, Leaving))
-				if pod.Labels[extension.LabelPreemptible] = fmt.Sprint(!chance(t, 4)); pod.Host != "" {
-					pod.Host = nodeName()
+				pod := newPod(podName(), oneOf(t, append(names, "")...), someAmounts(t, 8), oneOf(t, Pending, Assigned, Ignored, Nominated, Terminating))
+				if pod.Labels[extension.LabelPreemptible] = fmt.Sprint(!chance(t, 4)); pod.NodeName != "" {
+					pod.NodeName = nodeName()
 				}
 				pods[pod.Name] = pod
 				set(pod.Name, func(tree *Tree) { tree.SetPod(pod) })
@@ -88,12 +89,12 @@ func TestIncrementalStateEqualsARebuild(t *testing.T) {
 				}
 				// A search must leave nothing behind either.
 				for _, name := range slices.Sorted(maps.Keys(pods)) {
-					party := []*corev1.Pod{pods[name].Pod}
-					got, wanted := tree.Reclaim(party), rebuilt.Reclaim(party)
-					if a, b := got.judge(), wanted.judge(); a.Outcome != b.Outcome || a.Outcome != Fits && a.String() != b.String() {
+					group := []*corev1.Pod{pods[name].Pod}
+					got, wanted := tree.Reclaim(group), rebuilt.Reclaim(group)
+					if a, b := got.evaluate(), wanted.evaluate(); a.Outcome != b.Outcome || a.Outcome != Fits && a.String() != b.String() {
 						t.Fatalf("%s gets %d %q, and after a rebuild %d %q", name, a.Outcome, a, b.Outcome, b)
 					}
-					got.Complete(nil, byName)
+					got.ExtraVictims(nil, byName)
 				}
 				if diff := cmp.Diff(rebuilt.Report(), tree.Report()); diff != "" {
 					t.Fatal(diff)
@@ -104,18 +105,18 @@ func TestIncrementalStateEqualsARebuild(t *testing.T) {
 }
 
 // soundTree draws quotas that the webhook would take, whose mins the node covers.
-func soundTree(t *rapid.T) (specs map[string]Spec, capacity Amounts) {
-	specs, capacity = map[string]Spec{}, Amounts{cpu: 10 + upTo(t, 30), memory: 10 + upTo(t, 30)}
-	var grow func(parent string, left Amounts, depth int)
-	grow = func(parent string, left Amounts, depth int) {
+func soundTree(t *rapid.T) (specs map[string]Spec, capacity resources.Amounts) {
+	specs, capacity = map[string]Spec{}, resources.Amounts{cpu: 10 + upTo(t, 30), memory: 10 + upTo(t, 30)}
+	var grow func(parent string, left resources.Amounts, depth int)
+	grow = func(parent string, left resources.Amounts, depth int) {
 		for range 1 + upTo(t, 2) {
-			s := Spec{Name: fmt.Sprint("q", len(specs)), Parent: parent, Lends: !chance(t, 5), IsParent: depth < 3 && chance(t, 3), Min: Amounts{}, Max: Amounts{}}
+			s := Spec{Name: fmt.Sprint("q", len(specs)), Parent: parent, Lends: !chance(t, 5), IsParent: depth < 3 && chance(t, 3), Min: resources.Amounts{}, Max: resources.Amounts{}}
 			for _, r := range []corev1.ResourceName{cpu, memory} {
 				s.Min[r] = left[r] * (1 + upTo(t, 3)) / 4
 				s.Max[r], left[r] = s.Min[r]+30-upTo(t, 30), left[r]-s.Min[r]
 			}
 			if chance(t, 3) {
-				s.Weight = Amounts{cpu: upTo(t, 5)}
+				s.Weight = resources.Amounts{cpu: upTo(t, 5)}
 			}
 			if specs[s.Name] = s; s.IsParent {
 				grow(s.Name, maps.Clone(s.Min), depth+1)
@@ -154,10 +155,10 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 		}
 		remove := func(pod *corev1.Pod) { tree.RemovePod(pod.UID); delete(pods, pod.Name) }
 		schedule := func(pod Pod) {
-			party, own := []*corev1.Pod{pod.Pod}, quotaOf(pod.Pod)
-			withinMin := total(own, cpu, Placed)+pod.Charge[cpu] <= specs[own].Min[cpu] && total(own, memory, Placed)+pod.Charge[memory] <= specs[own].Min[memory]
-			verdict, before := tree.Admit(party), tree.Report()
-			victims, possible := tree.Reclaim(party).Complete(nil, byName)
+			group, own := []*corev1.Pod{pod.Pod}, quotaOf(pod.Pod)
+			withinMin := total(own, cpu, Assigned)+pod.Charge[cpu] <= specs[own].Min[cpu] && total(own, memory, Assigned)+pod.Charge[memory] <= specs[own].Min[memory]
+			verdict, before := tree.Admit(group), tree.Report()
+			victims, possible := tree.Reclaim(group).ExtraVictims(nil, byName)
 			if withinMin && !possible {
 				t.Fatalf("%s is within its min, and is refused for good: %s", pod.Name, verdict)
 			}
@@ -165,11 +166,11 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 				return
 			}
 			for i, victim := range victims {
-				figures := before[quotaOf(victim)]
-				if victim.Labels[extension.LabelPreemptible] == "false" || figures.Used[cpu] <= figures.Runtime[cpu] && figures.Used[memory] <= figures.Runtime[memory] {
+				status := before[quotaOf(victim)]
+				if victim.Labels[extension.LabelPreemptible] == "false" || status.Used[cpu] <= status.Runtime[cpu] && status.Used[memory] <= status.Runtime[memory] {
 					t.Fatalf("%s takes %s, which has borrowed nothing", pod.Name, victim.Name)
 				}
-				if more, _ := tree.Reclaim(party).Complete(slices.Delete(slices.Clone(victims), i, i+1), byName); len(more) == 0 {
+				if more, _ := tree.Reclaim(group).ExtraVictims(slices.Delete(slices.Clone(victims), i, i+1), byName); len(more) == 0 {
 					t.Fatalf("%s takes %s without need", pod.Name, victim.Name)
 				}
 			}
@@ -177,10 +178,10 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 				remove(victim)
 				preemptions++
 			}
-			if verdict := tree.Admit(party); verdict.Outcome != Fits {
+			if verdict := tree.Admit(group); verdict.Outcome != Fits {
 				t.Fatalf("%s is refused after its victims have gone: %s", pod.Name, verdict)
 			}
-			pod.State, pod.Host = Placed, "n"
+			pod.State, pod.NodeName = Assigned, "n"
 			pods[pod.Name] = pod
 			tree.SetPod(pod)
 		}
@@ -188,7 +189,7 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 			own := oneOf(t, leaves...)
 			for range 1 + upTo(t, 5) {
 				made++
-				pod := newPod(fmt.Sprint("p", made), own, Amounts{cpu: 1 + upTo(t, 5), memory: 1 + upTo(t, 5)}, Pending)
+				pod := newPod(fmt.Sprint("p", made), own, resources.Amounts{cpu: 1 + upTo(t, 5), memory: 1 + upTo(t, 5)}, Pending)
 				pod.Labels[extension.LabelPreemptible] = fmt.Sprint(!chance(t, 5))
 				pods[pod.Name] = pod
 				if tree.SetPod(pod); !chance(t, 4) {
@@ -210,12 +211,12 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 				for r, offered := range capacity {
 					given := map[string]int64{}
 					for name, s := range specs {
-						used, runtime := total(name, r, Placed), report[name].Runtime[r]
+						used, runtime := total(name, r, Assigned), report[name].Runtime[r]
 						if given[s.Parent] += runtime; used > s.Max[r] || runtime > s.Max[r] || used != report[name].Used[r] {
 							t.Fatalf("%s uses %d of %s, is booked for %d and has a runtime of %d; its max is %d", name, used, r, report[name].Used[r], runtime, s.Max[r])
 						}
-						if owed := min(total(name, r, Pending), s.Min[r]); !s.IsParent && runtime < owed {
-							t.Fatalf("%s is owed %d of %s and has %d", name, owed, r, runtime)
+						if withinMins := min(total(name, r, Pending), s.Min[r]); !s.IsParent && runtime < withinMins {
+							t.Fatalf("%s is owed %d of %s and has %d", name, withinMins, r, runtime)
 						}
 					}
 					for parent, sum := range given {
@@ -223,7 +224,7 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 							t.Fatalf("the children of %s have %d of %s, and it has %d", parent, sum, r, has)
 						}
 					}
-					if used := total(extension.RootQuota, r, Placed); used > offered {
+					if used := total(extension.RootQuota, r, Assigned); used > offered {
 						t.Fatalf("%d of %s is used, of %d", used, r, offered)
 					}
 				}

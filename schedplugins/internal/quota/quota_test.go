@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
 const cpu, memory = corev1.ResourceCPU, corev1.ResourceMemory
@@ -22,24 +23,24 @@ func spec(name, parent string, least, most int64) Spec {
 	if parent == "" {
 		parent = extension.RootQuota
 	}
-	return Spec{Name: name, Parent: parent, Lends: true, Min: Amounts{cpu: least}, Max: Amounts{cpu: most}}
+	return Spec{Name: name, Parent: parent, Lends: true, Min: resources.Amounts{cpu: least}, Max: resources.Amounts{cpu: most}}
 }
 
 func treeOf(capacity int64, specs ...Spec) *Tree {
 	t := New()
-	t.SetNode("n", nil, Amounts{cpu: capacity})
+	t.SetNode("n", nil, resources.Amounts{cpu: capacity})
 	for _, s := range specs {
 		t.SetQuota(s)
 	}
 	return t
 }
 
-func newPod(name, quota string, charge Amounts, state State) Pod {
+func newPod(name, quota string, charge resources.Amounts, state State) Pod {
 	pod := Pod{Charge: charge, State: state, Pod: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 		Namespace: "ns", Name: name, UID: types.UID(name), Labels: map[string]string{extension.LabelQuotaName: quota},
 	}}}
-	if state >= Promised {
-		pod.Host = "n"
+	if state >= Nominated {
+		pod.NodeName = "n"
 	}
 	return pod
 }
@@ -47,7 +48,7 @@ func newPod(name, quota string, charge Amounts, state State) Pod {
 // add gives a quota pods of these sizes, and returns them.
 func (t *Tree) add(quota string, state State, sizes ...int64) (pods []*corev1.Pod) {
 	for _, size := range sizes {
-		pod := newPod(fmt.Sprintf("%s-%02d", quota, len(t.pods)), quota, Amounts{cpu: size}, state)
+		pod := newPod(fmt.Sprintf("%s-%02d", quota, len(t.pods)), quota, resources.Amounts{cpu: size}, state)
 		t.SetPod(pod)
 		pods = append(pods, pod.Pod)
 	}
@@ -76,7 +77,7 @@ func want[T any](t *testing.T, got, wanted T) {
 func TestWhatIsIdleIsSharedByWeight(t *testing.T) {
 	weighted := func(name string, least, weight int64) Spec {
 		s := spec(name, "", least, 100_000)
-		s.Weight = Amounts{cpu: weight}
+		s.Weight = resources.Amounts{cpu: weight}
 		return s
 	}
 	a := weighted("a", 20_000, 1)
@@ -95,7 +96,7 @@ func TestMinsShrinkWithTheClusterAndOnlyAmongThoseWhoAsk(t *testing.T) {
 	for _, name := range []string{"a", "b", "no-min"} {
 		tree.add(name, Pending, 200)
 	}
-	tree.add("", Placed, 10)
+	tree.add("", Assigned, 10)
 	want(t, tree.runtimes("a", "b", "no-min"), []int64{30, 60, 0})
 }
 
@@ -117,7 +118,7 @@ func TestAPodLargerThanEveryShareGetsWhatNobodyElseCanUse(t *testing.T) {
 	want(t, tree.Admit(big).Outcome, OverRuntime)
 	tree.RemovePod(small[0].UID)
 	tree.add("b", Pending, 6)
-	want(t, tree.Woken(false), big)
+	want(t, tree.PodsToRequeue(false), big)
 	want(t, tree.Admit(big).Outcome, Fits)
 }
 
@@ -125,57 +126,57 @@ func TestAMinThatIsNotLentStaysFree(t *testing.T) {
 	keeper := spec("keeper", "", 4, 10)
 	keeper.Lends = false
 	tree := treeOf(10, keeper, spec("early", "", 0, 10), spec("late", "", 3, 10))
-	early := tree.add("early", Placed, 2, 2, 2)
+	early := tree.add("early", Assigned, 2, 2, 2)
 	late := tree.add("late", Pending, 2)
-	want(t, tree.Admit(late).Outcome, Crowded)
-	victims, _ := tree.Reclaim(late).Complete(nil, byName)
+	want(t, tree.Admit(late).Outcome, NeedsPreemption)
+	victims, _ := tree.Reclaim(late).ExtraVictims(nil, byName)
 	want(t, victims, early[:1])
 }
 
-func TestOnlyAsManyPodsAreWokenAsFit(t *testing.T) {
+func TestOnlyAsManyPodsAreRequeuedAsFit(t *testing.T) {
 	tree := treeOf(100, spec("q", "", 0, 2))
-	running, waiting := tree.add("q", Placed, 2), tree.add("q", Pending, 1, 1, 1)
+	running, waiting := tree.add("q", Assigned, 2), tree.add("q", Pending, 1, 1, 1)
 	waiting[2].Spec.Priority = new(int32(1))
 	for _, pod := range waiting {
 		want(t, tree.Admit([]*corev1.Pod{pod}).Outcome, OverMax)
 	}
-	want(t, tree.Woken(true), nil)
+	want(t, tree.PodsToRequeue(true), nil)
 	tree.RemovePod(running[0].UID)
-	want(t, tree.Woken(false), []*corev1.Pod{waiting[2], waiting[0]})
+	want(t, tree.PodsToRequeue(false), []*corev1.Pod{waiting[2], waiting[0]})
 }
 
 func TestOnlyAPartyWithinItsMinTakesWhatIsWithinARuntime(t *testing.T) {
 	for need, taken := range map[int64]int{10: 2, 11: 0} {
 		tree := treeOf(100, spec("a", "", 10, 100), spec("b", "", 40, 100))
-		running := tree.add("b", Placed, 20, 20, 20, 20)
+		running := tree.add("b", Assigned, 20, 20, 20, 20)
 		reclaim := tree.Reclaim(tree.add("a", Pending, need))
-		want(t, len(reclaim.Takeable(nil, running)), 0)
-		want(t, reclaim.Widen(), taken > 0)
-		want(t, len(reclaim.Takeable(nil, running)), taken)
+		want(t, len(reclaim.Candidates(nil, running)), 0)
+		want(t, reclaim.Relax(), taken > 0)
+		want(t, len(reclaim.Candidates(nil, running)), taken)
 	}
 }
 
 func TestADaemonSetsPodIsTakenOnlyIfItBorrows(t *testing.T) {
 	tree := treeOf(10, spec("lender", "", 5, 10), spec("borrower", "", 0, 10))
-	running := slices.Concat(tree.add("", Placed, 2), tree.add("lender", Placed, 2), tree.add("borrower", Placed, 6))
+	running := slices.Concat(tree.add("", Assigned, 2), tree.add("lender", Assigned, 2), tree.add("borrower", Assigned, 6))
 	for _, pod := range running {
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "d", Controller: new(true)}}
 	}
-	party := tree.add("lender", Pending, 2)
-	party[0].Spec.Priority = new(int32(1))
-	want(t, tree.Reclaim(party).Takeable(nil, running), running[2:])
+	pods := tree.add("lender", Pending, 2)
+	pods[0].Spec.Priority = new(int32(1))
+	want(t, tree.Reclaim(pods).Candidates(nil, running), running[2:])
 }
 
 func TestEditsWakeThePodsThatFoundNoNode(t *testing.T) {
 	tree := treeOf(10, spec("a", "", 0, 10), spec("b", "", 0, 10))
 	a, b := tree.add("a", Pending, 1), tree.add("b", Pending, 1)
 	tree.SetQuota(spec("a", "", 1, 10))
-	want(t, tree.Woken(false), a)
-	want(t, tree.Woken(true), nil)
+	want(t, tree.PodsToRequeue(false), a)
+	want(t, tree.PodsToRequeue(true), nil)
 	root := spec("root", "", 0, 10)
 	root.Nodes = labels.Nothing()
 	tree.SetQuota(root)
-	want(t, byName(tree.Woken(false)), slices.Concat(a, b))
+	want(t, byName(tree.PodsToRequeue(false)), slices.Concat(a, b))
 }
 
 func TestOptions(t *testing.T) {
@@ -185,22 +186,22 @@ func TestOptions(t *testing.T) {
 		outcome  Outcome
 		preempts bool
 	}{
-		"ordinary pods come off the top":  {Options{SpareOrdinary: true}, 2, OverRuntime, false},
+		"ordinary pods come off the top":  {Options{ProtectDefaultQuota: true}, 2, OverRuntime, false},
 		"unless they may be preempted":    {Options{}, 2, OverRuntime, true},
-		"mins may add up to more":         {Options{KeepMins: true, SpareOrdinary: true}, 4, Crowded, false},
+		"mins may add up to more":         {Options{KeepMins: true, ProtectDefaultQuota: true}, 4, NeedsPreemption, false},
 		"or there may be nothing but max": {Options{MaxOnly: true}, 10, Fits, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tree := New()
 			tree.Options = test.options
-			tree.SetNode("n", nil, Amounts{cpu: 10})
+			tree.SetNode("n", nil, resources.Amounts{cpu: 10})
 			tree.SetQuota(spec("q", "", 4, 10))
-			tree.add("", Placed, 4, 4)
+			tree.add("", Assigned, 4, 4)
 			pod := tree.add("q", Pending, 4)
 			pod[0].Spec.Priority = new(int32(1))
 			want(t, tree.runtimes("q")[0], test.runtime)
 			want(t, tree.Admit(pod).Outcome, test.outcome)
-			victims, _ := tree.Reclaim(pod).Complete(nil, byName)
+			victims, _ := tree.Reclaim(pod).ExtraVictims(nil, byName)
 			want(t, len(victims) == 1, test.preempts)
 		})
 	}
@@ -217,10 +218,10 @@ func BenchmarkPod(b *testing.B) {
 			}
 			tree.SetQuota(spec("own", "", 2, 100))
 			for b.Loop() {
-				pod := newPod("pod", "own", Amounts{cpu: 1}, Pending)
+				pod := newPod("pod", "own", resources.Amounts{cpu: 1}, Pending)
 				tree.SetPod(pod)
 				tree.Admit([]*corev1.Pod{pod.Pod})
-				pod.State = Placed
+				pod.State = Assigned
 				tree.SetPod(pod)
 				tree.RemovePod(pod.UID)
 			}

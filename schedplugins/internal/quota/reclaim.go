@@ -7,86 +7,88 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-// Reclaim finds the pods that a party may preempt. It is good until the party's scheduling cycle ends.
+// Reclaim finds the pods that a pod or gang may preempt. It is valid for one scheduling cycle.
 type Reclaim struct {
-	// Party is the pods for which room is sought: those in the first one's quota.
-	Party []*corev1.Pod
+	// Preemptors is the pods that need room: those in the first one's quota.
+	Preemptors []*corev1.Pod
 
-	tree     *Tree
-	quota    *quota
-	ask      *ask
-	priority int32
-	entitled bool
-	// lent means that the party runs on what is lent, and so takes no ordinary pod, whatever that has borrowed.
-	lent bool
-	// toMins counts all use beyond a min as borrowed.
-	toMins bool
+	tree          *Tree
+	quota         *quota
+	podSet        *podSet
+	priority      int32
+	withinRuntime bool
+	// overcommitted means that a preemptor uses batch or mid resources. It may then preempt only pods that do too.
+	overcommitted bool
+	// downToMins counts all usage beyond a min as borrowed, not only that beyond a runtime.
+	downToMins bool
 }
 
 // Reclaim begins a search.
-func (t *Tree) Reclaim(party []*corev1.Pod) *Reclaim {
+func (t *Tree) Reclaim(pods []*corev1.Pod) *Reclaim {
 	// If the pods have been deleted, the quota takes none.
-	c := &Reclaim{tree: t, quota: newQuota(Spec{}), ask: t.newAsk(party), priority: math.MaxInt32}
-	for _, e := range c.ask.members {
-		c.Party, c.quota, c.priority = append(c.Party, e.Pod.Pod), e.bucket.quota, min(c.priority, e.priority())
-		c.lent = c.lent || extension.Borrows(e.Pod.Pod)
+	c := &Reclaim{tree: t, quota: newQuota(Spec{}), podSet: t.newPodSet(pods), priority: math.MaxInt32}
+	for _, e := range c.podSet.members {
+		c.Preemptors, c.quota, c.priority = append(c.Preemptors, e.Pod.Pod), e.bucket.quota, min(c.priority, e.priority())
+		c.overcommitted = c.overcommitted || extension.Borrows(e.Pod.Pod)
 	}
-	c.entitled = c.judge().entitled
+	c.withinRuntime = c.evaluate().withinRuntime
 	return c
 }
 
-// Widen lets a party that is within its min take what others use beyond theirs, and reports whether that is new.
-// Runtimes count room that the party may be unable to use, as on a cordoned node, so nobody need be over one.
-func (c *Reclaim) Widen() bool {
-	if c.toMins || !c.entitled {
+// Relax lets preemptors that are within their min take what other quotas use beyond theirs, and reports whether that is
+// new. Runtimes count room that the preemptors may be unable to use, as on a cordoned node, so it can be that no quota
+// is over its runtime.
+func (c *Reclaim) Relax() bool {
+	if c.downToMins || !c.withinRuntime {
 		return false
 	}
 	// In every resource, or two quotas could take each other's pods by turns.
-	for r, need := range c.ask.need {
-		if c.tree.divides(c.quota, r) && need > c.quota.floor(r)-c.quota.account(r).used.value() {
+	for r, need := range c.podSet.need {
+		if c.tree.hasRuntime(c.quota, r) && need > c.quota.effectiveMin(r)-c.quota.account(r).used.value() {
 			return false
 		}
 	}
-	c.toMins = !extension.BuiltInQuota(c.quota.Name)
-	return c.toMins
+	c.downToMins = !extension.BuiltInQuota(c.quota.Name)
+	return c.downToMins
 }
 
-func (c *Reclaim) judge() Verdict { return c.tree.judge(c.quota, c.ask, nil) }
+func (c *Reclaim) evaluate() Verdict { return c.tree.evaluate(c.quota, c.podSet, nil) }
 
-// outranks reports whether priority alone lets the party preempt a pod.
-func (c *Reclaim) outranks(e *entry) bool {
+// outranks reports whether priority alone allows preempting a pod.
+func (c *Reclaim) outranks(e *podEntry) bool {
 	q := e.bucket.quota
-	return !e.firm && e.priority() < c.priority && (q == c.quota || q.Name == extension.DefaultQuota) &&
+	return !e.nonPreemptible && e.priority() < c.priority && (q == c.quota || q.Name == extension.DefaultQuota) &&
 		extension.WorkloadOf(e.Pod.Pod).Kind != "DaemonSet"
 }
 
-// borrows reports whether a pod holds some of a resource that its quota, less what is going, uses beyond its runtime.
-// Its owner makes no difference, since any author can name one.
-func (c *Reclaim) borrows(e *entry, r corev1.ResourceName, going int64) bool {
+// borrows reports whether a pod uses a resource of which its quota is over its runtime, even once the amount in going
+// is freed. A DaemonSet's pods are not exempt, since any author can name an owner.
+func (c *Reclaim) borrows(e *podEntry, r corev1.ResourceName, going int64) bool {
 	t, q := c.tree, e.bucket.quota
-	if e.firm || e.Charge[r] == 0 || q == c.quota || q.pool != c.quota.pool || !t.divides(q, r) {
+	if e.nonPreemptible || e.Charge[r] == 0 || q == c.quota || q.pool != c.quota.pool || !t.hasRuntime(q, r) {
 		return false
 	}
-	if c.lent && !extension.Borrows(e.Pod.Pod) {
+	if c.overcommitted && !extension.Borrows(e.Pod.Pod) {
 		return false
 	}
 	a, keeps := q.account(r), t.runtime(q, r)
-	if c.toMins && t.divides(c.quota, r) {
-		keeps = min(keeps, q.floor(r))
+	if c.downToMins && t.hasRuntime(c.quota, r) {
+		keeps = min(keeps, q.effectiveMin(r))
 	}
-	return a.used.value()-a.promised.value()-a.leaving.value()-going > keeps
+	return a.used.value()-a.nominated.value()-a.terminating.value()-going > keeps
 }
 
-// Takeable returns those of a node's pods that may all be preempted, beside the ones already chosen.
-// Where a quota has borrowed less than its pods there hold, the first are taken.
-func (c *Reclaim) Takeable(chosen, pods []*corev1.Pod) (takeable []*corev1.Pod) {
-	going := map[*quota]Amounts{}
-	count := func(e *entry) {
-		if q := e.bucket.quota; e.State == Placed {
+// Candidates returns those of a node's pods that may all be preempted, besides the ones already chosen. Where a quota
+// has borrowed less than its pods there use, the first ones are taken.
+func (c *Reclaim) Candidates(chosen, pods []*corev1.Pod) (candidates []*corev1.Pod) {
+	going := map[*quota]resources.Amounts{}
+	count := func(e *podEntry) {
+		if q := e.bucket.quota; e.State == Assigned {
 			if going[q] == nil {
-				going[q] = Amounts{}
+				going[q] = resources.Amounts{}
 			}
 			going[q].Add(e.Charge)
 		}
@@ -95,118 +97,118 @@ func (c *Reclaim) Takeable(chosen, pods []*corev1.Pod) (takeable []*corev1.Pod) 
 		count(e)
 	}
 	for _, e := range c.tree.entries(pods) {
-		may := e.State == Leaving || c.outranks(e)
-		for r := range c.ask.need {
-			may = may || c.entitled && c.borrows(e, r, going[e.bucket.quota][r])
+		may := e.State == Terminating || c.outranks(e)
+		for r := range c.podSet.need {
+			may = may || c.withinRuntime && c.borrows(e, r, going[e.bucket.quota][r])
 		}
 		if may {
 			count(e)
-			takeable = append(takeable, e.Pod.Pod)
+			candidates = append(candidates, e.Pod.Pod)
 		}
 	}
-	return takeable
+	return candidates
 }
 
 // entries finds those pods that have a node.
-func (t *Tree) entries(pods []*corev1.Pod) (found []*entry) {
+func (t *Tree) entries(pods []*corev1.Pod) (found []*podEntry) {
 	for _, pod := range pods {
-		if e := t.pods[pod.UID]; e != nil && e.State >= Placed {
+		if e := t.pods[pod.UID]; e != nil && e.State >= Assigned {
 			found = append(found, e)
 		}
 	}
 	return found
 }
 
-// Complete returns the pods that must go, beside the ones already chosen, for the quota to let the party
-// in. None of them could be spared. rank orders pods from the least valued, and drops those that must stay.
-func (c *Reclaim) Complete(chosen []*corev1.Pod, rank func([]*corev1.Pod) []*corev1.Pod) (more []*corev1.Pod, possible bool) {
+// ExtraVictims returns the pods that must go, besides the ones already chosen, for the quota to admit the preemptors.
+// None of them could be spared. rank sorts pods from the best victim, and drops those that must stay.
+func (c *Reclaim) ExtraVictims(chosen []*corev1.Pod, rank func([]*corev1.Pod) []*corev1.Pod) (more []*corev1.Pod, possible bool) {
 	t := c.tree
 	if t.quotas[c.quota.Name] != c.quota {
 		// It has been edited or deleted since the search began.
 		return nil, false
 	}
 	for _, e := range t.entries(chosen) {
-		defer t.suppose(e)()
+		defer t.simulatePending(e)()
 	}
 	type victim struct {
-		*entry
-		spare    func()
+		*podEntry
+		restore  func()
 		borrower bool
 	}
 	var victims []victim
-	candidates := map[obstruction][]*entry{}
-	verdict := c.judge()
-	for ; verdict.Outcome != Fits; verdict = c.judge() {
-		key := obstruction{verdict.Outcome, verdict.at, verdict.resource}
+	candidates := map[limitHit][]*podEntry{}
+	verdict := c.evaluate()
+	for ; verdict.Outcome != Fits; verdict = c.evaluate() {
+		key := limitHit{verdict.Outcome, verdict.at, verdict.resource}
 		if _, listed := candidates[key]; !listed {
-			candidates[key] = c.candidates(key, rank)
+			candidates[key] = c.candidatesFor(key, rank)
 		}
-		next := slices.IndexFunc(candidates[key], func(e *entry) bool {
-			return e.State == Leaving || e.State == Placed && (c.outranks(e) || c.borrows(e, key.resource, 0))
+		next := slices.IndexFunc(candidates[key], func(e *podEntry) bool {
+			return e.State == Terminating || e.State == Assigned && (c.outranks(e) || c.borrows(e, key.resource, 0))
 		})
 		if next < 0 {
 			break
 		}
 		e := candidates[key][next]
 		candidates[key] = candidates[key][next+1:]
-		borrower := e.State == Placed && !c.outranks(e)
-		victims = append(victims, victim{e, t.suppose(e), borrower})
+		borrower := e.State == Assigned && !c.outranks(e)
+		victims = append(victims, victim{e, t.simulatePending(e), borrower})
 	}
 
 	possible = verdict.Outcome == Fits
-	byRight := slices.ContainsFunc(victims, func(v victim) bool { return v.borrower })
+	reclaims := slices.ContainsFunc(victims, func(v victim) bool { return v.borrower })
 	for _, v := range slices.Backward(victims) {
-		v.spare()
+		v.restore()
 		if !possible {
 			continue
 		}
-		if without := c.judge(); without.Outcome != Fits || byRight && !without.entitled {
-			defer t.suppose(v.entry)()
+		if without := c.evaluate(); without.Outcome != Fits || reclaims && !without.withinRuntime {
+			defer t.simulatePending(v.podEntry)()
 			more = append(more, v.Pod.Pod)
 		}
 	}
 	return more, possible
 }
 
-// obstruction is a Verdict without its figures.
-type obstruction struct {
+// limitHit is a Verdict without its amounts.
+type limitHit struct {
 	outcome  Outcome
 	at       *quota
 	resource corev1.ResourceName
 }
 
-// candidates lists the pods whose going would ease an obstruction: those that are leaving anyway,
-// then borrowers, then the quota's own pods of lower priority, then ordinary ones.
-func (c *Reclaim) candidates(o obstruction, rank func([]*corev1.Pod) []*corev1.Pod) []*entry {
+// candidatesFor lists the pods whose removal would help with a limit: those that are terminating anyway, then
+// borrowers, then the quota's own pods of lower priority, then those of the default quota.
+func (c *Reclaim) candidatesFor(o limitHit, rank func([]*corev1.Pod) []*corev1.Pod) []*podEntry {
 	t, own := c.tree, c.quota
-	var leaving, borrowers, siblings, ordinary []*corev1.Pod
-	collect := func(q *quota, into *[]*corev1.Pod, may func(*entry) bool) {
+	var terminating, borrowers, siblings, inDefault []*corev1.Pod
+	collect := func(q *quota, into *[]*corev1.Pod, may func(*podEntry) bool) {
 		for b := range q.buckets {
 			for e := range b.pods {
 				switch {
-				case e.Charge[o.resource] == 0 || o.outcome == OverMin && !e.firm:
-				case e.State == Leaving:
-					leaving = append(leaving, e.Pod.Pod)
-				case e.State == Placed && may(e):
+				case e.Charge[o.resource] == 0 || o.outcome == OverMin && !e.nonPreemptible:
+				case e.State == Terminating:
+					terminating = append(terminating, e.Pod.Pod)
+				case e.State == Assigned && may(e):
 					*into = append(*into, e.Pod.Pod)
 				}
 			}
 		}
 	}
-	if o.outcome != Barred && (own.Name != extension.DefaultQuota || !t.SpareOrdinary) {
+	if o.outcome != Closed && (own.Name != extension.DefaultQuota || !t.ProtectDefaultQuota) {
 		collect(own, &siblings, c.outranks)
 	}
-	if o.outcome == Crowded {
+	if o.outcome == NeedsPreemption {
 		for _, q := range t.quotas {
 			if q != own && q.under(o.at) && t.shares(q, o.resource) {
-				collect(q, &borrowers, func(e *entry) bool { return c.borrows(e, o.resource, 0) })
+				collect(q, &borrowers, func(e *podEntry) bool { return c.borrows(e, o.resource, 0) })
 			}
 		}
 	}
-	if !t.SpareOrdinary && (o.outcome == OverRuntime || o.at.isPool()) {
-		collect(t.quotas[extension.DefaultQuota], &ordinary, func(e *entry) bool {
-			return c.outranks(e) && slices.Contains(t.hosts[e.Host].pools, own.pool)
+	if !t.ProtectDefaultQuota && (o.outcome == OverRuntime || o.at.isPool()) {
+		collect(t.quotas[extension.DefaultQuota], &inDefault, func(e *podEntry) bool {
+			return c.outranks(e) && slices.Contains(t.nodes[e.NodeName].pools, own.pool)
 		})
 	}
-	return t.entries(slices.Concat(rank(leaving), rank(borrowers), rank(siblings), rank(ordinary)))
+	return t.entries(slices.Concat(rank(terminating), rank(borrowers), rank(siblings), rank(inDefault)))
 }

@@ -2,40 +2,40 @@ package quota
 
 import corev1 "k8s.io/api/core/v1"
 
-// tally adds up pods. used includes promised and leaving.
-type tally struct{ request, used, promised, leaving, firmRequest, firmUsed sum }
+// totals adds up pods. used includes nominated and terminating.
+type totals struct{ request, used, nominated, terminating, nonPreemptibleRequest, nonPreemptibleUsed sum }
 
-func (t *tally) count(e *entry, delta int64) {
+func (t *totals) count(e *podEntry, delta int64) {
 	addIf := func(counts bool, to *sum) {
 		if counts {
 			to.add(delta)
 		}
 	}
 	t.request.add(delta)
-	addIf(e.State >= Promised, &t.used)
-	addIf(e.State == Promised, &t.promised)
-	addIf(e.State == Leaving, &t.leaving)
-	addIf(e.firm, &t.firmRequest)
-	addIf(e.firm && e.State >= Promised, &t.firmUsed)
+	addIf(e.State >= Nominated, &t.used)
+	addIf(e.State == Nominated, &t.nominated)
+	addIf(e.State == Terminating, &t.terminating)
+	addIf(e.nonPreemptible, &t.nonPreemptibleRequest)
+	addIf(e.nonPreemptible && e.State >= Nominated, &t.nonPreemptibleUsed)
 }
 
-// account is one quota's books for one resource.
+// account is one quota's amounts of one resource.
 type account struct {
-	// tally covers the quota's branch, and own only its own pods.
-	tally
-	own tally
+	// totals covers the quota's subtree, and own only its own pods.
+	totals
+	own totals
 
 	// demand is what the quota asks of its parent, and share what it got when that last divided.
 	demand, share int64
 	childDemand   sum
 	// divided is the total that the children's shares are right for, unless stale.
-	divided int64
-	stale   bool
-	holds   [outlooks]hold
+	divided     int64
+	stale       bool
+	commitments [countModes]commitment
 
 	// In a pool only.
-	offer, outside sum
-	heldAt         [outlooks]uint64
+	allocatable, unshared sum
+	committedAt           [countModes]uint64
 }
 
 func (q *quota) account(r corev1.ResourceName) *account {
@@ -52,8 +52,8 @@ func (a *account) setDemandOf(child *account, demand int64) {
 	child.demand, a.stale = demand, true
 }
 
-// ceiling is a quota's max, or else its parent's.
-func (q *quota) ceiling(r corev1.ResourceName) int64 {
+// effectiveMax is a quota's max, or else its nearest ancestor's.
+func (q *quota) effectiveMax(r corev1.ResourceName) int64 {
 	for ; q != nil; q = q.parent {
 		if limit, ok := q.Max[r]; ok {
 			return limit
@@ -62,21 +62,21 @@ func (q *quota) ceiling(r corev1.ResourceName) int64 {
 	return unlimited
 }
 
-func (q *quota) floor(r corev1.ResourceName) int64 { return min(q.Min[r], q.ceiling(r)) }
+func (q *quota) effectiveMin(r corev1.ResourceName) int64 { return min(q.Min[r], q.effectiveMax(r)) }
 
 func (q *quota) weight(r corev1.ResourceName) int64 {
 	if weight, ok := q.Weight[r]; ok {
 		return weight
 	}
-	return q.ceiling(r)
+	return q.effectiveMax(r)
 }
 
-// most is all that a quota can get: one without weight does not borrow.
-func (q *quota) most(r corev1.ResourceName) int64 {
+// maxRuntime is all that a quota can get: one without weight does not borrow.
+func (q *quota) maxRuntime(r corev1.ResourceName) int64 {
 	if q.weight(r) == 0 {
-		return q.floor(r)
+		return q.effectiveMin(r)
 	}
-	return q.ceiling(r)
+	return q.effectiveMax(r)
 }
 
 // wanted is what a quota's pods and children would take if there were no limits.
@@ -91,9 +91,9 @@ func (q *quota) wanted(r corev1.ResourceName) int64 {
 // refresh carries a change in a quota's demand up to its pool.
 func (t *Tree) refresh(q *quota, r corev1.ResourceName) {
 	for ; !q.isPool(); q = q.parent {
-		demand, most := q.wanted(r), q.most(r)
+		demand, most := q.wanted(r), q.maxRuntime(r)
 		if !q.Lends {
-			demand = max(demand, q.floor(r))
+			demand = max(demand, q.effectiveMin(r))
 		}
 		if a := q.account(r); a.demand != min(demand, most) {
 			q.parent.account(r).setDemandOf(a, min(demand, most))
@@ -132,17 +132,17 @@ func (t *Tree) runtime(q *quota, r corev1.ResourceName) int64 {
 // divide first meets the children's demands within their mins, in proportion to min if there is
 // too little, and then shares the rest by weight.
 func (t *Tree) divide(parent *quota, r corev1.ResourceName, total int64) {
-	guaranteed, extra := make([]bid, 0, len(parent.children)), make([]bid, 0, len(parent.children))
-	var owed int64
+	guaranteed, extra := make([]claimant, 0, len(parent.children)), make([]claimant, 0, len(parent.children))
+	var withinMins int64
 	for child := range parent.children {
-		a, floor := child.account(r), child.floor(r)
-		within := min(a.demand, floor)
-		a.share, owed = 0, plus(owed, within)
-		guaranteed = append(guaranteed, bid{name: child.Name, want: within, weight: floor, got: &a.share})
-		extra = append(extra, bid{name: child.Name, want: a.demand - within, weight: child.weight(r), got: &a.share})
+		a, minimum := child.account(r), child.effectiveMin(r)
+		within := min(a.demand, minimum)
+		a.share, withinMins = 0, plus(withinMins, within)
+		guaranteed = append(guaranteed, claimant{name: child.Name, want: within, weight: minimum, got: &a.share})
+		extra = append(extra, claimant{name: child.Name, want: a.demand - within, weight: child.weight(r), got: &a.share})
 	}
 	if t.KeepMins {
-		total = max(total, owed)
+		total = max(total, withinMins)
 	}
-	fill(fill(total, guaranteed), extra)
+	waterFill(waterFill(total, guaranteed), extra)
 }

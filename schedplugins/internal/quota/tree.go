@@ -1,8 +1,11 @@
-// Package quota is the arithmetic of elastic quotas: who uses what, each quota's share, which pods
-// are let in, and which must go to make room. It does no I/O and takes no locks.
+// Package quota is the arithmetic of elastic quotas: who uses what, each quota's runtime, which pods are admitted, and
+// which must be preempted to make room. It does no I/O and takes no locks.
 //
-// Events may come in any order. A pod's change costs the depth of its quota, and a quota's change
-// the size of its branch. Shares are worked out when asked for, and only where demand exceeds supply.
+// A quota is guaranteed its min, and may borrow up to its max from quotas that leave theirs idle. Its runtime is its
+// fair share at this moment, as in the ElasticQuota's status.
+//
+// Events may come in any order. A pod's change costs the depth of its quota, and a quota's change the size of its
+// subtree. Runtimes are computed on demand, and only where demand exceeds supply.
 package quota
 
 import (
@@ -16,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
 // Options must not change once a Tree has had an event.
@@ -24,14 +28,14 @@ type Options struct {
 	MaxOnly bool
 	// KeepMins grants every min even when they add up to more than there is.
 	KeepMins bool
-	// SpareOrdinary keeps the default quota's pods from being preempted for a larger share.
-	SpareOrdinary bool
+	// ProtectDefaultQuota keeps the default quota's pods from being preempted to enlarge a runtime.
+	ProtectDefaultQuota bool
 }
 
 // Spec is a quota.
 type Spec struct {
 	Name, Namespace  string
-	Min, Max, Weight Amounts
+	Min, Max, Weight resources.Amounts
 	Parent           string
 	IsParent, Lends  bool
 	Namespaces       []string
@@ -44,23 +48,23 @@ type Spec struct {
 type Tree struct {
 	Options
 	quotas map[string]*quota
-	// named indexes quotas by their parent's name, whether or not it exists.
-	named map[string]sets.Set[*quota]
-	// listers indexes quotas' names by the namespaces that they list.
-	listers map[string]sets.Set[string]
-	// keepers is the quotas that do not lend.
-	keepers  sets.Set[*quota]
-	bindings map[binding]*bucket
-	pods     map[types.UID]*entry
-	asleep   sets.Set[*entry]
-	// stirred is the pods whose terms have changed since Woken last ran.
-	stirred sets.Set[*entry]
-	hosts   map[string]*host
+	// byParent indexes quotas by their parent's name, whether or not it exists.
+	byParent map[string]sets.Set[*quota]
+	// byNamespace indexes quotas' names by the namespaces that they list.
+	byNamespace map[string]sets.Set[string]
+	// nonLending is the quotas that keep their min free.
+	nonLending   sets.Set[*quota]
+	buckets      map[bucketKey]*bucket
+	pods         map[types.UID]*podEntry
+	rejectedPods sets.Set[*podEntry]
+	// dirty is the pods whose quota has been edited since PodsToRequeue last ran.
+	dirty sets.Set[*podEntry]
+	nodes map[string]*nodeEntry
 	// main is the pool of the nodes that no tree has to itself, and trees has the others by their roots' names.
 	main  *quota
 	trees map[string]*quota
 
-	// changes counts events, and version also what is only supposed.
+	// changes counts events. version also counts simulated changes, and invalidates the cached commitments.
 	changes, version uint64
 }
 
@@ -69,24 +73,24 @@ type quota struct {
 	Spec
 	accounts map[corev1.ResourceName]*account
 	buckets  sets.Set[*bucket]
-	pending  sets.Set[*entry]
+	pending  sets.Set[*podEntry]
 	children sets.Set[*quota]
-	// parent, top and pool are nil in a pool, and while there is a fault. top is the ancestor just below the pool.
+	// parent, top and pool are nil in a pool and in an invalid quota. top is the ancestor just below the pool.
 	parent, top, pool *quota
 	depth             int
-	fault             string
+	invalid           string
 }
 
 func newQuota(spec Spec) *quota {
-	return &quota{Spec: spec, accounts: map[corev1.ResourceName]*account{}, buckets: sets.New[*bucket](), pending: sets.New[*entry](), children: sets.New[*quota]()}
+	return &quota{Spec: spec, accounts: map[corev1.ResourceName]*account{}, buckets: sets.New[*bucket](), pending: sets.New[*podEntry](), children: sets.New[*quota]()}
 }
 
 // New returns a Tree with the default and system quotas, which have no limits.
 func New() *Tree {
 	t := &Tree{
-		quotas: map[string]*quota{}, named: map[string]sets.Set[*quota]{}, listers: map[string]sets.Set[string]{},
-		bindings: map[binding]*bucket{}, pods: map[types.UID]*entry{}, asleep: sets.New[*entry](), hosts: map[string]*host{},
-		stirred: sets.New[*entry](), keepers: sets.New[*quota](), main: newQuota(Spec{}), trees: map[string]*quota{},
+		quotas: map[string]*quota{}, byParent: map[string]sets.Set[*quota]{}, byNamespace: map[string]sets.Set[string]{},
+		buckets: map[bucketKey]*bucket{}, pods: map[types.UID]*podEntry{}, rejectedPods: sets.New[*podEntry](), nodes: map[string]*nodeEntry{},
+		dirty: sets.New[*podEntry](), nonLending: sets.New[*quota](), main: newQuota(Spec{}), trees: map[string]*quota{},
 	}
 	t.SetQuota(Spec{Name: extension.DefaultQuota})
 	t.SetQuota(Spec{Name: extension.SystemQuota})
@@ -117,16 +121,16 @@ func (t *Tree) RemoveQuota(name string) {
 	}
 }
 
-// replace takes the pods out of a quota's branch, relinks the branch, and puts them back.
+// replace uncharges the pods of a quota's subtree, relinks the subtree, and charges them again.
 func (t *Tree) replace(name string, spec *Spec) {
 	defer t.changed()
 	old := t.quotas[name]
-	branch := t.below(name)
+	subtree := t.below(name)
 	moved := t.bucketsAffected(name, spec)
 	if old != nil {
-		branch = append(branch, old)
+		subtree = append(subtree, old)
 	}
-	for _, q := range branch {
+	for _, q := range subtree {
 		maps.Copy(moved, q.buckets)
 	}
 	for b := range moved {
@@ -141,8 +145,8 @@ func (t *Tree) replace(name string, spec *Spec) {
 		t.unlink(old)
 		t.index(old, false)
 	}
-	for _, q := range branch {
-		q.parent, q.top, q.pool, q.fault = nil, nil, nil, fmt.Sprintf("its ancestor %s does not exist", name)
+	for _, q := range subtree {
+		q.parent, q.top, q.pool, q.invalid = nil, nil, nil, fmt.Sprintf("its ancestor %s does not exist", name)
 		clear(q.accounts)
 		clear(q.children)
 	}
@@ -156,7 +160,7 @@ func (t *Tree) replace(name string, spec *Spec) {
 
 	for b := range moved {
 		t.attach(b)
-		maps.Copy(t.stirred, b.pods)
+		maps.Copy(t.dirty, b.pods)
 	}
 }
 
@@ -164,7 +168,7 @@ func (t *Tree) replace(name string, spec *Spec) {
 func (t *Tree) below(name string) (found []*quota) {
 	// Each quota has one parent, so a cycle can only lead back to the start.
 	for next := []string{name}; len(next) > 0; next = next[1:] {
-		for child := range t.named[next[0]] {
+		for child := range t.byParent[next[0]] {
 			if child.Name != name {
 				found, next = append(found, child), append(next, child.Name)
 			}
@@ -177,16 +181,16 @@ func (t *Tree) index(q *quota, present bool) {
 	if delete(t.quotas, q.Name); present {
 		t.quotas[q.Name] = q
 	}
-	if t.keepers.Delete(q); present && !q.Lends {
-		t.keepers.Insert(q)
+	if t.nonLending.Delete(q); present && !q.Lends {
+		t.nonLending.Insert(q)
 	}
-	note(t.named, q.Parent, q, present)
+	updateIndex(t.byParent, q.Parent, q, present)
 	for _, namespace := range q.Namespaces {
-		note(t.listers, namespace, q.Name, present)
+		updateIndex(t.byNamespace, namespace, q.Name, present)
 	}
 }
 
-func note[T comparable](index map[string]sets.Set[T], key string, item T, present bool) {
+func updateIndex[T comparable](index map[string]sets.Set[T], key string, item T, present bool) {
 	switch {
 	case !present:
 		if index[key].Delete(item).Len() == 0 {
@@ -210,7 +214,7 @@ func (t *Tree) unlink(q *quota) {
 	t.refreshAll(q.parent)
 }
 
-// link hangs a quota under its parent and its descendants under it, or gives them a fault.
+// link attaches a quota to its parent and its descendants to it, or marks them invalid.
 func (t *Tree) link(q *quota) {
 	parent := t.quotas[q.Parent]
 	switch {
@@ -219,28 +223,28 @@ func (t *Tree) link(q *quota) {
 	case q.Parent == extension.RootQuota:
 		q.parent, q.top, q.pool = t.main, q, t.main
 	case parent == nil:
-		q.fault = fmt.Sprintf("its ancestor %s does not exist", q.Parent)
+		q.invalid = fmt.Sprintf("its ancestor %s does not exist", q.Parent)
 	case extension.BuiltInQuota(parent.Name):
-		q.fault = fmt.Sprintf("its ancestor %s cannot have children", parent.Name)
+		q.invalid = fmt.Sprintf("its ancestor %s cannot have children", parent.Name)
 	case parent.parent == nil && (parent == q || slices.Contains(t.below(q.Name), parent)):
-		q.fault = "its ancestors form a cycle"
+		q.invalid = "its ancestors form a cycle"
 	case parent.parent == nil:
-		q.fault = parent.fault
+		q.invalid = parent.invalid
 	case parent.depth == extension.MaxQuotaDepth:
-		q.fault = fmt.Sprintf("it is more than %d levels deep", extension.MaxQuotaDepth)
+		q.invalid = fmt.Sprintf("it is more than %d levels deep", extension.MaxQuotaDepth)
 	default:
 		q.parent, q.top, q.pool = parent, parent.top, parent.pool
 	}
 	if q.parent == nil {
 		for _, descendant := range t.below(q.Name) {
-			descendant.fault = q.fault
+			descendant.invalid = q.invalid
 		}
 		return
 	}
-	q.depth, q.fault = q.parent.depth+1, ""
+	q.depth, q.invalid = q.parent.depth+1, ""
 	q.parent.children.Insert(q)
 	t.refreshAll(q)
-	for child := range t.named[q.Name] {
+	for child := range t.byParent[q.Name] {
 		t.link(child)
 	}
 }
@@ -250,7 +254,7 @@ func (q *quota) isPool() bool { return q.Name == "" }
 // takesPods reports whether new pods may be scheduled in the quota itself.
 func (q *quota) takesPods() bool { return q.parent != nil && !q.IsParent && len(q.children) == 0 }
 
-// limits reports whether a quota's branch has a min and max for a resource.
+// limits reports whether a quota's top-level ancestor has a max for a resource.
 func (q *quota) limits(r corev1.ResourceName) bool {
 	if q.top == nil || extension.BuiltInQuota(q.Name) {
 		return false
@@ -259,7 +263,7 @@ func (q *quota) limits(r corev1.ResourceName) bool {
 	return limited
 }
 
-// shares reports whether a quota competes for a resource. Any other use comes off the top of a pool.
+// shares reports whether a quota competes for a resource. Any other usage is subtracted from the pool first.
 func (t *Tree) shares(q *quota, r corev1.ResourceName) bool { return !t.MaxOnly && q.limits(r) }
 
 // under reports whether q is ancestor or lies below it.

@@ -7,138 +7,139 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	"headroom.dev/headroom/schedplugins/internal/refusal"
+	"headroom.dev/headroom/schedplugins/internal/resources"
+	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
-// Node is what is kept on one, and what that leaves.
+// Node is the Reservations of one node, and the room that they leave.
 type Node struct {
-	rooms  []Room
-	labels map[string]string
-	// kept sums the rooms. free is what neither pods nor rooms have, and can be negative.
-	kept, free resources
-	// Fullness is the mean percentage of the node's CPU and memory that is kept.
-	Fullness  int64
-	strangers Kept
+	remainders []Remainder
+	labels     map[string]string
+	// reserved sums the remainders. free is what neither pods nor Reservations take, and can be negative.
+	reserved, free resources.Amounts
+	// ReservedPercent is the mean percentage of the node's CPU and memory that is reserved.
+	ReservedPercent int64
+	forNonOwners    Reserved
 }
 
-// NewNode counts what is kept on a node.
-func NewNode(holds *Holds, info fwk.NodeInfo) Node {
+// NewNode counts what is reserved on a node.
+func NewNode(list *List, nodeInfo fwk.NodeInfo) Node {
 	var n Node
-	if holds == nil {
+	if list == nil {
 		return n
 	}
-	n.rooms, n.labels, n.kept, n.free = holds.rooms(info.GetPods()), info.Node().Labels, resources{}, resources{}
-	n.strangers = keptBy(n.rooms, nil)
-	for i := range n.rooms {
-		for name, left := range n.rooms[i].left {
-			n.kept[name] += left
+	n.remainders, n.labels, n.reserved, n.free = list.remainders(nodeInfo.GetPods()), nodeInfo.Node().Labels, resources.Amounts{}, resources.Amounts{}
+	n.forNonOwners = sumRemainders(n.remainders, nil)
+	for i := range n.remainders {
+		for name, left := range n.remainders[i].left {
+			n.reserved[name] += left
 		}
 	}
-	for name, kept := range n.kept {
-		allocatable, requested := Count(info, name)
+	for name, amount := range n.reserved {
+		allocatable, requested := Count(nodeInfo, name)
 		if allocatable == 0 {
-			delete(n.kept, name) // nodes do not advertise shares of devices, which are kept by name
+			delete(n.reserved, name) // nodes do not advertise shares of devices, which are reserved by ID
 			continue
 		}
-		n.free[name] = allocatable - requested - kept
+		n.free[name] = allocatable - requested - amount
 		if name == corev1.ResourceCPU || name == corev1.ResourceMemory {
-			n.Fullness += min(50*kept/allocatable, 50)
+			n.ReservedPercent += min(50*amount/allocatable, 50)
 		}
 	}
 	return n
 }
 
 const (
-	reasonKept       = "node(s) had their free room reserved"
+	reasonReserved   = "node(s) had their free room reserved"
 	reasonRestricted = "node(s) had too little left of a Restricted Reservation"
-	reasonClash      = "node(s) were reserved for a pod that this one may not run beside"
+	reasonConflict   = "node(s) were reserved for a pod that this one may not run beside"
 )
 
-// Fit returns the room that a pod would take, or nil if it fits without one. It leaves it to
-// NodeResourcesFit to refuse a pod that would not fit even if nothing were reserved.
-func (n *Node) Fit(c *Claim) (best *Room, refused *refusal.Refusal) {
-	if len(n.rooms) == 0 && c.affinity == nil {
+// Fit returns the Reservation that a pod would use, or nil if it fits without one. It leaves it to NodeResourcesFit to
+// reject a pod that would not fit even if nothing were reserved.
+func (n *Node) Fit(p *PodRequest) (best *Remainder, rejection *unschedulable.Reason) {
+	if len(n.remainders) == 0 && p.affinity == nil {
 		return nil, nil
 	}
-	for i := range n.rooms {
-		room := &n.rooms[i]
-		if !c.wants(room, n.labels) {
+	for i := range n.remainders {
+		remainder := &n.remainders[i]
+		if !p.matches(remainder, n.labels) {
 			continue
 		}
-		if why := n.check(c, room); why != nil {
-			refused = why
-		} else if best == nil || c.Rank(room).Compare(c.Rank(best)) < 0 {
-			best = room
+		if why := n.check(p, remainder); why != nil {
+			rejection = why
+		} else if best == nil || p.Rank(remainder).Compare(p.Rank(best)) < 0 {
+			best = remainder
 		}
 	}
 	switch {
 	case best != nil:
 		return best, nil
-	case c.affinity != nil:
-		return nil, cmp.Or(refused, refusal.Final("node(s) had no Reservation for the pod's reservation affinity",
-			"of its %d none is open, owned by the pod, tolerated and selected", len(n.rooms)))
+	case p.affinity != nil:
+		return nil, cmp.Or(rejection, unschedulable.Unresolvable("node(s) had no Reservation for the pod's reservation affinity",
+			"of its %d none is open, owned by the pod, tolerated and selected", len(n.remainders)))
 	}
-	if why := n.check(c, &Room{}); why != nil {
-		return nil, cmp.Or(refused, why)
+	if why := n.check(p, &Remainder{}); why != nil {
+		return nil, cmp.Or(rejection, why)
 	}
 	return nil, nil
 }
 
-// check says why a pod cannot have own, which is empty for a stranger, and free room for the rest.
-// A pod within own needs no free room, so it gets in even if another scheduler has overfilled the node.
-func (n *Node) check(c *Claim, own *Room) *refusal.Refusal {
-	for _, name := range c.names {
-		need, left := c.request[name], own.left[name]
+// check says why a pod does not fit in own plus the node's free room. own is empty for a pod that uses no Reservation.
+// A pod within own needs no free room, so it fits even if another scheduler has overfilled the node.
+func (n *Node) check(p *PodRequest, own *Remainder) *unschedulable.Reason {
+	for _, name := range p.names {
+		need, left := p.request[name], own.left[name]
 		switch {
 		case need <= left:
 		case own.restricts(name):
-			return refusal.ForNow(reasonRestricted, "the pod needs %v of %s and %s has %v left", quantity(name, need), name, own.ID.Name, quantity(name, left))
-		case n.kept[name] > left && need-left > n.free[name]:
-			return refusal.ForNow(reasonKept, "the pod needs %v of %s and can have %v while %v is reserved for others",
-				quantity(name, need), name, quantity(name, max(n.free[name], 0)+left), quantity(name, n.kept[name]-left))
+			return unschedulable.New(reasonRestricted, "the pod needs %v of %s and %s has %v left", quantity(name, need), name, own.ID.Name, quantity(name, left))
+		case n.reserved[name] > left && need-left > n.free[name]:
+			return unschedulable.New(reasonReserved, "the pod needs %v of %s and can have %v while %v is reserved for others",
+				quantity(name, need), name, quantity(name, max(n.free[name], 0)+left), quantity(name, n.reserved[name]-left))
 		}
 	}
-	for i := range n.rooms {
-		// Once a room has a tenant, the stock plugins look after that pod's ports and anti-affinity.
-		if room := &n.rooms[i]; room != own && len(room.tenants) == 0 {
-			if port := room.manners.sharedPort(&c.manners); port != 0 {
-				return refusal.Final(reasonClash, "Reservation %s keeps host port %d", room.ID.Name, port)
+	for i := range n.remainders {
+		// Once a pod is allocated from it, the in-tree plugins check that pod's ports and anti-affinity.
+		if remainder := &n.remainders[i]; remainder != own && len(remainder.allocatedPods) == 0 {
+			if port := remainder.constraints.sharedPort(&p.constraints); port != 0 {
+				return unschedulable.Unresolvable(reasonConflict, "Reservation %s keeps host port %d", remainder.ID.Name, port)
 			}
-			if room.manners.shun(&c.manners, n.labels) || c.manners.shun(&room.manners, n.labels) {
-				return refusal.Final(reasonClash, "there is anti-affinity between the pod and Reservation %s", room.ID.Name)
+			if remainder.constraints.avoids(&p.constraints, n.labels) || p.constraints.avoids(&remainder.constraints, n.labels) {
+				return unschedulable.Unresolvable(reasonConflict, "there is anti-affinity between the pod and Reservation %s", remainder.ID.Name)
 			}
 		}
 	}
 	return nil
 }
 
-func (r *Room) restricts(name corev1.ResourceName) bool {
-	return r.Hold != nil && r.restricted && name != slot && r.reserved[name] > 0 && (len(r.restrictedTo) == 0 || slices.Contains(r.restrictedTo, name))
+func (r *Remainder) restricts(name corev1.ResourceName) bool {
+	return r.Info != nil && r.restricted && name != podSlot && r.reserved[name] > 0 && (len(r.restrictedTo) == 0 || slices.Contains(r.restrictedTo, name))
 }
 
-// Kept returns what is kept from a pod and for it.
-func (n *Node) Kept(c *Claim) Kept {
-	if !c.owner {
-		return n.strangers
+// ReservedFor returns what is reserved for a pod, and for others.
+func (n *Node) ReservedFor(p *PodRequest) Reserved {
+	if !p.owner {
+		return n.forNonOwners
 	}
-	own, _ := n.Fit(c)
+	own, _ := n.Fit(p)
 	if own == nil {
-		return n.strangers
+		return n.forNonOwners
 	}
-	kept := keptBy(n.rooms, own)
-	kept.Left, kept.Covered = own.left.amounts(), true
-	for r, need := range c.request.amounts() {
-		kept.Covered = kept.Covered && need <= kept.Left[r]
+	result := sumRemainders(n.remainders, own)
+	result.Left, result.Covered = toFixed(own.left), true
+	for r, need := range toFixed(p.request) {
+		result.Covered = result.Covered && need <= result.Left[r]
 	}
 	if !own.spare.Empty() {
-		kept.Own = &own.spare
+		result.Own = &own.spare
 	}
-	return kept
+	return result
 }
 
 // Count returns how much of a resource is allocatable, and how much of it the node's pods request.
-func Count(info fwk.NodeInfo, name corev1.ResourceName) (int64, int64) {
-	allocatable, requested := info.GetAllocatable(), info.GetRequested()
+func Count(nodeInfo fwk.NodeInfo, name corev1.ResourceName) (int64, int64) {
+	allocatable, requested := nodeInfo.GetAllocatable(), nodeInfo.GetRequested()
 	switch name {
 	case corev1.ResourceCPU:
 		return allocatable.GetMilliCPU(), requested.GetMilliCPU()
@@ -146,8 +147,8 @@ func Count(info fwk.NodeInfo, name corev1.ResourceName) (int64, int64) {
 		return allocatable.GetMemory(), requested.GetMemory()
 	case corev1.ResourceEphemeralStorage:
 		return allocatable.GetEphemeralStorage(), requested.GetEphemeralStorage()
-	case slot:
-		return int64(allocatable.GetAllowedPodNumber()), int64(len(info.GetPods()))
+	case podSlot:
+		return int64(allocatable.GetAllowedPodNumber()), int64(len(nodeInfo.GetPods()))
 	default:
 		return allocatable.GetScalarResources()[name], requested.GetScalarResources()[name]
 	}

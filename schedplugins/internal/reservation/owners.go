@@ -19,23 +19,23 @@ type owner struct {
 	object     corev1.ObjectReference
 	controller *scheduling.ReservationController
 	selector   labels.Selector
-	// mark is something that every pod it matches has.
-	mark mark
+	// indexKey is something that every matching pod has.
+	indexKey indexKey
 }
 
-// mark is a label, or with no key any name or UID in a pod's metadata. Every pod has the blank one.
-type mark struct{ key, value string }
+// indexKey is a label or, with no key, any name or UID in a pod's metadata. Every pod has the zero one.
+type indexKey struct{ key, value string }
 
 func readOwners(written []scheduling.ReservationOwner, templateNamespace string) (owners []owner, err error) {
 	for i, w := range written {
 		o := owner{object: *cmp.Or(w.Object, &corev1.ObjectReference{}), controller: w.Controller.DeepCopy(), selector: labels.Everything()}
-		if !agrees(o.object.Kind, "Pod") || !agrees(o.object.APIVersion, "v1") {
+		if !emptyOrEqual(o.object.Kind, "Pod") || !emptyOrEqual(o.object.APIVersion, "v1") {
 			return nil, fmt.Errorf("spec.owners[%d].object: it can only be a v1 Pod; name a pod's %.40s under controller", i, cmp.Or(o.object.Kind, "workload"))
 		}
-		o.mark.value = cmp.Or(string(o.object.UID), o.object.Name)
+		o.indexKey.value = cmp.Or(string(o.object.UID), o.object.Name)
 		if c := o.controller; c != nil {
 			c.Namespace = cmp.Or(c.Namespace, templateNamespace)
-			o.mark.value = cmp.Or(o.mark.value, c.Name, string(c.UID))
+			o.indexKey.value = cmp.Or(o.indexKey.value, c.Name, string(c.UID))
 		}
 		if w.LabelSelector != nil {
 			if o.selector, err = metav1.LabelSelectorAsSelector(w.LabelSelector); err != nil {
@@ -43,31 +43,31 @@ func readOwners(written []scheduling.ReservationOwner, templateNamespace string)
 			}
 			required, _ := o.selector.Requirements()
 			for _, requirement := range required {
-				if value, exact := o.selector.RequiresExactMatch(requirement.Key()); exact && o.mark == (mark{}) {
-					o.mark = mark{requirement.Key(), value}
+				if value, exact := o.selector.RequiresExactMatch(requirement.Key()); exact && o.indexKey == (indexKey{}) {
+					o.indexKey = indexKey{requirement.Key(), value}
 				}
 			}
 		}
-		o.mark = cmp.Or(o.mark, mark{value: o.object.Namespace})
+		o.indexKey = cmp.Or(o.indexKey, indexKey{value: o.object.Namespace})
 		owners = append(owners, o)
 	}
 	return owners, nil
 }
 
-func agrees[T ~string](wanted, actual T) bool { return wanted == "" || wanted == actual }
+func emptyOrEqual[T ~string](wanted, actual T) bool { return wanted == "" || wanted == actual }
 
 func (o *owner) matches(pod *corev1.Pod) bool {
-	return agrees(o.object.Namespace, pod.Namespace) && agrees(o.object.Name, pod.Name) && agrees(o.object.UID, pod.UID) &&
+	return emptyOrEqual(o.object.Namespace, pod.Namespace) && emptyOrEqual(o.object.Name, pod.Name) && emptyOrEqual(o.object.UID, pod.UID) &&
 		o.selector.Matches(labels.Set(pod.Labels)) && (o.controller == nil || controls(o.controller, pod))
 }
 
 func controls(c *scheduling.ReservationController, pod *corev1.Pod) bool {
-	if !agrees(c.Namespace, pod.Namespace) {
+	if !emptyOrEqual(c.Namespace, pod.Namespace) {
 		return false
 	}
 	for _, direct := range pod.OwnerReferences {
 		isController := direct.Controller != nil && *direct.Controller
-		if agrees(c.APIVersion, direct.APIVersion) && agrees(c.Kind, direct.Kind) && agrees(c.Name, direct.Name) && agrees(c.UID, direct.UID) &&
+		if emptyOrEqual(c.APIVersion, direct.APIVersion) && emptyOrEqual(c.Kind, direct.Kind) && emptyOrEqual(c.Name, direct.Name) && emptyOrEqual(c.UID, direct.UID) &&
 			(c.Controller == nil || *c.Controller == isController) {
 			return true
 		}
@@ -77,28 +77,28 @@ func controls(c *scheduling.ReservationController, pod *corev1.Pod) bool {
 	return (c.Kind == "Deployment" || c.Kind == "CronJob") && workload == extension.Workload{Kind: c.Kind, Name: c.Name}
 }
 
-func (t *Terms) ownedBy(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(t.owners, func(o owner) bool { return o.matches(pod) })
+func (s *Spec) ownedBy(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(s.owners, func(o owner) bool { return o.matches(pod) })
 }
 
 // Index finds a pod's Reservations without looking at the others.
-type Index map[mark]map[types.UID]*Hold
+type Index map[indexKey]map[types.UID]*Info
 
-// Add files a hold.
-func (x Index) Add(hold *Hold) {
-	for _, o := range hold.owners {
-		if x[o.mark] == nil {
-			x[o.mark] = map[types.UID]*Hold{}
+// Add indexes a Reservation.
+func (x Index) Add(info *Info) {
+	for _, o := range info.owners {
+		if x[o.indexKey] == nil {
+			x[o.indexKey] = map[types.UID]*Info{}
 		}
-		x[o.mark][hold.ID.UID] = hold
+		x[o.indexKey][info.ID.UID] = info
 	}
 }
 
 // Remove undoes Add.
-func (x Index) Remove(hold *Hold) {
-	for _, o := range hold.owners {
-		if delete(x[o.mark], hold.ID.UID); len(x[o.mark]) == 0 {
-			delete(x, o.mark)
+func (x Index) Remove(info *Info) {
+	for _, o := range info.owners {
+		if delete(x[o.indexKey], info.ID.UID); len(x[o.indexKey]) == 0 {
+			delete(x, o.indexKey)
 		}
 	}
 }
@@ -106,9 +106,9 @@ func (x Index) Remove(hold *Hold) {
 // Nodes returns the nodes of the Reservations that a pod owns, each once.
 func (x Index) Nodes(pod *corev1.Pod) (nodes []string) {
 	look := func(key, value string) {
-		for _, hold := range x[mark{key, value}] {
-			if hold.ownedBy(pod) {
-				nodes = append(nodes, hold.Node)
+		for _, info := range x[indexKey{key, value}] {
+			if info.ownedBy(pod) {
+				nodes = append(nodes, info.Node)
 			}
 		}
 	}

@@ -30,31 +30,31 @@ func edited[T any](object *T, text string) *T {
 	return object
 }
 
-func holdOf(r *scheduling.Reservation) *Hold {
-	terms, err := ReadTerms(r)
+func infoOf(r *scheduling.Reservation) *Info {
+	spec, err := ReadSpec(r)
 	if err != nil {
 		panic(err)
 	}
 	placed := r.Status.ReservationPlacement
-	placed.NodeName, placed.Allocatable = "n", Requests(terms.StandIn)
-	hold, _ := NewHold(extension.ReservationAllocated{Name: r.Name, UID: types.UID(r.Name)}, terms, &placed)
-	return hold
+	placed.NodeName, placed.Allocatable = "n", extension.PodRequests(spec.ReservePod)
+	info, _ := NewInfo(extension.ReservationAllocated{Name: r.Name, UID: types.UID(r.Name)}, spec, &placed)
+	return info
 }
 
-// testNode has the ceiling that the scheduler would ask first.
+// testNode has the upper bound that the scheduler would check first.
 type testNode struct {
 	Node
-	info    *framework.NodeInfo
-	ceiling Ceiling
+	nodeInfo   *framework.NodeInfo
+	upperBound UpperBound
 }
 
-func nodeWith(allocatable string, list []*Hold, pods ...*corev1.Pod) testNode {
-	info, holds := framework.NewNodeInfo(pods...), &Holds{list}
-	info.SetNode(&corev1.Node{
+func nodeWith(allocatable string, infos []*Info, pods ...*corev1.Pod) testNode {
+	nodeInfo, list := framework.NewNodeInfo(pods...), &List{infos}
+	nodeInfo.SetNode(&corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: "n", Labels: map[string]string{"host": "n"}},
 		Status:     corev1.NodeStatus{Allocatable: fixture.Resources("pods=100 " + allocatable)},
 	})
-	return testNode{NewNode(holds, info), info, Ceiling{}.Raised(holds)}
+	return testNode{NewNode(list, nodeInfo), nodeInfo, UpperBound{}.Raised(list)}
 }
 
 func podOf(app, requests string) *corev1.Pod {
@@ -63,7 +63,7 @@ func podOf(app, requests string) *corev1.Pod {
 	return pod
 }
 
-func bind(pod *corev1.Pod, into *Hold) *corev1.Pod {
+func bind(pod *corev1.Pod, into *Info) *corev1.Pod {
 	if pod.Spec.NodeName = "n"; into != nil {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, extension.AnnotationReservationAllocated, into.ID.String())
 	}
@@ -73,26 +73,26 @@ func bind(pod *corev1.Pod, into *Hold) *corev1.Pod {
 // outcome is the name of the Reservation that a pod takes, "none", or the figures of its refusal.
 func outcome(n *testNode, pod *corev1.Pod) string {
 	affinity, _ := extension.ReadReservationAffinity(pod.Annotations)
-	claim, _ := OwnersClaim(pod, affinity)
-	if affinity == nil && !slices.ContainsFunc(n.rooms, func(r Room) bool { return r.ownedBy(pod) }) {
-		claim = StrangersClaim(pod)
+	request, _ := OwnerRequest(pod, affinity)
+	if affinity == nil && !slices.ContainsFunc(n.remainders, func(r Remainder) bool { return r.ownedBy(pod) }) {
+		request = NonOwnerRequest(pod)
 	}
-	switch room, refused := n.Fit(claim); {
-	case n.ceiling.Clears(claim, n.info):
+	switch remainder, rejection := n.Fit(request); {
+	case n.upperBound.SurelyFits(request, n.nodeInfo):
 		return "none"
-	case refused != nil:
-		return refused.Detail()
-	case room != nil:
-		return room.ID.Name
+	case rejection != nil:
+		return rejection.Detail()
+	case remainder != nil:
+		return remainder.ID.Name
 	default:
 		return "none"
 	}
 }
 
 func TestAnOwnerOfHalfFillsAQuarterTakenReservationToSixtyTwo(t *testing.T) {
-	hold := holdOf(fixture.Reservation("web", "cpu=4 memory=8Gi"))
-	n := nodeWith("cpu=16 memory=64Gi", []*Hold{hold}, bind(podOf("web", "cpu=1 memory=2Gi"), hold))
-	if got := StrangersClaim(podOf("web", "cpu=2 memory=2Gi")).Rank(&n.rooms[0]).fill; got != 62 {
+	info := infoOf(fixture.Reservation("web", "cpu=4 memory=8Gi"))
+	n := nodeWith("cpu=16 memory=64Gi", []*Info{info}, bind(podOf("web", "cpu=1 memory=2Gi"), info))
+	if got := NonOwnerRequest(podOf("web", "cpu=2 memory=2Gi")).Rank(&n.remainders[0]).fill; got != 62 {
 		t.Errorf("got %d", got)
 	}
 }
@@ -140,7 +140,7 @@ func TestFit(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			r := fixture.Reservation("web", "cpu=4 memory=4Gi")
 			beside := slices.DeleteFunc([]*corev1.Pod{test.beside}, func(p *corev1.Pod) bool { return p == nil })
-			n := nodeWith("cpu=8 memory=8Gi "+test.allocatable, []*Hold{holdOf(edited(r, test.reservation))}, beside...)
+			n := nodeWith("cpu=8 memory=8Gi "+test.allocatable, []*Info{infoOf(edited(r, test.reservation))}, beside...)
 			if got := outcome(&n, test.pod); got != test.want && (!strings.Contains(test.want, " ") || !strings.Contains(got, test.want)) {
 				t.Errorf("got %q, want %q", got, test.want)
 			}
@@ -171,11 +171,11 @@ func TestOwnersAreMatchedAndIndexed(t *testing.T) {
 	} {
 		r := fixture.Reservation("r", "cpu=1")
 		r.Spec.Owners, r.Spec.ResourceOwners = nil, edited(&scheduling.ReservationOwner{}, entry)
-		hold, index := holdOf(r), Index{}
-		if index.Add(hold); hold.ownedBy(pod) != want || len(index.Nodes(pod)) == 1 != want {
-			t.Errorf("%s matches: %v, and the index finds %v; want %v", entry, hold.ownedBy(pod), index.Nodes(pod), want)
+		info, index := infoOf(r), Index{}
+		if index.Add(info); info.ownedBy(pod) != want || len(index.Nodes(pod)) == 1 != want {
+			t.Errorf("%s matches: %v, and the index finds %v; want %v", entry, info.ownedBy(pod), index.Nodes(pod), want)
 		}
-		if index.Remove(hold); len(index) > 0 {
+		if index.Remove(info); len(index) > 0 {
 			t.Errorf("%s left %v in the index", entry, index)
 		}
 	}
@@ -185,11 +185,11 @@ func TestOwnersAreMatchedAndIndexed(t *testing.T) {
 func TestWhatIsKeptIsAlwaysThereAndIsCountedOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const size = 24
-		var holds []*Hold
+		var list []*Info
 		for i, cpus := range rapid.SliceOfN(rapid.IntRange(1, 6), 1, 4).Draw(t, "reserved") {
 			r := fixture.Reservation(fmt.Sprint("r", i), fmt.Sprint("cpu=", cpus))
 			r.Spec.AllocatePolicy = rapid.SampledFrom([]scheduling.AllocatePolicy{"", scheduling.AllocateRestricted}).Draw(t, "policy")
-			holds = append(holds, holdOf(r))
+			list = append(list, infoOf(r))
 		}
 		var pods []*corev1.Pod
 		for range 30 {
@@ -198,8 +198,8 @@ func TestWhatIsKeptIsAlwaysThereAndIsCountedOnce(t *testing.T) {
 				pods = slices.Delete(pods, i, i+1)
 			}
 			free, left := int64(size), map[string]int64{}
-			for _, hold := range holds {
-				left[hold.ID.Name] = hold.reserved[corev1.ResourceCPU] / 1000
+			for _, info := range list {
+				left[info.ID.Name] = info.reserved[corev1.ResourceCPU] / 1000
 			}
 			for _, pod := range pods {
 				cpus := pod.Spec.Containers[0].Resources.Requests.Cpu().Value()
@@ -215,15 +215,15 @@ func TestWhatIsKeptIsAlwaysThereAndIsCountedOnce(t *testing.T) {
 			}
 
 			app, cpus := fmt.Sprint("r", rapid.IntRange(0, 4).Draw(t, "app")), rapid.Int64Range(1, 8).Draw(t, "cpus")
-			own := slices.IndexFunc(holds, func(h *Hold) bool { return h.ID.Name == app })
-			n, pod := nodeWith(fmt.Sprint("cpu=", size), holds, pods...), podOf(app, fmt.Sprint("cpu=", cpus))
+			own := slices.IndexFunc(list, func(h *Info) bool { return h.ID.Name == app })
+			n, pod := nodeWith(fmt.Sprint("cpu=", size), list, pods...), podOf(app, fmt.Sprint("cpu=", cpus))
 			got := outcome(&n, pod)
-			switch takes := left[app] > 0 && (cpus <= left[app] || !holds[own].restricted && cpus <= left[app]+spare); {
+			switch takes := left[app] > 0 && (cpus <= left[app] || !list[own].restricted && cpus <= left[app]+spare); {
 			case cpus > free:
 			case takes != (got == app) || !takes && (cpus <= spare) != (got == "none"):
 				t.Fatalf("%s of %d CPUs got %q with %d spare and %v kept", app, cpus, got, spare, left)
 			case takes:
-				pods = append(pods, bind(pod, holds[own]))
+				pods = append(pods, bind(pod, list[own]))
 			case got == "none":
 				pods = append(pods, bind(pod, nil))
 			}
@@ -237,16 +237,16 @@ func TestWhatATenantGotElsewhereIsGivenUp(t *testing.T) {
 	r := fixture.Reservation("web", "cpu=4 memory=4Gi")
 	r.Status.ResourceStatus = `{"cpuset":"0-3","numaNodeResources":[{"node":0,"resources":{"cpu":"4","memory":"4Gi"}}]}`
 	r.Status.DeviceAllocated = gpus(0, 100)
-	hold := holdOf(r)
+	info := infoOf(r)
 	tenant := fixture.Pod("p", "cpu=2 memory=1Gi", extension.AnnotationDeviceAllocated, gpus(1, 30),
 		extension.AnnotationResourceStatus, `{"cpuset":"0,8","numaNodeResources":[{"node":0,"resources":{"cpu":"1"}},{"node":1,"resources":{"cpu":"1","memory":"1Gi"}}]}`)
-	n := nodeWith("cpu=16 memory=16Gi", []*Hold{hold}, bind(tenant, hold))
-	kept := n.Kept(StrangersClaim(podOf("other", "cpu=1")))
-	if got, want := kept.Others[0].ResourceStatus(), `{"cpuset":"1-2","numaNodeResources":[{"node":0,"resources":{"cpu":"2","memory":"3Gi"}}]}`; got != want {
+	n := nodeWith("cpu=16 memory=16Gi", []*Info{info}, bind(tenant, info))
+	reserved := n.ReservedFor(NonOwnerRequest(podOf("other", "cpu=1")))
+	if got, want := reserved.Others[0].ResourceStatus(), `{"cpuset":"1-2","numaNodeResources":[{"node":0,"resources":{"cpu":"2","memory":"3Gi"}}]}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
-	if got := kept.Others[0].DeviceAllocated(); got != gpus(0, 70) || kept.Amounts != (placement.Amounts{2000, 3 << 30}) {
-		t.Errorf("got %s and %v", got, kept.Amounts)
+	if got := reserved.Others[0].DeviceAllocated(); got != gpus(0, 70) || reserved.Amounts != (placement.Amounts{2000, 3 << 30}) {
+		t.Errorf("got %s and %v", got, reserved.Amounts)
 	}
 }
 
@@ -273,7 +273,7 @@ func TestARefusalIsRestatedOnlyNowAndThen(t *testing.T) {
 		after         time.Duration
 		refusal, want string
 	}{{0, "first", "first"}, {time.Second, "second", "first"}, {time.Minute, "third", "third"}} {
-		r.Status = Status(r, Observed{Refused: errors.New(step.refusal)}, now.Add(step.after))
+		r.Status = Status(r, Observed{Unschedulable: errors.New(step.refusal)}, now.Add(step.after))
 		if got := r.Status.Condition(scheduling.ReservationScheduled); got.Message != step.want || !got.LastTransitionTime.Time.Equal(now) {
 			t.Errorf("after %v the condition is %+v, want %q", step.after, got, step.want)
 		}
@@ -287,12 +287,12 @@ func FuzzTemplate(f *testing.F) {
 	f.Fuzz(func(t *testing.T, template []byte) {
 		r := fixture.Reservation("r", "")
 		r.Spec.Template = &runtime.RawExtension{Raw: template}
-		if _, err := ReadTerms(r); err != nil {
+		if _, err := ReadSpec(r); err != nil {
 			return
 		}
-		n := nodeWith("cpu=8 memory=8Gi", []*Hold{holdOf(r)})
-		if got := outcome(&n, podOf("r", "cpu=1m")); n.Fullness < 0 || n.Fullness > 100 {
-			t.Errorf("the node is %d percent reserved and an owner got %s", n.Fullness, got)
+		n := nodeWith("cpu=8 memory=8Gi", []*Info{infoOf(r)})
+		if got := outcome(&n, podOf("r", "cpu=1m")); n.ReservedPercent < 0 || n.ReservedPercent > 100 {
+			t.Errorf("the node is %d percent reserved and an owner got %s", n.ReservedPercent, got)
 		}
 	})
 }

@@ -1,29 +1,23 @@
-// Package reservation decides who may use what Reservations keep, and what their status is. It is pure.
+// Package reservation decides which pods may use a Reservation, and what its status is. It is pure.
 //
-// A Reservation is not among its node's pods. What it keeps is what it reserved less what the pods bound
-// into it request, so an owner's arrival moves an amount from one to the other in a single step.
+// A Reservation is not among its node's pods. What remains of it is what it reserved, less the requests of the pods
+// allocated from it. So when an owner is assumed, an amount moves from the Reservation to the NodeInfo in one step.
 package reservation
 
 import (
-	"maps"
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/schedplugins/internal/placement"
+	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-// resources holds positive amounts: millicores of cpu, and whole units of the rest.
-type resources map[corev1.ResourceName]int64
+// podSlot is the one unit that each pod takes of its node's allocatable pods.
+const podSlot = corev1.ResourcePods
 
-// slot is the place that each pod takes among its node's allocatable pods.
-const slot = corev1.ResourcePods
-
-// resourcesOf reads a list for one pod.
-func resourcesOf(list corev1.ResourceList) resources {
-	r := resources{}
+// amountsOf reads the list of one pod: cpu in millicores, and whole units of the rest. It leaves out zeros.
+func amountsOf(list corev1.ResourceList) resources.Amounts {
+	r := resources.Amounts{}
 	for name, quantity := range list {
 		amount := placement.WholeNumber(quantity)
 		if known, ok := placement.ResourceNamed(name); ok {
@@ -33,36 +27,23 @@ func resourcesOf(list corev1.ResourceList) resources {
 			r[name] = amount
 		}
 	}
-	r[slot] = 1
+	r[podSlot] = 1
 	return r
 }
 
-// Requests returns what a pod requests, as the stock scheduler counts it.
-func Requests(pod *corev1.Pod) corev1.ResourceList {
-	return extension.PodRequests(pod)
-}
-
-func (r resources) names() []corev1.ResourceName { return slices.Sorted(maps.Keys(r)) }
-
-func (r resources) take(request resources) {
-	for name, amount := range request {
-		if r[name] -= amount; r[name] <= 0 {
-			delete(r, name)
-		}
-	}
-}
-
-// meets reports whether a request has a use for any of r. A slot alone counts only where nothing else is reserved.
-func (r resources) meets(request, reserved resources) bool {
-	for name := range r {
-		if request[name] > 0 && (name != slot || len(reserved) == 1) {
+// overlaps reports whether a request has a use for any of available. The pod slot counts only where nothing else is
+// reserved.
+func overlaps(available, request, reserved resources.Amounts) bool {
+	for name := range available {
+		if request[name] > 0 && (name != podSlot || len(reserved) == 1) {
 			return true
 		}
 	}
 	return false
 }
 
-func (r resources) amounts() (amounts placement.Amounts) {
+// toFixed keeps the resources that package placement counts.
+func toFixed(r resources.Amounts) (amounts placement.Amounts) {
 	for name, amount := range r {
 		if known, ok := placement.ResourceNamed(name); ok {
 			amounts[known] = amount

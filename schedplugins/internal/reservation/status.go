@@ -10,24 +10,26 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"headroom.dev/headroom/apis/extension"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
+	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
 // Observed is what is known of a Reservation beside its object.
 type Observed struct {
-	// Terms are the last that could be read, and Invalid is why the present ones cannot.
-	Terms   *Terms
+	// Spec is the last that could be read, and Invalid is why the present one cannot.
+	Spec    *Spec
 	Invalid error
-	// Placed is nil until it has a node. Refused is why the last try found none.
-	Placed   *scheduling.ReservationPlacement
-	Refused  error
-	NodeGone bool
-	// Tenants are the pods bound into it.
-	Tenants []*corev1.Pod
+	// Placed is nil until it has a node. Unschedulable is why the last attempt found none.
+	Placed        *scheduling.ReservationPlacement
+	Unschedulable error
+	NodeGone      bool
+	// AllocatedPods are the bound pods that use it.
+	AllocatedPods []*corev1.Pod
 }
 
 const (
-	// restateAfter limits rewrites of a refusal, whose examples differ from one try to the next.
+	// restateAfter limits rewrites of an Unschedulable message, whose example nodes differ between attempts.
 	restateAfter    = 30 * time.Second
 	maxMessageRunes = 900
 )
@@ -63,50 +65,50 @@ func Status(r *scheduling.Reservation, o Observed, now time.Time) scheduling.Res
 		set(scheduling.ReservationScheduled, corev1.ConditionTrue, scheduling.ReasonReservationScheduled, "placed on "+s.NodeName)
 	case o.Invalid != nil:
 		set(scheduling.ReservationScheduled, corev1.ConditionFalse, scheduling.ReasonReservationInvalid, o.Invalid.Error())
-	case o.Refused != nil:
-		set(scheduling.ReservationScheduled, corev1.ConditionFalse, scheduling.ReasonReservationUnschedulable, o.Refused.Error())
+	case o.Unschedulable != nil:
+		set(scheduling.ReservationScheduled, corev1.ConditionFalse, scheduling.ReasonReservationUnschedulable, o.Unschedulable.Error())
 	case last.Type != "":
 		s.Conditions = append(s.Conditions, last)
 	}
-	s.CurrentOwners, s.Allocated = census(o.Tenants, s.Allocatable)
+	s.CurrentOwners, s.Allocated = allocationStatus(o.AllocatedPods, s.Allocatable)
 
 	finish := func(phase scheduling.ReservationPhase, reason, message string) {
 		s.Phase = phase
 		set(scheduling.ReservationReady, corev1.ConditionFalse, reason, message)
 	}
 	switch {
-	case r.Spec.Once() && len(o.Tenants) > 0:
-		s.NodeName = cmp.Or(s.NodeName, o.Tenants[0].Spec.NodeName)
+	case r.Spec.Once() && len(o.AllocatedPods) > 0:
+		s.NodeName = cmp.Or(s.NodeName, o.AllocatedPods[0].Spec.NodeName)
 		finish(scheduling.ReservationSucceeded, scheduling.ReasonReservationSucceeded, "taken by "+s.CurrentOwners[0].Namespace+"/"+s.CurrentOwners[0].Name)
 	case Expired(r, now):
 		finish(scheduling.ReservationFailed, scheduling.ReasonReservationExpired, "expired at "+r.Expiry().UTC().Format(time.RFC3339))
 	case o.NodeGone:
 		finish(scheduling.ReservationFailed, scheduling.ReasonReservationExpired, "its node "+s.NodeName+" was deleted")
 	case o.Placed != nil:
-		set(scheduling.ReservationReady, corev1.ConditionTrue, scheduling.ReasonReservationAvailable, o.remark())
+		set(scheduling.ReservationReady, corev1.ConditionTrue, scheduling.ReasonReservationAvailable, o.ignoredEdit())
 	}
 	return s
 }
 
-// remark names an edit that is not in force.
-func (o *Observed) remark() string {
+// ignoredEdit describes an edit that has no effect, or is "".
+func (o *Observed) ignoredEdit() string {
 	switch {
 	case o.Invalid != nil:
 		return "an edit is not in force: " + o.Invalid.Error()
-	case !maps.Equal(resourcesOf(Requests(o.Terms.StandIn)), resourcesOf(o.Placed.Allocatable)) || !agrees(o.Terms.Pinned, o.Placed.NodeName):
+	case !maps.Equal(amountsOf(extension.PodRequests(o.Spec.ReservePod)), amountsOf(o.Placed.Allocatable)) || !emptyOrEqual(o.Spec.PinnedNode, o.Placed.NodeName):
 		return "an edit is not in force: the requests and node of a placed Reservation cannot change; create a new one"
 	default:
 		return ""
 	}
 }
 
-// census lists tenants in order, and sums what they request of the resources that are reserved.
-func census(tenants []*corev1.Pod, allocatable corev1.ResourceList) (owners []corev1.ObjectReference, allocated corev1.ResourceList) {
-	reserved, sum := resourcesOf(allocatable), resources{}
-	for _, pod := range tenants {
+// allocationStatus lists the pods in order, and sums what they request of the resources that are reserved.
+func allocationStatus(allocatedPods []*corev1.Pod, allocatable corev1.ResourceList) (owners []corev1.ObjectReference, allocated corev1.ResourceList) {
+	reserved, sum := amountsOf(allocatable), resources.Amounts{}
+	for _, pod := range allocatedPods {
 		owners = append(owners, corev1.ObjectReference{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID})
-		for name, amount := range resourcesOf(Requests(pod)) {
-			if name != slot && reserved[name] > 0 {
+		for name, amount := range amountsOf(extension.PodRequests(pod)) {
+			if name != podSlot && reserved[name] > 0 {
 				sum[name] += amount
 			}
 		}

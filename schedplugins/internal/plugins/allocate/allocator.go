@@ -1,5 +1,5 @@
-// Package allocate holds the NodeNUMAResource and DeviceShare plugins. They share one Allocator,
-// because a pod's CPUs, memory and devices must be chosen together; either can be disabled.
+// Package allocate has the NodeNUMAResource and DeviceShare plugins. They share one Allocator, because a pod's CPUs,
+// memory and devices must be chosen together; either can be disabled.
 package allocate
 
 import (
@@ -17,7 +17,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/cycle"
 	"headroom.dev/headroom/schedplugins/internal/placement"
 	"headroom.dev/headroom/schedplugins/internal/plugins/binder"
-	"headroom.dev/headroom/schedplugins/internal/refusal"
+	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
 // Allocator allocates for one profile.
@@ -78,24 +78,24 @@ func (a *Allocator) begin(cs fwk.CycleState, pod *corev1.Pod) (*state, *fwk.Stat
 	return s, nil
 }
 
-// open returns a node as this cycle's pod may use it, and what is kept there for the pod.
-func (a *Allocator) open(cs fwk.CycleState, d *placement.Demand, info fwk.NodeInfo) (*placement.Node, *placement.Allocation, *refusal.Refusal) {
+// availableNode returns a node as this cycle's pod may use it, and the part of its Reservation that is left there.
+func (a *Allocator) availableNode(cs fwk.CycleState, d *placement.Demand, info fwk.NodeInfo) (*placement.Node, *placement.Allocation, *unschedulable.Reason) {
 	v := a.views.Of(info)
-	if refused := v.awaited.bars(d); refused != nil {
-		return nil, nil, refused
+	if rejection := v.blockedNominees.reject(d); rejection != nil {
+		return nil, nil, rejection
 	}
-	kept := cycle.Kept(cs, info)
-	return v.node.Keeping(&kept.Amounts, kept.Others), kept.Own, nil
+	reserved := cycle.Reserved(cs, info)
+	return v.node.WithReserved(&reserved.Amounts, reserved.Others), reserved.Own, nil
 }
 
 // Filter implements fwk.FilterPlugin.
 func (a *Allocator) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
 	s := cycle.Read[*state](cs, stateKey)
-	node, _, refused := a.open(cs, &s.demand, info)
-	if refused == nil {
-		refused = node.Fit(&s.demand, &a.options)
+	node, _, rejection := a.availableNode(cs, &s.demand, info)
+	if rejection == nil {
+		rejection = node.Fit(&s.demand, &a.options)
 	}
-	return s.Status(info, refused)
+	return s.Status(info, rejection)
 }
 
 // Allocate chooses a pod's CPUs and devices on the node that its cycle chose, and records nothing.
@@ -104,28 +104,28 @@ func (a *Allocator) Allocate(cs fwk.CycleState, pod *corev1.Pod, nodeName string
 	if s == nil {
 		return placed, nil // both plugins are disabled
 	}
-	info, err := cycle.Chosen(a.handle, pod, nodeName)
+	info, err := cycle.NodeWithNominatedPods(a.handle, pod, nodeName)
 	if err != nil {
 		return placed, fwk.AsStatus(err)
 	}
 	d := &s.demand
-	if !d.Special() && !d.HasDevices() && !placement.ReadRules(info.Node()).HasPolicy() && !a.shared.Facts(nodeName).Topology.HasPolicy() {
+	if !d.NeedsAllocation() && !d.HasDevices() && !placement.ReadNodePolicy(info.Node()).HasPolicy() && !a.shared.NodeState(nodeName).Topology.HasPolicy() {
 		return placed, nil
 	}
-	node, own, refused := a.open(cs, d, info)
+	node, own, rejection := a.availableNode(cs, d, info)
 	if own != nil {
-		if placed, refused := node.Within(own).Allocate(d, &a.options); refused == nil {
+		if placed, rejection := node.Within(own).Allocate(d, &a.options); rejection == nil {
 			return placed, nil
 		}
 	}
-	if refused == nil {
-		placed, refused = node.Allocate(d, &a.options)
+	if rejection == nil {
+		placed, rejection = node.Allocate(d, &a.options)
 	}
-	return placed, new(cycle.Explainer).Status(info, refused)
+	return placed, new(cycle.Explainer).Status(info, rejection)
 }
 
-// Reserve implements fwk.ReservePlugin. It runs for every pod: Filter is skipped on the word of
-// AnyPolicy, which may lag, and a pod may carry allocations copied from another.
+// Reserve implements fwk.ReservePlugin. It runs for every pod: Filter is skipped on the basis of AnyPolicy, which may
+// lag, and a pod may carry allocations copied from another.
 func (a *Allocator) Reserve(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
 	s := cycle.Read[*state](cs, stateKey)
 	if s.reserved {
@@ -161,7 +161,7 @@ func (*Allocator) Unreserve(context.Context, fwk.CycleState, *corev1.Pod, string
 func (a *Allocator) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	events := []fwk.ClusterEventWithHint{
 		cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodScaleDown),
-		cycle.OnEdit(),
+		cycle.OnPodEdit(),
 		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeLabel|fwk.UpdateNodeAnnotation),
 	}
 	if a.topologies != "" {
@@ -177,5 +177,5 @@ func (a *Allocator) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHin
 	if a.devices != "" {
 		events = append(events, cycle.On(a.devices, fwk.Add|fwk.Update|fwk.Delete))
 	}
-	return append(events, a.shared.AfterHolds()...), nil
+	return append(events, a.shared.ReservationEvents()...), nil
 }

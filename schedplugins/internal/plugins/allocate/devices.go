@@ -15,22 +15,22 @@ import (
 // DevicesName is the name of the plugin for GPUs, NICs and FPGAs.
 const DevicesName = "DeviceShare"
 
-// Devices is that plugin.
+// Devices is the DeviceShare plugin.
 type Devices struct{ *Allocator }
 
 // NewDevices builds the plugin.
 func NewDevices(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (p *Devices, err error) {
-	var written struct {
+	var given struct {
 		args.Meta
 		ScoringStrategy                    *scoringStrategy `json:"scoringStrategy"`
 		DisableDeviceNUMATopologyAlignment bool             `json:"disableDeviceNUMATopologyAlignment"`
 	}
-	if err := args.Decode(DevicesName, object, &written); err != nil {
+	if err := args.Decode(DevicesName, object, &given); err != nil {
 		return nil, err
 	}
 	p = &Devices{For(handle, shared)}
-	p.options.DevicesAnywhere = written.DisableDeviceNUMATopologyAlignment
-	if p.options.DeviceScoring, err = written.ScoringStrategy.forDevices("scoringStrategy"); err != nil {
+	p.options.DevicesAnywhere = given.DisableDeviceNUMATopologyAlignment
+	if p.options.DeviceScoring, err = given.ScoringStrategy.forDevices("scoringStrategy"); err != nil {
 		return nil, err
 	}
 	p.devices, err = shared.WatchDevices()

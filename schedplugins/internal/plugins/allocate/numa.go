@@ -18,7 +18,7 @@ import (
 // NUMAName is the name of the plugin for CPU sets and NUMA nodes.
 const NUMAName = "NodeNUMAResource"
 
-// NUMA is that plugin.
+// NUMA is the NodeNUMAResource plugin.
 type NUMA struct {
 	*Allocator
 	// scoresAll is true when the profile chose a strategy. The default one would only repeat
@@ -28,26 +28,26 @@ type NUMA struct {
 
 // NewNUMA builds the plugin.
 func NewNUMA(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (p *NUMA, err error) {
-	var written struct {
+	var given struct {
 		args.Meta
 		DefaultCPUBindPolicy extension.CPUBindPolicy `json:"defaultCPUBindPolicy"`
 		ScoringStrategy      *scoringStrategy        `json:"scoringStrategy"`
 		NUMAScoringStrategy  *scoringStrategy        `json:"numaScoringStrategy"`
 	}
-	if err := args.Decode(NUMAName, object, &written); err != nil {
+	if err := args.Decode(NUMAName, object, &given); err != nil {
 		return nil, err
 	}
-	p = &NUMA{Allocator: For(handle, shared), scoresAll: written.ScoringStrategy != nil}
-	if p.options.DefaultBind, err = extension.ParseCPUBindPolicy("defaultCPUBindPolicy", written.DefaultCPUBindPolicy); err != nil {
+	p = &NUMA{Allocator: For(handle, shared), scoresAll: given.ScoringStrategy != nil}
+	if p.options.DefaultBind, err = extension.ParseCPUBindPolicy("defaultCPUBindPolicy", given.DefaultCPUBindPolicy); err != nil {
 		return nil, err
 	}
 	if p.options.DefaultBind == extension.BindConstrainedBurst {
 		return nil, errors.New("defaultCPUBindPolicy: ConstrainedBurst binds nothing; write FullPCPUs or SpreadByPCPUs")
 	}
-	if p.options.Scoring, err = written.ScoringStrategy.forNodes("scoringStrategy"); err != nil {
+	if p.options.Scoring, err = given.ScoringStrategy.forNodes("scoringStrategy"); err != nil {
 		return nil, err
 	}
-	if p.options.NUMAScoring, err = written.NUMAScoringStrategy.forNodes("numaScoringStrategy"); err != nil {
+	if p.options.NUMAScoring, err = given.NUMAScoringStrategy.forNodes("numaScoringStrategy"); err != nil {
 		return nil, err
 	}
 	p.topologies, err = shared.WatchTopologies()
@@ -60,7 +60,7 @@ func (*NUMA) Name() string { return NUMAName }
 // PreFilter implements fwk.PreFilterPlugin. A pod with devices is filtered, whole, by DeviceShare.
 func (p *NUMA) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	s, status := p.begin(cs, pod)
-	if status == nil && (s.demand.HasDevices() || !s.demand.Special() && !p.shared.AnyPolicy()) {
+	if status == nil && (s.demand.HasDevices() || !s.demand.NeedsAllocation() && !p.shared.AnyPolicy()) {
 		status = cycle.Skip()
 	}
 	return nil, status
@@ -70,7 +70,7 @@ func (p *NUMA) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, 
 func (p *NUMA) PreScore(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) *fwk.Status {
 	d := &cycle.Read[*state](cs, stateKey).demand
 	onlyNative := d.Request == placement.Amounts{placement.CPU: d.Request[placement.CPU], placement.Memory: d.Request[placement.Memory]}
-	if onlyNative && !d.Special() && !p.scoresAll && !p.shared.AnyPolicy() {
+	if onlyNative && !d.NeedsAllocation() && !p.scoresAll && !p.shared.AnyPolicy() {
 		return cycle.Skip()
 	}
 	return nil

@@ -10,7 +10,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/placement"
 )
 
-// scoringStrategy is that argument as it is written. A nil one gives the defaults.
+// scoringStrategy is the plugin argument of that name. A nil one gives the defaults.
 type scoringStrategy struct {
 	Type      extension.AllocateStrategy `json:"type"`
 	Resources []struct {

@@ -14,7 +14,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/cluster"
 	"headroom.dev/headroom/schedplugins/internal/cycle"
 	"headroom.dev/headroom/schedplugins/internal/placement"
-	"headroom.dev/headroom/schedplugins/internal/refusal"
+	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
 // Name is the plugin's name.
@@ -28,8 +28,8 @@ type Plugin struct {
 }
 
 type view struct {
-	node           *corev1.Node
-	lendable, held placement.Amounts
+	node                *corev1.Node
+	lendable, requested placement.Amounts
 }
 
 type state struct {
@@ -47,8 +47,8 @@ func New(_ context.Context, object runtime.Object, _ fwk.Handle, shared *cluster
 // Name implements fwk.Plugin.
 func (*Plugin) Name() string { return Name }
 
-func derive(info fwk.NodeInfo, _ *cluster.Facts, previous *view) view {
-	v := view{node: info.Node(), lendable: previous.lendable, held: cycle.Amounts(info.GetRequested())}
+func derive(info fwk.NodeInfo, _ *cluster.NodeState, previous *view) view {
+	v := view{node: info.Node(), lendable: previous.lendable, requested: cycle.Amounts(info.GetRequested())}
 	if v.node == previous.node {
 		return v
 	}
@@ -76,11 +76,11 @@ func (*Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, 
 // Filter implements fwk.FilterPlugin.
 func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
 	s, v := cycle.Read[*state](cs, Name), p.views.Of(node)
-	kept := cycle.Kept(cs, node).Amounts
+	reserved := cycle.Reserved(cs, node).Amounts
 	for r := placement.BatchCPU; r <= placement.MidMemory; r++ {
-		if s.request[r] > max(v.lendable[r]-v.held[r]-kept[r], 0) {
-			return s.Status(node, refusal.ForNow("Insufficient "+string(r.Name()),
-				"the pod needs %d and the node can spare %d of which its pods hold %d and Reservations %d", s.request[r], v.lendable[r], v.held[r], kept[r]))
+		if s.request[r] > max(v.lendable[r]-v.requested[r]-reserved[r], 0) {
+			return s.Status(node, unschedulable.New("Insufficient "+string(r.Name()),
+				"the pod needs %d and the node can spare %d of which its pods hold %d and Reservations %d", s.request[r], v.lendable[r], v.requested[r], reserved[r]))
 		}
 	}
 	return nil
@@ -88,7 +88,7 @@ func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, nod
 
 // EventsToRegister implements fwk.EnqueueExtensions.
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	return append(p.shared.AfterHolds(),
+	return append(p.shared.ReservationEvents(),
 		cycle.On(fwk.AssignedPod, fwk.Delete),
 		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeAnnotation),
 	), nil

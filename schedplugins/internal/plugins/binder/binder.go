@@ -19,6 +19,7 @@ import (
 
 	"headroom.dev/headroom/schedplugins/internal/args"
 	"headroom.dev/headroom/schedplugins/internal/cluster"
+	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
 
 // Name is the plugin's name.
@@ -30,12 +31,11 @@ type annotations map[string]string
 
 func (a annotations) Clone() fwk.StateData { return maps.Clone(a) }
 
-// Annotate, called during Reserve, has an annotation written with the pod's binding.
-// A blank value blanks one that the pod came with.
+// Annotate, called during Reserve, has an annotation written with the pod's binding. An empty value clears one that the
+// pod came with.
 //
-// It also annotates assumed, the scheduler's own copy of the pod, which from now on stands in
-// the node's NodeInfo. So a NodeInfo is the whole record of what is allocated on a node:
-// it is rebuilt from bound pods after a restart, and a pod that fails to bind leaves it.
+// It also annotates the assumed pod in the scheduler's cache. So a NodeInfo is the whole record of what is allocated on
+// a node: it is rebuilt from bound pods after a restart, and a pod that fails to bind leaves it.
 func Annotate(state fwk.CycleState, assumed *corev1.Pod, key, value string) {
 	if value == "" && assumed.Annotations[key] == "" {
 		return
@@ -46,7 +46,7 @@ func Annotate(state fwk.CycleState, assumed *corev1.Pod, key, value string) {
 		state.Write(stateKey, pending)
 	}
 	pending[key] = value
-	metav1.SetMetaDataAnnotation(&assumed.ObjectMeta, key, value)
+	upstream.AnnotateAssumedPod(assumed, key, value)
 }
 
 func pendingIn(state fwk.CycleState) annotations {
@@ -76,12 +76,12 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Annotations: pending},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
 	}
-	return fwk.AsStatus(p.settle(ctx, binding))
+	return fwk.AsStatus(p.bindUntilKnown(ctx, binding))
 }
 
-// settle binds until the outcome is known. A request whose answer was lost may have bound the
+// bindUntilKnown binds until the outcome is known. A request whose answer was lost may have bound the
 // pod, and giving its CPUs back then would let a second pod have them.
-func (p *Plugin) settle(ctx context.Context, binding *corev1.Binding) error {
+func (p *Plugin) bindUntilKnown(ctx context.Context, binding *corev1.Binding) error {
 	pods := p.client.CoreV1().Pods(binding.Namespace)
 	failure := pods.Bind(ctx, binding, metav1.CreateOptions{})
 	if failure == nil || refused(failure) {

@@ -1,6 +1,7 @@
 package coscheduling
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -19,7 +20,7 @@ type Args struct {
 	// EnablePreemption lets a gang that has no quota preempt pods of lower priority.
 	EnablePreemption bool `json:"enablePreemption"`
 
-	// These only load.
+	// These are accepted so that Koordinator's files load, and have no effect.
 	ControllerWorkers    int64 `json:"controllerWorkers"`
 	AwareNetworkTopology bool  `json:"awareNetworkTopology"`
 }
@@ -30,11 +31,11 @@ func readArgs(object runtime.Object) (Args, error) {
 		return a, err
 	}
 	policy, err := extension.ParseGangMatchPolicy(string(a.DefaultMatchPolicy))
-	if a.Meta, a.DefaultMatchPolicy = (args.Meta{}), policy; err != nil {
+	if err != nil {
 		return a, fmt.Errorf("defaultMatchPolicy: %w", err)
-	} else if policy == "" {
-		a.DefaultMatchPolicy = extension.MatchOnceSatisfied
 	}
+	a.Meta = args.Meta{}
+	a.DefaultMatchPolicy = cmp.Or(policy, extension.MatchOnceSatisfied)
 	if a.DefaultTimeout.Duration <= 0 {
 		return a, fmt.Errorf("defaultTimeout: %s is not above 0", a.DefaultTimeout.Duration)
 	}

@@ -32,7 +32,7 @@ type Args struct {
 	EnableMinQuotaScale           bool                `json:"enableMinQuotaScale"`
 	DisableDefaultQuotaPreemption bool                `json:"disableDefaultQuotaPreemption"`
 
-	// These only load.
+	// These are accepted so that Koordinator's files load, and have no effect.
 	EnableCheckParentQuota *bool            `json:"enableCheckParentQuota"`
 	MonitorAllQuotas       bool             `json:"monitorAllQuotas"`
 	DelayEvictTime         *metav1.Duration `json:"delayEvictTime"`

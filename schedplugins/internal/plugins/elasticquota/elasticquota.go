@@ -1,18 +1,20 @@
-// Package elasticquota is the ElasticQuota plugin. It lets a pod in if its quota has room,
-// keeps it on the nodes of its tree, and takes back what its quota has lent.
+// Package elasticquota is the ElasticQuota plugin. It admits a pod if its quota has room, keeps it on the nodes of its
+// quota tree, and preempts pods that have borrowed what its quota now needs.
 package elasticquota
 
 import (
 	"context"
-	"errors"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/schedplugins/internal/cluster"
 	"headroom.dev/headroom/schedplugins/internal/cycle"
+	"headroom.dev/headroom/schedplugins/internal/podstate"
 	"headroom.dev/headroom/schedplugins/internal/preempt"
 	"headroom.dev/headroom/schedplugins/internal/quota"
 )
@@ -20,33 +22,37 @@ import (
 // Name is the plugin's name.
 const Name = "ElasticQuota"
 
-// Plugin is one profile's use of the ledger.
+// Plugin implements the framework's interfaces over package quota, for one profile.
 type Plugin struct {
 	cycle.Stateless
-	handle    fwk.Handle
-	ledger    *ledger
-	preemptor *preempt.Preemptor
+	pods       *podstate.Cache
+	preemption *preempt.Evaluator
 }
 
-type territory struct{ quota.Territory }
+// state is in the cycle of a pod that may not use every node.
+type state struct{ quota.NodeSelector }
 
-func (t *territory) Clone() fwk.StateData { return t }
+func (s *state) Clone() fwk.StateData { return s }
 
 // New builds the plugin.
 func New(ctx context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (*Plugin, error) {
-	books, err := cluster.Shared(shared, func() (*ledger, error) { return newLedger(handle, shared) })
+	a, err := readArgs(object, shared.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	if err := books.configure(ctx, handle.ProfileName(), object, shared.Namespace); err != nil {
-		return nil, err
+	for _, notice := range a.notices() {
+		klog.FromContext(ctx).Info("notice: " + Name + ": " + notice)
 	}
-	preemptor, err := preempt.Shared(shared, handle)
+	c, err := cluster.Shared(shared, func() (*controller, error) { return newController(handle, shared) })
 	if err != nil {
 		return nil, err
 	}
-	preemptor.OnClaim = books.promise
-	return &Plugin{handle: handle, ledger: books, preemptor: preemptor}, nil
+	if err := c.args.Set(a, object != nil); err != nil {
+		return nil, err
+	}
+	c.pods.WithQuotas(c.applyArgs)
+	c.pods.EnforceQuotas(handle.ProfileName(), utilfeature.DefaultFeatureGate.Enabled(ignorePodOverhead))
+	return &Plugin{pods: c.pods, preemption: preempt.NewEvaluator(handle, c.pods)}, nil
 }
 
 // Name implements fwk.Plugin.
@@ -54,69 +60,69 @@ func (*Plugin) Name() string { return Name }
 
 // PreFilter implements fwk.PreFilterPlugin.
 func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
-	if cycle.IsStandIn(cs) {
+	shared := cycle.SharedIn(cs)
+	if shared.Kind == cycle.ReservePod {
 		return nil, cycle.Skip()
 	}
 	if _, err := extension.Preemptible(pod.Labels); err != nil {
 		return nil, cycle.Invalid(err)
 	}
-	where, verdict, known := p.ledger.admit(preempt.PartyOf(cs, pod), preempt.InTrial(cs))
-	if !known {
-		return nil, cycle.Invalid(errors.New("the pod has been deleted"))
+	pods := shared.PodGroup
+	if pods == nil {
+		pods = []*corev1.Pod{pod}
 	}
-	if verdict.Outcome != quota.Fits || !extension.BuiltInQuota(verdict.Quota) {
-		cs.Write(preempt.RulesKey, preempt.RulesFor(p.ledger.rules))
+	verdict, nodes, err := p.pods.Admit(pods, shared.Kind == cycle.PreemptionDryRun)
+	if err != nil {
+		return nil, cycle.Invalid(err)
 	}
+	shared.PreemptByQuota = verdict.Outcome != quota.Fits || !extension.BuiltInQuota(verdict.Quota)
 	switch {
 	case verdict.Outcome != quota.Fits:
 		return nil, fwk.NewStatus(fwk.Unschedulable, verdict.String())
-	case where.Everywhere():
+	case nodes.Everywhere():
 		return nil, cycle.Skip()
 	}
-	cs.Write(Name, &territory{where})
+	cs.Write(Name, &state{nodes})
 	return nil, nil
 }
 
 // Filter implements fwk.FilterPlugin.
 func (*Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
-	switch where := cycle.Read[*territory](cs, Name); {
-	case where == nil || where.Allows(node.Node().Labels):
+	switch nodes := cycle.Read[*state](cs, Name); {
+	case nodes == nil || nodes.Allows(node.Node().Labels):
 		return nil
-	case where.Root == "":
+	case nodes.Root == "":
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) belonged to another quota tree")
 	default:
-		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were outside the quota tree of "+where.Root)
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) were outside the quota tree of "+nodes.Root)
 	}
 }
 
-// PostFilter implements fwk.PostFilterPlugin. It leaves gangs to Coscheduling, and pods without a quota to the stock preemption.
+// PostFilter implements fwk.PostFilterPlugin. It leaves gangs to Coscheduling, and pods without a quota to DefaultPreemption.
 func (p *Plugin) PostFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
-	switch rules := cycle.Read[preempt.RulesFor](cs, preempt.RulesKey); {
-	case cycle.Read[preempt.Party](cs, preempt.PartyKey) != nil:
-	case rules == nil:
-		p.preemptor.Forget(pod)
+	switch shared := cycle.SharedIn(cs); {
+	case shared.PodGroup != nil:
+	case shared.PreemptByQuota:
+		return p.preemption.Preempt(ctx, preempt.Request{Pods: []*corev1.Pod{pod}, NewPolicy: p.pods.QuotaPolicy})
 	default:
-		return p.preemptor.Preempt(ctx, p.handle, preempt.Party{pod}, rules, nil)
+		p.pods.SetNomination(pod, preempt.Nomination{})
 	}
 	return nil, fwk.NewStatus(fwk.Unschedulable)
 }
 
 // Reserve implements fwk.ReservePlugin.
-func (p *Plugin) Reserve(ctx context.Context, _ fwk.CycleState, assumed *corev1.Pod, _ string) *fwk.Status {
-	if p.ledger.assume(assumed) {
-		return nil
-	}
-	// The queue is not told of an edit to a pod that has a place.
-	cycle.Activate(ctx, p.handle, []*corev1.Pod{assumed})
-	return fwk.NewStatus(fwk.Unschedulable, termsChanged)
+func (p *Plugin) Reserve(_ context.Context, _ fwk.CycleState, assumed *corev1.Pod, _ string) *fwk.Status {
+	p.pods.Assume(assumed)
+	return nil
 }
 
 // Unreserve implements fwk.ReservePlugin.
 func (p *Plugin) Unreserve(_ context.Context, _ fwk.CycleState, assumed *corev1.Pod, _ string) {
-	p.ledger.forget(assumed)
+	p.pods.Forget(assumed)
 }
 
-// EventsToRegister implements fwk.EnqueueExtensions. The ledger itself wakes the pods for which a quota has room again, or has been edited.
+// EventsToRegister implements fwk.EnqueueExtensions. Package podstate requeues the pods whose quota has room again,
+// or has been edited.
 func (*Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	return []fwk.ClusterEventWithHint{cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeLabel), cycle.OnEdit()}, nil
+	return []fwk.ClusterEventWithHint{cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeLabel), cycle.OnPodEdit()}, nil
 }

@@ -13,61 +13,74 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
 	"headroom.dev/headroom/schedplugins/internal/quota"
+	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-func (l *ledger) changes() uint64 {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	return l.tree.Changes() + l.objects.changes
+func (c *controller) changes() (changes uint64) {
+	c.pods.WithQuotas(func(tree *quota.Tree) { changes = tree.Changes() + c.objectChanges })
+	return changes
 }
 
-// statuses is a cluster.Publisher's Wanted.
-func (l *ledger) statuses() func(*sigs.ElasticQuota) *sigs.ElasticQuota {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	report, inForce := l.tree.Report(), make(map[string]*written, len(l.objects.byName))
-	for name := range l.objects.byName {
-		inForce[name] = l.inForce(name)
-	}
+// statuses returns a function that gives a quota the status that it should have now.
+func (c *controller) statuses() func(*sigs.ElasticQuota) *sigs.ElasticQuota {
+	var report map[string]quota.Status
+	effective := map[string]*parsedQuota{}
+	c.pods.WithQuotas(func(tree *quota.Tree) {
+		report = tree.Report()
+		for name := range c.objects {
+			effective[name] = c.effective(name)
+		}
+	})
 	return func(object *sigs.ElasticQuota) *sigs.ElasticQuota {
-		switch w, known := inForce[object.Name]; {
+		ignored := func(why string) *sigs.ElasticQuota {
+			return withStatus(object, "", quota.Status{Invalid: "it is ignored: " + why})
+		}
+		parsed, known := effective[object.Name]
+		switch {
 		case !known:
 			return object
-		case w == nil:
-			return withStatus(object, "", quota.Figures{Fault: "it is ignored: the built-in quotas are in namespace " + l.args.Value.QuotaGroupNamespace})
-		case w.spec.Namespace != object.Namespace:
-			return withStatus(object, "", quota.Figures{Fault: fmt.Sprintf("it is ignored: namespace %s has an older quota of this name", w.spec.Namespace)})
-		default:
-			figures, parent := report[object.Name], w.spec.Parent
-			if figures.Fault = cmp.Or(figures.Fault, w.fault); object.Name == extension.RootQuota {
-				parent = ""
-			}
-			return withStatus(object, parent, figures)
+		case parsed == nil:
+			return ignored("the built-in quotas are in namespace " + c.args.Value.QuotaGroupNamespace)
+		case parsed.spec.Namespace != object.Namespace:
+			return ignored("namespace " + parsed.spec.Namespace + " has an older quota of this name")
 		}
+		status, parent := report[object.Name], parsed.spec.Parent
+		status.Invalid = cmp.Or(status.Invalid, parsed.invalid)
+		if object.Name == extension.RootQuota {
+			parent = ""
+		}
+		return withStatus(object, parent, status)
 	}
 }
 
-func withStatus(object *sigs.ElasticQuota, parent string, figures quota.Figures) *sigs.ElasticQuota {
+func withStatus(object *sigs.ElasticQuota, parent string, status quota.Status) *sigs.ElasticQuota {
 	next := *object
 	next.Status = sigs.ElasticQuotaStatus{
-		Parent: parent, Used: figures.Used.List(), Request: figures.Request.List(), Runtime: figures.Runtime.List(),
-		Lent: figures.Lent.List(), Borrowed: figures.Borrowed.List(), Conditions: slices.Clone(object.Status.Conditions),
+		Parent:     parent,
+		Used:       quota.ResourceList(status.Used),
+		Request:    quota.ResourceList(status.Request),
+		Runtime:    quota.ResourceList(status.Runtime),
+		Lent:       quota.ResourceList(status.Lent),
+		Borrowed:   quota.ResourceList(status.Borrowed),
+		Conditions: slices.Clone(object.Status.Conditions),
 	}
 	valid := metav1.Condition{Type: sigs.QuotaValid, Status: metav1.ConditionTrue, Reason: "InForce"}
-	if figures.Fault != "" {
-		valid.Status, valid.Reason, valid.Message = metav1.ConditionFalse, "Invalid", fmt.Sprintf("%.1000s", figures.Fault)
+	if status.Invalid != "" {
+		valid.Status, valid.Reason, valid.Message = metav1.ConditionFalse, "Invalid", fmt.Sprintf("%.1000s", status.Invalid)
 	}
 	meta.SetStatusCondition(&next.Status.Conditions, valid)
 
 	next.Annotations = maps.Clone(object.Annotations)
-	for key, amounts := range map[string]quota.Amounts{
-		extension.AnnotationQuotaRuntime: figures.Runtime, extension.AnnotationQuotaRequest: figures.Request,
-		extension.AnnotationQuotaNonPreemptibleRequest: figures.FirmRequest, extension.AnnotationQuotaNonPreemptibleUsed: figures.FirmUsed,
+	for key, amounts := range map[string]resources.Amounts{
+		extension.AnnotationQuotaRuntime:               status.Runtime,
+		extension.AnnotationQuotaRequest:               status.Request,
+		extension.AnnotationQuotaNonPreemptibleRequest: status.NonPreemptibleRequest,
+		extension.AnnotationQuotaNonPreemptibleUsed:    status.NonPreemptibleUsed,
 	} {
 		// An empty one is kept: a merge patch that removed the last annotation would remove any just added.
 		text := []byte("{}")
 		if len(amounts) > 0 {
-			text, _ = json.Marshal(amounts.List())
+			text, _ = json.Marshal(quota.ResourceList(amounts))
 		}
 		metav1.SetMetaDataAnnotation(&next.ObjectMeta, key, string(text))
 	}

@@ -29,7 +29,7 @@ type Plugin struct {
 
 type state struct {
 	cycle.Explainer
-	*interference.Stance
+	*interference.Role
 	now time.Time
 }
 
@@ -37,18 +37,18 @@ func (s *state) Clone() fwk.StateData { return s }
 
 // New builds the plugin.
 func New(_ context.Context, object runtime.Object, _ fwk.Handle, shared *cluster.Cluster) (*Plugin, error) {
-	written := struct {
+	given := struct {
 		args.Meta
 		interference.Settings
 	}{Settings: interference.NewSettings()}
-	if err := args.Decode(Name, object, &written); err != nil {
+	if err := args.Decode(Name, object, &given); err != nil {
 		return nil, err
 	}
-	if err := written.Check(); err != nil {
+	if err := given.Check(); err != nil {
 		return nil, err
 	}
 	reports, err := shared.WatchReports()
-	return &Plugin{settings: written.Settings, shared: shared, reports: reports}, err
+	return &Plugin{settings: given.Settings, shared: shared, reports: reports}, err
 }
 
 // Name implements fwk.Plugin.
@@ -57,9 +57,9 @@ func (*Plugin) Name() string { return Name }
 // PreFilter implements fwk.PreFilterPlugin.
 func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	now := time.Now()
-	stance := p.settings.StanceOf(pod, p.shared.Known(), now)
-	cs.Write(Name, &state{Stance: stance, now: now})
-	if !stance.Batch && !stance.Barred() {
+	role := p.settings.RoleOf(pod, p.shared.History(), now)
+	cs.Write(Name, &state{Role: role, now: now})
+	if !role.Batch && !role.MustAvoidSensitive() {
 		return nil, cycle.Skip()
 	}
 	return nil, nil
@@ -69,12 +69,12 @@ func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod
 func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
 	s := cycle.Read[*state](cs, Name)
 	if s.Batch {
-		if refused := p.settings.Pressed(p.shared.Facts(node.Node().Name).Services, s.now); refused != nil {
-			return s.Status(node, refused)
+		if rejection := p.settings.UnderPressure(p.shared.NodeState(node.Node().Name).Services, s.now); rejection != nil {
+			return s.Status(node, rejection)
 		}
 	}
-	if s.Barred() {
-		return s.Status(node, s.Beside(cycle.Pods(node)))
+	if s.MustAvoidSensitive() {
+		return s.Status(node, s.Conflict(cycle.Pods(node)))
 	}
 	return nil
 }

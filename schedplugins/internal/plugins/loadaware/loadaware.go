@@ -50,14 +50,14 @@ func (s *state) Clone() fwk.StateData { return s }
 
 // New builds the plugin.
 func New(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (p *Plugin, err error) {
-	written := struct {
+	given := struct {
 		args.Meta
 		load.Settings
 	}{Settings: load.NewSettings()}
-	if err := args.Decode(Name, object, &written); err != nil {
+	if err := args.Decode(Name, object, &given); err != nil {
 		return nil, err
 	}
-	p = &Plugin{settings: written.Settings, handle: handle, shared: shared, nodes: handle.SharedInformerFactory().Core().V1().Nodes().Lister()}
+	p = &Plugin{settings: given.Settings, handle: handle, shared: shared, nodes: handle.SharedInformerFactory().Core().V1().Nodes().Lister()}
 	if err := p.settings.Complete(); err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func New(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cl
 // Name implements fwk.Plugin.
 func (*Plugin) Name() string { return Name }
 
-func (p *Plugin) derive(info fwk.NodeInfo, facts *cluster.Facts, previous *view) view {
+func (p *Plugin) derive(info fwk.NodeInfo, nodeState *cluster.NodeState, previous *view) view {
 	v := view{node: info.Node(), limits: previous.limits}
 	if v.node != previous.node {
 		var err error
@@ -77,24 +77,24 @@ func (p *Plugin) derive(info fwk.NodeInfo, facts *cluster.Facts, previous *view)
 			p.handle.EventRecorder().Eventf(v.node, nil, corev1.EventTypeWarning, "InvalidAnnotation", "Scheduling", "%.900v", err)
 		}
 	}
-	if facts.Load == nil {
+	if nodeState.Load == nil {
 		return v
 	}
 	v.pods = previous.pods.Refresh(info, func(pod *corev1.Pod) load.Pod {
 		read, _ := p.settings.ReadPod(pod)
 		return read
 	})
-	v.load = p.settings.NewNode(v.limits, facts.Load, func(yield func(*load.Pod) bool) {
+	v.load = p.settings.NewNode(v.limits, nodeState.Load, func(yield func(*load.Pod) bool) {
 		for i := 0; i < len(v.pods) && yield(&v.pods[i].Value); i++ {
 		}
 	})
-	if facts.Holds != nil {
-		p.settings.Expect(&v.load, facts.Holds.Unclaimed(info.GetPods()))
+	if nodeState.Reservations != nil {
+		p.settings.AddReserved(&v.load, nodeState.Reservations.Unallocated(info.GetPods()))
 	}
 	return v
 }
 
-// PreFilter implements fwk.PreFilterPlugin. A DaemonSet's pod has only one node to go to, so it is never refused.
+// PreFilter implements fwk.PreFilterPlugin. A DaemonSet's pod has only one node to go to, so it is never rejected.
 func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
 	read, err := p.settings.ReadPod(pod)
 	if err != nil {
@@ -111,19 +111,19 @@ func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod
 func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
 	s := cycle.Read[*state](cs, Name)
 	view := &p.views.Of(node).load
-	refused := p.settings.Filter(view, &s.pod, s.now)
-	if refused == nil || refused.Final {
-		return s.Status(node, refused)
+	rejection := p.settings.Filter(view, &s.pod, s.now)
+	if rejection == nil || rejection.Unresolvable {
+		return s.Status(node, rejection)
 	}
-	// What a pod takes from its Reservation is in the node's load already, and was promised to it.
-	kept := cycle.Kept(cs, node)
-	if kept.Covered {
+	// What a pod takes from its Reservation is in the node's load already, and is guaranteed to it.
+	reserved := cycle.Reserved(cs, node)
+	if reserved.Covered {
 		return nil
 	}
-	if kept.Left != (placement.Amounts{}) {
-		refused = p.settings.Filter(view, new(p.settings.Beyond(s.pod, kept.Left)), s.now)
+	if reserved.Left != (placement.Amounts{}) {
+		rejection = p.settings.Filter(view, new(p.settings.WithoutReserved(s.pod, reserved.Left)), s.now)
 	}
-	return s.Status(node, refused)
+	return s.Status(node, rejection)
 }
 
 // Score implements fwk.ScorePlugin.
@@ -136,27 +136,27 @@ func (p *Plugin) Score(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	report := cycle.On(p.reports, fwk.Add|fwk.Update|fwk.Delete)
 	report.QueueingHintFn = p.afterReport
-	return append(p.shared.AfterHolds(),
+	return append(p.shared.ReservationEvents(),
 		report,
 		cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodScaleDown),
-		cycle.OnEdit(),
+		cycle.OnPodEdit(),
 		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeAnnotation),
 	), nil
 }
 
 // afterReport retries a pod unless the new report alone still rules its node out.
 func (p *Plugin) afterReport(_ klog.Logger, pod *corev1.Pod, _, object any) (fwk.QueueingHint, error) {
-	kept, _ := object.(*cluster.Kept[cluster.Reports])
-	if kept == nil {
+	stored, _ := object.(*cluster.Stored[cluster.Reports])
+	if stored == nil {
 		return fwk.Queue, nil
 	}
-	node, err := p.nodes.Get(kept.Name)
+	node, err := p.nodes.Get(stored.Name)
 	if err != nil {
 		return fwk.QueueSkip, nil // the node's arrival will retry the pod
 	}
 	limits, _ := p.settings.ReadLimits(node)
 	read, _ := p.settings.ReadPod(pod)
-	if reported := p.settings.Reported(limits, kept.Value.Load); p.settings.Filter(&reported, &read, time.Now().UnixNano()) != nil {
+	if reported := p.settings.Reported(limits, stored.Value.Load); p.settings.Filter(&reported, &read, time.Now().UnixNano()) != nil {
 		return fwk.QueueSkip, nil
 	}
 	return fwk.Queue, nil

@@ -1,0 +1,144 @@
+package cluster
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	nrt "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/apis/extension"
+	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/kube"
+	"headroom.dev/headroom/schedplugins/internal/interference"
+	"headroom.dev/headroom/schedplugins/internal/load"
+	"headroom.dev/headroom/schedplugins/internal/placement"
+	"headroom.dev/headroom/schedplugins/internal/reservation"
+)
+
+// NodeState is what Headroom's objects say of one node. It is immutable; a field is nil if its object is absent.
+type NodeState struct {
+	Reports
+	Topology     *placement.Topology
+	Devices      *placement.Devices
+	Reservations *reservation.List
+}
+
+// Reports is what is stored of a NodeMetric.
+type Reports struct {
+	Load     *load.Report
+	Services *interference.Report
+}
+
+// Stored replaces an object in an informer's store, and is what a queueing hint is given.
+type Stored[T any] struct {
+	metav1.ObjectMeta
+	Value T
+}
+
+// ValueOf unwraps an argument of a queueing hint. An absent object gives the zero value.
+func ValueOf[T any](object any) (value T) {
+	if stored, ok := object.(*Stored[T]); ok && stored != nil {
+		return stored.Value
+	}
+	return value
+}
+
+// watchPerNode watches a kind whose objects are named after nodes, unless that is being done already.
+func watchPerNode[O any, T interface {
+	*O
+	kube.Object
+}, V any](
+	c *Cluster, resource schema.GroupVersionResource, read func(T) V, set func(*NodeState, V),
+) (fwk.EventResource, error) {
+	if _, watched := c.informers.ByResource[resource]; watched {
+		return Event(resource), nil
+	}
+	transform := func(object T) *Stored[V] {
+		meta := metav1.ObjectMeta{Name: object.GetName(), ResourceVersion: object.GetResourceVersion()}
+		return &Stored[V]{meta, read(object)}
+	}
+	_, err := Watch(c, resource, transform, func(name string, stored *Stored[V]) {
+		c.nodes.update(name, func(state *NodeState) { set(state, ValueOf[V](stored)) })
+	})
+	return Event(resource), err
+}
+
+// WatchReports fills in NodeState.Reports and History. The event's hints are given Stored[Reports].
+func (c *Cluster) WatchReports() (fwk.EventResource, error) {
+	return watchPerNode(c, slo.GroupVersion.WithResource("nodemetrics"),
+		func(metric *slo.NodeMetric) Reports {
+			return Reports{load.ReadReport(metric), interference.ReadReport(metric)}
+		},
+		func(state *NodeState, reports Reports) {
+			state.Reports = reports
+			c.history.Store(new(c.History().With(reports.Services, time.Now())))
+		})
+}
+
+// History returns the victims and antagonists that nodes have reported.
+func (c *Cluster) History() interference.History {
+	if history := c.history.Load(); history != nil {
+		return *history
+	}
+	return interference.History{}
+}
+
+// WatchTopologies fills in NodeState.Topology. The event's hints are given Stored[*placement.Topology].
+func (c *Cluster) WatchTopologies() (fwk.EventResource, error) {
+	layouts := &layoutCache{}
+	return watchPerNode(c, nrt.SchemeGroupVersion.WithResource("noderesourcetopologies"),
+		func(object *nrt.NodeResourceTopology) *placement.Topology {
+			return placement.ReadTopology(object, layouts.read)
+		},
+		func(state *NodeState, topology *placement.Topology) {
+			recount(&c.policies, state.Topology.HasPolicy(), topology.HasPolicy())
+			state.Topology = topology
+		})
+}
+
+// WatchDevices fills in NodeState.Devices.
+func (c *Cluster) WatchDevices() (fwk.EventResource, error) {
+	return watchPerNode(c, scheduling.GroupVersion.WithResource("devices"),
+		placement.ReadDevices, func(state *NodeState, devices *placement.Devices) { state.Devices = devices })
+}
+
+// AnyPolicy reports whether some node has a NUMA policy, a bind policy or amplified CPUs. It may lag behind the scheduler's view.
+func (c *Cluster) AnyPolicy() bool { return c.policies.Load() > 0 }
+
+func recount(count *atomic.Int64, before, after bool) {
+	if after && !before {
+		count.Add(1)
+	} else if before && !after {
+		count.Add(-1)
+	}
+}
+
+// layoutCache lets like machines share one Layout, and spares the parsing of an unchanged one.
+type layoutCache struct {
+	mutex   sync.Mutex
+	layouts map[string]*placement.Layout
+}
+
+func (l *layoutCache) read(annotations map[string]string) (*placement.Layout, error) {
+	const maxLayouts = 128
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	text := annotations[extension.AnnotationCPUTopology]
+	if layout, ok := l.layouts[text]; ok {
+		return layout, nil
+	}
+	layout, err := placement.ReadLayout(annotations)
+	if err != nil {
+		return nil, err
+	}
+	if l.layouts == nil || len(l.layouts) == maxLayouts {
+		l.layouts = map[string]*placement.Layout{}
+	}
+	l.layouts[text] = layout
+	return layout, nil
+}

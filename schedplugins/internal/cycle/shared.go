@@ -1,0 +1,82 @@
+package cycle
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	corehelpers "k8s.io/component-helpers/scheduling/corev1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/schedplugins/internal/reservation"
+)
+
+// Kind says why plugins are being run. Only a scheduling cycle may change what a plugin remembers.
+type Kind uint8
+
+const (
+	// Scheduling is kube-scheduler's own cycle, for a pod from its queue.
+	Scheduling Kind = iota
+	// ReservePod looks for a Reservation's node. No informer knows the pod, and only PreFilter, Filter and Score run.
+	ReservePod
+	// PreemptionDryRun checks whether a pod would fit without some victims. Only PreFilter and Filter run.
+	PreemptionDryRun
+)
+
+// Shared is all that Headroom's plugins tell each other within a cycle. It does not change after PreFilter.
+type Shared struct {
+	// Kind and, for a reserve pod that names its node, PinnedNode are set by whoever starts the cycle.
+	Kind       Kind
+	PinnedNode string
+	// PodGroup is set by Coscheduling for a gang that has not started: the pod, then the others that need nodes.
+	// ElasticQuota admits them together, and preemption makes room for all or none.
+	PodGroup []*corev1.Pod
+	// PreemptByQuota is set by ElasticQuota if the pod's quota decides which pods it may preempt.
+	PreemptByQuota bool
+	// Reservations is set by the Reservation plugin, for the plugins that must count reserved room as used.
+	Reservations Reservations
+}
+
+// Reservations says what a node's Reservations mean for the cycle's pod. It is called from many goroutines.
+type Reservations interface {
+	On(node fwk.NodeInfo) reservation.Reserved
+}
+
+const sharedKey fwk.StateKey = "headroom.dev/shared"
+
+// Clone implements fwk.StateData.
+func (s *Shared) Clone() fwk.StateData { return s }
+
+// SharedIn returns a cycle's Shared, and adds it on the first call.
+func SharedIn(state fwk.CycleState) *Shared {
+	shared := Read[*Shared](state, sharedKey)
+	if shared == nil {
+		shared = &Shared{}
+		state.Write(sharedKey, shared)
+	}
+	return shared
+}
+
+// Reserved returns what a node's Reservations set aside for the cycle's pod, and for others. Filter may call it.
+func Reserved(state fwk.CycleState, node fwk.NodeInfo) reservation.Reserved {
+	if shared := Read[*Shared](state, sharedKey); shared != nil && shared.Reservations != nil {
+		return shared.Reservations.On(node)
+	}
+	return reservation.Reserved{}
+}
+
+// NodeWithNominatedPods returns a node during Reserve as Filter saw it: with the pods of equal or higher priority that
+// are nominated to it.
+func NodeWithNominatedPods(handle fwk.Handle, pod *corev1.Pod, name string) (fwk.NodeInfo, error) {
+	info, err := handle.SnapshotSharedLister().NodeInfos().Get(name)
+	if err != nil {
+		return nil, err
+	}
+	with := info
+	for _, nominated := range handle.NominatedPodsForNode(name) {
+		if other := nominated.GetPod(); other.UID != pod.UID && corehelpers.PodPriority(other) >= corehelpers.PodPriority(pod) {
+			if with == info {
+				with = info.Snapshot()
+			}
+			with.AddPodInfo(nominated)
+		}
+	}
+	return with, nil
+}

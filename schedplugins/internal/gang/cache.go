@@ -1,0 +1,323 @@
+// Package gang decides when a gang's pods may be tried, when they may be bound, and when they must give up the nodes
+// that they were assumed on. It does no I/O, takes no locks and is told the time.
+//
+// Nothing needs to be saved for a restart: a gang with a bound pod has started, and the assumed pods of one that had
+// not are pending again.
+package gang
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"headroom.dev/headroom/apis/extension"
+	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
+)
+
+// MaxWait is just under the longest that kube-scheduler lets a pod wait at Permit.
+const MaxWait = 15*time.Minute - 5*time.Second
+
+// Defaults apply to a gang that does not set them.
+type Defaults struct {
+	Wait  time.Duration
+	Match extension.GangMatchPolicy
+}
+
+// Cache is the state of all gangs.
+type Cache struct {
+	Defaults Defaults
+
+	gangs   map[string]*gang
+	members map[types.UID]*member
+	// finishedIn has the gang in which each finished pod counts.
+	finishedIn map[types.UID]*gang
+	// attempts and backoffs are keyed by the name of a group of gangs.
+	attempts map[string]*attempt
+	backoffs map[string]*backoff
+	// releasing is the members in that state.
+	releasing sets.Set[*member]
+	// unsignalled is the members that still wait at Permit, though they have been admitted or released.
+	unsignalled sets.Set[*member]
+	// rejectedGangs is the gangs with a member that is requeued when its rejection changes.
+	rejectedGangs sets.Set[*gang]
+
+	changes uint64
+}
+
+// New returns an empty Cache.
+func New() *Cache {
+	return &Cache{
+		gangs:         map[string]*gang{},
+		members:       map[types.UID]*member{},
+		finishedIn:    map[types.UID]*gang{},
+		attempts:      map[string]*attempt{},
+		backoffs:      map[string]*backoff{},
+		releasing:     sets.New[*member](),
+		unsignalled:   sets.New[*member](),
+		rejectedGangs: sets.New[*gang](),
+	}
+}
+
+// Changes grows with every event.
+func (c *Cache) Changes() uint64 { return c.changes }
+
+type gang struct {
+	// name is namespace/name.
+	name     string
+	podGroup *sigs.PodGroup
+	// spec and specErr are read from the PodGroup.
+	spec     extension.GangTerms
+	specErr  error
+	members  sets.Set[*member]
+	finished map[types.UID]corev1.PodPhase
+}
+
+type state uint8
+
+const (
+	pending state = iota
+	// waiting is assumed on a node, and waits at Permit for the others.
+	waiting
+	// releasing is being rejected at Permit, and admitted is being bound.
+	releasing
+	admitted
+	bound
+	stateCount
+)
+
+type member struct {
+	pod   *corev1.Pod
+	gang  *gang
+	state state
+	// spec is read from the pod, unless it needs a PodGroup.
+	spec          extension.GangTerms
+	needsPodGroup bool
+	attempt       *attempt
+	// rejection is the reason for which it was last rejected.
+	rejection string
+}
+
+func (c *Cache) gang(name string) *gang {
+	if c.gangs[name] == nil {
+		c.gangs[name] = &gang{name: name, members: sets.New[*member](), finished: map[types.UID]corev1.PodPhase{}}
+	}
+	return c.gangs[name]
+}
+
+func (c *Cache) changed(g *gang) {
+	c.changes++
+	if g.podGroup == nil && len(g.members)+len(g.finished) == 0 {
+		delete(c.gangs, g.name)
+	}
+}
+
+// NameOf returns a pod's gang as namespace/name, or "".
+func NameOf(pod *corev1.Pod) string {
+	if name, _ := extension.GangOf(pod); name != "" {
+		return pod.Namespace + "/" + name
+	}
+	return ""
+}
+
+// SetPodGroup adds or changes a PodGroup, or with nil deletes it.
+func (c *Cache) SetPodGroup(name string, podGroup *sigs.PodGroup) {
+	g := c.gang(name)
+	if !sameSpec(g.podGroup, podGroup) {
+		// A plugin may have rejected them because of the old spec.
+		for m := range g.pendingMembers {
+			c.setRejection(m, "its PodGroup has changed")
+		}
+	}
+	if g.podGroup, g.specErr = podGroup, nil; podGroup != nil {
+		g.spec, g.specErr = extension.ReadGangTerms(podGroup.Namespace, podGroup.Annotations, int(podGroup.Spec.MinMember))
+		if seconds := podGroup.Spec.ScheduleTimeoutSeconds; seconds != nil && *seconds > 0 {
+			g.spec.Wait = time.Duration(*seconds) * time.Second
+		}
+	}
+	c.changed(g)
+}
+
+func sameSpec(a, b *sigs.PodGroup) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return equality.Semantic.DeepEqual(a.Spec, b.Spec) && maps.Equal(a.Annotations, b.Annotations)
+}
+
+// SetPod adds or updates a pod that has not finished. One that is terminating, gated or has an invalid gang spec is not
+// a member. The error says what is invalid.
+func (c *Cache) SetPod(pod *corev1.Pod, now time.Time) (specErr error) {
+	name, m := NameOf(pod), c.members[pod.UID]
+	_, needsPodGroup := extension.GangOf(pod)
+	var spec extension.GangTerms
+	if name != "" && !needsPodGroup {
+		spec, specErr = extension.ReadPodGangTerms(pod)
+	}
+	belongs := name != "" && specErr == nil && pod.DeletionTimestamp == nil && len(pod.Spec.SchedulingGates) == 0
+	if m != nil && (!belongs || m.gang.name != name) {
+		c.RemovePod(pod.UID, now)
+		m = nil
+	}
+	if !belongs {
+		return specErr
+	}
+	if m == nil {
+		m = &member{gang: c.gang(name)}
+		c.members[pod.UID] = m
+		m.gang.members.Insert(m)
+	}
+	if m.pod, m.spec, m.needsPodGroup = pod, spec, needsPodGroup; pod.Spec.NodeName != "" {
+		c.move(m, bound)
+	}
+	c.changed(m.gang)
+	return nil
+}
+
+// RemovePod deletes a pod.
+func (c *Cache) RemovePod(uid types.UID, now time.Time) {
+	if m := c.members[uid]; m != nil {
+		a := m.attempt
+		c.move(m, pending)
+		m.gang.members.Delete(m)
+		delete(c.members, uid)
+		c.changed(m.gang)
+		if a != nil && c.stuck(a) && a.strict {
+			c.release(a, now, m.pod.Name+" was deleted", false)
+		}
+	}
+}
+
+// SetFinished notes a pod that has succeeded or failed, or with no gang or no phase forgets it.
+func (c *Cache) SetFinished(name string, uid types.UID, phase corev1.PodPhase) {
+	if g := c.finishedIn[uid]; g != nil {
+		delete(g.finished, uid)
+		delete(c.finishedIn, uid)
+		c.changed(g)
+	}
+	if name != "" && phase != "" {
+		g := c.gang(name)
+		g.finished[uid], c.finishedIn[uid] = phase, g
+		c.changed(g)
+	}
+}
+
+// Has reports whether a pod is a member of some gang.
+func (c *Cache) Has(uid types.UID) bool { return c.members[uid] != nil }
+
+func (c *Cache) move(m *member, to state) {
+	if m.attempt != nil && to != waiting {
+		m.attempt.waiting.Delete(m)
+		m.attempt = nil
+	}
+	c.releasing.Delete(m)
+	if to == releasing {
+		c.releasing.Insert(m)
+	}
+	c.unsignalled.Delete(m)
+	if m.state == waiting && (to == releasing || to == admitted) {
+		c.unsignalled.Insert(m)
+	}
+	m.state = to
+	c.changes++
+}
+
+// summary is a gang's effective spec and its counts of members, at one moment.
+type summary struct {
+	*gang
+	spec extension.GangTerms
+	// invalid says why the spec is not known.
+	invalid string
+	count   [stateCount]int
+	// started means that the minimum no longer applies. missing is how many more pods must be assumed.
+	started bool
+	missing int
+}
+
+func (c *Cache) summary(name string) summary {
+	s := summary{gang: cmp.Or(c.gangs[name], &gang{name: name})}
+	var newest *member
+	for m := range s.members {
+		if _, over := s.finished[m.pod.UID]; !over {
+			s.count[m.state]++
+		}
+		if newest == nil || byAge(newest, m) < 0 {
+			newest = m
+		}
+	}
+	switch {
+	case s.gang.specErr != nil:
+		s.invalid = fmt.Sprintf("PodGroup %s: %v", name, s.gang.specErr)
+	case s.podGroup != nil:
+		s.spec = s.gang.spec
+	case newest == nil:
+		s.invalid = fmt.Sprintf("gang %s has no pods yet", name)
+	case newest.needsPodGroup:
+		s.invalid = fmt.Sprintf("PodGroup %s does not exist", name)
+	default:
+		s.spec = newest.spec
+	}
+	s.spec.Wait, s.spec.Match = min(cmp.Or(s.spec.Wait, c.Defaults.Wait), MaxWait), cmp.Or(s.spec.Match, c.Defaults.Match)
+
+	placed := s.count[admitted] + s.count[bound]
+	s.missing = s.spec.Min - s.count[waiting]
+	if s.spec.Match != extension.MatchOnlyWaiting {
+		s.missing -= placed
+	}
+	if s.started = s.spec.Match == extension.MatchOnceSatisfied && placed+s.ended(corev1.PodSucceeded) > 0; s.started || s.missing < 0 {
+		s.missing = 0
+	}
+	return s
+}
+
+func (g *gang) ended(phase corev1.PodPhase) (count int) {
+	for _, ended := range g.finished {
+		if ended == phase {
+			count++
+		}
+	}
+	return count
+}
+
+func byAge(a, b *member) int {
+	return cmp.Or(a.pod.CreationTimestamp.Compare(b.pod.CreationTimestamp.Time), cmp.Compare(a.pod.Name, b.pod.Name))
+}
+
+// group is the gangs that start together. The first is the one asked about.
+type group []summary
+
+func (c *Cache) group(name string) group {
+	g := group{c.summary(name)}
+	for _, other := range g[0].spec.Group {
+		if !g[0].started && !slices.ContainsFunc(g, func(s summary) bool { return s.name == other }) {
+			g = append(g, c.summary(other))
+		}
+	}
+	return g
+}
+
+func (g group) name() string {
+	var names []string
+	for _, s := range g {
+		names = append(names, s.name)
+	}
+	slices.Sort(names)
+	return strings.Join(names, " with ")
+}
+
+// missing is how many more pods must be assumed. A gang whose spec is not known misses at least one.
+func (g group) missing() (pods int) {
+	for _, s := range g {
+		if pods += s.missing; s.invalid != "" && !s.started {
+			pods++
+		}
+	}
+	return pods
+}

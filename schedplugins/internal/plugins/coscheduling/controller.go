@@ -1,0 +1,93 @@
+package coscheduling
+
+import (
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
+	"headroom.dev/headroom/schedplugins/internal/args"
+	"headroom.dev/headroom/schedplugins/internal/cluster"
+	"headroom.dev/headroom/schedplugins/internal/gang"
+	"headroom.dev/headroom/schedplugins/internal/podstate"
+)
+
+// controller gives the gang cache its PodGroups and finished pods, and writes the PodGroups' status.
+// All profiles share one.
+type controller struct {
+	pods *podstate.Cache
+	args args.Once[Args]
+}
+
+func newController(handle fwk.Handle, shared *cluster.Cluster) (*controller, error) {
+	pods, err := podstate.Shared(shared, handle)
+	if err != nil {
+		return nil, err
+	}
+	c := &controller{pods: pods}
+	resource := sigs.GroupVersion.WithResource("podgroups")
+	watched, err := cluster.Watch(shared, resource, cluster.Unchanged[*sigs.PodGroup], c.setPodGroup)
+	if err != nil {
+		return nil, err
+	}
+	status := &cluster.StatusWriter[*sigs.PodGroup]{
+		Watched: watched,
+		Changes: c.changes,
+		Desired: func() func(*sigs.PodGroup) *sigs.PodGroup { return c.withStatus },
+	}
+	shared.WhenLeading(status.Run)
+	return c, c.watchFinishedPods(handle.ClientSet(), shared)
+}
+
+func (c *controller) setPodGroup(key string, object *sigs.PodGroup) {
+	c.pods.WithGangs(func(gangs *gang.Cache) { gangs.SetPodGroup(key, object) })
+}
+
+func (c *controller) changes() (changes uint64) {
+	c.pods.WithGangs(func(gangs *gang.Cache) { changes = gangs.Changes() })
+	return changes
+}
+
+func (c *controller) withStatus(object *sigs.PodGroup) *sigs.PodGroup {
+	next := *object
+	c.pods.WithGangs(func(gangs *gang.Cache) { next.Status = gangs.Status(object, time.Now()) })
+	return &next
+}
+
+// finishedPod is what is stored of a pod that has succeeded or failed.
+type finishedPod struct {
+	metav1.ObjectMeta
+	gang  string
+	phase corev1.PodPhase
+}
+
+// watchFinishedPods watches the pods that the scheduler's own informer leaves out.
+// They show that a gang has started, after a restart too.
+func (c *controller) watchFinishedPods(client kubernetes.Interface, shared *cluster.Cluster) error {
+	finished := func(options *metav1.ListOptions) {
+		options.FieldSelector = "status.phase!=Pending,status.phase!=Running,status.phase!=Unknown"
+	}
+	informer := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, cache.Indexers{}, finished)
+	err := informer.SetTransform(func(object any) (any, error) {
+		pod, ok := object.(*corev1.Pod)
+		if !ok {
+			return object, nil
+		}
+		meta := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion}
+		return &finishedPod{meta, gang.NameOf(pod), pod.Status.Phase}, nil
+	})
+	set := func(pod *finishedPod) {
+		c.pods.WithGangs(func(gangs *gang.Cache) { gangs.SetFinished(pod.gang, pod.UID, pod.phase) })
+	}
+	remove := func(pod *finishedPod) {
+		c.pods.WithGangs(func(gangs *gang.Cache) { gangs.SetFinished("", pod.UID, "") })
+	}
+	shared.Run(informer)
+	return errors.Join(err, cluster.OnChange(shared, informer, set, remove))
+}

@@ -1,0 +1,208 @@
+// Package reservationaware is the Reservation plugin. It finds nodes for Reservations, keeps other pods out of the room
+// that they reserve, and sends their owners to it.
+package reservationaware
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/args"
+	"headroom.dev/headroom/schedplugins/internal/cluster"
+	"headroom.dev/headroom/schedplugins/internal/cycle"
+	"headroom.dev/headroom/schedplugins/internal/plugins/allocate"
+	"headroom.dev/headroom/schedplugins/internal/plugins/binder"
+	"headroom.dev/headroom/schedplugins/internal/reservation"
+)
+
+// Name is the plugin's name.
+const Name = "Reservation"
+
+// Plugin implements the framework's interfaces over package reservation.
+type Plugin struct {
+	cycle.Stateless
+	handle     fwk.Handle
+	shared     *cluster.Cluster
+	controller *controller
+	allocator  *allocate.Allocator
+	views      *cluster.Memo[reservation.Node]
+	mayIgnore  bool
+}
+
+// settings are the plugin's arguments. The controller uses those of the first profile.
+type settings struct {
+	args.Meta
+	// AllowReservationIgnored lets any pod's author use reserved room by setting a label.
+	AllowReservationIgnored  bool  `json:"allowReservationIgnored"`
+	ControllerWorkers        int32 `json:"controllerWorkers"`
+	GCDurationSeconds        int32 `json:"gcDurationSeconds"`
+	DisableGarbageCollection bool  `json:"disableGarbageCollection"`
+	GCIntervalSeconds        int32 `json:"gcIntervalSeconds"`
+
+	EnablePreemption            bool  `json:"enablePreemption"`
+	MinCandidateNodesPercentage int32 `json:"minCandidateNodesPercentage"`
+	MinCandidateNodesAbsolute   int32 `json:"minCandidateNodesAbsolute"`
+}
+
+func (s *settings) check() error {
+	switch {
+	case s.EnablePreemption:
+		return errors.New("enablePreemption: it is not supported, and a Reservation waits for free room; remove the field")
+	case s.ControllerWorkers < 1 || s.ControllerWorkers > 100:
+		return fmt.Errorf("controllerWorkers: %d is not from 1 to 100", s.ControllerWorkers)
+	case s.GCDurationSeconds < 0:
+		return fmt.Errorf("gcDurationSeconds: %d is negative", s.GCDurationSeconds)
+	case s.GCIntervalSeconds != 0 || s.MinCandidateNodesPercentage != 0 || s.MinCandidateNodesAbsolute != 0:
+		klog.Background().Info("notice: Reservation's gcIntervalSeconds and minCandidateNodes arguments have no effect: each is deleted on time, and none preempts")
+	}
+	return nil
+}
+
+// New builds the plugin.
+func New(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (p *Plugin, err error) {
+	given := settings{ControllerWorkers: 1, GCDurationSeconds: 24 * 60 * 60}
+	if err := args.Decode(Name, object, &given); err != nil {
+		return nil, err
+	}
+	if err := given.check(); err != nil {
+		return nil, err
+	}
+	p = &Plugin{handle: handle, shared: shared, allocator: allocate.For(handle, shared), mayIgnore: given.AllowReservationIgnored}
+	p.views = cluster.NewMemo(shared, func(info fwk.NodeInfo, nodeState *cluster.NodeState, _ *reservation.Node) reservation.Node {
+		return reservation.NewNode(nodeState.Reservations, info)
+	})
+	if p.controller, err = cluster.Shared(shared, func() (*controller, error) { return newController(given, handle, shared) }); err != nil {
+		return nil, err
+	}
+	p.controller.profiles[handle.ProfileName()] = p
+	return p, nil
+}
+
+// Name implements fwk.Plugin.
+func (*Plugin) Name() string { return Name }
+
+type state struct {
+	cycle.Explainer
+	views   *cluster.Memo[reservation.Node]
+	request *reservation.PodRequest
+	// upperBound, if set, lets Filter pass most nodes without a closer look.
+	upperBound *reservation.UpperBound
+	// preferredNodes is set for an owner. It calls Plugin.preferredNodes once.
+	preferredNodes func() sets.Set[string]
+}
+
+func (s *state) Clone() fwk.StateData { return s }
+
+// On implements cycle.Reservations.
+func (s *state) On(node fwk.NodeInfo) reservation.Reserved {
+	return s.views.Of(node).ReservedFor(s.request)
+}
+
+// PreFilter implements fwk.PreFilterPlugin.
+func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+	shared := cycle.SharedIn(cs)
+	upperBound := p.controller.upperBound.Load()
+	begin := func(request *reservation.PodRequest) *state {
+		s := &state{views: p.views, request: request, upperBound: upperBound}
+		cs.Write(Name, s)
+		shared.Reservations = s
+		return s
+	}
+	if shared.Kind == cycle.ReservePod {
+		if begin(reservation.NonOwnerRequest(pod)); shared.PinnedNode == "" {
+			return nil, nil
+		}
+		return &fwk.PreFilterResult{NodeNames: sets.New(shared.PinnedNode)}, nil
+	}
+
+	affinity, err := extension.ReadReservationAffinity(pod.Annotations)
+	ignores := extension.ReservationIgnored(pod.Labels)
+	var nodes []string
+	switch {
+	case err != nil:
+		return nil, cycle.Invalid(err)
+	case ignores && affinity != nil:
+		return nil, cycle.Invalid(fmt.Errorf("%s forbids what %s requires; remove one", extension.LabelReservationIgnored, extension.AnnotationReservationAffinity))
+	case affinity == nil && upperBound == nil, ignores && p.mayIgnore:
+		return nil, cycle.Skip()
+	case !ignores:
+		nodes = p.controller.nodesFor(pod)
+	}
+	if len(nodes) == 0 && affinity != nil {
+		return nil, cycle.Invalid(errors.New("the pod has a reservation affinity, and no Available Reservation lists it among its owners"))
+	}
+	if len(nodes) == 0 {
+		begin(reservation.NonOwnerRequest(pod))
+		return nil, nil
+	}
+
+	request, err := reservation.OwnerRequest(pod, affinity)
+	if err != nil {
+		return nil, cycle.Invalid(err)
+	}
+	begin(request).preferredNodes = sync.OnceValue(func() sets.Set[string] {
+		if shared.Kind == cycle.PreemptionDryRun {
+			return nil // the plan may already have given the Reservation to another pod of the gang
+		}
+		return p.preferredNodes(ctx, cs, pod, request, nodes)
+	})
+	if affinity == nil {
+		return nil, nil
+	}
+	return &fwk.PreFilterResult{NodeNames: sets.New(nodes...)}, nil
+}
+
+// Filter implements fwk.FilterPlugin.
+func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
+	s := cycle.Read[*state](cs, Name)
+	if s.upperBound != nil && s.upperBound.SurelyFits(s.request, node) {
+		return nil
+	}
+	if s.preferredNodes != nil {
+		if nodes := s.preferredNodes(); nodes != nil && !nodes.Has(node.Node().Name) {
+			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) did not have the pod's Reservation")
+		}
+	}
+	_, rejection := p.views.Of(node).Fit(s.request)
+	return s.Status(node, rejection)
+}
+
+// Reserve implements fwk.ReservePlugin. It runs for every pod, since one may carry an annotation copied from another.
+func (p *Plugin) Reserve(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
+	var allocated string
+	if s := cycle.Read[*state](cs, Name); s != nil && s.preferredNodes != nil {
+		node, err := cycle.NodeWithNominatedPods(p.handle, pod, nodeName)
+		if err != nil {
+			return fwk.AsStatus(err)
+		}
+		remainder, rejection := p.views.Of(node).Fit(s.request)
+		if rejection != nil {
+			return new(cycle.Explainer).Status(node, rejection)
+		}
+		if remainder != nil {
+			allocated = remainder.ID.String()
+		}
+	}
+	binder.Annotate(cs, pod, extension.AnnotationReservationAllocated, allocated)
+	return nil
+}
+
+// Unreserve implements fwk.ReservePlugin. A pod's part of a Reservation is back as soon as the assumed pod is forgotten.
+func (*Plugin) Unreserve(context.Context, fwk.CycleState, *corev1.Pod, string) {}
+
+// EventsToRegister implements fwk.EnqueueExtensions.
+func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
+	return append(p.shared.ReservationEvents(),
+		cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodScaleDown),
+		cycle.OnPodEdit(),
+		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeLabel),
+	), nil
+}

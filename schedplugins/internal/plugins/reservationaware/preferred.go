@@ -1,0 +1,46 @@
+package reservationaware
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/schedplugins/internal/reservation"
+	"headroom.dev/headroom/schedplugins/internal/upstream"
+)
+
+// preferredNodes tries an owner's Reservations, best first, against every filter. It returns the nodes of the first
+// that passes and of those ranked equal, or nil. A score could not do this, since in a large cluster only a sample of
+// the nodes is scored. All the PreFilter plugins must have run.
+func (p *Plugin) preferredNodes(ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, request *reservation.PodRequest, nodes []string) sets.Set[string] {
+	type candidate struct {
+		node fwk.NodeInfo
+		rank reservation.Rank
+	}
+	var candidates []candidate
+	for _, name := range nodes {
+		if node, err := p.handle.SnapshotSharedLister().NodeInfos().Get(name); err == nil {
+			if remainder, _ := p.views.Of(node).Fit(request); remainder != nil {
+				candidates = append(candidates, candidate{node, request.Rank(remainder)})
+			}
+		}
+	}
+	slices.SortFunc(candidates, func(a, b candidate) int { return a.rank.Compare(b.rank) })
+	withoutPreference := cs.Clone()
+	withoutPreference.Write(Name, &state{views: p.views, request: request})
+	for i, best := range candidates {
+		if upstream.PassesAllFilters(ctx, p.handle, withoutPreference, pod, best.node) {
+			equals := sets.New[string]()
+			for _, c := range candidates[i:] {
+				if c.rank == best.rank {
+					equals.Insert(c.node.Node().Name)
+				}
+			}
+			return equals
+		}
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+// Package podstate is the one owner of what the scheduler remembers about pods: their gangs, what they are charged to
+// quotas, and the nodes that they are nominated to or assumed on.
+//
+// One informer handler and one lock cover all three, so they cannot disagree. A pending pod's gang and quota cannot
+// change: the ValidatingAdmissionPolicy headroom-pending-pods refuses that.
+package podstate
+
+import (
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/util/workqueue"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/schedplugins/internal/cluster"
+	"headroom.dev/headroom/schedplugins/internal/gang"
+	"headroom.dev/headroom/schedplugins/internal/preempt"
+	"headroom.dev/headroom/schedplugins/internal/quota"
+)
+
+// Cache is shared by all profiles. It never calls the scheduling queue under its lock, since queueing hints take that.
+type Cache struct {
+	scheduler scheduler
+	pods      corelisters.PodLister
+	queue     workqueue.TypedDelayingInterface[task]
+
+	mutex  sync.Mutex
+	gangs  *gang.Cache
+	quotas *quota.Tree
+	// unbound has the pods that have been given a node, and are not yet bound to it.
+	unbound map[types.UID]unboundPod
+	// quotaProfiles is the profiles that enforce quotas. Pending pods of others are charged nothing.
+	quotaProfiles       sets.Set[string]
+	ignoreOverhead      bool
+	gangSync, quotaSync syncState
+}
+
+// scheduler is the part of fwk.Handle that a Cache uses. All profiles share the queue and the waiting pods.
+type scheduler interface {
+	fwk.PodActivator
+	GetWaitingPod(types.UID) fwk.WaitingPod
+}
+
+// unboundPod is either nominated or assumed.
+type unboundPod struct {
+	nomination preempt.Nomination
+	// assumed is the scheduler's copy of the pod, which has a nodeName.
+	assumed *corev1.Pod
+}
+
+// Shared returns the process's one Cache. It must be called by a plugin's constructor.
+func Shared(shared *cluster.Cluster, handle fwk.Handle) (*Cache, error) {
+	return cluster.Shared(shared, func() (*Cache, error) {
+		pods := handle.SharedInformerFactory().Core().V1().Pods()
+		c := newCache(handle, pods.Lister())
+		shared.WhenLeading(c.run)
+		return c, cluster.OnChange(shared, pods.Informer(), c.setPod, c.removePod)
+	})
+}
+
+func newCache(scheduler scheduler, pods corelisters.PodLister) *Cache {
+	return &Cache{
+		scheduler:     scheduler,
+		pods:          pods,
+		queue:         workqueue.TypedNewDelayingQueue[task](),
+		gangs:         gang.New(),
+		quotas:        quota.New(),
+		unbound:       map[types.UID]unboundPod{},
+		quotaProfiles: sets.New[string](),
+	}
+}
+
+func (c *Cache) setPod(pod *corev1.Pod) {
+	c.mutex.Lock()
+	defer c.unlock()
+	_ = c.refresh(pod) // CheckGang reports an invalid gang
+}
+
+func (c *Cache) removePod(pod *corev1.Pod) {
+	c.mutex.Lock()
+	defer c.unlock()
+	delete(c.unbound, pod.UID)
+	c.quotas.RemovePod(pod.UID)
+	c.gangs.RemovePod(pod.UID, time.Now())
+}
+
+// Current returns the informer's copy of a pod, or nil if it is gone.
+func (c *Cache) Current(pod *corev1.Pod) *corev1.Pod {
+	if current, err := c.pods.Pods(pod.Namespace).Get(pod.Name); err == nil && current.UID == pod.UID {
+		return current
+	}
+	return nil
+}
+
+// refresh updates a pod's gang and quota from the informer's copy. The scheduling queue and the handler trail the
+// informer by different amounts, so taking either's copy could go back in time. The error is about the pod's gang.
+func (c *Cache) refresh(pod *corev1.Pod) error {
+	pod = c.Current(pod)
+	if pod == nil {
+		return nil // removePod has been called, or will be
+	}
+	if pod.Spec.NodeName != "" {
+		delete(c.unbound, pod.UID)
+	}
+	c.quotas.SetPod(c.quotaPod(pod))
+	return c.gangs.SetPod(pod, time.Now())
+}
+
+func (c *Cache) setUnbound(pod *corev1.Pod, state unboundPod) {
+	delete(c.unbound, pod.UID)
+	if hasNode := state.assumed != nil || state.nomination.Node != ""; hasNode && c.Current(pod) != nil {
+		c.unbound[pod.UID] = state
+	}
+	_ = c.refresh(pod)
+}
+
+// Nomination implements preempt.Nominations.
+func (c *Cache) Nomination(pod *corev1.Pod) preempt.Nomination {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return c.unbound[pod.UID].nomination
+}
+
+// SetNomination implements preempt.Nominations. A nominated pod counts as its quota's usage, so that no other pod
+// takes what its victims free.
+func (c *Cache) SetNomination(pod *corev1.Pod, nomination preempt.Nomination) {
+	c.mutex.Lock()
+	defer c.unlock()
+	last, found := c.unbound[pod.UID]
+	if last.assumed == nil && (found || nomination.Node != "") {
+		c.setUnbound(pod, unboundPod{nomination: nomination})
+	}
+}
+
+// Assume is for Reserve. It ends the pod's nomination.
+func (c *Cache) Assume(assumed *corev1.Pod) {
+	c.mutex.Lock()
+	defer c.unlock()
+	c.setUnbound(assumed, unboundPod{assumed: assumed})
+}
+
+// Forget undoes Assume.
+func (c *Cache) Forget(assumed *corev1.Pod) {
+	c.mutex.Lock()
+	defer c.unlock()
+	c.setUnbound(assumed, unboundPod{})
+}

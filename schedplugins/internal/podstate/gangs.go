@@ -1,0 +1,67 @@
+package podstate
+
+import (
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.dev/headroom/schedplugins/internal/cycle"
+	"headroom.dev/headroom/schedplugins/internal/gang"
+)
+
+// GangPlugin is the name of the plugin that makes pods wait at Permit.
+const GangPlugin = "Coscheduling"
+
+var errDeleted = errors.New("the pod has been deleted")
+
+// WithGangs runs use under the lock.
+func (c *Cache) WithGangs(use func(*gang.Cache)) {
+	c.mutex.Lock()
+	defer c.unlock()
+	use(c.gangs)
+}
+
+// CheckGang is gang.Cache.Check for a pod that the handler may not have seen yet. A rejection is returned as an error.
+func (c *Cache) CheckGang(pod *corev1.Pod) (gang.Decision, error) {
+	c.mutex.Lock()
+	defer c.unlock()
+	if err := c.refresh(pod); err != nil {
+		return gang.Decision{}, err
+	}
+	if !c.gangs.Has(pod.UID) {
+		return gang.Decision{}, errDeleted
+	}
+	decision := c.gangs.Check(pod.UID)
+	if decision.Rejection != "" {
+		return decision, errors.New(decision.Rejection)
+	}
+	return decision, nil
+}
+
+// Permit is gang.Cache.Permit for a pod that may have been deleted during its cycle.
+func (c *Cache) Permit(pod *corev1.Pod) (wait time.Duration, activate []*corev1.Pod, err error) {
+	c.mutex.Lock()
+	defer c.unlock()
+	if !c.gangs.Has(pod.UID) {
+		return 0, nil, errDeleted
+	}
+	wait, activate = c.gangs.Permit(pod.UID, time.Now())
+	return wait, activate, nil
+}
+
+// signal allows or rejects a pod that waits at Permit. It runs under the lock, so that it cannot reach a later attempt.
+// It fails in the moment between Permit's return and the framework's listing the pod as waiting.
+func (c *Cache) signal(uid types.UID, rejection string) bool {
+	pod := c.scheduler.GetWaitingPod(uid)
+	switch {
+	case pod == nil:
+		return false
+	case rejection == "":
+		pod.Allow(GangPlugin)
+	default:
+		pod.Reject(GangPlugin, cycle.Invalid(errors.New(rejection)).Message())
+	}
+	return true
+}

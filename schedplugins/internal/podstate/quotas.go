@@ -1,0 +1,105 @@
+package podstate
+
+import (
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/schedplugins/internal/preempt"
+	"headroom.dev/headroom/schedplugins/internal/quota"
+)
+
+// EnforceQuotas makes a profile's pending pods count as their quotas' requests.
+// It must be called by a plugin's constructor.
+func (c *Cache) EnforceQuotas(profile string, ignoreOverhead bool) {
+	c.quotaProfiles.Insert(profile)
+	c.ignoreOverhead = ignoreOverhead
+}
+
+// WithQuotas runs use under the lock.
+func (c *Cache) WithQuotas(use func(*quota.Tree)) {
+	c.mutex.Lock()
+	defer c.unlock()
+	use(c.quotas)
+}
+
+// quotaPod says what a pod is charged, and how.
+func (c *Cache) quotaPod(pod *corev1.Pod) quota.Pod {
+	charged := pod
+	if c.ignoreOverhead {
+		charged = new(*pod)
+		charged.Spec.Overhead = nil
+	}
+	result := quota.Pod{Pod: pod, Charge: extension.QuotaCharge(extension.PodRequests(charged)), NodeName: pod.Spec.NodeName}
+	unbound := c.unbound[pod.UID]
+	switch {
+	case result.NodeName != "" && preempt.TerminatingSoon(pod):
+		result.State = quota.Terminating
+	case result.NodeName != "":
+		result.State = quota.Assigned
+	case pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 || !c.quotaProfiles.Has(pod.Spec.SchedulerName):
+		result.State = quota.Ignored
+	case unbound.assumed != nil:
+		// Preemption needs the copy that has a nodeName.
+		result.State, result.Pod, result.NodeName = quota.Assigned, unbound.assumed, unbound.assumed.Spec.NodeName
+	case unbound.nomination.Node != "":
+		result.State, result.NodeName = quota.Nominated, unbound.nomination.Node
+	default:
+		result.State = quota.Pending
+	}
+	return result
+}
+
+// Admit asks the first pod's quota whether pods that start together fit, and which nodes they may use.
+// A dry run asks only for the nodes.
+func (c *Cache) Admit(pods []*corev1.Pod, dryRun bool) (verdict quota.Verdict, nodes quota.NodeSelector, err error) {
+	c.mutex.Lock()
+	defer c.unlock()
+	// The scheduling queue may hear of a pod before the handler does.
+	for _, pod := range pods {
+		if last, known := c.quotas.Pod(pod.UID); !known || last.ResourceVersion != pod.ResourceVersion {
+			_ = c.refresh(pod)
+		}
+	}
+	if _, known := c.quotas.Pod(pods[0].UID); !known {
+		return verdict, nodes, errDeleted
+	}
+	verdict.Quota, nodes = c.quotas.QuotaOf(pods[0].UID)
+	if !dryRun {
+		verdict = c.quotas.Admit(pods)
+	}
+	return verdict, nodes, nil
+}
+
+// QuotaPolicy lets pods preempt by the rules of their quota.
+func (c *Cache) QuotaPolicy(pods []*corev1.Pod) preempt.Policy {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	return lockedReclaim{&c.mutex, c.quotas.Reclaim(pods)}
+}
+
+type lockedReclaim struct {
+	mutex   *sync.Mutex
+	reclaim *quota.Reclaim
+}
+
+func (r lockedReclaim) Preemptors() []*corev1.Pod { return r.reclaim.Preemptors }
+
+func (r lockedReclaim) Relax() bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.reclaim.Relax()
+}
+
+func (r lockedReclaim) Candidates(chosen, pods []*corev1.Pod) []*corev1.Pod {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.reclaim.Candidates(chosen, pods)
+}
+
+func (r lockedReclaim) ExtraVictims(chosen []*corev1.Pod, rank func([]*corev1.Pod) []*corev1.Pod) ([]*corev1.Pod, bool) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return r.reclaim.ExtraVictims(chosen, rank)
+}

@@ -1,0 +1,111 @@
+package quota
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/schedplugins/internal/resources"
+)
+
+// countMode says what counts as committed, besides usage and the min of a quota that does not lend.
+type countMode uint8
+
+const (
+	usageOnly countMode = iota
+	// withPending adds the runtime of each quota that has a pending pod which fits in it.
+	withPending
+	countModes
+)
+
+// commitment is room that other quotas cannot use. inner is the usage of a quota's own pods plus its children's outer.
+// outer is charged to its parent: inner, or more if the quota sets idle room aside.
+type commitment struct{ inner, outer int64 }
+
+// bottleneck finds the quota, ancestor or pool that has no room for q to use need more, or returns nil.
+func (t *Tree) bottleneck(q *quota, r corev1.ResourceName, need int64, mode countMode) (at *quota, taken, limit int64) {
+	divided, contended := t.hasRuntime(q, r), false
+	limitOf := func(at *quota) int64 {
+		switch {
+		case !at.isPool():
+			return at.maxRuntime(r)
+		case divided:
+			return at.capacity(r)
+		default:
+			return unlimited
+		}
+	}
+	for at := q; at != nil; at = at.parent {
+		taken, limit := at.account(r).used.value(), limitOf(at)
+		if need > limit-taken {
+			return at, taken, limit
+		}
+		contended = contended || at != q && at.wanted(r) > limit
+	}
+	if !divided || !contended || mode == usageOnly && len(t.nonLending) == 0 {
+		return nil, 0, 0
+	}
+
+	if pool := q.pool.account(r); pool.committedAt[mode] != t.version {
+		t.commit(q.pool, r, mode)
+		pool.committedAt[mode] = t.version
+	}
+	own := q.account(r)
+	growth := plus(own.used.value(), need) - own.commitments[mode].outer
+	for at := q.parent; at != nil && growth > 0; at = at.parent {
+		committed, limit := at.account(r).commitments[mode], limitOf(at)
+		if growth > limit-committed.inner {
+			return at, committed.inner, limit
+		}
+		growth -= committed.outer - committed.inner
+	}
+	return nil, 0, 0
+}
+
+// commit computes the commitments of a subtree, and returns the outer one of q.
+func (t *Tree) commit(q *quota, r corev1.ResourceName, mode countMode) int64 {
+	a := q.account(r)
+	committed := commitment{inner: a.own.used.value()}
+	for child := range q.children {
+		if t.shares(child, r) {
+			committed.inner = plus(committed.inner, t.commit(child, r, mode))
+		}
+	}
+	committed.outer = committed.inner
+	if !q.isPool() && !q.Lends {
+		committed.outer = max(committed.outer, min(q.effectiveMin(r), t.runtime(q, r)))
+	}
+	if mode == withPending && t.canGrow(q) {
+		committed.outer = max(committed.outer, t.runtime(q, r))
+	}
+	a.commitments[mode] = committed
+	return committed.outer
+}
+
+// canGrow reports whether a quota has a pending pod, or a gang, that fits in its runtime.
+func (t *Tree) canGrow(q *quota) bool {
+	if len(q.pending) == 0 || !q.takesPods() {
+		return false
+	}
+	room := resources.Amounts{}
+	for r := range q.top.Max {
+		if t.hasRuntime(q, r) {
+			room[r] = max(t.runtime(q, r)-q.account(r).used.value(), 0)
+		}
+	}
+pods:
+	for e := range q.pending {
+		need := e.Charge
+		if e.rejected != nil {
+			if e.rejected.outcome == OverMin {
+				continue
+			}
+			need = e.rejected.need
+		}
+		for r, left := range room {
+			if need[r] > left {
+				continue pods
+			}
+		}
+		return true
+	}
+	return false
+}

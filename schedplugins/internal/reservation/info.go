@@ -1,0 +1,138 @@
+package reservation
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"headroom.dev/headroom/apis/extension"
+	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
+	"headroom.dev/headroom/schedplugins/internal/placement"
+	"headroom.dev/headroom/schedplugins/internal/resources"
+)
+
+// Info is a Reservation that has a node and is not finished. It is immutable.
+type Info struct {
+	ID   extension.ReservationAllocated
+	Node string
+	*Spec
+	reserved   resources.Amounts
+	allocation placement.Allocation
+}
+
+// NewInfo joins a Reservation's spec to its placement. With a nil spec, no pod can use it. If there is an error, the
+// Info is still valid, but lacks the CPUs or devices that could not be read.
+func NewInfo(id extension.ReservationAllocated, spec *Spec, placed *scheduling.ReservationPlacement) (info *Info, err error) {
+	if spec == nil {
+		spec = &Spec{ReservePod: &corev1.Pod{}, constraints: constraints{pod: &corev1.Pod{}}}
+	}
+	info = &Info{ID: id, Node: placed.NodeName, Spec: spec, reserved: amountsOf(placed.Allocatable)}
+	info.allocation, err = placement.ReadAllocation(overlay(spec.ReservePod.Annotations, map[string]string{
+		extension.AnnotationResourceStatus: placed.ResourceStatus, extension.AnnotationDeviceAllocated: placed.DeviceAllocated,
+	}))
+	return info, err
+}
+
+// List is the Reservations of one node, sorted by name. A nil one is empty.
+type List struct{ list []*Info }
+
+// All returns the Reservations.
+func (l *List) All() []*Info {
+	if l == nil {
+		return nil
+	}
+	return l.list
+}
+
+// Replace returns a list without old and with fresh. Either may be nil.
+func (l *List) Replace(old, fresh *Info) *List {
+	list := slices.DeleteFunc(append(slices.Clone(l.All()), fresh), func(info *Info) bool { return info == old || info == nil })
+	if len(list) == 0 {
+		return nil
+	}
+	slices.SortFunc(list, func(a, b *Info) int { return cmp.Compare(a.ID.Name, b.ID.Name) })
+	return &List{list}
+}
+
+// Remainder is what is left of a Reservation after the pods allocated from it.
+type Remainder struct {
+	*Info
+	left resources.Amounts
+	// spare is the CPUs and devices that those pods do not use.
+	spare         placement.Allocation
+	allocatedPods []*placement.Allocation
+}
+
+func (r *Remainder) allocatable() bool {
+	return !r.unschedulable && (!r.allocateOnce || len(r.allocatedPods) == 0)
+}
+
+// remainders subtracts from each Reservation the requests of the pods allocated from it.
+func (l *List) remainders(pods []fwk.PodInfo) []Remainder {
+	remainders := make([]Remainder, len(l.All()))
+	for i, info := range l.All() {
+		remainders[i] = Remainder{Info: info, left: maps.Clone(info.reserved)}
+	}
+	for _, podInfo := range pods {
+		pod := podInfo.GetPod()
+		if remainder := remainderOf(pod, remainders); remainder != nil {
+			var allocation placement.Allocation
+			if pod.Spec.NodeName != "" {
+				allocation, _ = placement.ReadAllocation(pod.Annotations) // the plugin that allocates reports a wrong one
+			}
+			remainder.left.Sub(amountsOf(extension.PodRequests(pod)))
+			remainder.allocatedPods = append(remainder.allocatedPods, &allocation)
+		}
+	}
+	for i := range remainders {
+		remainders[i].spare = remainders[i].allocation.Subtract(remainders[i].allocatedPods, toFixed(remainders[i].left))
+	}
+	return remainders
+}
+
+// remainderOf finds the Reservation that a pod is allocated from. A pod that is only nominated to the node is taken to
+// use the first that it owns.
+func remainderOf(pod *corev1.Pod, remainders []Remainder) *Remainder {
+	given, _ := extension.ReadReservationAllocated(pod)
+	nominated := pod.Spec.NodeName == "" && !extension.ReservationIgnored(pod.Labels)
+	for i := range remainders {
+		if remainder := &remainders[i]; given == remainder.ID || nominated && remainder.allocatable() && remainder.ownedBy(pod) {
+			return remainder
+		}
+	}
+	return nil
+}
+
+// Unallocated sums what is left of the Reservations.
+func (l *List) Unallocated(pods []fwk.PodInfo) placement.Amounts {
+	return sumRemainders(l.remainders(pods), nil).Amounts
+}
+
+// Reserved is what a node's Reservations mean for one pod.
+type Reserved struct {
+	// Amounts and Others are reserved for other pods.
+	Amounts placement.Amounts
+	Others  []*placement.Allocation
+	// Left and Own are what remains of the pod's own Reservation, which it uses first. Covered means that it requests
+	// no more than Left.
+	Left    placement.Amounts
+	Own     *placement.Allocation
+	Covered bool
+}
+
+func sumRemainders(remainders []Remainder, own *Remainder) (result Reserved) {
+	for i := range remainders {
+		remainder := &remainders[i]
+		if remainder == own {
+			continue
+		}
+		result.Amounts.Add(new(toFixed(remainder.left)))
+		if !remainder.spare.Empty() {
+			result.Others = append(result.Others, &remainder.spare)
+		}
+	}
+	return result
+}

@@ -58,32 +58,32 @@ func (c *cluster) wantCPUs(pod *corev1.Pod, cpus string) {
 	c.wantAnnotation(pod, extension.AnnotationResourceStatus, `{"cpuset":"`+cpus+`"}`)
 }
 
-// holdings names everything that a pod was given: "node/cpu3", "node/gpu0".
-func (c *cluster) holdings(pod *corev1.Pod) (held []string) {
+// allocations names everything that a pod was given: "node/cpu3", "node/gpu0".
+func (c *cluster) allocations(pod *corev1.Pod) (given []string) {
 	status, err := extension.ReadResourceStatus(pod.Annotations)
 	c.Must(err)
 	devices, err := extension.ReadDeviceAllocations(pod.Annotations)
 	c.Must(err)
 	if status != nil {
 		for _, cpu := range status.CPUSet.List() {
-			held = append(held, fmt.Sprint(pod.Spec.NodeName, "/cpu", cpu))
+			given = append(given, fmt.Sprint(pod.Spec.NodeName, "/cpu", cpu))
 		}
 	}
 	if devices != nil {
 		for _, gpu := range devices.GPU {
-			held = append(held, fmt.Sprint(pod.Spec.NodeName, "/gpu", gpu.Minor))
+			given = append(given, fmt.Sprint(pod.Spec.NodeName, "/gpu", gpu.Minor))
 		}
 		for _, nic := range devices.RDMA {
-			held = append(held, fmt.Sprint(pod.Spec.NodeName, "/rdma", nic.Minor))
+			given = append(given, fmt.Sprint(pod.Spec.NodeName, "/rdma", nic.Minor))
 		}
 	}
-	return held
+	return given
 }
 
-func (c *cluster) wantHoldings(pod *corev1.Pod, want string) {
+func (c *cluster) wantAllocations(pod *corev1.Pod, want string) {
 	c.t.Helper()
-	if got := strings.Join(c.holdings(pod), " "); got != want {
-		c.t.Errorf("%s holds %q, want %q", pod.Name, got, want)
+	if got := strings.Join(c.allocations(pod), " "); got != want {
+		c.t.Errorf("%s has %q, want %q", pod.Name, got, want)
 	}
 }
 
@@ -107,10 +107,12 @@ func TestCPUSets(t *testing.T) {
 	full := c.place(pinned("full", "cpu=4 memory=8Gi").only("full"))
 	c.wantCPUs(full, "8-11")
 	c.wantAnnotation(full, extension.AnnotationResourceSpec, `{"preferredCPUBindPolicy":"FullPCPUs"}`)
-	c.wantCPUs(c.place(pinned("spread", "cpu=4").only("spread").annotate(extension.AnnotationResourceSpec, `{"preferredCPUBindPolicy":"Spread"}`)), "8,10,12,14")
+	c.wantCPUs(c.place(pinned("spread",
+		"cpu=4").only("spread").annotate(extension.AnnotationResourceSpec, `{"preferredCPUBindPolicy":"Spread"}`)), "8,10,12,14")
 	c.wantAnnotation(c.place(pinned("single", "cpu=4 memory=8Gi").only("single")), extension.AnnotationResourceStatus,
 		`{"cpuset":"8-11","numaNodeResources":[{"node":1,"resources":{"cpu":"4","memory":"8Gi"}}]}`)
-	c.wantAnnotation(c.place(newPod("ordinary", "cpu=5").only("single")), extension.AnnotationResourceStatus, `{"numaNodeResources":[{"node":0,"resources":{"cpu":"5"}}]}`)
+	c.wantAnnotation(c.place(newPod("ordinary", "cpu=5").only("single")), extension.AnnotationResourceStatus,
+		`{"numaNodeResources":[{"node":0,"resources":{"cpu":"5"}}]}`)
 
 	copied := newPod("copied", "cpu=1").only("full").annotate(extension.AnnotationResourceStatus, `{"cpuset":"0-1"}`)
 	c.wantAnnotation(c.place(copied), extension.AnnotationResourceStatus, "")
@@ -136,7 +138,8 @@ func TestAV1beta2ConfigurationLoadsAndPacks(t *testing.T) {
 	const strategy = `{type: MostAllocated, resources: [{name: cpu, weight: 1}, {name: memory, weight: 1},
     {name: kubernetes.io/batch-cpu, weight: 1}, {name: kubernetes.io/batch-memory, weight: 1}]}`
 	s := c.start(c.config(strings.Replace(configHead, "v1", "v1beta2", 1) +
-		"profiles: [{pluginConfig: [{name: NodeNUMAResource, args: {scoringStrategy: " + strategy + ", numaScoringStrategy: " + strategy + "}}]}]"))
+		"profiles: [{pluginConfig: [{name: NodeNUMAResource, args: " +
+		"{scoringStrategy: " + strategy + ", numaScoringStrategy: " + strategy + "}}]}]"))
 	c.wantCPUs(c.place(pinned("packed", "cpu=4")), "2-5")
 	if !strings.Contains(s.log(), "v1beta2 is no longer part of Kubernetes") {
 		t.Error("the log has no notice")
@@ -152,18 +155,19 @@ func TestDevices(t *testing.T) {
 	c.addMachine(newNode("joint", machineSize+" nvidia.com/gpu=3").label(extension.LabelNUMATopologyPolicy, "SingleNUMANode"), joint...)
 	c.start()
 
-	c.wantHoldings(c.place(newPod("half", "koordinator.sh/gpu=50").only("shared")), "shared/gpu0")
+	c.wantAllocations(c.place(newPod("half", "koordinator.sh/gpu=50").only("shared")), "shared/gpu0")
 	c.wantAnnotation(c.place(newPod("quarter", "koordinator.sh/gpu=25").only("shared")), extension.AnnotationDeviceAllocated,
 		`{"gpu":[{"minor":1,"id":"gpu-1","resources":{"koordinator.sh/gpu-core":"25","koordinator.sh/gpu-memory":"4Gi","koordinator.sh/gpu-memory-ratio":"25"}}]}`)
 
 	const pair = "cpu=2 nvidia.com/gpu=1 koordinator.sh/rdma=100"
-	c.wantHoldings(c.place(pinned("first", pair)), "joint/cpu8 joint/cpu9 joint/gpu1 joint/rdma0")
+	c.wantAllocations(c.place(pinned("first", pair)), "joint/cpu8 joint/cpu9 joint/gpu1 joint/rdma0")
 	second := pinned("second", pair)
 	c.addPods(second)
-	c.refused(second, "under SingleNUMANode it needs cpu=2 gpu=1 rdma=1; NUMA node 0 has cpu=8 gpu=1 rdma=0; NUMA node 1 has cpu=6 gpu=0 rdma=1")
+	c.refused(second, "under SingleNUMANode it needs cpu=2 gpu=1 rdma=1; NUMA node 0 has cpu=8 gpu=1 rdma=0; "+
+		"NUMA node 1 has cpu=6 gpu=0 rdma=1")
 	joint[4].Health = true
 	c.putDevices("joint", joint...)
-	c.wantHoldings(c.bound(second), "joint/cpu10 joint/cpu11 joint/gpu2 joint/rdma1")
+	c.wantAllocations(c.bound(second), "joint/cpu10 joint/cpu11 joint/gpu2 joint/rdma1")
 }
 
 // refuseBindings has the API server refuse to bind the pod "doomed" until the returned function is called.
@@ -182,7 +186,8 @@ metadata: {name: no-bindings}
 spec: {policyName: no-bindings, validationActions: [Deny]}`)
 	c.Eventually("the policy to be in force", func() error {
 		probe := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "doomed"}, Target: corev1.ObjectReference{Name: "n"}}
-		if err := c.Client.CoreV1().Pods("default").Bind(c.ctx, probe, metav1.CreateOptions{}); !strings.Contains(fmt.Sprint(err), "not this one") {
+		if err := c.Client.CoreV1().Pods("default").Bind(c.ctx, probe,
+			metav1.CreateOptions{}); !strings.Contains(fmt.Sprint(err), "not this one") {
 			return fmt.Errorf("a binding gave %w", err)
 		}
 		return nil
@@ -200,8 +205,8 @@ func TestAFailedBindGivesEverythingBack(t *testing.T) {
 	doomed := pinned("doomed", "cpu=14 koordinator.sh/gpu=100")
 	c.addPods(doomed)
 	c.refused(doomed, "not this one")
-	if held := c.holdings(c.place(pinned("next", "cpu=14 koordinator.sh/gpu=100"))); len(held) != 15 {
-		t.Errorf("the next pod holds %v", held)
+	if given := c.allocations(c.place(pinned("next", "cpu=14 koordinator.sh/gpu=100"))); len(given) != 15 {
+		t.Errorf("the next pod has %v", given)
 	}
 	for _, pod := range c.pods() {
 		if pod.Name == doomed.Name && len(pod.Annotations) > 0 {
@@ -224,7 +229,8 @@ func TestKilledInMidBurstNothingIsGivenTwice(t *testing.T) {
 		c.addPods(pinned(fmt.Sprint("p", i), "cpu=2 koordinator.sh/gpu=100"))
 	}
 	// The rate limit keeps many allocations assumed and not yet bound at each kill.
-	lease := []string{"--leader-elect=true", "--leader-elect-lease-duration=2s", "--leader-elect-renew-deadline=1900ms", "--leader-elect-retry-period=200ms"}
+	lease := []string{"--leader-elect=true", "--leader-elect-lease-duration=2s", "--leader-elect-renew-deadline=1900ms",
+		"--leader-elect-retry-period=200ms"}
 	slow := []string{"--kube-api-qps=20", "--kube-api-burst=25"}
 	awaitBound := func(count int, s *scheduler) {
 		c.Eventually(fmt.Sprint(count, " pods to be bound"), func() error {
@@ -249,13 +255,13 @@ func TestKilledInMidBurstNothingIsGivenTwice(t *testing.T) {
 
 	owners := map[string]string{}
 	for _, pod := range c.pods() {
-		held := c.holdings(&pod)
-		if len(held) != 3 {
-			t.Errorf("%s holds %v, want two CPUs and a GPU", pod.Name, held)
+		given := c.allocations(&pod)
+		if len(given) != 3 {
+			t.Errorf("%s has %v, want two CPUs and a GPU", pod.Name, given)
 		}
-		for _, thing := range held {
+		for _, thing := range given {
 			if other := owners[thing]; other != "" {
-				t.Errorf("%s and %s both hold %s", other, pod.Name, thing)
+				t.Errorf("%s and %s both have %s", other, pod.Name, thing)
 			}
 			owners[thing] = pod.Name
 		}

@@ -91,7 +91,8 @@ func (c *cluster) addPods(pods ...*podBuilder) {
 // editPod merges JSON into a pod's metadata.
 func (c *cluster) editPod(pod *podBuilder, metadata string) {
 	c.t.Helper()
-	_, err := c.Client.CoreV1().Pods(pod.Namespace).Patch(c.ctx, pod.Name, types.MergePatchType, []byte(`{"metadata":`+metadata+`}`), metav1.PatchOptions{})
+	_, err := c.Client.CoreV1().Pods(pod.Namespace).Patch(c.ctx, pod.Name, types.MergePatchType,
+		[]byte(`{"metadata":`+metadata+`}`), metav1.PatchOptions{})
 	c.Must(err)
 }
 
@@ -112,7 +113,8 @@ func (c *cluster) pods() []corev1.Pod {
 func (c *cluster) bound(pod *podBuilder) (found *corev1.Pod) {
 	c.t.Helper()
 	c.Eventually(pod.Name+" to be bound", func() (err error) {
-		if found, err = c.Client.CoreV1().Pods(pod.Namespace).Get(c.ctx, pod.Name, metav1.GetOptions{}); err == nil && found.Spec.NodeName == "" {
+		if found, err = c.Client.CoreV1().Pods(pod.Namespace).Get(c.ctx, pod.Name, metav1.GetOptions{}); err == nil &&
+			found.Spec.NodeName == "" {
 			return fmt.Errorf("it is pending: %s", refusalOf(found))
 		}
 		return err
@@ -168,7 +170,8 @@ func (c *cluster) refused(pod *podBuilder, phrases ...string) {
 func (c *cluster) event(pod *podBuilder, phrase string) {
 	c.t.Helper()
 	c.Eventually(fmt.Sprintf("an event of %s that says %q", pod.Name, phrase), func() error {
-		list, err := c.Client.CoreV1().Events(pod.Namespace).List(c.ctx, metav1.ListOptions{FieldSelector: "involvedObject.name=" + pod.Name})
+		list, err := c.Client.CoreV1().Events(pod.Namespace).List(c.ctx,
+			metav1.ListOptions{FieldSelector: "involvedObject.name=" + pod.Name})
 		if err != nil {
 			return err
 		}
@@ -196,7 +199,8 @@ func (c *cluster) empty() {
 	ctx := context.Background()
 	core := corev1.SchemeGroupVersion
 	var failures []error
-	for _, resource := range append(customResources(c.t), core.WithResource("pods"), core.WithResource("nodes"), core.WithResource("events")) {
+	for _, resource := range append(customResources(c.t), core.WithResource("pods"), core.WithResource("nodes"),
+		core.WithResource("events")) {
 		list, err := c.dynamic.Resource(resource).List(ctx, metav1.ListOptions{})
 		c.Must(err)
 		namespaces := map[string]bool{}

@@ -29,14 +29,16 @@ func nonStrict(p *podBuilder) { p.annotate(extension.AnnotationGangMode, "NonStr
 // podGroup creates a PodGroup and returns what makes a pod its member.
 func (c *cluster) podGroup(name, annotations, spec string) func(*podBuilder) {
 	c.t.Helper()
-	c.Apply(fmt.Sprintf(`{apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: PodGroup, metadata: {name: %s, namespace: default, annotations: {%s}}, spec: {%s}}`, name, annotations, spec))
+	c.Apply(fmt.Sprintf(`{apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: PodGroup, metadata: {name: `+
+		`%s, namespace: default, annotations: {%s}}, spec: {%s}}`, name, annotations, spec))
 	return func(p *podBuilder) { p.label(extension.LabelPodGroup, name) }
 }
 
 func (c *cluster) podGroupShows(name, words string) {
 	c.t.Helper()
 	sigsShows(c, "podgroups", metav1.NamespaceDefault, name, func(g *sigs.PodGroup) string {
-		return fmt.Sprintf("%s scheduled=%d running=%d succeeded=%d", g.Status.Phase, g.Status.Scheduled, g.Status.Running, g.Status.Succeeded)
+		return fmt.Sprintf("%s scheduled=%d running=%d succeeded=%d",
+			g.Status.Phase, g.Status.Scheduled, g.Status.Running, g.Status.Succeeded)
 	}, words)
 }
 
@@ -45,7 +47,8 @@ func (c *cluster) setPhase(prefix string, phase corev1.PodPhase) {
 	c.t.Helper()
 	for _, pod := range c.pods() {
 		if strings.HasPrefix(pod.Name, prefix) && pod.Spec.NodeName != "" {
-			_, err := c.Client.CoreV1().Pods(pod.Namespace).Patch(c.ctx, pod.Name, types.MergePatchType, fmt.Appendf(nil, `{"status":{"phase":%q}}`, phase), metav1.PatchOptions{}, "status")
+			_, err := c.Client.CoreV1().Pods(pod.Namespace).Patch(c.ctx, pod.Name, types.MergePatchType,
+				fmt.Appendf(nil, `{"status":{"phase":%q}}`, phase), metav1.PatchOptions{}, "status")
 			c.Must(err)
 		}
 	}
@@ -64,10 +67,10 @@ func (c *cluster) oneOfTwoStarts(a, b []*podBuilder) {
 	c.t.Helper()
 	prefix := func(gang []*podBuilder) string { return strings.TrimSuffix(gang[0].Name, "0") }
 	c.Eventually("one gang to start", func() error {
-		if bound, _ := c.census(prefix(b)); bound == len(b) {
+		if bound, _ := c.podCounts(prefix(b)); bound == len(b) {
 			a, b = b, a
 		}
-		if bound, _ := c.census(prefix(a)); bound != len(a) {
+		if bound, _ := c.podCounts(prefix(a)); bound != len(a) {
 			return fmt.Errorf("the first pod says %q", refusalOf(&c.pods()[0]))
 		}
 		return nil
@@ -75,11 +78,11 @@ func (c *cluster) oneOfTwoStarts(a, b []*podBuilder) {
 	// Not sooner: a scheduler that dies while it binds leaves a part of a gang.
 	c.crash()
 	c.settle()
-	c.awaitCensus(prefix(b), 0, 0)
+	c.awaitPodCounts(prefix(b), 0, 0)
 	for _, pod := range a {
 		c.deletePod(pod)
 	}
-	c.awaitCensus(prefix(b), len(b), 0)
+	c.awaitPodCounts(prefix(b), len(b), 0)
 }
 
 func TestAGangIsBoundWholeOrNotAtAll(t *testing.T) {
@@ -96,9 +99,9 @@ func TestAGangIsBoundWholeOrNotAtAll(t *testing.T) {
 
 		other := newPod("other", "cpu=2")
 		c.place(other)
-		c.awaitCensus("job", 0, 0)
+		c.awaitPodCounts("job", 0, 0)
 		c.addNodes(newNode("three", "cpu=3"))
-		c.awaitCensus("job", 3, 0)
+		c.awaitPodCounts("job", 3, 0)
 		c.podGroupShows("job", "Scheduled scheduled=3")
 		c.setPhase("job", corev1.PodRunning)
 		c.podGroupShows("job", "Running running=3")
@@ -106,7 +109,7 @@ func TestAGangIsBoundWholeOrNotAtAll(t *testing.T) {
 		// The fourth goes alone, though the others have ended by then.
 		c.crash()
 		c.setPhase("job", corev1.PodSucceeded)
-		c.awaitCensus("job", 4, 0)
+		c.awaitPodCounts("job", 4, 0)
 		c.podGroupShows("job", "Finished succeeded=3")
 	})
 }
@@ -127,13 +130,14 @@ func TestANonStrictGangKeepsItsPlacesUntilItsTimeout(t *testing.T) {
 		c.addPods(outsider)
 		c.refused(outsider, "Insufficient cpu")
 		c.addNodes(newNode("more", "cpu=1").label("pool", "a"))
-		c.awaitCensus("patient", 3, 0)
+		c.awaitPodCounts("patient", 3, 0)
 
-		hasty := annotatedGang(3, "hasty", "cpu=1", nonStrict, func(p *podBuilder) { p.only("hasty").annotate(extension.AnnotationGangWaitingTime, "1s") })
+		hasty := annotatedGang(3, "hasty", "cpu=1",
+			nonStrict, func(p *podBuilder) { p.only("hasty").annotate(extension.AnnotationGangWaitingTime, "1s") })
 		c.addPods(hasty...)
 		c.refused(hasty[0], "had places for 2 of the 3 pods that it needs, and gave them up because the rest found none within 1s")
 		c.place(newPod("after", "cpu=2").only("hasty"))
-		c.awaitCensus("hasty", 0, 0)
+		c.awaitPodCounts("hasty", 0, 0)
 	})
 }
 
@@ -142,7 +146,8 @@ func TestGangsOfAGroupStartTogether(t *testing.T) {
 		c.addNodes(newNode("n", "cpu=3"))
 		const group = `["default/servers","default/workers"]`
 		// The second server must not take a worker's place. The workers use the older labels.
-		servers := several(2, "server", "cpu=1", c.podGroup("servers", extension.AnnotationGangGroups+": '"+group+"'", "minMember: 1, minResources: {cpu: 4}"))
+		servers := several(2, "server", "cpu=1",
+			c.podGroup("servers", extension.AnnotationGangGroups+": '"+group+"'", "minMember: 1, minResources: {cpu: 4}"))
 		workers := several(2, "worker", "cpu=1", func(p *podBuilder) {
 			p.label(extension.LabelGangName, "workers").label(extension.LabelGangMin, "2").annotate(extension.AnnotationGangGroups, group)
 		})
@@ -152,11 +157,11 @@ func TestGangsOfAGroupStartTogether(t *testing.T) {
 		c.addPods(workers...)
 		c.refused(workers[0], "come to cpu 4, and the nodes have 3 free")
 		c.crash()
-		c.awaitCensus("", 0, 0)
+		c.awaitPodCounts("", 0, 0)
 
 		c.podGroup("servers", extension.AnnotationGangGroups+": '"+group+"'", "minMember: 1")
-		c.awaitCensus("worker", 2, 0)
-		c.awaitCensus("server", 1, 0)
+		c.awaitPodCounts("worker", 2, 0)
+		c.awaitPodCounts("server", 1, 0)
 	})
 }
 
@@ -184,7 +189,8 @@ func TestAGangAndItsQuotaDoNotWaitForEachOther(t *testing.T) {
 		c.addNodes(newNode("n", "cpu=10"))
 		c.putQuotas(newQuota("left", "", "cpu=10"), newQuota("right", "", "cpu=10"), newQuota("small", "", "cpu=4"))
 		// Each quota's share is 5, and each gang needs 6.
-		left, right := annotatedGang(3, "left", "cpu=2", inQuota("left"), nonStrict), annotatedGang(3, "right", "cpu=2", inQuota("right"), nonStrict)
+		left, right := annotatedGang(3, "left", "cpu=2", inQuota("left"), nonStrict),
+			annotatedGang(3, "right", "cpu=2", inQuota("right"), nonStrict)
 		c.addPods(interleave(left, right)...)
 		c.start()
 		c.oneOfTwoStarts(left, right)
@@ -209,18 +215,18 @@ func TestAGangTakesItsQuotaBackForAllItsPodsOrNone(t *testing.T) {
 		misfit := annotatedGang(3, "misfit", "cpu=2", inQuota("lender"))
 		c.addPods(misfit...)
 		c.refused(misfit[2], "the gang's 3 pods need cpu 6, and quota lender has a right to it", "would not make room")
-		c.awaitCensus("borrower", 6, 0)
+		c.awaitPodCounts("borrower", 6, 0)
 		for _, pod := range misfit {
 			c.deletePod(pod)
 		}
 
 		c.addPods(annotatedGang(2, "job", "cpu=2", inQuota("lender"))...)
-		c.awaitCensus("borrower", 2, 4)
+		c.awaitPodCounts("borrower", 2, 4)
 		c.crash()
 		c.settle()
 		c.finishDeleting()
-		c.awaitCensus("job", 2, 0)
-		c.awaitCensus("borrower", 2, 0)
+		c.awaitPodCounts("job", 2, 0)
+		c.awaitPodCounts("borrower", 2, 0)
 	})
 }
 
@@ -228,12 +234,13 @@ func TestAGangThatWasHalfBoundIsFinishedByTheNextScheduler(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes(newNode("n", "cpu=6"))
 	for _, policy := range []extension.GangMatchPolicy{extension.MatchOnceSatisfied, extension.MatchWaitingAndRunning} {
-		pods := annotatedGang(3, string(policy), "cpu=1", func(p *podBuilder) { p.annotate(extension.AnnotationGangMatchPolicy, string(policy)) })
+		pods := annotatedGang(3, string(policy), "cpu=1",
+			func(p *podBuilder) { p.annotate(extension.AnnotationGangMatchPolicy, string(policy)) })
 		pods[0].running("n")
 		c.addPods(pods...)
 	}
 	c.start()
-	c.awaitCensus("", 6, 0)
+	c.awaitPodCounts("", 6, 0)
 }
 
 func TestAGangEvictsNothingUnlessItsMinResourcesComeFree(t *testing.T) {
@@ -246,11 +253,11 @@ func TestAGangEvictsNothingUnlessItsMinResourcesComeFree(t *testing.T) {
 	c.addPods(pods...)
 	c.start()
 	c.refused(pods[1], "would not make room")
-	c.awaitCensus("borrower", 4, 0)
+	c.awaitPodCounts("borrower", 4, 0)
 
 	c.podGroup("job", "", "minMember: 2, minResources: {cpu: 2}")
-	c.awaitCensus("job", 2, 0)
-	c.awaitCensus("borrower", 2, 0)
+	c.awaitPodCounts("job", 2, 0)
+	c.awaitPodCounts("borrower", 2, 0)
 }
 
 func TestAGangThatShrinksIntoItsQuotaStarts(t *testing.T) {
@@ -268,7 +275,7 @@ func TestAGangThatShrinksIntoItsQuotaStarts(t *testing.T) {
 	}
 
 	c.podGroup("grouped", "", "minMember: 2")
-	c.awaitCensus("grouped", 2, 0)
+	c.awaitPodCounts("grouped", 2, 0)
 }
 
 // The race with the informer is tested in packages upstream and coscheduling. This is the same on a real API server.

@@ -70,10 +70,12 @@ func TestDiskAndNetworkThresholdsRefuseAndAreLiftedByAReport(t *testing.T) {
 	report := func(node string, diskBusy float64, receivedBytes string) {
 		metric := fixture.Report(node, fresh(), "cpu=1 memory=1Gi")
 		metric.Status.NodeMetric.Disk = &slo.DiskUsage{Busy: &diskBusy}
-		metric.Status.NodeMetric.Network = &slo.NetworkUsage{Receive: resource.MustParse(receivedBytes), Speed: new(resource.MustParse("10G"))}
+		metric.Status.NodeMetric.Network = &slo.NetworkUsage{Receive: resource.MustParse(receivedBytes),
+			Speed: new(resource.MustParse("10G"))}
 		c.report(metric)
 	}
-	c.addNodes(newNode("disk", machineSize), newNode("link", machineSize), newNode("capped", machineSize).annotate(extension.AnnotationNetworkBandwidth, "1G"),
+	c.addNodes(newNode("disk", machineSize), newNode("link", machineSize),
+		newNode("capped", machineSize).annotate(extension.AnnotationNetworkBandwidth, "1G"),
 		newNode("strict", machineSize).annotate(extension.AnnotationUsageThresholds, `{"usageThresholds":{"disk":50}}`))
 	report("disk", 97, "1M")
 	report("link", 5, "1200M")
@@ -158,7 +160,8 @@ func TestScoresFollowLoadAndInterference(t *testing.T) {
 
 func TestBatchFitsWhatTheNodeCanSpare(t *testing.T) {
 	c := newCluster(t)
-	c.addNodes(newNode("n", "cpu=16 kubernetes.io/batch-cpu=4000").annotate(extension.AnnotationLending, `{"state":"Lending","lendable":{"kubernetes.io/batch-cpu":"3000"}}`))
+	c.addNodes(newNode("n", "cpu=16 kubernetes.io/batch-cpu=4000").annotate(extension.AnnotationLending,
+		`{"state":"Lending","lendable":{"kubernetes.io/batch-cpu":"3000"}}`))
 	c.start()
 	old, current := newPod("old", "kubernetes.io/batch-cpu=2000"), newPod("current", "kubernetes.io/batch-cpu=1500")
 	c.place(old)

@@ -14,7 +14,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/fixture"
 )
 
-func TestWhatIsMalformedHoldsUpNoOtherPod(t *testing.T) {
+func TestWhatIsMalformedBlocksNoOtherPod(t *testing.T) {
 	c := newCluster(t)
 	c.addMachine(newNode("n", machineSize), fixture.GPU(0, 0, "a"))
 	unreadable := func(node string) {
@@ -25,7 +25,8 @@ func TestWhatIsMalformedHoldsUpNoOtherPod(t *testing.T) {
 	}
 	unreadable("listed")
 	c.report(fixture.Report("n", fresh(), "cpu=16"))
-	const endless = `{apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: PodGroup, metadata: {name: g, namespace: default}, spec: {minResources: {cpu: "1e-999999999"}}}`
+	const endless = `{apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: PodGroup, metadata: {name: g, namespace: ` +
+		`default}, spec: {minResources: {cpu: "1e-999999999"}}}`
 	if err := controlplane.Apply(c.ctx, c.Config, []byte(endless)); err == nil || !strings.Contains(err.Error(), "minResources") {
 		t.Fatalf("a PodGroup that would hang the scheduler gave %v", err)
 	}
@@ -62,7 +63,7 @@ func TestWhatIsMalformedHoldsUpNoOtherPod(t *testing.T) {
 	c.addPods(good)
 	c.refused(good, "cpu usage exceed threshold")
 	c.report(fixture.Report("n", fresh(), "cpu=0"))
-	if held := c.holdings(c.bound(good)); len(held) != 3 {
-		t.Errorf("the sound pod holds %v, want two CPUs and the GPU", held)
+	if given := c.allocations(c.bound(good)); len(given) != 3 {
+		t.Errorf("the sound pod has %v, want two CPUs and the GPU", given)
 	}
 }

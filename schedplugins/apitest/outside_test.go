@@ -64,8 +64,10 @@ func TestKoordinatorsQuotaManifests(t *testing.T) {
 		remove()
 
 		article := testenv.ReadShared(c.t, "articles/v1.4-features.txt")
-		head, _, _ := strings.Cut(article[strings.Index(article, "apiVersion: v1\nkind: Pod\nmetadata:\n  name: pod-example\n  namespace: default\n  labels:\n    quota"):], "spec:")
-		c.Apply(testenv.QuoteFlags(head) + "spec: {schedulerName: koord-scheduler, containers: [{name: c, image: none, resources: {requests: {memory: 40Mi}}}]}")
+		head, _, _ := strings.Cut(article[strings.Index(article,
+			"apiVersion: v1\nkind: Pod\nmetadata:\n  name: pod-example\n  namespace: default\n  labels:\n    quota"):], "spec:")
+		c.Apply(testenv.QuoteFlags(head) + "spec: {schedulerName: koord-scheduler, containers: [{name: c, image: " +
+			"none, resources: {requests: {memory: 40Mi}}}]}")
 		c.refused(example, "the non-preemptible pods of quota quota-example use 0 of its min of 20Mi")
 		remove()
 
@@ -76,7 +78,8 @@ func TestKoordinatorsQuotaManifests(t *testing.T) {
 		apply("17")
 		c.bound(example)
 
-		c.putQuotas(newQuota("k-root", "cpu=4 memory=8Gi", "cpu=1000 memory=1Ti").root("zone=k"), newQuota("test-child", "cpu=1 memory=2Gi", "cpu=2 memory=4Gi").under("k-root"))
+		c.putQuotas(newQuota("k-root", "cpu=4 memory=8Gi", "cpu=1000 memory=1Ti").root("zone=k"),
+			newQuota("test-child", "cpu=1 memory=2Gi", "cpu=2 memory=4Gi").under("k-root"))
 		c.quotaShows("test-child", "valid=True")
 		apply("22")
 		example.Namespace = metav1.NamespaceSystem

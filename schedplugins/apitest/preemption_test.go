@@ -27,7 +27,8 @@ func (c *cluster) wantLeft(node, want string) {
 			names = append(names, pod.Name)
 		}
 	}
-	if slices.Sort(names); strings.Join(names, " ") != want {
+	slices.Sort(names)
+	if strings.Join(names, " ") != want {
 		c.t.Errorf("%s has %v, want %s", node, names, want)
 	}
 }
@@ -37,9 +38,11 @@ func TestPreemptionFreesOnlyWhatHelps(t *testing.T) {
 	const wholeCores = `{"requiredCPUBindPolicy":"FullPCPUs"}`
 	// By requests there is room on every node.
 	c.addMachine(newNode("cores", machineSize))
-	c.addPods(pinned("keeps-halves", "cpu=6").owning("cores", "0,2,4,6,8,10"), low("splits-cores", "cpu=2").owning("cores", "12,14"), low("harmless", "cpu=1").owning("cores", "1"))
+	c.addPods(pinned("keeps-halves", "cpu=6").owning("cores", "0,2,4,6,8,10"),
+		low("splits-cores", "cpu=2").owning("cores", "12,14"), low("harmless", "cpu=1").owning("cores", "1"))
 	c.addMachine(newNode("hopeless", machineSize))
-	c.addPods(pinned("keeps-all-halves", "cpu=8").owning("hopeless", "0,2,4,6,8,10,12,14"), low("spared", "cpu=2").owning("hopeless", "1,3"))
+	c.addPods(pinned("keeps-all-halves", "cpu=8").owning("hopeless", "0,2,4,6,8,10,12,14"),
+		low("spared", "cpu=2").owning("hopeless", "1,3"))
 	c.addMachine(newNode("hot", machineSize))
 	c.addPods(newPod("hog", "cpu=100m").running("hot"), newPod("idle", "cpu=100m").running("hot"))
 	c.report(fixture.Report("hot", fresh(), "cpu=12", fixture.PodUsage("hog", "cpu=10"), fixture.PodUsage("idle", "cpu=100m")))
@@ -53,7 +56,8 @@ func TestPreemptionFreesOnlyWhatHelps(t *testing.T) {
 	c.place(newPod("wants-calm", "cpu=1").priority(extension.PriorityProd).only("hot"))
 	c.wantLeft("hot", "idle wants-calm")
 
-	noCores, noCalm := pinned("no-cores", "cpu=2").only("hopeless").annotate(extension.AnnotationResourceSpec, wholeCores), newPod("no-calm", "cpu=1").priority(extension.PriorityProd).only("system")
+	noCores, noCalm := pinned("no-cores", "cpu=2").only("hopeless").annotate(extension.AnnotationResourceSpec,
+		wholeCores), newPod("no-calm", "cpu=1").priority(extension.PriorityProd).only("system")
 	c.addPods(noCores, noCalm)
 	c.refused(noCores, "free whole cores hold 0", "preemption: 0/4")
 	c.refused(noCalm, "cpu usage exceed threshold", "preemption: 0/4")
@@ -63,8 +67,10 @@ func TestPreemptionFreesOnlyWhatHelps(t *testing.T) {
 
 func TestPreemptionOnAnAmplifiedNodeSparesBatchPods(t *testing.T) {
 	c := newCluster(t)
-	c.addMachine(newNode("n", "cpu=24 memory=64Gi kubernetes.io/batch-cpu=8000").annotate(extension.AnnotationAmplificationRatio, `{"cpu":1.5}`))
-	c.addPods(newPod("service", "cpu=10").priority(extension.PriorityProd).running("n"), newPod("in-the-way", "cpu=4").priority(extension.PriorityMid).running("n"))
+	c.addMachine(newNode("n",
+		"cpu=24 memory=64Gi kubernetes.io/batch-cpu=8000").annotate(extension.AnnotationAmplificationRatio, `{"cpu":1.5}`))
+	c.addPods(newPod("service", "cpu=10").priority(extension.PriorityProd).running("n"),
+		newPod("in-the-way", "cpu=4").priority(extension.PriorityMid).running("n"))
 	for _, name := range []string{"batch-1", "batch-2", "batch-3"} {
 		c.addPods(newPod(name, "kubernetes.io/batch-cpu=2000").qos(extension.QoSBE).priority(extension.PriorityBatch).running("n"))
 	}
@@ -82,14 +88,15 @@ func TestAPreemptorsDevicesAreKeptWhileItsVictimLeaves(t *testing.T) {
 	victim.Spec.TerminationGracePeriodSeconds = new(int64(time.Hour.Seconds()))
 	c.place(victim)
 
-	preemptor, thief := newPod("preemptor", "koordinator.sh/gpu=200").priority(extension.PriorityProd), newPod("thief", "koordinator.sh/gpu=100")
+	preemptor, thief := newPod("preemptor", "koordinator.sh/gpu=200").priority(extension.PriorityProd),
+		newPod("thief", "koordinator.sh/gpu=100")
 	c.addPods(preemptor)
 	c.await(preemptor, "be nominated", func(pod *corev1.Pod) bool { return pod.Status.NominatedNodeName == "n" })
 	c.await(victim, "be preempted", func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 	c.addPods(thief)
 	c.refused(thief, "default/preemptor waits for its devices")
 	c.Must(c.Client.CoreV1().Pods("default").Delete(c.ctx, victim.Name, *metav1.NewDeleteOptions(0)))
-	c.wantHoldings(c.bound(preemptor), "n/gpu0 n/gpu1")
+	c.wantAllocations(c.bound(preemptor), "n/gpu0 n/gpu1")
 }
 
 func TestAPreemptorThatWaitsOnlyForDevicesKeepsNobodyFromCPUs(t *testing.T) {
@@ -122,7 +129,8 @@ func TestARefusedPodIsTriedAgainForAnEditAndNotForItsOwnStatus(t *testing.T) {
 		t.Errorf("before any edit: %s", line)
 	}
 	c.editPod(pod, `{"annotations":null}`)
-	if c.bound(pod); !requeued.MatchString(s.log()) {
+	c.bound(pod)
+	if !requeued.MatchString(s.log()) {
 		t.Error("the log does not show the edit")
 	}
 }

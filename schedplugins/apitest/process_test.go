@@ -26,7 +26,8 @@ const configHead = "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedu
 func (c *cluster) start(flags ...string) *scheduler {
 	c.t.Helper()
 	s := &scheduler{c: c, logFile: filepath.Join(c.t.TempDir(), "log")}
-	s.flags = slices.Concat([]string{"--kubeconfig=" + c.kubeconfig, "--addr=", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=1000"}, flags)
+	s.flags = slices.Concat([]string{"--kubeconfig=" + c.kubeconfig, "--addr=", "--leader-elect=false",
+		"--kube-api-qps=1000", "--kube-api-burst=1000"}, flags)
 	s.launch()
 	c.scheduler = s
 	c.t.Cleanup(func() {

@@ -77,7 +77,8 @@ func inQuota(name string) func(*podBuilder) { return func(p *podBuilder) { p.in(
 func sigsShows[T any](c *cluster, resource, namespace, name string, describe func(*T) string, words string) {
 	c.t.Helper()
 	c.Eventually(name+" to show "+words, func() error {
-		found, err := c.dynamic.Resource(sigs.GroupVersion.WithResource(resource)).Namespace(namespace).Get(c.ctx, name, metav1.GetOptions{})
+		found, err := c.dynamic.Resource(sigs.GroupVersion.WithResource(resource)).Namespace(namespace).Get(c.ctx, name,
+			metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
@@ -104,7 +105,8 @@ func (c *cluster) quotaShows(name, words string) {
 			text += fmt.Sprintf(" valid=%s %s", valid.Status, valid.Message)
 		}
 		for field, list := range map[string]corev1.ResourceList{
-			"used": q.Status.Used, "request": q.Status.Request, "runtime": q.Status.Runtime, "lent": q.Status.Lent, "borrowed": q.Status.Borrowed,
+			"used": q.Status.Used, "request": q.Status.Request, "runtime": q.Status.Runtime, "lent": q.Status.Lent,
+			"borrowed": q.Status.Borrowed,
 		} {
 			for name, amount := range list {
 				text += fmt.Sprintf(" %s.%s=%s", field, name, &amount)
@@ -114,8 +116,8 @@ func (c *cluster) quotaShows(name, words string) {
 	}, words)
 }
 
-// census counts the pods whose names begin with prefix: those that run, and those that are being deleted.
-func (c *cluster) census(prefix string) (bound, leaving int) {
+// podCounts counts the pods whose names begin with prefix: those that run, and those that are being deleted.
+func (c *cluster) podCounts(prefix string) (bound, leaving int) {
 	for _, pod := range c.pods() {
 		switch {
 		case !strings.HasPrefix(pod.Name, prefix):
@@ -128,10 +130,10 @@ func (c *cluster) census(prefix string) (bound, leaving int) {
 	return bound, leaving
 }
 
-func (c *cluster) awaitCensus(prefix string, bound, leaving int) {
+func (c *cluster) awaitPodCounts(prefix string, bound, leaving int) {
 	c.t.Helper()
 	c.Eventually(fmt.Sprintf("%d of %s to be bound and %d to be leaving", bound, prefix, leaving), func() error {
-		if b, l := c.census(prefix); b != bound || l != leaving {
+		if b, l := c.podCounts(prefix); b != bound || l != leaving {
 			return fmt.Errorf("%d are bound and %d are leaving", b, l)
 		}
 		return nil
@@ -198,7 +200,8 @@ func TestALenderTakesBackNoMoreThanItNeeds(t *testing.T) {
 		onX[1].label(extension.LabelPreemptible, "false")
 		onX[2].label(extension.LabelPreemptible, "false")
 		onX[3].label("app", "guarded")
-		c.Apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guard, namespace: default}, spec: {maxUnavailable: 0, selector: {matchLabels: {app: guarded}}}}`)
+		c.Apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guard, namespace: ` +
+			`default}, spec: {maxUnavailable: 0, selector: {matchLabels: {app: guarded}}}}`)
 		c.addPods(slices.Concat(onX, several(4, "borrower-y", "cpu=1", borrowing("y")))...)
 		c.start()
 		c.quotaShows("lender", "lent.cpu=4")
@@ -206,19 +209,19 @@ func TestALenderTakesBackNoMoreThanItNeeds(t *testing.T) {
 		first := newPod("lender-0", "cpu=2").in("lender")
 		c.addPods(first)
 		c.await(first, "be nominated", func(pod *corev1.Pod) bool { return pod.Status.NominatedNodeName == "y" })
-		c.awaitCensus("borrower", 6, 2)
+		c.awaitPodCounts("borrower", 6, 2)
 		c.crash()
 		replacement := newPod("replacement", "cpu=1").in("borrower").priority(extension.PriorityProd)
 		c.addPods(replacement)
 		c.refused(replacement, "Insufficient quotas")
 		c.settle()
-		c.awaitCensus("borrower", 6, 2)
+		c.awaitPodCounts("borrower", 6, 2)
 		c.finishDeleting()
 		c.bound(first)
 
 		second := newPod("lender-1", "cpu=1").in("lender").only("x")
 		c.addPods(second)
-		c.awaitCensus("borrower", 5, 1)
+		c.awaitPodCounts("borrower", 5, 1)
 		c.event(onX[0], "Preempted by pod")
 		c.finishDeleting()
 		c.bound(second)
@@ -227,7 +230,7 @@ func TestALenderTakesBackNoMoreThanItNeeds(t *testing.T) {
 		greedy := newPod("lender-2", "cpu=2").in("lender")
 		c.addPods(greedy)
 		c.refused(greedy, "quota lender uses 3 of its runtime of 4", "would not make room")
-		c.awaitCensus("borrower", 5, 0)
+		c.awaitPodCounts("borrower", 5, 0)
 	})
 }
 
@@ -239,7 +242,8 @@ func TestAQuotaGetsItsMinWhateverTheBorrowerWrites(t *testing.T) {
 	c.putQuotas(newQuota("lender", "cpu=4", "cpu=10"), newQuota("borrower", "cpu=2", "cpu=10"))
 	pods := several(3, "borrower", "cpu=2", func(p *podBuilder) { p.in("borrower").slow().running("n") })
 	for i, kind := range []string{"DaemonSet", "Node", "DaemonSet"} {
-		pods[i].OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: "owner", UID: "owner", Controller: new(true)}}
+		pods[i].OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: "owner",
+			UID: "owner", Controller: new(true)}}
 	}
 	c.addPods(pods...)
 	c.deletePod(pods[0])
@@ -247,7 +251,7 @@ func TestAQuotaGetsItsMinWhateverTheBorrowerWrites(t *testing.T) {
 
 	lender := newPod("lender", "cpu=4").in("lender")
 	c.addPods(lender)
-	c.awaitCensus("borrower", 1, 2)
+	c.awaitPodCounts("borrower", 1, 2)
 	for _, victim := range []*podBuilder{pods[0], pods[2]} {
 		c.await(victim, "have ten minutes", func(pod *corev1.Pod) bool {
 			return pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 600
@@ -270,7 +274,7 @@ func TestAQuotaEditWakesAPodThatFoundNoNode(t *testing.T) {
 	c.bound(pod)
 }
 
-func TestAParentsMaxHoldsOnAnEmptyCluster(t *testing.T) {
+func TestAParentsMaxAppliesOnAnEmptyCluster(t *testing.T) {
 	withAndWithoutCrash(t, func(c *cluster) {
 		c.addNodes(newNode("x", "cpu=16"), newNode("y", "cpu=16"))
 		c.putQuotas(newQuota("team", "cpu=4", "cpu=4").label(extension.LabelQuotaIsParent, "true"),
@@ -292,7 +296,7 @@ func TestAParentsMaxHoldsOnAnEmptyCluster(t *testing.T) {
 		c.refused(equal, "quota late uses 2 of its max of 2")
 		c.place(urgent)
 		c.bound(equal)
-		c.awaitCensus("late", 0, 0)
+		c.awaitPodCounts("late", 0, 0)
 	})
 }
 
@@ -300,12 +304,13 @@ func TestPodsFindTheirQuotasAndEveryResourceCounts(t *testing.T) {
 	withAndWithoutCrash(t, func(c *cluster) {
 		c.addMachine(newNode("n", machineSize+" kubernetes.io/batch-cpu=8000 kubernetes.io/gpu=200 nvidia.com/gpu=2"),
 			fixture.GPU(0, 0, "a"), fixture.GPU(1, 0, "a"))
-		own, listed := newQuota("kube-public", "", "cpu=1"), newQuota("listing", "", "cpu=2").annotate(extension.AnnotationQuotaNamespaces, `["kube-node-lease"]`)
+		own, listed := newQuota("kube-public", "", "cpu=1"),
+			newQuota("listing", "", "cpu=2").annotate(extension.AnnotationQuotaNamespaces, `["kube-node-lease"]`)
 		own.Namespace = own.Name
-		twin := newQuota("mixed", "", "cpu=100")
-		twin.Namespace = "kube-public"
+		duplicate := newQuota("mixed", "", "cpu=100")
+		duplicate.Namespace = "kube-public"
 		mixed := newQuota("mixed", "cpu=1", "cpu=4 kubernetes.io/batch-cpu=1000 koordinator.sh/gpu=150")
-		c.putQuotas(own, listed, mixed, twin, newQuota("orphan", "", "cpu=1").under("later"))
+		c.putQuotas(own, listed, mixed, duplicate, newQuota("orphan", "", "cpu=1").under("later"))
 		c.start()
 		within := func(namespace string, p *podBuilder) *podBuilder { p.Namespace = namespace; return p }
 		c.place(within("kube-public", newPod("own", "cpu=1")))
@@ -318,11 +323,13 @@ func TestPodsFindTheirQuotasAndEveryResourceCounts(t *testing.T) {
 
 		orphan, older := newPod("orphan", "cpu=1").in("orphan"), newPod("older", "kubernetes.io/batch-cpu=600").in("mixed")
 		for pod, reason := range map[*podBuilder]string{
-			within("kube-public", newPod("own-2", "cpu=1").in("no-such-quota")):            "quota kube-public uses 1 of its max of 1",
-			within("kube-node-lease", newPod("listed-2", "cpu=1")):                         "quota listing uses 2 of its max of 2",
-			newPod("firm", "cpu=1").in("mixed").label(extension.LabelPreemptible, "false"): "the non-preemptible pods of quota mixed use 1 of its min of 1",
-			newPod("unsure", "cpu=1").label(extension.LabelPreemptible, "no"):              `"no" is neither "true" nor "false"`,
-			newPod("share", "koordinator.sh/gpu=60").in("mixed"):                           "koordinator.sh/gpu 60, and quota mixed uses 100 of its max of 150",
+			within("kube-public", newPod("own-2", "cpu=1").in("no-such-quota")): "quota kube-public uses 1 of its max of 1",
+			within("kube-node-lease", newPod("listed-2", "cpu=1")):              "quota listing uses 2 of its max of 2",
+			newPod("firm", "cpu=1").in("mixed").label(extension.LabelPreemptible,
+				"false"): "the non-preemptible pods of quota mixed use 1 of its min of 1",
+			newPod("unsure", "cpu=1").label(extension.LabelPreemptible, "no"): `"no" is neither "true" nor "false"`,
+			newPod("share", "koordinator.sh/gpu=60").in("mixed"): "koordinator.sh/gpu 60, " +
+				"and quota mixed uses 100 of its max of 150",
 			older:  "kubernetes.io/batch-cpu 600, and quota mixed uses 600 of its max of 1k",
 			orphan: "quota orphan takes no pods: its ancestor later does not exist",
 		} {
@@ -421,10 +428,10 @@ func TestKoordinatorsQuotaAndGangArgumentsLoad(t *testing.T) {
 	c.addPods(tooMany...)
 	c.refused(tooMany[2], "gang default/too-many")
 	c.settle()
-	c.awaitCensus("low", 1, 0)
+	c.awaitPodCounts("low", 1, 0)
 	for _, pod := range tooMany {
 		c.deletePod(pod)
 	}
 	c.addPods(annotatedGang(2, "urgent", "cpu=3", urgent)...)
-	c.awaitCensus("urgent", 2, 0)
+	c.awaitPodCounts("urgent", 2, 0)
 }

@@ -33,7 +33,8 @@ func (c *cluster) reservations() dynamic.ResourceInterface {
 // reservationFor keeps room for a pod, which it makes an owner.
 func reservationFor(name string, pod *podBuilder) *scheduling.Reservation {
 	r := fixture.Reservation(name, "")
-	r.Spec.SetPodTemplate(&corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.of(name).Labels, Annotations: pod.Annotations}, Spec: pod.Spec})
+	r.Spec.SetPodTemplate(&corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.of(name).Labels,
+		Annotations: pod.Annotations}, Spec: pod.Spec})
 	return r
 }
 
@@ -58,7 +59,8 @@ func (c *cluster) editReservation(name, patch string) {
 	c.Must(err)
 }
 
-// reservationSays waits for the summary of a status, as in "Available on n, cpu=1 taken by [a]", to hold all these phrases.
+// reservationSays waits for the summary of a status, as in "Available on n, cpu=1 taken by [a]", to hold all these
+// phrases.
 func (c *cluster) reservationSays(name string, phrases ...string) (status scheduling.ReservationStatus) {
 	c.t.Helper()
 	c.Eventually(fmt.Sprintf("Reservation %s to say %q", name, phrases), func() error {
@@ -107,7 +109,7 @@ func (c *cluster) largest(cpus int, name, app, reservation, refusal string) {
 	c.deletePod(fits)
 }
 
-func TestReservationLeavesAStrangerTwoAnAlignedOwnerFiveAndARestrictedOneThree(t *testing.T) {
+func TestReservationLeavesANonOwnerTwoAnAlignedOwnerFiveAndARestrictedOneThree(t *testing.T) {
 	withAndWithoutCrash(t, func(c *cluster) {
 		c.addNodes(newNode("n", machineSize))
 		c.addPods(newPod("others", "cpu=10").running("n"))
@@ -154,7 +156,8 @@ func TestKoordinatorsReservationManifestsDoWhatTheySay(t *testing.T) {
 		c.wantIn(c.bound(waiting), "")
 
 		c.Apply(big)
-		c.reservationSays("reservation-demo-big", "Pending", "Scheduled=False Unschedulable: it is pinned to node-1, and there is no such node")
+		c.reservationSays("reservation-demo-big", "Pending",
+			"Scheduled=False Unschedulable: it is pinned to node-1, and there is no such node")
 		c.addNodes(newNode("node-1", "cpu=6 memory=20Gi"), newNode("roomy", "cpu=64 memory=256Gi"))
 		c.reservationSays("reservation-demo-big", "Available on node-1")
 		// No controller manager runs here to make the Deployment's pods.
@@ -168,7 +171,8 @@ func TestKoordinatorsReservationManifestsDoWhatTheySay(t *testing.T) {
 
 		table, err := c.Client.CoreV1().RESTClient().Get().AbsPath("/apis/scheduling.koordinator.sh/v1alpha1/reservations/reservation-demo-big").
 			SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").DoRaw(c.ctx)
-		if want := `["reservation-demo-big","Available","node-1","6","4","20Gi","20Gi","2`; err != nil || !strings.Contains(string(table), want) {
+		if want := `["reservation-demo-big","Available","node-1","6","4","20Gi","20Gi","2`; err != nil ||
+			!strings.Contains(string(table), want) {
 			c.t.Errorf("kubectl would show %s (%v), want %s", table, err, want)
 		}
 	})
@@ -178,10 +182,12 @@ func TestTheArticlesReservationIsTakenByItsDeploymentsPod(t *testing.T) {
 	article := testenv.ReadShared(t, "articles/mechanisms.txt")
 	written, _, _ := strings.Cut(article[strings.Index(article, "kind: Reservation"):], "\n\n")
 	// The article leaves out the apiVersion and the template.
-	written = "apiVersion: scheduling.koordinator.sh/v1alpha1\n" + strings.Replace(written, "...", "{spec: {containers: [{name: a, resources: {limits: {cpu: 2}}}]}}", 1)
+	written = "apiVersion: scheduling.koordinator.sh/v1alpha1\n" + strings.Replace(written, "...",
+		"{spec: {containers: [{name: a, resources: {limits: {cpu: 2}}}]}}", 1)
 	replica := func(name, deployment string) *podBuilder {
 		pod := newPod(name, "cpu=2").label("pod-template-hash", "7d9f")
-		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: deployment + "-7d9f", UID: "r", Controller: new(true)}}
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet",
+			Name: deployment + "-7d9f", UID: "r", Controller: new(true)}}
 		return pod
 	}
 	withAndWithoutCrash(t, func(c *cluster) {
@@ -200,7 +206,7 @@ func TestTheArticlesReservationIsTakenByItsDeploymentsPod(t *testing.T) {
 	})
 }
 
-func TestNoStrangerSlipsInWhileReservationsAreHandedOver(t *testing.T) {
+func TestNoOtherPodSlipsInWhileReservationsAreHandedOver(t *testing.T) {
 	const count = 12
 	withAndWithoutCrash(t, func(c *cluster) {
 		for i := range count / 3 {
@@ -210,7 +216,8 @@ func TestNoStrangerSlipsInWhileReservationsAreHandedOver(t *testing.T) {
 		for i := range count {
 			r := fixture.Reservation(fmt.Sprint("r", i), "cpu=1")
 			r.Spec.AllocateOnce, r.Spec.Owners[0].LabelSelector.MatchLabels["app"] = nil, "web"
-			if c.putReservation(r); i == count/2 {
+			c.putReservation(r)
+			if i == count/2 {
 				c.reservationSays("r0", "Available")
 				c.crash()
 			}
@@ -218,10 +225,11 @@ func TestNoStrangerSlipsInWhileReservationsAreHandedOver(t *testing.T) {
 		for i := range count {
 			c.reservationSays(fmt.Sprint("r", i), "Available")
 		}
-		var strangers []*podBuilder
+		var nonOwners []*podBuilder
 		for i := range count {
-			strangers = append(strangers, newPod(fmt.Sprint("stranger", i), "cpu=1"))
-			if c.addPods(strangers[i], newPod(fmt.Sprint("owner", i), "cpu=1").of("web")); i == count/2 {
+			nonOwners = append(nonOwners, newPod(fmt.Sprint("stranger", i), "cpu=1"))
+			c.addPods(nonOwners[i], newPod(fmt.Sprint("owner", i), "cpu=1").of("web"))
+			if i == count/2 {
 				c.bound(newPod("owner0", ""))
 				c.crash()
 			}
@@ -230,8 +238,8 @@ func TestNoStrangerSlipsInWhileReservationsAreHandedOver(t *testing.T) {
 		for i := range count {
 			takers[c.reservationSays(fmt.Sprint("r", i), "Succeeded", "cpu=1 taken by [owner").CurrentOwners[0].Name] = true
 		}
-		for _, stranger := range strangers {
-			c.refused(stranger)
+		for _, nonOwner := range nonOwners {
+			c.refused(nonOwner)
 		}
 		if len(takers) != count {
 			c.t.Errorf("%d Reservations were taken by %v", count, takers)
@@ -251,15 +259,17 @@ func TestReservationKeepsCPUsAndDevices(t *testing.T) {
 		c.wantCPUs(c.place(pinned("other-node", "cpu=8")), "8-15")
 		c.wantCPUs(c.place(pinned("same-node", "cpu=2")), "4-5")
 		half, greedy := newPod("half", "koordinator.sh/gpu=50"), newPod("greedy", "koordinator.sh/gpu=100")
-		c.wantHoldings(c.place(half), "n/gpu1")
+		c.wantAllocations(c.place(half), "n/gpu1")
 		c.addPods(greedy)
 		c.refused(greedy, "0 of 2 have that free")
 
-		first, second := pinned("first", "cpu=2 koordinator.sh/gpu=50").of("train"), pinned("second", "cpu=2 koordinator.sh/gpu=50").of("train")
+		first, second := pinned("first", "cpu=2 koordinator.sh/gpu=50").of("train"),
+			pinned("second", "cpu=2 koordinator.sh/gpu=50").of("train")
 		c.wantCPUs(c.wantIn(c.place(first), "train"), "0-1")
 		c.crash()
 		bound := c.wantIn(c.place(second), "train")
-		if c.wantCPUs(bound, "2-3"); !strings.Contains(bound.Annotations[extension.AnnotationDeviceAllocated], `"id":"gpu-0"`) {
+		c.wantCPUs(bound, "2-3")
+		if !strings.Contains(bound.Annotations[extension.AnnotationDeviceAllocated], `"id":"gpu-0"`) {
 			c.t.Errorf("the second owner has %s, want gpu-0", bound.Annotations[extension.AnnotationDeviceAllocated])
 		}
 		c.deletePod(first)
@@ -267,7 +277,7 @@ func TestReservationKeepsCPUsAndDevices(t *testing.T) {
 		c.reservationSays("train", "taken by []")
 		c.refused(greedy)
 		c.Must(c.reservations().Delete(c.ctx, "train", metav1.DeleteOptions{}))
-		c.wantHoldings(c.bound(greedy), "n/gpu0")
+		c.wantAllocations(c.bound(greedy), "n/gpu0")
 	})
 }
 
@@ -317,7 +327,8 @@ func TestOwnersFindTheirReservationAmongManyNodesByOrderAndAffinity(t *testing.T
 		for i, order := range []string{"", "20", "10", "5", "1"} {
 			r := fixture.Reservation(fmt.Sprint("r", i), "cpu=1")
 			r.Spec.NodeName, r.Spec.Owners[0].LabelSelector.MatchLabels["app"] = fmt.Sprint("n", i*37), "web"
-			if r.Labels[extension.LabelReservationOrder] = order; order == "1" {
+			r.Labels[extension.LabelReservationOrder] = order
+			if order == "1" {
 				r.Spec.Taints = []corev1.Taint{{Key: "spare", Effect: corev1.TaintEffectNoSchedule}}
 			}
 			c.reserve(r)
@@ -378,13 +389,14 @@ func TestAGangTakesItsReservationOnlyWhenAllOfItFits(t *testing.T) {
 		r := fixture.Reservation("job", "cpu=1")
 		r.Spec.AllocateOnce = nil
 		c.reserve(r)
-		members, stranger := annotatedGang(2, "job", "cpu=1", func(p *podBuilder) { p.of("job").priority(extension.PriorityProd) }), newPod("stranger", "cpu=1")
+		members, nonOwner := annotatedGang(2, "job", "cpu=1",
+			func(p *podBuilder) { p.of("job").priority(extension.PriorityProd) }), newPod("stranger", "cpu=1")
 		c.addPods(members...)
 		c.refused(members[0])
 		c.refused(members[1])
-		c.addPods(stranger)
-		c.refused(stranger)
-		c.deletePod(stranger)
+		c.addPods(nonOwner)
+		c.refused(nonOwner)
+		c.deletePod(nonOwner)
 		c.reservationSays("job", "Available on reserved, cpu=0 taken by []")
 		c.crash()
 
@@ -404,7 +416,8 @@ func TestAForgedAnnotationOrLabelGainsNoReservation(t *testing.T) {
 	object, err := c.reservations().Get(c.ctx, "web", metav1.GetOptions{})
 	c.Must(err)
 	forged := func(name, requests string) *podBuilder {
-		return newPod(name, requests).annotate(extension.AnnotationReservationAllocated, extension.ReservationAllocated{Name: "web", UID: object.GetUID()}.String())
+		return newPod(name, requests).annotate(extension.AnnotationReservationAllocated,
+			extension.ReservationAllocated{Name: "web", UID: object.GetUID()}.String())
 	}
 
 	c.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: author, namespace: default}, rules: [{apiGroups: [""], resources: [pods], verbs: [create]}]}
@@ -414,7 +427,8 @@ func TestAForgedAnnotationOrLabelGainsNoReservation(t *testing.T) {
 	config, err := c.ConfigFor(controlplane.User{Name: "author"})
 	c.Must(err)
 	c.Eventually("the API server to refuse the forgery", func() error {
-		_, err := kubernetes.NewForConfigOrDie(config).CoreV1().Pods("default").Create(c.ctx, forged("direct", "cpu=1").running("n").Pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := kubernetes.NewForConfigOrDie(config).CoreV1().Pods("default").Create(c.ctx,
+			forged("direct", "cpu=1").running("n").Pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "may be written only by the scheduler") {
 			return nil
 		}
@@ -438,14 +452,16 @@ func TestAForgedAnnotationOrLabelGainsNoReservation(t *testing.T) {
 func TestAWrongReservationIsExplainedAndHarmsNoOther(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes(newNode("n", "cpu=4"))
-	const head, owners = "{apiVersion: scheduling.koordinator.sh/v1alpha1, kind: Reservation, metadata: {name: %s}, spec: {%s}}", "owners: [{object: {name: p}}], "
+	const head, owners = "{apiVersion: scheduling.koordinator.sh/v1alpha1, kind: Reservation, metadata: {name: " +
+		"%s}, spec: {%s}}", "owners: [{object: {name: p}}], "
 	for spec, want := range map[string]string{
 		"template: {}":     "list the pods that may use it",
 		owners + "ttl: 1d": "spec.ttl",
 		owners + "expires: '2030-01-01t00:00:00z'": "spec.expires",
 		owners + "preAllocation: true":             "is not supported",
 	} {
-		if err := controlplane.Apply(c.ctx, c.Config, fmt.Appendf(nil, head, "refused", spec)); err == nil || !strings.Contains(err.Error(), want) {
+		if err := controlplane.Apply(c.ctx, c.Config, fmt.Appendf(nil, head, "refused", spec)); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %q", spec, err, want)
 		}
 	}

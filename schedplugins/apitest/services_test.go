@@ -34,7 +34,8 @@ func TestBatchTakesItsQuotaBackFromBatchAndNeverFromAService(t *testing.T) {
 	c := newCluster(t)
 	const one = "kubernetes.io/batch-cpu=100 example.com/card=1"
 	c.addNodes(newNode("n", "cpu=16 memory=64Gi kubernetes.io/batch-cpu=16000 example.com/card=2"))
-	c.putQuotas(newQuota("owner", "example.com/card=2", "example.com/card=2"), newQuota("borrower", "example.com/card=0", "example.com/card=2"))
+	c.putQuotas(newQuota("owner", "example.com/card=2", "example.com/card=2"),
+		newQuota("borrower", "example.com/card=0", "example.com/card=2"))
 	c.start()
 	c.place(newPod("service", "example.com/card=1").in("borrower"))
 	c.place(batchPod("job", one).in("borrower"))

@@ -29,7 +29,7 @@ pods whose spec.schedulerName is koord-scheduler, and runs beside the cluster's 
 In a pod it needs no flags. Elsewhere, give it --kubeconfig. A --config file is a
 KubeSchedulerConfiguration, and needs to hold only what differs from the defaults.`
 
-// extraFlags are the flags that the stock scheduler lacks, or has only as deprecated.
+// extraFlags are the flags that kube-scheduler lacks, or has only as deprecated.
 type extraFlags struct {
 	address    string
 	kubeconfig string
@@ -71,14 +71,17 @@ func newCommand() *cobra.Command {
 
 	misc := flags.Flags.FlagSet("misc")
 	misc.StringVar(&extra.kubeconfig, "kubeconfig", os.Getenv("KUBECONFIG"),
-		"How to reach the API server. It beats the file's clientConnection.kubeconfig. Defaults to $KUBECONFIG; with none, a pod's service account is used.")
-	misc.StringVar(&extra.address, "addr", "127.0.0.1:9319", "Where to serve /metrics and /healthz over plain HTTP. Empty serves nothing.")
+		"How to reach the API server. It beats the file's clientConnection.kubeconfig. Defaults to $KUBECONFIG; "+
+			"with none, a pod's service account is used.")
+	misc.StringVar(&extra.address, "addr", "127.0.0.1:9319",
+		"Where to serve /metrics and /healthz over plain HTTP. Empty serves nothing.")
 	misc.Bool("version", false, "Print the version and exit.")
 	flags.Flags.FlagSet("deprecated").Lookup("kubeconfig").Hidden = true
 
-	// The cluster's own scheduler may share this host and has the stock port and lease.
+	// The cluster's own scheduler may share this host and has the default port and lease.
 	flags.SecureServing.BindPort = 0
-	flags.LeaderElection.ResourceName, flags.LeaderElection.ResourceNamespace = config.SchedulerName, config.Namespace
+	flags.LeaderElection.ResourceName = config.SchedulerName
+	flags.LeaderElection.ResourceNamespace = config.Namespace
 	for _, section := range flags.Flags.Order {
 		command.Flags().AddFlagSet(flags.Flags.FlagSets[section])
 	}

@@ -27,7 +27,8 @@ import (
 func plugins() []plugin {
 	return []plugin{
 		declare(reservationaware.New, config.Plugin{Name: reservationaware.Name}),
-		declare(coscheduling.New, config.Plugin{Name: coscheduling.Name, RunsFirst: []config.Point{config.PreFilter, config.PostFilter}}),
+		declare(coscheduling.New,
+			config.Plugin{Name: coscheduling.Name, RunsFirst: []config.Point{config.PreFilter, config.PostFilter}}),
 		declare(elasticquota.New, config.Plugin{Name: elasticquota.Name, RunsFirst: []config.Point{config.PostFilter}}),
 		declare(batchfit.New, config.Plugin{Name: batchfit.Name}),
 		declare(loadaware.New, config.Plugin{Name: loadaware.Name}),
@@ -44,10 +45,13 @@ type plugin struct {
 }
 
 // declare joins a constructor to its declaration. Its result type tells where the plugin can run.
-func declare[P fwk.Plugin](build func(context.Context, runtime.Object, fwk.Handle, *cluster.Cluster) (P, error), declared config.Plugin) plugin {
+func declare[P fwk.Plugin](
+	build func(context.Context, runtime.Object, fwk.Handle, *cluster.Cluster) (P, error), declared config.Plugin,
+) plugin {
 	var none P
 	declared.Type = none
-	return plugin{declared, func(ctx context.Context, args runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (fwk.Plugin, error) {
+	return plugin{declared, func(ctx context.Context, args runtime.Object, handle fwk.Handle,
+		shared *cluster.Cluster) (fwk.Plugin, error) {
 		return build(ctx, args, handle, shared)
 	}}
 }

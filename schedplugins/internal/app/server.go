@@ -34,7 +34,8 @@ func matchServer(ctx context.Context, connection *rest.Config, flags *upstream.O
 	newest := version.MajorMinor(built.Major(), built.Minor())
 	oldest := newest.SubtractMinor(emulatedReleases)
 	if server.LessThan(oldest) {
-		return fmt.Errorf("the API server is Kubernetes %s, and this scheduler needs %s or later; upgrade the cluster", server, oldest)
+		return fmt.Errorf("the API server is Kubernetes %s, and this scheduler needs %s or later; upgrade the cluster",
+			server, oldest)
 	}
 	if server.LessThan(newest) {
 		if err := emulated.Value.Set(server.String()); err != nil {

@@ -51,7 +51,11 @@ type stream struct {
 }
 
 func newFakeAPI() (*fakeAPI, error) {
-	s := &fakeAPI{streams: map[schema.GroupVersionKind]*stream{}, byPath: map[string]*stream{}, custom: map[string][]metav1.APIResource{}}
+	s := &fakeAPI{
+		streams: map[schema.GroupVersionKind]*stream{},
+		byPath:  map[string]*stream{},
+		custom:  map[string][]metav1.APIResource{},
+	}
 	serve := func(kind schema.GroupVersionKind, plural string) string {
 		group := "/apis/" + kind.GroupVersion().String()
 		if kind.Group == "" {
@@ -79,7 +83,8 @@ func newFakeAPI() (*fakeAPI, error) {
 		if err == nil {
 			err = yaml.Unmarshal(text, &crd)
 		}
-		group := serve(schema.GroupVersionKind{Group: crd.Spec.Group, Version: "v1alpha1", Kind: crd.Spec.Names.Kind}, crd.Spec.Names.Plural)
+		group := serve(schema.GroupVersionKind{Group: crd.Spec.Group, Version: "v1alpha1", Kind: crd.Spec.Names.Kind},
+			crd.Spec.Names.Plural)
 		s.custom[group] = append(s.custom[group], metav1.APIResource{Name: crd.Spec.Names.Plural})
 		return err
 	})

@@ -1,6 +1,6 @@
 // Command bench measures koord-scheduler beside the stock kube-scheduler of the same release.
 //
-// Both run as processes of their own with their real API clients. They talk to a stand-in for the
+// Both run as processes of their own with their real API clients. They talk to a fake of the
 // API server that only streams objects and accepts writes, because a real one on a small machine
 // is slower than either scheduler and would be the thing measured.
 package main

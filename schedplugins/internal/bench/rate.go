@@ -29,7 +29,7 @@ const (
 type workload struct {
 	name   string
 	target float64
-	// weighed has the peak memory after this workload held to its target.
+	// weighed means that the peak memory after this workload must meet its target.
 	weighed bool
 	pod     func(name string, i int) *corev1.Pod
 	// prepare, if set, changes our arm's cluster just before this workload.
@@ -38,7 +38,8 @@ type workload struct {
 
 func workloads() []workload {
 	return []workload{
-		{name: "ordinary", target: 0.9, pod: func(name string, _ int) *corev1.Pod { return fixture.Pod(name, "cpu=250m memory=512Mi") }},
+		{name: "ordinary", target: 0.9,
+			pod: func(name string, _ int) *corev1.Pod { return fixture.Pod(name, "cpu=250m memory=512Mi") }},
 		{name: "CPU-set", target: 0.7, weighed: true, pod: func(name string, _ int) *corev1.Pod {
 			pod := fixture.Pod(name, "cpu=2 memory=2Gi")
 			pod.Labels[extension.LabelQoSClass] = string(extension.QoSLSR)
@@ -57,28 +58,40 @@ func nodeName(i int) string { return fmt.Sprintf("node-%04d", i) }
 func newNode(i int, size string) *corev1.Node {
 	allocatable := fixture.Resources("pods=250 " + size)
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: nodeName(i), Labels: map[string]string{corev1.LabelHostname: nodeName(i), corev1.LabelTopologyZone: fmt.Sprint("zone-", i%3)}},
-		Status:     corev1.NodeStatus{Capacity: allocatable, Allocatable: allocatable},
+		ObjectMeta: metav1.ObjectMeta{Name: nodeName(i),
+			Labels: map[string]string{corev1.LabelHostname: nodeName(i), corev1.LabelTopologyZone: fmt.Sprint("zone-", i%3)}},
+		Status: corev1.NodeStatus{Capacity: allocatable, Allocatable: allocatable},
 	}
 }
 
 func residentName(node, i int) string { return fmt.Sprintf("resident-%d-%d", node, i) }
 
-// fullReport is about as large as a koordlet's: percentiles of three windows, and each pod with its container and pressure.
+// fullReport is about as large as a koordlet's: percentiles of three windows, and each pod with its container and
+// pressure.
 func fullReport(node int) *slo.NodeMetric {
 	usage := fmt.Sprintf("cpu=%dm memory=%dMi", 4000+rand.IntN(8000), 30000+rand.IntN(30000))
 	metric := fixture.Report(nodeName(node), time.Now(), usage)
-	detail := slo.Detail{Pressure: &slo.Pressure{CPU: new(1.25), Memory: new(0.0), IO: new(0.5)}, Memory: &slo.MemoryDetail{WorkingSet: new(resource.MustParse("1100Mi"))}}
+	detail := slo.Detail{
+		Pressure: &slo.Pressure{CPU: new(1.25), Memory: new(0.0), IO: new(0.5)},
+		Memory:   &slo.MemoryDetail{WorkingSet: new(resource.MustParse("1100Mi"))},
+	}
 	for i := range residentsPerNode {
 		pod := fixture.PodUsage(residentName(node, i), "cpu=312m memory=1033Mi")
-		pod.QoS, pod.Priority, pod.Detail, pod.Containers = "LS", "koord-prod", detail, []slo.ContainerUsage{{Name: "main", MilliCPU: 312, MemoryBytes: 1 << 30}}
+		pod.QoS = "LS"
+		pod.Priority = "koord-prod"
+		pod.Detail = detail
+		pod.Containers = []slo.ContainerUsage{{Name: "main", MilliCPU: 312, MemoryBytes: 1 << 30}}
 		metric.Status.PodsMetric = append(metric.Status.PodsMetric, pod)
 	}
 	info := metric.Status.NodeMetric
 	info.SystemUsage, info.Detail = fixture.Usage("cpu=500m memory=2Gi"), detail
-	info.Disk, info.Network = &slo.DiskUsage{Busy: new(12.5)}, &slo.NetworkUsage{Receive: resource.MustParse("80M"), Speed: new(resource.MustParse("25G"))}
+	info.Disk = &slo.DiskUsage{Busy: new(12.5)}
+	info.Network = &slo.NetworkUsage{Receive: resource.MustParse("80M"), Speed: new(resource.MustParse("25G"))}
 	for _, length := range []time.Duration{5 * time.Minute, 10 * time.Minute, 30 * time.Minute} {
-		window := slo.AggregatedUsage{Duration: metav1.Duration{Duration: length}, Usage: map[slo.AggregationType]slo.ResourceMap{}}
+		window := slo.AggregatedUsage{
+			Duration: metav1.Duration{Duration: length},
+			Usage:    map[slo.AggregationType]slo.ResourceMap{},
+		}
 		for _, statistic := range []slo.AggregationType{slo.AVG, slo.P50, slo.P90, slo.P95, slo.P99} {
 			window.Usage[statistic] = info.NodeUsage
 		}
@@ -133,7 +146,7 @@ func (t *timing) add(ctx context.Context, a *subject, w workload, round, pods in
 	return nil
 }
 
-// timeCluster compares rates by each scheduler's own CPU time, which leaves out the stand-in and other programs.
+// timeCluster compares rates by each scheduler's own CPU time, which leaves out the fake API server and other programs.
 func timeCluster(ctx context.Context, line *verdict.Line, nodes, pods int) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -150,7 +163,8 @@ func timeCluster(ctx context.Context, line *verdict.Line, nodes, pods int) (err 
 	}
 	go keepReporting(ctx, arms[1], nodes)
 
-	fmt.Printf("\n%d nodes, %d pods running, %d pods of each kind\n%-12s %24s %24s\n", nodes, nodes*residentsPerNode, pods, "", "pods per CPU-second", "pods per second")
+	fmt.Printf("\n%d nodes, %d pods running, %d pods of each kind\n%-12s %24s %24s\n",
+		nodes, nodes*residentsPerNode, pods, "", "pods per CPU-second", "pods per second")
 	for _, w := range workloads() {
 		if w.prepare != nil {
 			if err := w.prepare(ctx, arms[1], nodes); err != nil {
@@ -172,12 +186,14 @@ func timeCluster(ctx context.Context, line *verdict.Line, nodes, pods int) (err 
 			}
 		}
 		timed, was, is := float64(pods/rounds*rounds), timings[0], timings[1]
-		fmt.Printf("%-12s   stock %5.0f, ours %5.0f  stock %5.0f, ours %5.0f\n", w.name, timed/was.cpu, timed/is.cpu, timed/was.wall, timed/is.wall)
+		fmt.Printf("%-12s   stock %5.0f, ours %5.0f  stock %5.0f, ours %5.0f\n",
+			w.name, timed/was.cpu, timed/is.cpu, timed/was.wall, timed/is.wall)
 		line.Add(was.cpu/is.cpu >= w.target, "%d nodes %s %.2fx (at least %g)", nodes, w.name, was.cpu/is.cpu, w.target)
 		_, stockPeak := arms[0].spent()
 		_, ourPeak := arms[1].spent()
 		fmt.Printf("%-12s   peak memory so far: stock %.0f MiB, ours %.0f MiB\n", "", stockPeak, ourPeak)
-		if memory := ourPeak / stockPeak; w.weighed {
+		memory := ourPeak / stockPeak
+		if w.weighed {
 			line.Add(memory <= memoryTarget, "%d nodes memory %.2fx (at most %g)", nodes, memory, memoryTarget)
 		}
 	}

@@ -38,14 +38,15 @@ type job struct {
 
 func (j *job) usedAt(step int) float64 { return j.used[(j.offset+step)%len(j.used)] }
 
-// drawJobs makes the arrivals that both schedulers meet: pods of 2 to 12 hours, enough to hold requests level.
+// drawJobs makes the arrivals that both schedulers meet: pods of 2 to 12 hours, enough to keep requests level.
 func drawJobs(all []*series) (jobs []*job) {
 	random := rand.New(rand.NewPCG(1, 2))
 	requested := make([]float64, replaySteps)
 	for step := range replaySteps {
 		for requested[step] < requestedShare*replayNodes*replayMilliCPU*min(float64(step+1)/fillSteps, 1) {
 			s := all[random.IntN(len(all))]
-			j := &job{fmt.Sprint("job-", len(jobs)), s, random.IntN(len(s.used)), step, step + 2*stepsPerHour + random.IntN(10*stepsPerHour)}
+			j := &job{fmt.Sprint("job-", len(jobs)), s, random.IntN(len(s.used)), step,
+				step + 2*stepsPerHour + random.IntN(10*stepsPerHour)}
 			for at := step; at < min(j.to, replaySteps); at++ {
 				requested[at] += s.request
 			}
@@ -122,7 +123,8 @@ func (o *outcome) measure(a *subject, jobs []*job, step int) {
 		}
 		o.served += min(used[node], replayMilliCPU) * stepMinutes
 		if a.name == ours {
-			a.send(watch.Modified, fixture.Report(node, time.Now(), fmt.Sprintf("cpu=%.0fm memory=%dGi", min(used[node], replayMilliCPU), len(pods[node])), pods[node]...))
+			a.send(watch.Modified, fixture.Report(node, time.Now(),
+				fmt.Sprintf("cpu=%.0fm memory=%dGi", min(used[node], replayMilliCPU), len(pods[node])), pods[node]...))
 		}
 	}
 	if a.name == ours {
@@ -132,7 +134,8 @@ func (o *outcome) measure(a *subject, jobs []*job, step int) {
 
 func replayAll(ctx context.Context, line *verdict.Line, dir string) error {
 	const hours = (replaySteps - fillSteps) / stepsPerHour
-	fmt.Printf("\nReplay: %d nodes for %d hours\n%-18s %-18s %22s %15s %9s %11s %13s\n", replayNodes, hours, "", "", "node-minutes over 80%", "due to bursts", "mean CPU", "CPU served", "time pending")
+	fmt.Printf("\nReplay: %d nodes for %d hours\n%-18s %-18s %22s %15s %9s %11s %13s\n", replayNodes, hours, "", "",
+		"node-minutes over 80%", "due to bursts", "mean CPU", "CPU served", "time pending")
 	for _, t := range traces() {
 		all, err := t.read(filepath.Join(dir, t.file))
 		if err != nil {
@@ -147,7 +150,8 @@ func replayAll(ctx context.Context, line *verdict.Line, dir string) error {
 			}
 			hot[i] = float64(o.hot)
 			fmt.Printf("%-18s %-18s %22d %15d %8.1f%% %10.1f%% %12.1f%%\n", t.file, name, o.hot, o.hotInBurst,
-				100*o.served/(replayNodes*replayMilliCPU*hours*60), 100*o.served/o.wanted, 100*float64(o.waiting)/float64(o.waiting+o.running))
+				100*o.served/(replayNodes*replayMilliCPU*hours*60), 100*o.served/o.wanted,
+				100*float64(o.waiting)/float64(o.waiting+o.running))
 		}
 		ratio := hot[1] / max(hot[0], 1)
 		line.Add(ratio <= hotTarget, "hot minutes on %s %.2fx (at most %g)", t.file, ratio, hotTarget)

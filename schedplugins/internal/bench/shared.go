@@ -23,8 +23,9 @@ func teamName(i int) string { return fmt.Sprint("team-", i%teams) }
 func share(ctx context.Context, a *subject, nodes int) error {
 	addQuota := func(name string, parts int, label, value string) {
 		a.send(watch.Added, &sigs.ElasticQuota{
-			TypeMeta:   metav1.TypeMeta{APIVersion: sigs.GroupVersion.String(), Kind: "ElasticQuota"},
-			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name, UID: types.UID(name), Labels: map[string]string{label: value}},
+			TypeMeta: metav1.TypeMeta{APIVersion: sigs.GroupVersion.String(), Kind: "ElasticQuota"},
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name, UID: types.UID(name),
+				Labels: map[string]string{label: value}},
 			Spec: sigs.ElasticQuotaSpec{
 				Min: fixture.Resources(fmt.Sprintf("cpu=%dm memory=%dMi", nodes*1000/parts, nodes*2048/parts)),
 				Max: fixture.Resources(fmt.Sprintf("cpu=%d memory=%dGi", nodes*64, nodes*256)),
@@ -49,6 +50,7 @@ func share(ctx context.Context, a *subject, nodes int) error {
 	}
 	err := a.settle(ctx)
 	after, _ := a.spent()
-	fmt.Printf("%-12s   %d quotas read and %d Reservations placed in %.1f CPU-seconds\n", "", departments+teams, reservations, after-before)
+	fmt.Printf("%-12s   %d quotas read and %d Reservations placed in %.1f CPU-seconds\n", "",
+		departments+teams, reservations, after-before)
 	return err
 }

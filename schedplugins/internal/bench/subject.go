@@ -64,7 +64,7 @@ type subject struct {
 
 	mutex sync.Mutex
 	pods  map[string]*corev1.Pod
-	// undecided holds the pods and Reservations that have been neither bound nor refused.
+	// undecided is the pods and Reservations that have been neither bound nor refused.
 	undecided map[string]bool
 	refusals  int
 }
@@ -85,7 +85,8 @@ func (a *subject) start(ctx context.Context) (err error) {
 	if a.log, err = os.CreateTemp("", "headroom-bench-*.log"); err != nil {
 		return err
 	}
-	a.command = exec.CommandContext(ctx, must(os.Executable()), "--master="+a.server.URL, "--kubeconfig=", "--leader-elect=false", "--secure-port=0", "--kube-api-qps=-1")
+	a.command = exec.CommandContext(ctx, must(os.Executable()), "--master="+a.server.URL, "--kubeconfig=",
+		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=-1")
 	a.command.Env, a.command.Stderr = append(os.Environ(), roleVariable+"="+a.name), a.log
 	return a.command.Start()
 }
@@ -101,7 +102,8 @@ func (a *subject) stop() {
 
 // longAgo dates every binding, so that a pod counts by its estimate only until a report lists it.
 func longAgo() []corev1.PodCondition {
-	return []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Hour))}}
+	return []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue,
+		LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Hour))}}
 }
 
 // add creates a pod, which may already have a node.
@@ -135,7 +137,8 @@ func (a *subject) decide(name, node string, annotations map[string]string) {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	delete(a.undecided, name)
-	if pod := a.pods[name]; node == "" {
+	pod := a.pods[name]
+	if node == "" {
 		a.refusals++
 	} else if pod != nil {
 		pod.Spec.NodeName, pod.Status.Conditions = node, longAgo()

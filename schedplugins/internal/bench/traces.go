@@ -20,7 +20,8 @@ type trace struct {
 func traces() []trace {
 	return []trace{
 		// VMs use a seventh of what they are provisioned, and hosts commonly sell each core four times.
-		{"bitbrains.csv.gz", func(used float64) float64 { return used }, func(provisioned float64) float64 { return max(provisioned/4, 250) }},
+		{"bitbrains.csv.gz", func(used float64) float64 { return used },
+			func(provisioned float64) float64 { return max(provisioned/4, 250) }},
 		// It has neither units nor requests: 100 is taken as 8 CPUs, and every job asks for the same.
 		{"google2011.csv.gz", func(percent float64) float64 { return percent * 80 }, func(float64) float64 { return 2500 }},
 	}

@@ -30,7 +30,8 @@ type memoized[T any] struct {
 	value      T
 }
 
-// NewMemo must be called by a plugin's constructor. derive gets its last result for the node, or a zero T, and must not change it.
+// NewMemo must be called by a plugin's constructor. derive gets its last result for the node, or a zero T, and must not
+// change it.
 func NewMemo[T any](c *Cluster, derive func(node fwk.NodeInfo, nodeState *NodeState, previous *T) T) *Memo[T] {
 	m := &Memo[T]{table: &c.nodes, index: len(c.nodes.memos), derive: derive}
 	c.nodes.memos = append(c.nodes.memos, m)

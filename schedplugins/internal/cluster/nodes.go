@@ -38,7 +38,8 @@ func (t *nodeTable) update(name string, change func(*NodeState)) {
 	defer t.write.Unlock()
 	row := t.row(name)
 	nodeState := *row.nodeState.Load()
-	if change(&nodeState); nodeState == (NodeState{}) {
+	change(&nodeState)
+	if nodeState == (NodeState{}) {
 		t.rows.Delete(name)
 		row.gone.Store(true)
 	}

@@ -107,7 +107,8 @@ func (c *Cluster) WatchDevices() (fwk.EventResource, error) {
 		placement.ReadDevices, func(state *NodeState, devices *placement.Devices) { state.Devices = devices })
 }
 
-// AnyPolicy reports whether some node has a NUMA policy, a bind policy or amplified CPUs. It may lag behind the scheduler's view.
+// AnyPolicy reports whether some node has a NUMA policy, a bind policy or amplified CPUs. It may lag behind the
+// scheduler's view.
 func (c *Cluster) AnyPolicy() bool { return c.policies.Load() > 0 }
 
 func recount(count *atomic.Int64, before, after bool) {

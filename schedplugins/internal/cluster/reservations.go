@@ -27,7 +27,8 @@ func (c *Cluster) ReservationEvents() []fwk.ClusterEventWithHint {
 		QueueingHintFn: func(_ klog.Logger, _ *corev1.Pod, old, object any) (fwk.QueueingHint, error) {
 			before, _ := old.(*scheduling.Reservation)
 			after, _ := object.(*scheduling.Reservation)
-			if before != nil && after != nil && before.UID == after.UID && before.Generation == after.Generation && before.Status.Phase == after.Status.Phase &&
+			if before != nil && after != nil && before.UID == after.UID && before.Generation == after.Generation &&
+				before.Status.Phase == after.Status.Phase &&
 				maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations) {
 				return fwk.QueueSkip, nil
 			}

@@ -59,7 +59,8 @@ func (w *StatusWriter[Object]) round(ctx context.Context) (complete bool) {
 		if equality.Semantic.DeepEqual(old, next) {
 			continue
 		}
-		if budget--; budget < 0 {
+		budget--
+		if budget < 0 {
 			w.last = key
 			return false
 		}

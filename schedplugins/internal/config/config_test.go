@@ -49,14 +49,21 @@ func TestLoad(t *testing.T) {
 	for _, test := range []struct{ name, text, want, unwanted string }{
 		{"our plugins are on", head, "multiPoint:{enabled:[{name:Share,weight:2},{name:Binder,weight:1}]}", ""},
 		{"the profile and lease are ours", head, "resourceName:koord-scheduler,resourceNamespace:koordinator-system", "default-scheduler"},
-		{"a plugin can be turned off", profile("{plugins: {multiPoint: {disabled: [{name: Share}]}}}"), "enabled:[{name:Binder,weight:1}]", "x/gpu"},
-		{"the binder cannot", profile("{plugins: {bind: {disabled: [{name: '*'}], enabled: [{name: DefaultBinder}]}}}"), "bind:{enabled:[{name:Binder},{name:DefaultBinder}]", ""},
+		{"a plugin can be turned off",
+			profile("{plugins: {multiPoint: {disabled: [{name: Share}]}}}"), "enabled:[{name:Binder,weight:1}]", "x/gpu"},
+		{"the binder cannot", profile("{plugins: {bind: {disabled: [{name: '*'}], enabled: [{name: DefaultBinder}]}}}"),
+			"bind:{enabled:[{name:Binder},{name:DefaultBinder}]", ""},
 		{"nor a PreFilter alone", profile("{plugins: {preFilter: {disabled: [{name: Share}]}}}"), "preFilter:{enabled:[{name:Share}]", ""},
-		{"Koordinator's points", profile("{plugins: {preBind: {enabled: [{name: Share}, {name: DefaultPreBind}]}}}"), "Share has nothing to do at preBind", "preBind:{enabled"},
-		{"ignored resources are added to", profile("{pluginConfig: [{name: NodeResourcesFit, args: {ignoredResources: [y/z]}}]}"), "ignoredResources:[x/gpu,y/z]", ""},
-		{"v1beta2 with a notice", strings.Replace(head, "v1", "v1beta2", 1), "v1beta2 is no longer part of Kubernetes", "apiVersion:kubescheduler.config.k8s.io/v1beta2"},
-		{"and in arguments", profile("{pluginConfig: [{name: NodeResourcesFit, args: {apiVersion: kubescheduler.config.k8s.io/v1beta2}}]}"), "args:{apiVersion:", "v1beta2"},
-		{"a misspelt plugin", profile("{pluginConfig: [{name: share}]}"), `profiles[0].pluginConfig[0].name: there is no plugin "share"`, ""},
+		{"Koordinator's points", profile("{plugins: {preBind: {enabled: [{name: Share}, {name: DefaultPreBind}]}}}"),
+			"Share has nothing to do at preBind", "preBind:{enabled"},
+		{"ignored resources are added to",
+			profile("{pluginConfig: [{name: NodeResourcesFit, args: {ignoredResources: [y/z]}}]}"), "ignoredResources:[x/gpu,y/z]", ""},
+		{"v1beta2 with a notice", strings.Replace(head, "v1", "v1beta2", 1), "v1beta2 is no longer part of Kubernetes",
+			"apiVersion:kubescheduler.config.k8s.io/v1beta2"},
+		{"and in arguments", profile("{pluginConfig: [{name: NodeResourcesFit, args: {apiVersion: " +
+			"kubescheduler.config.k8s.io/v1beta2}}]}"), "args:{apiVersion:", "v1beta2"},
+		{"a misspelt plugin", profile("{pluginConfig: [{name: share}]}"),
+			`profiles[0].pluginConfig[0].name: there is no plugin "share"`, ""},
 		{"a misspelt field", profile("{plugin: {}}"), `unknown field "profiles[0].plugin"`, ""},
 		{"a repeated field", head + "parallelism: 1\nparallelism: 2", `"parallelism" already set`, ""},
 		{"another kind", "kind: ConfigMap\napiVersion: v1", `kind: "ConfigMap"`, ""},
@@ -65,7 +72,8 @@ func TestLoad(t *testing.T) {
 		{"only comments", "# nothing\n", "the file is empty", ""},
 		{"too large", head + "#" + strings.Repeat("x", yamlfile.MaxBytes), "over the limit", ""},
 	} {
-		if got := load(t, []byte(test.text)); !strings.Contains(got, test.want) || test.unwanted != "" && strings.Contains(got, test.unwanted) {
+		if got := load(t, []byte(test.text)); !strings.Contains(got, test.want) ||
+			test.unwanted != "" && strings.Contains(got, test.unwanted) {
 			t.Errorf("%s: want %q and not %q in %s", test.name, test.want, test.unwanted, got)
 		}
 	}
@@ -77,7 +85,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, unit := range utf16.Encode([]rune(text)) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
-	for _, variant := range []string{"\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), "# note\n---\n" + text + "---\n", string(wide)} {
+	for _, variant := range []string{"\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"),
+		"# note\n---\n" + text + "---\n", string(wide)} {
 		if got, want := load(t, []byte(variant)), load(t, []byte(text)); got != want {
 			t.Errorf("%q gives %s", variant, got)
 		}
@@ -85,7 +94,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func FuzzLoad(f *testing.F) {
-	f.Add([]byte(head + "profiles: [{plugins: {multiPoint: {disabled: [{name: Share}]}}, pluginConfig: [{name: NodeResourcesFit, args: {ignoredResources: [a]}}]}]"))
+	f.Add([]byte(head + "profiles: [{plugins: {multiPoint: {disabled: [{name: Share}]}}, pluginConfig: [{name: " +
+		"NodeResourcesFit, args: {ignoredResources: [a]}}]}]"))
 	f.Add([]byte(head + "profiles: [{pluginConfig: [{name: NodeResourcesFit, args: null}, {name: Share, args: []}]}]"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		if got := load(t, text); !strings.HasPrefix(got, "error: ") && !strings.Contains(got, "name:Binder") {

@@ -1,5 +1,5 @@
 // Package config reads a KubeSchedulerConfiguration and adds Headroom's defaults to it.
-// The stock defaults and checks come afterwards, from the stock code.
+// kube-scheduler's own defaults and checks come afterwards.
 package config
 
 import (
@@ -18,7 +18,7 @@ import (
 const (
 	// SchedulerName names the default profile and the lease.
 	SchedulerName = "koord-scheduler"
-	// Namespace holds the lease.
+	// Namespace is that of the lease.
 	Namespace = "koordinator-system"
 
 	kind      = "KubeSchedulerConfiguration"
@@ -58,7 +58,7 @@ func Parse(text []byte, plugins []Plugin, isInTree func(name string) bool) (*Fil
 	file.LeaderElection.ResourceNamespace = cmp.Or(file.LeaderElection.ResourceNamespace, Namespace)
 	// A new leader must list the pods afresh: a standby's copy may lack the last leader's bindings.
 	file.DelayCacheUntilActive = true
-	// The stock 16 goroutines are started afresh several times for each pod, which is waste without cores to run them.
+	// The default 16 goroutines are started afresh several times for each pod, which is waste without cores to run them.
 	file.Parallelism = cmp.Or(file.Parallelism, new(int32(min(max(runtime.GOMAXPROCS(0), 2), 16))))
 	if len(file.Profiles) == 0 {
 		file.Profiles = []configv1.KubeSchedulerProfile{{}}
@@ -117,5 +117,5 @@ func (f *File) notice(format string, values ...any) {
 	f.Notices = append(f.Notices, fmt.Sprintf(format, values...))
 }
 
-// JSON returns the configuration for the stock decoder.
+// JSON returns the configuration for kube-scheduler's decoder.
 func (f *File) JSON() ([]byte, error) { return json.Marshal(&f.KubeSchedulerConfiguration) }

@@ -49,7 +49,10 @@ type extensionPoint struct {
 	implemented func(fwk.Plugin) bool
 }
 
-func is[T fwk.Plugin](plugin fwk.Plugin) bool { _, ok := plugin.(T); return ok }
+func is[T fwk.Plugin](plugin fwk.Plugin) bool {
+	_, ok := plugin.(T)
+	return ok
+}
 
 func extensionPoints(p *configv1.Plugins) []extensionPoint {
 	return []extensionPoint{
@@ -118,9 +121,10 @@ func (f *File) completeProfile(profile *configv1.KubeSchedulerProfile, plugins [
 			fitted = append(fitted, plugin.FitsResources...)
 		}
 	}
-	// Koordinator's files replace the stock order with Coscheduling's, which ours does not need.
+	// Koordinator's files replace PrioritySort with Coscheduling's order, which ours does not need.
 	if sorting, multi := &profile.Plugins.QueueSort, &profile.Plugins.MultiPoint; len(sorting.Enabled) == 0 {
-		if *sorting = (configv1.PluginSet{}); disables(multi, inTreeSort) && !has(multi.Enabled, inTreeSort) {
+		*sorting = (configv1.PluginSet{})
+		if disables(multi, inTreeSort) && !has(multi.Enabled, inTreeSort) {
 			multi.Enabled = append(multi.Enabled, configv1.Plugin{Name: inTreeSort})
 		}
 	}
@@ -149,7 +153,8 @@ func (f *File) enable(plugin Plugin, points []extensionPoint, inFront map[Point]
 	}
 	for _, point := range points {
 		// A plugin's other points read what its PreFilter stored.
-		if point.name == PreFilter && point.implemented(plugin.Type) && disables(point.set, plugin.Name) && !has(point.set.Enabled, plugin.Name) {
+		if point.name == PreFilter && point.implemented(plugin.Type) && disables(point.set, plugin.Name) &&
+			!has(point.set.Enabled, plugin.Name) {
 			point.set.Enabled = append(point.set.Enabled, configv1.Plugin{Name: plugin.Name})
 			f.notice("%s stays on at preFilter; to turn it off, disable it under multiPoint", plugin.Name)
 		}

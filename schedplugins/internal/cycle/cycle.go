@@ -45,7 +45,7 @@ func Invalid(err error) *fwk.Status {
 	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, printable(err.Error()))
 }
 
-// printable spells out the one character that the stock scheduler garbles, by using a message as a format.
+// printable spells out the one character that kube-scheduler garbles, by using a message as a format.
 func printable(text string) string { return strings.ReplaceAll(text, "%", " percent") }
 
 // Skip tells the framework to leave a plugin out of the next phase.
@@ -97,7 +97,8 @@ func (Stateless) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment
 		Labels, Annotations map[string]string
 		Priority            *int32
 		Resources           []*corev1.ResourceRequirements
-	}{pod.Namespace, extension.WorkloadOf(pod), pod.Labels, pod.Annotations, pod.Spec.Priority, []*corev1.ResourceRequirements{pod.Spec.Resources}}
+	}{pod.Namespace, extension.WorkloadOf(pod), pod.Labels, pod.Annotations, pod.Spec.Priority,
+		[]*corev1.ResourceRequirements{pod.Spec.Resources}}
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
 			signature.Resources = append(signature.Resources, &containers[i].Resources)
@@ -126,7 +127,8 @@ func OnPodEdit() fwk.ClusterEventWithHint {
 	event.QueueingHintFn = func(_ klog.Logger, _ *corev1.Pod, old, object any) (fwk.QueueingHint, error) {
 		before, _ := old.(*corev1.Pod)
 		after, _ := object.(*corev1.Pod)
-		if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) && maps.Equal(before.Annotations, after.Annotations) &&
+		if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) &&
+			maps.Equal(before.Annotations, after.Annotations) &&
 			equality.Semantic.DeepEqual(&before.Spec, &after.Spec) {
 			return fwk.QueueSkip, nil
 		}

@@ -62,7 +62,8 @@ func (c *Cache) Check(uid types.UID) Decision {
 	m := c.members[uid]
 	g := c.group(m.gang.name)
 	decision := Decision{Rejection: c.rejection(g)}
-	if c.setRejection(m, decision.Rejection); decision.Rejection != "" || g.missing() == 0 {
+	c.setRejection(m, decision.Rejection)
+	if decision.Rejection != "" || g.missing() == 0 {
 		return decision
 	}
 	a := c.attempts[g.name()]
@@ -121,7 +122,8 @@ func (c *Cache) rejection(g group) string {
 }
 
 func (c *Cache) setRejection(m *member, rejection string) {
-	if m.rejection = rejection; rejection != "" {
+	m.rejection = rejection
+	if rejection != "" {
 		c.rejectedGangs.Insert(m.gang)
 	}
 }
@@ -143,7 +145,14 @@ func (c *Cache) Permit(uid types.UID, now time.Time) (wait time.Duration, others
 	}
 	a := c.attempts[g.name()]
 	if a == nil {
-		a = &attempt{name: g.name(), gang: m.gang.name, wait: g[0].spec.Wait, first: m.pod, waiting: sets.New[*member](), failed: sets.New[*member]()}
+		a = &attempt{
+			name:    g.name(),
+			gang:    m.gang.name,
+			wait:    g[0].spec.Wait,
+			first:   m.pod,
+			waiting: sets.New[*member](),
+			failed:  sets.New[*member](),
+		}
 		c.attempts[a.name] = a
 		for _, s := range g {
 			a.strict, a.wait = a.strict || !s.spec.NonStrict, min(a.wait, s.spec.Wait)
@@ -200,7 +209,8 @@ func (c *Cache) Fail(uid types.UID, now time.Time, why func() string) {
 	if a == nil {
 		return
 	}
-	if a.failed.Insert(m); !c.stuck(a) {
+	a.failed.Insert(m)
+	if !c.stuck(a) {
 		return
 	}
 	var winner *attempt
@@ -260,8 +270,11 @@ func (a *attempt) outranks(other *attempt) bool {
 // release ends a failed attempt: its waiting pods are to be rejected, and its group backs off.
 func (c *Cache) release(a *attempt, now time.Time, why string, timedOut bool) {
 	g, assumed := c.group(a.gang), len(a.waiting)
-	p := &backoff{length: minBackoff, reason: fmt.Sprintf("gang %s had places for %d of the %d pods that it needs, and gave them up because %s", a.name, assumed, assumed+g.missing(), why)}
-	if last := c.backoffs[a.name]; timedOut {
+	p := &backoff{length: minBackoff,
+		reason: fmt.Sprintf("gang %s had places for %d of the %d pods that it needs, and gave them up because %s",
+			a.name, assumed, assumed+g.missing(), why)}
+	last := c.backoffs[a.name]
+	if timedOut {
 		p.length = maxBackoff
 	} else if last != nil {
 		p.length = min(2*last.length, maxBackoff)
@@ -288,7 +301,8 @@ func (c *Cache) Unreserve(uid types.UID, now time.Time) {
 		return
 	}
 	was := m.state
-	if c.move(m, pending); was == waiting || was == pending {
+	c.move(m, pending)
+	if was == waiting || was == pending {
 		c.Fail(uid, now, func() string { return "its place was taken away" })
 	}
 }

@@ -136,7 +136,8 @@ func (c *Cache) SetPodGroup(name string, podGroup *sigs.PodGroup) {
 			c.setRejection(m, "its PodGroup has changed")
 		}
 	}
-	if g.podGroup, g.specErr = podGroup, nil; podGroup != nil {
+	g.podGroup, g.specErr = podGroup, nil
+	if podGroup != nil {
 		g.spec, g.specErr = extension.ReadGangTerms(podGroup.Namespace, podGroup.Annotations, int(podGroup.Spec.MinMember))
 		if seconds := podGroup.Spec.ScheduleTimeoutSeconds; seconds != nil && *seconds > 0 {
 			g.spec.Wait = time.Duration(*seconds) * time.Second
@@ -174,7 +175,8 @@ func (c *Cache) SetPod(pod *corev1.Pod, now time.Time) (specErr error) {
 		c.members[pod.UID] = m
 		m.gang.members.Insert(m)
 	}
-	if m.pod, m.spec, m.needsPodGroup = pod, spec, needsPodGroup; pod.Spec.NodeName != "" {
+	m.pod, m.spec, m.needsPodGroup = pod, spec, needsPodGroup
+	if pod.Spec.NodeName != "" {
 		c.move(m, bound)
 	}
 	c.changed(m.gang)
@@ -264,14 +266,16 @@ func (c *Cache) summary(name string) summary {
 	default:
 		s.spec = newest.spec
 	}
-	s.spec.Wait, s.spec.Match = min(cmp.Or(s.spec.Wait, c.Defaults.Wait), MaxWait), cmp.Or(s.spec.Match, c.Defaults.Match)
+	s.spec.Wait = min(cmp.Or(s.spec.Wait, c.Defaults.Wait), MaxWait)
+	s.spec.Match = cmp.Or(s.spec.Match, c.Defaults.Match)
 
 	placed := s.count[admitted] + s.count[bound]
 	s.missing = s.spec.Min - s.count[waiting]
 	if s.spec.Match != extension.MatchOnlyWaiting {
 		s.missing -= placed
 	}
-	if s.started = s.spec.Match == extension.MatchOnceSatisfied && placed+s.ended(corev1.PodSucceeded) > 0; s.started || s.missing < 0 {
+	s.started = s.spec.Match == extension.MatchOnceSatisfied && placed+s.ended(corev1.PodSucceeded) > 0
+	if s.started || s.missing < 0 {
 		s.missing = 0
 	}
 	return s
@@ -315,7 +319,8 @@ func (g group) name() string {
 // missing is how many more pods must be assumed. A gang whose spec is not known misses at least one.
 func (g group) missing() (pods int) {
 	for _, s := range g {
-		if pods += s.missing; s.invalid != "" && !s.started {
+		pods += s.missing
+		if s.invalid != "" && !s.started {
 			pods++
 		}
 	}

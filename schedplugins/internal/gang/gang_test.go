@@ -44,7 +44,8 @@ func (w *world) restart() {
 }
 
 func (w *world) put(pod *corev1.Pod) {
-	if w.pods[pod.UID] = pod; w.SetPod(pod, w.now) == nil && pod.Spec.NodeName == "" {
+	w.pods[pod.UID] = pod
+	if w.SetPod(pod, w.now) == nil && pod.Spec.NodeName == "" {
 		w.queued.Insert(pod.UID)
 	}
 }
@@ -133,7 +134,8 @@ func TestGangsStartWholeAndNoneThatFitsIsLeftWaiting(t *testing.T) {
 		capacity := rapid.IntRange(2, 8).Draw(t, "room")
 		w, least, partner := newWorld(capacity), map[string]int{}, map[string]string{}
 		for i := range rapid.IntRange(2, 4).Draw(t, "groups") {
-			names, annotations := []string{fmt.Sprint("g", i)}, map[string]string{extension.AnnotationGangMode: rapid.SampledFrom([]string{"NonStrict", "Strict"}).Draw(t, "mode")}
+			names, annotations := []string{fmt.Sprint("g", i)},
+				map[string]string{extension.AnnotationGangMode: rapid.SampledFrom([]string{"NonStrict", "Strict"}).Draw(t, "mode")}
 			if rapid.Bool().Draw(t, "pair") {
 				names = append(names, fmt.Sprint("h", i))
 				partner[names[0]], partner[names[1]] = names[1], names[0]
@@ -156,7 +158,7 @@ func TestGangsStartWholeAndNoneThatFitsIsLeftWaiting(t *testing.T) {
 			case len(w.queued) > 0 && (step < 8 || seconds > 20):
 				w.try(rapid.SampledFrom(sets.List(w.queued)).Draw(t, "pod"))
 			case seconds > 600:
-				t.Fatalf("only %v of %v started; %v hold places", sets.List(started), least, sets.List(w.assumed))
+				t.Fatalf("only %v of %v started; %v are assumed", sets.List(started), least, sets.List(w.assumed))
 			default:
 				seconds++
 				w.tick()
@@ -186,7 +188,8 @@ func TestGangsStartWholeAndNoneThatFitsIsLeftWaiting(t *testing.T) {
 }
 
 func TestWhichPodsCountTowardsTheMinimum(t *testing.T) {
-	for policy, want := range map[extension.GangMatchPolicy]int{extension.MatchOnceSatisfied: 0, extension.MatchWaitingAndRunning: 2, extension.MatchOnlyWaiting: 3} {
+	for policy, want := range map[extension.GangMatchPolicy]int{extension.MatchOnceSatisfied: 0,
+		extension.MatchWaitingAndRunning: 2, extension.MatchOnlyWaiting: 3} {
 		w := newWorld(9)
 		for number := range 4 {
 			pod := newMember("g", number, 3, map[string]string{extension.AnnotationGangMatchPolicy: string(policy)})
@@ -215,7 +218,8 @@ func TestAStrictGangGivesUpWhenAWaitingPodIsDeleted(t *testing.T) {
 }
 
 func TestAPodGroupWithAFailedPodHasFailed(t *testing.T) {
-	w, podGroup := newWorld(9), &sigs.PodGroup{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "g"}, Spec: sigs.PodGroupSpec{MinMember: 2}}
+	w, podGroup := newWorld(9),
+		&sigs.PodGroup{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "g"}, Spec: sigs.PodGroupSpec{MinMember: 2}}
 	w.SetPodGroup("ns/g", podGroup)
 	running := newMember("g", 0, 2, nil)
 	running.Spec.NodeName, running.Status.Phase = "n", corev1.PodRunning

@@ -15,7 +15,9 @@ import (
 func (c *Cache) Status(podGroup *sigs.PodGroup, now time.Time) sigs.PodGroupStatus {
 	s := c.summary(podGroup.Namespace + "/" + podGroup.Name)
 	status := podGroup.Status
-	status.Succeeded, status.Failed, status.Running = int32(s.ended(corev1.PodSucceeded)), int32(s.ended(corev1.PodFailed)), 0
+	status.Succeeded = int32(s.ended(corev1.PodSucceeded))
+	status.Failed = int32(s.ended(corev1.PodFailed))
+	status.Running = 0
 	ended := status.Succeeded + status.Failed
 	status.Scheduled = int32(s.count[bound]) + ended
 	for m := range s.members {

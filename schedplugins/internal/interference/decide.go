@@ -30,7 +30,9 @@ type Settings struct {
 // NewSettings returns the defaults.
 func NewSettings() Settings {
 	s := Settings{VictimCooldownSeconds: 300, MemorySeconds: 6 * 60 * 60, NodeMetricExpirationSeconds: 180}
-	s.ServicePressureThresholds.CPU, s.ServicePressureThresholds.Memory, s.ServicePressureThresholds.IO = 25, 10, 40
+	s.ServicePressureThresholds.CPU = 25
+	s.ServicePressureThresholds.Memory = 10
+	s.ServicePressureThresholds.IO = 40
 	return s
 }
 
@@ -44,7 +46,8 @@ func (s *Settings) Check() error {
 	}
 	const section = "servicePressureThresholds."
 	t := s.ServicePressureThresholds
-	return cmp.Or(extension.CheckPercent(section+"cpu", t.CPU), extension.CheckPercent(section+"memory", t.Memory), extension.CheckPercent(section+"io", t.IO),
+	return cmp.Or(extension.CheckPercent(section+"cpu", t.CPU), extension.CheckPercent(section+"memory", t.Memory),
+		extension.CheckPercent(section+"io", t.IO),
 		seconds("victimCooldownSeconds", s.VictimCooldownSeconds), seconds("memorySeconds", s.MemorySeconds),
 		seconds("nodeMetricExpirationSeconds", s.NodeMetricExpirationSeconds))
 }
@@ -72,8 +75,10 @@ func (s *Settings) UnderPressure(report *Report, now time.Time) *unschedulable.R
 	}
 	for i := range report.incidents {
 		if incident := &report.incidents[i]; within(s.VictimCooldownSeconds, incident.LastSeen.Time, now) {
-			return unschedulable.Unresolvable(reason, "%s/%s was slowed by its neighbours at %s and batch stays off for %d seconds",
-				incident.Victim.Namespace, incident.Victim.Name, incident.LastSeen.UTC().Format(time.RFC3339), s.VictimCooldownSeconds)
+			return unschedulable.Unresolvable(reason,
+				"%s/%s was slowed by its neighbours at %s and batch stays off for %d seconds",
+				incident.Victim.Namespace, incident.Victim.Name, incident.LastSeen.UTC().Format(time.RFC3339),
+				s.VictimCooldownSeconds)
 		}
 	}
 	return nil
@@ -102,12 +107,14 @@ func (s *Settings) RoleOf(pod *corev1.Pod, history History, now time.Time) *Role
 	class := extension.Priority(pod)
 	r := &Role{
 		Batch:    extension.IsBatch(pod),
-		workload: workloadOf(pod), prod: class == extension.PriorityProd, history: history, since: now.Add(-time.Duration(s.MemorySeconds) * time.Second),
+		workload: workloadOf(pod), prod: class == extension.PriorityProd, history: history,
+		since: now.Add(-time.Duration(s.MemorySeconds) * time.Second),
 	}
 	r.Antagonist = r.isAntagonist(pod)
 	if !r.Antagonist && r.isSensitive(pod) {
 		for _, seen := range history.antagonists {
-			if r.Sensitive = seen.After(r.since); r.Sensitive {
+			r.Sensitive = seen.After(r.since)
+			if r.Sensitive {
 				break
 			}
 		}
@@ -135,7 +142,8 @@ func (r *Role) MustAvoidSensitive() bool { return r.Antagonist && !r.prod }
 func (r *Role) Conflict(pods iter.Seq[*corev1.Pod]) *unschedulable.Reason {
 	for pod := range pods {
 		if r.isSensitive(pod) && workloadOf(pod) != r.workload {
-			return unschedulable.Unresolvable("node(s) had a sensitive service and the pod is a known antagonist", "it runs %s/%s and %v slowed a service at %s",
+			return unschedulable.Unresolvable("node(s) had a sensitive service and the pod is a known antagonist",
+				"it runs %s/%s and %v slowed a service at %s",
 				pod.Namespace, pod.Name, r.workload, r.history.antagonists[r.workload].UTC().Format(time.RFC3339))
 		}
 	}

@@ -15,13 +15,14 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/fixture"
 )
 
-func party(kind, name string) slo.InterferingPod {
+func podOf(kind, name string) slo.InterferingPod {
 	return slo.InterferingPod{Namespace: "default", Name: name + "-old", Workload: extension.Workload{Kind: kind, Name: name}}
 }
 
 func incident(at time.Time) *Report {
 	metric := fixture.Report("n", at, "cpu=1")
-	metric.Status.Interference = []slo.Interference{{Victim: party("Deployment", "web"), Antagonist: new(party("CronJob", "crunch")), LastSeen: metav1.NewTime(at)}}
+	metric.Status.Interference = []slo.Interference{{Victim: podOf("Deployment", "web"),
+		Antagonist: new(podOf("CronJob", "crunch")), LastSeen: metav1.NewTime(at)}}
 	return ReadReport(metric)
 }
 
@@ -39,7 +40,8 @@ func TestPressed(t *testing.T) {
 		after  time.Duration
 		want   string
 	}{
-		{"a service waits for CPU", waiting("LS", slo.Detail{Pressure: cpu}), 0, "default/web waits for CPU 30 percent of the time and the threshold is 25"},
+		{"a service waits for CPU",
+			waiting("LS", slo.Detail{Pressure: cpu}), 0, "default/web waits for CPU 30 percent of the time and the threshold is 25"},
 		{"for memory", waiting("LSE", slo.Detail{Pressure: &slo.Pressure{Memory: new(11.0)}}), 0, "waits for memory"},
 		{"because of its own limit", waiting("LS", slo.Detail{Pressure: cpu, Throttled: new(40.0)}), 0, ""},
 		{"batch may wait", waiting("BE", slo.Detail{Pressure: cpu}), 0, ""},
@@ -47,7 +49,8 @@ func TestPressed(t *testing.T) {
 		{"a recent victim", incident(now), time.Minute, "default/web-old was slowed"},
 		{"no report", nil, 0, ""},
 	} {
-		if got := settings.UnderPressure(test.report, now.Add(test.after)); (got == nil) != (test.want == "") || got != nil && !strings.Contains(got.String(), test.want) {
+		if got := settings.UnderPressure(test.report, now.Add(test.after)); (got == nil) != (test.want == "") ||
+			got != nil && !strings.Contains(got.String(), test.want) {
 			t.Errorf("%s: got %v, want %q", test.name, got, test.want)
 		}
 	}
@@ -70,13 +73,15 @@ func TestAntagonistsAndVictimsKeepApart(t *testing.T) {
 	if !role.MustAvoidSensitive() || role.Conflict(slices.Values(with(web))) == nil || role.Conflict(slices.Values(with(other))) != nil {
 		t.Error("the next run of a CronJob must be barred from its victim's replicas, and only from those")
 	}
-	if role := settings.RoleOf(prod, history, now); role.MustAvoidSensitive() || role.Score(slices.Values(with(web))) >= role.Score(slices.Values(with(other))) {
+	if role := settings.RoleOf(prod, history, now); role.MustAvoidSensitive() ||
+		role.Score(slices.Values(with(web))) >= role.Score(slices.Values(with(other))) {
 		t.Error("a prod antagonist must be steered away, not barred")
 	}
 	if role := settings.RoleOf(web, history, now); role.Score(slices.Values(with(batch))) >= role.Score(slices.Values(with(other))) {
 		t.Error("a victim must be steered away from an antagonist")
 	}
-	if later := now.Add(7 * time.Hour); settings.RoleOf(batch, history, later).Antagonist || settings.RoleOf(web, history, later).Sensitive {
+	if later := now.Add(7 * time.Hour); settings.RoleOf(batch, history, later).Antagonist ||
+		settings.RoleOf(web, history, later).Sensitive {
 		t.Error("an antagonist must be forgotten in time")
 	}
 }

@@ -24,14 +24,18 @@ func (s *Settings) Filter(n *Node, pod *Pod, now int64) *unschedulable.Reason {
 	const figures = "%s would be %d percent (%d%s of %d%s with %d%s for this pod) and the threshold is %d"
 	switch t := b.thresholds; {
 	case t.disk > 0 && b.disk > t.disk:
-		return unschedulable.Unresolvable("node(s) disk usage exceed threshold", "its busiest disk is %d percent busy and the threshold is %d", b.disk, t.disk)
+		return unschedulable.Unresolvable("node(s) disk usage exceed threshold",
+			"its busiest disk is %d percent busy and the threshold is %d", b.disk, t.disk)
 	case t.network > 0 && b.network > t.network:
-		return unschedulable.Unresolvable("node(s) network usage exceed threshold", "its links are %d percent full and the threshold is %d", b.network, t.network)
+		return unschedulable.Unresolvable("node(s) network usage exceed threshold",
+			"its links are %d percent full and the threshold is %d", b.network, t.network)
 	case over(load.MilliCPU, n.capacity.MilliCPU, t.cpu):
-		return unschedulable.New("node(s) cpu usage exceed threshold", figures, b.name("cpu"), rounded(load.MilliCPU, n.capacity.MilliCPU),
+		return unschedulable.New("node(s) cpu usage exceed threshold",
+			figures, b.name("cpu"), rounded(load.MilliCPU, n.capacity.MilliCPU),
 			load.MilliCPU, "m", n.capacity.MilliCPU, "m", pod.estimate.MilliCPU, "m", t.cpu)
 	case over(load.Memory, n.capacity.Memory, t.memory):
-		return unschedulable.New("node(s) memory usage exceed threshold", figures, b.name("memory"), rounded(load.Memory, n.capacity.Memory),
+		return unschedulable.New("node(s) memory usage exceed threshold",
+			figures, b.name("memory"), rounded(load.Memory, n.capacity.Memory),
 			load.Memory>>20, "Mi", n.capacity.Memory>>20, "Mi", pod.estimate.Memory>>20, "Mi", t.memory)
 	default:
 		return nil
@@ -54,7 +58,8 @@ func (s *Settings) expiredRejection(n *Node) *unschedulable.Reason {
 	case n.expires == 1:
 		return unschedulable.Unresolvable(reason, "it has reported no usage yet; check that its koordlet runs")
 	default:
-		return unschedulable.Unresolvable(reason, "its last report is over %d seconds old (expired at %s); check that its koordlet runs",
+		return unschedulable.Unresolvable(reason,
+			"its last report is over %d seconds old (expired at %s); check that its koordlet runs",
 			s.NodeMetricExpirationSeconds, time.Unix(0, n.expires).UTC().Format(time.RFC3339))
 	}
 }

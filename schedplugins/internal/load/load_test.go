@@ -26,7 +26,8 @@ type scene struct {
 }
 
 func (s *scene) bind(pod *corev1.Pod, age time.Duration, usage string) {
-	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(s.now.Add(-age))}}
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue,
+		LastTransitionTime: metav1.NewTime(s.now.Add(-age))}}
 	s.pods = append(s.pods, pod)
 	if usage != "" {
 		s.metric.Status.PodsMetric = append(s.metric.Status.PodsMetric, fixture.PodUsage(pod.Name, usage))
@@ -46,9 +47,11 @@ func (s *scene) age(by time.Duration) {
 
 func (s *scene) windows() {
 	p95 := func(length time.Duration, usage string) slo.AggregatedUsage {
-		return slo.AggregatedUsage{Duration: metav1.Duration{Duration: length}, Usage: map[slo.AggregationType]slo.ResourceMap{slo.P95: fixture.Usage(usage)}}
+		return slo.AggregatedUsage{Duration: metav1.Duration{Duration: length},
+			Usage: map[slo.AggregationType]slo.ResourceMap{slo.P95: fixture.Usage(usage)}}
 	}
-	s.metric.Status.NodeMetric.AggregatedNodeUsages = []slo.AggregatedUsage{p95(5*time.Minute, "cpu=9"), p95(10*time.Minute, "cpu=12"), p95(30*time.Minute, "")}
+	s.metric.Status.NodeMetric.AggregatedNodeUsages = []slo.AggregatedUsage{p95(5*time.Minute, "cpu=9"),
+		p95(10*time.Minute, "cpu=12"), p95(30*time.Minute, "")}
 }
 
 func (s *scene) traffic(bytes, speed string) {
@@ -64,21 +67,27 @@ func TestFilterAndScore(t *testing.T) {
 		score      int64
 	}{
 		{name: "a new pod counts by its estimate", score: 42},
-		{name: "over the threshold", change: func(s *scene) { s.ask("cpu=2 memory=2Gi") }, refusal: "cpu usage would be 68 percent (10900m of 16000m with 1700m for this pod) and the threshold is 65"},
+		{name: "over the threshold", change: func(s *scene) { s.ask("cpu=2 memory=2Gi") },
+			refusal: "cpu usage would be 68 percent (10900m of 16000m with 1700m for this pod) and the threshold is 65"},
 		{name: "an old pod counts as measured", change: func(s *scene) { s.age(time.Hour) }, score: 47},
-		{name: "unless told to wait", args: "estimatedSecondsAfterPodScheduled: 7200", change: func(s *scene) { s.age(time.Hour) }, score: 42},
+		{name: "unless told to wait", args: "estimatedSecondsAfterPodScheduled: 7200",
+			change: func(s *scene) { s.age(time.Hour) }, score: 42},
 		{name: "or the pod says so", args: "allowCustomizeEstimation: true", score: 42, change: func(s *scene) {
 			s.age(time.Hour)
 			s.pods[0].Annotations = map[string]string{extension.AnnotationEstimatedSecondsAfterScheduled: "7200"}
 		}},
-		{name: "an unreported pod counts in full", change: func(s *scene) { s.bind(fixture.Pod("dark", "cpu=1"), time.Hour, "") }, refusal: "10900m"},
-		{name: "a limit beats a request", change: func(s *scene) { s.incoming.Spec.Containers[0].Resources.Limits = fixture.Resources("cpu=4") }, refusal: "with 3400m"},
+		{name: "an unreported pod counts in full",
+			change: func(s *scene) { s.bind(fixture.Pod("dark", "cpu=1"), time.Hour, "") }, refusal: "10900m"},
+		{name: "a limit beats a request",
+			change: func(s *scene) { s.incoming.Spec.Containers[0].Resources.Limits = fixture.Resources("cpu=4") }, refusal: "with 3400m"},
 		{name: "batch resources are read", change: func(s *scene) { s.ask("kubernetes.io/batch-cpu=2000") }, refusal: "with 1700m"},
-		{name: "a pod without requests is not free", args: "usageThresholds: {cpu: 50}", change: func(s *scene) { s.ask("") }, refusal: "with 250m"},
+		{name: "a pod without requests is not free", args: "usageThresholds: {cpu: 50}",
+			change: func(s *scene) { s.ask("") }, refusal: "with 250m"},
 		{name: "a departed pod takes its use along", score: 55, change: func(s *scene) {
 			s.metric.Status.PodsMetric = append(s.metric.Status.PodsMetric, fixture.PodUsage("gone", "cpu=4"))
 		}},
-		{name: "the pods' sum beats a lagging mean", change: func(s *scene) { s.bind(fixture.Pod("young", "cpu=1"), 2*time.Minute, "cpu=10") }, refusal: "12550m"},
+		{name: "the pods' sum beats a lagging mean",
+			change: func(s *scene) { s.bind(fixture.Pod("young", "cpu=1"), 2*time.Minute, "cpu=10") }, refusal: "12550m"},
 		{name: "memory", args: "usageThresholds: {memory: 50}", refusal: "memory usage would be 52 percent"},
 		{name: "a node's own thresholds", change: func(s *scene) {
 			s.node.Annotations[extension.AnnotationUsageThresholds] = `{"usageThresholds":{"cpu":62}}`
@@ -87,25 +96,34 @@ func TestFilterAndScore(t *testing.T) {
 			change: func(s *scene) {
 				s.node.Annotations[extension.AnnotationUsageThresholds] = `{"usageThresholds":{"cpu":620}}`
 			}},
-		{name: "capacity is before amplification", change: func(s *scene) { s.node.Annotations[extension.AnnotationRawAllocatable] = `{"cpu":"12"}` }, refusal: "of 12000m"},
-		{name: "a prod pod is judged by prod use", args: "{prodUsageThresholds: {cpu: 30}, scoreAccordingProdUsage: true}", change: func(s *scene) { s.ask("cpu=2 memory=2Gi") }, score: 85},
-		{name: "with the system's if asked", args: "{prodUsageThresholds: {cpu: 30}, prodUsageIncludeSys: true}", refusal: "prod cpu usage would be 35 percent",
-			change: func(s *scene) { s.metric.Status.NodeMetric.SystemUsage = fixture.Usage("cpu=3") }},
-		{name: "a batch pod never is", args: "prodUsageThresholds: {cpu: 30}", change: func(s *scene) { s.ask("kubernetes.io/batch-cpu=2000") }, refusal: "threshold is 65"},
+		{name: "capacity is before amplification",
+			change: func(s *scene) { s.node.Annotations[extension.AnnotationRawAllocatable] = `{"cpu":"12"}` }, refusal: "of 12000m"},
+		{name: "a prod pod is judged by prod use",
+			args:   "{prodUsageThresholds: {cpu: 30}, scoreAccordingProdUsage: true}",
+			change: func(s *scene) { s.ask("cpu=2 memory=2Gi") }, score: 85},
+		{name: "with the system's if asked", args: "{prodUsageThresholds: {cpu: 30}, prodUsageIncludeSys: true}",
+			refusal: "prod cpu usage would be 35 percent",
+			change:  func(s *scene) { s.metric.Status.NodeMetric.SystemUsage = fixture.Usage("cpu=3") }},
+		{name: "a batch pod never is", args: "prodUsageThresholds: {cpu: 30}",
+			change: func(s *scene) { s.ask("kubernetes.io/batch-cpu=2000") }, refusal: "threshold is 65"},
 		{name: "the longest filled window", args: p95 + "}", change: (*scene).windows, refusal: "p95 cpu usage would be 88 percent"},
 		{name: "a named window", args: p95 + ", usageAggregatedDuration: 5m}", change: (*scene).windows, refusal: "11050m"},
-		{name: "a missing window means estimates", args: "aggregated: {scoreAggregationType: p95, scoreAggregatedDuration: 1h}", change: (*scene).windows, score: 88},
+		{name: "a missing window means estimates",
+			args: "aggregated: {scoreAggregationType: p95, scoreAggregatedDuration: 1h}", change: (*scene).windows, score: 88},
 		{name: "no windows mean the mean", args: p95 + "}", refusal: "10050m"},
 		{name: "the dominant resource", args: "{resourceWeights: {cpu: 1, memory: 1}, dominantResourceWeight: 2}", score: 39},
 		{name: "a busy disk", change: func(s *scene) { s.metric.Status.NodeMetric.Disk = &slo.DiskUsage{Busy: new(97.0)} }, refusal: "disk is 97 percent busy"},
-		{name: "a less busy one lowers the score", change: func(s *scene) { s.metric.Status.NodeMetric.Disk = &slo.DiskUsage{Busy: new(95.0)} }, score: 38},
+		{name: "a less busy one lowers the score",
+			change: func(s *scene) { s.metric.Status.NodeMetric.Disk = &slo.DiskUsage{Busy: new(95.0)} }, score: 38},
 		{name: "a full link", change: func(s *scene) { s.traffic("1200M", "10G") }, refusal: "links are 96 percent full"},
 		{name: "a stated bandwidth beats the link's", score: 43, change: func(s *scene) {
 			s.traffic("1200M", "10G")
 			s.node.Annotations[extension.AnnotationNetworkBandwidth] = "20G"
 		}},
 		{name: "an expired report", change: func(s *scene) { s.now = s.now.Add(180 * time.Second) }, refusal: "over 180 seconds old"},
-		{name: "is not used even where allowed", args: "{enableScheduleWhenNodeMetricsExpired: true, usageThresholds: {cpu: 1}}", change: func(s *scene) { s.now = s.now.Add(time.Hour) }},
+		{name: "is not used even where allowed",
+			args: "{enableScheduleWhenNodeMetricsExpired: true, " +
+				"usageThresholds: {cpu: 1}}", change: func(s *scene) { s.now = s.now.Add(time.Hour) }},
 		{name: "no report yet", change: func(s *scene) { s.metric.Status = slo.NodeMetricStatus{} }, refusal: "no usage yet"},
 		{name: "no NodeMetric", change: func(s *scene) { s.metric = nil }},
 		{name: "batch is no load to a service", score: 42, change: (*scene).fillWithBatch},
@@ -135,7 +153,8 @@ func TestFilterAndScore(t *testing.T) {
 			s.node.Annotations, s.node.Status.Allocatable = map[string]string{}, fixture.Resources("cpu=16 memory=64Gi")
 			s.metric = fixture.Report("n", s.now, "cpu=8 memory=30Gi")
 			s.bind(fixture.Pod("new", "cpu=2 memory=4Gi"), 0, "cpu=500m memory=1Gi")
-			if s.ask("cpu=1 memory=2Gi"); test.change != nil {
+			s.ask("cpu=1 memory=2Gi")
+			if test.change != nil {
 				test.change(s)
 			}
 

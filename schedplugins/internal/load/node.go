@@ -72,7 +72,9 @@ type totals struct {
 }
 
 func (t *totals) add(measured, unseen, estimate extension.Amount) {
-	t.measured, t.unseen, t.estimates = t.measured.Add(measured), t.unseen.Add(unseen), t.estimates.Add(estimate)
+	t.measured = t.measured.Add(measured)
+	t.unseen = t.unseen.Add(unseen)
+	t.estimates = t.estimates.Add(estimate)
 	t.pods++
 }
 
@@ -121,7 +123,7 @@ func (s *Settings) NewNode(limits *Limits, report *Report, pods iter.Seq[*Pod]) 
 	// The node's mean lags behind a pod younger than its window, and the sum of the parts does not.
 	n.others = s.loadViewOf(limits, report, all, departed, less(report.node, departed).Max(report.system.Add(all.measured)))
 
-	// The node's mean also holds batch pods that have ended, so it serves only where the parts are not all reported.
+	// The node's mean also includes batch pods that have ended, so it serves only where the parts are not all reported.
 	uncounted := less(reported, native.measured).Add(report.batchApps)
 	mean := report.system.Add(report.apps).Add(native.measured)
 	if report.system == (extension.Amount{}) {

@@ -25,7 +25,11 @@ func (s *Settings) ReadPod(pod *corev1.Pod) (p Pod, err error) {
 		estimation, err = extension.ReadEstimation(pod.Annotations, estimation)
 	}
 	class := extension.Priority(pod)
-	p = Pod{key: podKey(pod.Namespace, pod.Name), estimate: estimate(pod, class, estimation.Factors), lent: extension.Borrows(pod)}
+	p = Pod{
+		key:      podKey(pod.Namespace, pod.Name),
+		estimate: estimate(pod, class, estimation.Factors),
+		lent:     extension.Borrows(pod),
+	}
 	p.prod = class == extension.PriorityProd && !p.lent
 
 	// A pod that is only assumed has no conditions yet.
@@ -67,5 +71,8 @@ func estimate(pod *corev1.Pod, class extension.PriorityClass, factors extension.
 		}
 		return (amount*factor + 50) / 100
 	}
-	return extension.Amount{MilliCPU: scale(asked.MilliCPU, factors.CPU, 250), Memory: scale(asked.Memory, factors.Memory, 200<<20)}
+	return extension.Amount{
+		MilliCPU: scale(asked.MilliCPU, factors.CPU, 250),
+		Memory:   scale(asked.Memory, factors.Memory, 200<<20),
+	}
 }

@@ -67,7 +67,9 @@ func ReadReport(metric *slo.NodeMetric) *Report {
 	if metric.Status.UpdateTime == nil || node == nil || len(node.NodeUsage.Resources) == 0 {
 		return r
 	}
-	r.Updated, r.node, r.system = metric.Status.UpdateTime.Time, amountOf(node.NodeUsage), amountOf(node.SystemUsage)
+	r.Updated = metric.Status.UpdateTime.Time
+	r.node = amountOf(node.NodeUsage)
+	r.system = amountOf(node.SystemUsage)
 	for _, aggregated := range node.AggregatedNodeUsages {
 		for statistic, usage := range aggregated.Usage {
 			if len(usage.Resources) > 0 {

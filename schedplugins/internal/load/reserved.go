@@ -10,10 +10,14 @@ import (
 func (s *Settings) expected(reserved *placement.Amounts) (native, lent extension.Amount) {
 	scale := func(milliCPU, memory int64) extension.Amount {
 		asked := bounded(extension.Amount{MilliCPU: milliCPU, Memory: memory})
-		return extension.Amount{MilliCPU: (asked.MilliCPU*s.Factors.CPU + 50) / 100, Memory: (asked.Memory*s.Factors.Memory + 50) / 100}
+		return extension.Amount{
+			MilliCPU: (asked.MilliCPU*s.Factors.CPU + 50) / 100,
+			Memory:   (asked.Memory*s.Factors.Memory + 50) / 100,
+		}
 	}
 	return scale(reserved[placement.CPU], reserved[placement.Memory]),
-		scale(reserved[placement.BatchCPU]+reserved[placement.MidCPU], reserved[placement.BatchMemory]+reserved[placement.MidMemory])
+		scale(reserved[placement.BatchCPU]+reserved[placement.MidCPU],
+			reserved[placement.BatchMemory]+reserved[placement.MidMemory])
 }
 
 // AddReserved adds reserved room to a node's load. What is reserved for services does not count against batch, which

@@ -54,6 +54,7 @@ func (s *Settings) Complete() error {
 	return cmp.Or(
 		s.UsageThresholds.Check("usageThresholds"), s.ProdUsageThresholds.Check("prodUsageThresholds"),
 		s.ResourceWeights.Check("resourceWeights"), extension.CheckPercent("dominantResourceWeight", s.DominantResourceWeight),
-		s.Aggregated.Check("aggregated"), extension.CheckAggregation("aggregated.score", s.Aggregated.ScoreAggregationType, s.Aggregated.ScoreAggregatedDuration),
+		s.Aggregated.Check("aggregated"), extension.CheckAggregation("aggregated.score",
+			s.Aggregated.ScoreAggregationType, s.Aggregated.ScoreAggregatedDuration),
 		s.Check())
 }

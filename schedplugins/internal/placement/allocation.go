@@ -85,7 +85,8 @@ func (a *Allocation) ResourceStatus() string {
 	}
 	status := extension.ResourceStatus{CPUSet: extension.CPUSet{CPUSet: cpuset.New(a.CPUs...)}}
 	for _, zone := range a.NUMA {
-		status.NUMANodeResources = append(status.NUMANodeResources, extension.NUMANodeResource{Node: int32(zone.NodeID), Resources: zone.Amounts.List()})
+		status.NUMANodeResources = append(status.NUMANodeResources,
+			extension.NUMANodeResource{Node: int32(zone.NodeID), Resources: zone.Amounts.List()})
 	}
 	return encode(status)
 }

@@ -115,7 +115,8 @@ func (a *Amounts) Add(b *Amounts) {
 func (a Amounts) String() string {
 	var parts []string
 	for r := range resourceCount {
-		if quantity := r.Quantity(a[r]); a[r] > 0 {
+		quantity := r.Quantity(a[r])
+		if a[r] > 0 {
 			parts = append(parts, fmt.Sprintf("%s %s", r.Name(), &quantity))
 		}
 	}

@@ -26,7 +26,8 @@ func (c freeCore) whole() bool { return c.free == c.all() }
 func (n *Node) poolOf(scope zones, avoid extension.CPUExclusivePolicy) (p pool) {
 	for i, free := range n.free {
 		c := &n.Topology.cores[i]
-		avoided := avoid == extension.ExclusivePCPU && n.exclusive[i] || avoid == extension.ExclusiveNUMANode && n.zones[c.zone].exclusive
+		avoided := avoid == extension.ExclusivePCPU && n.exclusive[i] ||
+			avoid == extension.ExclusiveNUMANode && n.zones[c.zone].exclusive
 		if free != 0 && scope.has(c.zone) && !avoided {
 			p.cores = append(p.cores, freeCore{c, free})
 			p.freeCPUs.count(bits.OnesCount8(free), len(c.cpus))
@@ -34,7 +35,8 @@ func (n *Node) poolOf(scope zones, avoid extension.CPUExclusivePolicy) (p pool) 
 	}
 	if scope.size() > 1 {
 		slices.SortStableFunc(p.cores, func(a, b freeCore) int {
-			return cmp.Or(cmp.Compare(n.zones[b.zone].freeCPUs.cpus, n.zones[a.zone].freeCPUs.cpus), cmp.Compare(a.zone, b.zone))
+			return cmp.Or(cmp.Compare(n.zones[b.zone].freeCPUs.cpus, n.zones[a.zone].freeCPUs.cpus),
+				cmp.Compare(a.zone, b.zone))
 		})
 	}
 	return p
@@ -98,7 +100,8 @@ type attempt struct {
 func (n *Node) takeCPUs(count int, t *resolvedDemand, attempts []attempt) []int {
 	for _, avoid := range slices.Compact([]extension.CPUExclusivePolicy{t.exclusive, extension.ExclusiveNone}) {
 		for _, a := range attempts {
-			if p := n.poolOf(a.scope, avoid); p.freeCPUs.satisfies(count, bindRule{t.bind, a.strictness}, n.Topology.threadsPerCore) {
+			if p := n.poolOf(a.scope, avoid); p.freeCPUs.satisfies(count, bindRule{t.bind, a.strictness},
+				n.Topology.threadsPerCore) {
 				return p.take(count, t.bind)
 			}
 		}

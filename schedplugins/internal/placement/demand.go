@@ -59,9 +59,11 @@ func ReadCPUDemand(pod *corev1.Pod) (d CPUDemand, err error) {
 	d.Pins = mayOwn && owner(extension.ExplicitQoS(pod))
 	switch {
 	case d.Pins && (milli <= 0 || milli%1000 != 0):
-		return CPUDemand{}, fmt.Errorf("an %s pod gets CPUs of its own, and %dm is not a whole number of them; request whole CPUs or use class LS", extension.QoS(pod), milli)
+		return CPUDemand{}, fmt.Errorf("an %s pod gets CPUs of its own, and %dm is not a whole number of them; "+
+			"request whole CPUs or use class LS", extension.QoS(pod), milli)
 	case !d.Pins && d.Spec.RequiredCPUBindPolicy != extension.BindDefault:
-		return CPUDemand{}, fmt.Errorf("requiredCPUBindPolicy is for koord-prod pods whose label %s is LSE or LSR; set that label or drop the policy", extension.LabelQoSClass)
+		return CPUDemand{}, fmt.Errorf("requiredCPUBindPolicy is for koord-prod pods whose label %s is LSE or LSR; "+
+			"set that label or drop the policy", extension.LabelQoSClass)
 	case mayOwn && milli > 0 && milli%1000 == 0:
 		d.CPUs = int(min(milli/1000, extension.MaxCPUID+2))
 		d.kubeletPins = kubeletPins(pod)

@@ -92,22 +92,26 @@ func gpuRequest(r extension.DeviceRequest, hint extension.DeviceHint) (*deviceRe
 	case r.VendorGPUs == 0 && r.GPU == 0 && !fine:
 		return nil, nil
 	case hint.AllocateStrategy != "":
-		return nil, fmt.Errorf("annotation %s: allocateStrategy is not for GPUs; drop it", extension.AnnotationDeviceAllocateHint)
+		return nil, fmt.Errorf("annotation %s: allocateStrategy is not for GPUs; drop it",
+			extension.AnnotationDeviceAllocateHint)
 	case r.VendorGPUs != 0 && (r.GPU != 0 || fine), r.GPU != 0 && fine:
-		return nil, fmt.Errorf("GPUs are requested in two ways; use one of nvidia.com/gpu, %s, or %s with a memory request", extension.GPU, extension.GPUCore)
+		return nil, fmt.Errorf("GPUs are requested in two ways; "+
+			"use one of nvidia.com/gpu, %s, or %s with a memory request", extension.GPU, extension.GPUCore)
 	case r.VendorGPUs != 0:
 		r.GPUCore = min(r.VendorGPUs, maxDevices) * 100
 		r.GPUMemoryRatio = r.GPUCore
 	case r.GPU != 0:
 		r.GPUCore, r.GPUMemoryRatio = r.GPU, r.GPU
 	case (r.GPUMemory == 0) == (r.GPUMemoryRatio == 0):
-		return nil, fmt.Errorf("a share of a GPU needs either %s or %s; request exactly one", extension.GPUMemory, extension.GPUMemoryRatio)
+		return nil, fmt.Errorf("a share of a GPU needs either %s or %s; request exactly one",
+			extension.GPUMemory, extension.GPUMemoryRatio)
 	}
 	cards := r.GPUShared
 	if cards == 0 {
 		largest := max(r.GPUCore, r.GPUMemoryRatio)
 		if largest > 100 && largest%100 != 0 {
-			return nil, fmt.Errorf("%d percent of a GPU is over 100 and not a multiple of it; request whole cards, or name their number in %s", largest, extension.GPUShared)
+			return nil, fmt.Errorf("%d percent of a GPU is over 100 and not a multiple of it; "+
+				"request whole cards, or name their number in %s", largest, extension.GPUShared)
 		}
 		cards = max(largest/100, 1)
 	}
@@ -116,7 +120,8 @@ func gpuRequest(r extension.DeviceRequest, hint extension.DeviceHint) (*deviceRe
 		each.Bytes = 0
 	}
 	if r.GPUCore%cards != 0 || r.GPUMemoryRatio%cards != 0 || each.Core > 100 || each.Percent > 100 {
-		return nil, fmt.Errorf("gpu-core %d and gpu-memory-ratio %d do not split evenly over %d cards with at most 100 on each; request multiples of %d",
+		return nil, fmt.Errorf("gpu-core %d and gpu-memory-ratio %d do not split evenly over %d cards with at most "+
+			"100 on each; request multiples of %d",
 			r.GPUCore, r.GPUMemoryRatio, cards, cards)
 	}
 	return &deviceRequest{kind: scheduling.GPU, count: int(min(cards, maxDevices)), each: each}, nil
@@ -130,7 +135,8 @@ func percentRequest(kind scheduling.DeviceType, amount int64, hint extension.Dev
 	case hint.AllocateStrategy == extension.RequestsAsCount:
 		w.count, w.each.Percent = int(min(amount, maxDevices)), 1
 	case amount > 100 && amount%100 != 0:
-		return nil, fmt.Errorf("%s %d is over 100 and not a multiple of it; request whole devices", percentResource(kind), amount)
+		return nil, fmt.Errorf("%s %d is over 100 and not a multiple of it; request whole devices",
+			percentResource(kind), amount)
 	case hint.AllocateStrategy == extension.ApplyForAll:
 		w.count = 0
 	}
@@ -157,7 +163,8 @@ func (w *deviceRequest) applyHint(hint extension.DeviceHint) (err error) {
 			w.each.Core = 100
 		}
 	}
-	if w.scope = hint.RequiredTopologyScope; w.scope == extension.ScopeDevice && w.count != 1 {
+	w.scope = hint.RequiredTopologyScope
+	if w.scope == extension.ScopeDevice && w.count != 1 {
 		return fail("requiredTopologyScope", errors.New("one device cannot hold this request; write PCIe or NUMANode"))
 	}
 	return nil

@@ -63,7 +63,8 @@ func (n *Node) searchDevices(t *resolvedDemand) (*deviceSearch, *unschedulable.R
 			default:
 				matching++
 				if _, ok := n.freeFunction(w, index); ok && use.used.plus(w.on(one)).within(one.capacity) {
-					need.fits = append(need.fits, candidate{one, w, index, t.options.DeviceScoring.score(w.kind, one.capacity, use.used.plus(w.each))})
+					need.fits = append(need.fits,
+						candidate{one, w, index, t.options.DeviceScoring.score(w.kind, one.capacity, use.used.plus(w.each))})
 				}
 			}
 		}
@@ -74,7 +75,9 @@ func (n *Node) searchDevices(t *resolvedDemand) (*deviceSearch, *unschedulable.R
 			need.count = max(matching, 1)
 		}
 		if len(need.fits) < need.count {
-			rejection := unschedulable.New(reasonDevices, "the pod needs %d %v and %d of %d have that free (%d unhealthy)", need.count, w, len(need.fits), matching+unhealthy, unhealthy)
+			rejection := unschedulable.New(reasonDevices,
+				"the pod needs %d %v and %d of %d have that free (%d unhealthy)",
+				need.count, w, len(need.fits), matching+unhealthy, unhealthy)
 			rejection.Unresolvable = matching < need.count
 			return nil, rejection
 		}
@@ -116,7 +119,10 @@ func (n *Node) sharesOf(c choice) (shares []DeviceShare) {
 		functions, _ := n.freeFunction(pick.deviceRequest, pick.index)
 		shares = append(shares, DeviceShare{pick.kind, pick.minor, pick.id, pick.deviceRequest.on(pick.device), functions})
 	}
-	slices.SortFunc(shares, func(a, b DeviceShare) int { return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Minor, b.Minor)) })
+	slices.SortFunc(shares, func(a,
+		b DeviceShare) int {
+		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Minor, b.Minor))
+	})
 	return shares
 }
 
@@ -146,7 +152,10 @@ func (s *deviceSearch) located() bool {
 
 // inZones keeps the devices in a set of zones, and those that are on none.
 func (s *deviceSearch) inZones(fits []candidate, set zones) []candidate {
-	return keep(fits, func(c candidate) bool { z := s.node.zoneOf(c.device); return z < 0 || set.has(z) })
+	return keep(fits, func(c candidate) bool {
+		z := s.node.zoneOf(c.device)
+		return z < 0 || set.has(z)
+	})
 }
 
 func keep(fits []candidate, wanted func(candidate) bool) (kept []candidate) {

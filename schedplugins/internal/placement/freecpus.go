@@ -71,7 +71,8 @@ func (s *freeCPUs) makeExactly(cpus, threads, left int, cores *[maxThreads + 1]i
 	}
 	left -= threads * int(s.whole[threads])
 	for taken := min(int(s.whole[threads]), cpus/threads); taken >= 0 && cpus-taken*threads <= left; taken-- {
-		if cores[threads] = int32(taken); s.makeExactly(cpus-taken*threads, threads-1, left, cores) {
+		cores[threads] = int32(taken)
+		if s.makeExactly(cpus-taken*threads, threads-1, left, cores) {
 			return true
 		}
 	}

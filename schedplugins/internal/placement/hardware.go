@@ -43,7 +43,8 @@ func percentResource(kind scheduling.DeviceType) corev1.ResourceName {
 }
 
 func shareOf(kind scheduling.DeviceType, list corev1.ResourceList) Share {
-	return Share{WholeNumber(list[percentResource(kind)]), WholeNumber(list[extension.GPUCore]), WholeNumber(list[extension.GPUMemory])}
+	return Share{WholeNumber(list[percentResource(kind)]), WholeNumber(list[extension.GPUCore]),
+		WholeNumber(list[extension.GPUMemory])}
 }
 
 func (s Share) list(kind scheduling.DeviceType) corev1.ResourceList {
@@ -87,8 +88,16 @@ func ReadDevices(object *scheduling.Device) *Devices {
 		if info.Minor == nil || d.index(info.Type, *info.Minor, "") >= 0 {
 			continue
 		}
-		one := device{kind: info.Type, minor: *info.Minor, id: info.ID, healthy: info.Health, labels: info.Labels,
-			capacity: shareOf(info.Type, info.Resources), nodeID: unknown, pcie: unknown}
+		one := device{
+			kind:     info.Type,
+			minor:    *info.Minor,
+			id:       info.ID,
+			healthy:  info.Health,
+			labels:   info.Labels,
+			capacity: shareOf(info.Type, info.Resources),
+			nodeID:   unknown,
+			pcie:     unknown,
+		}
 		if _, stated := info.Resources[percentResource(info.Type)]; !stated {
 			one.capacity.Percent = 100
 		}
@@ -97,7 +106,8 @@ func ReadDevices(object *scheduling.Device) *Devices {
 		}
 		if at := info.Topology; at != nil {
 			one.nodeID = max(int(at.NodeID), unknown)
-			if key := fmt.Sprint(at.NodeID, "/", at.PCIEID); at.PCIEID != "" {
+			key := fmt.Sprint(at.NodeID, "/", at.PCIEID)
+			if at.PCIEID != "" {
 				if _, seen := switches[key]; !seen {
 					switches[key] = len(switches)
 				}

@@ -39,7 +39,8 @@ func bestDomain(needs []need, by func(*device) int, pick func([]need) (choice, b
 			for _, picked := range c.picks {
 				m.negatedScore -= int(picked.score) * maxDevices
 			}
-			if m.negatedScore += len(local[0].fits); !found || m.less(bestCost) {
+			m.negatedScore += len(local[0].fits)
+			if !found || m.less(bestCost) {
 				best, bestCost, found = c, m, true
 			}
 		}
@@ -85,7 +86,8 @@ func (w *deviceRequest) inScope(picks []candidate) bool {
 		domain := by(picks[0].device)
 		return domain != unknown && !slices.ContainsFunc(picks, func(c candidate) bool { return by(c.device) != domain })
 	}
-	return w.scope == extension.ScopeNode || len(picks) == 1 || shared(switchOf) || w.scope == extension.ScopeNUMANode && shared(numaNodeOf)
+	return w.scope == extension.ScopeNode || len(picks) == 1 || shared(switchOf) ||
+		w.scope == extension.ScopeNUMANode && shared(numaNodeOf)
 }
 
 func separately(needs []need) (all choice, found bool) {
@@ -153,7 +155,8 @@ func (d *DeviceDemand) underEach(needs []need, switches []int) (all choice, foun
 		if missing > len(spare) || missing < 0 && !d.perSwitch {
 			return choice{}, false
 		}
-		if picks = append(picks, spare[:max(missing, 0)]...); !n.inScope(picks) {
+		picks = append(picks, spare[:max(missing, 0)]...)
+		if !n.inScope(picks) {
 			return choice{}, false
 		}
 		all.picks = append(all.picks, picks...)

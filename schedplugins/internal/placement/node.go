@@ -59,7 +59,9 @@ type deviceUse struct {
 func NewNode(machine Machine, allocations []*Allocation) *Node {
 	n := &Node{Machine: machine, allocations: allocations}
 	if t := n.Topology; t != nil && t.Err == nil {
-		n.free, n.exclusive, n.zones = make([]uint8, len(t.cores)), make([]bool, len(t.cores)), make([]zone, len(t.nodeIDs))
+		n.free = make([]uint8, len(t.cores))
+		n.exclusive = make([]bool, len(t.cores))
+		n.zones = make([]zone, len(t.nodeIDs))
 		n.allowed, n.shared, n.kubelet = t.allZones(), t.shared, t.kubelet
 		for i := range t.cores {
 			n.free[i] = t.cores[i].all() &^ t.reserved[i]
@@ -114,7 +116,8 @@ func (n *Node) Within(limit *Allocation) *Node {
 				room = room.plus(share.Share)
 			}
 		}
-		if rest, used := one.capacity.minus(room), &narrow.devices[i].used; limited {
+		rest, used := one.capacity.minus(room), &narrow.devices[i].used
+		if limited {
 			*used = Share{max(used.Percent, rest.Percent), max(used.Core, rest.Core), max(used.Bytes, rest.Bytes)}
 		}
 	}

@@ -47,7 +47,8 @@ func (n *Node) counted(request Amounts) Amounts {
 type cost struct{ distance, relaxedSteps, exclusivityConflicts, negatedScore int }
 
 func (m cost) less(o cost) bool {
-	return cmp.Or(m.distance-o.distance, m.relaxedSteps-o.relaxedSteps, m.exclusivityConflicts-o.exclusivityConflicts, m.negatedScore-o.negatedScore) < 0
+	return cmp.Or(m.distance-o.distance, m.relaxedSteps-o.relaxedSteps, m.exclusivityConflicts-o.exclusivityConflicts,
+		m.negatedScore-o.negatedScore) < 0
 }
 
 // align finds the best of the smallest sets of NUMA nodes that fit the whole pod.
@@ -92,7 +93,8 @@ func (n *Node) try(t *resolvedDemand, search *deviceSearch, set zones) (p plan, 
 		if others.required || others.present && t.NUMA.SingleNUMANodeExclusive == extension.Required {
 			return p, m, false
 		}
-		if others.present && t.NUMA.SingleNUMANodeExclusive == extension.Preferred || n.zones[z].exclusive && t.exclusive == extension.ExclusiveNUMANode {
+		if others.present && t.NUMA.SingleNUMANodeExclusive == extension.Preferred ||
+			n.zones[z].exclusive && t.exclusive == extension.ExclusiveNUMANode {
 			m.exclusivityConflicts++
 		}
 		zoneCapacity, zoneUsed := n.capacity(z), n.used(z)
@@ -114,7 +116,8 @@ func (n *Node) try(t *resolvedDemand, search *deviceSearch, set zones) (p plan, 
 	p.zones = set
 	if t.cpus > 0 {
 		request[CPU] = n.Policy.cpuRatio.ofCPUs(t.cpus)
-		if p.counts, m.relaxedSteps = n.spreadCPUs(t, set); p.counts == nil {
+		p.counts, m.relaxedSteps = n.spreadCPUs(t, set)
+		if p.counts == nil {
 			return p, m, false
 		}
 	}
@@ -152,7 +155,8 @@ type division struct {
 // available is the CPUs of a zone that are free and not requested by its shared-pool pods.
 func (d *division) available(z int) int {
 	n := d.node
-	cpus, room := int(n.zones[z].freeCPUs.cpus), n.Policy.cpuRatio.of(n.Topology.allocatable[z][CPU])-n.zones[z].requested[CPU]
+	cpus := int(n.zones[z].freeCPUs.cpus)
+	room := n.Policy.cpuRatio.of(n.Topology.allocatable[z][CPU]) - n.zones[z].requested[CPU]
 	for cpus > 0 && n.Policy.cpuRatio.ofCPUs(n.zones[z].exclusiveCPUs+cpus) > room {
 		cpus--
 	}
@@ -165,13 +169,15 @@ func (d *division) divide(set zones, cpus int) bool {
 	for other := range rest.each {
 		low -= d.available(other)
 	}
-	if low = max(low, 0); low > high || d.failed[[2]int{z, cpus}] {
+	low = max(low, 0)
+	if low > high || d.failed[[2]int{z, cpus}] {
 		return false
 	}
 	even := min(max((cpus+set.size()-1)/set.size(), low), high)
 	for step := 0; step <= 2*(high-low); step++ {
 		count := even + (step+1)/2*(step%2*2-1) // even, one more, one less, two more...
-		if count >= low && count <= high && d.node.zones[z].freeCPUs.satisfies(count, d.bindRule, d.node.Topology.threadsPerCore) && (rest == 0 || d.divide(rest, cpus-count)) {
+		if count >= low && count <= high && d.node.zones[z].freeCPUs.satisfies(count, d.bindRule,
+			d.node.Topology.threadsPerCore) && (rest == 0 || d.divide(rest, cpus-count)) {
 			d.counts[z] = count
 			return true
 		}
@@ -235,7 +241,8 @@ func (s shortfall) String() string {
 	describe := func(amounts Amounts, devices func(*need) int) string {
 		var parts []string
 		for r := range resourceCount {
-			if quantity := r.Quantity(amounts[r]); request[r] > 0 {
+			quantity := r.Quantity(amounts[r])
+			if request[r] > 0 {
 				parts = append(parts, fmt.Sprintf("%s=%s", r.Name(), &quantity))
 			}
 		}
@@ -246,9 +253,11 @@ func (s shortfall) String() string {
 	}
 	text := describe(request, func(need *need) int { return need.count })
 	for z := range min(len(n.zones), 4) {
-		text += fmt.Sprintf("; NUMA node %d has %s", n.Topology.nodeIDs[z], describe(n.room(z), func(need *need) int { return len(search.inZones(need.fits, 1<<z)) }))
+		text += fmt.Sprintf("; NUMA node %d has %s",
+			n.Topology.nodeIDs[z], describe(n.room(z), func(need *need) int { return len(search.inZones(need.fits, 1<<z)) }))
 		if t.required {
-			text += fmt.Sprintf(" with %d CPUs in whole cores and %d cores in all", n.zones[z].freeCPUs.wholeCPUs(), n.zones[z].freeCPUs.cores)
+			text += fmt.Sprintf(" with %d CPUs in whole cores and %d cores in all",
+				n.zones[z].freeCPUs.wholeCPUs(), n.zones[z].freeCPUs.cores)
 		}
 		for spans, occupant := range n.zones[z].occupants {
 			if occupant.required || occupant.present && t.NUMA.SingleNUMANodeExclusive == extension.Required {

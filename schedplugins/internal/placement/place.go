@@ -19,7 +19,7 @@ type Options struct {
 
 // plan says how a pod fits: everything but the IDs of its CPUs.
 type plan struct {
-	// zones is empty under no NUMA policy. counts, by zone, is the pod's own CPUs in each.
+	// zones is empty under no NUMA policy. counts, by zone, is the pod's exclusive CPUs in each.
 	zones   zones
 	counts  []int
 	devices choice
@@ -37,7 +37,7 @@ type Placed struct {
 	Allocation
 	// Bind is the policy by which the CPUs were chosen.
 	Bind extension.CPUBindPolicy
-	// ByKubelet means that the pod's own CPUs are left to the kubelet's static CPU manager.
+	// ByKubelet means that the pod's exclusive CPUs are left to the kubelet's static CPU manager.
 	ByKubelet bool
 }
 
@@ -108,9 +108,11 @@ const reasonCPUs = "node(s) had too few free CPUs"
 // checkCPUs checks the node as a whole.
 func (n *Node) checkCPUs(t *resolvedDemand) *unschedulable.Reason {
 	if n.Policy.cpuRatio > 1 && t.Request[CPU] > 0 {
-		cost, room := t.Request[CPU]+n.amplificationCost(t.cpus), n.Allocatable[CPU]-n.Requested[CPU]-n.amplificationCost(n.exclusiveCPUs)
+		cost := t.Request[CPU] + n.amplificationCost(t.cpus)
+		room := n.Allocatable[CPU] - n.Requested[CPU] - n.amplificationCost(n.exclusiveCPUs)
 		if cost > room {
-			return unschedulable.New("Insufficient amplified cpu", "the pod costs %dm at ratio %v and %dm is free", cost, n.Policy.cpuRatio, max(room, 0))
+			return unschedulable.New("Insufficient amplified cpu", "the pod costs %dm at ratio %v and %dm is free",
+				cost, n.Policy.cpuRatio, max(room, 0))
 		}
 	}
 	if t.cpus == 0 {
@@ -135,9 +137,11 @@ func (n *Node) checkCPUs(t *resolvedDemand) *unschedulable.Reason {
 	case !t.required || n.freeCPUs.satisfies(t.cpus, bindRule{t.bind, strict}, n.Topology.threadsPerCore):
 		return nil
 	case fullCores:
-		return reject(reasonCPUs, "the pod needs %d CPUs in whole cores and free whole cores hold %d", t.cpus, n.freeCPUs.wholeCPUs())
+		return reject(reasonCPUs, "the pod needs %d CPUs in whole cores and free whole cores hold %d",
+			t.cpus, n.freeCPUs.wholeCPUs())
 	default:
-		return reject(reasonCPUs, "the pod needs %d CPUs on distinct cores and %d cores have one free", t.cpus, n.freeCPUs.cores)
+		return reject(reasonCPUs, "the pod needs %d CPUs on distinct cores and %d cores have one free",
+			t.cpus, n.freeCPUs.cores)
 	}
 }
 

@@ -30,7 +30,8 @@ type keys = map[string]string
 
 func defaults() *Options {
 	scoring := Scoring{extension.LeastAllocated, Amounts{1, 1, 1, 1, 1, 1}}
-	return &Options{Scoring: scoring, NUMAScoring: scoring, DeviceScoring: DeviceScoring{extension.LeastAllocated, Share{Percent: 1, Bytes: 1}, 1, 1}}
+	return &Options{Scoring: scoring, NUMAScoring: scoring,
+		DeviceScoring: DeviceScoring{extension.LeastAllocated, Share{Percent: 1, Bytes: 1}, 1, 1}}
 }
 
 func lsr(requests string, annotations ...string) *corev1.Pod {
@@ -62,12 +63,12 @@ type scene struct {
 	node, reported         keys // labels and annotations of the Node, and annotations of its topology
 	kubeletPolicy          nrt.TopologyManagerPolicy
 	devices                []scheduling.DeviceInfo
-	held                   []keys
+	allocated              []keys
 	allocatable, requested string
 	most, noTopologyAtAll  bool
 }
 
-func holds(cpus string, more ...string) keys {
+func hasCPUs(cpus string, more ...string) keys {
 	k := keys{extension.AnnotationResourceStatus: `{"cpuset":"` + cpus + `"}`}
 	for i := 0; i < len(more); i += 2 {
 		k[more[i]] = more[i+1]
@@ -75,7 +76,7 @@ func holds(cpus string, more ...string) keys {
 	return k
 }
 
-func holdsDevices(text string) keys { return keys{extension.AnnotationDeviceAllocated: text} }
+func hasDevices(text string) keys { return keys{extension.AnnotationDeviceAllocated: text} }
 
 func (s scene) build(t *testing.T) (*Node, *Options) {
 	if s.cpus == nil {
@@ -88,7 +89,8 @@ func (s scene) build(t *testing.T) (*Node, *Options) {
 	object.TopologyPolicies = []string{string(s.kubeletPolicy)}
 	machine := Machine{
 		Policy:      ReadNodePolicy(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: s.node, Annotations: s.node}}),
-		Allocatable: AmountsOf(fixture.Resources(cmp.Or(s.allocatable, "cpu=16 memory=64Gi"))), Requested: AmountsOf(fixture.Resources(s.requested)),
+		Allocatable: AmountsOf(fixture.Resources(cmp.Or(s.allocatable, "cpu=16 memory=64Gi"))),
+		Requested:   AmountsOf(fixture.Resources(s.requested)),
 	}
 	if !s.noTopologyAtAll {
 		machine.Topology = ReadTopology(object, ReadLayout)
@@ -96,19 +98,19 @@ func (s scene) build(t *testing.T) (*Node, *Options) {
 	if s.devices != nil {
 		machine.Devices = ReadDevices(fixture.Devices("n", s.devices...))
 	}
-	var held []*Allocation
-	for _, annotations := range s.held {
+	var allocated []*Allocation
+	for _, annotations := range s.allocated {
 		allocation, err := ReadAllocation(annotations)
 		if err != nil {
 			t.Fatal(err)
 		}
-		held = append(held, &allocation)
+		allocated = append(allocated, &allocation)
 	}
 	options := defaults()
 	if s.most {
 		options.NUMAScoring.Strategy, options.DeviceScoring.Strategy = extension.MostAllocated, extension.MostAllocated
 	}
-	return NewNode(machine, held), options
+	return NewNode(machine, allocated), options
 }
 
 func summary(p Placed) string {
@@ -163,24 +165,28 @@ func runCases(t *testing.T, cases []placeCase) {
 }
 
 func amplified() scene {
-	return scene{node: keys{extension.AnnotationAmplificationRatio: `{"cpu":1.5}`}, held: []keys{holds("0-1")}, allocatable: "cpu=24 memory=64Gi", requested: "cpu=12 memory=16Gi"}
+	return scene{node: keys{extension.AnnotationAmplificationRatio: `{"cpu":1.5}`}, allocated: []keys{hasCPUs("0-1")},
+		allocatable: "cpu=24 memory=64Gi", requested: "cpu=12 memory=16Gi"}
 }
 
 func TestCPUSets(t *testing.T) {
-	taken := scene{held: []keys{holds("0-1")}}
-	halves := scene{held: []keys{holds("0,2,4,6,8,10,12")}}
+	taken := scene{allocated: []keys{hasCPUs("0-1")}}
+	halves := scene{allocated: []keys{hasCPUs("0,2,4,6,8,10,12")}}
 	hybrid := scene{cpus: append(fixture.CPUs(1, 2, 2), extension.CPUInfo{ID: 4, Core: 2}, extension.CPUInfo{ID: 5, Core: 3})}
 	const full, spread = `{"requiredCPUBindPolicy":"FullPCPUs"}`, `{"requiredCPUBindPolicy":"SpreadByPCPUs"}`
-	const pcpu, numaLevel = `{"preferredCPUBindPolicy":"Spread","preferredCPUExclusivePolicy":"PCPULevel"}`, `{"preferredCPUExclusivePolicy":"NUMANodeLevel"}`
+	const pcpu, numaLevel = `{"preferredCPUBindPolicy":"Spread","preferredCPUExclusivePolicy":"PCPULevel"}`,
+		`{"preferredCPUExclusivePolicy":"NUMANodeLevel"}`
 	runCases(t, []placeCase{
 		{"whole cores from the emptiest NUMA node", taken, lsr("cpu=4"), "8-11"},
-		{"or from the fullest", scene{held: taken.held, most: true}, lsr("cpu=4"), "2-5"},
-		{"as the node's label says", scene{held: taken.held, node: keys{extension.LabelNUMAAllocateStrategy: "MostAllocated"}}, lsr("cpu=4"), "2-5"},
+		{"or from the fullest", scene{allocated: taken.allocated, most: true}, lsr("cpu=4"), "2-5"},
+		{"as the node's label says",
+			scene{allocated: taken.allocated, node: keys{extension.LabelNUMAAllocateStrategy: "MostAllocated"}}, lsr("cpu=4"), "2-5"},
 		{"one thread of each core", taken, lsr("cpu=4", spec, `{"preferredCPUBindPolicy":"SpreadByPCPUs"}`), "8,10,12,14"},
 		{"SameCore is FullPCPUs", taken, lsr("cpu=2", spec, `{"RequiredCPUBindPolicy":"samecore"}`), "8-9"},
-		{"spreading stays on one NUMA node when it is only preferred", taken, lsr("cpu=6", spec, `{"preferredCPUBindPolicy":"Spread"}`), "8-12,14"},
+		{"spreading stays on one NUMA node when it is only preferred",
+			taken, lsr("cpu=6", spec, `{"preferredCPUBindPolicy":"Spread"}`), "8-12,14"},
 		{"and leaves it when required", taken, lsr("cpu=6", spec, spread), "2,4,8,10,12,14"},
-		{"an odd CPU comes from a core that is already split", scene{held: []keys{holds("6,8-15")}}, lsr("cpu=3"), "0-1,7"},
+		{"an odd CPU comes from a core that is already split", scene{allocated: []keys{hasCPUs("6,8-15")}}, lsr("cpu=3"), "0-1,7"},
 		{"a large pod takes the emptiest NUMA node first", taken, lsr("cpu=10"), "2-3,8-15"},
 		{"preferred whole cores give way", halves, lsr("cpu=4"), "9,11,14-15"},
 		{"required ones do not", halves, lsr("cpu=4", spec, full), "!needs 4 CPUs in whole cores and free whole cores hold 2"},
@@ -188,27 +194,44 @@ func TestCPUSets(t *testing.T) {
 		{"unless the cores differ in size", hybrid, lsr("cpu=3", spec, full), "0-1,4"},
 		{"too few distinct cores", scene{}, lsr("cpu=9", spec, spread), "!8 cores have one free"},
 		{"one CPU stays shared", scene{}, lsr("cpu=16"), "!one of the 16 left must stay shared"},
-		{"the kubelet's reserved CPU can be that one", scene{reported: keys{extension.AnnotationCPUManagerPolicy: `{"policy":"none","reservedCPUs":"0"}`}}, lsr("cpu=15"), "1-15"},
-		{"the node's reserved CPU cannot", scene{reported: keys{extension.AnnotationNodeReservation: `{"reservedCPUs":"0"}`}}, lsr("cpu=15"), "!must stay shared"},
-		{"exclusive system CPUs are withheld", scene{most: true, reported: keys{extension.AnnotationSystemQoSResource: `{"cpuset":"0-1"}`}}, lsr("cpu=2"), "2-3"},
-		{"shared system CPUs are not", scene{reported: keys{extension.AnnotationSystemQoSResource: `{"cpuset":"0-1","cpusetExclusive":false}`}}, lsr("cpu=2"), "0-1"},
-		{"PCPULevel pods keep off each other's cores", scene{most: true, held: []keys{holds("0,2,4", spec, pcpu)}}, lsr("cpu=2", spec, pcpu), "8,10"},
-		{"but only while they can", scene{held: []keys{holds("0,2,4,6,8,10,12,14", spec, pcpu)}}, lsr("cpu=2", spec, pcpu), "1,3"},
-		{"NUMANodeLevel pods keep off each other's NUMA nodes", scene{most: true, held: []keys{holds("0-1", spec, numaLevel)}}, lsr("cpu=2", spec, numaLevel), "8-9"},
-		{"an amplified node charges for owned CPUs", amplified(), lsr("cpu=8"), "!Insufficient amplified cpu: the pod costs 12000m at ratio 1.5 and 11000m is free"},
+		{"the kubelet's reserved CPU can be that one",
+			scene{reported: keys{extension.AnnotationCPUManagerPolicy: `{"policy":"none","reservedCPUs":"0"}`}}, lsr("cpu=15"), "1-15"},
+		{"the node's reserved CPU cannot",
+			scene{reported: keys{extension.AnnotationNodeReservation: `{"reservedCPUs":"0"}`}}, lsr("cpu=15"), "!must stay shared"},
+		{"exclusive system CPUs are withheld",
+			scene{most: true, reported: keys{extension.AnnotationSystemQoSResource: `{"cpuset":"0-1"}`}}, lsr("cpu=2"), "2-3"},
+		{"shared system CPUs are not",
+			scene{reported: keys{extension.AnnotationSystemQoSResource: `{"cpuset":"0-1","cpusetExclusive":false}`}}, lsr("cpu=2"), "0-1"},
+		{"PCPULevel pods keep off each other's cores",
+			scene{most: true, allocated: []keys{hasCPUs("0,2,4", spec, pcpu)}}, lsr("cpu=2", spec, pcpu), "8,10"},
+		{"but only while they can", scene{allocated: []keys{hasCPUs("0,2,4,6,8,10,12,14", spec, pcpu)}}, lsr("cpu=2", spec, pcpu), "1,3"},
+		{"NUMANodeLevel pods keep off each other's NUMA nodes",
+			scene{most: true, allocated: []keys{hasCPUs("0-1", spec, numaLevel)}}, lsr("cpu=2", spec, numaLevel), "8-9"},
+		{"an amplified node charges for owned CPUs",
+			amplified(), lsr("cpu=8"), "!Insufficient amplified cpu: the pod costs 12000m at ratio 1.5 and 11000m is free"},
 		{"and face value for shared ones", amplified(), plain("cpu=11"), ""},
-		{"a node's bind policy binds Guaranteed pods", scene{node: keys{extension.LabelCPUBindPolicy: "SpreadByPCPUs"}}, guaranteed(plain("cpu=2 memory=1Gi")), "0,2"},
-		{"but not those that the koordlet would refuse", scene{node: keys{extension.LabelCPUBindPolicy: "FullPCPUsOnly"}}, plain("cpu=2"), ""},
-		{"a pod cannot require another policy than the node", scene{node: keys{extension.LabelCPUBindPolicy: "FullPCPUsOnly"}}, lsr("cpu=2", spec, spread), "!it requires FullPCPUs"},
+		{"a node's bind policy binds Guaranteed pods",
+			scene{node: keys{extension.LabelCPUBindPolicy: "SpreadByPCPUs"}}, guaranteed(plain("cpu=2 memory=1Gi")), "0,2"},
+		{"but not those that the koordlet would refuse",
+			scene{node: keys{extension.LabelCPUBindPolicy: "FullPCPUsOnly"}}, plain("cpu=2"), ""},
+		{"a pod cannot require another policy than the node",
+			scene{node: keys{extension.LabelCPUBindPolicy: "FullPCPUsOnly"}}, lsr("cpu=2", spec, spread), "!it requires FullPCPUs"},
 		{"ConstrainedBurst binds nothing", scene{}, lsr("cpu=2", spec, `{"preferredCPUBindPolicy":"ConstrainedBurst"}`), ""},
-		{"a static kubelet keeps its cpusets", scene{reported: keys{extension.AnnotationCPUManagerPolicy: static}}, guaranteed(lsr("cpu=2 memory=1Gi")), "kubelet"},
-		{"and gives none to a Burstable pod", scene{reported: keys{extension.AnnotationCPUManagerPolicy: static}}, lsr("cpu=2"), "!only to Guaranteed pods"},
-		{"and promises no policy", scene{reported: keys{extension.AnnotationCPUManagerPolicy: static}}, guaranteed(lsr("cpu=2 memory=1Gi", spec, full)), "!does not promise FullPCPUs"},
-		{"its own NUMA policy is checked against its own CPUs", scene{kubeletPolicy: nrt.SingleNUMANodePodLevel, reported: keys{extension.AnnotationCPUManagerPolicy: static,
-			extension.AnnotationPodCPUAllocs: `[{"uid":"u","cpuset":"0-5,8-13","managedByKubelet":true}]`}}, guaranteed(plain("cpu=4 memory=1Gi")), "!under SingleNUMANode"},
+		{"a static kubelet keeps its cpusets",
+			scene{reported: keys{extension.AnnotationCPUManagerPolicy: static}}, guaranteed(lsr("cpu=2 memory=1Gi")), "kubelet"},
+		{"and gives none to a Burstable pod",
+			scene{reported: keys{extension.AnnotationCPUManagerPolicy: static}}, lsr("cpu=2"), "!only to Guaranteed pods"},
+		{"and promises no policy", scene{reported: keys{extension.AnnotationCPUManagerPolicy: static}},
+			guaranteed(lsr("cpu=2 memory=1Gi", spec, full)), "!does not promise FullPCPUs"},
+		{"its own NUMA policy is checked against its own CPUs",
+			scene{kubeletPolicy: nrt.SingleNUMANodePodLevel, reported: keys{extension.AnnotationCPUManagerPolicy: static,
+				extension.AnnotationPodCPUAllocs: `[{"uid":"u","cpuset":"0-5,8-13","managedByKubelet":true}]`}},
+			guaranteed(plain("cpu=4 memory=1Gi")), "!under SingleNUMANode"},
 		{"no topology", scene{noTopologyAtAll: true}, lsr("cpu=2"), "!no NodeResourceTopology"},
-		{"a broken topology", scene{reported: keys{extension.AnnotationCPUTopology: `{"detail":[{"id":0},{"id":0}]}`}}, lsr("cpu=2"), "!lists CPU 0 twice"},
-		{"a broken label stops the pods that it would bear on", scene{node: keys{policy: "Single"}}, lsr("cpu=2"), `!"Single" is not one of None, BestEffort`},
+		{"a broken topology", scene{reported: keys{extension.AnnotationCPUTopology: `{"detail":[{"id":0},{"id":0}]}`}},
+			lsr("cpu=2"), "!lists CPU 0 twice"},
+		{"a broken label stops the pods that it would bear on",
+			scene{node: keys{policy: "Single"}}, lsr("cpu=2"), `!"Single" is not one of None, BestEffort`},
 		{"and no others", scene{node: keys{policy: "Single"}}, plain("cpu=2"), ""},
 		{"part of a CPU", scene{}, lsr("cpu=1500m"), "!1500m is not a whole number"},
 		{"a misspelt key", scene{}, lsr("cpu=2", spec, `{"requiredBindPolicy":"FullPCPUs"}`), `!unknown field "requiredBindPolicy"`},
@@ -219,13 +242,14 @@ func TestCPUSets(t *testing.T) {
 
 func twoByTwo() []scheduling.DeviceInfo {
 	return []scheduling.DeviceInfo{
-		fixture.GPU(0, 0, "a"), fixture.GPU(1, 0, "b"), fixture.GPU(2, 1, "c"), fixture.GPU(3, 1, "d"), fixture.NIC(0, 0, "b"), fixture.NIC(1, 1, "d"),
+		fixture.GPU(0, 0, "a"), fixture.GPU(1, 0, "b"), fixture.GPU(2, 1, "c"), fixture.GPU(3, 1, "d"),
+		fixture.NIC(0, 0, "b"), fixture.NIC(1, 1, "d"),
 	}
 }
 
 func TestNUMAPolicies(t *testing.T) {
-	under := func(name string, held ...keys) scene {
-		return scene{node: keys{policy: name}, held: held, devices: twoByTwo()}
+	under := func(name string, allocated ...keys) scene {
+		return scene{node: keys{policy: name}, allocated: allocated, devices: twoByTwo()}
 	}
 	onZones := func(text string) keys {
 		return keys{extension.AnnotationResourceStatus: `{"numaNodeResources":[` + text + `]}`}
@@ -233,30 +257,40 @@ func TestNUMAPolicies(t *testing.T) {
 	const single = `{"numaTopologyPolicy":"SingleNUMANode"}`
 	runCases(t, []placeCase{
 		{"None is no policy", under("None"), lsr("cpu=2 memory=1Gi"), "0-1"},
-		{"one NUMA node", under("SingleNUMANode", holds("0-1")), lsr("cpu=4 memory=8Gi"), "8-11 numa1(cpu 4 and memory 8Gi)"},
-		{"memory decides which", under("SingleNUMANode", onZones(`{"node":1,"resources":{"memory":"30Gi"}}`), holds("0-3")), lsr("cpu=2 memory=8Gi"), "4-5 numa0(cpu 2 and memory 8Gi)"},
-		{"shared pods' requests leave less to own", under("SingleNUMANode", onZones(`{"node":0,"resources":{"cpu":"4500m"}}`), holds("8-13")), lsr("cpu=4"), "!NUMA node 0 has cpu=3500m; NUMA node 1 has cpu=2"},
-		{"batch resources count", under("SingleNUMANode", onZones(`{"node":0,"resources":{"kubernetes.io/batch-cpu":"2500"}}`)), plain("kubernetes.io/batch-cpu=1000"), "numa1(kubernetes.io/batch-cpu 1k)"},
+		{"one NUMA node", under("SingleNUMANode", hasCPUs("0-1")), lsr("cpu=4 memory=8Gi"), "8-11 numa1(cpu 4 and memory 8Gi)"},
+		{"memory decides which", under("SingleNUMANode",
+			onZones(`{"node":1,"resources":{"memory":"30Gi"}}`), hasCPUs("0-3")), lsr("cpu=2 memory=8Gi"), "4-5 numa0(cpu 2 and memory 8Gi)"},
+		{"shared pods' requests leave less to own",
+			under("SingleNUMANode", onZones(`{"node":0,"resources":{"cpu":"4500m"}}`), hasCPUs("8-13")), lsr("cpu=4"),
+			"!NUMA node 0 has cpu=3500m; NUMA node 1 has cpu=2"},
+		{"batch resources count",
+			under("SingleNUMANode", onZones(`{"node":0,"resources":{"kubernetes.io/batch-cpu":"2500"}}`)),
+			plain("kubernetes.io/batch-cpu=1000"), "numa1(kubernetes.io/batch-cpu 1k)"},
 		{"too wide for one", under("SingleNUMANode"), lsr("cpu=10"), "!under SingleNUMANode it needs cpu=10"},
-		{"Restricted splits it evenly", under("Restricted"), lsr("cpu=10 memory=8Gi"), "0-5,8-11 numa0(cpu 6 and memory 4Gi) numa1(cpu 4 and memory 4Gi)"},
-		{"CPUs follow the free GPU and NIC", under("SingleNUMANode", holds("8-11"), holdsDevices(`{"rdma":[{"minor":0}]}`)),
+		{"Restricted splits it evenly",
+			under("Restricted"), lsr("cpu=10 memory=8Gi"), "0-5,8-11 numa0(cpu 6 and memory 4Gi) numa1(cpu 4 and memory 4Gi)"},
+		{"CPUs follow the free GPU and NIC", under("SingleNUMANode", hasCPUs("8-11"), hasDevices(`{"rdma":[{"minor":0}]}`)),
 			lsr("cpu=2 nvidia.com/gpu=1 koordinator.sh/rdma=100"), "12-13 numa1(cpu 2) gpu3 rdma1"},
-		{"Restricted keeps CPUs with the GPU", under("Restricted"), lsr("cpu=10 nvidia.com/gpu=1"), "!under Restricted it needs cpu=10 gpu=1"},
+		{"Restricted keeps CPUs with the GPU",
+			under("Restricted"), lsr("cpu=10 nvidia.com/gpu=1"), "!under Restricted it needs cpu=10 gpu=1"},
 		{"and spans what the GPUs span", under("Restricted"), plain("cpu=10 nvidia.com/gpu=3"), "numa0(cpu 5) numa1(cpu 5) gpu0 gpu1 gpu2"},
 		{"BestEffort widens instead", under("BestEffort"), plain("cpu=10 nvidia.com/gpu=1"), "numa0(cpu 5) numa1(cpu 5) gpu0"},
 		{"and at last gives up aligning", under("BestEffort"), plain("memory=65Gi"), ""},
 		{"a pod's policy works on a node without one", scene{}, plain("cpu=1", numaSpec, single), "numa0(cpu 1)"},
 		{"and may not differ from the node's", under("Restricted"), plain("cpu=1", numaSpec, single), "!its NUMA policy is Restricted"},
-		{"the kubelet's policy applies without a label", scene{kubeletPolicy: nrt.SingleNUMANodeContainerLevel}, plain("cpu=10"), "!under SingleNUMANode"},
-		{"a single-NUMA pod keeps off a wide pod's nodes", scene{held: []keys{onZones(`{"node":0},{"node":1}`)}}, plain("cpu=1", numaSpec, single), "!kept for multi-NUMA pods"},
-		{"unless that is only preferred", scene{held: []keys{onZones(`{"node":0},{"node":1}`)}},
+		{"the kubelet's policy applies without a label",
+			scene{kubeletPolicy: nrt.SingleNUMANodeContainerLevel}, plain("cpu=10"), "!under SingleNUMANode"},
+		{"a single-NUMA pod keeps off a wide pod's nodes",
+			scene{allocated: []keys{onZones(`{"node":0},{"node":1}`)}}, plain("cpu=1", numaSpec, single), "!kept for multi-NUMA pods"},
+		{"unless that is only preferred", scene{allocated: []keys{onZones(`{"node":0},{"node":1}`)}},
 			plain("cpu=1", numaSpec, `{"numaTopologyPolicy":"SingleNUMANode","singleNUMANodeExclusive":"Preferred"}`), "numa0(cpu 1)"},
-		{"zones are amplified", scene{node: keys{policy: "SingleNUMANode", extension.AnnotationAmplificationRatio: `{"cpu":1.5}`}, allocatable: "cpu=24"}, plain("cpu=12"), "numa0(cpu 12)"},
+		{"zones are amplified", scene{node: keys{policy: "SingleNUMANode",
+			extension.AnnotationAmplificationRatio: `{"cpu":1.5}`}, allocatable: "cpu=24"}, plain("cpu=12"), "numa0(cpu 12)"},
 	})
 }
 
 func halfUsedCard() scene {
-	return scene{devices: []scheduling.DeviceInfo{fixture.GPU(0, 0, ""), fixture.GPU(1, 0, "")}, held: []keys{holdsDevices(
+	return scene{devices: []scheduling.DeviceInfo{fixture.GPU(0, 0, ""), fixture.GPU(1, 0, "")}, allocated: []keys{hasDevices(
 		`{"gpu":[{"minor":0,"resources":{"koordinator.sh/gpu-core":"50","koordinator.sh/gpu-memory-ratio":"50","koordinator.sh/gpu-memory":"8Gi"}}]}`)}}
 }
 
@@ -267,38 +301,52 @@ func TestDevices(t *testing.T) {
 	sick[0].Health, sick[1].Health, sick[2].Health = false, false, false
 	virtual := twoByTwo()
 	virtual[5].Labels = keys{"fabric": "ib"}
-	virtual[5].VFGroups = []scheduling.VirtualFunctionGroup{{VFs: []scheduling.VirtualFunction{{Minor: 2, BusID: "c2"}, {Minor: 1, BusID: "c1"}}}}
-	with := func(held ...keys) scene { return scene{devices: twoByTwo(), held: held} }
+	virtual[5].VFGroups = []scheduling.VirtualFunctionGroup{{VFs: []scheduling.VirtualFunction{{Minor: 2, BusID: "c2"},
+		{Minor: 1, BusID: "c1"}}}}
+	with := func(allocated ...keys) scene { return scene{devices: twoByTwo(), allocated: allocated} }
 	const pair = "nvidia.com/gpu=1 koordinator.sh/rdma=100"
 	runCases(t, []placeCase{
 		{"a share of the emptiest card", half, plain("koordinator.sh/gpu=25"), "gpu1(25/25/4096Mi)"},
 		{"or of the fullest", packing, plain("kubernetes.io/gpu=25"), "gpu0(25/25/4096Mi)"},
 		{"memory in bytes", packing, plain("koordinator.sh/gpu-memory=10Gi"), "gpu1(0/62/10240Mi)"},
-		{"a share of each of two cards", half, plain("koordinator.sh/gpu.shared=2 koordinator.sh/gpu-core=60 koordinator.sh/gpu-memory-ratio=100"), "gpu0(30/50/8192Mi) gpu1(30/50/8192Mi)"},
-		{"a whole card is not a used one", half, plain("nvidia.com/gpu=2"), "!needs 2 gpu with 100 percent of memory and 100 percent of compute and 1 of 2 have that free"},
+		{"a share of each of two cards", half,
+			plain("koordinator.sh/gpu.shared=2 koordinator.sh/gpu-core=60 koordinator.sh/gpu-memory-ratio=100"),
+			"gpu0(30/50/8192Mi) gpu1(30/50/8192Mi)"},
+		{"a whole card is not a used one", half, plain("nvidia.com/gpu=2"),
+			"!needs 2 gpu with 100 percent of memory and 100 percent of compute and 1 of 2 have that free"},
 		{"unhealthy cards are left out", scene{devices: sick}, plain("nvidia.com/gpu=1"), "gpu3"},
 		{"and counted", scene{devices: sick}, plain("nvidia.com/gpu=2"), "!1 of 4 have that free (3 unhealthy)"},
-		{"cards stay on one NUMA node", with(holdsDevices(`{"gpu":[{"minor":0}]}`)), plain("nvidia.com/gpu=2"), "gpu2 gpu3"},
-		{"or must", with(holdsDevices(`{"gpu":[{"minor":0},{"minor":2}]}`)), plain("nvidia.com/gpu=2", hint, `{"gpu":{"requiredTopologyScope":"NUMANode"}}`), "!at most 1 under one switch and 1 on one NUMA node"},
-		{"an ID outlasts a renumbering", with(holdsDevices(`{"gpu":[{"minor":3,"id":"gpu-0"}]}`)), plain("nvidia.com/gpu=3"), "gpu1 gpu2 gpu3"},
+		{"cards stay on one NUMA node", with(hasDevices(`{"gpu":[{"minor":0}]}`)), plain("nvidia.com/gpu=2"), "gpu2 gpu3"},
+		{"or must", with(hasDevices(`{"gpu":[{"minor":0},{"minor":2}]}`)), plain("nvidia.com/gpu=2",
+			hint, `{"gpu":{"requiredTopologyScope":"NUMANode"}}`), "!at most 1 under one switch and 1 on one NUMA node"},
+		{"an ID outlasts a renumbering",
+			with(hasDevices(`{"gpu":[{"minor":3,"id":"gpu-0"}]}`)), plain("nvidia.com/gpu=3"), "gpu1 gpu2 gpu3"},
 		{"a GPU and a NIC under one switch", with(), plain(pair), "gpu1 rdma0"},
-		{"the other switch when the first is taken", with(holdsDevices(`{"gpu":[{"minor":1}]}`)), plain(pair), "gpu3 rdma1"},
-		{"else one NUMA node", with(holdsDevices(`{"gpu":[{"minor":0},{"minor":1},{"minor":3}]}`)), plain(pair), "gpu2 rdma1"},
-		{"else anywhere", with(holdsDevices(`{"gpu":[{"minor":0},{"minor":1}],"rdma":[{"minor":1}]}`)), plain(pair), "gpu2 rdma0"},
-		{"unless SamePCIe is required", with(holdsDevices(`{"gpu":[{"minor":1},{"minor":3}]}`)), plain(pair, jointSpec, samePCIe), "!SamePCIe is required"},
-		{"which brings a NIC for each switch", with(), plain("nvidia.com/gpu=2 koordinator.sh/rdma=100", jointSpec, samePCIe), "gpu1 gpu3 rdma0 rdma1"},
-		{"CPUs lie near the devices without a policy", with(holds("8-9"), holdsDevices(`{"gpu":[{"minor":0},{"minor":1}]}`)), lsr("cpu=2 nvidia.com/gpu=1"), "10-11 gpu2"},
-		{"the lowest free virtual function", scene{devices: virtual, held: []keys{holdsDevices(`{"rdma":[{"minor":1,"resources":{"koordinator.sh/rdma":"1"},"extension":{"vfs":[{"minor":1,"busID":"c1"}]}}]}`)}},
+		{"the other switch when the first is taken", with(hasDevices(`{"gpu":[{"minor":1}]}`)), plain(pair), "gpu3 rdma1"},
+		{"else one NUMA node", with(hasDevices(`{"gpu":[{"minor":0},{"minor":1},{"minor":3}]}`)), plain(pair), "gpu2 rdma1"},
+		{"else anywhere", with(hasDevices(`{"gpu":[{"minor":0},{"minor":1}],"rdma":[{"minor":1}]}`)), plain(pair), "gpu2 rdma0"},
+		{"unless SamePCIe is required",
+			with(hasDevices(`{"gpu":[{"minor":1},{"minor":3}]}`)), plain(pair, jointSpec, samePCIe), "!SamePCIe is required"},
+		{"which brings a NIC for each switch",
+			with(), plain("nvidia.com/gpu=2 koordinator.sh/rdma=100", jointSpec, samePCIe), "gpu1 gpu3 rdma0 rdma1"},
+		{"CPUs lie near the devices without a policy",
+			with(hasCPUs("8-9"), hasDevices(`{"gpu":[{"minor":0},{"minor":1}]}`)), lsr("cpu=2 nvidia.com/gpu=1"), "10-11 gpu2"},
+		{"the lowest free virtual function",
+			scene{devices: virtual, allocated: []keys{hasDevices(`{"rdma":[{"minor":1,"resources":{"koordinator.sh/rdma":"1"},"extension":{"vfs":[{"minor":1,"busID":"c1"}]}}]}`)}},
 			plain("koordinator.sh/rdma=1", hint, `{"rdma":{"vfSelector":{}}}`), "rdma1(0/1/0Mi)@c2"},
-		{"a selector", scene{devices: virtual}, plain("koordinator.sh/rdma=100", hint, `{"rdma":{"selector":{"matchLabels":{"fabric":"ib"}}}}`), "rdma1"},
-		{"every NIC", with(), plain("koordinator.sh/rdma=1", hint, `{"rdma":{"allocateStrategy":"ApplyForAll"}}`), "rdma0(0/1/0Mi) rdma1(0/1/0Mi)"},
-		{"a count of whole NICs", with(), plain("koordinator.sh/rdma=2", hint, `{"rdma":{"allocateStrategy":"RequestsAsCount","exclusivePolicy":"DeviceLevel"}}`), "rdma0 rdma1"},
+		{"a selector", scene{devices: virtual},
+			plain("koordinator.sh/rdma=100", hint, `{"rdma":{"selector":{"matchLabels":{"fabric":"ib"}}}}`), "rdma1"},
+		{"every NIC", with(), plain("koordinator.sh/rdma=1", hint, `{"rdma":{"allocateStrategy":"ApplyForAll"}}`),
+			"rdma0(0/1/0Mi) rdma1(0/1/0Mi)"},
+		{"a count of whole NICs", with(), plain("koordinator.sh/rdma=2",
+			hint, `{"rdma":{"allocateStrategy":"RequestsAsCount","exclusivePolicy":"DeviceLevel"}}`), "rdma0 rdma1"},
 		{"a device plugin may serve a node without a Device", scene{}, plain("nvidia.com/gpu=1"), ""},
 		{"but not with a share", scene{}, plain("koordinator.sh/gpu=50"), "!no Device object"},
 		{"compute without memory", half, plain("koordinator.sh/gpu-core=50"), "!request exactly one"},
 		{"a card and a half", half, plain("koordinator.sh/gpu=150"), "!150 percent of a GPU is over 100"},
 		{"two ways at once", half, plain("koordinator.sh/gpu=100 nvidia.com/gpu=1"), "!in two ways"},
-		{"an unsupported policy", with(), plain("koordinator.sh/rdma=1", hint, `{"rdma":{"exclusivePolicy":"PCIeLevel"}}`), `!"PCIeLevel" is not one of DeviceLevel`},
+		{"an unsupported policy", with(),
+			plain("koordinator.sh/rdma=1", hint, `{"rdma":{"exclusivePolicy":"PCIeLevel"}}`), `!"PCIeLevel" is not one of DeviceLevel`},
 	})
 }
 
@@ -308,7 +356,8 @@ func TestScores(t *testing.T) {
 	if got := node.Score(demand, options); got != 41 {
 		t.Errorf("the amplified node scores %d, want 41", got)
 	}
-	node, options = scene{allocatable: "cpu=16 memory=64Gi kubernetes.io/batch-cpu=8000", requested: "kubernetes.io/batch-cpu=5000"}.build(t)
+	node, options = scene{allocatable: "cpu=16 memory=64Gi kubernetes.io/batch-cpu=8000",
+		requested: "kubernetes.io/batch-cpu=5000"}.build(t)
 	options.Scoring.Strategy = extension.MostAllocated
 	demand, _ = demandOf(plain("kubernetes.io/batch-cpu=1000"))
 	if got := node.Score(demand, options); got != 25 {
@@ -323,7 +372,8 @@ func TestScores(t *testing.T) {
 
 func TestWithinDrawsOnlyOnWhatIsKept(t *testing.T) {
 	node, options := scene{devices: twoByTwo()}.build(t)
-	kept := &Allocation{CPUs: []int{4, 5, 14, 15}, Devices: []DeviceShare{{Type: scheduling.GPU, Minor: 2, Share: Share{100, 100, 16 << 30}}}}
+	kept := &Allocation{CPUs: []int{4, 5, 14, 15},
+		Devices: []DeviceShare{{Type: scheduling.GPU, Minor: 2, Share: Share{100, 100, 16 << 30}}}}
 	demand, _ := demandOf(lsr("cpu=2 koordinator.sh/gpu=50"))
 	if placed, rejection := node.Within(kept).Allocate(demand, options); summary(placed) != "14-15 gpu2(50/50/8192Mi)" {
 		t.Errorf("got %q (%v)", summary(placed), rejection)

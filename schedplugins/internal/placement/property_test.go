@@ -41,7 +41,8 @@ type ask struct {
 }
 
 func drawModel(t *rapid.T, maxNUMA, maxCores, maxThreads, maxDevices int) *model {
-	m := &model{numa: rapid.IntRange(1, maxNUMA).Draw(t, "NUMA nodes"), owned: map[int]bool{}, milli: map[int]int64{}, memory: map[int]int64{}, percent: map[string]int64{}}
+	m := &model{numa: rapid.IntRange(1, maxNUMA).Draw(t, "NUMA nodes"), owned: map[int]bool{}, milli: map[int]int64{},
+		memory: map[int]int64{}, percent: map[string]int64{}}
 	threads, hybrid := rapid.IntRange(1, maxThreads).Draw(t, "threads"), rapid.Bool().Draw(t, "hybrid")
 	for node := range m.numa {
 		for core := range rapid.IntRange(1, maxCores).Draw(t, "cores") {
@@ -55,7 +56,8 @@ func drawModel(t *rapid.T, maxNUMA, maxCores, maxThreads, maxDevices int) *model
 	}
 	m.cpus = rapid.Permutation(m.cpus).Draw(t, "numbering")
 	for id := range m.cpus {
-		if m.cpus[id].ID = id; rapid.IntRange(0, 9).Draw(t, "reserved") == 9 {
+		m.cpus[id].ID = id
+		if rapid.IntRange(0, 9).Draw(t, "reserved") == 9 {
 			m.reserved = append(m.reserved, id)
 		}
 	}
@@ -66,24 +68,29 @@ func drawModel(t *rapid.T, maxNUMA, maxCores, maxThreads, maxDevices int) *model
 		device.Health = rapid.IntRange(0, 9).Draw(t, "health") < 9
 		m.devices = append(m.devices, device)
 	}
-	m.policy = rapid.SampledFrom([]extension.NUMAPolicy{"", extension.NUMABestEffort, extension.NUMARestricted, extension.NUMASingleNode}).Draw(t, "policy")
+	m.policy = rapid.SampledFrom([]extension.NUMAPolicy{"",
+		extension.NUMABestEffort, extension.NUMARestricted, extension.NUMASingleNode}).Draw(t, "policy")
 	return m
 }
 
 func drawAsk(t *rapid.T, maxCPUs int) ask {
-	a := ask{cpus: rapid.IntRange(1, maxCPUs).Draw(t, "CPUs"), gibibytes: rapid.IntRange(0, 10).Draw(t, "GiB"), pins: rapid.IntRange(0, 3).Draw(t, "shares") < 3}
+	a := ask{cpus: rapid.IntRange(1, maxCPUs).Draw(t, "CPUs"), gibibytes: rapid.IntRange(0, 10).Draw(t, "GiB"),
+		pins: rapid.IntRange(0, 3).Draw(t, "shares") < 3}
 	a.bind = rapid.SampledFrom([]extension.CPUBindPolicy{extension.BindFullPCPUs, extension.BindSpreadByPCPUs}).Draw(t, "bind")
 	a.required = a.pins && rapid.Bool().Draw(t, "required")
-	a.gpus, a.nics, a.gpuPercent = rapid.IntRange(0, 3).Draw(t, "GPUs"), rapid.IntRange(0, 2).Draw(t, "NICs"), rapid.SampledFrom([]int{100, 25, 50}).Draw(t, "percent")
+	a.gpus, a.nics, a.gpuPercent = rapid.IntRange(0, 3).Draw(t, "GPUs"), rapid.IntRange(0, 2).Draw(t, "NICs"),
+		rapid.SampledFrom([]int{100, 25, 50}).Draw(t, "percent")
 	a.samePCIe = a.gpus > 0 && a.nics > 0 && rapid.Bool().Draw(t, "SamePCIe")
 	a.scope = rapid.SampledFrom([]extension.DeviceScope{"", "", extension.ScopePCIe, extension.ScopeNUMANode}).Draw(t, "scope")
 	return a
 }
 
 func (a ask) pod() *corev1.Pod {
-	requests := fmt.Sprintf("cpu=%d memory=%dGi koordinator.sh/rdma=%d koordinator.sh/gpu.shared=%d koordinator.sh/gpu-memory-ratio=%d", a.cpus, a.gibibytes, 100*a.nics, a.gpus, a.gpus*a.gpuPercent)
+	requests := fmt.Sprintf("cpu=%d memory=%dGi koordinator.sh/rdma=%d koordinator.sh/gpu.shared=%d "+
+		"koordinator.sh/gpu-memory-ratio=%d", a.cpus, a.gibibytes, 100*a.nics, a.gpus, a.gpus*a.gpuPercent)
 	key := map[bool]string{true: "required", false: "preferred"}[a.required]
-	pod := plain(requests, spec, fmt.Sprintf(`{"%sCPUBindPolicy":%q,"preferredCPUExclusivePolicy":"PCPULevel"}`, key, a.bind), hint, fmt.Sprintf(`{"gpu":{"requiredTopologyScope":%q}}`, a.scope))
+	pod := plain(requests, spec, fmt.Sprintf(`{"%sCPUBindPolicy":%q,"preferredCPUExclusivePolicy":"PCPULevel"}`, key,
+		a.bind), hint, fmt.Sprintf(`{"gpu":{"requiredTopologyScope":%q}}`, a.scope))
 	if a.samePCIe {
 		pod.Annotations[jointSpec] = samePCIe
 	}
@@ -115,7 +122,8 @@ func (m *model) cpusFault(a ask, cpus []int) string {
 			return "a CPU is not free"
 		}
 		for _, sibling := range m.cpus {
-			if a.required && sibling.ID != id && sibling.Core == m.cpus[id].Core && slices.Contains(cpus, sibling.ID) != (a.bind == extension.BindFullPCPUs) {
+			if a.required && sibling.ID != id && sibling.Core == m.cpus[id].Core &&
+				slices.Contains(cpus, sibling.ID) != (a.bind == extension.BindFullPCPUs) {
 				return "the required bind policy is broken"
 			}
 		}
@@ -125,7 +133,8 @@ func (m *model) cpusFault(a ask, cpus []int) string {
 
 // devicesFault is cpusFault for devices. With empty it looks at the machine without its pods.
 func (m *model) devicesFault(a ask, picks []scheduling.DeviceInfo, empty bool) string {
-	counts, switches, gpuNodes := map[scheduling.DeviceType]int{}, map[scheduling.DeviceType]map[string]bool{scheduling.GPU: {}, scheduling.RDMA: {}}, map[int32]bool{}
+	counts, switches, gpuNodes := map[scheduling.DeviceType]int{},
+		map[scheduling.DeviceType]map[string]bool{scheduling.GPU: {}, scheduling.RDMA: {}}, map[int32]bool{}
 	for _, d := range picks {
 		used, wanted := m.percent[d.ID], int64(100)
 		if d.Type == scheduling.GPU {
@@ -212,7 +221,8 @@ func (m *model) narrowest(a ask, aligned bool) (width int) {
 				ids = append(ids, cpu.ID)
 			}
 		}
-		if aligned && (!m.allowed(a, nodes) || milli < int64(a.cpus)*1000 || memory < int64(a.gibibytes)<<30) || !m.devicesPossible(a, nodes, false) {
+		if aligned && (!m.allowed(a, nodes) || milli < int64(a.cpus)*1000 || memory < int64(a.gibibytes)<<30) ||
+			!m.devicesPossible(a, nodes, false) {
 			continue
 		}
 		fits := anySubset(ids, func(cpus []int) bool {
@@ -222,7 +232,8 @@ func (m *model) narrowest(a ask, aligned bool) (width int) {
 			taken := map[int]int64{}
 			for _, id := range cpus {
 				node := m.cpus[id].Node
-				if taken[node] += 1000; aligned && taken[node] > m.freeMilli(node) {
+				taken[node] += 1000
+				if aligned && taken[node] > m.freeMilli(node) {
 					return false
 				}
 			}
@@ -257,7 +268,8 @@ func (m *model) admit(t *rapid.T, a ask, given Allocation) {
 			m.milli[share.NodeID] += share.Amounts[CPU]
 		}
 	}
-	if nodes == 0 && m.policy != "" && m.policy != extension.NUMABestEffort || nodes != 0 && (!m.allowed(a, nodes) || total != Amounts{int64(a.cpus) * 1000, int64(a.gibibytes) << 30}) {
+	if nodes == 0 && m.policy != "" && m.policy != extension.NUMABestEffort ||
+		nodes != 0 && (!m.allowed(a, nodes) || total != Amounts{int64(a.cpus) * 1000, int64(a.gibibytes) << 30}) {
 		t.Fatalf("%s does not hold: %+v", m.policy, given)
 	}
 	outside := func(node int) {
@@ -272,7 +284,8 @@ func (m *model) admit(t *rapid.T, a ask, given Allocation) {
 	}
 	for i, d := range picks {
 		outside(int(d.Topology.NodeID))
-		if m.percent[d.ID] += given.Devices[i].Share.Percent; m.percent[d.ID] > 100 {
+		m.percent[d.ID] += given.Devices[i].Share.Percent
+		if m.percent[d.ID] > 100 {
 			t.Fatalf("%s is given out twice", d.ID)
 		}
 	}
@@ -284,7 +297,7 @@ func play(t *rapid.T, m *model, maxCPUs int, judge func(a ask, placed *Placed)) 
 	if rapid.Bool().Draw(t, "packing") {
 		options.NUMAScoring.Strategy, options.DeviceScoring.Strategy = extension.MostAllocated, extension.MostAllocated
 	}
-	var held []*Allocation
+	var allocated []*Allocation
 	for range 12 {
 		a := drawAsk(t, maxCPUs)
 		if rapid.Bool().Draw(t, "without devices") {
@@ -295,7 +308,7 @@ func play(t *rapid.T, m *model, maxCPUs int, judge func(a ask, placed *Placed)) 
 		if err != nil {
 			t.Fatal(err)
 		}
-		node := NewNode(machine, held)
+		node := NewNode(machine, allocated)
 		placed, rejection := node.Allocate(demand, options)
 		if (rejection == nil) != (node.Fit(demand, options) == nil) {
 			t.Fatal("Fit and Allocate disagree")
@@ -306,22 +319,24 @@ func play(t *rapid.T, m *model, maxCPUs int, judge func(a ask, placed *Placed)) 
 			continue
 		}
 		// Preemption counts on this: a pod that fits still fits when another has left.
-		for i := range held {
-			if rejection := NewNode(machine, slices.Delete(slices.Clone(held), i, i+1)).Fit(demand, options); rejection != nil {
+		for i := range allocated {
+			if rejection := NewNode(machine, slices.Delete(slices.Clone(allocated), i, i+1)).Fit(demand, options); rejection != nil {
 				t.Fatalf("without pod %d: %v", i, rejection)
 			}
 		}
 		judge(a, &placed)
 		m.admit(t, a, placed.Allocation)
-		read, err := ReadAllocation(keys{extension.AnnotationResourceStatus: placed.ResourceStatus(), extension.AnnotationDeviceAllocated: placed.DeviceAllocated()})
-		if read.Exclusive = placed.Exclusive; err != nil || fmt.Sprint(read) != fmt.Sprint(placed.Allocation) {
+		read, err := ReadAllocation(keys{extension.AnnotationResourceStatus: placed.ResourceStatus(),
+			extension.AnnotationDeviceAllocated: placed.DeviceAllocated()})
+		read.Exclusive = placed.Exclusive
+		if err != nil || fmt.Sprint(read) != fmt.Sprint(placed.Allocation) {
 			t.Fatalf("the annotations read back differently (%v):\n%s", err, cmp.Diff(placed.Allocation, read))
 		}
-		held = append(held, &read)
+		allocated = append(allocated, &read)
 	}
 }
 
-func TestNothingIsGivenTwiceAndPoliciesHold(t *testing.T) {
+func TestNothingIsGivenTwiceAndPoliciesAreMet(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) { play(t, drawModel(t, 4, 8, 4, 8), 16, func(ask, *Placed) {}) })
 }
 
@@ -343,15 +358,17 @@ func TestFindsWhatBruteForceFinds(t *testing.T) {
 }
 
 func FuzzAnnotations(f *testing.F) {
-	f.Add(`{"detail":[{"id":0},{"id":1},{"id":2,"core":1,"node":1}]}`, `{"cpuset":"0,7","numaNodeResources":[{"node":9}]}`, `{"gpu":{"requiredTopologyScope":"PCIe"}}`)
+	f.Add(`{"detail":[{"id":0},{"id":1},{"id":2,"core":1,"node":1}]}`,
+		`{"cpuset":"0,7","numaNodeResources":[{"node":9}]}`, `{"gpu":{"requiredTopologyScope":"PCIe"}}`)
 	f.Fuzz(func(t *testing.T, topology, status, hints string) {
-		node, options := scene{reported: keys{extension.AnnotationCPUTopology: topology}, node: keys{policy: "Restricted"}, devices: twoByTwo()}.build(t)
-		held, _ := ReadAllocation(keys{extension.AnnotationResourceStatus: status, extension.AnnotationDeviceAllocated: status})
+		node, options := scene{reported: keys{extension.AnnotationCPUTopology: topology},
+			node: keys{policy: "Restricted"}, devices: twoByTwo()}.build(t)
+		allocated, _ := ReadAllocation(keys{extension.AnnotationResourceStatus: status, extension.AnnotationDeviceAllocated: status})
 		if demand, err := demandOf(lsr("cpu=1 nvidia.com/gpu=1", hint, hints)); err == nil {
-			if placed, rejection := node.With(&held).Allocate(demand, options); rejection != nil {
+			if placed, rejection := node.With(&allocated).Allocate(demand, options); rejection != nil {
 				_ = rejection.String()
-			} else if len(placed.CPUs) != 1 || slices.Contains(held.CPUs, placed.CPUs[0]) {
-				t.Errorf("got %v beside %v", placed.CPUs, held.CPUs)
+			} else if len(placed.CPUs) != 1 || slices.Contains(allocated.CPUs, placed.CPUs[0]) {
+				t.Errorf("got %v beside %v", placed.CPUs, allocated.CPUs)
 			}
 		}
 	})

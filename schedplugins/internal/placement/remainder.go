@@ -22,7 +22,8 @@ func (a *Allocation) Subtract(others []*Allocation, left Amounts) Allocation {
 			}
 		}
 		for _, share := range other.Devices {
-			if i := slices.IndexFunc(rest.Devices, func(s DeviceShare) bool { return s.Type == share.Type && s.Minor == share.Minor }); i >= 0 {
+			if i := slices.IndexFunc(rest.Devices,
+				func(s DeviceShare) bool { return s.Type == share.Type && s.Minor == share.Minor }); i >= 0 {
 				rest.Devices[i].cancelOut(&share)
 			}
 			elsewhere = append(elsewhere, share)
@@ -49,9 +50,11 @@ func (a *Allocation) Subtract(others []*Allocation, left Amounts) Allocation {
 
 // cancelOut subtracts from both shares what they have in common.
 func (s *DeviceShare) cancelOut(to *DeviceShare) {
-	common := Share{min(s.Share.Percent, to.Share.Percent), min(s.Share.Core, to.Share.Core), min(s.Share.Bytes, to.Share.Bytes)}
+	common := Share{min(s.Share.Percent, to.Share.Percent), min(s.Share.Core, to.Share.Core),
+		min(s.Share.Bytes, to.Share.Bytes)}
 	s.Share, to.Share = s.Share.minus(common), to.Share.minus(common)
-	s.Functions = slices.DeleteFunc(slices.Clone(s.Functions), func(f extension.VirtualFunction) bool { return slices.Contains(to.Functions, f) })
+	s.Functions = slices.DeleteFunc(slices.Clone(s.Functions),
+		func(f extension.VirtualFunction) bool { return slices.Contains(to.Functions, f) })
 }
 
 // WithReserved returns the node with what Reservations set aside counted as used.

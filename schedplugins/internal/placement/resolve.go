@@ -30,13 +30,19 @@ const (
 
 // resolve fills in t for a demand on this node.
 func (n *Node) resolve(t *resolvedDemand, d *Demand, options *Options) *unschedulable.Reason {
-	*t = resolvedDemand{Demand: d, options: options, exclusive: d.Spec.PreferredCPUExclusivePolicy, strategy: cmp.Or(n.Policy.strategy, options.NUMAScoring.Strategy)}
+	*t = resolvedDemand{
+		Demand:    d,
+		options:   options,
+		exclusive: d.Spec.PreferredCPUExclusivePolicy,
+		strategy:  cmp.Or(n.Policy.strategy, options.NUMAScoring.Strategy),
+	}
 	if n.Policy.Err != nil && (d.NeedsAllocation() || d.HasDevices()) {
 		return unschedulable.Unresolvable("node(s) had a CPU or NUMA setting that cannot be read", "%v", n.Policy.Err)
 	}
 	kubelet := n.kubelet
 	nodeNUMA, podNUMA := cmp.Or(n.Policy.numa, kubelet.numa), d.NUMA.NUMATopologyPolicy
-	if t.numa = cmp.Or(podNUMA, nodeNUMA); nodeNUMA != extension.NUMANone && t.numa != nodeNUMA {
+	t.numa = cmp.Or(podNUMA, nodeNUMA)
+	if nodeNUMA != extension.NUMANone && t.numa != nodeNUMA {
 		return unschedulable.Unresolvable(reasonPolicy, "its NUMA policy is %s and the pod's is %s", nodeNUMA, podNUMA)
 	}
 	nodeBind, podBind := n.Policy.bind, d.Spec.RequiredCPUBindPolicy
@@ -80,10 +86,12 @@ func (t *resolvedDemand) deferToKubelet(kubelet kubeletPolicy) *unschedulable.Re
 	t.byKubelet = true
 	switch {
 	case t.Pins && !t.kubeletPins:
-		return unschedulable.Unresolvable(reasonKubelet, "it gives CPUs only to Guaranteed pods whose containers all request whole CPUs")
+		return unschedulable.Unresolvable(reasonKubelet,
+			"it gives CPUs only to Guaranteed pods whose containers all request whole CPUs")
 	case t.Pins && t.required && !kubelet.fullCores:
 		return unschedulable.Unresolvable(reasonKubelet, "it does not promise %s", t.bind)
-	case t.aligned() && (t.Pins && t.numa != kubelet.numa || t.NUMA.NUMATopologyPolicy != extension.NUMANone && (t.numa != kubelet.numa || !t.kubeletPins)):
+	case t.aligned() && (t.Pins && t.numa != kubelet.numa ||
+		t.NUMA.NUMATopologyPolicy != extension.NUMANone && (t.numa != kubelet.numa || !t.kubeletPins)):
 		return unschedulable.Unresolvable(reasonKubelet, "it does not promise %s for this pod", t.numa)
 	case !t.kubeletPins:
 		t.cpus, t.numa = 0, extension.NUMANone

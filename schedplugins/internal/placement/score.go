@@ -42,7 +42,8 @@ func (s Scoring) score(capacity, used, request *Amounts) int64 {
 	return m.value()
 }
 
-// Score ranks the node for a pod that fits, from 0 to 100. Under a NUMA policy only the NUMA nodes that the pod would get count.
+// Score ranks the node for a pod that fits, from 0 to 100. Under a NUMA policy only the NUMA nodes that the pod would
+// get count.
 func (n *Node) Score(d *Demand, options *Options) int64 {
 	var t resolvedDemand
 	if n.resolve(&t, d, options) != nil {
@@ -67,7 +68,7 @@ func (n *Node) Score(d *Demand, options *Options) int64 {
 // DeviceScoring ranks nodes, and the devices of one, by how full they would be.
 type DeviceScoring struct {
 	Strategy extension.AllocateStrategy
-	// GPU holds the weights of a GPU's three resources.
+	// GPU is the weights of a GPU's three resources.
 	GPU        Share
 	RDMA, FPGA int64
 }

@@ -65,7 +65,8 @@ func ReadLayout(annotations map[string]string) (*Layout, error) {
 	if described == nil || len(described.Detail) == 0 {
 		return nil, fmt.Errorf("annotation %s lists no CPUs", extension.AnnotationCPUTopology)
 	}
-	cpus := slices.SortedFunc(slices.Values(described.Detail), func(a, b extension.CPUInfo) int { return cmp.Compare(a.ID, b.ID) })
+	cpus := slices.SortedFunc(slices.Values(described.Detail),
+		func(a, b extension.CPUInfo) int { return cmp.Compare(a.ID, b.ID) })
 	if cpus[0].ID < 0 || cpus[len(cpus)-1].ID > extension.MaxCPUID {
 		return nil, fmt.Errorf("annotation %s has a CPU outside 0 to %d", extension.AnnotationCPUTopology, extension.MaxCPUID)
 	}
@@ -74,7 +75,8 @@ func ReadLayout(annotations map[string]string) (*Layout, error) {
 		l.nodeIDs = append(l.nodeIDs, cpu.Node)
 	}
 	slices.Sort(l.nodeIDs)
-	if l.nodeIDs = slices.Clone(slices.Compact(l.nodeIDs)); len(l.nodeIDs) > maxZones {
+	l.nodeIDs = slices.Clone(slices.Compact(l.nodeIDs))
+	if len(l.nodeIDs) > maxZones {
 		return nil, fmt.Errorf("%d NUMA nodes are over the limit of %d", len(l.nodeIDs), maxZones)
 	}
 
@@ -91,7 +93,8 @@ func ReadLayout(annotations map[string]string) (*Layout, error) {
 		}
 		c := &l.cores[coreIndex[key]]
 		if l.threads[cpu.ID].bit != 0 || len(c.cpus) == maxThreads {
-			return nil, fmt.Errorf("annotation %s lists CPU %d twice, or on a core of over %d threads", extension.AnnotationCPUTopology, cpu.ID, maxThreads)
+			return nil, fmt.Errorf("annotation %s lists CPU %d twice, or on a core of over %d threads",
+				extension.AnnotationCPUTopology, cpu.ID, maxThreads)
 		}
 		l.threads[cpu.ID] = thread{int32(coreIndex[key]), 1 << len(c.cpus)}
 		c.cpus = append(c.cpus, cpu.ID)
@@ -141,11 +144,16 @@ func ReadTopology(object *nrt.NodeResourceTopology, readLayout func(map[string]s
 	if err != nil {
 		return &Topology{Err: err}
 	}
-	t := &Topology{Layout: layout, reserved: make([]uint8, len(layout.cores)), allocatable: make([]Amounts, len(layout.nodeIDs))}
+	t := &Topology{
+		Layout:      layout,
+		reserved:    make([]uint8, len(layout.cores)),
+		allocatable: make([]Amounts, len(layout.nodeIDs)),
+	}
 	if err := t.readReservedCPUs(object.Annotations); err != nil {
 		return &Topology{Err: err}
 	}
-	for _, policy := range []extension.NUMAPolicy{extension.NUMABestEffort, extension.NUMARestricted, extension.NUMASingleNode} {
+	for _, policy := range []extension.NUMAPolicy{extension.NUMABestEffort, extension.NUMARestricted,
+		extension.NUMASingleNode} {
 		if slices.ContainsFunc(object.TopologyPolicies, func(p string) bool { return strings.HasPrefix(p, string(policy)) }) {
 			t.kubelet.numa = policy
 		}
@@ -230,7 +238,8 @@ func ReadNodePolicy(node *corev1.Node) (policy NodePolicy) {
 	policy.bind, bindErr = extension.ReadNodeCPUBindPolicy(node.Labels)
 	policy.strategy, strategyErr = extension.ReadNUMAAllocateStrategy(node.Labels)
 	ratios, ratioErr := extension.ReadAmplificationRatios(node.Annotations)
-	policy.cpuRatio, policy.memoryRatio = ratio(ratios[corev1.ResourceCPU]), ratio(ratios[corev1.ResourceMemory])
+	policy.cpuRatio = ratio(ratios[corev1.ResourceCPU])
+	policy.memoryRatio = ratio(ratios[corev1.ResourceMemory])
 	policy.Err = cmp.Or(numaErr, bindErr, strategyErr, ratioErr)
 	return policy
 }

@@ -42,7 +42,9 @@ func (c *Cache) quotaPod(pod *corev1.Pod) quota.Pod {
 		result.State = quota.Ignored
 	case unbound.assumed != nil:
 		// Preemption needs the copy that has a nodeName.
-		result.State, result.Pod, result.NodeName = quota.Assigned, unbound.assumed, unbound.assumed.Spec.NodeName
+		result.State = quota.Assigned
+		result.Pod = unbound.assumed
+		result.NodeName = unbound.assumed.Spec.NodeName
 	case unbound.nomination.Node != "":
 		result.State, result.NodeName = quota.Nominated, unbound.nomination.Node
 	default:

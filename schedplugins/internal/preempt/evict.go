@@ -31,7 +31,8 @@ func evict(ctx context.Context, handle fwk.Handle, victims []*corev1.Pod, preemp
 		if TerminatingSoon(victim) {
 			return
 		}
-		why := fmt.Sprintf("Preempted by pod %s on node %s, for its quota's share or its priority", preemptor.UID, victim.Spec.NodeName)
+		why := fmt.Sprintf("Preempted by pod %s on node %s, for its quota's share or its priority",
+			preemptor.UID, victim.Spec.NodeName)
 		if waiting := handle.GetWaitingPod(victim.UID); waiting == nil || !waiting.Preempt("preemption", why) {
 			if err := remove(ctx, handle, victim, why); apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 				return
@@ -47,7 +48,8 @@ func evict(ctx context.Context, handle fwk.Handle, victims []*corev1.Pod, preemp
 
 func remove(ctx context.Context, handle fwk.Handle, victim *corev1.Pod, why string) error {
 	condition := corev1.PodCondition{
-		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler, Message: why,
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonPreemptionByScheduler,
+		Message: why,
 	}
 	if err := upstream.SetPodCondition(ctx, handle.ClientSet(), victim, condition); err != nil {
 		return err

@@ -51,7 +51,8 @@ func (r *ranker) split(pods []*corev1.Pod) (allowed, violating []*corev1.Pod) {
 		into := &allowed
 		for _, b := range r.budgetsIn(pod.Namespace) {
 			if !terminating(pod) && b.selector.Matches(labels.Set(pod.Labels)) {
-				if spent[b]++; spent[b] > b.allowed {
+				spent[b]++
+				if spent[b] > b.allowed {
 					into = &violating
 				}
 			}
@@ -68,7 +69,8 @@ func (r *ranker) rank(pods []*corev1.Pod) []*corev1.Pod {
 		return overdue(pod) || priority(pod) >= upstream.SystemCriticalPriority || static
 	})
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
-		return cmp.Or(firstIf(terminating(a), terminating(b)), cmp.Compare(priority(a), priority(b)), firstIf(!inGang(a), !inGang(b)),
+		return cmp.Or(firstIf(terminating(a), terminating(b)), cmp.Compare(priority(a), priority(b)),
+			firstIf(!inGang(a), !inGang(b)),
 			b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(b.Name, a.Name), cmp.Compare(b.UID, a.UID))
 	})
 	allowed, violating := r.split(pods)
@@ -119,7 +121,8 @@ func (preemptors byPriority) Candidates(_, pods []*corev1.Pod) []*corev1.Pod {
 	lowest := priority(slices.MinFunc(preemptors, func(a, b *corev1.Pod) int { return cmp.Compare(priority(a), priority(b)) }))
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 		preemptible, _ := extension.Preemptible(pod.Labels)
-		return !TerminatingSoon(pod) && (!preemptible || priority(pod) >= lowest || extension.WorkloadOf(pod).Kind == "DaemonSet")
+		return !TerminatingSoon(pod) &&
+			(!preemptible || priority(pod) >= lowest || extension.WorkloadOf(pod).Kind == "DaemonSet")
 	})
 }
 

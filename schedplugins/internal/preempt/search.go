@@ -55,7 +55,8 @@ func (s search) plan() (*plan, error) {
 	if found == nil {
 		return nil, err
 	}
-	if needed, possible = s.policy.ExtraVictims(found.victims, s.ranker.rank); !possible {
+	needed, possible = s.policy.ExtraVictims(found.victims, s.ranker.rank)
+	if !possible {
 		return nil, nil
 	}
 	found.victims = append(found.victims, needed...)
@@ -114,7 +115,8 @@ func (s search) removeVictims(p *plan, victims []*corev1.Pod) {
 	for _, victim := range victims {
 		p.victims = append(p.victims, victim)
 		if node, err := s.handle.SnapshotSharedLister().NodeInfos().Get(victim.Spec.NodeName); err == nil {
-			if info := find(node, victim.UID); info != nil && p.edit(node).RemovePod(klog.FromContext(s.ctx), info.GetPod()) == nil {
+			if info := find(node, victim.UID); info != nil &&
+				p.edit(node).RemovePod(klog.FromContext(s.ctx), info.GetPod()) == nil {
 				p.removed = append(p.removed, podOnNode{info, node})
 			}
 		}
@@ -131,10 +133,12 @@ func (s search) prepare(p *plan, pod *corev1.Pod) (fwk.CycleState, error) {
 	}
 	var failures []error
 	for _, gone := range p.removed {
-		failures = append(failures, s.handle.RunPreFilterExtensionRemovePod(s.ctx, state, pod, gone.pod, p.view(gone.node)).AsError())
+		failures = append(failures,
+			s.handle.RunPreFilterExtensionRemovePod(s.ctx, state, pod, gone.pod, p.view(gone.node)).AsError())
 	}
 	for _, come := range p.added {
-		failures = append(failures, s.handle.RunPreFilterExtensionAddPod(s.ctx, state, pod, come.pod, p.view(come.node)).AsError())
+		failures = append(failures,
+			s.handle.RunPreFilterExtensionAddPod(s.ctx, state, pod, come.pod, p.view(come.node)).AsError())
 	}
 	if err := errors.Join(failures...); err != nil {
 		return nil, err
@@ -147,7 +151,9 @@ func (s search) fits(state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) b
 }
 
 // cheapestNode returns nil if no node can be made to fit.
-func (s search) cheapestNode(p *plan, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo, compare int) (best fwk.NodeInfo, victims []*corev1.Pod) {
+func (s search) cheapestNode(
+	p *plan, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo, compare int,
+) (best fwk.NodeInfo, victims []*corev1.Pod) {
 	for _, node := range nodes {
 		view := p.view(node)
 		pods := slices.Collect(cycle.Pods(view))
@@ -162,7 +168,8 @@ func (s search) cheapestNode(p *plan, state fwk.CycleState, pod *corev1.Pod, nod
 		if best == nil || s.ranker.cheaper(these, victims) {
 			best, victims = node, these
 		}
-		if compare--; compare == 0 {
+		compare--
+		if compare == 0 {
 			break
 		}
 	}
@@ -171,14 +178,18 @@ func (s search) cheapestNode(p *plan, state fwk.CycleState, pod *corev1.Pod, nod
 
 // selectVictims removes all the candidates from a copy of a node, and reprieves each that can stay, the most valued
 // first. It returns nil if the pod does not fit even without them all.
-func (s search) selectVictims(state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo, candidates []*corev1.Pod) (victims []*corev1.Pod) {
+func (s search) selectVictims(
+	state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo, candidates []*corev1.Pod,
+) (victims []*corev1.Pod) {
 	remove := func(info fwk.PodInfo) bool {
-		return node.RemovePod(klog.FromContext(s.ctx), info.GetPod()) == nil && s.handle.RunPreFilterExtensionRemovePod(s.ctx, state, pod, info, node).IsSuccess()
+		return node.RemovePod(klog.FromContext(s.ctx), info.GetPod()) == nil &&
+			s.handle.RunPreFilterExtensionRemovePod(s.ctx, state, pod, info, node).IsSuccess()
 	}
 	var removed []fwk.PodInfo
 	for _, candidate := range candidates {
 		info := find(node, candidate.UID)
-		if removed = append(removed, info); !remove(info) {
+		removed = append(removed, info)
+		if !remove(info) {
 			return nil
 		}
 	}
@@ -190,7 +201,8 @@ func (s search) selectVictims(state fwk.CycleState, pod *corev1.Pod, node fwk.No
 		if s.handle.RunPreFilterExtensionAddPod(s.ctx, state, pod, info, node).IsSuccess() && s.fits(state, pod, node) {
 			continue
 		}
-		if victims = append(victims, info.GetPod()); !remove(info) {
+		victims = append(victims, info.GetPod())
+		if !remove(info) {
 			return nil
 		}
 	}

@@ -37,7 +37,7 @@ type Verdict struct {
 	withinRuntime bool
 
 	pods int
-	// at is the quota or pool whose limit was met.
+	// at is the quota whose limit was met, or the pool: the nodes that a tree of quotas shares.
 	at                 *quota
 	resource           corev1.ResourceName
 	need, taken, limit int64
@@ -64,9 +64,11 @@ func (v Verdict) String() string {
 	case v.Outcome == OverRuntime:
 		return text + fmt.Sprintf("quota %s uses %s of its runtime of %s with nothing left to borrow", v.Quota, taken, limit)
 	case v.at.isPool():
-		return text + fmt.Sprintf("quota %s has a right to it but the quotas hold %s of the %s that the nodes have for them", v.Quota, taken, limit)
+		return text + fmt.Sprintf("quota %s has a right to it but the quotas hold %s of the %s that the nodes "+
+			"have for them", v.Quota, taken, limit)
 	default:
-		return text + fmt.Sprintf("quota %s has a right to it but its ancestor %s holds %s of its max of %s", v.Quota, v.at.Name, taken, limit)
+		return text + fmt.Sprintf("quota %s has a right to it but its ancestor %s holds %s of its max of %s",
+			v.Quota, v.at.Name, taken, limit)
 	}
 }
 
@@ -80,13 +82,13 @@ type podSet struct {
 
 // newPodSet takes those of the pods that are in the first one's quota.
 func (t *Tree) newPodSet(pods []*corev1.Pod) *podSet {
-	a := &podSet{}
+	set := &podSet{}
 	for _, pod := range pods {
-		if e := t.pods[pod.UID]; e != nil && (len(a.members) == 0 || e.bucket.quota == a.members[0].bucket.quota) {
-			a.members = append(a.members, e)
+		if e := t.pods[pod.UID]; e != nil && (len(set.members) == 0 || e.bucket.quota == set.members[0].bucket.quota) {
+			set.members = append(set.members, e)
 		}
 	}
-	return a
+	return set
 }
 
 // QuotaOf returns the quota of a pod that the Tree has, and the nodes that the pod may use.
@@ -97,15 +99,15 @@ func (t *Tree) QuotaOf(uid types.UID) (quota string, nodeSelector NodeSelector) 
 
 // Admit evaluates pods that start together. The Tree must have the first. A rejection is remembered for PodsToRequeue.
 func (t *Tree) Admit(pods []*corev1.Pod) Verdict {
-	a := t.newPodSet(pods)
-	verdict := t.evaluate(a.members[0].bucket.quota, a, nil)
-	a.outcome = verdict.Outcome
+	set := t.newPodSet(pods)
+	verdict := t.evaluate(set.members[0].bucket.quota, set, nil)
+	set.outcome = verdict.Outcome
 	if verdict.Outcome == Fits {
-		t.clearRejection(a.members[0])
+		t.clearRejection(set.members[0])
 		return verdict
 	}
-	for _, e := range a.members {
-		e.rejected = a
+	for _, e := range set.members {
+		e.rejected = set
 		t.rejectedPods.Insert(e)
 	}
 	t.changed()
@@ -131,22 +133,24 @@ func (t *Tree) PodsToRequeue(retry bool) (requeue []*corev1.Pod) {
 	}
 	clear(t.dirty)
 	byPriority := slices.SortedFunc(maps.Keys(t.rejectedPods), func(a, b *podEntry) int {
-		return cmp.Or(cmp.Compare(b.priority(), a.priority()), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.UID, b.UID))
+		return cmp.Or(cmp.Compare(b.priority(), a.priority()), a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
+			cmp.Compare(a.UID, b.UID))
 	})
-	worth, ahead := map[*podSet]bool{}, map[*quota]resources.Amounts{}
+	worthRetrying, ahead := map[*podSet]bool{}, map[*quota]resources.Amounts{}
 	var toRequeue []*podEntry
 	for _, e := range byPriority {
-		a, q := e.rejected, e.bucket.quota
-		if _, evaluated := worth[a]; !evaluated {
-			now := t.evaluate(q, a, ahead[q]).Outcome
-			worth[a] = now == Fits || now == NeedsPreemption && retry || now != a.outcome && (now == NeedsPreemption || a.outcome == Closed)
-			if worth[a] && e.State == Pending {
-				total := maps.Clone(a.need)
+		set, q := e.rejected, e.bucket.quota
+		if _, evaluated := worthRetrying[set]; !evaluated {
+			now := t.evaluate(q, set, ahead[q]).Outcome
+			improved := now != set.outcome && (now == NeedsPreemption || set.outcome == Closed)
+			worthRetrying[set] = now == Fits || improved || now == NeedsPreemption && retry
+			if worthRetrying[set] && e.State == Pending {
+				total := maps.Clone(set.need)
 				total.Add(ahead[q])
 				ahead[q] = total
 			}
 		}
-		if worth[a] {
+		if worthRetrying[set] {
 			toRequeue = append(toRequeue, e)
 		}
 	}
@@ -161,10 +165,10 @@ func (t *Tree) PodsToRequeue(retry bool) (requeue []*corev1.Pod) {
 func (t *Tree) HasRejected() bool { return len(t.rejectedPods) > 0 }
 
 // evaluate decides on a podSet as if the amounts in ahead were admitted with it, and records its need.
-func (t *Tree) evaluate(q *quota, a *podSet, ahead resources.Amounts) Verdict {
+func (t *Tree) evaluate(q *quota, set *podSet, ahead resources.Amounts) Verdict {
 	v, nonPreemptible := Verdict{Quota: q.Name, at: q}, resources.Amounts{}
-	a.need = resources.Amounts{}
-	for _, e := range a.members {
+	set.need = resources.Amounts{}
+	for _, e := range set.members {
 		if e.bucket.quota != q || e.State != Pending && e.State != Nominated {
 			continue
 		}
@@ -172,7 +176,8 @@ func (t *Tree) evaluate(q *quota, a *podSet, ahead resources.Amounts) Verdict {
 			defer t.simulatePending(e)()
 		}
 		v.pods++
-		if a.need.Add(e.Charge); e.nonPreemptible {
+		set.need.Add(e.Charge)
+		if e.nonPreemptible {
 			nonPreemptible.Add(e.Charge)
 		}
 	}
@@ -180,9 +185,9 @@ func (t *Tree) evaluate(q *quota, a *podSet, ahead resources.Amounts) Verdict {
 		v.Outcome, v.invalid = Closed, cmp.Or(q.invalid, "it is a parent, so name one of its children")
 		return v
 	}
-	need := maps.Clone(a.need)
+	need := maps.Clone(set.need)
 	need.Add(ahead)
-	names := a.need.Names()
+	names := set.need.Names()
 	exceeds := func(outcome Outcome, at *quota, r corev1.ResourceName, need, taken, limit int64) bool {
 		if need <= max(limit-taken, 0) {
 			return false
@@ -212,7 +217,12 @@ func (t *Tree) evaluate(q *quota, a *podSet, ahead resources.Amounts) Verdict {
 			if !v.withinRuntime {
 				return beyond
 			}
-			v.Outcome, v.at, v.resource, v.need, v.taken, v.limit = NeedsPreemption, at, r, need[r], taken, limit
+			v.Outcome = NeedsPreemption
+			v.at = at
+			v.resource = r
+			v.need = need[r]
+			v.taken = taken
+			v.limit = limit
 			return v
 		}
 	}
@@ -220,7 +230,10 @@ func (t *Tree) evaluate(q *quota, a *podSet, ahead resources.Amounts) Verdict {
 	return v
 }
 
-func (q *quota) hasMax(r corev1.ResourceName) bool { _, has := q.Max[r]; return has }
+func (q *quota) hasMax(r corev1.ResourceName) bool {
+	_, has := q.Max[r]
+	return has
+}
 
 // hasRuntime reports whether a quota has a runtime of a resource: it competes for it, and some node has it.
 func (t *Tree) hasRuntime(q *quota, r corev1.ResourceName) bool {

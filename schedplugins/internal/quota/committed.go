@@ -20,7 +20,7 @@ const (
 // outer is charged to its parent: inner, or more if the quota sets idle room aside.
 type commitment struct{ inner, outer int64 }
 
-// bottleneck finds the quota, ancestor or pool that has no room for q to use need more, or returns nil.
+// bottleneck finds what has no room for q to use need more: q, an ancestor, or the pool of nodes. It may return nil.
 func (t *Tree) bottleneck(q *quota, r corev1.ResourceName, need int64, mode countMode) (at *quota, taken, limit int64) {
 	divided, contended := t.hasRuntime(q, r), false
 	limitOf := func(at *quota) int64 {

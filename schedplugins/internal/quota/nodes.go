@@ -58,7 +58,8 @@ func (t *Tree) chargeNode(name string, r corev1.ResourceName, delta int64) {
 	h := t.nodeEntry(name)
 	unshared := h.unshared[r]
 	unshared.add(delta)
-	if h.unshared[r] = unshared; unshared == (sum{}) {
+	h.unshared[r] = unshared
+	if unshared == (sum{}) {
 		delete(h.unshared, r)
 	}
 	for _, pool := range h.pools {

@@ -74,7 +74,8 @@ func (t *Tree) SetPod(pod Pod) {
 	case e == nil:
 		e = &podEntry{}
 		t.pods[pod.UID] = e
-	case e.bucket.bucketKey == key && e.nonPreemptible != preemptible && e.State == pod.State && e.NodeName == pod.NodeName && maps.Equal(e.Charge, pod.Charge):
+	case e.bucket.bucketKey == key && e.nonPreemptible != preemptible && e.State == pod.State &&
+		e.NodeName == pod.NodeName && maps.Equal(e.Charge, pod.Charge):
 		e.Pod = pod
 		return
 	default:
@@ -157,7 +158,8 @@ func (t *Tree) bucketsAffected(name string, spec *Spec) sets.Set[*bucket] {
 // charge adds a pod to the accounts of its quota and those above, or with sign -1 takes it away.
 func (t *Tree) charge(e *podEntry, sign int64) {
 	leaf := e.bucket.quota
-	if leaf.pending.Delete(e); e.State == Pending && sign > 0 {
+	leaf.pending.Delete(e)
+	if e.State == Pending && sign > 0 {
 		leaf.pending.Insert(e)
 	}
 	if e.State == Ignored {
@@ -185,9 +187,9 @@ func (t *Tree) simulatePending(e *podEntry) (undo func()) {
 		t.charge(e, +1)
 		t.version++
 	}
-	real := e.State
+	actual := e.State
 	become(Pending)
-	return func() { become(real) }
+	return func() { become(actual) }
 }
 
 func (e *podEntry) priority() int32 { return *cmp.Or(e.Spec.Priority, new(int32)) }

@@ -39,8 +39,10 @@ func TestIncrementalStateEqualsARebuild(t *testing.T) {
 		t.Repeat(map[string]func(*rapid.T){
 			"quota": func(t *rapid.T) {
 				s := Spec{
-					Name: oneOf(t, names...), Namespace: oneOf(t, "ns", "other"), Parent: extension.RootQuota, IsParent: chance(t, 5), Lends: !chance(t, 4),
-					Min: someAmounts(t, 10), Max: someAmounts(t, 30), Weight: resources.Amounts{oneOf(t, cpu, "unused"): upTo(t, 3)}, SharesNodes: chance(t, 3),
+					Name: oneOf(t, names...), Namespace: oneOf(t, "ns", "other"), Parent: extension.RootQuota,
+					IsParent: chance(t, 5), Lends: !chance(t, 4),
+					Min: someAmounts(t, 10), Max: someAmounts(t, 30),
+					Weight: resources.Amounts{oneOf(t, cpu, "unused"): upTo(t, 3)}, SharesNodes: chance(t, 3),
 				}
 				if chance(t, 2) {
 					s.Parent = oneOf(t, names...)
@@ -68,8 +70,10 @@ func TestIncrementalStateEqualsARebuild(t *testing.T) {
 				delete(world, name)
 			},
 			"pod": func(t *rapid.T) {
-				pod := newPod(podName(), oneOf(t, append(names, "")...), someAmounts(t, 8), oneOf(t, Pending, Assigned, Ignored, Nominated, Terminating))
-				if pod.Labels[extension.LabelPreemptible] = fmt.Sprint(!chance(t, 4)); pod.NodeName != "" {
+				pod := newPod(podName(), oneOf(t, append(names, "")...), someAmounts(t, 8),
+					oneOf(t, Pending, Assigned, Ignored, Nominated, Terminating))
+				pod.Labels[extension.LabelPreemptible] = fmt.Sprint(!chance(t, 4))
+				if pod.NodeName != "" {
 					pod.NodeName = nodeName()
 				}
 				pods[pod.Name] = pod
@@ -110,7 +114,8 @@ func soundTree(t *rapid.T) (specs map[string]Spec, capacity resources.Amounts) {
 	var grow func(parent string, left resources.Amounts, depth int)
 	grow = func(parent string, left resources.Amounts, depth int) {
 		for range 1 + upTo(t, 2) {
-			s := Spec{Name: fmt.Sprint("q", len(specs)), Parent: parent, Lends: !chance(t, 5), IsParent: depth < 3 && chance(t, 3), Min: resources.Amounts{}, Max: resources.Amounts{}}
+			s := Spec{Name: fmt.Sprint("q", len(specs)), Parent: parent, Lends: !chance(t, 5), IsParent: depth < 3 &&
+				chance(t, 3), Min: resources.Amounts{}, Max: resources.Amounts{}}
 			for _, r := range []corev1.ResourceName{cpu, memory} {
 				s.Min[r] = left[r] * (1 + upTo(t, 3)) / 4
 				s.Max[r], left[r] = s.Min[r]+30-upTo(t, 30), left[r]-s.Min[r]
@@ -118,7 +123,8 @@ func soundTree(t *rapid.T) (specs map[string]Spec, capacity resources.Amounts) {
 			if chance(t, 3) {
 				s.Weight = resources.Amounts{cpu: upTo(t, 5)}
 			}
-			if specs[s.Name] = s; s.IsParent {
+			specs[s.Name] = s
+			if s.IsParent {
 				grow(s.Name, maps.Clone(s.Min), depth+1)
 			}
 		}
@@ -127,8 +133,8 @@ func soundTree(t *rapid.T) (specs map[string]Spec, capacity resources.Amounts) {
 	return specs, capacity
 }
 
-// Pods come and go, and are scheduled as the plugin does it. Use is added up here, apart from the Tree's books.
-func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
+// Pods come and go, and are scheduled as the plugin does it. Use is added up here, apart from the Tree's accounts.
+func TestGuaranteesAreMetInAnyOrderOfEvents(t *testing.T) {
 	preemptions := 0
 	rapid.Check(t, func(t *rapid.T) {
 		specs, capacity := soundTree(t)
@@ -136,7 +142,8 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 		tree.SetNode("n", nil, capacity)
 		var leaves []string
 		for _, name := range rapid.Permutation(slices.Sorted(maps.Keys(specs))).Draw(t, "order") {
-			if tree.SetQuota(specs[name]); !specs[name].IsParent {
+			tree.SetQuota(specs[name])
+			if !specs[name].IsParent {
 				leaves = append(leaves, name)
 			}
 		}
@@ -156,7 +163,8 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 		remove := func(pod *corev1.Pod) { tree.RemovePod(pod.UID); delete(pods, pod.Name) }
 		schedule := func(pod Pod) {
 			group, own := []*corev1.Pod{pod.Pod}, quotaOf(pod.Pod)
-			withinMin := total(own, cpu, Assigned)+pod.Charge[cpu] <= specs[own].Min[cpu] && total(own, memory, Assigned)+pod.Charge[memory] <= specs[own].Min[memory]
+			withinMin := total(own, cpu, Assigned)+pod.Charge[cpu] <= specs[own].Min[cpu] &&
+				total(own, memory, Assigned)+pod.Charge[memory] <= specs[own].Min[memory]
 			verdict, before := tree.Admit(group), tree.Report()
 			victims, possible := tree.Reclaim(group).ExtraVictims(nil, byName)
 			if withinMin && !possible {
@@ -167,7 +175,8 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 			}
 			for i, victim := range victims {
 				status := before[quotaOf(victim)]
-				if victim.Labels[extension.LabelPreemptible] == "false" || status.Used[cpu] <= status.Runtime[cpu] && status.Used[memory] <= status.Runtime[memory] {
+				if victim.Labels[extension.LabelPreemptible] == "false" ||
+					status.Used[cpu] <= status.Runtime[cpu] && status.Used[memory] <= status.Runtime[memory] {
 					t.Fatalf("%s takes %s, which has borrowed nothing", pod.Name, victim.Name)
 				}
 				if more, _ := tree.Reclaim(group).ExtraVictims(slices.Delete(slices.Clone(victims), i, i+1), byName); len(more) == 0 {
@@ -192,7 +201,8 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 				pod := newPod(fmt.Sprint("p", made), own, resources.Amounts{cpu: 1 + upTo(t, 5), memory: 1 + upTo(t, 5)}, Pending)
 				pod.Labels[extension.LabelPreemptible] = fmt.Sprint(!chance(t, 5))
 				pods[pod.Name] = pod
-				if tree.SetPod(pod); !chance(t, 4) {
+				tree.SetPod(pod)
+				if !chance(t, 4) {
 					schedule(pod)
 				}
 			}
@@ -212,8 +222,10 @@ func TestGuaranteesHoldInAnyOrderOfEvents(t *testing.T) {
 					given := map[string]int64{}
 					for name, s := range specs {
 						used, runtime := total(name, r, Assigned), report[name].Runtime[r]
-						if given[s.Parent] += runtime; used > s.Max[r] || runtime > s.Max[r] || used != report[name].Used[r] {
-							t.Fatalf("%s uses %d of %s, is booked for %d and has a runtime of %d; its max is %d", name, used, r, report[name].Used[r], runtime, s.Max[r])
+						given[s.Parent] += runtime
+						if used > s.Max[r] || runtime > s.Max[r] || used != report[name].Used[r] {
+							t.Fatalf("%s uses %d of %s, is charged %d and has a runtime of %d; its max is %d",
+								name, used, r, report[name].Used[r], runtime, s.Max[r])
 						}
 						if withinMins := min(total(name, r, Pending), s.Min[r]); !s.IsParent && runtime < withinMins {
 							t.Fatalf("%s is owed %d of %s and has %d", name, withinMins, r, runtime)

@@ -145,7 +145,7 @@ func TestOnlyAsManyPodsAreRequeuedAsFit(t *testing.T) {
 	want(t, tree.PodsToRequeue(false), []*corev1.Pod{waiting[2], waiting[0]})
 }
 
-func TestOnlyAPartyWithinItsMinTakesWhatIsWithinARuntime(t *testing.T) {
+func TestOnlyAPodWithinItsMinTakesWhatIsWithinARuntime(t *testing.T) {
 	for need, taken := range map[int64]int{10: 2, 11: 0} {
 		tree := treeOf(100, spec("a", "", 10, 100), spec("b", "", 40, 100))
 		running := tree.add("b", Assigned, 20, 20, 20, 20)
@@ -207,7 +207,7 @@ func TestOptions(t *testing.T) {
 	}
 }
 
-// BenchmarkPod is one pod's way through the books of 1,000 quotas.
+// BenchmarkPod is one pod's way through a tree of 1,000 quotas.
 func BenchmarkPod(b *testing.B) {
 	for name, capacity := range map[string]int64{"ample": 1_000_000, "contended": 5_000} {
 		b.Run(name, func(b *testing.B) {

@@ -31,7 +31,9 @@ func (t *Tree) Reclaim(pods []*corev1.Pod) *Reclaim {
 	// If the pods have been deleted, the quota takes none.
 	c := &Reclaim{tree: t, quota: newQuota(Spec{}), podSet: t.newPodSet(pods), priority: math.MaxInt32}
 	for _, e := range c.podSet.members {
-		c.Preemptors, c.quota, c.priority = append(c.Preemptors, e.Pod.Pod), e.bucket.quota, min(c.priority, e.priority())
+		c.Preemptors = append(c.Preemptors, e.Pod.Pod)
+		c.quota = e.bucket.quota
+		c.priority = min(c.priority, e.priority())
 		c.overcommitted = c.overcommitted || extension.Borrows(e.Pod.Pod)
 	}
 	c.withinRuntime = c.evaluate().withinRuntime
@@ -86,7 +88,8 @@ func (c *Reclaim) borrows(e *podEntry, r corev1.ResourceName, going int64) bool 
 func (c *Reclaim) Candidates(chosen, pods []*corev1.Pod) (candidates []*corev1.Pod) {
 	going := map[*quota]resources.Amounts{}
 	count := func(e *podEntry) {
-		if q := e.bucket.quota; e.State == Assigned {
+		q := e.bucket.quota
+		if e.State == Assigned {
 			if going[q] == nil {
 				going[q] = resources.Amounts{}
 			}

@@ -18,7 +18,8 @@ type Status struct {
 }
 
 func newStatus() Status {
-	return Status{"", resources.Amounts{}, resources.Amounts{}, resources.Amounts{}, resources.Amounts{}, resources.Amounts{}, resources.Amounts{}, resources.Amounts{}}
+	return Status{"", resources.Amounts{}, resources.Amounts{}, resources.Amounts{}, resources.Amounts{},
+		resources.Amounts{}, resources.Amounts{}, resources.Amounts{}}
 }
 
 // Report returns the status of every quota, and of the root.
@@ -88,11 +89,13 @@ func (t *Tree) reportChildren(parent *quota, r corev1.ResourceName, free, lentAb
 		if t.hasRuntime(q, r) {
 			status.Runtime[r] = t.runtime(q, r)
 		}
-		if lent[q] = new(int64); used > minimum {
+		lent[q] = new(int64)
+		if used > minimum {
 			status.Borrowed[r], borrowed = used-minimum, plus(borrowed, used-minimum)
 			continue
 		}
-		if idle = plus(idle, minimum-used); q.Lends {
+		idle = plus(idle, minimum-used)
+		if q.Lends {
 			lenders = append(lenders, claimant{name: q.Name, want: minimum - used, weight: minimum - used, got: lent[q]})
 		}
 	}

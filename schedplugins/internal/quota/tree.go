@@ -44,7 +44,7 @@ type Spec struct {
 	SharesNodes bool
 }
 
-// Tree holds all quotas, pods and nodes.
+// Tree is all quotas, pods and nodes.
 type Tree struct {
 	Options
 	quotas map[string]*quota
@@ -82,14 +82,21 @@ type quota struct {
 }
 
 func newQuota(spec Spec) *quota {
-	return &quota{Spec: spec, accounts: map[corev1.ResourceName]*account{}, buckets: sets.New[*bucket](), pending: sets.New[*podEntry](), children: sets.New[*quota]()}
+	return &quota{
+		Spec:     spec,
+		accounts: map[corev1.ResourceName]*account{},
+		buckets:  sets.New[*bucket](),
+		pending:  sets.New[*podEntry](),
+		children: sets.New[*quota](),
+	}
 }
 
 // New returns a Tree with the default and system quotas, which have no limits.
 func New() *Tree {
 	t := &Tree{
 		quotas: map[string]*quota{}, byParent: map[string]sets.Set[*quota]{}, byNamespace: map[string]sets.Set[string]{},
-		buckets: map[bucketKey]*bucket{}, pods: map[types.UID]*podEntry{}, rejectedPods: sets.New[*podEntry](), nodes: map[string]*nodeEntry{},
+		buckets: map[bucketKey]*bucket{}, pods: map[types.UID]*podEntry{}, rejectedPods: sets.New[*podEntry](),
+		nodes: map[string]*nodeEntry{},
 		dirty: sets.New[*podEntry](), nonLending: sets.New[*quota](), main: newQuota(Spec{}), trees: map[string]*quota{},
 	}
 	t.SetQuota(Spec{Name: extension.DefaultQuota})
@@ -178,10 +185,12 @@ func (t *Tree) below(name string) (found []*quota) {
 }
 
 func (t *Tree) index(q *quota, present bool) {
-	if delete(t.quotas, q.Name); present {
+	delete(t.quotas, q.Name)
+	if present {
 		t.quotas[q.Name] = q
 	}
-	if t.nonLending.Delete(q); present && !q.Lends {
+	t.nonLending.Delete(q)
+	if present && !q.Lends {
 		t.nonLending.Insert(q)
 	}
 	updateIndex(t.byParent, q.Parent, q, present)

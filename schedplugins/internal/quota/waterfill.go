@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// claimant is one party to a division.
+// claimant is one of those among whom an amount is divided.
 type claimant struct {
 	name         string
 	want, weight int64

@@ -99,7 +99,8 @@ func remainderOf(pod *corev1.Pod, remainders []Remainder) *Remainder {
 	given, _ := extension.ReadReservationAllocated(pod)
 	nominated := pod.Spec.NodeName == "" && !extension.ReservationIgnored(pod.Labels)
 	for i := range remainders {
-		if remainder := &remainders[i]; given == remainder.ID || nominated && remainder.allocatable() && remainder.ownedBy(pod) {
+		if remainder := &remainders[i]; given == remainder.ID ||
+			nominated && remainder.allocatable() && remainder.ownedBy(pod) {
 			return remainder
 		}
 	}

@@ -28,7 +28,10 @@ func NewNode(list *List, nodeInfo fwk.NodeInfo) Node {
 	if list == nil {
 		return n
 	}
-	n.remainders, n.labels, n.reserved, n.free = list.remainders(nodeInfo.GetPods()), nodeInfo.Node().Labels, resources.Amounts{}, resources.Amounts{}
+	n.remainders = list.remainders(nodeInfo.GetPods())
+	n.labels = nodeInfo.Node().Labels
+	n.reserved = resources.Amounts{}
+	n.free = resources.Amounts{}
 	n.forNonOwners = sumRemainders(n.remainders, nil)
 	for i := range n.remainders {
 		for name, left := range n.remainders[i].left {
@@ -76,8 +79,9 @@ func (n *Node) Fit(p *PodRequest) (best *Remainder, rejection *unschedulable.Rea
 	case best != nil:
 		return best, nil
 	case p.affinity != nil:
-		return nil, cmp.Or(rejection, unschedulable.Unresolvable("node(s) had no Reservation for the pod's reservation affinity",
-			"of its %d none is open, owned by the pod, tolerated and selected", len(n.remainders)))
+		return nil, cmp.Or(rejection,
+			unschedulable.Unresolvable("node(s) had no Reservation for the pod's reservation affinity",
+				"of its %d none is open, owned by the pod, tolerated and selected", len(n.remainders)))
 	}
 	if why := n.check(p, &Remainder{}); why != nil {
 		return nil, cmp.Or(rejection, why)
@@ -93,7 +97,8 @@ func (n *Node) check(p *PodRequest, own *Remainder) *unschedulable.Reason {
 		switch {
 		case need <= left:
 		case own.restricts(name):
-			return unschedulable.New(reasonRestricted, "the pod needs %v of %s and %s has %v left", quantity(name, need), name, own.ID.Name, quantity(name, left))
+			return unschedulable.New(reasonRestricted, "the pod needs %v of %s and %s has %v left",
+				quantity(name, need), name, own.ID.Name, quantity(name, left))
 		case n.reserved[name] > left && need-left > n.free[name]:
 			return unschedulable.New(reasonReserved, "the pod needs %v of %s and can have %v while %v is reserved for others",
 				quantity(name, need), name, quantity(name, max(n.free[name], 0)+left), quantity(name, n.reserved[name]-left))
@@ -105,8 +110,10 @@ func (n *Node) check(p *PodRequest, own *Remainder) *unschedulable.Reason {
 			if port := remainder.constraints.sharedPort(&p.constraints); port != 0 {
 				return unschedulable.Unresolvable(reasonConflict, "Reservation %s keeps host port %d", remainder.ID.Name, port)
 			}
-			if remainder.constraints.avoids(&p.constraints, n.labels) || p.constraints.avoids(&remainder.constraints, n.labels) {
-				return unschedulable.Unresolvable(reasonConflict, "there is anti-affinity between the pod and Reservation %s", remainder.ID.Name)
+			if remainder.constraints.avoids(&p.constraints, n.labels) ||
+				p.constraints.avoids(&remainder.constraints, n.labels) {
+				return unschedulable.Unresolvable(reasonConflict,
+					"there is anti-affinity between the pod and Reservation %s", remainder.ID.Name)
 			}
 		}
 	}
@@ -114,7 +121,8 @@ func (n *Node) check(p *PodRequest, own *Remainder) *unschedulable.Reason {
 }
 
 func (r *Remainder) restricts(name corev1.ResourceName) bool {
-	return r.Info != nil && r.restricted && name != podSlot && r.reserved[name] > 0 && (len(r.restrictedTo) == 0 || slices.Contains(r.restrictedTo, name))
+	return r.Info != nil && r.restricted && name != podSlot && r.reserved[name] > 0 &&
+		(len(r.restrictedTo) == 0 || slices.Contains(r.restrictedTo, name))
 }
 
 // ReservedFor returns what is reserved for a pod, and for others.

@@ -28,9 +28,14 @@ type indexKey struct{ key, value string }
 
 func readOwners(written []scheduling.ReservationOwner, templateNamespace string) (owners []owner, err error) {
 	for i, w := range written {
-		o := owner{object: *cmp.Or(w.Object, &corev1.ObjectReference{}), controller: w.Controller.DeepCopy(), selector: labels.Everything()}
+		o := owner{
+			object:     *cmp.Or(w.Object, &corev1.ObjectReference{}),
+			controller: w.Controller.DeepCopy(),
+			selector:   labels.Everything(),
+		}
 		if !emptyOrEqual(o.object.Kind, "Pod") || !emptyOrEqual(o.object.APIVersion, "v1") {
-			return nil, fmt.Errorf("spec.owners[%d].object: it can only be a v1 Pod; name a pod's %.40s under controller", i, cmp.Or(o.object.Kind, "workload"))
+			return nil, fmt.Errorf("spec.owners[%d].object: it can only be a v1 Pod; "+
+				"name a pod's %.40s under controller", i, cmp.Or(o.object.Kind, "workload"))
 		}
 		o.indexKey.value = cmp.Or(string(o.object.UID), o.object.Name)
 		if c := o.controller; c != nil {
@@ -57,7 +62,8 @@ func readOwners(written []scheduling.ReservationOwner, templateNamespace string)
 func emptyOrEqual[T ~string](wanted, actual T) bool { return wanted == "" || wanted == actual }
 
 func (o *owner) matches(pod *corev1.Pod) bool {
-	return emptyOrEqual(o.object.Namespace, pod.Namespace) && emptyOrEqual(o.object.Name, pod.Name) && emptyOrEqual(o.object.UID, pod.UID) &&
+	return emptyOrEqual(o.object.Namespace, pod.Namespace) && emptyOrEqual(o.object.Name, pod.Name) &&
+		emptyOrEqual(o.object.UID, pod.UID) &&
 		o.selector.Matches(labels.Set(pod.Labels)) && (o.controller == nil || controls(o.controller, pod))
 }
 
@@ -67,7 +73,8 @@ func controls(c *scheduling.ReservationController, pod *corev1.Pod) bool {
 	}
 	for _, direct := range pod.OwnerReferences {
 		isController := direct.Controller != nil && *direct.Controller
-		if emptyOrEqual(c.APIVersion, direct.APIVersion) && emptyOrEqual(c.Kind, direct.Kind) && emptyOrEqual(c.Name, direct.Name) && emptyOrEqual(c.UID, direct.UID) &&
+		if emptyOrEqual(c.APIVersion, direct.APIVersion) && emptyOrEqual(c.Kind, direct.Kind) &&
+			emptyOrEqual(c.Name, direct.Name) && emptyOrEqual(c.UID, direct.UID) &&
 			(c.Controller == nil || *c.Controller == isController) {
 			return true
 		}
@@ -97,7 +104,8 @@ func (x Index) Add(info *Info) {
 // Remove undoes Add.
 func (x Index) Remove(info *Info) {
 	for _, o := range info.owners {
-		if delete(x[o.indexKey], info.ID.UID); len(x[o.indexKey]) == 0 {
+		delete(x[o.indexKey], info.ID.UID)
+		if len(x[o.indexKey]) == 0 {
 			delete(x, o.indexKey)
 		}
 	}

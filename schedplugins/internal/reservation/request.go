@@ -33,10 +33,13 @@ type PodRequest struct {
 func NonOwnerRequest(pod *corev1.Pod) *PodRequest {
 	p := &PodRequest{request: amountsOf(extension.PodRequests(pod))}
 	p.constraints, _ = constraintsOf(pod) // the in-tree plugin rejects a wrong term
-	p.names, p.milliCPU, p.memory = p.request.Names(), p.request[corev1.ResourceCPU], p.request[corev1.ResourceMemory]
-	p.simple = len(p.constraints.ports)+len(p.constraints.antiAffinity) == 0 && !slices.ContainsFunc(p.names, func(name corev1.ResourceName) bool {
-		return name != corev1.ResourceCPU && name != corev1.ResourceMemory && name != podSlot
-	})
+	p.names = p.request.Names()
+	p.milliCPU = p.request[corev1.ResourceCPU]
+	p.memory = p.request[corev1.ResourceMemory]
+	p.simple = len(p.constraints.ports)+len(p.constraints.antiAffinity) == 0 &&
+		!slices.ContainsFunc(p.names, func(name corev1.ResourceName) bool {
+			return name != corev1.ResourceCPU && name != corev1.ResourceMemory && name != podSlot
+		})
 	return p
 }
 
@@ -61,14 +64,16 @@ func (p *PodRequest) matches(remainder *Remainder, nodeLabels map[string]string)
 		// One that is used up is no reason to come to its node.
 		return overlaps(remainder.left, p.request, remainder.reserved) && tolerated(remainder.taints, nil)
 	}
-	seen := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: remainder.ID.Name, Labels: overlay(nodeLabels, remainder.labels)}}
-	return overlaps(remainder.reserved, p.request, remainder.reserved) && tolerated(remainder.taints, p.affinity.Tolerations) && emptyOrEqual(p.affinity.Name, remainder.ID.Name) &&
-		labels.SelectorFromValidatedSet(p.affinity.Selector).Matches(labels.Set(seen.Labels)) && (p.selector == nil || p.selector.Match(seen))
+	asNode := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: remainder.ID.Name, Labels: overlay(nodeLabels, remainder.labels)}}
+	return overlaps(remainder.reserved, p.request, remainder.reserved) &&
+		tolerated(remainder.taints, p.affinity.Tolerations) && emptyOrEqual(p.affinity.Name, remainder.ID.Name) &&
+		labels.SelectorFromValidatedSet(p.affinity.Selector).Matches(labels.Set(asNode.Labels)) &&
+		(p.selector == nil || p.selector.Match(asNode))
 }
 
 func tolerated(taints []corev1.Taint, tolerations []corev1.Toleration) bool {
-	binding := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
-	_, found := corehelpers.FindMatchingUntoleratedTaint(klog.Background(), taints, tolerations, binding, false)
+	blocksScheduling := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	_, found := corehelpers.FindMatchingUntoleratedTaint(klog.Background(), taints, tolerations, blocksScheduling, false)
 	return !found
 }
 

@@ -64,7 +64,8 @@ func podOf(app, requests string) *corev1.Pod {
 }
 
 func bind(pod *corev1.Pod, into *Info) *corev1.Pod {
-	if pod.Spec.NodeName = "n"; into != nil {
+	pod.Spec.NodeName = "n"
+	if into != nil {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, extension.AnnotationReservationAllocated, into.ID.String())
 	}
 	return pod
@@ -100,8 +101,9 @@ func TestAnOwnerOfHalfFillsAQuarterTakenReservationToSixtyTwo(t *testing.T) {
 func TestFit(t *testing.T) {
 	const (
 		port    = "{spec: {containers: [{name: a, ports: [{hostPort: 80}], resources: {requests: {cpu: 1}}}]}}"
-		shunWeb = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: host, labelSelector: {matchLabels: {app: web}}}]}}"
-		one     = "containers: [{resources: {requests: {cpu: 1}}}]"
+		shunWeb = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: " +
+			"host, labelSelector: {matchLabels: {app: web}}}]}}"
+		one = "containers: [{resources: {requests: {cpu: 1}}}]"
 	)
 	affinity := func(text string) string {
 		return fmt.Sprintf("{metadata: {annotations: {%s: '%s'}}}", extension.AnnotationReservationAffinity, text)
@@ -114,26 +116,35 @@ func TestFit(t *testing.T) {
 		pod               *corev1.Pod
 		want              string
 	}{
-		{name: "a stranger has the rest", pod: podOf("other", "cpu=4"), want: "none"},
+		{name: "a non-owner has the rest", pod: podOf("other", "cpu=4"), want: "none"},
 		{name: "and no more", pod: podOf("other", "memory=5Gi"), want: "needs 5Gi of memory and can have 4Gi"},
-		{name: "the last slot is kept", allocatable: "pods=2", pod: podOf("other", ""), beside: bind(podOf("x", ""), nil), want: "needs 1 of pods and can have 0"},
-		{name: "a closed one stays kept", reservation: "{spec: {unschedulable: true}}", pod: podOf("web", "cpu=5"), want: "4 is reserved for others"},
+		{name: "the last slot is kept", allocatable: "pods=2",
+			pod: podOf("other", ""), beside: bind(podOf("x", ""), nil), want: "needs 1 of pods and can have 0"},
+		{name: "a closed one stays kept", reservation: "{spec: {unschedulable: true}}",
+			pod: podOf("web", "cpu=5"), want: "4 is reserved for others"},
 		{name: "an owner with no use for it passes it by", pod: podOf("web", "ephemeral-storage=1"), want: "none"},
 		{name: "an empty one is a slot", reservation: "{spec: {template: {spec: {containers: [{}]}}}}", pod: podOf("web", ""), want: "web"},
 		{name: "a nominated owner is counted once", beside: nominated, pod: podOf("other", "cpu=4"), want: "none"},
-		{name: "and has a single-use one to itself", reservation: "{spec: {allocateOnce: true}}", beside: nominated, pod: podOf("web", "cpu=1"), want: "none"},
+		{name: "and has a single-use one to itself", reservation: "{spec: {allocateOnce: true}}",
+			beside: nominated, pod: podOf("web", "cpu=1"), want: "none"},
 		{name: "Restricted can be narrowed", pod: podOf("web", "cpu=4 memory=6Gi"), want: "web",
-			reservation: fmt.Sprintf(`{metadata: {annotations: {%s: '{"resources":["cpu"]}'}}, spec: {allocatePolicy: Restricted}}`, extension.AnnotationReservationRestrictedOptions)},
-		{name: "a host port is kept", reservation: "{spec: {template: " + port + "}}", pod: edited(podOf("other", ""), port), want: "keeps host port 80"},
+			reservation: fmt.Sprintf(`{metadata: {annotations: {%s: '{"resources":["cpu"]}'}}, spec: {allocatePolicy: `+
+				`Restricted}}`, extension.AnnotationReservationRestrictedOptions)},
+		{name: "a host port is kept", reservation: "{spec: {template: " + port + "}}",
+			pod: edited(podOf("other", ""), port), want: "keeps host port 80"},
 		{name: "for the owner", reservation: "{spec: {template: " + port + "}}", pod: edited(podOf("web", ""), port), want: "web"},
-		{name: "a pod that the owner would shun stays off", reservation: "{spec: {owners: [{object: {name: q}, labelSelector: null}], template: {spec: {" + one + ", " + shunWeb + "}}}}",
-			pod: podOf("web", "cpu=1"), want: "is anti-affinity"},
-		{name: "as does one that would shun the owner", reservation: "{spec: {template: {metadata: {labels: {app: web}}, spec: {" + one + "}}}}",
-			pod: edited(podOf("other", "cpu=1"), "{spec: {"+shunWeb+"}}"), want: "is anti-affinity"},
-		{name: "the owner does not shun its own", reservation: "{spec: {template: {metadata: {labels: {app: web}}, spec: {" + one + ", " + shunWeb + "}}}}",
-			pod: edited(podOf("web", "cpu=1"), "{spec: {"+shunWeb+"}}"), want: "web"},
-		{name: "terms see both sets of labels", reservation: "{metadata: {labels: {tier: gold}}}", want: "web", pod: edited(podOf("web", "cpu=1"), affinity(
-			`{"requiredDuringSchedulingIgnoredDuringExecution":{"reservationSelectorTerms":[{"matchExpressions":[{"key":"tier","operator":"Exists"},{"key":"host","operator":"In","values":["n"]}]}]}}`))},
+		{name: "a pod that the owner would shun stays off",
+			reservation: "{spec: {owners: [{object: {name: q}, labelSelector: null}], template: {spec: {" + one + ", " + shunWeb + "}}}}",
+			pod:         podOf("web", "cpu=1"), want: "is anti-affinity"},
+		{name: "as does one that would shun the owner",
+			reservation: "{spec: {template: {metadata: {labels: {app: web}}, spec: {" + one + "}}}}",
+			pod:         edited(podOf("other", "cpu=1"), "{spec: {"+shunWeb+"}}"), want: "is anti-affinity"},
+		{name: "the owner does not shun its own",
+			reservation: "{spec: {template: {metadata: {labels: {app: web}}, spec: {" + one + ", " + shunWeb + "}}}}",
+			pod:         edited(podOf("web", "cpu=1"), "{spec: {"+shunWeb+"}}"), want: "web"},
+		{name: "terms see both sets of labels", reservation: "{metadata: {labels: {tier: gold}}}", want: "web",
+			pod: edited(podOf("web", "cpu=1"), affinity(
+				`{"requiredDuringSchedulingIgnoredDuringExecution":{"reservationSelectorTerms":[{"matchExpressions":[{"key":"tier","operator":"Exists"},{"key":"host","operator":"In","values":["n"]}]}]}}`))},
 		{name: "an affinity allows no other room", pod: edited(podOf("web", "cpu=1"), affinity(`{"name":"else"}`)), want: "of its 1 none"},
 		{name: "an affinity makes no owner", pod: edited(podOf("other", "cpu=1"), affinity(`{"name":"web"}`)), want: "of its 1 none"},
 	} {
@@ -172,10 +183,12 @@ func TestOwnersAreMatchedAndIndexed(t *testing.T) {
 		r := fixture.Reservation("r", "cpu=1")
 		r.Spec.Owners, r.Spec.ResourceOwners = nil, edited(&scheduling.ReservationOwner{}, entry)
 		info, index := infoOf(r), Index{}
-		if index.Add(info); info.ownedBy(pod) != want || len(index.Nodes(pod)) == 1 != want {
+		index.Add(info)
+		if info.ownedBy(pod) != want || len(index.Nodes(pod)) == 1 != want {
 			t.Errorf("%s matches: %v, and the index finds %v; want %v", entry, info.ownedBy(pod), index.Nodes(pod), want)
 		}
-		if index.Remove(info); len(index) > 0 {
+		index.Remove(info)
+		if len(index) > 0 {
 			t.Errorf("%s left %v in the index", entry, index)
 		}
 	}
@@ -231,18 +244,20 @@ func TestWhatIsKeptIsAlwaysThereAndIsCountedOnce(t *testing.T) {
 	})
 }
 
-func TestWhatATenantGotElsewhereIsGivenUp(t *testing.T) {
+func TestWhatAnOwnerGotElsewhereIsGivenUp(t *testing.T) {
 	const gpu = `{"minor":%d,"resources":{"koordinator.sh/gpu-core":"%[2]d","koordinator.sh/gpu-memory":"0","koordinator.sh/gpu-memory-ratio":"%[2]d"}}`
 	gpus := func(minor, percent int) string { return `{"gpu":[` + fmt.Sprintf(gpu, minor, percent) + `]}` }
 	r := fixture.Reservation("web", "cpu=4 memory=4Gi")
 	r.Status.ResourceStatus = `{"cpuset":"0-3","numaNodeResources":[{"node":0,"resources":{"cpu":"4","memory":"4Gi"}}]}`
 	r.Status.DeviceAllocated = gpus(0, 100)
 	info := infoOf(r)
-	tenant := fixture.Pod("p", "cpu=2 memory=1Gi", extension.AnnotationDeviceAllocated, gpus(1, 30),
-		extension.AnnotationResourceStatus, `{"cpuset":"0,8","numaNodeResources":[{"node":0,"resources":{"cpu":"1"}},{"node":1,"resources":{"cpu":"1","memory":"1Gi"}}]}`)
-	n := nodeWith("cpu=16 memory=16Gi", []*Info{info}, bind(tenant, info))
+	owner := fixture.Pod("p", "cpu=2 memory=1Gi", extension.AnnotationDeviceAllocated, gpus(1, 30),
+		extension.AnnotationResourceStatus,
+		`{"cpuset":"0,8","numaNodeResources":[{"node":0,"resources":{"cpu":"1"}},{"node":1,"resources":{"cpu":"1","memory":"1Gi"}}]}`)
+	n := nodeWith("cpu=16 memory=16Gi", []*Info{info}, bind(owner, info))
 	reserved := n.ReservedFor(NonOwnerRequest(podOf("other", "cpu=1")))
-	if got, want := reserved.Others[0].ResourceStatus(), `{"cpuset":"1-2","numaNodeResources":[{"node":0,"resources":{"cpu":"2","memory":"3Gi"}}]}`; got != want {
+	if got, want := reserved.Others[0].ResourceStatus(),
+		`{"cpuset":"1-2","numaNodeResources":[{"node":0,"resources":{"cpu":"2","memory":"3Gi"}}]}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	if got := reserved.Others[0].DeviceAllocated(); got != gpus(0, 70) || reserved.Amounts != (placement.Amounts{2000, 3 << 30}) {
@@ -260,7 +275,8 @@ func TestTheEarliestEndCountsAndADayIsTheDefault(t *testing.T) {
 		"{expires: '2030-01-04T00:00:00Z', ttl: 1h}": time.Hour,
 		"{expires: '2030-01-04T00:00:00Z', ttl: 0s}": 72 * time.Hour,
 	} {
-		r := &scheduling.Reservation{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(created)}, Spec: *edited(&scheduling.ReservationSpec{}, spec)}
+		r := &scheduling.Reservation{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(created)},
+			Spec: *edited(&scheduling.ReservationSpec{}, spec)}
 		if got := r.Expiry(); got.IsZero() != (want == 0) || want != 0 && got.Sub(created) != want {
 			t.Errorf("%s ends at %v, want after %v", spec, got, want)
 		}
@@ -291,7 +307,8 @@ func FuzzTemplate(f *testing.F) {
 			return
 		}
 		n := nodeWith("cpu=8 memory=8Gi", []*Info{infoOf(r)})
-		if got := outcome(&n, podOf("r", "cpu=1m")); n.ReservedPercent < 0 || n.ReservedPercent > 100 {
+		got := outcome(&n, podOf("r", "cpu=1m"))
+		if n.ReservedPercent < 0 || n.ReservedPercent > 100 {
 			t.Errorf("the node is %d percent reserved and an owner got %s", n.ReservedPercent, got)
 		}
 	})

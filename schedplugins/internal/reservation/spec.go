@@ -44,7 +44,8 @@ func ReadSpec(r *scheduling.Reservation) (*Spec, error) {
 	}
 	s := &Spec{
 		PinnedNode: template.Spec.NodeName, labels: r.Labels, taints: r.Spec.Taints,
-		allocateOnce: r.Spec.Once(), unschedulable: r.Spec.Unschedulable, restricted: r.Spec.AllocatePolicy == scheduling.AllocateRestricted,
+		allocateOnce: r.Spec.Once(), unschedulable: r.Spec.Unschedulable,
+		restricted: r.Spec.AllocatePolicy == scheduling.AllocateRestricted,
 	}
 	if s.owners, err = readOwners(r.Spec.AllOwners(), template.Namespace); err != nil {
 		return nil, err
@@ -68,8 +69,9 @@ func ReadSpec(r *scheduling.Reservation) (*Spec, error) {
 // reservePod turns a template into a pod, with those of the API server's defaults that affect placement.
 func reservePod(r *scheduling.Reservation, template *corev1.PodTemplateSpec) (*corev1.Pod, error) {
 	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-		Namespace: cmp.Or(template.Namespace, metav1.NamespaceDefault), Name: r.Name, UID: r.UID, OwnerReferences: template.OwnerReferences,
-		Labels: overlay(template.Labels, r.Labels), Annotations: overlay(template.Annotations, r.Annotations),
+		Namespace: cmp.Or(template.Namespace, metav1.NamespaceDefault), Name: r.Name, UID: r.UID,
+		OwnerReferences: template.OwnerReferences,
+		Labels:          overlay(template.Labels, r.Labels), Annotations: overlay(template.Annotations, r.Annotations),
 	}}
 	pod.Annotations[extension.AnnotationReservePod] = "true"
 	spec := &pod.Spec

@@ -53,8 +53,13 @@ func Status(r *scheduling.Reservation, o Observed, now time.Time) scheduling.Res
 		if c.Status != status {
 			c.LastTransitionTime = metav1.NewTime(now)
 		}
-		if recent := reason == scheduling.ReasonReservationUnschedulable && now.Sub(c.LastProbeTime.Time) < restateAfter; !same || c.Message != message && !recent {
-			c.Type, c.Status, c.Reason, c.Message, c.LastProbeTime = kind, status, reason, message, metav1.NewTime(now)
+		if recent := reason == scheduling.ReasonReservationUnschedulable &&
+			now.Sub(c.LastProbeTime.Time) < restateAfter; !same || c.Message != message && !recent {
+			c.Type = kind
+			c.Status = status
+			c.Reason = reason
+			c.Message = message
+			c.LastProbeTime = metav1.NewTime(now)
 		}
 		s.Conditions = append(s.Conditions, c)
 	}
@@ -62,11 +67,13 @@ func Status(r *scheduling.Reservation, o Observed, now time.Time) scheduling.Res
 	switch last := r.Status.Condition(scheduling.ReservationScheduled); {
 	case o.Placed != nil:
 		s.Phase, s.ReservationPlacement = scheduling.ReservationAvailable, *o.Placed
-		set(scheduling.ReservationScheduled, corev1.ConditionTrue, scheduling.ReasonReservationScheduled, "placed on "+s.NodeName)
+		set(scheduling.ReservationScheduled, corev1.ConditionTrue, scheduling.ReasonReservationScheduled,
+			"placed on "+s.NodeName)
 	case o.Invalid != nil:
 		set(scheduling.ReservationScheduled, corev1.ConditionFalse, scheduling.ReasonReservationInvalid, o.Invalid.Error())
 	case o.Unschedulable != nil:
-		set(scheduling.ReservationScheduled, corev1.ConditionFalse, scheduling.ReasonReservationUnschedulable, o.Unschedulable.Error())
+		set(scheduling.ReservationScheduled, corev1.ConditionFalse, scheduling.ReasonReservationUnschedulable,
+			o.Unschedulable.Error())
 	case last.Type != "":
 		s.Conditions = append(s.Conditions, last)
 	}
@@ -79,9 +86,11 @@ func Status(r *scheduling.Reservation, o Observed, now time.Time) scheduling.Res
 	switch {
 	case r.Spec.Once() && len(o.AllocatedPods) > 0:
 		s.NodeName = cmp.Or(s.NodeName, o.AllocatedPods[0].Spec.NodeName)
-		finish(scheduling.ReservationSucceeded, scheduling.ReasonReservationSucceeded, "taken by "+s.CurrentOwners[0].Namespace+"/"+s.CurrentOwners[0].Name)
+		finish(scheduling.ReservationSucceeded, scheduling.ReasonReservationSucceeded,
+			"taken by "+s.CurrentOwners[0].Namespace+"/"+s.CurrentOwners[0].Name)
 	case Expired(r, now):
-		finish(scheduling.ReservationFailed, scheduling.ReasonReservationExpired, "expired at "+r.Expiry().UTC().Format(time.RFC3339))
+		finish(scheduling.ReservationFailed, scheduling.ReasonReservationExpired,
+			"expired at "+r.Expiry().UTC().Format(time.RFC3339))
 	case o.NodeGone:
 		finish(scheduling.ReservationFailed, scheduling.ReasonReservationExpired, "its node "+s.NodeName+" was deleted")
 	case o.Placed != nil:
@@ -95,7 +104,8 @@ func (o *Observed) ignoredEdit() string {
 	switch {
 	case o.Invalid != nil:
 		return "an edit is not in force: " + o.Invalid.Error()
-	case !maps.Equal(amountsOf(extension.PodRequests(o.Spec.ReservePod)), amountsOf(o.Placed.Allocatable)) || !emptyOrEqual(o.Spec.PinnedNode, o.Placed.NodeName):
+	case !maps.Equal(amountsOf(extension.PodRequests(o.Spec.ReservePod)), amountsOf(o.Placed.Allocatable)) ||
+		!emptyOrEqual(o.Spec.PinnedNode, o.Placed.NodeName):
 		return "an edit is not in force: the requests and node of a placed Reservation cannot change; create a new one"
 	default:
 		return ""
@@ -103,7 +113,9 @@ func (o *Observed) ignoredEdit() string {
 }
 
 // allocationStatus lists the pods in order, and sums what they request of the resources that are reserved.
-func allocationStatus(allocatedPods []*corev1.Pod, allocatable corev1.ResourceList) (owners []corev1.ObjectReference, allocated corev1.ResourceList) {
+func allocationStatus(
+	allocatedPods []*corev1.Pod, allocatable corev1.ResourceList,
+) (owners []corev1.ObjectReference, allocated corev1.ResourceList) {
 	reserved, sum := amountsOf(allocatable), resources.Amounts{}
 	for _, pod := range allocatedPods {
 		owners = append(owners, corev1.ObjectReference{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID})

@@ -21,7 +21,8 @@ func (b UpperBound) Raised(list *List) UpperBound {
 		sum.podSlots++
 		sum.antiAffinity = sum.antiAffinity || len(info.constraints.antiAffinity) > 0
 	}
-	return UpperBound{max(b.milliCPU, sum.milliCPU), max(b.memory, sum.memory), max(b.podSlots, sum.podSlots), b.antiAffinity || sum.antiAffinity}
+	return UpperBound{max(b.milliCPU, sum.milliCPU), max(b.memory, sum.memory), max(b.podSlots, sum.podSlots),
+		b.antiAffinity || sum.antiAffinity}
 }
 
 // SurelyFits reports whether a pod fits on a node whatever is reserved there.

@@ -32,7 +32,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
-	"headroom.dev/headroom/schedplugins/internal/request"
 )
 
 func TestSimulateUsesTheProfileAndTheNewestCacheAndBindsNothing(t *testing.T) {
@@ -42,10 +41,11 @@ func TestSimulateUsesTheProfileAndTheNewestCacheAndBindsNothing(t *testing.T) {
 
 	// The snapshot of the last cycle still shows the large node as empty.
 	simulate := func(requests string) (node string, err error) {
-		_, err = e.Simulate(t.Context(), corev1.DefaultSchedulerName, NewCycleState(), newPod("reserve", requests), func(found string) error {
-			node = found
-			return nil
-		})
+		_, err = e.Simulate(t.Context(), corev1.DefaultSchedulerName, NewCycleState(), newPod("reserve", requests),
+			func(found string) error {
+				node = found
+				return nil
+			})
 		return node, err
 	}
 	if node, err := simulate("cpu=4"); err == nil || !strings.Contains(err.Error(), "Insufficient cpu") {

@@ -159,7 +159,8 @@ func (e *env) start(probes []*probe, pods ...*corev1.Pod) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		if err := e.Run(e.t.Context()); e.t.Context().Err() == nil {
+		err := e.Run(e.t.Context())
+		if e.t.Context().Err() == nil {
 			e.t.Errorf("the scheduler stopped: %v", err)
 		}
 	}()

@@ -17,7 +17,8 @@ import (
 func TestASlowFailureDelaysOnlyItsOwnPodsNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		written := make(chan string, 3)
-		handle := serializePerPod(func(_ context.Context, _ framework.Framework, _ *framework.QueuedPodInfo, status *fwk.Status, _ *fwk.NominatingInfo, _ time.Time) {
+		handle := serializePerPod(func(_ context.Context, _ framework.Framework, _ *framework.QueuedPodInfo,
+			status *fwk.Status, _ *fwk.NominatingInfo, _ time.Time) {
 			if status.Message() == "slow" {
 				time.Sleep(time.Second)
 			}

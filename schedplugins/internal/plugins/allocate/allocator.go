@@ -79,7 +79,9 @@ func (a *Allocator) begin(cs fwk.CycleState, pod *corev1.Pod) (*state, *fwk.Stat
 }
 
 // availableNode returns a node as this cycle's pod may use it, and the part of its Reservation that is left there.
-func (a *Allocator) availableNode(cs fwk.CycleState, d *placement.Demand, info fwk.NodeInfo) (*placement.Node, *placement.Allocation, *unschedulable.Reason) {
+func (a *Allocator) availableNode(
+	cs fwk.CycleState, d *placement.Demand, info fwk.NodeInfo,
+) (*placement.Node, *placement.Allocation, *unschedulable.Reason) {
 	v := a.views.Of(info)
 	if rejection := v.blockedNominees.reject(d); rejection != nil {
 		return nil, nil, rejection
@@ -109,7 +111,8 @@ func (a *Allocator) Allocate(cs fwk.CycleState, pod *corev1.Pod, nodeName string
 		return placed, fwk.AsStatus(err)
 	}
 	d := &s.demand
-	if !d.NeedsAllocation() && !d.HasDevices() && !placement.ReadNodePolicy(info.Node()).HasPolicy() && !a.shared.NodeState(nodeName).Topology.HasPolicy() {
+	if !d.NeedsAllocation() && !d.HasDevices() && !placement.ReadNodePolicy(info.Node()).HasPolicy() &&
+		!a.shared.NodeState(nodeName).Topology.HasPolicy() {
 		return placed, nil
 	}
 	node, own, rejection := a.availableNode(cs, d, info)
@@ -142,7 +145,8 @@ func (a *Allocator) Reserve(_ context.Context, cs fwk.CycleState, pod *corev1.Po
 	if a.devices != "" {
 		binder.Annotate(cs, pod, extension.AnnotationDeviceAllocated, placed.DeviceAllocated())
 	}
-	if spec := s.demand.Spec; len(placed.CPUs) > 0 && cmp.Or(spec.RequiredCPUBindPolicy, spec.PreferredCPUBindPolicy) == extension.BindDefault {
+	if spec := s.demand.Spec; len(placed.CPUs) > 0 &&
+		cmp.Or(spec.RequiredCPUBindPolicy, spec.PreferredCPUBindPolicy) == extension.BindDefault {
 		spec.PreferredCPUBindPolicy = placed.Bind
 		text, _ := json.Marshal(spec) // strings, which cannot fail
 		binder.Annotate(cs, pod, extension.AnnotationResourceSpec, string(text))

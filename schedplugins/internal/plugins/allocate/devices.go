@@ -41,7 +41,9 @@ func NewDevices(_ context.Context, object runtime.Object, handle fwk.Handle, sha
 func (*Devices) Name() string { return DevicesName }
 
 // PreFilter implements fwk.PreFilterPlugin.
-func (p *Devices) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+func (p *Devices) PreFilter(
+	_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo,
+) (*fwk.PreFilterResult, *fwk.Status) {
 	s, status := p.begin(cs, pod)
 	if status == nil && !s.demand.HasDevices() {
 		status = cycle.Skip()

@@ -38,7 +38,8 @@ func NewNUMA(_ context.Context, object runtime.Object, handle fwk.Handle, shared
 		return nil, err
 	}
 	p = &NUMA{Allocator: For(handle, shared), scoresAll: given.ScoringStrategy != nil}
-	if p.options.DefaultBind, err = extension.ParseCPUBindPolicy("defaultCPUBindPolicy", given.DefaultCPUBindPolicy); err != nil {
+	if p.options.DefaultBind, err = extension.ParseCPUBindPolicy("defaultCPUBindPolicy",
+		given.DefaultCPUBindPolicy); err != nil {
 		return nil, err
 	}
 	if p.options.DefaultBind == extension.BindConstrainedBurst {
@@ -58,7 +59,9 @@ func NewNUMA(_ context.Context, object runtime.Object, handle fwk.Handle, shared
 func (*NUMA) Name() string { return NUMAName }
 
 // PreFilter implements fwk.PreFilterPlugin. A pod with devices is filtered, whole, by DeviceShare.
-func (p *NUMA) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+func (p *NUMA) PreFilter(
+	_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo,
+) (*fwk.PreFilterResult, *fwk.Status) {
 	s, status := p.begin(cs, pod)
 	if status == nil && (s.demand.HasDevices() || !s.demand.NeedsAllocation() && !p.shared.AnyPolicy()) {
 		status = cycle.Skip()
@@ -69,7 +72,8 @@ func (p *NUMA) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, 
 // PreScore implements fwk.PreScorePlugin.
 func (p *NUMA) PreScore(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) *fwk.Status {
 	d := &cycle.Read[*state](cs, stateKey).demand
-	onlyNative := d.Request == placement.Amounts{placement.CPU: d.Request[placement.CPU], placement.Memory: d.Request[placement.Memory]}
+	onlyNative := d.Request == placement.Amounts{placement.CPU: d.Request[placement.CPU],
+		placement.Memory: d.Request[placement.Memory]}
 	if onlyNative && !d.NeedsAllocation() && !p.scoresAll && !p.shared.AnyPolicy() {
 		return cycle.Skip()
 	}

@@ -20,11 +20,14 @@ type scoringStrategy struct {
 }
 
 // read checks the strategy, and stores each weight where slot says. It reports whether any were listed.
-func (s *scoringStrategy) read(field, known string, slot func(corev1.ResourceName) *int64) (strategy extension.AllocateStrategy, listed bool, err error) {
+func (s *scoringStrategy) read(
+	field, known string, slot func(corev1.ResourceName) *int64,
+) (strategy extension.AllocateStrategy, listed bool, err error) {
 	if s == nil {
 		return extension.LeastAllocated, false, nil
 	}
-	if strategy = cmp.Or(s.Type, extension.LeastAllocated); strategy != extension.LeastAllocated && strategy != extension.MostAllocated {
+	strategy = cmp.Or(s.Type, extension.LeastAllocated)
+	if strategy != extension.LeastAllocated && strategy != extension.MostAllocated {
 		return "", false, fmt.Errorf("%s.type: %q is not LeastAllocated or MostAllocated", field, s.Type)
 	}
 	for i, resource := range s.Resources {
@@ -42,12 +45,13 @@ func (s *scoringStrategy) read(field, known string, slot func(corev1.ResourceNam
 
 func (s *scoringStrategy) forNodes(field string) (scoring placement.Scoring, err error) {
 	var listed bool
-	scoring.Strategy, listed, err = s.read(field, "cpu, memory, the batch and mid resources, or huge pages", func(name corev1.ResourceName) *int64 {
-		if r, ok := placement.ResourceNamed(name); ok {
-			return &scoring.Weights[r]
-		}
-		return nil
-	})
+	scoring.Strategy, listed, err = s.read(field, "cpu, memory, the batch and mid resources, or huge pages",
+		func(name corev1.ResourceName) *int64 {
+			if r, ok := placement.ResourceNamed(name); ok {
+				return &scoring.Weights[r]
+			}
+			return nil
+		})
 	for r := placement.CPU; !listed && r <= placement.MidMemory; r++ {
 		scoring.Weights[r] = 1
 	}
@@ -56,8 +60,9 @@ func (s *scoringStrategy) forNodes(field string) (scoring placement.Scoring, err
 
 func (s *scoringStrategy) forDevices(field string) (scoring placement.DeviceScoring, err error) {
 	slots := map[corev1.ResourceName]*int64{
-		extension.GPUCore: &scoring.GPU.Core, extension.GPUMemory: &scoring.GPU.Bytes, extension.GPUMemoryRatio: &scoring.GPU.Percent,
-		extension.RDMA: &scoring.RDMA, extension.FPGA: &scoring.FPGA,
+		extension.GPUCore: &scoring.GPU.Core, extension.GPUMemory: &scoring.GPU.Bytes,
+		extension.GPUMemoryRatio: &scoring.GPU.Percent,
+		extension.RDMA:           &scoring.RDMA, extension.FPGA: &scoring.FPGA,
 	}
 	var listed bool
 	scoring.Strategy, listed, err = s.read(field, "koordinator.sh/ and gpu-core, gpu-memory, gpu-memory-ratio, rdma or fpga",

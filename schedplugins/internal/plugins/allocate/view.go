@@ -51,7 +51,10 @@ func (a *Allocator) readPodAllocation(pod *corev1.Pod) *podAllocation {
 
 func (a *Allocator) derive(info fwk.NodeInfo, nodeState *cluster.NodeState, previous *view) view {
 	v := view{object: info.Node(), pods: previous.pods.Refresh(info, a.readPodAllocation)}
-	machine := placement.Machine{Allocatable: cycle.Amounts(info.GetAllocatable()), Requested: cycle.Amounts(info.GetRequested())}
+	machine := placement.Machine{
+		Allocatable: cycle.Amounts(info.GetAllocatable()),
+		Requested:   cycle.Amounts(info.GetRequested()),
+	}
 	if a.devices != "" {
 		machine.Devices = nodeState.Devices
 	}
@@ -66,20 +69,20 @@ func (a *Allocator) derive(info fwk.NodeInfo, nodeState *cluster.NodeState, prev
 	var allocations []*placement.Allocation
 	var toInfer []*podAllocation
 	for _, pod := range v.pods {
-		if t := pod.Value; t != nil {
-			allocations = append(allocations, &t.allocation)
-			if t.unrecorded != nil {
-				toInfer = append(toInfer, t)
+		if entry := pod.Value; entry != nil {
+			allocations = append(allocations, &entry.allocation)
+			if entry.unrecorded != nil {
+				toInfer = append(toInfer, entry)
 			}
 		}
 	}
 	v.node = *placement.NewNode(machine, allocations)
-	for _, t := range toInfer {
-		if placed, rejection := v.node.AllocateCounted(t.unrecorded, &a.options); rejection == nil {
+	for _, entry := range toInfer {
+		if placed, rejection := v.node.AllocateCounted(entry.unrecorded, &a.options); rejection == nil {
 			v.node = *v.node.With(&placed.Allocation)
-		} else if t.nominated != nil {
-			_, lacksCPUs := v.node.AllocateCounted(&placement.Demand{CPUDemand: t.unrecorded.CPUDemand}, &a.options)
-			v.blockedNominees.add(t, lacksCPUs != nil)
+		} else if entry.nominated != nil {
+			_, lacksCPUs := v.node.AllocateCounted(&placement.Demand{CPUDemand: entry.unrecorded.CPUDemand}, &a.options)
+			v.blockedNominees.add(entry, lacksCPUs != nil)
 		}
 	}
 	return v
@@ -88,22 +91,22 @@ func (a *Allocator) derive(info fwk.NodeInfo, nodeState *cluster.NodeState, prev
 // blockedNominees names nominated pods whose victims are still terminating. What comes free meanwhile is theirs.
 type blockedNominees struct{ cpus, devices *corev1.Pod }
 
-func (w *blockedNominees) add(t *podAllocation, lacksCPUs bool) {
-	if t.unrecorded.CPUs > 0 && lacksCPUs {
-		w.cpus = t.nominated
+func (b *blockedNominees) add(entry *podAllocation, lacksCPUs bool) {
+	if entry.unrecorded.CPUs > 0 && lacksCPUs {
+		b.cpus = entry.nominated
 	}
-	if t.unrecorded.HasDevices() {
-		w.devices = t.nominated
+	if entry.unrecorded.HasDevices() {
+		b.devices = entry.nominated
 	}
 }
 
-func (w *blockedNominees) reject(d *placement.Demand) *unschedulable.Reason {
+func (b *blockedNominees) reject(d *placement.Demand) *unschedulable.Reason {
 	const reason = "node(s) were being cleared for another pod"
 	switch {
-	case w.devices != nil && d.HasDevices():
-		return unschedulable.New(reason, "%s/%s waits for its devices", w.devices.Namespace, w.devices.Name)
-	case w.cpus != nil && d.Pins:
-		return unschedulable.New(reason, "%s/%s waits for its CPUs", w.cpus.Namespace, w.cpus.Name)
+	case b.devices != nil && d.HasDevices():
+		return unschedulable.New(reason, "%s/%s waits for its devices", b.devices.Namespace, b.devices.Name)
+	case b.cpus != nil && d.Pins:
+		return unschedulable.New(reason, "%s/%s waits for its CPUs", b.cpus.Namespace, b.cpus.Name)
 	default:
 		return nil
 	}

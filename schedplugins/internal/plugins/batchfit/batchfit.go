@@ -61,14 +61,17 @@ func derive(info fwk.NodeInfo, _ *cluster.NodeState, previous *view) view {
 }
 
 // PreFilter implements fwk.PreFilterPlugin.
-func (*Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+func (*Plugin) PreFilter(
+	_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo,
+) (*fwk.PreFilterResult, *fwk.Status) {
 	if extension.Tier(pod) == extension.PriorityNone {
 		return nil, cycle.Skip()
 	}
 	requests := extension.PodRequests(pod)
 	batch, mid := extension.Batch(requests), extension.Mid(requests)
 	cs.Write(Name, &state{request: placement.Amounts{
-		placement.BatchCPU: batch.MilliCPU, placement.BatchMemory: batch.Memory, placement.MidCPU: mid.MilliCPU, placement.MidMemory: mid.Memory,
+		placement.BatchCPU: batch.MilliCPU, placement.BatchMemory: batch.Memory, placement.MidCPU: mid.MilliCPU,
+		placement.MidMemory: mid.Memory,
 	}})
 	return nil, nil
 }
@@ -80,7 +83,8 @@ func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, nod
 	for r := placement.BatchCPU; r <= placement.MidMemory; r++ {
 		if s.request[r] > max(v.lendable[r]-v.requested[r]-reserved[r], 0) {
 			return s.Status(node, unschedulable.New("Insufficient "+string(r.Name()),
-				"the pod needs %d and the node can spare %d of which its pods hold %d and Reservations %d", s.request[r], v.lendable[r], v.requested[r], reserved[r]))
+				"the pod needs %d and the node can spare %d of which its pods hold %d and Reservations %d",
+				s.request[r], v.lendable[r], v.requested[r], reserved[r]))
 		}
 	}
 	return nil

@@ -55,7 +55,7 @@ func pendingIn(state fwk.CycleState) annotations {
 	return pending
 }
 
-// Plugin binds the pods that Annotate was called for, and leaves the rest to the stock binder.
+// Plugin binds the pods that Annotate was called for, and leaves the rest to DefaultBinder.
 type Plugin struct{ client kubernetes.Interface }
 
 // New builds the plugin, which takes no arguments.

@@ -24,7 +24,8 @@ func TestABindingThatMayStillLandIsRepeatedAndNotGivenUp(t *testing.T) {
 	}))
 	defer server.Close()
 	plugin := &Plugin{kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL})}
-	if err := plugin.bindUntilKnown(t.Context(), &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Namespace: "n", Name: "p", UID: "u"}, Target: corev1.ObjectReference{Name: "chosen"}}); err != nil {
+	if err := plugin.bindUntilKnown(t.Context(), &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Namespace: "n",
+		Name: "p", UID: "u"}, Target: corev1.ObjectReference{Name: "chosen"}}); err != nil {
 		t.Error(err)
 	}
 }
@@ -43,7 +44,8 @@ func TestALostAnswerIsSettledByReadingThePod(t *testing.T) {
 			}))
 			defer server.Close()
 			plugin := &Plugin{kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL})}
-			binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Namespace: "n", Name: "p", UID: "u"}, Target: corev1.ObjectReference{Name: "chosen"}}
+			binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Namespace: "n", Name: "p", UID: "u"},
+				Target: corev1.ObjectReference{Name: "chosen"}}
 			if err := plugin.bindUntilKnown(t.Context(), binding); (err == nil) != wantBound {
 				t.Errorf("got %v", err)
 			}

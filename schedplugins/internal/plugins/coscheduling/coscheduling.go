@@ -79,8 +79,11 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle, shared *
 // Name implements fwk.Plugin.
 func (*Plugin) Name() string { return Name }
 
-// PreFilter implements fwk.PreFilterPlugin. A gang that is not ready is rejected here rather than kept out of the queue, so that its pods say why.
-func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+// PreFilter implements fwk.PreFilterPlugin. A gang that is not ready is rejected here rather than kept out of the
+// queue, so that its pods say why.
+func (p *Plugin) PreFilter(
+	_ context.Context, cs fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo,
+) (*fwk.PreFilterResult, *fwk.Status) {
 	if gang.NameOf(pod) == "" || cycle.SharedIn(cs).Kind != cycle.Scheduling {
 		return nil, cycle.Skip()
 	}
@@ -98,7 +101,8 @@ func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod
 	return nil, cycle.Skip()
 }
 
-// shortage names a resource of which the nodes have too little free in all once victims are gone, or is "". One that no node advertises is not checked.
+// shortage names a resource of which the nodes have too little free in all once victims are gone, or is "". One that no
+// node advertises is not checked.
 func shortage(lists []corev1.ResourceList, nodes []fwk.NodeInfo, victims []*corev1.Pod) string {
 	wanted, freed := resources.Amounts{}, resources.Amounts{}
 	for _, victim := range victims {
@@ -114,14 +118,18 @@ func shortage(lists []corev1.ResourceList, nodes []fwk.NodeInfo, victims []*core
 			largest, free = max(largest, allocatable), free+max(allocatable-requested, 0)
 		}
 		if largest > 0 && wanted[name]-freed[name] > free {
-			return fmt.Sprintf("come to %s %s, and the nodes have %s free", name, new(extension.QuotaQuantity(name, wanted[name])), new(extension.QuotaQuantity(name, free)))
+			return fmt.Sprintf("come to %s %s, and the nodes have %s free",
+				name, new(extension.QuotaQuantity(name, wanted[name])), new(extension.QuotaQuantity(name, free)))
 		}
 	}
 	return ""
 }
 
-// PostFilter implements fwk.PostFilterPlugin. A gang preempts for all its pods at once or not at all, so DefaultPreemption never runs for it.
-func (p *Plugin) PostFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+// PostFilter implements fwk.PostFilterPlugin. A gang preempts for all its pods at once or not at all, so
+// DefaultPreemption never runs for it.
+func (p *Plugin) PostFilter(
+	ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader,
+) (*fwk.PostFilterResult, *fwk.Status) {
 	s, shared := cycle.Read[*state](cs, Name), cycle.SharedIn(cs)
 	if s != nil && s.rejected {
 		return p.preemption.ClearNominations(pod), fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
@@ -136,7 +144,8 @@ func (p *Plugin) PostFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.
 	p.pods.WithGangs(func(gangs *gang.Cache) {
 		gangs.Fail(pod.UID, time.Now(), func() string { return p.commonestReason(statuses) })
 	})
-	status.AppendReason(fmt.Sprintf("gang %s starts when %d more of its pods have places", gang.NameOf(pod), len(shared.PodGroup)))
+	status.AppendReason(fmt.Sprintf("gang %s starts when %d more of its pods have places",
+		gang.NameOf(pod), len(shared.PodGroup)))
 	return result, status
 }
 
@@ -165,7 +174,8 @@ func (p *Plugin) commonestReason(statuses fwk.NodeToStatusReader) string {
 			counts[status.Reasons()[0]]++
 		}
 	}
-	return slices.MinFunc(slices.Collect(maps.Keys(counts)), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
+	return slices.MinFunc(slices.Collect(maps.Keys(counts)),
+		func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
 }
 
 // Reserve implements fwk.ReservePlugin, for the sake of Unreserve.
@@ -192,7 +202,8 @@ func clearUnseenNomination(ctx context.Context, client kubernetes.Interface, see
 		return nil
 	}
 	patch := []byte(`{"status":{"nominatedNodeName":null}}`)
-	_, err := client.CoreV1().Pods(seen.Namespace).Patch(ctx, seen.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	_, err := client.CoreV1().Pods(seen.Namespace).Patch(ctx, seen.Name, types.MergePatchType, patch,
+		metav1.PatchOptions{}, "status")
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -223,7 +234,8 @@ func (p *Plugin) Permit(ctx context.Context, cs fwk.CycleState, pod *corev1.Pod,
 // EventsToRegister implements fwk.EnqueueExtensions. More room matters only to a pod that was rejected for
 // minResources. Package podstate requeues the others when their gang changes.
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	events := []fwk.ClusterEventWithHint{cycle.On(fwk.AssignedPod, fwk.Delete), cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable)}
+	events := []fwk.ClusterEventWithHint{cycle.On(fwk.AssignedPod, fwk.Delete),
+		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable)}
 	for i := range events {
 		events[i].QueueingHintFn = p.afterMoreRoom
 	}

@@ -40,7 +40,12 @@ type Args struct {
 }
 
 func readArgs(object runtime.Object, namespace string) (Args, error) {
-	a := Args{QuotaGroupNamespace: namespace, EnableRuntimeQuota: true, EnableMinQuotaScale: true, DisableDefaultQuotaPreemption: true}
+	a := Args{
+		QuotaGroupNamespace:           namespace,
+		EnableRuntimeQuota:            true,
+		EnableMinQuotaScale:           true,
+		DisableDefaultQuotaPreemption: true,
+	}
 	if err := args.Decode(Name, object, &a); err != nil {
 		return a, err
 	}
@@ -48,7 +53,8 @@ func readArgs(object runtime.Object, namespace string) (Args, error) {
 	if a.QuotaGroupNamespace == "" {
 		return a, fmt.Errorf("quotaGroupNamespace: it is empty; leave it out to use %s", namespace)
 	}
-	for field, limits := range map[string]corev1.ResourceList{"defaultQuotaGroupMax": a.DefaultQuotaGroupMax, "systemQuotaGroupMax": a.SystemQuotaGroupMax} {
+	for field, limits := range map[string]corev1.ResourceList{"defaultQuotaGroupMax": a.DefaultQuotaGroupMax,
+		"systemQuotaGroupMax": a.SystemQuotaGroupMax} {
 		for name, limit := range limits {
 			if limit.Sign() < 0 {
 				return a, fmt.Errorf("%s.%s: %s is negative", field, name, &limit)
@@ -64,7 +70,8 @@ func (a Args) notices() (notices []string) {
 		notices = append(notices, "enableCheckParentQuota has no effect: a parent's max always holds")
 	}
 	if a.MonitorAllQuotas || a.DelayEvictTime != nil || a.RevokePodInterval != nil {
-		notices = append(notices, "monitorAllQuotas, delayEvictTime and revokePodInterval have no effect: what is lent is taken back when a pod needs it")
+		notices = append(notices,
+			"monitorAllQuotas, delayEvictTime and revokePodInterval have no effect: what is lent is taken back when a pod needs it")
 	}
 	return notices
 }

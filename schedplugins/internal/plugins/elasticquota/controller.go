@@ -185,7 +185,8 @@ func (c *controller) createBuiltIns(ctx context.Context, quotas *cluster.Watched
 		}
 		_, err := quotas.Client.In(object.Namespace).Create(ctx, object, metav1.CreateOptions{})
 		if err != nil && !apierrors.IsAlreadyExists(err) {
-			klog.FromContext(ctx).Error(err, "Cannot create a built-in quota; it is in force all the same", "quota", klog.KObj(object))
+			klog.FromContext(ctx).Error(err, "Cannot create a built-in quota; it is in force all the same", "quota",
+				klog.KObj(object))
 		}
 	}
 }

@@ -59,7 +59,9 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle, shared *
 func (*Plugin) Name() string { return Name }
 
 // PreFilter implements fwk.PreFilterPlugin.
-func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+func (p *Plugin) PreFilter(
+	_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo,
+) (*fwk.PreFilterResult, *fwk.Status) {
 	shared := cycle.SharedIn(cs)
 	if shared.Kind == cycle.ReservePod {
 		return nil, cycle.Skip()
@@ -98,8 +100,11 @@ func (*Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node 
 	}
 }
 
-// PostFilter implements fwk.PostFilterPlugin. It leaves gangs to Coscheduling, and pods without a quota to DefaultPreemption.
-func (p *Plugin) PostFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader) (*fwk.PostFilterResult, *fwk.Status) {
+// PostFilter implements fwk.PostFilterPlugin. It leaves gangs to Coscheduling, and pods without a quota to
+// DefaultPreemption.
+func (p *Plugin) PostFilter(
+	ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader,
+) (*fwk.PostFilterResult, *fwk.Status) {
 	switch shared := cycle.SharedIn(cs); {
 	case shared.PodGroup != nil:
 	case shared.PreemptByQuota:

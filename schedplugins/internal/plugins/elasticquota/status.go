@@ -66,7 +66,9 @@ func withStatus(object *sigs.ElasticQuota, parent string, status quota.Status) *
 	}
 	valid := metav1.Condition{Type: sigs.QuotaValid, Status: metav1.ConditionTrue, Reason: "InForce"}
 	if status.Invalid != "" {
-		valid.Status, valid.Reason, valid.Message = metav1.ConditionFalse, "Invalid", fmt.Sprintf("%.1000s", status.Invalid)
+		valid.Status = metav1.ConditionFalse
+		valid.Reason = "Invalid"
+		valid.Message = fmt.Sprintf("%.1000s", status.Invalid)
 	}
 	meta.SetStatusCondition(&next.Status.Conditions, valid)
 

@@ -55,7 +55,9 @@ func New(_ context.Context, object runtime.Object, _ fwk.Handle, shared *cluster
 func (*Plugin) Name() string { return Name }
 
 // PreFilter implements fwk.PreFilterPlugin.
-func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+func (p *Plugin) PreFilter(
+	_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo,
+) (*fwk.PreFilterResult, *fwk.Status) {
 	now := time.Now()
 	role := p.settings.RoleOf(pod, p.shared.History(), now)
 	cs.Write(Name, &state{Role: role, now: now})
@@ -96,11 +98,13 @@ func (p *Plugin) Score(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	report := cycle.On(p.reports, fwk.Update|fwk.Delete)
 	report.QueueingHintFn = func(_ klog.Logger, _ *corev1.Pod, old, object any) (fwk.QueueingHint, error) {
-		before, after := cluster.ValueOf[cluster.Reports](old).Services, cluster.ValueOf[cluster.Reports](object).Services
+		before := cluster.ValueOf[cluster.Reports](old).Services
+		after := cluster.ValueOf[cluster.Reports](object).Services
 		if p.settings.Relieved(before, after, time.Now()) {
 			return fwk.Queue, nil
 		}
 		return fwk.QueueSkip, nil
 	}
-	return []fwk.ClusterEventWithHint{report, cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodLabel), cycle.On(fwk.Node, fwk.Add)}, nil
+	return []fwk.ClusterEventWithHint{report, cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodLabel),
+		cycle.On(fwk.Node, fwk.Add)}, nil
 }

@@ -57,7 +57,12 @@ func New(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cl
 	if err := args.Decode(Name, object, &given); err != nil {
 		return nil, err
 	}
-	p = &Plugin{settings: given.Settings, handle: handle, shared: shared, nodes: handle.SharedInformerFactory().Core().V1().Nodes().Lister()}
+	p = &Plugin{
+		settings: given.Settings,
+		handle:   handle,
+		shared:   shared,
+		nodes:    handle.SharedInformerFactory().Core().V1().Nodes().Lister(),
+	}
 	if err := p.settings.Complete(); err != nil {
 		return nil, err
 	}
@@ -74,7 +79,8 @@ func (p *Plugin) derive(info fwk.NodeInfo, nodeState *cluster.NodeState, previou
 	if v.node != previous.node {
 		var err error
 		if v.limits, err = p.settings.ReadLimits(v.node); err != nil {
-			p.handle.EventRecorder().Eventf(v.node, nil, corev1.EventTypeWarning, "InvalidAnnotation", "Scheduling", "%.900v", err)
+			p.handle.EventRecorder().Eventf(v.node, nil, corev1.EventTypeWarning, "InvalidAnnotation", "Scheduling",
+				"%.900v", err)
 		}
 	}
 	if nodeState.Load == nil {
@@ -95,7 +101,9 @@ func (p *Plugin) derive(info fwk.NodeInfo, nodeState *cluster.NodeState, previou
 }
 
 // PreFilter implements fwk.PreFilterPlugin. A DaemonSet's pod has only one node to go to, so it is never rejected.
-func (p *Plugin) PreFilter(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+func (p *Plugin) PreFilter(
+	_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo,
+) (*fwk.PreFilterResult, *fwk.Status) {
 	read, err := p.settings.ReadPod(pod)
 	if err != nil {
 		return nil, cycle.Invalid(err)
@@ -156,7 +164,8 @@ func (p *Plugin) afterReport(_ klog.Logger, pod *corev1.Pod, _, object any) (fwk
 	}
 	limits, _ := p.settings.ReadLimits(node)
 	read, _ := p.settings.ReadPod(pod)
-	if reported := p.settings.Reported(limits, stored.Value.Load); p.settings.Filter(&reported, &read, time.Now().UnixNano()) != nil {
+	if reported := p.settings.Reported(limits, stored.Value.Load); p.settings.Filter(&reported, &read,
+		time.Now().UnixNano()) != nil {
 		return fwk.QueueSkip, nil
 	}
 	return fwk.Queue, nil

@@ -127,7 +127,8 @@ func (c *reservationCache) publish(e *entry) {
 	}
 	info, err := reservation.NewInfo(extension.ReservationAllocated{Name: e.object.Name, UID: e.object.UID}, e.spec, e.placed)
 	if err != nil {
-		klog.Background().Error(err, "A Reservation's CPUs or devices cannot be read, and are not kept", "reservation", e.object.Name)
+		klog.Background().Error(err, "A Reservation's CPUs or devices cannot be read, and are not kept", "reservation",
+			e.object.Name)
 	}
 	c.setInfo(e, info)
 }
@@ -138,15 +139,18 @@ func (c *reservationCache) setInfo(e *entry, info *reservation.Info) {
 	if old != nil {
 		c.owners.Remove(old)
 	}
-	if e.info = info; info != nil {
+	e.info = info
+	if info != nil {
 		c.owners.Add(info)
 		c.placedCount++
 		c.shared.ReplaceReservation(info.Node, old, info)
-		c.upperBound.Store(new(cmp.Or(c.upperBound.Load(), &reservation.UpperBound{}).Raised(c.shared.NodeState(info.Node).Reservations)))
+		bound := cmp.Or(c.upperBound.Load(), &reservation.UpperBound{})
+		c.upperBound.Store(new(bound.Raised(c.shared.NodeState(info.Node).Reservations)))
 	}
 	if old != nil {
 		c.shared.ReplaceReservation(old.Node, old, nil)
-		if c.placedCount--; c.placedCount == 0 {
+		c.placedCount--
+		if c.placedCount == 0 {
 			c.upperBound.Store(nil)
 		}
 	}

@@ -49,10 +49,20 @@ type controller struct {
 func newController(s settings, handle fwk.Handle, shared *cluster.Cluster) (c *controller, err error) {
 	core := handle.SharedInformerFactory().Core().V1()
 	pods := core.Pods().Informer()
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry)
 	c = &controller{
-		reservationCache: reservationCache{shared: shared, pods: pods.GetIndexer(), entries: map[string]*entry{}, owners: reservation.Index{}},
-		settings:         s, nodes: core.Nodes().Lister(), recorder: handle.EventRecorder(), profiles: map[string]*Plugin{}, first: handle.ProfileName(),
-		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry)),
+		reservationCache: reservationCache{
+			shared:  shared,
+			pods:    pods.GetIndexer(),
+			entries: map[string]*entry{},
+			owners:  reservation.Index{},
+		},
+		settings: s,
+		nodes:    core.Nodes().Lister(),
+		recorder: handle.EventRecorder(),
+		profiles: map[string]*Plugin{},
+		first:    handle.ProfileName(),
+		queue:    workqueue.NewTypedRateLimitingQueue(backoff),
 	}
 	apply := func(name string, r *scheduling.Reservation) {
 		if c.apply(name, r) {
@@ -107,7 +117,8 @@ func (c *controller) work(ctx context.Context) {
 		} else {
 			c.queue.AddRateLimited(name)
 			if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil {
-				klog.FromContext(ctx).Error(err, "A Reservation could not be updated, and will be tried again", "reservation", name)
+				klog.FromContext(ctx).Error(err, "A Reservation could not be updated, and will be tried again",
+					"reservation", name)
 			}
 		}
 		c.queue.Done(name)
@@ -136,7 +147,8 @@ func (c *controller) sync(ctx context.Context, name string) error {
 		c.queue.AddAfter(name, expiry.Sub(now))
 	}
 	updated := *r
-	if updated.Status = reservation.Status(r, seen, now); equality.Semantic.DeepEqual(updated.Status, r.Status) {
+	updated.Status = reservation.Status(r, seen, now)
+	if equality.Semantic.DeepEqual(updated.Status, r.Status) {
 		return nil
 	}
 	if _, err := c.client.UpdateStatus(ctx, &updated, metav1.UpdateOptions{}); err != nil {
@@ -153,7 +165,8 @@ func (c *controller) place(ctx context.Context, e *entry, seen *reservation.Obse
 	if profile == nil {
 		// Another koord-scheduler may have that name, so the outcome of its tries is left standing.
 		if r.Status.Condition(scheduling.ReservationScheduled).Reason != scheduling.ReasonReservationUnschedulable {
-			seen.Invalid = fmt.Errorf("spec.template.spec.schedulerName: %.63q places no Reservations; remove the field or write koord-scheduler", scheduler)
+			seen.Invalid = fmt.Errorf("spec.template.spec.schedulerName: %.63q places no Reservations; "+
+				"remove the field or write koord-scheduler", scheduler)
 		}
 		return
 	}
@@ -182,13 +195,20 @@ func (c *controller) place(ctx context.Context, e *entry, seen *reservation.Obse
 
 // recordEvents records an event for each condition that has changed.
 func (c *controller) recordEvents(r *scheduling.Reservation, status *scheduling.ReservationStatus) {
-	regarding := &corev1.ObjectReference{APIVersion: scheduling.GroupVersion.String(), Kind: "Reservation", Name: r.Name, UID: r.UID}
+	regarding := &corev1.ObjectReference{
+		APIVersion: scheduling.GroupVersion.String(),
+		Kind:       "Reservation",
+		Name:       r.Name,
+		UID:        r.UID,
+	}
 	for _, condition := range status.Conditions {
-		if was := r.Status.Condition(condition.Type); condition.Message == "" || was.Reason == condition.Reason && was.Message == condition.Message {
+		if was := r.Status.Condition(condition.Type); condition.Message == "" ||
+			was.Reason == condition.Reason && was.Message == condition.Message {
 			continue
 		}
 		kind := corev1.EventTypeWarning
-		if condition.Reason == scheduling.ReasonReservationScheduled || condition.Reason == scheduling.ReasonReservationSucceeded {
+		if condition.Reason == scheduling.ReasonReservationScheduled ||
+			condition.Reason == scheduling.ReasonReservationSucceeded {
 			kind = corev1.EventTypeNormal
 		}
 		c.recorder.Eventf(regarding, nil, kind, condition.Reason, "Reserving", "%s", condition.Message)

@@ -61,7 +61,8 @@ func (s *settings) check() error {
 	case s.GCDurationSeconds < 0:
 		return fmt.Errorf("gcDurationSeconds: %d is negative", s.GCDurationSeconds)
 	case s.GCIntervalSeconds != 0 || s.MinCandidateNodesPercentage != 0 || s.MinCandidateNodesAbsolute != 0:
-		klog.Background().Info("notice: Reservation's gcIntervalSeconds and minCandidateNodes arguments have no effect: each is deleted on time, and none preempts")
+		klog.Background().Info("notice: Reservation's gcIntervalSeconds and minCandidateNodes arguments have no " +
+			"effect: each is deleted on time, and none preempts")
 	}
 	return nil
 }
@@ -75,15 +76,23 @@ func New(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cl
 	if err := given.check(); err != nil {
 		return nil, err
 	}
-	p = &Plugin{handle: handle, shared: shared, allocator: allocate.For(handle, shared), mayIgnore: given.AllowReservationIgnored}
-	p.views = cluster.NewMemo(shared, func(info fwk.NodeInfo, nodeState *cluster.NodeState, _ *reservation.Node) reservation.Node {
-		return reservation.NewNode(nodeState.Reservations, info)
-	})
-	if p.controller, err = cluster.Shared(shared, func() (*controller, error) { return newController(given, handle, shared) }); err != nil {
+	p = &Plugin{
+		handle:    handle,
+		shared:    shared,
+		allocator: allocate.For(handle, shared),
+		mayIgnore: given.AllowReservationIgnored,
+	}
+	p.views = cluster.NewMemo(shared, derive)
+	p.controller, err = cluster.Shared(shared, func() (*controller, error) { return newController(given, handle, shared) })
+	if err != nil {
 		return nil, err
 	}
 	p.controller.profiles[handle.ProfileName()] = p
 	return p, nil
+}
+
+func derive(info fwk.NodeInfo, nodeState *cluster.NodeState, _ *reservation.Node) reservation.Node {
+	return reservation.NewNode(nodeState.Reservations, info)
 }
 
 // Name implements fwk.Plugin.
@@ -107,7 +116,9 @@ func (s *state) On(node fwk.NodeInfo) reservation.Reserved {
 }
 
 // PreFilter implements fwk.PreFilterPlugin.
-func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo) (*fwk.PreFilterResult, *fwk.Status) {
+func (p *Plugin) PreFilter(
+	ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo,
+) (*fwk.PreFilterResult, *fwk.Status) {
 	shared := cycle.SharedIn(cs)
 	upperBound := p.controller.upperBound.Load()
 	begin := func(request *reservation.PodRequest) *state {
@@ -117,7 +128,8 @@ func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.P
 		return s
 	}
 	if shared.Kind == cycle.ReservePod {
-		if begin(reservation.NonOwnerRequest(pod)); shared.PinnedNode == "" {
+		begin(reservation.NonOwnerRequest(pod))
+		if shared.PinnedNode == "" {
 			return nil, nil
 		}
 		return &fwk.PreFilterResult{NodeNames: sets.New(shared.PinnedNode)}, nil
@@ -130,7 +142,8 @@ func (p *Plugin) PreFilter(ctx context.Context, cs fwk.CycleState, pod *corev1.P
 	case err != nil:
 		return nil, cycle.Invalid(err)
 	case ignores && affinity != nil:
-		return nil, cycle.Invalid(fmt.Errorf("%s forbids what %s requires; remove one", extension.LabelReservationIgnored, extension.AnnotationReservationAffinity))
+		return nil, cycle.Invalid(fmt.Errorf("%s forbids what %s requires; remove one",
+			extension.LabelReservationIgnored, extension.AnnotationReservationAffinity))
 	case affinity == nil && upperBound == nil, ignores && p.mayIgnore:
 		return nil, cycle.Skip()
 	case !ignores:

@@ -17,14 +17,17 @@ import (
 
 // schedule finds a node for a Reservation, and returns for how long it paused the scheduling loop. No pod is scheduled
 // until reserve has returned.
-func (p *Plugin) schedule(ctx context.Context, spec *reservation.Spec, reserve func(*scheduling.ReservationPlacement)) (time.Duration, error) {
+func (p *Plugin) schedule(
+	ctx context.Context, spec *reservation.Spec, reserve func(*scheduling.ReservationPlacement),
+) (time.Duration, error) {
 	pod, cs := spec.ReservePod, upstream.NewCycleState()
 	*cycle.SharedIn(cs) = cycle.Shared{Kind: cycle.ReservePod, PinnedNode: spec.PinnedNode}
 	paused, err := p.shared.Scheduler.Simulate(ctx, p.handle.ProfileName(), cs, pod, func(node string) error {
 		placed, status := p.allocator.Allocate(cs, pod, node)
 		if status.IsSuccess() {
 			reserve(&scheduling.ReservationPlacement{
-				NodeName: node, Allocatable: extension.PodRequests(pod), ResourceStatus: placed.ResourceStatus(), DeviceAllocated: placed.DeviceAllocated(),
+				NodeName: node, Allocatable: extension.PodRequests(pod), ResourceStatus: placed.ResourceStatus(),
+				DeviceAllocated: placed.DeviceAllocated(),
 			})
 		}
 		return status.AsError()

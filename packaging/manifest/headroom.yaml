@@ -8143,6 +8143,63 @@ spec:
       message: koordinator.sh/qosClass, koordinator.sh/priority-class and koordinator.sh/priority cannot change on a live pod; create a new one
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: headroom-pending-pods
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods, pods/status, pods/resize]
+  matchConditions:
+    - name: waits-for-a-node
+      expression: oldObject.spec.?nodeName.orValue('') == '' && size(oldObject.spec.?schedulingGates.orValue([])) == 0
+  variables:
+    - name: changedLabels
+      expression: >-
+        ['pod-group.scheduling.sigs.k8s.io',
+        'pod-group.scheduling.sigs.k8s.io/name',
+        'pod-group.scheduling.sigs.k8s.io/min-available',
+        'quota.scheduling.koordinator.sh/name',
+        'quota.scheduling.koordinator.sh/preemptible'
+        ].filter(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key])
+    - name: changedAnnotations
+      expression: >-
+        ['gang.scheduling.koordinator.sh/name',
+        'gang.scheduling.koordinator.sh/min-available',
+        'gang.scheduling.koordinator.sh/total-number',
+        'gang.scheduling.koordinator.sh/waiting-time',
+        'gang.scheduling.koordinator.sh/mode',
+        'gang.scheduling.koordinator.sh/groups',
+        'gang.scheduling.koordinator.sh/match-policy'
+        ].filter(key, object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key])
+    - name: inGang
+      expression: >-
+        oldObject.metadata.?labels[?'pod-group.scheduling.sigs.k8s.io'].orValue('') != '' ||
+        oldObject.metadata.?labels[?'pod-group.scheduling.sigs.k8s.io/name'].orValue('') != '' ||
+        oldObject.metadata.?annotations[?'gang.scheduling.koordinator.sh/name'].orValue('') != ''
+    - name: remedy
+      expression: "' cannot change while the pod waits for a node; delete the pod and create it again with the new value'"
+  validations:
+    - expression: size(variables.changedLabels) == 0
+      reason: Invalid
+      messageExpression: "'label ' + variables.changedLabels[0] + variables.remedy"
+    - expression: size(variables.changedAnnotations) == 0
+      reason: Invalid
+      messageExpression: "'annotation ' + variables.changedAnnotations[0] + variables.remedy"
+    # A pod outside a gang is bound as soon as it has been checked.
+    - expression: request.?subResource.orValue('') != 'resize' || !variables.inGang
+      reason: Invalid
+      message: >-
+        the resources of a gang's pod cannot change while it waits for a node;
+        resize it once it has one, or delete the pod and create it again with the new value
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: headroom-node-writes-own-objects
@@ -8183,4 +8240,14 @@ metadata:
     app.kubernetes.io/part-of: headroom
 spec:
   policyName: headroom-pod-allocations
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-pending-pods
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-pending-pods
   validationActions: [Deny]

@@ -196,7 +196,7 @@ func TestGangs(t *testing.T) {
 		a, b := e.member("a"), e.member("b")
 		e.permit(a)
 		e.WithGangs(func(gangs *gang.Cache) { gangs.Fail(b.UID, time.Now(), func() string { return "no room" }) })
-		e.after(10 * batchDelay)
+		e.after(5 * batchDelay)
 		e.list(a)
 		e.after(batchDelay, "reject a: b does not fit: no room")
 	})

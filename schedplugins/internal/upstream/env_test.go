@@ -105,6 +105,7 @@ func newEnv(t *testing.T) *env {
 	var err error
 	e.file, err = latest.Default()
 	e.must(err)
+	e.file.LeaderElection.LeaderElect = false
 	return e
 }
 

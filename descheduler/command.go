@@ -52,7 +52,8 @@ Without a configuration it has no policy, and moves only the pods that a PodMigr
 	})
 	flags := command.Flags()
 	kubeconfig.AddFlag(flags, &o.kubeconfig)
-	flags.StringVar(&o.file, "config", defaultFile, "DeschedulerConfiguration `file`, whose changes are followed; the default one may be missing")
+	flags.StringVar(&o.file, "config", defaultFile,
+		"DeschedulerConfiguration `file`, whose changes are followed; the default one may be missing")
 	flags.BoolVar(&o.check, "check", false, "print the configuration with its defaults, and exit")
 	daemon.AddAddressFlag(flags, &o.address, 9320, "/metrics and /healthz")
 	flags.BoolVar(&o.elect, "leader-elect", true, "work in one replica at a time; the limits apply only if one does")
@@ -73,7 +74,8 @@ func run(ctx context.Context, log *slog.Logger, c *config.Config, o options) err
 	if err != nil {
 		return err
 	}
-	defer daemon.ServeMetricsAndHealth(ctx, log, o.address, promhttp.HandlerFor(loop.metrics.registry, promhttp.HandlerOpts{}), daemon.AlwaysAlive)()
+	metrics := promhttp.HandlerFor(loop.metrics.registry, promhttp.HandlerOpts{})
+	defer daemon.ServeMetricsAndHealth(ctx, log, o.address, metrics, daemon.AlwaysAlive)()
 	election := &c.LeaderElection
 	if !election.LeaderElect || !o.elect {
 		loop.run(ctx)

@@ -51,7 +51,8 @@ func TestMain(m *testing.M) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	err := descheduler.Command().ExecuteContext(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		os.Exit(1)
 	}
 }
@@ -131,7 +132,8 @@ func (c *cluster) start(config string, flags ...string) *process {
 	}
 	p.launch()
 	c.t.Cleanup(func() {
-		if p.End(os.Kill); c.t.Failed() {
+		p.End(os.Kill)
+		if c.t.Failed() {
 			c.t.Logf("the descheduler's log ends:\n%s\nand the scheduler's:\n%s", testenv.Tail(p.logFile, 30), testenv.Tail(c.LogFile("koord-scheduler"), 10))
 		}
 	})

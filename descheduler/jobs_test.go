@@ -43,7 +43,8 @@ func (c *cluster) awaitJob(name, reason string) *scheduling.PodMigrationJob {
 	job := &scheduling.PodMigrationJob{}
 	c.Eventually(name+" to be "+reason, func() error {
 		c.Must(c.api.Get(c.ctx, client.ObjectKey{Name: name}, job))
-		switch err := fmt.Errorf("it is %s, %s: %s", job.Status.Phase, job.Status.Reason, job.Status.Message); {
+		err := fmt.Errorf("it is %s, %s: %s", job.Status.Phase, job.Status.Reason, job.Status.Message)
+		switch {
 		case job.Status.Reason == reason:
 			return nil
 		case job.Status.Phase == scheduling.MigrationFailed || job.Status.Phase == scheduling.MigrationSucceeded:
@@ -61,7 +62,8 @@ func (c *cluster) awaitReservations(count int) []scheduling.Reservation {
 	c.t.Helper()
 	list := &scheduling.ReservationList{}
 	c.Eventually(fmt.Sprint(count, " reservations"), func() error {
-		if c.Must(c.api.List(c.ctx, list)); len(list.Items) != count {
+		c.Must(c.api.List(c.ctx, list))
+		if len(list.Items) != count {
 			return fmt.Errorf("there are %d", len(list.Items))
 		}
 		return nil

@@ -30,22 +30,31 @@ func newMetrics() *metrics {
 		registry: registry,
 		leader:   in.NewGauge(prometheus.GaugeOpts{Name: "headroom_descheduler_leader", Help: "1 in the replica that works."}),
 		configValid: in.NewGauge(prometheus.GaugeOpts{
-			Name: "headroom_descheduler_config_valid", Help: "0 while the file is wrong and the last good configuration is in use."}),
+			Name: "headroom_descheduler_config_valid",
+			Help: "0 while the file is wrong and the last good configuration is in use."}),
 		lastPass: in.NewGauge(prometheus.GaugeOpts{
-			Name: "headroom_descheduler_last_pass_timestamp_seconds", Help: "When the leader last looked at the jobs with a current view of the cluster."}),
+			Name: "headroom_descheduler_last_pass_timestamp_seconds",
+			Help: "When the leader last looked at the jobs with a current view of the cluster."}),
 		jobs: in.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "headroom_descheduler_jobs", Help: "Unfinished PodMigrationJobs, by phase and by what they wait for."}, []string{"phase", "reason"}),
+			Name: "headroom_descheduler_jobs",
+			Help: "Unfinished PodMigrationJobs, by phase and by what they wait for."}, []string{"phase", "reason"}),
 		nodes: in.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "headroom_descheduler_nodes", Help: "Nodes that the last round found hot, stuck (still hot after its moves) or unmeasured."}, []string{"state"}),
+			Name: "headroom_descheduler_nodes",
+			Help: "Nodes that the last round found hot, stuck (still hot after its moves) or unmeasured."}, []string{"state"}),
 		rounds: in.NewHistogram(prometheus.HistogramOpts{
-			Name: "headroom_descheduler_plan_seconds", Help: "Time to plan a round.", Buckets: prometheus.ExponentialBuckets(0.001, 4, 8)}),
+			Name: "headroom_descheduler_plan_seconds",
+			Help: "Time to plan a round.", Buckets: prometheus.ExponentialBuckets(0.001, 4, 8)}),
 		planned: in.NewCounterVec(prometheus.CounterOpts{
 			Name: "headroom_descheduler_moves_planned_total", Help: "Jobs made, by policy."}, []string{"policy"}),
 		finished: in.NewCounterVec(prometheus.CounterOpts{
-			Name: "headroom_descheduler_jobs_finished_total", Help: "Jobs that have ended, by phase and reason."}, []string{"phase", "reason"}),
+			Name: "headroom_descheduler_jobs_finished_total",
+			Help: "Jobs that have ended, by phase and reason."}, []string{"phase", "reason"}),
 		evictions: in.NewCounterVec(prometheus.CounterOpts{
-			Name: "headroom_descheduler_evictions_total", Help: "Calls of the Eviction API: evicted, refused (by a disruption budget) or failed."}, []string{"result"}),
-		errors: in.NewCounter(prometheus.CounterOpts{Name: "headroom_descheduler_api_errors_total", Help: "Failed writes of jobs, and failed deletions."}),
+			Name: "headroom_descheduler_evictions_total",
+			Help: "Calls of the Eviction API: evicted, refused (by a disruption budget) or failed."}, []string{"result"}),
+		errors: in.NewCounter(prometheus.CounterOpts{
+			Name: "headroom_descheduler_api_errors_total",
+			Help: "Failed writes of jobs, and failed deletions."}),
 	}
 }
 

@@ -84,7 +84,8 @@ func (c *cluster) playKubelets() *history {
 	c.follow(&corev1.PodList{}, func(event watch.Event) {
 		pod := event.Object.(*corev1.Pod)
 		h.read(func() {
-			if h.pods[pod.UID] = pod; event.Type == watch.Deleted {
+			h.pods[pod.UID] = pod
+			if event.Type == watch.Deleted {
 				delete(h.pods, pod.UID)
 			}
 			// One that never ran is a late replacement for a pod of the previous test.
@@ -94,7 +95,8 @@ func (c *cluster) playKubelets() *history {
 			h.leastReady = min(h.leastReady, len(h.readyLocked()))
 		})
 		// Either call fails only for a pod that has gone or changed, and a change comes here again.
-		switch pod := pod.DeepCopy(); {
+		pod = pod.DeepCopy()
+		switch {
 		case event.Type == watch.Deleted:
 		case pod.DeletionTimestamp != nil:
 			go func() {
@@ -109,7 +111,8 @@ func (c *cluster) playKubelets() *history {
 	c.follow(&scheduling.PodMigrationJobList{}, func(event watch.Event) {
 		job := event.Object.(*scheduling.PodMigrationJob)
 		h.read(func() {
-			if h.jobs[job.Name] = job; event.Type == watch.Deleted {
+			h.jobs[job.Name] = job
+			if event.Type == watch.Deleted {
 				delete(h.jobs, job.Name)
 			}
 			h.jobChanges++
@@ -195,7 +198,8 @@ func budget(app string, maxUnavailable int) string {
 func (c *cluster) awaitPods(count int) (pods []*corev1.Pod) {
 	c.t.Helper()
 	c.Eventually(fmt.Sprint(count, " ready pods"), func() error {
-		if pods = c.history.ready(); len(pods) != count {
+		pods = c.history.ready()
+		if len(pods) != count {
 			return fmt.Errorf("there are %d", len(pods))
 		}
 		return nil

@@ -119,7 +119,8 @@ func TestHotNodesSettleAndStaySettled(t *testing.T) {
 			t.Fatalf("no job moves the pod that koordctl plan showed: %+v", move)
 		}
 		job := c.awaitJob(jobs[i].Name, "Complete")
-		if c.requireInReservation(job, string(job.UID)); job.Status.NodeName != job.Spec.TargetNode {
+		c.requireInReservation(job, string(job.UID))
+		if job.Status.NodeName != job.Spec.TargetNode {
 			t.Errorf("job %s went to %s, not %s", job.Name, job.Status.NodeName, job.Spec.TargetNode)
 		}
 	}

@@ -74,7 +74,8 @@ func TestKoordinatorsManifestsApplyWithNothingLost(t *testing.T) {
 		objects, err := controlplane.Decode([]byte(stream))
 		c.Must(err)
 		for _, written := range objects {
-			switch kind, stored := written.GetKind(), written.DeepCopy(); {
+			kind, stored := written.GetKind(), written.DeepCopy()
+			switch {
 			case kind == "ClusterColocationProfile":
 				c.Must(c.api.Create(t.Context(), stored))
 				c.Must(differs(stored, "{.spec}", show(written, "{.spec}")))

@@ -213,7 +213,7 @@ func TestRunningPodsKeepAllocatableUpAndNothingTakesTheirPlace(t *testing.T) {
 func TestTheOlderBatchNamesAreRenamedOrRefused(t *testing.T) {
 	c := newCluster(t)
 	for _, spec := range []string{
-		requesting("koordinator.sh/batch-cpu: 7k"),
+		"containers: [{name: main, image: i, resources: {limits: {koordinator.sh/batch-cpu: 7k}}}]",
 		"initContainers: [{name: init, image: i, resources: {limits: {koordinator.sh/batch-memory: 1Gi}}}]",
 	} {
 		c.refused("write kubernetes.io/batch-cpu and kubernetes.io/batch-memory", func() error {

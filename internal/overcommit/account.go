@@ -39,7 +39,8 @@ func Explain(in Input) Account {
 		a.Forecast = less(a.Forecast, counted)
 	}
 	slices.SortFunc(a.Pods, func(x, y PodAccount) int {
-		return cmp.Or(cmp.Compare(y.Counted.MilliCPU, x.Counted.MilliCPU), cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Name, y.Name))
+		return cmp.Or(cmp.Compare(y.Counted.MilliCPU, x.Counted.MilliCPU),
+			cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Name, y.Name))
 	})
 	return a
 }

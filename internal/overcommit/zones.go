@@ -59,7 +59,8 @@ func PublishZones(in Input, d Decision, listed topology.ZoneList, written time.T
 		if d.State != extension.LendingDisabled {
 			for _, name := range []corev1.ResourceName{batchPool.cpu, batchPool.memory} {
 				q := lent[name]
-				zone.Resources = append(zone.Resources, topology.ResourceInfo{Name: string(name), Capacity: q, Allocatable: q, Available: q})
+				zone.Resources = append(zone.Resources,
+					topology.ResourceInfo{Name: string(name), Capacity: q, Allocatable: q, Available: q})
 			}
 		}
 		write = write || len(zone.Resources) != len(listed[i].Resources)

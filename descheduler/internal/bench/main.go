@@ -47,7 +47,8 @@ func measure(line *verdict.Line, nodes, runs int) error {
 		{"with room", "lowThresholds: {cpu: 45, memory: 60}, highThresholds: {cpu: 65, memory: 80}"},
 		{"no room", "lowThresholds: {cpu: 45, memory: 21}, highThresholds: {cpu: 65, memory: 21}"},
 	} {
-		settings := fixture.Config("", "LowNodeLoad {"+c.thresholds+"}", "PodLifeTime {maxPodLifeTimeSeconds: 86400}", "RemoveAntagonists {}")
+		settings := fixture.Config("", "LowNodeLoad {"+c.thresholds+"}",
+			"PodLifeTime {maxPodLifeTimeSeconds: 86400}", "RemoveAntagonists {}")
 		var ratios []float64
 		var smallTimes, largeTimes []time.Duration
 		for range runs {

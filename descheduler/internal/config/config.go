@@ -90,8 +90,11 @@ func Default() *Config {
 		Settings: Settings{
 			Interval: duration(time.Minute),
 			LeaderElection: LeaderElection{
-				LeaderElect: true, LeaseDuration: duration(15 * time.Second), RenewDeadline: duration(10 * time.Second), RetryPeriod: duration(2 * time.Second),
-				ResourceLock: "leases", ResourceName: "koord-descheduler", ResourceNamespace: Namespace,
+				LeaderElect:   true,
+				LeaseDuration: duration(15 * time.Second),
+				RenewDeadline: duration(10 * time.Second),
+				RetryPeriod:   duration(2 * time.Second),
+				ResourceLock:  "leases", ResourceName: "koord-descheduler", ResourceNamespace: Namespace,
 			},
 			ClientConnection: ClientConnection{QPS: 50, Burst: 100},
 		},
@@ -127,7 +130,8 @@ func parse(text []byte, mayBeWrapped bool) (*Config, error) {
 		return FromConfigMap(&wrapper)
 	}
 	if wrapper.Kind != kind || wrapper.APIVersion != apiVersion {
-		return nil, fmt.Errorf("the file must say apiVersion: %s and kind: %s, not %.40q and %.40q", apiVersion, kind, wrapper.APIVersion, wrapper.Kind)
+		return nil, fmt.Errorf("the file must say apiVersion: %s and kind: %s, not %.40q and %.40q",
+			apiVersion, kind, wrapper.APIVersion, wrapper.Kind)
 	}
 	c := Default()
 	written := file{Settings: c.Settings}
@@ -138,9 +142,12 @@ func parse(text []byte, mayBeWrapped bool) (*Config, error) {
 	if err := c.check(); err != nil {
 		return nil, err
 	}
-	c.noticeIf(written.HealthzBindAddress+written.MetricsBindAddress != "", "healthzBindAddress and metricsBindAddress have no effect; use --addr")
-	c.noticeIf(written.EnableProfiling || written.EnableContentionProfiling, "enableProfiling and enableContentionProfiling have no effect")
-	c.noticeIf(c.ClientConnection.ContentType+c.ClientConnection.AcceptContentTypes != "", "clientConnection.contentType and acceptContentTypes have no effect")
+	c.noticeIf(written.HealthzBindAddress+written.MetricsBindAddress != "",
+		"healthzBindAddress and metricsBindAddress have no effect; use --addr")
+	c.noticeIf(written.EnableProfiling || written.EnableContentionProfiling,
+		"enableProfiling and enableContentionProfiling have no effect")
+	c.noticeIf(c.ClientConnection.ContentType+c.ClientConnection.AcceptContentTypes != "",
+		"clientConnection.contentType and acceptContentTypes have no effect")
 	if err := c.addProfiles(written.Profiles); err != nil {
 		return nil, err
 	}
@@ -158,8 +165,10 @@ func FromConfigMap(configMap *corev1.ConfigMap) (*Config, error) {
 
 func (s *Settings) check() error {
 	return cmp.Or(
-		refuseIf(s.Interval.Duration != 0 && s.Interval.Duration < 100*time.Millisecond, "deschedulingInterval: %v is under 100ms", s.Interval.Duration),
-		refuseIf(s.LeaderElection.ResourceLock != "leases", "leaderElection.resourceLock: %.40q is not supported; write leases", s.LeaderElection.ResourceLock),
+		refuseIf(s.Interval.Duration != 0 && s.Interval.Duration < 100*time.Millisecond,
+			"deschedulingInterval: %v is under 100ms", s.Interval.Duration),
+		refuseIf(s.LeaderElection.ResourceLock != "leases",
+			"leaderElection.resourceLock: %.40q is not supported; write leases", s.LeaderElection.ResourceLock),
 		refuseIf(s.ClientConnection.QPS <= 0 || s.ClientConnection.Burst <= 0, "clientConnection: qps and burst must be above 0"),
 		s.NodeSelector.compile("nodeSelector"), s.TimeWindows.compile())
 }

@@ -66,7 +66,11 @@ type Anomaly struct {
 const DefaultExpiry = 180 * time.Second
 
 func defaultLowNodeLoad() *LowNodeLoad {
-	return &LowNodeLoad{NodeFit: true, NodeMetricExpirationSeconds: uint32(DefaultExpiry.Seconds()), DetectorCacheTimeout: duration(5 * time.Minute)}
+	return &LowNodeLoad{
+		NodeFit:                     true,
+		NodeMetricExpirationSeconds: uint32(DefaultExpiry.Seconds()),
+		DetectorCacheTimeout:        duration(5 * time.Minute),
+	}
 }
 
 func (l *LowNodeLoad) complete(c *Config) error {
@@ -75,7 +79,8 @@ func (l *LowNodeLoad) complete(c *Config) error {
 	if err := cmp.Or(l.check(len(l.NodePools) == 0), l.EvictableNamespaces.check("evictableNamespaces"),
 		refuseIf(l.NodeMetricExpirationSeconds == 0, "nodeMetricExpirationSeconds must be above 0"),
 		refuseIf(l.DetectorCacheTimeout.Duration <= 0, "detectorCacheTimeout must be above 0"),
-		refuseIf(len(l.NodePools) > maxEntries, "nodePools: %d are over the limit of %d", len(l.NodePools), maxEntries)); err != nil {
+		refuseIf(len(l.NodePools) > maxEntries,
+			"nodePools: %d are over the limit of %d", len(l.NodePools), maxEntries)); err != nil {
 		return err
 	}
 	for i := range l.NodePools {
@@ -88,7 +93,8 @@ func (l *LowNodeLoad) complete(c *Config) error {
 	}
 	needsSeveralRounds := func(p Pool) bool { return p.hasThresholds() && p.Anomaly.ConsecutiveAbnormalities > 1 }
 	c.noticeIf(c.Interval.Duration == 0 && (needsSeveralRounds(l.Pool) || slices.ContainsFunc(l.NodePools, needsSeveralRounds)),
-		"deschedulingInterval 0s is one round, so LowNodeLoad moves nothing where anomalyCondition.consecutiveAbnormalities is over 1; set it to 1, or give an interval")
+		"deschedulingInterval 0s is one round, so LowNodeLoad moves nothing where "+
+			"anomalyCondition.consecutiveAbnormalities is over 1; set it to 1, or give an interval")
 	for i := range l.PodSelectors {
 		if err := l.PodSelectors[i].Selector.compile(fmt.Sprintf("podSelectors[%d].selector", i)); err != nil {
 			return err
@@ -125,7 +131,8 @@ func (p *Pool) check(needsThresholds bool) error {
 		return cmp.Or(percent(lowField, low), percent(highField, high))
 	}
 	return cmp.Or(p.NodeSelector.compile("nodeSelector"),
-		refuseIf(needsThresholds && !p.hasThresholds(), "highThresholds: give them, or prodHighThresholds, such as {cpu: 65, memory: 80}"),
+		refuseIf(needsThresholds && !p.hasThresholds(),
+			"highThresholds: give them, or prodHighThresholds, such as {cpu: 65, memory: 80}"),
 		pair("lowThresholds.cpu", "highThresholds.cpu", p.Low.CPU, p.High.CPU),
 		pair("lowThresholds.memory", "highThresholds.memory", p.Low.Memory, p.High.Memory),
 		pair("prodLowThresholds.cpu", "prodHighThresholds.cpu", p.ProdLow.CPU, p.ProdHigh.CPU),

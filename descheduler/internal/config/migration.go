@@ -92,7 +92,8 @@ type Rate struct {
 
 func (r *Rate) check(field string) error {
 	return cmp.Or(r.MaxMigrating.check(field+".maxMigrating"),
-		refuseIf(*r != Rate{} && (r.Duration.Duration <= 0 || r.Duration.Duration > 24*time.Hour), "%s.duration: give one above 0 and at most 24h", field))
+		refuseIf(*r != Rate{} && (r.Duration.Duration <= 0 || r.Duration.Duration > 24*time.Hour),
+			"%s.duration: give one above 0 and at most 24h", field))
 }
 
 func defaultMigration() Migration {
@@ -121,17 +122,23 @@ func (m *Migration) complete(c *Config) error {
 	workload, namespace := &m.ObjectLimiters.Workload, &m.ObjectLimiters.Namespace
 	c.noticeIf(m.MaxConcurrentReconciles > 1, "maxConcurrentReconciles has no effect: one loop advances all jobs")
 	c.noticeIf(!m.ArbitrationArgs.Enabled, "arbitration cannot be switched off; raise its limits instead")
-	c.noticeIf(!m.NodeFit, "the MigrationController's nodeFit cannot be switched off: a policy moves a pod only if a node can take it")
-	c.noticeIf(workload.Burst+namespace.Burst != 0, "objectLimiters' burst has no effect: maxMigrating jobs may start in any duration")
+	c.noticeIf(!m.NodeFit,
+		"the MigrationController's nodeFit cannot be switched off: a policy moves a pod only if a node can take it")
+	c.noticeIf(workload.Burst+namespace.Burst != 0,
+		"objectLimiters' burst has no effect: maxMigrating jobs may start in any duration")
 	return cmp.Or(m.Filter.complete(c),
 		refuseIf(m.DefaultJobMode != scheduling.ReservationFirst && m.DefaultJobMode != scheduling.EvictDirectly,
 			"defaultJobMode: %.40q is not ReservationFirst or EvictDirectly", m.DefaultJobMode),
-		refuseIf(m.DefaultJobTTL.Duration < time.Second || m.DefaultJobTTL.Duration > 24*time.Hour, "defaultJobTTL: %v is not from 1s to 24h", m.DefaultJobTTL.Duration),
-		refuseIf(m.EvictionPolicy != "Eviction", "evictionPolicy: %.40q is not supported, as it would pass over disruption budgets; write Eviction", m.EvictionPolicy),
+		refuseIf(m.DefaultJobTTL.Duration < time.Second || m.DefaultJobTTL.Duration > 24*time.Hour,
+			"defaultJobTTL: %v is not from 1s to 24h", m.DefaultJobTTL.Duration),
+		refuseIf(m.EvictionPolicy != "Eviction",
+			"evictionPolicy: %.40q is not supported, as it would pass over disruption budgets; write Eviction", m.EvictionPolicy),
 		refuseIf(m.EvictionsPerSecond() < 0 || m.EvictBurst < 1, "evictQPS must be 0 or more, and evictBurst 1 or more"),
 		refuseIf(m.PriorityThreshold.Name != "", "priorityThreshold.name is not supported; give that PriorityClass's value"),
-		refuseIf(m.ArbitrationArgs.Interval.Duration < 10*time.Millisecond, "arbitrationArgs.interval: %v is under 10ms", m.ArbitrationArgs.Interval.Duration),
-		refuseIf(*namespace != Rate{} && namespace.MaxMigrating.IntVal < 1, "objectLimiters.namespace.maxMigrating: give a number above 0"),
+		refuseIf(m.ArbitrationArgs.Interval.Duration < 10*time.Millisecond,
+			"arbitrationArgs.interval: %v is under 10ms", m.ArbitrationArgs.Interval.Duration),
+		refuseIf(*namespace != Rate{} && namespace.MaxMigrating.IntVal < 1,
+			"objectLimiters.namespace.maxMigrating: give a number above 0"),
 		CheckDeleteOptions("defaultDeleteOptions", m.DefaultDeleteOptions),
 		m.MaxMigratingPerWorkload.check("maxMigratingPerWorkload"), m.MaxUnavailablePerWorkload.check("maxUnavailablePerWorkload"),
 		workload.check("objectLimiters.workload"), namespace.check("objectLimiters.namespace"))
@@ -139,7 +146,8 @@ func (m *Migration) complete(c *Config) error {
 
 // CheckDeleteOptions reports options under which an eviction would not remove exactly the job's pod.
 func CheckDeleteOptions(field string, options *metav1.DeleteOptions) error {
-	if options != nil && (len(options.DryRun) > 0 || options.Preconditions != nil || options.IgnoreStoreReadErrorWithClusterBreakingPotential != nil) {
+	if options != nil && (len(options.DryRun) > 0 || options.Preconditions != nil ||
+		options.IgnoreStoreReadErrorWithClusterBreakingPotential != nil) {
 		return fmt.Errorf("%s: only gracePeriodSeconds, propagationPolicy and orphanDependents are supported", field)
 	}
 	return nil

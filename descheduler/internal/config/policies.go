@@ -41,7 +41,8 @@ const MaxWithin = 24 * time.Hour
 
 func (a *Antagonists) complete(c *Config) error {
 	return cmp.Or(a.Filter.complete(c), refuseIf(a.Findings == 0, "findings must be above 0"),
-		refuseIf(a.Within.Duration <= 0 || a.Within.Duration > MaxWithin, "within: %v is not above 0 and at most 24h", a.Within.Duration))
+		refuseIf(a.Within.Duration <= 0 || a.Within.Duration > MaxWithin,
+			"within: %v is not above 0 and at most 24h", a.Within.Duration))
 }
 
 // FailedPods evicts pods that have failed.

@@ -89,11 +89,13 @@ func unsupported(name string) error {
 		return fmt.Errorf("%s is not supported; %s does the same on measured use", name, NameLowNodeLoad)
 	case "DefaultEvictor":
 		return fmt.Errorf("%s is not supported; use %s, whose defaultJobMode can be EvictDirectly", name, nameMigration)
-	case "HighNodeUtilization", "RemoveDuplicates", "RemovePodsViolatingInterPodAntiAffinity", "RemovePodsViolatingTopologySpreadConstraint":
+	case "HighNodeUtilization", "RemoveDuplicates",
+		"RemovePodsViolatingInterPodAntiAffinity", "RemovePodsViolatingTopologySpreadConstraint":
 		return fmt.Errorf("%s is not supported; run the Kubernetes descheduler for it", name)
 	default:
 		return fmt.Errorf("%.60q is not supported here; the policies are %s", name, strings.Join([]string{
-			NameLowNodeLoad, NamePodLifeTime, NameAntagonists, NameFailedPods, NameTooManyRestarts, NameNodeTaints, NameNodeAffinity}, ", "))
+			NameLowNodeLoad, NamePodLifeTime, NameAntagonists, NameFailedPods,
+			NameTooManyRestarts, NameNodeTaints, NameNodeAffinity}, ", "))
 	}
 }
 

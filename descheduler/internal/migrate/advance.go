@@ -72,7 +72,8 @@ func (p *pass) reserve(j *job) (action Action, reserved bool) {
 	case j.byPolicy() || scheduled.Reason == scheduling.ReasonReservationInvalid:
 		j.fail(scheduling.ReasonUnschedulable, "no room could be reserved: %s", p.unschedulableReason(j, scheduled))
 	default:
-		j.wait(scheduling.StepReservationScheduled, scheduling.ReasonUnschedulable, "no room could be reserved: %s", p.unschedulableReason(j, scheduled))
+		j.wait(scheduling.StepReservationScheduled, scheduling.ReasonUnschedulable,
+			"no room could be reserved: %s", p.unschedulableReason(j, scheduled))
 	}
 	return None, false
 }

@@ -174,7 +174,8 @@ func (a *arbiter) blockedBy(j *job) (reason, message string) {
 	case reached(a.total, m.MaxMigratingGlobally):
 		return "MaxMigratingGlobally", fmt.Sprintf("the cluster is at its limit of %d running jobs", m.MaxMigratingGlobally)
 	case reached(a.namespaces[w.Namespace], m.MaxMigratingPerNamespace):
-		return "MaxMigratingPerNamespace", fmt.Sprintf("namespace %s is at its limit of %d running jobs", w.Namespace, m.MaxMigratingPerNamespace)
+		return "MaxMigratingPerNamespace",
+			fmt.Sprintf("namespace %s is at its limit of %d running jobs", w.Namespace, m.MaxMigratingPerNamespace)
 	case len(w.running) >= m.MaxMigratingPerWorkload.Of(w.replicas):
 		return "MaxMigratingPerWorkload", fmt.Sprintf("%s is at its limit of %d running jobs", w, m.MaxMigratingPerWorkload.Of(w.replicas))
 	case j.costsAReplica() && !a.canSpare(w, 1+w.pendingEvictions()):

@@ -53,7 +53,8 @@ func (w *world) pass() migrate.Decisions {
 	}
 	for _, step := range d.Steps {
 		step.Job.Status = step.Status
-		switch pod := w.Pods[step.Job.Spec.PodRef.Name]; step.Action {
+		pod := w.Pods[step.Job.Spec.PodRef.Name]
+		switch step.Action {
 		case migrate.None:
 			continue
 		case migrate.Evict:
@@ -86,7 +87,8 @@ func (w *world) replace() *corev1.Pod {
 
 func (w *world) expect(job *scheduling.PodMigrationJob, phase scheduling.MigrationPhase, reason string) {
 	w.t.Helper()
-	if w.pass(); job.Status.Phase != phase || job.Status.Reason != reason {
+	w.pass()
+	if job.Status.Phase != phase || job.Status.Reason != reason {
 		w.t.Fatalf("want %s and %s, got %+v", phase, reason, job.Status)
 	}
 }
@@ -114,13 +116,16 @@ func TestAJobReservesEvictsAndSeesTheReplacementRun(t *testing.T) {
 			steps = append(steps, string(condition.Type)+"="+string(condition.Status))
 		}
 		const want = "Arbitration=True ReservationCreated=True ReservationScheduled=True Eviction=True ReservationBound=True BoundPodReady=True PodBoundReservation=True"
-		if w.pass(); strings.Join(steps, " ") != want || job.Status.PodRef.Name != "web-new" || len(w.evicted) != 1 || len(w.Reservations) > 0 {
+		w.pass()
+		if strings.Join(steps, " ") != want || job.Status.PodRef.Name != "web-new" || len(w.evicted) != 1 || len(w.Reservations) > 0 {
 			t.Errorf("got %v, evicted %v, and %d reservations left", steps, w.evicted, len(w.Reservations))
 		}
-		if w.Now = w.Now.Add(30 * time.Minute); len(w.pass().Expired) > 0 {
+		w.Now = w.Now.Add(30 * time.Minute)
+		if len(w.pass().Expired) > 0 {
 			t.Error("the job went before its time")
 		}
-		if w.Now = w.Now.Add(5 * time.Minute); len(w.pass().Expired) == 0 {
+		w.Now = w.Now.Add(5 * time.Minute)
+		if len(w.pass().Expired) == 0 {
 			t.Error("the job is kept for ever")
 		}
 	}
@@ -156,7 +161,8 @@ func TestAPodWithDevicesGoesOnlyByEvictDirectly(t *testing.T) {
 		w.Pods["web-0"].Spec.ResourceClaims = []corev1.PodResourceClaim{{Name: "gpu"}}
 		w.Pods["web-0"].Annotations[extension.AnnotationEvict] = ""
 		job := w.Job("web-0", mode)
-		if w.pass(); len(w.evicted) != evictions || (job.Status.Reason == scheduling.ReasonForbiddenMigratePod) != (evictions == 0) {
+		w.pass()
+		if len(w.evicted) != evictions || (job.Status.Reason == scheduling.ReasonForbiddenMigratePod) != (evictions == 0) {
 			t.Errorf("%s evicted %v: %+v", mode, w.evicted, job.Status)
 		}
 	}
@@ -171,7 +177,8 @@ func TestAJobSaysThatItsTargetNodeIsMissing(t *testing.T) {
 			w.pass()
 		}
 		w.Reservations[0].Status.Conditions = []scheduling.ReservationCondition{{Type: scheduling.ReservationScheduled, Status: corev1.ConditionFalse, Message: "Insufficient cpu"}}
-		if w.expect(job, running, scheduling.ReasonUnschedulable); !strings.Contains(job.Status.Message, want) {
+		w.expect(job, running, scheduling.ReasonUnschedulable)
+		if !strings.Contains(job.Status.Message, want) {
 			t.Errorf("the job for %s says %q, want %q", target, job.Status.Message, want)
 		}
 	}
@@ -218,7 +225,8 @@ func TestWhatStopsAnEviction(t *testing.T) {
 			w.place("c")
 			test.change(w, job)
 			w.expect(job, test.phase, test.reason)
-			if w.pass(); len(w.evicted) > 0 || (len(w.Reservations) == 0) != test.phase.Finished() {
+			w.pass()
+			if len(w.evicted) > 0 || (len(w.Reservations) == 0) != test.phase.Finished() {
 				t.Errorf("evicted %v, with %d reservations left", w.evicted, len(w.Reservations))
 			}
 		})
@@ -253,7 +261,8 @@ func TestJobsThatCannotStart(t *testing.T) {
 		w := newWorld(t, "")
 		job := w.Job("web-0", "")
 		change(&job.Spec, w.Pods["web-0"])
-		if w.pass(); job.Status.Phase != failed || !strings.Contains(job.Status.Message, says) {
+		w.pass()
+		if job.Status.Phase != failed || !strings.Contains(job.Status.Message, says) {
 			t.Errorf("want a failure that says %q, got %+v", says, job.Status)
 		}
 	}
@@ -282,7 +291,8 @@ func TestAPodWithoutANodeIsNotEvicted(t *testing.T) {
 		t.Errorf("the reservation is for %+v", w.Reservations[0].Spec.Owners)
 	}
 	pod.Spec.NodeName = "c"
-	if w.expect(job, scheduling.MigrationSucceeded, "Complete"); len(w.evicted) > 0 {
+	w.expect(job, scheduling.MigrationSucceeded, "Complete")
+	if len(w.evicted) > 0 {
 		t.Error("it was evicted")
 	}
 }
@@ -335,7 +345,8 @@ func TestArbitration(t *testing.T) {
 			w.pass()
 			var got []string
 			for _, job := range jobs {
-				if got = append(got, job.Spec.PodRef.Name); job.Status.Phase != running {
+				got = append(got, job.Spec.PodRef.Name)
+				if job.Status.Phase != running {
 					got[len(got)-1] += " " + job.Status.Reason
 				}
 			}

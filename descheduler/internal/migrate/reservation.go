@@ -106,7 +106,9 @@ func schedulingTemplate(pod *corev1.Pod) *corev1.PodTemplateSpec {
 	spec := &pod.Spec
 	stripped := func(containers []corev1.Container) []corev1.Container {
 		for i, c := range containers {
-			containers[i] = corev1.Container{Name: c.Name, Image: c.Image, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+			containers[i] = corev1.Container{
+				Name: c.Name, Image: c.Image, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy,
+			}
 			containers[i].Resources.Claims = nil
 		}
 		return containers

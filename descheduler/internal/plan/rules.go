@@ -86,7 +86,8 @@ func (r *round) enforce(profile *config.Profile, rule rule, policy policy) {
 		why := cmp.Or(r.immovable(m.pod), r.budget.exhausted(m.pod.Pod))
 		if why == "" && !rule.ended {
 			avoid := func(to *node) bool { return rule.avoid != nil && rule.avoid(m.pod.Pod, m.from, to) }
-			if m.to = r.target(m.pod, r.targets, avoid); m.to == nil {
+			m.to = r.target(m.pod, r.targets, avoid)
+			if m.to == nil {
 				why = noRoom
 			}
 		}

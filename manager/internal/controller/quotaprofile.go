@@ -95,7 +95,8 @@ func (r *quotaProfiles) applyRoot(ctx context.Context, profile *profiles.Elastic
 	if client.IgnoreNotFound(err) != nil {
 		return "", err
 	}
-	if owner := present.Labels[extension.LabelQuotaProfile]; owner != profile.Name && r.hasRoot(ctx, profile.Namespace, owner, present.Name) {
+	owner := present.Labels[extension.LabelQuotaProfile]
+	if owner != profile.Name && r.hasRoot(ctx, profile.Namespace, owner, present.Name) {
 		return fmt.Sprintf("spec.quotaName: %s is the root of profile %s; choose another name", present.Name, owner), nil
 	}
 	var nodes corev1.NodeList

@@ -64,7 +64,8 @@ func Create(pod *corev1.Pod) (errs field.ErrorList, warnings []string) {
 func Update(old, pod *corev1.Pod) (errs field.ErrorList) {
 	immutable := func(key, was, is string) {
 		if was != is {
-			errs = append(errs, field.Forbidden(label(key), fmt.Sprintf("cannot change from %q to %q on a live pod; create a new one", was, is)))
+			errs = append(errs, field.Forbidden(label(key),
+				fmt.Sprintf("cannot change from %q to %q on a live pod; create a new one", was, is)))
 		}
 	}
 	immutable(extension.LabelQoSClass, string(extension.ExplicitQoS(old)), string(extension.ExplicitQoS(pod)))

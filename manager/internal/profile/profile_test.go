@@ -163,7 +163,8 @@ func TestWhichResourcesAPodEndsUpWith(t *testing.T) {
 
 func TestAnAuthorsOwnResourceAnnotationIsDropped(t *testing.T) {
 	pod := parse[corev1.Pod](t, `{metadata: {annotations: {node.koordinator.sh/extended-resource-spec: "{"}}}`)
-	if Convert(pod); pod.Annotations[extension.AnnotationExtendedResourceSpec] != "" {
+	Convert(pod)
+	if pod.Annotations[extension.AnnotationExtendedResourceSpec] != "" {
 		t.Errorf("got %v", pod.Annotations)
 	}
 }

@@ -32,7 +32,8 @@ func CheckResize(old, pod *corev1.Pod, all []sigs.ElasticQuota) error {
 			if growth[r] > b.limit-b.used {
 				more := extension.QuotaQuantity(r, growth[r])
 				used, limit := extension.QuotaQuantity(r, b.used), extension.QuotaQuantity(r, b.limit)
-				return fmt.Errorf("the resize needs %s more %s, and the %s of quota %s use %s of its %s of %s; ask for less, or raise spec.%s.%s",
+				return fmt.Errorf("the resize needs %s more %s, and the %s of quota %s use %s of its %s of %s; "+
+					"ask for less, or raise spec.%s.%s",
 					&more, r, b.pods, b.quota, &used, b.field, &limit, b.field, r)
 			}
 		}

@@ -110,7 +110,8 @@ func (r reconciler) restore(ctx context.Context) error {
 		for i := range page.Items {
 			_ = r.track(&page.Items[i]) // Reconcile reports a bad spec
 		}
-		if next = page.Continue; next == "" {
+		next = page.Continue
+		if next == "" {
 			return nil
 		}
 	}

@@ -48,6 +48,9 @@ func containerStatus(name string, p *sizing.Profile, now time.Time, window time.
 	roundUp := func(value, unit, least float64) int64 {
 		return int64(min(max(math.Ceil(value/unit-1e-6)*unit, least), 1<<62))
 	}
+	cpu := func(value, least float64) resource.Quantity {
+		return *resource.NewMilliQuantity(roundUp(value, 5, least), resource.DecimalSI)
+	}
 	memory := func(value, least float64) resource.Quantity {
 		return *resource.NewQuantity(roundUp(value, mebibyte, least), resource.BinarySI)
 	}
@@ -60,8 +63,8 @@ func containerStatus(name string, p *sizing.Profile, now time.Time, window time.
 		History:           p.Checkpoint(),
 	}
 	if len(p.Slots) > 0 {
-		status.Resources[corev1.ResourceCPU] = *resource.NewMilliQuantity(roundUp(size.CPURequest, 5, minMilliCPURequest), resource.DecimalSI)
-		status.Limits[corev1.ResourceCPU] = *resource.NewMilliQuantity(roundUp(size.CPULimit, 5, minMilliCPULimit), resource.DecimalSI)
+		status.Resources[corev1.ResourceCPU] = cpu(size.CPURequest, minMilliCPURequest)
+		status.Limits[corev1.ResourceCPU] = cpu(size.CPULimit, minMilliCPULimit)
 	}
 	if p.Kill.At != 0 {
 		status.OOMKillTime = new(metav1.Unix(p.Kill.At, 0))

@@ -271,11 +271,13 @@ func TestWritesAreRare(t *testing.T) {
 	w.reconcile(db)
 	writes := 0
 	for minute := range int64(60) {
-		if w.run(time.Minute, 100, 100+minute%5, "db-0"); w.reconcile(db) {
+		w.run(time.Minute, 100, 100+minute%5, "db-0")
+		if w.reconcile(db) {
 			writes++
 		}
 	}
-	if w.run(time.Minute, 100, 200, "db-0"); writes != 4 || !w.reconcile(db) {
+	w.run(time.Minute, 100, 200, "db-0")
+	if writes != 4 || !w.reconcile(db) {
 		t.Errorf("%d writes in a calm hour, want 4; and one at once for a doubling", writes)
 	}
 }

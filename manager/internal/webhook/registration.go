@@ -46,7 +46,8 @@ func (r registration) mutating(profiles []config.ClusterColocationProfile) (hook
 		required := func(hook admissionv1.ValidatingWebhook) admissionv1.ValidatingWebhook {
 			hook.FailurePolicy, hook.TimeoutSeconds = new(admissionv1.Fail), new(int32(10))
 			hook.NamespaceSelector.MatchExpressions = append(hook.NamespaceSelector.MatchExpressions, metav1.LabelSelectorRequirement{
-				Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{metav1.NamespaceSystem, r.namespace}})
+				Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn,
+				Values: []string{metav1.NamespaceSystem, r.namespace}})
 			return hook
 		}
 		for _, profile := range profiles {
@@ -98,7 +99,8 @@ func (r registration) validating(overcommitted bool) (hooks []admissionv1.Valida
 		hooks = append(hooks, hook)
 	}
 	if slices.Contains(r.Names, Config) {
-		hook := r.hook("validate-config", pathValidateConfig, rule("", "v1", []string{"configmaps"}, admissionv1.Create, admissionv1.Update),
+		hook := r.hook("validate-config", pathValidateConfig,
+			rule("", "v1", []string{"configmaps"}, admissionv1.Create, admissionv1.Update),
 			fmt.Sprintf("object.metadata.?name.orValue('') == %q", sloconfig.ConfigMapName))
 		hook.NamespaceSelector.MatchLabels = map[string]string{corev1.LabelMetadataName: r.namespace}
 		hooks = append(hooks, hook, r.hook("validate-profile", pathValidateProfile,

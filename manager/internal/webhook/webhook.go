@@ -112,9 +112,7 @@ func Add(env *controller.Env, options Options) (ready func() error, err error) {
 	}}})
 	h := handlers{env, newQuotaValidator(env.Manager.GetClient(), env.Manager.GetAPIReader())}
 	for path, handle := range h.byPath() {
-		server.Register(path, &admission.Webhook{Handler: handle, WithContextFunc: func(ctx context.Context, r *http.Request) context.Context {
-			return context.WithValue(ctx, pathKey{}, r.URL.Path)
-		}})
+		server.Register(path, &admission.Webhook{Handler: handle, WithContextFunc: withPath})
 	}
 	return func() error {
 		if _, err := certificate(nil); err != nil {
@@ -131,3 +129,7 @@ func ownSecret(ctx context.Context, env *controller.Env) (*corev1.Secret, error)
 
 // pathKey is the key of the request's path in a handler's context.
 type pathKey struct{}
+
+func withPath(ctx context.Context, r *http.Request) context.Context {
+	return context.WithValue(ctx, pathKey{}, r.URL.Path)
+}

@@ -146,7 +146,7 @@ func TestRules(t *testing.T) {
 	}
 }
 
-func TestASecondDeliveryScalesNothingAgain(t *testing.T) {
+func TestApplyingTheRulesTwiceScalesNothingAgain(t *testing.T) {
 	node, pod := eightCPUs(), readPod(t, servicePod)
 	node.NormalizationRatio = 2
 	first := ForRequest(node, pod, Request{Container: "c", Quota: 20_000, Period: 20_000})

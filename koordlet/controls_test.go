@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/apis/extension"
-
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/koordlet/internal/apply/writer"
@@ -24,13 +23,13 @@ import (
 func TestBatchValuesAreSetRepairedAndRestored(t *testing.T) {
 	r := fixtureRig(t, cgroup.V2)
 	pod := r.start("job", batchPod)
-	r.pass()
+	r.reconcile()
 	r.Expect(pod, "cpu.weight", "1", "cpu.max", "100000 100000", "memory.max", "67108864")
 	r.Expect(pod.Child("c"), "cpu.weight", "59", "cpu.max", "100000 100000", "memory.max", "67108864")
 
 	r.Write(pod.Child("c"), "cpu.weight", "20") // an older runtime's word for the same shares
 	r.Write(pod, "cpu.max", "max 100000")       // systemd's, after a reload
-	r.pass()
+	r.reconcile()
 	r.Expect(pod.Child("c"), "cpu.weight", "20")
 	r.Expect(pod, "cpu.max", "100000 100000")
 
@@ -44,7 +43,7 @@ func TestAValueThatAHookSetIsRestoredToo(t *testing.T) {
 	r := fixtureRig(t, cgroup.V1)
 	container := r.start("job", batchPod).Child("c")
 	r.Write(container, "cpu.shares", "512")
-	r.pass()
+	r.reconcile()
 	r.restore()
 	r.Expect(container, "cpu.shares", "2")
 }
@@ -52,17 +51,17 @@ func TestAValueThatAHookSetIsRestoredToo(t *testing.T) {
 func TestEitherCopyOfTheJournalRestores(t *testing.T) {
 	for lost := range 2 {
 		for name, damage := range map[string]func(r *rig, path string) error{
-			"truncated": func(r *rig, path string) error { r.pass(); return os.Truncate(path, 9) },
+			"truncated": func(r *rig, path string) error { r.reconcile(); return os.Truncate(path, 9) },
 			// What a full disk leaves is sound, and old.
 			"not writable": func(r *rig, path string) error {
-				defer r.pass()
+				defer r.reconcile()
 				return os.MkdirAll(filepath.Join(filepath.Dir(path), ".journal.json.tmp", "in-the-way"), 0o700)
 			},
 		} {
 			t.Run(name, func(t *testing.T) {
 				r := fixtureRig(t, cgroup.V1)
 				r.start("earlier", batchPod)
-				r.pass()
+				r.reconcile()
 				pod := r.start("job", batchPod)
 				if err := damage(r, r.options.journals()[lost]); err != nil {
 					t.Fatal(err)
@@ -80,7 +79,7 @@ func TestDryRunWritesNothing(t *testing.T) {
 	r.options.dryRun = true
 	r.restart()
 	pod := r.start("job", batchPod)
-	r.pass()
+	r.reconcile()
 	r.Expect(pod, "cpu.shares", "2", "cpu.cfs_quota_us", "-1")
 	if left, _ := os.ReadDir(r.options.stateDir); len(left) > 0 {
 		t.Errorf("it wrote %v", left)
@@ -90,15 +89,15 @@ func TestDryRunWritesNothing(t *testing.T) {
 func TestAStaleCPUSetFromTheRuntimeIsRepaired(t *testing.T) {
 	r := fixtureRig(t, cgroup.V1)
 	service, exclusive := r.start("web", servicePod).Child("c"), r.start("db", lsePod)
-	r.pass()
+	r.reconcile()
 	r.Expect(service, "cpuset.cpus", "0-5")
 	r.stop(exclusive)
-	r.pass()
+	r.reconcile()
 	r.Expect(service, "cpuset.cpus", "0-7")
 
 	r.restart()
 	r.Write(service, "cpuset.cpus", "0-5") // what the hook gave it, written again by an update
-	r.pass()
+	r.reconcile()
 	r.Expect(service, "cpuset.cpus", "0-7")
 }
 
@@ -106,7 +105,7 @@ func TestOneMalformedPodAffectsNoOther(t *testing.T) {
 	r := fixtureRig(t, cgroup.V1)
 	r.start("bad", `{metadata: {annotations: {$status: '{"cpuset":"x"}', koordinator.sh/cpuBurst: '[', koordinator.sh/networkQOS: '{"egressLimit":"fast"}'}}}`)
 	pod := r.start("job", batchPod)
-	r.pass()
+	r.reconcile()
 	r.Expect(pod.Child("c"), "cpu.shares", "512")
 	for _, key := range []string{"resource-status", "cpuBurst", "networkQOS"} {
 		if !slices.ContainsFunc(r.decided.Warnings, func(w policy.Warning) bool { return w.Pod.Name == "bad" && strings.Contains(w.Message, key) }) {
@@ -125,7 +124,7 @@ func TestGroupIdentityOnAMainlineKernel(t *testing.T) {
 	r.Make("/host-latency-sensitive/db")
 	r.Make("/host-best-effort/backup")
 	job, web, plain := r.start("job", batchPod), r.start("web", servicePod), r.start("plain", `{}`)
-	r.pass()
+	r.reconcile()
 	r.Expect(job.Child("c"), "cpu.idle", "1")
 	// The kubelet reads the pod's weight back, and the runtime may still be writing that of a container it has not named.
 	for _, p := range []cgroup.Path{job, job.Parent(), job.Child("sandbox"), web.Child("c"), plain, plain.Child("c")} {
@@ -137,8 +136,8 @@ func TestGroupIdentityOnAMainlineKernel(t *testing.T) {
 
 	r.restart()
 	r.configure(`{}`)
-	r.pass()
-	r.pass()
+	r.reconcile()
+	r.reconcile()
 	r.Expect(job.Child("c"), "cpu.idle", "0", "cpu.shares", "512")
 	r.Expect("/host-best-effort", "cpu.idle", "0", "cpu.shares", "1024")
 	r.Expect("/host-latency-sensitive", "cpu.shares", "1024")
@@ -148,15 +147,15 @@ func TestAContainerIsNotIdleWhileTheKubeletMayUpdateIt(t *testing.T) {
 	r := fixtureRig(t, cgroup.V2)
 	r.configure(`resourceQOSStrategy: {beClass: {cpuQOS: {enable: true}}}`)
 	job := r.start("job", batchPod).Child("c")
-	r.pass()
+	r.reconcile()
 	r.Expect(job, "cpu.idle", "1")
 
 	r.pods[0].Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizeInProgress, Status: corev1.ConditionTrue}}
-	r.pass()
+	r.reconcile()
 	r.Expect(job, "cpu.idle", "0")
 
 	r.pods[0].Status.Conditions, r.machine.CPUState.Static = nil, true
-	r.pass()
+	r.reconcile()
 	r.Expect(job, "cpu.idle", "0")
 	if !slices.ContainsFunc(r.decided.Conditions, func(c sample.Condition) bool { return c.Type == "GroupIdentity" && c.Reason == "Partial" }) {
 		t.Errorf("no condition says so: %v", r.decided.Conditions)
@@ -167,11 +166,11 @@ func TestReleaseLiftsSuppressionAndLeavesTheRest(t *testing.T) {
 	r := fixtureRig(t, cgroup.V2)
 	r.configure(`resourceUsedThresholdWithBE: {enable: true}`)
 	job := r.start("job", batchPod)
-	r.pass()
+	r.reconcile()
 	r.Expect(job.Child("c"), "cpu.max", "100000 100000", "cpuset.cpus", "3,7")
 
 	r.configure(`resourceUsedThresholdWithBE: {enable: true, cpuSuppressPolicy: cfsQuota}`)
-	r.pass()
+	r.reconcile()
 	r.Expect(job.Child("c"), "cpu.max", "5000 100000")
 
 	r.restart()
@@ -191,7 +190,7 @@ func TestVendorFilesAreUsedWherePresent(t *testing.T) {
   lsClass: {cpuQOS: {enable: true}, memoryQOS: {enable: true, minLimitPercent: 50, priorityEnable: 1, priority: 7}}
   beClass: {cpuQOS: {enable: true}, memoryQOS: {enable: true}}`)
 	job, web := r.start("job", batchPod), r.start("web", servicePod)
-	r.pass()
+	r.reconcile()
 	r.Expect(job, "cpu.bvt_warp_ns", "-1", "cpu.idle", "0")
 	r.Expect(job.Parent(), "cpu.bvt_warp_ns", "-1")
 	r.Expect(job.Child("c"), "memory.wmark_min_adj", "50")
@@ -205,11 +204,11 @@ func TestVendorFilesAreUsedWherePresent(t *testing.T) {
 	r.Expect(web.Child("c"), "memory.wmark_ratio", "0", "memory.min", "0")
 }
 
-func TestAControlThatTheKernelLacksIsAFault(t *testing.T) {
+func TestAControlThatTheKernelLacksIsAFailure(t *testing.T) {
 	r := fixtureRig(t, cgroup.V1)
 	r.configure(`resourceQOSStrategy: {lsClass: {memoryQOS: {enable: true, minLimitPercent: 50}}}`)
 	r.start("web", servicePod)
-	if failures := r.try(); len(failures) == 0 || !errors.Is(failures[0].Err, writer.ErrUnsupported) || failures[0].Feature != "MemoryQoS" {
+	if failures := r.tryReconcile(); len(failures) == 0 || !errors.Is(failures[0].Err, writer.ErrUnsupported) || failures[0].Feature != "MemoryQoS" {
 		t.Errorf("got %v", failures)
 	}
 }
@@ -238,7 +237,7 @@ func TestWhatElseLivesInBestEffortIsBatch(t *testing.T) {
 	}
 }
 
-func TestAUnitThatHoldsPodsIsRefused(t *testing.T) {
+func TestAUnitThatContainsPodsIsRefused(t *testing.T) {
 	r := fixtureRig(t, cgroup.V2)
 	r.Remove(nodetest.Kubepods)
 	r.Make("/kubepods.slice/kubepods-besteffort.slice")
@@ -268,7 +267,7 @@ func TestQuotaRisesWhileThereIsRoomAndComesBack(t *testing.T) {
 	run := func(seconds int, cores float64) {
 		for range seconds {
 			r.measure(cores, sample.Usage{Throttling: &sample.Throttling{Ratio: 0.5}})
-			r.pass()
+			r.reconcile()
 		}
 	}
 	run(1, 1)
@@ -283,7 +282,7 @@ func TestQuotaRisesWhileThereIsRoomAndComesBack(t *testing.T) {
 	run(20, 1)
 	r.sample = nil
 	for range 5 {
-		r.pass()
+		r.reconcile()
 	}
 	r.Expect(pod.Child("c"), "cpu.cfs_quota_us", "50000")
 }
@@ -294,7 +293,7 @@ func TestARaisedQuotaLastsOnlyForItsPeriod(t *testing.T) {
 	container := r.start("web", servicePod).Child("c")
 	for second := 1; second <= 15; second++ {
 		r.measure(1, sample.Usage{CPU: &sample.CPU{Cores: 3}, Throttling: &sample.Throttling{Ratio: 1}})
-		r.pass()
+		r.reconcile()
 		if second == 9 {
 			r.Expect(container, "cpu.cfs_quota_us", "300000")
 		}
@@ -307,10 +306,10 @@ func TestAResizeFindsTheKubeletsOwnValues(t *testing.T) {
 	r.configure(`cpuBurstStrategy: {policy: auto}`)
 	r.node.Annotations = map[string]string{extension.AnnotationCPUNormalizationRatio: "0.5"}
 	pod := r.start("web", servicePod)
-	r.pass()
+	r.reconcile()
 	r.Expect(pod.Child("c"), "cpu.cfs_quota_us", "200000", "cpu.cfs_burst_us", "100000")
 	r.pods[0].Status.Conditions = []corev1.PodCondition{{Type: corev1.PodResizeInProgress, Status: corev1.ConditionTrue}}
-	r.pass()
+	r.reconcile()
 	r.Expect(pod.Child("c"), "cpu.cfs_quota_us", "100000", "cpu.cfs_burst_us", "0")
 	r.Expect(pod, "cpu.cfs_quota_us", "100000", "cpu.cfs_burst_us", "0")
 }
@@ -326,7 +325,7 @@ func TestMemoryHighIsLiftedBeforeItStalls(t *testing.T) {
 		want      string
 	}{{10, high}, {55, high}, {60, "max"}, {55, "max"}, {40, high}} {
 		r.measure(0, sample.Usage{Memory: &sample.Memory{WithoutCache: step.mebibytes << 20}})
-		r.pass()
+		r.reconcile()
 		r.Expect(pod.Child("c"), "memory.high", step.want)
 	}
 	r.Expect(pod.Child("c"), "memory.min", "16777216", "memory.low", "33554432", "memory.oom.group", "1")
@@ -345,14 +344,14 @@ func TestResctrlOnAFixtureTree(t *testing.T) {
 		pod := r.start("job", batchPod)
 		r.Write(pod.Child("c"), "tasks", "11\n12")
 		r.Write(pod.Child("sandbox"), "tasks", "10")
-		if failures := r.try(); len(failures) == 0 || !errors.Is(failures[0].Err, writer.ErrUnsupported) {
+		if failures := r.tryReconcile(); len(failures) == 0 || !errors.Is(failures[0].Err, writer.ErrUnsupported) {
 			t.Errorf("%s: without resctrl, got %v", name, failures)
 		}
 		for name, text := range map[string]string{"schemata": test.root, "info/L3/cbm_mask": test.mask, "info/MB/bandwidth_gran": "10"} {
 			cgrouptest.WriteFile(t, file(name), text)
 		}
-		r.pass()
-		r.pass()
+		r.reconcile()
+		r.reconcile()
 		schemata, _ := os.ReadFile(file("BE/schemata"))
 		tasks, _ := os.ReadFile(file("BE/tasks"))
 		if string(schemata) != test.want || string(tasks) != "11\n12\n10\n" {
@@ -381,11 +380,11 @@ func TestDisksAreFoundByPartitionAndVolumeGroup(t *testing.T) {
 	}
 	for _, block := range []string{`name: /dev/sda1`, `name: my-vg, type: volumegroup`} {
 		r.configure(`resourceQOSStrategy: {beClass: {blkioQOS: {enable: true, blocks: [{` + block + `, ioCfg: {readBPS: 1000, writeIOPS: 9999999999}}]}}}`)
-		r.pass()
+		r.reconcile()
 		r.Expect("/kubepods/besteffort", "io.max", "8:0 rbps=1000")
 	}
 	r.configure(`resourceQOSStrategy: {beClass: {blkioQOS: {enable: true, blocks: [{name: my, type: volumegroup, ioCfg: {readBPS: 1000}}]}}}`)
-	if failures := r.try(); len(failures) != 1 || !strings.Contains(failures[0].Error(), "no block device") {
+	if failures := r.tryReconcile(); len(failures) != 1 || !strings.Contains(failures[0].Error(), "no block device") {
 		t.Errorf("got %v", failures)
 	}
 	r.Expect("/kubepods/besteffort", "io.max", "8:0 rbps=max")

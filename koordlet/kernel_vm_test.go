@@ -84,7 +84,7 @@ func TestVMProcessesRunOnTheirCPUsAndMemoryNodes(t *testing.T) {
 	web := r.spawn(r.start("web", servicePod).Child("c"), sleep)
 	job := r.spawn(r.start("job", batchPod).Child("c"), sleep)
 	local := r.spawn(r.start("local", `{metadata: {labels: {$qos: LS}, annotations: {$status: '{"numaNodeResources":[{"node":0}]}'}}}`).Child("c"), sleep)
-	r.pass()
+	r.reconcile()
 	for pid, want := range map[string]string{db: "6-7 1", sandbox: "6-7 1", web: "2-5 0-1", job: "0-5 0-1", local: "2-3 0"} {
 		r.expectOutput(placement(pid), want)
 	}
@@ -104,13 +104,13 @@ func TestVMASystemdUnitIsFollowedAcrossRestarts(t *testing.T) {
 	r.start("db", lsePod)
 	unit := placement("$(systemctl show --value -p MainPID legacy)")
 	for range 2 {
-		r.pass()
+		r.reconcile()
 		r.expectOutput(unit, "0-5 0-1")
 		r.Expect("/system.slice", "cpu.weight", "3125")
 		r.shell("systemctl restart legacy")
 	}
-	r.try()
-	r.pass()
+	r.tryReconcile()
+	r.reconcile()
 	r.restore()
 	r.expectOutput(unit, "0-7 0-1")
 	r.Expect("/system.slice", "cpu.weight", "100")
@@ -126,7 +126,7 @@ resourceQOSStrategy:
   beClass: {cpuQOS: {enable: true}}`)
 	web, job := r.start("web", servicePod), r.start("job", batchPod)
 	r.measure(0, sample.Usage{Memory: &sample.Memory{}})
-	r.pass()
+	r.reconcile()
 	r.Expect(web.Child("c"), "cpu.max.burst", "100000", "memory.min", "16777216", "memory.low", "33554432", "memory.high", "67108864", "memory.oom.group", "1")
 	r.Expect(job.Child("c"), "cpu.idle", "1")
 	r.Expect(job, "cpu.idle", "0", "cpu.max", "100000 100000", "memory.max", "67108864")
@@ -147,7 +147,7 @@ resourceQOSStrategy:
 			used, _ := strconv.ParseInt(r.Read(web.Child("c"), "memory.current"), 10, 64)
 			r.measure(0, sample.Usage{Memory: &sample.Memory{WithoutCache: used}})
 			r.sample.At = time.Now()
-			r.pass()
+			r.reconcile()
 		case <-deadline:
 			t.Fatal("the container is stalled")
 		}
@@ -165,7 +165,7 @@ func TestVMBatchNeverSharesACoreWithAService(t *testing.T) {
 	// CPUs 2 and 3 are the threads of one core.
 	r.spawn(web.Child("c"), "exec taskset -c 2 sh -c '"+spin+"'")
 	r.spawn(job.Child("c"), "exec taskset -c 3 sh -c '"+spin+"'")
-	used := func() float64 { return r.figure(nodetest.Kubepods, "cpu.stat", "usage_usec") }
+	used := func() float64 { return r.readNumber(nodetest.Kubepods, "cpu.stat", "usage_usec") }
 	// threads is how many of the core's two were running them, on average.
 	threads := func() float64 {
 		time.Sleep(time.Second)
@@ -174,7 +174,7 @@ func TestVMBatchNeverSharesACoreWithAService(t *testing.T) {
 		return (used() - before) / float64(time.Since(start).Microseconds())
 	}
 	r.configure(`resourceQOSStrategy: {policies: {cpuPolicy: coreSched}, lsClass: {cpuQOS: {enable: true}}, beClass: {cpuQOS: {enable: true}}}`)
-	r.pass()
+	r.reconcile()
 	apart := threads()
 	r.restore()
 	together := threads()
@@ -200,14 +200,14 @@ func TestVMDiskLimitsAndWeights(t *testing.T) {
 	}
 	const class = `beClass: {blkioQOS: {enable: true, blocks: [{name: %[1]s, ioCfg: {readBPS: 2097152, writeIOPS: 50, ioWeightPercent: 20}}]}}`
 	r.configure(fmt.Sprintf(`resourceQOSStrategy: {`+class+`}`, device))
-	if failures := r.try(); len(failures) != 1 || !strings.Contains(failures[0].Error(), "nothing enforces weights") {
+	if failures := r.tryReconcile(); len(failures) != 1 || !strings.Contains(failures[0].Error(), "nothing enforces weights") {
 		t.Errorf("got %v", failures)
 	}
 	limited := mebibytesPerSecond()
 
 	r.configure(fmt.Sprintf(`resourceQOSStrategy: {`+class+`, cgroupRoot: {blkioQOS: {enable: true, blocks: [{name: %[1]s, ioCfg: {readLatency: 5000}}]}}}`, device))
-	r.try()
-	r.pass()
+	r.tryReconcile()
+	r.reconcile()
 	r.Expect(job.Parent(), "io.max", number+" rbps=2097152 wbps=max riops=max wiops=50", "io.weight", "default 100\n"+number+" 20")
 	r.expectOutput("grep -c '^"+number+" enable=1 ctrl=user rpct=95.00 rlat=5000 ' /sys/fs/cgroup/io.cost.qos", "1")
 

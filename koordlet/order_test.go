@@ -34,7 +34,7 @@ func TestEveryWriteIsValidInItsOrder(t *testing.T) {
 				change(r, random, step)
 				r.measure(random.Float64()*5, sample.Usage{Throttling: &sample.Throttling{Ratio: 1}})
 				now = r.snapshot()
-				r.pass()
+				r.reconcile()
 				for _, pod := range now.Pods {
 					for _, leaf := range pod.LeafCgroups() {
 						if other := trespass(now, leaf, cpusOf(r, leaf)); other != "" {

@@ -25,7 +25,7 @@ import (
 )
 
 // value reads the number after a word in a cgroup's file.
-func (r *rig) figure(p cgroup.Path, file, word string) (n float64) {
+func (r *rig) readNumber(p cgroup.Path, file, word string) (n float64) {
 	_, after, _ := strings.Cut(r.Read(p, file), word)
 	if _, err := fmt.Sscan(after, &n); err != nil {
 		r.t.Fatalf("%s in %s: %v", word, file, err)
@@ -59,8 +59,8 @@ func TestVMReclaimFreesAColdSetAndSparesTheHotOne(t *testing.T) {
 	parts.Go(func() { collector.Run(ctx) })
 	parts.Go(func() { reclaimer.Run(ctx) })
 
-	cache := func() float64 { return r.figure(pod, "memory.stat", "\nfile ") / (1 << 20) }
-	before, stalled, start := cache(), r.figure(pod, "memory.pressure", "total="), time.Now()
+	cache := func() float64 { return r.readNumber(pod, "memory.stat", "\nfile ") / (1 << 20) }
+	before, stalled, start := cache(), r.readNumber(pod, "memory.pressure", "total="), time.Now()
 	var settled time.Time
 	for s := range samples.All(ctx) {
 		in := policy.Input{Now: time.Now(), Snapshot: snapshot, Sample: s, Kernel: r.kernel.probe(snapshot), Applied: r.kernel.writer.Applied}
@@ -75,8 +75,8 @@ func TestVMReclaimFreesAColdSetAndSparesTheHotOne(t *testing.T) {
 			stop()
 		}
 	}
-	freed, refaulted := before-cache(), r.figure(pod, "memory.stat", "workingset_refault_file")*4096/(1<<20)
-	cost := (r.figure(pod, "memory.pressure", "total=") - stalled) / float64(time.Since(start).Microseconds())
+	freed, refaulted := before-cache(), r.readNumber(pod, "memory.stat", "workingset_refault_file")*4096/(1<<20)
+	cost := (r.readNumber(pod, "memory.pressure", "total=") - stalled) / float64(time.Since(start).Microseconds())
 	t.Logf("freed %.0f of 128 cold MiB; the pod read %.1f MiB back and was stalled for %.2f%% of the time", freed, refaulted, cost*100)
 	if freed < 64 || cost >= 0.05 || refaulted > 16*0.05 {
 		t.Error("want half of it freed, for under 5%")

@@ -21,7 +21,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// rig runs the koordlet's own policies, accessors and writer over a tree, one pass at a time.
+// rig runs the koordlet's own policies, accessors and writer over a cgroup tree, one reconcile at a time.
 type rig struct {
 	*nodetest.Tree
 	t       testing.TB
@@ -35,7 +35,7 @@ type rig struct {
 	kernel   *kernel
 	policies []policy.Policy
 
-	// decided contains the last pass's warnings and conditions.
+	// decided contains the last reconcile's warnings and conditions.
 	decided policy.Decision
 }
 
@@ -83,7 +83,7 @@ func (r *rig) snapshot() *inventory.Snapshot {
 	return inventorytest.Snapshot(r.Mount, r.machine, r.node, r.spec, r.pods)
 }
 
-func (r *rig) try() []writer.Failure {
+func (r *rig) tryReconcile() []writer.Failure {
 	snapshot := r.snapshot()
 	in := policy.Input{Now: time.Now(), Snapshot: snapshot, Sample: r.sample, Kernel: r.kernel.probe(snapshot), Applied: r.kernel.writer.Applied}
 	r.decided = policy.Decision{}
@@ -96,9 +96,9 @@ func (r *rig) try() []writer.Failure {
 	return r.kernel.writer.Apply(settings, writer.ApplyOptions{Resync: true, Restore: true})
 }
 
-func (r *rig) pass() {
+func (r *rig) reconcile() {
 	r.t.Helper()
-	if failures := r.try(); len(failures) > 0 {
+	if failures := r.tryReconcile(); len(failures) > 0 {
 		r.t.Fatalf("faults: %v", failures)
 	}
 }

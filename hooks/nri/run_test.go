@@ -2,36 +2,57 @@ package nri
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/containerd/nri/pkg/api"
 	"github.com/containerd/nri/pkg/net/multiplex"
 	"github.com/containerd/ttrpc"
+	"go.uber.org/goleak"
 
 	"headroom.dev/headroom/internal/testenv"
 )
 
+// After a dyingRuntime the NRI library's Start never returns, which leaves its server and its connClosed waiting too.
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m,
+		goleak.IgnoreTopFunction(stubType+".Start"),
+		goleak.IgnoreTopFunction("github.com/containerd/nri/pkg/net.(*connListener).Accept"),
+		goleak.IgnoreAnyFunction(stubType+".connClosed"),
+	)
+}
+
+const stubType = "github.com/containerd/nri/pkg/stub.(*stub)"
+
+// awaitingConfiguration counts the plugins that have had their registration answered, and are blocked in Start.
+// The library has no other sign of that state.
+func awaitingConfiguration() int {
+	stacks := make([]byte, 1<<20)
+	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "]:\n"+stubType+".Start(")
+}
+
 // dyingRuntime accepts a plugin's registration, and never configures it.
 type dyingRuntime struct {
 	api.RuntimeService
-	registered chan struct{}
 }
 
-func (r dyingRuntime) RegisterPlugin(context.Context, *api.RegisterPluginRequest) (*api.Empty, error) {
-	close(r.registered)
+func (dyingRuntime) RegisterPlugin(context.Context, *api.RegisterPluginRequest) (*api.Empty, error) {
 	return &api.Empty{}, nil
 }
 
 func register(t *testing.T, listener net.Listener) multiplex.Mux {
+	before := awaitingConfiguration()
 	conn, err := listener.Accept()
 	if err != nil {
 		t.Fatalf("the plugin did not connect: %v", err)
 	}
-	mux, runtime := multiplex.Multiplex(conn, multiplex.WithBlockedRead()), dyingRuntime{registered: make(chan struct{})}
+	mux := multiplex.Multiplex(conn, multiplex.WithBlockedRead())
 	calls, err := mux.Listen(multiplex.RuntimeServiceConn)
 	if err != nil {
 		t.Fatal(err)
@@ -40,15 +61,23 @@ func register(t *testing.T, listener net.Listener) multiplex.Mux {
 	if err != nil {
 		t.Fatal(err)
 	}
-	api.RegisterRuntimeService(server, runtime)
+	api.RegisterRuntimeService(server, dyingRuntime{})
+	t.Cleanup(func() { _ = server.Close() })
 	go func() { _ = server.Serve(t.Context(), calls) }()
 	mux.Unblock()
-	<-runtime.registered
-	time.Sleep(100 * time.Millisecond) // for the answer to arrive; without it the test only proves less
+	err = testenv.Await(t.Context(), "the plugin to register", func() error {
+		if awaitingConfiguration() == before {
+			return errors.New("it is not waiting for its configuration")
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 	return mux
 }
 
-func TestARuntimeThatDiesHalfwayThroughTheGreetingIsTriedAgain(t *testing.T) {
+func TestARuntimeThatExitsBeforeConfiguringThePluginIsRetried(t *testing.T) {
 	socket := filepath.Join(t.TempDir(), "s")
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
 	if err != nil {

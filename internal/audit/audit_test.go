@@ -11,11 +11,14 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus/testutil"
+	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
 	"headroom.dev/headroom/internal/testenv"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -46,7 +46,7 @@ func cohortOf(length time.Duration) int {
 }
 
 // How much history a pod needs before its request stops mattering.
-// Only a whole day shows what the next hours may contain.
+// Only a whole day shows what the next hours may bring.
 const (
 	shortProbation = ShortTerm
 	longProbation  = 24 * time.Hour

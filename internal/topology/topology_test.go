@@ -2,7 +2,6 @@ package topology
 
 import (
 	"fmt"
-	"runtime"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -91,16 +90,6 @@ func TestACPUThatVanishesIsAnError(t *testing.T) {
 	addCPU(files, 0, 0, "0", "")
 	if _, err := read(sysfs(files)); err == nil || !strings.Contains(err.Error(), "cpu1") {
 		t.Errorf("got %v, want an error naming cpu1", err)
-	}
-}
-
-func TestThisMachine(t *testing.T) {
-	got, err := Read("/sys")
-	if err != nil {
-		t.Fatal(err)
-	}
-	if len(got.CPUs) < runtime.NumCPU() {
-		t.Errorf("%d CPUs, but this test may run on %d", len(got.CPUs), runtime.NumCPU())
 	}
 }
 

@@ -24,7 +24,7 @@ func Write(t testing.TB, root string, files map[string]string) string {
 }
 
 // WriteFile writes a file and any directories above it.
-// A file that is there already is rewritten in place, as a reader that holds it open needs.
+// A file that is there already is rewritten in place, as a reader that keeps it open needs.
 func WriteFile(t testing.TB, path, text string) {
 	t.Helper()
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o755)); err != nil {

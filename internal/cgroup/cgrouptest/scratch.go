@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/prometheus/procfs"
+	"go.uber.org/goleak"
 
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/testenv"
@@ -28,10 +29,10 @@ const (
 	loadEnv    = "CGROUPTEST_LOAD"
 )
 
-// Main runs the tests of a package that calls Scratch.Load.
+// Main runs the tests of a package that calls Scratch.Load, and fails if they leak a goroutine.
 func Main(m *testing.M) {
 	if os.Getenv(loadEnv) == "" {
-		os.Exit(m.Run())
+		goleak.VerifyTestMain(m) // exits
 	}
 	_, _ = io.ReadAll(os.Stdin) // until it is in its cgroup
 	log.Fatal(load.Main(os.Args[1:]))

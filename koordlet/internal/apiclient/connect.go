@@ -18,9 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
-	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
-
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
+	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/internal/access"
 	"headroom.dev/headroom/internal/kube"

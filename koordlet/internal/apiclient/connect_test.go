@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -14,6 +15,8 @@ import (
 	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/internal/testenv/controlplane"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // The kubelet keeps its certificate and key in one file, and rotates by replacing that.
 func TestTheKubeletsCredentialsAreAwaitedAndFollowed(t *testing.T) {

@@ -3,6 +3,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -10,8 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"cmp"
 
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
 	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"

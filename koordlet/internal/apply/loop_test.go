@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"log"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -31,7 +33,12 @@ import (
 
 var env controlplane.Shared
 
-func TestMain(m *testing.M) { env.Main(m) }
+func TestMain(m *testing.M) {
+	env.Main(m)
+	if err := goleak.Find(); err != nil {
+		log.Fatal(err)
+	}
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()

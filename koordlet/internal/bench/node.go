@@ -55,7 +55,7 @@ type node struct {
 	random     *rand.Rand
 	snapshot   *inventory.Snapshot
 	controller contention.Controller
-	allowance  float64
+	batchLimit float64
 
 	// running is oldest first, and next is the head of the queue.
 	running []*task
@@ -150,7 +150,7 @@ func (n *node) run(services amount, now time.Time) {
 	for _, t := range n.running {
 		wanted = wanted.plus(amount{t.wants, float64(t.UsedMemoryBytes)})
 	}
-	batch := min(wanted.cpu, n.allowance, nodeCores-services.cpu)
+	batch := min(wanted.cpu, n.batchLimit, nodeCores-services.cpu)
 	var listed []tasks.Task
 	n.running = slices.DeleteFunc(n.running, func(t *task) bool {
 		cores := t.wants * batch / wanted.cpu
@@ -171,7 +171,7 @@ func (n *node) run(services amount, now time.Time) {
 		At: now, CPUs: nodeCores, MemoryBytes: nodeBytes, BestEffort: sample.Usage{CPU: &sample.CPU{Cores: batch}},
 		Node: sample.Usage{CPU: &sample.CPU{Cores: services.cpu + batch}, Memory: &sample.Memory{WithoutCache: int64(services.memory + wanted.memory)}},
 	}, Tasks: map[string][]tasks.Task{"yarn": listed}})
-	n.allowance, n.evicted = decision.Suppression.Cores, n.evicted+len(decision.Evictions)
+	n.batchLimit, n.evicted = decision.Suppression.Cores, n.evicted+len(decision.Evictions)
 	for _, eviction := range decision.Evictions {
 		n.kill(eviction.ID)
 	}

@@ -68,7 +68,7 @@ func (s source) read(path string, span time.Duration) (nodes [][]service, err er
 			continue
 		}
 		added := service{series, s.unit, amount{request(series.CPU) * s.unit.cpu, request(series.Memory) * s.unit.memory}}
-		i := slices.IndexFunc(requested, func(held amount) bool { return held.plus(added.request).fits(amount{nodeCores, nodeBytes}) })
+		i := slices.IndexFunc(requested, func(placed amount) bool { return placed.plus(added.request).fits(amount{nodeCores, nodeBytes}) })
 		if i < 0 {
 			i, nodes, requested = len(nodes), append(nodes, nil), append(requested, amount{})
 		}

@@ -103,7 +103,7 @@ func GroupIdentity(in Input) (d Decision) {
 	case useBVT && len(d.Settings) > 0:
 		d.add(setting.Setting{
 			Key: setting.Key{Control: setting.Sysctl, Item: "kernel/sched_group_identity_enabled"}, Value: "1",
-			Reason: "cpu.bvt_warp_ns is in use", // older vendor kernels have no such switch, which is no fault
+			Reason: "cpu.bvt_warp_ns is in use", // older vendor kernels have no such switch, which is not a failure
 		})
 	case len(d.Settings) > 0:
 		d.Conditions = []sample.Condition{{Type: string(featureIdentity), Available: true, Reason: "CPUIdle"}}

@@ -111,7 +111,7 @@ func shape(in Input, direction string, d *Decision) (configErr error) {
 	if enabled || len(members) > 0 {
 		d.add(setting.Setting{
 			Key: setting.Key{Control: setting.NetTree, Item: direction}, Value: tree.String(),
-			Feature: featureNetwork, Reason: "holds the shaped pods", Volatile: true,
+			Feature: featureNetwork, Reason: "contains the shaped pods", Volatile: true,
 		})
 		d.add(members...)
 	}

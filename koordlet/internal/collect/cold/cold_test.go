@@ -190,3 +190,21 @@ func TestAKdamondThatIsNotOursIsLeftAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestAKdamondRecordedByTheFirstReleaseIsStopped(t *testing.T) {
+	record, err := os.ReadFile("testdata/v1/kdamond.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	config := fixture(t, map[string]string{kdamondsDir + "/nr_kdamonds": "1\n", kdamondsDir + "/0/state": "on\n"})
+	// The record names its directory by inode, which differs at each run.
+	here := fmt.Sprint(inode(filepath.Join(config.SysRoot, kdamondsDir, "0")))
+	cgrouptest.Write(t, config.StateDir, map[string]string{claimFile: strings.Replace(string(record), "10636338", here, 1)})
+
+	if err := StopKdamond(config.ProcRoot, config.SysRoot, config.StateDir); err != nil {
+		t.Fatal(err)
+	}
+	if count, err := readNumber(config.SysRoot, kdamondsDir, "nr_kdamonds"); err != nil || count != 0 {
+		t.Errorf("nr_kdamonds is %d, %v", count, err)
+	}
+}

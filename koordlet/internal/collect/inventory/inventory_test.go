@@ -7,9 +7,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.uber.org/goleak"
+
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/collect/nodetest"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestAChangeDoesNotPutOffTheIntervalsSnapshot(t *testing.T) {
 	tree, dir := nodetest.Fixture(t, cgroup.V2), t.TempDir()

@@ -130,10 +130,10 @@ func (tree *Tree) Make(p cgroup.Path) {
 
 // Start makes a pod's cgroups as the kubelet and the runtime would with no hook, a sandbox among them.
 func (tree *Tree) Start(pod *corev1.Pod) {
-	p, facts := CgroupOf(pod), hooks.ReadPod(pod)
+	p, info := CgroupOf(pod), hooks.ReadPod(pod)
 	tree.Make(p.Child("sandbox"))
-	tree.setValues(p, facts.Total.KubeletValues())
-	for name, requirements := range facts.Containers {
+	tree.setValues(p, info.Total.KubeletValues())
+	for name, requirements := range info.Containers {
 		tree.Make(p.Child(name))
 		tree.setValues(p.Child(name), requirements.KubeletValues())
 	}

@@ -14,7 +14,6 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/cgroup/cgrouptest"
 	"headroom.dev/headroom/internal/testenv"
-	"headroom.dev/headroom/internal/topology"
 	"headroom.dev/headroom/koordlet/internal/collect/cgroupstat"
 )
 
@@ -27,9 +26,16 @@ func software() Events {
 
 func setUp(t *testing.T) (*cgrouptest.Scratch, cpuset.CPUSet) {
 	s := cgrouptest.New(t)
-	cpus, err := topology.ReadOnline("/sys")
-	if err != nil {
+	// The load inherits this process's CPUs.
+	var allowed unix.CPUSet
+	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
 		t.Fatal(err)
+	}
+	cpus := cpuset.New()
+	for id := 0; cpus.Size() < allowed.Count(); id++ {
+		if allowed.IsSet(id) {
+			cpus = cpus.Union(cpuset.New(id))
+		}
 	}
 	counter, err := Open(Dir(s.Mount, cgroup.Root), cpus, software(), time.Now())
 	if err != nil {

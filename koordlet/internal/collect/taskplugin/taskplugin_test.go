@@ -6,10 +6,14 @@ import (
 	"slices"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
 	"headroom.dev/headroom/internal/daemon"
 	"headroom.dev/headroom/internal/testenv"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestASlowPluginKeepsItsTasksForAWhileAndADeadOneDoesNot(t *testing.T) {
 	plugins := &Plugins{Dir: t.TempDir()}

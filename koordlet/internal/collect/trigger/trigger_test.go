@@ -15,7 +15,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/nodetest"
 )
 
-func TestTheWatchTellsBatchFromServicesWhereverTheyLive(t *testing.T) {
+func TestBatchIsToldFromServicesWhateverTheirCgroups(t *testing.T) {
 	tree := nodetest.Fixture(t, cgroup.V2)
 	job := nodetest.Pod(t, "job", `{metadata: {labels: {$qos: BE}}, spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`)
 	web := nodetest.Pod(t, "web", `{metadata: {labels: {$qos: LS}}}`)

@@ -51,7 +51,7 @@ func TestOnlyBatchContainersAreThrottled(t *testing.T) {
 	}
 }
 
-func TestBatchSharesItsAllowanceByRequests(t *testing.T) {
+func TestBatchSharesItsLimitByRequests(t *testing.T) {
 	type job struct{ request, wants, gets float64 }
 	for _, test := range []struct {
 		name string
@@ -80,7 +80,7 @@ func TestBatchSharesItsAllowanceByRequests(t *testing.T) {
 }
 
 // If each unit then uses its part or what it used before, whichever is less, the whole is within the allowance.
-func TestPartsAreFairAndWithinTheAllowance(t *testing.T) {
+func TestDistributionIsFairAndWithinTheLimit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		cores := rapid.Float64Range(0.05, 64).Draw(t, "cores")
 		var cgroups []batchCgroup

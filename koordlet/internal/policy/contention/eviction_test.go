@@ -49,17 +49,19 @@ func TestMemoryVictims(t *testing.T) {
 		"size beyond the need earns nothing": {want: []string{"small"}, input: policy.Input{Tasks: map[string][]tasks.Task{"yarn": {
 			{ID: "large", CPUSeconds: 200, UsedMemoryBytes: 40 * gibibyte}, {ID: "small", CPUSeconds: 100, UsedMemoryBytes: 8 * gibibyte}}}}},
 	} {
-		// The node is at 75%, and has to come down to 68%.
-		n := newNode(t, `{evictEnabledPriorityThreshold: 7999}`)
-		web := n.add("web", service, 1)
-		web.memory, n.input = 75*gibibyte, test.input
-		for _, p := range test.pods {
-			n.add(p.name, p.text, 0).memory = p.gibibytes * gibibyte
-			web.memory -= p.gibibytes * gibibyte
-		}
-		if got := n.evicted(3); !slices.Equal(got, test.want) {
-			t.Errorf("%s: evicted %v, want %v", name, got, test.want)
-		}
+		t.Run(name, func(t *testing.T) {
+			// The node is at 75%, and has to come down to 68%.
+			n := newNode(t, `{evictEnabledPriorityThreshold: 7999}`)
+			web := n.add("web", service, 1)
+			web.memory, n.input = 75*gibibyte, test.input
+			for _, p := range test.pods {
+				n.add(p.name, p.text, 0).memory = p.gibibytes * gibibyte
+				web.memory -= p.gibibytes * gibibyte
+			}
+			if got := n.evicted(3); !slices.Equal(got, test.want) {
+				t.Errorf("evicted %v, want %v", got, test.want)
+			}
+		})
 	}
 }
 
@@ -74,7 +76,7 @@ func TestAmplifiedMemoryIsNoRoom(t *testing.T) {
 	}
 }
 
-func TestFastGrowthIsUrgentAndItsVictimIsFenced(t *testing.T) {
+func TestFastGrowthIsUrgentAndItsVictimIsCapped(t *testing.T) {
 	n := newNode(t, `{memoryEvictThresholdPercent: 100}`)
 	n.add("web", service, 1).memory = 60 * gibibyte
 	job := n.add("job", batch, 1)
@@ -83,11 +85,11 @@ func TestFastGrowthIsUrgentAndItsVictimIsFenced(t *testing.T) {
 	if victims := n.evicted(5); len(victims) > 0 {
 		t.Errorf("one large allocation evicts %v", victims)
 	}
-	for len(n.last.Evictions) == 0 && job.memory < 40*gibibyte {
+	for step := 0; step < 10 && len(n.last.Evictions) == 0; step++ {
 		job.memory += 2 * gibibyte
 		n.step()
 	}
-	if job.memory != 35*gibibyte || !n.last.Evictions[0].Urgent {
+	if job.memory != 35*gibibyte || len(n.last.Evictions) == 0 || !n.last.Evictions[0].Urgent {
 		t.Fatalf("evicted at %d GiB: %+v", job.memory/gibibyte, n.last.Evictions)
 	}
 
@@ -98,7 +100,7 @@ func TestFastGrowthIsUrgentAndItsVictimIsFenced(t *testing.T) {
 	}
 	n.run(3)
 	if got, want := n.value(setting.MemoryLimit, "/kubepods/besteffort/podjob"), fmt.Sprint(job.memory+memoryCapMargin+gibibyte/2); got != want {
-		t.Errorf("fenced at %q, want %s", got, want)
+		t.Errorf("capped at %q, want %s", got, want)
 	}
 }
 
@@ -191,7 +193,7 @@ func TestAnOrdinaryVictimMayUseMemoryToExit(t *testing.T) {
 	job.memory, job.DeletionTimestamp = 4*gibibyte, &metav1.Time{Time: n.now.Add(time.Minute)}
 	n.run(4)
 	if n.value(setting.MemoryLimit, "/kubepods/besteffort/podjob") != "" {
-		t.Error("it is fenced")
+		t.Error("its memory is capped")
 	}
 }
 
@@ -206,13 +208,55 @@ func TestASlowlyDrainingServiceDoesNotSwitchOffTheThreshold(t *testing.T) {
 	}
 }
 
-func TestADroppedEvictionStartsNoCooldown(t *testing.T) {
-	n := newNode(t, `{cpuSuppressPolicy: cfsQuota, cpuEvictBESatisfactionLowerPercent: 60, cpuEvictBESatisfactionUpperPercent: 80}`)
-	n.add("job", `{metadata: {labels: {$qos: BE}}, spec: {containers: [{name: c, resources: {requests: {$cpu: 16k}}}]}}`, 8)
-	n.input.Evictions.InFlight = true
-	n.run(5)
-	n.input.Evictions.InFlight = false
-	if got := n.evicted(1); !slices.Equal(got, []string{"job"}) {
-		t.Errorf("evicted %v", got)
+func TestCPUEvictionCooldown(t *testing.T) {
+	for _, test := range []struct {
+		name string
+		// inFlight is the evictor's status during the first 30 seconds.
+		inFlight   bool
+		wantDuring []string
+		wantAfter  []string
+	}{
+		{name: "an eviction starts the cooldown", wantDuring: []string{"job"}},
+		{name: "one that is withheld does not", inFlight: true, wantAfter: []string{"job"}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			n := newNode(t, `{cpuSuppressPolicy: cfsQuota, cpuEvictTimeWindowSeconds: 60,
+				cpuEvictBESatisfactionLowerPercent: 60, cpuEvictBESatisfactionUpperPercent: 80}`)
+			n.add("job", `{metadata: {labels: {$qos: BE}}, spec: {containers: [{name: c, resources: {requests: {$cpu: 16k}}}]}}`, 8)
+			n.input.Evictions.InFlight = test.inFlight
+			if got := n.evicted(30); !slices.Equal(got, test.wantDuring) {
+				t.Errorf("evicted %v at first, want %v", got, test.wantDuring)
+			}
+			n.input.Evictions.InFlight = false
+			if got := n.evicted(1); !slices.Equal(got, test.wantAfter) {
+				t.Errorf("evicted %v a second later, want %v", got, test.wantAfter)
+			}
+		})
+	}
+}
+
+func TestOnlyAnUrgentEvictionOvertakesOneInFlight(t *testing.T) {
+	ordinary, urgent := policy.EvictionStatus{InFlight: true}, policy.EvictionStatus{InFlight: true, UrgentInFlight: true}
+	const overThreshold, critical = 71, 95 // GiB that the service uses
+	for _, test := range []struct {
+		name    string
+		service int64
+		status  policy.EvictionStatus
+		want    []string
+	}{
+		{name: "ordinary, with none in flight", service: overThreshold, want: []string{"job"}},
+		{name: "ordinary behind ordinary", service: overThreshold, status: ordinary},
+		{name: "urgent behind ordinary", service: critical, status: ordinary, want: []string{"job"}},
+		{name: "urgent behind urgent", service: critical, status: urgent},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			n := newNode(t, `{}`)
+			n.add("web", service, 1).memory = test.service * gibibyte
+			n.add("job", batch, 1).memory = 4 * gibibyte
+			n.input.Evictions = test.status
+			if got := n.evicted(3); !slices.Equal(got, test.want) {
+				t.Errorf("evicted %v, want %v", got, test.want)
+			}
+		})
 	}
 }

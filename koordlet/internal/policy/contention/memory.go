@@ -51,28 +51,30 @@ func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *poli
 	if s.Node.Memory == nil || s.MemoryBytes == 0 {
 		return nil
 	}
-	used, room := s.Node.Memory.WithoutCache, s.MemoryBytes
-	free := room - used - in.KubeletConfig.EvictionThreshold(kubelet.SignalMemory, room)
+	used, capacity := s.Node.Memory.WithoutCache, s.MemoryBytes
+	free := capacity - used - in.KubeletConfig.EvictionThreshold(kubelet.SignalMemory, capacity)
 	if in.Node != nil && s.AllPods.Memory != nil {
 		if allocatable, _ := extension.KubeletAllocatable(in.Node); allocatable.Memory > 0 {
-			room = allocatable.Memory
-			free = min(free, room-s.AllPods.Memory.WithoutCache)
+			capacity = allocatable.Memory
+			free = min(free, capacity-s.AllPods.Memory.WithoutCache)
 		}
 	}
-	reserve := min(max(room/20, minReserve), maxReserve)
+	reserve := min(max(capacity/20, minReserve), maxReserve)
 	declineRate := e.memory.observe(s.At, free)
-	shortIn := func(span time.Duration, declineRate float64) int64 {
+	deficitIn := func(span time.Duration, declineRate float64) int64 {
 		return reserve - free + int64(declineRate*span.Seconds())
 	}
 
-	need := deficit{frees: func(c candidate) int64 { return c.used.Memory }, evictableBy: func(c candidate) extension.EvictionPolicy {
-		return cmp.Or(batchOnly(extension.EvictBEMemory)(c), optedIn(extension.EvictMemory, config.EvictEnabledPriorityThreshold)(c))
-	}}
+	asBatch, asOptedIn := batchOnly(extension.EvictBEMemory), optedIn(extension.EvictMemory, config.EvictEnabledPriorityThreshold)
+	need := deficit{
+		frees:       func(c candidate) int64 { return c.used.Memory },
+		evictableBy: func(c candidate) extension.EvictionPolicy { return cmp.Or(asBatch(c), asOptedIn(c)) },
+	}
 	if percent := used * 100 / s.MemoryBytes; percent >= *config.MemoryEvictThresholdPercent {
 		need.amount = used - s.MemoryBytes/100**config.MemoryEvictLowerPercent
 		need.reason = fmt.Sprintf("the node's memory is at %d%%, and the threshold is %d%%", percent, *config.MemoryEvictThresholdPercent)
 	}
-	if short := shortIn(criticalHorizon, declineRate); short > 0 {
+	if short := deficitIn(criticalHorizon, declineRate); short > 0 {
 		need.amount, need.urgent = max(need.amount, short), true
 		need.reason = fmt.Sprintf("pods have %d MiB of memory left, falling by %.0f MiB/s", free>>20, declineRate/(1<<20))
 	}
@@ -80,8 +82,9 @@ func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *poli
 	anyEvictable := false
 	memoryCaps := map[types.UID]int64{}
 	for _, c := range all {
-		anyEvictable = anyEvictable || need.evictableBy(c) != ""
-		if c.pod == nil || !c.terminating || need.evictableBy(c) == "" || !c.terms.Allows(need.evictableBy(c)) || c.used.Memory == 0 {
+		by := need.evictableBy(c)
+		anyEvictable = anyEvictable || by != ""
+		if c.pod == nil || !c.terminating || by == "" || !c.terms.Allows(by) || c.used.Memory == 0 {
 			continue
 		}
 		// A terminating victim's memory counts as freed, so it is capped at its present usage. If it grows, only it is
@@ -95,9 +98,10 @@ func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *poli
 	}
 	e.memoryCaps = memoryCaps
 
+	// Victims are chosen only from a sample that has each pod's current memory.
 	current := e.memory.hasPodMemory
 	workingSet := workingSetSignal(in)
-	actions.RequestDetail = anyEvictable && (need.amount > 0 || workingSet.Deficit() > 0 || shortIn(detailHorizon, e.memory.declineRates[1]) > 0)
+	actions.RequestDetail = anyEvictable && (need.amount > 0 || workingSet.Deficit() > 0 || deficitIn(detailHorizon, e.memory.declineRates[1]) > 0)
 	actions.SampleNow = actions.RequestDetail && (!current || e.memory.declineRates[1] > 1<<20)
 	e.memory.hasPodMemory = actions.RequestDetail
 	if !current {

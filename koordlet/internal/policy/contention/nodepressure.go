@@ -21,15 +21,15 @@ const (
 func workingSetSignal(in policy.Input) nodepressure.Signal {
 	s := in.Sample
 	threshold := in.KubeletConfig.EvictionThreshold(kubelet.SignalMemory, s.MemoryBytes)
-	room, available := s.MemoryBytes, s.MemoryBytes-s.Node.Memory.WorkingSet
+	capacity, available := s.MemoryBytes, s.MemoryBytes-s.Node.Memory.WorkingSet
 	if in.Node != nil && s.AllPods.Memory != nil {
 		// Allocatable has the hard threshold taken off already.
 		if allocatable, _ := extension.KubeletAllocatable(in.Node); allocatable.Memory > 0 {
-			room = allocatable.Memory
-			available = min(available, room+threshold-s.AllPods.Memory.WorkingSet)
+			capacity = allocatable.Memory
+			available = min(available, capacity+threshold-s.AllPods.Memory.WorkingSet)
 		}
 	}
-	return nodepressure.Signal{Name: kubelet.SignalMemory, Available: available, Threshold: threshold, Margin: min(max(room/50, minMargin), maxMargin)}
+	return nodepressure.Signal{Name: kubelet.SignalMemory, Available: available, Threshold: threshold, Margin: min(max(capacity/50, minMargin), maxMargin)}
 }
 
 // signalDeficits returns the deficits of disk space, inodes and PIDs.

@@ -65,10 +65,10 @@ func (c *pressureController) step(readings []reading, config *slo.PressureStrate
 // excessPressure returns the worst pressure above a baseline, and the worst among the readings that are new in this
 // sample. noBaseline means that a service is over its target and has no valid baseline.
 func (c *pressureController) excessPressure(readings []reading, config *slo.PressureStrategy, load load, floor float64, elapsed time.Duration) (worst, worstFresh float64, noBaseline bool) {
-	deficits := map[kind]int64{kindCPU: *config.CPUPercent, kindMemory: *config.MemoryPercent, kindIO: *config.IOPercent}
+	targets := map[kind]int64{kindCPU: *config.CPUPercent, kindMemory: *config.MemoryPercent, kindIO: *config.IOPercent}
 	baselines := make(map[signal]baselinePressure, len(readings))
 	for _, r := range readings {
-		target := float64(deficits[r.kind]) / 100
+		target := float64(targets[r.kind]) / 100
 		if target == 0 {
 			continue
 		}

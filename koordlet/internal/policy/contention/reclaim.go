@@ -69,9 +69,12 @@ func (r *reclaimer) step(in policy.Input, elapsed time.Duration) (reclaims []pol
 			state.paused = in.Sample.At.Add(stallBackoff)
 		}
 		pace := float64(*config.MebibytesPerSecond<<20) * min(elapsed, sample.Period).Seconds() * (1 - stall/stallLimit)
-		if bytes := min(measured.Memory.WithCache-state.requested-state.floor, state.remaining, int64(pace)); bytes >= minReclaim && in.Sample.At.After(state.paused) {
+		bytes := min(measured.Memory.WithCache-state.requested-state.floor, state.remaining, int64(pace))
+		if bytes >= minReclaim && in.Sample.At.After(state.paused) {
 			reclaims = append(reclaims, policy.Reclaim{Cgroup: pod.Cgroup, Bytes: bytes})
-			state.requested, state.remaining, state.lastReclaim = state.requested+bytes, state.remaining-bytes, in.Sample.At
+			state.requested += bytes
+			state.remaining -= bytes
+			state.lastReclaim = in.Sample.At
 		}
 		next[pod.Info.UID] = state
 	}

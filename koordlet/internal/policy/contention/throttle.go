@@ -139,7 +139,7 @@ func kubeletQuota(in policy.Input, requirements hooks.Requirements) int64 {
 // distribute divides cores among the cgroups in proportion to their requests, and gives what one does not use to the
 // others. CPU weights cannot do that, since those of pods have to stay as the kubelet set them.
 //
-// A cgroup that uses less than its proportion may still take it at once. So the shares can add up to more than the
+// A cgroup that uses less than its proportion may still take it at once. So the limits can add up to more than the
 // total, and so can the usage until the next sample.
 func distribute(cores float64, cgroups []batchCgroup) map[cgroup.Path]float64 {
 	busy := slices.DeleteFunc(slices.Clone(cgroups), func(c batchCgroup) bool { return !c.busy() })
@@ -149,11 +149,11 @@ func distribute(cores float64, cgroups []batchCgroup) map[cgroup.Path]float64 {
 		requested += c.request
 	}
 
-	shares := make(map[cgroup.Path]float64, len(cgroups))
+	limits := make(map[cgroup.Path]float64, len(cgroups))
 	left, waiting := cores, requested
 	for _, c := range busy {
-		shares[c.cgroup] = min(c.demand(), left*c.request/waiting)
-		left, waiting = left-shares[c.cgroup], waiting-c.request
+		limits[c.cgroup] = min(c.demand(), left*c.request/waiting)
+		left, waiting = left-limits[c.cgroup], waiting-c.request
 		if c.demand() == c.used*growthFactor {
 			growing += c.request
 		}
@@ -163,21 +163,21 @@ func distribute(cores float64, cgroups []batchCgroup) map[cgroup.Path]float64 {
 		case !c.busy():
 			// Rounded up to a power of two, so that a cgroup which does nothing is not written to every second.
 			proportion := cores * c.request / (requested + c.request)
-			shares[c.cgroup] = math.Exp2(math.Ceil(math.Log2(proportion)))
+			limits[c.cgroup] = math.Exp2(math.Ceil(math.Log2(proportion)))
 		case c.demand() == c.used*growthFactor:
-			shares[c.cgroup] = max(shares[c.cgroup]+left*c.request/growing, cores*c.request/requested)
+			limits[c.cgroup] = max(limits[c.cgroup]+left*c.request/growing, cores*c.request/requested)
 		}
 	}
-	return shares
+	return limits
 }
 
 // throttle sets CFS quotas that keep the cgroups within a limit, in cores. usable is the number of CPUs that they can
 // run on: a quota of that much or more is left out.
 func throttle(cgroups []batchCgroup, limit, usable float64) (settings []setting.Setting) {
-	shares := distribute(limit, cgroups)
-	shared := fmt.Sprintf("batch may use %.2f cores", limit)
+	limits := distribute(limit, cgroups)
+	sharedReason := fmt.Sprintf("batch may use %.2f cores", limit)
 	for _, c := range cgroups {
-		cores, reason := shares[c.cgroup], shared
+		cores, reason := limits[c.cgroup], sharedReason
 		if c.terminating {
 			cores = max(cores, floorPerTerminating)
 		}

@@ -47,15 +47,15 @@ type candidateCache struct {
 	warnings []policy.Warning
 }
 
-func (r *candidateCache) update(in policy.Input) {
-	if r.snapshot == in.Snapshot {
+func (cache *candidateCache) update(in policy.Input) {
+	if cache.snapshot == in.Snapshot {
 		return
 	}
-	*r = candidateCache{snapshot: in.Snapshot}
+	*cache = candidateCache{snapshot: in.Snapshot}
 	for _, pod := range in.RunningPods() {
 		terms, err := extension.ReadEvictionTerms(pod.Labels, pod.Annotations)
 		if err != nil {
-			r.warnings = append(r.warnings, policy.Warning{Pod: pod.Pod, Reason: "InvalidAnnotation", Message: err.Error()})
+			cache.warnings = append(cache.warnings, policy.Warning{Pod: pod.Pod, Reason: "InvalidAnnotation", Message: err.Error()})
 		}
 		if extension.Critical(pod.Pod) {
 			continue
@@ -68,13 +68,13 @@ func (r *candidateCache) update(in policy.Input) {
 			c.priority = extension.Rank(*pod.Spec.Priority)
 		}
 		c.subPriority, _ = extension.SubPriority(pod.Labels)
-		r.pods = append(r.pods, c)
+		cache.pods = append(cache.pods, c)
 	}
 }
 
 // candidates returns the pods and the plugins' tasks, with what each uses now.
-func (r *candidateCache) candidates(in policy.Input) []candidate {
-	all := make([]candidate, 0, len(r.pods))
+func (cache *candidateCache) candidates(in policy.Input) []candidate {
+	all := make([]candidate, 0, len(cache.pods))
 	add := func(c candidate, due time.Time) {
 		if at, ok := in.Evictions.Accepted[c.VictimID]; ok && due.IsZero() {
 			due = at
@@ -85,7 +85,7 @@ func (r *candidateCache) candidates(in policy.Input) []candidate {
 		c.unevictable = in.Evictions.BackedOff[c.VictimID] || (!due.IsZero() && !c.terminating)
 		all = append(all, c)
 	}
-	for _, c := range r.pods {
+	for _, c := range cache.pods {
 		pod := c.pod
 		c.used.MilliCPU = int64(coresOf(in.Sample, pod.Info.UID) * 1000)
 		measured := in.Sample.Pod(pod.Info.UID)

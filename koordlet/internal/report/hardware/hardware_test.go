@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	nrt "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha1"
+	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,6 +28,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/kubelet"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func must[T any](value T, err error) T {
 	if err != nil {

@@ -3,12 +3,11 @@ package inspector
 
 import (
 	"encoding/json"
+	"io"
 	"net/http"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"io"
 
 	"headroom.dev/headroom/apis/extension"
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"

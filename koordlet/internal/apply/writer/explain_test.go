@@ -1,4 +1,4 @@
-package koordlet
+package writer
 
 import (
 	"errors"
@@ -10,16 +10,15 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
-	"headroom.dev/headroom/koordlet/internal/apply/writer"
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
 func TestTheWriterExplainsAndAuditsAValueThroughItsLife(t *testing.T) {
 	kernel, refusal := "2", error(nil)
 	var audited []string
-	w, err := writer.New(slog.New(slog.DiscardHandler), writer.Options{
+	w, err := New(slog.New(slog.DiscardHandler), Options{
 		Journals: []string{filepath.Join(t.TempDir(), "journal.json")},
-		Accessors: writer.Accessors{setting.CPUQuota: {
+		Accessors: Accessors{setting.CPUQuota: {
 			Read: func(setting.Key) (string, error) { return kernel, nil },
 			Write: func(_ setting.Key, text string) error {
 				if refusal == nil {
@@ -35,7 +34,7 @@ func TestTheWriterExplainsAndAuditsAValueThroughItsLife(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	key, pass := setting.Key{Control: setting.CPUQuota, Cgroup: "/pod"}, writer.ApplyOptions{Resync: true, Restore: true}
+	key, options := setting.Key{Control: setting.CPUQuota, Cgroup: "/pod"}, ApplyOptions{Resync: true, Restore: true}
 	limit := setting.Setting{Key: key, Value: "2", RestoreTo: "max", Feature: "Limit"}
 	both := []setting.Setting{limit, {Key: key, Value: "1", Feature: "Cut", Reason: "why", Volatile: true}}
 	want := inspect.Value{
@@ -49,19 +48,19 @@ func TestTheWriterExplainsAndAuditsAValueThroughItsLife(t *testing.T) {
 		}
 	}
 
-	w.Apply(both[:1], pass)
-	w.Apply(both[:1], pass)
+	w.Apply(both[:1], options)
+	w.Apply(both[:1], options)
 	refusal = errors.New("refused")
-	w.Apply(both, pass)
-	w.Apply(both, pass)
+	w.Apply(both, options)
+	w.Apply(both, options)
 	expect("2", false, "refused")
 	refusal = nil
-	w.Apply(both, pass)
+	w.Apply(both, options)
 	expect("1", true, "")
 	kernel = "2"
 	expect("2", false, "")
-	w.Apply(both, pass)
-	w.Apply(nil, pass)
+	w.Apply(both, options)
+	w.Apply(nil, options)
 	if diff := cmp.Diff([]string{
 		"setting preset max 2 Limit", "adjustment failed 2 1 Cut refused", "adjustment written 2 1 Cut", "adjustment written 2 1 Cut", "adjustment restored 1 max Cut",
 	}, audited); diff != "" {

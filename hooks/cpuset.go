@@ -16,7 +16,8 @@ func setCPUSet(result *Result, node *Node, pod *Pod) {
 		result.Resources.CPU.Cpus, result.Causes[FieldCPUs] = cpus.String(), Cause{RuleCPUSet, reason}
 	}
 	if mems := memoryNodesOf(node, pod); !mems.IsEmpty() && !mems.Equals(node.MemoryNodes) && !node.KubeletOwnsMemory {
-		result.Resources.CPU.Mems, result.Causes[FieldMems] = mems.String(), Cause{RuleCPUSet, "was allocated memory on these NUMA nodes"}
+		result.Resources.CPU.Mems = mems.String()
+		result.Causes[FieldMems] = Cause{RuleCPUSet, "was allocated memory on these NUMA nodes"}
 	}
 }
 

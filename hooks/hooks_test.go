@@ -74,15 +74,19 @@ func TestRules(t *testing.T) {
 	}{
 		"a service is left alone":        {pod: servicePod},
 		"plain BestEffort is left alone": {pod: `{spec: {containers: [{name: c}]}}`},
-		"batch":                          {pod: batchPod, container: "shares=512 quota=100000 memory=4096", podLevel: "quota=100000 memory=4096"},
+		"batch": {
+			pod: batchPod, container: "shares=512 quota=100000 memory=4096", podLevel: "quota=100000 memory=4096",
+		},
 		"mid": {
 			pod:       `{spec: {containers: [{name: c, resources: {limits: {kubernetes.io/mid-cpu: 1, kubernetes.io/mid-memory: 1k}}}]}}`,
 			container: "shares=2 quota=1000 memory=1000", podLevel: "quota=1000 memory=1000"},
 		"one unlimited container leaves the pod unlimited": {
-			pod:       `{spec: {initContainers: [{name: i, resources: {limits: {b-cpu: 100}}}], containers: [{name: c, resources: {limits: {b-cpu: 1k, b-mem: 1k}}}]}}`,
+			pod: `{spec: {initContainers: [{name: i, resources: {limits: {b-cpu: 100}}}],
+				containers: [{name: c, resources: {limits: {b-cpu: 1k, b-mem: 1k}}}]}}`,
 			container: "shares=1024 quota=100000 memory=1000", podLevel: "quota=100000"},
 		"sidecars add up and a large init container rules": {
-			pod: `{spec: {initContainers: [{name: s, restartPolicy: Always, resources: {limits: {b-cpu: 250, b-mem: 1k}}}, {name: c, resources: {limits: {b-cpu: 2k, b-mem: 1k}}}],
+			pod: `{spec: {initContainers: [{name: s, restartPolicy: Always, resources: {limits: {b-cpu: 250, b-mem: 1k}}},
+				{name: c, resources: {limits: {b-cpu: 2k, b-mem: 1k}}}],
 				containers: [{name: m, resources: {limits: {b-cpu: 1k, b-mem: 5k}}}]}}`,
 			container: "shares=2048 quota=200000 memory=1000", podLevel: "quota=225000 memory=6000"},
 		"the article's pod": {
@@ -90,39 +94,64 @@ func TestRules(t *testing.T) {
 				spec: {containers: [{name: c, resources: {requests: {b-cpu: 2k}}}, {name: d, resources: {requests: {b-cpu: 1k}}}]}}`,
 			container: "shares=2048 quota=500000", podLevel: "quota=500000"},
 		"that annotation does nothing to a service": {
-			pod: `{metadata: {annotations: {koordinator.sh/resource-limit: '{cpu: "5k"}'}}, spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`},
+			pod: `{metadata: {annotations: {koordinator.sh/resource-limit: '{cpu: "5k"}'}},
+				spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`},
 		"lent CPU never raises a native limit": {
 			pod: `{spec: {containers: [{name: c, resources: {limits: {cpu: 100m, b-cpu: 9k}}}]}}`},
 		"a batch pod among the services gets no weight there": {
 			pod:       `{spec: {containers: [{name: c, resources: {limits: {b-cpu: 4k}}}, {name: s, resources: {limits: {cpu: 100m}}}]}}`,
 			container: "shares=4096 quota=400000", podLevel: "quota=410000"},
-		"an unmanaged pod": {pod: `{metadata: {annotations: {headroom.dev/unmanaged: "true"}}, spec: {containers: [{name: c, resources: {limits: {b-cpu: 1k}}}]}}`},
+		"an unmanaged pod": {
+			pod: `{metadata: {annotations: {headroom.dev/unmanaged: "true"}},
+				spec: {containers: [{name: c, resources: {limits: {b-cpu: 1k}}}]}}`,
+		},
 
-		"a fast node lowers the container's quota only": {node: ratio(1.29), pod: servicePod, container: "quota=77520", podLevel: "quota=100000"},
-		"a slow node raises both":                       {node: ratio(0.82), pod: servicePod, container: "quota=121952", podLevel: "quota=121952"},
-		"batch is normalized":                           {node: ratio(2), pod: batchPod, container: "shares=512 quota=50000 memory=4096", podLevel: "quota=50000 memory=4096"},
-		"no quota is added where the kubelet sets none": {node: func(n *Node) { n.NormalizationRatio, n.KubeletSetsNoQuota = 2, true }, pod: servicePod},
+		"a fast node lowers the container's quota only": {
+			node: ratio(1.29), pod: servicePod, container: "quota=77520", podLevel: "quota=100000",
+		},
+		"a slow node raises both": {
+			node: ratio(0.82), pod: servicePod, container: "quota=121952", podLevel: "quota=121952",
+		},
+		"batch is normalized": {
+			node: ratio(2), pod: batchPod, container: "shares=512 quota=50000 memory=4096", podLevel: "quota=50000 memory=4096",
+		},
+		"no quota is added where the kubelet sets none": {
+			node: func(n *Node) { n.NormalizationRatio, n.KubeletSetsNoQuota = 2, true }, pod: servicePod,
+		},
 		"a resize is left to the kubelet": {node: ratio(2),
-			pod: `{spec: {containers: [{name: c, resources: {limits: {cpu: 8}}}]}, status: {conditions: [{type: PodResizePending, status: "True"}]}}`},
+			pod: `{spec: {containers: [{name: c, resources: {limits: {cpu: 8}}}]},
+				status: {conditions: [{type: PodResizePending, status: "True"}]}}`},
 
 		"LSE owns its CPUs, unthrottled":  {node: ratio(2), pod: lsePod, container: "quota=-1 cpus=0-1 mems=0", podLevel: "quota=-1"},
 		"a bare cpuset binds no memory":   {pod: lsrPod, container: "quota=-1 cpus=4", podLevel: "quota=-1"},
 		"services leave LSE and LSR CPUs": {others: []string{lsePod, lsrPod}, pod: servicePod, container: "cpus=2-3,5-7"},
-		"batch may use LSR CPUs":          {others: []string{lsePod, lsrPod}, pod: `{metadata: {labels: {QOS: BE}}}`, container: "cpus=2-7"},
-		"plain BestEffort may not":        {others: []string{lsePod, lsrPod}, pod: `{spec: {containers: [{name: c}]}}`, container: "cpus=2-3,5-7"},
+		"batch may use LSR CPUs": {
+			others: []string{lsePod, lsrPod}, pod: `{metadata: {labels: {QOS: BE}}}`, container: "cpus=2-7",
+		},
+		"plain BestEffort may not": {
+			others: []string{lsePod, lsrPod}, pod: `{spec: {containers: [{name: c}]}}`, container: "cpus=2-3,5-7",
+		},
 		"a service allocated to a NUMA node": {others: []string{lsrPod},
-			pod:       `{metadata: {uid: a, labels: {QOS: LS}, annotations: {STATUS: '{"numaNodeResources":[{"node":1,"resources":{"cpu":"1"}}]}'}}}`,
+			pod: `{metadata: {uid: a, labels: {QOS: LS},
+				annotations: {STATUS: '{"numaNodeResources":[{"node":1,"resources":{"cpu":"1"}}]}'}}}`,
 			container: "cpus=5-7 mems=1"},
 		"SYSTEM has its own": {node: func(n *Node) { n.System, n.SystemExclusive = cpuset.New(7), true },
 			pod: `{metadata: {labels: {QOS: SYSTEM}}}`, container: "cpus=7"},
-		"others leave SYSTEM and reserved CPUs": {node: func(n *Node) { n.System, n.SystemExclusive, n.Reserved = cpuset.New(7), true, cpuset.New(0) },
+		"others leave SYSTEM and reserved CPUs": {node: func(n *Node) {
+			n.System, n.SystemExclusive, n.Reserved = cpuset.New(7), true, cpuset.New(0)
+		},
 			pod: servicePod, container: "cpus=1-6"},
-		"reserving every CPU reserves none":    {node: func(n *Node) { n.Reserved = n.CPUs }, pod: servicePod},
-		"the static CPU manager is not fought": {node: func(n *Node) { n.KubeletOwnsCPUs, n.KubeletExclusive = true, cpuset.New(6) }, pod: lsePod},
-		"nor is the static memory manager":     {node: func(n *Node) { n.KubeletOwnsMemory = true }, pod: lsePod, container: "quota=-1 cpus=0-1", podLevel: "quota=-1"},
+		"reserving every CPU reserves none": {node: func(n *Node) { n.Reserved = n.CPUs }, pod: servicePod},
+		"the static CPU manager is not fought": {
+			node: func(n *Node) { n.KubeletOwnsCPUs, n.KubeletExclusive = true, cpuset.New(6) }, pod: lsePod,
+		},
+		"nor is the static memory manager": {
+			node: func(n *Node) { n.KubeletOwnsMemory = true }, pod: lsePod, container: "quota=-1 cpus=0-1", podLevel: "quota=-1",
+		},
 
 		"devices": {
-			pod: `{metadata: {annotations: {scheduling.koordinator.sh/device-allocated: '{"gpu":[{"minor":2,"id":"all"},{"minor":3,"id":"GPU-0a1b2c3d-00"}],
+			pod: `{metadata: {annotations: {scheduling.koordinator.sh/device-allocated: '{"gpu":[{"minor":2,"id":"all"},
+				{"minor":3,"id":"GPU-0a1b2c3d-00"}],
 				"rdma":[{"minor":1,"id":"0000:1f:00.0","extension":{"vfs":[{"busID":"0000:1f:00.2"}]}}]}'}}}`,
 			container: "NVIDIA_VISIBLE_DEVICES=2,GPU-0a1b2c3d-00 RDMA_VISIBLE_DEVICES=1 PCIDEVICE_KOORDINATOR_SH_RDMA=0000:1f:00.2"},
 	} {
@@ -169,7 +198,10 @@ func TestARuntimeIsNeverToldLentValuesAsItsOwnFields(t *testing.T) {
 		files         map[string]string
 	}{
 		{name: "cgroup v1", pod: batchPod, started: "shares=512 quota=50000 memory=4096"},
-		{name: "cgroup v2", pod: batchPod, unified: true, files: map[string]string{"cpu.weight": "59", "cpu.max": "10000 20000", "memory.max": "4096"}},
+		{
+			name: "cgroup v2", pod: batchPod, unified: true,
+			files: map[string]string{"cpu.weight": "59", "cpu.max": "10000 20000", "memory.max": "4096"},
+		},
 		{name: "a limit on cpu is the runtime's", pod: meshed, quota: 8000, told: "quota=4000", started: "memory=4096"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -187,8 +219,11 @@ func TestARuntimeIsNeverToldLentValuesAsItsOwnFields(t *testing.T) {
 }
 
 func TestASandboxAnnotationCountsOnlyInBesteffort(t *testing.T) {
-	annotations := map[string]string{"node.koordinator.sh/extended-resource-spec": `{"containers":{"c":{"limits":{"kubernetes.io/batch-cpu":"2k"}}}}`}
-	for parent, want := range map[string]string{"/kubepods/besteffort/pod1": "shares=2048 quota=200000", "/kubepods/burstable/pod1": "", "/kubepods/pod1": ""} {
+	annotations := map[string]string{
+		"node.koordinator.sh/extended-resource-spec": `{"containers":{"c":{"limits":{"kubernetes.io/batch-cpu":"2k"}}}}`,
+	}
+	for parent, want := range map[string]string{"/kubepods/besteffort/pod1": "shares=2048 quota=200000",
+		"/kubepods/burstable/pod1": "", "/kubepods/pod1": ""} {
 		pod := ReadSandbox(Sandbox{Annotations: annotations, CgroupParent: parent})
 		if got := describe(ForContainer(eightCPUs(), pod, "c")); got != want {
 			t.Errorf("%s: got %q, want %q", parent, got, want)
@@ -206,9 +241,11 @@ func TestAllocationsAreChecked(t *testing.T) {
 		{"LSE", "1", `{"cpuset":"2","numaNodeResources":[{"node":1}]}`, "outside the NUMA nodes"},
 		{"LS", "1", `{"numaNodeResources":[{"node":2}]}`, "no NUMA node 2"},
 	} {
-		node, holder := eightCPUs(), readPod(t, strings.Replace(lsePod, "spec:", `status: {startTime: "2026-01-01T00:00:00Z"}, spec:`, 1))
+		node := eightCPUs()
+		holder := readPod(t, strings.Replace(lsePod, "spec:", `status: {startTime: "2026-01-01T00:00:00Z"}, spec:`, 1))
 		node.KubeletReserved = cpuset.New(6)
-		pod := readPod(t, fmt.Sprintf(`{metadata: {uid: a, labels: {QOS: %s}, annotations: {STATUS: '%s'}}, spec: {containers: [{name: c, resources: {limits: {cpu: %s}}}]}}`,
+		pod := readPod(t, fmt.Sprintf(`{metadata: {uid: a, labels: {QOS: %s}, annotations: {STATUS: '%s'}},
+			spec: {containers: [{name: c, resources: {limits: {cpu: %s}}}]}}`,
 			test.qos, test.status, test.cpu))
 		node.Pools = AssignPools(node, []*Pod{pod, holder})
 		if err := node.Pools.Rejected["a"]; err == nil || !strings.Contains(err.Error(), test.want) {

@@ -104,7 +104,9 @@ func containerRequirements(resources corev1.ResourceRequirements, podLevel, anno
 	return requirements
 }
 
-func podRequirements(pod *corev1.Pod, containers map[string]Requirements, podLevel, annotated extension.Amount) Requirements {
+func podRequirements(
+	pod *corev1.Pod, containers map[string]Requirements, podLevel, annotated extension.Amount,
+) Requirements {
 	total := func(of func(Requirements) extension.Amount) extension.Amount {
 		return extension.PodTotal(pod, func(c *corev1.Container) extension.Amount { return of(containers[c.Name]) })
 	}
@@ -120,8 +122,9 @@ func podRequirements(pod *corev1.Pod, containers map[string]Requirements, podLev
 	}
 	nativeOverhead := extension.Native(pod.Spec.Overhead)
 	overhead := nativeOverhead.Add(extension.Lent(pod.Spec.Overhead))
+	nativeRequests := total(func(d Requirements) extension.Amount { return d.NativeRequest })
 	requirements := Requirements{
-		NativeRequest: extension.Native(extension.DesiredRequests(pod)).Max(total(func(d Requirements) extension.Amount { return d.NativeRequest })),
+		NativeRequest: extension.Native(extension.DesiredRequests(pod)).Max(nativeRequests),
 		NativeLimit:   limit(func(d Requirements) extension.Amount { return d.NativeLimit }, podLevel, nativeOverhead),
 	}
 	if extension.KubernetesQoS(pod) == corev1.PodQOSBestEffort {
@@ -131,7 +134,8 @@ func podRequirements(pod *corev1.Pod, containers map[string]Requirements, podLev
 	if extension.Tier(pod) != extension.PriorityNone {
 		requirements.Request = requirements.Request.Max(total(func(d Requirements) extension.Amount { return d.Request }).Add(overhead))
 	}
-	requirements.Limit = firstSet(requirements.NativeLimit, limit(func(d Requirements) extension.Amount { return d.Limit }, annotated, overhead))
+	requirements.Limit = firstSet(requirements.NativeLimit,
+		limit(func(d Requirements) extension.Amount { return d.Limit }, annotated, overhead))
 	return requirements
 }
 
@@ -155,7 +159,8 @@ func resizing(pod *corev1.Pod) bool {
 		return true
 	}
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return (c.Type == corev1.PodResizePending || c.Type == corev1.PodResizeInProgress) && c.Status == corev1.ConditionTrue
+		return (c.Type == corev1.PodResizePending || c.Type == corev1.PodResizeInProgress) &&
+			c.Status == corev1.ConditionTrue
 	})
 }
 
@@ -176,7 +181,8 @@ func ReadSandbox(sandbox Sandbox) *Pod {
 		if spec != nil {
 			for name, resources := range spec.Containers {
 				pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{
-					Name: name, Resources: corev1.ResourceRequirements{Requests: resources.Requests, Limits: resources.Limits},
+					Name:      name,
+					Resources: corev1.ResourceRequirements{Requests: resources.Requests, Limits: resources.Limits},
 				})
 			}
 		}

@@ -35,7 +35,8 @@ func AssignPools(node *Node, pods []*Pod) Pools {
 	slices.SortFunc(allocated, compareAdmission)
 	for _, pod := range allocated {
 		if err := validateAllocation(node, pod, pools.Shared); err != nil {
-			pools.Rejected[pod.UID] = fmt.Errorf("annotation %s is not applied: %w", extension.AnnotationResourceStatus, err)
+			pools.Rejected[pod.UID] = fmt.Errorf("annotation %s is not applied: %w",
+				extension.AnnotationResourceStatus, err)
 			continue
 		}
 		cpus := pod.Allocation.CPUSet.CPUSet

@@ -163,10 +163,12 @@ func restore(ctx context.Context, log *slog.Logger, o *options) error {
 	}
 	defer k.close()
 	applied := k.writer.AppliedKeys()
-	err = errors.Join(o.hooks.unregister(), k.journalErr, apply.Restore(k.writer), cold.StopKdamond(o.procRoot, o.sysRoot, o.stateDir))
+	err = errors.Join(o.hooks.unregister(), k.journalErr, apply.Restore(k.writer),
+		cold.StopKdamond(o.procRoot, o.sysRoot, o.stateDir))
 	// Only a warning: a koordlet in a pod cannot reach systemd, and another try would find nothing to do.
 	if err := systemdscope.Sync(ctx, k.mount, applied); err != nil {
-		log.Warn("at its next daemon-reload, systemd may give running containers the values that they started with", "error", err)
+		log.Warn("at its next daemon-reload, systemd may give running containers the values that they started with",
+			"error", err)
 	}
 	return err
 }

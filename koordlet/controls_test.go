@@ -103,12 +103,15 @@ func TestAStaleCPUSetFromTheRuntimeIsRepaired(t *testing.T) {
 
 func TestOneMalformedPodAffectsNoOther(t *testing.T) {
 	r := fixtureRig(t, cgroup.V1)
-	r.start("bad", `{metadata: {annotations: {$status: '{"cpuset":"x"}', koordinator.sh/cpuBurst: '[', koordinator.sh/networkQOS: '{"egressLimit":"fast"}'}}}`)
+	r.start("bad", `{metadata: {annotations: {$status: '{"cpuset":"x"}',
+		koordinator.sh/cpuBurst: '[', koordinator.sh/networkQOS: '{"egressLimit":"fast"}'}}}`)
 	pod := r.start("job", batchPod)
 	r.reconcile()
 	r.Expect(pod.Child("c"), "cpu.shares", "512")
 	for _, key := range []string{"resource-status", "cpuBurst", "networkQOS"} {
-		if !slices.ContainsFunc(r.decided.Warnings, func(w policy.Warning) bool { return w.Pod.Name == "bad" && strings.Contains(w.Message, key) }) {
+		if !slices.ContainsFunc(r.decided.Warnings, func(w policy.Warning) bool {
+			return w.Pod.Name == "bad" && strings.Contains(w.Message, key)
+		}) {
 			t.Errorf("no warning names %s: %v", key, r.decided.Warnings)
 		}
 	}
@@ -157,7 +160,9 @@ func TestAContainerIsNotIdleWhileTheKubeletMayUpdateIt(t *testing.T) {
 	r.pods[0].Status.Conditions, r.machine.CPUState.Static = nil, true
 	r.reconcile()
 	r.Expect(job, "cpu.idle", "0")
-	if !slices.ContainsFunc(r.decided.Conditions, func(c sample.Condition) bool { return c.Type == "GroupIdentity" && c.Reason == "Partial" }) {
+	if !slices.ContainsFunc(r.decided.Conditions, func(c sample.Condition) bool {
+		return c.Type == "GroupIdentity" && c.Reason == "Partial"
+	}) {
 		t.Errorf("no condition says so: %v", r.decided.Conditions)
 	}
 }
@@ -195,7 +200,8 @@ func TestVendorFilesAreUsedWherePresent(t *testing.T) {
 	r.Expect(job.Parent(), "cpu.bvt_warp_ns", "-1")
 	r.Expect(job.Child("c"), "memory.wmark_min_adj", "50")
 	r.Expect(web, "cpu.bvt_warp_ns", "2", "memory.use_priority_oom", "1", "memory.priority", "7")
-	r.Expect(web.Child("c"), "memory.wmark_ratio", "95", "memory.wmark_scale_factor", "20", "memory.wmark_min_adj", "-25", "memory.min", "16777216")
+	r.Expect(web.Child("c"), "memory.wmark_ratio", "95", "memory.wmark_scale_factor", "20",
+		"memory.wmark_min_adj", "-25", "memory.min", "16777216")
 	if text, _ := os.ReadFile(sysctl); string(text) != "1" {
 		t.Errorf("the sysctl is %q", text)
 	}
@@ -208,7 +214,8 @@ func TestAControlThatTheKernelLacksIsAFailure(t *testing.T) {
 	r := fixtureRig(t, cgroup.V1)
 	r.configure(`resourceQOSStrategy: {lsClass: {memoryQOS: {enable: true, minLimitPercent: 50}}}`)
 	r.start("web", servicePod)
-	if failures := r.tryReconcile(); len(failures) == 0 || !errors.Is(failures[0].Err, writer.ErrUnsupported) || failures[0].Feature != "MemoryQoS" {
+	failures := r.tryReconcile()
+	if len(failures) == 0 || !errors.Is(failures[0].Err, writer.ErrUnsupported) || failures[0].Feature != "MemoryQoS" {
 		t.Errorf("got %v", failures)
 	}
 }
@@ -232,7 +239,9 @@ func TestWhatElseLivesInBestEffortIsBatch(t *testing.T) {
 		r.Make(cgroup.Path("/kubepods/besteffort").Child(name))
 	}
 	r.configure(`hostApplications: [{name: db, qos: LS, cgroupPath: {base: KubepodsBesteffort, relativePath: outer/db}}]`)
-	if apps := r.snapshot().HostApps; len(apps) != 2 || apps[1].Cgroup != "/kubepods/besteffort/hadoop-yarn" || apps[1].QoS != "BE" || apps[1].Priority != "koord-batch" {
+	apps := r.snapshot().HostApps
+	if len(apps) != 2 || apps[1].Cgroup != "/kubepods/besteffort/hadoop-yarn" ||
+		apps[1].QoS != "BE" || apps[1].Priority != "koord-batch" {
 		t.Errorf("found %v", apps)
 	}
 }
@@ -316,7 +325,8 @@ func TestAResizeFindsTheKubeletsOwnValues(t *testing.T) {
 
 func TestMemoryHighIsLiftedBeforeItStalls(t *testing.T) {
 	r := fixtureRig(t, cgroup.V2)
-	r.configure(`resourceQOSStrategy: {lsClass: {memoryQOS: {enable: true, minLimitPercent: 50, lowLimitPercent: 100, throttlingPercent: 50}}}`)
+	r.configure(`resourceQOSStrategy: {lsClass: {memoryQOS: {enable: true, minLimitPercent: 50, lowLimitPercent: 100,
+		throttlingPercent: 50}}}`)
 	pod := r.start("web", servicePod)
 	r.start("other", servicePod)
 	const high = "67108864"
@@ -347,7 +357,8 @@ func TestResctrlOnAFixtureTree(t *testing.T) {
 		if failures := r.tryReconcile(); len(failures) == 0 || !errors.Is(failures[0].Err, writer.ErrUnsupported) {
 			t.Errorf("%s: without resctrl, got %v", name, failures)
 		}
-		for name, text := range map[string]string{"schemata": test.root, "info/L3/cbm_mask": test.mask, "info/MB/bandwidth_gran": "10"} {
+		for name, text := range map[string]string{"schemata": test.root,
+			"info/L3/cbm_mask": test.mask, "info/MB/bandwidth_gran": "10"} {
 			cgrouptest.WriteFile(t, file(name), text)
 		}
 		r.reconcile()
@@ -373,17 +384,20 @@ func TestDisksAreFoundByPartitionAndVolumeGroup(t *testing.T) {
 	} {
 		cgrouptest.WriteFile(t, sys(name), text)
 	}
-	for link, target := range map[string]string{"dev/block/8:0": "devices/sda", "dev/block/8:1": "devices/sda/sda1", "class/block/sda1": "devices/sda/sda1"} {
+	for link, target := range map[string]string{"dev/block/8:0": "devices/sda",
+		"dev/block/8:1": "devices/sda/sda1", "class/block/sda1": "devices/sda/sda1"} {
 		if err := os.Symlink(sys(target), sys(link)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	for _, block := range []string{`name: /dev/sda1`, `name: my-vg, type: volumegroup`} {
-		r.configure(`resourceQOSStrategy: {beClass: {blkioQOS: {enable: true, blocks: [{` + block + `, ioCfg: {readBPS: 1000, writeIOPS: 9999999999}}]}}}`)
+		r.configure(`resourceQOSStrategy: {beClass: {blkioQOS: {enable: true,
+			blocks: [{` + block + `, ioCfg: {readBPS: 1000, writeIOPS: 9999999999}}]}}}`)
 		r.reconcile()
 		r.Expect("/kubepods/besteffort", "io.max", "8:0 rbps=1000")
 	}
-	r.configure(`resourceQOSStrategy: {beClass: {blkioQOS: {enable: true, blocks: [{name: my, type: volumegroup, ioCfg: {readBPS: 1000}}]}}}`)
+	r.configure(`resourceQOSStrategy: {beClass: {blkioQOS: {enable: true,
+		blocks: [{name: my, type: volumegroup, ioCfg: {readBPS: 1000}}]}}}`)
 	if failures := r.tryReconcile(); len(failures) != 1 || !strings.Contains(failures[0].Error(), "no block device") {
 		t.Errorf("got %v", failures)
 	}

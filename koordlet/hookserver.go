@@ -35,7 +35,8 @@ func (o hookOptions) serve(ctx context.Context, group *errgroup.Group, agent hoo
 		return fmt.Errorf("--runtime-hooks-addr: %w", err)
 	}
 	// Fixed flow-control windows turn off gRPC's BDP probe, which would delay each container's start.
-	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(maxCRIMessageBytes), grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(1<<20))
+	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(maxCRIMessageBytes),
+		grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(1<<20))
 	protocol.RegisterRuntimeHookServiceServer(rpc, &server.Server{Agent: agent})
 	group.Go(func() error {
 		if err := rpc.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {

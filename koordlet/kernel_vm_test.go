@@ -79,11 +79,13 @@ const (
 func TestVMProcessesRunOnTheirCPUsAndMemoryNodes(t *testing.T) {
 	r := kernelRig(t)
 	exclusive := r.start("db", lsePod)
-	r.start("cache", `{metadata: {labels: {$qos: LSR}, annotations: {$status: '{"cpuset":"0-1"}'}}, spec: {containers: [{name: c, resources: {limits: {cpu: 2, memory: 1Gi}}}]}}`)
+	r.start("cache", `{metadata: {labels: {$qos: LSR}, annotations: {$status: '{"cpuset":"0-1"}'}},
+		spec: {containers: [{name: c, resources: {limits: {cpu: 2, memory: 1Gi}}}]}}`)
 	db, sandbox := r.spawn(exclusive.Child("c"), sleep), r.spawn(exclusive.Child("sandbox"), sleep)
 	web := r.spawn(r.start("web", servicePod).Child("c"), sleep)
 	job := r.spawn(r.start("job", batchPod).Child("c"), sleep)
-	local := r.spawn(r.start("local", `{metadata: {labels: {$qos: LS}, annotations: {$status: '{"numaNodeResources":[{"node":0}]}'}}}`).Child("c"), sleep)
+	local := r.spawn(r.start("local",
+		`{metadata: {labels: {$qos: LS}, annotations: {$status: '{"numaNodeResources":[{"node":0}]}'}}}`).Child("c"), sleep)
 	r.reconcile()
 	for pid, want := range map[string]string{db: "6-7 1", sandbox: "6-7 1", web: "2-5 0-1", job: "0-5 0-1", local: "2-3 0"} {
 		r.expectOutput(placement(pid), want)
@@ -100,7 +102,8 @@ func TestVMASystemdUnitIsFollowedAcrossRestarts(t *testing.T) {
 	r := kernelRig(t)
 	r.shell("systemd-run --unit=legacy sleep 1000")
 	t.Cleanup(func() { r.shell("systemctl stop legacy") })
-	r.configure(`{hostApplications: [{name: legacy, qos: LS, systemdUnit: legacy.service}], resourceQOSStrategy: {lsClass: {cpuQOS: {enable: true}}}}`)
+	r.configure(`{hostApplications: [{name: legacy, qos: LS, systemdUnit: legacy.service}],
+		resourceQOSStrategy: {lsClass: {cpuQOS: {enable: true}}}}`)
 	r.start("db", lsePod)
 	unit := placement("$(systemctl show --value -p MainPID legacy)")
 	for range 2 {
@@ -127,7 +130,8 @@ resourceQOSStrategy:
 	web, job := r.start("web", servicePod), r.start("job", batchPod)
 	r.measure(0, sample.Usage{Memory: &sample.Memory{}})
 	r.reconcile()
-	r.Expect(web.Child("c"), "cpu.max.burst", "100000", "memory.min", "16777216", "memory.low", "33554432", "memory.high", "67108864", "memory.oom.group", "1")
+	r.Expect(web.Child("c"), "cpu.max.burst", "100000", "memory.min", "16777216", "memory.low",
+		"33554432", "memory.high", "67108864", "memory.oom.group", "1")
 	r.Expect(job.Child("c"), "cpu.idle", "1")
 	r.Expect(job, "cpu.idle", "0", "cpu.max", "100000 100000", "memory.max", "67108864")
 	r.expectOutput("cat /proc/sys/vm/watermark_scale_factor", "150")
@@ -173,7 +177,8 @@ func TestVMBatchNeverSharesACoreWithAService(t *testing.T) {
 		time.Sleep(4 * time.Second)
 		return (used() - before) / float64(time.Since(start).Microseconds())
 	}
-	r.configure(`resourceQOSStrategy: {policies: {cpuPolicy: coreSched}, lsClass: {cpuQOS: {enable: true}}, beClass: {cpuQOS: {enable: true}}}`)
+	r.configure(`resourceQOSStrategy: {policies: {cpuPolicy: coreSched}, lsClass: {cpuQOS: {enable: true}},
+		beClass: {cpuQOS: {enable: true}}}`)
 	r.reconcile()
 	apart := threads()
 	r.restore()
@@ -193,19 +198,22 @@ func TestVMDiskLimitsAndWeights(t *testing.T) {
 	job := r.start("job", `{}`)
 	mebibytesPerSecond := func() float64 {
 		start := time.Now()
-		if output, err := r.command(job.Child("c"), "dd if="+device+" of=/dev/null iflag=direct bs=256k count=32").CombinedOutput(); err != nil {
+		output, err := r.command(job.Child("c"), "dd if="+device+" of=/dev/null iflag=direct bs=256k count=32").CombinedOutput()
+		if err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}
 		return 8 / time.Since(start).Seconds()
 	}
-	const class = `beClass: {blkioQOS: {enable: true, blocks: [{name: %[1]s, ioCfg: {readBPS: 2097152, writeIOPS: 50, ioWeightPercent: 20}}]}}`
+	const class = `beClass: {blkioQOS: {enable: true,
+		blocks: [{name: %[1]s, ioCfg: {readBPS: 2097152, writeIOPS: 50, ioWeightPercent: 20}}]}}`
 	r.configure(fmt.Sprintf(`resourceQOSStrategy: {`+class+`}`, device))
 	if failures := r.tryReconcile(); len(failures) != 1 || !strings.Contains(failures[0].Error(), "nothing enforces weights") {
 		t.Errorf("got %v", failures)
 	}
 	limited := mebibytesPerSecond()
 
-	r.configure(fmt.Sprintf(`resourceQOSStrategy: {`+class+`, cgroupRoot: {blkioQOS: {enable: true, blocks: [{name: %[1]s, ioCfg: {readLatency: 5000}}]}}}`, device))
+	r.configure(fmt.Sprintf(`resourceQOSStrategy: {`+class+`, cgroupRoot: {blkioQOS: {enable: true,
+		blocks: [{name: %[1]s, ioCfg: {readLatency: 5000}}]}}}`, device))
 	r.tryReconcile()
 	r.reconcile()
 	r.Expect(job.Parent(), "io.max", number+" rbps=2097152 wbps=max riops=max wiops=50", "io.weight", "default 100\n"+number+" 20")

@@ -48,7 +48,9 @@ func TestEveryWriteIsValidInItsOrder(t *testing.T) {
 				r.Expect(pod.Cgroup, "cpu.cfs_quota_us", setting.Number(pod.Info.Total.KubeletValues().Quota), "cpu.idle", "0",
 					"cpu.shares", setting.Number(pod.Info.Total.KubeletValues().Shares))
 				for _, c := range pod.Containers {
-					r.Expect(c.Cgroup, "cpu.cfs_quota_us", setting.Number(pod.Info.Containers[c.Name].KubeletValues().Quota), "cpu.cfs_burst_us", "0", "cpuset.cpus", "0-7")
+					r.Expect(c.Cgroup, "cpu.cfs_quota_us",
+						setting.Number(pod.Info.Containers[c.Name].KubeletValues().Quota),
+						"cpu.cfs_burst_us", "0", "cpuset.cpus", "0-7")
 				}
 			}
 		})
@@ -93,7 +95,8 @@ func cpusOf(r *rig, p cgroup.Path) cpuset.CPUSet {
 func trespass(s *inventory.Snapshot, leaf cgroup.Path, cpus cpuset.CPUSet) string {
 	batch := cgroup.Path("/kubepods/besteffort").Contains(leaf)
 	for uid, owned := range s.NodeInfo.Pools.Exclusive {
-		if owner := s.Pod(uid); !owner.Cgroup.Contains(leaf) && !owned.Intersection(cpus).IsEmpty() && (!batch || owner.Info.QoS == extension.QoSLSE) {
+		owner := s.Pod(uid)
+		if !owner.Cgroup.Contains(leaf) && !owned.Intersection(cpus).IsEmpty() && (!batch || owner.Info.QoS == extension.QoSLSE) {
 			return owner.Name
 		}
 	}

@@ -40,7 +40,9 @@ func TestVMReclaimFreesAColdSetAndSparesTheHotOne(t *testing.T) {
 	pod := r.start("web", `{spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`)
 	dir := r.shell("mktemp -d /var/tmp/reclaim.XXXXXX")
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	if output, err := r.command(pod.Child("c"), "cd "+dir+"; dd if=/dev/zero of=hot bs=1M count=16; dd if=/dev/zero of=cold bs=1M count=128; sync").CombinedOutput(); err != nil {
+	output, err := r.command(pod.Child("c"),
+		"cd "+dir+"; dd if=/dev/zero of=hot bs=1M count=16; dd if=/dev/zero of=cold bs=1M count=128; sync").CombinedOutput()
+	if err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	r.spawn(pod.Child("c"), "while dd if="+dir+"/hot of=/dev/null bs=1M status=none; do sleep 0.2; done")
@@ -49,7 +51,9 @@ func TestVMReclaimFreesAColdSetAndSparesTheHotOne(t *testing.T) {
 	current := func() *inventory.Snapshot { return snapshot }
 	options := collect.DefaultOptions()
 	options.DetailPeriod, options.ColdAge, options.ColdBudgetPercent = 2*time.Second, 10*time.Second, 100
-	collector := collect.New(log, collect.Node{Mount: r.Mount, ProcRoot: "/proc", SysRoot: "/sys", StateDir: t.TempDir(), Inventory: current}, options, samples)
+	collector := collect.New(log, collect.Node{
+		Mount: r.Mount, ProcRoot: "/proc", SysRoot: "/sys", StateDir: t.TempDir(), Inventory: current,
+	}, options, samples)
 	var controller contention.Controller
 	reclaimer := reclaim.New(log, reclaim.Options{Mount: r.Mount, Audit: func(inspect.Record) {}})
 	ctx, stop := context.WithTimeout(t.Context(), 3*time.Minute)
@@ -63,7 +67,9 @@ func TestVMReclaimFreesAColdSetAndSparesTheHotOne(t *testing.T) {
 	before, stalled, start := cache(), r.readNumber(pod, "memory.pressure", "total="), time.Now()
 	var settled time.Time
 	for s := range samples.All(ctx) {
-		in := policy.Input{Now: time.Now(), Snapshot: snapshot, Sample: s, Kernel: r.kernel.probe(snapshot), Applied: r.kernel.writer.Applied}
+		in := policy.Input{
+			Now: time.Now(), Snapshot: snapshot, Sample: s, Kernel: r.kernel.probe(snapshot), Applied: r.kernel.writer.Applied,
+		}
 		reclaimer.Submit(controller.Decide(in).Reclaims)
 		freed := before - cache()
 		switch {

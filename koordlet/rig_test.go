@@ -85,13 +85,16 @@ func (r *rig) snapshot() *inventory.Snapshot {
 
 func (r *rig) tryReconcile() []writer.Failure {
 	snapshot := r.snapshot()
-	in := policy.Input{Now: time.Now(), Snapshot: snapshot, Sample: r.sample, Kernel: r.kernel.probe(snapshot), Applied: r.kernel.writer.Applied}
+	in := policy.Input{
+		Now: time.Now(), Snapshot: snapshot, Sample: r.sample, Kernel: r.kernel.probe(snapshot), Applied: r.kernel.writer.Applied,
+	}
 	r.decided = policy.Decision{}
 	var settings []setting.Setting
 	for _, decide := range r.policies {
 		d := decide(in)
 		settings = append(settings, d.Settings...)
-		r.decided.Warnings, r.decided.Conditions = append(r.decided.Warnings, d.Warnings...), append(r.decided.Conditions, d.Conditions...)
+		r.decided.Warnings = append(r.decided.Warnings, d.Warnings...)
+		r.decided.Conditions = append(r.decided.Conditions, d.Conditions...)
 	}
 	return r.kernel.writer.Apply(settings, writer.ApplyOptions{Resync: true, Restore: true})
 }
@@ -113,7 +116,8 @@ func (r *rig) restore() {
 }
 
 const (
-	batchPod   = `{metadata: {labels: {$qos: BE}}, spec: {containers: [{name: c, resources: {requests: {$cpu: 500}, limits: {$cpu: 1k, $memory: 64Mi}}}]}}`
+	batchPod = `{metadata: {labels: {$qos: BE}},
+		spec: {containers: [{name: c, resources: {requests: {$cpu: 500}, limits: {$cpu: 1k, $memory: 64Mi}}}]}}`
 	servicePod = `{spec: {containers: [{name: c, resources: {requests: {cpu: 500m, memory: 32Mi}, limits: {cpu: 1, memory: 96Mi}}}]}}`
 	lsePod     = `{metadata: {labels: {$qos: LSE}, annotations: {$status: '{"cpuset":"6-7","numaNodeResources":[{"node":1}]}'}},
 		spec: {containers: [{name: c, resources: {limits: {cpu: 2, memory: 64Mi}}}]}}`

@@ -63,7 +63,8 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	k.audit.Inventory = node.Current
 	samples := &sample.Feed{}
 	collector := collect.New(log, collect.Node{
-		Mount: k.mount, ProcRoot: o.procRoot, SysRoot: o.sysRoot, StateDir: o.stateDir, ReadOnly: o.dryRun, Inventory: node.Current,
+		Mount: k.mount, ProcRoot: o.procRoot, SysRoot: o.sysRoot, StateDir: o.stateDir,
+		ReadOnly: o.dryRun, Inventory: node.Current,
 	}, o.collect, samples)
 	runtime, err := dialRuntime(o.runtimeSocket)
 	if err != nil {
@@ -81,12 +82,15 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	})
 	reclaimer := reclaim.New(log, reclaim.Options{Mount: k.mount, DryRun: o.dryRun, Audit: k.audit.Record})
 	loop := apply.New(log, apply.Options{
-		Mount: k.mount, Inventory: node, Samples: samples, Tasks: plugins.Tasks, NodePressure: pressure.Latest, Probe: k.probe,
+		Mount: k.mount, Inventory: node, Samples: samples, Tasks: plugins.Tasks,
+		NodePressure: pressure.Latest, Probe: k.probe,
 		Policies: policies(),
 		Writer:   k.writer, Evictor: evictor, Reclaim: reclaimer.Submit, Sampler: collector, Audit: k.audit.Record,
 		Interval: o.interval, DryRun: o.dryRun,
 	})
-	publisher := hardware.New(log, hardware.Options{Inventory: node.Current, Samples: samples, ProcRoot: o.procRoot, SysRoot: o.sysRoot})
+	publisher := hardware.New(log, hardware.Options{
+		Inventory: node.Current, Samples: samples, ProcRoot: o.procRoot, SysRoot: o.sysRoot,
+	})
 	forecasts := bands.New(log, o.stateDir, node.Current)
 	reporter := report.New(log, report.Options{
 		Samples: samples, Inventory: node.Current, Checkpoint: filepath.Join(o.stateDir, "history"),
@@ -103,8 +107,10 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	registry.MustRegister(measured, reporter.Metrics(), forecasts.Metrics(), k.audit.Metrics())
 	registry.MustRegister(evictor.Metrics(), reclaimer.Metrics())
 	registry.MustRegister(loop.Metrics()...)
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), k.writer.Metrics())
-	public, private := statusHandler(registry, loop.Alive), statusHandler(prometheus.Gatherers{registry, ofPods}, loop.Alive)
+	registry.MustRegister(collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), k.writer.Metrics())
+	public := statusHandler(registry, loop.Alive)
+	private := statusHandler(prometheus.Gatherers{registry, ofPods}, loop.Alive)
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -34,7 +34,8 @@ func readStateV1(t *testing.T, name string) []byte {
 
 // The first release also set a pod's shares and cpu.idle, and quotas on pods and on besteffort. No policy does now.
 func TestAJournalOfTheFirstReleaseIsRestored(t *testing.T) {
-	const bestEffort, job, idle, mid = "/kubepods/besteffort", "/kubepods/besteffort/podjob", "/kubepods/burstable/podidle", "/kubepods/burstable/podmid"
+	const bestEffort, job, idle, mid = "/kubepods/besteffort", "/kubepods/besteffort/podjob",
+		"/kubepods/burstable/podidle", "/kubepods/burstable/podmid"
 	type file struct {
 		cgroup cgroup.Path
 		name   string
@@ -122,7 +123,9 @@ func TestAPodCheckpointOfTheFirstReleaseOpensWhole(t *testing.T) {
 	if !s.Complete || s.Node == nil || s.Metric == nil || len(s.Pods) != 2 {
 		t.Fatalf("got %+v", s)
 	}
-	want := map[string]int64{"node's CPUs": 8, "threshold": 55, "report interval": 30, "job's limit": 1000, "job's containers": 1, "web's request": 500}
+	want := map[string]int64{
+		"node's CPUs": 8, "threshold": 55, "report interval": 30, "job's limit": 1000, "job's containers": 1, "web's request": 500,
+	}
 	got := map[string]int64{
 		"node's CPUs":      s.Node.Status.Allocatable.Cpu().Value(),
 		"threshold":        *s.SLO.ResourceUsedThresholdWithBE.CPUSuppressThresholdPercent,

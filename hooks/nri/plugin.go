@@ -24,7 +24,9 @@ func (p *plugin) RunPodSandbox(ctx context.Context, pod *api.PodSandbox) error {
 	return nil
 }
 
-func (p *plugin) CreateContainer(ctx context.Context, pod *api.PodSandbox, container *api.Container) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
+func (p *plugin) CreateContainer(
+	ctx context.Context, pod *api.PodSandbox, container *api.Container,
+) (*api.ContainerAdjustment, []*api.ContainerUpdate, error) {
 	result := p.decide(ctx, pod, container, container.GetLinux().GetResources())
 	if result.Empty() {
 		return nil, nil, nil
@@ -41,12 +43,15 @@ func (p *plugin) CreateContainer(ctx context.Context, pod *api.PodSandbox, conta
 func (p *plugin) StartContainer(ctx context.Context, pod *api.PodSandbox, container *api.Container) error {
 	request := hooks.Request{Sandbox: sandboxOf(pod), Container: container.GetName(), ID: container.GetId()}
 	if err := p.agent.PrepareContainer(ctx, request); err != nil {
-		p.log.Warn("container starts unprepared", "namespace", pod.GetNamespace(), "pod", pod.GetName(), "container", container.GetName(), "error", err)
+		p.log.Warn("container starts unprepared", "namespace", pod.GetNamespace(), "pod", pod.GetName(),
+			"container", container.GetName(), "error", err)
 	}
 	return nil
 }
 
-func (p *plugin) UpdateContainer(ctx context.Context, pod *api.PodSandbox, container *api.Container, asked *api.LinuxResources) ([]*api.ContainerUpdate, error) {
+func (p *plugin) UpdateContainer(
+	ctx context.Context, pod *api.PodSandbox, container *api.Container, asked *api.LinuxResources,
+) ([]*api.ContainerUpdate, error) {
 	result := p.decide(ctx, pod, container, asked)
 	if result.Empty() {
 		return nil, nil
@@ -56,7 +61,9 @@ func (p *plugin) UpdateContainer(ctx context.Context, pod *api.PodSandbox, conta
 	return []*api.ContainerUpdate{update}, nil
 }
 
-func (p *plugin) decide(ctx context.Context, pod *api.PodSandbox, container *api.Container, resources *api.LinuxResources) hooks.Result {
+func (p *plugin) decide(
+	ctx context.Context, pod *api.PodSandbox, container *api.Container, resources *api.LinuxResources,
+) hooks.Result {
 	result, err := p.agent.Decide(ctx, hooks.Request{
 		Sandbox:   sandboxOf(pod),
 		Container: container.GetName(),

@@ -15,8 +15,11 @@ import (
 type batchAgent struct{ hooks.Agent }
 
 func (batchAgent) Decide(_ context.Context, request hooks.Request) (hooks.Result, error) {
-	requirements := hooks.Requirements{Request: extension.Amount{MilliCPU: 1000}, Limit: extension.Amount{MilliCPU: 500, Memory: 64 << 20}}
-	return hooks.ForRequest(&hooks.Node{Unified: true}, &hooks.Pod{Containers: map[string]hooks.Requirements{"main": requirements}}, request), nil
+	requirements := hooks.Requirements{
+		Request: extension.Amount{MilliCPU: 1000}, Limit: extension.Amount{MilliCPU: 500, Memory: 64 << 20},
+	}
+	return hooks.ForRequest(&hooks.Node{Unified: true},
+		&hooks.Pod{Containers: map[string]hooks.Requirements{"main": requirements}}, request), nil
 }
 
 // At an update, containerd copies the whole of a container's spec into the status that the kubelet reads.

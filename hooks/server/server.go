@@ -19,22 +19,31 @@ type Server struct {
 
 // Stages lists what to register a Server for.
 func Stages() []protocol.Stage {
-	return []protocol.Stage{protocol.PreRunPodSandbox, protocol.PreCreateContainer, protocol.PreStartContainer, protocol.PreUpdateContainerResources}
+	return []protocol.Stage{
+		protocol.PreRunPodSandbox, protocol.PreCreateContainer, protocol.PreStartContainer,
+		protocol.PreUpdateContainerResources,
+	}
 }
 
 // PreRunPodSandboxHook has the agent set the pod's own cgroup, which no CRI field reaches.
-func (s *Server) PreRunPodSandboxHook(ctx context.Context, request *protocol.PodSandboxHookRequest) (*protocol.PodSandboxHookResponse, error) {
+func (s *Server) PreRunPodSandboxHook(
+	ctx context.Context, request *protocol.PodSandboxHookRequest,
+) (*protocol.PodSandboxHookResponse, error) {
 	sandbox := sandboxOf(request.GetPodMeta(), request.GetLabels(), request.GetAnnotations(), request.GetCgroupParent())
 	return &protocol.PodSandboxHookResponse{}, s.Agent.PreparePod(ctx, sandbox)
 }
 
 // PreCreateContainerHook sets a new container's resources and environment.
-func (s *Server) PreCreateContainerHook(ctx context.Context, request *protocol.ContainerResourceHookRequest) (*protocol.ContainerResourceHookResponse, error) {
+func (s *Server) PreCreateContainerHook(
+	ctx context.Context, request *protocol.ContainerResourceHookRequest,
+) (*protocol.ContainerResourceHookResponse, error) {
 	result, err := s.Agent.Decide(ctx, requestOf(request))
 	if err != nil {
 		return nil, err
 	}
-	response := &protocol.ContainerResourceHookResponse{ContainerResources: applyResult(request.GetContainerResources(), result)}
+	response := &protocol.ContainerResourceHookResponse{
+		ContainerResources: applyResult(request.GetContainerResources(), result),
+	}
 	if len(result.Env) > 0 {
 		// Koordinator's proxy replaces the environment with the reply's, so it has to be whole.
 		response.ContainerEnvs = request.GetContainerEnvs()
@@ -49,22 +58,29 @@ func (s *Server) PreCreateContainerHook(ctx context.Context, request *protocol.C
 }
 
 // PreStartContainerHook has the agent write the values that the runtime was not told.
-func (s *Server) PreStartContainerHook(ctx context.Context, request *protocol.ContainerResourceHookRequest) (*protocol.ContainerResourceHookResponse, error) {
+func (s *Server) PreStartContainerHook(
+	ctx context.Context, request *protocol.ContainerResourceHookRequest,
+) (*protocol.ContainerResourceHookResponse, error) {
 	return &protocol.ContainerResourceHookResponse{}, s.Agent.PrepareContainer(ctx, requestOf(request))
 }
 
 // PreUpdateContainerResourcesHook applies the rules again, so that the kubelet's update does not undo them.
-func (s *Server) PreUpdateContainerResourcesHook(ctx context.Context, request *protocol.ContainerResourceHookRequest) (*protocol.ContainerResourceHookResponse, error) {
+func (s *Server) PreUpdateContainerResourcesHook(
+	ctx context.Context, request *protocol.ContainerResourceHookRequest,
+) (*protocol.ContainerResourceHookResponse, error) {
 	result, err := s.Agent.Decide(ctx, requestOf(request))
 	if err != nil {
 		return nil, err
 	}
-	return &protocol.ContainerResourceHookResponse{ContainerResources: applyResult(request.GetContainerResources(), result)}, nil
+	return &protocol.ContainerResourceHookResponse{
+		ContainerResources: applyResult(request.GetContainerResources(), result),
+	}, nil
 }
 
 func requestOf(request *protocol.ContainerResourceHookRequest) hooks.Request {
 	return hooks.Request{
-		Sandbox:   sandboxOf(request.GetPodMeta(), request.GetPodLabels(), request.GetPodAnnotations(), request.GetPodCgroupParent()),
+		Sandbox: sandboxOf(request.GetPodMeta(), request.GetPodLabels(),
+			request.GetPodAnnotations(), request.GetPodCgroupParent()),
 		Container: request.GetContainerMeta().GetName(),
 		ID:        request.GetContainerMeta().GetId(),
 		Quota:     request.GetContainerResources().GetCpuQuota(),
@@ -72,7 +88,9 @@ func requestOf(request *protocol.ContainerResourceHookRequest) hooks.Request {
 	}
 }
 
-func sandboxOf(meta *protocol.PodSandboxMetadata, labels, annotations map[string]string, cgroupParent string) hooks.Sandbox {
+func sandboxOf(
+	meta *protocol.PodSandboxMetadata, labels, annotations map[string]string, cgroupParent string,
+) hooks.Sandbox {
 	return hooks.Sandbox{
 		UID: types.UID(meta.GetUid()), Namespace: meta.GetNamespace(), Name: meta.GetName(),
 		Labels: labels, Annotations: annotations, CgroupParent: cgroupParent,

@@ -137,7 +137,9 @@ func TestForeignLinesAreCounted(t *testing.T) {
 	dir := t.TempDir()
 	_, file := streamOf(inspect.KindSetting).files(dir)
 	must(0, os.Mkdir(filepath.Dir(file), 0o700))
-	must(0, os.WriteFile(file, slices.Concat(make([]byte, maxLineBytes+9), []byte("\n"+`{"v":2,"kind":"setting"}`+"\n"+`{"v":1,"kind":"setting","to":"a"}`+"\r\n")), 0o600))
+	must(0, os.WriteFile(file,
+		slices.Concat(make([]byte, maxLineBytes+9),
+			[]byte("\n"+`{"v":2,"kind":"setting"}`+"\n"+`{"v":1,"kind":"setting","to":"a"}`+"\r\n")), 0o600))
 	if report := must(Read(dir, everything())); values(report) != "a" || report.Unreadable != 3 {
 		t.Errorf("got %+v", report)
 	}
@@ -180,7 +182,9 @@ func FuzzAnyRecordComesBackAfterAnyDamage(f *testing.F) {
 	f.Add([]byte(`{"v":1,"time":"2026`), "\x00\n\"")
 	f.Fuzz(func(t *testing.T, damage []byte, text string) {
 		search := &search{filter: inspect.AuditFilter{Limit: 1, Pod: "the-pod", Kinds: inspect.Kinds()}}
-		record := encode(inspect.Record{Kind: inspect.KindSetting, Pod: "the-pod", Task: text, From: text, To: text, Reason: text, Error: text})
+		record := encode(inspect.Record{
+			Kind: inspect.KindSetting, Pod: "the-pod", Task: text, From: text, To: text, Reason: text, Error: text,
+		})
 		if err := search.lines(strings.NewReader(string(damage) + "\n" + string(record))); err != nil || len(search.Records) == 0 {
 			t.Errorf("got %+v, %v", search.AuditReport, err)
 		}

@@ -34,7 +34,8 @@ func read(stateDir string, buffered map[stream][]byte, filter inspect.AuditFilte
 	search := &search{filter: filter, AuditReport: inspect.AuditReport{Records: []inspect.Record{}}}
 	for _, s := range slices.Compact(streams) {
 		older, newer := s.files(stateDir)
-		if err := errors.Join(search.file(older), search.file(newer), search.lines(bytes.NewReader(buffered[s]))); err != nil {
+		err := errors.Join(search.file(older), search.file(newer), search.lines(bytes.NewReader(buffered[s])))
+		if err != nil {
 			return nil, err
 		}
 	}

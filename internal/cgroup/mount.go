@@ -81,7 +81,8 @@ func Detect(root string) (Mount, error) {
 	case exists("cgroup.controllers"):
 		return Mount{root: root, version: V2, unified: root}, nil
 	case !exists(string(CPU)):
-		return Mount{}, fmt.Errorf("%s holds neither cgroup v2 nor a cgroup v1 cpu hierarchy; point --cgroup-root-dir at the host's /sys/fs/cgroup", root)
+		return Mount{}, fmt.Errorf("%s holds neither cgroup v2 nor a cgroup v1 cpu hierarchy; "+
+			"point --cgroup-root-dir at the host's /sys/fs/cgroup", root)
 	case exists("unified/cgroup.controllers"):
 		return Mount{root: root, version: V1, unified: filepath.Join(root, "unified")}, nil
 	default:

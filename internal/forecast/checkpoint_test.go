@@ -55,7 +55,8 @@ func FuzzCheckpoint(f *testing.F) {
 		for _, u := range usages {
 			before := Fit([]Member{{History: &u.Memory}}, at(time.Hour)).Peaks(DefaultRisk)
 			u.Observe(at(time.Hour), 1, 1)
-			if after := Fit([]Member{{History: &u.CPU}}, at(time.Hour)).Peaks(DefaultRisk); !(before.LongTerm >= 0 && after.LongTerm >= 0) {
+			after := Fit([]Member{{History: &u.CPU}}, at(time.Hour)).Peaks(DefaultRisk)
+			if !(before.LongTerm >= 0 && after.LongTerm >= 0) {
 				t.Fatalf("peaks %+v and %+v", before, after)
 			}
 		}

@@ -86,7 +86,9 @@ func TestNewcomerLeavesTheOthersHistoryAlone(t *testing.T) {
 func TestPodsThatTakeTurnsShareTheirPeak(t *testing.T) {
 	const now = 4 * day
 	turn := func(parity time.Duration) Member {
-		return Member{History: &recorded(0, now, func(d time.Duration) float64 { return float64((d/time.Hour + parity) % 2 * 100) }).CPU}
+		return Member{
+			History: &recorded(0, now, func(d time.Duration) float64 { return float64((d/time.Hour + parity) % 2 * 100) }).CPU,
+		}
 	}
 	wantPeaks(t, Fit([]Member{turn(0), turn(1)}, at(now)).Peaks(DefaultRisk), 100, 100)
 }
@@ -140,7 +142,8 @@ func TestLowRiskReachesBeyondTheHistory(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	usage := recorded(0, 2*day, func(time.Duration) float64 { return 100 + 10*random.ExpFloat64() })
 	outlook := Fit([]Member{{History: &usage.CPU}}, at(2*day))
-	if rare, rarer := outlook.Peaks(0.3).LongTerm, outlook.Peaks(0.1).LongTerm; rarer <= rare || rarer <= float64(slices.Max(usage.CPU.values)) {
+	rare, rarer := outlook.Peaks(0.3).LongTerm, outlook.Peaks(0.1).LongTerm
+	if rarer <= rare || rarer <= float64(slices.Max(usage.CPU.values)) {
 		t.Errorf("peaks at 0.3%% and 0.1%% are %v and %v; want them rising, past anything seen", rare, rarer)
 	}
 }
@@ -181,7 +184,9 @@ func TestHistoryIsBounded(t *testing.T) {
 func drawUsage(t *rapid.T) (*Usage, time.Duration) {
 	u, now := &Usage{}, time.Duration(0)
 	for range rapid.IntRange(1, 5).Draw(t, "runs") {
-		now += rapid.SampledFrom([]time.Duration{0, time.Minute, time.Hour, 3 * time.Hour, 2 * day, 8 * day, -time.Hour}).Draw(t, "pause")
+		now += rapid.SampledFrom([]time.Duration{
+			0, time.Minute, time.Hour, 3 * time.Hour, 2 * day, 8 * day, -time.Hour,
+		}).Draw(t, "pause")
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		for range rapid.IntRange(1, 700).Draw(t, "steps") {
 			now += Step

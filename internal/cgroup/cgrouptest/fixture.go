@@ -16,7 +16,8 @@ func Write(t testing.TB, root string, files map[string]string) string {
 		target, isLink := strings.CutPrefix(content, "-> ")
 		if !isLink {
 			WriteFile(t, name, content)
-		} else if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.Symlink(filepath.Join(root, target), name)); err != nil {
+		} else if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o755),
+			os.Symlink(filepath.Join(root, target), name)); err != nil {
 			t.Fatal(err)
 		}
 	}

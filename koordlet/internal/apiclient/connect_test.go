@@ -39,7 +39,8 @@ func TestTheKubeletsCredentialsAreAwaitedAndFollowed(t *testing.T) {
 		connected <- client
 	}()
 	rotate("first")
-	must(atomicfile.Write(filepath.Join(dir, "kubelet.conf"), []byte(`{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
+	must(atomicfile.Write(filepath.Join(dir, "kubelet.conf"),
+		[]byte(`{current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}],
 		clusters: [{name: c, cluster: {server: "`+env.Config.Host+`", certificate-authority: "`+env.CAFile()+`"}}],
 		users: [{name: u, user: {client-certificate: current.pem, client-key: current.pem}}]}`), 0o600))
 	client := <-connected

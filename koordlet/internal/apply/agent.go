@@ -92,7 +92,8 @@ func (l *Loop) find(ctx context.Context, sandbox hooks.Sandbox) (*inventory.Snap
 		if err == nil {
 			return fetched, fetched.Pod(sandbox.UID).Info
 		}
-		l.log.Warn("pod is unknown; going by its labels and annotations", "namespace", sandbox.Namespace, "pod", sandbox.Name, "error", err)
+		l.log.Warn("pod is unknown; going by its labels and annotations",
+			"namespace", sandbox.Namespace, "pod", sandbox.Name, "error", err)
 	}
 	pod := hooks.ReadSandbox(sandbox)
 	pod.Allocation = nil // it has not been checked against the other pods'

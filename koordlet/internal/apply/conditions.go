@@ -17,7 +17,10 @@ import (
 
 // conditionsOf returns one condition for each feature in use: its first failure, else the condition that its policy
 // gave, else InForce.
-func conditionsOf(snapshot *inventory.Snapshot, decisions []policy.Decision, settings []setting.Setting, failures []writer.Failure, dryRun bool) []sample.Condition {
+func conditionsOf(
+	snapshot *inventory.Snapshot, decisions []policy.Decision, settings []setting.Setting,
+	failures []writer.Failure, dryRun bool,
+) []sample.Condition {
 	byType := map[string]sample.Condition{}
 	put := func(c sample.Condition) {
 		if dryRun && c.Available {

@@ -19,7 +19,10 @@ func TestACgroupThatIsNotThereIsNoFailedWrite(t *testing.T) {
 		{fs.ErrPermission, "WriteFailed", "permission denied"},
 		{writer.ErrUnsupported, "Unsupported", "not supported"},
 	} {
-		failure := writer.Failure{Key: setting.Key{Control: setting.JournalOnly, Cgroup: "/host-best-effort/backup"}, Feature: "HostApplications", Err: test.err}
+		failure := writer.Failure{
+			Key:     setting.Key{Control: setting.JournalOnly, Cgroup: "/host-best-effort/backup"},
+			Feature: "HostApplications", Err: test.err,
+		}
 		got := conditionsOf(&inventory.Snapshot{}, nil, nil, []writer.Failure{failure}, false)
 		if len(got) != 1 || got[0].Available || got[0].Reason != test.reason || !strings.Contains(got[0].Message, test.message) {
 			t.Errorf("%v: got %+v", test.err, got)

@@ -41,7 +41,9 @@ func (l *Loop) Contribute(status *slo.NodeMetricStatus) {
 	f := &l.findings
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.list = slices.DeleteFunc(f.list, func(old slo.Interference) bool { return time.Since(old.LastSeen.Time) > findingTTL })
+	f.list = slices.DeleteFunc(f.list, func(old slo.Interference) bool {
+		return time.Since(old.LastSeen.Time) > findingTTL
+	})
 	status.Interference = slices.Clone(f.list)
 }
 

@@ -155,7 +155,8 @@ func (l *Loop) Reconcile() {
 
 	// Apply.
 	settings := l.settings()
-	failures := l.options.Writer.Apply(settings, writer.ApplyOptions{Resync: resync, Dirty: dirty, Restore: snapshot.Complete})
+	failures := l.options.Writer.Apply(settings,
+		writer.ApplyOptions{Resync: resync, Dirty: dirty, Restore: snapshot.Complete})
 	l.conditions.Store(new(conditionsOf(snapshot, l.decisions, settings, failures, l.options.DryRun)))
 	l.events.report(snapshot, l.decisions)
 }

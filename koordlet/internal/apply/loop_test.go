@@ -51,10 +51,13 @@ func must(t *testing.T, err error) {
 func newLoop(t *testing.T, tree *nodetest.Tree, dir string, policies ...policy.Policy) (*Loop, *inventory.Inventory) {
 	log := slog.New(slog.DiscardHandler)
 	node, err := inventory.New(log, inventory.Options{
-		Mount: tree.Mount, SysRoot: nodetest.Sysfs(t, 8), ProcRoot: dir, KubeletRoot: dir, Checkpoint: filepath.Join(dir, "objects.json"), Interval: time.Hour,
+		Mount: tree.Mount, SysRoot: nodetest.Sysfs(t, 8), ProcRoot: dir, KubeletRoot: dir,
+		Checkpoint: filepath.Join(dir, "objects.json"), Interval: time.Hour,
 	})
 	must(t, err)
-	w, err := writer.New(log, writer.Options{Accessors: cgroupfile.New(tree.Mount), Journals: []string{filepath.Join(dir, "journal.json")}})
+	w, err := writer.New(log, writer.Options{
+		Accessors: cgroupfile.New(tree.Mount), Journals: []string{filepath.Join(dir, "journal.json")},
+	})
 	must(t, err)
 	actions := &fakeActions{}
 	return New(log, Options{
@@ -68,9 +71,12 @@ func newLoop(t *testing.T, tree *nodetest.Tree, dir string, policies ...policy.P
 
 func bindBatchPod(t *testing.T, tree *nodetest.Tree, node string) (*corev1.Pod, *apiclient.Client) {
 	b := env.Get(t)
-	_, _ = b.Client.CoreV1().ServiceAccounts("default").Create(t.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
-	pod, err := b.Client.CoreV1().Pods("default").Create(t.Context(), nodetest.Decode[corev1.Pod](t, `{metadata: {name: `+node+`}, spec: {nodeName: `+node+`,
-		containers: [{name: c, image: i, env: [{name: KEY, value: hunter2}], resources: {limits: {$cpu: 500, $memory: 64Mi}}}]}}`), metav1.CreateOptions{})
+	_, _ = b.Client.CoreV1().ServiceAccounts("default").Create(t.Context(),
+		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
+	pod, err := b.Client.CoreV1().Pods("default").Create(t.Context(),
+		nodetest.Decode[corev1.Pod](t, `{metadata: {name: `+node+`}, spec: {nodeName: `+node+`,
+		containers: [{name: c, image: i, env: [{name: KEY, value: hunter2}],
+		resources: {limits: {$cpu: 500, $memory: 64Mi}}}]}}`), metav1.CreateOptions{})
 	must(t, err)
 	tree.Start(pod)
 	client, err := apiclient.New(slog.Default(), b.Config, node)
@@ -86,11 +92,14 @@ func TestAPodThatTheWatchHasNotSeenIsFetched(t *testing.T) {
 	cancel()
 	node.Watch(never, client)
 
-	sandbox := hooks.Sandbox{UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Annotations: map[string]string{"kubernetes.io/config.source": "api"}}
+	sandbox := hooks.Sandbox{
+		UID: pod.UID, Namespace: pod.Namespace, Name: pod.Name, Annotations: map[string]string{"kubernetes.io/config.source": "api"},
+	}
 	must(t, loop.PreparePod(t.Context(), sandbox))
 	tree.Expect(nodetest.CgroupOf(pod), "cpu.shares", "2", "memory.limit_in_bytes", "67108864")
 	must(t, loop.PrepareContainer(t.Context(), hooks.Request{Sandbox: sandbox, Container: "c", ID: "c"}))
-	tree.Expect(nodetest.CgroupOf(pod).Child("c"), "cpu.shares", "512", "cpu.cfs_quota_us", "50000", "memory.limit_in_bytes", "67108864")
+	tree.Expect(nodetest.CgroupOf(pod).Child("c"), "cpu.shares", "512", "cpu.cfs_quota_us",
+		"50000", "memory.limit_in_bytes", "67108864")
 	if err := loop.PrepareContainer(t.Context(), hooks.Request{Sandbox: sandbox, Container: "c", ID: "../podother"}); err == nil {
 		t.Error("a path passed for a container's ID")
 	}
@@ -175,7 +184,9 @@ func TestWhatSystemdUndoesAsAPodStartsIsRepairedAtTheNextPass(t *testing.T) {
 	tree.Remove(nodetest.Kubepods)
 	tree.Make(own)
 	loop, node := newLoop(t, tree, dir, policy.Resources, func(policy.Input) policy.Decision {
-		return policy.Decision{Settings: []setting.Setting{{Key: setting.Key{Control: setting.MemoryHigh, Cgroup: class}, Value: "4096", Feature: "A"}}}
+		return policy.Decision{
+			Settings: []setting.Setting{{Key: setting.Key{Control: setting.MemoryHigh, Cgroup: class}, Value: "4096", Feature: "A"}},
+		}
 	})
 	node.Watch(t.Context(), client)
 	must(t, testenv.Await(t.Context(), "the pod", func() error {

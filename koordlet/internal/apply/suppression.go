@@ -52,7 +52,8 @@ func (l *Loop) reportSuppression(s policy.Suppression) {
 	l.metrics.batchCores.DeleteLabelValues(string(l.suppressionCause))
 	l.options.Audit(inspect.Record{
 		Kind: inspect.KindSuppression, Outcome: "changed", From: string(l.suppressionCause), To: string(s.Cause),
-		Reason: fmt.Sprintf("batch may use %.2f cores; the services' pressure is %.2f times the target", s.Cores, s.Pressure),
+		Reason: fmt.Sprintf("batch may use %.2f cores; the services' pressure is %.2f times the target",
+			s.Cores, s.Pressure),
 	})
 	l.log.Info("batch's CPU is now set by "+string(s.Cause), "cores", s.Cores, "pressure", s.Pressure)
 	l.suppressionCause = s.Cause

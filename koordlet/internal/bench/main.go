@@ -39,7 +39,8 @@ func run(dir string, span time.Duration, advised settings, line *verdict.Line) e
 	defaults := settings{name: "default", lendCPU: 60, lendMemory: 65, suppressAt: 65, evictMemory: 70}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintln(table, "trace\tsettings\tnodes\tservices' CPU\tgained\ttasks\tevicted\tby the koordlet\tmasters\twork lost\tsteps out of memory")
+	fmt.Fprintln(table, "trace\tsettings\tnodes\tservices' CPU\tgained\ttasks\tevicted\tby the koordlet\tmasters\t"+
+		"work lost\tsteps out of memory")
 	for _, source := range sources() {
 		nodes, err := source.read(filepath.Join(dir, source.name+".csv.gz"), span)
 		if err != nil {
@@ -48,10 +49,13 @@ func run(dir string, span time.Duration, advised settings, line *verdict.Line) e
 		for _, s := range []settings{defaults, advised} {
 			t := replayAll(nodes, s, span)
 			gained, evicted := 100*t.useful/t.capacity, 100*float64(t.evicted+t.overCommitted)/float64(t.started)
-			fmt.Fprintf(table, "%s\t%s\t%d\t%.1f%%\t%.1f points\t%d\t%.3f%%\t%d\t%d\t%.2f%%\t%d\n", source.name, s.name, len(nodes), 100*t.services/t.capacity,
+			fmt.Fprintf(table, "%s\t%s\t%d\t%.1f%%\t%.1f points\t%d\t%.3f%%\t%d\t%d\t%.2f%%\t%d\n",
+				source.name, s.name, len(nodes), 100*t.services/t.capacity,
 				gained, t.started, evicted, t.evicted, t.masters, 100*t.lost/(t.lost+t.useful), t.outOfMemory)
 			if s == advised {
-				line.Add(gained >= targetPoints && evicted < targetEvictedPercent, "%s, advised settings: %.1f points of CPU gained (at least %d) with %.3f%% of tasks evicted (under %d%%)",
+				line.Add(gained >= targetPoints &&
+					evicted < targetEvictedPercent,
+					"%s, advised settings: %.1f points of CPU gained (at least %d) with %.3f%% of tasks evicted (under %d%%)",
 					source.name, gained, targetPoints, evicted, targetEvictedPercent)
 			}
 		}
@@ -68,9 +72,11 @@ func replayAll(nodes [][]service, s settings, span time.Duration) (total tally) 
 	replays.Wait()
 	for _, t := range tallies {
 		total = tally{
-			capacity: total.capacity + t.capacity, services: total.services + t.services, useful: total.useful + t.useful, lost: total.lost + t.lost,
-			started: total.started + t.started, evicted: total.evicted + t.evicted, overCommitted: total.overCommitted + t.overCommitted,
-			masters: total.masters + t.masters, outOfMemory: total.outOfMemory + t.outOfMemory,
+			capacity: total.capacity + t.capacity, services: total.services + t.services,
+			useful: total.useful + t.useful, lost: total.lost + t.lost,
+			started: total.started + t.started, evicted: total.evicted + t.evicted,
+			overCommitted: total.overCommitted + t.overCommitted,
+			masters:       total.masters + t.masters, outOfMemory: total.outOfMemory + t.outOfMemory,
 		}
 	}
 	return total

@@ -39,7 +39,10 @@ type task struct {
 
 // newTask draws a task of one vcore and 2 or 4 GiB, whose length is log-normal around 3 minutes. One in 50 is a master.
 func newTask(random *rand.Rand, id int) *task {
-	t := &task{Task: tasks.Task{ID: strconv.Itoa(id), RequestMilliCPU: 1000}, allocated: amount{1, float64(int64(2<<30) << random.IntN(2))}}
+	t := &task{
+		Task:      tasks.Task{ID: strconv.Itoa(id), RequestMilliCPU: 1000},
+		allocated: amount{1, float64(int64(2<<30) << random.IntN(2))},
+	}
 	t.UsedMemoryBytes, t.wants = int64(t.allocated.memory*(0.5+0.45*random.Float64())), 0.6+0.4*random.Float64()
 	seconds := 180 * math.Exp(1.2*random.NormFloat64())
 	if random.IntN(50) == 0 {
@@ -66,10 +69,13 @@ type node struct {
 
 func replay(services []service, s settings, span time.Duration, seed uint64) tally {
 	spec := slo.NodeSLOSpec{ResourceUsedThresholdWithBE: &slo.ResourceThresholdStrategy{
-		Enable: new(true), CPUSuppressPolicy: slo.CPUSuppressByCFSQuota, CPUSuppressThresholdPercent: &s.suppressAt, MemoryEvictThresholdPercent: &s.evictMemory,
+		Enable: new(true), CPUSuppressPolicy: slo.CPUSuppressByCFSQuota, CPUSuppressThresholdPercent: &s.suppressAt,
+		MemoryEvictThresholdPercent: &s.evictMemory,
 	}}
 	n := &node{settings: s, random: rand.New(rand.NewPCG(seed, 1)),
-		snapshot: &inventory.Snapshot{SLO: spec.WithDefaults(), Machine: inventory.Machine{Topology: topologytest.New(1, nodeCores, 1)}}}
+		snapshot: &inventory.Snapshot{
+			SLO: spec.WithDefaults(), Machine: inventory.Machine{Topology: topologytest.New(1, nodeCores, 1)},
+		}}
 	n.next = newTask(n.random, 0)
 	histories := make([]forecast.Usage, len(services))
 	var used amount
@@ -103,7 +109,8 @@ func (n *node) lend(services []service, histories []forecast.Usage, used amount,
 		memory = append(memory, forecast.Member{History: &histories[i].Memory, Request: service.request.memory})
 	}
 	spare := func(capacity float64, percent int64, used float64, members []forecast.Member) float64 {
-		return math.Floor(max(capacity*float64(percent)/100-max(used, forecast.Fit(members, now).Peaks(forecast.DefaultRisk).ShortTerm), 0))
+		return math.Floor(max(capacity*float64(percent)/100-max(used,
+			forecast.Fit(members, now).Peaks(forecast.DefaultRisk).ShortTerm), 0))
 	}
 	n.size = amount{spare(nodeCores, n.lendCPU, used.cpu, cpu), spare(nodeBytes, n.lendMemory, used.memory, memory)}
 }
@@ -169,7 +176,10 @@ func (n *node) run(services amount, now time.Time) {
 
 	decision := n.controller.Decide(policy.Input{Now: now, Snapshot: n.snapshot, Sample: &sample.Sample{
 		At: now, CPUs: nodeCores, MemoryBytes: nodeBytes, BestEffort: sample.Usage{CPU: &sample.CPU{Cores: batch}},
-		Node: sample.Usage{CPU: &sample.CPU{Cores: services.cpu + batch}, Memory: &sample.Memory{WithoutCache: int64(services.memory + wanted.memory)}},
+		Node: sample.Usage{
+			CPU:    &sample.CPU{Cores: services.cpu + batch},
+			Memory: &sample.Memory{WithoutCache: int64(services.memory + wanted.memory)},
+		},
 	}, Tasks: map[string][]tasks.Task{"yarn": listed}})
 	n.batchLimit, n.evicted = decision.Suppression.Cores, n.evicted+len(decision.Evictions)
 	for _, eviction := range decision.Evictions {

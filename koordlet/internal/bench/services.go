@@ -36,7 +36,8 @@ type service struct {
 // at returns the last use recorded by then.
 func (s service) at(elapsed time.Duration) amount {
 	latest := func(samples []trace.Sample) float64 {
-		i, _ := slices.BinarySearchFunc(samples, int64(elapsed.Seconds())+1, func(s trace.Sample, second int64) int { return cmp.Compare(s.Seconds, second) })
+		i, _ := slices.BinarySearchFunc(samples, int64(elapsed.Seconds())+1,
+			func(s trace.Sample, second int64) int { return cmp.Compare(s.Seconds, second) })
 		return samples[max(i-1, 0)].Used
 	}
 	return amount{latest(s.CPU) * s.unit.cpu, latest(s.Memory) * s.unit.memory}
@@ -64,11 +65,14 @@ func (s source) read(path string, span time.Duration) (nodes [][]service, err er
 	var requested []amount
 	for _, series := range recorded.Series {
 		const slack = 3600
-		if len(series.CPU) == 0 || len(series.Memory) == 0 || series.CPU[0].Seconds > slack || series.CPU[len(series.CPU)-1].Seconds < int64(span.Seconds())-slack {
+		if len(series.CPU) == 0 || len(series.Memory) == 0 || series.CPU[0].Seconds > slack ||
+			series.CPU[len(series.CPU)-1].Seconds < int64(span.Seconds())-slack {
 			continue
 		}
 		added := service{series, s.unit, amount{request(series.CPU) * s.unit.cpu, request(series.Memory) * s.unit.memory}}
-		i := slices.IndexFunc(requested, func(placed amount) bool { return placed.plus(added.request).fits(amount{nodeCores, nodeBytes}) })
+		i := slices.IndexFunc(requested, func(placed amount) bool {
+			return placed.plus(added.request).fits(amount{nodeCores, nodeBytes})
+		})
 		if i < 0 {
 			i, nodes, requested = len(nodes), append(nodes, nil), append(requested, amount{})
 		}

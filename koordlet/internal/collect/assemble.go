@@ -47,7 +47,9 @@ func assemble(now time.Time, snapshot *inventory.Snapshot, r *readings, pods []s
 		s.Node.CPI = addCPI(s.Node.CPI, class.CPI)
 	}
 	for _, app := range snapshot.HostApps {
-		s.HostApps = append(s.HostApps, sample.HostApp{Name: app.Name, QoS: app.QoS, Priority: app.Priority, Usage: r.group(app.Cgroup)})
+		s.HostApps = append(s.HostApps, sample.HostApp{
+			Name: app.Name, QoS: app.QoS, Priority: app.Priority, Usage: r.group(app.Cgroup),
+		})
 	}
 	s.NUMA = r.numa(snapshot.Topology, &s.Node, &s.System)
 	return s
@@ -90,7 +92,8 @@ func (r *readings) group(path cgroup.Path) sample.Usage {
 
 func classes(pods []sample.Pod) []sample.Class {
 	var classes []sample.Class
-	for _, qos := range [...]extension.QoSClass{extension.QoSSystem, extension.QoSLSE, extension.QoSLSR, extension.QoSLS, extension.QoSBE} {
+	for _, qos := range [...]extension.QoSClass{extension.QoSSystem, extension.QoSLSE,
+		extension.QoSLSR, extension.QoSLS, extension.QoSBE} {
 		var total *sum
 		for i := range pods {
 			if pods[i].QoS != qos {
@@ -111,7 +114,9 @@ func classes(pods []sample.Pod) []sample.Class {
 // numa gives each node the part of the system's CPU usage that it has of the machine's.
 func (r *readings) numa(machine *topology.Topology, node, system *sample.Usage) []sample.NUMANode {
 	if len(machine.Nodes) == 1 {
-		return []sample.NUMANode{{ID: machine.Nodes[0].ID, Node: sample.Usage{CPU: node.CPU, Memory: node.Memory}, System: *system}}
+		return []sample.NUMANode{
+			{ID: machine.Nodes[0].ID, Node: sample.Usage{CPU: node.CPU, Memory: node.Memory}, System: *system},
+		}
 	}
 	zones := make([]sample.NUMANode, len(machine.Nodes))
 	for i, zone := range machine.Nodes {
@@ -119,7 +124,10 @@ func (r *readings) numa(machine *topology.Topology, node, system *sample.Usage) 
 		zones[i] = sample.NUMANode{ID: zone.ID, Node: sample.Usage{Memory: memory.used}}
 		if whole := system.Memory; whole != nil && memory.used != nil {
 			part := func(amount int64) int64 { return int64(float64(amount) * memory.systemShare) }
-			zones[i].System.Memory = &sample.Memory{WithoutCache: part(whole.WithoutCache), WithCache: part(whole.WithCache), WorkingSet: part(whole.WorkingSet)}
+			zones[i].System.Memory = &sample.Memory{
+				WithoutCache: part(whole.WithoutCache), WithCache: part(whole.WithCache),
+				WorkingSet: part(whole.WorkingSet),
+			}
 		}
 		if node.CPU == nil {
 			continue

@@ -22,7 +22,8 @@ type coldReading struct {
 	expires time.Time // zero for a reading without values
 }
 
-// watchCold scans until ctx ends. A scan takes minutes and paces itself, so it is not one of the collector's ticking sources.
+// watchCold scans until ctx ends. A scan takes minutes and paces itself, so it is not one of the collector's ticking
+// sources.
 func watchCold(ctx context.Context, config cold.Config, current func() *inventory.Snapshot, publish func(*coldReading)) {
 	if !config.ReadOnly {
 		_ = cold.StopKdamond(config.ProcRoot, config.SysRoot, config.StateDir) // opening DAMON would report it
@@ -45,8 +46,13 @@ func watchCold(ctx context.Context, config cold.Config, current func() *inventor
 	}
 }
 
-func scanCold(ctx context.Context, scanner cold.Scanner, age time.Duration, current func() *inventory.Snapshot, publish func(*coldReading)) error {
-	publish(&coldReading{status: missing("FirstScan", fmt.Sprintf("%s: the first result takes %v to %v", scanner.Source(), age, 2*age))})
+func scanCold(
+	ctx context.Context, scanner cold.Scanner, age time.Duration,
+	current func() *inventory.Snapshot, publish func(*coldReading),
+) error {
+	publish(&coldReading{
+		status: missing("FirstScan", fmt.Sprintf("%s: the first result takes %v to %v", scanner.Source(), age, 2*age)),
+	})
 	for {
 		result, err := scanner.Scan(ctx)
 		if err != nil {
@@ -56,7 +62,9 @@ func scanCold(ctx context.Context, scanner cold.Scanner, age time.Duration, curr
 		if result.Stride > 1 {
 			message += fmt.Sprintf(", estimated from one page in %d", result.Stride)
 		}
-		reading := &coldReading{&result.Node, map[cgroup.Path]*sample.Cold{}, measured(message), time.Now().Add(staleAfter * age)}
+		reading := &coldReading{
+			&result.Node, map[cgroup.Path]*sample.Cold{}, measured(message), time.Now().Add(staleAfter * age),
+		}
 		snapshot := current()
 		for _, pod := range snapshot.Pods {
 			if pod.Cgroup != "" {

@@ -75,7 +75,9 @@ func newRig(t *testing.T) *rig {
 	}
 	snapshot := inventorytest.Snapshot(mount, inventory.Machine{Topology: topologytest.New(2, 1, 1)}, nil, nil,
 		[]*corev1.Pod{pod("service", extension.QoSLS), pod("batch", extension.QoSBE), pod("pending", extension.QoSLS)})
-	snapshot.HostApps = []inventory.HostApp{{Name: "inner", Cgroup: "/apps/inner"}, {Name: "outer", Cgroup: "/apps"}, {Name: "stopped"}}
+	snapshot.HostApps = []inventory.HostApp{
+		{Name: "inner", Cgroup: "/apps/inner"}, {Name: "outer", Cgroup: "/apps"}, {Name: "stopped"},
+	}
 	options := DefaultOptions()
 	options.CPIDescriptors = 0
 	node := Node{Mount: mount, ProcRoot: r.root, SysRoot: r.root, Inventory: func() *inventory.Snapshot { return snapshot }}
@@ -91,17 +93,20 @@ func (r *rig) write() {
 	files := map[string]string{
 		"cgroup/cgroup.controllers": "",
 		"stat":                      f("cpu 0 0 0 0 0 0 0\ncpu0 %.0f 0 0 0 0 0 0\ncpu1 %.0f 0 0 0 0 0 0\n", 100*n, 60*n),
-		"meminfo": f("MemTotal: %d kB\nMemFree: 0 kB\nMemAvailable: %d kB\nBuffers: 0 kB\nCached: 0 kB\nSwapCached: 0 kB\nInactive(file): 0 kB\nAnonPages: 0 kB\n",
+		"meminfo": f("MemTotal: %d kB\nMemFree: 0 kB\nMemAvailable: %d kB\nBuffers: 0 kB\nCached: 0 kB\n"+
+			"SwapCached: 0 kB\nInactive(file): 0 kB\nAnonPages: 0 kB\n",
 			8000<<10, (8000-r.nodeMiB)<<10),
 		"cgroup/kubepods/memory.numa_stat": f("anon N0=%d N1=0\n", 750*mib),
 	}
 	for id, used := range []int{1650, 300} {
 		files[f("devices/system/node/node%d/meminfo", id)] = strings.ReplaceAll(
-			f("@MemTotal: %d kB\n@MemFree: 0 kB\n@Active(file): 0 kB\n@Inactive(file): 0 kB\n@SReclaimable: 0 kB\n", used<<10), "@", f("Node %d ", id))
+			f("@MemTotal: %d kB\n@MemFree: 0 kB\n@Active(file): 0 kB\n@Inactive(file): 0 kB\n@SReclaimable: 0 kB\n",
+				used<<10), "@", f("Node %d ", id))
 	}
 	for path, u := range r.uses {
 		dir := "cgroup/" + path
-		files[dir+"/cpu.stat"] = f("usage_usec %.0f\nnr_periods %.0f\nnr_throttled %.0f\nthrottled_usec 0\n", u.cores*n*1e6, 10*n, u.throttled*10*n)
+		files[dir+"/cpu.stat"] = f("usage_usec %.0f\nnr_periods %.0f\nnr_throttled %.0f\nthrottled_usec 0\n",
+			u.cores*n*1e6, 10*n, u.throttled*10*n)
 		files[dir+"/cpu.pressure"] = f("some avg10=0.00 total=%.0f\n", u.stalled*n*1e6)
 		files[dir+"/memory.current"] = f("%d\n", u.mebibytes*mib)
 		files[dir+"/memory.stat"] = f("inactive_anon %d\nactive_anon 0\nunevictable 0\ninactive_file 0\nactive_file 0\n", u.mebibytes*mib)
@@ -156,7 +161,8 @@ func TestTheSystemIsWhatNoKnownPodOrApplicationHas(t *testing.T) {
 	r.near("the service's pressure", service.Pressure.CPU.Some.Share, 0.3)
 	r.near("the service's throttling, which is its container's", service.Throttling.Ratio, 0.5)
 	r.near("its container's CPU", service.Containers[0].CPU.Cores, 0.5)
-	if s.Pod("pending") != nil || s.HostApps[2].Usage != (sample.Usage{}) || s.Node.Pressure != (sample.Pressure{}) || service.CPI != nil || service.Disk != nil {
+	if s.Pod("pending") != nil || s.HostApps[2].Usage != (sample.Usage{}) || s.Node.Pressure != (sample.Pressure{}) ||
+		service.CPI != nil || service.Disk != nil {
 		t.Errorf("what cannot be measured has figures: %+v", s)
 	}
 	if c := condition(s, slo.ConditionNodePressure); c.Available || !strings.Contains(c.Message, "psi=1") {
@@ -252,15 +258,19 @@ func TestASourceThatHangsCostsOnlyItsOwnFigures(t *testing.T) {
 
 func TestGPUMemoryGoesToThePodOfItsProcess(t *testing.T) {
 	r := newRig(t)
-	cgrouptest.Write(t, r.root, map[string]string{"7/cgroup": "0::/../../besteffort/podbatch/c\n", "8/cgroup": "0::/system.slice/podbatch.service\n"})
+	cgrouptest.Write(t, r.root, map[string]string{
+		"7/cgroup": "0::/../../besteffort/podbatch/c\n", "8/cgroup": "0::/system.slice/podbatch.service\n",
+	})
 	reader := deviceReader{procRoot: r.root}
-	if inPod, outside := reader.podOf(r.node.Inventory(), 7), reader.podOf(r.node.Inventory(), 8); inPod != "/"+batchPod || outside != "" {
+	inPod, outside := reader.podOf(r.node.Inventory(), 7), reader.podOf(r.node.Inventory(), 8)
+	if inPod != "/"+batchPod || outside != "" {
 		t.Errorf("got %q and %q", inPod, outside)
 	}
 }
 
 func TestFlagsOutOfRangeAreNamed(t *testing.T) {
-	for _, argument := range []string{"--detail-period=0s", "--cpi-descriptors=-1", "--cold-memory-source=x", "--cold-memory-age=1s", "--cold-memory-cpu-percent=NaN"} {
+	for _, argument := range []string{"--detail-period=0s", "--cpi-descriptors=-1", "--cold-memory-source=x",
+		"--cold-memory-age=1s", "--cold-memory-cpu-percent=NaN"} {
 		var options Options
 		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 		options.AddFlags(flags)

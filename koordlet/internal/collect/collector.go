@@ -66,7 +66,9 @@ func New(log *slog.Logger, node Node, options Options, feed *sample.Feed) *Colle
 	return newCollector(log, node, options, feed, time.Now, perf.Hardware())
 }
 
-func newCollector(log *slog.Logger, node Node, options Options, feed *sample.Feed, now func() time.Time, events perf.Events) *Collector {
+func newCollector(
+	log *slog.Logger, node Node, options Options, feed *sample.Feed, now func() time.Time, events perf.Events,
+) *Collector {
 	// Hooks and API calls must never run out of file descriptors, so the readers use at most three quarters of them.
 	var limit unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
@@ -74,16 +76,24 @@ func newCollector(log *slog.Logger, node Node, options Options, feed *sample.Fee
 	cgroups := func() *cgroupstat.Reader { return cgroupstat.NewReader(node.Mount, min(quarter, maxKeptOpen), now) }
 	host := func() *hoststat.Node { return hoststat.NewNode(node.ProcRoot, node.SysRoot, now) }
 
-	c := &Collector{log: log, node: node, options: options, feed: feed, logged: map[string]string{}, sampleRequested: make(chan struct{}, 1)}
+	c := &Collector{
+		log: log, node: node, options: options, feed: feed, logged: map[string]string{},
+		sampleRequested: make(chan struct{}, 1),
+	}
 	c.host.period, c.host.reader = sample.Period, hostReader{host()}
 	c.cpu.period, c.cpu.reader = sample.Period, &cpuReader{cgroups: cgroups(), now: now, detailPeriod: options.DetailPeriod}
-	c.detail.period, c.detail.reader = options.DetailPeriod, &detailReader{sysRoot: node.SysRoot, cgroups: cgroups(), host: host()}
+	c.detail.period = options.DetailPeriod
+	c.detail.reader = &detailReader{sysRoot: node.SysRoot, cgroups: cgroups(), host: host()}
 	c.disks.period, c.disks.reader = options.DetailPeriod, diskReader{hoststat.NewDisks(node.ProcRoot, node.SysRoot, now)}
 	c.links.period, c.links.reader = options.DetailPeriod, linkReader{hoststat.NewLinks(node.SysRoot, now)}
-	c.traffic.period, c.traffic.reader = options.DetailPeriod, &trafficReader{mount: node.Mount, procRoot: node.ProcRoot, now: now}
-	c.cpi.period, c.cpi.reader = options.DetailPeriod, newCPIReader(node.Mount, events, min(options.CPIDescriptors, quarter), feed, now)
+	c.traffic.period = options.DetailPeriod
+	c.traffic.reader = &trafficReader{mount: node.Mount, procRoot: node.ProcRoot, now: now}
+	c.cpi.period = options.DetailPeriod
+	c.cpi.reader = newCPIReader(node.Mount, events, min(options.CPIDescriptors, quarter), feed, now)
 	c.devices.period = devicePeriod
-	c.devices.reader = deviceReader{node.ProcRoot, device.NewScanner(node.ProcRoot, node.SysRoot, options.NvidiaSMI, "/dev/kmsg")}
+	c.devices.reader = deviceReader{
+		node.ProcRoot, device.NewScanner(node.ProcRoot, node.SysRoot, options.NvidiaSMI, "/dev/kmsg"),
+	}
 	return c
 }
 
@@ -91,7 +101,8 @@ func newCollector(log *slog.Logger, node Node, options Options, feed *sample.Fee
 // It is for a policy that is about to choose between them, and may be called from any goroutine.
 func (c *Collector) RequestDetail() { c.detailRequested.Store(true) }
 
-// SampleNow has the next sample taken now, or as soon as the last is minInterval old. It may be called from any goroutine.
+// SampleNow has the next sample taken now, or as soon as the last is minInterval old. It may be called from any
+// goroutine.
 func (c *Collector) SampleNow() {
 	select {
 	case c.sampleRequested <- struct{}{}:
@@ -106,7 +117,8 @@ func (c *Collector) Run(ctx context.Context) {
 	scanner.Go(func() {
 		watchCold(ctx, cold.Config{
 			Source: cold.Source(c.options.ColdSource), Age: c.options.ColdAge, Budget: c.options.ColdBudgetPercent / 100,
-			Mount: c.node.Mount, ProcRoot: c.node.ProcRoot, SysRoot: c.node.SysRoot, StateDir: c.node.StateDir, ReadOnly: c.node.ReadOnly,
+			Mount: c.node.Mount, ProcRoot: c.node.ProcRoot, SysRoot: c.node.SysRoot,
+			StateDir: c.node.StateDir, ReadOnly: c.node.ReadOnly,
 		}, c.node.Inventory, c.cold.Store)
 	})
 	defer c.stop()
@@ -184,7 +196,8 @@ func (c *Collector) logChanges(conditions []sample.Condition) {
 		}
 		c.logged[condition.Type] = condition.Reason
 		if known || !condition.Available {
-			c.log.Info("measuring", "what", condition.Type, "available", condition.Available, "reason", condition.Reason, "detail", condition.Message)
+			c.log.Info("measuring", "what", condition.Type, "available", condition.Available,
+				"reason", condition.Reason, "detail", condition.Message)
 		}
 	}
 }

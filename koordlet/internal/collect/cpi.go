@@ -34,7 +34,9 @@ type cpiReader struct {
 }
 
 func newCPIReader(mount cgroup.Mount, events perf.Events, budget int, feed *sample.Feed, now func() time.Time) *cpiReader {
-	return &cpiReader{mount: mount, events: events, budget: budget, rotation: perf.NewRotation(events, budget), feed: feed, now: now}
+	return &cpiReader{
+		mount: mount, events: events, budget: budget, rotation: perf.NewRotation(events, budget), feed: feed, now: now,
+	}
 }
 
 func (r *cpiReader) read(snapshot *inventory.Snapshot) cpiReading {
@@ -46,19 +48,27 @@ func (r *cpiReader) read(snapshot *inventory.Snapshot) cpiReading {
 	case !r.probed.available:
 		return cpiReading{status: r.probed}
 	case r.rotation.Slots(cpus) == 0:
-		return cpiReading{status: missing("BudgetTooSmall", fmt.Sprintf("one container takes %d descriptors, and the budget is %d; raise --cpi-descriptors", 2*cpus.Size(), r.budget))}
+		return cpiReading{
+			status: missing("BudgetTooSmall",
+				fmt.Sprintf("one container takes %d descriptors, and the budget is %d; raise --cpi-descriptors",
+					2*cpus.Size(), r.budget)),
+		}
 	}
 	var targets []perf.Target
 	var paths []cgroup.Path
 	latest := r.feed.Latest()
 	for _, pod := range snapshot.Pods {
 		for _, container := range pod.Containers {
-			targets = append(targets, perf.Target{Dir: perf.Dir(r.mount, container.Cgroup), Busy: isBusy(latest.Pod(pod.Info.UID), container.ID)})
+			targets = append(targets, perf.Target{
+				Dir: perf.Dir(r.mount, container.Cgroup), Busy: isBusy(latest.Pod(pod.Info.UID), container.ID),
+			})
 			paths = append(paths, container.Cgroup)
 		}
 	}
 	results := r.rotation.Round(targets, cpus, r.now())
-	reading := cpiReading{map[cgroup.Path]*sample.CPI{}, measured(fmt.Sprintf("%d containers at a time", r.rotation.Slots(cpus)))}
+	reading := cpiReading{
+		map[cgroup.Path]*sample.CPI{}, measured(fmt.Sprintf("%d containers at a time", r.rotation.Slots(cpus))),
+	}
 	for i, target := range targets {
 		reading.containers[paths[i]] = results[target.Dir]
 	}

@@ -83,7 +83,9 @@ func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
 	}
 	for _, path := range parentsAndApps(snapshot) {
 		group := r.cgroups.Group(path)
-		reading.groups[path] = sample.Usage{CPU: group.CPU(), Throttling: group.Throttling(), Memory: group.Memory(), Pressure: group.Pressure()}
+		reading.groups[path] = sample.Usage{
+			CPU: group.CPU(), Throttling: group.Throttling(), Memory: group.Memory(), Pressure: group.Pressure(),
+		}
 	}
 	for _, path := range outermostApps(snapshot) {
 		if cpu := reading.groups[path].CPU; cpu != nil {
@@ -93,7 +95,8 @@ func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
 	for _, path := range workloadRoots(snapshot) {
 		addMemory(&reading.workloadMemory, reading.groups[path].Memory)
 	}
-	reading.usageStatus, reading.pressureStatus = r.status(snapshot.Layout.Kubepods, reading.groups[snapshot.Layout.Kubepods])
+	reading.usageStatus, reading.pressureStatus = r.status(snapshot.Layout.Kubepods,
+		reading.groups[snapshot.Layout.Kubepods])
 	r.previous = reading.pods
 	// Containers are not read every second, so their files must not be closed in between.
 	if now.Sub(r.sweptAt) > 2*r.detailPeriod {
@@ -137,7 +140,8 @@ func (r *cpuReader) status(kubepods cgroup.Path, allPods sample.Usage) (usage, p
 		usage = missing("ReadFailed", "cannot read the memory of "+string(kubepods)+"; is the memory controller on?")
 	}
 	if allPods.Pressure.CPU == nil && !r.cgroups.Group(kubepods).HasPressure() {
-		pressure = missing("Unsupported", string(kubepods)+" has no cpu.pressure: that takes PSI, and pods in a cgroup v2 or hybrid hierarchy")
+		pressure = missing("Unsupported",
+			string(kubepods)+" has no cpu.pressure: that takes PSI, and pods in a cgroup v2 or hybrid hierarchy")
 	}
 	return usage, pressure
 }

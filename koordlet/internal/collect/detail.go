@@ -39,7 +39,8 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 	disk := func(g *cgroupstat.Group) *sample.DiskIO { return g.Disk(disks) }
 	reading.diskStatus = measured("")
 	if !r.cgroups.CountsDiskIO(disks) {
-		reading.diskStatus = missing("Unsupported", "the kernel counts no physical disk's I/O by cgroup; on cgroup v1 it starts once a blkio limit is set on the disk")
+		reading.diskStatus = missing("Unsupported",
+			"the kernel counts no physical disk's I/O by cgroup; on cgroup v1 it starts once a blkio limit is set on the disk")
 		disk = func(*cgroupstat.Group) *sample.DiskIO { return nil }
 	}
 
@@ -76,7 +77,9 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 			g := r.cgroups.Group(container.Cgroup)
 			pressure := g.PressureUnder(reading.groups[pod.Cgroup].Pressure)
 			pressure.CPU = g.CPUPressure()
-			reading.groups[container.Cgroup] = sample.Usage{CPU: g.CPU(), Memory: g.Memory(), Pressure: pressure, Disk: disk(g)}
+			reading.groups[container.Cgroup] = sample.Usage{
+				CPU: g.CPU(), Memory: g.Memory(), Pressure: pressure, Disk: disk(g),
+			}
 		}
 	}
 	for _, path := range parentsAndApps(snapshot) {

@@ -39,7 +39,8 @@ func (r deviceReader) read(snapshot *inventory.Snapshot) deviceReading {
 		reading.gpuStatus.message += "; their Xid errors are not seen: " + scan.FaultErr.Error()
 	}
 	if scan.GPUErr != nil {
-		reading.gpuStatus = missing("ToolFailed", "GPUs are listed, but their memory and use cannot be read: "+scan.GPUErr.Error())
+		reading.gpuStatus = missing("ToolFailed",
+			"GPUs are listed, but their memory and use cannot be read: "+scan.GPUErr.Error())
 	}
 	for _, process := range scan.Processes {
 		pod := r.podOf(snapshot, process.PID)

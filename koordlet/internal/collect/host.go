@@ -26,7 +26,8 @@ func (r hostReader) read(*inventory.Snapshot) (h hostReading) {
 	h.memory, h.memoryTotal, memoryErr = r.host.Memory()
 	h.usageStatus = statusOf(errors.Join(cpuErr, memoryErr), "ReadFailed")
 	if h.pressure, pressureErr = r.host.Pressure(); pressureErr != nil {
-		pressureErr = fmt.Errorf("%w; the kernel needs CONFIG_PSI and, on some distributions, the boot option psi=1", pressureErr)
+		pressureErr = fmt.Errorf("%w; the kernel needs CONFIG_PSI and, on some distributions, the boot option psi=1",
+			pressureErr)
 	}
 	h.pressureStatus = statusOf(pressureErr, "Unsupported")
 	return h

@@ -37,11 +37,15 @@ func DefaultOptions() Options {
 // AddFlags sets the options to their defaults, and adds a flag for each.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	*o = DefaultOptions()
-	flags.DurationVar(&o.DetailPeriod, "detail-period", o.DetailPeriod, "time between readings of containers, pods' memory, disks and network")
-	flags.IntVar(&o.CPIDescriptors, "cpi-descriptors", o.CPIDescriptors, "most file descriptors for hardware counters, two per container and CPU; 0 turns CPI off")
-	flags.StringVar(&o.ColdSource, "cold-memory-source", o.ColdSource, "how to find cold memory: auto, kidled, kstaled, idle-pages, damon or off")
+	flags.DurationVar(&o.DetailPeriod, "detail-period", o.DetailPeriod,
+		"time between readings of containers, pods' memory, disks and network")
+	flags.IntVar(&o.CPIDescriptors, "cpi-descriptors", o.CPIDescriptors,
+		"most file descriptors for hardware counters, two per container and CPU; 0 turns CPI off")
+	flags.StringVar(&o.ColdSource, "cold-memory-source", o.ColdSource,
+		"how to find cold memory: auto, kidled, kstaled, idle-pages, damon or off")
 	flags.DurationVar(&o.ColdAge, "cold-memory-age", o.ColdAge, "how long a page must go untouched to be cold")
-	flags.Float64Var(&o.ColdBudgetPercent, "cold-memory-cpu-percent", o.ColdBudgetPercent, "percentage of one core that looking for cold memory may use")
+	flags.Float64Var(&o.ColdBudgetPercent, "cold-memory-cpu-percent", o.ColdBudgetPercent,
+		"percentage of one core that looking for cold memory may use")
 	flags.StringVar(&o.NvidiaSMI, "nvidia-smi", o.NvidiaSMI, "program that reads the memory and use of NVIDIA GPUs")
 }
 
@@ -54,10 +58,13 @@ func (o *Options) Validate() error {
 		}
 	}
 	sources := []cold.Source{cold.Auto, cold.Kidled, cold.Kstaled, cold.IdlePages, cold.DAMON, cold.Off}
-	require(o.DetailPeriod >= sample.Period && o.DetailPeriod <= time.Minute, "--detail-period=%v: use 1s to 1m", o.DetailPeriod)
+	require(o.DetailPeriod >= sample.Period && o.DetailPeriod <= time.Minute,
+		"--detail-period=%v: use 1s to 1m", o.DetailPeriod)
 	require(o.CPIDescriptors >= 0, "--cpi-descriptors=%d: use 0 or more", o.CPIDescriptors)
-	require(slices.Contains(sources, cold.Source(o.ColdSource)), "--cold-memory-source=%q: use auto, kidled, kstaled, idle-pages, damon or off", o.ColdSource)
+	require(slices.Contains(sources, cold.Source(o.ColdSource)),
+		"--cold-memory-source=%q: use auto, kidled, kstaled, idle-pages, damon or off", o.ColdSource)
 	require(o.ColdAge >= 5*time.Second && o.ColdAge <= 24*time.Hour, "--cold-memory-age=%v: use 5s to 24h", o.ColdAge)
-	require(o.ColdBudgetPercent >= 0.01 && o.ColdBudgetPercent <= 100, "--cold-memory-cpu-percent=%v: use 0.01 to 100", o.ColdBudgetPercent)
+	require(o.ColdBudgetPercent >= 0.01 && o.ColdBudgetPercent <= 100,
+		"--cold-memory-cpu-percent=%v: use 0.01 to 100", o.ColdBudgetPercent)
 	return errors.Join(errs...)
 }

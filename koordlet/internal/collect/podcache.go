@@ -36,7 +36,9 @@ func (cache *podCache) pods(snapshot *inventory.Snapshot, r *readings) []sample.
 				cache.entries = append(cache.entries, podCacheEntry{source: pod})
 			}
 		}
-		slices.SortFunc(cache.entries, func(a, b podCacheEntry) int { return cmp.Compare(a.source.Info.UID, b.source.Info.UID) })
+		slices.SortFunc(cache.entries, func(a, b podCacheEntry) int {
+			return cmp.Compare(a.source.Info.UID, b.source.Info.UID)
+		})
 	}
 	cache.snapshot, cache.version = snapshot, r.version
 	pods := make([]sample.Pod, len(cache.entries))
@@ -44,7 +46,8 @@ func (cache *podCache) pods(snapshot *inventory.Snapshot, r *readings) []sample.
 		entry := &cache.entries[i]
 		cpu := r.cpu.pods[entry.source.Cgroup]
 		if changed || cpu.throttling != entry.throttling {
-			entry.throttling, entry.pod = cpu.throttling, r.slowUsage(entry.source, cmp.Or(cpu.throttling, &podThrottling{}))
+			entry.throttling = cpu.throttling
+			entry.pod = r.slowUsage(entry.source, cmp.Or(cpu.throttling, &podThrottling{}))
 		}
 		pods[i] = entry.pod
 		pods[i].CPU, pods[i].Pressure.CPU, pods[i].LeafCores = cpu.cpu, cpu.pressure, cpu.leaves

@@ -47,7 +47,9 @@ func (s *sum) add(u *sample.Usage) {
 	s.usage.CPI = addCPI(s.usage.CPI, u.CPI)
 	s.usage.Throttling = worseThrottling(s.usage.Throttling, u.Throttling)
 	worst := &s.usage.Pressure
-	worst.CPU, worst.Memory, worst.IO = worseStall(worst.CPU, u.Pressure.CPU), worseStall(worst.Memory, u.Pressure.Memory), worseStall(worst.IO, u.Pressure.IO)
+	worst.CPU = worseStall(worst.CPU, u.Pressure.CPU)
+	worst.Memory = worseStall(worst.Memory, u.Pressure.Memory)
+	worst.IO = worseStall(worst.IO, u.Pressure.IO)
 }
 
 func addMemory(total, part *sample.Memory) {

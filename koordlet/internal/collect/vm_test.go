@@ -40,8 +40,13 @@ func measure(t *testing.T, s *cgrouptest.Scratch, pods ...*corev1.Pod) *sample.F
 	snapshot.HostApps = []inventory.HostApp{{Name: "app", Cgroup: "/app"}}
 	options, feed := DefaultOptions(), &sample.Feed{}
 	options.DetailPeriod, options.ColdAge, options.ColdBudgetPercent = 5*time.Second, 10*time.Second, 50
-	node := Node{Mount: s.Mount, ProcRoot: "/proc", SysRoot: "/sys", StateDir: t.TempDir(), Inventory: func() *inventory.Snapshot { return snapshot }}
-	events := perf.Events{Type: unix.PERF_TYPE_SOFTWARE, Cycles: unix.PERF_COUNT_SW_CPU_CLOCK, Instructions: unix.PERF_COUNT_SW_CONTEXT_SWITCHES}
+	node := Node{
+		Mount: s.Mount, ProcRoot: "/proc", SysRoot: "/sys", StateDir: t.TempDir(),
+		Inventory: func() *inventory.Snapshot { return snapshot },
+	}
+	events := perf.Events{
+		Type: unix.PERF_TYPE_SOFTWARE, Cycles: unix.PERF_COUNT_SW_CPU_CLOCK, Instructions: unix.PERF_COUNT_SW_CONTEXT_SWITCHES,
+	}
 	collector := newCollector(slog.New(slog.NewTextHandler(t.Output(), nil)), node, options, feed, time.Now, events)
 	var running sync.WaitGroup
 	running.Go(func() { collector.Run(t.Context()) })
@@ -95,10 +100,13 @@ func TestVMKnownLoads(t *testing.T) {
 	s.Load("/kubepods/besteffort/podcold/c", "-touch=256", "-hot=64")
 	s.Load("/kubepods/besteffort/podwriter/c", "-write=2", "-file=/var/tmp/written")
 	s.Load("/app", "-touch=128")
-	feed := measure(t, s, pod("burner", extension.QoSLS), pod("starved", extension.QoSLS), pod("cold", extension.QoSBE), pod("writer", extension.QoSBE))
+	feed := measure(t, s, pod("burner", extension.QoSLS), pod("starved", extension.QoSLS),
+		pod("cold", extension.QoSBE), pod("writer", extension.QoSBE))
 
 	cores := func(cpu *sample.CPU) float64 { return cpu.Cores }
-	expect(t, feed, "the burner's cores", 0.5, 0.05, func(s *sample.Sample) float64 { return of(s.Pod("burner").Containers[0].CPU, cores) })
+	expect(t, feed, "the burner's cores", 0.5, 0.05, func(s *sample.Sample) float64 {
+		return of(s.Pod("burner").Containers[0].CPU, cores)
+	})
 	expect(t, feed, "its pod's", 0.5, 0.05, func(s *sample.Sample) float64 { return of(s.Pod("burner").CPU, cores) })
 	expect(t, feed, "its NUMA node's", 0.6, 0.2, func(s *sample.Sample) float64 { return of(s.NUMA[1].Node.CPU, cores) })
 	expect(t, feed, "its cores by perf", 0.5, 0.1, func(s *sample.Sample) float64 {

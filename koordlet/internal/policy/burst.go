@@ -54,8 +54,11 @@ func burstPods(in Input, kind slo.CPUBurstPolicy, d *Decision) (pods []burstPod)
 			b.whole = limitedCgroup{cgroup: pod.Cgroup, base: base, native: native}
 		}
 		for _, c := range pod.Containers {
-			if base, native := quota(hooks.ForContainer(&in.NodeInfo, pod.Info, c.Name), pod.Info.Containers[c.Name]); base > 0 {
-				b.containers = append(b.containers, limitedCgroup{name: c.Name, id: c.ID, cgroup: c.Cgroup, base: base, native: native})
+			result := hooks.ForContainer(&in.NodeInfo, pod.Info, c.Name)
+			if base, native := quota(result, pod.Info.Containers[c.Name]); base > 0 {
+				b.containers = append(b.containers, limitedCgroup{
+					name: c.Name, id: c.ID, cgroup: c.Cgroup, base: base, native: native,
+				})
 			}
 		}
 		pods = append(pods, b)
@@ -73,7 +76,8 @@ func KernelBurst(in Input) (d Decision) {
 			burst = min(burst, l.base, l.native)
 			if burst > 0 {
 				d.add(setting.Setting{
-					Key: setting.Key{Control: setting.CPUBurst, Cgroup: l.cgroup}, Value: setting.Number(burst), RestoreTo: "0",
+					Key:   setting.Key{Control: setting.CPUBurst, Cgroup: l.cgroup},
+					Value: setting.Number(burst), RestoreTo: "0",
 					Feature: featureBurst, Reason: fmt.Sprintf("may burst by %d%% of its limit, up to one quota", percent),
 					Transient: true, // it would block a resize downwards
 				})

@@ -29,7 +29,8 @@ func CoreScheduling(in Input) (d Decision) {
 		}
 		for _, p := range cgroups {
 			d.add(setting.Setting{
-				Key: setting.Key{Control: setting.CoreSchedGroup, Cgroup: p}, Value: side + "/" + group, RestoreTo: setting.NoGroup,
+				Key:   setting.Key{Control: setting.CoreSchedGroup, Cgroup: p},
+				Value: side + "/" + group, RestoreTo: setting.NoGroup,
 				Feature: featureCoreScheduling, Reason: fmt.Sprintf("is %s, in core group %q", qos, group),
 			})
 		}
@@ -43,7 +44,8 @@ func CoreScheduling(in Input) (d Decision) {
 		case policy == podqos.CoreNone && pod.Info.QoS != extension.QoSBE:
 			continue
 		case policy == podqos.CoreNone:
-			d.warn(pod, fmt.Errorf("label %s: a BE pod cannot leave core scheduling; remove the label", podqos.LabelCorePolicy))
+			d.warn(pod, fmt.Errorf("label %s: a BE pod cannot leave core scheduling; remove the label",
+				podqos.LabelCorePolicy))
 		}
 		join(pod.Info.QoS, group, pod.LeafCgroups()...)
 	}

@@ -65,7 +65,9 @@ func DiskQoS(in Input) (d Decision) {
 
 // classCgroups returns the highest cgroups that make up a class, and its cgroups that contain processes.
 func classCgroups(in Input, qos extension.QoSClass) (tops, leaves []cgroup.Path) {
-	parentClass := map[extension.QoSClass]corev1.PodQOSClass{extension.QoSBE: corev1.PodQOSBestEffort, extension.QoSLS: corev1.PodQOSBurstable}[qos]
+	parentClass := map[extension.QoSClass]corev1.PodQOSClass{
+		extension.QoSBE: corev1.PodQOSBestEffort, extension.QoSLS: corev1.PodQOSBurstable,
+	}[qos]
 	// A limit on the besteffort cgroup would also throttle the pods in it that are not batch.
 	shared := qos == extension.QoSBE && slices.ContainsFunc(in.RunningPods(), func(pod *inventory.Pod) bool {
 		return pod.Info.KubernetesQoS == parentClass && pod.Info.QoS != qos
@@ -103,7 +105,10 @@ func volumeMounts(pod *inventory.Pod, volume string) (mounts []setting.Key) {
 		running := slices.IndexFunc(pod.Containers, func(c inventory.Container) bool { return c.Name == spec.Name })
 		mount := slices.IndexFunc(spec.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume })
 		if running >= 0 && mount >= 0 {
-			mounts = append(mounts, setting.Key{Cgroup: pod.Containers[running].Cgroup, Item: setting.Disk(setting.DiskMount, spec.VolumeMounts[mount].MountPath)})
+			mounts = append(mounts, setting.Key{
+				Cgroup: pod.Containers[running].Cgroup,
+				Item:   setting.Disk(setting.DiskMount, spec.VolumeMounts[mount].MountPath),
+			})
 		}
 	}
 	return mounts
@@ -142,7 +147,10 @@ func (l *diskLimits) set(p cgroup.Path, disk string, config slo.IOCfg, ways int,
 		if amount >= math.MaxUint32 && (limit.control == setting.DiskReads || limit.control == setting.DiskWrites) {
 			continue // the kernel takes it for no limit, so it would never read back
 		}
-		s := setting.Setting{Key: setting.Key{Control: limit.control, Cgroup: p, Item: disk}, Value: setting.Number(amount), Feature: featureDisk, Reason: reason}
+		s := setting.Setting{
+			Key:   setting.Key{Control: limit.control, Cgroup: p, Item: disk},
+			Value: setting.Number(amount), Feature: featureDisk, Reason: reason,
+		}
 		if i, ok := l.index[s.Key]; !ok {
 			l.index[s.Key] = len(l.settings)
 			l.settings, l.amounts = append(l.settings, s), append(l.amounts, amount)
@@ -157,7 +165,8 @@ func diskWeights(cgroups []cgroup.Path, disk string, config slo.IOCfg, reason st
 	if weight := valueOf(config.IOWeightPercent); weight > 0 && weight != 100 {
 		for _, p := range cgroups {
 			settings = append(settings, setting.Setting{
-				Key: setting.Key{Control: setting.DiskWeight, Cgroup: p, Item: disk}, Value: setting.Number(weight), Feature: featureDisk, Reason: reason,
+				Key:   setting.Key{Control: setting.DiskWeight, Cgroup: p, Item: disk},
+				Value: setting.Number(weight), Feature: featureDisk, Reason: reason,
 			})
 		}
 	}
@@ -168,15 +177,21 @@ func diskWeights(cgroups []cgroup.Path, disk string, config slo.IOCfg, reason st
 func diskCost(block slo.BlockCfg) []setting.Setting {
 	c := block.IOCfg
 	of := func(control setting.Control, value string) setting.Setting {
-		return setting.Setting{Key: setting.Key{Control: control, Cgroup: cgroup.Root, Item: diskOf(block)}, Value: value, Feature: featureDisk, Reason: "is listed under cgroupRoot"}
+		return setting.Setting{
+			Key: setting.Key{Control: control, Cgroup: cgroup.Root, Item: diskOf(block)}, Value: value,
+			Feature: featureDisk, Reason: "is listed under cgroupRoot",
+		}
 	}
-	settings := []setting.Setting{of(setting.DiskCostQoS, fmt.Sprintf("enable=1 ctrl=user rpct=%d.00 rlat=%d wpct=%d.00 wlat=%d",
-		cmp.Or(valueOf(c.ReadLatencyPercent), 95), cmp.Or(valueOf(c.ReadLatency), 3000),
-		cmp.Or(valueOf(c.WriteLatencyPercent), 95), cmp.Or(valueOf(c.WriteLatency), 3000)))}
+	settings := []setting.Setting{of(setting.DiskCostQoS,
+		fmt.Sprintf("enable=1 ctrl=user rpct=%d.00 rlat=%d wpct=%d.00 wlat=%d",
+			cmp.Or(valueOf(c.ReadLatencyPercent), 95), cmp.Or(valueOf(c.ReadLatency), 3000),
+			cmp.Or(valueOf(c.WriteLatencyPercent), 95), cmp.Or(valueOf(c.WriteLatency), 3000)))}
 	if c.EnableUserModel != nil && *c.EnableUserModel {
-		settings = append(settings, of(setting.DiskCostModel, fmt.Sprintf("ctrl=user model=linear rbps=%d rseqiops=%d rrandiops=%d wbps=%d wseqiops=%d wrandiops=%d",
-			valueOf(c.ModelReadBPS), valueOf(c.ModelReadSeqIOPS), valueOf(c.ModelReadRandIOPS),
-			valueOf(c.ModelWriteBPS), valueOf(c.ModelWriteSeqIOPS), valueOf(c.ModelWriteRandIOPS))))
+		settings = append(settings,
+			of(setting.DiskCostModel,
+				fmt.Sprintf("ctrl=user model=linear rbps=%d rseqiops=%d rrandiops=%d wbps=%d wseqiops=%d wrandiops=%d",
+					valueOf(c.ModelReadBPS), valueOf(c.ModelReadSeqIOPS), valueOf(c.ModelReadRandIOPS),
+					valueOf(c.ModelWriteBPS), valueOf(c.ModelWriteSeqIOPS), valueOf(c.ModelWriteRandIOPS))))
 	}
 	return settings
 }

@@ -32,7 +32,8 @@ func HostApplications(in Input) (d Decision) {
 		if app.QoS == extension.QoSNone {
 			continue
 		}
-		if cpus, reason := hooks.CPUsOf(&in.NodeInfo, &hooks.Pod{QoS: app.QoS}); !cpus.IsEmpty() && !cpus.Equals(in.NodeInfo.CPUs) {
+		cpus, reason := hooks.CPUsOf(&in.NodeInfo, &hooks.Pod{QoS: app.QoS})
+		if !cpus.IsEmpty() && !cpus.Equals(in.NodeInfo.CPUs) {
 			base.Control, base.Value, base.Reason = setting.CPUs, cpus.String(), reason
 			d.add(base)
 		}

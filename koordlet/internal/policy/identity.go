@@ -43,8 +43,10 @@ func GroupIdentity(in Input) (d Decision) {
 		})
 	}
 	if useBVT && in.Layout.Kubepods != "" && (ranks.of(extension.QoSLS) != 0 || ranks.of(extension.QoSBE) != 0) {
-		set(setting.CPUIdentity, in.Layout.Class(corev1.PodQOSBurstable), setting.Number(ranks.of(extension.QoSLS)), "0", extension.QoSLS)
-		set(setting.CPUIdentity, in.Layout.Class(corev1.PodQOSBestEffort), setting.Number(ranks.of(extension.QoSBE)), "0", extension.QoSBE)
+		set(setting.CPUIdentity, in.Layout.Class(corev1.PodQOSBurstable),
+			setting.Number(ranks.of(extension.QoSLS)), "0", extension.QoSLS)
+		set(setting.CPUIdentity, in.Layout.Class(corev1.PodQOSBestEffort),
+			setting.Number(ranks.of(extension.QoSBE)), "0", extension.QoSBE)
 	}
 
 	var limitations []string
@@ -64,10 +66,13 @@ func GroupIdentity(in Input) (d Decision) {
 		switch {
 		case !ranks.idle(qos, rank, useBVT) || pod.Info.Resizing:
 		case in.NodeInfo.KubeletOwnsCPUs:
-			limitations = []string{"pods yield by weight alone, because the kubelet's static CPU manager could not move an idle container"}
+			limitations = []string{
+				"pods yield by weight alone, because the kubelet's static CPU manager could not move an idle container",
+			}
 		default:
 			for _, container := range pod.Containers {
-				set(setting.CPUIdle, container.Cgroup, setting.Idle, setting.NotIdle(pod.Info.Containers[container.Name].KubeletValues().Shares), qos)
+				set(setting.CPUIdle, container.Cgroup, setting.Idle,
+					setting.NotIdle(pod.Info.Containers[container.Name].KubeletValues().Shares), qos)
 			}
 		}
 	}
@@ -82,7 +87,9 @@ func GroupIdentity(in Input) (d Decision) {
 			p := idleLevel(app)
 			set(setting.CPUIdle, p, setting.Idle, "", app.QoS)
 			if !p.Parent().Contains(in.Layout.Kubepods) && !in.Layout.Kubepods.Contains(p) {
-				limitations = append(limitations, fmt.Sprintf("%q yields only within %s; put it in a top-level slice and name that", app.Name, p.Parent()))
+				limitations = append(limitations,
+					fmt.Sprintf("%q yields only within %s; put it in a top-level slice and name that",
+						app.Name, p.Parent()))
 			}
 		case rank > 0 && in.Layout.Kubepods != "" && !in.Layout.Kubepods.Contains(app.Cgroup):
 			// Outside kubepods, batch competes with the whole weight of kubepods behind it.
@@ -90,16 +97,20 @@ func GroupIdentity(in Input) (d Decision) {
 			if slices.ContainsFunc(in.RunningHostApps(), func(other inventory.HostApp) bool {
 				return other.QoS == extension.QoSBE && branch.Contains(other.Cgroup)
 			}) {
-				limitations = append(limitations, fmt.Sprintf("%q does not outrank batch pods, because a BE application shares %s", app.Name, branch))
+				limitations = append(limitations,
+					fmt.Sprintf("%q does not outrank batch pods, because a BE application shares %s", app.Name, branch))
 				continue
 			}
-			set(setting.CPUShares, branch, setting.Number(min(in.NodeInfo.CPUs.Size()*hostServiceSharesPerCPU, maxShares)), "", app.QoS)
+			set(setting.CPUShares, branch,
+				setting.Number(min(in.NodeInfo.CPUs.Size()*hostServiceSharesPerCPU, maxShares)), "", app.QoS)
 		}
 	}
 
 	switch {
 	case len(limitations) > 0:
-		d.Conditions = []sample.Condition{{Type: string(featureIdentity), Reason: "Partial", Message: strings.Join(limitations, "; ")}}
+		d.Conditions = []sample.Condition{
+			{Type: string(featureIdentity), Reason: "Partial", Message: strings.Join(limitations, "; ")},
+		}
 	case useBVT && len(d.Settings) > 0:
 		d.add(setting.Setting{
 			Key: setting.Key{Control: setting.Sysctl, Item: "kernel/sched_group_identity_enabled"}, Value: "1",

@@ -74,11 +74,15 @@ func MemoryQoS(in Input) (d Decision) {
 	}
 
 	for _, key := range order {
-		d.add(setting.Setting{Key: key, Value: setting.Number(protected[key]), Feature: featureMemory, Reason: "protects a share of the memory requested"})
+		d.add(setting.Setting{
+			Key: key, Value: setting.Number(protected[key]), Feature: featureMemory,
+			Reason: "protects a share of the memory requested",
+		})
 	}
 	if lacksWatermarks {
 		d.Conditions = append(d.Conditions, sample.Condition{
-			Type: string(featureWatermarks), Reason: "Unsupported", Message: "wmarkRatio, wmarkScalePermill and wmarkMinAdj need an Anolis kernel",
+			Type: string(featureWatermarks), Reason: "Unsupported",
+			Message: "wmarkRatio, wmarkScalePermill and wmarkMinAdj need an Anolis kernel",
 		})
 	}
 	return d
@@ -87,7 +91,9 @@ func MemoryQoS(in Input) (d Decision) {
 type protection struct{ min, low int64 }
 
 func protectionOf(config slo.MemoryQOS, request int64) protection {
-	p := protection{min: percentOf(request, valueOf(config.MinLimitPercent)), low: percentOf(request, valueOf(config.LowLimitPercent))}
+	p := protection{
+		min: percentOf(request, valueOf(config.MinLimitPercent)), low: percentOf(request, valueOf(config.LowLimitPercent)),
+	}
 	if p.low > 0 {
 		p.low = max(p.low, p.min)
 	}

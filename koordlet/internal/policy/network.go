@@ -23,7 +23,8 @@ const (
 	// unknownBandwidth stands in for a total that no setting refers to.
 	unknownBandwidth = 400e9 / 8
 
-	// A tree is a root, a branch for each class, and under each a leaf for its pods and one for each pod with a ceiling of its own.
+	// A tree is a root, a branch for each class, and under each a leaf for its pods and one for each pod with a ceiling
+	// of its own.
 	rootClass     = 1
 	firstBranch   = 0x10
 	firstLeaf     = 0x20
@@ -41,7 +42,9 @@ func NetworkQoS(in Input) (d Decision) {
 		d.Settings, configErr = nil, errors.New("netQOSPolicy terway-qos is not supported; use tc")
 	}
 	if configErr != nil {
-		d.Conditions = append(d.Conditions, sample.Condition{Type: string(featureNetwork), Reason: "Invalid", Message: configErr.Error()})
+		d.Conditions = append(d.Conditions, sample.Condition{
+			Type: string(featureNetwork), Reason: "Invalid", Message: configErr.Error(),
+		})
 	}
 	d.EverySample = in.Sample == nil // the link's speed comes with the first one
 	return d
@@ -72,7 +75,9 @@ func shape(in Input, direction string, d *Decision) (configErr error) {
 		branch := setting.TrafficClass{ID: firstBranch + uint16(rank), Parent: rootClass, Rate: rate, Ceiling: ceiling}
 		// The leaves have a minimal rate and borrow from their parent, so that together they are guaranteed its rate
 		// and no more.
-		leaf := setting.TrafficClass{ID: firstLeaf + uint16(rank), Parent: branch.ID, Rate: minRate, Ceiling: ceiling, Rank: uint32(rank)}
+		leaf := setting.TrafficClass{
+			ID: firstLeaf + uint16(rank), Parent: branch.ID, Rate: minRate, Ceiling: ceiling, Rank: uint32(rank),
+		}
 		tree, leaves[qos] = append(tree, branch, leaf), len(tree)+1
 	}
 	leaves[extension.QoSLSE] = leaves[extension.QoSLSR]
@@ -89,7 +94,8 @@ func shape(in Input, direction string, d *Decision) (configErr error) {
 		if bits > 0 && pod.Spec.HostNetwork {
 			d.warn(pod, fmt.Errorf("annotation %s has no effect on a pod in the host's network", podqos.AnnotationNetwork))
 		}
-		if pod.Spec.HostNetwork || len(pod.Status.PodIPs) == 0 || (bits == 0 && !*in.Class(pod.Info.QoS).NetworkQOS.Enable) {
+		if pod.Spec.HostNetwork || len(pod.Status.PodIPs) == 0 ||
+			(bits == 0 && !*in.Class(pod.Info.QoS).NetworkQOS.Enable) {
 			continue
 		}
 		leaf := leaves[pod.Info.QoS]

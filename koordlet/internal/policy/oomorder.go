@@ -27,7 +27,8 @@ func OOMOrder(in Input) (d Decision) {
 	priorities := map[cgroup.Path]int64{}
 	for _, pod := range in.RunningPods() {
 		// MemoryQoS reports a malformed annotation.
-		if config, _ := podqos.Memory(pod.Annotations, in.Class(pod.Info.QoS).MemoryQOS); valueOf(config.PriorityEnable) == 1 {
+		config, _ := podqos.Memory(pod.Annotations, in.Class(pod.Info.QoS).MemoryQOS)
+		if valueOf(config.PriorityEnable) == 1 {
 			priorities[pod.Cgroup] = min(max(valueOf(config.Priority), 0), highestOOMPriority)
 		}
 	}

@@ -219,10 +219,14 @@ func TestKernelBurst(t *testing.T) {
 			want: values{"cpu.burst of web": "100000", "cpu.burst of web/c": "100000"},
 		},
 		{
-			name: "a smaller percentage", slo: `cpuBurstStrategy: {policy: auto, cpuBurstPercent: 30}`, pods: values{"web": servicePod},
+			name: "a smaller percentage", slo: `cpuBurstStrategy: {policy: auto, cpuBurstPercent: 30}`,
+			pods: values{"web": servicePod},
 			want: values{"cpu.burst of web": "30000", "cpu.burst of web/c": "30000"},
 		},
-		{name: "none for batch, LSE or during a resize", slo: enabled, pods: values{"job": batchPod, "db": lsePod, "web": resizingPod}},
+		{
+			name: "none for batch, LSE or during a resize", slo: enabled,
+			pods: values{"job": batchPod, "db": lsePod, "web": resizingPod},
+		},
 	})
 }
 
@@ -265,10 +269,16 @@ func TestMemoryQoS(t *testing.T) {
 			},
 			wantConditions: noWatermarks,
 		},
-		{name: "memory.high is between request and limit", slo: throttling, pods: web, samples: using(10), want: high, wantConditions: noWatermarks},
+		{
+			name: "memory.high is between request and limit", slo: throttling, pods: web,
+			samples: using(10), want: high, wantConditions: noWatermarks,
+		},
 		{name: "it needs a sample", slo: throttling, pods: web, wantConditions: noWatermarks},
 		{name: "it is not set at 80%", slo: throttling, pods: web, samples: using(51), wantConditions: noWatermarks},
-		{name: "it stays at 80%", slo: throttling, pods: web, samples: using(51), applied: applied, want: high, wantConditions: noWatermarks},
+		{
+			name: "it stays at 80%", slo: throttling, pods: web, samples: using(51),
+			applied: applied, want: high, wantConditions: noWatermarks,
+		},
 		{name: "it is removed at 90%", slo: throttling, pods: web, samples: using(58), applied: applied, wantConditions: noWatermarks},
 	})
 }

@@ -47,7 +47,8 @@ type quotaBurst struct {
 	scales map[string]quotaScale
 }
 
-// QuotaBurst raises the quota of a throttled container while the shared pool has room, and takes it back when it has none.
+// QuotaBurst raises the quota of a throttled container while the shared pool has room, and takes it back when it has
+// none.
 func QuotaBurst() Policy {
 	var state quotaBurst
 	return func(in Input) (d Decision) {
@@ -81,8 +82,10 @@ func (q quotaBurst) decide(in Input) (d Decision, next quotaBurst) {
 	for _, pod := range pods {
 		set := func(l limitedCgroup, extra int64) {
 			d.add(setting.Setting{
-				Key: setting.Key{Control: setting.CPUQuota, Cgroup: l.cgroup}, Value: setting.Number(l.base + extra), RestoreTo: setting.Number(l.native),
-				Feature: featureBurst, Reason: fmt.Sprintf("was throttled while the shared pool was at %.0f%%", next.load*100),
+				Key:   setting.Key{Control: setting.CPUQuota, Cgroup: l.cgroup},
+				Value: setting.Number(l.base + extra), RestoreTo: setting.Number(l.native),
+				Feature:   featureBurst,
+				Reason:    fmt.Sprintf("was throttled while the shared pool was at %.0f%%", next.load*100),
 				Transient: true, Volatile: true,
 			})
 		}
@@ -93,7 +96,8 @@ func (q quotaBurst) decide(in Input) (d Decision, next quotaBurst) {
 				b.factor = 1
 			}
 			if step {
-				b = b.step(containerUsage(in.Sample, pod.Info.UID, container.id), container.base, pod.config, available, elapsed)
+				b = b.step(containerUsage(in.Sample, pod.Info.UID, container.id),
+					container.base, pod.config, available, elapsed)
 			}
 			next.scales[container.id] = b
 			if extra := int64(math.Round(float64(container.base) * (b.factor - 1))); extra > 0 {
@@ -119,7 +123,9 @@ func poolStateAt(load, threshold float64) poolState {
 	}
 }
 
-func (b quotaScale) step(usage sample.Usage, base int64, config slo.CPUBurstConfig, available poolState, elapsed time.Duration) quotaScale {
+func (b quotaScale) step(
+	usage sample.Usage, base int64, config slo.CPUBurstConfig, available poolState, elapsed time.Duration,
+) quotaScale {
 	highest := float64(max(*config.CFSQuotaBurstPercent, 100)) / 100
 	exhausted := false
 	if seconds := *config.CFSQuotaBurstPeriodSeconds; seconds >= 0 {

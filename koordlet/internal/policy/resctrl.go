@@ -38,7 +38,8 @@ func CacheAllocation(in Input) (d Decision) {
 	}
 	for _, pod := range in.RunningPods() {
 		if _, ok := pod.Annotations[podqos.AnnotationResctrl]; ok {
-			d.warn(pod, fmt.Errorf("annotation %s is not supported; the pod gets its class's resctrlQOS", podqos.AnnotationResctrl))
+			d.warn(pod, fmt.Errorf("annotation %s is not supported; the pod gets its class's resctrlQOS",
+				podqos.AnnotationResctrl))
 		}
 		join(pod.Info.QoS, pod.LeafCgroups()...)
 	}

@@ -72,7 +72,8 @@ func podResources(in Input, pod *inventory.Pod, whole wholeNode) (settings []set
 	if everSet(setting.CPUQuota, quotaSet) && hooks.KubeletQuotaAdjustable(node, info) && !info.Unmanaged {
 		for _, container := range pod.Containers {
 			if requirements := info.Containers[container.Name]; requirements.NativeLimit.MilliCPU > 0 {
-				pin(setting.CPUQuota, hooks.RuleNormalization, setting.Limit(requirements.KubeletValues().Quota), container.Cgroup)
+				pin(setting.CPUQuota, hooks.RuleNormalization,
+					setting.Limit(requirements.KubeletValues().Quota), container.Cgroup)
 			}
 		}
 	}
@@ -99,7 +100,9 @@ func ContainerSettings(node *hooks.Node, p cgroup.Path, result hooks.Result) []s
 	return settingsOf(p, result, hooks.Requirements{}.KubeletValues(), node, wholeNode{})
 }
 
-func settingsOf(p cgroup.Path, result hooks.Result, native hooks.Values, node *hooks.Node, whole wholeNode) (settings []setting.Setting) {
+func settingsOf(
+	p cgroup.Path, result hooks.Result, native hooks.Values, node *hooks.Node, whole wholeNode,
+) (settings []setting.Setting) {
 	add := func(control setting.Control, field hooks.Field, value, native string) {
 		cause := result.Causes[field]
 		settings = append(settings, setting.Setting{

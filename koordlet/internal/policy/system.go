@@ -21,7 +21,10 @@ const (
 func System(in Input) (d Decision) {
 	config := in.SLO.SystemStrategy
 	set := func(control setting.Control, item, value string) {
-		d.add(setting.Setting{Key: setting.Key{Control: control, Item: item}, Value: value, Feature: featureSystem, Reason: "is in system-config"})
+		d.add(setting.Setting{
+			Key: setting.Key{Control: control, Item: item}, Value: value,
+			Feature: featureSystem, Reason: "is in system-config",
+		})
 	}
 	number := func(control setting.Control, item string, value *int64) {
 		if value != nil {
@@ -29,7 +32,8 @@ func System(in Input) (d Decision) {
 		}
 	}
 	if config.MinFreeKbytesFactor != nil && in.Node != nil {
-		if kib := in.Node.Status.Capacity.Memory().Value() / 1024 * *config.MinFreeKbytesFactor / 10000; kib >= minFreeKiB && kib <= maxFreeKiB {
+		kib := in.Node.Status.Capacity.Memory().Value() / 1024 * *config.MinFreeKbytesFactor / 10000
+		if kib >= minFreeKiB && kib <= maxFreeKiB {
 			number(setting.Sysctl, "vm/min_free_kbytes", &kib)
 		} else {
 			d.Conditions = append(d.Conditions, sample.Condition{Type: string(featureSystem), Reason: "Invalid",

@@ -31,8 +31,8 @@ func addConditions(status *slo.NodeMetricStatus, conditions ...sample.Condition)
 	}
 }
 
-// normalizeConditions makes conditions acceptable to the API server, which would refuse a whole report over one, and dates them.
-// Of two of one type, the later wins.
+// normalizeConditions sets the conditions' transition times and makes them valid, since the API server would refuse a
+// whole report over one. Of two of one type, the later wins.
 func normalizeConditions(conditions, previous []metav1.Condition, now time.Time) []metav1.Condition {
 	var normalized []metav1.Condition
 	for _, c := range conditions {
@@ -46,7 +46,8 @@ func normalizeConditions(conditions, previous []metav1.Condition, now time.Time)
 		if old := meta.FindStatusCondition(previous, c.Type); old != nil && old.Status == c.Status {
 			c.LastTransitionTime = old.LastTransitionTime
 		}
-		normalized = append(slices.DeleteFunc(normalized, func(other metav1.Condition) bool { return other.Type == c.Type }), c)
+		normalized = slices.DeleteFunc(normalized, func(other metav1.Condition) bool { return other.Type == c.Type })
+		normalized = append(normalized, c)
 	}
 	return normalized
 }
@@ -54,7 +55,8 @@ func normalizeConditions(conditions, previous []metav1.Condition, now time.Time)
 func policyCondition(p policy, hasCold bool) sample.Condition {
 	problems := p.problems
 	if p.memory == slo.UsageWithHotPageCache && p.memoryField(hasCold) != history.MemoryWithHotCache {
-		problems = append(slices.Clone(problems), "nodeMemoryCollectPolicy: usageWithHotPageCache needs the ColdMemory condition; usageWithoutPageCache is used")
+		problems = append(slices.Clone(problems),
+			"nodeMemoryCollectPolicy: usageWithHotPageCache needs the ColdMemory condition; usageWithoutPageCache is used")
 	}
 	if len(problems) > 0 {
 		return sample.Condition{Type: slo.ConditionCollectPolicy, Reason: "Adjusted", Message: strings.Join(problems, "; ")}

@@ -44,7 +44,9 @@ func resources(p *history.Point, memory history.Field, unit int64) slo.ResourceM
 	if !ok {
 		bytes, _ = p.Get(history.MemoryWithoutCache)
 	}
-	return slo.ResourceMap{Resources: corev1.ResourceList{corev1.ResourceCPU: milli(cores), corev1.ResourceMemory: binary(bytes, unit)}}
+	return slo.ResourceMap{
+		Resources: corev1.ResourceList{corev1.ResourceCPU: milli(cores), corev1.ResourceMemory: binary(bytes, unit)},
+	}
 }
 
 func detail(p *history.Point, unit int64) (d slo.Detail) {
@@ -60,7 +62,10 @@ func detail(p *history.Point, unit int64) (d slo.Detail) {
 		}
 		return nil
 	}
-	if pressure := (slo.Pressure{CPU: percent(history.CPUPressure), Memory: percent(history.MemoryPressure), IO: percent(history.IOPressure)}); pressure != (slo.Pressure{}) {
+	pressure := slo.Pressure{
+		CPU: percent(history.CPUPressure), Memory: percent(history.MemoryPressure), IO: percent(history.IOPressure),
+	}
+	if pressure != (slo.Pressure{}) {
 		d.Pressure = &pressure
 	}
 	d.Throttled = percent(history.Throttled)
@@ -68,13 +73,19 @@ func detail(p *history.Point, unit int64) (d slo.Detail) {
 		cycles, _ := p.Get(history.Cycles)
 		d.CPI = new(math.Round(cycles/instructions*100) / 100)
 	}
-	if memory := (slo.MemoryDetail{WorkingSet: amount(history.WorkingSet), Hot: amount(history.Hot), Cold: amount(history.Cold)}); memory != (slo.MemoryDetail{}) {
+	memory := slo.MemoryDetail{
+		WorkingSet: amount(history.WorkingSet), Hot: amount(history.Hot), Cold: amount(history.Cold),
+	}
+	if memory != (slo.MemoryDetail{}) {
 		d.Memory = &memory
 	}
 	if read, ok := p.Get(history.DiskRead); ok {
 		written, _ := p.Get(history.DiskWrite)
 		operations, _ := p.Get(history.DiskOperations)
-		d.Disk = &slo.DiskUsage{Read: decimal(read), Write: decimal(written), IOPS: int64(math.Round(operations)), Busy: percent(history.DiskBusy)}
+		d.Disk = &slo.DiskUsage{
+			Read: decimal(read), Write: decimal(written), IOPS: int64(math.Round(operations)),
+			Busy: percent(history.DiskBusy),
+		}
 	}
 	if received, ok := p.Get(history.Received); ok {
 		sent, _ := p.Get(history.Transmitted)
@@ -104,7 +115,9 @@ func podGPUs(shares []sample.GPUShare, gpus []sample.GPU) (devices []scheduling.
 }
 
 func gpuUse(gpu sample.GPU, used *int64) scheduling.DeviceInfo {
-	device := scheduling.DeviceInfo{Type: scheduling.GPU, ID: gpu.ID, Minor: new(gpu.Minor), Health: gpu.Healthy, Resources: corev1.ResourceList{}}
+	device := scheduling.DeviceInfo{
+		Type: scheduling.GPU, ID: gpu.ID, Minor: new(gpu.Minor), Health: gpu.Healthy, Resources: corev1.ResourceList{},
+	}
 	if used != nil {
 		device.Resources[extension.GPUMemory] = binary(float64(*used), mebibyte)
 		if gpu.MemoryBytes != nil && *gpu.MemoryBytes > 0 {

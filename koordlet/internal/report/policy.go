@@ -43,16 +43,20 @@ func policyOf(metric *slo.NodeMetric) policy {
 		p.interval = p.within("reportIntervalSeconds", float64(*spec.ReportIntervalSeconds), minInterval, maxInterval)
 	}
 	if spec.AggregateDurationSeconds != nil {
-		p.window = p.within("aggregateDurationSeconds", float64(*spec.AggregateDurationSeconds), minWindow, history.MaxWindow)
+		p.window = p.within("aggregateDurationSeconds", float64(*spec.AggregateDurationSeconds),
+			minWindow, history.MaxWindow)
 	}
 	if spec.NodeAggregatePolicy != nil {
 		p.windows = nil
 		durations := spec.NodeAggregatePolicy.Durations
 		if len(durations) > maxWindows {
-			p.problems = append(p.problems, fmt.Sprintf("nodeAggregatePolicy.durations has %d windows; the first %d are used", len(durations), maxWindows))
+			p.problems = append(p.problems,
+				fmt.Sprintf("nodeAggregatePolicy.durations has %d windows; the first %d are used",
+					len(durations), maxWindows))
 		}
 		for _, duration := range durations[:min(len(durations), maxWindows)] {
-			if window := p.within("nodeAggregatePolicy.durations", duration.Seconds(), minWindow, history.MaxWindow); !slices.Contains(p.windows, window) {
+			window := p.within("nodeAggregatePolicy.durations", duration.Seconds(), minWindow, history.MaxWindow)
+			if !slices.Contains(p.windows, window) {
 				p.windows = append(p.windows, window)
 			}
 		}
@@ -66,7 +70,9 @@ func policyOf(metric *slo.NodeMetric) policy {
 func (p *policy) within(field string, seconds float64, low, high time.Duration) time.Duration {
 	bounded := min(max(seconds, low.Seconds()), high.Seconds())
 	if bounded != seconds {
-		p.problems = append(p.problems, fmt.Sprintf("%s: %.0f s is outside %.0f to %.0f; %.0f is used", field, seconds, low.Seconds(), high.Seconds(), bounded))
+		p.problems = append(p.problems,
+			fmt.Sprintf("%s: %.0f s is outside %.0f to %.0f; %.0f is used", field,
+				seconds, low.Seconds(), high.Seconds(), bounded))
 	}
 	return time.Duration(bounded * float64(time.Second))
 }

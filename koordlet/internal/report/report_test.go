@@ -41,7 +41,10 @@ type rig struct {
 }
 
 func usage(cores float64, mebibytes int64) sample.Usage {
-	return sample.Usage{CPU: &sample.CPU{Cores: cores}, Memory: &sample.Memory{WithoutCache: mebibytes << 20, WithCache: 3 * mebibytes << 20, WorkingSet: 2 * mebibytes << 20}}
+	return sample.Usage{
+		CPU:    &sample.CPU{Cores: cores},
+		Memory: &sample.Memory{WithoutCache: mebibytes << 20, WithCache: 3 * mebibytes << 20, WorkingSet: 2 * mebibytes << 20},
+	}
 }
 
 func pod(name string, u sample.Usage) sample.Pod {
@@ -54,7 +57,9 @@ func newRig(checkpoint string) *rig {
 		Reporter: New(slog.New(slog.DiscardHandler), Options{Checkpoint: checkpoint}),
 		now:      time.Now(),
 		sample:   sample.Sample{CPUs: 8, MemoryBytes: 16 << 30, Node: usage(2, 1000), System: usage(0.5, 300)},
-		snapshot: inventory.Snapshot{Complete: true, Metric: &slo.NodeMetric{Spec: slo.NodeMetricSpec{CollectPolicy: &slo.NodeMetricCollectPolicy{}}}},
+		snapshot: inventory.Snapshot{
+			Complete: true, Metric: &slo.NodeMetric{Spec: slo.NodeMetricSpec{CollectPolicy: &slo.NodeMetricCollectPolicy{}}},
+		},
 	}
 	r.send.Store(new(sender(func(_ context.Context, status *slo.NodeMetricStatus) error {
 		r.sent = append(r.sent, status)
@@ -110,7 +115,8 @@ func TestAReport(t *testing.T) {
 		t.Error(diff)
 	}
 	windows := status.NodeMetric.AggregatedSystemUsages
-	if got := text(windows[0].Usage[slo.P99]); got != `{"resources":{"cpu":"500m","memory":"300Mi"}}` || len(windows[0].Usage) != 5 || windows[1].Usage != nil {
+	got := text(windows[0].Usage[slo.P99])
+	if got != `{"resources":{"cpu":"500m","memory":"300Mi"}}` || len(windows[0].Usage) != 5 || windows[1].Usage != nil {
 		t.Errorf("after four minutes: got %s", text(windows))
 	}
 }
@@ -146,8 +152,10 @@ func TestMemoryPolicies(t *testing.T) {
 		r := start(t)
 		r.snapshot.Metric.Spec.CollectPolicy.NodeMemoryCollectPolicy, r.sample.Node.Cold = &tc.policy, tc.cold
 		status := r.next()
-		node, system := status.NodeMetric.NodeUsage.Resources.Memory().String(), status.NodeMetric.SystemUsage.Resources.Memory().String()
-		if followed := meta.IsStatusConditionTrue(status.Conditions, slo.ConditionCollectPolicy); node != tc.want || system != "300Mi" || followed != tc.followed {
+		node := status.NodeMetric.NodeUsage.Resources.Memory().String()
+		system := status.NodeMetric.SystemUsage.Resources.Memory().String()
+		if followed := meta.IsStatusConditionTrue(status.Conditions, slo.ConditionCollectPolicy); node != tc.want ||
+			system != "300Mi" || followed != tc.followed {
 			t.Errorf("%s: got %s and %s, followed: %v", tc.policy, node, system, followed)
 		}
 	}
@@ -158,7 +166,9 @@ func TestASpecOutOfRangeIsAdjustedAndSaysSo(t *testing.T) {
 		ReportIntervalSeconds: new(int64(-1)), AggregateDurationSeconds: new(int64(1 << 62)),
 		NodeAggregatePolicy: &slo.AggregatePolicy{Durations: make([]metav1.Duration, 100)},
 	}}})
-	if c := policyCondition(p, false); p.interval != 5*time.Second || p.window != 12*time.Hour || len(p.windows) != 1 || c.Available || !strings.Contains(c.Message, "reportIntervalSeconds") {
+	c := policyCondition(p, false)
+	if p.interval != 5*time.Second || p.window != 12*time.Hour || len(p.windows) != 1 || c.Available ||
+		!strings.Contains(c.Message, "reportIntervalSeconds") {
 		t.Errorf("got %+v and %+v", p, c)
 	}
 }
@@ -239,8 +249,12 @@ func (r *rig) crowd(nameLength int) {
 		u := usage(1.234, 1234)
 		u.Memory.WithoutCache += 1 << 10
 		stall := &sample.Stall{Some: sample.StallTime{Share: float64(i) / 333}}
-		u.Pressure, u.Throttling, u.CPI = sample.Pressure{CPU: stall, Memory: stall, IO: stall}, &sample.Throttling{Ratio: 0.011}, &sample.CPI{Cycles: 4, Instructions: 3}
-		u.Cold, u.Disk, u.Network = &sample.Cold{File: 123456789}, &sample.DiskIO{ReadBytes: 12345, Reads: 12}, &sample.Traffic{Receive: 12345, Transmit: 12345}
+		u.Pressure = sample.Pressure{CPU: stall, Memory: stall, IO: stall}
+		u.Throttling = &sample.Throttling{Ratio: 0.011}
+		u.CPI = &sample.CPI{Cycles: 4, Instructions: 3}
+		u.Cold = &sample.Cold{File: 123456789}
+		u.Disk = &sample.DiskIO{ReadBytes: 12345, Reads: 12}
+		u.Network = &sample.Traffic{Receive: 12345, Transmit: 12345}
 		return u
 	}
 	r.sample.Node = everything(0)
@@ -250,7 +264,9 @@ func (r *rig) crowd(nameLength int) {
 		r.sample.Pods = append(r.sample.Pods, p)
 	}
 	for i := range 16 {
-		r.sample.Conditions = append(r.sample.Conditions, sample.Condition{Type: fmt.Sprint("Capability", i), Message: strings.Repeat("why ", 20)})
+		r.sample.Conditions = append(r.sample.Conditions, sample.Condition{
+			Type: fmt.Sprint("Capability", i), Message: strings.Repeat("why ", 20),
+		})
 	}
 	for id := range 4 {
 		r.sample.NUMA = append(r.sample.NUMA, sample.NUMANode{ID: id, Node: everything(0), System: everything(0)})
@@ -263,7 +279,8 @@ func TestAFullNodeFitsOnARealServerWithNothingPruned(t *testing.T) {
 	env := controlplane.New(t, controlplane.Options{})
 	objects := dynamic.NewForConfigOrDie(env.Config).Resource(slo.GroupVersion.WithResource("nodemetrics"))
 	client, err := apiclient.New(slog.Default(), env.Config, "n")
-	err = errors.Join(err, controlplane.Apply(t.Context(), env.Config, []byte(`{"apiVersion":"slo.koordinator.sh/v1alpha1","kind":"NodeMetric","metadata":{"name":"n"},"spec":{"metricCollectPolicy":{"reportIntervalSeconds":60}}}`)))
+	err = errors.Join(err, controlplane.Apply(t.Context(), env.Config,
+		[]byte(`{"apiVersion":"slo.koordinator.sh/v1alpha1","kind":"NodeMetric","metadata":{"name":"n"},"spec":{"metricCollectPolicy":{"reportIntervalSeconds":60}}}`)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -290,7 +307,8 @@ func TestAFullNodeFitsOnARealServerWithNothingPruned(t *testing.T) {
 			containers += len(pod.Containers)
 		}
 		t.Logf("names of %d: %d bytes, %d containers", nameLength, len(encoded), containers)
-		if len(encoded) >= 48<<10 || len(stored.Status.PodsMetric) != 110 || !meta.IsStatusConditionFalse(status.Conditions, slo.ConditionPodDetail) {
+		if len(encoded) >= 48<<10 || len(stored.Status.PodsMetric) != 110 ||
+			!meta.IsStatusConditionFalse(status.Conditions, slo.ConditionPodDetail) {
 			t.Errorf("names of %d: %d bytes for %d pods", nameLength, len(encoded), len(stored.Status.PodsMetric))
 		}
 		if pods := status.PodsMetric; nameLength == 20 && (containers != 220 || pods[109].Pressure == nil || pods[0].Pressure != nil) {

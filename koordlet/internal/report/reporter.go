@@ -155,7 +155,8 @@ func (r *Reporter) compose(s *sample.Sample, p policy) *slo.NodeMetricStatus {
 	status.Conditions = normalizeConditions(status.Conditions, r.conditions, s.At)
 	if dropped := shrink(status); dropped > 0 {
 		addConditions(status, sample.Condition{
-			Type: slo.ConditionPodDetail, Reason: "SizeLimit", Message: fmt.Sprintf("%d details of quiet pods are left out; /metrics has them", dropped),
+			Type: slo.ConditionPodDetail, Reason: "SizeLimit",
+			Message: fmt.Sprintf("%d details of quiet pods are left out; /metrics has them", dropped),
 		})
 		status.Conditions = normalizeConditions(status.Conditions, r.conditions, s.At)
 	}

@@ -40,17 +40,21 @@ func (l *accumulator) status(s *sample.Sample, p policy) (*slo.NodeMetricStatus,
 	status.NodeMetric = d.node()
 	for _, class := range s.Classes {
 		if mean, ok := d.usage(history.Class, string(class.QoS)); ok {
-			status.QoSMetric = append(status.QoSMetric, slo.QoSMetricInfo{QoS: string(class.QoS), Usage: resources(mean, d.memory, kibibyte), Detail: detail(mean, kibibyte)})
+			status.QoSMetric = append(status.QoSMetric, slo.QoSMetricInfo{
+				QoS: string(class.QoS), Usage: resources(mean, d.memory, kibibyte), Detail: detail(mean, kibibyte),
+			})
 		}
 	}
 	for _, app := range s.HostApps {
 		if mean, ok := d.usage(history.HostApp, app.Name); ok {
 			status.HostApplicationMetric = append(status.HostApplicationMetric, slo.HostApplicationMetricInfo{
-				Name: app.Name, Priority: string(app.Priority), QoS: string(app.QoS), Usage: resources(mean, d.memory, kibibyte), Detail: detail(mean, kibibyte),
+				Name: app.Name, Priority: string(app.Priority), QoS: string(app.QoS),
+				Usage: resources(mean, d.memory, kibibyte), Detail: detail(mean, kibibyte),
 			})
 		}
 	}
-	slices.SortFunc(status.HostApplicationMetric, func(a, b slo.HostApplicationMetricInfo) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(status.HostApplicationMetric,
+		func(a, b slo.HostApplicationMetricInfo) int { return cmp.Compare(a.Name, b.Name) })
 	var uids []types.UID
 	status.PodsMetric, uids = d.pods()
 	return status, uids
@@ -93,7 +97,8 @@ func (d *statusBuilder) node() *slo.NodeMetricInfo {
 		system, systemOK := d.usage(history.NUMASystem, strconv.Itoa(zone.ID))
 		if nodeOK && systemOK {
 			info.NUMAUsages = append(info.NUMAUsages, slo.NUMAUsage{
-				NUMANodeID: int32(zone.ID), NodeUsage: resources(node, d.memory, mebibyte), SystemUsage: resources(system, history.MemoryWithoutCache, mebibyte),
+				NUMANodeID: int32(zone.ID), NodeUsage: resources(node, d.memory, mebibyte),
+				SystemUsage: resources(system, history.MemoryWithoutCache, mebibyte),
 			})
 		}
 	}
@@ -104,10 +109,15 @@ func (d *statusBuilder) aggregated(kind history.Kind, memory history.Field) []sl
 	var windows []slo.AggregatedUsage
 	for _, window := range d.policy.windows {
 		entry := slo.AggregatedUsage{Duration: metav1.Duration{Duration: window}}
-		cpu, used := d.history.Distribution(kind, history.CPU, d.sample.At, window), d.history.Distribution(kind, memory, d.sample.At, window)
+		cpu := d.history.Distribution(kind, history.CPU, d.sample.At, window)
+		used := d.history.Distribution(kind, memory, d.sample.At, window)
 		if len(cpu) > 0 && len(used) > 0 {
 			amount := func(cores, bytes float64) slo.ResourceMap {
-				return slo.ResourceMap{Resources: corev1.ResourceList{corev1.ResourceCPU: milli(cores), corev1.ResourceMemory: binary(bytes, mebibyte)}}
+				return slo.ResourceMap{
+					Resources: corev1.ResourceList{
+						corev1.ResourceCPU: milli(cores), corev1.ResourceMemory: binary(bytes, mebibyte),
+					},
+				}
 			}
 			entry.Usage = map[slo.AggregationType]slo.ResourceMap{slo.AVG: amount(cpu.Mean(), used.Mean())}
 			for name, percent := range map[slo.AggregationType]int{slo.P50: 50, slo.P90: 90, slo.P95: 95, slo.P99: 99} {
@@ -138,7 +148,8 @@ func (d *statusBuilder) pods() (entries []slo.PodMetricInfo, uids []types.UID) {
 		for _, name := range slices.Sorted(maps.Keys(containers)) {
 			totals := containers[name]
 			entry.Containers = append(entry.Containers, slo.ContainerUsage{
-				Name: name, MilliCPU: int64(math.Round(1000 * totals.cores / float64(totals.samples))), MemoryBytes: totals.peak,
+				Name: name, MilliCPU: int64(math.Round(1000 * totals.cores / float64(totals.samples))),
+				MemoryBytes: totals.peak,
 			})
 		}
 		entries, uids = append(entries, entry), append(uids, pod.UID)

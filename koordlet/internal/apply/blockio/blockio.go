@@ -43,8 +43,10 @@ func New(mount cgroup.Mount, procRoot, sysRoot string) writer.Accessors {
 			setting.DiskReads: limitV2("riops"), setting.DiskWrites: limitV2("wiops"),
 		}
 	}
-	controls[setting.DiskCostQoS] = cost(prefix+"cost.qos", "enable=0 ctrl=auto", "enable", "ctrl", "rpct", "rlat", "wpct", "wlat")
-	controls[setting.DiskCostModel] = cost(prefix+"cost.model", "ctrl=auto", "ctrl", "model", "rbps", "rseqiops", "rrandiops", "wbps", "wseqiops", "wrandiops")
+	controls[setting.DiskCostQoS] = cost(prefix+"cost.qos", "enable=0 ctrl=auto",
+		"enable", "ctrl", "rpct", "rlat", "wpct", "wlat")
+	controls[setting.DiskCostModel] = cost(prefix+"cost.model", "ctrl=auto", "ctrl", "model",
+		"rbps", "rseqiops", "rrandiops", "wbps", "wseqiops", "wrandiops")
 
 	bfq := func(disk string) bool { return strings.Contains(r.text("dev/block", disk, "queue/scheduler"), "[bfq]") }
 	controls[setting.DiskWeight] = perDisk{
@@ -58,7 +60,8 @@ func New(mount cgroup.Mount, procRoot, sysRoot string) writer.Accessors {
 		encode: func(disk, value string) (string, error) {
 			qos, _ := cgroupfile.File{Mount: mount, Controller: cgroup.BlockIO, Name: prefix + "cost.qos"}.Read(cgroup.Root)
 			if !bfq(disk) && !slices.Contains(valuesOf(qos, disk), "enable=1") {
-				return "", fmt.Errorf("nothing enforces weights on disk %s; give it the bfq scheduler, or list it in cgroupRoot's blkioQOS", disk)
+				return "", fmt.Errorf("nothing enforces weights on disk %s; give it the bfq scheduler, "+
+					"or list it in cgroupRoot's blkioQOS", disk)
 			}
 			return value, nil
 		},
@@ -130,7 +133,8 @@ func (c perDisk) accessor(r resolver) writer.Accessor {
 	}
 	eachDisk := func(key setting.Key, values func(disk string) (string, error)) (string, error) {
 		// A cgroup that has gone must read as gone, even if its disk has too.
-		if _, err := (cgroupfile.File{Mount: r.mount, Controller: cgroup.BlockIO, Name: "cgroup.procs"}).Read(key.Cgroup); err != nil {
+		procs := cgroupfile.File{Mount: r.mount, Controller: cgroup.BlockIO, Name: "cgroup.procs"}
+		if _, err := procs.Read(key.Cgroup); err != nil {
 			return "", err
 		}
 		disks, err := r.disks(key)

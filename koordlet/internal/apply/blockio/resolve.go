@@ -57,7 +57,8 @@ func (r resolver) device(name string) string {
 	}
 	// Links such as /dev/disk/by-id are in the host's /dev, which a container sees through its first process.
 	var stat unix.Stat_t
-	if !strings.HasPrefix(name, "/dev/") || unix.Stat(r.procRoot+"/1/root"+name, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFBLK {
+	if !strings.HasPrefix(name, "/dev/") || unix.Stat(r.procRoot+"/1/root"+name, &stat) != nil ||
+		stat.Mode&unix.S_IFMT != unix.S_IFBLK {
 		return ""
 	}
 	return fmt.Sprintf("%d:%d", unix.Major(stat.Rdev), unix.Minor(stat.Rdev))
@@ -80,7 +81,8 @@ func (r resolver) whole(device string) []string {
 func (r resolver) volumeGroup(group string) (disks []string) {
 	volumes, _ := filepath.Glob(filepath.Join(r.sysRoot, "class/block/dm-*"))
 	for _, volume := range volumes {
-		rest, ok := strings.CutPrefix(r.text("class/block", filepath.Base(volume), "dm/name"), strings.ReplaceAll(group, "-", "--")+"-")
+		rest, ok := strings.CutPrefix(r.text("class/block", filepath.Base(volume), "dm/name"),
+			strings.ReplaceAll(group, "-", "--")+"-")
 		if ok && !strings.HasPrefix(rest, "-") {
 			disks = append(disks, r.underlying(filepath.Base(volume))...)
 		}

@@ -14,8 +14,10 @@ import (
 
 func cpusetAccessors(mount cgroup.Mount) writer.Accessors {
 	return writer.Accessors{
-		setting.CPUs: cpusetAccessor(File{mount, cgroup.CPUSet, "cpuset.cpus"}, func(cpus, _ cpuset.CPUSet) cpuset.CPUSet { return cpus }),
-		setting.Mems: cpusetAccessor(File{mount, cgroup.CPUSet, "cpuset.mems"}, func(_, mems cpuset.CPUSet) cpuset.CPUSet { return mems }),
+		setting.CPUs: cpusetAccessor(File{mount, cgroup.CPUSet, "cpuset.cpus"},
+			func(cpus, _ cpuset.CPUSet) cpuset.CPUSet { return cpus }),
+		setting.Mems: cpusetAccessor(File{mount, cgroup.CPUSet, "cpuset.mems"},
+			func(_, mems cpuset.CPUSet) cpuset.CPUSet { return mems }),
 	}
 }
 

@@ -171,7 +171,9 @@ func (e *Evictor) evict(ctx context.Context, api API, eviction policy.Eviction) 
 	if eviction.Pod != nil {
 		return e.evictPod(ctx, api, eviction)
 	}
-	request := tasks.Eviction{ID: eviction.ID, Policy: string(eviction.Policy), Reason: eviction.Reason, Urgent: eviction.Urgent}
+	request := tasks.Eviction{
+		ID: eviction.ID, Policy: string(eviction.Policy), Reason: eviction.Reason, Urgent: eviction.Urgent,
+	}
 	if err := e.options.EvictTask(ctx, eviction.Plugin, request); err != nil {
 		return failed, err
 	}

@@ -206,7 +206,10 @@ func TestOutcomes(t *testing.T) {
 		},
 		{name: "a dry run", eviction: urgent, dryRun: true, wantOutcome: dryRun},
 		{name: "a task", eviction: task, wantCalls: []string{"evict yarn/t1"}, wantOutcome: evicted},
-		{name: "a task whose plugin fails", eviction: task, apiErr: unavailable, wantCalls: []string{"evict yarn/t1"}, wantOutcome: failed},
+		{
+			name: "a task whose plugin fails", eviction: task, apiErr: unavailable,
+			wantCalls: []string{"evict yarn/t1"}, wantOutcome: failed,
+		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

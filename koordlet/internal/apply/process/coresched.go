@@ -90,7 +90,9 @@ type cookieThreads map[string]*cookieThread
 
 func (threads cookieThreads) cookie(group string, now time.Time) (string, error) {
 	if threads[group] == nil {
-		oldestFirst := slices.SortedFunc(maps.Keys(threads), func(a, b string) int { return threads[a].used.Compare(threads[b].used) })
+		oldestFirst := slices.SortedFunc(maps.Keys(threads), func(a, b string) int {
+			return threads[a].used.Compare(threads[b].used)
+		})
 		for _, name := range oldestFirst {
 			if len(threads) >= maxCookieThreads || now.Sub(threads[name].used) > cookieThreadTTL {
 				close(threads[name].jobs)
@@ -137,7 +139,8 @@ func cookieOf(pid int) (string, error) {
 // shareTo gives this thread's cookie to every thread of each process. Their children inherit it.
 func shareTo(pids []int) error {
 	for _, pid := range pids {
-		err := unix.Prctl(unix.PR_SCHED_CORE, unix.PR_SCHED_CORE_SHARE_TO, uintptr(pid), unix.PR_SCHED_CORE_SCOPE_THREAD_GROUP, 0)
+		err := unix.Prctl(unix.PR_SCHED_CORE, unix.PR_SCHED_CORE_SHARE_TO,
+			uintptr(pid), unix.PR_SCHED_CORE_SCOPE_THREAD_GROUP, 0)
 		if err != nil && !exited(err) {
 			return fmt.Errorf("process %d: %w", pid, wrapUnsupported(err))
 		}

@@ -20,7 +20,9 @@ import (
 
 // New returns the accessors.
 func New(mount cgroup.Mount, procRoot string) writer.Accessors {
-	return writer.Accessors{setting.OOMScore: oomScoreAccessor(mount, procRoot), setting.CoreSchedGroup: coreSchedAccessor(mount)}
+	return writer.Accessors{
+		setting.OOMScore: oomScoreAccessor(mount, procRoot), setting.CoreSchedGroup: coreSchedAccessor(mount),
+	}
 }
 
 // exited reports whether err means only that a process has ended.

@@ -78,8 +78,9 @@ func (r *Reclaimer) reclaim(reclaim policy.Reclaim) {
 	}
 	r.log.Debug("reclaim", "cgroup", reclaim.Cgroup, "bytes", reclaim.Bytes, "outcome", outcome)
 	r.options.Audit(inspect.Record{
-		Kind: inspect.KindReclaim, Outcome: outcome, Target: inspect.Target{Cgroup: string(reclaim.Cgroup), Control: file.Name},
-		To: bytes, Feature: "ColdReclaim", Reason: "has memory that has gone cold",
+		Kind: inspect.KindReclaim, Outcome: outcome,
+		Target: inspect.Target{Cgroup: string(reclaim.Cgroup), Control: file.Name},
+		To:     bytes, Feature: "ColdReclaim", Reason: "has memory that has gone cold",
 	})
 	r.bytes.WithLabelValues(outcome).Add(float64(reclaim.Bytes))
 }

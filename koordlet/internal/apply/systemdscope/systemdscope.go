@@ -77,8 +77,10 @@ type unitProperty struct {
 func unitProperties(version cgroup.Version) map[setting.Control]unitProperty {
 	if version == cgroup.V1 {
 		return map[setting.Control]unitProperty{
-			setting.CPUShares:   {"CPUShares", cgroup.CPU, []string{"cpu.shares"}, amount},
-			setting.CPUQuota:    {"CPUQuotaPerSecUSec", cgroup.CPU, []string{"cpu.cfs_quota_us", "cpu.cfs_period_us"}, perSecond},
+			setting.CPUShares: {"CPUShares", cgroup.CPU, []string{"cpu.shares"}, amount},
+			setting.CPUQuota: {
+				"CPUQuotaPerSecUSec", cgroup.CPU, []string{"cpu.cfs_quota_us", "cpu.cfs_period_us"}, perSecond,
+			},
 			setting.MemoryLimit: {"MemoryLimit", cgroup.Memory, []string{"memory.limit_in_bytes"}, amount},
 		}
 	}

@@ -31,8 +31,10 @@ func TestVMRestoredValuesSurviveADaemonReload(t *testing.T) {
 	read, want := "cd ."+scope+"; cat cpu.weight cpu.max memory.max cpuset.cpus cpuset.mems", "1 26000 100000 max 0-7 0-1"
 	if mount.Version() == cgroup.V1 {
 		born = "-p CPUShares=512 -p MemoryLimit=128M"
-		restore = "s=" + scope + "; echo 2 >cpu$s/cpu.shares; echo -1 >cpu$s/cpu.cfs_quota_us; echo -1 >memory$s/memory.memsw.limit_in_bytes; echo -1 >memory$s/memory.limit_in_bytes"
-		read, want = "s="+scope+"; cat cpu$s/cpu.shares cpu$s/cpu.cfs_quota_us memory$s/memory.limit_in_bytes", "2 -1 9223372036854771712"
+		restore = "s=" + scope + "; echo 2 >cpu$s/cpu.shares; echo -1 >cpu$s/cpu.cfs_quota_us; " +
+			"echo -1 >memory$s/memory.memsw.limit_in_bytes; echo -1 >memory$s/memory.limit_in_bytes"
+		read = "s=" + scope + "; cat cpu$s/cpu.shares cpu$s/cpu.cfs_quota_us memory$s/memory.limit_in_bytes"
+		want = "2 -1 9223372036854771712"
 	}
 	shell("systemd-run --quiet --scope --unit born -p Delegate=yes -p CPUQuota=50% " + born + " sh -c 'sleep inf >/dev/null 2>&1 &'")
 	t.Cleanup(func() { shell("systemctl stop born.scope") })

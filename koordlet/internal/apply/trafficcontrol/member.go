@@ -89,7 +89,8 @@ func filterParent(direction string) uint32 {
 // clsactQdisc returns the link's clsact or ingress qdisc, or nil.
 func clsactQdisc(link netlink.Link) (netlink.Qdisc, error) {
 	qdiscs, err := netlink.QdiscList(link)
-	if i := slices.IndexFunc(qdiscs, func(q netlink.Qdisc) bool { return q.Attrs().Parent == netlink.HANDLE_CLSACT }); i >= 0 {
+	i := slices.IndexFunc(qdiscs, func(q netlink.Qdisc) bool { return q.Attrs().Parent == netlink.HANDLE_CLSACT })
+	if i >= 0 {
 		return qdiscs[i], nil
 	}
 	return nil, err
@@ -146,7 +147,9 @@ func (p podLinks) writeMember(key setting.Key, text string) error {
 		return fmt.Errorf("the CNI filters %s itself, so this pod is left to it", link.Attrs().Name)
 	}
 	if qdisc == nil {
-		attrs := netlink.QdiscAttrs{LinkIndex: link.Attrs().Index, Parent: netlink.HANDLE_CLSACT, Handle: netlink.MakeHandle(0xffff, 0)}
+		attrs := netlink.QdiscAttrs{
+			LinkIndex: link.Attrs().Index, Parent: netlink.HANDLE_CLSACT, Handle: netlink.MakeHandle(0xffff, 0),
+		}
 		if err := netlink.QdiscAdd(&netlink.Clsact{QdiscAttrs: attrs}); err != nil {
 			return wrapUnsupported("the clsact qdisc", err)
 		}
@@ -158,7 +161,9 @@ func (p podLinks) writeMember(key setting.Key, text string) error {
 }
 
 func ourFilter(link netlink.Link, direction string) netlink.FilterAttrs {
-	return netlink.FilterAttrs{LinkIndex: link.Attrs().Index, Parent: filterParent(direction), Priority: filterPriority, Protocol: unix.ETH_P_ALL}
+	return netlink.FilterAttrs{
+		LinkIndex: link.Attrs().Index, Parent: filterParent(direction), Priority: filterPriority, Protocol: unix.ETH_P_ALL,
+	}
 }
 
 // removeRedirect removes our filter, and the clsact qdisc with it if that leaves it empty.

@@ -25,8 +25,13 @@ func New(mount cgroup.Mount, procRoot string) writer.Accessors {
 	pods := podLinks{mount: mount, procRoot: procRoot}
 	// Packets sent to a device that is gone are lost, so a tree comes before its members and goes after them.
 	return writer.Accessors{
-		setting.NetTree:   {Read: readTree, Write: writeTree, Exclusive: true, Stage: stages(writer.StageLoosen, writer.StageLast)},
-		setting.NetMember: {Read: pods.readMember, Write: pods.writeMember, Exclusive: true, Stage: stages(writer.StageMain, writer.StageFirst)},
+		setting.NetTree: {
+			Read: readTree, Write: writeTree, Exclusive: true, Stage: stages(writer.StageLoosen, writer.StageLast),
+		},
+		setting.NetMember: {
+			Read: pods.readMember, Write: pods.writeMember, Exclusive: true,
+			Stage: stages(writer.StageMain, writer.StageFirst),
+		},
 	}
 }
 

@@ -53,7 +53,9 @@ func load(link netlink.Link) (tree setting.Tree, filters map[netip.Addr]*netlink
 	}
 	for _, class := range classes {
 		if htb, ok := class.(*netlink.HtbClass); ok {
-			c := setting.TrafficClass{ID: uint16(htb.Handle), Rate: htb.Rate, Ceiling: htb.Ceil, Rank: htb.Prio, Addresses: members[htb.Handle]}
+			c := setting.TrafficClass{
+				ID: uint16(htb.Handle), Rate: htb.Rate, Ceiling: htb.Ceil, Rank: htb.Prio, Addresses: members[htb.Handle],
+			}
 			if htb.Parent != netlink.HANDLE_ROOT {
 				c.Parent = uint16(htb.Parent)
 			}
@@ -90,7 +92,9 @@ func writeTree(key setting.Key, text string) error {
 	}
 	if !canUpdateInPlace(current, wanted) {
 		// With no default class, traffic that no filter knows, such as ARP, passes unshaped.
-		root := netlink.NewHtb(netlink.QdiscAttrs{LinkIndex: link.Attrs().Index, Parent: netlink.HANDLE_ROOT, Handle: netlink.MakeHandle(major, 0)})
+		root := netlink.NewHtb(netlink.QdiscAttrs{
+			LinkIndex: link.Attrs().Index, Parent: netlink.HANDLE_ROOT, Handle: netlink.MakeHandle(major, 0),
+		})
 		_ = netlink.QdiscDel(root)
 		if err := netlink.QdiscReplace(root); err != nil {
 			return wrapUnsupported("the htb qdisc", err)
@@ -108,7 +112,9 @@ func writeTree(key setting.Key, text string) error {
 // canUpdateInPlace reports whether wanted only adds to current or changes its rates. HTB cannot move a class.
 func canUpdateInPlace(current, wanted setting.Tree) bool {
 	return len(current) > 0 && !slices.ContainsFunc(current, func(have setting.TrafficClass) bool {
-		return !slices.ContainsFunc(wanted, func(want setting.TrafficClass) bool { return want.ID == have.ID && want.Parent == have.Parent })
+		return !slices.ContainsFunc(wanted, func(want setting.TrafficClass) bool {
+			return want.ID == have.ID && want.Parent == have.Parent
+		})
 	})
 }
 
@@ -116,7 +122,10 @@ func htbClass(link netlink.Link, class setting.TrafficClass) *netlink.HtbClass {
 	// A burst of 10 ms, so that a late timer costs no throughput.
 	burst := func(rate uint64) uint32 { return uint32(min(max(rate/100, 1600), 1<<30)) }
 	return netlink.NewHtbClass(
-		netlink.ClassAttrs{LinkIndex: link.Attrs().Index, Parent: netlink.MakeHandle(major, class.Parent), Handle: netlink.MakeHandle(major, class.ID)},
+		netlink.ClassAttrs{
+			LinkIndex: link.Attrs().Index, Parent: netlink.MakeHandle(major, class.Parent),
+			Handle: netlink.MakeHandle(major, class.ID),
+		},
 		netlink.HtbClassAttrs{
 			Rate: class.Rate * 8, Ceil: class.Ceiling * 8, Buffer: burst(class.Rate), Cbuffer: burst(class.Ceiling),
 			Prio: class.Rank, Quantum: quantum,
@@ -138,11 +147,14 @@ func classify(link netlink.Link, direction string, tree setting.Tree, existing m
 		}
 	}
 	for address, class := range classOf {
-		attrs := netlink.FilterAttrs{LinkIndex: link.Attrs().Index, Parent: netlink.MakeHandle(major, 0), Priority: 1, Protocol: unix.ETH_P_IP}
+		attrs := netlink.FilterAttrs{
+			LinkIndex: link.Attrs().Index, Parent: netlink.MakeHandle(major, 0), Priority: 1, Protocol: unix.ETH_P_IP,
+		}
 		if address.Is6() {
 			attrs.Priority, attrs.Protocol = 2, unix.ETH_P_IPV6
 		}
-		if err := netlink.FilterAdd(&netlink.U32{FilterAttrs: attrs, ClassId: class, Sel: selector(address, direction)}); err != nil {
+		filter := &netlink.U32{FilterAttrs: attrs, ClassId: class, Sel: selector(address, direction)}
+		if err := netlink.FilterAdd(filter); err != nil {
 			return wrapUnsupported("the u32 filter", err)
 		}
 	}
@@ -159,9 +171,13 @@ func selector(address netip.Addr, direction string) *netlink.TcU32Sel {
 	if direction == setting.Ingress {
 		offset += len(bytes)
 	}
-	sel := &netlink.TcU32Sel{Flags: netlink.TC_U32_TERMINAL, Nkeys: uint8(len(bytes) / 4), Keys: make([]netlink.TcU32Key, len(bytes)/4)}
+	sel := &netlink.TcU32Sel{
+		Flags: netlink.TC_U32_TERMINAL, Nkeys: uint8(len(bytes) / 4), Keys: make([]netlink.TcU32Key, len(bytes)/4),
+	}
 	for i := range sel.Keys {
-		sel.Keys[i] = netlink.TcU32Key{Mask: 0xffffffff, Val: binary.BigEndian.Uint32(bytes[4*i:]), Off: int32(offset + 4*i)}
+		sel.Keys[i] = netlink.TcU32Key{
+			Mask: 0xffffffff, Val: binary.BigEndian.Uint32(bytes[4*i:]), Off: int32(offset + 4*i),
+		}
 	}
 	return sel
 }

@@ -15,7 +15,10 @@ func (w *Writer) Explain(settings []setting.Setting) (values []inspect.Value) {
 		if s.Control == setting.JournalOnly {
 			continue
 		}
-		v := inspect.Value{Target: targetOf(s.Key), Wanted: s.Value, Before: w.journal[s.Key].Original, Feature: string(s.Feature), Reason: s.Reason}
+		v := inspect.Value{
+			Target: targetOf(s.Key), Wanted: s.Value, Before: w.journal[s.Key].Original,
+			Feature: string(s.Feature), Reason: s.Reason,
+		}
 		current, texts, err := w.readAndEncode(s)
 		if err == nil {
 			v.Kernel, v.Wanted, v.InForce = current, texts[0], slices.Contains(texts, current)
@@ -25,7 +28,8 @@ func (w *Writer) Explain(settings []setting.Setting) (values []inspect.Value) {
 			v.Error = err.Error()
 		}
 		for _, other := range settings {
-			if other.Key == s.Key && other.Feature != s.Feature && other.Value != s.Value && !slices.Contains(v.Overrides, string(other.Feature)) {
+			if other.Key == s.Key && other.Feature != s.Feature && other.Value != s.Value &&
+				!slices.Contains(v.Overrides, string(other.Feature)) {
 				v.Overrides = append(v.Overrides, string(other.Feature))
 			}
 		}

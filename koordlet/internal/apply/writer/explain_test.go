@@ -28,7 +28,8 @@ func TestTheWriterExplainsAndAuditsAValueThroughItsLife(t *testing.T) {
 			},
 		}},
 		Audit: func(r inspect.Record) {
-			audited = append(audited, strings.TrimSpace(strings.Join([]string{string(r.Kind), r.Outcome, r.From, r.To, r.Feature, r.Error}, " ")))
+			audited = append(audited,
+				strings.TrimSpace(strings.Join([]string{string(r.Kind), r.Outcome, r.From, r.To, r.Feature, r.Error}, " ")))
 		},
 	})
 	if err != nil {
@@ -38,7 +39,8 @@ func TestTheWriterExplainsAndAuditsAValueThroughItsLife(t *testing.T) {
 	limit := setting.Setting{Key: key, Value: "2", RestoreTo: "max", Feature: "Limit"}
 	both := []setting.Setting{limit, {Key: key, Value: "1", Feature: "Cut", Reason: "why", Volatile: true}}
 	want := inspect.Value{
-		Target: inspect.Target{Cgroup: "/pod", Control: "cpu.quota"}, Wanted: "1", Before: "max", Feature: "Cut", Reason: "why", Overrides: []string{"Limit"},
+		Target: inspect.Target{Cgroup: "/pod", Control: "cpu.quota"}, Wanted: "1", Before: "max",
+		Feature: "Cut", Reason: "why", Overrides: []string{"Limit"},
 	}
 	expect := func(kernel string, inForce bool, failure string) {
 		t.Helper()
@@ -62,7 +64,8 @@ func TestTheWriterExplainsAndAuditsAValueThroughItsLife(t *testing.T) {
 	w.Apply(both, options)
 	w.Apply(nil, options)
 	if diff := cmp.Diff([]string{
-		"setting preset max 2 Limit", "adjustment failed 2 1 Cut refused", "adjustment written 2 1 Cut", "adjustment written 2 1 Cut", "adjustment restored 1 max Cut",
+		"setting preset max 2 Limit", "adjustment failed 2 1 Cut refused", "adjustment written 2 1 Cut",
+		"adjustment written 2 1 Cut", "adjustment restored 1 max Cut",
 	}, audited); diff != "" {
 		t.Error(diff)
 	}

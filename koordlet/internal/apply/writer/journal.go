@@ -65,7 +65,9 @@ func readJournal(path, bootID string) (*journalFile, error) {
 
 // saveJournal fails only if no copy is saved.
 func saveJournal(copies []string, bootID string, entries map[setting.Key]entry) error {
-	data, err := statefile.Encode(journalVersion, &journalFile{BootID: bootID, Entries: slices.Collect(maps.Values(entries))})
+	data, err := statefile.Encode(journalVersion, &journalFile{
+		BootID: bootID, Entries: slices.Collect(maps.Values(entries)),
+	})
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,8 @@ func Merge(settings []setting.Setting) []setting.Setting {
 	kept := make([]setting.Setting, 0, len(merged))
 	for _, s := range merged {
 		if s.Control == setting.CPUShares {
-			if i, ok := index[setting.Key{Control: setting.CPUIdle, Cgroup: s.Cgroup}]; ok && merged[i].Value == setting.Idle {
+			idle := setting.Key{Control: setting.CPUIdle, Cgroup: s.Cgroup}
+			if i, ok := index[idle]; ok && merged[i].Value == setting.Idle {
 				continue
 			}
 		}

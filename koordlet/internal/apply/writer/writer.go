@@ -129,7 +129,8 @@ func (w *Writer) invalidate(changes []change) (found bool) {
 	}
 	attempted := len(w.attempted)
 	maps.DeleteFunc(w.attempted, func(key setting.Key, _ string) bool {
-		return restored[setting.Key{Control: key.Control, Cgroup: key.Cgroup}] || (attached[key.Cgroup] && key.Control != setting.Attach)
+		return restored[setting.Key{Control: key.Control, Cgroup: key.Cgroup}] ||
+			(attached[key.Cgroup] && key.Control != setting.Attach)
 	})
 	return len(w.attempted) < attempted
 }
@@ -214,7 +215,10 @@ func (w *Writer) planSet(s setting.Setting) (*change, error) {
 	}
 
 	old, known := w.journal[s.Key]
-	next := entry{Key: s.Key, Feature: s.Feature, Volatile: s.Volatile, Transient: s.Transient, Original: old.Original, Written: texts}
+	next := entry{
+		Key: s.Key, Feature: s.Feature, Volatile: s.Volatile, Transient: s.Transient,
+		Original: old.Original, Written: texts,
+	}
 	ours := known && (accessor.Exclusive || slices.Contains(old.Written, current))
 	switch {
 	case s.RestoreTo != "":
@@ -244,7 +248,9 @@ func (w *Writer) planRestore(s setting.Setting) (*change, error) {
 	e := w.journal[s.Key]
 	accessor, current, err := w.read(s.Key)
 	if err == nil && current != e.Original && (accessor.Exclusive || slices.Contains(e.Written, current)) {
-		return &change{Setting: s, from: current, to: e.Original, stage: accessor.stage(current, e.Original), restore: true}, nil
+		return &change{
+			Setting: s, from: current, to: e.Original, stage: accessor.stage(current, e.Original), restore: true,
+		}, nil
 	}
 	if err == nil || errors.Is(err, ErrUnsupported) {
 		w.forget(s.Key)
@@ -300,7 +306,8 @@ func (w *Writer) write(c change) {
 		if c.Volatile {
 			level = slog.LevelDebug
 		}
-		w.log.Log(context.Background(), level, message, "setting", c.String(), "old", c.from, "new", c.to, "feature", c.Feature, "reason", c.Reason)
+		w.log.Log(context.Background(), level, message, "setting", c.String(), "old", c.from,
+			"new", c.to, "feature", c.Feature, "reason", c.Reason)
 	}
 	w.writes.WithLabelValues(string(c.Feature), string(c.Control), outcome).Inc()
 	if err == nil || !failedBefore {
@@ -339,7 +346,8 @@ func (w *Writer) setResult(s setting.Setting, err error) {
 
 func (w *Writer) record(e entry) {
 	old, known := w.journal[e.Key]
-	if !known || old.Original != e.Original || old.Feature != e.Feature || old.Transient != e.Transient || !slices.Equal(old.Written, e.Written) {
+	if !known || old.Original != e.Original || old.Feature != e.Feature ||
+		old.Transient != e.Transient || !slices.Equal(old.Written, e.Written) {
 		w.journal[e.Key], w.unsaved = e, true
 	}
 }

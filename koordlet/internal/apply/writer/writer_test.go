@@ -103,7 +103,10 @@ func TestApply(t *testing.T) {
 		}},
 		{name: "drift in a dirty cgroup is repaired at once", steps: []step{
 			set,
-			{othersWrite: overwrite, settings: set.settings, options: ApplyOptions{Dirty: Dirty{"/pod": true}}, wantWrites: set.wantWrites},
+			{
+				othersWrite: overwrite, settings: set.settings, options: ApplyOptions{Dirty: Dirty{"/pod": true}},
+				wantWrites: set.wantWrites,
+			},
 		}},
 		{name: "a setting that is gone is restored only on request", steps: []step{
 			set, {}, {options: restore, wantWrites: []string{"/pod=5"}}, {options: restore},
@@ -145,7 +148,11 @@ func TestApply(t *testing.T) {
 			{settings: settings{quota("/new", "1", func(s *setting.Setting) { s.MustExist = true })}, wantErr: fs.ErrNotExist},
 		}},
 		{name: "a control without an accessor", steps: []step{
-			{settings: settings{quota("/pod", "1", func(s *setting.Setting) { s.Control = setting.CPUBurst })}, wantErr: ErrUnsupported},
+			{
+				settings: settings{
+					quota("/pod", "1", func(s *setting.Setting) { s.Control = setting.CPUBurst }),
+				}, wantErr: ErrUnsupported,
+			},
 		}},
 		{name: "only transient settings are restored after a crash", steps: []step{
 			{
@@ -209,7 +216,9 @@ func TestTheOriginalIsSavedBeforeTheWrite(t *testing.T) {
 		saved = entries[key].Original
 		return err
 	}
-	w, err := New(slog.New(slog.DiscardHandler), Options{Accessors: Accessors{setting.CPUQuota: accessor}, Journals: journals, BootID: "boot"})
+	w, err := New(slog.New(slog.DiscardHandler), Options{
+		Accessors: Accessors{setting.CPUQuota: accessor}, Journals: journals, BootID: "boot",
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -252,7 +261,9 @@ func TestMerge(t *testing.T) {
 	of := func(control setting.Control, value, restoreTo string) setting.Setting {
 		return setting.Setting{Key: setting.Key{Control: control, Cgroup: "/pod"}, Value: value, RestoreTo: restoreTo}
 	}
-	shares, idle, notIdle := of(setting.CPUShares, "512", ""), of(setting.CPUIdle, setting.Idle, ""), of(setting.CPUIdle, setting.NotIdle(2), "")
+	shares := of(setting.CPUShares, "512", "")
+	idle := of(setting.CPUIdle, setting.Idle, "")
+	notIdle := of(setting.CPUIdle, setting.NotIdle(2), "")
 	for _, test := range []struct {
 		name           string
 		settings, want []setting.Setting

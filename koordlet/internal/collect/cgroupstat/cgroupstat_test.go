@@ -22,16 +22,19 @@ func TestMain(m *testing.M) { cgrouptest.Main(m) }
 // fixture is the cgroup /p after n seconds of the same work.
 func fixture(version string, n int) map[string]string {
 	f := fmt.Sprintf
-	pressure := f("some avg10=20.00 avg60=0.00 avg300=0.00 total=%d\nfull avg10=10.00 avg60=0.00 avg300=0.00 total=%d\n", n*200000, n*100000)
+	pressure := f("some avg10=20.00 avg60=0.00 avg300=0.00 total=%d\n"+
+		"full avg10=10.00 avg60=0.00 avg300=0.00 total=%d\n", n*200000, n*100000)
 	if version == "v2" {
 		return map[string]string{
 			"cgroup.controllers": "",
-			"p/cpu.stat":         f("usage_usec %d\nuser_usec 1\nnr_periods %d\nnr_throttled %d\nthrottled_usec %d\n", n*500000, n*10, n*4, n*300000),
+			"p/cpu.stat": f("usage_usec %d\nuser_usec 1\nnr_periods %d\nnr_throttled %d\nthrottled_usec %d\n",
+				n*500000, n*10, n*4, n*300000),
 			"p/memory.current":   "1000\n",
 			"p/memory.stat":      "anon 7\ninactive_anon 100\nactive_anon 200\ninactive_file 400\nactive_file 50\nunevictable 10\n",
 			"p/memory.numa_stat": f("anon N0=%d N1=0\nanon_thp N0=1 N1=1\n", 3*os.Getpagesize()),
-			"p/io.stat":          f("8:0 rbytes=%d wbytes=%d rios=%d wios=%d dbytes=9 dios=9\n253:0 rbytes=%[1]d wbytes=%[2]d\n7:0\n", n*4096, n*8192, n, n*2),
-			"p/cpu.pressure":     pressure,
+			"p/io.stat": f("8:0 rbytes=%d wbytes=%d rios=%d wios=%d dbytes=9 dios=9\n"+
+				"253:0 rbytes=%[1]d wbytes=%[2]d\n7:0\n", n*4096, n*8192, n, n*2),
+			"p/cpu.pressure": pressure,
 		}
 	}
 	blkio := func(read, write int) string {
@@ -57,7 +60,9 @@ func fixture(version string, n int) map[string]string {
 }
 
 func readAll(g *Group) sample.Usage {
-	return sample.Usage{CPU: g.CPU(), Throttling: g.Throttling(), Memory: g.Memory(), Pressure: g.Pressure(), Disk: g.Disk(Disks{"8:0": true})}
+	return sample.Usage{
+		CPU: g.CPU(), Throttling: g.Throttling(), Memory: g.Memory(), Pressure: g.Pressure(), Disk: g.Disk(Disks{"8:0": true}),
+	}
 }
 
 func TestEveryHierarchyGivesTheSameFigures(t *testing.T) {
@@ -79,10 +84,12 @@ func TestEveryHierarchyGivesTheSameFigures(t *testing.T) {
 			cgrouptest.Write(t, root, fixture(version, 3))
 			now = now.Add(2 * time.Second)
 			want := sample.Usage{
-				CPU:        &sample.CPU{Cores: 0.5, Total: 1500 * time.Millisecond},
-				Throttling: &sample.Throttling{Ratio: 0.4, Rate: 0.3, TotalPeriods: 30, TotalThrottled: 12, TotalTime: 900 * time.Millisecond},
-				Memory:     memory,
-				Disk:       &sample.DiskIO{ReadBytes: 4096, WriteBytes: 8192, Reads: 1, Writes: 2},
+				CPU: &sample.CPU{Cores: 0.5, Total: 1500 * time.Millisecond},
+				Throttling: &sample.Throttling{
+					Ratio: 0.4, Rate: 0.3, TotalPeriods: 30, TotalThrottled: 12, TotalTime: 900 * time.Millisecond,
+				},
+				Memory: memory,
+				Disk:   &sample.DiskIO{ReadBytes: 4096, WriteBytes: 8192, Reads: 1, Writes: 2},
 			}
 			if version != "v1" {
 				want.Pressure.CPU = &sample.Stall{
@@ -138,7 +145,8 @@ func TestPressureIsReadOnlyUnderACgroupThatStalled(t *testing.T) {
 
 func TestV1ThatCountsNoDiskSaysSo(t *testing.T) {
 	for content, want := range map[string]bool{"Total 0\n": false, "7:0 Read 1\nTotal 1\n": false, "8:0 Read 0\nTotal 0\n": true} {
-		mount, _ := cgroup.Detect(cgrouptest.Write(t, t.TempDir(), map[string]string{"cpu/tasks": "", "blkio/blkio.throttle.io_service_bytes_recursive": content}))
+		mount, _ := cgroup.Detect(cgrouptest.Write(t, t.TempDir(),
+			map[string]string{"cpu/tasks": "", "blkio/blkio.throttle.io_service_bytes_recursive": content}))
 		if got := NewReader(mount, 0, time.Now).CountsDiskIO(Disks{"8:0": true}); got != want {
 			t.Errorf("%q: got %v", content, got)
 		}
@@ -154,18 +162,22 @@ func libraryStat(t testing.TB, s *cgrouptest.Scratch, path cgroup.Path) func() (
 			if err != nil || statErr != nil {
 				t.Fatal(err, statErr)
 			}
-			return time.Duration(stat.CPU.UsageUsec) * time.Microsecond, int64(stat.Memory.ActiveAnon + stat.Memory.InactiveAnon + stat.Memory.Unevictable)
+			return time.Duration(stat.CPU.UsageUsec) * time.Microsecond,
+				int64(stat.Memory.ActiveAnon + stat.Memory.InactiveAnon + stat.Memory.Unevictable)
 		}
 	}
 	manager, err := cgroup1.Load(cgroup1.StaticPath(string(path)), cgroup1.WithHierarchy(func() ([]cgroup1.Subsystem, error) {
-		return []cgroup1.Subsystem{cgroup1.NewCpu(s.Root), cgroup1.NewCpuacct(s.Root), cgroup1.NewMemory(s.Root), cgroup1.NewBlkio(s.Root)}, nil
+		return []cgroup1.Subsystem{
+			cgroup1.NewCpu(s.Root), cgroup1.NewCpuacct(s.Root), cgroup1.NewMemory(s.Root), cgroup1.NewBlkio(s.Root),
+		}, nil
 	}))
 	return func() (time.Duration, int64) {
 		stat, statErr := manager.Stat(cgroup1.IgnoreNotExist)
 		if err != nil || statErr != nil {
 			t.Fatal(err, statErr)
 		}
-		return time.Duration(stat.CPU.Usage.Total), int64(stat.Memory.TotalActiveAnon + stat.Memory.TotalInactiveAnon + stat.Memory.TotalUnevictable)
+		return time.Duration(stat.CPU.Usage.Total),
+			int64(stat.Memory.TotalActiveAnon + stat.Memory.TotalInactiveAnon + stat.Memory.TotalUnevictable)
 	}
 }
 

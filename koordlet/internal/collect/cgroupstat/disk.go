@@ -26,7 +26,8 @@ func (r *Reader) CountsDiskIO(disks Disks) bool {
 	return false
 }
 
-// Disk reads the cgroup's I/O on the given disks. Naming only physical ones keeps I/O through LVM or RAID from counting twice.
+// Disk reads the cgroup's I/O on the given disks. Naming only physical ones keeps I/O through LVM or RAID from counting
+// twice.
 func (g *Group) Disk(disks Disks) *sample.DiskIO {
 	text, ok := g.read(ioBytes)
 	var totals [4]uint64 // bytes read and written, then reads and writes

@@ -55,6 +55,8 @@ func formatOf(version cgroup.Version) versionFormat {
 	d.files[ioBytes] = location{cgroup.BlockIO, "blkio.throttle.io_service_bytes_recursive"}
 	d.files[ioOperations] = location{cgroup.BlockIO, "blkio.throttle.io_serviced_recursive"}
 	d.throttleKeys, d.throttleUnit = []string{"nr_periods", "nr_throttled", "throttled_time"}, 1
-	d.memoryKeys = []string{"total_inactive_anon", "total_active_anon", "total_unevictable", "total_inactive_file", "total_active_file"}
+	d.memoryKeys = []string{
+		"total_inactive_anon", "total_active_anon", "total_unevictable", "total_inactive_file", "total_active_file",
+	}
 	return d
 }

@@ -40,7 +40,9 @@ func (g *Group) Throttling() *sample.Throttling {
 	if !ok || totals[0] == 0 {
 		return nil
 	}
-	t := &sample.Throttling{Rate: rates[2] / 1e9, TotalPeriods: totals[0], TotalThrottled: totals[1], TotalTime: time.Duration(totals[2])}
+	t := &sample.Throttling{
+		Rate: rates[2] / 1e9, TotalPeriods: totals[0], TotalThrottled: totals[1], TotalTime: time.Duration(totals[2]),
+	}
 	if rates[0] > 0 {
 		t.Ratio = min(rates[1]/rates[0], 1)
 	}

@@ -34,9 +34,11 @@ const (
   dfea  9 9 9 9 9 0 0 40
   slab  9 9 9 9 9 9 9 9
 `
-	kstaledFile = "idle_clean 999\nidle_dirty_file 999\nidle_dirty_swap 999\nidle_60_clean 70\nidle_60_dirty_file 30\nidle_60_dirty_swap 1\n" +
+	kstaledFile = "idle_clean 999\nidle_dirty_file 999\nidle_dirty_swap 999\nidle_60_clean 70\n" +
+		"idle_60_dirty_file 30\nidle_60_dirty_swap 1\n" +
 		"idle_120_clean 5\nscans 400\n"
-	zoneinfo = "Node 0, zone DMA\n  pages free 1\n  spanned 1024\n  present 1024\n  start_pfn:  0\nNode 0, zone Movable\n  spanned 0\n  present 0\n"
+	zoneinfo = "Node 0, zone DMA\n  pages free 1\n  spanned 1024\n  present 1024\n  start_pfn:  0\nNode 0, " +
+		"zone Movable\n  spanned 0\n  present 0\n"
 )
 
 // fixture is /proc, /sys and a v1 cgroup mount in one directory.
@@ -63,8 +65,12 @@ func TestVendorKernels(t *testing.T) {
 			map[string]string{"kernel/mm/kidled/scan_period_in_seconds": "5\n", "kernel/mm/kidled/use_hierarchy": "1\n"},
 			"memory.idle_page_stats", kidledFile, Kidled, one,
 		},
-		"kidled leaves that to us": {map[string]string{"kernel/mm/kidled/scan_period_in_seconds": "5\n"}, "memory.idle_stat", kidledFile, Kidled, three},
-		"kstaled":                  {map[string]string{"kernel/mm/kstaled/scan_seconds": "5\n"}, "memory.idle_page_stats", kstaledFile, Kstaled, three},
+		"kidled leaves that to us": {
+			map[string]string{"kernel/mm/kidled/scan_period_in_seconds": "5\n"}, "memory.idle_stat", kidledFile, Kidled, three,
+		},
+		"kstaled": {
+			map[string]string{"kernel/mm/kstaled/scan_seconds": "5\n"}, "memory.idle_page_stats", kstaledFile, Kstaled, three,
+		},
 	} {
 		for _, dir := range []string{"memory/", "memory/pod/", "memory/pod/app/"} {
 			tc.sys[dir+tc.file] = tc.content
@@ -94,7 +100,8 @@ func FuzzVendorFiles(f *testing.F) {
 
 func TestNoSourceSaysWhyOfEach(t *testing.T) {
 	_, err := Open(fixture(t, map[string]string{"kernel/mm/kidled/scan_period_in_seconds": "0\n"}))
-	for _, want := range []string{"kidled: turned off", "kstaled: not in this kernel", "idle-pages: not in this kernel", "damon: not in this kernel"} {
+	for _, want := range []string{"kidled: turned off", "kstaled: not in this kernel",
+		"idle-pages: not in this kernel", "damon: not in this kernel"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q in it", err, want)
 		}
@@ -118,7 +125,9 @@ func TestIdlePagesCountsLargePagesOnceAndSkipsTheUnevictable(t *testing.T) {
 		return string(data)
 	}
 	// In a plain file the marks stay, as they do for pages that nobody touches.
-	cgrouptest.Write(t, config.SysRoot, map[string]string{"kpageflags": encode(flags), "kpagecgroup": encode(owners), "kernel/mm/page_idle/bitmap": ""})
+	cgrouptest.Write(t, config.SysRoot, map[string]string{
+		"kpageflags": encode(flags), "kpagecgroup": encode(owners), "kernel/mm/page_idle/bitmap": "",
+	})
 	scanner, err := Open(config)
 	if err != nil {
 		t.Fatal(err)
@@ -154,11 +163,12 @@ func TestASelectionHasOneWordOfEachRunHoweverItIsCut(t *testing.T) {
 func TestASweepRestsToKeepItsBudget(t *testing.T) {
 	const budget = 0.05
 	began := time.Now()
-	used, err := sweep(context.Background(), []span{{0, 64 * sweepSteps}}, budget, new([sweepSteps]time.Time), func(span, int64, int64) error {
-		for start := time.Now(); time.Since(start) < 300*time.Microsecond; {
-		}
-		return nil
-	})
+	used, err := sweep(context.Background(), []span{{0, 64 * sweepSteps}}, budget,
+		new([sweepSteps]time.Time), func(span, int64, int64) error {
+			for start := time.Now(); time.Since(start) < 300*time.Microsecond; {
+			}
+			return nil
+		})
 	// A slow machine only lowers the share.
 	if share := used.Seconds() / time.Since(began).Seconds(); err != nil || used == 0 || share > budget {
 		t.Errorf("used %v, a share of %.3f, %v", used, share, err)

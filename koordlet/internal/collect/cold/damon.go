@@ -99,7 +99,9 @@ func (d *damon) Scan(ctx context.Context) (Result, error) {
 	chosen := newSelection(strideFor(time.Duration(words)*d.wordCost, d.config.Budget/2, d.config.Age))
 	found := coldByInode{}
 	cost, err := sweep(ctx, regions, d.config.Budget/2, new([sweepSteps]time.Time), func(s span, first, end int64) error {
-		return chosen.each(first, end, func(word int64) error { return d.frames.count(found, word, s.bits(word), chosen.stride) })
+		return chosen.each(first, end, func(word int64) error {
+			return d.frames.count(found, word, s.bits(word), chosen.stride)
+		})
 	})
 	if err != nil {
 		return Result{}, err

@@ -54,7 +54,8 @@ func claimKdamond(config Config) (*kdamond, error) {
 	if k.err != nil {
 		return nil, k.err
 	}
-	if err := statefile.SaveUnsynced(filepath.Join(config.StateDir, claimFile), claimVersion, new(k.identity())); err != nil {
+	record := k.identity()
+	if err := statefile.SaveUnsynced(filepath.Join(config.StateDir, claimFile), claimVersion, &record); err != nil {
 		k.set("../nr_kdamonds", "0")
 		return nil, fmt.Errorf("record the kdamond as ours: %v", err) //nolint:errorlint // a missing directory is not a missing DAMON
 	}
@@ -68,7 +69,10 @@ func StopKdamond(procRoot, sysRoot, stateDir string) error {
 
 func (k *kdamond) identity() claim {
 	bootID, _ := os.ReadFile(filepath.Join(k.config.ProcRoot, "sys/kernel/random/boot_id"))
-	return claim{Header: statefile.Header{Version: claimVersion}, BootID: strings.TrimSpace(string(bootID)), Inode: inode(k.path("."))}
+	return claim{
+		Header: statefile.Header{Version: claimVersion}, BootID: strings.TrimSpace(string(bootID)),
+		Inode: inode(k.path(".")),
+	}
 }
 
 func (k *kdamond) isOurs() bool {

@@ -14,7 +14,9 @@ import (
 )
 
 func vmConfig(t *testing.T, s *cgrouptest.Scratch, source Source) Config {
-	return Config{Source: source, Mount: s.Mount, ProcRoot: "/proc", SysRoot: "/sys", StateDir: t.TempDir(), Age: 10 * time.Second, Budget: 1}
+	return Config{
+		Source: source, Mount: s.Mount, ProcRoot: "/proc", SysRoot: "/sys", StateDir: t.TempDir(), Age: 10 * time.Second, Budget: 1,
+	}
 }
 
 func mustOpen(t *testing.T, config Config) Scanner {

@@ -21,7 +21,10 @@ func readAMD(sysRoot string) []gpu {
 		if pci == "" || pci.text("vendor") != "0x1002" {
 			continue
 		}
-		g := gpu{vendor: "amd", model: pci.text("product_name"), driver: readText(filepath.Join(sysRoot, "module/amdgpu/version")), pci: pci}
+		g := gpu{
+			vendor: "amd", model: pci.text("product_name"),
+			driver: readText(filepath.Join(sysRoot, "module/amdgpu/version")), pci: pci,
+		}
 		if g.MemoryBytes = number(pci.text("mem_info_vram_total"), 1); g.MemoryBytes == nil {
 			continue // a server's display adapter
 		}

@@ -18,18 +18,20 @@ import (
 // Scanner looks for devices. It is not safe for concurrent use.
 type Scanner struct {
 	procRoot, sysRoot, smi string
-	failures               faultLog
+	faults                 faultLog
 	faultErr               error
 	known                  map[string]gpu // NVIDIA's, by ID
 }
 
 // NewScanner returns a Scanner. It runs smi, and opens kernelLog, only on a node with NVIDIA's driver.
 func NewScanner(procRoot, sysRoot, smi, kernelLog string) *Scanner {
-	return &Scanner{procRoot: procRoot, sysRoot: sysRoot, smi: smi, failures: faultLog{path: kernelLog}, known: map[string]gpu{}}
+	return &Scanner{
+		procRoot: procRoot, sysRoot: sysRoot, smi: smi, faults: faultLog{path: kernelLog}, known: map[string]gpu{},
+	}
 }
 
 // Close closes the kernel log.
-func (s *Scanner) Close() { s.failures.close() }
+func (s *Scanner) Close() { s.faults.close() }
 
 // Scan is what one look found.
 type Scan struct {
@@ -72,9 +74,12 @@ func (s *Scanner) Scan(ctx context.Context, machine *topology.Topology) Scan {
 			resources[extension.GPUMemory] = *resource.NewQuantity(*g.MemoryBytes, resource.BinarySI)
 		}
 		devices.List = append(devices.List, scheduling.DeviceInfo{
-			Type: scheduling.GPU, ID: g.ID, Minor: new(g.Minor), Health: g.Healthy, Resources: resources, Topology: g.pci.topology(machine),
+			Type: scheduling.GPU, ID: g.ID, Minor: new(g.Minor), Health: g.Healthy,
+			Resources: resources, Topology: g.pci.topology(machine),
 		})
-		devices.GPUVendor, devices.GPUModel, devices.GPUDriver = g.vendor, cmp.Or(devices.GPUModel, g.model), cmp.Or(devices.GPUDriver, g.driver)
+		devices.GPUVendor = g.vendor
+		devices.GPUModel = cmp.Or(devices.GPUModel, g.model)
+		devices.GPUDriver = cmp.Or(devices.GPUDriver, g.driver)
 		scan.GPUs = append(scan.GPUs, g.GPU)
 	}
 	devices.List = append(devices.List, readRDMA(s.sysRoot, machine)...)

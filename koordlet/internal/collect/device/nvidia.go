@@ -24,19 +24,23 @@ func (s *Scanner) readNVIDIA(ctx context.Context) ([]gpu, error) {
 	if len(gpus) == 0 {
 		return nil, nil
 	}
-	s.faultErr = s.failures.update()
-	rows, err := s.query(ctx, "--query-gpu=uuid,memory.total,memory.used,utilization.gpu,ecc.errors.uncorrected.volatile.total,driver_version", 6)
+	s.faultErr = s.faults.update()
+	rows, err := s.query(ctx, "--query-gpu=uuid,memory.total,memory.used,utilization.gpu,"+
+		"ecc.errors.uncorrected.volatile.total,driver_version", 6)
 	notInstalled := errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist)
 	for i := range gpus {
 		g := &gpus[i]
 		g.Healthy = notInstalled // otherwise a GPU must answer
 		if at := slices.IndexFunc(rows, func(row []string) bool { return row[0] == g.ID }); at >= 0 {
 			row := rows[at]
-			g.MemoryBytes, g.UsedBytes, g.Busy, g.driver = number(row[1], mebibyte), number(row[2], mebibyte), share(row[3]), row[5]
+			g.MemoryBytes = number(row[1], mebibyte)
+			g.UsedBytes = number(row[2], mebibyte)
+			g.Busy = share(row[3])
+			g.driver = row[5]
 			uncorrected := number(row[4], 1)
 			g.Healthy = (uncorrected == nil || *uncorrected == 0) && !slices.ContainsFunc(row, isFault)
 		}
-		g.Healthy = g.Healthy && !s.failures.has(g.busID)
+		g.Healthy = g.Healthy && !s.faults.has(g.busID)
 		// A GPU keeps its last known memory size when nvidia-smi fails.
 		if g.MemoryBytes == nil {
 			g.MemoryBytes, g.driver = s.known[g.ID].MemoryBytes, s.known[g.ID].driver
@@ -47,7 +51,8 @@ func (s *Scanner) readNVIDIA(ctx context.Context) ([]gpu, error) {
 }
 
 func isFault(value string) bool {
-	return strings.Contains(value, "requires reset") || strings.Contains(value, "is lost") || strings.Contains(value, "Unknown Error")
+	return strings.Contains(value, "requires reset") || strings.Contains(value, "is lost") ||
+		strings.Contains(value, "Unknown Error")
 }
 
 func (s *Scanner) listNVIDIA() []gpu {
@@ -55,7 +60,9 @@ func (s *Scanner) listNVIDIA() []gpu {
 	entries, _ := os.ReadDir(dir)
 	var gpus []gpu
 	for _, entry := range entries {
-		g := gpu{vendor: "nvidia", busID: entry.Name(), pci: findPCI(filepath.Join(s.sysRoot, "bus/pci/devices", entry.Name()))}
+		g := gpu{
+			vendor: "nvidia", busID: entry.Name(), pci: findPCI(filepath.Join(s.sysRoot, "bus/pci/devices", entry.Name())),
+		}
 		for line := range strings.Lines(readText(filepath.Join(dir, entry.Name(), "information"))) {
 			key, value, _ := strings.Cut(line, ":")
 			value = strings.TrimSpace(value)
@@ -94,7 +101,8 @@ func (s *Scanner) nvidiaProcesses(ctx context.Context) []Process {
 	return processes
 }
 
-// query returns the rows that have the right number of columns. With one GPU broken, nvidia-smi fails and still prints the rest.
+// query returns the rows that have the right number of columns. With one GPU broken, nvidia-smi fails and still prints
+// the rest.
 func (s *Scanner) query(ctx context.Context, query string, columns int) ([][]string, error) {
 	ctx, cancel := context.WithTimeout(ctx, smiTimeout)
 	defer cancel()

@@ -33,7 +33,8 @@ func readRDMA(sysRoot string, machine *topology.Topology) []scheduling.DeviceInf
 		}
 		ports, _ := os.ReadDir(dir + "/ports")
 		for _, port := range ports {
-			nic.Health = nic.Health || strings.HasSuffix(readText(filepath.Join(dir, "ports", port.Name(), "state")), " ACTIVE")
+			nic.Health = nic.Health ||
+				strings.HasSuffix(readText(filepath.Join(dir, "ports", port.Name(), "state")), " ACTIVE")
 		}
 		if functions := pci.virtualFunctions(); len(functions) > 0 {
 			nic.VFGroups = []scheduling.VirtualFunctionGroup{{VFs: functions}}

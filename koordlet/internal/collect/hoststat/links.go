@@ -59,7 +59,9 @@ func (l *Links) Read() ([]sample.Link, error) {
 		}
 		attrs := link.Attrs()
 		if rates, ok := up.counters.Rates(l.now(), attrs.Statistics.RxBytes, attrs.Statistics.TxBytes); ok {
-			links = append(links, sample.Link{Name: attrs.Name, Traffic: sample.Traffic{Receive: rates[0], Transmit: rates[1], SpeedBits: up.speedBits}})
+			links = append(links, sample.Link{
+				Name: attrs.Name, Traffic: sample.Traffic{Receive: rates[0], Transmit: rates[1], SpeedBits: up.speedBits},
+			})
 		}
 	}
 	return links, nil

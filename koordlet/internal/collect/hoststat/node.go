@@ -105,7 +105,9 @@ func (n *Node) Memory() (*sample.Memory, int64, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	keys := []string{"MemTotal:", "MemFree:", "MemAvailable:", "Inactive(file):", "AnonPages:", "Cached:", "Buffers:", "SwapCached:"}
+	keys := []string{
+		"MemTotal:", "MemFree:", "MemAvailable:", "Inactive(file):", "AnonPages:", "Cached:", "Buffers:", "SwapCached:",
+	}
 	var kib [8]uint64
 	if !statfile.Lookup(text, keys, kib[:]) {
 		return nil, 0, fmt.Errorf("%s/meminfo lacks a line that Linux has had since 3.14", n.procRoot)

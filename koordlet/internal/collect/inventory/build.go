@@ -54,7 +54,8 @@ func NewSnapshot(cgroups Cgroups, machine Machine, known Objects, previous *Snap
 	for _, object := range known.Pods {
 		uid := kubeletUID(object)
 		// A mirror pod must not take over the cgroup of an ordinary pod by naming its UID.
-		if other := s.byUID[uid]; (other != nil && other.UID == uid) || (extension.Ended(object) && cgroups.pods[uid] == "") {
+		other := s.byUID[uid]
+		if (other != nil && other.UID == uid) || (extension.Ended(object) && cgroups.pods[uid] == "") {
 			continue
 		}
 		pod := &Pod{Pod: object, Cgroup: cgroups.pods[uid]}
@@ -87,7 +88,8 @@ func NewSnapshot(cgroups Cgroups, machine Machine, known Objects, previous *Snap
 			continue
 		}
 		s.HostApps = append(s.HostApps, HostApp{
-			Spec: app, Name: app.Name, QoS: extension.ParseQoSClass(string(app.QoS)), Priority: app.PriorityClass(), Cgroup: path,
+			Spec: app, Name: app.Name, QoS: extension.ParseQoSClass(string(app.QoS)),
+			Priority: app.PriorityClass(), Cgroup: path,
 		})
 	}
 	s.HostApps = append(s.HostApps, undeclaredApps(mount, layout, s.HostApps)...)
@@ -102,11 +104,17 @@ func undeclaredApps(mount cgroup.Mount, layout cgroup.Layout, declared []HostApp
 	}
 	for _, path := range mount.Children(layout.Class(corev1.PodQOSBestEffort)) {
 		name := path.Name()
-		if cgroup.IsPod(path) || slices.ContainsFunc(declared, func(app HostApp) bool { return app.Name == name || path.Contains(app.Cgroup) }) {
+		if cgroup.IsPod(path) ||
+			slices.ContainsFunc(declared, func(app HostApp) bool { return app.Name == name || path.Contains(app.Cgroup) }) {
 			continue
 		}
-		spec := slo.HostApplicationSpec{Name: name, QoS: extension.QoSBE, CgroupPath: &slo.CgroupPath{Base: slo.CgroupBaseBesteffort, RelativePath: name}}
-		apps = append(apps, HostApp{Spec: spec, Name: name, QoS: extension.QoSBE, Priority: extension.PriorityBatch, Cgroup: path})
+		spec := slo.HostApplicationSpec{
+			Name: name, QoS: extension.QoSBE,
+			CgroupPath: &slo.CgroupPath{Base: slo.CgroupBaseBesteffort, RelativePath: name},
+		}
+		apps = append(apps, HostApp{
+			Spec: spec, Name: name, QoS: extension.QoSBE, Priority: extension.PriorityBatch, Cgroup: path,
+		})
 	}
 	return apps
 }
@@ -119,7 +127,10 @@ func matchContainers(pod *corev1.Pod, children []cgroup.Path) (containers []Cont
 	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	for _, child := range children {
 		id := cgroup.ContainerID(child)
-		if i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return strings.HasSuffix(s.ContainerID, "://"+id) }); i >= 0 {
+		i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool {
+			return strings.HasSuffix(s.ContainerID, "://"+id)
+		})
+		if i >= 0 {
 			containers = append(containers, Container{Name: statuses[i].Name, ID: id, Cgroup: child})
 		} else {
 			others = append(others, child)
@@ -129,7 +140,9 @@ func matchContainers(pod *corev1.Pod, children []cgroup.Path) (containers []Cont
 	return containers, others
 }
 
-func nodeInfoOf(machine Machine, object *corev1.Node, mount cgroup.Mount, layout cgroup.Layout) (node hooks.Node, problems []error) {
+func nodeInfoOf(
+	machine Machine, object *corev1.Node, mount cgroup.Mount, layout cgroup.Layout,
+) (node hooks.Node, problems []error) {
 	addProblem := func(err error) {
 		if err != nil {
 			problems = append(problems, fmt.Errorf("node: %w", err))
@@ -186,7 +199,8 @@ func hostAppCgroup(mount cgroup.Mount, layout cgroup.Layout, app slo.HostApplica
 	var path cgroup.Path
 	bases := map[slo.CgroupBase]cgroup.Path{
 		slo.CgroupBaseRoot: cgroup.Root, slo.CgroupBaseKubepods: layout.Kubepods,
-		slo.CgroupBaseBurstable: layout.Class(corev1.PodQOSBurstable), slo.CgroupBaseBesteffort: layout.Class(corev1.PodQOSBestEffort),
+		slo.CgroupBaseBurstable:  layout.Class(corev1.PodQOSBurstable),
+		slo.CgroupBaseBesteffort: layout.Class(corev1.PodQOSBestEffort),
 	}
 	if app.SystemdUnit != "" {
 		path, _ = mount.FindUnit(app.SystemdUnit)

@@ -19,7 +19,8 @@ func TestAChangeDoesNotPutOffTheIntervalsSnapshot(t *testing.T) {
 	tree, dir := nodetest.Fixture(t, cgroup.V2), t.TempDir()
 	synctest.Test(t, func(t *testing.T) {
 		inv, err := New(slog.New(slog.DiscardHandler), Options{
-			Mount: tree.Mount, SysRoot: nodetest.Sysfs(t, 8), ProcRoot: dir, KubeletRoot: dir, Checkpoint: filepath.Join(dir, "objects.json"), Interval: 10 * time.Second,
+			Mount: tree.Mount, SysRoot: nodetest.Sysfs(t, 8), ProcRoot: dir, KubeletRoot: dir,
+			Checkpoint: filepath.Join(dir, "objects.json"), Interval: 10 * time.Second,
 		})
 		if err != nil {
 			t.Fatal(err)

@@ -29,7 +29,8 @@ func (r *machineReader) read(now time.Time) (Machine, error) {
 		r.last.CPUState = state
 	}
 	var topologyErr error
-	if online, err := topology.ReadOnline(r.sysRoot); due || err != nil || r.last.Topology == nil || !online.Equals(r.last.Topology.Online) {
+	online, err := topology.ReadOnline(r.sysRoot)
+	if due || err != nil || r.last.Topology == nil || !online.Equals(r.last.Topology.Online) {
 		if machine, err := topology.Read(r.sysRoot); err == nil {
 			r.last.Topology = machine
 		} else {

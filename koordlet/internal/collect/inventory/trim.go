@@ -21,19 +21,23 @@ func trimPod(pod *corev1.Pod) {
 		NodeName: spec.NodeName, Priority: spec.Priority, PriorityClassName: spec.PriorityClassName,
 		Overhead: spec.Overhead, Resources: spec.Resources, HostNetwork: spec.HostNetwork,
 		RestartPolicy: spec.RestartPolicy, TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
-		InitContainers: trimContainers(spec.InitContainers, withMounts), Containers: trimContainers(spec.Containers, withMounts),
+		InitContainers: trimContainers(spec.InitContainers, withMounts),
+		Containers:     trimContainers(spec.Containers, withMounts),
 	}
 	if spec.Resources == nil {
 		status.Resources, status.AllocatedResources = nil, nil // they only repeat the containers'
 	}
 	pod.Status = corev1.PodStatus{
 		ObservedGeneration: status.ObservedGeneration, Phase: status.Phase, QOSClass: status.QOSClass,
-		StartTime: status.StartTime, PodIPs: status.PodIPs, Resources: status.Resources, AllocatedResources: status.AllocatedResources,
-		InitContainerStatuses: trimStatuses(status.InitContainerStatuses), ContainerStatuses: trimStatuses(status.ContainerStatuses),
+		StartTime: status.StartTime, PodIPs: status.PodIPs, Resources: status.Resources,
+		AllocatedResources:    status.AllocatedResources,
+		InitContainerStatuses: trimStatuses(status.InitContainerStatuses),
+		ContainerStatuses:     trimStatuses(status.ContainerStatuses),
 	}
 	for _, condition := range status.Conditions {
 		if condition.Type == corev1.PodResizePending || condition.Type == corev1.PodResizeInProgress {
-			pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: condition.Type, Status: condition.Status, Reason: condition.Reason})
+			pod.Status.Conditions = append(pod.Status.Conditions,
+				corev1.PodCondition{Type: condition.Type, Status: condition.Status, Reason: condition.Reason})
 		}
 	}
 }
@@ -52,7 +56,8 @@ func trimStatuses(statuses []corev1.ContainerStatus) (trimmed []corev1.Container
 	for _, s := range statuses {
 		trimmed = append(trimmed, corev1.ContainerStatus{
 			Name: s.Name, ContainerID: s.ContainerID, RestartCount: s.RestartCount,
-			State: corev1.ContainerState{Running: s.State.Running}, AllocatedResources: s.AllocatedResources, Resources: s.Resources,
+			State:              corev1.ContainerState{Running: s.State.Running},
+			AllocatedResources: s.AllocatedResources, Resources: s.Resources,
 		})
 	}
 	return trimmed
@@ -60,7 +65,9 @@ func trimStatuses(statuses []corev1.ContainerStatus) (trimmed []corev1.Container
 
 func trimNode(node *corev1.Node) {
 	trimAnnotations(node.Annotations)
-	node.Status = corev1.NodeStatus{Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable, Addresses: node.Status.Addresses}
+	node.Status = corev1.NodeStatus{
+		Capacity: node.Status.Capacity, Allocatable: node.Status.Allocatable, Addresses: node.Status.Addresses,
+	}
 }
 
 func trimAnnotations(annotations map[string]string) {

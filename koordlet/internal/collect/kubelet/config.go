@@ -41,7 +41,8 @@ type Config struct {
 var ErrNoConfig = errors.New("no kubelet process, and no config.yaml in the kubelet's root directory")
 
 // ReadConfig merges the running kubelet's config file, drop-ins and flags, as the kubelet does. Where the kubelet is
-// not a process of its own (k3s), it reads config.yaml in the kubelet's root directory. It walks /proc, so call it rarely.
+// not a process of its own (k3s), it reads config.yaml in the kubelet's root directory. It walks /proc, so call it
+// rarely.
 func ReadConfig(procRoot, kubeletRoot string) (Config, error) {
 	if process, args := findProcess(procRoot, kubeletRoot); process != "" {
 		return configOf(process, args)

@@ -51,11 +51,15 @@ func FuzzKubeletFiles(f *testing.F) {
 }
 
 func TestFlagsBeatDropInsWhichBeatTheFile(t *testing.T) {
-	args := []string{"kubelet", "--v", "2", "--config", "/etc/k.yaml", "--fail-swap-on", "--config-dir=conf.d", "--system-reserved=cpu=500m"}
+	args := []string{
+		"kubelet", "--v", "2", "--config", "/etc/k.yaml", "--fail-swap-on", "--config-dir=conf.d", "--system-reserved=cpu=500m",
+	}
 	proc := cgrouptest.Write(t, t.TempDir(), map[string]string{
 		// Impostors that reach the real root directory through a link: one in a pod, and one of another user.
-		"1/comm": "kubelet\n", "1/cmdline": "kubelet\x00--reserved-cpus=0\x00", "1/root": "-> 20/root", "1/status": "Uid:\t0\nNSpid:\t1\t7\n",
-		"2/comm": "kubelet\n", "2/cmdline": "kubelet\x00--reserved-cpus=1\x00", "2/root": "-> 20/root", "2/status": "Uid:\t54321\nNSpid:\t2\n",
+		"1/comm": "kubelet\n", "1/cmdline": "kubelet\x00--reserved-cpus=0\x00",
+		"1/root": "-> 20/root", "1/status": "Uid:\t0\nNSpid:\t1\t7\n",
+		"2/comm": "kubelet\n", "2/cmdline": "kubelet\x00--reserved-cpus=1\x00",
+		"2/root": "-> 20/root", "2/status": "Uid:\t54321\nNSpid:\t2\n",
 		// Another kubelet, with a root directory of its own.
 		"10/status": "Uid:\t0\nNSpid:\t10\n", "20/status": "Uid:\t0\nNSpid:\t20\n",
 		"10/comm": "kubelet\n", "10/cmdline": "kubelet\x00--reserved-cpus=0-7\x00", "10/root/var/lib/kubelet/x": "",

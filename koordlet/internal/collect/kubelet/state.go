@@ -62,7 +62,8 @@ func parseCPUState(data []byte) (CPUState, error) {
 		PodEntries map[types.UID]struct {
 			CPUSet extension.CPUSet `json:"cpuSet"`
 		} `json:"podEntries"`
-		// Data contains all of the above, as JSON, in the fourth version. The kubelet repeats only some outside it, and means to stop.
+		// Data contains all of the above, as JSON, in the fourth version. The kubelet repeats only some outside it, and
+		// means to stop.
 		Data string `json:"data"`
 	}
 	err := json.Unmarshal(data, &checkpoint)

@@ -34,7 +34,9 @@ func (r *Reader) pids(now time.Time, snapshot *inventory.Snapshot, batch []*inve
 		capacity = min(capacity, limit)
 		available = min(available, limit+threshold-r.pidsFile(snapshot.Layout.Kubepods, "pids.current"))
 	}
-	signal := Signal{Name: kubelet.SignalPIDs, Available: available, Threshold: threshold, Margin: capacity / pidMarginDivisor}
+	signal := Signal{
+		Name: kubelet.SignalPIDs, Available: available, Threshold: threshold, Margin: capacity / pidMarginDivisor,
+	}
 	signal.ExpectedDrop = r.expectedDrop(now, signal, pidHorizon)
 	if signal.Deficit() > 0 {
 		signal.Pods = map[types.UID]int64{}

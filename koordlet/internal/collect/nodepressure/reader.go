@@ -54,7 +54,9 @@ type trend struct {
 }
 
 // Read returns the signals that it could read, and an error for the others.
-func (r *Reader) Read(ctx context.Context, now time.Time, snapshot *inventory.Snapshot, batch []*inventory.Pod) ([]Signal, error) {
+func (r *Reader) Read(
+	ctx context.Context, now time.Time, snapshot *inventory.Snapshot, batch []*inventory.Pod,
+) ([]Signal, error) {
 	pids, pidsErr := r.pids(now, snapshot, batch)
 	disks, disksErr := r.disks(ctx, now, snapshot, batch)
 	return append(pids, disks...), errors.Join(pidsErr, disksErr)
@@ -67,7 +69,9 @@ func (r *Reader) expectedDrop(now time.Time, signal Signal, horizon time.Duratio
 	}
 	next := trend{at: now, available: signal.Available}
 	if last, known := r.trends[signal.Name]; known {
-		next.declineRates = [2]float64{last.declineRates[1], max(float64(last.available-signal.Available)/now.Sub(last.at).Seconds(), 0)}
+		next.declineRates = [2]float64{
+			last.declineRates[1], max(float64(last.available-signal.Available)/now.Sub(last.at).Seconds(), 0),
+		}
 	}
 	r.trends[signal.Name] = next
 	return int64(min(next.declineRates[0], next.declineRates[1]) * horizon.Seconds())
@@ -79,7 +83,9 @@ type fileSystem struct {
 	bytes, inodes kubelet.Signal
 }
 
-func (r *Reader) disks(ctx context.Context, now time.Time, snapshot *inventory.Snapshot, batch []*inventory.Pod) (signals []Signal, err error) {
+func (r *Reader) disks(
+	ctx context.Context, now time.Time, snapshot *inventory.Snapshot, batch []*inventory.Pod,
+) (signals []Signal, err error) {
 	systems := []fileSystem{{r.KubeletRoot, kubelet.SignalNodeFS, kubelet.SignalNodeFSInodes}}
 	if err = r.findImageFS(ctx, now); err == nil {
 		systems = append(systems, fileSystem{r.imageFS, kubelet.SignalImageFS, kubelet.SignalImageFSInodes})
@@ -104,7 +110,8 @@ func (r *Reader) disks(ctx context.Context, now time.Time, snapshot *inventory.S
 			}
 			signals = append(signals, signal)
 		}
-		add(system.bytes, int64(stat.Blocks)*stat.Frsize, int64(stat.Bavail)*stat.Frsize, func(a amount) int64 { return a.bytes })
+		add(system.bytes, int64(stat.Blocks)*stat.Frsize, int64(stat.Bavail)*stat.Frsize,
+			func(a amount) int64 { return a.bytes })
 		add(system.inodes, int64(stat.Files), int64(stat.Ffree), func(a amount) int64 { return a.inodes })
 	}
 	if inDeficit {

@@ -34,7 +34,8 @@ func (r *Reader) diskUsage(ctx context.Context, now time.Time, pods []*inventory
 	}
 	r.usage, r.usageErr, r.usageRead = map[types.UID]diskUsage{}, nil, now
 	for _, pod := range pods {
-		r.usage[pod.Info.UID] = walk(ctx, filepath.Join(r.KubeletRoot, "pods", string(pod.Info.UID), "volumes/kubernetes.io~empty-dir"))
+		r.usage[pod.Info.UID] = walk(ctx,
+			filepath.Join(r.KubeletRoot, "pods", string(pod.Info.UID), "volumes/kubernetes.io~empty-dir"))
 	}
 	if r.imageFS == "" {
 		return r.usage

@@ -44,7 +44,8 @@ func Pod(t testing.TB, name, text string) *corev1.Pod {
 		pod.Spec.Containers = []corev1.Container{{Name: "c"}}
 	}
 	for _, container := range pod.Spec.Containers {
-		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{Name: container.Name, ContainerID: "test://" + container.Name})
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses,
+			corev1.ContainerStatus{Name: container.Name, ContainerID: "test://" + container.Name})
 	}
 	return pod
 }
@@ -69,7 +70,8 @@ func Fixture(t testing.TB, version cgroup.Version, extra ...string) *Tree {
 	t.Helper()
 	root := t.TempDir()
 	tree := &Tree{t: t, files: map[string]string{
-		"cpu.shares": "1024", "cpu.cfs_quota_us": "-1", "cpu.cfs_period_us": "100000", "cpu.cfs_burst_us": "0", "cpu.idle": "0",
+		"cpu.shares": "1024", "cpu.cfs_quota_us": "-1", "cpu.cfs_period_us": "100000",
+		"cpu.cfs_burst_us": "0", "cpu.idle": "0",
 		"cpuset.cpus": "0-7", "cpuset.mems": "0-1", "cpuset.effective_cpus": "0-7", "cpuset.effective_mems": "0-1",
 		"memory.limit_in_bytes": "9223372036854771712",
 	}}

@@ -45,7 +45,8 @@ type reading struct{ enabled, running, cycles, instructions uint64 }
 
 // Dir is the directory that names a cgroup to perf: in the v2 hierarchy, unless perf_event has one of its own.
 func Dir(mount cgroup.Mount, path cgroup.Path) string {
-	if unified, hasUnified := mount.UnifiedDir(path); hasUnified && unix.Access(mount.Dir(cgroup.PerfEvent, cgroup.Root), unix.F_OK) != nil {
+	unified, hasUnified := mount.UnifiedDir(path)
+	if hasUnified && unix.Access(mount.Dir(cgroup.PerfEvent, cgroup.Root), unix.F_OK) != nil {
 		return unified
 	}
 	return mount.Dir(cgroup.PerfEvent, path)
@@ -113,7 +114,8 @@ func (g group) close() {
 	_ = unix.Close(g.leader)
 }
 
-// Read returns the rates since the last Read, or since Open. It is nil if the cgroup ran while nothing was counting, or did not run.
+// Read returns the rates since the last Read, or since Open. It is nil if the cgroup ran while nothing was counting, or
+// did not run.
 func (c *Counter) Read(now time.Time) *sample.CPI {
 	cpi := sample.CPI{At: now}
 	seconds := now.Sub(c.readAt).Seconds()
@@ -139,7 +141,8 @@ func (c *Counter) Read(now time.Time) *sample.CPI {
 
 // scale estimates what would have been counted between two readings, had the group never lost the counters to others.
 func scale(last, next reading) (cycles, instructions float64) {
-	if next.running <= last.running || next.enabled < last.enabled || next.cycles < last.cycles || next.instructions < last.instructions {
+	if next.running <= last.running || next.enabled < last.enabled || next.cycles < last.cycles ||
+		next.instructions < last.instructions {
 		return 0, 0
 	}
 	factor := float64(next.enabled-last.enabled) / float64(next.running-last.running)

@@ -66,7 +66,8 @@ func (r *Reader) readAll(fd int) ([]byte, error) {
 	}
 }
 
-// ReadFile is os.ReadFile in half the system calls: that one registers each cgroup file with the poller, and asks for its size.
+// ReadFile is os.ReadFile in half the system calls: that one registers each cgroup file with the poller, and asks for
+// its size.
 func ReadFile(name string) ([]byte, error) {
 	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {

@@ -68,7 +68,8 @@ func TestStall(t *testing.T) {
 		t.Errorf("one reading gave %+v", got)
 	}
 	got := Stall([]byte("some avg10=12.50 avg60=0.00 avg300=0.00 total=1500000\n"), &c, now.Add(2*time.Second))
-	if diff := cmp.Diff(&sample.Stall{Some: sample.StallTime{Share: 0.25, Avg10: 0.125, Total: 1500 * time.Millisecond}}, got); diff != "" {
+	diff := cmp.Diff(&sample.Stall{Some: sample.StallTime{Share: 0.25, Avg10: 0.125, Total: 1500 * time.Millisecond}}, got)
+	if diff != "" {
 		t.Error(diff)
 	}
 }

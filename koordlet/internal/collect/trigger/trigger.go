@@ -73,7 +73,9 @@ func Run(ctx context.Context, mount cgroup.Mount, current func() *inventory.Snap
 }
 
 // readCores reads a few cgroups in place of a whole sample. The services are all of kubepods that is not batch.
-func readCores(reader *cgroupstat.Reader, kubepods cgroup.Path, terms []inventory.BatchTerm) (services, batch float64, measured bool) {
+func readCores(
+	reader *cgroupstat.Reader, kubepods cgroup.Path, terms []inventory.BatchTerm,
+) (services, batch float64, measured bool) {
 	defer reader.Sweep()
 	all := reader.Group(kubepods).CPU()
 	if all != nil {

@@ -33,7 +33,8 @@ func TestBatchIsToldFromServicesWhateverTheirCgroups(t *testing.T) {
 			tree.Write(p, "cpu.stat", "usage_usec "+strconv.Itoa(second*cores*1e6))
 		}
 		now = now.Add(time.Second)
-		if services, batch, measured := readCores(reader, nodetest.Kubepods, parts); measured != (second == 1) || (measured && (services != 2 || batch != 6)) {
+		services, batch, measured := readCores(reader, nodetest.Kubepods, parts)
+		if measured != (second == 1) || (measured && (services != 2 || batch != 6)) {
 			t.Errorf("reading %d: services %v, batch %v, measured %v", second, services, batch, measured)
 		}
 	}

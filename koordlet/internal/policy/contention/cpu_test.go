@@ -33,7 +33,8 @@ func TestTheThresholdCutsAtOnceAndGivesBackATenthASecond(t *testing.T) {
 			t.Errorf("with the service at %v the quota is %q, want %q", step.service, got, step.quota)
 		}
 	}
-	if v := n.Decide(policy.Input{Now: n.now.Add(time.Minute), Snapshot: n.snapshot, Sample: n.previous}); v.Suppression.Cause != policy.CauseUnmeasured || v.Suppression.Cores > 0.1 {
+	v := n.Decide(policy.Input{Now: n.now.Add(time.Minute), Snapshot: n.snapshot, Sample: n.previous})
+	if v.Suppression.Cause != policy.CauseUnmeasured || v.Suppression.Cores > 0.1 {
 		t.Errorf("with a stale sample batch may use %v", v.Suppression.Cores)
 	}
 }
@@ -66,7 +67,8 @@ func TestBatchSharesItsLimitByRequests(t *testing.T) {
 			n.add("web", service, 1.2)
 			var workloads []*workload
 			for i, j := range test.jobs {
-				text := fmt.Sprintf(`{metadata: {labels: {$qos: BE}}, spec: {containers: [{name: c, resources: {requests: {$cpu: %v}}}]}}`, j.request)
+				text := fmt.Sprintf(`{metadata: {labels: {$qos: BE}},
+					spec: {containers: [{name: c, resources: {requests: {$cpu: %v}}}]}}`, j.request)
 				workloads = append(workloads, n.add(fmt.Sprint("job", i), text, j.wants))
 			}
 			n.run(15)
@@ -87,7 +89,9 @@ func TestDistributionIsFairAndWithinTheLimit(t *testing.T) {
 		var requested float64
 		for i, used := range rapid.SliceOfN(rapid.Float64Range(busyCores, 16), 1, 12).Draw(t, "used") {
 			request := rapid.Float64Range(10, 8000).Draw(t, "request")
-			cgroups = append(cgroups, batchCgroup{cgroup: cgroup.Path(fmt.Sprint(i)), request: request, used: used, limit: math.Inf(1)})
+			cgroups = append(cgroups, batchCgroup{
+				cgroup: cgroup.Path(fmt.Sprint(i)), request: request, used: used, limit: math.Inf(1),
+			})
 			requested += request
 		}
 		parts, total := distribute(cores, cgroups), 0.0
@@ -146,8 +150,10 @@ func TestThePressureControllerSettlesAndGivesBack(t *testing.T) {
 			t.Errorf("harm %.2f: the first sample leaves batch %.1f cores", harm, n.last.Suppression.Cores)
 		}
 		rest := n.run(45).Suppression.Cores
-		if after := n.run(120); math.Abs(after.Suppression.Cores-rest) > 0.01 || after.Suppression.Pressure > 1 || after.Suppression.Pressure < 0.4 {
-			t.Errorf("harm %.2f: from %.2f cores to %.2f, at pressure %.2f", harm, rest, after.Suppression.Cores, after.Suppression.Pressure)
+		after := n.run(120)
+		if math.Abs(after.Suppression.Cores-rest) > 0.01 || after.Suppression.Pressure > 1 || after.Suppression.Pressure < 0.4 {
+			t.Errorf("harm %.2f: from %.2f cores to %.2f, at pressure %.2f", harm, rest,
+				after.Suppression.Cores, after.Suppression.Pressure)
 		}
 		harm = 0
 		if v := n.run(25); v.Suppression.Cores < 6.99 {
@@ -163,7 +169,8 @@ func TestWhatIsNotBatchsFaultCostsBatchNothing(t *testing.T) {
 			p.Pressure.CPU, p.Throttling = stalled(0.9, 0.9), &sample.Throttling{Ratio: 0.5}
 		},
 		"its own memory limit": func(p *sample.Pod) {
-			p.Pressure.Memory, p.Containers = stalled(0.5, 0.5), []sample.Container{{Name: "c", Usage: sample.Usage{Memory: &sample.Memory{WithCache: gibibyte}}}}
+			p.Pressure.Memory = stalled(0.5, 0.5)
+			p.Containers = []sample.Container{{Name: "c", Usage: sample.Usage{Memory: &sample.Memory{WithCache: gibibyte}}}}
 		},
 		"a disk that batch does not use": func(p *sample.Pod) { p.Pressure.IO = stalled(0.9, 0.9) },
 	} {
@@ -196,7 +203,9 @@ func neighbours(t *testing.T, seed uint64, harm func(jobs []*workload) float64) 
 		jobs = append(jobs, n.add(fmt.Sprint("job", i), batch, 0.3))
 	}
 	n.add("web", service, 1).measure = func(p *sample.Pod) {
-		p.Containers = []sample.Container{{Name: "c", Usage: sample.Usage{CPI: &sample.CPI{Cycles: 1 + harm(jobs) + 0.03*random.NormFloat64(), Instructions: 1}}}}
+		p.Containers = []sample.Container{
+			{Name: "c", Usage: sample.Usage{CPI: &sample.CPI{Cycles: 1 + harm(jobs) + 0.03*random.NormFloat64(), Instructions: 1}}},
+		}
 	}
 	return n, func(seconds int) (podReference []string) {
 		for range seconds {

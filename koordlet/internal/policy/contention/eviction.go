@@ -133,7 +133,8 @@ func (e *evictor) cpuDeficits(in policy.Input, all []candidate, capacity float64
 	if release := min(excessRequest(config, mean, requested), excessRequest(config, latest, requested)); release > 0 {
 		deficits = append(deficits, deficit{
 			amount: int64(release * 1000), evictableBy: batchOnly(extension.EvictBECPU),
-			reason: fmt.Sprintf("batch requests %.2f cores and gets %.2f, of which it uses %.2f", requested, mean.batchLimit, mean.batch),
+			reason: fmt.Sprintf("batch requests %.2f cores and gets %.2f, of which it uses %.2f",
+				requested, mean.batchLimit, mean.batch),
 			frees:  func(c candidate) int64 { return c.requested.MilliCPU },
 			weight: func(c candidate) float64 { return float64(c.used.MilliCPU) / float64(c.requested.MilliCPU) },
 		})
@@ -146,9 +147,11 @@ func (e *evictor) cpuDeficits(in policy.Input, all []candidate, capacity float64
 		}
 		if used := min(mean.node, latest.node); used/capacity*100 >= float64(*threshold) {
 			deficits = append(deficits, bySize(deficit{
-				amount: int64((used - capacity*float64(lower)/100) * 1000), evictableBy: optedIn(extension.EvictCPU, config.EvictEnabledPriorityThreshold),
-				reason: fmt.Sprintf("the node's CPU is at %.0f%%, and the threshold is %d%%", used/capacity*100, *threshold),
-				frees:  func(c candidate) int64 { return c.used.MilliCPU },
+				amount:      int64((used - capacity*float64(lower)/100) * 1000),
+				evictableBy: optedIn(extension.EvictCPU, config.EvictEnabledPriorityThreshold),
+				reason: fmt.Sprintf("the node's CPU is at %.0f%%, and the threshold is %d%%",
+					used/capacity*100, *threshold),
+				frees: func(c candidate) int64 { return c.used.MilliCPU },
 			}))
 		}
 	}
@@ -200,13 +203,15 @@ func allocatableDeficits(in policy.Input, all []candidate) (deficits []deficit) 
 		}
 		if available := float64(of(lendable)); requested > available*float64(*threshold)/100 {
 			deficits = append(deficits, bySize(deficit{
-				amount: int64(requested - available*float64(*lower)/100), evictableBy: optedIn(policy, config.AllocatableEvictPriorityThreshold),
-				reason: fmt.Sprintf("pods request %.0f of %s, and the node can lend %.0f", requested, name, available),
-				frees:  func(c candidate) int64 { return of(c.requested) },
+				amount:      int64(requested - available*float64(*lower)/100),
+				evictableBy: optedIn(policy, config.AllocatableEvictPriorityThreshold),
+				reason:      fmt.Sprintf("pods request %.0f of %s, and the node can lend %.0f", requested, name, available),
+				frees:       func(c candidate) int64 { return of(c.requested) },
 			}))
 		}
 	}
-	add(extension.EvictMemoryAllocatable, config.MemoryAllocatableEvictThresholdPercent, config.MemoryAllocatableEvictLowerPercent,
+	add(extension.EvictMemoryAllocatable, config.MemoryAllocatableEvictThresholdPercent,
+		config.MemoryAllocatableEvictLowerPercent,
 		string(extension.BatchMemory), func(a extension.Amount) int64 { return a.Memory })
 	add(extension.EvictCPUAllocatable, config.CPUAllocatableEvictThresholdPercent, config.CPUAllocatableEvictLowerPercent,
 		string(extension.BatchCPU), func(a extension.Amount) int64 { return a.MilliCPU })

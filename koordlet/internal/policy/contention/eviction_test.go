@@ -29,25 +29,50 @@ func TestMemoryVictims(t *testing.T) {
 		input policy.Input
 		want  []string
 	}{
-		"lowest priority first, then the largest": {pods: []pod{{"a", batch, 2}, {"b", batch, 4}, {"c", free, 3}}, want: []string{"c", "b"}},
-		"none that another makes needless":        {pods: []pod{{"a", batch, 8}, {"c", free, 1}}, want: []string{"a"}},
+		"lowest priority first, then the largest": {
+			pods: []pod{{"a", batch, 2}, {"b", batch, 4}, {"c", free, 3}}, want: []string{"c", "b"},
+		},
+		"none that another makes needless": {pods: []pod{{"a", batch, 8}, {"c", free, 1}}, want: []string{"a"}},
 		"opt-outs, plain BestEffort and services stay": {pods: []pod{
 			{"a", `{metadata: {labels: {$qos: BE, koordinator.sh/eviction-enabled: "false"}}}`, 3},
 			{"b", `{metadata: {labels: {$qos: BE}, annotations: {koordinator.sh/eviction-policy: '["BECPUEvict"]'}}}`, 3},
 			{"c", `{}`, 3}, {"d", `{metadata: {labels: {koordinator.sh/eviction-enabled: "true"}}, spec: {priority: 9000}}`, 3},
 		}},
 		"a pod that opted in goes by its priority": {
-			pods: []pod{{"a", `{metadata: {labels: {$qos: LS, koordinator.sh/eviction-enabled: "true"}}, spec: {priority: 7000}}`, 5}, {"b", batch, 4}}, want: []string{"b", "a"}},
-		"what is leaving counts": {pods: []pod{{"a", batch, 7}, {"b", batch, 1}}, input: policy.Input{Evictions: policy.EvictionStatus{Accepted: map[policy.VictimID]time.Time{{ID: "a"}: time.Unix(1e9, 0)}}}},
-		"what is stuck does not": {pods: []pod{{"a", batch, 7}, {"b", batch, 1}}, input: policy.Input{Evictions: policy.EvictionStatus{Accepted: map[policy.VictimID]time.Time{{ID: "a"}: time.Unix(1e9-60, 0)}}}, want: []string{"b"}},
-		"a refusal moves on":     {pods: []pod{{"a", batch, 8}, {"b", batch, 7}}, input: policy.Input{Evictions: policy.EvictionStatus{BackedOff: map[policy.VictimID]bool{{ID: "a"}: true}}}, want: []string{"b"}},
-		"tasks rank with pods": {pods: []pod{{"a", batch, 4}}, want: []string{"worker", "a"}, input: policy.Input{Tasks: map[string][]tasks.Task{"yarn": {
-			{ID: "master", SubPriority: 1, UsedMemoryBytes: 9 * gibibyte}, {ID: "worker", SubPriority: -1, UsedMemoryBytes: 3 * gibibyte}}}}},
-		"the least work lost goes before the largest": {pods: []pod{{"a", batch, 3}}, want: []string{"a", "young"}, input: policy.Input{Tasks: map[string][]tasks.Task{"yarn": {
-			{ID: "old", CPUSeconds: 600, UsedMemoryBytes: 9 * gibibyte}, {ID: "young", CPUSeconds: 20, UsedMemoryBytes: 5 * gibibyte},
-			{ID: "master", Priority: new(int32(5999)), UsedMemoryBytes: 9 * gibibyte}}}}},
+			pods: []pod{
+				{
+					"a", `{metadata: {labels: {$qos: LS, koordinator.sh/eviction-enabled: "true"}}, spec: {priority: 7000}}`, 5,
+				}, {"b", batch, 4},
+			}, want: []string{"b", "a"}},
+		"what is leaving counts": {
+			pods: []pod{{"a", batch, 7}, {"b", batch, 1}},
+			input: policy.Input{
+				Evictions: policy.EvictionStatus{Accepted: map[policy.VictimID]time.Time{{ID: "a"}: time.Unix(1e9, 0)}},
+			},
+		},
+		"what is stuck does not": {
+			pods: []pod{{"a", batch, 7}, {"b", batch, 1}},
+			input: policy.Input{
+				Evictions: policy.EvictionStatus{Accepted: map[policy.VictimID]time.Time{{ID: "a"}: time.Unix(1e9-60, 0)}},
+			}, want: []string{"b"},
+		},
+		"a refusal moves on": {
+			pods:  []pod{{"a", batch, 8}, {"b", batch, 7}},
+			input: policy.Input{Evictions: policy.EvictionStatus{BackedOff: map[policy.VictimID]bool{{ID: "a"}: true}}},
+			want:  []string{"b"},
+		},
+		"tasks rank with pods": {pods: []pod{{"a", batch, 4}}, want: []string{"worker", "a"},
+			input: policy.Input{Tasks: map[string][]tasks.Task{"yarn": {
+				{ID: "master", SubPriority: 1, UsedMemoryBytes: 9 * gibibyte},
+				{ID: "worker", SubPriority: -1, UsedMemoryBytes: 3 * gibibyte}}}}},
+		"the least work lost goes before the largest": {pods: []pod{{"a", batch, 3}}, want: []string{"a", "young"},
+			input: policy.Input{Tasks: map[string][]tasks.Task{"yarn": {
+				{ID: "old", CPUSeconds: 600, UsedMemoryBytes: 9 * gibibyte},
+				{ID: "young", CPUSeconds: 20, UsedMemoryBytes: 5 * gibibyte},
+				{ID: "master", Priority: new(int32(5999)), UsedMemoryBytes: 9 * gibibyte}}}}},
 		"size beyond the need earns nothing": {want: []string{"small"}, input: policy.Input{Tasks: map[string][]tasks.Task{"yarn": {
-			{ID: "large", CPUSeconds: 200, UsedMemoryBytes: 40 * gibibyte}, {ID: "small", CPUSeconds: 100, UsedMemoryBytes: 8 * gibibyte}}}}},
+			{ID: "large", CPUSeconds: 200, UsedMemoryBytes: 40 * gibibyte},
+			{ID: "small", CPUSeconds: 100, UsedMemoryBytes: 8 * gibibyte}}}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The node is at 75%, and has to come down to 68%.
@@ -99,18 +124,21 @@ func TestFastGrowthIsUrgentAndItsVictimIsCapped(t *testing.T) {
 		t.Error("its grace period is not cut short")
 	}
 	n.run(3)
-	if got, want := n.value(setting.MemoryLimit, "/kubepods/besteffort/podjob"), fmt.Sprint(job.memory+memoryCapMargin+gibibyte/2); got != want {
+	got, want := n.value(setting.MemoryLimit, "/kubepods/besteffort/podjob"), fmt.Sprint(job.memory+memoryCapMargin+gibibyte/2)
+	if got != want {
 		t.Errorf("capped at %q, want %s", got, want)
 	}
 }
 
 func TestLowSatisfactionEvictsOnlyWhileBatchIsBusy(t *testing.T) {
 	for wants, want := range map[float64][]string{0.2: nil, 2: {"job0", "job1"}} {
-		n := newNode(t, `{cpuSuppressPolicy: cfsQuota, cpuEvictBESatisfactionLowerPercent: 60, cpuEvictBESatisfactionUpperPercent: 80, cpuEvictTimeWindowSeconds: 9}`)
+		n := newNode(t, `{cpuSuppressPolicy: cfsQuota, cpuEvictBESatisfactionLowerPercent: 60,
+			cpuEvictBESatisfactionUpperPercent: 80, cpuEvictTimeWindowSeconds: 9}`)
 		// Batch gets 3.2 of 8 cores requested. At 80% that serves 4.
 		n.add("web", service, 2)
 		for i := range 4 {
-			n.add(fmt.Sprint("job", i), `{metadata: {labels: {$qos: BE}}, spec: {containers: [{name: c, resources: {requests: {$cpu: 2k}}}]}}`, wants)
+			n.add(fmt.Sprint("job", i),
+				`{metadata: {labels: {$qos: BE}}, spec: {containers: [{name: c, resources: {requests: {$cpu: 2k}}}]}}`, wants)
 		}
 		if early := n.evicted(3); len(early) > 0 {
 			t.Errorf("evicted %v before a third of the window", early)
@@ -122,10 +150,12 @@ func TestLowSatisfactionEvictsOnlyWhileBatchIsBusy(t *testing.T) {
 }
 
 func TestEvictionByWhatTheNodeCanLend(t *testing.T) {
-	n := newNode(t, `{memoryAllocatableEvictThresholdPercent: 100, memoryAllocatableEvictLowerPercent: 80, allocatableEvictPriorityThreshold: 5999}`)
+	n := newNode(t, `{memoryAllocatableEvictThresholdPercent: 100, memoryAllocatableEvictLowerPercent: 80,
+		allocatableEvictPriorityThreshold: 5999}`)
 	n.object.Annotations = map[string]string{extension.AnnotationLending: `{"lendable":{"kubernetes.io/batch-memory":"10Gi"}}`}
 	for name, size := range map[string]string{"a": "6Gi", "b": "5Gi"} {
-		n.add(name, `{metadata: {labels: {$qos: BE, koordinator.sh/eviction-enabled: "true"}}, spec: {containers: [{name: c, resources: {requests: {$memory: `+size+`}}}]}}`, 0)
+		n.add(name, `{metadata: {labels: {$qos: BE, koordinator.sh/eviction-enabled: "true"}},
+			spec: {containers: [{name: c, resources: {requests: {$memory: `+size+`}}}]}}`, 0)
 	}
 	if got := n.evicted(2); !slices.Equal(got, []string{"a"}) {
 		t.Errorf("evicted %v", got)
@@ -137,15 +167,22 @@ func TestVictimsAreEnoughAndNoneIsNeedless(t *testing.T) {
 		var all []candidate
 		sizes, available := map[string]int64{}, int64(0)
 		for i, size := range rapid.SliceOfN(rapid.Int64Range(1, 50), 0, 12).Draw(t, "sizes") {
-			all = append(all, candidate{VictimID: policy.VictimID{ID: fmt.Sprint(i)}, batch: true, priority: rapid.Int32Range(0, 2).Draw(t, "priority"), used: extension.Amount{Memory: size}})
+			all = append(all, candidate{
+				VictimID: policy.VictimID{ID: fmt.Sprint(i)}, batch: true,
+				priority: rapid.Int32Range(0, 2).Draw(t, "priority"), used: extension.Amount{Memory: size},
+			})
 			sizes[fmt.Sprint(i)], available = size, available+size
 		}
-		s := bySize(deficit{amount: rapid.Int64Range(0, 200).Draw(t, "need"), frees: func(c candidate) int64 { return c.used.Memory }, evictableBy: batchOnly(extension.EvictBEMemory)})
+		s := bySize(deficit{
+			amount: rapid.Int64Range(0, 200).Draw(t, "need"), frees: func(c candidate) int64 { return c.used.Memory },
+			evictableBy: batchOnly(extension.EvictBEMemory),
+		})
 		victims, freed := s.selectVictims(all), int64(0)
 		for _, victim := range victims {
 			freed += sizes[victim.ID]
 		}
-		if freed < min(s.amount, available) || slices.ContainsFunc(victims, func(v policy.Eviction) bool { return freed-sizes[v.ID] >= s.amount }) {
+		if freed < min(s.amount, available) ||
+			slices.ContainsFunc(victims, func(v policy.Eviction) bool { return freed-sizes[v.ID] >= s.amount }) {
 			t.Fatalf("chose %v", victims)
 		}
 	})

@@ -66,7 +66,10 @@ type antagonist struct {
 
 func (d *detector) step(in policy.Input, readings []reading) (findings []slo.Interference) {
 	if d.baselines == nil {
-		*d = detector{baselines: map[signal]*baseline{}, retryAfter: map[types.UID]time.Time{}, antagonists: map[types.UID]antagonist{}}
+		*d = detector{
+			baselines: map[signal]*baseline{}, retryAfter: map[types.UID]time.Time{},
+			antagonists: map[types.UID]antagonist{},
+		}
 	}
 	d.now = in.Sample.At
 	d.recordUsage(in)
@@ -90,7 +93,8 @@ func (d *detector) step(in policy.Input, readings []reading) (findings []slo.Int
 			*b = baseline{seen: d.now}
 		case d.experiment == nil && b.streak >= minAbnormalStreak:
 			// Of several affected services, the worst affected gives the clearest experiment.
-			if t := d.pickSuspect(in, r.signal, b); t != nil && (next == nil || t.before-t.normal > next.before-next.normal) {
+			t := d.pickSuspect(in, r.signal, b)
+			if t != nil && (next == nil || t.before-t.normal > next.before-next.normal) {
 				next = t
 			}
 		}
@@ -110,12 +114,15 @@ func (d *detector) recordUsage(in policy.Input) {
 		}
 	}
 	d.history = append(slices.DeleteFunc(d.history, func(u batchUse) bool { return d.now.Sub(u.at) > historySpan }), use)
-	maps.DeleteFunc(d.baselines, func(s signal, b *baseline) bool { return in.Pod(s.pod) == nil || d.now.Sub(b.seen) > time.Hour })
+	maps.DeleteFunc(d.baselines, func(s signal, b *baseline) bool {
+		return in.Pod(s.pod) == nil || d.now.Sub(b.seen) > time.Hour
+	})
 	maps.DeleteFunc(d.retryAfter, func(_ types.UID, until time.Time) bool { return d.now.After(until) })
 	maps.DeleteFunc(d.antagonists, func(uid types.UID, o antagonist) bool {
 		return in.Pod(uid) == nil || d.now.Sub(o.until) > antagonistTTL
 	})
-	if t := d.experiment; t != nil && (in.Pod(t.pod) == nil || in.Pod(t.suspect) == nil || d.now.Sub(t.started) > experimentTimeout) {
+	t := d.experiment
+	if t != nil && (in.Pod(t.pod) == nil || in.Pod(t.suspect) == nil || d.now.Sub(t.started) > experimentTimeout) {
 		d.retryAfter[t.suspect], d.experiment = d.now.Add(suspectRetryDelay), nil
 	}
 }
@@ -124,8 +131,9 @@ func (d *detector) recordUsage(in policy.Input) {
 func (d *detector) pickSuspect(in policy.Input, s signal, b *baseline) (best *experiment) {
 	for _, pod := range in.RunningPods() {
 		uid := pod.Info.UID
-		_, retryAfter := d.retryAfter[uid]
-		if !isBatch(pod) || pod.Info.Unmanaged || retryAfter || d.now.Before(d.antagonists[uid].until) || pod.DeletionTimestamp != nil {
+		_, triedLately := d.retryAfter[uid]
+		if !isBatch(pod) || pod.Info.Unmanaged || triedLately || d.now.Before(d.antagonists[uid].until) ||
+			pod.DeletionTimestamp != nil {
 			continue
 		}
 		symptom, used := d.alignSeries(b.recent, uid)
@@ -133,7 +141,10 @@ func (d *detector) pickSuspect(in policy.Input, s signal, b *baseline) (best *ex
 			continue
 		}
 		if r := correlation(symptom, used); r >= minCorrelation && (best == nil || r > best.correlation) {
-			best = &experiment{signal: s, suspect: uid, started: d.now, correlation: r, normal: b.mean, before: meanOf(b.recent[len(b.recent)-minAbnormalStreak:])}
+			best = &experiment{
+				signal: s, suspect: uid, started: d.now, correlation: r, normal: b.mean,
+				before: meanOf(b.recent[len(b.recent)-minAbnormalStreak:]),
+			}
 		}
 	}
 	return best
@@ -189,8 +200,10 @@ func (d *detector) confirm(in policy.Input, throttled, released float64) *slo.In
 		what += " of container " + t.container
 	}
 	return &slo.Interference{
-		Victim: podReference(in.Pod(t.pod)), Antagonist: new(podReference(in.Pod(t.suspect))), LastSeen: metav1.NewTime(in.Now),
-		Evidence: fmt.Sprintf("%s rose from %.3f to %.3f with the antagonist's CPU use (correlation %.2f), fell to %.3f with it throttled, and rose to %.3f with it let go",
+		Victim: podReference(in.Pod(t.pod)), Antagonist: new(podReference(in.Pod(t.suspect))),
+		LastSeen: metav1.NewTime(in.Now),
+		Evidence: fmt.Sprintf("%s rose from %.3f to %.3f with the antagonist's CPU use (correlation %.2f), "+
+			"fell to %.3f with it throttled, and rose to %.3f with it let go",
 			what, t.normal, t.before, t.correlation, throttled, released),
 	}
 }

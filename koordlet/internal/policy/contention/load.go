@@ -93,7 +93,8 @@ func reservedCores(node *corev1.Node) float64 {
 	// The inventory reports a malformed annotation.
 	allocatable, _ := extension.KubeletAllocatable(node)
 	reservation, _ := extension.ReadNodeReservation(node.Annotations)
-	return float64(max(extension.Native(node.Status.Capacity).MilliCPU-allocatable.MilliCPU, reservation.Amount().MilliCPU)) / 1000
+	byKubelet := extension.Native(node.Status.Capacity).MilliCPU - allocatable.MilliCPU
+	return float64(max(byKubelet, reservation.Amount().MilliCPU)) / 1000
 }
 
 // floorOf returns the cores under which batch is never throttled.
@@ -109,7 +110,8 @@ func floorOf(in policy.Input) float64 {
 	}
 	for plugin, listed := range in.Tasks {
 		for _, task := range listed {
-			if _, evicted := in.Evictions.Accepted[policy.VictimID{Plugin: plugin, ID: task.ID}]; evicted || task.Terminating {
+			_, evicted := in.Evictions.Accepted[policy.VictimID{Plugin: plugin, ID: task.ID}]
+			if evicted || task.Terminating {
 				floor += floorPerTerminating
 			}
 		}

@@ -65,14 +65,16 @@ func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *poli
 		return reserve - free + int64(declineRate*span.Seconds())
 	}
 
-	asBatch, asOptedIn := batchOnly(extension.EvictBEMemory), optedIn(extension.EvictMemory, config.EvictEnabledPriorityThreshold)
+	asBatch := batchOnly(extension.EvictBEMemory)
+	asOptedIn := optedIn(extension.EvictMemory, config.EvictEnabledPriorityThreshold)
 	need := deficit{
 		frees:       func(c candidate) int64 { return c.used.Memory },
 		evictableBy: func(c candidate) extension.EvictionPolicy { return cmp.Or(asBatch(c), asOptedIn(c)) },
 	}
 	if percent := used * 100 / s.MemoryBytes; percent >= *config.MemoryEvictThresholdPercent {
 		need.amount = used - s.MemoryBytes/100**config.MemoryEvictLowerPercent
-		need.reason = fmt.Sprintf("the node's memory is at %d%%, and the threshold is %d%%", percent, *config.MemoryEvictThresholdPercent)
+		need.reason = fmt.Sprintf("the node's memory is at %d%%, and the threshold is %d%%",
+			percent, *config.MemoryEvictThresholdPercent)
 	}
 	if short := deficitIn(criticalHorizon, declineRate); short > 0 {
 		need.amount, need.urgent = max(need.amount, short), true
@@ -101,7 +103,8 @@ func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *poli
 	// Victims are chosen only from a sample that has each pod's current memory.
 	current := e.memory.hasPodMemory
 	workingSet := workingSetSignal(in)
-	actions.RequestDetail = anyEvictable && (need.amount > 0 || workingSet.Deficit() > 0 || deficitIn(detailHorizon, e.memory.declineRates[1]) > 0)
+	actions.RequestDetail = anyEvictable &&
+		(need.amount > 0 || workingSet.Deficit() > 0 || deficitIn(detailHorizon, e.memory.declineRates[1]) > 0)
 	actions.SampleNow = actions.RequestDetail && (!current || e.memory.declineRates[1] > 1<<20)
 	e.memory.hasPodMemory = actions.RequestDetail
 	if !current {
@@ -111,7 +114,8 @@ func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *poli
 	if need.amount > 0 {
 		deficits = append(deficits, bySize(need))
 	}
-	return append(deficits, aheadOfKubelet(workingSet, extension.EvictBEMemory, all, func(c candidate) int64 { return c.workingSet })...)
+	return append(deficits, aheadOfKubelet(workingSet, extension.EvictBEMemory, all,
+		func(c candidate) int64 { return c.workingSet })...)
 }
 
 func (e *evictor) memoryCapSettings(in policy.Input) (settings []setting.Setting) {
@@ -122,7 +126,8 @@ func (e *evictor) memoryCapSettings(in policy.Input) (settings []setting.Setting
 		}
 		settings = append(settings, setting.Setting{
 			Key: setting.Key{Control: setting.MemoryLimit, Cgroup: pod.Cgroup}, Value: setting.Number(memoryCap),
-			RestoreTo: setting.Limit(pod.Info.Total.KubeletValues().MemoryLimit), Feature: featureEviction, Reason: "is being evicted while memory is short",
+			RestoreTo: setting.Limit(pod.Info.Total.KubeletValues().MemoryLimit), Feature: featureEviction,
+			Reason: "is being evicted while memory is short",
 		})
 	}
 	return settings

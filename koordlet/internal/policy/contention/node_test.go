@@ -98,7 +98,8 @@ func (n *node) step() policy.Decision {
 		for _, t := range n.workloads {
 			pods = append(pods, t.Pod)
 		}
-		n.snapshot = inventorytest.Snapshot(n.tree.Mount, inventory.Machine{Topology: topologytest.New(2, 2, 2)}, n.object, &n.spec, pods)
+		n.snapshot = inventorytest.Snapshot(n.tree.Mount, inventory.Machine{Topology: topologytest.New(2, 2, 2)},
+			n.object, &n.spec, pods)
 	}
 	n.now = n.now.Add(time.Second)
 	for _, t := range n.workloads {
@@ -108,7 +109,10 @@ func (n *node) step() policy.Decision {
 		}
 	}
 	scale := min(cmp.Or(n.last.Suppression.Cores, 8)/n.batchCores(), 1)
-	s := &sample.Sample{At: n.now, CPUs: 8, MemoryBytes: 100 * gibibyte, Node: sample.Usage{CPU: &sample.CPU{}, Memory: &sample.Memory{}}, BestEffort: sample.Usage{CPU: &sample.CPU{}}}
+	s := &sample.Sample{
+		At: n.now, CPUs: 8, MemoryBytes: 100 * gibibyte,
+		Node: sample.Usage{CPU: &sample.CPU{}, Memory: &sample.Memory{}}, BestEffort: sample.Usage{CPU: &sample.CPU{}},
+	}
 	for _, t := range n.workloads {
 		if isBatchWorkload(t) {
 			t.gets *= scale
@@ -122,7 +126,11 @@ func (n *node) step() policy.Decision {
 	}
 	s.AllPods.Memory = s.Node.Memory
 	for _, t := range n.workloads {
-		pod := sample.Pod{UID: t.UID, Usage: sample.Usage{CPU: &sample.CPU{Cores: t.gets, Total: t.total}, Memory: &sample.Memory{WithoutCache: t.memory, WithCache: t.memory}}}
+		pod := sample.Pod{
+			UID: t.UID, Usage: sample.Usage{
+				CPU: &sample.CPU{Cores: t.gets, Total: t.total}, Memory: &sample.Memory{WithoutCache: t.memory, WithCache: t.memory},
+			},
+		}
 		pod.Memory.WorkingSet = t.memory + t.cache
 		pod.LeafCores = map[cgroup.Path]float64{nodetest.CgroupOf(t.Pod).Child("c"): t.gets}
 		if t.measure != nil {

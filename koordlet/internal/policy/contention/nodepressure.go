@@ -29,7 +29,10 @@ func workingSetSignal(in policy.Input) nodepressure.Signal {
 			available = min(available, capacity+threshold-s.AllPods.Memory.WorkingSet)
 		}
 	}
-	return nodepressure.Signal{Name: kubelet.SignalMemory, Available: available, Threshold: threshold, Margin: min(max(capacity/50, minMargin), maxMargin)}
+	return nodepressure.Signal{
+		Name: kubelet.SignalMemory, Available: available, Threshold: threshold,
+		Margin: min(max(capacity/50, minMargin), maxMargin),
+	}
 }
 
 // signalDeficits returns the deficits of disk space, inodes and PIDs.
@@ -62,7 +65,9 @@ func (e *evictor) signalDeficits(in policy.Input, all []candidate) (deficits []d
 
 // aheadOfKubelet evicts batch while a signal is in deficit, so that the kubelet does not taint the node or evict a
 // service. It evicts nothing if batch uses too little to make the difference, as on a disk that is full of images.
-func aheadOfKubelet(signal nodepressure.Signal, policy extension.EvictionPolicy, all []candidate, usageOf func(candidate) int64) []deficit {
+func aheadOfKubelet(
+	signal nodepressure.Signal, policy extension.EvictionPolicy, all []candidate, usageOf func(candidate) int64,
+) []deficit {
 	if signal.Deficit() <= 0 {
 		return nil
 	}
@@ -79,5 +84,9 @@ func aheadOfKubelet(signal nodepressure.Signal, policy extension.EvictionPolicy,
 	if freeable < min(signal.Deficit(), signal.Margin) {
 		return nil
 	}
-	return []deficit{bySize(deficit{amount: signal.Deficit(), reason: signal.String(), urgent: true, frees: frees, evictableBy: batchOnly(policy)})}
+	return []deficit{
+		bySize(deficit{
+			amount: signal.Deficit(), reason: signal.String(), urgent: true, frees: frees, evictableBy: batchOnly(policy),
+		}),
+	}
 }

@@ -79,7 +79,9 @@ func (c *Controller) Decide(in policy.Input) (d policy.Decision) {
 }
 
 // observeServices gives the services' PSI and CPI to the interference detector and the pressure controller.
-func (c *Controller) observeServices(in policy.Input, load load, floor float64, elapsed time.Duration) (findings []slo.Interference) {
+func (c *Controller) observeServices(
+	in policy.Input, load load, floor float64, elapsed time.Duration,
+) (findings []slo.Interference) {
 	config := in.SLO.ResourceUsedThresholdWithBE
 	readings := readingsOf(in, c.previous)
 	if *config.Interference.Enable {
@@ -110,9 +112,15 @@ func conditionsOf(in policy.Input) (conditions []sample.Condition) {
 	// With no batch pod there is no setting, from which the loop would derive this condition.
 	conditions = []sample.Condition{{Type: string(featureSuppression), Available: true, Reason: "InForce"}}
 	stall := in.Sample.AllPods.Pressure.CPU
-	for name, on := range map[string]bool{"PressureControl": *config.Pressure.Enable, "InterferenceDetection": *config.Interference.Enable} {
+	needPSI := map[string]bool{
+		"PressureControl": *config.Pressure.Enable, "InterferenceDetection": *config.Interference.Enable,
+	}
+	for name, on := range needPSI {
 		if on && (stall == nil || stall.Full == nil) {
-			conditions = append(conditions, sample.Condition{Type: name, Reason: "Unsupported", Message: "pods have no CPU pressure to go by; that takes PSI and Linux 5.13"})
+			conditions = append(conditions, sample.Condition{
+				Type: name, Reason: "Unsupported",
+				Message: "pods have no CPU pressure to go by; that takes PSI and Linux 5.13",
+			})
 		} else if on {
 			conditions = append(conditions, sample.Condition{Type: name, Available: true, Reason: "InForce"})
 		}
@@ -120,9 +128,13 @@ func conditionsOf(in policy.Input) (conditions []sample.Condition) {
 	if *config.ColdReclaim.Enable {
 		condition := sample.Condition{Type: "ColdReclaim", Available: true, Reason: "InForce"}
 		if !in.Kernel.MemoryReclaim {
-			condition = sample.Condition{Type: condition.Type, Reason: "Unsupported", Message: "memory.reclaim takes cgroup v2 and Linux 5.19"}
+			condition = sample.Condition{
+				Type: condition.Type, Reason: "Unsupported", Message: "memory.reclaim takes cgroup v2 and Linux 5.19",
+			}
 		} else if in.Sample.Node.Cold == nil {
-			condition = sample.Condition{Type: condition.Type, Reason: "NoColdMemory", Message: "cold memory is not measured; see that condition"}
+			condition = sample.Condition{
+				Type: condition.Type, Reason: "NoColdMemory", Message: "cold memory is not measured; see that condition",
+			}
 		}
 		conditions = append(conditions, condition)
 	}

@@ -42,7 +42,9 @@ type baselinePressure struct {
 	ttl time.Duration
 }
 
-func (c *pressureController) step(readings []reading, config *slo.PressureStrategy, load load, floor, budget float64, elapsed time.Duration, frozen bool) {
+func (c *pressureController) step(
+	readings []reading, config *slo.PressureStrategy, load load, floor, budget float64, elapsed time.Duration, frozen bool,
+) {
 	excess, fresh, noBaseline := c.excessPressure(readings, config, load, floor, elapsed)
 	c.excess, c.sinceCut = excess, c.sinceCut+elapsed
 	loadDropped := load.services < 0.8*c.servicesAtCut
@@ -53,7 +55,8 @@ func (c *pressureController) step(readings []reading, config *slo.PressureStrate
 	case fresh > 1:
 		c.limiting, c.cores = true, max(load.batch*max(setpoint/fresh, minDecreaseFactor), floor)
 		c.sinceCut, c.batchAtCut, c.servicesAtCut = 0, load.batch, load.services
-	case c.limiting && !frozen && (excess < increaseBelow || (loadDropped && excess < setpoint)) && c.sinceCut > increaseDelay:
+	case c.limiting && !frozen && (excess < increaseBelow || (loadDropped && excess < setpoint)) &&
+		c.sinceCut > increaseDelay:
 		next := c.cores + increasePerSecond*load.capacity*elapsed.Seconds()
 		if c.sinceCut < backoffTime && !loadDropped {
 			next = max(min(next, 0.9*c.batchAtCut), c.cores)
@@ -64,7 +67,9 @@ func (c *pressureController) step(readings []reading, config *slo.PressureStrate
 
 // excessPressure returns the worst pressure above a baseline, and the worst among the readings that are new in this
 // sample. noBaseline means that a service is over its target and has no valid baseline.
-func (c *pressureController) excessPressure(readings []reading, config *slo.PressureStrategy, load load, floor float64, elapsed time.Duration) (worst, worstFresh float64, noBaseline bool) {
+func (c *pressureController) excessPressure(
+	readings []reading, config *slo.PressureStrategy, load load, floor float64, elapsed time.Duration,
+) (worst, worstFresh float64, noBaseline bool) {
 	targets := map[kind]int64{kindCPU: *config.CPUPercent, kindMemory: *config.MemoryPercent, kindIO: *config.IOPercent}
 	baselines := make(map[signal]baselinePressure, len(readings))
 	for _, r := range readings {

@@ -64,7 +64,8 @@ func readingsOf(in policy.Input, previous *sample.Sample) (readings []reading) {
 		atLimit := slices.ContainsFunc(now.Containers, func(c sample.Container) bool {
 			limit := pod.Info.Containers[c.Name].Limit.Memory
 			high := setting.Key{Control: setting.MemoryHigh, Cgroup: cgroupOf(pod, c.ID)}
-			return in.Applied(high) || (limit > 0 && c.Memory != nil && float64(c.Memory.WithCache) >= ownMemoryLimit*float64(limit))
+			return in.Applied(high) ||
+				(limit > 0 && c.Memory != nil && float64(c.Memory.WithCache) >= ownMemoryLimit*float64(limit))
 		})
 		if stall := now.Pressure.Memory; stall != nil && !atLimit {
 			add("", kindMemory, stall.Some.Share, stall != before.Pressure.Memory)
@@ -75,7 +76,9 @@ func readingsOf(in policy.Input, previous *sample.Sample) (readings []reading) {
 		for _, container := range now.Containers {
 			if container.CPI != nil {
 				add(container.Name, kindCPI, container.CPI.Ratio(),
-					!slices.ContainsFunc(before.Containers, func(c sample.Container) bool { return c.CPI == container.CPI }))
+					!slices.ContainsFunc(before.Containers, func(c sample.Container) bool {
+						return c.CPI == container.CPI
+					}))
 			}
 		}
 	}

@@ -143,7 +143,9 @@ func kubeletQuota(in policy.Input, requirements hooks.Requirements) int64 {
 // total, and so can the usage until the next sample.
 func distribute(cores float64, cgroups []batchCgroup) map[cgroup.Path]float64 {
 	busy := slices.DeleteFunc(slices.Clone(cgroups), func(c batchCgroup) bool { return !c.busy() })
-	slices.SortStableFunc(busy, func(a, b batchCgroup) int { return cmp.Compare(a.demand()/a.request, b.demand()/b.request) })
+	slices.SortStableFunc(busy, func(a, b batchCgroup) int {
+		return cmp.Compare(a.demand()/a.request, b.demand()/b.request)
+	})
 	var requested, growing float64
 	for _, c := range busy {
 		requested += c.request
@@ -189,7 +191,8 @@ func throttle(cgroups []batchCgroup, limit, usable float64) (settings []setting.
 			continue
 		}
 		settings = append(settings, setting.Setting{
-			Key: setting.Key{Control: setting.CPUQuota, Cgroup: c.cgroup}, Value: setting.Number(int64(steps) * quotaStep), RestoreTo: c.native,
+			Key:   setting.Key{Control: setting.CPUQuota, Cgroup: c.cgroup},
+			Value: setting.Number(int64(steps) * quotaStep), RestoreTo: c.native,
 			Feature: featureSuppression, Reason: reason, Volatile: true, Transient: true,
 		})
 	}

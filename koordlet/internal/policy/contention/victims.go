@@ -55,7 +55,9 @@ func (cache *candidateCache) update(in policy.Input) {
 	for _, pod := range in.RunningPods() {
 		terms, err := extension.ReadEvictionTerms(pod.Labels, pod.Annotations)
 		if err != nil {
-			cache.warnings = append(cache.warnings, policy.Warning{Pod: pod.Pod, Reason: "InvalidAnnotation", Message: err.Error()})
+			cache.warnings = append(cache.warnings, policy.Warning{
+				Pod: pod.Pod, Reason: "InvalidAnnotation", Message: err.Error(),
+			})
 		}
 		if extension.Critical(pod.Pod) {
 			continue
@@ -104,7 +106,8 @@ func (cache *candidateCache) candidates(in policy.Input) []candidate {
 	for _, plugin := range slices.Sorted(maps.Keys(in.Tasks)) {
 		for _, task := range in.Tasks[plugin] {
 			c := candidate{
-				VictimID: policy.VictimID{Plugin: plugin, ID: task.ID}, batch: true, priority: extension.PriorityBatch.Value(), subPriority: task.SubPriority,
+				VictimID: policy.VictimID{Plugin: plugin, ID: task.ID}, batch: true,
+				priority: extension.PriorityBatch.Value(), subPriority: task.SubPriority,
 				used:       extension.Amount{MilliCPU: task.UsedMilliCPU, Memory: task.UsedMemoryBytes},
 				requested:  extension.Amount{MilliCPU: task.RequestMilliCPU},
 				cpuSeconds: task.CPUSeconds, workingSet: task.UsedMemoryBytes,

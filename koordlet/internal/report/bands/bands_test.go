@@ -54,7 +54,9 @@ func (n *node) restart() {
 }
 
 func (n *node) add(uid string, request int, usage float64, labels map[string]string) *corev1.Pod {
-	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: amount(request)}}}}}
+	pod := &corev1.Pod{
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: amount(request)}}}},
+	}
 	pod.Labels = labels
 	n.view.Pods = append(n.view.Pods, &inventory.Pod{Pod: pod, Info: &hooks.Pod{UID: types.UID(uid)}})
 	n.cores[types.UID(uid)] = usage
@@ -67,7 +69,9 @@ func (n *node) sample() *sample.Sample {
 	}
 	s := &sample.Sample{At: n.clock, System: using(1)}
 	for _, pod := range n.view.Pods {
-		s.Pods = append(s.Pods, sample.Pod{UID: pod.Info.UID, Priority: extension.Priority(pod.Pod), Usage: using(n.cores[pod.Info.UID])})
+		s.Pods = append(s.Pods, sample.Pod{
+			UID: pod.Info.UID, Priority: extension.Priority(pod.Pod), Usage: using(n.cores[pod.Info.UID]),
+		})
 	}
 	return s
 }
@@ -197,7 +201,9 @@ func TestRiskComesFromTheSpec(t *testing.T) {
 		n.pass(forecast.Step)
 	}
 	at := func(risk float64) *slo.Bands {
-		n.view.Metric = &slo.NodeMetric{Spec: slo.NodeMetricSpec{CollectPolicy: &slo.NodeMetricCollectPolicy{ForecastRiskPercent: &risk}}}
+		n.view.Metric = &slo.NodeMetric{
+			Spec: slo.NodeMetricSpec{CollectPolicy: &slo.NodeMetricCollectPolicy{ForecastRiskPercent: &risk}},
+		}
 		return n.status().Bands
 	}
 	bold, safe := at(40), at(1)
@@ -223,7 +229,8 @@ func TestMetrics(t *testing.T) {
 	}
 	want := map[string]float64{
 		"koordlet_node_prod_resource":           4,
-		"koordlet_node_predicted_resource_peak": 1, "koordlet_node_predicted_resource_reclaimable": 3, "koordlet_node_priority_resource_reclaimable": 3,
+		"koordlet_node_predicted_resource_peak": 1, "koordlet_node_predicted_resource_reclaimable": 3,
+		"koordlet_node_priority_resource_reclaimable": 3,
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)

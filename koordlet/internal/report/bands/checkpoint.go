@@ -24,7 +24,8 @@ func (t *Tracker) restore() {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		// Kept, since a newer release may be able to read it.
 		aside := t.path + ".unreadable"
-		t.log.Warn("starting with no usage history", "file", t.path, "error", errors.Join(err, os.Rename(t.path, aside)), "keptAs", aside)
+		t.log.Warn("starting with no usage history", "file", t.path,
+			"error", errors.Join(err, os.Rename(t.path, aside)), "keptAs", aside)
 	}
 	for uid, history := range histories {
 		t.pods[types.UID(uid)] = &podHistory{history: history}

@@ -122,5 +122,7 @@ func (r *result) writeTo(status *slo.NodeMetricStatus) {
 		HistorySeconds: int64(r.history / time.Second),
 	}
 	status.ProdPeakMetric = &slo.PredictedMetric{Resource: slo.ResourceMap{Resources: r.list(resourceBands.prodPeak)}}
-	status.ProdReclaimableMetric = &slo.PredictedMetric{Resource: slo.ResourceMap{Resources: r.list(resourceBands.reclaimable)}}
+	status.ProdReclaimableMetric = &slo.PredictedMetric{
+		Resource: slo.ResourceMap{Resources: r.list(resourceBands.reclaimable)},
+	}
 }

@@ -17,11 +17,12 @@ func (t *Tracker) Metrics() prometheus.Collector {
 		return prometheus.NewDesc("koordlet_node_"+name, help, []string{"node", label, "resource", "unit"}, nil)
 	}
 	return collector{
-		tracker:     t,
-		prod:        describe("prod_resource", "What the prod pods request (limit) and use (usage).", "band"),
-		peak:        describe("predicted_resource_peak", "Forecast peak usage of the prod pods.", "predictor"),
-		reclaimable: describe("predicted_resource_reclaimable", "What the prod pods request above their forecast peak.", "predictor"),
-		byPriority:  describe("priority_resource_reclaimable", "What the prod pods can spare for mid pods.", "priority"),
+		tracker: t,
+		prod:    describe("prod_resource", "What the prod pods request (limit) and use (usage).", "band"),
+		peak:    describe("predicted_resource_peak", "Forecast peak usage of the prod pods.", "predictor"),
+		reclaimable: describe("predicted_resource_reclaimable",
+			"What the prod pods request above their forecast peak.", "predictor"),
+		byPriority: describe("priority_resource_reclaimable", "What the prod pods can spare for mid pods.", "priority"),
 	}
 }
 

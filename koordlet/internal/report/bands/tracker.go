@@ -50,7 +50,10 @@ type podHistory struct {
 
 // New returns a tracker that resumes from the checkpoint in stateDir.
 func New(log *slog.Logger, stateDir string, snapshot func() *inventory.Snapshot) *Tracker {
-	t := &Tracker{log: log, path: filepath.Join(stateDir, checkpointName), snapshot: snapshot, now: time.Now, pods: map[types.UID]*podHistory{}}
+	t := &Tracker{
+		log: log, path: filepath.Join(stateDir, checkpointName), snapshot: snapshot,
+		now: time.Now, pods: map[types.UID]*podHistory{},
+	}
 	t.restore()
 	return t
 }

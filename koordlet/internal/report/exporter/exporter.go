@@ -1,4 +1,5 @@
-// Package exporter shows the latest sample to Prometheus. It keeps nothing between scrapes, so a pod's series go with the pod.
+// Package exporter shows the latest sample to Prometheus. It keeps nothing between scrapes, so a pod's series go with
+// the pod.
 package exporter
 
 import (
@@ -52,7 +53,8 @@ func New(samples *sample.Feed, current func() *inventory.Snapshot) *Exporter {
 	e.link = level{traffic: c.gauge("link_bytes_per_second", "Traffic on one uplink.", "device", "direction")}
 
 	e.startTime = c.gauge("start_time", "When the koordlet started, in seconds since 1970.")
-	e.condition = c.gauge("capability", "1 if this node can measure it. The NodeMetric's condition of the same name says why not.", "capability")
+	e.condition = c.gauge("capability",
+		"1 if this node can measure it. The NodeMetric's condition of the same name says why not.", "capability")
 	e.diskBusy = c.gauge("disk_busy_ratio", "Share of time with I/O in flight.", "device")
 	e.linkSpeed = c.gauge("link_speed_bytes_per_second", "An uplink's speed.", "device")
 	e.gpuHealthy = c.gauge("gpu_healthy", "1 if the GPU is healthy.", "gpu", "minor")
@@ -62,9 +64,12 @@ func New(samples *sample.Feed, current func() *inventory.Snapshot) *Exporter {
 	e.podGPU = private.gauge("pod_used_gpu_memory_bytes", "A pod's memory on one GPU.", append(pod, "gpu")...)
 	e.appUsage = c.gauge("host_application_resource_usage", "A host application's cpu, in cores, and memory, in bytes.",
 		"host_application_name", "priority_class", "qos", "resource")
-	e.allocatable = c.gauge("node_resource_allocatable", "Batch and mid resources that the node offers.", "resource", "unit")
-	e.lentRequests = private.gauge("container_resource_requests", "Batch and mid resources that a container requests.", slices.Concat(container, []string{"resource", "unit"})...)
-	e.lentLimits = private.gauge("container_resource_limits", "Batch and mid resources that a container is limited to.", slices.Concat(container, []string{"resource", "unit"})...)
+	e.allocatable = c.gauge("node_resource_allocatable",
+		"Batch and mid resources that the node offers.", "resource", "unit")
+	e.lentRequests = private.gauge("container_resource_requests", "Batch and mid resources that a container requests.",
+		slices.Concat(container, []string{"resource", "unit"})...)
+	e.lentLimits = private.gauge("container_resource_limits", "Batch and mid resources that a container is limited to.",
+		slices.Concat(container, []string{"resource", "unit"})...)
 	return e
 }
 

@@ -16,8 +16,10 @@ import (
 func everything() *sample.Sample {
 	stall := &sample.Stall{Some: sample.StallTime{Avg10: 0.125}, Full: &sample.StallTime{}}
 	u := sample.Usage{
-		CPU: &sample.CPU{Cores: 0.5}, Throttling: &sample.Throttling{}, Memory: &sample.Memory{}, Pressure: sample.Pressure{CPU: stall},
-		CPI: &sample.CPI{Cycles: 3, Instructions: 2}, Cold: &sample.Cold{}, Disk: &sample.DiskIO{Busy: new(0.5)}, Network: &sample.Traffic{SpeedBits: 8},
+		CPU: &sample.CPU{Cores: 0.5}, Throttling: &sample.Throttling{}, Memory: &sample.Memory{},
+		Pressure: sample.Pressure{CPU: stall},
+		CPI:      &sample.CPI{Cycles: 3, Instructions: 2}, Cold: &sample.Cold{}, Disk: &sample.DiskIO{Busy: new(0.5)},
+		Network: &sample.Traffic{SpeedBits: 8},
 	}
 	return &sample.Sample{
 		Node: u, System: u, AllPods: u, NUMA: []sample.NUMANode{{Node: u}}, Classes: []sample.Class{{QoS: "LS", Usage: u}},
@@ -64,7 +66,9 @@ koordlet_container_cpi{container_id="1",container_name="c",cpi_field="instructio
 koordlet_pod_psi{cpu_full_supported="true",node="n",pod_name="p",pod_namespace="ns",pod_uid="u",psi_degree="full",psi_precision="avg10",psi_resource_type="cpu"} 0
 koordlet_pod_psi{cpu_full_supported="true",node="n",pod_name="p",pod_namespace="ns",pod_uid="u",psi_degree="some",psi_precision="avg10",psi_resource_type="cpu"} 12.5
 `
-	if err := testutil.GatherAndCompare(e, strings.NewReader(want), "koordlet_node_used_cpu_cores", "koordlet_container_cpi", "koordlet_pod_psi"); err != nil {
+	err := testutil.GatherAndCompare(e, strings.NewReader(want), "koordlet_node_used_cpu_cores",
+		"koordlet_container_cpi", "koordlet_pod_psi")
+	if err != nil {
 		t.Error(err)
 	}
 }

@@ -56,7 +56,8 @@ func staticNode(t *testing.T) *inventory.Snapshot {
 func TestTopology(t *testing.T) {
 	got := &nrt.NodeResourceTopology{}
 	mergeTopology(got, describeTopology(staticNode(t), topology.Model{Name: "m", SMT: true}))
-	if cpus := must(extension.ReadCPUTopology(got.Annotations)).Detail; len(cpus) != 8 || cpus[6] != (extension.CPUInfo{ID: 6, Core: 2, Socket: 1, Node: 1}) {
+	cpus := must(extension.ReadCPUTopology(got.Annotations)).Detail
+	if len(cpus) != 8 || cpus[6] != (extension.CPUInfo{ID: 6, Core: 2, Socket: 1, Node: 1}) {
 		t.Errorf("got %v", cpus)
 	}
 	delete(got.Annotations, extension.AnnotationCPUTopology)
@@ -77,11 +78,17 @@ func TestTopology(t *testing.T) {
 	var zones []string
 	for _, zone := range got.Zones {
 		for _, r := range zone.Resources {
-			zones = append(zones, strings.Join([]string{zone.Name, r.Name, r.Capacity.String(), r.Allocatable.String(), r.Available.String()}, " "))
+			zones = append(zones, strings.Join([]string{
+				zone.Name, r.Name, r.Capacity.String(), r.Allocatable.String(), r.Available.String(),
+			}, " "))
 		}
 	}
-	wantZones := []string{"node-0 cpu 4 2 2", "node-0 hugepages-1Gi 2Gi 2Gi 2Gi", "node-0 memory 14Gi 14Gi 14Gi", "node-1 cpu 4 4 2", "node-1 memory 16Gi 16Gi 16Gi"}
-	if diff := cmp.Diff(wantZones, zones); diff != "" || got.TopologyPolicies[0] != "SingleNUMANodePodLevel" || got.Zones[0].Costs[1].Value != 21 {
+	wantZones := []string{
+		"node-0 cpu 4 2 2", "node-0 hugepages-1Gi 2Gi 2Gi 2Gi", "node-0 memory 14Gi 14Gi 14Gi",
+		"node-1 cpu 4 4 2", "node-1 memory 16Gi 16Gi 16Gi",
+	}
+	if diff := cmp.Diff(wantZones, zones); diff != "" || got.TopologyPolicies[0] != "SingleNUMANodePodLevel" ||
+		got.Zones[0].Costs[1].Value != 21 {
 		t.Error(diff, got.TopologyPolicies, got.Zones[0].Costs)
 	}
 }
@@ -105,7 +112,8 @@ func TestOnARealServer(t *testing.T) {
 	topologies.sync(ctx, snapshot.Node, describeTopology(snapshot, topology.Model{}), true)
 	stored = must(topologies.client.Get(ctx, "n", metav1.GetOptions{}))
 	_, offline := stored.Annotations[extension.AnnotationOfflineCPUs]
-	if offline || stored.Annotations["example.com/note"] != "kept" || len(stored.Zones[1].Resources) != 3 || stored.OwnerReferences[0].UID != "node" {
+	if offline || stored.Annotations["example.com/note"] != "kept" || len(stored.Zones[1].Resources) != 3 ||
+		stored.OwnerReferences[0].UID != "node" {
 		t.Errorf("got %+v", stored)
 	}
 
@@ -118,7 +126,8 @@ func TestOnARealServer(t *testing.T) {
 	}}
 	devices.sync(ctx, snapshot.Node, describeDevices(gpus), true)
 	device := must(devices.client.Get(ctx, "n", metav1.GetOptions{}))
-	if diff := cmp.Diff(gpus.List, device.Spec.Devices); diff != "" || device.Labels[extension.LabelGPUModel] != "Instinct-MI300X-OAM-rev.-2" {
+	diff := cmp.Diff(gpus.List, device.Spec.Devices)
+	if diff != "" || device.Labels[extension.LabelGPUModel] != "Instinct-MI300X-OAM-rev.-2" {
 		t.Error(diff, device.Labels)
 	}
 	devices.sync(ctx, snapshot.Node, describeDevices(&sample.Devices{}), false)

@@ -90,6 +90,7 @@ func condition(machine *topology.Topology, err error) *sample.Condition {
 	}
 	return &sample.Condition{
 		Type: slo.ConditionTopology, Available: true, Reason: "Published",
-		Message: fmt.Sprintf("CPUs: %d, cores: %d, sockets: %d, NUMA nodes: %d", len(machine.CPUs), len(machine.Cores()), len(machine.Sockets()), len(machine.Nodes)),
+		Message: fmt.Sprintf("CPUs: %d, cores: %d, sockets: %d, NUMA nodes: %d", len(machine.CPUs),
+			len(machine.Cores()), len(machine.Sockets()), len(machine.Nodes)),
 	}
 }

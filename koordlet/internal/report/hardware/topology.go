@@ -21,26 +21,30 @@ import (
 
 // describeTopology returns our part of the node's NodeResourceTopology. An empty annotation is one that must be absent.
 func describeTopology(snapshot *inventory.Snapshot, model topology.Model) *nrt.NodeResourceTopology {
-	machine, rules := snapshot.Topology, snapshot.NodeInfo
+	machine, info := snapshot.Topology, snapshot.NodeInfo
 	var cpus extension.CPUTopology
 	for _, cpu := range machine.CPUs {
 		cpus.Detail = append(cpus.Detail, extension.CPUInfo(cpu))
 	}
 	manager := extension.CPUManagerPolicy{
-		Policy: "none", Options: snapshot.KubeletConfig.CPUManagerPolicyOptions, ReservedCPUs: extension.CPUSet{CPUSet: rules.KubeletReserved},
+		Policy: "none", Options: snapshot.KubeletConfig.CPUManagerPolicyOptions,
+		ReservedCPUs: extension.CPUSet{CPUSet: info.KubeletReserved},
 	}
 	if snapshot.CPUState.Static {
 		manager.Policy = "static"
 	}
-	object := &nrt.NodeResourceTopology{TopologyPolicies: []string{topologyPolicy(snapshot.KubeletConfig)}, Zones: zones(snapshot)}
+	object := &nrt.NodeResourceTopology{
+		TopologyPolicies: []string{topologyPolicy(snapshot.KubeletConfig)}, Zones: zones(snapshot),
+	}
 	object.Annotations = map[string]string{
 		extension.AnnotationCPUTopology: encode(cpus),
 		extension.AnnotationCPUBasicInfo: encode(extension.CPUBasicInfo{
-			CPUModel: model.Name, VendorID: model.Vendor, HyperThreadEnabled: model.SMT, TurboEnabled: model.Turbo, CatL3CbmMask: model.L3Mask,
+			CPUModel: model.Name, VendorID: model.Vendor, HyperThreadEnabled: model.SMT,
+			TurboEnabled: model.Turbo, CatL3CbmMask: model.L3Mask,
 		}),
 		extension.AnnotationCPUManagerPolicy:  encode(manager),
-		extension.AnnotationCPUSharedPools:    encode(pools(machine, rules.Pools.Shared)),
-		extension.AnnotationBECPUSharedPools:  encode(pools(machine, rules.Pools.Batch)),
+		extension.AnnotationCPUSharedPools:    encode(pools(machine, info.Pools.Shared)),
+		extension.AnnotationBECPUSharedPools:  encode(pools(machine, info.Pools.Batch)),
 		extension.AnnotationPodCPUAllocs:      encode(kubeletAllocations(snapshot)),
 		extension.AnnotationCPUCaches:         encode(sharedCaches(machine)),
 		extension.AnnotationOfflineCPUs:       machine.Offline.String(),
@@ -74,7 +78,9 @@ func pools(machine *topology.Topology, pool cpuset.CPUSet) (entries []extension.
 		// With memory interleaved, one NUMA node spans sockets.
 		for socket, socketCPUs := range sockets {
 			if cpus := pool.Intersection(zone.CPUs).Intersection(socketCPUs); !cpus.IsEmpty() {
-				entries = append(entries, extension.CPUSharedPool{Socket: socket, Node: zone.ID, CPUSet: extension.CPUSet{CPUSet: cpus}})
+				entries = append(entries, extension.CPUSharedPool{
+					Socket: socket, Node: zone.ID, CPUSet: extension.CPUSet{CPUSet: cpus},
+				})
 			}
 		}
 	}
@@ -98,14 +104,18 @@ func sharedCaches(machine *topology.Topology) (entries []extension.CPUCache) {
 	cores := machine.Cores()
 	for _, cache := range machine.Caches {
 		if cache.Level >= 3 || !slices.ContainsFunc(cores, cache.CPUs.IsSubsetOf) {
-			entries = append(entries, extension.CPUCache{Level: cache.Level, Bytes: cache.Bytes, CPUSet: extension.CPUSet{CPUSet: cache.CPUs}})
+			entries = append(entries, extension.CPUCache{
+				Level: cache.Level, Bytes: cache.Bytes, CPUSet: extension.CPUSet{CPUSet: cache.CPUs},
+			})
 		}
 	}
 	return entries
 }
 
 func topologyPolicy(config kubelet.Config) string {
-	policy := map[string]string{"single-numa-node": "SingleNUMANode", "restricted": "Restricted", "best-effort": "BestEffort"}[config.TopologyManagerPolicy]
+	policy := map[string]string{
+		"single-numa-node": "SingleNUMANode", "restricted": "Restricted", "best-effort": "BestEffort",
+	}[config.TopologyManagerPolicy]
 	switch {
 	case policy == "":
 		return string(nrt.None)
@@ -120,10 +130,10 @@ func zoneName(id int) string { return fmt.Sprintf("node-%d", id) }
 
 // zones counts as allocatable what pods may be given, and as available what is in the shared pool.
 func zones(snapshot *inventory.Snapshot) nrt.ZoneList {
-	rules, nodes := snapshot.NodeInfo, snapshot.Topology.Nodes
-	reserved := rules.Reserved.Union(rules.KubeletReserved)
-	if rules.SystemExclusive {
-		reserved = reserved.Union(rules.System)
+	info, nodes := snapshot.NodeInfo, snapshot.Topology.Nodes
+	reserved := info.Reserved.Union(info.KubeletReserved)
+	if info.SystemExclusive {
+		reserved = reserved.Union(info.System)
 	}
 	count := func(cpus cpuset.CPUSet) resource.Quantity {
 		return *resource.NewQuantity(int64(cpus.Size()), resource.DecimalSI)
@@ -134,9 +144,10 @@ func zones(snapshot *inventory.Snapshot) nrt.ZoneList {
 	}
 	var list nrt.ZoneList
 	for _, node := range nodes {
-		open := node.CPUs.Intersection(rules.CPUs).Difference(reserved)
+		open := node.CPUs.Intersection(info.CPUs).Difference(reserved)
 		zone := nrt.Zone{Name: zoneName(node.ID), Type: "Node", Resources: nrt.ResourceInfoList{{
-			Name: string(corev1.ResourceCPU), Capacity: count(node.CPUs), Allocatable: count(open), Available: count(open.Intersection(rules.Pools.Shared)),
+			Name: string(corev1.ResourceCPU), Capacity: count(node.CPUs), Allocatable: count(open),
+			Available: count(open.Intersection(info.Pools.Shared)),
 		}}}
 		ordinary := node.MemoryBytes
 		if len(nodes) == 1 {
@@ -156,7 +167,8 @@ func zones(snapshot *inventory.Snapshot) nrt.ZoneList {
 	return list
 }
 
-// mergeTopology puts our part into the stored object, and keeps what others have added, such as each zone's batch resources.
+// mergeTopology puts our part into the stored object, and keeps what others have added, such as each zone's batch
+// resources.
 func mergeTopology(stored, ours *nrt.NodeResourceTopology) {
 	stored.Annotations = mergeKeys(stored.Annotations, ours.Annotations)
 	merged := ours.Zones.DeepCopy()

@@ -33,7 +33,8 @@ func (i *Inspector) AnswerInquiries(ctx context.Context, log *slog.Logger, clien
 		ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 		defer cancel()
 		inquiry.Status = answer
-		if _, err := api.UpdateStatus(ctx, &inquiry, metav1.UpdateOptions{}); !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+		_, err := api.UpdateStatus(ctx, &inquiry, metav1.UpdateOptions{})
+		if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 			return err
 		}
 		return nil // the asker has gone, or a newer object is on its way
@@ -53,7 +54,9 @@ func (i *Inspector) AnswerInquiries(ctx context.Context, log *slog.Logger, clien
 		took := time.Since(began)
 		if err := reply(inquiry, answer); err != nil {
 			// If it was too large, this much gets through.
-			_ = reply(inquiry, &inspect.Answer{Node: answer.Node, Error: "the API server refused the answer: " + err.Error()})
+			_ = reply(inquiry, &inspect.Answer{
+				Node: answer.Node, Error: "the API server refused the answer: " + err.Error(),
+			})
 			log.Warn("cannot answer a NodeInquiry", "error", err)
 		}
 		select {

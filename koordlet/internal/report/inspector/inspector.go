@@ -101,7 +101,8 @@ func (i *Inspector) explain(snapshot *inventory.Snapshot, name inspect.PodName) 
 // find takes the latest pod of a name, since an earlier one stays for as long as its cgroup does.
 func find(snapshot *inventory.Snapshot, name inspect.PodName) (found *inventory.Pod) {
 	for _, pod := range snapshot.Pods {
-		if pod.Namespace == name.Namespace && pod.Name == name.Name && (found == nil || found.CreationTimestamp.Before(&pod.CreationTimestamp)) {
+		if pod.Namespace == name.Namespace && pod.Name == name.Name &&
+			(found == nil || found.CreationTimestamp.Before(&pod.CreationTimestamp)) {
 			found = pod
 		}
 	}

@@ -109,6 +109,7 @@ func TestKoordinatorsGangManifests(t *testing.T) {
 		// This one shows both modes in one value.
 		c.Apply(read("47"))
 		c.refused(second, "is neither Strict nor NonStrict")
+		c.deletePod(second)
 		c.Apply(read("46"))
 		c.Apply(strings.Replace(read("47"), `Strict\N`, "N", 1))
 		c.addPods(newPod("pod-example3", "").label(extension.LabelPodGroup, "gang-example1"))

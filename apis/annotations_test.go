@@ -59,9 +59,11 @@ func onPod[T any](read func(*corev1.Pod) (T, error)) func(annotations) (T, error
 func readers() map[string]reader {
 	defaults := (*slo.NodeSLOSpec)(nil).WithDefaults()
 	estimation := with(extension.ReadEstimation, extension.Estimation{})
-	eviction, migration := labelled(extension.ReadEvictionTerms, nil), labelled(extension.ReadMigrationSettings, nil)
-	quota := labelled(extension.ReadQuotaTerms, annotations{extension.LabelQuotaIsRoot: "true"})
-	gang := func(a annotations) (extension.GangTerms, error) { return extension.ReadGangTerms("default", a, 1) }
+	eviction, migration := labelled(extension.ReadEvictionSettings, nil), labelled(extension.ReadMigrationSettings, nil)
+	quota := labelled(extension.ReadQuotaSettings, annotations{extension.LabelQuotaIsRoot: "true"})
+	gang := func(a annotations) (extension.GangSettings, error) {
+		return extension.ReadGangSettings("default", a, 1)
+	}
 	strategy := func(a annotations) (sloconfig.ColocationStrategy, error) {
 		strategy, errs := new(sloconfig.Config).Colocation(&metav1.ObjectMeta{Annotations: a})
 		if len(errs) > 0 {
@@ -90,7 +92,7 @@ func readers() map[string]reader {
 			`{"containers": {"1e100": {"limits": {"a": "1"}}}}`),
 		extension.AnnotationGangGroups:       by(gang, `["a", "other/b"]`),
 		extension.AnnotationGangMatchPolicy:  by(gang, `only-waiting`),
-		extension.AnnotationGangMin:          by(onPod(extension.ReadPodGangTerms), `2`),
+		extension.AnnotationGangMin:          by(onPod(extension.ReadPodGangSettings), `2`),
 		extension.AnnotationGangMode:         by(gang, `NonStrict`),
 		extension.AnnotationGangTotal:        by(gang, `3`),
 		extension.AnnotationGangWaitingTime:  by(gang, `30s`),

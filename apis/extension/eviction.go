@@ -42,8 +42,8 @@ func EvictionPolicies() []EvictionPolicy {
 	}
 }
 
-// EvictionTerms is what a pod says about its own eviction by the koordlet.
-type EvictionTerms struct {
+// EvictionSettings is what a pod says about its own eviction by the koordlet.
+type EvictionSettings struct {
 	OptedIn, OptedOut bool
 	Priority          int32
 	// Policies is nil if any may take the pod.
@@ -51,13 +51,13 @@ type EvictionTerms struct {
 }
 
 // Allows reports whether a policy may take the pod.
-func (t EvictionTerms) Allows(policy EvictionPolicy) bool {
+func (t EvictionSettings) Allows(policy EvictionPolicy) bool {
 	named := func(p EvictionPolicy) bool { return strings.EqualFold(string(p), string(policy)) }
 	return !t.OptedOut && (t.Policies == nil || slices.ContainsFunc(*t.Policies, named))
 }
 
-// ReadEvictionTerms reads a pod's eviction label and annotations. Beside an error it returns those that are valid.
-func ReadEvictionTerms(labels, annotations map[string]string) (settings EvictionTerms, err error) {
+// ReadEvictionSettings reads a pod's eviction label and annotations. Beside an error it returns those that are valid.
+func ReadEvictionSettings(labels, annotations map[string]string) (settings EvictionSettings, err error) {
 	settings.OptedIn = strings.EqualFold(labels[LabelEvictionEnabled], "true")
 	settings.OptedOut = strings.EqualFold(labels[LabelEvictionEnabled], "false")
 	settings.Policies, err = annotation.Decode[[]EvictionPolicy](annotations, AnnotationEvictionPolicy, `["BEMemoryEvict"]`)

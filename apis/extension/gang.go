@@ -67,8 +67,8 @@ func GangOf(pod *corev1.Pod) (name string, needsPodGroup bool) {
 	return cmp.Or(pod.Labels[LabelGangName], strings.TrimSpace(pod.Annotations[AnnotationGangName])), false
 }
 
-// GangTerms says how a gang is scheduled. What is zero is left to the scheduler.
-type GangTerms struct {
+// GangSettings says how a gang is scheduled. What is zero is left to the scheduler.
+type GangSettings struct {
 	Min       int
 	Wait      time.Duration
 	NonStrict bool
@@ -77,25 +77,25 @@ type GangTerms struct {
 	Group []string
 }
 
-// ReadPodGangTerms reads the settings of a gang that has no PodGroup.
-func ReadPodGangTerms(pod *corev1.Pod) (GangTerms, error) {
+// ReadPodGangSettings reads the settings of a gang that has no PodGroup.
+func ReadPodGangSettings(pod *corev1.Pod) (GangSettings, error) {
 	where := "annotation " + AnnotationGangMin
 	text, err := annotation.Text(pod.Annotations, AnnotationGangMin)
 	if label, ok := pod.Labels[LabelGangMin]; ok {
 		where, text = "label "+LabelGangMin, label
 	} else if err != nil {
-		return GangTerms{}, err
+		return GangSettings{}, err
 	}
 	minMember, err := strconv.ParseUint(text, 10, 31)
 	if err != nil {
-		return GangTerms{}, fmt.Errorf(`%s: %.20q is not a number of pods; write one such as "2"`, where, text)
+		return GangSettings{}, fmt.Errorf(`%s: %.20q is not a number of pods; write one such as "2"`, where, text)
 	}
-	return ReadGangTerms(pod.Namespace, pod.Annotations, int(minMember))
+	return ReadGangSettings(pod.Namespace, pod.Annotations, int(minMember))
 }
 
-// ReadGangTerms reads the annotations of a pod or PodGroup, whose gang needs minMember pods.
-func ReadGangTerms(namespace string, annotations map[string]string, minMember int) (GangTerms, error) {
-	settings := GangTerms{Min: max(minMember, 1)}
+// ReadGangSettings reads the annotations of a pod or PodGroup, whose gang needs minMember pods.
+func ReadGangSettings(namespace string, annotations map[string]string, minMember int) (GangSettings, error) {
+	settings := GangSettings{Min: max(minMember, 1)}
 	read := func(key string, parse func(text string) error) error {
 		text, err := annotation.Text(annotations, key)
 		if text == "" {
@@ -132,7 +132,7 @@ func ReadGangTerms(namespace string, annotations map[string]string, minMember in
 		}),
 		annotation.DecodeStrictInto(annotations, AnnotationGangGroups, `["default/servers","default/workers"]`, &settings.Group))
 	if len(settings.Group) > MaxGangsInGroup {
-		return GangTerms{}, fmt.Errorf("annotation %s: %d gangs is over the limit of %d", AnnotationGangGroups,
+		return GangSettings{}, fmt.Errorf("annotation %s: %d gangs is over the limit of %d", AnnotationGangGroups,
 			len(settings.Group), MaxGangsInGroup)
 	}
 	for i, gang := range settings.Group {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"headroom.dev/headroom/apis/internal/annotation"
+	"headroom.dev/headroom/apis/strictjson"
 )
 
 const (
@@ -90,7 +91,7 @@ func ReadNetworkBandwidth(annotations map[string]string) (*resource.Quantity, er
 	if text == "" {
 		return nil, err
 	}
-	bandwidth, err := ParseQuantity(text)
+	bandwidth, err := strictjson.ParseQuantity(text)
 	if err != nil || bandwidth.Sign() < 0 {
 		return nil, fmt.Errorf(`annotation %s: %.20q is not bits per second; write one such as "10G"`, AnnotationNetworkBandwidth, text)
 	}

@@ -51,12 +51,12 @@ const (
 	NUMASingleNode NUMAPolicy = "SingleNUMANode"
 )
 
-// Firmness says whether a wish may be passed over.
-type Firmness string
+// NUMAExclusivePolicy says whether SingleNUMANodeExclusive is a preference or a requirement.
+type NUMAExclusivePolicy string
 
 const (
-	Preferred Firmness = "Preferred"
-	Required  Firmness = "Required"
+	Preferred NUMAExclusivePolicy = "Preferred"
+	Required  NUMAExclusivePolicy = "Required"
 )
 
 // AllocateStrategy says whether to fill the emptiest or the fullest first.
@@ -138,7 +138,7 @@ type NUMATopologySpec struct {
 	NUMATopologyPolicy NUMAPolicy `json:"numaTopologyPolicy,omitempty"`
 	// SingleNUMANodeExclusive keeps pods on one NUMA node apart from pods on several.
 	// It is Required by default when the pod names a policy.
-	SingleNUMANodeExclusive Firmness `json:"singleNUMANodeExclusive,omitempty"`
+	SingleNUMANodeExclusive NUMAExclusivePolicy `json:"singleNUMANodeExclusive,omitempty"`
 }
 
 // ReadNUMATopologySpec reads AnnotationNUMATopologySpec.

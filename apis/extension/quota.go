@@ -76,8 +76,8 @@ func BuiltInQuota(name string) bool {
 	return name == RootQuota || name == DefaultQuota || name == SystemQuota
 }
 
-// QuotaTerms is what an ElasticQuota's labels and annotations say.
-type QuotaTerms struct {
+// QuotaSettings is what an ElasticQuota's labels and annotations say.
+type QuotaSettings struct {
 	Parent                       string
 	IsParent, Lends, ForceUpdate bool
 	Weight                       corev1.ResourceList
@@ -91,44 +91,44 @@ type QuotaTerms struct {
 	SharesNodes bool
 }
 
-// ReadQuotaTerms reads an ElasticQuota's labels and annotations. Beside an error it returns those that are sound.
-func ReadQuotaTerms(quotaLabels, annotations map[string]string) (QuotaTerms, error) {
+// ReadQuotaSettings reads an ElasticQuota's labels and annotations. Beside an error it returns those that are sound.
+func ReadQuotaSettings(quotaLabels, annotations map[string]string) (QuotaSettings, error) {
 	var faults []error
 	flag := func(key string, fallback bool) bool {
 		value, err := labelFlag(quotaLabels, key, fallback)
 		faults = append(faults, err)
 		return value
 	}
-	terms := QuotaTerms{
+	settings := QuotaSettings{
 		Parent: cmp.Or(quotaLabels[LabelQuotaParent], RootQuota), TreeID: quotaLabels[LabelQuotaTreeID],
 		IsParent: flag(LabelQuotaIsParent, false), Lends: flag(LabelQuotaLends, true), ForceUpdate: flag(LabelQuotaForceUpdate, false),
 		IsRoot: flag(LabelQuotaIsRoot, false), SharesNodes: flag(LabelQuotaIgnoreDefaultTree, false),
 	}
 	faults = append(faults,
-		annotation.DecodeStrictInto(annotations, AnnotationQuotaWeight, `{"cpu":"40","memory":"40Gi"}`, &terms.Weight),
-		annotation.DecodeStrictInto(annotations, AnnotationQuotaNamespaces, `["team-a","team-b"]`, &terms.Namespaces))
-	for _, name := range slices.Sorted(maps.Keys(terms.Weight)) {
-		if weight := terms.Weight[name]; weight.Sign() < 0 {
+		annotation.DecodeStrictInto(annotations, AnnotationQuotaWeight, `{"cpu":"40","memory":"40Gi"}`, &settings.Weight),
+		annotation.DecodeStrictInto(annotations, AnnotationQuotaNamespaces, `["team-a","team-b"]`, &settings.Namespaces))
+	for _, name := range slices.Sorted(maps.Keys(settings.Weight)) {
+		if weight := settings.Weight[name]; weight.Sign() < 0 {
 			faults = append(faults, fmt.Errorf("annotation %s: the weight of %.70s is negative", AnnotationQuotaWeight, name))
 		}
 	}
-	for _, namespace := range terms.Namespaces {
+	for _, namespace := range settings.Namespaces {
 		if len(validation.IsDNS1123Label(namespace)) > 0 {
 			faults = append(faults, fmt.Errorf("annotation %s: %.70q is not the name of a namespace", AnnotationQuotaNamespaces, namespace))
 			break
 		}
 	}
-	if _, written := annotations[AnnotationQuotaNodes]; written && terms.IsRoot {
+	if _, written := annotations[AnnotationQuotaNodes]; written && settings.IsRoot {
 		text, err := annotation.Text(annotations, AnnotationQuotaNodes)
 		if err == nil {
-			terms.Nodes, err = labels.Parse(text)
+			settings.Nodes, err = labels.Parse(text)
 		}
 		if err != nil {
-			terms.Nodes = labels.Nothing()
+			settings.Nodes = labels.Nothing()
 			faults = append(faults, fmt.Errorf("annotation %s: %.200s; write a selector such as zone=a", AnnotationQuotaNodes, err.Error()))
 		}
 	}
-	return terms, errors.Join(faults...)
+	return settings, errors.Join(faults...)
 }
 
 // Preemptible reads LabelPreemptible. Beside an error it returns the default, true.

@@ -35,11 +35,11 @@ func TestNoSpellingEscapesAQuota(t *testing.T) {
 	}
 }
 
-func TestGangTerms(t *testing.T) {
-	got, err := ReadGangTerms("ns", map[string]string{
+func TestGangSettings(t *testing.T) {
+	got, err := ReadGangSettings("ns", map[string]string{
 		AnnotationGangMode: " nonstrict\r\n", AnnotationGangWaitingTime: "\ufeff30s", AnnotationGangMatchPolicy: "Only-Waiting", AnnotationGangGroups: `["x/b","a"]`,
 	}, 2)
-	want := GangTerms{Min: 2, Wait: 30 * time.Second, NonStrict: true, Match: MatchOnlyWaiting, Group: []string{"ns/a", "x/b"}}
+	want := GangSettings{Min: 2, Wait: 30 * time.Second, NonStrict: true, Match: MatchOnlyWaiting, Group: []string{"ns/a", "x/b"}}
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Error(diff, err)
 	}
@@ -47,13 +47,13 @@ func TestGangTerms(t *testing.T) {
 		AnnotationGangMode: "Loose", AnnotationGangWaitingTime: "30", AnnotationGangMatchPolicy: "any", AnnotationGangTotal: "1",
 		AnnotationGangGroups: `["a"` + strings.Repeat(`,"a"`, MaxGangsInGroup) + "]",
 	} {
-		if _, err := ReadGangTerms("ns", map[string]string{key: value}, 2); err == nil || !strings.Contains(err.Error(), key) {
+		if _, err := ReadGangSettings("ns", map[string]string{key: value}, 2); err == nil || !strings.Contains(err.Error(), key) {
 			t.Errorf("%s: %.20s gives %v", key, value, err)
 		}
 	}
 }
 
-func FuzzQuotaAndGangTerms(f *testing.F) {
+func FuzzQuotaAndGangSettings(f *testing.F) {
 	for _, seed := range []string{`{"cpu":"40"}`, `["a","b/c"]`, "zone in (a,b)", "30s", `{"cpu":"1e-999999999"}`} {
 		f.Add(seed)
 	}
@@ -62,11 +62,11 @@ func FuzzQuotaAndGangTerms(f *testing.F) {
 		for _, key := range []string{AnnotationQuotaWeight, AnnotationQuotaNamespaces, AnnotationQuotaNodes, AnnotationGangGroups, AnnotationGangWaitingTime, AnnotationGangTotal} {
 			annotations[key] = text
 		}
-		if terms, _ := ReadQuotaTerms(map[string]string{LabelQuotaIsRoot: "true"}, annotations); terms.Nodes == nil {
+		if settings, _ := ReadQuotaSettings(map[string]string{LabelQuotaIsRoot: "true"}, annotations); settings.Nodes == nil {
 			t.Error("the tree's pods are free to go anywhere")
 		}
-		if terms, err := ReadGangTerms("ns", annotations, 1); err == nil && (terms.Wait < 0 || len(terms.Group) > MaxGangsInGroup) {
-			t.Errorf("accepted %+v", terms)
+		if settings, err := ReadGangSettings("ns", annotations, 1); err == nil && (settings.Wait < 0 || len(settings.Group) > MaxGangsInGroup) {
+			t.Errorf("accepted %+v", settings)
 		}
 	})
 }

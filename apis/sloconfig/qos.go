@@ -4,8 +4,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/apis/strictjson"
 )
 
 func checkQoS(c checker, written *slo.ResourceQOSStrategy) {
@@ -58,7 +58,7 @@ func checkDirection(c checker, direction string, request, limit *intstr.IntOrStr
 			within(c, name, &value.IntVal, 0, 100)
 			return float64(value.IntVal), true
 		}
-		rate, err := extension.ParseQuantity(value.StrVal)
+		rate, err := strictjson.ParseQuantity(value.StrVal)
 		if err != nil || rate.Sign() < 0 {
 			c.invalid(name, value.StrVal, `must be a percentage such as 50, or bits per second such as "50M"`)
 			return 0, false

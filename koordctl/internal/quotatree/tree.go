@@ -44,7 +44,7 @@ func buildTrees(quotas []sigs.ElasticQuota) []*branch {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
 	})
 	for _, q := range quotas {
-		config, _ := extension.ReadQuotaTerms(q.Labels, q.Annotations)
+		config, _ := extension.ReadQuotaSettings(q.Labels, q.Annotations)
 		b := &branch{
 			Name: q.Name, Namespace: q.Namespace, Min: q.Spec.Min, Max: q.Spec.Max, Used: q.Status.Used, Request: q.Status.Request,
 			Runtime: q.Status.Runtime, Lent: q.Status.Lent, Borrowed: q.Status.Borrowed, parent: config.Parent,

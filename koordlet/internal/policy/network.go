@@ -11,6 +11,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/apis/podqos"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/apis/strictjson"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
@@ -143,7 +144,7 @@ func rateOf(amount *intstr.IntOrString, total, neutral uint64) (uint64, error) {
 	var rate int64
 	switch {
 	case amount.Type == intstr.String:
-		quantity, err := extension.ParseQuantity(amount.StrVal)
+		quantity, err := strictjson.ParseQuantity(amount.StrVal)
 		if err != nil {
 			return neutral, fmt.Errorf(`%.40q is not a rate such as "50M"`, amount.StrVal)
 		}

@@ -16,12 +16,12 @@ import (
 
 type quota struct {
 	*sigs.ElasticQuota
-	extension.QuotaTerms
+	extension.QuotaSettings
 	min, max extension.Amounts
 }
 
 func read(object *sigs.ElasticQuota) (*quota, error) {
-	terms, err := extension.ReadQuotaTerms(object.Labels, object.Annotations)
+	terms, err := extension.ReadQuotaSettings(object.Labels, object.Annotations)
 	return &quota{object, terms, extension.QuotaLimits(object.Spec.Min), extension.QuotaLimits(object.Spec.Max)}, err
 }
 

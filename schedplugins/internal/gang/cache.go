@@ -74,7 +74,7 @@ type gang struct {
 	name     string
 	podGroup *sigs.PodGroup
 	// spec and specErr are read from the PodGroup.
-	spec     extension.GangTerms
+	spec     extension.GangSettings
 	specErr  error
 	members  sets.Set[*member]
 	finished map[types.UID]corev1.PodPhase
@@ -98,7 +98,7 @@ type member struct {
 	gang  *gang
 	state state
 	// spec is read from the pod, unless it needs a PodGroup.
-	spec          extension.GangTerms
+	spec          extension.GangSettings
 	needsPodGroup bool
 	attempt       *attempt
 	// rejection is the reason for which it was last rejected.
@@ -138,7 +138,7 @@ func (c *Cache) SetPodGroup(name string, podGroup *sigs.PodGroup) {
 	}
 	g.podGroup, g.specErr = podGroup, nil
 	if podGroup != nil {
-		g.spec, g.specErr = extension.ReadGangTerms(podGroup.Namespace, podGroup.Annotations, int(podGroup.Spec.MinMember))
+		g.spec, g.specErr = extension.ReadGangSettings(podGroup.Namespace, podGroup.Annotations, int(podGroup.Spec.MinMember))
 		if seconds := podGroup.Spec.ScheduleTimeoutSeconds; seconds != nil && *seconds > 0 {
 			g.spec.Wait = time.Duration(*seconds) * time.Second
 		}
@@ -158,9 +158,9 @@ func sameSpec(a, b *sigs.PodGroup) bool {
 func (c *Cache) SetPod(pod *corev1.Pod, now time.Time) (specErr error) {
 	name, m := NameOf(pod), c.members[pod.UID]
 	_, needsPodGroup := extension.GangOf(pod)
-	var spec extension.GangTerms
+	var spec extension.GangSettings
 	if name != "" && !needsPodGroup {
-		spec, specErr = extension.ReadPodGangTerms(pod)
+		spec, specErr = extension.ReadPodGangSettings(pod)
 	}
 	belongs := name != "" && specErr == nil && pod.DeletionTimestamp == nil && len(pod.Spec.SchedulingGates) == 0
 	if m != nil && (!belongs || m.gang.name != name) {
@@ -234,7 +234,7 @@ func (c *Cache) move(m *member, to state) {
 // summary is a gang's effective spec and its counts of members, at one moment.
 type summary struct {
 	*gang
-	spec extension.GangTerms
+	spec extension.GangSettings
 	// invalid says why the spec is not known.
 	invalid string
 	count   [stateCount]int

@@ -17,7 +17,7 @@ type Allocation struct {
 	Devices []DeviceShare
 	// Exclusive and NUMAExclusive are the pod's own policies, which restrict the pods that come later.
 	Exclusive     extension.CPUExclusivePolicy
-	NUMAExclusive extension.Firmness
+	NUMAExclusive extension.NUMAExclusivePolicy
 }
 
 // NUMAShare is what a pod has on one NUMA node. Its exclusive CPUs count without amplification.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/apis/strictjson"
 )
 
 // Signal names something of which the kubelet keeps an amount available, by evicting pods.
@@ -55,6 +55,6 @@ func threshold(text string, capacity int64) int64 {
 		}
 		return int64(float64(capacity) * percent / 100)
 	}
-	quantity, _ := extension.ParseQuantity(text)
+	quantity, _ := strictjson.ParseQuantity(text)
 	return quantity.Value()
 }

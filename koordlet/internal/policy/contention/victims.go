@@ -22,7 +22,7 @@ const (
 type candidate struct {
 	policy.VictimID
 	pod                   *inventory.Pod
-	terms                 extension.EvictionTerms
+	terms                 extension.EvictionSettings
 	priority, subPriority int32
 	batch                 bool
 	// terminating means that it will soon free its resources. unevictable means that its eviction is backed off, or
@@ -53,7 +53,7 @@ func (cache *candidateCache) update(in policy.Input) {
 	}
 	*cache = candidateCache{snapshot: in.Snapshot}
 	for _, pod := range in.RunningPods() {
-		terms, err := extension.ReadEvictionTerms(pod.Labels, pod.Annotations)
+		terms, err := extension.ReadEvictionSettings(pod.Labels, pod.Annotations)
 		if err != nil {
 			cache.warnings = append(cache.warnings, policy.Warning{
 				Pod: pod.Pod, Reason: "InvalidAnnotation", Message: err.Error(),

@@ -48,7 +48,7 @@ type parsedQuota struct {
 }
 
 func parse(object *sigs.ElasticQuota) *parsedQuota {
-	settings, err := extension.ReadQuotaTerms(object.Labels, object.Annotations)
+	settings, err := extension.ReadQuotaSettings(object.Labels, object.Annotations)
 	parsed := &parsedQuota{
 		precedence: podquota.Twin{Created: object.CreationTimestamp.Time, Namespace: object.Namespace},
 		spec: quota.Spec{

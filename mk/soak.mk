@@ -6,7 +6,8 @@ soak: build ## Churn pods in the lab for 30 minutes of random faults (root; SOAK
 	bin/soak $(SOAK_FLAGS)
 
 RACE_PACKAGES ?= ./runtimeproxy/... ./koordlet/... ./hooks/...
-RACE_TEST = CGO_ENABLED=1 go test -race -vet off -count 1 -timeout 30m $(TEST_FLAGS)
+# The scheduler runs as a child of its tests, which see a race there only if that ends it.
+RACE_TEST = GORACE=halt_on_error=1 CGO_ENABLED=1 go test -race -vet off -count 1 -timeout 30m $(TEST_FLAGS)
 
 test-race: export RAPID_SEED ?= 1
 test-race: ## Test the proxy, the koordlet and the scheduler, or RACE_PACKAGES, under the race detector (needs a C compiler)

@@ -138,8 +138,8 @@ func machineState(t *testing.T) (state []string) {
 func (r *run) awaitNothingLeft(t *testing.T) {
 	t.Helper()
 	if err := testenv.Await(t.Context(), "the lab to vanish", func() error {
-		if found, keepers := r.leftovers(), r.processes("cmdline"); len(found)+len(keepers) > 0 {
-			return fmt.Errorf("left behind: %v and processes %v", found, keepers)
+		if found, reapers := r.leftovers(), r.processes("cmdline"); len(found)+len(reapers) > 0 {
+			return fmt.Errorf("left behind: %v and processes %v", found, reapers)
 		}
 		return nil
 	}); err != nil {
@@ -197,7 +197,7 @@ func TestLabLeavesNothingBehind(t *testing.T) {
 		r.awaitNothingLeft(t)
 	})
 
-	t.Run("kill -9 of the keeper too, and then down", func(t *testing.T) {
+	t.Run("kill -9 of the reaper too, and then down", func(t *testing.T) {
 		r := start(t, program, "up")
 		r.readUntil(t, "Starting etcd")
 		r.requireRunning(t)

@@ -124,7 +124,8 @@ func (a *audit) number(owner string, c lab.Cgroup, file string, want int64) {
 }
 
 func (a *audit) note(owner string, values int, err error) {
-	if a.values += values; err != nil {
+	a.values += values
+	if err != nil {
 		a.errs = append(a.errs, fmt.Errorf("%s: %w", owner, err))
 	}
 }

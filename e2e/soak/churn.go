@@ -97,7 +97,7 @@ func (c *churn) remove(ctx context.Context, pod *corev1.Pod) error {
 	})
 }
 
-// reserveFor holds room that any pod of the same kind may take.
+// reserveFor reserves room that any pod of the same kind may take.
 func (c *churn) reserveFor(ctx context.Context, pod *corev1.Pod) error {
 	template, err := json.Marshal(corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec})
 	if err != nil {

@@ -61,14 +61,16 @@ func (s *soak) play(ctx, stormy context.Context, lane []fault, random *rand.Rand
 	upTo := func(longest time.Duration) time.Duration { return time.Duration(random.Int64N(int64(longest))) }
 	for {
 		for _, i := range random.Perm(len(lane)) {
-			if pause(stormy, upTo(longestCalm)); stormy.Err() != nil {
+			pause(stormy, upTo(longestCalm))
+			if stormy.Err() != nil {
 				return nil
 			}
 			f, length := lane[i], upTo(longestFault)
 			log.Printf("%s (%.0fs)", f.name, length.Seconds())
 			s.findings.count(faults, 1)
 			undo, err := f.inject(ctx, rand.New(rand.NewPCG(random.Uint64(), 0)))
-			if pause(stormy, length); err == nil && undo != nil {
+			pause(stormy, length)
+			if err == nil && undo != nil {
 				err = undo()
 			}
 			if err == nil && f.target != "" {

@@ -26,7 +26,7 @@ const (
 	maxAuditKiB = 12 << 10
 )
 
-// footprint is what one process holds.
+// footprint is what one process uses.
 type footprint struct {
 	pid, goroutines, descriptors int
 	// memoryMiB is resident and anonymous, so the pages of the program itself do not count.

@@ -14,7 +14,7 @@ import (
 	"headroom.dev/headroom/packaging/manifest"
 )
 
-// callTimeout outlasts a webhook's, and keeps a frozen API server from holding anything up for long.
+// callTimeout outlasts a webhook's, and keeps a frozen API server from blocking anything for long.
 const callTimeout = 15 * time.Second
 
 // keys is the data of slo-controller-config. Colocation is on unless they say otherwise.

@@ -15,7 +15,7 @@ import (
 	"headroom.dev/headroom/e2e/internal/lab"
 )
 
-// witness checks what has to hold at every moment, faults or not.
+// witness checks what has to be true at every moment, faults or not.
 type witness struct {
 	lab      *lab.Lab
 	findings *findings
@@ -97,9 +97,9 @@ func ownCPUs(pod *corev1.Pod) cpuset.CPUSet {
 	return cpuset.New()
 }
 
-// conflicts names each CPU that two pods hold, each GPU of which they hold more than all, and each pod that was bound without its due.
+// conflicts names each CPU that two pods were allocated, each GPU that is over 100%, and each pod that was bound without an allocation.
 func conflicts(pods []corev1.Pod) (found []string) {
-	owners, holders, shares := map[int]string{}, map[int32][]string{}, map[int32]int64{}
+	owners, owners, shares := map[int]string{}, map[int32][]string{}, map[int32]int64{}
 	for i := range pods {
 		pod := &pods[i]
 		if pod.Spec.NodeName == "" || finished(pod) {
@@ -115,14 +115,14 @@ func conflicts(pods []corev1.Pod) (found []string) {
 		if devices, _ := extension.ReadDeviceAllocations(pod.Annotations); devices != nil {
 			for _, gpu := range devices.GPU {
 				share := gpu.Resources[extension.GPUCore]
-				given, shares[gpu.Minor], holders[gpu.Minor] = given+share.Value(), shares[gpu.Minor]+share.Value(), append(holders[gpu.Minor], pod.Name)
+				given, shares[gpu.Minor], owners[gpu.Minor] = given+share.Value(), shares[gpu.Minor]+share.Value(), append(owners[gpu.Minor], pod.Name)
 				if shares[gpu.Minor] > 100 {
-					found = append(found, fmt.Sprintf("%v hold %d%% of GPU %d", holders[gpu.Minor], shares[gpu.Minor], gpu.Minor))
+					found = append(found, fmt.Sprintf("%v have %d%% of GPU %d", owners[gpu.Minor], shares[gpu.Minor], gpu.Minor))
 				}
 			}
 		}
 		if given != extension.ReadDeviceRequest(pod).GPU || (kindOf(pod) == exclusive && ownCPUs(pod).IsEmpty()) {
-			found = append(found, fmt.Sprintf("%s is bound with no record of what it holds", pod.Name))
+			found = append(found, fmt.Sprintf("%s is bound with no record of its allocation", pod.Name))
 		}
 	}
 	return found

@@ -52,7 +52,7 @@ func TestBandsFollowAServiceAndSurviveARestart(t *testing.T) {
 
 func TestRecommendationCuresAnOOMKill(t *testing.T) {
 	c := shared.Use(t)
-	// dd holds one block of 48 MiB for as long as nobody reads it.
+	// dd keeps one block of 48 MiB for as long as nobody reads it.
 	pod := lab.NewPod("web").Label("app", "web").CPU("300m", "1").Memory("16Mi", "24Mi").
 		Script("mkfifo /dev/shm/pipe; exec dd if=/dev/zero bs=48M count=1 1<>/dev/shm/pipe")
 	deployment := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: "web"}}

@@ -39,7 +39,8 @@ func TestAnExclusivePodGetsItsCPUBeforeItStartsAndGivesItBack(t *testing.T) {
 	c := shared.Use(t)
 	web := c.Run(lab.NewPod("web").CPU("50m", ""))
 	all, err := cpuset.Parse(affinityIn(processFile(c, web, "status")))
-	if c.Must(err); all.Size() < 2 {
+	c.Must(err)
+	if all.Size() < 2 {
 		testenv.Unavailable(t, errors.New("the machine has one CPU"))
 	}
 	own := cpuset.New(all.List()[all.Size()-1])

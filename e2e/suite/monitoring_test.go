@@ -128,7 +128,7 @@ func listenersOf(c *labtest.Case, pid int) (ports []uint64, paths []string) {
 	c.Must(err)
 	open, err := process.FileDescriptorTargets()
 	c.Must(err)
-	holds := func(inode uint64) bool { return slices.Contains(open, fmt.Sprintf("socket:[%d]", inode)) }
+	opened := func(inode uint64) bool { return slices.Contains(open, fmt.Sprintf("socket:[%d]", inode)) }
 
 	own, err := procfs.NewFS(c.Path("/proc/" + strconv.Itoa(pid)))
 	c.Must(err)
@@ -138,12 +138,12 @@ func listenersOf(c *labtest.Case, pid int) (ports []uint64, paths []string) {
 	c.Must(errors.Join(v4Err, unixErr))
 	const tcpListen = 10
 	for _, socket := range slices.Concat(v4, v6) {
-		if socket.St == tcpListen && holds(socket.Inode) {
+		if socket.St == tcpListen && opened(socket.Inode) {
 			ports = append(ports, socket.LocalPort)
 		}
 	}
 	for _, socket := range unix.Rows {
-		if socket.Flags.String() == "listen" && holds(socket.Inode) {
+		if socket.Flags.String() == "listen" && opened(socket.Inode) {
 			paths = append(paths, strings.TrimPrefix(socket.Path, "/var"))
 		}
 	}

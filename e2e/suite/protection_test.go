@@ -31,7 +31,7 @@ func koordletCounts(t *testing.T, c *labtest.Case, series string) func() error {
 	}
 }
 
-func TestSuppressionHoldsBatchAndLetsNewPodsStart(t *testing.T) {
+func TestSuppressionThrottlesBatchAndLetsNewPodsStart(t *testing.T) {
 	c := shared.Use(t)
 	first := c.Run(lab.NewPod("first").Batch("250", "1500", "64Mi").Script(busyLoop))
 	// With no threshold to fill, batch has its minimum whatever else the machine does.
@@ -43,13 +43,13 @@ func TestSuppressionHoldsBatchAndLetsNewPodsStart(t *testing.T) {
 	quotaOf := func(pod *corev1.Pod) (int64, error) {
 		return c.ContainerCgroup(pod, "main").Counter(lab.LimitFiles()[1], "")
 	}
-	held := func(pod *corev1.Pod) func() error {
+	throttled := func(pod *corev1.Pod) func() error {
 		return func() error {
 			quota, err := quotaOf(pod)
 			return errors.Join(err, expectEqual(quota, min(allowance, 150_000)))
 		}
 	}
-	c.Eventually("batch's quota", held(first))
+	c.Eventually("batch's quota", throttled(first))
 	second := c.Run(lab.NewPod("second").Batch("250", "64000", "64Mi"))
 	c.Must(c.Restart(t.Context(), lab.Kubelet))
 	c.Eventually("the second pod's quota", func() error {

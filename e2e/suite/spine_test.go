@@ -53,9 +53,9 @@ func TestBatchContainersAreBornWithTheirLimits(t *testing.T) {
 func TestMemoryThatAServiceUsesIsReportedAndNotLent(t *testing.T) {
 	t.Parallel()
 	c := shared.Use(t)
-	const held = 96 << 20
+	const allocated = 96 << 20
 	// dd fills its buffer and then blocks on the pipe.
-	pod := c.Run(lab.NewPod("holder").Script(fmt.Sprintf("dd if=/dev/zero bs=%d count=1 | sleep 3600", held)).Memory("1Gi", "1Gi"))
+	pod := c.Run(lab.NewPod("holder").Script(fmt.Sprintf("dd if=/dev/zero bs=%d count=1 | sleep 3600", allocated)).Memory("1Gi", "1Gi"))
 	c.Eventually("the pod's memory in the report", func() error {
 		metric, err := c.NodeMetric(t.Context())
 		if err != nil {
@@ -67,8 +67,8 @@ func TestMemoryThatAServiceUsesIsReportedAndNotLent(t *testing.T) {
 				used = reported.PodUsage.Resources.Memory().Value()
 			}
 		}
-		if used < held || used > 2*held {
-			return fmt.Errorf("it is said to use %d bytes, want a little over %d", used, held)
+		if used < allocated || used > 2*allocated {
+			return fmt.Errorf("it is said to use %d bytes, want a little over %d", used, allocated)
 		}
 		return nil
 	})
@@ -82,7 +82,7 @@ func TestMemoryThatAServiceUsesIsReportedAndNotLent(t *testing.T) {
 			return fmt.Errorf("the node has no account of it: %v", node.Annotations)
 		}
 		terms, threshold := *lending.Memory, 2*node.Status.Capacity.Memory().Value()
-		if got := extension.Batch(node.Status.Allocatable).Memory; terms.Pods < held || terms.System <= 0 || got != threshold-terms.System-terms.Pods {
+		if got := extension.Batch(node.Status.Allocatable).Memory; terms.Pods < allocated || terms.System <= 0 || got != threshold-terms.System-terms.Pods {
 			return fmt.Errorf("it is %d of %d, from %+v", got, threshold, terms)
 		}
 		return nil

@@ -137,7 +137,8 @@ func (n node) awaitWorking(batch *corev1.Pod) {
 	}))
 	table, err := n.Kubectl(n.t.Context(), "get", "nodemetric")
 	n.Must(err)
-	if n.t.Log("\n" + table); !strings.Contains(table, vmnode.Name) {
+	n.t.Log("\n" + table)
+	if !strings.Contains(table, vmnode.Name) {
 		n.t.Error("`kubectl get nodemetric` does not show the node")
 	}
 }

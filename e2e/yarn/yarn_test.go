@@ -182,10 +182,10 @@ func memoryOf(group lab.Cgroup) int64 {
 	return figure(group, "memory.stat total_active_anon", "memory.stat active_anon") + figure(group, "memory.stat total_inactive_anon", "memory.stat inactive_anon")
 }
 
-func (n *node) awaitThat(what string, holds func() bool) {
+func (n *node) awaitThat(what string, condition func() bool) {
 	n.t.Helper()
 	n.Eventually(what, func() error {
-		if !holds() {
+		if !condition() {
 			return errors.New("not yet")
 		}
 		return nil
@@ -218,7 +218,7 @@ func (n *node) suppressesTasks() {
 	before := quota()
 	service := n.Run(lab.NewPod("busy").CPU("1", "").Script("for i in $(seq $(nproc)); do yes >/dev/null & done; wait"))
 	const floor = 4000
-	n.Eventually("the task to be held to batch's minimum", func() error {
+	n.Eventually("the task to be throttled to batch's minimum", func() error {
 		throttled := func() int64 { return figure(tasks, "cpu.stat nr_throttled", "cpu.stat nr_throttled") }
 		start, used, periods := time.Now(), cpuOf(task), throttled()
 		time.Sleep(2 * time.Second)
@@ -293,7 +293,8 @@ func (n *node) evictsInOrder() {
 			if memoryOf(v.group) < 1<<20 {
 				return nil
 			}
-			if bites++; free() > reserve-bite<<19 && memoryOf(v.group) >= each<<20 {
+			bites++
+			if free() > reserve-bite<<19 && memoryOf(v.group) >= each<<20 {
 				n.Output("crictl", "exec", container, "dd", "if=/dev/zero", fmt.Sprint("of=/memory/", bites), "bs=1M", fmt.Sprint("count=", bite))
 				time.Sleep(300 * time.Millisecond)
 			}

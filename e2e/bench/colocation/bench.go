@@ -44,7 +44,8 @@ func (b *bench) stage(run func()) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			f, ours := r.(failure)
-			if err = f.error; !ours {
+			err = f.error
+			if !ours {
 				panic(r)
 			}
 		}
@@ -98,7 +99,7 @@ func (b *bench) hog(pod *corev1.Pod, kind string, threads, size int) {
 	b.must(b.tenants.Hog(b.ctx, pod, kind, threads, size))
 }
 
-// batchPod has no limits, so that only Headroom holds it back.
+// batchPod has no limits, so that only Headroom throttles it.
 func batchPod(name string) *lab.Pod {
 	return lab.NewPod(name).Batch("100", "100", "16Mi").With(func(_ *corev1.Pod, c *corev1.Container) {
 		for name := range c.Resources.Limits {

@@ -109,7 +109,7 @@ func (b *bench) named() (antagonists []string) {
 // next to nothing, so it is the one that the OOM killer would take.
 func (b *bench) memory() {
 	service := b.start(lab.NewPod("service").Memory("16Mi", ""))[0]
-	b.hog(service, "hold", 1, podMemory>>20/2)
+	b.hog(service, "allocate", 1, podMemory>>20/2)
 	b.configure(map[string]string{thresholdKey: recommended})
 	b.sleep(configTime)
 	pods, survived := b.Client.CoreV1().Pods("default"), 0

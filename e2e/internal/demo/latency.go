@@ -66,7 +66,7 @@ func (d *demo) after(ctx context.Context) error {
 		return err
 	}
 	d.say("8. The job yields to a spike, and comes back.\n")
-	// The rollout's own work has held batch back.
+	// The rollout's own work has had batch throttled.
 	if _, err := d.tenants.Drive(ctx, d.service, tenancy.Load{Rate: tenancy.BaseRate, Seconds: 2 * periodSeconds}); err != nil {
 		return err
 	}

@@ -76,7 +76,7 @@ func findHierarchies(name string) ([]hierarchy, error) {
 	return hierarchies, nil
 }
 
-// placeIn puts the sandbox under the creator's own cgroup, so that its limits still hold. Cgroup v2
+// placeIn puts the sandbox under the creator's own cgroup, so that its limits still apply. Cgroup v2
 // gives no controllers to the children of a cgroup with processes, so there it goes under the root.
 func placeIn(memberships []procfs.Cgroup, mounts []*procfs.MountInfo, leaf string) []hierarchy {
 	var hierarchies []hierarchy
@@ -171,7 +171,7 @@ func enterSystemCgroup(hierarchies []hierarchy) error {
 	if !CgroupV2() {
 		return nil
 	}
-	return testenv.Await(context.Background(), "the keeper to leave the lab's cgroup", func() error {
+	return testenv.Await(context.Background(), "the reaper to leave the lab's cgroup", func() error {
 		return switchControllers(cgroupMount, "+", words(cgroupMount, "cgroup.controllers"))
 	})
 }

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A sandbox's directory is locked by its keeper, so an unlocked one is abandoned. The parent is
+// A sandbox's directory is locked by its reaper, so an unlocked one is abandoned. The parent is
 // locked around each attempt, or a directory could look abandoned between its creation and its lock.
 const (
 	parentDir  = "/var/cache"
@@ -20,7 +20,7 @@ const (
 )
 
 var (
-	errKept   = errors.New("its keeper is still running")
+	errLocked = errors.New("its reaper is still running")
 	validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,47}$`)
 )
 
@@ -41,7 +41,7 @@ func lockDir(dir string, how int) (*os.File, error) {
 	if err := unix.Flock(int(file.Fd()), how); err != nil {
 		file.Close()
 		if errors.Is(err, unix.EWOULDBLOCK) {
-			return nil, errKept
+			return nil, errLocked
 		}
 		return nil, fmt.Errorf("lock %s: %w", dir, err)
 	}
@@ -65,7 +65,7 @@ func createDir(name string) (lock *os.File, err error) {
 	return lockDir(dirOf(name), unix.LOCK_EX|unix.LOCK_NB)
 }
 
-func removeUnlessKept(ctx context.Context, name string) error {
+func removeUnlessLocked(ctx context.Context, name string) error {
 	parent, err := lockDir(parentDir, unix.LOCK_EX)
 	if err != nil {
 		return err
@@ -81,7 +81,7 @@ func removeUnlessKept(ctx context.Context, name string) error {
 	return removeRemains(ctx, name)
 }
 
-// removeRemains needs the lock held and init killed. The directory goes last: it says which
+// removeRemains needs the directory locked and init killed. The directory goes last: it says which
 // cgroups are ours.
 func removeRemains(ctx context.Context, name string) error {
 	hierarchies, err := loadHierarchies(name)
@@ -98,7 +98,7 @@ func removeAbandoned(ctx context.Context) error {
 	dirs, err := filepath.Glob(dirOf("*"))
 	for _, dir := range dirs {
 		name := strings.TrimPrefix(filepath.Base(dir), namePrefix)
-		if err := removeUnlessKept(ctx, name); err != nil && !errors.Is(err, errKept) {
+		if err := removeUnlessLocked(ctx, name); err != nil && !errors.Is(err, errLocked) {
 			return fmt.Errorf("remove abandoned lab %q: %w", name, err)
 		}
 	}

@@ -30,7 +30,7 @@ func onDisposableThread(f func() error) error {
 	go func() {
 		runtime.LockOSThread()
 		if unix.Gettid() == unix.Getpid() {
-			// The main thread cannot end, and /proc/self describes it. Holding it forces another.
+			// The main thread cannot end, and /proc/self describes it. Blocking it forces another.
 			defer runtime.UnlockOSThread()
 			result <- onDisposableThread(f)
 			return

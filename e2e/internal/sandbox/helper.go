@@ -15,18 +15,18 @@ import (
 )
 
 const (
-	keeperCommand = "sandbox-keeper"
+	reaperCommand = "sandbox-reaper"
 	initCommand   = "sandbox-init"
 
 	namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWPID | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWCGROUP
 )
 
-// RunHelper becomes a keeper or an init, never to return, if this process was started as one.
+// RunHelper becomes a reaper or an init, never to return, if this process was started as one.
 func RunHelper() {
 	if len(os.Args) != 3 {
 		return
 	}
-	run := map[string]func(name string) error{keeperCommand: keep, initCommand: runInit}[os.Args[1]]
+	run := map[string]func(name string) error{reaperCommand: runReaper, initCommand: runInit}[os.Args[1]]
 	if run == nil {
 		return
 	}
@@ -41,9 +41,9 @@ func RunHelper() {
 	os.Exit(0)
 }
 
-// keep inherits the directory's lock as descriptor 3. Standard input is the lifeline: it closes when
+// runReaper inherits the directory's lock as descriptor 3. Standard input is the lifeline: it closes when
 // the creator dies, unless a byte came first.
-func keep(name string) (err error) {
+func runReaper(name string) (err error) {
 	unix.CloseOnExec(3)
 	runtime.LockOSThread() // init's Pdeathsig follows this thread
 	ctx, end := signal.NotifyContext(context.Background(), unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
@@ -55,17 +55,17 @@ func keep(name string) (err error) {
 	}()
 
 	// Init cannot be reaped while any process inside is frozen, but its end of a pipe closes at once.
-	pulse, held, err := os.Pipe()
+	exited, initsEnd, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	pid1, err := startInit(name, held)
-	held.Close()
+	pid1, err := startInit(name, initsEnd)
+	initsEnd.Close()
 	if pid1.Process == nil {
 		return errors.Join(err, removeRemains(context.Background(), name))
 	}
 	go func() {
-		_, _ = io.Copy(io.Discard, pulse)
+		_, _ = io.Copy(io.Discard, exited)
 		end()
 	}()
 	if err == nil {

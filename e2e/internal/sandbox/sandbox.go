@@ -1,10 +1,10 @@
 // Package sandbox is a private machine: its own mount, network, PID, UTS, IPC and cgroup namespaces,
 // with empty /run, /var/lib and /var/log, and an /etc whose changes stay inside.
 //
-// Two processes make one. The keeper stays outside, and removes the sandbox when its creator dies or
+// Two processes make one. The reaper stays outside, and removes the sandbox when its creator dies or
 // its init does. Init is PID 1 inside, and runs named processes on request. Killing init ends every
 // process, and with them every mount and link, so only cgroups and one directory are left to remove.
-// Should the keeper itself be killed, the next Start on the machine removes those.
+// Should the reaper itself be killed, the next Start on the machine removes those.
 package sandbox
 
 import (
@@ -48,7 +48,7 @@ func Start(ctx context.Context, name, helper string) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	lifeline, exited, err := startKeeper(name, helper, lock)
+	lifeline, exited, err := startReaper(name, helper, lock)
 	lock.Close()
 	if err != nil {
 		return nil, errors.Join(err, Remove(context.WithoutCancel(ctx), name))
@@ -71,9 +71,9 @@ func Start(ctx context.Context, name, helper string) (*Sandbox, error) {
 	return s, nil
 }
 
-func startKeeper(name, helper string, lock *os.File) (lifeline *os.File, exited <-chan error, err error) {
-	// The log is unlinked and held open, because a keeper that fails takes the directory with it.
-	log, err := os.CreateTemp(dirOf(name), "keeper")
+func startReaper(name, helper string, lock *os.File) (lifeline *os.File, exited <-chan error, err error) {
+	// The log is unlinked and kept open, because a reaper that fails takes the directory with it.
+	log, err := os.CreateTemp(dirOf(name), "reaper")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -83,16 +83,16 @@ func startKeeper(name, helper string, lock *os.File) (lifeline *os.File, exited 
 		return nil, nil, errors.Join(err, log.Close())
 	}
 	defer watched.Close()
-	keeper := exec.Command(helper, keeperCommand, name)
-	keeper.Dir, keeper.Stdin, keeper.Stderr, keeper.ExtraFiles = "/", watched, log, []*os.File{lock}
-	keeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := keeper.Start(); err != nil {
+	reaper := exec.Command(helper, reaperCommand, name)
+	reaper.Dir, reaper.Stdin, reaper.Stderr, reaper.ExtraFiles = "/", watched, log, []*os.File{lock}
+	reaper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := reaper.Start(); err != nil {
 		return nil, nil, errors.Join(err, log.Close(), lifeline.Close())
 	}
 	result := make(chan error, 1)
 	go func() {
 		defer log.Close()
-		_ = keeper.Wait()
+		_ = reaper.Wait()
 		result <- errors.New(testenv.Tail(fmt.Sprintf("/proc/self/fd/%d", log.Fd()), 10))
 	}()
 	return lifeline, result, nil
@@ -165,6 +165,6 @@ func Remove(ctx context.Context, name string) error {
 			_ = unix.Kill(s.initPID, unix.SIGKILL)
 			s.control.Close()
 		}
-		return removeUnlessKept(ctx, name)
+		return removeUnlessLocked(ctx, name)
 	})
 }

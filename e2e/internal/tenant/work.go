@@ -68,7 +68,7 @@ func (h *hogs) start(kind string, threads, size int) error {
 		h.stop()
 	}
 	work, ok := map[string]func(context.Context, int){
-		"": func(context.Context, int) {}, "cpu": h.cpu, "bandwidth": h.bandwidth, "memory": h.memory, "quiet": h.quiet, "grow": grow, "hold": hold,
+		"": func(context.Context, int) {}, "cpu": h.cpu, "bandwidth": h.bandwidth, "memory": h.memory, "quiet": h.quiet, "grow": grow, "allocate": allocate,
 	}[kind]
 	if !ok {
 		return fmt.Errorf("no kind %q", kind)
@@ -96,9 +96,9 @@ func (h *hogs) bandwidth(ctx context.Context, size int) {
 	_ = syscall.Munmap(memory)
 }
 
-// memory holds some, and keeps the kernel busy finding and freeing more.
+// memory allocates some, and keeps the kernel busy finding and freeing more.
 func (h *hogs) memory(ctx context.Context, size int) {
-	go hold(ctx, size)
+	go allocate(ctx, size)
 	for ; ctx.Err() == nil; h.done.Add(1) {
 		_ = syscall.Munmap(pages(8 << 20))
 	}
@@ -115,7 +115,7 @@ func (h *hogs) quiet(ctx context.Context, _ int) {
 	}
 }
 
-func hold(ctx context.Context, size int) {
+func allocate(ctx context.Context, size int) {
 	memory := pages(size)
 	<-ctx.Done()
 	_ = syscall.Munmap(memory)

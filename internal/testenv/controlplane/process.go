@@ -28,7 +28,7 @@ func Spawn(command *exec.Cmd, logFile string) (*Process, error) {
 	command.Stdout, command.Stderr, command.SysProcAttr = log, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	p, started := &Process{command: command, done: make(chan struct{})}, make(chan error)
 	go func() {
-		// Pdeathsig fires when the forking thread ends, so hold that thread until the process does.
+		// Pdeathsig fires when the forking thread ends, so keep that thread until the process does.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(p.done)

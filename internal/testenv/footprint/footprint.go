@@ -19,7 +19,7 @@ type Process struct {
 // Of returns a process in this one's PID namespace.
 func Of(pid int) Process { return Process{procfs.DefaultMountPoint, pid} }
 
-// Usage is what a process has used since it started, and what it holds.
+// Usage is what a process has used since it started, and its memory now.
 type Usage struct {
 	At time.Time
 	// CPU is counted in ticks of 10 ms, and includes threads that have ended.

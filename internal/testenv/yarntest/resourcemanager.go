@@ -188,7 +188,8 @@ func (r *ResourceManager) updateNodeResource(user string, request *pb.UpdateNode
 		}
 		node.Size, node.GPUs = Size{VCores: resource.GetVcores(), Mebibytes: resource.GetMebibytes()}, 0
 		for _, kind := range resource.GetKinds() {
-			if node.GPUs = kind.GetValue(); kind.GetName() != gpu {
+			node.GPUs = kind.GetValue()
+			if kind.GetName() != gpu {
 				r.t.Errorf("an update repeats %s, which overrides its size", kind.GetName())
 			}
 		}

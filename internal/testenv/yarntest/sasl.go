@@ -62,7 +62,8 @@ func (s *session) authenticate(options Options) error {
 		return violation("it chose %x of layer %d: %v", chosen, layer, err)
 	}
 	err = s.reply(ipc.SASLID, &pb.Sasl{State: pb.Sasl_SUCCESS.Enum()})
-	if channel.Sealed = layer == 4; layer != 1 {
+	channel.Sealed = layer == 4
+	if layer != 1 {
 		s.channel = channel
 	}
 	return err

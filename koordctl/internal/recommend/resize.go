@@ -1,6 +1,8 @@
 package recommend
 
 import (
+	"maps"
+	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,6 +25,9 @@ func memoryNames() dimension {
 
 // nameIn returns the name under which a container asks for the dimension, or would in a pod of this tier.
 func (d dimension) nameIn(resources corev1.ResourceRequirements, tier extension.PriorityClass) corev1.ResourceName {
+	if name := d.batchNameIn(resources.Requests, resources.Limits); name != "" {
+		return name
+	}
 	for _, name := range slices.Backward(d[:]) {
 		_, requested := resources.Requests[name]
 		if _, limited := resources.Limits[name]; requested || limited {
@@ -38,6 +43,18 @@ func (d dimension) nameIn(resources corev1.ResourceRequirements, tier extension.
 	return d[0]
 }
 
+// batchNameIn finds the dimension's batch resource under any prefix, since admission renames it in pods and not in templates.
+func (d dimension) batchNameIn(lists ...corev1.ResourceList) corev1.ResourceName {
+	for _, list := range lists {
+		for _, name := range slices.Sorted(maps.Keys(list)) {
+			if path.Base(string(name)) == path.Base(string(d[1])) {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
 // resize returns a container's resources as recommended, in the style its author chose: it adds no
 // limit, a request that equals its limit goes on doing so, and CPUs that may be pinned stay whole.
 func resize(pod *corev1.Pod, current corev1.ResourceRequirements, recommended analysis.ContainerStatus) corev1.ResourceRequirements {
@@ -45,13 +62,17 @@ func resize(pod *corev1.Pod, current corev1.ResourceRequirements, recommended an
 	if next.Requests == nil {
 		next.Requests = corev1.ResourceList{}
 	}
-	for _, d := range []dimension{cpuNames(), memoryNames()} {
+	dimensions, tier := []dimension{cpuNames(), memoryNames()}, extension.Tier(pod)
+	if slices.ContainsFunc(dimensions, func(d dimension) bool { return d.batchNameIn(current.Requests, current.Limits) != "" }) {
+		tier = extension.PriorityBatch
+	}
+	for _, d := range dimensions {
 		request, hasRequest := recommended.Resources[d[0]]
 		limit, hasLimit := recommended.Limits[d[0]]
 		if !hasRequest || !hasLimit {
 			continue
 		}
-		name := d.nameIn(current, extension.Tier(pod))
+		name := d.nameIn(current, tier)
 		switch {
 		case name == corev1.ResourceCPU && needsWholeCPUs(pod, current):
 			request.RoundUp(0)
@@ -99,7 +120,11 @@ type Amount struct {
 
 func sizeOf(resources corev1.ResourceRequirements) Size {
 	amount := func(list corev1.ResourceList) Amount {
-		a := extension.Native(list).Max(extension.Lent(list))
+		batch := corev1.ResourceList{
+			extension.BatchCPU:    list[cpuNames().batchNameIn(list)],
+			extension.BatchMemory: list[memoryNames().batchNameIn(list)],
+		}
+		a := extension.Native(list).Max(extension.Lent(list)).Max(extension.Lent(batch))
 		return Amount{a.MilliCPU, a.Memory}
 	}
 	size := Size{amount(resources.Requests), amount(resources.Limits)}

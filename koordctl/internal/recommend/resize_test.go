@@ -36,6 +36,9 @@ func TestResizeKeepsTheAuthorsStyle(t *testing.T) {
 		{"batch resources", "BE",
 			`{requests: {kubernetes.io/batch-cpu: 1k}, limits: {kubernetes.io/batch-cpu: 4k}}`,
 			`{requests: {kubernetes.io/batch-cpu: 250, kubernetes.io/batch-memory: 100Mi}, limits: {kubernetes.io/batch-cpu: 1200}}`},
+		{"a template with an older name of batch CPU", "BE",
+			`{requests: {koordinator.sh/batch-cpu: 1k}}`,
+			`{requests: {koordinator.sh/batch-cpu: 250, kubernetes.io/batch-memory: 100Mi}}`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			current := parse[corev1.ResourceRequirements](t, c.current)

@@ -9,7 +9,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 )
 
-// Quotas is those that are in force.
+// Quotas is those that are in use, one for each name.
 type Quotas interface {
 	// NamespaceOf returns where the quota of this name is, if there is one.
 	NamespaceOf(name string) (namespace string, exists bool)
@@ -31,13 +31,13 @@ func Name(quotas Quotas, namespace, label string) string {
 	return extension.DefaultQuota
 }
 
-// Twin is one of the quotas that share a name.
-type Twin struct {
+// Precedence decides which of several quotas with one name is used.
+type Precedence struct {
 	Created   time.Time
 	Namespace string
 }
 
-// Compare puts the twin that is in force first: the oldest.
-func (t Twin) Compare(other Twin) int {
-	return cmp.Or(t.Created.Compare(other.Created), cmp.Compare(t.Namespace, other.Namespace))
+// Compare puts the quota that is used first: the oldest.
+func (p Precedence) Compare(other Precedence) int {
+	return cmp.Or(p.Created.Compare(other.Created), cmp.Compare(p.Namespace, other.Namespace))
 }

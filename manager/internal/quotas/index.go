@@ -28,11 +28,11 @@ func takesPrecedence(q, other *sigs.ElasticQuota) bool {
 	if extension.BuiltInQuota(q.Name) && valid(q) != valid(other) {
 		return valid(q)
 	}
-	return duplicateOf(q).Compare(duplicateOf(other)) < 0
+	return precedenceOf(q).Compare(precedenceOf(other)) < 0
 }
 
-func duplicateOf(q *sigs.ElasticQuota) podquota.Twin {
-	return podquota.Twin{Created: q.CreationTimestamp.Time, Namespace: q.Namespace}
+func precedenceOf(q *sigs.ElasticQuota) podquota.Precedence {
+	return podquota.Precedence{Created: q.CreationTimestamp.Time, Namespace: q.Namespace}
 }
 
 func (x index) NamespaceOf(name string) (string, bool) {

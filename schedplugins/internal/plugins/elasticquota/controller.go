@@ -43,14 +43,14 @@ type controller struct {
 type parsedQuota struct {
 	spec quota.Spec
 	// precedence decides between quotas of one name.
-	precedence podquota.Twin
+	precedence podquota.Precedence
 	invalid    string
 }
 
 func parse(object *sigs.ElasticQuota) *parsedQuota {
 	settings, err := extension.ReadQuotaSettings(object.Labels, object.Annotations)
 	parsed := &parsedQuota{
-		precedence: podquota.Twin{Created: object.CreationTimestamp.Time, Namespace: object.Namespace},
+		precedence: podquota.Precedence{Created: object.CreationTimestamp.Time, Namespace: object.Namespace},
 		spec: quota.Spec{
 			Name:        object.Name,
 			Namespace:   object.Namespace,

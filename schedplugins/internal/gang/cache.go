@@ -255,8 +255,8 @@ func (c *Cache) summary(name string) summary {
 		}
 	}
 	switch {
-	case s.gang.specErr != nil:
-		s.invalid = fmt.Sprintf("PodGroup %s: %v", name, s.gang.specErr)
+	case s.specErr != nil:
+		s.invalid = fmt.Sprintf("PodGroup %s: %v", name, s.specErr)
 	case s.podGroup != nil:
 		s.spec = s.gang.spec
 	case newest == nil:

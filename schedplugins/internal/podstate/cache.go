@@ -66,7 +66,7 @@ func newCache(scheduler scheduler, pods corelisters.PodLister) *Cache {
 	return &Cache{
 		scheduler:     scheduler,
 		pods:          pods,
-		queue:         workqueue.TypedNewDelayingQueue[task](),
+		queue:         workqueue.NewTypedDelayingQueue[task](),
 		gangs:         gang.New(),
 		quotas:        quota.New(),
 		unbound:       map[types.UID]unboundPod{},

@@ -68,7 +68,7 @@ func (e *evictor) step(
 		}
 	}
 	for _, c := range all {
-		evictable := c.batch && !c.terminating && !c.unevictable && c.terms.Allows(extension.EvictInterference)
+		evictable := c.batch && !c.terminating && !c.unevictable && c.settings.Allows(extension.EvictInterference)
 		if evictable && c.pod != nil && antagonists[c.pod.Info.UID] > 0 {
 			evictions = append(evictions, policy.Eviction{
 				VictimID: c.VictimID, Pod: c.pod, Policy: extension.EvictInterference,
@@ -91,7 +91,7 @@ func batchOnly(policy extension.EvictionPolicy) func(candidate) extension.Evicti
 // optedIn allows the eviction of pods that opt in, up to a priority. With no priority set it allows none.
 func optedIn(policy extension.EvictionPolicy, highest *int32) func(candidate) extension.EvictionPolicy {
 	return func(c candidate) extension.EvictionPolicy {
-		if c.terms.OptedIn && highest != nil && extension.WithinThreshold(c.pod.Pod, *highest) {
+		if c.settings.OptedIn && highest != nil && extension.WithinThreshold(c.pod.Pod, *highest) {
 			return policy
 		}
 		return ""

@@ -86,7 +86,7 @@ func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *poli
 	for _, c := range all {
 		by := need.evictableBy(c)
 		anyEvictable = anyEvictable || by != ""
-		if c.pod == nil || !c.terminating || by == "" || !c.terms.Allows(by) || c.used.Memory == 0 {
+		if c.pod == nil || !c.terminating || by == "" || !c.settings.Allows(by) || c.used.Memory == 0 {
 			continue
 		}
 		// A terminating victim's memory counts as freed, so it is capped at its present usage. If it grows, only it is

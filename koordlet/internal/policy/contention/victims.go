@@ -22,7 +22,7 @@ const (
 type candidate struct {
 	policy.VictimID
 	pod                   *inventory.Pod
-	terms                 extension.EvictionSettings
+	settings              extension.EvictionSettings
 	priority, subPriority int32
 	batch                 bool
 	// terminating means that it will soon free its resources. unevictable means that its eviction is backed off, or
@@ -53,7 +53,7 @@ func (cache *candidateCache) update(in policy.Input) {
 	}
 	*cache = candidateCache{snapshot: in.Snapshot}
 	for _, pod := range in.RunningPods() {
-		terms, err := extension.ReadEvictionSettings(pod.Labels, pod.Annotations)
+		settings, err := extension.ReadEvictionSettings(pod.Labels, pod.Annotations)
 		if err != nil {
 			cache.warnings = append(cache.warnings, policy.Warning{
 				Pod: pod.Pod, Reason: "InvalidAnnotation", Message: err.Error(),
@@ -63,7 +63,7 @@ func (cache *candidateCache) update(in policy.Input) {
 			continue
 		}
 		c := candidate{
-			VictimID: policy.VictimID{ID: string(pod.UID)}, pod: pod, terms: terms,
+			VictimID: policy.VictimID{ID: string(pod.UID)}, pod: pod, settings: settings,
 			batch: isBatch(pod), requested: extension.PodRequest(pod.Pod, extension.Batch),
 		}
 		if pod.Spec.Priority != nil {
@@ -144,7 +144,7 @@ func (d deficit) selectVictims(all []candidate) (evictions []policy.Eviction) {
 	var eligible []candidate
 	for _, c := range all {
 		by := d.evictableBy(c)
-		allowed := by != "" && c.terms.Allows(by) && !c.unevictable && d.frees(c) > 0
+		allowed := by != "" && c.settings.Allows(by) && !c.unevictable && d.frees(c) > 0
 		switch {
 		case c.tooSlowForUrgent && d.urgent:
 			if allowed {
@@ -167,7 +167,7 @@ func (d deficit) selectVictims(all []candidate) (evictions []policy.Eviction) {
 		return c.cpuSeconds / float64(max(min(d.frees(c), missing), 1))
 	}
 	slices.SortStableFunc(eligible, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.terms.Priority, b.terms.Priority), cmp.Compare(a.priority, b.priority),
+		return cmp.Or(cmp.Compare(a.settings.Priority, b.settings.Priority), cmp.Compare(a.priority, b.priority),
 			cmp.Compare(a.subPriority, b.subPriority), cmp.Compare(loss(a), loss(b)), cmp.Compare(d.weight(b), d.weight(a)))
 	})
 	taken := 0

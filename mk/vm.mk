@@ -1,4 +1,4 @@
-# The VM bed: see e2e/internal/vm. It needs root and a Debian host.
+# The test VM: see e2e/internal/vm. It needs root and a Debian host.
 
 VM_TOOLS := qemu-system-x86 mmdebstrap e2fsprogs gcc libc6-dev make flex bison bc libelf-dev xz-utils kmod
 VM_TEST_FLAGS ?= -v

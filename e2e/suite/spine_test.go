@@ -43,6 +43,9 @@ func TestBatchContainersAreBornWithTheirLimits(t *testing.T) {
 		"init":    {Shares: 512, QuotaMicros: 100_000, MemoryBytes: 48 << 20},
 	} {
 		c.Eventually("what "+container+" saw at its start", func() error { return c.CheckPrinted(t.Context(), pod, container, want) })
+		if container != "init" {
+			c.Eventually(container+"'s cgroup", func() error { return c.ContainerCgroup(pod, container).Check(want) })
+		}
 	}
 	// CPU peaks while the init container runs beside the sidecar, and memory afterwards. The weight stays the kubelet's.
 	c.Eventually("the pod's own cgroup", func() error {

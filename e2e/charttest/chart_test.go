@@ -45,6 +45,7 @@ func job(name string) *lab.Pod {
 
 func TestInstallUpgradeUninstall(t *testing.T) {
 	c, ctx := labtest.New(t, lab.Options{Bare: true}), t.Context()
+	c.IgnoreLoad()
 	root, err := testenv.SourceRoot()
 	c.Must(err)
 	helmPath, err := programs.Path(ctx, programs.Helm)

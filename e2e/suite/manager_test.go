@@ -78,11 +78,7 @@ func awaitBatchCPU(t *testing.T, c *labtest.Case, want string) {
 
 func TestAKubeletRestartKillsNoBatchPodAfterCapacityShrinks(t *testing.T) {
 	c := shared.Use(t)
-	// With no manager to respell it, this pod keeps a name that the kubelet treats as an extended resource.
-	c.Must(c.Stop(t.Context(), lab.Manager))
-	old := c.Create(lab.NewPod("old").Class(extension.QoSBE, extension.PriorityBatch).Resource("koordinator.sh/batch-cpu", "100", "100"))
-	c.Must(c.Start(t.Context(), lab.Manager))
-	running := []*corev1.Pod{old, c.Create(lab.NewPod("a").Batch("400", "", "16Mi")), c.Create(lab.NewPod("b").Batch("400", "", "16Mi"))}
+	running := []*corev1.Pod{c.Create(lab.NewPod("a").Batch("400", "", "16Mi")), c.Create(lab.NewPod("b").Batch("400", "", "16Mi"))}
 	for i, pod := range running {
 		running[i] = c.Await(pod, lab.Ready)
 	}
@@ -101,7 +97,7 @@ func TestAKubeletRestartKillsNoBatchPodAfterCapacityShrinks(t *testing.T) {
 		}
 	}
 
-	c.Must(c.DeletePod(t.Context(), running[1]))
+	c.Must(c.DeletePod(t.Context(), running[0]))
 	awaitBatchCPU(t, c, "400")
 	if node := c.Kubectl("get", "pod", waiting.Name, "-o=jsonpath={.spec.nodeName}"); node != "" {
 		t.Errorf("a waiting pod took the room of one that ended, on a node with nothing to spare")

@@ -10,7 +10,7 @@ linters:
     depguard:
       rules:
         apis:
-          files: ["${base-path}/apis/**", "!$test"] # its tests read outside data through the test bed
+          files: ["${base-path}/apis/**", "!$test"] # its tests read outside data through the test environment
           list-mode: lax
           allow: [headroom.dev/headroom/apis]
           deny:

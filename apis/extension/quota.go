@@ -149,7 +149,8 @@ func labelFlag(from map[string]string, key string, fallback bool) (bool, error) 
 
 // ReadQuotaResourceKeys reads AnnotationQuotaResourceKeys, whose default is cpu and memory.
 func ReadQuotaResourceKeys(annotations map[string]string) (keys []corev1.ResourceName, err error) {
-	if err = annotation.DecodeStrictInto(annotations, AnnotationQuotaResourceKeys, `["cpu","memory"]`, &keys); len(keys) == 0 {
+	err = annotation.DecodeStrictInto(annotations, AnnotationQuotaResourceKeys, `["cpu","memory"]`, &keys)
+	if len(keys) == 0 {
 		keys = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
 	}
 	return keys, err

@@ -2,7 +2,7 @@ package testenv
 
 import "testing"
 
-// Checks end one test at its first failure. Each bed's view of a test embeds them.
+// Checks end one test at its first failure. Each environment's view of a test embeds them.
 type Checks struct{ t testing.TB }
 
 // ChecksOf returns those of a test.

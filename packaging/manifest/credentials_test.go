@@ -118,17 +118,17 @@ func refusal(err error, reason string) error {
 }
 
 func TestCredentials(t *testing.T) {
-	bed, ctx := controlplane.New(t, controlplane.Options{NoCRDs: true}), t.Context()
-	must(0, controlplane.Apply(ctx, bed.Config, manifest.Render(manifest.Options{Koordlet: true})))
-	admin := caller{ctx, bed.Config}
+	env, ctx := controlplane.New(t, controlplane.Options{NoCRDs: true}), t.Context()
+	must(0, controlplane.Apply(ctx, env.Config, manifest.Render(manifest.Options{Koordlet: true})))
+	admin := caller{ctx, env.Config}
 	podOn := func(node, namespace, name, account string) *corev1.Pod {
-		return must(bed.Client.CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{
+		return must(env.Client.CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
 			Spec:       corev1.PodSpec{NodeName: node, ServiceAccountName: account, Containers: []corev1.Container{{Name: "c", Image: "none"}}},
 		}, metav1.CreateOptions{}))
 	}
 	for _, node := range []string{"a", "b"} {
-		must(bed.Client.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}, metav1.CreateOptions{}))
+		must(env.Client.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}, metav1.CreateOptions{}))
 		podOn(node, metav1.NamespaceDefault, "on-"+node, "")
 		for _, k := range []kind{nodeMetric, nodeSLO, device, topology, inquiry} {
 			must(0, admin.create(k, node, nil))
@@ -136,14 +136,14 @@ func TestCredentials(t *testing.T) {
 	}
 	podOn("", metav1.NamespaceDefault, "unscheduled", "")
 	account := func(name string, pod *corev1.Pod) caller {
-		return caller{ctx, must(controlplane.ServiceAccountConfig(ctx, bed.Config, manifest.Namespace, name, pod))}
+		return caller{ctx, must(controlplane.ServiceAccountConfig(ctx, env.Config, manifest.Namespace, name, pod))}
 	}
 	daemon := account("koordlet", podOn("a", manifest.Namespace, "koordlet-a", "koordlet"))
 	must(0, testenv.Await(ctx, "the rights and policies to load", func() error {
 		return errors.Join(refusal(daemon.report("b"), "named after itself"), refusal(daemon.evict("on-b"), "only the pods of the node"))
 	}))
 
-	for name, a := range map[string]caller{"kubelet's certificate": {ctx, must(bed.ConfigFor(controlplane.Node("a")))}, "pod's token": daemon} {
+	for name, a := range map[string]caller{"kubelet's certificate": {ctx, must(env.ConfigFor(controlplane.Node("a")))}, "pod's token": daemon} {
 		t.Run(name, func(t *testing.T) {
 			for action, err := range map[string]error{
 				"report":            a.report("a"),
@@ -179,7 +179,7 @@ func TestCredentials(t *testing.T) {
 	}
 
 	t.Run("a new node creates its own objects", func(t *testing.T) {
-		c := caller{ctx, must(bed.ConfigFor(controlplane.Node("c")))}
+		c := caller{ctx, must(env.ConfigFor(controlplane.Node("c")))}
 		if err := errors.Join(c.create(device, "c", dryRun), c.create(topology, "c", dryRun)); err != nil {
 			t.Error(err)
 		}

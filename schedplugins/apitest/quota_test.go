@@ -325,7 +325,7 @@ func TestPodsFindTheirQuotasAndEveryResourceCounts(t *testing.T) {
 		for pod, reason := range map[*podBuilder]string{
 			within("kube-public", newPod("own-2", "cpu=1").in("no-such-quota")): "quota kube-public uses 1 of its max of 1",
 			within("kube-node-lease", newPod("listed-2", "cpu=1")):              "quota listing uses 2 of its max of 2",
-			newPod("firm", "cpu=1").in("mixed").label(extension.LabelPreemptible,
+			newPod("non-preemptible", "cpu=1").in("mixed").label(extension.LabelPreemptible,
 				"false"): "the non-preemptible pods of quota mixed use 1 of its min of 1",
 			newPod("unsure", "cpu=1").label(extension.LabelPreemptible, "no"): `"no" is neither "true" nor "false"`,
 			newPod("share", "koordinator.sh/gpu=60").in("mixed"): "koordinator.sh/gpu 60, " +

@@ -30,21 +30,21 @@ type result struct {
 }
 
 func measure(ctx context.Context, o options) (r result, err error) {
-	bed, err := controlplane.Start(ctx, controlplane.Options{})
+	env, err := controlplane.Start(ctx, controlplane.Options{})
 	if err != nil {
 		return r, err
 	}
-	defer func() { err = errors.Join(err, bed.Stop()) }()
-	c, err := newCluster(ctx, o, bed.Config)
+	defer func() { err = errors.Join(err, env.Stop()) }()
+	c, err := newCluster(ctx, o, env.Config)
 	if err != nil {
 		return r, err
 	}
-	config := bed.Config
+	config := env.Config
 	if c.replay != nil {
 		defer c.replay.server.Close()
 		config = c.replay.config
 	}
-	kubeconfig := filepath.Join(bed.Dir, "manager.kubeconfig")
+	kubeconfig := filepath.Join(env.Dir, "manager.kubeconfig")
 	if err := controlplane.WriteKubeconfig(kubeconfig, config); err != nil {
 		return r, err
 	}

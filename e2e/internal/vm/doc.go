@@ -1,4 +1,4 @@
-// Package vm is the test bed for what a build machine's own kernel and init
+// Package vm is the test environment for what a build machine's own kernel and init
 // cannot show: Debian under QEMU with systemd as PID 1, cgroup v2, and two NUMA
 // nodes of two cores with two threads each (CPUs 0-3 and 4-7; siblings are
 // adjacent). build/kernel.config lists the kernel's features.

@@ -33,7 +33,7 @@ var setup string
 // Node is a VM whose kubelet has joined its own API server.
 type Node struct {
 	*vm.Machine
-	API *controlplane.Bed
+	API *controlplane.Env
 
 	tunnels []io.Closer
 }
@@ -172,7 +172,7 @@ func (n *Node) Journal(ctx context.Context) string {
 }
 
 // Await polls check until it returns nil. It is slower and more patient than
-// testbed.Await, since even a check costs an emulated guest dearly.
+// testenv.Await, since even a check costs an emulated guest dearly.
 func Await(ctx context.Context, what string, check func() error) error {
 	ctx, cancel := context.WithTimeout(ctx, 8*time.Minute)
 	defer cancel()

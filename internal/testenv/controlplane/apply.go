@@ -71,7 +71,7 @@ func ApplyObjects(ctx context.Context, config *rest.Config, objects []*unstructu
 		} else if namespace == "" {
 			namespace = metav1.NamespaceDefault
 		}
-		options := metav1.ApplyOptions{FieldManager: "headroom-testbed", Force: true}
+		options := metav1.ApplyOptions{FieldManager: "headroom-tests", Force: true}
 		if _, err := client.Resource(mapping.Resource).Namespace(namespace).Apply(ctx, object.GetName(), object, options); err != nil {
 			return fmt.Errorf("apply %s %s: %w", kind.Kind, object.GetName(), err)
 		}

@@ -12,7 +12,7 @@ import (
 // ServiceIP is the address of the `kubernetes` Service.
 const ServiceIP = "10.96.0.1"
 
-// Plane is a control plane's keys and command lines. A Bed runs them on loopback, and the lab runs
+// Plane is a control plane's keys and command lines. An Env runs them on loopback, and the lab runs
 // them in its namespaces.
 type Plane struct {
 	// Dir holds the keys and etcd's data, and must be each program's working directory.

@@ -57,27 +57,27 @@ func (p *Process) End(signal os.Signal) {
 	<-p.done
 }
 
-func (b *Bed) run(ctx context.Context, program programs.Program, extraArgs ...string) error {
-	if b.running[program] != nil {
+func (e *Env) run(ctx context.Context, program programs.Program, extraArgs ...string) error {
+	if e.running[program] != nil {
 		return fmt.Errorf("%s is already running", program)
 	}
-	path, err := cmp.Or(b.options.Release, programs.Oldest).Path(ctx, program)
+	path, err := cmp.Or(e.options.Release, programs.Oldest).Path(ctx, program)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNoProgram, err)
 	}
-	command := exec.Command(path, append(b.Args(program), extraArgs...)...)
-	command.Dir = b.Dir
+	command := exec.Command(path, append(e.Args(program), extraArgs...)...)
+	command.Dir = e.Dir
 	command.Env = append(command.Environ(), ThriftyGC)
-	p, err := Spawn(command, b.LogFile(program))
+	p, err := Spawn(command, e.LogFile(program))
 	if err == nil {
-		b.running[program] = p
+		e.running[program] = p
 	}
 	return err
 }
 
-func (b *Bed) kill(program programs.Program) {
-	if p := b.running[program]; p != nil {
+func (e *Env) kill(program programs.Program) {
+	if p := e.running[program]; p != nil {
 		p.End(os.Kill)
-		delete(b.running, program)
+		delete(e.running, program)
 	}
 }

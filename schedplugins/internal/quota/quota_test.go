@@ -123,9 +123,9 @@ func TestAPodLargerThanEveryShareGetsWhatNobodyElseCanUse(t *testing.T) {
 }
 
 func TestAMinThatIsNotLentStaysFree(t *testing.T) {
-	keeper := spec("keeper", "", 4, 10)
-	keeper.Lends = false
-	tree := treeOf(10, keeper, spec("early", "", 0, 10), spec("late", "", 3, 10))
+	nonLending := spec("non-lending", "", 4, 10)
+	nonLending.Lends = false
+	tree := treeOf(10, nonLending, spec("early", "", 0, 10), spec("late", "", 3, 10))
 	early := tree.add("early", Assigned, 2, 2, 2)
 	late := tree.add("late", Pending, 2)
 	want(t, tree.Admit(late).Outcome, NeedsPreemption)

@@ -1,13 +1,13 @@
-// Package controlplane is the API test bed: a real etcd and kube-apiserver on loopback with Headroom's
+// Package controlplane is the API test environment: a real etcd and kube-apiserver on loopback with Headroom's
 // CRDs installed, and the Node authorizer, RBAC and NodeRestriction on. It needs no privilege.
 // Its processes die with the test binary.
 //
-// A start costs seconds of CPU, so the tests of one package should share a bed:
+// A start costs seconds of CPU, so the tests of one package should share an environment:
 //
-//	var bed apibed.Shared
+//	var env controlplane.Shared
 //
-//	func TestMain(m *testing.M) { bed.Main(m) }
-//	func TestThing(t *testing.T) { config := bed.Get(t).Config }
+//	func TestMain(m *testing.M) { env.Main(m) }
+//	func TestThing(t *testing.T) { config := env.Get(t).Config }
 package controlplane
 
 import (
@@ -29,9 +29,9 @@ import (
 )
 
 // ErrNoProgram is wrapped by Start's error when a program could not be installed.
-var ErrNoProgram = errors.New("the API test bed lacks a program")
+var ErrNoProgram = errors.New("the API test environment lacks a program")
 
-// Options vary a bed. The zero value is an API server with the CRDs.
+// Options vary an environment. The zero value is an API server with the CRDs.
 type Options struct {
 	// Release defaults to the oldest, since the lab runs the newest.
 	Release programs.Release
@@ -47,8 +47,8 @@ type Options struct {
 	APIServerArgs []string
 }
 
-// Bed is a running control plane.
-type Bed struct {
+// Env is a running control plane.
+type Env struct {
 	*Plane
 	// Config and Client may do anything, with no rate limit.
 	Config *rest.Config
@@ -58,68 +58,68 @@ type Bed struct {
 	running map[programs.Program]*Process
 }
 
-// Start returns a bed that is ready for requests. The caller must Stop it.
-func Start(ctx context.Context, options Options) (*Bed, error) {
+// Start returns an environment that is ready for requests. The caller must Stop it.
+func Start(ctx context.Context, options Options) (*Env, error) {
 	dir, err := os.MkdirTemp("", "headroom-api-")
 	if err != nil {
 		return nil, err
 	}
-	b := &Bed{Plane: &Plane{Dir: dir}, options: options, running: map[programs.Program]*Process{}}
-	if err := b.start(ctx); err != nil {
-		return nil, errors.Join(err, b.Stop())
+	e := &Env{Plane: &Plane{Dir: dir}, options: options, running: map[programs.Program]*Process{}}
+	if err := e.start(ctx); err != nil {
+		return nil, errors.Join(err, e.Stop())
 	}
-	return b, nil
+	return e, nil
 }
 
-func (b *Bed) start(ctx context.Context) error {
+func (e *Env) start(ctx context.Context) error {
 	address, err := testenv.FreeAddress()
 	if err != nil {
 		return err
 	}
-	plane, err := NewPlane(b.Dir, int(address.Port()), b.options.Hosts...)
+	plane, err := NewPlane(e.Dir, int(address.Port()), e.options.Hosts...)
 	if err != nil {
 		return err
 	}
-	b.Plane = plane
-	if b.Config, err = b.ConfigFor(Admin()); err != nil {
+	e.Plane = plane
+	if e.Config, err = e.ConfigFor(Admin()); err != nil {
 		return err
 	}
-	if b.Client, err = kubernetes.NewForConfig(b.Config); err != nil {
+	if e.Client, err = kubernetes.NewForConfig(e.Config); err != nil {
 		return err
 	}
-	if err := b.run(ctx, programs.Etcd); err != nil {
+	if err := e.run(ctx, programs.Etcd); err != nil {
 		return err
 	}
-	if err := b.StartAPIServer(ctx); err != nil {
+	if err := e.StartAPIServer(ctx); err != nil {
 		return err
 	}
-	if b.options.Controllers {
-		if err := errors.Join(b.run(ctx, programs.ControllerManager), b.run(ctx, programs.Scheduler)); err != nil {
+	if e.options.Controllers {
+		if err := errors.Join(e.run(ctx, programs.ControllerManager), e.run(ctx, programs.Scheduler)); err != nil {
 			return err
 		}
 	}
-	if b.options.NoCRDs {
+	if e.options.NoCRDs {
 		return nil
 	}
-	return installCRDs(ctx, b.Config)
+	return installCRDs(ctx, e.Config)
 }
 
 // StartAPIServer starts the API server again after StopAPIServer, at the same address with the same data.
-func (b *Bed) StartAPIServer(ctx context.Context) error {
+func (e *Env) StartAPIServer(ctx context.Context) error {
 	var args []string
-	if !b.options.Controllers {
+	if !e.options.Controllers {
 		args = []string{"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition"}
 	}
-	if err := b.run(ctx, programs.APIServer, append(args, b.options.APIServerArgs...)...); err != nil {
+	if err := e.run(ctx, programs.APIServer, append(args, e.options.APIServerArgs...)...); err != nil {
 		return err
 	}
 	return testenv.Await(ctx, "the API server", func() error {
-		for program, process := range b.running {
+		for program, process := range e.running {
 			if process.Ended() {
-				return testenv.Hopeless(fmt.Errorf("%s exited:\n%s", program, testenv.Tail(b.LogFile(program), 20)))
+				return testenv.Hopeless(fmt.Errorf("%s exited:\n%s", program, testenv.Tail(e.LogFile(program), 20)))
 			}
 		}
-		return Ready(ctx, b.Client)
+		return Ready(ctx, e.Client)
 	})
 }
 
@@ -133,19 +133,19 @@ func Ready(ctx context.Context, client kubernetes.Interface) error {
 }
 
 // StopAPIServer kills the API server and leaves etcd running.
-func (b *Bed) StopAPIServer() { b.kill(programs.APIServer) }
+func (e *Env) StopAPIServer() { e.kill(programs.APIServer) }
 
-// Stop kills everything and removes the bed's directory.
-func (b *Bed) Stop() error {
-	for program := range b.running {
-		b.kill(program)
+// Stop kills everything and removes the environment's directory.
+func (e *Env) Stop() error {
+	for program := range e.running {
+		e.kill(program)
 	}
-	return os.RemoveAll(b.Dir)
+	return os.RemoveAll(e.Dir)
 }
 
 // LogFile is where a program's output goes.
-func (b *Bed) LogFile(program programs.Program) string {
-	return filepath.Join(b.Dir, string(program)+".log")
+func (e *Env) LogFile(program programs.Program) string {
+	return filepath.Join(e.Dir, string(program)+".log")
 }
 
 func installCRDs(ctx context.Context, config *rest.Config) error {

@@ -1,5 +1,5 @@
-// Package testenv holds what all test beds share: where the source tree is, and what a test does
-// when the machine cannot run its bed.
+// Package testenv holds what all test environments share: where the source tree is, and what a test does
+// when the machine cannot run its environment.
 package testenv
 
 import (
@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// Unavailable ends a test whose bed this machine cannot run. With CI=true it fails the test,
+// Unavailable ends a test whose environment this machine cannot run. With CI=true it fails the test,
 // since a skip there would hide that nothing was proved; elsewhere it skips.
 func Unavailable(t testing.TB, reason error) {
 	t.Helper()

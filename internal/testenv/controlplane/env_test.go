@@ -12,12 +12,12 @@ import (
 )
 
 func TestBedServesCRDsRestrictsNodesAndSurvivesARestart(t *testing.T) {
-	bed, ctx := controlplane.New(t, controlplane.Options{}), t.Context()
-	if _, err := bed.Client.Discovery().ServerResourcesForGroupVersion("slo.koordinator.sh/v1alpha1"); err != nil {
+	env, ctx := controlplane.New(t, controlplane.Options{}), t.Context()
+	if _, err := env.Client.Discovery().ServerResourcesForGroupVersion("slo.koordinator.sh/v1alpha1"); err != nil {
 		t.Error(err)
 	}
 
-	config, err := bed.ConfigFor(controlplane.Node("a"))
+	config, err := env.ConfigFor(controlplane.Node("a"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,14 +33,14 @@ func TestBedServesCRDsRestrictsNodesAndSurvivesARestart(t *testing.T) {
 		t.Errorf("node a registers node b: got %v, want Forbidden", err)
 	}
 
-	bed.StopAPIServer()
-	if controlplane.Ready(ctx, bed.Client) == nil {
+	env.StopAPIServer()
+	if controlplane.Ready(ctx, env.Client) == nil {
 		t.Error("the API server answers after being stopped")
 	}
-	if err := bed.StartAPIServer(ctx); err != nil {
+	if err := env.StartAPIServer(ctx); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := bed.Client.CoreV1().Nodes().Get(ctx, "a", metav1.GetOptions{}); err != nil {
+	if _, err := env.Client.CoreV1().Nodes().Get(ctx, "a", metav1.GetOptions{}); err != nil {
 		t.Errorf("after a restart: %v", err)
 	}
 }

@@ -31,7 +31,6 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
-
 )
 
 func TestSimulateUsesTheProfileAndTheNewestCacheAndBindsNothing(t *testing.T) {

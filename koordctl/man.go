@@ -25,21 +25,14 @@ func newManCommand() *cobra.Command {
 			if err := os.MkdirAll(args[0], 0o755); err != nil {
 				return err
 			}
-			date, err := sourceDate(os.Getenv("SOURCE_DATE_EPOCH"))
+			epoch := os.Getenv("SOURCE_DATE_EPOCH")
+			seconds, err := strconv.ParseInt(cmp.Or(epoch, "0"), 10, 64)
 			if err != nil {
-				return err
+				return fmt.Errorf("SOURCE_DATE_EPOCH is %q: set it to seconds since 1970", epoch)
 			}
+			date := time.Unix(seconds, 0).UTC() // cobra's own reading of the variable is in local time
 			header := &doc.GenManHeader{Section: "1", Date: &date, Source: "Headroom " + version.String(), Manual: "Headroom Manual"}
 			return doc.GenManTree(cmd.Root(), header, args[0])
 		},
 	}
-}
-
-// sourceDate is in UTC, which cobra's own reading of the variable is not.
-func sourceDate(epoch string) (time.Time, error) {
-	seconds, err := strconv.ParseInt(cmp.Or(epoch, "0"), 10, 64)
-	if err != nil {
-		return time.Time{}, fmt.Errorf("SOURCE_DATE_EPOCH is %q: set it to seconds since 1970", epoch)
-	}
-	return time.Unix(seconds, 0).UTC(), nil
 }

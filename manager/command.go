@@ -83,18 +83,14 @@ Elsewhere give it --kubeconfig, and --webhook-url if the API server knows this h
 
 // choose returns the known names that a flag's list leaves on.
 func choose(flag string, list, known []string) ([]string, error) {
-	all, off := slices.Contains(list, "*"), 0
 	for _, item := range list {
-		name, negated := strings.CutPrefix(item, "-")
-		if item != "*" && !slices.Contains(known, name) {
+		if name := strings.TrimPrefix(item, "-"); item != "*" && !slices.Contains(known, name) {
 			return nil, fmt.Errorf("%s: %q is unknown; choose from %s", flag, name, strings.Join(known, ", "))
-		}
-		if negated {
-			off++
 		}
 	}
 	// A list that only switches things off means the rest to stay on.
-	all = all || (off > 0 && off == len(list))
+	switchesOn := func(item string) bool { return !strings.HasPrefix(item, "-") }
+	all := slices.Contains(list, "*") || (len(list) > 0 && !slices.ContainsFunc(list, switchesOn))
 	return slices.DeleteFunc(slices.Clone(known), func(name string) bool {
 		return slices.Contains(list, "-"+name) || (!all && !slices.Contains(list, name))
 	}), nil

@@ -73,11 +73,10 @@ func run(ctx context.Context, log *slog.Logger, config *rest.Config, o options) 
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// A manager that cannot work exits by itself, so one that answers is alive.
-	alive := func() error { return nil }
 	mux := http.NewServeMux()
 	mux.Handle("/metrics", promhttp.HandlerFor(prometheus.Gatherers{registry, ctrlmetrics.Registry}, promhttp.HandlerOpts{}))
-	mux.Handle("/healthz", daemon.Health(alive))
+	// A manager that cannot work exits by itself, so one that answers is alive.
+	mux.Handle("/healthz", daemon.Health(daemon.AlwaysAlive))
 	mux.Handle("/readyz", daemon.Health(func() error {
 		select {
 		case <-env.StoreSynced:
@@ -91,7 +90,7 @@ func run(ctx context.Context, log *slog.Logger, config *rest.Config, o options) 
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	}
 	go daemon.ServeHTTP(ctx, log, o.Address, mux)
-	go daemon.NotifySystemd(ctx, log, alive)
+	go daemon.NotifySystemd(ctx, log, daemon.AlwaysAlive)
 
 	log.Info("starting", "version", version.String(), "controllers", running, "webhooks", serving, "endpoint", endpoint)
 	return env.Manager.Start(ctx)

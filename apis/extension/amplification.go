@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	"k8s.io/utils/ptr"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/apis/internal/annotation"
@@ -39,10 +41,7 @@ func ReadAmplificationRatios(annotations map[string]string) (AmplificationRatios
 // ReadRawAllocatable reads AnnotationRawAllocatable.
 func ReadRawAllocatable(annotations map[string]string) (corev1.ResourceList, error) {
 	raw, err := annotation.Decode[corev1.ResourceList](annotations, AnnotationRawAllocatable, `{"cpu":"96","memory":"380Gi"}`)
-	if raw == nil {
-		return nil, err
-	}
-	return *raw, nil
+	return ptr.Deref(raw, nil), err
 }
 
 // KubeletAllocatable returns the cpu and memory that a node really has for pods, before any amplification.

@@ -73,7 +73,7 @@ func ReadDeviceRequest(pod *corev1.Pod) (request DeviceRequest) {
 			for name := range containers[i].Resources.Requests {
 				if field := request.field(name); field != nil && !counted[name] {
 					counted[name] = true
-					*field = Amount{Memory: *field}.Add(Amount{Memory: PodQuantity(pod, name)}).Memory
+					*field = saturatingAdd(*field, PodQuantity(pod, name))
 				}
 			}
 		}

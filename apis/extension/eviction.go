@@ -57,15 +57,26 @@ func (t EvictionSettings) Allows(policy EvictionPolicy) bool {
 }
 
 // ReadEvictionSettings reads a pod's eviction label and annotations. Beside an error it returns those that are valid.
-func ReadEvictionSettings(labels, annotations map[string]string) (settings EvictionSettings, err error) {
-	settings.OptedIn = strings.EqualFold(labels[LabelEvictionEnabled], "true")
-	settings.OptedOut = strings.EqualFold(labels[LabelEvictionEnabled], "false")
-	settings.Policies, err = annotation.Decode[[]EvictionPolicy](annotations, AnnotationEvictionPolicy, `["BEMemoryEvict"]`)
-	text, textErr := annotation.Text(annotations, AnnotationEvictionPriority)
-	if priority, parseErr := strconv.ParseInt(text, 10, 32); parseErr == nil {
-		settings.Priority = int32(priority)
-	} else if text != "" {
-		textErr = fmt.Errorf("annotation %s: %.20q is not a 32-bit whole number", AnnotationEvictionPriority, text)
+func ReadEvictionSettings(labels, annotations map[string]string) (EvictionSettings, error) {
+	policies, policiesErr := annotation.Decode[[]EvictionPolicy](annotations, AnnotationEvictionPolicy, `["BEMemoryEvict"]`)
+	priority, priorityErr := readInt32(annotations, AnnotationEvictionPriority)
+	return EvictionSettings{
+		OptedIn:  strings.EqualFold(labels[LabelEvictionEnabled], "true"),
+		OptedOut: strings.EqualFold(labels[LabelEvictionEnabled], "false"),
+		Priority: priority,
+		Policies: policies,
+	}, errors.Join(policiesErr, priorityErr)
+}
+
+// readInt32 returns zero for an annotation that is absent or cannot be read.
+func readInt32(annotations map[string]string, key string) (int32, error) {
+	text, err := annotation.Text(annotations, key)
+	if text == "" {
+		return 0, err
 	}
-	return settings, errors.Join(err, textErr)
+	value, err := strconv.ParseInt(text, 10, 32)
+	if err != nil {
+		return 0, fmt.Errorf("annotation %s: %.20q is not a 32-bit whole number", key, text)
+	}
+	return int32(value), nil
 }

@@ -45,13 +45,14 @@ type Amounts map[corev1.ResourceName]int64
 
 // Add returns the sum of two amounts. It saturates instead of overflowing.
 func (a Amount) Add(b Amount) Amount {
-	add := func(x, y int64) int64 {
-		if y > 0 && x > math.MaxInt64-y {
-			return math.MaxInt64
-		}
-		return x + y
+	return Amount{MilliCPU: saturatingAdd(a.MilliCPU, b.MilliCPU), Memory: saturatingAdd(a.Memory, b.Memory)}
+}
+
+func saturatingAdd(x, y int64) int64 {
+	if y > 0 && x > math.MaxInt64-y {
+		return math.MaxInt64
 	}
-	return Amount{MilliCPU: add(a.MilliCPU, b.MilliCPU), Memory: add(a.Memory, b.Memory)}
+	return x + y
 }
 
 // Max returns the larger CPU and the larger memory of two amounts.

@@ -131,10 +131,6 @@ func checkSeconds(field string, value int64) error {
 // ReadEstimation lays a pod's estimation annotations over defaults, which it also returns beside an error.
 func ReadEstimation(annotations map[string]string, defaults Estimation) (Estimation, error) {
 	e := defaults
-	if err := annotation.DecodeStrictInto(annotations, AnnotationEstimatedScalingFactors, `{"cpu":85,"memory":70}`,
-		&e.Factors); err != nil {
-		return defaults, err
-	}
 	seconds := func(key string, into *int64) error {
 		text, err := annotation.Text(annotations, key)
 		if text == "" {
@@ -145,8 +141,11 @@ func ReadEstimation(annotations map[string]string, defaults Estimation) (Estimat
 		}
 		return checkSeconds("annotation "+key, *into)
 	}
-	if err := cmp.Or(seconds(AnnotationEstimatedSecondsAfterScheduled, &e.SecondsAfterScheduled),
-		seconds(AnnotationEstimatedSecondsAfterInitialized, &e.SecondsAfterInitialized)); err != nil {
+	if err := cmp.Or(
+		annotation.DecodeStrictInto(annotations, AnnotationEstimatedScalingFactors, `{"cpu":85,"memory":70}`, &e.Factors),
+		seconds(AnnotationEstimatedSecondsAfterScheduled, &e.SecondsAfterScheduled),
+		seconds(AnnotationEstimatedSecondsAfterInitialized, &e.SecondsAfterInitialized),
+	); err != nil {
 		return defaults, err
 	}
 	if err := e.Check(); err != nil {

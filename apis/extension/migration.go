@@ -4,12 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"headroom.dev/headroom/apis/internal/annotation"
 )
 
 // What a pod tells the descheduler.
@@ -42,19 +39,8 @@ func ReadMigrationSettings(labels, annotations map[string]string) (MigrationSett
 		text, present := annotations[key]
 		return present && !strings.EqualFold(strings.TrimSpace(text), "false")
 	}
-	cost := func(key string) (int32, error) {
-		text, err := annotation.Text(annotations, key)
-		if text == "" {
-			return 0, err
-		}
-		value, err := strconv.ParseInt(text, 10, 32)
-		if err != nil {
-			return 0, fmt.Errorf("annotation %s: %.20q is not a 32-bit whole number", key, text)
-		}
-		return int32(value), nil
-	}
-	eviction, evictionErr := cost(AnnotationEvictionCost)
-	deletion, deletionErr := cost(corev1.PodDeletionCost)
+	eviction, evictionErr := readInt32(annotations, AnnotationEvictionCost)
+	deletion, deletionErr := readInt32(annotations, corev1.PodDeletionCost)
 	return MigrationSettings{
 		OptedIn: set(AnnotationEvict), OptedOut: set(AnnotationPreferNoEviction) || eviction == math.MaxInt32,
 		EvictionCost: eviction, DeletionCost: deletion,
@@ -68,6 +54,3 @@ func CheckEvictPolicy(labels map[string]string) error {
 	}
 	return nil
 }
-
-// EvictTrigger returns the policy that made a PodMigrationJob, or "" for a user's.
-func EvictTrigger(annotations map[string]string) string { return annotations[AnnotationEvictTrigger] }

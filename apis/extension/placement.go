@@ -1,6 +1,7 @@
 package extension
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -80,14 +81,12 @@ func canonical[T ~string](where string, value *T, names ...enumName[T]) error {
 	if text == "" {
 		return nil
 	}
+	var known []string
 	for _, s := range names {
 		if strings.EqualFold(text, s.text) {
 			*value = s.value
 			return nil
 		}
-	}
-	var known []string
-	for _, s := range names {
 		known = append(known, s.text)
 	}
 	return fmt.Errorf("%s: %.40q is not one of %s", where, text, strings.Join(known, ", "))
@@ -98,10 +97,14 @@ func as[T ~string](value T) enumName[T] { return enumName[T]{string(value), valu
 
 // ParseCPUBindPolicy reads a policy, or its alias SameCore or Spread. where starts the error.
 func ParseCPUBindPolicy(where string, policy CPUBindPolicy) (CPUBindPolicy, error) {
-	type alias = enumName[CPUBindPolicy]
-	err := canonical(where, &policy, alias{"Default", BindDefault}, as(BindFullPCPUs), alias{"SameCore", BindFullPCPUs},
-		as(BindSpreadByPCPUs), alias{"Spread", BindSpreadByPCPUs}, as(BindConstrainedBurst))
+	err := canonicalBindPolicy(where, &policy)
 	return policy, err
+}
+
+func canonicalBindPolicy(where string, policy *CPUBindPolicy) error {
+	type alias = enumName[CPUBindPolicy]
+	return canonical(where, policy, alias{"Default", BindDefault}, as(BindFullPCPUs), alias{"SameCore", BindFullPCPUs},
+		as(BindSpreadByPCPUs), alias{"Spread", BindSpreadByPCPUs}, as(BindConstrainedBurst))
 }
 
 func canonicalNUMAPolicy(where string, policy *NUMAPolicy) error {
@@ -118,14 +121,11 @@ type ResourceSpec struct {
 // ReadResourceSpec reads AnnotationResourceSpec.
 func ReadResourceSpec(annotations map[string]string) (spec ResourceSpec, err error) {
 	const where = "annotation " + AnnotationResourceSpec + ": "
-	if err := annotation.DecodeStrictInto(annotations, AnnotationResourceSpec, `{"preferredCPUBindPolicy":"FullPCPUs"}`,
-		&spec); err != nil {
-		return ResourceSpec{}, err
-	}
-	if spec.PreferredCPUBindPolicy, err = ParseCPUBindPolicy(where+"preferredCPUBindPolicy", spec.PreferredCPUBindPolicy); err != nil {
-		return ResourceSpec{}, err
-	}
-	if spec.RequiredCPUBindPolicy, err = ParseCPUBindPolicy(where+"requiredCPUBindPolicy", spec.RequiredCPUBindPolicy); err != nil {
+	if err := cmp.Or(
+		annotation.DecodeStrictInto(annotations, AnnotationResourceSpec, `{"preferredCPUBindPolicy":"FullPCPUs"}`, &spec),
+		canonicalBindPolicy(where+"preferredCPUBindPolicy", &spec.PreferredCPUBindPolicy),
+		canonicalBindPolicy(where+"requiredCPUBindPolicy", &spec.RequiredCPUBindPolicy),
+	); err != nil {
 		return ResourceSpec{}, err
 	}
 	err = canonical(where+"preferredCPUExclusivePolicy", &spec.PreferredCPUExclusivePolicy,
@@ -144,11 +144,10 @@ type NUMATopologySpec struct {
 // ReadNUMATopologySpec reads AnnotationNUMATopologySpec.
 func ReadNUMATopologySpec(annotations map[string]string) (spec NUMATopologySpec, err error) {
 	const where = "annotation " + AnnotationNUMATopologySpec + ": "
-	if err := annotation.DecodeStrictInto(annotations, AnnotationNUMATopologySpec,
-		`{"numaTopologyPolicy":"SingleNUMANode"}`, &spec); err != nil {
-		return NUMATopologySpec{}, err
-	}
-	if err := canonicalNUMAPolicy(where+"numaTopologyPolicy", &spec.NUMATopologyPolicy); err != nil {
+	if err := cmp.Or(
+		annotation.DecodeStrictInto(annotations, AnnotationNUMATopologySpec, `{"numaTopologyPolicy":"SingleNUMANode"}`, &spec),
+		canonicalNUMAPolicy(where+"numaTopologyPolicy", &spec.NUMATopologyPolicy),
+	); err != nil {
 		return NUMATopologySpec{}, err
 	}
 	if spec.SingleNUMANodeExclusive == "" && spec.NUMATopologyPolicy != NUMANone {

@@ -165,7 +165,8 @@ func ReadNonPreemptibleUsed(annotations map[string]string) (used corev1.Resource
 // QuotaResource returns the one name under which quotas count all spellings of a resource.
 func QuotaResource(name corev1.ResourceName) corev1.ResourceName {
 	switch name {
-	case "kubernetes.io/gpu", "kubernetes.io/gpu-core", "kubernetes.io/gpu-memory", "kubernetes.io/gpu-memory-ratio", "kubernetes.io/rdma", "kubernetes.io/fpga":
+	case "kubernetes.io/gpu", "kubernetes.io/gpu-core", "kubernetes.io/gpu-memory", "kubernetes.io/gpu-memory-ratio",
+		"kubernetes.io/rdma", "kubernetes.io/fpga":
 		return "koordinator.sh" + name[len("kubernetes.io"):]
 	default:
 		return name
@@ -226,7 +227,7 @@ func QuotaCharge(requests corev1.ResourceList) map[corev1.ResourceName]int64 {
 	charge := map[corev1.ResourceName]int64{corev1.ResourcePods: 1}
 	add := func(name corev1.ResourceName, units int64) {
 		if units > 0 {
-			charge[name] = Amount{Memory: charge[name]}.Add(Amount{Memory: units}).Memory
+			charge[name] = saturatingAdd(charge[name], units)
 		}
 	}
 	for name, amount := range requests {
@@ -246,7 +247,7 @@ func QuotaCharge(requests corev1.ResourceList) map[corev1.ResourceName]int64 {
 func deviceRequestIn(amounts map[corev1.ResourceName]int64) (request DeviceRequest) {
 	for name, units := range amounts {
 		if field := request.field(name); field != nil {
-			*field = Amount{Memory: *field}.Add(Amount{Memory: units}).Memory
+			*field = saturatingAdd(*field, units)
 		}
 	}
 	return request

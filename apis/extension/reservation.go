@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 
+	"k8s.io/utils/ptr"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -47,10 +49,7 @@ func ReadReservationAllocated(pod *corev1.Pod) (ReservationAllocated, error) {
 		return ReservationAllocated{}, nil
 	}
 	given, err := annotation.Decode[ReservationAllocated](pod.Annotations, AnnotationReservationAllocated, `{"name":"r","uid":"u"}`)
-	if given == nil {
-		return ReservationAllocated{}, err
-	}
-	return *given, nil
+	return ptr.Deref(given, ReservationAllocated{}), err
 }
 
 // ReservationAffinity is the value of AnnotationReservationAffinity. Its selectors see a

@@ -2,6 +2,7 @@ package extension
 
 import (
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"headroom.dev/headroom/apis/internal/annotation"
 )
@@ -98,8 +99,5 @@ func ReadCPUManagerPolicy(annotations map[string]string) (*CPUManagerPolicy, err
 func ReadPodCPUAllocs(annotations map[string]string) ([]PodCPUAlloc, error) {
 	allocs, err := annotation.Decode[[]PodCPUAlloc](annotations, AnnotationPodCPUAllocs,
 		`[{"uid":"u","cpuset":"2-3","managedByKubelet":true}]`)
-	if allocs == nil {
-		return nil, err
-	}
-	return *allocs, nil
+	return ptr.Deref(allocs, nil), err
 }

@@ -10,6 +10,8 @@ import (
 	"os"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
 )
 
@@ -25,14 +27,13 @@ func read(stateDir string, buffered map[stream][]byte, filter inspect.AuditFilte
 	if len(filter.Kinds) == 0 {
 		filter.Kinds = inspect.Kinds()
 	}
-	var streams []stream
+	streams := sets.New[stream]()
 	for _, kind := range filter.Kinds {
-		streams = append(streams, streamOf(kind))
+		streams.Insert(streamOf(kind))
 	}
-	slices.Sort(streams)
 
 	search := &search{filter: filter, AuditReport: inspect.AuditReport{Records: []inspect.Record{}}}
-	for _, s := range slices.Compact(streams) {
+	for _, s := range sets.List(streams) {
 		older, newer := s.files(stateDir)
 		err := errors.Join(search.file(older), search.file(newer), search.lines(bytes.NewReader(buffered[s])))
 		if err != nil {

@@ -3,6 +3,9 @@ package cluster
 import (
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/apis/extension"
@@ -50,18 +53,20 @@ type ApplicationUsage struct {
 // NewReport keeps what the manager needs of a NodeMetric that it saw at now.
 func NewReport(metric *slo.NodeMetric, now time.Time) *Report {
 	status := &metric.Status
-	report := &Report{Spec: metric.Spec, Seen: now, Pods: make([]PodUsage, len(status.PodsMetric))}
-	if status.UpdateTime != nil {
-		report.Updated = status.UpdateTime.Time
+	report := &Report{
+		Spec:    metric.Spec,
+		Updated: ptr.Deref(status.UpdateTime, metav1.Time{}).Time,
+		Seen:    now,
+		Pods:    make([]PodUsage, len(status.PodsMetric)),
 	}
 	if node := status.NodeMetric; node != nil {
-		report.Node, report.System = usageOf(node.NodeUsage.Resources), usageOf(node.SystemUsage.Resources)
+		report.Node, report.System = UsageOf(node.NodeUsage.Resources), UsageOf(node.SystemUsage.Resources)
 	}
 	for i := range status.PodsMetric {
 		pod := &status.PodsMetric[i]
 		report.Pods[i] = PodUsage{
 			Key:      Key{Namespace: intern(pod.Namespace), Name: pod.Name},
-			Usage:    usageOf(pod.PodUsage.Resources),
+			Usage:    UsageOf(pod.PodUsage.Resources),
 			Priority: priorityOf(pod.Priority, pod.QoS),
 			IsBatch:  isBatch(pod.QoS),
 		}
@@ -87,7 +92,8 @@ func (r *Report) Time() time.Time {
 	return r.Updated
 }
 
-func usageOf(list corev1.ResourceList) Usage {
+// UsageOf reads a measurement of cpu and memory.
+func UsageOf(list corev1.ResourceList) Usage {
 	_, hasCPU := list[corev1.ResourceCPU]
 	_, hasMemory := list[corev1.ResourceMemory]
 	return Usage{extension.Native(list), hasCPU && hasMemory}

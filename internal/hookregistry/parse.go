@@ -2,6 +2,7 @@ package hookregistry
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -73,12 +74,10 @@ func parse(name string, content []byte) (server Server, warnings []string, err e
 			warnings = append(warnings, fmt.Sprintf("unknown key %q; the keys are %v", key, known))
 		}
 	}
-	var ok bool
-	if server.Policy, ok = match(string(registration.FailurePolicy), hookapi.PolicyIgnore, hookapi.PolicyFail); !ok {
-		server.Policy = hookapi.PolicyIgnore
-		if registration.FailurePolicy != "" {
-			warnings = append(warnings, fmt.Sprintf("failure-policy %q acts as Ignore; write Fail or Ignore", registration.FailurePolicy))
-		}
+	policy, valid := match(string(registration.FailurePolicy), hookapi.PolicyIgnore, hookapi.PolicyFail)
+	server.Policy = cmp.Or(policy, hookapi.PolicyIgnore)
+	if !valid && registration.FailurePolicy != "" {
+		warnings = append(warnings, fmt.Sprintf("failure-policy %q acts as Ignore; write Fail or Ignore", registration.FailurePolicy))
 	}
 	for _, listed := range registration.RuntimeHooks {
 		if stage, ok := match(strings.TrimSuffix(string(listed), "Hook"), Stages()...); ok {

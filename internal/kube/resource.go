@@ -115,10 +115,7 @@ func (r Resource[T]) each(ctx context.Context, visit func(T)) (resourceVersion s
 		if err != nil {
 			return "", err
 		}
-		list, err := meta.ListAccessor(page)
-		if err != nil {
-			return "", err
-		}
+		list := page.(metav1.ListInterface)
 		options.Continue = list.GetContinue()
 		if options.Continue == "" {
 			return list.GetResourceVersion(), nil

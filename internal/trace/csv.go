@@ -40,7 +40,6 @@ func (t *Trace) readCSV(text *bufio.Reader) error {
 	rows := csv.NewReader(&shortLines{Reader: text})
 	rows.Comma, rows.FieldsPerRecord, rows.ReuseRecord = columns.separator, -1, true
 	rows.TrimLeadingSpace = columns.separator != '\t'
-	byName := map[string]*Series{}
 	for {
 		row, err := rows.Read()
 		if parse, ok := errors.AsType[*csv.ParseError](err); ok {
@@ -50,7 +49,7 @@ func (t *Trace) readCSV(text *bufio.Reader) error {
 		} else if err != nil {
 			return err
 		}
-		if err := t.addRow(byName, columns, row); err != nil {
+		if err := t.addRow(columns, row); err != nil {
 			line, _ := rows.FieldPos(0)
 			return fmt.Errorf("line %d: %w", headerLine+line, err)
 		}
@@ -103,7 +102,7 @@ func (l layout) check() error {
 	return nil
 }
 
-func (t *Trace) addRow(byName map[string]*Series, l layout, row []string) error {
+func (t *Trace) addRow(l layout, row []string) error {
 	for i := range row {
 		row[i] = strings.TrimSpace(row[i])
 	}
@@ -125,12 +124,9 @@ func (t *Trace) addRow(byName map[string]*Series, l layout, row []string) error 
 	if err != nil {
 		return err
 	}
-	series := byName[name]
-	if series == nil {
-		if series, err = t.addSeries(name, ""); err != nil {
-			return err
-		}
-		byName[name] = series
+	series, err := t.seriesNamed(name, "")
+	if err != nil {
+		return err
 	}
 	for _, c := range l.resources {
 		if cell(row, c.used) == "" {

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -48,25 +49,18 @@ func (t *Trace) readPrometheus(text io.Reader, resource Resource) error {
 		return err
 	}
 	guess, guessed := guessResource(results), false
-	byName := map[string]*Series{}
 	for _, result := range results {
 		name := seriesName(result.Metric)
 		if metric := result.Metric["__name__"]; strings.HasSuffix(metric, "_total") {
 			return fmt.Errorf("%.80q is a counter; query rate(...[5m]) of it", metric)
 		}
-		measures := resource
-		if measures == "" {
-			measures = labelledResource(result.Metric)
-		}
+		measures := cmp.Or(resource, labelledResource(result.Metric))
 		if measures == "" {
 			measures, guessed = guess, true
 		}
-		series := byName[name]
-		if series == nil {
-			if series, err = t.addSeries(name, result.Metric["node"]); err != nil {
-				return err
-			}
-			byName[name] = series
+		series, err := t.seriesNamed(name, result.Metric["node"])
+		if err != nil {
+			return err
 		}
 		if len(series.Of(measures)) > 0 {
 			return fmt.Errorf("series %.200s has two results for %s; query one metric for each resource", name, measures)

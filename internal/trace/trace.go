@@ -42,6 +42,7 @@ type Trace struct {
 	Notes []string
 
 	samples int
+	byName  map[string]*Series
 }
 
 // Series is the usage of one pod, job or machine. Either resource may be empty.
@@ -75,7 +76,7 @@ func Read(r io.Reader, resource Resource) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	trace := &Trace{}
+	trace := &Trace{byName: map[string]*Series{}}
 	head, _ := text.Peek(text.Size()) // an error comes again with the next read
 	head = bytes.TrimSpace(head)
 	if bytes.HasPrefix(head, []byte("{")) {
@@ -129,13 +130,16 @@ func (c *cappedReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (t *Trace) addSeries(name, node string) (*Series, error) {
-	if len(t.Series) == maxSeries {
-		return nil, fmt.Errorf("more than %d series; split the trace", maxSeries)
+// seriesNamed returns the series of this name, which it adds if it is new.
+func (t *Trace) seriesNamed(name, node string) (*Series, error) {
+	if t.byName[name] == nil {
+		if len(t.Series) == maxSeries {
+			return nil, fmt.Errorf("more than %d series; split the trace", maxSeries)
+		}
+		t.byName[name] = &Series{Name: name, Node: node}
+		t.Series = append(t.Series, t.byName[name])
 	}
-	series := &Series{Name: name, Node: node}
-	t.Series = append(t.Series, series)
-	return series, nil
+	return t.byName[name], nil
 }
 
 func (t *Trace) addSample(to *[]Sample, seconds, used, requested float64) error {

@@ -11,9 +11,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"sync"
 	"syscall"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -78,7 +81,7 @@ type copilot struct {
 // repeat logs an error when it is new, and not again each time.
 func (c *copilot) repeat(ctx context.Context, what string, step func() error) {
 	var last string
-	for tick := time.Tick(c.options.Interval); ; {
+	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		err := step()
 		c.metrics.observe(what, err)
 		if err == nil {
@@ -87,12 +90,7 @@ func (c *copilot) repeat(ctx context.Context, what string, step func() error) {
 			last = err.Error()
 			c.log.Warn("cannot keep up with the "+what+"; still trying", "error", err)
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
-	}
+	}, c.options.Interval)
 }
 
 func (c *copilot) pollNodeManager(ctx context.Context, client *nodemanager.Client) error {
@@ -163,11 +161,10 @@ func (c *copilot) sync() error {
 
 	c.mu.Lock()
 	c.tasks = tasks
-	for id := range c.killAt {
-		if _, exists := tasks[id]; !exists {
-			delete(c.killAt, id)
-		}
-	}
+	maps.DeleteFunc(c.killAt, func(id nodemanager.ContainerID, _ time.Time) bool {
+		_, exists := tasks[id]
+		return !exists
+	})
 	c.mu.Unlock()
 	return cmp.Or(err, g.setWeight(vcores))
 }

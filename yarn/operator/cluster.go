@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	rm "headroom.dev/headroom/internal/hadoop/resourcemanager"
 )
 
@@ -100,7 +102,7 @@ type clusterSyncer struct {
 func (l *clusterSyncer) run(ctx context.Context) {
 	defer close(l.done)
 	defer l.client.Close()
-	every(ctx, l.options.PollInterval, func() {
+	wait.NonSlidingUntilWithContext(ctx, func(ctx context.Context) {
 		err := l.sync(ctx)
 		switch {
 		case ctx.Err() != nil:
@@ -114,7 +116,7 @@ func (l *clusterSyncer) run(ctx context.Context) {
 		default:
 			l.lastGood = time.Now()
 		}
-	})
+	}, l.options.PollInterval)
 }
 
 // sync reads every node, and corrects those that need it in one call.

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -115,17 +117,7 @@ func (o *operator) run(ctx context.Context) {
 	for range publishWorkers {
 		c.running.Go(func() { o.publishNodes(ctx) })
 	}
-	every(ctx, o.options.SettleTime, func() { c.reload(ctx) })
-}
-
-func every(ctx context.Context, interval time.Duration, do func()) {
-	for tick := time.Tick(interval); ctx.Err() == nil; {
-		do()
-		select {
-		case <-ctx.Done():
-		case <-tick:
-		}
-	}
+	wait.NonSlidingUntilWithContext(ctx, c.reload, o.options.SettleTime)
 }
 
 func (o *operator) podsBy(index, key string) (pods []*pod) {

@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -75,10 +76,7 @@ func (a *HostApplicationSpec) Cgroup() (CgroupBase, string, error) {
 		}
 		return CgroupBaseRoot, "host-latency-sensitive/" + a.Name, nil
 	}
-	if a.CgroupPath.Base == "" {
-		return CgroupBaseRoot, a.CgroupPath.below(), nil
-	}
-	return a.CgroupPath.Base, a.CgroupPath.below(), nil
+	return cmp.Or(a.CgroupPath.Base, CgroupBaseRoot), a.CgroupPath.below(), nil
 }
 
 func (p *CgroupPath) below() string {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -119,10 +121,8 @@ func (p *Pool) hasThresholds() bool { return p.High != Figures{} || p.ProdHigh !
 
 func (p *Pool) check(needsThresholds bool) error {
 	percent := func(field string, value *float64) error {
-		if value != nil && (*value < 0 || *value > 100) {
-			return fmt.Errorf("%s: %v is not from 0 to 100", field, *value)
-		}
-		return nil
+		given := ptr.Deref(value, 0)
+		return refuseIf(given < 0 || given > 100, "%s: %v is not from 0 to 100", field, given)
 	}
 	pair := func(lowField, highField string, low, high *float64) error {
 		if low != nil && high != nil && *low > *high && !*p.UseDeviationThresholds {

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -146,9 +145,7 @@ func (m *Migration) complete(c *Config) error {
 
 // CheckDeleteOptions reports options under which an eviction would not remove exactly the job's pod.
 func CheckDeleteOptions(field string, options *metav1.DeleteOptions) error {
-	if options != nil && (len(options.DryRun) > 0 || options.Preconditions != nil ||
-		options.IgnoreStoreReadErrorWithClusterBreakingPotential != nil) {
-		return fmt.Errorf("%s: only gracePeriodSeconds, propagationPolicy and orphanDependents are supported", field)
-	}
-	return nil
+	return refuseIf(options != nil &&
+		(len(options.DryRun) > 0 || options.Preconditions != nil || options.IgnoreStoreReadErrorWithClusterBreakingPotential != nil),
+		"%s: only gracePeriodSeconds, propagationPolicy and orphanDependents are supported", field)
 }

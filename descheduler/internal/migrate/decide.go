@@ -7,6 +7,9 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -110,10 +113,7 @@ func Decide(c *config.Config, s *state.Snapshot) (d Decisions) {
 }
 
 func ttlOf(job *scheduling.PodMigrationJob) time.Duration {
-	if job.Spec.TTL == nil || job.Spec.TTL.Duration == 0 {
-		return defaultTTL
-	}
-	return job.Spec.TTL.Duration
+	return cmp.Or(ptr.Deref(job.Spec.TTL, metav1.Duration{}).Duration, defaultTTL)
 }
 
 func ttlAfterEviction(job *scheduling.PodMigrationJob) time.Duration {

@@ -29,7 +29,7 @@ func (j *job) running() bool {
 	return j.Status.Source != nil && j.Status.Done(scheduling.StepArbitration) && !j.Status.Phase.Finished()
 }
 
-func (j *job) byPolicy() bool { return extension.EvictTrigger(j.Annotations) != "" }
+func (j *job) byPolicy() bool { return j.Annotations[extension.AnnotationEvictTrigger] != "" }
 
 func (j *job) reserves() bool { return j.next.Source.Mode == scheduling.ReservationFirst }
 

@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
 	"text/tabwriter"
-	"unicode"
+
+	"headroom.dev/headroom/internal/terminal"
 )
 
 // Hot counts the nodes that are hot before and after the moves.
@@ -32,7 +34,7 @@ func (p *Plan) WriteText(out io.Writer) error {
 		for i := range rows {
 			cells := row(i)
 			for j := range cells {
-				cells[j] = printable(cells[j])
+				cells[j] = cmp.Or(terminal.Plain(cells[j]), "-")
 			}
 			fmt.Fprintln(w, strings.Join(cells, "\t"))
 		}
@@ -68,20 +70,7 @@ func (p *Plan) WriteText(out io.Writer) error {
 		fmt.Fprintf(w, "Left out, as not Ready or without a fresh NodeMetric: %d, such as %s.\n", count, examples)
 	}
 	for _, note := range p.Notes {
-		fmt.Fprintf(w, "Note: %s.\n", printable(note))
+		fmt.Fprintf(w, "Note: %s.\n", terminal.Plain(note))
 	}
 	return w.Flush()
-}
-
-// printable keeps what a node reported from breaking the table or driving the terminal.
-func printable(text string) string {
-	if text == "" {
-		return "-"
-	}
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
 }

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"slices"
 	"time"
 	"unique"
@@ -29,18 +28,14 @@ type Node struct {
 // NewNode keeps what the descheduler needs of a node.
 func NewNode(node *corev1.Node) *Node {
 	// The manager writes the annotation, and reports one that cannot be read.
-	raw, _ := extension.ReadRawAllocatable(node.Annotations)
-	allocatable, unamplified := extension.Native(node.Status.Allocatable), extension.Native(raw)
+	capacity, _ := extension.KubeletAllocatable(node)
 	return &Node{
 		Node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: intern(node.Name), Labels: node.Labels}, Spec: node.Spec},
 		Ready: slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 		}),
-		Capacity: extension.Amount{
-			MilliCPU: cmp.Or(unamplified.MilliCPU, allocatable.MilliCPU),
-			Memory:   cmp.Or(unamplified.Memory, allocatable.Memory),
-		},
-		Allocatable: allocatable,
+		Capacity:    capacity,
+		Allocatable: extension.Native(node.Status.Allocatable),
 		Other:       otherResources(node.Status.Allocatable),
 	}
 }

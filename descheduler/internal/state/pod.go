@@ -6,6 +6,8 @@ import (
 	"time"
 	"unique"
 
+	"k8s.io/utils/ptr"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -136,15 +138,13 @@ func NewPod(pod *corev1.Pod) *Pod {
 			restartedOrStopped(pod.Status.ContainerStatuses, false)),
 
 		Class:         class,
+		Priority:      ptr.Deref(pod.Spec.Priority, 0),
 		QoS:           extension.QoS(pod),
 		KubernetesQoS: intern(extension.KubernetesQoS(pod)),
 		HasClaims:     len(pod.Spec.ResourceClaims) > 0,
 	}
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
 		p.OwnerKind = intern(owner.Kind)
-	}
-	if pod.Spec.Priority != nil {
-		p.Priority = *pod.Spec.Priority
 	}
 	// Only the scheduler may write it, so one that cannot be read is as good as none.
 	taken, _ := extension.ReadReservationAllocated(pod)

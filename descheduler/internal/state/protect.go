@@ -3,14 +3,13 @@ package state
 import (
 	"slices"
 
+	"headroom.dev/headroom/apis/extension"
+
 	corev1 "k8s.io/api/core/v1"
 
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	"headroom.dev/headroom/descheduler/internal/config"
 )
-
-// systemCritical is the priority of system-cluster-critical.
-const systemCritical = 2_000_000_000
 
 // Protection says why a pod must stay and what would let it go, or returns "".
 func (p *Pod) Protection(m *config.Migration, mode scheduling.MigrationMode) string {
@@ -39,7 +38,7 @@ func (p *Pod) Protection(m *config.Migration, mode scheduling.MigrationMode) str
 		return "no controller would replace it (see evictAllBarePods)"
 	case p.LocalStorage && !m.EvictLocalStoragePods:
 		return "it has an emptyDir or hostPath volume (see evictLocalStoragePods)"
-	case p.Priority >= systemCritical && !m.EvictSystemCriticalPods:
+	case p.Priority >= extension.CriticalPriority && !m.EvictSystemCriticalPods:
 		return "it is system-critical (see evictSystemCriticalPods)"
 	case p.HasPVC && m.IgnorePVCPods:
 		return "it has a PersistentVolumeClaim (see ignorePvcPods)"

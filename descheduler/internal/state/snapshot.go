@@ -45,14 +45,6 @@ func TargetOf(job *scheduling.PodMigrationJob) string {
 	return cmp.Or(job.Status.NodeName, job.Spec.TargetNode)
 }
 
-// StartOf returns when a job passed arbitration, or zero.
-func StartOf(job *scheduling.PodMigrationJob) (start time.Time) {
-	if job.Status.Done(scheduling.StepArbitration) {
-		start = job.Status.Condition(scheduling.StepArbitration).LastTransitionTime.Time
-	}
-	return start
-}
-
 // Replicas returns a function that says how many pods a workload should have. Without a Scale, that is how many it has.
 func (s *Snapshot) Replicas() func(Workload) int {
 	scales, counted := make(map[Workload]int, len(s.Scales)), sync.OnceValue(s.countPods)
@@ -114,5 +106,7 @@ func IsPodOf(job *scheduling.PodMigrationJob, pod *Pod) bool {
 
 // CountsSince reports whether a job started after a time, and has disturbed its workload or still may.
 func CountsSince(job *scheduling.PodMigrationJob, since time.Time) bool {
-	return StartOf(job).After(since) && (job.Status.Evicted() || !job.Status.Phase.Finished())
+	status := &job.Status
+	return status.Done(scheduling.StepArbitration) && status.Condition(scheduling.StepArbitration).LastTransitionTime.After(since) &&
+		(status.Evicted() || !status.Phase.Finished())
 }

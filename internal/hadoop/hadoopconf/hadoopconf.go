@@ -100,10 +100,7 @@ func (p *Properties) Get(name string) (string, error) {
 		replacement := strings.TrimSpace(p.byName[found[1]].Value)
 		if variable, ok := strings.CutPrefix(found[1], "env."); ok {
 			variable, fallback, _ := strings.Cut(variable, ":-")
-			replacement = os.Getenv(variable)
-			if replacement == "" {
-				replacement = fallback
-			}
+			replacement = cmp.Or(os.Getenv(variable), fallback)
 		}
 		if replacement == "" {
 			return "", fmt.Errorf("%s refers to %s, which is not set", name, found[0])

@@ -180,10 +180,7 @@ func (e *checker) checkKoordlet(ctx context.Context) Check {
 	if err != nil {
 		return ok(name, running)
 	}
-	if ip == "" || net.ParseIP(ip).IsUnspecified() {
-		ip = "127.0.0.1"
-	}
-	if err := e.probe(ctx, e.host.Healthy, "http://"+net.JoinHostPort(ip, port)+"/healthz"); err != nil {
+	if err := e.probe(ctx, e.host.Healthy, host.HealthURL(ip, port)); err != nil {
 		return fail(name, running+", but not healthy: "+err.Error(),
 			"see journalctl -u "+host.KoordletUnit+"; if another program has its port, give it another --addr")
 	}

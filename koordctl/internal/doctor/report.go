@@ -4,7 +4,6 @@ package doctor
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 )
 
@@ -55,7 +54,7 @@ type Report struct {
 func newReport(checks []Check) Report {
 	report := Report{Version: 1, Status: OK, Checks: checks}
 	for _, status := range []Status{Warn, Fail} {
-		if slices.ContainsFunc(checks, func(c Check) bool { return c.Status == status }) {
+		if len(report.names(status)) > 0 {
 			report.Status = status
 		}
 	}

@@ -3,7 +3,6 @@ package host
 import (
 	"bytes"
 	"fmt"
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,7 +51,7 @@ func (f Files) Processes(names ...string) []Process {
 
 // Flag returns the last value of a long flag that takes one.
 func (p Process) Flag(name string) (value string, found bool) {
-	for flag := range Flags(p.Args, name) {
+	for _, flag := range Flags(p.Args, name) {
 		value, found = flag.Value, true
 	}
 	return value, found
@@ -64,25 +63,22 @@ type Flag struct {
 	Start, End  int
 }
 
-// Flags yields each use of the named long flags, as --name=value or --name value.
+// Flags returns each use of the named long flags, as --name=value or --name value.
 // As in Kubernetes' programs, an underscore in a name stands for a dash.
-func Flags(args []string, names ...string) iter.Seq[Flag] {
-	return func(yield func(Flag) bool) {
-		for i := 1; i < len(args) && args[i] != "--"; i++ {
-			word, isFlag := strings.CutPrefix(args[i], "--")
-			name, value, joined := strings.Cut(word, "=")
-			flag := Flag{Name: strings.ReplaceAll(name, "_", "-"), Value: value, Start: i}
-			if !isFlag || !slices.Contains(names, flag.Name) {
-				continue
-			}
-			if !joined && i+1 < len(args) {
-				i++
-				flag.Value = args[i]
-			}
-			flag.End = i + 1
-			if !yield(flag) {
-				return
-			}
+func Flags(args []string, names ...string) (flags []Flag) {
+	for i := 1; i < len(args) && args[i] != "--"; i++ {
+		word, isFlag := strings.CutPrefix(args[i], "--")
+		name, value, joined := strings.Cut(word, "=")
+		flag := Flag{Name: strings.ReplaceAll(name, "_", "-"), Value: value, Start: i}
+		if !isFlag || !slices.Contains(names, flag.Name) {
+			continue
 		}
+		if !joined && i+1 < len(args) {
+			i++
+			flag.Value = args[i]
+		}
+		flag.End = i + 1
+		flags = append(flags, flag)
 	}
+	return flags
 }

@@ -115,3 +115,11 @@ func (Machine) Healthy(ctx context.Context, url string) error {
 	}
 	return nil
 }
+
+// HealthURL is where this machine reaches /healthz of a program that listens on this address and port.
+func HealthURL(address, port string) string {
+	if address == "" || net.ParseIP(address).IsUnspecified() {
+		address = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(address, port) + "/healthz"
+}

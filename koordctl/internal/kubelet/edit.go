@@ -3,7 +3,6 @@ package kubelet
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -107,7 +106,7 @@ func (l *Layout) flagCandidates(setting Setting, endpoint string) []Edit {
 func (l *Layout) newFlagCandidates(paths []string, after, text string) []Edit {
 	var candidates []Edit
 	for _, path := range slices.Backward(paths) {
-		for match := range l.matches(path, after) {
+		for _, match := range l.matches(path, after) {
 			candidates = append(candidates, Edit{Path: path, Offset: match[1], New: text})
 		}
 	}
@@ -126,10 +125,10 @@ func (l *Layout) keyCandidates(setting Setting, endpoint string) []Edit {
 	index := slices.IndexFunc(l.Settings, func(s Setting) bool { return s.File == path && s.Image == setting.Image })
 	if index >= 0 {
 		candidates = l.replacements(path, l.Settings[index].Value, endpoint)
-		for match := range l.matches(path, key+`["']?\s*:\s*("[^"\n]*"|'[^'\n]*'|~|null|Null|NULL|\*[\w-]+)`) {
+		for _, match := range l.matches(path, key+`["']?\s*:\s*("[^"\n]*"|'[^'\n]*'|~|null|Null|NULL|\*[\w-]+)`) {
 			addCandidate(match[2], match[3], `"`+endpoint+`"`)
 		}
-		for match := range l.matches(path, key+`["']?[ \t]*:`) {
+		for _, match := range l.matches(path, key+`["']?[ \t]*:`) {
 			addCandidate(match[1], match[1], " "+endpoint)
 		}
 		return candidates
@@ -138,11 +137,11 @@ func (l *Layout) keyCandidates(setting Setting, endpoint string) []Edit {
 	if strings.Contains(text, "\r\n") {
 		newline = "\r\n"
 	}
-	for match := range l.matches(path, `(?m)^(?:\x{feff}|--- )?[ \t]*\{(\s*)`) {
+	for _, match := range l.matches(path, `(?m)^(?:\x{feff}|--- )?[ \t]*\{(\s*)`) {
 		addCandidate(match[1], match[1], `"`+key+`": "`+endpoint+`",`+text[match[2]:match[3]])
 		addCandidate(match[1], match[1], `"`+key+`": "`+endpoint+`"`)
 	}
-	for match := range l.matches(path, `(?m)^\x{feff}?( *)["']?kind["']?[ \t]*:[^\r\n]*`) {
+	for _, match := range l.matches(path, `(?m)^\x{feff}?( *)["']?kind["']?[ \t]*:[^\r\n]*`) {
 		addCandidate(match[1], match[1], newline+text[match[2]:match[3]]+key+": "+endpoint)
 	}
 	addCandidate(len(text), len(text), newline+key+": "+endpoint+newline)
@@ -154,28 +153,24 @@ func (l *Layout) replacements(path, old, with string) []Edit {
 		return nil
 	}
 	var candidates []Edit
-	for match := range l.matches(path, regexp.QuoteMeta(old)) {
+	for _, match := range l.matches(path, regexp.QuoteMeta(old)) {
 		candidates = append(candidates, Edit{Path: path, Offset: match[0], Old: old, New: with})
 	}
 	return candidates
 }
 
-// matches yields the submatch offsets of pattern in a file, outside whole-line comments.
-func (l *Layout) matches(path, pattern string) iter.Seq[[]int] {
-	return func(yield func([]int) bool) {
-		data, _ := l.files.Read(path)
-		compiled, err := regexp.Compile(pattern)
-		if err != nil {
-			return // a value that is not UTF-8
-		}
-		text := string(data)
-		for _, match := range compiled.FindAllStringSubmatchIndex(text, maxCandidates) {
-			line := text[strings.LastIndexAny(text[:match[0]+1], "\r\n")+1:]
-			if !unitfile.IsComment(line) && !yield(match) {
-				return
-			}
-		}
+// matches returns the submatch offsets of pattern in a file, outside whole-line comments.
+func (l *Layout) matches(path, pattern string) [][]int {
+	data, _ := l.files.Read(path)
+	compiled, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil // a value that is not UTF-8
 	}
+	text := string(data)
+	return slices.DeleteFunc(compiled.FindAllStringSubmatchIndex(text, maxCandidates), func(match []int) bool {
+		lineStart := strings.LastIndexAny(text[:match[0]+1], "\r\n") + 1
+		return unitfile.IsComment(text[lineStart:])
+	})
 }
 
 // try returns the first candidate that gives a wanted layout and changes nothing but endpoints.

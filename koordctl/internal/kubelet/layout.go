@@ -5,11 +5,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"net"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/utils/ptr"
 
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/yaml"
@@ -226,7 +227,7 @@ func (l *Layout) readConfig(setting Setting, h *health) error {
 func (l *Layout) readFlags() {
 	var rest []string
 	next := 0
-	for flag := range host.Flags(l.command.Args, runtimeFlag, imageFlag) {
+	for _, flag := range host.Flags(l.command.Args, runtimeFlag, imageFlag) {
 		l.Settings = append(l.Settings, Setting{Source: Flag, Image: flag.Name == imageFlag, Value: flag.Value})
 		rest, next = append(rest, l.command.Args[next:flag.Start]...), flag.End
 	}
@@ -234,36 +235,22 @@ func (l *Layout) readFlags() {
 }
 
 func (h health) url(process host.Process) string {
-	port := "10248"
-	if h.Port != nil {
-		port = strconv.Itoa(*h.Port)
-	}
+	port := strconv.Itoa(ptr.Deref(h.Port, 10248))
 	flagPort, _ := process.Flag("healthz-port")
 	flagAddress, _ := process.Flag("healthz-bind-address")
 	port, address := cmp.Or(flagPort, port), cmp.Or(flagAddress, h.Address)
 	if port == "0" {
 		return ""
 	}
-	if address == "" || net.ParseIP(address).IsUnspecified() {
-		address = "127.0.0.1"
-	}
-	return "http://" + net.JoinHostPort(address, port) + "/healthz"
-}
-
-// deciding returns the index of the setting that decides the runtime endpoint, or -1.
-func (l *Layout) deciding() int {
-	for i, setting := range slices.Backward(l.Settings) {
-		if !setting.Image && setting.Source != KubeadmInstance {
-			return i
-		}
-	}
-	return -1
+	return host.HealthURL(address, port)
 }
 
 // Deciding returns the setting that decides the runtime endpoint.
 func (l *Layout) Deciding() Setting {
-	if i := l.deciding(); i >= 0 {
-		return l.Settings[i]
+	for _, setting := range slices.Backward(l.Settings) {
+		if !setting.Image && setting.Source != KubeadmInstance {
+			return setting
+		}
 	}
 	return Setting{}
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -146,11 +148,7 @@ func (s *session) auditLocal(ctx context.Context, stateDir string, filter inspec
 }
 
 func auditIn(answer *inspect.Answer) *Audit {
-	a := &Audit{Node: answer.Node}
-	if answer.Audit != nil {
-		a.AuditReport = *answer.Audit
-	}
-	return a
+	return &Audit{Node: answer.Node, AuditReport: ptr.Deref(answer.Audit, inspect.AuditReport{})}
 }
 
 func (a *Audit) write(p *page) {

@@ -9,6 +9,10 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"headroom.dev/headroom/internal/cluster"
+
+	"headroom.dev/headroom/internal/terminal"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -33,7 +37,7 @@ func writePage(w io.Writer, r report) error {
 
 func (p *page) row(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = cli.Plain(cell)
+		cells[i] = terminal.Plain(cell)
 	}
 	fmt.Fprintln(p.out, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 }
@@ -70,12 +74,10 @@ type Amount struct {
 func amountOf(a extension.Amount) Amount { return Amount{a.MilliCPU, a.Memory} }
 
 func measured(list corev1.ResourceList) *Amount {
-	_, hasCPU := list[corev1.ResourceCPU]
-	_, hasMemory := list[corev1.ResourceMemory]
-	if !hasCPU || !hasMemory {
-		return nil
+	if usage := cluster.UsageOf(list); usage.Complete {
+		return new(amountOf(usage.Amount))
 	}
-	return new(amountOf(extension.Native(list)))
+	return nil
 }
 
 func (a *Amount) String() string {

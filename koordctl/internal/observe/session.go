@@ -4,6 +4,7 @@ package observe
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -93,10 +94,8 @@ func (s *session) podName(text, namespace string) (inspect.PodName, error) {
 			return name, usage("%s is not in --namespace %s", text, namespace)
 		}
 	} else if namespace == "" {
-		name.Namespace, _ = s.cluster.Namespace()
-		if name.Namespace == "" {
-			name.Namespace = "default"
-		}
+		ofContext, _ := s.cluster.Namespace()
+		name.Namespace = cmp.Or(ofContext, "default")
 	}
 	return name, errors.Join(checkName("namespace", name.Namespace), checkName("pod", name.Name))
 }

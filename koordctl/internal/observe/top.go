@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -96,10 +98,7 @@ type Measurements struct {
 }
 
 func measurementsOf(usage slo.ResourceMap, detail slo.Detail) Measurements {
-	m := Measurements{Used: measured(usage.Resources)}
-	if detail.Pressure != nil {
-		m.PressurePercent = *detail.Pressure
-	}
+	m := Measurements{Used: measured(usage.Resources), PressurePercent: ptr.Deref(detail.Pressure, slo.Pressure{})}
 	if detail.Memory != nil && detail.Memory.Cold != nil {
 		m.ColdBytes = new(detail.Memory.Cold.Value())
 	}
@@ -144,7 +143,7 @@ func topOf(o *nodeObjects, withPods bool) *Top {
 	row.addReport(status)
 	pods := []PodRow{}
 	for i := range o.pods {
-		if pod := &o.pods[i]; pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+		if pod := &o.pods[i]; !extension.Ended(pod) {
 			row.addPod(pod)
 			pods = append(pods, newPodRow(pod, status))
 		}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"headroom.dev/headroom/internal/terminal"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -116,7 +118,7 @@ func draw(out io.Writer, roots []*branch, only []corev1.ResourceName) error {
 			label = rest
 		}
 		if b.Fault != "" {
-			faults = append(faults, fmt.Sprintf("%s/%s: %s\n", b.Namespace, b.Name, cli.Plain(b.Fault)))
+			faults = append(faults, fmt.Sprintf("%s/%s: %s\n", b.Namespace, b.Name, terminal.Plain(b.Fault)))
 		}
 		for i, child := range b.Children {
 			if i < len(b.Children)-1 {
@@ -144,7 +146,7 @@ func (b *branch) rows(only []corev1.ResourceName) (rows [][]string) {
 		only = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory}
 	}
 	for _, r := range only {
-		row := []string{cli.Plain(string(r))}
+		row := []string{terminal.Plain(string(r))}
 		for _, list := range []corev1.ResourceList{b.Min, b.Max, b.Used, b.Request, b.Runtime, b.Lent, b.Borrowed} {
 			row = append(row, amount(list, r))
 		}

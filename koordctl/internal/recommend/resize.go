@@ -1,6 +1,7 @@
 package recommend
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -128,11 +129,7 @@ func sizeOf(resources corev1.ResourceRequirements) Size {
 		return Amount{a.MilliCPU, a.Memory}
 	}
 	size := Size{amount(resources.Requests), amount(resources.Limits)}
-	if size.Requests.MilliCPU == 0 {
-		size.Requests.MilliCPU = size.Limits.MilliCPU
-	}
-	if size.Requests.MemoryBytes == 0 {
-		size.Requests.MemoryBytes = size.Limits.MemoryBytes
-	}
+	size.Requests.MilliCPU = cmp.Or(size.Requests.MilliCPU, size.Limits.MilliCPU)
+	size.Requests.MemoryBytes = cmp.Or(size.Requests.MemoryBytes, size.Limits.MemoryBytes)
 	return size
 }

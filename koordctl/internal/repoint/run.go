@@ -97,13 +97,10 @@ func (j Journal) Unit(asked string) string {
 
 func (r *run) printf(format string, args ...any) { fmt.Fprintf(r.out, format+"\n", args...) }
 
-func (r *run) find(ctx context.Context) error {
+func (r *run) find(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	k, err := kubelet.Find(ctx, r.host, r.KubeletUnit)
-	if err == nil {
-		r.kubelet = k
-	}
+	r.kubelet, err = kubelet.Find(ctx, r.host, r.KubeletUnit)
 	return err
 }
 

@@ -166,7 +166,7 @@ func (r *run) koordletPathFlags(ctx context.Context) []string {
 	unit, _ := r.unit(ctx, host.KoordletUnit)
 	command, _ := unitfile.Resolve(r.host.Files(), unit.Files)
 	var flags []string
-	for flag := range host.Flags(command.Args, "state-dir", "runtime-hooks-config-path") {
+	for _, flag := range host.Flags(command.Args, "state-dir", "runtime-hooks-config-path") {
 		flags = append(flags, "--"+flag.Name+"="+flag.Value)
 	}
 	return flags

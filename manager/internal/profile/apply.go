@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	k8slabels "k8s.io/apimachinery/pkg/labels"
+
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -67,11 +69,8 @@ func Apply(pod *corev1.Pod, profiles []*config.ClusterColocationProfile, deps De
 func byName(a, b *config.ClusterColocationProfile) int { return cmp.Compare(a.Name, b.Name) }
 
 func applyOne(pod *corev1.Pod, spec *config.ClusterColocationProfileSpec, again bool, deps Dependencies) error {
-	labels, annotations := map[string]string{}, map[string]string{}
-	maps.Copy(labels, pod.Labels)
-	maps.Copy(labels, spec.Labels)
-	maps.Copy(annotations, pod.Annotations)
-	maps.Copy(annotations, spec.Annotations)
+	labels := k8slabels.Merge(pod.Labels, spec.Labels)
+	annotations := k8slabels.Merge(pod.Annotations, spec.Annotations)
 	copyKeys(labels, spec.LabelKeysMapping, pod.Labels, again)
 	copyKeys(annotations, spec.AnnotationKeysMapping, pod.Annotations, again)
 	for key, suffix := range spec.LabelSuffixes {

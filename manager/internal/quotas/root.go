@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"maps"
 	"math/big"
 	"slices"
 	"strconv"
@@ -73,7 +72,7 @@ func (p *Profile) Root(nodes []corev1.Node, treeID string) (root *sigs.ElasticQu
 	}
 	root = &sigs.ElasticQuota{
 		TypeMeta:   metav1.TypeMeta{APIVersion: sigs.GroupVersion.String(), Kind: "ElasticQuota"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: p.object.Namespace, Name: p.object.Spec.QuotaName, Labels: map[string]string{}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: p.object.Namespace, Name: p.object.Spec.QuotaName},
 		Spec:       sigs.ElasticQuotaSpec{Min: p.share(total), Max: corev1.ResourceList{}},
 	}
 	for r, least := range root.Spec.Min {
@@ -84,8 +83,7 @@ func (p *Profile) Root(nodes []corev1.Node, treeID string) (root *sigs.ElasticQu
 	}
 	hash := fnv.New64a()
 	hash.Write([]byte(p.object.Namespace + "/" + p.object.Name))
-	maps.Copy(root.Labels, p.object.Spec.QuotaLabels)
-	maps.Copy(root.Labels, map[string]string{
+	root.Labels = labels.Merge(p.object.Spec.QuotaLabels, labels.Set{
 		extension.LabelQuotaProfile: p.object.Name, extension.LabelQuotaIsRoot: "true",
 		extension.LabelQuotaTreeID: cmp.Or(treeID, p.object.Labels[extension.LabelQuotaTreeID], strconv.FormatUint(hash.Sum64(), 10)),
 	})

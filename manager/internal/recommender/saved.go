@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
@@ -32,9 +35,7 @@ func savedIn(status *analysis.RecommendationStatus) (s saved) {
 	if condition := meta.FindStatusCondition(status.Conditions, analysis.ConditionConfigUnsupported); condition != nil {
 		s.generation = condition.ObservedGeneration
 	}
-	if status.UpdateTime != nil {
-		s.at = status.UpdateTime.Time
-	}
+	s.at = ptr.Deref(status.UpdateTime, metav1.Time{}).Time
 	if status.PodStatus != nil {
 		for _, c := range status.PodStatus.ContainerStatuses {
 			s.containers = append(s.containers, figuresOf(c))

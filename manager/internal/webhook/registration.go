@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -52,12 +53,8 @@ func (r registration) mutating(profiles []config.ClusterColocationProfile) (hook
 		}
 		for _, profile := range profiles {
 			hook := r.hook(hookName(profile.Name), pathSelect+profile.Name, newPods, notASystemPod)
-			if selector := profile.Spec.NamespaceSelector; selector != nil {
-				hook.NamespaceSelector = selector.DeepCopy()
-			}
-			if selector := profile.Spec.Selector; selector != nil {
-				hook.ObjectSelector = selector
-			}
+			hook.NamespaceSelector = cmp.Or(profile.Spec.NamespaceSelector.DeepCopy(), hook.NamespaceSelector)
+			hook.ObjectSelector = cmp.Or(profile.Spec.Selector, hook.ObjectSelector)
 			add(required(hook), admissionv1.NeverReinvocationPolicy)
 		}
 		apply := r.hook("apply-profiles", pathApply, newPods, hasAny("object", "annotations", annotationSelectedBy))

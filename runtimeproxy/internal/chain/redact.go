@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,10 +22,7 @@ func redact(err error, env map[string]string, manifest string) error {
 	if err == nil {
 		return nil
 	}
-	secrets := []string{manifest}
-	for _, value := range env {
-		secrets = append(secrets, value)
-	}
+	secrets := slices.AppendSeq([]string{manifest}, maps.Values(env))
 	// The longest first, so that none is broken up by another that it contains.
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	message := err.Error()

@@ -98,15 +98,12 @@ func (i *Interceptor) recoverFrom(run func()) (panicked bool) {
 
 // Wait returns when the hooks that outlived their calls have ended, or ctx has. No call may be in flight.
 func (i *Interceptor) Wait(ctx context.Context) {
-	done := make(chan struct{})
+	waiting, done := context.WithCancel(ctx)
 	go func() {
+		defer done()
 		i.postHooks.Wait()
-		close(done)
 	}()
-	select {
-	case <-done:
-	case <-ctx.Done():
-	}
+	<-waiting.Done()
 }
 
 // runPostHooks runs the hooks that follow a call. The call's cancellation doesn't reach them, and they cannot make it late.

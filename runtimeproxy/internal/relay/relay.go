@@ -15,6 +15,7 @@
 package relay
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -63,7 +64,11 @@ type Relay struct {
 
 // New returns a relay with no clients.
 func New(config Config) *Relay {
-	return &Relay{config: config, sessions: map[*session]struct{}{}}
+	return &Relay{
+		config:   config,
+		backlogs: sync.Pool{New: func() any { return new(bytes.Buffer) }},
+		sessions: map[*session]struct{}{},
+	}
 }
 
 // Serve accepts clients until the listener is closed.

@@ -116,7 +116,7 @@ func (s *stream) sendData(data []byte, end bool) {
 	}
 	if len(data) > 0 {
 		if s.backlog == nil {
-			s.backlog = s.link.session.relay.takeBacklog()
+			s.backlog = s.link.session.relay.backlogs.Get().(*bytes.Buffer)
 		}
 		s.backlog.Write(data)
 	}
@@ -186,11 +186,4 @@ func (s *stream) dropBacklog() {
 		s.link.session.relay.backlogs.Put(s.backlog)
 		s.backlog = nil
 	}
-}
-
-func (r *Relay) takeBacklog() *bytes.Buffer {
-	if backlog, ok := r.backlogs.Get().(*bytes.Buffer); ok {
-		return backlog
-	}
-	return new(bytes.Buffer)
 }

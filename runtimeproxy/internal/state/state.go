@@ -35,26 +35,12 @@ func Open(dir string, runtime cri.RuntimeServiceClient, log *slog.Logger, failed
 
 // Pod finds a sandbox by its ID, or by a prefix that the runtime resolves.
 func (s *Store) Pod(ctx context.Context, id string) (Pod, error) {
-	if pod, ok := s.Pods.Get(id); ok {
-		return pod, nil
-	}
-	pod, err := rebuildPod(ctx, s.runtime, id)
-	if err != nil {
-		return Pod{}, err
-	}
-	return s.Pods.adopt(pod), nil
+	return s.Pods.getOrRebuild(ctx, s.runtime, id, rebuildPod)
 }
 
 // Container finds a container by its ID, or by a prefix that the runtime resolves.
 func (s *Store) Container(ctx context.Context, id string) (Container, error) {
-	if container, ok := s.Containers.Get(id); ok {
-		return container, nil
-	}
-	container, err := rebuildContainer(ctx, s.runtime, id)
-	if err != nil {
-		return Container{}, err
-	}
-	return s.Containers.adopt(container), nil
+	return s.Containers.getOrRebuild(ctx, s.runtime, id, rebuildContainer)
 }
 
 // DeletePod drops a sandbox and its containers.
@@ -100,4 +86,18 @@ func sweep[R record[R], L identified](table *Table[R], list func() ([]L, error))
 		}
 	}
 	return nil
+}
+
+func (t *Table[R]) getOrRebuild(
+	ctx context.Context, runtime cri.RuntimeServiceClient, id string,
+	rebuild func(context.Context, cri.RuntimeServiceClient, string) (R, error),
+) (R, error) {
+	if r, ok := t.Get(id); ok {
+		return r, nil
+	}
+	r, err := rebuild(ctx, runtime, id)
+	if err != nil {
+		return r, err
+	}
+	return t.adopt(r), nil
 }

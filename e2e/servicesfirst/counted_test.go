@@ -14,7 +14,7 @@ import (
 )
 
 func TestLentResourcesNeverCountAsOrdinaryOnes(t *testing.T) {
-	for _, path := range []struct {
+	for _, enforcement := range []struct {
 		name  string
 		flags []string
 	}{
@@ -22,12 +22,12 @@ func TestLentResourcesNeverCountAsOrdinaryOnes(t *testing.T) {
 		{"NRI", []string{lab.WithNRI, lab.WithoutHooks}},
 		{"drift repair", []string{lab.WithoutHooks}},
 	} {
-		t.Run(path.name, func(t *testing.T) {
+		t.Run(enforcement.name, func(t *testing.T) {
 			c := use(t)
-			if slices.Contains(path.flags, lab.WithNRI) && c.HasContainerd1(t.Context()) {
+			if slices.Contains(enforcement.flags, lab.WithNRI) && c.HasContainerd1(t.Context()) {
 				t.Skip("this containerd has no NRI")
 			}
-			c.RestartKoordlet(path.flags...)
+			c.RestartKoordlet(enforcement.flags...)
 			cpu := allocatable(t, c).Cpu()
 			most := fmt.Sprint(cpu.MilliValue() * 9 / 10)
 			batch, mid := c.Create(lab.NewPod("batch").Batch(most, most, "64Mi")), c.Create(lab.NewPod("mid").Mid(most, most, "64Mi"))

@@ -99,7 +99,7 @@ func ownCPUs(pod *corev1.Pod) cpuset.CPUSet {
 
 // conflicts names each CPU that two pods were allocated, each GPU that is over 100%, and each pod that was bound without an allocation.
 func conflicts(pods []corev1.Pod) (found []string) {
-	owners, owners, shares := map[int]string{}, map[int32][]string{}, map[int32]int64{}
+	owners, sharers, shares := map[int]string{}, map[int32][]string{}, map[int32]int64{}
 	for i := range pods {
 		pod := &pods[i]
 		if pod.Spec.NodeName == "" || finished(pod) {
@@ -115,9 +115,9 @@ func conflicts(pods []corev1.Pod) (found []string) {
 		if devices, _ := extension.ReadDeviceAllocations(pod.Annotations); devices != nil {
 			for _, gpu := range devices.GPU {
 				share := gpu.Resources[extension.GPUCore]
-				given, shares[gpu.Minor], owners[gpu.Minor] = given+share.Value(), shares[gpu.Minor]+share.Value(), append(owners[gpu.Minor], pod.Name)
+				given, shares[gpu.Minor], sharers[gpu.Minor] = given+share.Value(), shares[gpu.Minor]+share.Value(), append(sharers[gpu.Minor], pod.Name)
 				if shares[gpu.Minor] > 100 {
-					found = append(found, fmt.Sprintf("%v have %d%% of GPU %d", owners[gpu.Minor], shares[gpu.Minor], gpu.Minor))
+					found = append(found, fmt.Sprintf("%v have %d%% of GPU %d", sharers[gpu.Minor], shares[gpu.Minor], gpu.Minor))
 				}
 			}
 		}

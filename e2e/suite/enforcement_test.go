@@ -41,7 +41,7 @@ func TestEveryEnforcementPathGivesTheSameValuesOnce(t *testing.T) {
 	batch := lab.Limits{Shares: 256, QuotaMicros: 25_000, MemoryBytes: 64 << 20}
 	service := lab.Limits{Shares: 102, QuotaMicros: 20_000, MemoryBytes: 64 << 20}
 	const devices = `{"gpu":[{"minor":1},{"minor":3}]}`
-	for name, path := range map[string]struct {
+	for name, enforcement := range map[string]struct {
 		flags []string
 		hooks bool
 	}{
@@ -49,11 +49,11 @@ func TestEveryEnforcementPathGivesTheSameValuesOnce(t *testing.T) {
 		"both":   {[]string{lab.WithNRI}, true},
 		"repair": {[]string{lab.WithoutHooks}, false},
 	} {
-		if slices.Contains(path.flags, lab.WithNRI) && c.HasContainerd1(t.Context()) {
+		if slices.Contains(enforcement.flags, lab.WithNRI) && c.HasContainerd1(t.Context()) {
 			t.Logf("%s is left out: this containerd has no NRI", name)
 			continue
 		}
-		c.RestartKoordlet(path.flags...)
+		c.RestartKoordlet(enforcement.flags...)
 		pods := map[*corev1.Pod]lab.Limits{
 			c.Create(lab.NewPod(name+"-job").Batch("250", "500", "64Mi").PrintingLimits().Annotation(extension.AnnotationDeviceAllocated, devices)): batch,
 			c.Create(lab.NewPod(name+"-web").CPU("100m", "400m").Memory("32Mi", "64Mi").PrintingLimits()):                                           service,
@@ -61,15 +61,15 @@ func TestEveryEnforcementPathGivesTheSameValuesOnce(t *testing.T) {
 		for pod, want := range pods {
 			pod = c.Await(pod, lab.Ready)
 			c.Eventually(pod.Name+"'s limits", func() error { return c.ContainerCgroup(pod, "main").Check(want) })
-			if path.hooks {
+			if enforcement.hooks {
 				c.Eventually("what "+pod.Name+" saw at its start", func() error { return c.CheckPrinted(t.Context(), pod, "main", want) })
 			}
 			// The runtime is told a service's normalized quota, and never what is lent.
-			if born, err := c.CreatedWith(t.Context(), pod, "main"); err != nil || (born == want) != (path.hooks && want == service) {
+			if born, err := c.CreatedWith(t.Context(), pod, "main"); err != nil || (born == want) != (enforcement.hooks && want == service) {
 				t.Errorf("%s was created with %+v (%v)", pod.Name, born, err)
 			}
 		}
-		if env := c.Kubectl("exec", name+"-job", "--", "env"); strings.Contains(env, "NVIDIA_VISIBLE_DEVICES=1,3\n") != path.hooks {
+		if env := c.Kubectl("exec", name+"-job", "--", "env"); strings.Contains(env, "NVIDIA_VISIBLE_DEVICES=1,3\n") != enforcement.hooks {
 			t.Errorf("%s: the environment is\n%s", name, env)
 		}
 	}

@@ -3,8 +3,8 @@
 package vmtest
 
 import (
+	"fmt"
 	"path"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,10 +39,10 @@ func TestAServiceOfAllTheNodesCPUOutlivesKubeletRestartsBesideBatch(t *testing.T
 	service := admit("service", node.Status.Allocatable[corev1.ResourceCPU])
 	started := n.process(service)
 
-	for _, command := range []string{"systemctl restart kubelet", "koordctl disable", "systemctl restart kubelet"} {
+	for i, command := range []string{"systemctl restart kubelet", "koordctl disable", "systemctl restart kubelet"} {
 		n.shell(command)
 		// The kubelet takes a new pod only after it has admitted the old ones again, and has written their status.
-		n.Must(n.DeletePod(t.Context(), admit("after-"+strings.Fields(command)[0], resource.Quantity{})))
+		admit(fmt.Sprint("after-", i), resource.Quantity{})
 		if now := n.process(service); now != started {
 			t.Fatalf("after %s the service is %+v, and was %+v", command, now, started)
 		}

@@ -6984,6 +6984,7 @@ spec:
                     type: integer
                   enable:
                     description: Switches on suppression and every kind of eviction.
+                      On a node that lends it is true unless set to false.
                     type: boolean
                   evictEnabledPriorityThreshold:
                     description: The highest priority that eviction by node use may

@@ -47,7 +47,7 @@ func compile(paths []string) ([]byte, error) {
 }
 
 func generate(plugin string, request []byte) error {
-	cmd := exec.Command("go", "tool", "-modfile=tools/go.mod", plugin)
+	cmd := exec.Command("go", "tool", "-modfile=hack/tools/go.mod", plugin)
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(request), os.Stderr
 	out, err := cmd.Output()
 	if err != nil {

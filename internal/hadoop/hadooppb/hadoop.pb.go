@@ -5,7 +5,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        (unknown)
-// source: yarn/internal/hadooppb/hadoop.proto
+// source: internal/hadoop/hadooppb/hadoop.proto
 
 package hadooppb
 
@@ -72,11 +72,11 @@ func (x NodeState) String() string {
 }
 
 func (NodeState) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarn_internal_hadooppb_hadoop_proto_enumTypes[0].Descriptor()
+	return file_internal_hadoop_hadooppb_hadoop_proto_enumTypes[0].Descriptor()
 }
 
 func (NodeState) Type() protoreflect.EnumType {
-	return &file_yarn_internal_hadooppb_hadoop_proto_enumTypes[0]
+	return &file_internal_hadoop_hadooppb_hadoop_proto_enumTypes[0]
 }
 
 func (x NodeState) Number() protoreflect.EnumNumber {
@@ -95,7 +95,7 @@ func (x *NodeState) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use NodeState.Descriptor instead.
 func (NodeState) EnumDescriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{0}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{0}
 }
 
 type ReplyHeader_Status int32
@@ -132,11 +132,11 @@ func (x ReplyHeader_Status) String() string {
 }
 
 func (ReplyHeader_Status) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarn_internal_hadooppb_hadoop_proto_enumTypes[1].Descriptor()
+	return file_internal_hadoop_hadooppb_hadoop_proto_enumTypes[1].Descriptor()
 }
 
 func (ReplyHeader_Status) Type() protoreflect.EnumType {
-	return &file_yarn_internal_hadooppb_hadoop_proto_enumTypes[1]
+	return &file_internal_hadoop_hadooppb_hadoop_proto_enumTypes[1]
 }
 
 func (x ReplyHeader_Status) Number() protoreflect.EnumNumber {
@@ -155,7 +155,7 @@ func (x *ReplyHeader_Status) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use ReplyHeader_Status.Descriptor instead.
 func (ReplyHeader_Status) EnumDescriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{1, 0}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{1, 0}
 }
 
 type Sasl_State int32
@@ -200,11 +200,11 @@ func (x Sasl_State) String() string {
 }
 
 func (Sasl_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarn_internal_hadooppb_hadoop_proto_enumTypes[2].Descriptor()
+	return file_internal_hadoop_hadooppb_hadoop_proto_enumTypes[2].Descriptor()
 }
 
 func (Sasl_State) Type() protoreflect.EnumType {
-	return &file_yarn_internal_hadooppb_hadoop_proto_enumTypes[2]
+	return &file_internal_hadoop_hadooppb_hadoop_proto_enumTypes[2]
 }
 
 func (x Sasl_State) Number() protoreflect.EnumNumber {
@@ -223,7 +223,7 @@ func (x *Sasl_State) UnmarshalJSON(b []byte) error {
 
 // Deprecated: Use Sasl_State.Descriptor instead.
 func (Sasl_State) EnumDescriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{4, 0}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{4, 0}
 }
 
 // Starts every frame from a client.
@@ -242,7 +242,7 @@ type CallHeader struct {
 
 func (x *CallHeader) Reset() {
 	*x = CallHeader{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[0]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -254,7 +254,7 @@ func (x *CallHeader) String() string {
 func (*CallHeader) ProtoMessage() {}
 
 func (x *CallHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[0]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -267,7 +267,7 @@ func (x *CallHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallHeader.ProtoReflect.Descriptor instead.
 func (*CallHeader) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{0}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *CallHeader) GetKind() int32 {
@@ -318,7 +318,7 @@ type ReplyHeader struct {
 
 func (x *ReplyHeader) Reset() {
 	*x = ReplyHeader{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[1]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -330,7 +330,7 @@ func (x *ReplyHeader) String() string {
 func (*ReplyHeader) ProtoMessage() {}
 
 func (x *ReplyHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[1]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -343,7 +343,7 @@ func (x *ReplyHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplyHeader.ProtoReflect.Descriptor instead.
 func (*ReplyHeader) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{1}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *ReplyHeader) GetCallId() uint32 {
@@ -384,7 +384,7 @@ type ConnectionContext struct {
 
 func (x *ConnectionContext) Reset() {
 	*x = ConnectionContext{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[2]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +396,7 @@ func (x *ConnectionContext) String() string {
 func (*ConnectionContext) ProtoMessage() {}
 
 func (x *ConnectionContext) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[2]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +409,7 @@ func (x *ConnectionContext) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectionContext.ProtoReflect.Descriptor instead.
 func (*ConnectionContext) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{2}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ConnectionContext) GetUser() *ConnectionContext_User {
@@ -437,7 +437,7 @@ type Method struct {
 
 func (x *Method) Reset() {
 	*x = Method{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[3]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +449,7 @@ func (x *Method) String() string {
 func (*Method) ProtoMessage() {}
 
 func (x *Method) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[3]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +462,7 @@ func (x *Method) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Method.ProtoReflect.Descriptor instead.
 func (*Method) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{3}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Method) GetName() string {
@@ -497,7 +497,7 @@ type Sasl struct {
 
 func (x *Sasl) Reset() {
 	*x = Sasl{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[4]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -509,7 +509,7 @@ func (x *Sasl) String() string {
 func (*Sasl) ProtoMessage() {}
 
 func (x *Sasl) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[4]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -522,7 +522,7 @@ func (x *Sasl) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sasl.ProtoReflect.Descriptor instead.
 func (*Sasl) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{4}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Sasl) GetState() Sasl_State {
@@ -556,7 +556,7 @@ type NodeId struct {
 
 func (x *NodeId) Reset() {
 	*x = NodeId{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[5]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -568,7 +568,7 @@ func (x *NodeId) String() string {
 func (*NodeId) ProtoMessage() {}
 
 func (x *NodeId) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[5]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -581,7 +581,7 @@ func (x *NodeId) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeId.ProtoReflect.Descriptor instead.
 func (*NodeId) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{5}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeId) GetHost() string {
@@ -609,7 +609,7 @@ type Resource struct {
 
 func (x *Resource) Reset() {
 	*x = Resource{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[6]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -621,7 +621,7 @@ func (x *Resource) String() string {
 func (*Resource) ProtoMessage() {}
 
 func (x *Resource) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[6]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -634,7 +634,7 @@ func (x *Resource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource.ProtoReflect.Descriptor instead.
 func (*Resource) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{6}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Resource) GetMebibytes() int64 {
@@ -667,7 +667,7 @@ type GetClusterNodesRequest struct {
 
 func (x *GetClusterNodesRequest) Reset() {
 	*x = GetClusterNodesRequest{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[7]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -679,7 +679,7 @@ func (x *GetClusterNodesRequest) String() string {
 func (*GetClusterNodesRequest) ProtoMessage() {}
 
 func (x *GetClusterNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[7]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -692,7 +692,7 @@ func (x *GetClusterNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesRequest) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{7}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetClusterNodesRequest) GetStates() []NodeState {
@@ -711,7 +711,7 @@ type GetClusterNodesResponse struct {
 
 func (x *GetClusterNodesResponse) Reset() {
 	*x = GetClusterNodesResponse{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[8]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -723,7 +723,7 @@ func (x *GetClusterNodesResponse) String() string {
 func (*GetClusterNodesResponse) ProtoMessage() {}
 
 func (x *GetClusterNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[8]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -736,7 +736,7 @@ func (x *GetClusterNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesResponse) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{8}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetClusterNodesResponse) GetReports() []*GetClusterNodesResponse_Report {
@@ -755,7 +755,7 @@ type UpdateNodeResourceRequest struct {
 
 func (x *UpdateNodeResourceRequest) Reset() {
 	*x = UpdateNodeResourceRequest{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[9]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +767,7 @@ func (x *UpdateNodeResourceRequest) String() string {
 func (*UpdateNodeResourceRequest) ProtoMessage() {}
 
 func (x *UpdateNodeResourceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[9]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +780,7 @@ func (x *UpdateNodeResourceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateNodeResourceRequest.ProtoReflect.Descriptor instead.
 func (*UpdateNodeResourceRequest) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{9}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *UpdateNodeResourceRequest) GetUpdates() []*UpdateNodeResourceRequest_Update {
@@ -798,7 +798,7 @@ type UpdateNodeResourceResponse struct {
 
 func (x *UpdateNodeResourceResponse) Reset() {
 	*x = UpdateNodeResourceResponse{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[10]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -810,7 +810,7 @@ func (x *UpdateNodeResourceResponse) String() string {
 func (*UpdateNodeResourceResponse) ProtoMessage() {}
 
 func (x *UpdateNodeResourceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[10]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -823,7 +823,7 @@ func (x *UpdateNodeResourceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateNodeResourceResponse.ProtoReflect.Descriptor instead.
 func (*UpdateNodeResourceResponse) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{10}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{10}
 }
 
 type ConnectionContext_User struct {
@@ -837,7 +837,7 @@ type ConnectionContext_User struct {
 
 func (x *ConnectionContext_User) Reset() {
 	*x = ConnectionContext_User{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[11]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -849,7 +849,7 @@ func (x *ConnectionContext_User) String() string {
 func (*ConnectionContext_User) ProtoMessage() {}
 
 func (x *ConnectionContext_User) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[11]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -862,7 +862,7 @@ func (x *ConnectionContext_User) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectionContext_User.ProtoReflect.Descriptor instead.
 func (*ConnectionContext_User) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{2, 0}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{2, 0}
 }
 
 func (x *ConnectionContext_User) GetEffective() string {
@@ -892,7 +892,7 @@ type Sasl_Offer struct {
 
 func (x *Sasl_Offer) Reset() {
 	*x = Sasl_Offer{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[12]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +904,7 @@ func (x *Sasl_Offer) String() string {
 func (*Sasl_Offer) ProtoMessage() {}
 
 func (x *Sasl_Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[12]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +917,7 @@ func (x *Sasl_Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sasl_Offer.ProtoReflect.Descriptor instead.
 func (*Sasl_Offer) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{4, 0}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{4, 0}
 }
 
 func (x *Sasl_Offer) GetMethod() string {
@@ -961,7 +961,7 @@ type Resource_Kind struct {
 
 func (x *Resource_Kind) Reset() {
 	*x = Resource_Kind{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[13]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +973,7 @@ func (x *Resource_Kind) String() string {
 func (*Resource_Kind) ProtoMessage() {}
 
 func (x *Resource_Kind) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[13]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +986,7 @@ func (x *Resource_Kind) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resource_Kind.ProtoReflect.Descriptor instead.
 func (*Resource_Kind) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{6, 0}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{6, 0}
 }
 
 func (x *Resource_Kind) GetName() string {
@@ -1029,7 +1029,7 @@ type GetClusterNodesResponse_Report struct {
 
 func (x *GetClusterNodesResponse_Report) Reset() {
 	*x = GetClusterNodesResponse_Report{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[14]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1041,7 +1041,7 @@ func (x *GetClusterNodesResponse_Report) String() string {
 func (*GetClusterNodesResponse_Report) ProtoMessage() {}
 
 func (x *GetClusterNodesResponse_Report) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[14]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1054,7 +1054,7 @@ func (x *GetClusterNodesResponse_Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterNodesResponse_Report.ProtoReflect.Descriptor instead.
 func (*GetClusterNodesResponse_Report) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{8, 0}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{8, 0}
 }
 
 func (x *GetClusterNodesResponse_Report) GetId() *NodeId {
@@ -1096,7 +1096,7 @@ type UpdateNodeResourceRequest_Option struct {
 
 func (x *UpdateNodeResourceRequest_Option) Reset() {
 	*x = UpdateNodeResourceRequest_Option{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[15]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1108,7 @@ func (x *UpdateNodeResourceRequest_Option) String() string {
 func (*UpdateNodeResourceRequest_Option) ProtoMessage() {}
 
 func (x *UpdateNodeResourceRequest_Option) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[15]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1121,7 @@ func (x *UpdateNodeResourceRequest_Option) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateNodeResourceRequest_Option.ProtoReflect.Descriptor instead.
 func (*UpdateNodeResourceRequest_Option) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{9, 0}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{9, 0}
 }
 
 func (x *UpdateNodeResourceRequest_Option) GetResource() *Resource {
@@ -1148,7 +1148,7 @@ type UpdateNodeResourceRequest_Update struct {
 
 func (x *UpdateNodeResourceRequest_Update) Reset() {
 	*x = UpdateNodeResourceRequest_Update{}
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[16]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1160,7 @@ func (x *UpdateNodeResourceRequest_Update) String() string {
 func (*UpdateNodeResourceRequest_Update) ProtoMessage() {}
 
 func (x *UpdateNodeResourceRequest_Update) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_internal_hadooppb_hadoop_proto_msgTypes[16]
+	mi := &file_internal_hadoop_hadooppb_hadoop_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1173,7 @@ func (x *UpdateNodeResourceRequest_Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateNodeResourceRequest_Update.ProtoReflect.Descriptor instead.
 func (*UpdateNodeResourceRequest_Update) Descriptor() ([]byte, []int) {
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP(), []int{9, 1}
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP(), []int{9, 1}
 }
 
 func (x *UpdateNodeResourceRequest_Update) GetId() *NodeId {
@@ -1190,11 +1190,11 @@ func (x *UpdateNodeResourceRequest_Update) GetOption() *UpdateNodeResourceReques
 	return nil
 }
 
-var File_yarn_internal_hadooppb_hadoop_proto protoreflect.FileDescriptor
+var File_internal_hadoop_hadooppb_hadoop_proto protoreflect.FileDescriptor
 
-const file_yarn_internal_hadooppb_hadoop_proto_rawDesc = "" +
+const file_internal_hadoop_hadooppb_hadoop_proto_rawDesc = "" +
 	"\n" +
-	"#yarn/internal/hadooppb/hadoop.proto\x12\x0fheadroom.hadoop\"\x95\x01\n" +
+	"%internal/hadoop/hadooppb/hadoop.proto\x12\x0fheadroom.hadoop\"\x95\x01\n" +
 	"\n" +
 	"CallHeader\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\x05R\x04kind\x12\x1c\n" +
@@ -1278,23 +1278,23 @@ const file_yarn_internal_hadooppb_hadoop_proto_rawDesc = "" +
 	"\x04LOST\x10\x05\x12\f\n" +
 	"\bREBOOTED\x10\x06\x12\x13\n" +
 	"\x0fDECOMMISSIONING\x10\a\x12\f\n" +
-	"\bSHUTDOWN\x10\bB.Z,headroom.dev/headroom/yarn/internal/hadooppb"
+	"\bSHUTDOWN\x10\bB0Z.headroom.dev/headroom/internal/hadoop/hadooppb"
 
 var (
-	file_yarn_internal_hadooppb_hadoop_proto_rawDescOnce sync.Once
-	file_yarn_internal_hadooppb_hadoop_proto_rawDescData []byte
+	file_internal_hadoop_hadooppb_hadoop_proto_rawDescOnce sync.Once
+	file_internal_hadoop_hadooppb_hadoop_proto_rawDescData []byte
 )
 
-func file_yarn_internal_hadooppb_hadoop_proto_rawDescGZIP() []byte {
-	file_yarn_internal_hadooppb_hadoop_proto_rawDescOnce.Do(func() {
-		file_yarn_internal_hadooppb_hadoop_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_yarn_internal_hadooppb_hadoop_proto_rawDesc), len(file_yarn_internal_hadooppb_hadoop_proto_rawDesc)))
+func file_internal_hadoop_hadooppb_hadoop_proto_rawDescGZIP() []byte {
+	file_internal_hadoop_hadooppb_hadoop_proto_rawDescOnce.Do(func() {
+		file_internal_hadoop_hadooppb_hadoop_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_internal_hadoop_hadooppb_hadoop_proto_rawDesc), len(file_internal_hadoop_hadooppb_hadoop_proto_rawDesc)))
 	})
-	return file_yarn_internal_hadooppb_hadoop_proto_rawDescData
+	return file_internal_hadoop_hadooppb_hadoop_proto_rawDescData
 }
 
-var file_yarn_internal_hadooppb_hadoop_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_yarn_internal_hadooppb_hadoop_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
-var file_yarn_internal_hadooppb_hadoop_proto_goTypes = []any{
+var file_internal_hadoop_hadooppb_hadoop_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_internal_hadoop_hadooppb_hadoop_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_internal_hadoop_hadooppb_hadoop_proto_goTypes = []any{
 	(NodeState)(0),                           // 0: headroom.hadoop.NodeState
 	(ReplyHeader_Status)(0),                  // 1: headroom.hadoop.ReplyHeader.Status
 	(Sasl_State)(0),                          // 2: headroom.hadoop.Sasl.State
@@ -1316,7 +1316,7 @@ var file_yarn_internal_hadooppb_hadoop_proto_goTypes = []any{
 	(*UpdateNodeResourceRequest_Option)(nil), // 18: headroom.hadoop.UpdateNodeResourceRequest.Option
 	(*UpdateNodeResourceRequest_Update)(nil), // 19: headroom.hadoop.UpdateNodeResourceRequest.Update
 }
-var file_yarn_internal_hadooppb_hadoop_proto_depIdxs = []int32{
+var file_internal_hadoop_hadooppb_hadoop_proto_depIdxs = []int32{
 	1,  // 0: headroom.hadoop.ReplyHeader.status:type_name -> headroom.hadoop.ReplyHeader.Status
 	14, // 1: headroom.hadoop.ConnectionContext.user:type_name -> headroom.hadoop.ConnectionContext.User
 	2,  // 2: headroom.hadoop.Sasl.state:type_name -> headroom.hadoop.Sasl.State
@@ -1339,27 +1339,27 @@ var file_yarn_internal_hadooppb_hadoop_proto_depIdxs = []int32{
 	0,  // [0:15] is the sub-list for field type_name
 }
 
-func init() { file_yarn_internal_hadooppb_hadoop_proto_init() }
-func file_yarn_internal_hadooppb_hadoop_proto_init() {
-	if File_yarn_internal_hadooppb_hadoop_proto != nil {
+func init() { file_internal_hadoop_hadooppb_hadoop_proto_init() }
+func file_internal_hadoop_hadooppb_hadoop_proto_init() {
+	if File_internal_hadoop_hadooppb_hadoop_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarn_internal_hadooppb_hadoop_proto_rawDesc), len(file_yarn_internal_hadooppb_hadoop_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_hadoop_hadooppb_hadoop_proto_rawDesc), len(file_internal_hadoop_hadooppb_hadoop_proto_rawDesc)),
 			NumEnums:      3,
 			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_yarn_internal_hadooppb_hadoop_proto_goTypes,
-		DependencyIndexes: file_yarn_internal_hadooppb_hadoop_proto_depIdxs,
-		EnumInfos:         file_yarn_internal_hadooppb_hadoop_proto_enumTypes,
-		MessageInfos:      file_yarn_internal_hadooppb_hadoop_proto_msgTypes,
+		GoTypes:           file_internal_hadoop_hadooppb_hadoop_proto_goTypes,
+		DependencyIndexes: file_internal_hadoop_hadooppb_hadoop_proto_depIdxs,
+		EnumInfos:         file_internal_hadoop_hadooppb_hadoop_proto_enumTypes,
+		MessageInfos:      file_internal_hadoop_hadooppb_hadoop_proto_msgTypes,
 	}.Build()
-	File_yarn_internal_hadooppb_hadoop_proto = out.File
-	file_yarn_internal_hadooppb_hadoop_proto_goTypes = nil
-	file_yarn_internal_hadooppb_hadoop_proto_depIdxs = nil
+	File_internal_hadoop_hadooppb_hadoop_proto = out.File
+	file_internal_hadoop_hadooppb_hadoop_proto_goTypes = nil
+	file_internal_hadoop_hadooppb_hadoop_proto_depIdxs = nil
 }

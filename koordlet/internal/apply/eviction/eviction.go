@@ -1,5 +1,7 @@
-// Package eviction carries out the evictions that policies decide on: of pods through the Eviction API, and of tasks
-// through their plugins. If an urgent eviction cannot go through the API server, it stops the pod's containers.
+// Package eviction carries out the evictions that policies decide on. Pods are evicted through the Eviction API. Tasks,
+// which are batch work outside pods such as YARN containers, are evicted through the plugin (a local server) that
+// listed them. An eviction is urgent when a resource is about to run out. If the API server is unavailable for one, the
+// pod's containers are stopped through the CRI.
 package eviction
 
 import (
@@ -8,6 +10,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -31,10 +34,10 @@ const (
 	stopTimeout                 = 10 * time.Second
 	// urgentGraceSeconds is not zero, which would delete the pod's object before its containers have stopped.
 	urgentGraceSeconds = 1
-	// After a refusal or a failure, a victim is not tried again for this long.
+	// After a refusal or a failure, a victim (the pod or task to evict) is not tried again for this long.
 	refusedBackoff, failedBackoff = 30 * time.Second, time.Second
-	// acceptedTTL is how long a victim that still exists is not evicted a second time.
-	acceptedTTL = 30 * time.Second
+	// evictedTTL is how long an evicted victim that still exists is not evicted a second time.
+	evictedTTL = 30 * time.Second
 )
 
 // outcome is how an eviction ended. It is a metric label.
@@ -58,7 +61,7 @@ type Options struct {
 	Inventory func() *inventory.Snapshot
 	Runtime   cri.RuntimeServiceClient
 	EvictTask func(ctx context.Context, plugin string, eviction tasks.Eviction) error
-	// SampleNow asks for a new sample, and so for a new decision. It must not block.
+	// SampleNow asks for a new measurement of the node, and so for a new decision. It must not block.
 	SampleNow func()
 	// Audit is called for each eviction, and must not block.
 	Audit  func(inspect.Record)
@@ -78,7 +81,7 @@ type Evictor struct {
 	queue    []policy.Eviction
 	// inFlight counts the evictions that have been submitted and have had no response, by whether they are urgent.
 	inFlight     map[bool]int
-	acceptedAt   map[policy.VictimID]time.Time
+	evictedAt    map[policy.VictimID]time.Time
 	backoffUntil map[policy.VictimID]time.Time
 }
 
@@ -96,14 +99,14 @@ func New(log *slog.Logger, options Options) *Evictor {
 	}
 	return &Evictor{
 		log: log, options: options, outcomes: outcomes, queued: make(chan struct{}, 1), inFlight: map[bool]int{},
-		acceptedAt: map[policy.VictimID]time.Time{}, backoffUntil: map[policy.VictimID]time.Time{},
+		evictedAt: map[policy.VictimID]time.Time{}, backoffUntil: map[policy.VictimID]time.Time{},
 	}
 }
 
 // Metrics counts the evictions.
 func (e *Evictor) Metrics() prometheus.Collector { return e.outcomes }
 
-// Connect gives the Evictor the API server. Until then, that counts as unavailable.
+// Connect gives the Evictor the API server. Until it is called, the API server counts as unavailable.
 func (e *Evictor) Connect(api API, recorder record.EventRecorder) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -128,10 +131,10 @@ func (e *Evictor) Submit(evictions []policy.Eviction) {
 func (e *Evictor) Status(now time.Time) policy.EvictionStatus {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	maps.DeleteFunc(e.acceptedAt, func(_ policy.VictimID, at time.Time) bool { return now.Sub(at) > acceptedTTL })
+	maps.DeleteFunc(e.evictedAt, func(_ policy.VictimID, at time.Time) bool { return now.Sub(at) > evictedTTL })
 	maps.DeleteFunc(e.backoffUntil, func(_ policy.VictimID, until time.Time) bool { return now.After(until) })
 	status := policy.EvictionStatus{
-		Accepted: maps.Clone(e.acceptedAt), BackedOff: map[policy.VictimID]bool{},
+		Accepted: maps.Clone(e.evictedAt), BackedOff: map[policy.VictimID]bool{},
 		InFlight: e.inFlight[true]+e.inFlight[false] > 0, UrgentInFlight: e.inFlight[true] > 0,
 	}
 	for victim := range e.backoffUntil {
@@ -180,8 +183,8 @@ func (e *Evictor) evict(ctx context.Context, api API, eviction policy.Eviction) 
 	return evicted, nil
 }
 
-// evictPod falls back on stopping the containers only if the eviction is urgent, and after a refusal
-// only if stopContainersWhenRefused is set.
+// evictPod falls back on stopping the containers only if the eviction is urgent, and after a refusal only if
+// stopContainersWhenRefused is set. With the outcome stopped, the error is the API server's.
 func (e *Evictor) evictPod(ctx context.Context, api API, eviction policy.Eviction) (outcome, error) {
 	timeout, options := evictTimeout, metav1.DeleteOptions{}
 	if eviction.Urgent {
@@ -207,11 +210,15 @@ func (e *Evictor) evictPod(ctx context.Context, api API, eviction policy.Evictio
 	if stopErr := e.stopContainers(ctx, eviction.Pod); stopErr != nil {
 		return result, fmt.Errorf("%w; and stopping its containers: %w", err, stopErr)
 	}
-	return stopped, nil
+	return stopped, err
 }
 
 // apiUnavailable tells an API server that could not decide from one that refused, by a PodDisruptionBudget or a webhook.
 func apiUnavailable(err error) bool {
+	// A 500 is a failure, such as etcd's, except for a pod with several budgets. Only its message tells that one apart.
+	if apierrors.IsInternalError(err) {
+		return !strings.Contains(err.Error(), "more than one PodDisruptionBudget")
+	}
 	var status apierrors.APIStatus
 	overloaded := apierrors.IsTooManyRequests(err) && !apierrors.HasStatusCause(err, "DisruptionBudget")
 	return !errors.As(err, &status) || overloaded || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) ||
@@ -247,12 +254,14 @@ func (e *Evictor) finish(eviction policy.Eviction, result outcome) {
 	case failed:
 		e.backoffUntil[eviction.VictimID] = time.Now().Add(failedBackoff)
 	case stopped:
-		// Its memory is free already, and the kubelet will restart it, so it stays a candidate.
+		// The pod's memory is free already, and the kubelet will restart its containers, so it may be evicted again.
 	default:
-		e.acceptedAt[eviction.VictimID] = time.Now()
+		e.evictedAt[eviction.VictimID] = time.Now()
 	}
+	// A new sample makes the policies decide again: to limit the memory of a victim that is terminating, or to replace
+	// one that was refused. After a failure that would be a busy loop.
 	if result != failed {
-		e.options.SampleNow() // to cap this victim's memory, or to choose another
+		e.options.SampleNow()
 	}
 }
 
@@ -273,6 +282,8 @@ func (e *Evictor) report(recorder record.EventRecorder, eviction policy.Eviction
 	reason, message := "evictPodSuccess", fmt.Sprintf("%s by %s: %s", result, eviction.Policy, eviction.Reason)
 	if err != nil {
 		entry.Error, log = err.Error(), log.With("error", err)
+	}
+	if result == refused || result == failed {
 		reason, message = "evictPodFail", fmt.Sprintf("not evicted by %s (%v): %s", eviction.Policy, err, eviction.Reason)
 	}
 	e.options.Audit(entry)

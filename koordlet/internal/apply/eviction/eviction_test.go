@@ -127,6 +127,11 @@ func disruptionBudget() error {
 	return err
 }
 
+// serverError is a 500 as the API server sends it for an error of etcd and for a pod with several budgets: with no reason.
+func serverError(message string) error {
+	return &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: 500, Message: message}}
+}
+
 func TestOutcomes(t *testing.T) {
 	const (
 		evict, evictNow = "evict job-uid", "evict job-uid within 1s"
@@ -189,7 +194,24 @@ func TestOutcomes(t *testing.T) {
 			wantCalls: stopBoth, wantOutcome: stopped, wantEvent: success,
 		},
 		{
-			name: "also when it does not respond", eviction: urgent, apiHangs: true,
+			name: "also when etcd times out", eviction: urgent, apiErr: serverError("etcdserver: request timed out"),
+			wantCalls: stopBoth, wantOutcome: stopped, wantEvent: success,
+		},
+		{
+			name: "also on an internal error", eviction: urgent, apiErr: apierrors.NewInternalError(errors.New("etcdserver: leader changed")),
+			wantCalls: stopBoth, wantOutcome: stopped, wantEvent: success,
+		},
+		{
+			name: "several disruption budgets are a refusal", eviction: urgent,
+			apiErr:    serverError("This pod has more than one PodDisruptionBudget, which the eviction subresource does not support."),
+			wantCalls: []string{evictNow}, wantOutcome: refused, wantEvent: failure,
+		},
+		{
+			name: "an ordinary eviction fails with etcd", eviction: ordinary, apiErr: serverError("etcdserver: leader changed"),
+			wantCalls: []string{evict}, wantOutcome: failed, wantEvent: failure,
+		},
+		{
+			name: "also when the API server does not respond", eviction: urgent, apiHangs: true,
 			wantCalls: stopBoth, wantOutcome: stopped, wantEvent: success,
 		},
 		{
@@ -230,7 +252,10 @@ func TestOutcomes(t *testing.T) {
 					t.Errorf("calls (-want +got):\n%s", diff)
 				}
 				if len(node.audited) != 1 || node.audited[0].Outcome != string(test.wantOutcome) {
-					t.Errorf("audited %+v, want the outcome %s", node.audited, test.wantOutcome)
+					t.Fatalf("audited %+v, want the outcome %s", node.audited, test.wantOutcome)
+				}
+				if got := node.audited[0].Error; test.apiErr != nil && test.wantOutcome != evicted && !strings.Contains(got, test.apiErr.Error()) {
+					t.Errorf("audited the error %q, want %q in it", got, test.apiErr)
 				}
 				var event string
 				if len(recorder.Events) > 0 {
@@ -260,8 +285,8 @@ func TestStatus(t *testing.T) {
 	}{
 		{name: "in flight", apiHangs: true, want: status{InFlight: true}},
 		{name: "urgent and in flight", urgent: true, apiHangs: true, want: status{InFlight: true, UrgentInFlight: true}},
-		{name: "accepted", after: acceptedTTL, want: status{Accepted: true}},
-		{name: "accepted long ago", after: acceptedTTL + time.Second},
+		{name: "accepted", after: evictedTTL, want: status{Accepted: true}},
+		{name: "accepted long ago", after: evictedTTL + time.Second},
 		{name: "refused", apiErr: disruptionBudget(), after: refusedBackoff, want: status{BackedOff: true}},
 		{name: "refused long ago", apiErr: disruptionBudget(), after: refusedBackoff + time.Second},
 		{name: "failed", apiErr: unavailable, want: status{BackedOff: true}},

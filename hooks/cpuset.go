@@ -23,14 +23,14 @@ func setCPUSet(result *Result, node *Node, pod *Pod) {
 
 // CPUsOf returns the CPUs on which a pod runs, and why.
 func CPUsOf(node *Node, pod *Pod) (cpus cpuset.CPUSet, reason string) {
-	if bound, ok := node.Pools.Exclusive[pod.UID]; ok {
-		return bound, "was allocated these CPUs"
+	if exclusive, ok := node.Pools.Exclusive[pod.UID]; ok {
+		return exclusive, "was allocated these CPUs"
 	}
 	if system := node.System.Intersection(node.CPUs); pod.QoS == extension.QoSSystem && !system.IsEmpty() {
 		if node.SystemExclusive {
 			return system, "runs on the SYSTEM CPUs"
 		}
-		// CPUs that the system only shares can be allocated to a pod, which then has them.
+		// CPUs that the system only shares can be allocated to a pod, and SYSTEM pods then keep off them.
 		if free := system.Intersection(node.Pools.Shared.Union(node.Reserved)); !free.IsEmpty() {
 			return free, "runs on the SYSTEM CPUs"
 		}
@@ -41,8 +41,8 @@ func CPUsOf(node *Node, pod *Pod) (cpus cpuset.CPUSet, reason string) {
 	}
 	local := cpuset.New()
 	for _, zone := range zonesOf(node, pod) {
-		asked := extension.Native(zone.Resources).Add(extension.Lent(zone.Resources))
-		if asked.MilliCPU > 0 || len(zone.Resources) == 0 {
+		allocated := extension.Native(zone.Resources).Add(extension.Lent(zone.Resources))
+		if allocated.MilliCPU > 0 || len(zone.Resources) == 0 {
 			local = local.Union(node.NUMA[int(zone.Node)].Intersection(cpus))
 		}
 	}
@@ -52,8 +52,8 @@ func CPUsOf(node *Node, pod *Pod) (cpus cpuset.CPUSet, reason string) {
 	return local, reason + " of its NUMA nodes"
 }
 
-// memoryNodesOf returns the NUMA nodes in a pod's allocation. A bare cpuset names none: nobody has
-// checked that the memory next to those CPUs is enough, and the kernel prefers it anyway.
+// memoryNodesOf returns the NUMA nodes in a pod's allocation. An allocation of CPUs alone names none: nobody has
+// checked that the memory next to those CPUs is enough, and the kernel prefers that memory anyway.
 func memoryNodesOf(node *Node, pod *Pod) cpuset.CPUSet {
 	var nodes []int
 	for _, zone := range zonesOf(node, pod) {
@@ -72,7 +72,7 @@ func zonesOf(node *Node, pod *Pod) []extension.NUMANodeResource {
 
 // removeQuota removes the CFS quota of a pod that its exclusive CPUs already limit.
 func removeQuota(result *Result, node *Node, pod *Pod, requirements Requirements) {
-	if _, bound := node.Pools.Exclusive[pod.UID]; bound && requirements.Limit.MilliCPU > 0 {
+	if _, exclusive := node.Pools.Exclusive[pod.UID]; exclusive && requirements.Limit.MilliCPU > 0 {
 		result.setQuota(Unlimited, Cause{RuleCPUSet, "is limited by its own CPUs instead"})
 	}
 }

@@ -1,9 +1,9 @@
 // Package hooks computes a container's resources from its pod and its node. A rule is one such computation. "Lent"
 // resources are the extended resources for batch and mid pods, such as kubernetes.io/batch-cpu.
 //
-// The rules are pure, and every value is worked out from the pod's spec, never from what
-// the container has now. So the proxy's hook server, the NRI plugin and the koordlet's
-// drift repair agree, and running any of them twice changes nothing more.
+// The rules are pure, and every value is worked out from the pod's spec, never from what the container has now. So the
+// hook server that the CRI proxy calls, the NRI plugin and the koordlet's periodic resync agree, and running any of
+// them twice changes nothing more.
 package hooks
 
 import (
@@ -45,7 +45,7 @@ type EnvVar struct{ Name, Value string }
 
 // Result is what the rules change. What it leaves unset stays as Kubernetes made it.
 type Result struct {
-	// Resources always has CPU and Memory. Its quota is per Period; see QuotaFor.
+	// Resources always has CPU and Memory. Its quota is per CFSPeriodMicros; see QuotaFor.
 	Resources specs.LinuxResources
 	Env       []EnvVar
 	// Causes is indexed by Field.
@@ -89,8 +89,8 @@ func ForContainer(node *Node, pod *Pod, name string) Result {
 	return result
 }
 
-// ForPod applies the rules to a pod's own cgroup. It never has a cpuset: one there would
-// make a container that arrives with a wider set, while the koordlet is down, fail to start.
+// ForPod applies the rules to a pod's own cgroup. That cgroup never gets a cpuset: one there would make a container
+// that arrives with a wider set, while the koordlet is down, fail to start.
 func ForPod(node *Node, pod *Pod) Result {
 	result := Unchanged()
 	if !pod.Unmanaged {
@@ -134,7 +134,7 @@ func ForRequest(node *Node, pod *Pod, request Request) Result {
 	lent := extractLent(&result, pod.Containers[request.Container])
 	period := request.Period
 	if period <= 0 {
-		period = Period
+		period = CFSPeriodMicros
 	}
 	if node.Unified {
 		result.Resources.Unified = unifiedFiles(lent, period)

@@ -7,7 +7,8 @@ import (
 	"github.com/containerd/cgroups/v3/cgroup2"
 )
 
-// setLentResources turns batch and mid resources, which the kubelet does not enforce, into cgroup values.
+// setLentResources turns lent resources into cgroup values. Those are the batch and mid extended resources, such as
+// kubernetes.io/batch-cpu, which the kubelet does not enforce.
 func setLentResources(result *Result, requirements Requirements) {
 	if request := requirements.Request.MilliCPU; request != requirements.NativeRequest.MilliCPU {
 		result.setShares(sharesOf(request), Cause{RuleLent, fmt.Sprintf("requests %dm of lent CPU", request)})

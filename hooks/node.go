@@ -2,7 +2,7 @@ package hooks
 
 import "k8s.io/utils/cpuset"
 
-// Node is what the rules need to know about the node.
+// Node is what the rules, which compute a container's resources, need to know about the node.
 type Node struct {
 	// CPUs are those that pods can use.
 	CPUs cpuset.CPUSet
@@ -12,18 +12,19 @@ type Node struct {
 
 	// Reserved CPUs run no pod.
 	Reserved cpuset.CPUSet
-	// System CPUs run SYSTEM pods and, unless SystemExclusive, the others too.
+	// System CPUs run pods of QoS class SYSTEM and, unless SystemExclusive, other pods too.
 	System          cpuset.CPUSet
 	SystemExclusive bool
 
-	// KubeletReserved CPUs stay in the shared pool, as the kubelet has them, but no pod may own one.
+	// KubeletReserved CPUs stay in the pool that pods share, as they do under the kubelet alone, but no pod may own
+	// one.
 	KubeletReserved cpuset.CPUSet
 	// KubeletExclusive CPUs were given to pods by the kubelet's static CPU manager.
 	KubeletExclusive cpuset.CPUSet
-	// KubeletOwnsCPUs and KubeletOwnsMemory say that its static CPU or memory manager is on.
-	// It then writes every container's set, and the rules write none.
+	// KubeletOwnsCPUs and KubeletOwnsMemory say that the kubelet's static CPU or memory manager is on. The kubelet then
+	// writes every container's set, and the rules write none.
 	KubeletOwnsCPUs, KubeletOwnsMemory bool
-	// KubeletSetsNoQuota says that its cpuCFSQuota is off.
+	// KubeletSetsNoQuota says that the kubelet's cpuCFSQuota is off.
 	KubeletSetsNoQuota bool
 
 	// Unified says that the node has cgroup v2, whose files a runtime writes on request.

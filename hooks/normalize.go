@@ -36,8 +36,8 @@ func normalizePod(result *Result, node *Node, pod *Pod) {
 // changed. During a resize they are left to the kubelet: cgroup v1 would refuse its writes wherever the koordlet had
 // put a container's quota above its pod's.
 func KubeletQuotaAdjustable(node *Node, pod *Pod) bool {
-	pinned := node.KubeletOwnsCPUs && pod.KubernetesQoS == corev1.PodQOSGuaranteed && hasWholeCPUs(pod)
-	return !node.KubeletSetsNoQuota && !pod.Resizing && !pinned
+	hasKubeletCPUs := node.KubeletOwnsCPUs && pod.KubernetesQoS == corev1.PodQOSGuaranteed && hasWholeCPUs(pod)
+	return !node.KubeletSetsNoQuota && !pod.Resizing && !hasKubeletCPUs
 }
 
 func hasWholeCPUs(pod *Pod) bool {

@@ -13,7 +13,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 )
 
-// Pod is what the rules need to know about a pod.
+// Pod is what the rules, which compute a container's resources, need to know about a pod.
 type Pod struct {
 	UID           types.UID
 	QoS           extension.QoSClass
@@ -23,7 +23,8 @@ type Pod struct {
 	// Total is the requirements of the pod's own cgroup.
 	Total Requirements
 
-	// Allocation and Devices are the scheduler's, unchecked. Either may be nil.
+	// Allocation and Devices are the CPUs, NUMA nodes and devices that the scheduler assigned, not yet validated.
+	// Either may be nil.
 	Allocation *extension.ResourceStatus
 	Devices    *extension.DeviceAllocations
 	// Admitted is when the kubelet accepted the pod, or zero. Of two pods that are allocated one CPU, the earlier gets
@@ -42,16 +43,17 @@ type Pod struct {
 type Requirements struct {
 	// NativeRequest and NativeLimit are cpu and memory, which the kubelet enforces.
 	NativeRequest, NativeLimit extension.Amount
-	// Request and Limit are the same, with batch and mid resources in place of what those leave at zero.
+	// Request and Limit are the same, except that where cpu or memory is zero, its lent form (a batch or mid extended
+	// resource, such as kubernetes.io/batch-cpu) takes its place.
 	Request, Limit extension.Amount
 }
 
 // KubeletValues returns the cgroup values that the kubelet sets for these requirements.
-func (d Requirements) KubeletValues() Values {
+func (r Requirements) KubeletValues() Values {
 	return Values{
-		Shares:      sharesOf(d.NativeRequest.MilliCPU),
-		Quota:       quotaOf(d.NativeLimit.MilliCPU),
-		MemoryLimit: limitOf(d.NativeLimit.Memory),
+		Shares:      sharesOf(r.NativeRequest.MilliCPU),
+		Quota:       quotaOf(r.NativeLimit.MilliCPU),
+		MemoryLimit: limitOf(r.NativeLimit.Memory),
 	}
 }
 
@@ -71,41 +73,41 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	var allocationErr, devicesErr error
 	info.Allocation, allocationErr = extension.ReadResourceStatus(pod.Annotations)
 	info.Devices, devicesErr = extension.ReadDeviceAllocations(pod.Annotations)
-	annotated, limitErr := extension.ReadResourceLimit(pod.Annotations)
+	annotatedLimit, limitErr := extension.ReadResourceLimit(pod.Annotations)
 	for _, err := range []error{allocationErr, devicesErr, limitErr} {
 		if err != nil {
 			info.Problems = append(info.Problems, err)
 		}
 	}
 	if extension.Tier(pod) == extension.PriorityNone {
-		annotated = extension.Amount{}
+		annotatedLimit = extension.Amount{}
 	}
 
-	var podLevel extension.Amount // spec.resources' limits
+	var podLevelLimit extension.Amount // spec.resources' limits
 	if pod.Spec.Resources != nil {
-		podLevel = extension.Native(pod.Spec.Resources.Limits)
+		podLevelLimit = extension.Native(pod.Spec.Resources.Limits)
 	}
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		info.Containers[container.Name] = containerRequirements(container.Resources, podLevel, annotated)
+		info.Containers[container.Name] = containerRequirements(container.Resources, podLevelLimit, annotatedLimit)
 	}
-	info.Total = podRequirements(pod, info.Containers, podLevel, annotated)
+	info.Total = podRequirements(pod, info.Containers, podLevelLimit, annotatedLimit)
 	return info
 }
 
-func containerRequirements(resources corev1.ResourceRequirements, podLevel, annotated extension.Amount) Requirements {
+func containerRequirements(resources corev1.ResourceRequirements, podLevelLimit, annotatedLimit extension.Amount) Requirements {
 	own := extension.Native(resources.Limits)
 	requirements := Requirements{
 		NativeRequest: firstSet(extension.Native(resources.Requests), own),
-		NativeLimit:   firstSet(own, podLevel),
+		NativeLimit:   firstSet(own, podLevelLimit),
 	}
 	lentLimit := extension.Lent(resources.Limits)
 	requirements.Request = firstSet(requirements.NativeRequest, firstSet(extension.Lent(resources.Requests), lentLimit))
-	requirements.Limit = firstSet(requirements.NativeLimit, firstSet(annotated, lentLimit))
+	requirements.Limit = firstSet(requirements.NativeLimit, firstSet(annotatedLimit, lentLimit))
 	return requirements
 }
 
 func podRequirements(
-	pod *corev1.Pod, containers map[string]Requirements, podLevel, annotated extension.Amount,
+	pod *corev1.Pod, containers map[string]Requirements, podLevelLimit, annotatedLimit extension.Amount,
 ) Requirements {
 	total := func(of func(Requirements) extension.Amount) extension.Amount {
 		return extension.PodTotal(pod, func(c *corev1.Container) extension.Amount { return of(containers[c.Name]) })
@@ -122,27 +124,29 @@ func podRequirements(
 	}
 	nativeOverhead := extension.Native(pod.Spec.Overhead)
 	overhead := nativeOverhead.Add(extension.Lent(pod.Spec.Overhead))
-	nativeRequests := total(func(d Requirements) extension.Amount { return d.NativeRequest })
+	nativeRequests := total(func(r Requirements) extension.Amount { return r.NativeRequest })
 	requirements := Requirements{
 		NativeRequest: extension.Native(extension.DesiredRequests(pod)).Max(nativeRequests),
-		NativeLimit:   limit(func(d Requirements) extension.Amount { return d.NativeLimit }, podLevel, nativeOverhead),
+		NativeLimit:   limit(func(r Requirements) extension.Amount { return r.NativeLimit }, podLevelLimit, nativeOverhead),
 	}
 	if extension.KubernetesQoS(pod) == corev1.PodQOSBestEffort {
 		requirements.NativeRequest = extension.Amount{} // the kubelet ignores such a pod's overhead
 	}
 	requirements.Request = requirements.NativeRequest
 	if extension.Tier(pod) != extension.PriorityNone {
-		requirements.Request = requirements.Request.Max(total(func(d Requirements) extension.Amount { return d.Request }).Add(overhead))
+		requirements.Request = requirements.Request.Max(total(func(r Requirements) extension.Amount { return r.Request }).Add(overhead))
 	}
 	requirements.Limit = firstSet(requirements.NativeLimit,
-		limit(func(d Requirements) extension.Amount { return d.Limit }, annotated, overhead))
+		limit(func(r Requirements) extension.Amount { return r.Limit }, annotatedLimit, overhead))
 	return requirements
 }
 
+// firstSet takes each resource from a, or from b where a has none.
 func firstSet(a, b extension.Amount) extension.Amount {
 	return extension.Amount{MilliCPU: cmp.Or(a.MilliCPU, b.MilliCPU), Memory: cmp.Or(a.Memory, b.Memory)}
 }
 
+// onlyWhereSet zeroes each resource of a that is zero in mask.
 func onlyWhereSet(a, mask extension.Amount) extension.Amount {
 	if mask.MilliCPU == 0 {
 		a.MilliCPU = 0
@@ -166,7 +170,7 @@ func resizing(pod *corev1.Pod) bool {
 
 // ReadSandbox extracts what it can for a pod whose spec is unavailable. Its batch and mid resources come from an
 // annotation that its author could have written, so they count only in the besteffort cgroup, where they can take
-// nothing from a service.
+// nothing from a Guaranteed or Burstable pod.
 func ReadSandbox(sandbox Sandbox) *Pod {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{UID: sandbox.UID, Labels: sandbox.Labels, Annotations: sandbox.Annotations},

@@ -14,11 +14,12 @@ import (
 
 // Pools is a node's CPUs divided among its pods. Shared and Batch are never empty on a node with CPUs.
 type Pools struct {
-	// Shared is where services without CPUs of their own run.
+	// Shared is where pods run that are not batch (QoS class BE) and have no CPUs of their own.
 	Shared cpuset.CPUSet
-	// Batch is Shared and the CPUs of LSR pods.
+	// Batch is where batch pods run: Shared, and the CPUs of LSR pods.
 	Batch cpuset.CPUSet
-	// Exclusive has the CPUs of each LSE and LSR pod. No two sets overlap.
+	// Exclusive has the CPUs of each pod of QoS class LSE (latency-sensitive, exclusive) or LSR (reserved, but shared
+	// with batch). No two sets overlap.
 	Exclusive map[types.UID]cpuset.CPUSet
 	// Rejected says why a pod's allocation is not applied. Such a pod runs in its class's pool.
 	Rejected map[types.UID]error
@@ -27,9 +28,9 @@ type Pools struct {
 // AssignPools checks the scheduler's allocations against the node and against each other.
 // The order of pods does not matter.
 func AssignPools(node *Node, pods []*Pod) Pools {
-	open := node.CPUs.Difference(node.KubeletExclusive)
-	open = orElse(open.Difference(node.reservedCPUs()), orElse(open, node.CPUs))
-	pools := Pools{Shared: open, Batch: open, Exclusive: map[types.UID]cpuset.CPUSet{}, Rejected: map[types.UID]error{}}
+	usable := node.CPUs.Difference(node.KubeletExclusive)
+	usable = orElse(usable.Difference(node.UnpooledCPUs()), orElse(usable, node.CPUs))
+	pools := Pools{Shared: usable, Batch: usable, Exclusive: map[types.UID]cpuset.CPUSet{}, Rejected: map[types.UID]error{}}
 
 	allocated := slices.DeleteFunc(slices.Clone(pods), func(pod *Pod) bool { return pod.Allocation == nil })
 	slices.SortFunc(allocated, compareAdmission)
@@ -52,8 +53,8 @@ func AssignPools(node *Node, pods []*Pod) Pools {
 	return pools
 }
 
-// reservedCPUs is the CPUs that are in no pool.
-func (n *Node) reservedCPUs() cpuset.CPUSet {
+// UnpooledCPUs is the CPUs that are in no pool.
+func (n *Node) UnpooledCPUs() cpuset.CPUSet {
 	if n.SystemExclusive {
 		return n.Reserved.Union(n.System)
 	}
@@ -81,7 +82,7 @@ func validateAllocation(node *Node, pod *Pod, free cpuset.CPUSet) error {
 		named = named.Union(cpus)
 	}
 	cpus := pod.Allocation.CPUSet.CPUSet
-	reserved := cpus.Intersection(node.reservedCPUs().Union(node.KubeletReserved))
+	reserved := cpus.Intersection(node.UnpooledCPUs().Union(node.KubeletReserved))
 	switch {
 	case cpus.IsEmpty():
 		return nil

@@ -3,8 +3,8 @@ package hooks
 import "headroom.dev/headroom/apis/extension"
 
 const (
-	// Period is the CFS period, in microseconds, in which the rules state quotas.
-	Period = 100_000
+	// CFSPeriodMicros is the CFS period in which the rules state quotas.
+	CFSPeriodMicros = 100_000
 	// Unlimited is the quota or memory limit of a cgroup that has none.
 	Unlimited = -1
 
@@ -16,7 +16,7 @@ const (
 	maxMilliCPU = extension.MaxLentMilliCPU
 )
 
-// Values are a cgroup's CPU shares, quota per Period, and memory limit in bytes.
+// Values are a cgroup's CPU shares, quota per CFSPeriodMicros, and memory limit in bytes.
 type Values struct {
 	Shares      uint64
 	Quota       int64
@@ -32,7 +32,7 @@ func quotaOf(milliCPU int64) int64 {
 	if milliCPU <= 0 {
 		return Unlimited
 	}
-	return max(min(milliCPU, maxMilliCPU)*Period/1000, minQuota)
+	return max(min(milliCPU, maxMilliCPU)*CFSPeriodMicros/1000, minQuota)
 }
 
 func limitOf(bytes int64) int64 {
@@ -42,10 +42,10 @@ func limitOf(bytes int64) int64 {
 	return bytes
 }
 
-// QuotaFor restates a quota per Period for another period. A period of 0 means Period.
+// QuotaFor restates a quota per CFSPeriodMicros for another period. A period of 0 changes nothing.
 func QuotaFor(quota, period int64) int64 {
 	if quota <= 0 || period <= 0 {
 		return quota
 	}
-	return max(quota*period/Period, minQuota)
+	return max(quota*period/CFSPeriodMicros, minQuota)
 }

@@ -49,6 +49,7 @@ func policies() []policy.Policy {
 	}
 }
 
+// accessors returns the functions that read and write each control (a kind of kernel value, such as a CFS quota).
 func accessors(mount cgroup.Mount, o *options) writer.Accessors {
 	all := writer.Accessors{}
 	for _, some := range []writer.Accessors{
@@ -64,7 +65,7 @@ func accessors(mount cgroup.Mount, o *options) writer.Accessors {
 	return all
 }
 
-// kernel is what it takes to change the node. A lock file limits it to one process at a time.
+// kernel has all that is needed to change the node's kernel settings. A lock file limits that to one process at a time.
 type kernel struct {
 	lock      *os.File
 	procRoot  string
@@ -72,12 +73,13 @@ type kernel struct {
 	accessors writer.Accessors
 	writer    *writer.Writer
 	audit     *inspector.AuditLog
-	// journalErr says why earlier changes are unknown.
+	// journalErr says why the journal (the file of the original values that the koordlet has overwritten) could not be
+	// read.
 	journalErr error
 }
 
-// journals returns the paths of the journal's two copies. That in --run-dir is on tmpfs, so a full disk does not affect
-// it.
+// journals returns the paths of the journal's two copies. The copy in --run-dir is on tmpfs, so a full disk does not
+// affect it.
 func (o *options) journals() []string {
 	return []string{filepath.Join(o.runDir, "journal.json"), filepath.Join(o.stateDir, "journal.json")}
 }
@@ -117,16 +119,16 @@ func (k *kernel) close() {
 	_ = k.lock.Close()
 }
 
-// probe finds the optional kernel features that policies choose between. The root cgroup lacks most files, so it looks
-// in kubepods.
-func (k *kernel) probe(snapshot *inventory.Snapshot) setting.Kernel {
+// detectFeatures finds the optional kernel features that policies choose between. The root cgroup lacks most files, so
+// it looks in kubepods.
+func (k *kernel) detectFeatures(snapshot *inventory.Snapshot) setting.KernelFeatures {
 	has := func(control setting.Control, item string) bool {
-		_, err := k.accessors[control].Read(setting.Key{Control: control, Cgroup: snapshot.Layout.Kubepods, Item: item})
+		_, err := k.accessors[control].Read(setting.Key{Control: control, Cgroup: snapshot.CgroupLayout.Kubepods, Item: item})
 		return err == nil
 	}
 	_, reclaimErr := os.Stat(filepath.Join(k.mount.Dir(cgroup.Memory, cgroup.Root), "memory.reclaim"))
 	swaps, _ := os.ReadFile(filepath.Join(k.procRoot, "swaps"))
-	return setting.Kernel{
+	return setting.KernelFeatures{
 		Swap:                 strings.Count(string(swaps), "\n") > 1, // the first line is the heading
 		MemoryReclaim:        reclaimErr == nil,
 		GroupIdentity:        has(setting.CPUIdentity, ""),
@@ -136,7 +138,8 @@ func (k *kernel) probe(snapshot *inventory.Snapshot) setting.Kernel {
 	}
 }
 
-// release restores the transient settings after a koordlet was killed. One that is stopped does that itself.
+// release restores the values that are safe only while a koordlet runs, after one was killed. A koordlet that stops
+// gracefully does that itself.
 func release(_ context.Context, log *slog.Logger, o *options) error {
 	k, err := openKernel(log, o)
 	if err != nil {
@@ -155,7 +158,7 @@ func restore(ctx context.Context, log *slog.Logger, o *options) error {
 		return errors.Is(err, os.ErrNotExist)
 	}
 	if absent(o.stateDir) && absent(o.runDir) {
-		return o.hooks.unregister() // it never ran
+		return o.hooks.unregister() // the koordlet never ran
 	}
 	k, err := openKernel(log, o)
 	if err != nil {
@@ -163,7 +166,7 @@ func restore(ctx context.Context, log *slog.Logger, o *options) error {
 	}
 	defer k.close()
 	applied := k.writer.AppliedKeys()
-	err = errors.Join(o.hooks.unregister(), k.journalErr, apply.Restore(k.writer),
+	err = errors.Join(o.hooks.unregister(), k.journalErr, apply.RestoreAll(k.writer),
 		cold.StopKdamond(o.procRoot, o.sysRoot, o.stateDir))
 	// Only a warning: a koordlet in a pod cannot reach systemd, and another try would find nothing to do.
 	if err := systemdscope.Sync(ctx, k.mount, applied); err != nil {

@@ -24,8 +24,8 @@ import (
 // maxCRIMessageBytes is the kubelet's own limit on a CRI message.
 const maxCRIMessageBytes = 16 << 20
 
-// serve starts the hook server in group, and registers it once it listens. The registration
-// outlives the process, so that the failure policy applies while the koordlet is down.
+// serve starts the hook server in group, and registers it with the CRI proxy once it listens. The registration outlives
+// the process, so that the failure policy applies while the koordlet is down.
 func (o hookOptions) serve(ctx context.Context, group *errgroup.Group, agent hooks.Agent) error {
 	if o.socket == "" {
 		return o.unregister()

@@ -22,13 +22,13 @@ func statusHandler(metrics prometheus.Gatherer, alive func() error) *http.ServeM
 
 // serveInspectSocket serves the status pages and koordctl's queries on a root-only socket. The koordlet works without
 // it, so a failure is only logged.
-func serveInspectSocket(ctx context.Context, log *slog.Logger, socket string, status, questions http.Handler) {
+func serveInspectSocket(ctx context.Context, log *slog.Logger, socket string, status, queries http.Handler) {
 	if socket == "" {
 		return
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/", status)
-	mux.Handle("POST "+inspect.QuestionPath, questions)
+	mux.Handle("POST "+inspect.QuestionPath, queries)
 	listener, err := daemon.ListenUnix(socket)
 	if err == nil {
 		err = daemon.ServeListener(ctx, listener, mux)

@@ -15,6 +15,7 @@ import (
 
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
 	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/internal/testenv"
 	"headroom.dev/headroom/koordlet/internal/apply/reclaim"
 	"headroom.dev/headroom/koordlet/internal/collect"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
@@ -24,7 +25,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/contention"
 )
 
-// value reads the number after a word in a cgroup's file.
+// readNumber reads the number after a word in a cgroup's file.
 func (r *rig) readNumber(p cgroup.Path, file, word string) (n float64) {
 	_, after, _ := strings.Cut(r.Read(p, file), word)
 	if _, err := fmt.Sscan(after, &n); err != nil {
@@ -51,7 +52,7 @@ func TestVMReclaimFreesAColdSetAndSparesTheHotOne(t *testing.T) {
 	current := func() *inventory.Snapshot { return snapshot }
 	options := collect.DefaultOptions()
 	options.DetailPeriod, options.ColdAge, options.ColdBudgetPercent = 2*time.Second, 10*time.Second, 100
-	collector := collect.New(log, collect.Node{
+	collector := collect.New(log, collect.Environment{
 		Mount: r.Mount, ProcRoot: "/proc", SysRoot: "/sys", StateDir: t.TempDir(), Inventory: current,
 	}, options, samples)
 	var controller contention.Controller
@@ -68,7 +69,7 @@ func TestVMReclaimFreesAColdSetAndSparesTheHotOne(t *testing.T) {
 	var settled time.Time
 	for s := range samples.All(ctx) {
 		in := policy.Input{
-			Now: time.Now(), Snapshot: snapshot, Sample: s, Kernel: r.kernel.probe(snapshot), Applied: r.kernel.writer.Applied,
+			Now: time.Now(), Snapshot: snapshot, Sample: s, Kernel: r.kernel.detectFeatures(snapshot), Applied: r.kernel.writer.Applied,
 		}
 		reclaimer.Submit(controller.Decide(in).Reclaims)
 		freed := before - cache()
@@ -91,8 +92,8 @@ func TestVMReclaimFreesAColdSetAndSparesTheHotOne(t *testing.T) {
 
 type wakeCounter struct{ atomic.Int32 }
 
-func (*wakeCounter) RequestDetail() {}
-func (w *wakeCounter) SampleNow()   { w.Add(1) }
+func (*wakeCounter) RequestPodStats() {}
+func (w *wakeCounter) SampleNow()     { w.Add(1) }
 
 // The service's CPU usage stays level, so only the kernel's trigger can tell that it has begun to wait.
 func TestVMAPressureTriggerWakesTheCollector(t *testing.T) {
@@ -111,13 +112,16 @@ func TestVMAPressureTriggerWakesTheCollector(t *testing.T) {
 	running.Go(func() {
 		trigger.Run(ctx, r.Mount, func() *inventory.Snapshot { return snapshot }, wakes)
 	})
+	// No event marks the absence of a wake, so this has to watch for a while: six of the trigger's windows.
 	time.Sleep(3 * time.Second)
 	if wakes.Load() > 0 {
 		t.Errorf("%d wakes with no service running", wakes.Load())
 	}
 	r.spawn(web.Child("c"), spin)
-	time.Sleep(5 * time.Second)
-	if wakes.Load() < 3 {
-		t.Errorf("%d wakes in five seconds of waiting", wakes.Load())
-	}
+	testenv.ChecksOf(t).Eventually("three wakes while the service waits for its CPU", func() error {
+		if n := wakes.Load(); n < 3 {
+			return fmt.Errorf("%d so far", n)
+		}
+		return nil
+	})
 }

@@ -86,7 +86,7 @@ func (r *rig) snapshot() *inventory.Snapshot {
 func (r *rig) tryReconcile() []writer.Failure {
 	snapshot := r.snapshot()
 	in := policy.Input{
-		Now: time.Now(), Snapshot: snapshot, Sample: r.sample, Kernel: r.kernel.probe(snapshot), Applied: r.kernel.writer.Applied,
+		Now: time.Now(), Snapshot: snapshot, Sample: r.sample, Kernel: r.kernel.detectFeatures(snapshot), Applied: r.kernel.writer.Applied,
 	}
 	r.decided = policy.Decision{}
 	var settings []setting.Setting
@@ -96,7 +96,7 @@ func (r *rig) tryReconcile() []writer.Failure {
 		r.decided.Warnings = append(r.decided.Warnings, d.Warnings...)
 		r.decided.Conditions = append(r.decided.Conditions, d.Conditions...)
 	}
-	return r.kernel.writer.Apply(settings, writer.ApplyOptions{Resync: true, Restore: true})
+	return r.kernel.writer.Apply(settings, writer.ApplyOptions{Resync: true, RestoreUnlisted: true})
 }
 
 func (r *rig) reconcile() {
@@ -110,7 +110,7 @@ func (r *rig) reconcile() {
 func (r *rig) restore() {
 	r.t.Helper()
 	r.restart()
-	if err := apply.Restore(r.kernel.writer); err != nil {
+	if err := apply.RestoreAll(r.kernel.writer); err != nil {
 		r.t.Fatal(err)
 	}
 }

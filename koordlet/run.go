@@ -53,47 +53,47 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	}
 	log.Info("starting", "version", version.String(), "cgroupVersion", int(k.mount.Version()), "dryRun", o.dryRun)
 
-	node, err := inventory.New(log, inventory.Options{
+	inv, err := inventory.New(log, inventory.Options{
 		Mount: k.mount, SysRoot: o.sysRoot, ProcRoot: o.procRoot, KubeletRoot: o.api.KubeletRoot,
 		Checkpoint: filepath.Join(o.stateDir, "objects.json"), Interval: o.interval,
 	})
 	if err != nil {
 		return err
 	}
-	k.audit.Inventory = node.Current
+	k.audit.Inventory = inv.Current
 	samples := &sample.Feed{}
-	collector := collect.New(log, collect.Node{
+	collector := collect.New(log, collect.Environment{
 		Mount: k.mount, ProcRoot: o.procRoot, SysRoot: o.sysRoot, StateDir: o.stateDir,
-		ReadOnly: o.dryRun, Inventory: node.Current,
+		ReadOnly: o.dryRun, Inventory: inv.Current,
 	}, o.collect, samples)
 	runtime, err := dialRuntime(o.runtimeSocket)
 	if err != nil {
 		return fmt.Errorf("--container-runtime-endpoint: %w", err)
 	}
 	defer runtime.Close()
-	plugins := &taskplugin.Plugins{Log: log, Dir: o.pluginDir, Inventory: node.Current}
-	pressure := &nodepressure.Poller{Inventory: node.Current, Reader: nodepressure.Reader{
+	plugins := &taskplugin.Plugins{Log: log, Dir: o.pluginDir, Inventory: inv.Current}
+	pressure := &nodepressure.Poller{Inventory: inv.Current, Reader: nodepressure.Reader{
 		Mount: k.mount, ProcRoot: o.procRoot, KubeletRoot: o.api.KubeletRoot,
 		Runtime: cri.NewRuntimeServiceClient(runtime), Images: cri.NewImageServiceClient(runtime),
 	}}
 	evictor := eviction.New(log, eviction.Options{
-		Inventory: node.Current, Runtime: cri.NewRuntimeServiceClient(runtime), EvictTask: plugins.Evict,
+		Inventory: inv.Current, Runtime: cri.NewRuntimeServiceClient(runtime), EvictTask: plugins.Evict,
 		SampleNow: collector.SampleNow, Audit: k.audit.Record, DryRun: o.dryRun,
 	})
 	reclaimer := reclaim.New(log, reclaim.Options{Mount: k.mount, DryRun: o.dryRun, Audit: k.audit.Record})
 	loop := apply.New(log, apply.Options{
-		Mount: k.mount, Inventory: node, Samples: samples, Tasks: plugins.Tasks,
-		NodePressure: pressure.Latest, Probe: k.probe,
+		Mount: k.mount, Inventory: inv, Samples: samples, PluginTasks: plugins.Tasks,
+		NodePressure: pressure.Latest, DetectKernelFeatures: k.detectFeatures,
 		Policies: policies(),
 		Writer:   k.writer, Evictor: evictor, Reclaim: reclaimer.Submit, Sampler: collector, Audit: k.audit.Record,
 		Interval: o.interval, DryRun: o.dryRun,
 	})
 	publisher := hardware.New(log, hardware.Options{
-		Inventory: node.Current, Samples: samples, ProcRoot: o.procRoot, SysRoot: o.sysRoot,
+		Inventory: inv.Current, Samples: samples, ProcRoot: o.procRoot, SysRoot: o.sysRoot,
 	})
-	forecasts := bands.New(log, o.stateDir, node.Current)
+	forecasts := bands.New(log, o.stateDir, inv.Current)
 	reporter := report.New(log, report.Options{
-		Samples: samples, Inventory: node.Current, Checkpoint: filepath.Join(o.stateDir, "history"),
+		Samples: samples, Inventory: inv.Current, Checkpoint: filepath.Join(o.stateDir, "history"),
 		Contributors: []report.Contributor{
 			report.ConditionsFunc(publisher.Conditions),
 			report.ConditionsFunc(loop.Conditions),
@@ -101,16 +101,16 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 			loop,
 		},
 	})
-	answers := &inspector.Inspector{AuditLog: k.audit, Loop: loop, DryRun: o.dryRun}
-	measured, registry, ofPods := exporter.New(samples, node.Current), prometheus.NewRegistry(), prometheus.NewRegistry()
-	ofPods.MustRegister(measured.Pods())
-	registry.MustRegister(measured, reporter.Metrics(), forecasts.Metrics(), k.audit.Metrics())
+	inspection := &inspector.Inspector{AuditLog: k.audit, Loop: loop, DryRun: o.dryRun}
+	usageMetrics, registry, podRegistry := exporter.New(samples, inv.Current), prometheus.NewRegistry(), prometheus.NewRegistry()
+	podRegistry.MustRegister(usageMetrics.Pods())
+	registry.MustRegister(usageMetrics, reporter.Metrics(), forecasts.Metrics(), k.audit.Metrics())
 	registry.MustRegister(evictor.Metrics(), reclaimer.Metrics())
 	registry.MustRegister(loop.Metrics()...)
 	registry.MustRegister(collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), k.writer.Metrics())
 	public := statusHandler(registry, loop.Alive)
-	private := statusHandler(prometheus.Gatherers{registry, ofPods}, loop.Alive)
+	private := statusHandler(prometheus.Gatherers{registry, podRegistry}, loop.Alive)
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -126,19 +126,19 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	if o.enableNRI {
 		group.Go(func() error { return nri.Run(ctx, log, o.nri, loop) })
 	}
-	start(node.Run)
+	start(inv.Run)
 	start(loop.Run)
 	start(collector.Run)
 	start(plugins.Run)
 	start(pressure.Run)
-	start(func(ctx context.Context) { trigger.Run(ctx, k.mount, node.Current, collector) })
+	start(func(ctx context.Context) { trigger.Run(ctx, k.mount, inv.Current, collector) })
 	start(evictor.Run)
 	start(reclaimer.Run)
 	start(reporter.Run)
 	start(k.audit.Run)
 	start(func(ctx context.Context) { forecasts.Run(ctx, samples) })
 	start(func(ctx context.Context) { daemon.ServeHTTP(ctx, log, o.address, public) })
-	start(func(ctx context.Context) { serveInspectSocket(ctx, log, o.inspectSocket, private, answers) })
+	start(func(ctx context.Context) { serveInspectSocket(ctx, log, o.inspectSocket, private, inspection) })
 	start(func(ctx context.Context) { daemon.NotifySystemd(ctx, log, loop.Alive) })
 
 	group.Go(func() error {
@@ -150,9 +150,9 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 		loop.RecordTo(recorder)
 		evictor.Connect(client, recorder)
 		reporter.Connect(client)
-		node.Watch(ctx, client)
+		inv.Watch(ctx, client)
 		start(func(ctx context.Context) { publisher.Run(ctx, client.Client) })
-		start(func(ctx context.Context) { answers.AnswerInquiries(ctx, log, client) })
+		start(func(ctx context.Context) { inspection.AnswerInquiries(ctx, log, client) })
 		return access.Serve(ctx, log, o.secure, client.Auth, private)
 	})
 	return group.Wait()
@@ -164,7 +164,8 @@ func dialRuntime(socket string) (*grpc.ClientConn, error) {
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		// The statistics of every container can exceed gRPC's default limit.
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxCRIMessageBytes)),
-		// gRPC's default backs off for up to two minutes, and an urgent eviction would fail meanwhile.
+		// gRPC's default backs off for up to two minutes, and meanwhile containers could not be stopped when memory
+		// runs out.
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 2, MaxDelay: time.Second},
 			MinConnectTimeout: 5 * time.Second,

@@ -120,7 +120,7 @@ func TestAPodCheckpointOfTheFirstReleaseOpensWhole(t *testing.T) {
 		t.Fatal(err)
 	}
 	s := node.Current()
-	if !s.Complete || s.Node == nil || s.Metric == nil || len(s.Pods) != 2 {
+	if !s.Synced || s.Node == nil || s.Metric == nil || len(s.Pods) != 2 {
 		t.Fatalf("got %+v", s)
 	}
 	want := map[string]int64{

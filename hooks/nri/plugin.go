@@ -50,9 +50,9 @@ func (p *plugin) StartContainer(ctx context.Context, pod *api.PodSandbox, contai
 }
 
 func (p *plugin) UpdateContainer(
-	ctx context.Context, pod *api.PodSandbox, container *api.Container, asked *api.LinuxResources,
+	ctx context.Context, pod *api.PodSandbox, container *api.Container, resources *api.LinuxResources,
 ) ([]*api.ContainerUpdate, error) {
-	result := p.decide(ctx, pod, container, asked)
+	result := p.decide(ctx, pod, container, resources)
 	if result.Empty() {
 		return nil, nil
 	}

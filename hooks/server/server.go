@@ -45,7 +45,7 @@ func (s *Server) PreCreateContainerHook(
 		ContainerResources: applyResult(request.GetContainerResources(), result),
 	}
 	if len(result.Env) > 0 {
-		// Koordinator's proxy replaces the environment with the reply's, so it has to be whole.
+		// Koordinator's proxy replaces the environment with the reply's, so the reply must have every variable.
 		response.ContainerEnvs = request.GetContainerEnvs()
 		if response.ContainerEnvs == nil {
 			response.ContainerEnvs = map[string]string{}

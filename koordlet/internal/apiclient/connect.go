@@ -124,18 +124,18 @@ func connect(log *slog.Logger, options Options) (*Client, error) {
 }
 
 func kubeletKubeconfig(kubeletRoot string) (string, error) {
-	places := []string{
+	paths := []string{
 		"/etc/kubernetes/kubelet.conf",
 		filepath.Join(kubeletRoot, "kubeconfig"),
 		"/var/lib/rancher/k3s/agent/kubelet.kubeconfig",
 		"/var/lib/rancher/rke2/agent/kubelet.kubeconfig",
 	}
-	for _, place := range places {
-		if _, err := os.Stat(place); err == nil {
-			return place, nil
+	for _, path := range paths {
+		if _, err := os.Stat(path); err == nil {
+			return path, nil
 		}
 	}
-	return "", fmt.Errorf("the kubelet's kubeconfig is none of %s; name it with --kubeconfig", strings.Join(places, ", "))
+	return "", fmt.Errorf("the kubelet's kubeconfig is none of %s; name it with --kubeconfig", strings.Join(paths, ", "))
 }
 
 func nodeName(given string, certificatePEM []byte) string {

@@ -16,10 +16,10 @@ import (
 type rotatingTransport struct {
 	kubeconfig string
 
-	mu      sync.Mutex
-	files   []string // the kubeconfig and the files it names
-	stamp   string   // their sizes and times when current was made
-	current http.RoundTripper
+	mu          sync.Mutex
+	files       []string // the kubeconfig and the files it names
+	fingerprint string   // those files' sizes and modification times when current was made
+	current     http.RoundTripper
 }
 
 func newRotatingTransport(kubeconfig string) (*rotatingTransport, *rest.Config, error) {
@@ -30,7 +30,7 @@ func newRotatingTransport(kubeconfig string) (*rotatingTransport, *rest.Config, 
 
 func (t *rotatingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	t.mu.Lock()
-	if stampOf(t.files) != t.stamp {
+	if fingerprintOf(t.files) != t.fingerprint {
 		// After a half-written file the old credentials stay in use, and the next request tries again.
 		_, _ = t.load()
 	}
@@ -50,11 +50,11 @@ func (t *rotatingTransport) load() (*rest.Config, error) {
 		return nil, fmt.Errorf("kubeconfig %s: %w", t.kubeconfig, err)
 	}
 	files := []string{t.kubeconfig, config.CertFile, config.KeyFile, config.CAFile}
-	stamp := stampOf(files)
+	fingerprint := fingerprintOf(files)
 	if err := rest.LoadTLSFiles(config); err != nil {
 		return nil, fmt.Errorf("kubeconfig %s: %w", t.kubeconfig, err)
 	}
-	// With the names gone, client-go keys its connection pool by the certificate itself.
+	// With the file names gone, client-go keys its connection pool by the certificate itself.
 	config.CertFile, config.KeyFile, config.CAFile = "", "", ""
 	config.UserAgent = userAgent()
 	next, err := rest.TransportFor(config)
@@ -64,15 +64,15 @@ func (t *rotatingTransport) load() (*rest.Config, error) {
 	if t.current != nil {
 		utilnet.CloseIdleConnectionsFor(t.current)
 	}
-	t.files, t.stamp, t.current = files, stamp, next
+	t.files, t.fingerprint, t.current = files, fingerprint, next
 	return config, nil
 }
 
-func stampOf(files []string) (stamp string) {
+func fingerprintOf(files []string) (fingerprint string) {
 	for _, file := range files {
 		if info, err := os.Stat(file); err == nil {
-			stamp += fmt.Sprintln(file, info.Size(), info.ModTime().UnixNano())
+			fingerprint += fmt.Sprintln(file, info.Size(), info.ModTime().UnixNano())
 		}
 	}
-	return stamp
+	return fingerprint
 }

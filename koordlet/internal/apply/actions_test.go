@@ -26,7 +26,7 @@ type fakeActions struct {
 func (f *fakeActions) record(call string)                     { f.calls = append(f.calls, call) }
 func (f *fakeActions) Submit(evictions []policy.Eviction)     { f.record("evict " + evictions[0].ID) }
 func (f *fakeActions) Status(time.Time) policy.EvictionStatus { return f.status }
-func (f *fakeActions) RequestDetail()                         { f.record("request detail") }
+func (f *fakeActions) RequestPodStats()                       { f.record("request detail") }
 func (f *fakeActions) SampleNow()                             { f.record("sample now") }
 func (f *fakeActions) reclaim(reclaims []policy.Reclaim) {
 	f.record("reclaim " + string(reclaims[0].Cgroup))
@@ -63,12 +63,12 @@ func TestTheLoopCarriesOutEachDecisionOnce(t *testing.T) {
 		},
 		{
 			name:      "an early sample with detail",
-			decision:  policy.Decision{Actions: policy.Actions{RequestDetail: true, SampleNow: true}},
+			decision:  policy.Decision{Actions: policy.Actions{RequestPodStats: true, SampleNow: true}},
 			wantCalls: []string{"request detail", "sample now"},
 		},
 		{
 			name:       "a finding",
-			decision:   policy.Decision{Actions: policy.Actions{Findings: []slo.Interference{finding}}},
+			decision:   policy.Decision{Actions: policy.Actions{Interference: []slo.Interference{finding}}},
 			wantCalls:  []string{"audit interference job", "audit interference web"},
 			wantEvents: 2, wantFindings: []slo.Interference{finding},
 		},

@@ -18,20 +18,20 @@ const fetchTimeout = time.Second
 // PreparePod sets a pod's own cgroup, and moves other pods off its exclusive CPUs, before it starts. It returns at once
 // for a pod that package hooks does not change.
 func (l *Loop) PreparePod(ctx context.Context, sandbox hooks.Sandbox) error {
-	snapshot, pod := l.find(ctx, sandbox)
-	whole, shared := hooks.ForPod(&snapshot.NodeInfo, pod), hooks.ForContainer(&snapshot.NodeInfo, pod, "")
-	if whole.Empty() && shared.Empty() {
+	snapshot, pod := l.findPod(ctx, sandbox)
+	ofPod, ofSandbox := hooks.ForPod(&snapshot.NodeInfo, pod), hooks.ForContainer(&snapshot.NodeInfo, pod, "")
+	if ofPod.Empty() && ofSandbox.Empty() {
 		return nil
 	}
 	l.options.Inventory.Refresh() // the kubelet has only just made the cgroup
 	return l.reconcileAndWait(ctx)
 }
 
-// Decide returns one container's resources, from the snapshot.
+// Decide returns one container's resources, from the latest snapshot of the node's pods.
 func (l *Loop) Decide(ctx context.Context, request hooks.Request) (hooks.Result, error) {
-	snapshot, pod := l.find(ctx, request.Sandbox)
-	_, bound := snapshot.NodeInfo.Pools.Exclusive[pod.UID]
-	if bound || pod.Resizing {
+	snapshot, pod := l.findPod(ctx, request.Sandbox)
+	_, exclusive := snapshot.NodeInfo.Pools.Exclusive[pod.UID]
+	if exclusive || pod.Resizing {
 		// Other pods may have started on this pod's CPUs since its sandbox did, and a resize needs the kubelet's own
 		// quotas restored first.
 		snapshot = l.options.Inventory.Refresh()
@@ -51,12 +51,12 @@ func (l *Loop) PrepareContainer(ctx context.Context, request hooks.Request) erro
 	if l.options.DryRun || l.options.Mount.Version() == cgroup.V2 {
 		return nil
 	}
-	snapshot, pod := l.find(ctx, request.Sandbox)
+	snapshot, pod := l.findPod(ctx, request.Sandbox)
 	result := hooks.ForStart(&snapshot.NodeInfo, pod, request.Container)
 	if result.Empty() {
 		return nil
 	}
-	path, err := l.options.Mount.EnsureContainer(snapshot.Layout, pod.UID, request.ID)
+	path, err := l.options.Mount.EnsureContainer(snapshot.CgroupLayout, pod.UID, request.ID)
 	if err != nil || path == "" {
 		return err
 	}
@@ -78,8 +78,8 @@ func (l *Loop) reconcileAndWait(ctx context.Context) error {
 	}
 }
 
-// find looks a pod up in the snapshot, then at the API server, and otherwise goes by its sandbox's metadata.
-func (l *Loop) find(ctx context.Context, sandbox hooks.Sandbox) (*inventory.Snapshot, *hooks.Pod) {
+// findPod looks a pod up in the snapshot, then at the API server, and otherwise goes by its sandbox's metadata.
+func (l *Loop) findPod(ctx context.Context, sandbox hooks.Sandbox) (*inventory.Snapshot, *hooks.Pod) {
 	snapshot := l.options.Inventory.Current()
 	if pod := snapshot.Pod(sandbox.UID); pod != nil {
 		return snapshot, pod.Info
@@ -96,6 +96,6 @@ func (l *Loop) find(ctx context.Context, sandbox hooks.Sandbox) (*inventory.Snap
 			"namespace", sandbox.Namespace, "pod", sandbox.Name, "error", err)
 	}
 	pod := hooks.ReadSandbox(sandbox)
-	pod.Allocation = nil // it has not been checked against the other pods'
+	pod.Allocation = nil // it has not been checked against the other pods' allocations
 	return snapshot, pod
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // conditionsOf returns one condition for each feature in use: its first failure, else the condition that its policy
-// gave, else InForce.
+// gave, else the reason InForce.
 func conditionsOf(
 	snapshot *inventory.Snapshot, decisions []policy.Decision, settings []setting.Setting,
 	failures []writer.Failure, dryRun bool,
@@ -45,7 +45,8 @@ func conditionsOf(
 		if errors.Is(failure.Err, writer.ErrUnsupported) {
 			condition.Reason = "Unsupported"
 		} else if failure.Key.Cgroup != "" && cgroup.Gone(failure.Err) {
-			// A missing cgroup is a failure only for a host application, whose owner has to create it.
+			// A missing cgroup is a failure only for a host application (a process outside Kubernetes that the NodeSLO
+			// lists), whose owner has to create it.
 			condition.Reason, condition.Message = "NotRunning", fmt.Sprintf("cgroup %s does not exist", failure.Key.Cgroup)
 		}
 		if more := count[failure.Feature] - 1; more > 0 {

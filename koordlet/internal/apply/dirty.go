@@ -11,33 +11,34 @@ import (
 
 // dirtyCgroups returns the cgroups that systemd may have reset, which cannot wait for the next resync.
 //
-// systemd rewrites all of a unit's cgroup values whenever it touches the unit. It touches a host application's at each
-// restart. Under the systemd cgroup driver it also touches a QoS class's as pods come and go and at the kubelet's
-// periodic update, and a pod's as it starts or is resized.
-func dirtyCgroups(before, now *inventory.Snapshot) writer.Dirty {
-	found := writer.Dirty{}
-	for _, app := range now.HostApps {
+// systemd rewrites all of a unit's cgroup values whenever it touches the unit. It touches the unit of a host
+// application (a process outside Kubernetes) at each restart. Under the systemd cgroup driver it also touches a QoS
+// class's slice as pods come and go and at the kubelet's periodic update, and a pod's slice as the pod starts or is
+// resized.
+func dirtyCgroups(previous, current *inventory.Snapshot) writer.Dirty {
+	dirty := writer.Dirty{}
+	for _, app := range current.HostApps {
 		if app.Spec.SystemdUnit != "" && app.Cgroup != "" {
-			found[app.Cgroup] = true
+			dirty[app.Cgroup] = true
 		}
 	}
-	if !now.Layout.Systemd() {
-		return found
+	if !current.CgroupLayout.Systemd() {
+		return dirty
 	}
 	for _, class := range []corev1.PodQOSClass{corev1.PodQOSGuaranteed, corev1.PodQOSBurstable, corev1.PodQOSBestEffort} {
-		found[now.Layout.Class(class)] = true
+		dirty[current.CgroupLayout.Class(class)] = true
 	}
-	if before == nil || before == now {
-		return found
+	if previous == nil || previous == current {
+		return dirty
 	}
-	for _, pod := range now.Pods {
-		old := before.Pod(pod.Info.UID)
+	for _, pod := range current.Pods {
+		old := previous.Pod(pod.Info.UID)
 		if old == nil || pod.Cgroup == "" || (!old.Info.Resizing && slices.Equal(old.LeafCgroups(), pod.LeafCgroups())) {
 			continue
 		}
 		for _, p := range append(pod.LeafCgroups(), pod.Cgroup) {
-			found[p] = true
+			dirty[p] = true
 		}
 	}
-	return found
+	return dirty
 }

@@ -13,21 +13,22 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 )
 
-// Findings stay on the NodeMetric, for the scheduler and the descheduler, within these bounds.
+// A finding is a confirmed case of a batch pod (the antagonist) slowing a pod that is not batch (the victim). Findings
+// stay on the NodeMetric, for the scheduler and the descheduler, within these bounds.
 const (
 	findingTTL  = 6 * time.Hour
 	maxFindings = 8
 )
 
-// findings are the latest cases of a batch pod slowing a service. They have their own lock,
-// so that a report does not wait for a reconcile.
-type findings struct {
+// interferenceLog is the latest findings. It has its own lock, so that a NodeMetric report does not wait for a
+// reconcile.
+type interferenceLog struct {
 	mu   sync.Mutex
 	list []slo.Interference
 }
 
 // add replaces an earlier finding about the same two pods.
-func (f *findings) add(finding slo.Interference) {
+func (f *interferenceLog) add(finding slo.Interference) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.list = slices.DeleteFunc(f.list, func(old slo.Interference) bool {
@@ -38,7 +39,7 @@ func (f *findings) add(finding slo.Interference) {
 
 // Contribute puts the findings on the NodeMetric.
 func (l *Loop) Contribute(status *slo.NodeMetricStatus) {
-	f := &l.findings
+	f := &l.interference
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.list = slices.DeleteFunc(f.list, func(old slo.Interference) bool {
@@ -47,13 +48,13 @@ func (l *Loop) Contribute(status *slo.NodeMetricStatus) {
 	status.Interference = slices.Clone(f.list)
 }
 
-// reportFinding gives both pods an event and an audit record.
-func (l *Loop) reportFinding(snapshot *inventory.Snapshot, finding slo.Interference) {
+// reportInterference gives both pods an event and an audit record.
+func (l *Loop) reportInterference(snapshot *inventory.Snapshot, finding slo.Interference) {
 	victim := finding.Victim.Namespace + "/" + finding.Victim.Name
 	antagonist := finding.Antagonist.Namespace + "/" + finding.Antagonist.Name
 	l.log.Warn("interference", "victim", victim, "antagonist", antagonist, "evidence", finding.Evidence)
-	l.metrics.findings.Inc()
-	l.findings.add(finding)
+	l.metrics.interference.Inc()
+	l.interference.add(finding)
 	message := antagonist + " slows " + victim + " and is throttled: " + finding.Evidence
 	for _, pod := range snapshot.Pods {
 		if name := pod.Namespace + "/" + pod.Name; name != victim && name != antagonist {

@@ -1,5 +1,6 @@
-// Package apply is the reconcile loop. On each snapshot and sample it runs the policies, and carries out what they
-// decide: settings through the writer, evictions and reclaim in the background, and events.
+// Package apply is the reconcile loop. On each snapshot (of the node's objects and cgroups) and each sample (of its
+// usage) it runs the policies, and carries out what they decide: it writes kernel settings, starts evictions and memory
+// reclaim in the background, and emits events.
 package apply
 
 import (
@@ -33,15 +34,16 @@ type Evictor interface {
 	Status(now time.Time) policy.EvictionStatus
 }
 
-// Options are a Loop's dependencies. All are required, and only Writer and Probe may block.
+// Options are a Loop's dependencies. All are required, and only Writer and DetectKernelFeatures may block.
 type Options struct {
-	Mount        cgroup.Mount
-	Inventory    *inventory.Inventory
-	Samples      *sample.Feed
-	Tasks        func() map[string][]tasks.Task
+	Mount     cgroup.Mount
+	Inventory *inventory.Inventory
+	Samples   *sample.Feed
+	// PluginTasks lists, by the plugin that reports it, the batch work outside pods, such as YARN containers.
+	PluginTasks  func() map[string][]tasks.Task
 	NodePressure func() nodepressure.Status
-	// Probe finds the optional controls that the kernel has.
-	Probe func(*inventory.Snapshot) setting.Kernel
+	// DetectKernelFeatures finds which optional cgroup files the kernel has.
+	DetectKernelFeatures func(*inventory.Snapshot) setting.KernelFeatures
 
 	// Policies is in rising order of precedence.
 	Policies []policy.Policy
@@ -59,10 +61,11 @@ type Options struct {
 
 // Loop reconciles the node with the policies' decisions.
 type Loop struct {
-	log      *slog.Logger
-	options  Options
-	metrics  metrics
-	findings findings
+	log     *slog.Logger
+	options Options
+	metrics metrics
+	// interference is the recent cases of a batch pod slowing another pod.
+	interference interferenceLog
 	// conditions and lastReconcile are read without waiting for a reconcile.
 	conditions    atomic.Pointer[[]sample.Condition]
 	lastReconcile atomic.Pointer[time.Time]
@@ -72,7 +75,7 @@ type Loop struct {
 	events           *events
 	snapshot         *inventory.Snapshot
 	decisions        []policy.Decision
-	kernel           setting.Kernel
+	kernelFeatures   setting.KernelFeatures
 	lastResync       time.Time
 	suppressionCause policy.SuppressionCause
 }
@@ -88,8 +91,8 @@ func New(log *slog.Logger, options Options) *Loop {
 	return l
 }
 
-// Run reconciles at each new snapshot and sample until ctx ends. Then it restores
-// the transient settings and leaves the rest, so that a restart disturbs no pod.
+// Run reconciles at each new snapshot and sample until ctx ends. Then it restores the transient settings (those that
+// are safe only while the koordlet runs) and leaves the rest, so that a restart disturbs no pod.
 func (l *Loop) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		snapshot := l.options.Inventory.Current()
@@ -105,8 +108,8 @@ func (l *Loop) Run(ctx context.Context) {
 	defer l.mu.Unlock()
 	l.stopped = true
 	if l.snapshot != nil {
-		lasting := slices.DeleteFunc(l.settings(), func(s setting.Setting) bool { return s.Transient })
-		l.options.Writer.Apply(lasting, writer.ApplyOptions{Restore: l.snapshot.Complete})
+		persistent := slices.DeleteFunc(l.settings(), func(s setting.Setting) bool { return s.Transient })
+		l.options.Writer.Apply(persistent, writer.ApplyOptions{RestoreUnlisted: l.snapshot.Synced})
 		l.options.Writer.RestoreTransient()
 	}
 }
@@ -124,31 +127,33 @@ func (l *Loop) Reconcile() {
 	// Read.
 	snapshot := l.options.Inventory.Current()
 	newSnapshot := snapshot != l.snapshot
-	// Snapshots come at the resync period too. The margin keeps one that is a little early from being missed.
-	resync := newSnapshot && (now.Sub(l.lastResync) >= l.options.Interval*9/10 || snapshot.Layout != l.snapshot.Layout)
+	// Snapshots come at the resync period too. One that is up to 10% early still counts, or the resync would slip by a
+	// whole period.
+	resync := newSnapshot && (now.Sub(l.lastResync) >= l.options.Interval*9/10 || snapshot.CgroupLayout != l.snapshot.CgroupLayout)
 	if resync {
-		l.kernel, l.lastResync = l.options.Probe(snapshot), now
+		l.kernelFeatures, l.lastResync = l.options.DetectKernelFeatures(snapshot), now
 	}
 	dirty := dirtyCgroups(l.snapshot, snapshot)
 	l.snapshot = snapshot
 	in := policy.Input{
-		Now: now, Snapshot: snapshot, Sample: l.options.Samples.Latest(), Kernel: l.kernel,
-		Applied: l.options.Writer.Applied, Tasks: l.options.Tasks(), NodePressure: l.options.NodePressure(),
+		Now: now, Snapshot: snapshot, Sample: l.options.Samples.Latest(), Kernel: l.kernelFeatures,
+		Applied: l.options.Writer.Applied, PluginTasks: l.options.PluginTasks(), NodePressure: l.options.NodePressure(),
 		Evictions: l.options.Evictor.Status(now),
 	}
 
-	// Decide. Actions start at once, since an urgent eviction must not wait for the writes.
+	// Decide. Actions start at once, since an eviction for a resource that is running out must not wait for the writes.
 	var suppression policy.Suppression
-	due := false
+	needsApply := false
 	for i, decide := range l.options.Policies {
 		if newSnapshot || l.decisions[i].EverySample {
-			l.decisions[i], due = decide(in), true
+			l.decisions[i], needsApply = decide(in), true
 			l.startActions(l.decisions[i].Actions)
 		}
 		suppression = cmp.Or(l.decisions[i].Suppression, suppression)
-		due = due || slices.ContainsFunc(l.decisions[i].Settings, func(s setting.Setting) bool { return dirty.Has(s.Key) })
+		needsApply = needsApply ||
+			slices.ContainsFunc(l.decisions[i].Settings, func(s setting.Setting) bool { return dirty.Has(s.Key) })
 	}
-	if !due {
+	if !needsApply {
 		return
 	}
 	l.reportSuppression(suppression)
@@ -156,14 +161,14 @@ func (l *Loop) Reconcile() {
 	// Apply.
 	settings := l.settings()
 	failures := l.options.Writer.Apply(settings,
-		writer.ApplyOptions{Resync: resync, Dirty: dirty, Restore: snapshot.Complete})
+		writer.ApplyOptions{Resync: resync, Dirty: dirty, RestoreUnlisted: snapshot.Synced})
 	l.conditions.Store(new(conditionsOf(snapshot, l.decisions, settings, failures, l.options.DryRun)))
 	l.events.report(snapshot, l.decisions)
 }
 
 func (l *Loop) startActions(actions policy.Actions) {
-	if actions.RequestDetail {
-		l.options.Sampler.RequestDetail()
+	if actions.RequestPodStats {
+		l.options.Sampler.RequestPodStats()
 	}
 	if actions.SampleNow {
 		l.options.Sampler.SampleNow()
@@ -174,8 +179,8 @@ func (l *Loop) startActions(actions policy.Actions) {
 	if len(actions.Reclaims) > 0 {
 		l.options.Reclaim(actions.Reclaims)
 	}
-	for _, finding := range actions.Findings {
-		l.reportFinding(l.snapshot, finding)
+	for _, interference := range actions.Interference {
+		l.reportInterference(l.snapshot, interference)
 	}
 }
 
@@ -197,7 +202,7 @@ func (l *Loop) Alive() error {
 	return nil
 }
 
-// Restore restores every value in the writer's journal.
-func Restore(w *writer.Writer) error {
-	return writer.Join(w.Apply(nil, writer.ApplyOptions{Resync: true, Restore: true}))
+// RestoreAll puts back the original of every kernel value that the koordlet has overwritten.
+func RestoreAll(w *writer.Writer) error {
+	return writer.Join(w.Apply(nil, writer.ApplyOptions{Resync: true, RestoreUnlisted: true}))
 }

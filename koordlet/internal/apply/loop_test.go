@@ -62,10 +62,10 @@ func newLoop(t *testing.T, tree *nodetest.Tree, dir string, policies ...policy.P
 	actions := &fakeActions{}
 	return New(log, Options{
 		Mount: tree.Mount, Inventory: node, Samples: &sample.Feed{}, Writer: w, Policies: policies, Interval: time.Hour,
-		Probe:        func(*inventory.Snapshot) setting.Kernel { return setting.Kernel{} },
-		Tasks:        func() map[string][]tasks.Task { return nil },
-		NodePressure: func() nodepressure.Status { return nodepressure.Status{} },
-		Evictor:      actions, Reclaim: actions.reclaim, Sampler: actions, Audit: actions.audit,
+		DetectKernelFeatures: func(*inventory.Snapshot) setting.KernelFeatures { return setting.KernelFeatures{} },
+		PluginTasks:          func() map[string][]tasks.Task { return nil },
+		NodePressure:         func() nodepressure.Status { return nodepressure.Status{} },
+		Evictor:              actions, Reclaim: actions.reclaim, Sampler: actions, Audit: actions.audit,
 	}), node
 }
 
@@ -105,7 +105,7 @@ func TestAPodThatTheWatchHasNotSeenIsFetched(t *testing.T) {
 	}
 
 	sandbox.UID = "an earlier pod of that name"
-	if _, facts := loop.find(t.Context(), sandbox); len(facts.Containers) > 0 {
+	if _, facts := loop.findPod(t.Context(), sandbox); len(facts.Containers) > 0 {
 		t.Errorf("got %+v", facts)
 	}
 }
@@ -119,7 +119,7 @@ func TestLimitsOutlastThePodsObjectAndALostCheckpoint(t *testing.T) {
 	node.Watch(ctx, client)
 	awaitPods := func(what string, done func(*inventory.Snapshot) bool) {
 		must(t, testenv.Await(ctx, what, func() error {
-			if s := node.Refresh(); !s.Complete || !done(s) {
+			if s := node.Refresh(); !s.Synced || !done(s) {
 				return os.ErrNotExist
 			}
 			return nil

@@ -11,7 +11,7 @@ import (
 
 type metrics struct {
 	batchCores, pressure *prometheus.GaugeVec
-	findings             prometheus.Counter
+	interference         prometheus.Counter
 }
 
 func newMetrics() metrics {
@@ -24,7 +24,7 @@ func newMetrics() metrics {
 			Name: "koordlet_service_pressure_ratio",
 			Help: "The worst waiting that batch work adds to a service, where 1 is the target.",
 		}, nil),
-		findings: prometheus.NewCounter(prometheus.CounterOpts{
+		interference: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "koordlet_interference_findings_total",
 			Help: "Times that a batch pod was shown to slow a service.",
 		}),
@@ -33,11 +33,11 @@ func newMetrics() metrics {
 
 // Metrics returns what to register.
 func (l *Loop) Metrics() []prometheus.Collector {
-	return []prometheus.Collector{l.metrics.batchCores, l.metrics.pressure, l.metrics.findings}
+	return []prometheus.Collector{l.metrics.batchCores, l.metrics.pressure, l.metrics.interference}
 }
 
-// reportSuppression leaves one series of each gauge while suppression is on, and none while it is off.
-// It logs and audits each change of cause.
+// reportSuppression leaves one series of each gauge while suppression (the limit on batch work's CPU) is on, and none
+// while it is off. It logs and audits each change in what determines that limit.
 func (l *Loop) reportSuppression(s policy.Suppression) {
 	if s.Cause == "" {
 		l.metrics.batchCores.Reset()

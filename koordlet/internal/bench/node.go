@@ -180,7 +180,7 @@ func (n *node) run(services amount, now time.Time) {
 			CPU:    &sample.CPU{Cores: services.cpu + batch},
 			Memory: &sample.Memory{WithoutCache: int64(services.memory + wanted.memory)},
 		},
-	}, Tasks: map[string][]tasks.Task{"yarn": listed}})
+	}, PluginTasks: map[string][]tasks.Task{"yarn": listed}})
 	n.batchLimit, n.evicted = decision.Suppression.Cores, n.evicted+len(decision.Evictions)
 	for _, eviction := range decision.Evictions {
 		n.kill(eviction.ID)

@@ -15,22 +15,22 @@ import (
 
 // readings is the latest reading of each source. A stale one is zero.
 type readings struct {
-	host     hostReading
-	cpu      cpuReading
-	sameTick bool // host and cpu can be subtracted
-	detail   detailReading
-	disks    diskReading
-	links    linkReading
-	traffic  trafficReading
-	cpi      cpiReading
-	devices  deviceReading
-	cold     coldReading
-	version  slowVersion
+	host        hostReading
+	cpu         cpuReading
+	sameTick    bool // host and cpu were read together, so one can be subtracted from the other
+	podStats    podStatsReading
+	disks       diskReading
+	nodeNetwork nodeNetworkReading
+	podNetwork  podNetworkReading
+	cpi         cpiReading
+	devices     deviceReading
+	cold        coldReading
+	readAt      slowReadTimes
 }
 
 // assemble joins the readings into a sample.
 func assemble(now time.Time, snapshot *inventory.Snapshot, r *readings, pods []sample.Pod) *sample.Sample {
-	layout := snapshot.Layout
+	layout := snapshot.CgroupLayout
 	s := &sample.Sample{
 		At: now, CPUs: r.host.cpus.Online, MemoryBytes: r.host.memoryTotal,
 		Node:       r.node(),
@@ -39,7 +39,7 @@ func assemble(now time.Time, snapshot *inventory.Snapshot, r *readings, pods []s
 		Burstable:  r.group(layout.Class(corev1.PodQOSBurstable)),
 		BestEffort: r.group(layout.Class(corev1.PodQOSBestEffort)),
 		Pods:       pods,
-		Disks:      r.disks.disks, Links: r.links.links, GPUs: r.devices.gpus, Devices: r.devices.devices,
+		Disks:      r.disks.disks, Links: r.nodeNetwork.links, GPUs: r.devices.gpus, Devices: r.devices.devices,
 		Conditions: r.conditions(),
 	}
 	s.Classes = classes(s.Pods)
@@ -60,8 +60,8 @@ func (r *readings) node() sample.Usage {
 	for i := range r.disks.disks {
 		devices.add(&sample.Usage{Disk: &r.disks.disks[i].DiskIO})
 	}
-	for i := range r.links.links {
-		devices.add(&sample.Usage{Network: &r.links.links[i].Traffic})
+	for i := range r.nodeNetwork.links {
+		devices.add(&sample.Usage{Network: &r.nodeNetwork.links[i].Traffic})
 	}
 	return sample.Usage{
 		CPU: r.host.cpus.Total, Memory: r.host.memory, Pressure: r.host.pressure,
@@ -69,24 +69,24 @@ func (r *readings) node() sample.Usage {
 	}
 }
 
-// system is the node's usage minus that of pods and host applications. Both are from one tick, so that a pod that grows
-// or ends does not distort it.
+// system is the node's usage minus that of pods and host applications (processes outside Kubernetes that the NodeSLO
+// lists). Both are from one tick, so that a pod that grows or ends does not distort it.
 func (r *readings) system() (system sample.Usage) {
 	if !r.sameTick {
 		return system
 	}
 	if node := r.host.cpus.Total; node != nil {
-		system.CPU = &sample.CPU{Cores: max(node.Cores-r.cpu.podsAndApps, 0)}
+		system.CPU = &sample.CPU{Cores: max(node.Cores-r.cpu.workloadCores, 0)}
 	}
-	if r.host.memory != nil && r.detail.unattributed != nil {
-		system.Memory = memoryLess(r.host.memory, memoryLess(&r.cpu.workloadMemory, r.detail.unattributed))
+	if r.host.memory != nil && r.podStats.unattributed != nil {
+		system.Memory = subtractMemory(r.host.memory, subtractMemory(&r.cpu.workloadMemory, r.podStats.unattributed))
 	}
 	return system
 }
 
 func (r *readings) group(path cgroup.Path) sample.Usage {
 	usage := r.cpu.groups[path]
-	usage.Disk, usage.Cold = r.detail.groups[path].Disk, r.cold.groups[path]
+	usage.Disk, usage.Cold = r.podStats.groups[path].Disk, r.cold.groups[path]
 	return usage
 }
 
@@ -111,7 +111,8 @@ func classes(pods []sample.Pod) []sample.Class {
 	return classes
 }
 
-// numa gives each node the part of the system's CPU usage that it has of the machine's.
+// numa returns each NUMA node's usage. The kernel does not say where the system's CPU time was spent, so that is split
+// in proportion to the NUMA nodes' total usage.
 func (r *readings) numa(machine *topology.Topology, node, system *sample.Usage) []sample.NUMANode {
 	if len(machine.Nodes) == 1 {
 		return []sample.NUMANode{
@@ -120,7 +121,7 @@ func (r *readings) numa(machine *topology.Topology, node, system *sample.Usage) 
 	}
 	zones := make([]sample.NUMANode, len(machine.Nodes))
 	for i, zone := range machine.Nodes {
-		memory := r.detail.numa[zone.ID]
+		memory := r.podStats.numa[zone.ID]
 		zones[i] = sample.NUMANode{ID: zone.ID, Node: sample.Usage{Memory: memory.used}}
 		if whole := system.Memory; whole != nil && memory.used != nil {
 			part := func(amount int64) int64 { return int64(float64(amount) * memory.systemShare) }
@@ -148,14 +149,14 @@ func (r *readings) numa(machine *topology.Topology, node, system *sample.Usage) 
 
 func (r *readings) conditions() []sample.Condition {
 	return []sample.Condition{
-		r.host.usageStatus.and(r.cpu.usageStatus).and(r.detail.status).as(slo.ConditionUsage),
+		r.host.usageStatus.and(r.cpu.usageStatus).and(r.podStats.status).as(slo.ConditionUsage),
 		r.host.pressureStatus.as(slo.ConditionNodePressure),
 		r.cpu.pressureStatus.as(slo.ConditionPodPressure),
 		r.cpi.status.as(slo.ConditionCPI),
 		r.cold.status.as(slo.ConditionColdMemory),
 		r.disks.status.as(slo.ConditionDisk),
-		r.detail.diskStatus.as(slo.ConditionPodDisk),
-		r.links.status.as(slo.ConditionNetwork),
+		r.podStats.diskStatus.as(slo.ConditionPodDisk),
+		r.nodeNetwork.status.as(slo.ConditionNetwork),
 		r.devices.gpuStatus.as(slo.ConditionGPU),
 		r.devices.rdmaStatus.as(slo.ConditionRDMA),
 	}

@@ -12,7 +12,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// coldRetry is the time before a source that was missing or failed is looked for again.
+// coldRetry is the time before a way to find cold (long untouched) memory that was missing or failed is looked for
+// again.
 const coldRetry = 10 * time.Minute
 
 type coldReading struct {
@@ -26,18 +27,18 @@ type coldReading struct {
 // sources.
 func watchCold(ctx context.Context, config cold.Config, current func() *inventory.Snapshot, publish func(*coldReading)) {
 	if !config.ReadOnly {
-		_ = cold.StopKdamond(config.ProcRoot, config.SysRoot, config.StateDir) // opening DAMON would report it
+		_ = cold.StopKdamond(config.ProcRoot, config.SysRoot, config.StateDir) // if this fails, opening DAMON reports the error
 	}
 	if config.Source == cold.Off {
-		publish(&coldReading{status: missing("TurnedOff", "--cold-memory-source is off")})
+		publish(&coldReading{status: unavailable("TurnedOff", "--cold-memory-source is off")})
 		return
 	}
 	for ctx.Err() == nil {
 		if scanner, err := cold.Open(config); err != nil {
-			publish(&coldReading{status: missing("Unsupported", err.Error())})
+			publish(&coldReading{status: unavailable("Unsupported", err.Error())})
 		} else {
 			err = errors.Join(scanCold(ctx, scanner, config.Age, current, publish), scanner.Close())
-			publish(&coldReading{status: missing("ScanFailed", fmt.Sprintf("%s: %v", scanner.Source(), err))})
+			publish(&coldReading{status: unavailable("ScanFailed", fmt.Sprintf("%s: %v", scanner.Source(), err))})
 		}
 		select {
 		case <-ctx.Done():
@@ -51,7 +52,7 @@ func scanCold(
 	current func() *inventory.Snapshot, publish func(*coldReading),
 ) error {
 	publish(&coldReading{
-		status: missing("FirstScan", fmt.Sprintf("%s: the first result takes %v to %v", scanner.Source(), age, 2*age)),
+		status: unavailable("FirstScan", fmt.Sprintf("%s: the first result takes %v to %v", scanner.Source(), age, 2*age)),
 	})
 	for {
 		result, err := scanner.Scan(ctx)
@@ -74,7 +75,7 @@ func scanCold(
 				reading.groups[container.Cgroup] = result.Cgroup(container.Cgroup)
 			}
 		}
-		for _, path := range parentsAndApps(snapshot) {
+		for _, path := range qosAndHostAppCgroups(snapshot) {
 			reading.groups[path] = result.Cgroup(path)
 		}
 		publish(reading)

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -80,7 +81,7 @@ func newRig(t *testing.T) *rig {
 	}
 	options := DefaultOptions()
 	options.CPIDescriptors = 0
-	node := Node{Mount: mount, ProcRoot: r.root, SysRoot: r.root, Inventory: func() *inventory.Snapshot { return snapshot }}
+	node := Environment{Mount: mount, ProcRoot: r.root, SysRoot: r.root, Inventory: func() *inventory.Snapshot { return snapshot }}
 	r.Collector = newCollector(slog.New(slog.NewTextHandler(&r.log, nil)), node, options, &sample.Feed{}, r.now, perf.Hardware())
 	t.Cleanup(r.stop)
 	return r
@@ -115,7 +116,7 @@ func (r *rig) write() {
 }
 
 // run lets seconds pass, in each of which every source but stuck has its say, and returns the last sample.
-func (r *rig) run(seconds int, stuck scheduled) *sample.Sample {
+func (r *rig) run(seconds int, stuck anySource) *sample.Sample {
 	for range seconds {
 		r.seconds.Add(1)
 		r.write()
@@ -154,7 +155,7 @@ func TestTheSystemIsWhatNoKnownPodOrApplicationHas(t *testing.T) {
 	r.near("node 1's CPU", s.NUMA[1].Node.CPU.Cores, 0.6)
 	r.near("the system's CPU on node 1", s.NUMA[1].System.CPU.Cores, 0.3*0.6/1.6)
 	r.near("the system's memory on node 1", float64(s.NUMA[1].System.Memory.WithoutCache/mib), 1200/4)
-	batch, _ := s.Class(extension.QoSBE)
+	batch := s.Classes[slices.IndexFunc(s.Classes, func(c sample.Class) bool { return c.QoS == extension.QoSBE })].Usage
 	r.near("BE's CPU", batch.CPU.Cores, 0.6)
 	r.near("besteffort's memory", float64(s.BestEffort.Memory.WorkingSet/mib), 400)
 	service := s.Pod("service")
@@ -178,7 +179,7 @@ func TestAPodThatGrowsBetweenReadingsDoesNotMoveTheSystem(t *testing.T) {
 	s := r.run(2, nil)
 	r.near("the system's memory", float64(s.System.Memory.WithoutCache/mib), 1200)
 	r.near("the pod's memory, as last read", float64(s.Pod("batch").Memory.WithoutCache/mib), 400)
-	r.RequestDetail()
+	r.RequestPodStats()
 	r.near("the pod's memory, read in a hurry", float64(r.run(2, nil).Pod("batch").Memory.WithoutCache/mib), 600)
 }
 
@@ -202,7 +203,7 @@ func TestPressureIsReadEverySecondForServicesThatRunOrWait(t *testing.T) {
 func TestAPodThatVanishesIsAbsentAndLogsNothing(t *testing.T) {
 	r := newRig(t)
 	r.run(3, nil)
-	logged := r.log.Len()
+	loggedReasons := r.log.Len()
 	for _, path := range []string{batchPod + "/c", batchPod} {
 		delete(r.uses, path)
 		for _, name := range []string{"cpu.stat", "cpu.pressure", "memory.current", "memory.stat"} {
@@ -215,7 +216,7 @@ func TestAPodThatVanishesIsAbsentAndLogsNothing(t *testing.T) {
 	if s := r.run(12, nil); s.Pod("batch").Usage != (sample.Usage{}) || s.Pod("service").CPU == nil {
 		t.Errorf("got %+v", s.Pods)
 	}
-	if more := r.log.String()[logged:]; more != "" {
+	if more := r.log.String()[loggedReasons:]; more != "" {
 		t.Errorf("logged %s", more)
 	}
 }
@@ -236,8 +237,8 @@ func TestASourceThatHangsCostsOnlyItsOwnFigures(t *testing.T) {
 	r.run(3, nil)
 	release := make(chan struct{})
 	defer close(release)
-	r.detail.reader = hanging[detailReading]{r.detail.reader, release}
-	s := r.run(40, &r.detail)
+	r.podStats.reader = hanging[podStatsReading]{r.podStats.reader, release}
+	s := r.run(40, &r.podStats)
 	if service := s.Pod("service"); service.CPU == nil || service.Memory != nil || s.System.Memory != nil || !s.At.Equal(r.now()) {
 		t.Errorf("got %+v", service)
 	}
@@ -251,7 +252,7 @@ func TestASourceThatHangsCostsOnlyItsOwnFigures(t *testing.T) {
 	for r.host.busy() {
 		time.Sleep(time.Millisecond)
 	}
-	if s := r.run(4, &r.detail); s.Node.CPU == nil || s.System.CPU != nil || s.Pod("service").CPU != nil {
+	if s := r.run(4, &r.podStats); s.Node.CPU == nil || s.System.CPU != nil || s.Pod("service").CPU != nil {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -262,7 +263,7 @@ func TestGPUMemoryGoesToThePodOfItsProcess(t *testing.T) {
 		"7/cgroup": "0::/../../besteffort/podbatch/c\n", "8/cgroup": "0::/system.slice/podbatch.service\n",
 	})
 	reader := deviceReader{procRoot: r.root}
-	inPod, outside := reader.podOf(r.node.Inventory(), 7), reader.podOf(r.node.Inventory(), 8)
+	inPod, outside := reader.podOf(r.env.Inventory(), 7), reader.podOf(r.env.Inventory(), 8)
 	if inPod != "/"+batchPod || outside != "" {
 		t.Errorf("got %q and %q", inPod, outside)
 	}

@@ -1,4 +1,5 @@
-// Package collect reads every source on its own schedule, and publishes one sample a second from their latest readings.
+// Package collect measures the node and its pods. It reads each source (a group of kernel files, such as those for
+// disks) on its own schedule, and every second publishes a sample that joins their latest readings.
 package collect
 
 import (
@@ -26,80 +27,89 @@ const (
 	// minInterval keeps rates meaningful: /proc/stat counts in hundredths of a second.
 	minInterval  = sample.Period / 4
 	devicePeriod = 30 * time.Second
+	// stopTimeout is how long shutdown waits for a read that is stuck in the kernel.
+	stopTimeout = 2 * time.Second
 	// maxKeptOpen bounds the open files of each of the two cgroup readers: each costs a page of kernel memory.
 	maxKeptOpen = 32768
 )
 
-// Node says where to read.
-type Node struct {
+// Environment says where the node's cgroups, /proc, /sys and pods are found.
+type Environment struct {
 	Mount                       cgroup.Mount
 	ProcRoot, SysRoot, StateDir string
-	// ReadOnly rules out a source that must be set up in the kernel.
+	// ReadOnly rules out DAMON as the way to find cold memory, because it must be set up by writing to sysfs.
 	ReadOnly  bool
 	Inventory func() *inventory.Snapshot
 }
 
 // Collector measures the node.
 type Collector struct {
-	log             *slog.Logger
-	node            Node
-	options         Options
-	feed            *sample.Feed
-	podCache        podCache
-	detailRequested atomic.Bool
-	sampleRequested chan struct{}
-	logged          map[string]string // each capability's last reason
+	log               *slog.Logger
+	env               Environment
+	options           Options
+	feed              *sample.Feed
+	podCache          podCache
+	podStatsRequested atomic.Bool
+	sampleRequested   chan struct{}
+	loggedReasons     map[string]string // the reason last logged, by condition type
 
-	host    source[hostReading]
-	cpu     source[cpuReading]
-	detail  source[detailReading]
-	disks   source[diskReading]
-	links   source[linkReading]
-	traffic source[trafficReading]
-	cpi     source[cpiReading]
+	// host is the machine's CPU, memory and pressure, and cpu the pods' CPU. Both are read every second.
+	host source[hostReading]
+	cpu  source[cpuReading]
+
+	// podStats is the pods' memory and disk I/O, and their containers' usage. It and the next four are read every
+	// --detail-period.
+	podStats    source[podStatsReading]
+	disks       source[diskReading]
+	nodeNetwork source[nodeNetworkReading]
+	podNetwork  source[podNetworkReading]
+	cpi         source[cpiReading] // cycles per instruction
+
 	devices source[deviceReading]
 	cold    atomic.Pointer[coldReading]
 }
 
 // New returns a Collector that publishes to feed. options must be valid.
-func New(log *slog.Logger, node Node, options Options, feed *sample.Feed) *Collector {
-	return newCollector(log, node, options, feed, time.Now, perf.Hardware())
+func New(log *slog.Logger, env Environment, options Options, feed *sample.Feed) *Collector {
+	return newCollector(log, env, options, feed, time.Now, perf.Hardware())
 }
 
 func newCollector(
-	log *slog.Logger, node Node, options Options, feed *sample.Feed, now func() time.Time, events perf.Events,
+	log *slog.Logger, env Environment, options Options, feed *sample.Feed, now func() time.Time, events perf.Events,
 ) *Collector {
-	// Hooks and API calls must never run out of file descriptors, so the readers use at most three quarters of them.
+	// Hooks and API calls must never run out of file descriptors, so the readers use at most three quarters of them:
+	// one for each cgroup reader, and one for hardware counters.
 	var limit unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
 	quarter := int(min(limit.Cur, 1<<30) / 4)
-	cgroups := func() *cgroupstat.Reader { return cgroupstat.NewReader(node.Mount, min(quarter, maxKeptOpen), now) }
-	host := func() *hoststat.Node { return hoststat.NewNode(node.ProcRoot, node.SysRoot, now) }
+	cgroups := func() *cgroupstat.Reader { return cgroupstat.NewReader(env.Mount, min(quarter, maxKeptOpen), now) }
+	host := func() *hoststat.Node { return hoststat.NewNode(env.ProcRoot, env.SysRoot, now) }
 
 	c := &Collector{
-		log: log, node: node, options: options, feed: feed, logged: map[string]string{},
+		log: log, env: env, options: options, feed: feed, loggedReasons: map[string]string{},
 		sampleRequested: make(chan struct{}, 1),
 	}
 	c.host.period, c.host.reader = sample.Period, hostReader{host()}
 	c.cpu.period, c.cpu.reader = sample.Period, &cpuReader{cgroups: cgroups(), now: now, detailPeriod: options.DetailPeriod}
-	c.detail.period = options.DetailPeriod
-	c.detail.reader = &detailReader{sysRoot: node.SysRoot, cgroups: cgroups(), host: host()}
-	c.disks.period, c.disks.reader = options.DetailPeriod, diskReader{hoststat.NewDisks(node.ProcRoot, node.SysRoot, now)}
-	c.links.period, c.links.reader = options.DetailPeriod, linkReader{hoststat.NewLinks(node.SysRoot, now)}
-	c.traffic.period = options.DetailPeriod
-	c.traffic.reader = &trafficReader{mount: node.Mount, procRoot: node.ProcRoot, now: now}
+	c.podStats.period = options.DetailPeriod
+	c.podStats.reader = &podStatsReader{sysRoot: env.SysRoot, cgroups: cgroups(), host: host()}
+	c.disks.period, c.disks.reader = options.DetailPeriod, diskReader{hoststat.NewDisks(env.ProcRoot, env.SysRoot, now)}
+	c.nodeNetwork.period = options.DetailPeriod
+	c.nodeNetwork.reader = nodeNetworkReader{hoststat.NewLinks(env.SysRoot, now)}
+	c.podNetwork.period = options.DetailPeriod
+	c.podNetwork.reader = &podNetworkReader{mount: env.Mount, procRoot: env.ProcRoot, now: now}
 	c.cpi.period = options.DetailPeriod
-	c.cpi.reader = newCPIReader(node.Mount, events, min(options.CPIDescriptors, quarter), feed, now)
+	c.cpi.reader = newCPIReader(env.Mount, events, min(options.CPIDescriptors, quarter), feed, now)
 	c.devices.period = devicePeriod
 	c.devices.reader = deviceReader{
-		node.ProcRoot, device.NewScanner(node.ProcRoot, node.SysRoot, options.NvidiaSMI, "/dev/kmsg"),
+		env.ProcRoot, device.NewScanner(env.ProcRoot, env.SysRoot, options.NvidiaSMI, "/dev/kmsg"),
 	}
 	return c
 }
 
-// RequestDetail has pods' memory and containers read for the next sample.
-// It is for a policy that is about to choose between them, and may be called from any goroutine.
-func (c *Collector) RequestDetail() { c.detailRequested.Store(true) }
+// RequestPodStats has pods' memory and containers read for the next sample. It is for a policy that is about to choose
+// which pod to evict, and may be called from any goroutine.
+func (c *Collector) RequestPodStats() { c.podStatsRequested.Store(true) }
 
 // SampleNow has the next sample taken now, or as soon as the last is minInterval old. It may be called from any
 // goroutine.
@@ -117,9 +127,9 @@ func (c *Collector) Run(ctx context.Context) {
 	scanner.Go(func() {
 		watchCold(ctx, cold.Config{
 			Source: cold.Source(c.options.ColdSource), Age: c.options.ColdAge, Budget: c.options.ColdBudgetPercent / 100,
-			Mount: c.node.Mount, ProcRoot: c.node.ProcRoot, SysRoot: c.node.SysRoot,
-			StateDir: c.node.StateDir, ReadOnly: c.node.ReadOnly,
-		}, c.node.Inventory, c.cold.Store)
+			Mount: c.env.Mount, ProcRoot: c.env.ProcRoot, SysRoot: c.env.SysRoot,
+			StateDir: c.env.StateDir, ReadOnly: c.env.ReadOnly,
+		}, c.env.Inventory, c.cold.Store)
 	})
 	defer c.stop()
 	ticker := time.NewTicker(sample.Period)
@@ -139,20 +149,20 @@ func (c *Collector) Run(ctx context.Context) {
 	}
 }
 
-func (c *Collector) slowSources() []scheduled {
-	return []scheduled{&c.detail, &c.disks, &c.links, &c.traffic, &c.cpi, &c.devices}
+func (c *Collector) slowSources() []anySource {
+	return []anySource{&c.podStats, &c.disks, &c.nodeNetwork, &c.podNetwork, &c.cpi, &c.devices}
 }
 
 func (c *Collector) tick(now time.Time, readTimeout time.Duration) {
-	snapshot := c.node.Inventory()
+	snapshot := c.env.Inventory()
 	timeout, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
-	var details <-chan struct{}
-	if c.detailRequested.Swap(false) {
-		c.detail.due = now
-		details = c.detail.start(now, snapshot)
+	var podStatsDone <-chan struct{}
+	if c.podStatsRequested.Swap(false) {
+		c.podStats.due = now
+		podStatsDone = c.podStats.start(now, snapshot)
 	}
-	for _, done := range [...]<-chan struct{}{c.host.start(now, snapshot), c.cpu.start(now, snapshot), details} {
+	for _, done := range [...]<-chan struct{}{c.host.start(now, snapshot), c.cpu.start(now, snapshot), podStatsDone} {
 		if done != nil {
 			select {
 			case <-done:
@@ -175,14 +185,14 @@ func (c *Collector) readings(now time.Time) (r readings) {
 	r.host, hostAt = c.host.get(now)
 	r.cpu, cpuAt = c.cpu.get(now)
 	r.sameTick = hostAt.Equal(cpuAt) && !hostAt.IsZero()
-	r.detail, r.version.detail = c.detail.get(now)
+	r.podStats, r.readAt.podStats = c.podStats.get(now)
 	r.disks, _ = c.disks.get(now)
-	r.links, _ = c.links.get(now)
-	r.traffic, r.version.traffic = c.traffic.get(now)
-	r.cpi, r.version.cpi = c.cpi.get(now)
-	r.devices, r.version.devices = c.devices.get(now)
+	r.nodeNetwork, _ = c.nodeNetwork.get(now)
+	r.podNetwork, r.readAt.podNetwork = c.podNetwork.get(now)
+	r.cpi, r.readAt.cpi = c.cpi.get(now)
+	r.devices, r.readAt.devices = c.devices.get(now)
 	if cold := c.cold.Load(); cold != nil && (cold.expires.IsZero() || now.Before(cold.expires)) {
-		r.cold, r.version.cold = *cold, cold.expires
+		r.cold, r.readAt.cold = *cold, cold.expires
 	}
 	return r
 }
@@ -190,11 +200,11 @@ func (c *Collector) readings(now time.Time) (r readings) {
 // logChanges is the only logging here: what cannot be read says so once, not once per file and second.
 func (c *Collector) logChanges(conditions []sample.Condition) {
 	for _, condition := range conditions {
-		previous, known := c.logged[condition.Type]
+		previous, known := c.loggedReasons[condition.Type]
 		if previous == condition.Reason || (!known && condition.Reason == reasonNoReading) {
 			continue
 		}
-		c.logged[condition.Type] = condition.Reason
+		c.loggedReasons[condition.Type] = condition.Reason
 		if known || !condition.Available {
 			c.log.Info("measuring", "what", condition.Type, "available", condition.Available,
 				"reason", condition.Reason, "detail", condition.Message)
@@ -203,7 +213,7 @@ func (c *Collector) logChanges(conditions []sample.Condition) {
 }
 
 func (c *Collector) stop() {
-	timeout, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	timeout, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
 	for _, s := range append(c.slowSources(), &c.host, &c.cpu) {
 		s.stop(timeout.Done())

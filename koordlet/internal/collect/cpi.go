@@ -15,7 +15,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// minCPICores is the usage below which a container is not worth counters.
+// minCPICores is the usage below which a container is not worth the hardware counters that measure its cycles per
+// instruction (CPI).
 const minCPICores = 0.01
 
 type cpiReading struct {
@@ -24,34 +25,35 @@ type cpiReading struct {
 }
 
 type cpiReader struct {
-	mount    cgroup.Mount
-	events   perf.Events
-	budget   int
-	rotation *perf.Rotation
-	feed     *sample.Feed
-	now      func() time.Time
-	probed   status
+	mount          cgroup.Mount
+	events         perf.Events
+	maxDescriptors int
+	rotation       *perf.Rotation
+	feed           *sample.Feed
+	now            func() time.Time
+	support        status
 }
 
-func newCPIReader(mount cgroup.Mount, events perf.Events, budget int, feed *sample.Feed, now func() time.Time) *cpiReader {
+func newCPIReader(mount cgroup.Mount, events perf.Events, maxDescriptors int, feed *sample.Feed, now func() time.Time) *cpiReader {
 	return &cpiReader{
-		mount: mount, events: events, budget: budget, rotation: perf.NewRotation(events, budget), feed: feed, now: now,
+		mount: mount, events: events, maxDescriptors: maxDescriptors,
+		rotation: perf.NewRotation(events, maxDescriptors), feed: feed, now: now,
 	}
 }
 
 func (r *cpiReader) read(snapshot *inventory.Snapshot) cpiReading {
 	cpus := snapshot.Topology.Online
-	if r.probed == (status{}) {
-		r.probed = r.probe(cpus)
+	if r.support == (status{}) {
+		r.support = r.checkSupport(cpus)
 	}
 	switch {
-	case !r.probed.available:
-		return cpiReading{status: r.probed}
+	case !r.support.available:
+		return cpiReading{status: r.support}
 	case r.rotation.Slots(cpus) == 0:
 		return cpiReading{
-			status: missing("BudgetTooSmall",
+			status: unavailable("BudgetTooSmall",
 				fmt.Sprintf("one container takes %d descriptors, and the budget is %d; raise --cpi-descriptors",
-					2*cpus.Size(), r.budget)),
+					2*cpus.Size(), r.maxDescriptors)),
 		}
 	}
 	var targets []perf.Target
@@ -81,16 +83,16 @@ func isBusy(pod *sample.Pod, id string) bool {
 	})
 }
 
-func (r *cpiReader) probe(cpus cpuset.CPUSet) status {
-	if r.budget == 0 {
-		return missing("TurnedOff", "--cpi-descriptors is 0")
+func (r *cpiReader) checkSupport(cpus cpuset.CPUSet) status {
+	if r.maxDescriptors == 0 {
+		return unavailable("TurnedOff", "--cpi-descriptors is 0")
 	}
 	counter, err := perf.Open(perf.Dir(r.mount, cgroup.Root), cpuset.New(cpus.List()[0]), r.events, r.now())
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return missing("Forbidden", err.Error()+"; it takes CAP_PERFMON, and no seccomp rule against it")
+		return unavailable("Forbidden", err.Error()+"; it takes CAP_PERFMON, and no seccomp rule against it")
 	case err != nil:
-		return missing("Unsupported", err.Error()+"; most virtual machines have no hardware counters")
+		return unavailable("Unsupported", err.Error()+"; most virtual machines have no hardware counters")
 	}
 	counter.Close()
 	return measured("")

@@ -11,18 +11,18 @@ import (
 )
 
 const (
-	// contended is the CPU pressure from which a service's throttling is read every second, to tell whether its own
-	// limit is the cause.
-	contended = 0.01
+	// contendedPressure is the share of time waiting for CPU from which the throttling of a service (a pod that is not
+	// batch) is read every second, to tell whether its own limit is the cause.
+	contendedPressure = 0.01
 	// activeCores is the usage from which a service's CPU pressure is read every second.
 	activeCores = 0.005
 )
 
 // cpuReading is what is read of cgroups every second.
 type cpuReading struct {
-	groups         map[cgroup.Path]sample.Usage // the kubelet's own cgroups, and host applications
+	groups         map[cgroup.Path]sample.Usage // the kubelet's own cgroups, and host applications (processes outside Kubernetes)
 	pods           map[cgroup.Path]podCPU
-	podsAndApps    float64       // cores
+	workloadCores  float64       // of pods and host applications
 	workloadMemory sample.Memory // of kubepods and host applications
 
 	usageStatus, pressureStatus status
@@ -36,8 +36,10 @@ type podCPU struct {
 	leaves map[cgroup.Path]float64
 }
 
-func (p *podCPU) isActive() bool    { return p.cpu == nil || p.cpu.Cores >= activeCores }
-func (p *podCPU) isContended() bool { return p.pressure != nil && p.pressure.Some.Share >= contended }
+func (p *podCPU) isActive() bool { return p.cpu == nil || p.cpu.Cores >= activeCores }
+func (p *podCPU) isContended() bool {
+	return p.pressure != nil && p.pressure.Some.Share >= contendedPressure
+}
 
 type podThrottling struct {
 	at         time.Time
@@ -63,13 +65,13 @@ func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
 		group := r.cgroups.Group(pod.Cgroup)
 		p := r.previous[pod.Cgroup]
 		p.cpu = group.CPU()
-		due := p.throttling == nil || now.Sub(p.throttling.at) > r.detailPeriod-sample.Period/2
+		detailDue := p.throttling == nil || now.Sub(p.throttling.at) > r.detailPeriod-sample.Period/2
 		// Batch is expected to wait for CPU, so only a service's pressure is read every second.
 		service := pod.Info.QoS != extension.QoSBE
-		if due || p.pressure == nil || (service && (p.isActive() || p.isContended())) {
+		if detailDue || p.pressure == nil || (service && (p.isActive() || p.isContended())) {
 			p.pressure = group.CPUPressure()
 		}
-		if due || (service && p.isContended()) {
+		if detailDue || (service && p.isContended()) {
 			p.throttling = r.throttling(pod, now)
 		}
 		p.leaves = nil
@@ -77,26 +79,26 @@ func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
 			p.leaves = r.leaves(pod)
 		}
 		if p.cpu != nil {
-			reading.podsAndApps += p.cpu.Cores
+			reading.workloadCores += p.cpu.Cores
 		}
 		reading.pods[pod.Cgroup] = p
 	}
-	for _, path := range parentsAndApps(snapshot) {
+	for _, path := range qosAndHostAppCgroups(snapshot) {
 		group := r.cgroups.Group(path)
 		reading.groups[path] = sample.Usage{
 			CPU: group.CPU(), Throttling: group.Throttling(), Memory: group.Memory(), Pressure: group.Pressure(),
 		}
 	}
-	for _, path := range outermostApps(snapshot) {
+	for _, path := range outermostHostApps(snapshot) {
 		if cpu := reading.groups[path].CPU; cpu != nil {
-			reading.podsAndApps += cpu.Cores
+			reading.workloadCores += cpu.Cores
 		}
 	}
 	for _, path := range workloadRoots(snapshot) {
 		addMemory(&reading.workloadMemory, reading.groups[path].Memory)
 	}
-	reading.usageStatus, reading.pressureStatus = r.status(snapshot.Layout.Kubepods,
-		reading.groups[snapshot.Layout.Kubepods])
+	reading.usageStatus, reading.pressureStatus = r.status(snapshot.CgroupLayout.Kubepods,
+		reading.groups[snapshot.CgroupLayout.Kubepods])
 	r.previous = reading.pods
 	// Containers are not read every second, so their files must not be closed in between.
 	if now.Sub(r.sweptAt) > 2*r.detailPeriod {
@@ -116,7 +118,8 @@ func (r *cpuReader) leaves(pod *inventory.Pod) map[cgroup.Path]float64 {
 	return cores
 }
 
-// throttling looks at containers too: the kernel counts it on the cgroup whose own quota ran out, and not above.
+// throttling looks at containers too: the kernel counts throttling on the cgroup whose own quota ran out, and not
+// above.
 func (r *cpuReader) throttling(pod *inventory.Pod, now time.Time) *podThrottling {
 	t := &podThrottling{at: now, worst: r.cgroups.Group(pod.Cgroup).Throttling()}
 	for _, container := range pod.Containers {
@@ -132,15 +135,15 @@ func (r *cpuReader) throttling(pod *inventory.Pod, now time.Time) *podThrottling
 
 func (r *cpuReader) status(kubepods cgroup.Path, allPods sample.Usage) (usage, pressure status) {
 	if kubepods == "" {
-		none := missing("NoPodCgroups", "the kubelet has made no kubepods cgroup under --cgroup-root-dir")
+		none := unavailable("NoPodCgroups", "the kubelet has made no kubepods cgroup under --cgroup-root-dir")
 		return none, none
 	}
 	usage, pressure = measured(""), measured("")
 	if allPods.Memory == nil {
-		usage = missing("ReadFailed", "cannot read the memory of "+string(kubepods)+"; is the memory controller on?")
+		usage = unavailable("ReadFailed", "cannot read the memory of "+string(kubepods)+"; is the memory controller on?")
 	}
 	if allPods.Pressure.CPU == nil && !r.cgroups.Group(kubepods).HasPressure() {
-		pressure = missing("Unsupported",
+		pressure = unavailable("Unsupported",
 			string(kubepods)+" has no cpu.pressure: that takes PSI, and pods in a cgroup v2 or hybrid hierarchy")
 	}
 	return usage, pressure

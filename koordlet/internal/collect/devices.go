@@ -32,14 +32,14 @@ func (r deviceReader) read(snapshot *inventory.Snapshot) deviceReading {
 	scan := r.scanner.Scan(context.Background(), snapshot.Topology)
 	reading := deviceReading{
 		devices: &scan.Devices, gpus: scan.GPUs, pods: map[cgroup.Path][]sample.GPUShare{},
-		gpuStatus:  found(len(scan.GPUs), "no GPU of the nvidia or amdgpu driver"),
-		rdmaStatus: found(len(scan.Devices.List)-len(scan.GPUs), "no PCI device in /sys/class/infiniband"),
+		gpuStatus:  foundStatus(len(scan.GPUs), "no GPU of the nvidia or amdgpu driver"),
+		rdmaStatus: foundStatus(len(scan.Devices.List)-len(scan.GPUs), "no PCI device in /sys/class/infiniband"),
 	}
 	if scan.FaultErr != nil {
 		reading.gpuStatus.message += "; their Xid errors are not seen: " + scan.FaultErr.Error()
 	}
 	if scan.GPUErr != nil {
-		reading.gpuStatus = missing("ToolFailed",
+		reading.gpuStatus = unavailable("ToolFailed",
 			"GPUs are listed, but their memory and use cannot be read: "+scan.GPUErr.Error())
 	}
 	for _, process := range scan.Processes {
@@ -67,9 +67,9 @@ func (r deviceReader) podOf(snapshot *inventory.Snapshot, pid int) cgroup.Path {
 	return ""
 }
 
-func found(count int, otherwise string) status {
+func foundStatus(count int, otherwise string) status {
 	if count == 0 {
-		return missing("NotFound", otherwise)
+		return unavailable("NotFound", otherwise)
 	}
 	return measured(fmt.Sprintf("%d found", count))
 }

@@ -49,16 +49,16 @@ func (r diskReader) read(*inventory.Snapshot) diskReading {
 
 func (diskReader) close() {}
 
-type linkReading struct {
+type nodeNetworkReading struct {
 	links  []sample.Link
 	status status
 }
 
-type linkReader struct{ links *hoststat.Links }
+type nodeNetworkReader struct{ links *hoststat.Links }
 
-func (r linkReader) read(*inventory.Snapshot) linkReading {
+func (r nodeNetworkReader) read(*inventory.Snapshot) nodeNetworkReading {
 	links, err := r.links.Read()
-	return linkReading{links, statusOf(err, "NotFound")}
+	return nodeNetworkReading{links, statusOf(err, "NotFound")}
 }
 
-func (linkReader) close() {}
+func (nodeNetworkReader) close() {}

@@ -14,6 +14,8 @@ import (
 
 // Options are what an operator can tune.
 type Options struct {
+	// DetailPeriod is the time between readings of what costs too much to read every second: containers, pods' memory,
+	// disks, network and hardware counters.
 	DetailPeriod      time.Duration
 	CPIDescriptors    int
 	ColdSource        string

@@ -9,9 +9,10 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 )
 
-// parentsAndApps lists the cgroups above pods, and those of host applications, each once.
-func parentsAndApps(snapshot *inventory.Snapshot) []cgroup.Path {
-	layout := snapshot.Layout
+// qosAndHostAppCgroups lists kubepods, its QoS class cgroups, and the cgroups of host applications (processes outside
+// Kubernetes that the NodeSLO lists), each once.
+func qosAndHostAppCgroups(snapshot *inventory.Snapshot) []cgroup.Path {
+	layout := snapshot.CgroupLayout
 	paths := []cgroup.Path{layout.Kubepods, layout.Class(corev1.PodQOSBurstable), layout.Class(corev1.PodQOSBestEffort)}
 	for _, app := range snapshot.HostApps {
 		paths = append(paths, app.Cgroup)
@@ -20,8 +21,9 @@ func parentsAndApps(snapshot *inventory.Snapshot) []cgroup.Path {
 	return slices.DeleteFunc(slices.Compact(paths), func(p cgroup.Path) bool { return p == "" })
 }
 
-// outermostApps leaves out an application that lies inside another, so that nothing is taken from the system twice.
-func outermostApps(snapshot *inventory.Snapshot) (paths []cgroup.Path) {
+// outermostHostApps leaves out an application that lies inside another, so that no usage is subtracted from the node's
+// twice.
+func outermostHostApps(snapshot *inventory.Snapshot) (paths []cgroup.Path) {
 	for _, app := range snapshot.HostApps {
 		if app.Cgroup == "" || slices.ContainsFunc(paths, func(p cgroup.Path) bool { return p.Contains(app.Cgroup) }) {
 			continue
@@ -33,7 +35,7 @@ func outermostApps(snapshot *inventory.Snapshot) (paths []cgroup.Path) {
 
 // workloadRoots is kubepods, and the host applications outside it.
 func workloadRoots(snapshot *inventory.Snapshot) []cgroup.Path {
-	paths, kubepods := outermostApps(snapshot), snapshot.Layout.Kubepods
+	paths, kubepods := outermostHostApps(snapshot), snapshot.CgroupLayout.Kubepods
 	if kubepods == "" {
 		return paths
 	}

@@ -14,12 +14,12 @@ import (
 // they change.
 type podCache struct {
 	snapshot *inventory.Snapshot
-	version  slowVersion
+	readAt   slowReadTimes
 	entries  []podCacheEntry
 }
 
-// slowVersion has the time of each reading that is taken less often than every second.
-type slowVersion struct{ detail, traffic, cpi, devices, cold time.Time }
+// slowReadTimes has the time of each reading that is taken less often than every second.
+type slowReadTimes struct{ podStats, podNetwork, cpi, devices, cold time.Time }
 
 type podCacheEntry struct {
 	source     *inventory.Pod
@@ -28,7 +28,7 @@ type podCacheEntry struct {
 }
 
 func (cache *podCache) pods(snapshot *inventory.Snapshot, r *readings) []sample.Pod {
-	changed := snapshot != cache.snapshot || r.version != cache.version
+	changed := snapshot != cache.snapshot || r.readAt != cache.readAt
 	if snapshot != cache.snapshot {
 		cache.entries = make([]podCacheEntry, 0, len(snapshot.Pods))
 		for _, pod := range snapshot.Pods {
@@ -40,7 +40,7 @@ func (cache *podCache) pods(snapshot *inventory.Snapshot, r *readings) []sample.
 			return cmp.Compare(a.source.Info.UID, b.source.Info.UID)
 		})
 	}
-	cache.snapshot, cache.version = snapshot, r.version
+	cache.snapshot, cache.readAt = snapshot, r.readAt
 	pods := make([]sample.Pod, len(cache.entries))
 	for i := range cache.entries {
 		entry := &cache.entries[i]
@@ -58,13 +58,13 @@ func (cache *podCache) pods(snapshot *inventory.Snapshot, r *readings) []sample.
 func (r *readings) slowUsage(pod *inventory.Pod, throttling *podThrottling) sample.Pod {
 	p := sample.Pod{
 		UID: pod.Info.UID, Object: pod.Pod, QoS: pod.Info.QoS, Priority: extension.Priority(pod.Pod),
-		Usage: r.detail.groups[pod.Cgroup], GPUs: r.devices.pods[pod.Cgroup],
+		Usage: r.podStats.groups[pod.Cgroup], GPUs: r.devices.pods[pod.Cgroup],
 		Containers: make([]sample.Container, len(pod.Containers)),
 	}
-	p.Throttling, p.Network, p.Cold = throttling.worst, r.traffic[pod.Cgroup], r.cold.groups[pod.Cgroup]
+	p.Throttling, p.Network, p.Cold = throttling.worst, r.podNetwork[pod.Cgroup], r.cold.groups[pod.Cgroup]
 	for i, container := range pod.Containers {
 		path := container.Cgroup
-		usage := r.detail.groups[path]
+		usage := r.podStats.groups[path]
 		usage.Throttling, usage.CPI, usage.Cold = throttling.containers[path], r.cpi.containers[path], r.cold.groups[path]
 		p.Containers[i] = sample.Container{Name: container.Name, ID: container.ID, Usage: usage}
 		p.CPI = addCPI(p.CPI, usage.CPI)

@@ -32,8 +32,8 @@ type reading[T any] struct {
 	value T
 }
 
-// scheduled is a source of any type.
-type scheduled interface {
+// scheduled is a source of any type of reading.
+type anySource interface {
 	start(now time.Time, snapshot *inventory.Snapshot) <-chan struct{}
 	busy() bool
 	stop(timeout <-chan struct{})

@@ -4,7 +4,7 @@ import "headroom.dev/headroom/koordlet/internal/collect/sample"
 
 const reasonNoReading = "NoReading"
 
-// status is a condition without its type. The zero status is a source that has not answered.
+// status is a NodeMetric condition without its type. The zero status is a source that has not answered.
 type status struct {
 	available       bool
 	reason, message string
@@ -12,12 +12,12 @@ type status struct {
 
 func measured(message string) status { return status{true, "Measured", message} }
 
-func missing(reason, message string) status { return status{false, reason, message} }
+func unavailable(reason, message string) status { return status{false, reason, message} }
 
 // statusOf is measured unless there is an error.
 func statusOf(err error, reason string) status {
 	if err != nil {
-		return missing(reason, err.Error())
+		return unavailable(reason, err.Error())
 	}
 	return measured("")
 }
@@ -32,7 +32,7 @@ func (s status) and(other status) status {
 
 func (s status) as(condition string) sample.Condition {
 	if s == (status{}) {
-		s = missing(reasonNoReading, "the source has not answered")
+		s = unavailable(reasonNoReading, "the source has not answered")
 	}
 	return sample.Condition{Type: condition, Available: s.available, Reason: s.reason, Message: s.message}
 }

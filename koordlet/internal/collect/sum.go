@@ -60,7 +60,7 @@ func addMemory(total, part *sample.Memory) {
 	}
 }
 
-func memoryLess(whole, part *sample.Memory) *sample.Memory {
+func subtractMemory(whole, part *sample.Memory) *sample.Memory {
 	return &sample.Memory{
 		WithoutCache: max(whole.WithoutCache-part.WithoutCache, 0),
 		WithCache:    max(whole.WithCache-part.WithCache, 0),
@@ -79,7 +79,7 @@ func addCPI(a, b *sample.CPI) *sample.CPI {
 	return &total
 }
 
-// worse is absent only when both are.
+// worse returns the one of greater badness, and nil only if both are nil.
 func worse[T any](a, b *T, badness func(*T) float64) *T {
 	if a == nil || (b != nil && badness(b) > badness(a)) {
 		return b

@@ -40,7 +40,7 @@ func measure(t *testing.T, s *cgrouptest.Scratch, pods ...*corev1.Pod) *sample.F
 	snapshot.HostApps = []inventory.HostApp{{Name: "app", Cgroup: "/app"}}
 	options, feed := DefaultOptions(), &sample.Feed{}
 	options.DetailPeriod, options.ColdAge, options.ColdBudgetPercent = 5*time.Second, 10*time.Second, 50
-	node := Node{
+	node := Environment{
 		Mount: s.Mount, ProcRoot: "/proc", SysRoot: "/sys", StateDir: t.TempDir(),
 		Inventory: func() *inventory.Snapshot { return snapshot },
 	}

@@ -13,13 +13,15 @@ import (
 type Actions struct {
 	Evictions []Eviction
 	Reclaims  []Reclaim
-	// Findings are reported as events, in the audit log and on the NodeMetric.
-	Findings []slo.Interference
-	// RequestDetail asks for each pod's memory in the next sample, and SampleNow for that sample at once.
-	RequestDetail, SampleNow bool
+	// Interference is newly confirmed cases of a batch pod slowing another pod. They are reported as events, in the audit
+	// log and on the NodeMetric.
+	Interference []slo.Interference
+	// RequestPodStats asks for each pod's memory in the next sample, and SampleNow for that sample at once.
+	RequestPodStats, SampleNow bool
 }
 
-// VictimID identifies a pod by its UID, or a task by its plugin and ID.
+// VictimID identifies a pod by its UID, or a task (batch work outside pods, such as YARN containers) by its plugin and
+// ID.
 type VictimID struct{ Plugin, ID string }
 
 // Eviction asks for a pod or a task to be evicted.
@@ -54,7 +56,8 @@ type Suppression struct {
 	// Cores is what batch may use, and Cause what determines that.
 	Cores float64
 	Cause SuppressionCause
-	// Pressure is the worst stall time that batch adds to a service, where 1 is the configured target.
+	// Pressure is the worst stall time that batch adds to a service (a pod that is not batch), where 1 is the
+	// configured target.
 	Pressure float64
 }
 

@@ -18,25 +18,26 @@ const featureBurst setting.Feature = "CPUBurst"
 type burstPod struct {
 	*inventory.Pod
 	config     slo.CPUBurstConfig
-	whole      limitedCgroup // its cgroup is "" if the pod as a whole has no limit
+	podCgroup  limitedCgroup // its cgroup is "" if the pod as a whole has no limit
 	containers []limitedCgroup
 }
 
-// limitedCgroup is a cgroup with a CFS quota. base is the quota after CPU normalization, and native is the kubelet's.
+// limitedCgroup is a cgroup with a CFS quota. kubeletQuota is the one that the kubelet sets, and normalizedQuota is
+// that scaled for the speed of the node's CPUs. Both are microseconds per CFS period.
 type limitedCgroup struct {
-	name, id     string
-	cgroup       cgroup.Path
-	base, native int64
+	name, id                      string
+	cgroup                        cgroup.Path
+	normalizedQuota, kubeletQuota int64
 }
 
 // burstPods returns the pods whose policy includes the given kind of burst.
 func burstPods(in Input, kind slo.CPUBurstPolicy, d *Decision) (pods []burstPod) {
-	quota := func(result hooks.Result, requirements hooks.Requirements) (base, native int64) {
-		native = requirements.KubeletValues().Quota
-		if fromHooks := result.Resources.CPU.Quota; fromHooks != nil && native > 0 {
-			return *fromHooks, native
+	quota := func(result hooks.Result, requirements hooks.Requirements) (normalizedQuota, kubeletQuota int64) {
+		kubeletQuota = requirements.KubeletValues().Quota
+		if fromHooks := result.Resources.CPU.Quota; fromHooks != nil && kubeletQuota > 0 {
+			return *fromHooks, kubeletQuota
 		}
-		return native, native
+		return kubeletQuota, kubeletQuota
 	}
 	for _, pod := range in.RunningPods() {
 		config, err := podqos.CPUBurst(pod.Annotations, in.SLO.CPUBurstStrategy.CPUBurstConfig)
@@ -44,20 +45,20 @@ func burstPods(in Input, kind slo.CPUBurstPolicy, d *Decision) (pods []burstPod)
 		if config.Policy != kind && config.Policy != slo.CPUBurstAuto {
 			continue
 		}
-		named := extension.ExplicitQoS(pod.Pod)
-		if named == extension.QoSLSE || named == extension.QoSLSR || pod.Info.QoS == extension.QoSBE ||
+		explicitQoS := extension.ExplicitQoS(pod.Pod)
+		if explicitQoS == extension.QoSLSE || explicitQoS == extension.QoSLSR || pod.Info.QoS == extension.QoSBE ||
 			pod.Info.Unmanaged || !hooks.KubeletQuotaAdjustable(&in.NodeInfo, pod.Info) {
 			continue
 		}
 		b := burstPod{Pod: pod, config: config}
-		if base, native := quota(hooks.ForPod(&in.NodeInfo, pod.Info), pod.Info.Total); base > 0 {
-			b.whole = limitedCgroup{cgroup: pod.Cgroup, base: base, native: native}
+		if normalizedQuota, kubeletQuota := quota(hooks.ForPod(&in.NodeInfo, pod.Info), pod.Info.Total); normalizedQuota > 0 {
+			b.podCgroup = limitedCgroup{cgroup: pod.Cgroup, normalizedQuota: normalizedQuota, kubeletQuota: kubeletQuota}
 		}
 		for _, c := range pod.Containers {
 			result := hooks.ForContainer(&in.NodeInfo, pod.Info, c.Name)
-			if base, native := quota(result, pod.Info.Containers[c.Name]); base > 0 {
+			if normalizedQuota, kubeletQuota := quota(result, pod.Info.Containers[c.Name]); normalizedQuota > 0 {
 				b.containers = append(b.containers, limitedCgroup{
-					name: c.Name, id: c.ID, cgroup: c.Cgroup, base: base, native: native,
+					name: c.Name, id: c.ID, cgroup: c.Cgroup, normalizedQuota: normalizedQuota, kubeletQuota: kubeletQuota,
 				})
 			}
 		}
@@ -73,22 +74,22 @@ func KernelBurst(in Input) (d Decision) {
 		set := func(l limitedCgroup, burst int64) int64 {
 			// The kernel refuses a burst above the quota, and so any quota under the burst,
 			// whether we write that quota or the kubelet does.
-			burst = min(burst, l.base, l.native)
+			burst = min(burst, l.normalizedQuota, l.kubeletQuota)
 			if burst > 0 {
 				d.add(setting.Setting{
 					Key:   setting.Key{Control: setting.CPUBurst, Cgroup: l.cgroup},
 					Value: setting.Number(burst), RestoreTo: "0",
 					Feature: featureBurst, Reason: fmt.Sprintf("may burst by %d%% of its limit, up to one quota", percent),
-					Transient: true, // it would block a resize downwards
+					Transient: true, // left behind by a stopped koordlet, it would block a resize downwards
 				})
 			}
 			return burst
 		}
 		var sum int64
 		for _, container := range pod.containers {
-			sum += set(container, container.base*min(percent, 100)/100)
+			sum += set(container, container.normalizedQuota*min(percent, 100)/100)
 		}
-		set(pod.whole, sum)
+		set(pod.podCgroup, sum)
 	}
 	return d
 }

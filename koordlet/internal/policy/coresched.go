@@ -12,7 +12,8 @@ import (
 
 const featureCoreScheduling setting.Feature = "CoreScheduling"
 
-// CoreScheduling keeps batch work and services off the two threads of one core at the same instant.
+// CoreScheduling keeps batch work and services (pods that are not batch) off the two threads of one core at the same
+// instant.
 func CoreScheduling(in Input) (d Decision) {
 	if in.SLO.ResourceQOSStrategy.Policies.CPUPolicy != slo.CPUQOSCoreSched {
 		return d

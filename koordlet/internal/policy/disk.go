@@ -18,7 +18,8 @@ import (
 
 const featureDisk setting.Feature = "DiskQoS"
 
-// DiskQoS weighs and limits each class's usage of the disks that it lists, and a pod's of those in its annotation.
+// DiskQoS weighs and limits each QoS class's usage of the disks that the NodeSLO lists for it, and each pod's usage of
+// those in its annotation.
 func DiskQoS(in Input) (d Decision) {
 	if root := in.SLO.ResourceQOSStrategy.CgroupRoot.BlkIOQOS; *root.Enable {
 		for _, block := range root.Blocks {
@@ -31,14 +32,14 @@ func DiskQoS(in Input) (d Decision) {
 		if !*config.Enable {
 			continue
 		}
-		tops, leaves := classCgroups(in, qos)
+		roots, leaves := classCgroups(in, qos)
 		if in.Kernel.HierarchicalIOLimits {
-			leaves = tops
+			leaves = roots
 		}
 		for _, block := range config.Blocks {
 			disk, reason := diskOf(block), fmt.Sprintf("is in class %s", qos)
 			limits.share(leaves, disk, block.IOCfg, reason)
-			d.add(diskWeights(tops, disk, block.IOCfg, reason)...)
+			d.add(diskWeights(roots, disk, block.IOCfg, reason)...)
 		}
 	}
 	for _, pod := range in.RunningPods() {
@@ -64,32 +65,32 @@ func DiskQoS(in Input) (d Decision) {
 }
 
 // classCgroups returns the highest cgroups that make up a class, and its cgroups that contain processes.
-func classCgroups(in Input, qos extension.QoSClass) (tops, leaves []cgroup.Path) {
+func classCgroups(in Input, qos extension.QoSClass) (roots, leaves []cgroup.Path) {
 	parentClass := map[extension.QoSClass]corev1.PodQOSClass{
 		extension.QoSBE: corev1.PodQOSBestEffort, extension.QoSLS: corev1.PodQOSBurstable,
 	}[qos]
 	// A limit on the besteffort cgroup would also throttle the pods in it that are not batch.
-	shared := qos == extension.QoSBE && slices.ContainsFunc(in.RunningPods(), func(pod *inventory.Pod) bool {
+	hasOtherClasses := qos == extension.QoSBE && slices.ContainsFunc(in.RunningPods(), func(pod *inventory.Pod) bool {
 		return pod.Info.KubernetesQoS == parentClass && pod.Info.QoS != qos
 	})
-	if parentClass != "" && in.Layout.Kubepods != "" && !shared {
-		tops = append(tops, in.Layout.Class(parentClass))
+	if parentClass != "" && in.CgroupLayout.Kubepods != "" && !hasOtherClasses {
+		roots = append(roots, in.CgroupLayout.Class(parentClass))
 	}
-	member := func(of extension.QoSClass, top cgroup.Path, withProcesses ...cgroup.Path) {
+	addMember := func(of extension.QoSClass, highest cgroup.Path, withProcesses ...cgroup.Path) {
 		if of == qos || (of == extension.QoSLSE && qos == extension.QoSLSR) {
 			leaves = append(leaves, withProcesses...)
-			if len(tops) == 0 || !tops[0].Contains(top) {
-				tops = append(tops, top)
+			if len(roots) == 0 || !roots[0].Contains(highest) {
+				roots = append(roots, highest)
 			}
 		}
 	}
 	for _, pod := range in.RunningPods() {
-		member(pod.Info.QoS, pod.Cgroup, containerCgroups(pod)...)
+		addMember(pod.Info.QoS, pod.Cgroup, containerCgroups(pod)...)
 	}
 	for _, app := range in.RunningHostApps() {
-		member(app.QoS, app.Cgroup, app.Cgroup)
+		addMember(app.QoS, app.Cgroup, app.Cgroup)
 	}
-	return tops, leaves
+	return roots, leaves
 }
 
 func containerCgroups(pod *inventory.Pod) (cgroups []cgroup.Path) {
@@ -132,7 +133,7 @@ func (l *diskLimits) share(cgroups []cgroup.Path, disk string, config slo.IOCfg,
 	}
 }
 
-func (l *diskLimits) set(p cgroup.Path, disk string, config slo.IOCfg, ways int, reason string) {
+func (l *diskLimits) set(p cgroup.Path, disk string, config slo.IOCfg, cgroupCount int, reason string) {
 	for _, limit := range []struct {
 		control setting.Control
 		total   *int64
@@ -143,7 +144,7 @@ func (l *diskLimits) set(p cgroup.Path, disk string, config slo.IOCfg, ways int,
 		if valueOf(limit.total) <= 0 {
 			continue
 		}
-		amount := max(*limit.total/int64(ways), 2) // io.max refuses 1
+		amount := max(*limit.total/int64(cgroupCount), 2) // io.max refuses 1
 		if amount >= math.MaxUint32 && (limit.control == setting.DiskReads || limit.control == setting.DiskWrites) {
 			continue // the kernel takes it for no limit, so it would never read back
 		}
@@ -182,6 +183,7 @@ func diskCost(block slo.BlockCfg) []setting.Setting {
 			Feature: featureDisk, Reason: "is listed under cgroupRoot",
 		}
 	}
+	// By default, 95% of reads and of writes are to complete within 3000 µs.
 	settings := []setting.Setting{of(setting.DiskCostQoS,
 		fmt.Sprintf("enable=1 ctrl=user rpct=%d.00 rlat=%d wpct=%d.00 wlat=%d",
 			cmp.Or(valueOf(c.ReadLatencyPercent), 95), cmp.Or(valueOf(c.ReadLatency), 3000),

@@ -11,7 +11,8 @@ import (
 
 const featureHostApps setting.Feature = "HostApplications"
 
-// HostApplications gives each application the CPUs of a pod of its class that has none of its own.
+// HostApplications gives each host application (a process outside Kubernetes that the NodeSLO lists) the CPUs that a
+// pod of its QoS class would get without exclusive CPUs.
 func HostApplications(in Input) (d Decision) {
 	for _, app := range in.HostApps {
 		if app.Cgroup == "" {
@@ -21,6 +22,8 @@ func HostApplications(in Input) (d Decision) {
 			continue
 		}
 		base := setting.Setting{Key: setting.Key{Cgroup: app.Cgroup}, Feature: featureHostApps, MustExist: true}
+		// This setting makes the feature's condition report a missing cgroup. For a systemd unit it also enables the
+		// cpu and cpuset controllers.
 		present := base
 		present.Control, present.Item, present.Value = setting.JournalOnly, "application", setting.Yes
 		present.Reason = fmt.Sprintf("is the cgroup of host application %q", app.Name)

@@ -19,16 +19,17 @@ import (
 const (
 	featureIdentity setting.Feature = "GroupIdentity"
 
-	// hostServiceSharesPerCPU is ten times what the kubelet gives kubepods.
+	// hostServiceSharesPerCPU is the weight of a latency-sensitive process outside Kubernetes: ten times what the
+	// kubelet gives kubepods.
 	hostServiceSharesPerCPU = 10 * 1024
-	maxShares               = 262_144
+	maxShares               = 262_144 // the kernel's maximum
 )
 
-// GroupIdentity makes batch work yield the CPU to services.
+// GroupIdentity makes batch work yield the CPU to services (pods that are not batch).
 //
-// The kubelet's minimal weight on besteffort already ranks batch under Guaranteed and Burstable pods. Anolis kernels
-// add cpu.bvt_warp_ns ("group identity"). On others, cpu.idle makes a CPU that runs only batch count as idle for a
-// waking service.
+// The kubelet's minimal weight on besteffort already ranks batch under Guaranteed and Burstable pods. Anolis (Alibaba's
+// Linux) kernels add cpu.bvt_warp_ns, the "group identity": a rank from -1 to 2, of which the higher preempts the
+// lower. On others, cpu.idle makes a CPU that runs only batch count as idle for a waking service.
 //
 // cpu.idle goes on containers, since the levels above are the kubelet's. The kubelet exits at start-up if besteffort
 // refuses a weight. From 1.36 it reports a pod's weight as a request: 3m for an idle pod on cgroup v1, and trillions of
@@ -36,16 +37,16 @@ const (
 func GroupIdentity(in Input) (d Decision) {
 	ranks := identityRanks{in: in, byIdentity: in.SLO.ResourceQOSStrategy.Policies.CPUPolicy != slo.CPUQOSCoreSched}
 	useBVT := in.Kernel.GroupIdentity && ranks.byIdentity
-	set := func(control setting.Control, p cgroup.Path, value, native string, qos extension.QoSClass) {
+	set := func(control setting.Control, p cgroup.Path, value, restoreTo string, qos extension.QoSClass) {
 		d.add(setting.Setting{
-			Key: setting.Key{Control: control, Cgroup: p}, Value: value, RestoreTo: native,
+			Key: setting.Key{Control: control, Cgroup: p}, Value: value, RestoreTo: restoreTo,
 			Feature: featureIdentity, Reason: fmt.Sprintf("ranks as %s", qos),
 		})
 	}
-	if useBVT && in.Layout.Kubepods != "" && (ranks.of(extension.QoSLS) != 0 || ranks.of(extension.QoSBE) != 0) {
-		set(setting.CPUIdentity, in.Layout.Class(corev1.PodQOSBurstable),
+	if useBVT && in.CgroupLayout.Kubepods != "" && (ranks.of(extension.QoSLS) != 0 || ranks.of(extension.QoSBE) != 0) {
+		set(setting.CPUIdentity, in.CgroupLayout.Class(corev1.PodQOSBurstable),
 			setting.Number(ranks.of(extension.QoSLS)), "0", extension.QoSLS)
-		set(setting.CPUIdentity, in.Layout.Class(corev1.PodQOSBestEffort),
+		set(setting.CPUIdentity, in.CgroupLayout.Class(corev1.PodQOSBestEffort),
 			setting.Number(ranks.of(extension.QoSBE)), "0", extension.QoSBE)
 	}
 
@@ -86,14 +87,14 @@ func GroupIdentity(in Input) (d Decision) {
 		case ranks.idle(app.QoS, rank, useBVT):
 			p := idleLevel(app)
 			set(setting.CPUIdle, p, setting.Idle, "", app.QoS)
-			if !p.Parent().Contains(in.Layout.Kubepods) && !in.Layout.Kubepods.Contains(p) {
+			if !p.Parent().Contains(in.CgroupLayout.Kubepods) && !in.CgroupLayout.Kubepods.Contains(p) {
 				limitations = append(limitations,
 					fmt.Sprintf("%q yields only within %s; put it in a top-level slice and name that",
 						app.Name, p.Parent()))
 			}
-		case rank > 0 && in.Layout.Kubepods != "" && !in.Layout.Kubepods.Contains(app.Cgroup):
+		case rank > 0 && in.CgroupLayout.Kubepods != "" && !in.CgroupLayout.Kubepods.Contains(app.Cgroup):
 			// Outside kubepods, batch competes with the whole weight of kubepods behind it.
-			branch := branchBeside(in.Layout.Kubepods, app.Cgroup)
+			branch := branchBeside(in.CgroupLayout.Kubepods, app.Cgroup)
 			if slices.ContainsFunc(in.RunningHostApps(), func(other inventory.HostApp) bool {
 				return other.QoS == extension.QoSBE && branch.Contains(other.Cgroup)
 			}) {
@@ -148,7 +149,7 @@ func (r identityRanks) idle(qos extension.QoSClass, rank int64, useBVT bool) boo
 // idleLevel returns the highest cgroup known to contain only batch work, because cpu.idle ranks among siblings alone.
 func idleLevel(app inventory.HostApp) cgroup.Path {
 	if app.QoS == extension.QoSBE && app.Spec.CgroupPath == nil && app.Spec.SystemdUnit == "" {
-		return app.Cgroup.Parent() // host-best-effort
+		return app.Cgroup.Parent() // the default parent of BE applications, host-best-effort
 	}
 	return app.Cgroup
 }

@@ -20,10 +20,11 @@ const (
 	featureMemory     setting.Feature = "MemoryQoS"
 	featureWatermarks setting.Feature = "MemoryWatermarks"
 
-	// memory.high is removed when unreclaimable memory reaches removeHighAt of it, and is set again under setHighAt.
+	// memory.high is removed when unreclaimable memory reaches the share removeHighAt of it, and is set again under the
+	// share setHighAt.
 	removeHighAt = 0.9
 	setHighAt    = 0.7
-	// removeHighStall is the share of time in PSI memory "full" that removes it too.
+	// removeHighStall is the share of time in PSI memory "full" that removes memory.high too.
 	removeHighStall = 0.5
 )
 
@@ -66,7 +67,7 @@ func MemoryQoS(in Input) (d Decision) {
 			}
 			d.add(memoryFiles(in.Kernel, container.Cgroup, config, requirements.Limit.Memory)...)
 		}
-		for p := pod.Cgroup; in.Layout.Kubepods.Contains(p) && p != cgroup.Root; p = p.Parent() {
+		for p := pod.Cgroup; in.CgroupLayout.Kubepods.Contains(p) && p != cgroup.Root; p = p.Parent() {
 			protect(setting.MemoryMin, p, sum.min)
 			protect(setting.MemoryLow, p, sum.low)
 		}
@@ -100,7 +101,7 @@ func protectionOf(config slo.MemoryQOS, request int64) protection {
 	return p
 }
 
-// percentOf is exact, and for any size of memory does not overflow.
+// percentOf is exact, and caps its arguments at 1 PiB and 1000% so that the product does not overflow.
 func percentOf(bytes, percent int64) int64 {
 	bytes, percent = min(bytes, 1<<50), min(percent, 1000)
 	return bytes * percent / 100
@@ -145,7 +146,7 @@ func memoryHigh(in Input, container inventory.Container, usage sample.Usage, hig
 }
 
 // memoryFiles sets the memory controller's files that contain one plain number.
-func memoryFiles(kernel setting.Kernel, p cgroup.Path, config slo.MemoryQOS, limit int64) (settings []setting.Setting) {
+func memoryFiles(kernel setting.KernelFeatures, p cgroup.Path, config slo.MemoryQOS, limit int64) (settings []setting.Setting) {
 	set := func(feature setting.Feature, file string, value *int64) {
 		if value != nil {
 			settings = append(settings, setting.Setting{

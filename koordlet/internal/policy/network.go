@@ -19,21 +19,21 @@ import (
 const (
 	featureNetwork setting.Feature = "NetworkQoS"
 
-	// Rates are in bytes per second. HTB takes no rate of zero.
+	// Rates are in bytes per second. HTB takes no rate of zero, so 10 kbit/s stands in for it.
 	minRate = 1250
-	// unknownBandwidth stands in for a total that no setting refers to.
+	// unknownBandwidth is 400 Gbit/s. It is the root's rate when neither the NodeSLO nor the link gives a total.
 	unknownBandwidth = 400e9 / 8
 
-	// A tree is a root, a branch for each class, and under each a leaf for its pods and one for each pod with a ceiling
-	// of its own.
+	// These are HTB class IDs. A tree is a root, a branch for each QoS class, and under each a leaf for its pods and
+	// one for each pod with a ceiling of its own.
 	rootClass     = 1
 	firstBranch   = 0x10
 	firstLeaf     = 0x20
 	firstPodClass = 0x100
 )
 
-// NetworkQoS gives each class a guaranteed share and a ceiling, in each direction.
-// Only the pods of classes that enable it, and those with ceilings of their own, are shaped.
+// NetworkQoS gives each QoS class a guaranteed share and a ceiling, in each direction. Only the pods of classes that
+// enable it, and those with ceilings of their own, are shaped.
 func NetworkQoS(in Input) (d Decision) {
 	var configErr error
 	for _, direction := range []string{setting.Egress, setting.Ingress} {
@@ -47,7 +47,7 @@ func NetworkQoS(in Input) (d Decision) {
 			Type: string(featureNetwork), Reason: "Invalid", Message: configErr.Error(),
 		})
 	}
-	d.EverySample = in.Sample == nil // the link's speed comes with the first one
+	d.EverySample = in.Sample == nil // the link's speed comes with the first sample
 	return d
 }
 
@@ -118,7 +118,7 @@ func shape(in Input, direction string, d *Decision) (configErr error) {
 	if enabled || len(members) > 0 {
 		d.add(setting.Setting{
 			Key: setting.Key{Control: setting.NetTree, Item: direction}, Value: tree.String(),
-			Feature: featureNetwork, Reason: "contains the shaped pods", Volatile: true,
+			Feature: featureNetwork, Reason: "contains the shaped pods", ChangesOften: true,
 		})
 		d.add(members...)
 	}
@@ -139,23 +139,23 @@ func totalBandwidth(in Input) uint64 {
 	return max(uint64(bits/8), minRate)
 }
 
-// rateOf reads a percentage of total, or a quantity of bits. It returns neutral for 0, and beside an error.
-func rateOf(amount *intstr.IntOrString, total, neutral uint64) (uint64, error) {
+// rateOf reads a percentage of total, or a quantity of bits. It returns fallback for 0, and with an error.
+func rateOf(amount *intstr.IntOrString, total, fallback uint64) (uint64, error) {
 	var rate int64
 	switch {
 	case amount.Type == intstr.String:
 		quantity, err := strictjson.ParseQuantity(amount.StrVal)
 		if err != nil {
-			return neutral, fmt.Errorf(`%.40q is not a rate such as "50M"`, amount.StrVal)
+			return fallback, fmt.Errorf(`%.40q is not a rate such as "50M"`, amount.StrVal)
 		}
 		rate = quantity.Value() / 8
 	case total == 0 && amount.IntVal > 0 && amount.IntVal < 100:
-		return neutral, errors.New("the link reports no speed to take a percentage of; set totalNetworkBandwidth in system-config")
+		return fallback, errors.New("the link reports no speed to take a percentage of; set totalNetworkBandwidth in system-config")
 	default:
 		rate = int64(total) * int64(amount.IntVal) / 100
 	}
 	if rate <= 0 {
-		return neutral, nil
+		return fallback, nil
 	}
 	return max(uint64(rate), minRate), nil
 }

@@ -14,15 +14,15 @@ import (
 const (
 	featureOOMOrder setting.Feature = "OOMOrder"
 
-	highestOOMPriority = 12
+	highestOOMPriority = 12 // the top of memory.priority's range
 	// A point of oom_score_adj weighs as a thousandth of the node's memory.
 	batchOOMScore, serviceOOMScore, oomScoreStep = 1000, 400, 25
 )
 
-// OOMOrder has the kernel kill batch work before services, and low priorities before high.
+// OOMOrder has the kernel kill batch work before services (pods that are not batch), and low priorities before high.
 //
-// Without Anolis's memory.priority it caps oom_score_adj. The kubelet gives a Burstable pod with a small request 999,
-// so once any pod has a priority, every service is brought under every batch pod.
+// Without the memory.priority of Anolis (Alibaba's Linux), it caps oom_score_adj. The kubelet gives a Burstable pod
+// with a small request 999, so once any pod has a priority, every service is brought under every batch pod.
 func OOMOrder(in Input) (d Decision) {
 	priorities := map[cgroup.Path]int64{}
 	for _, pod := range in.RunningPods() {

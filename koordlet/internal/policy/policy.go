@@ -3,9 +3,11 @@
 package policy
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
@@ -23,13 +25,13 @@ const maxSampleAge = 5 * time.Second
 type Input struct {
 	Now time.Time
 	*inventory.Snapshot
-	// Sample is nil before the first one. It may be a moment older than Snapshot.
+	// Sample is the node's measured usage, and nil before the first one. It may be a moment older than Snapshot.
 	Sample *sample.Sample
-	Kernel setting.Kernel
+	Kernel setting.KernelFeatures
 	// Applied reports whether an earlier reconcile, or an earlier process, has applied a setting with this key.
 	Applied func(setting.Key) bool
-	// Tasks is the batch work that is not in pods, by plugin.
-	Tasks map[string][]tasks.Task
+	// PluginTasks is the batch work outside pods, such as YARN containers, by the plugin that reports it.
+	PluginTasks map[string][]tasks.Task
 	// NodePressure is the kubelet's eviction signals for disk space, inodes and PIDs.
 	NodePressure nodepressure.Status
 	// Evictions is what became of the evictions of earlier decisions.
@@ -38,6 +40,7 @@ type Input struct {
 
 // Decision is all that a policy wants now. A setting that it stops listing is restored.
 type Decision struct {
+	// Settings are the desired kernel values.
 	Settings []setting.Setting
 	// Conditions go on NodeMetric. Every feature with a setting gets one anyway, so
 	// a policy adds its own only to say what it cannot do or which mechanism it chose.
@@ -92,29 +95,14 @@ func (in Input) HasFreshSample() bool {
 
 // RunningPods returns the pods that have a cgroup.
 func (in Input) RunningPods() []*inventory.Pod {
-	pods := make([]*inventory.Pod, 0, len(in.Pods))
-	for _, pod := range in.Pods {
-		if pod.Cgroup != "" {
-			pods = append(pods, pod)
-		}
-	}
-	return pods
+	return slices.DeleteFunc(slices.Clone(in.Pods), func(pod *inventory.Pod) bool { return pod.Cgroup == "" })
+
 }
 
-// RunningHostApps returns the host applications that have a cgroup.
-func (in Input) RunningHostApps() (apps []inventory.HostApp) {
-	for _, app := range in.HostApps {
-		if app.Cgroup != "" {
-			apps = append(apps, app)
-		}
-	}
-	return apps
+// RunningHostApps returns the host applications (processes outside Kubernetes) that have a cgroup.
+func (in Input) RunningHostApps() []inventory.HostApp {
+	return slices.DeleteFunc(slices.Clone(in.HostApps), func(app inventory.HostApp) bool { return app.Cgroup == "" })
 }
 
 // valueOf returns 0 for a number that is unset.
-func valueOf(n *int64) int64 {
-	if n == nil {
-		return 0
-	}
-	return *n
-}
+func valueOf(n *int64) int64 { return ptr.Deref(n, 0) }

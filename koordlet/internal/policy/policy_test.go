@@ -40,7 +40,7 @@ type policyCase struct {
 	// slo, node and pods are YAML; pods are by name.
 	slo, node string
 	pods      map[string]string
-	kernel    setting.Kernel
+	kernel    setting.KernelFeatures
 	staticCPU bool
 	// applied is the controls that earlier reconciles have set.
 	applied []setting.Control
@@ -184,7 +184,7 @@ func TestGroupIdentity(t *testing.T) {
 			wantConditions: []string{"GroupIdentity/Partial"},
 		},
 		{
-			name: "an Anolis kernel ranks classes and pods", slo: enabled, pods: both, kernel: setting.Kernel{GroupIdentity: true},
+			name: "an Anolis kernel ranks classes and pods", slo: enabled, pods: both, kernel: setting.KernelFeatures{GroupIdentity: true},
 			want: values{
 				"cpu.bvt_warp_ns of /kubepods/besteffort": "-1", "cpu.bvt_warp_ns of job": "-1",
 				"cpu.bvt_warp_ns of /kubepods/burstable": "2", "cpu.bvt_warp_ns of web": "2",
@@ -293,7 +293,7 @@ func TestOOMOrder(t *testing.T) {
 			want: values{"oom_score_adj of job/c": "1000", "oom_score_adj of web/c": "300"},
 		},
 		{
-			name: "an Anolis kernel gets priorities", slo: enabled, pods: pods, kernel: setting.Kernel{OOMPriority: true},
+			name: "an Anolis kernel gets priorities", slo: enabled, pods: pods, kernel: setting.KernelFeatures{OOMPriority: true},
 			want: values{"memory use_priority_oom of web": "1", "memory priority of web": "4"},
 		},
 	})
@@ -313,7 +313,7 @@ func TestCacheAllocation(t *testing.T) {
 
 func TestDiskQoS(t *testing.T) {
 	const limited = `resourceQOSStrategy: {beClass: {blkioQOS: {enable: true, blocks: [{name: /dev/sda, ioCfg: {readBPS: 1000}}]}}}`
-	jobs, v2 := values{"one": batchPod, "two": batchPod}, setting.Kernel{HierarchicalIOLimits: true}
+	jobs, v2 := values{"one": batchPod, "two": batchPod}, setting.KernelFeatures{HierarchicalIOLimits: true}
 	runCases(t, stateless(DiskQoS), []policyCase{
 		{
 			name: "cgroup v2 limits the class as a whole", slo: limited, pods: jobs, kernel: v2,

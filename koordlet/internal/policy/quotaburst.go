@@ -16,9 +16,18 @@ import (
 )
 
 const (
+	// Each step multiplies a container's quota by one of these.
 	raiseStep = 1.2
 	lowerStep = 0.8
-	// poolSmoothing is the time over which the pool's load is averaged.
+	// nearlyFullShare is the share of sharePoolThresholdPercent from which quotas are no longer raised.
+	nearlyFullShare = 0.9
+	// repayBelowPercent is the usage, as a percentage of its limit, under which a container pays off its debt.
+	repayBelowPercent = 60
+	// debtCapFactor caps the debt at a multiple of what ends a burst, so that paying it off takes a bounded time.
+	debtCapFactor = 2
+
+	// poolSmoothing is the time over which the load of the shared pool (the CPUs that no pod has exclusively) is
+	// averaged.
 	poolSmoothing = 5 * time.Second
 )
 
@@ -36,19 +45,19 @@ type quotaScale struct {
 	factor float64
 	// debt is the usage above its limit that the container has not yet made up for, in percent-seconds.
 	debt float64
-	// seen is the throttling already acted on; containers are not read at every sample.
-	seen *sample.Throttling
+	// handledThrottling is the throttling already acted on; containers are not read at every sample.
+	handledThrottling *sample.Throttling
 }
 
 // quotaBurst is the policy's history: the pool's smoothed load, and each container's scale by container ID.
 type quotaBurst struct {
-	at     time.Time
-	load   float64
-	scales map[string]quotaScale
+	sampledAt time.Time
+	load      float64
+	scales    map[string]quotaScale
 }
 
-// QuotaBurst raises the quota of a throttled container while the shared pool has room, and takes it back when it has
-// none.
+// QuotaBurst raises the quota of a throttled container while the shared pool has room, and lowers the quota again when
+// the pool has none.
 func QuotaBurst() Policy {
 	var state quotaBurst
 	return func(in Input) (d Decision) {
@@ -63,50 +72,51 @@ func (q quotaBurst) decide(in Input) (d Decision, next quotaBurst) {
 		return d, next
 	}
 	d.EverySample = true
-	next = quotaBurst{at: q.at, load: q.load, scales: map[string]quotaScale{}}
+	next = quotaBurst{sampledAt: q.sampledAt, load: q.load, scales: map[string]quotaScale{}}
 	load, known := poolLoad(in)
-	// Each sample is one step. Without samples each decision is, so that quota still comes back.
-	step, elapsed := !known, sample.Period
+	// The quotas move by one step for each new sample. While there is no fresh sample they move at every call, so that
+	// raised quotas still fall back.
+	advance, elapsed := !known, sample.Period
 	switch {
-	case known && q.at.IsZero():
-		step, next.at, next.load = true, in.Sample.At, load
-	case known && in.Sample.At != q.at:
-		step, elapsed, next.at = true, min(in.Sample.At.Sub(q.at), poolSmoothing), in.Sample.At
+	case known && q.sampledAt.IsZero():
+		advance, next.sampledAt, next.load = true, in.Sample.At, load
+	case known && in.Sample.At != q.sampledAt:
+		advance, elapsed, next.sampledAt = true, min(in.Sample.At.Sub(q.sampledAt), poolSmoothing), in.Sample.At
 		next.load += (load - q.load) * elapsed.Seconds() / poolSmoothing.Seconds()
 	}
-	available := poolOverloaded
+	pool := poolOverloaded
 	if known {
-		available = poolStateAt(next.load, float64(*in.SLO.CPUBurstStrategy.SharePoolThresholdPercent)/100)
+		pool = poolStateAt(next.load, float64(*in.SLO.CPUBurstStrategy.SharePoolThresholdPercent)/100)
 	}
 
 	for _, pod := range pods {
 		set := func(l limitedCgroup, extra int64) {
 			d.add(setting.Setting{
 				Key:   setting.Key{Control: setting.CPUQuota, Cgroup: l.cgroup},
-				Value: setting.Number(l.base + extra), RestoreTo: setting.Number(l.native),
+				Value: setting.Number(l.normalizedQuota + extra), RestoreTo: setting.Number(l.kubeletQuota),
 				Feature:   featureBurst,
 				Reason:    fmt.Sprintf("was throttled while the shared pool was at %.0f%%", next.load*100),
-				Transient: true, Volatile: true,
+				Transient: true, ChangesOften: true,
 			})
 		}
 		var total int64
 		for _, container := range pod.containers {
-			b, ok := q.scales[container.id]
+			scale, ok := q.scales[container.id]
 			if !ok {
-				b.factor = 1
+				scale.factor = 1
 			}
-			if step {
-				b = b.step(containerUsage(in.Sample, pod.Info.UID, container.id),
-					container.base, pod.config, available, elapsed)
+			if advance {
+				scale = scale.step(containerUsage(in.Sample, pod.Info.UID, container.id),
+					container.normalizedQuota, pod.config, pool, elapsed)
 			}
-			next.scales[container.id] = b
-			if extra := int64(math.Round(float64(container.base) * (b.factor - 1))); extra > 0 {
+			next.scales[container.id] = scale
+			if extra := int64(math.Round(float64(container.normalizedQuota) * (scale.factor - 1))); extra > 0 {
 				set(container, extra)
 				total += extra
 			}
 		}
-		if total > 0 && pod.whole.cgroup != "" {
-			set(pod.whole, total)
+		if total > 0 && pod.podCgroup.cgroup != "" {
+			set(pod.podCgroup, total)
 		}
 	}
 	return d, next
@@ -116,40 +126,43 @@ func poolStateAt(load, threshold float64) poolState {
 	switch {
 	case load >= threshold:
 		return poolOverloaded
-	case load >= 0.9*threshold:
+	case load >= nearlyFullShare*threshold:
 		return poolNearlyFull
 	default:
 		return poolHasRoom
 	}
 }
 
-func (b quotaScale) step(
-	usage sample.Usage, base int64, config slo.CPUBurstConfig, available poolState, elapsed time.Duration,
+func (scale quotaScale) step(
+	usage sample.Usage, normalizedQuota int64, config slo.CPUBurstConfig, pool poolState, elapsed time.Duration,
 ) quotaScale {
-	highest := float64(max(*config.CFSQuotaBurstPercent, 100)) / 100
+	maxFactor := float64(max(*config.CFSQuotaBurstPercent, 100)) / 100
 	exhausted := false
 	if seconds := *config.CFSQuotaBurstPeriodSeconds; seconds >= 0 {
-		credit := float64(seconds) * (highest - 1) * 100
+		// A burst ends at the debt of running at the highest quota for cfsQuotaBurstPeriodSeconds.
+		maxDebt := float64(seconds) * (maxFactor - 1) * 100
 		if usage.CPU != nil {
-			if percent := usage.CPU.Cores * hooks.Period / float64(base) * 100; percent >= 100 || percent < 60 {
-				b.debt = min(max(b.debt+(percent-100)*elapsed.Seconds(), 0), 2*credit)
+			percent := usage.CPU.Cores * hooks.CFSPeriodMicros / float64(normalizedQuota) * 100
+			if percent >= 100 || percent < repayBelowPercent {
+				scale.debt = min(max(scale.debt+(percent-100)*elapsed.Seconds(), 0), debtCapFactor*maxDebt)
 			}
 		}
-		exhausted = b.debt >= credit
+		exhausted = scale.debt >= maxDebt
 	}
-	throttled := usage.Throttling != nil && usage.Throttling != b.seen && usage.Throttling.Ratio > 0
-	b.seen = usage.Throttling
+	throttled := usage.Throttling != nil && usage.Throttling != scale.handledThrottling && usage.Throttling.Ratio > 0
+	scale.handledThrottling = usage.Throttling
 	switch {
-	case available == poolOverloaded || exhausted:
-		b.factor *= lowerStep
-	case available == poolHasRoom && throttled:
-		b.factor *= raiseStep
+	case pool == poolOverloaded || exhausted:
+		scale.factor *= lowerStep
+	case pool == poolHasRoom && throttled:
+		scale.factor *= raiseStep
 	}
-	b.factor = min(max(b.factor, 1), highest)
-	return b
+	scale.factor = min(max(scale.factor, 1), maxFactor)
+	return scale
 }
 
-// poolLoad returns the share of the shared pool in use. Batch does not count, because it yields.
+// poolLoad returns the share of the shared pool in use. Batch pods (QoS class BE) do not count, because they yield the
+// CPU.
 func poolLoad(in Input) (load float64, known bool) {
 	s, pool := in.Sample, in.NodeInfo.Pools.Shared.Size()
 	if !in.HasFreshSample() || s.Node.CPU == nil || pool == 0 {
@@ -158,9 +171,9 @@ func poolLoad(in Input) (load float64, known bool) {
 	cores := s.Node.CPU.Cores
 	for i := range s.Pods {
 		pod := &s.Pods[i]
-		_, bound := in.NodeInfo.Pools.Exclusive[pod.UID]
-		_, pinned := in.CPUState.Exclusive[pod.UID]
-		if pod.CPU != nil && (bound || pinned || pod.QoS == extension.QoSBE) {
+		_, exclusive := in.NodeInfo.Pools.Exclusive[pod.UID]
+		_, exclusiveByKubelet := in.CPUState.Exclusive[pod.UID]
+		if pod.CPU != nil && (exclusive || exclusiveByKubelet || pod.QoS == extension.QoSBE) {
 			cores -= pod.CPU.Cores
 		}
 	}

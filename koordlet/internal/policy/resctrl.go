@@ -11,7 +11,7 @@ import (
 
 const featureCache setting.Feature = "CacheAllocation"
 
-// CacheAllocation gives each class its part of the last-level cache and of memory bandwidth.
+// CacheAllocation gives each QoS class its part of the last-level cache and of memory bandwidth.
 func CacheAllocation(in Input) (d Decision) {
 	groups := map[extension.QoSClass]string{}
 	for _, qos := range []extension.QoSClass{extension.QoSLSR, extension.QoSLS, extension.QoSBE, extension.QoSSystem} {

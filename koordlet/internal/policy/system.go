@@ -32,6 +32,7 @@ func System(in Input) (d Decision) {
 		}
 	}
 	if config.MinFreeKbytesFactor != nil && in.Node != nil {
+		// The factor is in ten-thousandths of the memory.
 		kib := in.Node.Status.Capacity.Memory().Value() / 1024 * *config.MinFreeKbytesFactor / 10000
 		if kib >= minFreeKiB && kib <= maxFreeKiB {
 			number(setting.Sysctl, "vm/min_free_kbytes", &kib)

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"maps"
 	"strconv"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/report/history"
 )
 
-// recentSamples is the length of recentUsage.
+// recentSamples is how many samples the NodeMetric's recentUsage averages.
 const recentSamples = 10
 
 // accumulator collects samples between reports.
@@ -21,7 +22,8 @@ type accumulator struct {
 	// sent is what was taken from containers for the report that is under way.
 	sent   byContainer
 	recent []history.Point // the node's, oldest first
-	// lastComplete is when a sample last had the CPU and memory of both the node and the system.
+	// lastComplete is when a sample last had the CPU and memory of both the node and the system (what runs outside
+	// pods).
 	lastComplete time.Time
 }
 
@@ -57,37 +59,37 @@ func eachSeries(s *sample.Sample, visit func(history.Key, *sample.Usage)) {
 	}
 }
 
-func (l *accumulator) record(s *sample.Sample, p policy) {
+func (a *accumulator) record(s *sample.Sample, p collectPolicy) {
 	eachSeries(s, func(key history.Key, usage *sample.Usage) {
-		l.history.Add(key, s.At, p.window, history.PointOf(usage))
+		a.history.Add(key, s.At, p.window, history.PointOf(usage))
 	})
 	node := history.PointOf(&s.Node)
-	l.history.Trace(s.At, p.retention(), node, history.PointOf(&s.System))
+	a.history.AddRaw(s.At, p.retention(), node, history.PointOf(&s.System))
 	if s.Node.CPU != nil && s.Node.Memory != nil {
-		l.recent = append(l.recent[max(len(l.recent)-recentSamples+1, 0):], node)
+		a.recent = append(a.recent[max(len(a.recent)-recentSamples+1, 0):], node)
 		if s.System.CPU != nil && s.System.Memory != nil {
-			l.lastComplete = s.At
+			a.lastComplete = s.At
 		}
 	}
 	for i := range s.Pods {
-		l.recordContainers(&s.Pods[i])
+		a.recordContainers(&s.Pods[i])
 	}
 }
 
-func (l *accumulator) recordContainers(pod *sample.Pod) {
+func (a *accumulator) recordContainers(pod *sample.Pod) {
 	for i := range pod.Containers {
 		container := &pod.Containers[i]
 		if container.CPU != nil && container.Memory != nil {
-			l.addContainer(pod.UID, container.Name, containerTotals{container.CPU.Cores, 1, container.Memory.WorkingSet})
+			a.addContainer(pod.UID, container.Name, containerTotals{container.CPU.Cores, 1, container.Memory.WorkingSet})
 		}
 	}
 }
 
-func (l *accumulator) addContainer(uid types.UID, name string, more containerTotals) {
-	byName := l.containers[uid]
+func (a *accumulator) addContainer(uid types.UID, name string, more containerTotals) {
+	byName := a.containers[uid]
 	if byName == nil {
 		byName = map[string]*containerTotals{}
-		l.containers[uid] = byName
+		a.containers[uid] = byName
 	}
 	totals := byName[name]
 	if totals == nil {
@@ -98,41 +100,38 @@ func (l *accumulator) addContainer(uid types.UID, name string, more containerTot
 }
 
 // send moves a pod's containers to the report that is under way.
-func (l *accumulator) send(uid types.UID) {
-	l.sent[uid] = l.containers[uid]
-	delete(l.containers, uid)
+func (a *accumulator) send(uid types.UID) {
+	a.sent[uid] = a.containers[uid]
+	delete(a.containers, uid)
 }
 
 // finishSend ends a report. If it failed, its containers' usage goes into the next, or the recommender would miss a
 // peak.
-func (l *accumulator) finishSend(arrived bool) {
+func (a *accumulator) finishSend(arrived bool) {
 	if !arrived {
-		for uid, byName := range l.sent {
+		for uid, byName := range a.sent {
 			for name, totals := range byName {
-				l.addContainer(uid, name, *totals)
+				a.addContainer(uid, name, *totals)
 			}
 		}
 	}
-	clear(l.sent)
+	clear(a.sent)
 }
 
 // prune drops all that is not in the sample.
-func (l *accumulator) prune(s *sample.Sample) {
+func (a *accumulator) prune(s *sample.Sample) {
 	present := map[history.Key]bool{}
 	eachSeries(s, func(key history.Key, _ *sample.Usage) { present[key] = true })
-	l.history.Retain(func(key history.Key) bool { return present[key] })
-	for uid := range l.containers {
-		if s.Pod(uid) == nil {
-			delete(l.containers, uid)
-		}
-	}
+	a.history.Retain(func(key history.Key) bool { return present[key] })
+	maps.DeleteFunc(a.containers, func(uid types.UID, _ map[string]*containerTotals) bool { return s.Pod(uid) == nil })
+
 }
 
 // recentMean averages a field of the node over its last samples.
-func (l *accumulator) recentMean(f history.Field) (mean float64, ok bool) {
+func (a *accumulator) recentMean(f history.Field) (mean float64, ok bool) {
 	var count float64
-	for i := range l.recent {
-		if value, ok := l.recent[i].Get(f); ok {
+	for i := range a.recent {
+		if value, ok := a.recent[i].Get(f); ok {
 			mean += value
 			count++
 		}

@@ -17,7 +17,7 @@ import (
 // checkpointPeriod is the most history that a crash loses.
 const checkpointPeriod = 2 * time.Minute
 
-// checkpoint is the history's file. Nothing that goes wrong with it stops a report.
+// checkpoint is the file that the usage history is saved in. Nothing that goes wrong with it stops a report.
 type checkpoint struct {
 	log     *slog.Logger
 	path    string

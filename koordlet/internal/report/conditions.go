@@ -32,7 +32,7 @@ func addConditions(status *slo.NodeMetricStatus, conditions ...sample.Condition)
 }
 
 // normalizeConditions sets the conditions' transition times and makes them valid, since the API server would refuse a
-// whole report over one. Of two of one type, the later wins.
+// whole report over one invalid condition. Of two conditions of one type, the later wins.
 func normalizeConditions(conditions, previous []metav1.Condition, now time.Time) []metav1.Condition {
 	var normalized []metav1.Condition
 	for _, c := range conditions {
@@ -52,7 +52,7 @@ func normalizeConditions(conditions, previous []metav1.Condition, now time.Time)
 	return normalized
 }
 
-func policyCondition(p policy, hasCold bool) sample.Condition {
+func policyCondition(p collectPolicy, hasCold bool) sample.Condition {
 	problems := p.problems
 	if p.memory == slo.UsageWithHotPageCache && p.memoryField(hasCold) != history.MemoryWithHotCache {
 		problems = append(slices.Clone(problems),

@@ -37,18 +37,24 @@ func decimal(value float64) resource.Quantity {
 	return *resource.NewQuantity(int64(math.Round(value/float64(unit)))*unit, resource.DecimalSI)
 }
 
-// resources falls back on memory without page cache for what has no cold value yet.
+// resources returns CPU and the given kind of memory. Memory with hot page cache is unknown until cold memory has been
+// measured, and then memory without page cache is used.
 func resources(p *history.Point, memory history.Field, unit int64) slo.ResourceMap {
 	cores, _ := p.Get(history.CPU)
 	bytes, ok := p.Get(memory)
 	if !ok {
 		bytes, _ = p.Get(history.MemoryWithoutCache)
 	}
+	return resourceMap(cores, bytes, unit)
+}
+
+func resourceMap(cores, bytes float64, unit int64) slo.ResourceMap {
 	return slo.ResourceMap{
 		Resources: corev1.ResourceList{corev1.ResourceCPU: milli(cores), corev1.ResourceMemory: binary(bytes, unit)},
 	}
 }
 
+// detail returns the metrics other than CPU and memory usage. Memory is rounded to unit.
 func detail(p *history.Point, unit int64) (d slo.Detail) {
 	percent := func(f history.Field) *float64 {
 		if share, ok := p.Get(f); ok {

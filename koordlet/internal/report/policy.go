@@ -18,18 +18,18 @@ const (
 	minRetention = 30 * time.Minute
 )
 
-// policy is a NodeMetric's spec, with its defaults and within its limits.
-type policy struct {
+// collectPolicy is a NodeMetric's spec, with its defaults and within its limits.
+type collectPolicy struct {
 	interval time.Duration
-	window   time.Duration
-	windows  []time.Duration
+	window   time.Duration   // of the averages
+	windows  []time.Duration // of the percentiles
 	memory   slo.NodeMemoryCollectPolicy
 	// problems lists what in the spec is not followed as written.
 	problems []string
 }
 
-func policyOf(metric *slo.NodeMetric) policy {
-	p := policy{
+func collectPolicyOf(metric *slo.NodeMetric) collectPolicy {
+	p := collectPolicy{
 		interval: time.Minute,
 		window:   5 * time.Minute,
 		windows:  []time.Duration{5 * time.Minute, 10 * time.Minute, 30 * time.Minute},
@@ -40,10 +40,10 @@ func policyOf(metric *slo.NodeMetric) policy {
 	}
 	spec := metric.Spec.CollectPolicy
 	if spec.ReportIntervalSeconds != nil {
-		p.interval = p.within("reportIntervalSeconds", float64(*spec.ReportIntervalSeconds), minInterval, maxInterval)
+		p.interval = p.clamp("reportIntervalSeconds", float64(*spec.ReportIntervalSeconds), minInterval, maxInterval)
 	}
 	if spec.AggregateDurationSeconds != nil {
-		p.window = p.within("aggregateDurationSeconds", float64(*spec.AggregateDurationSeconds),
+		p.window = p.clamp("aggregateDurationSeconds", float64(*spec.AggregateDurationSeconds),
 			minWindow, history.MaxWindow)
 	}
 	if spec.NodeAggregatePolicy != nil {
@@ -55,7 +55,7 @@ func policyOf(metric *slo.NodeMetric) policy {
 					len(durations), maxWindows))
 		}
 		for _, duration := range durations[:min(len(durations), maxWindows)] {
-			window := p.within("nodeAggregatePolicy.durations", duration.Seconds(), minWindow, history.MaxWindow)
+			window := p.clamp("nodeAggregatePolicy.durations", duration.Seconds(), minWindow, history.MaxWindow)
 			if !slices.Contains(p.windows, window) {
 				p.windows = append(p.windows, window)
 			}
@@ -67,7 +67,7 @@ func policyOf(metric *slo.NodeMetric) policy {
 	return p
 }
 
-func (p *policy) within(field string, seconds float64, low, high time.Duration) time.Duration {
+func (p *collectPolicy) clamp(field string, seconds float64, low, high time.Duration) time.Duration {
 	bounded := min(max(seconds, low.Seconds()), high.Seconds())
 	if bounded != seconds {
 		p.problems = append(p.problems,
@@ -77,12 +77,12 @@ func (p *policy) within(field string, seconds float64, low, high time.Duration) 
 	return time.Duration(bounded * float64(time.Second))
 }
 
-func (p *policy) retention() time.Duration {
+func (p *collectPolicy) retention() time.Duration {
 	return slices.Max(append([]time.Duration{minRetention}, p.windows...))
 }
 
 // memoryField is the value that the policy asks for. Without cold memory, hot page cache cannot be told from the rest.
-func (p *policy) memoryField(hasCold bool) history.Field {
+func (p *collectPolicy) memoryField(hasCold bool) history.Field {
 	switch {
 	case p.memory == slo.UsageWithPageCache:
 		return history.MemoryWithCache

@@ -58,7 +58,7 @@ func newRig(checkpoint string) *rig {
 		now:      time.Now(),
 		sample:   sample.Sample{CPUs: 8, MemoryBytes: 16 << 30, Node: usage(2, 1000), System: usage(0.5, 300)},
 		snapshot: inventory.Snapshot{
-			Complete: true, Metric: &slo.NodeMetric{Spec: slo.NodeMetricSpec{CollectPolicy: &slo.NodeMetricCollectPolicy{}}},
+			Synced: true, Metric: &slo.NodeMetric{Spec: slo.NodeMetricSpec{CollectPolicy: &slo.NodeMetricCollectPolicy{}}},
 		},
 	}
 	r.send.Store(new(sender(func(_ context.Context, status *slo.NodeMetricStatus) error {
@@ -139,10 +139,10 @@ func TestAContainersPeakOutlastsReportsThatFail(t *testing.T) {
 
 func TestMemoryPolicies(t *testing.T) {
 	for _, tc := range []struct {
-		policy   slo.NodeMemoryCollectPolicy
-		cold     *sample.Cold
-		want     string
-		followed bool
+		collectPolicy slo.NodeMemoryCollectPolicy
+		cold          *sample.Cold
+		want          string
+		followed      bool
 	}{
 		{slo.UsageWithoutPageCache, nil, "1000Mi", true},
 		{slo.UsageWithPageCache, nil, "3000Mi", true},
@@ -150,19 +150,19 @@ func TestMemoryPolicies(t *testing.T) {
 		{slo.UsageWithHotPageCache, nil, "1000Mi", false},
 	} {
 		r := start(t)
-		r.snapshot.Metric.Spec.CollectPolicy.NodeMemoryCollectPolicy, r.sample.Node.Cold = &tc.policy, tc.cold
+		r.snapshot.Metric.Spec.CollectPolicy.NodeMemoryCollectPolicy, r.sample.Node.Cold = &tc.collectPolicy, tc.cold
 		status := r.next()
 		node := status.NodeMetric.NodeUsage.Resources.Memory().String()
 		system := status.NodeMetric.SystemUsage.Resources.Memory().String()
 		if followed := meta.IsStatusConditionTrue(status.Conditions, slo.ConditionCollectPolicy); node != tc.want ||
 			system != "300Mi" || followed != tc.followed {
-			t.Errorf("%s: got %s and %s, followed: %v", tc.policy, node, system, followed)
+			t.Errorf("%s: got %s and %s, followed: %v", tc.collectPolicy, node, system, followed)
 		}
 	}
 }
 
 func TestASpecOutOfRangeIsAdjustedAndSaysSo(t *testing.T) {
-	p := policyOf(&slo.NodeMetric{Spec: slo.NodeMetricSpec{CollectPolicy: &slo.NodeMetricCollectPolicy{
+	p := collectPolicyOf(&slo.NodeMetric{Spec: slo.NodeMetricSpec{CollectPolicy: &slo.NodeMetricCollectPolicy{
 		ReportIntervalSeconds: new(int64(-1)), AggregateDurationSeconds: new(int64(1 << 62)),
 		NodeAggregatePolicy: &slo.AggregatePolicy{Durations: make([]metav1.Duration, 100)},
 	}}})

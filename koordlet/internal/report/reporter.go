@@ -19,7 +19,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/report/history"
 )
 
-// warmUpSamples is how many samples it takes for every source to have a rate.
+// warmUpSamples is how many samples it takes for every counter to have a rate.
 const warmUpSamples = 2
 
 // Contributor adds its own fields and conditions to each report.
@@ -87,9 +87,9 @@ func (r *Reporter) Run(ctx context.Context) {
 }
 
 func (r *Reporter) step(ctx context.Context, s *sample.Sample, snapshot *inventory.Snapshot) {
-	p := policyOf(snapshot.Metric)
+	p := collectPolicyOf(snapshot.Metric)
 	// While the pods are unknown, all their usage would count as the system's.
-	if !snapshot.Complete {
+	if !snapshot.Synced {
 		return
 	}
 	r.accumulator.record(s, p)
@@ -102,7 +102,7 @@ func (r *Reporter) step(ctx context.Context, s *sample.Sample, snapshot *invento
 	send := r.send.Load()
 	warmingUp := len(r.accumulator.recent) < warmUpSamples || r.accumulator.lastComplete.IsZero()
 	warmingUp = warmingUp && s.At.Sub(r.startedAt) < maxIncompleteAge
-	if !r.idle() || send == nil || snapshot.Metric == nil || warmingUp {
+	if !r.finishInFlight() || send == nil || snapshot.Metric == nil || warmingUp {
 		return
 	}
 	if version := (specVersion{snapshot.Metric.UID, snapshot.Metric.Generation}); version != r.version {
@@ -120,8 +120,8 @@ func (r *Reporter) step(ctx context.Context, s *sample.Sample, snapshot *invento
 	go func() { result <- (*send)(ctx, status) }()
 }
 
-// idle processes the result of the last report, and says whether none is in flight.
-func (r *Reporter) idle() bool {
+// finishInFlight processes the result of the last report, and says whether none is in flight.
+func (r *Reporter) finishInFlight() bool {
 	select {
 	case err := <-r.inFlight:
 		r.inFlight = nil
@@ -144,7 +144,7 @@ func (r *Reporter) idle() bool {
 	return r.inFlight == nil
 }
 
-func (r *Reporter) compose(s *sample.Sample, p policy) *slo.NodeMetricStatus {
+func (r *Reporter) compose(s *sample.Sample, p collectPolicy) *slo.NodeMetricStatus {
 	status, uids := r.accumulator.status(s, p)
 	addConditions(status, s.Conditions...)
 	addConditions(status, policyCondition(p, s.Node.Cold != nil), r.checkpoint.condition(),

@@ -9,13 +9,13 @@ const (
 	// jitter is how far a report strays from its interval, so that nodes that started together drift apart.
 	jitter = 0.1
 	// A change in recent usage by these shares of the node brings the next report forward.
-	sharpCPU, sharpMemory = 0.2, 0.1
-	// earlyReports is the most reports in one interval.
-	earlyReports = 4
-	firstRetry   = 2 * time.Second
+	significantCPU, significantMemory = 0.2, 0.1
+	// maxReportsPerInterval is the most reports in one interval.
+	maxReportsPerInterval = 4
+	firstRetry            = 2 * time.Second
 )
 
-// load is the node's recent usage, as shares of it.
+// load is the node's recent usage, as shares of its capacity.
 type load struct{ cpu, memory float64 }
 
 // schedule decides when to report. The zero schedule is due.
@@ -28,14 +28,15 @@ type schedule struct {
 
 func (s *schedule) due(now time.Time, interval time.Duration, current load) bool {
 	wait := interval
-	sharp := math.Abs(current.cpu-s.reported.cpu) >= sharpCPU || math.Abs(current.memory-s.reported.memory) >= sharpMemory
+	changed := math.Abs(current.cpu-s.reported.cpu) >= significantCPU ||
+		math.Abs(current.memory-s.reported.memory) >= significantMemory
 	switch {
 	case s.sentAt.IsZero():
 		return true
 	case s.failures > 0:
-		wait = min(firstRetry<<min(s.failures-1, 16), interval)
-	case sharp:
-		wait = max(interval/earlyReports, minInterval)
+		wait = min(firstRetry<<min(s.failures-1, 16), interval) // 16 keeps the shift from overflowing
+	case changed:
+		wait = max(interval/maxReportsPerInterval, minInterval)
 	}
 	return now.Sub(s.sentAt) >= time.Duration(float64(wait)*s.jitterFactor)
 }

@@ -20,7 +20,7 @@ type sender func(context.Context, *slo.NodeMetricStatus) error
 func (r *Reporter) Connect(client *apiclient.Client) {
 	metrics := kube.For[slo.NodeMetric](client.Client, slo.GroupVersion.WithResource("nodemetrics"))
 	r.send.Store(new(sender(func(ctx context.Context, status *slo.NodeMetricStatus) error {
-		// A JSON patch replaces the whole status, and cannot conflict with the manager's writes to the spec.
+		// A JSON patch replaces the whole status, and cannot conflict with koord-manager's writes to the spec.
 		patch, err := json.Marshal([]struct {
 			Op    string                `json:"op"`
 			Path  string                `json:"path"`

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/ptr"
 
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 )
@@ -20,12 +21,13 @@ const (
 
 // optionalField is a part of a pod's entry that a report can do without.
 type optionalField struct {
-	interest float64 // about 1 for a value that an operator would begin to notice
-	bytes    int
-	drop     func()
+	importance float64 // about 1 for a value that an operator would begin to notice
+	bytes      int
+	drop       func()
 }
 
-// shrink leaves out the least telling details of pods until the status fits, and returns how many. Usage is always kept.
+// shrink leaves out the least important details of pods until the status fits, and returns how many. Usage is always
+// kept.
 func shrink(status *slo.NodeMetricStatus) (dropped int) {
 	over := encodedSize(status) - maxStatusBytes*max(len(status.PodsMetric), referencePods)/referencePods
 	if over <= 0 {
@@ -35,7 +37,7 @@ func shrink(status *slo.NodeMetricStatus) (dropped int) {
 	for i := range status.PodsMetric {
 		optional = appendOptional(optional, &status.PodsMetric[i])
 	}
-	slices.SortStableFunc(optional, func(a, b optionalField) int { return cmp.Compare(a.interest, b.interest) })
+	slices.SortStableFunc(optional, func(a, b optionalField) int { return cmp.Compare(a.importance, b.importance) })
 	for ; over > 0 && dropped < len(optional); dropped++ {
 		optional[dropped].drop()
 		over -= optional[dropped].bytes
@@ -43,12 +45,15 @@ func shrink(status *slo.NodeMetricStatus) (dropped int) {
 	return dropped
 }
 
+// appendOptional adds a pod's optional fields. An importance of 1 is 1% of time stalled, 5% of periods throttled, the
+// CPI of a pod that uses 100m, 100 MB of cold memory, a working set of 4 GB, or 1 MB/s of I/O.
 func appendOptional(optional []optionalField, pod *slo.PodMetricInfo) []optionalField {
-	add := func(name string, value any, interest float64, drop func()) {
-		optional = append(optional, optionalField{interest, len(`,"":`) + len(name) + encodedSize(value), drop})
+	add := func(name string, value any, importance float64, drop func()) {
+		optional = append(optional, optionalField{importance, len(`,"":`) + len(name) + encodedSize(value), drop})
 	}
 	if p := pod.Pressure; p != nil {
-		add("pressure", p, max(orZero(p.CPU), orZero(p.Memory), orZero(p.IO)), func() { pod.Pressure = nil })
+		add("pressure", p, max(ptr.Deref(p.CPU, 0), ptr.Deref(p.Memory, 0), ptr.Deref(p.IO, 0)),
+			func() { pod.Pressure = nil })
 	}
 	if pod.Throttled != nil {
 		add("throttled", pod.Throttled, *pod.Throttled/5, func() { pod.Throttled = nil })
@@ -75,13 +80,6 @@ func appendOptional(optional []optionalField, pod *slo.PodMetricInfo) []optional
 func encodedSize(value any) int {
 	data, _ := json.Marshal(value)
 	return len(data)
-}
-
-func orZero(value *float64) float64 {
-	if value == nil {
-		return 0
-	}
-	return *value
 }
 
 func megabytes(amount *resource.Quantity) float64 {

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -17,87 +16,87 @@ import (
 	"headroom.dev/headroom/koordlet/internal/report/history"
 )
 
-// maxIncompleteAge is how long averages are still reported after the last sample with the node's and the system's
-// usage.
+// maxIncompleteAge is how long averages are still reported after the last sample with the node's and the system's (what
+// runs outside pods) usage.
 const maxIncompleteAge = 30 * time.Second
 
 // statusBuilder turns an accumulator into a NodeMetric's status.
 type statusBuilder struct {
 	*accumulator
-	sample *sample.Sample
-	policy policy
-	memory history.Field
+	sample        *sample.Sample
+	collectPolicy collectPolicy
+	memory        history.Field
 }
 
 // status is the report as of a sample, without conditions, and the UID of each of its pods.
-func (l *accumulator) status(s *sample.Sample, p policy) (*slo.NodeMetricStatus, []types.UID) {
+func (a *accumulator) status(s *sample.Sample, p collectPolicy) (*slo.NodeMetricStatus, []types.UID) {
 	status := &slo.NodeMetricStatus{UpdateTime: &metav1.Time{Time: s.At}}
-	// The manager would take stale usage with a new timestamp for current, and compute batch resources from it.
-	if l.lastComplete.IsZero() || s.At.Sub(l.lastComplete) > maxIncompleteAge {
+	// koord-manager would take stale usage with a new timestamp for current, and compute batch resources from it.
+	if a.lastComplete.IsZero() || s.At.Sub(a.lastComplete) > maxIncompleteAge {
 		return status, nil
 	}
-	d := statusBuilder{l, s, p, p.memoryField(s.Node.Cold != nil)}
-	status.NodeMetric = d.node()
+	b := statusBuilder{a, s, p, p.memoryField(s.Node.Cold != nil)}
+	status.NodeMetric = b.node()
 	for _, class := range s.Classes {
-		if mean, ok := d.usage(history.Class, string(class.QoS)); ok {
+		if mean, ok := b.usage(history.Class, string(class.QoS)); ok {
 			status.QoSMetric = append(status.QoSMetric, slo.QoSMetricInfo{
-				QoS: string(class.QoS), Usage: resources(mean, d.memory, kibibyte), Detail: detail(mean, kibibyte),
+				QoS: string(class.QoS), Usage: resources(mean, b.memory, kibibyte), Detail: detail(mean, kibibyte),
 			})
 		}
 	}
 	for _, app := range s.HostApps {
-		if mean, ok := d.usage(history.HostApp, app.Name); ok {
+		if mean, ok := b.usage(history.HostApp, app.Name); ok {
 			status.HostApplicationMetric = append(status.HostApplicationMetric, slo.HostApplicationMetricInfo{
 				Name: app.Name, Priority: string(app.Priority), QoS: string(app.QoS),
-				Usage: resources(mean, d.memory, kibibyte), Detail: detail(mean, kibibyte),
+				Usage: resources(mean, b.memory, kibibyte), Detail: detail(mean, kibibyte),
 			})
 		}
 	}
 	slices.SortFunc(status.HostApplicationMetric,
 		func(a, b slo.HostApplicationMetricInfo) int { return cmp.Compare(a.Name, b.Name) })
 	var uids []types.UID
-	status.PodsMetric, uids = d.pods()
+	status.PodsMetric, uids = b.pods()
 	return status, uids
 }
 
 // usage is a series' average, if it has both CPU and memory: a reader would take a missing one for zero.
-func (d *statusBuilder) usage(kind history.Kind, name string) (*history.Point, bool) {
-	mean, _ := d.history.Average(history.Key{Kind: kind, Name: name}, d.sample.At, d.policy.window)
+func (b *statusBuilder) usage(kind history.Kind, name string) (*history.Point, bool) {
+	mean, _ := b.history.Average(history.Key{Kind: kind, Name: name}, b.sample.At, b.collectPolicy.window)
 	_, hasCPU := mean.Get(history.CPU)
 	_, hasMemory := mean.Get(history.MemoryWithoutCache)
 	return &mean, hasCPU && hasMemory
 }
 
-func (d *statusBuilder) node() *slo.NodeMetricInfo {
-	node, nodeOK := d.usage(history.Node, "")
-	system, systemOK := d.usage(history.System, "")
+func (b *statusBuilder) node() *slo.NodeMetricInfo {
+	node, nodeOK := b.usage(history.Node, "")
+	system, systemOK := b.usage(history.System, "")
 	if !nodeOK || !systemOK {
 		return nil
 	}
 	info := &slo.NodeMetricInfo{
-		NodeUsage:              resources(node, d.memory, mebibyte),
+		NodeUsage:              resources(node, b.memory, mebibyte),
 		SystemUsage:            resources(system, history.MemoryWithoutCache, mebibyte),
-		AggregatedNodeUsages:   d.aggregated(history.Node, d.memory),
-		AggregatedSystemUsages: d.aggregated(history.System, history.MemoryWithoutCache),
+		AggregatedNodeUsages:   b.aggregated(history.Node, b.memory),
+		AggregatedSystemUsages: b.aggregated(history.System, history.MemoryWithoutCache),
 		Detail:                 detail(node, mebibyte),
 	}
-	info.NodeUsage.Devices = nodeGPUs(d.sample.GPUs)
-	if traffic := d.sample.Node.Network; info.Network != nil && traffic != nil && traffic.SpeedBits > 0 {
+	info.NodeUsage.Devices = nodeGPUs(b.sample.GPUs)
+	if traffic := b.sample.Node.Network; info.Network != nil && traffic != nil && traffic.SpeedBits > 0 {
 		info.Network.Speed = new(decimal(float64(traffic.SpeedBits)))
 	}
 	var recent history.Point
-	for _, f := range []history.Field{history.CPU, history.MemoryWithoutCache, d.memory} {
-		if mean, ok := d.recentMean(f); ok {
+	for _, f := range []history.Field{history.CPU, history.MemoryWithoutCache, b.memory} {
+		if mean, ok := b.recentMean(f); ok {
 			recent.Set(f, mean)
 		}
 	}
-	info.RecentUsage = new(resources(&recent, d.memory, mebibyte))
-	for _, zone := range d.sample.NUMA {
-		node, nodeOK := d.usage(history.NUMANode, strconv.Itoa(zone.ID))
-		system, systemOK := d.usage(history.NUMASystem, strconv.Itoa(zone.ID))
+	info.RecentUsage = new(resources(&recent, b.memory, mebibyte))
+	for _, zone := range b.sample.NUMA {
+		node, nodeOK := b.usage(history.NUMANode, strconv.Itoa(zone.ID))
+		system, systemOK := b.usage(history.NUMASystem, strconv.Itoa(zone.ID))
 		if nodeOK && systemOK {
 			info.NUMAUsages = append(info.NUMAUsages, slo.NUMAUsage{
-				NUMANodeID: int32(zone.ID), NodeUsage: resources(node, d.memory, mebibyte),
+				NUMANodeID: int32(zone.ID), NodeUsage: resources(node, b.memory, mebibyte),
 				SystemUsage: resources(system, history.MemoryWithoutCache, mebibyte),
 			})
 		}
@@ -105,23 +104,16 @@ func (d *statusBuilder) node() *slo.NodeMetricInfo {
 	return info
 }
 
-func (d *statusBuilder) aggregated(kind history.Kind, memory history.Field) []slo.AggregatedUsage {
+func (b *statusBuilder) aggregated(kind history.Kind, memory history.Field) []slo.AggregatedUsage {
 	var windows []slo.AggregatedUsage
-	for _, window := range d.policy.windows {
+	for _, window := range b.collectPolicy.windows {
 		entry := slo.AggregatedUsage{Duration: metav1.Duration{Duration: window}}
-		cpu := d.history.Distribution(kind, history.CPU, d.sample.At, window)
-		used := d.history.Distribution(kind, memory, d.sample.At, window)
+		cpu := b.history.Distribution(kind, history.CPU, b.sample.At, window)
+		used := b.history.Distribution(kind, memory, b.sample.At, window)
 		if len(cpu) > 0 && len(used) > 0 {
-			amount := func(cores, bytes float64) slo.ResourceMap {
-				return slo.ResourceMap{
-					Resources: corev1.ResourceList{
-						corev1.ResourceCPU: milli(cores), corev1.ResourceMemory: binary(bytes, mebibyte),
-					},
-				}
-			}
-			entry.Usage = map[slo.AggregationType]slo.ResourceMap{slo.AVG: amount(cpu.Mean(), used.Mean())}
+			entry.Usage = map[slo.AggregationType]slo.ResourceMap{slo.AVG: resourceMap(cpu.Mean(), used.Mean(), mebibyte)}
 			for name, percent := range map[slo.AggregationType]int{slo.P50: 50, slo.P90: 90, slo.P95: 95, slo.P99: 99} {
-				entry.Usage[name] = amount(cpu.Percentile(percent), used.Percentile(percent))
+				entry.Usage[name] = resourceMap(cpu.Percentile(percent), used.Percentile(percent), mebibyte)
 			}
 		}
 		windows = append(windows, entry)
@@ -129,22 +121,22 @@ func (d *statusBuilder) aggregated(kind history.Kind, memory history.Field) []sl
 	return windows
 }
 
-func (d *statusBuilder) pods() (entries []slo.PodMetricInfo, uids []types.UID) {
-	pods := slices.Clone(d.sample.Pods)
+func (b *statusBuilder) pods() (entries []slo.PodMetricInfo, uids []types.UID) {
+	pods := slices.Clone(b.sample.Pods)
 	slices.SortStableFunc(pods, func(a, b sample.Pod) int {
 		return cmp.Or(cmp.Compare(a.Object.Namespace, b.Object.Namespace), cmp.Compare(a.Object.Name, b.Object.Name))
 	})
 	for _, pod := range pods {
-		mean, ok := d.usage(history.Pod, string(pod.UID))
+		mean, ok := b.usage(history.Pod, string(pod.UID))
 		if !ok {
 			continue
 		}
 		entry := slo.PodMetricInfo{
 			Namespace: pod.Object.Namespace, Name: pod.Object.Name, Priority: string(pod.Priority), QoS: string(pod.QoS),
-			PodUsage: resources(mean, d.memory, kibibyte), Detail: detail(mean, kibibyte),
+			PodUsage: resources(mean, b.memory, kibibyte), Detail: detail(mean, kibibyte),
 		}
-		entry.PodUsage.Devices = podGPUs(pod.GPUs, d.sample.GPUs)
-		containers := d.containers[pod.UID]
+		entry.PodUsage.Devices = podGPUs(pod.GPUs, b.sample.GPUs)
+		containers := b.containers[pod.UID]
 		for _, name := range slices.Sorted(maps.Keys(containers)) {
 			totals := containers[name]
 			entry.Containers = append(entry.Containers, slo.ContainerUsage{

@@ -1,4 +1,5 @@
-// Package blockio has the accessors of the io controller, and of blkio on cgroup v1.
+// Package blockio has the accessors (the functions that read and write one kind of kernel value) of the io controller,
+// and of blkio on cgroup v1.
 //
 // Each of their files has a line for each disk, "major:minor" and then its values.
 // An accessor's text is such lines, for the disks that its key names.
@@ -17,9 +18,9 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// perDisk describes one control.
+// perDisk describes one control: a kind of value, such as a limit on reads, that is set for each disk.
 type perDisk struct {
-	// file returns the name of the file that contains it for a disk.
+	// file returns the name of the file that contains the control for a disk.
 	file func(disk string) string
 	// pick extracts this control's part of a line's values. There are none for a disk that the file does not list.
 	pick func(values []string) string
@@ -30,7 +31,7 @@ type perDisk struct {
 // New returns the accessors.
 func New(mount cgroup.Mount, procRoot, sysRoot string) writer.Accessors {
 	r := resolver{mount: mount, procRoot: procRoot, sysRoot: sysRoot}
-	// On v1 the cost controller exists only in Anolis kernels.
+	// On v1 the cost controller exists only in Anolis (Alibaba's Linux) kernels.
 	prefix, weightFile, bfqFile := "blkio.", "blkio.cost.weight", "blkio.bfq.weight_device"
 	controls := map[setting.Control]perDisk{
 		setting.DiskReadBytes: limitV1("read_bps"), setting.DiskWriteBytes: limitV1("write_bps"),
@@ -43,9 +44,9 @@ func New(mount cgroup.Mount, procRoot, sysRoot string) writer.Accessors {
 			setting.DiskReads: limitV2("riops"), setting.DiskWrites: limitV2("wiops"),
 		}
 	}
-	controls[setting.DiskCostQoS] = cost(prefix+"cost.qos", "enable=0 ctrl=auto",
+	controls[setting.DiskCostQoS] = ioCost(prefix+"cost.qos", "enable=0 ctrl=auto",
 		"enable", "ctrl", "rpct", "rlat", "wpct", "wlat")
-	controls[setting.DiskCostModel] = cost(prefix+"cost.model", "ctrl=auto", "ctrl", "model",
+	controls[setting.DiskCostModel] = ioCost(prefix+"cost.model", "ctrl=auto", "ctrl", "model",
 		"rbps", "rseqiops", "rrandiops", "wbps", "wseqiops", "wrandiops")
 
 	bfq := func(disk string) bool { return strings.Contains(r.text("dev/block", disk, "queue/scheduler"), "[bfq]") }
@@ -74,11 +75,11 @@ func New(mount cgroup.Mount, procRoot, sysRoot string) writer.Accessors {
 	return accessors
 }
 
-func named(file string) func(string) string { return func(string) string { return file } }
+func fixedFile(file string) func(string) string { return func(string) string { return file } }
 
 func limitV1(kind string) perDisk {
 	return perDisk{
-		file: named("blkio.throttle." + kind + "_device"),
+		file: fixedFile("blkio.throttle." + kind + "_device"),
 		pick: func(values []string) string { return cmp.Or(strings.Join(values, " "), "0") },
 		encode: func(_, value string) (string, error) {
 			if value == setting.Max {
@@ -91,16 +92,16 @@ func limitV1(kind string) perDisk {
 
 func limitV2(key string) perDisk {
 	return perDisk{
-		file:   named("io.max"),
+		file:   fixedFile("io.max"),
 		pick:   func(values []string) string { return cmp.Or(withKeys(values, key), key+"="+setting.Max) },
 		encode: func(_, value string) (string, error) { return key + "=" + value, nil },
 	}
 }
 
-// cost ignores the parameters under ctrl=auto: the kernel tunes those, and writing them would switch to ctrl=user.
-func cost(file, off string, keys ...string) perDisk {
+// ioCost ignores the parameters under ctrl=auto: the kernel tunes those, and writing them would switch to ctrl=user.
+func ioCost(file, off string, keys ...string) perDisk {
 	return perDisk{
-		file: named(file),
+		file: fixedFile(file),
 		pick: func(values []string) string {
 			if slices.Contains(values, "ctrl=auto") {
 				return withKeys(values, "enable", "ctrl")

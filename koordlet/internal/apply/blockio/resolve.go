@@ -27,7 +27,7 @@ type resolver struct {
 func (r resolver) disks(key setting.Key) (disks []string, err error) {
 	switch kind, name, _ := strings.Cut(key.Item, ":"); setting.DiskKind(kind) {
 	case setting.DiskDevice:
-		disks = r.whole(r.device(name))
+		disks = r.wholeDisk(r.device(name))
 	case setting.DiskVolumeGroup:
 		disks = r.volumeGroup(name)
 	case setting.DiskMount:
@@ -35,7 +35,7 @@ func (r resolver) disks(key setting.Key) (disks []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		disks = r.whole(device)
+		disks = r.wholeDisk(device)
 	}
 	if len(disks) == 0 {
 		return nil, errors.New("it names no block device on this node")
@@ -44,12 +44,14 @@ func (r resolver) disks(key setting.Key) (disks []string, err error) {
 	return slices.Compact(disks), nil
 }
 
+// text reads a sysfs file, and is empty if that fails.
 func (r resolver) text(elements ...string) string {
 	// Not joined by filepath, which would resolve ".." before the kernel follows the link in front of it.
 	data, _ := os.ReadFile(r.sysRoot + "/" + strings.Join(elements, "/"))
 	return strings.TrimSpace(string(data))
 }
 
+// device returns the "major:minor" of a path under /dev, or "".
 func (r resolver) device(name string) string {
 	name = path.Clean(name)
 	if path.Dir(name) == "/dev" {
@@ -64,8 +66,8 @@ func (r resolver) device(name string) string {
 	return fmt.Sprintf("%d:%d", unix.Major(stat.Rdev), unix.Minor(stat.Rdev))
 }
 
-// whole returns the disk of a partition, since the kernel throttles only whole disks.
-func (r resolver) whole(device string) []string {
+// wholeDisk returns the disk of a partition, since the kernel throttles only whole disks.
+func (r resolver) wholeDisk(device string) []string {
 	switch {
 	case device == "" || r.text("dev/block", device, "dev") == "":
 		return nil
@@ -93,7 +95,7 @@ func (r resolver) volumeGroup(group string) (disks []string) {
 func (r resolver) underlying(name string) (disks []string) {
 	below, _ := os.ReadDir(filepath.Join(r.sysRoot, "class/block", name, "slaves"))
 	if len(below) == 0 {
-		return r.whole(r.text("class/block", name, "dev"))
+		return r.wholeDisk(r.text("class/block", name, "dev"))
 	}
 	for _, device := range below {
 		disks = append(disks, r.underlying(device.Name())...)

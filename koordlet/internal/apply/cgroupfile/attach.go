@@ -14,7 +14,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// systemd gives a unit only the controllers that its unit file uses, and on v1 never cpuset.
+// detached is what a cgroup reads as while it lacks the cpu or cpuset controller. systemd gives a unit only the
+// controllers that its unit file uses, and on v1 never cpuset.
 
 const detached = "no"
 
@@ -42,8 +43,8 @@ func attachV2(mount cgroup.Mount) writer.Accessor {
 	}
 }
 
-// attachV1 mirrors a unit's cgroup from systemd's own hierarchy into the controllers'.
-// Its text lists the controllers that the unit's processes are outside of, or is Yes.
+// attachV1 mirrors a unit's cgroup from systemd's own hierarchy into the controllers'. It reads as the list of
+// controllers that the unit's processes are outside of, or as setting.Yes if there is none.
 func attachV1(mount cgroup.Mount) writer.Accessor {
 	members := func(controller cgroup.Controller, p cgroup.Path) ([]string, error) {
 		text, err := File{mount, controller, "cgroup.procs"}.Read(p)

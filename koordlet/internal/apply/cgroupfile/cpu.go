@@ -11,13 +11,14 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// cpuFiles is what differs between the versions' cpu controllers.
+// cpuFiles is what differs between the cpu controllers of cgroup v1 and v2.
 type cpuFiles struct {
 	weight, quota, burst File
-	// weights returns the texts that are equivalent to some shares, in a pod's cgroup or a container's.
+	// weights returns the file contents that are equivalent to a number of CPU shares, in a pod's cgroup or a
+	// container's.
 	weights func(shares uint64, p cgroup.Path) []string
 	period  func(cgroup.Path) (int64, error)
-	// quotaText writes a quota, which is negative for none.
+	// quotaText formats a quota, which is negative for none.
 	quotaText func(quota, period int64) string
 }
 
@@ -82,7 +83,7 @@ func cpuAccessors(mount cgroup.Mount) writer.Accessors {
 	burst.Stage = stageByDirection(writer.StageLast, writer.StageFirst)
 	burst.Encode = func(key setting.Key, value string) ([]string, error) {
 		period, err := files.period(key.Cgroup)
-		return []string{setting.Number(parseLimit(value) * period / hooks.Period)}, err
+		return []string{setting.Number(parseLimit(value) * period / hooks.CFSPeriodMicros)}, err
 	}
 
 	return writer.Accessors{
@@ -94,8 +95,8 @@ func cpuAccessors(mount cgroup.Mount) writer.Accessors {
 	}
 }
 
-// idleAccessor's text is "1", or "0" and the weight. An idle cgroup refuses a weight, and gets the default one when it
-// stops being idle.
+// idleAccessor reads and writes cpu.idle as "1", or "0" and the weight. An idle cgroup refuses a weight, and gets the
+// default one when it stops being idle.
 func idleAccessor(idle File, files cpuFiles) writer.Accessor {
 	return writer.Accessor{
 		Read: func(key setting.Key) (string, error) {

@@ -46,12 +46,12 @@ func cpusetAccessor(file File, pick func(cpus, mems cpuset.CPUSet) cpuset.CPUSet
 	}
 	// All cpusets shrink before any grows, so that two pods never share an exclusive CPU.
 	accessor.Stage = func(from, to string) writer.Stage {
-		had, _ := extension.ParseCPUSet(from)
-		gets, _ := extension.ParseCPUSet(to)
-		if from == "" || (to != "" && gets.IsSubsetOf(had)) {
+		oldSet, _ := extension.ParseCPUSet(from)
+		newSet, _ := extension.ParseCPUSet(to)
+		if from == "" || (to != "" && newSet.IsSubsetOf(oldSet)) {
 			return writer.StageMain
 		}
-		return writer.StageGrant
+		return writer.StageGrowCPUSets
 	}
 	return accessor
 }

@@ -1,4 +1,5 @@
-// Package cgroupfile has the accessors of the cpu, cpuset and memory controllers' files, on cgroup v1 and v2.
+// Package cgroupfile has the accessors (the functions that read and write one kind of kernel value) of the cpu, cpuset
+// and memory controllers' files, on cgroup v1 and v2.
 package cgroupfile
 
 import (
@@ -65,6 +66,7 @@ func (f File) Accessor() writer.Accessor {
 	}
 }
 
+// journalOnly writes nothing, and reads as set while the cgroup exists. See setting.JournalOnly.
 func journalOnly(mount cgroup.Mount) writer.Accessor {
 	return writer.Accessor{
 		Read: func(key setting.Key) (string, error) {

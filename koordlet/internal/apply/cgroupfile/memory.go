@@ -17,7 +17,7 @@ func memoryAccessors(mount cgroup.Mount) writer.Accessors {
 	}
 	return writer.Accessors{
 		setting.MemoryLimit: limit,
-		// Mainline has these on v2 only, and Anolis on v1 too.
+		// Mainline has these on v2 only, and Anolis (Alibaba's Linux) on v1 too.
 		setting.MemoryMin:  bytesAccessor(file("memory.min")),
 		setting.MemoryLow:  bytesAccessor(file("memory.low")),
 		setting.MemoryHigh: bytesAccessor(file("memory.high")),

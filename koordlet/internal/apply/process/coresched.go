@@ -26,7 +26,8 @@ const (
 	maxCookieThreads = 1024
 )
 
-// coreSchedAccessor's text is the cookie that all of a cgroup's processes have, or "mixed".
+// coreSchedAccessor reads as the core scheduling cookie that all of a cgroup's processes have, or as "mixed". Only
+// threads with the same cookie run on one physical core at the same time.
 func coreSchedAccessor(mount cgroup.Mount) writer.Accessor {
 	groups := cookieThreads{}
 	return writer.Accessor{
@@ -66,10 +67,10 @@ func coreSchedAccessor(mount cgroup.Mount) writer.Accessor {
 			if cookie == noCookie {
 				return shareTo(pids) // our ordinary threads have none
 			}
-			for _, h := range groups {
-				if h.cookie == cookie {
-					h.jobs <- func() { h.done <- shareTo(pids) }
-					return <-h.done
+			for _, thread := range groups {
+				if thread.cookie == cookie {
+					thread.jobs <- func() { thread.done <- shareTo(pids) }
+					return <-thread.done
 				}
 			}
 			return fmt.Errorf("no group has cookie %s", cookie)
@@ -78,12 +79,12 @@ func coreSchedAccessor(mount cgroup.Mount) writer.Accessor {
 }
 
 // cookieThread is a koordlet thread that keeps a group's core scheduling cookie alive. The kernel has no way to name a
-// cookie: it can only be copied from a task that has it.
+// cookie: it can only be copied from a thread that has it.
 type cookieThread struct {
-	cookie string
-	jobs   chan func()
-	done   chan error
-	used   time.Time
+	cookie   string
+	jobs     chan func()
+	done     chan error
+	lastUsed time.Time
 }
 
 type cookieThreads map[string]*cookieThread
@@ -91,37 +92,37 @@ type cookieThreads map[string]*cookieThread
 func (threads cookieThreads) cookie(group string, now time.Time) (string, error) {
 	if threads[group] == nil {
 		oldestFirst := slices.SortedFunc(maps.Keys(threads), func(a, b string) int {
-			return threads[a].used.Compare(threads[b].used)
+			return threads[a].lastUsed.Compare(threads[b].lastUsed)
 		})
 		for _, name := range oldestFirst {
-			if len(threads) >= maxCookieThreads || now.Sub(threads[name].used) > cookieThreadTTL {
+			if len(threads) >= maxCookieThreads || now.Sub(threads[name].lastUsed) > cookieThreadTTL {
 				close(threads[name].jobs)
 				delete(threads, name)
 			}
 		}
-		h := &cookieThread{jobs: make(chan func()), done: make(chan error)}
-		go h.run()
-		if err := <-h.done; err != nil {
+		thread := &cookieThread{jobs: make(chan func()), done: make(chan error)}
+		go thread.run()
+		if err := <-thread.done; err != nil {
 			return "", err
 		}
-		threads[group] = h
+		threads[group] = thread
 	}
-	threads[group].used = now
+	threads[group].lastUsed = now
 	return threads[group].cookie, nil
 }
 
-func (h *cookieThread) run() {
+func (thread *cookieThread) run() {
 	// Never unlocked, so the thread ends with this goroutine and no other runs with its cookie.
 	runtime.LockOSThread()
 	err := wrapUnsupported(unix.Prctl(unix.PR_SCHED_CORE, unix.PR_SCHED_CORE_CREATE, 0, unix.PR_SCHED_CORE_SCOPE_THREAD, 0))
 	if err == nil {
-		h.cookie, err = cookieOf(0)
+		thread.cookie, err = cookieOf(0)
 	}
-	h.done <- err
+	thread.done <- err
 	if err != nil {
 		return
 	}
-	for job := range h.jobs {
+	for job := range thread.jobs {
 		job()
 	}
 }

@@ -1,4 +1,4 @@
-// Package process has the accessors of per-process settings, which they apply to every process in a cgroup.
+// Package process reads and writes per-process settings, for every process in a cgroup.
 package process
 
 import (
@@ -28,7 +28,8 @@ func New(mount cgroup.Mount, procRoot string) writer.Accessors {
 // exited reports whether err means only that a process has ended.
 func exited(err error) bool { return errors.Is(err, unix.ESRCH) || errors.Is(err, fs.ErrNotExist) }
 
-// oomScoreAccessor's text is the highest score in the cgroup. A process that has given itself a lower one keeps it.
+// oomScoreAccessor reads as the highest oom_score_adj in the cgroup. A process that has given itself a lower one keeps
+// it.
 func oomScoreAccessor(mount cgroup.Mount, procRoot string) writer.Accessor {
 	file := func(pid int) string { return filepath.Join(procRoot, strconv.Itoa(pid), "oom_score_adj") }
 	read := func(p cgroup.Path) (scores map[int]int, highest int, err error) {

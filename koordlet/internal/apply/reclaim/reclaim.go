@@ -1,4 +1,5 @@
-// Package reclaim writes to memory.reclaim. That is not the writer's job: it leaves no value to restore, and can be slow.
+// Package reclaim writes to memory.reclaim. Package writer does not, because such a write leaves no value to restore,
+// and can be slow.
 package reclaim
 
 import (
@@ -74,7 +75,7 @@ func (r *Reclaimer) reclaim(reclaim policy.Reclaim) {
 	if r.options.DryRun {
 		outcome = "dry_run"
 	} else if err := file.Write(reclaim.Cgroup, bytes); err != nil && !errors.Is(err, unix.EAGAIN) {
-		outcome = "failed" // EAGAIN only says that the kernel reclaimed less than that
+		outcome = "failed" // EAGAIN only says that the kernel reclaimed less than was asked
 	}
 	r.log.Debug("reclaim", "cgroup", reclaim.Cgroup, "bytes", reclaim.Bytes, "outcome", outcome)
 	r.options.Audit(inspect.Record{

@@ -22,8 +22,9 @@ import (
 )
 
 const (
+	// absent is what a group that does not exist reads as.
 	absent = "absent"
-	// membershipTTL lets one read of the groups' task lists serve a whole reconcile.
+	// membershipTTL lets one read of the groups' tasks files, which list thread IDs, serve a whole reconcile.
 	membershipTTL = time.Second
 )
 
@@ -31,6 +32,7 @@ type resctrl struct {
 	root  string
 	mount cgroup.Mount
 
+	// groupOf is the resctrl group of each thread, as of readAt.
 	groupOf map[int]string
 	readAt  time.Time
 }
@@ -65,7 +67,7 @@ func (r *resctrl) mounted() error {
 }
 
 func (r *resctrl) readGroup(key setting.Key) (string, error) {
-	return cmp.Or(canonical(r.text(key.Item, "schemata")), absent), r.mounted()
+	return cmp.Or(formatSchemata(parseSchemata(r.text(key.Item, "schemata"))), absent), r.mounted()
 }
 
 func (r *resctrl) encodeGroup(_ setting.Key, value string) ([]string, error) {
@@ -92,7 +94,7 @@ func (r *resctrl) writeGroup(key setting.Key, text string) error {
 	dir := filepath.Join(r.root, key.Item)
 	r.groupOf = nil
 	if text == absent {
-		return os.RemoveAll(dir) // its tasks return to the root group
+		return os.RemoveAll(dir) // its threads return to the root group
 	}
 	if err := os.Mkdir(dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 		return r.withLastCmdStatus(err)

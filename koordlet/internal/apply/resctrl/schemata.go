@@ -18,13 +18,14 @@ type hardware struct {
 	bandwidthStep, minBandwidth int
 }
 
-// AMD's bandwidth is absolute, in eighths of a GB/s, and its largest value means no limit.
+// amdFullBandwidth is the 20 GB/s that percentages refer to on AMD. There bandwidth is absolute, in eighths of a GB/s,
+// and the root group's value means no limit.
 const amdFullBandwidth = 160
 
-// schemata writes a share of the cache and of memory bandwidth, all in percent.
+// schemata formats a share of the cache and of memory bandwidth, all in percent.
 func (h hardware) schemata(start, end, bandwidth int) string {
-	var lines []string
-	for _, line := range parseSchemata(h.template) {
+	lines := parseSchemata(h.template)
+	for _, line := range lines {
 		for i, domain := range line.domains {
 			if line.resource == "MB" {
 				line.domains[i].value = h.bandwidth(bandwidth, domain.value)
@@ -32,9 +33,8 @@ func (h hardware) schemata(start, end, bandwidth int) string {
 				line.domains[i].value = h.mask(start, end)
 			}
 		}
-		lines = append(lines, line.String())
 	}
-	return strings.Join(lines, "\n")
+	return formatSchemata(lines)
 }
 
 func (h hardware) mask(start, end int) uint64 {
@@ -103,10 +103,10 @@ func parseSchemata(text string) (lines []schemaLine) {
 	return lines
 }
 
-// canonical drops the kernel's padding.
-func canonical(text string) string {
+// formatSchemata leaves out the padding that the kernel adds.
+func formatSchemata(parsed []schemaLine) string {
 	var lines []string
-	for _, line := range parseSchemata(text) {
+	for _, line := range parsed {
 		lines = append(lines, line.String())
 	}
 	return strings.Join(lines, "\n")

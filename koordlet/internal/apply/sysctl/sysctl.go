@@ -1,4 +1,4 @@
-// Package sysctl has the accessors of node-wide settings: sysctls, sysfs files and scheduler features.
+// Package sysctl reads and writes node-wide settings: sysctls, sysfs files and the kernel's CPU scheduler features.
 package sysctl
 
 import (

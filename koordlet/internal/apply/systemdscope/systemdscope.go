@@ -77,19 +77,19 @@ type unitProperty struct {
 func unitProperties(version cgroup.Version) map[setting.Control]unitProperty {
 	if version == cgroup.V1 {
 		return map[setting.Control]unitProperty{
-			setting.CPUShares: {"CPUShares", cgroup.CPU, []string{"cpu.shares"}, amount},
+			setting.CPUShares: {"CPUShares", cgroup.CPU, []string{"cpu.shares"}, plainNumber},
 			setting.CPUQuota: {
 				"CPUQuotaPerSecUSec", cgroup.CPU, []string{"cpu.cfs_quota_us", "cpu.cfs_period_us"}, perSecond,
 			},
-			setting.MemoryLimit: {"MemoryLimit", cgroup.Memory, []string{"memory.limit_in_bytes"}, amount},
+			setting.MemoryLimit: {"MemoryLimit", cgroup.Memory, []string{"memory.limit_in_bytes"}, plainNumber},
 		}
 	}
 	return map[setting.Control]unitProperty{
-		setting.CPUShares:   {"CPUWeight", cgroup.CPU, []string{"cpu.weight"}, amount},
+		setting.CPUShares:   {"CPUWeight", cgroup.CPU, []string{"cpu.weight"}, plainNumber},
 		setting.CPUQuota:    {"CPUQuotaPerSecUSec", cgroup.CPU, []string{"cpu.max"}, perSecond},
-		setting.MemoryLimit: {"MemoryMax", cgroup.Memory, []string{"memory.max"}, amount},
-		setting.CPUs:        {"AllowedCPUs", cgroup.CPUSet, []string{"cpuset.cpus"}, mask},
-		setting.Mems:        {"AllowedMemoryNodes", cgroup.CPUSet, []string{"cpuset.mems"}, mask},
+		setting.MemoryLimit: {"MemoryMax", cgroup.Memory, []string{"memory.max"}, plainNumber},
+		setting.CPUs:        {"AllowedCPUs", cgroup.CPUSet, []string{"cpuset.cpus"}, bitmask},
+		setting.Mems:        {"AllowedMemoryNodes", cgroup.CPUSet, []string{"cpuset.mems"}, bitmask},
 	}
 }
 
@@ -115,7 +115,7 @@ func number(word string) (uint64, error) {
 	return strconv.ParseUint(word, 10, 64)
 }
 
-func amount(words []string) (dbus.Variant, error) {
+func plainNumber(words []string) (dbus.Variant, error) {
 	n, err := number(words[0])
 	return dbus.MakeVariant(n), err
 }
@@ -128,13 +128,13 @@ func perSecond(words []string) (dbus.Variant, error) {
 	}
 	period, err := number(words[len(words)-1])
 	// systemd stores whole percents and would round down. The runtime rounds up, too.
-	const percent = 10_000
+	const percent = 10_000 // microseconds per second
 	percents := math.Ceil(float64(quota) * 100 / float64(period))
 	return dbus.MakeVariant(uint64(percents) * percent), err
 }
 
-// mask takes a list such as 0-3,8, and gives a bit for each member.
-func mask(words []string) (dbus.Variant, error) {
+// bitmask takes a list such as 0-3,8, and gives a bit for each member.
+func bitmask(words []string) (dbus.Variant, error) {
 	set, err := cpuset.Parse(words[0])
 	bits := []byte{}
 	for _, member := range set.List() {

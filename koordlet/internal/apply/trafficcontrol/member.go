@@ -33,7 +33,7 @@ func (p podLinks) find(pod cgroup.Path) (netlink.Link, error) {
 	if len(pids) == 0 {
 		return nil, errors.Join(err, fs.ErrNotExist)
 	}
-	namespace, err := netns.GetFromPath(filepath.Join(p.procRoot, strconv.Itoa(p.sandbox(pids)), "ns/net"))
+	namespace, err := netns.GetFromPath(filepath.Join(p.procRoot, strconv.Itoa(p.sandboxPID(pids)), "ns/net"))
 	if err != nil {
 		return nil, err
 	}
@@ -62,8 +62,8 @@ func (p podLinks) find(pod cgroup.Path) (netlink.Link, error) {
 	return nil, errors.New("the pod has no veth to the host, so its traffic cannot be shaped")
 }
 
-// sandbox returns the oldest process, whose namespace no container can swap for another.
-func (p podLinks) sandbox(pids []int) (oldest int) {
+// sandboxPID returns the pod's oldest process, whose namespace no container can swap for another.
+func (p podLinks) sandboxPID(pids []int) (oldest int) {
 	proc, _ := procfs.NewFS(p.procRoot)
 	started := uint64(math.MaxUint64)
 	for _, pid := range pids {
@@ -108,6 +108,7 @@ func filtersOn(link netlink.Link, direction string) (ours, others []netlink.Filt
 	return ours, others, err
 }
 
+// readMember reports whether a pod's traffic in one direction is redirected to the IFB device that shapes it.
 func (p podLinks) readMember(key setting.Key) (string, error) {
 	link, err := p.find(key.Cgroup)
 	if err != nil {
@@ -118,7 +119,7 @@ func (p podLinks) readMember(key setting.Key) (string, error) {
 		return off, err
 	}
 	target, err := device(key.Item)
-	// A qdisc's u32 filters of one priority are listed together, so the other direction's is here too.
+	// A qdisc's u32 filters of one priority are listed together, so the other direction's filter is here too.
 	for _, filter := range ours {
 		if u32, ok := filter.(*netlink.U32); ok && target != nil && u32.RedirIndex == target.Attrs().Index {
 			return setting.Yes, nil

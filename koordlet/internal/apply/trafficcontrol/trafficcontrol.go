@@ -17,13 +17,14 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// off is the text of a tree or a membership that does not exist.
+// off is what an HTB tree that does not exist reads as, and a pod whose traffic does not go through one.
 const off = "off"
 
 // New returns the accessors. They act in the network namespace of the calling thread.
 func New(mount cgroup.Mount, procRoot string) writer.Accessors {
 	pods := podLinks{mount: mount, procRoot: procRoot}
-	// Packets sent to a device that is gone are lost, so a tree comes before its members and goes after them.
+	// Packets sent to a device that is gone are lost, so a tree comes before the filters that send pods' traffic to it,
+	// and goes after them.
 	return writer.Accessors{
 		setting.NetTree: {
 			Read: readTree, Write: writeTree, Exclusive: true, Stage: stages(writer.StageLoosen, writer.StageLast),
@@ -58,8 +59,8 @@ func device(direction string) (netlink.Link, error) {
 	return link, err
 }
 
-// wrapUnsupported names what the kernel lacks. It returns ENOENT for an unknown qdisc or filter, which must not be
-// mistaken for a deleted pod.
+// wrapUnsupported names what the kernel lacks. The kernel returns ENOENT for an unknown qdisc or filter, which must not
+// be mistaken for a deleted pod.
 func wrapUnsupported(what string, err error) error {
 	switch {
 	case err == nil:

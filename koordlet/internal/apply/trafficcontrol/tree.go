@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	major = 1
+	// htbMajor is the major number in the tc handles of the HTB qdisc and its classes.
+	htbMajor = 1
 	// queueLength is each leaf's, in packets.
 	queueLength = 256
 	// quantum is what a leaf sends in its turn among equals: one segmentation-offload packet.
@@ -38,7 +39,7 @@ func load(link netlink.Link) (tree setting.Tree, filters map[netip.Addr]*netlink
 	if err != nil {
 		return nil, nil, err
 	}
-	listed, err := netlink.FilterList(link, netlink.MakeHandle(major, 0))
+	listed, err := netlink.FilterList(link, netlink.MakeHandle(htbMajor, 0))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -93,7 +94,7 @@ func writeTree(key setting.Key, text string) error {
 	if !canUpdateInPlace(current, wanted) {
 		// With no default class, traffic that no filter knows, such as ARP, passes unshaped.
 		root := netlink.NewHtb(netlink.QdiscAttrs{
-			LinkIndex: link.Attrs().Index, Parent: netlink.HANDLE_ROOT, Handle: netlink.MakeHandle(major, 0),
+			LinkIndex: link.Attrs().Index, Parent: netlink.HANDLE_ROOT, Handle: netlink.MakeHandle(htbMajor, 0),
 		})
 		_ = netlink.QdiscDel(root)
 		if err := netlink.QdiscReplace(root); err != nil {
@@ -119,12 +120,13 @@ func canUpdateInPlace(current, wanted setting.Tree) bool {
 }
 
 func htbClass(link netlink.Link, class setting.TrafficClass) *netlink.HtbClass {
-	// A burst of 10 ms, so that a late timer costs no throughput.
+	// A burst of 10 ms, so that a late timer costs no throughput. It is at least one Ethernet frame, and fits in 32
+	// bits.
 	burst := func(rate uint64) uint32 { return uint32(min(max(rate/100, 1600), 1<<30)) }
 	return netlink.NewHtbClass(
 		netlink.ClassAttrs{
-			LinkIndex: link.Attrs().Index, Parent: netlink.MakeHandle(major, class.Parent),
-			Handle: netlink.MakeHandle(major, class.ID),
+			LinkIndex: link.Attrs().Index, Parent: netlink.MakeHandle(htbMajor, class.Parent),
+			Handle: netlink.MakeHandle(htbMajor, class.ID),
 		},
 		netlink.HtbClassAttrs{
 			Rate: class.Rate * 8, Ceil: class.Ceiling * 8, Buffer: burst(class.Rate), Cbuffer: burst(class.Ceiling),
@@ -136,7 +138,7 @@ func classify(link netlink.Link, direction string, tree setting.Tree, existing m
 	classOf := map[netip.Addr]uint32{}
 	for _, class := range tree {
 		for _, address := range class.Addresses {
-			classOf[address] = netlink.MakeHandle(major, class.ID)
+			classOf[address] = netlink.MakeHandle(htbMajor, class.ID)
 		}
 	}
 	for address, filter := range existing {
@@ -148,7 +150,7 @@ func classify(link netlink.Link, direction string, tree setting.Tree, existing m
 	}
 	for address, class := range classOf {
 		attrs := netlink.FilterAttrs{
-			LinkIndex: link.Attrs().Index, Parent: netlink.MakeHandle(major, 0), Priority: 1, Protocol: unix.ETH_P_IP,
+			LinkIndex: link.Attrs().Index, Parent: netlink.MakeHandle(htbMajor, 0), Priority: 1, Protocol: unix.ETH_P_IP,
 		}
 		if address.Is6() {
 			attrs.Priority, attrs.Protocol = 2, unix.ETH_P_IPV6
@@ -164,9 +166,9 @@ func classify(link netlink.Link, direction string, tree setting.Tree, existing m
 // selector matches the source of a packet that leaves a pod, or the destination of one that goes to it.
 func selector(address netip.Addr, direction string) *netlink.TcU32Sel {
 	bytes := address.AsSlice()
-	offset := 12
+	offset := 12 // of the source address in an IPv4 header; the destination follows it
 	if address.Is6() {
-		offset = 8
+		offset = 8 // the same in IPv6
 	}
 	if direction == setting.Ingress {
 		offset += len(bytes)
@@ -190,7 +192,7 @@ func addressOf(sel *netlink.TcU32Sel) (netip.Addr, bool) {
 	return netip.AddrFromSlice(bytes)
 }
 
-// removeTree first removes the redirect from every veth, even those of pods that are not in the journal.
+// removeTree first removes the redirect from every veth, even those of pods that the koordlet has no record of.
 func removeTree(link netlink.Link, direction string) error {
 	if link == nil {
 		return nil

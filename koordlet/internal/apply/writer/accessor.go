@@ -9,8 +9,8 @@ import (
 // ErrUnsupported means that this kernel lacks a control.
 var ErrUnsupported = errors.New("not supported by this kernel")
 
-// Accessor reads and writes one control, such as a cgroup interface file. A "text" is a value in the kernel's own
-// format, and a "value" is one in a setting's.
+// Accessor reads and writes one control: a kind of kernel value, such as a cgroup interface file. A "text" is a value
+// in the kernel's own format, and a "value" is one in the format of setting.Setting.
 type Accessor struct {
 	// Read fails with an error that cgroup.Gone accepts when the target has vanished.
 	Read func(setting.Key) (string, error)
@@ -41,22 +41,22 @@ const (
 	StageMain
 	// StageTighten lowers limits, children first.
 	StageTighten
-	// StageGrant grows cpusets, once StageMain has freed their CPUs.
-	StageGrant
+	// StageGrowCPUSets grows cpusets, once StageMain has freed their CPUs.
+	StageGrowCPUSets
 	// StageLast sets what depends on the other values.
 	StageLast
 )
 
-func (k Accessor) encode(key setting.Key, value string) ([]string, error) {
-	if k.Encode == nil {
+func (a Accessor) encode(key setting.Key, value string) ([]string, error) {
+	if a.Encode == nil {
 		return []string{value}, nil
 	}
-	return k.Encode(key, value)
+	return a.Encode(key, value)
 }
 
-func (k Accessor) stage(from, to string) Stage {
-	if k.Stage == nil {
+func (a Accessor) stage(from, to string) Stage {
+	if a.Stage == nil {
 		return StageMain
 	}
-	return k.Stage(from, to)
+	return a.Stage(from, to)
 }

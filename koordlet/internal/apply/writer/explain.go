@@ -7,7 +7,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// Explain returns, for each setting that Apply would keep, the wanted value and the kernel's current one.
+// Explain returns, for each setting that Apply would keep after Merge, the wanted value and the kernel's current one.
 func (w *Writer) Explain(settings []setting.Setting) (values []inspect.Value) {
 	merged := Merge(settings)
 	slices.SortFunc(merged, func(a, b setting.Setting) int { return compareKeys(a.Key, b.Key) })
@@ -46,7 +46,7 @@ func (w *Writer) audit(c change, outcome string, err error) {
 		Kind: inspect.KindSetting, Outcome: outcome, Target: targetOf(c.Key),
 		From: c.from, To: c.to, Feature: string(c.Feature), Reason: c.Reason,
 	}
-	if c.Volatile {
+	if c.ChangesOften {
 		r.Kind = inspect.KindAdjustment
 	}
 	if err != nil {

@@ -35,9 +35,9 @@ func TestTheWriterExplainsAndAuditsAValueThroughItsLife(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	key, options := setting.Key{Control: setting.CPUQuota, Cgroup: "/pod"}, ApplyOptions{Resync: true, Restore: true}
+	key, options := setting.Key{Control: setting.CPUQuota, Cgroup: "/pod"}, ApplyOptions{Resync: true, RestoreUnlisted: true}
 	limit := setting.Setting{Key: key, Value: "2", RestoreTo: "max", Feature: "Limit"}
-	both := []setting.Setting{limit, {Key: key, Value: "1", Feature: "Cut", Reason: "why", Volatile: true}}
+	both := []setting.Setting{limit, {Key: key, Value: "1", Feature: "Cut", Reason: "why", ChangesOften: true}}
 	want := inspect.Value{
 		Target: inspect.Target{Cgroup: "/pod", Control: "cpu.quota"}, Wanted: "1", Before: "max",
 		Feature: "Cut", Reason: "why", Overrides: []string{"Limit"},

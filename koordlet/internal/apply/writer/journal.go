@@ -13,14 +13,15 @@ import (
 
 const journalVersion = 1
 
-// entry is what it takes to restore one setting.
+// entry is what it takes to restore one setting. The journal is the file of these entries, from which a later process
+// can put back what the koordlet has overwritten.
 type entry struct {
 	setting.Key
-	Feature   setting.Feature `json:"feature"`
-	Volatile  bool            `json:"frequent,omitempty"`
-	Transient bool            `json:"transient,omitempty"`
-	Original  string          `json:"original"`
-	// Written lists the texts that the koordlet may have left in the kernel.
+	Feature      setting.Feature `json:"feature"`
+	ChangesOften bool            `json:"frequent,omitempty"`
+	Transient    bool            `json:"transient,omitempty"`
+	Original     string          `json:"original"`
+	// Written lists the values that the koordlet may have left in the kernel.
 	Written []string `json:"ours"`
 }
 

@@ -15,8 +15,8 @@ func (w *Writer) RestoreTransient() []Failure {
 	return w.sortedFailures()
 }
 
-// Preset writes values into a container's new cgroup, as a runtime does for a hook. Like the runtime's writes, they
-// enter the journal only when a policy lists them. Unlike the other methods, it is safe for concurrent use.
+// Preset writes values into a container's new cgroup, as a runtime does for a hook. Like the runtime's writes, they are
+// recorded for restoring only once a policy lists them. Unlike the other methods, it is safe for concurrent use.
 func (w *Writer) Preset(settings []setting.Setting) (failures []Failure) {
 	if w.config.DryRun {
 		return nil

@@ -1,10 +1,10 @@
 // Package writer applies settings to the kernel, and restores them. Every kernel value that can be restored goes
-// through it. Writes that leave no such value do not: memory.reclaim, PSI triggers and the sources of cold memory. Nor
-// does the update of systemd's unit properties after a restore.
+// through it. Writes that leave no such value do not: memory.reclaim, PSI triggers and the set-up of idle-page
+// scanning. Nor does the update of systemd's unit properties after a restore.
 //
 // It is given the whole desired state. It reads the kernel, skips what is up to date, records the original of the rest
-// in a journal, and writes in an order in which every step is valid. A setting that is no longer given is restored,
-// even by a later process.
+// in a file (the journal), and writes in an order in which every step is valid. A setting that is no longer given is
+// restored, even by a later process.
 package writer
 
 import (
@@ -42,8 +42,8 @@ type ApplyOptions struct {
 	Resync bool
 	// Dirty cgroups are read again even without Resync, except for their failed settings.
 	Dirty Dirty
-	// Restore restores the journal's entries that are not among the settings.
-	Restore bool
+	// RestoreUnlisted restores the journal's entries that are not among the settings.
+	RestoreUnlisted bool
 }
 
 // Dirty is the set of cgroups that systemd may have reset.
@@ -115,9 +115,9 @@ func (w *Writer) sortedFailures() []Failure {
 	return slices.SortedFunc(maps.Values(w.failures), func(a, b Failure) int { return compareKeys(a.Key, b.Key) })
 }
 
-// invalidate forgets the attempts that these changes have outdated, and reports whether there were any. Attaching a
-// cgroup gives it files that it lacked. And two Items can name the same thing, such as a disk and its partition, so
-// that restoring one undoes the other.
+// invalidate forgets the attempts that these changes have outdated, and reports whether there were any. Enabling
+// controllers for a cgroup (setting.Attach) gives it files that it lacked. And two Items can name the same thing, such
+// as a disk and its partition, so that restoring one undoes the other.
 func (w *Writer) invalidate(changes []change) (found bool) {
 	restored, attached := map[setting.Key]bool{}, map[cgroup.Path]bool{}
 	for _, c := range changes {
@@ -149,7 +149,7 @@ func (w *Writer) apply(settings []setting.Setting, options ApplyOptions) []chang
 	maps.DeleteFunc(w.attempted, func(key setting.Key, _ string) bool { return !wanted[key] })
 	maps.DeleteFunc(w.failures, func(key setting.Key, _ Failure) bool { return !wanted[key] && !w.Applied(key) })
 
-	if options.Restore && !w.config.DryRun {
+	if options.RestoreUnlisted && !w.config.DryRun {
 		changes = w.planRestores(changes, func(e entry) bool {
 			_, failed := w.failures[e.Key]
 			return !wanted[e.Key] && (!failed || options.Resync)
@@ -163,7 +163,7 @@ func (w *Writer) apply(settings []setting.Setting, options ApplyOptions) []chang
 func (w *Writer) planRestores(changes []change, chosen func(entry) bool) []change {
 	for _, key := range w.AppliedKeys() {
 		if e := w.journal[key]; chosen(e) {
-			s := setting.Setting{Key: key, Feature: e.Feature, Volatile: e.Volatile, Reason: "is no longer asked for"}
+			s := setting.Setting{Key: key, Feature: e.Feature, ChangesOften: e.ChangesOften, Reason: "is no longer asked for"}
 			c, err := w.planRestore(s)
 			changes = w.addChange(changes, s, c, err)
 		}
@@ -216,17 +216,17 @@ func (w *Writer) planSet(s setting.Setting) (*change, error) {
 
 	old, known := w.journal[s.Key]
 	next := entry{
-		Key: s.Key, Feature: s.Feature, Volatile: s.Volatile, Transient: s.Transient,
+		Key: s.Key, Feature: s.Feature, ChangesOften: s.ChangesOften, Transient: s.Transient,
 		Original: old.Original, Written: texts,
 	}
 	ours := known && (accessor.Exclusive || slices.Contains(old.Written, current))
 	switch {
 	case s.RestoreTo != "":
-		native, err := accessor.encode(s.Key, s.RestoreTo)
+		restoreTexts, err := accessor.encode(s.Key, s.RestoreTo)
 		if err != nil {
 			return nil, err
 		}
-		next.Original = native[0]
+		next.Original = restoreTexts[0]
 	case !ours:
 		next.Original = current // what was there at first, or what its owner has written since
 	}
@@ -303,7 +303,7 @@ func (w *Writer) write(c change) {
 		outcome = "failed"
 	} else {
 		level := slog.LevelInfo
-		if c.Volatile {
+		if c.ChangesOften {
 			level = slog.LevelDebug
 		}
 		w.log.Log(context.Background(), level, message, "setting", c.String(), "old", c.from,
@@ -359,7 +359,7 @@ func (w *Writer) forget(key setting.Key) {
 	}
 }
 
-// save only logs a failure: on a full disk, protecting services matters more than restoring values later.
+// save only logs a failure: on a full disk, protecting pods from batch work matters more than restoring values later.
 func (w *Writer) save() {
 	if !w.unsaved {
 		return

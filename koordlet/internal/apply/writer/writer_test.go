@@ -74,7 +74,7 @@ func TestApply(t *testing.T) {
 		wantErr    error
 	}
 	var (
-		resync, restore = ApplyOptions{Resync: true}, ApplyOptions{Restore: true}
+		resync, restore = ApplyOptions{Resync: true}, ApplyOptions{RestoreUnlisted: true}
 		refused         = errors.New("refused")
 		overwrite       = map[cgroup.Path]string{"/pod": "7"}
 		set             = step{settings: settings{quota("/pod", "1")}, wantWrites: []string{"/pod=1"}}

@@ -30,11 +30,11 @@ type Reader struct {
 // NewReader returns a Reader that keeps at most keepOpen files open.
 func NewReader(mount cgroup.Mount, keepOpen int, now func() time.Time) *Reader {
 	_, hasUnified := mount.UnifiedDir(cgroup.Root)
-	_, noVendorPressure := os.Stat(filepath.Join(mount.Dir(cgroup.CPUAcct, cgroup.Root), "cpu.pressure"))
+	_, vendorPressureErr := os.Stat(filepath.Join(mount.Dir(cgroup.CPUAcct, cgroup.Root), "cpu.pressure"))
 	return &Reader{
 		mount:           mount,
 		versionFormat:   formatOf(mount.Version()),
-		unifiedPressure: hasUnified && noVendorPressure != nil,
+		unifiedPressure: hasUnified && vendorPressureErr != nil,
 		files:           statfile.NewReader(keepOpen),
 		now:             now,
 		groups:          map[cgroup.Path]*Group{},
@@ -43,12 +43,12 @@ func NewReader(mount cgroup.Mount, keepOpen int, now func() time.Time) *Reader {
 
 // Group is one cgroup.
 type Group struct {
-	reader  *Reader
-	path    cgroup.Path
-	wanted  bool
-	since   time.Time
-	files   [fileCount]statfile.File
-	retryAt [fileCount]time.Duration // after since
+	reader         *Reader
+	path           cgroup.Path
+	usedSinceSweep bool
+	firstSeen      time.Time
+	files          [fileCount]statfile.File
+	retryAt        [fileCount]time.Duration // after firstSeen
 
 	cpu, throttling, disk statfile.Counters
 	pressure              [3]statfile.Counters
@@ -59,42 +59,42 @@ type Group struct {
 func (r *Reader) Group(path cgroup.Path) *Group {
 	g := r.groups[path]
 	if g == nil {
-		g = &Group{reader: r, path: path, since: r.now()}
+		g = &Group{reader: r, path: path, firstSeen: r.now()}
 		r.groups[path] = g
 	}
-	g.wanted = true
+	g.usedSinceSweep = true
 	return g
 }
 
 // Sweep forgets the cgroups that nobody has asked for since the last Sweep.
 func (r *Reader) Sweep() {
 	for path, g := range r.groups {
-		if !g.wanted {
+		if !g.usedSinceSweep {
 			for id := range g.files {
 				r.files.Close(&g.files[id])
 			}
 			delete(r.groups, path)
 		}
-		g.wanted = false
+		g.usedSinceSweep = false
 	}
 }
 
 // Close closes every file.
 func (r *Reader) Close() {
-	r.Sweep()
+	r.Sweep() // marks every cgroup unused
 	r.Sweep()
 }
 
-// read returns a file's content, and whether it could be read.
-// A young cgroup's files may be about to appear and an old one's will not, so retries slow down with age.
+// read returns a file's content, and whether it could be read. A young cgroup's files may be about to appear and an old
+// one's will not, so a retry waits for a quarter of the age.
 func (g *Group) read(id fileID) ([]byte, bool) {
-	if g.retryAt[id] != 0 && g.reader.now().Sub(g.since) < g.retryAt[id] {
+	if g.retryAt[id] != 0 && g.reader.now().Sub(g.firstSeen) < g.retryAt[id] {
 		return nil, false
 	}
 	data, err := g.reader.files.Read(&g.files[id], func() string { return g.reader.locate(g.path, id) })
 	g.retryAt[id] = 0
 	if err != nil {
-		age := g.reader.now().Sub(g.since)
+		age := g.reader.now().Sub(g.firstSeen)
 		g.retryAt[id] = age + min(age/4, maxRetryDelay)
 	}
 	return data, err == nil

@@ -94,12 +94,13 @@ func (g *Group) AnonByNUMANode() map[int]int64 {
 	return nil
 }
 
-// CPUPressure reads the time that the cgroup's tasks waited for a CPU, or were throttled.
+// CPUPressure reads the time that the cgroup's threads waited for a CPU, or were throttled.
 func (g *Group) CPUPressure() *sample.Stall { return g.stall(cpuPressure) }
 
-// PressureUnder reads the time that they waited for reclaim, swap or evicted pages, and for a disk. It leaves CPU out.
+// PressureUnder reads the time that the cgroup's threads waited for reclaim, swap or evicted pages, and for a disk. It
+// leaves CPU out.
 //
-// above is the pressure of an ancestor, read just before this one each time. A task that stalls counts in every
+// above is the pressure of an ancestor, read just before this one each time. A thread that stalls counts in every
 // ancestor, so if the ancestor has no pressure, a cgroup that had none need not be read again.
 func (g *Group) PressureUnder(above sample.Pressure) sample.Pressure {
 	read := func(id fileID, above *sample.Stall) *sample.Stall {
@@ -114,7 +115,7 @@ func (g *Group) PressureUnder(above sample.Pressure) sample.Pressure {
 
 func isZero(s *sample.Stall) bool { return s != nil && s.Some.Share == 0 && s.Some.Avg10 == 0 }
 
-// Pressure reads all three.
+// Pressure reads CPU, memory and I/O pressure.
 func (g *Group) Pressure() sample.Pressure {
 	return sample.Pressure{CPU: g.CPUPressure(), Memory: g.stall(memoryPressure), IO: g.stall(ioPressure)}
 }

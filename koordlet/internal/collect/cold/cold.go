@@ -1,5 +1,5 @@
-// Package cold finds memory that has gone untouched, by cgroup, from the best source that the kernel has:
-// kidled or kstaled, then idle-page tracking, then DAMON.
+// Package cold finds memory that has gone untouched, by cgroup, from the best source that the kernel has: the vendor
+// kernel threads kidled or kstaled, then idle-page tracking, then DAMON.
 package cold
 
 import (
@@ -30,12 +30,12 @@ const (
 	Off       Source = "off"
 )
 
-// Config says where to look and how hard.
+// Config says where to look, and how much CPU that may take.
 type Config struct {
 	Source            Source
 	Mount             cgroup.Mount
 	ProcRoot, SysRoot string
-	// StateDir is where a running kdamond is recorded as ours.
+	// StateDir is where a running kdamond (the kernel thread of DAMON) is recorded as ours.
 	StateDir string
 	// Age is how long a page must go untouched.
 	Age time.Duration
@@ -53,7 +53,7 @@ type Scanner interface {
 	Close() error
 }
 
-// Result is one scan's findings.
+// Result is what one scan found.
 type Result struct {
 	Node sample.Cold
 	// Stride is above 1 when the budget allowed only one page in so many to be looked at.
@@ -119,10 +119,8 @@ func readNumber(elements ...string) (int64, error) {
 }
 
 func sleepUntil(ctx context.Context, deadline time.Time) error {
-	timer := time.NewTimer(time.Until(deadline))
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(time.Until(deadline)):
 	case <-ctx.Done():
 	}
 	return ctx.Err()

@@ -14,7 +14,7 @@ const (
 	// A region is cold once it has had no access for this many aggregations, of this many samples each.
 	aggregationsPerAge    = 10
 	samplesPerAggregation = 6
-	// assumedRegionCost is what the kdamond spends on a region in one sample.
+	// assumedRegionCost is the CPU time that the kdamond (DAMON's kernel thread) spends on a region in one sample.
 	assumedRegionCost = 2 * time.Microsecond
 	// Each region becomes a directory in sysfs to read back.
 	minRegions, maxRegions = 100, 2000
@@ -50,7 +50,7 @@ func openDAMON(config Config) (Scanner, error) {
 	return d, nil
 }
 
-// start gives the kdamond half of the budget.
+// start gives the kdamond half of the CPU budget. The other half is for looking up whose pages are cold.
 func (d *damon) start(spans []span) error {
 	sample := d.config.Age / (aggregationsPerAge * samplesPerAggregation)
 	regions := min(max(int(d.config.Budget/2*float64(sample/assumedRegionCost)), minRegions), maxRegions)
@@ -80,7 +80,8 @@ func (d *damon) start(spans []span) error {
 	if _, err := os.Stat(k.path(scheme + "tried_regions")); err != nil {
 		return errors.New("it needs Linux 6.2 or later")
 	}
-	return k.start()
+	k.set("state", "on")
+	return k.err
 }
 
 func (d *damon) Source() Source { return DAMON }
@@ -137,7 +138,7 @@ func (d *damon) coldRegions() ([]span, error) {
 	return regions, nil
 }
 
-// bits is the frames of a word that lie in the span.
+// bits is a mask of the frames in a word (64 page frames) that lie in the span.
 func (s span) bits(word int64) uint64 {
 	below := func(frame int64) uint64 { return 1<<min(max(frame-word*wordFrames, 0), wordFrames) - 1 }
 	return below(s.end) &^ below(s.first)

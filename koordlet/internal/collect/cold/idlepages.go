@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// idlePages marks pages idle and, an age later, counts those that still are. Reclaim does not see the marks.
+// idlePages marks pages idle and, Config.Age later, counts those that still are. Reclaim does not see the marks.
 type idlePages struct {
 	config   Config
 	bitmap   *os.File
@@ -52,7 +52,7 @@ func (p *idlePages) Scan(ctx context.Context) (Result, error) {
 	return p.pass(ctx)
 }
 
-// pass counts the words marked by the pass before, and marks a new selection.
+// pass counts the idle pages in the words (64 page frames each) that the pass before marked, and marks a new selection.
 func (p *idlePages) pass(ctx context.Context) (Result, error) {
 	counted, next := p.marked, newSelection(p.stride)
 	p.marked = selection{} // a pass that fails leaves marks of two ages
@@ -77,12 +77,13 @@ func (p *idlePages) pass(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	p.marked = next
-	// A pass counts at one stride and marks at another, and the two cost about the same.
-	halves := 1 / float64(next.stride)
+	// A stride of n visits one word in n. A pass counts at one stride and marks at another, and the two cost about the
+	// same.
+	workShare := 1 / float64(next.stride)
 	if counted.stride > 0 {
-		halves += 1 / float64(counted.stride)
+		workShare += 1 / float64(counted.stride)
 	}
-	p.stride = strideFor(time.Duration(2*float64(cost)/halves), p.config.Budget, p.config.Age)
+	p.stride = strideFor(time.Duration(2*float64(cost)/workShare), p.config.Budget, p.config.Age)
 	return found.result(p.config.Mount, counted.stride), nil
 }
 

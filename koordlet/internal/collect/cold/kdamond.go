@@ -19,16 +19,16 @@ const (
 	claimVersion = 1
 )
 
-// claim records that kdamond 0 is ours, for the koordlet that follows a crash.
-// Anyone who sets DAMON up anew makes a new directory, with a new inode.
+// claim records that kdamond 0 (DAMON's first kernel thread) is ours, for the koordlet that follows a crash. Anyone who
+// sets DAMON up anew makes a new directory, with a new inode.
 type claim struct {
 	statefile.Header
 	BootID string `json:"bootID"`
 	Inode  uint64 `json:"inode"`
 }
 
-// kdamond is the koordlet's use of DAMON's sysfs interface. That has one user at a time: adding a kdamond to it would
-// wipe out the others.
+// kdamond is the koordlet's use of DAMON's sysfs interface. That interface has one user at a time: adding a kdamond to
+// it would wipe out the others.
 type kdamond struct {
 	config Config
 	err    error // of the first write that failed
@@ -97,17 +97,12 @@ func (k *kdamond) release() error {
 	return nil
 }
 
-func (k *kdamond) start() error {
-	k.set("state", "on")
-	return k.err
-}
-
 // command has the kdamond do something at its next aggregation, and waits for that.
 func (k *kdamond) command(name string) error {
 	if !k.isOurs() {
 		return errors.New("another program has replaced our kdamond")
 	}
-	return k.write("state", name)
+	return kernelfile.Write(k.path("state"), name)
 }
 
 func (k *kdamond) path(name string) string {
@@ -118,10 +113,6 @@ func (k *kdamond) setNumber(name string, value int64) { k.set(name, strconv.Form
 
 func (k *kdamond) set(name, value string) {
 	if k.err == nil {
-		k.err = k.write(name, value)
+		k.err = kernelfile.Write(k.path(name), value)
 	}
-}
-
-func (k *kdamond) write(name, value string) error {
-	return kernelfile.Write(k.path(name), value)
 }

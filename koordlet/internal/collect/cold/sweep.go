@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// sweepSteps is how many bursts a sweep's work is spread over.
+	// sweepSteps is how many bursts a sweep (one pass over physical memory) is spread over.
 	sweepSteps = 32
-	// assumedWordCost sets the first stride, before anything has been timed.
+	// assumedWordCost is the CPU time for one word (64 page frames) until that has been measured. It sets the first
+	// stride: a stride of n visits one word in n.
 	assumedWordCost = 20 * time.Microsecond
 )
 
@@ -89,7 +90,7 @@ func sweep(ctx context.Context, spans []span, budget float64, notBefore *[sweepS
 			return 0, err
 		}
 		began := time.Now()
-		cost, err := onCPU(func() error {
+		cost, err := cpuTimeOf(func() error {
 			for _, s := range spans {
 				first, end := s.words()
 				if err := work(s, first+(end-first)*step/sweepSteps, first+(end-first)*(step+1)/sweepSteps); err != nil {
@@ -107,8 +108,8 @@ func sweep(ctx context.Context, spans []span, budget float64, notBefore *[sweepS
 	return used, sleepUntil(ctx, rested)
 }
 
-// onCPU times work by the CPU it uses, so that waiting on a busy node does not count.
-func onCPU(work func() error) (time.Duration, error) {
+// cpuTimeOf times work by the CPU it uses, so that waiting on a busy node does not count.
+func cpuTimeOf(work func() error) (time.Duration, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var before, after unix.Timespec

@@ -16,6 +16,9 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
+// maxAmountBits allows 1 PiB in one field, and keeps sums from overflowing.
+const maxAmountBits = 50
+
 // vendor reads what a vendor kernel's own scanner has found. The operator turns that scanner on and pays for it.
 type vendor struct {
 	config       Config
@@ -130,7 +133,7 @@ func parseKidled(text string, minScans int) (sample.Cold, error) {
 		}
 		rows++
 		for _, field := range fields[1+firstAtLeast(ages, minScans):] {
-			amount, err := strconv.ParseUint(field, 10, 50)
+			amount, err := strconv.ParseUint(field, 10, maxAmountBits)
 			if err != nil {
 				return sample.Cold{}, fmt.Errorf("row %s: %w", fields[0], err)
 			}
@@ -149,7 +152,7 @@ func parseKidled(text string, minScans int) (sample.Cold, error) {
 
 // parseKstaled reads lines such as "idle_30_clean 4096", each of which includes all older pages.
 func parseKstaled(text string, minScans int) (sample.Cold, error) {
-	ages := []int{1, 2, 5, 15, 30, 60, 120, 240}
+	ages := []int{1, 2, 5, 15, 30, 60, 120, 240} // in scans; fixed in the kernel
 	prefix := "idle_"
 	if age := ages[firstAtLeast(ages, minScans)]; age > 1 {
 		prefix = fmt.Sprintf("idle_%d_", age)
@@ -158,7 +161,7 @@ func parseKstaled(text string, minScans int) (sample.Cold, error) {
 	found := 0
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		amount, err := strconv.ParseUint(value, 10, 50)
+		amount, err := strconv.ParseUint(value, 10, maxAmountBits)
 		switch {
 		case err != nil:
 			continue
@@ -171,7 +174,7 @@ func parseKstaled(text string, minScans int) (sample.Cold, error) {
 		}
 		found++
 	}
-	if found != 3 {
+	if found != 3 { // clean, dirty_file and dirty_swap
 		return sample.Cold{}, errors.New("not in kstaled's format")
 	}
 	return cold, nil

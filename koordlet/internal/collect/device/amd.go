@@ -18,7 +18,7 @@ func readAMD(sysRoot string) []gpu {
 			continue
 		}
 		pci := findPCI(filepath.Join(class, entry.Name(), "device"))
-		if pci == "" || pci.text("vendor") != "0x1002" {
+		if pci == "" || pci.text("vendor") != "0x1002" { // AMD
 			continue
 		}
 		g := gpu{

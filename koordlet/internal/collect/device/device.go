@@ -33,7 +33,7 @@ func NewScanner(procRoot, sysRoot, smi, kernelLog string) *Scanner {
 // Close closes the kernel log.
 func (s *Scanner) Close() { s.faults.close() }
 
-// Scan is what one look found.
+// Scan is the devices found at one moment.
 type Scan struct {
 	Devices   sample.Devices
 	GPUs      []sample.GPU
@@ -69,7 +69,7 @@ func (s *Scanner) Scan(ctx context.Context, machine *topology.Topology) Scan {
 	slices.SortFunc(gpus, func(a, b gpu) int { return cmp.Compare(a.Minor, b.Minor) })
 	devices := &scan.Devices
 	for _, g := range gpus {
-		resources := corev1.ResourceList{extension.GPUCore: whole(), extension.GPUMemoryRatio: whole()}
+		resources := corev1.ResourceList{extension.GPUCore: hundredPercent(), extension.GPUMemoryRatio: hundredPercent()}
 		if g.MemoryBytes != nil {
 			resources[extension.GPUMemory] = *resource.NewQuantity(*g.MemoryBytes, resource.BinarySI)
 		}
@@ -86,4 +86,4 @@ func (s *Scanner) Scan(ctx context.Context, machine *topology.Topology) Scan {
 	return scan
 }
 
-func whole() resource.Quantity { return *resource.NewQuantity(100, resource.DecimalSI) }
+func hundredPercent() resource.Quantity { return *resource.NewQuantity(100, resource.DecimalSI) }

@@ -54,7 +54,7 @@ func TestGPUsAndNICs(t *testing.T) {
 	s, _ := node(t)
 	got := s.Scan(t.Context(), topologytest.New(2, 1, 1))
 	size := corev1.ResourceList{
-		extension.GPUCore: whole(), extension.GPUMemoryRatio: whole(), extension.GPUMemory: resource.MustParse("80Gi"),
+		extension.GPUCore: hundredPercent(), extension.GPUMemoryRatio: hundredPercent(), extension.GPUMemory: resource.MustParse("80Gi"),
 	}
 	want := Scan{
 		Devices: sample.Devices{GPUVendor: "nvidia", GPUModel: "A100-SXM4-80GB", GPUDriver: "550.54.15", List: []scheduling.DeviceInfo{
@@ -63,7 +63,7 @@ func TestGPUsAndNICs(t *testing.T) {
 			{Type: scheduling.GPU, ID: "GPU-a", Minor: new(int32(1)), Health: true, Resources: size,
 				Topology: &scheduling.DeviceTopology{PCIEID: "0000:3b:00.0", BusID: "0000:3d:00.0"}},
 			{Type: scheduling.RDMA, ID: "0000:3e:00.0", Minor: new(int32(0)), Health: true,
-				Resources: corev1.ResourceList{extension.RDMA: whole()},
+				Resources: corev1.ResourceList{extension.RDMA: hundredPercent()},
 				Topology:  &scheduling.DeviceTopology{SocketID: -1, NodeID: -1, PCIEID: "0000:3b:00.0", BusID: "0000:3e:00.0"},
 				VFGroups:  []scheduling.VirtualFunctionGroup{{VFs: []scheduling.VirtualFunction{{BusID: "0000:3e:00.2"}}}}},
 		}},

@@ -39,7 +39,7 @@ func (d pciDevice) text(name string) string { return readText(filepath.Join(stri
 func (d pciDevice) pcieID() string {
 	elements := strings.Split(string(d), "/")
 	first := slices.IndexFunc(elements, isPCIAddress)
-	if chain := elements[first:]; len(chain) >= 4 {
+	if chain := elements[first:]; len(chain) >= 4 { // a root port, the two ports of a switch, and the device
 		return chain[1]
 	}
 	return elements[first-1]

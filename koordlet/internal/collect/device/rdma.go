@@ -28,7 +28,7 @@ func readRDMA(sysRoot string, machine *topology.Topology) []scheduling.DeviceInf
 		nic := scheduling.DeviceInfo{
 			Type:      scheduling.RDMA,
 			ID:        pci.address(),
-			Resources: corev1.ResourceList{extension.RDMA: whole()},
+			Resources: corev1.ResourceList{extension.RDMA: hundredPercent()},
 			Topology:  pci.topology(machine),
 		}
 		ports, _ := os.ReadDir(dir + "/ports")

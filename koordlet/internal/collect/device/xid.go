@@ -28,7 +28,7 @@ func (l *faultLog) update() error {
 		l.fd, l.open, l.faulted = fd, true, map[string]bool{}
 		_, _ = unix.Seek(fd, 0, io.SeekEnd)
 	}
-	record := make([]byte, 8192)
+	record := make([]byte, 8192) // the largest record of /dev/kmsg
 	for {
 		n, err := unix.Read(l.fd, record)
 		if err == unix.EPIPE { // records were overwritten before we came to them
@@ -52,7 +52,7 @@ func criticalXid(line string) (address string, critical bool) {
 	address, rest, _ = strings.Cut(rest, "): ")
 	code, _, _ := strings.Cut(rest, ",")
 	xid, err := strconv.Atoi(code)
-	applicationFaults := []int{13, 31, 43, 45, 68, 109}
+	applicationFaults := []int{13, 31, 43, 45, 68, 109} // caused by a program; the GPU itself is healthy
 	return address, isXid && err == nil && !slices.Contains(applicationFaults, xid)
 }
 

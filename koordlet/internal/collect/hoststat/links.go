@@ -19,7 +19,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/statfile"
 )
 
-// relistPeriod spaces out dumps of every link, which has an entry for each pod.
+// relistPeriod spaces out listings of all links, which are long: each pod has one.
 const relistPeriod = 2 * time.Minute
 
 // Links reads the traffic of the node's uplinks over netlink, in the caller's network namespace.
@@ -89,13 +89,12 @@ func (l *Links) relist() error {
 
 // physicalLinks leaves out bonds, bridges, VLANs and tunnels, whose traffic also crosses a physical link.
 func physicalLinks(all []netlink.Link) []*netlink.LinkAttrs {
-	isPhysical := func(link netlink.Link) bool {
-		flags := link.Attrs().Flags
-		return (link.Type() == "device" || link.Type() == "ipoib") && flags&net.FlagUp != 0 && flags&net.FlagLoopback == 0
-	}
+
 	physical := map[int]bool{}
 	for _, link := range all {
-		physical[link.Attrs().Index] = isPhysical(link)
+		attrs := link.Attrs()
+		physical[attrs.Index] = (link.Type() == "device" || link.Type() == "ipoib") &&
+			attrs.Flags&net.FlagUp != 0 && attrs.Flags&net.FlagLoopback == 0
 	}
 	var chosen []*netlink.LinkAttrs
 	for _, link := range all {

@@ -29,7 +29,7 @@ type Node struct {
 func NewNode(procRoot, sysRoot string, now func() time.Time) *Node {
 	return &Node{
 		procRoot: procRoot, sysRoot: sysRoot, now: now,
-		reader: statfile.NewReader(32),
+		reader: statfile.NewReader(32), // enough for the files of /proc and of most machines' NUMA nodes
 		files:  map[string]*statfile.File{},
 		cpus:   map[int]statfile.Counters{},
 	}
@@ -79,8 +79,8 @@ func (n *Node) CPUs() (CPUs, error) {
 			return CPUs{}, fmt.Errorf("%s/stat: cannot read the line %.80q", n.procRoot, line)
 		}
 		busy := times[0] + times[1] + times[2] + times[5] + times[6]
-		id, isOne := statfile.Uint(number)
-		if !isOne {
+		id, isSingleCPU := statfile.Uint(number)
+		if !isSingleCPU {
 			total.Total = time.Duration(busy) * tick
 			continue
 		}

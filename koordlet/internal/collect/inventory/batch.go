@@ -10,7 +10,8 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 )
 
-// BatchTerm is one term of the sum that gives batch's usage: a cgroup's usage, added or subtracted.
+// BatchTerm is one term of the sum that gives the usage of batch work (QoS class BE): a cgroup's usage, added or
+// subtracted.
 type BatchTerm struct {
 	Cgroup cgroup.Path
 	// Sign is 1 or -1.
@@ -20,10 +21,10 @@ type BatchTerm struct {
 	HostApp string
 }
 
-// BatchTerms returns the sum that gives batch's usage: the besteffort cgroup, so that tasks that are not pods
-// count too, minus the services in it, plus the batch pods and host applications outside it.
+// BatchTerms returns the sum that gives batch's usage: the besteffort cgroup, so that work outside pods counts too,
+// minus the pods in it that are not batch, plus the batch pods and host applications outside it.
 func (s *Snapshot) BatchTerms() []BatchTerm {
-	bestEffort := s.Layout.Class(corev1.PodQOSBestEffort)
+	bestEffort := s.CgroupLayout.Class(corev1.PodQOSBestEffort)
 	terms := []BatchTerm{{Cgroup: bestEffort, Sign: 1}}
 	add := func(term BatchTerm, qos extension.QoSClass) {
 		inside, batch := bestEffort.Contains(term.Cgroup), qos == extension.QoSBE
@@ -47,7 +48,7 @@ func (s *Snapshot) BatchTerms() []BatchTerm {
 
 // ThresholdsEnabled reports whether the NodeSLO enables resourceUsedThresholdWithBE, and kubepods exists.
 func (s *Snapshot) ThresholdsEnabled() bool {
-	return *s.SLO.ResourceUsedThresholdWithBE.Enable && s.Layout.Kubepods != ""
+	return *s.SLO.ResourceUsedThresholdWithBE.Enable && s.CgroupLayout.Kubepods != ""
 }
 
 // WaitForThresholds returns the current snapshot as soon as it has ThresholdsEnabled, or nil once ctx has ended.

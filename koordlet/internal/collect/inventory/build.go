@@ -42,7 +42,7 @@ func ListCgroups(mount cgroup.Mount) Cgroups {
 func NewSnapshot(cgroups Cgroups, machine Machine, known Objects, previous *Snapshot) *Snapshot {
 	mount, layout := cgroups.mount, cgroups.layout
 	s := &Snapshot{
-		Complete: true, Node: known.Node, Metric: known.Metric, Machine: machine, Layout: layout,
+		Synced: true, Node: known.Node, Metric: known.Metric, Machine: machine, CgroupLayout: layout,
 		byUID: map[types.UID]*Pod{}, superseded: make(chan struct{}),
 	}
 	var spec *slo.NodeSLOSpec
@@ -52,7 +52,7 @@ func NewSnapshot(cgroups Cgroups, machine Machine, known Objects, previous *Snap
 	s.SLO = spec.WithDefaults()
 
 	for _, object := range known.Pods {
-		uid := kubeletUID(object)
+		uid := cgroupPodUID(object)
 		// A mirror pod must not take over the cgroup of an ordinary pod by naming its UID.
 		other := s.byUID[uid]
 		if (other != nil && other.UID == uid) || (extension.Ended(object) && cgroups.pods[uid] == "") {
@@ -96,8 +96,9 @@ func NewSnapshot(cgroups Cgroups, machine Machine, known Objects, previous *Snap
 	return s
 }
 
-// undeclaredApps treats every other cgroup in besteffort, such as YARN's, as a batch application. If their usage
-// counted as the system's, it would shrink the batch capacity that they run on.
+// undeclaredApps treats every other cgroup in besteffort, such as YARN's, as a host application (a process outside
+// Kubernetes) of QoS class BE. If their usage counted as the system's, it would shrink the batch capacity that they run
+// on.
 func undeclaredApps(mount cgroup.Mount, layout cgroup.Layout, declared []HostApp) (apps []HostApp) {
 	if layout.Kubepods == "" {
 		return nil
@@ -119,7 +120,9 @@ func undeclaredApps(mount cgroup.Mount, layout cgroup.Layout, declared []HostApp
 	return apps
 }
 
-func kubeletUID(pod *corev1.Pod) types.UID {
+// cgroupPodUID returns the UID by which the kubelet and the runtime know a pod, and name its cgroup. For a static pod
+// that is not the UID of its mirror pod in the API.
+func cgroupPodUID(pod *corev1.Pod) types.UID {
 	return cmp.Or(types.UID(pod.Annotations[corev1.MirrorPodAnnotationKey]), pod.UID)
 }
 

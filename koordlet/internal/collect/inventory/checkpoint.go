@@ -33,12 +33,12 @@ func loadCheckpoint(path string) (*Objects, error) {
 	return &saved.Objects, nil
 }
 
-// coverAll reports whether every pod with a cgroup is among the objects. If not, they are older
-// than the node, as after a full disk, and what they lack must not be taken as removed.
-func (o *Objects) coverAll(mount cgroup.Mount) bool {
+// includesAllRunningPods reports whether every pod with a cgroup is among the objects. If not, the checkpoint is out of
+// date, as after a full disk, and a pod that it lacks must not be taken as removed.
+func (o *Objects) includesAllRunningPods(mount cgroup.Mount) bool {
 	unknown := ListCgroups(mount).pods
 	for _, pod := range o.Pods {
-		delete(unknown, kubeletUID(pod))
+		delete(unknown, cgroupPodUID(pod))
 	}
 	return len(unknown) == 0
 }
@@ -54,10 +54,10 @@ func (inv *Inventory) runCheckpointer(ctx context.Context) {
 		case <-seen.Superseded():
 		}
 		inv.mu.Lock()
-		known, complete := inv.known, inv.complete
+		known, synced := inv.known, inv.synced
 		seen = inv.Current()
 		inv.mu.Unlock()
-		if !complete || (known.Node == saved.Node && known.SLO == saved.SLO && slices.Equal(known.Pods, saved.Pods)) {
+		if !synced || (known.Node == saved.Node && known.SLO == saved.SLO && slices.Equal(known.Pods, saved.Pods)) {
 			continue
 		}
 		err := statefile.Save(inv.options.Checkpoint, checkpointVersion, &checkpoint{Objects: known})

@@ -24,8 +24,8 @@ import (
 const (
 	// debounce lets a burst of changes make one snapshot.
 	debounce = 50 * time.Millisecond
-	// nodeSLOTimeout is how long a server that answers for pods may stay silent on NodeSLO,
-	// as it does without the CRD, before the defaults count as the settings.
+	// nodeSLOTimeout is how long to wait for the NodeSLO informer to sync once those of the pods and the node have. It
+	// never does if the CRD is not installed, and then the NodeSLO's defaults apply.
 	nodeSLOTimeout = 30 * time.Second
 )
 
@@ -39,7 +39,8 @@ type Options struct {
 	Interval time.Duration
 }
 
-// Inventory makes snapshots. Its methods may be called from any goroutine.
+// Inventory makes snapshots of the node's API objects, joined to their cgroups. Its methods may be called from any
+// goroutine.
 type Inventory struct {
 	log       *slog.Logger
 	options   Options
@@ -47,11 +48,13 @@ type Inventory struct {
 	informers atomic.Pointer[informers]
 	changed   chan struct{}
 
-	mu        sync.Mutex
-	machine   machineReader
-	known     Objects
-	complete  bool
-	podsSince time.Time
+	mu      sync.Mutex
+	machine machineReader
+	known   Objects
+	// synced says that known has all of the node's pods and its NodeSLO, from the API server or from the checkpoint.
+	synced bool
+	// podsAndNodeSyncedAt is when nodeSLOTimeout began, or zero.
+	podsAndNodeSyncedAt time.Time
 }
 
 // informers watch the node's objects.
@@ -75,7 +78,7 @@ func New(log *slog.Logger, options Options) (*Inventory, error) {
 	if saved, err := loadCheckpoint(options.Checkpoint); err != nil {
 		log.Warn("ignoring the pod checkpoint; waiting for the API server instead", "error", err)
 	} else if saved != nil {
-		inv.known, inv.complete = *saved, saved.coverAll(options.Mount)
+		inv.known, inv.synced = *saved, saved.includesAllRunningPods(options.Mount)
 	}
 	inv.informers.Store(&informers{})
 	inv.Refresh()
@@ -90,7 +93,8 @@ func (inv *Inventory) Run(ctx context.Context) {
 	var saver sync.WaitGroup
 	defer saver.Wait()
 	saver.Go(func() { inv.runCheckpointer(ctx) })
-	// A change must not postpone the periodic snapshot, because resyncs happen only with a snapshot.
+	// The ticker is not reset after a change: the reconcile loop reads the kernel's values back only when a snapshot
+	// arrives, and relies on one at every interval.
 	interval := time.Tick(inv.options.Interval)
 	for {
 		select {
@@ -130,8 +134,8 @@ func (inv *Inventory) Watch(ctx context.Context, client *apiclient.Client) {
 // Refresh makes a snapshot now.
 func (inv *Inventory) Refresh() *Snapshot { return inv.refresh(nil) }
 
-// Fetch makes a snapshot with a pod that the current one lacks. The kubelet's watch can be
-// ahead of ours, so it asks the API server if it must.
+// Fetch makes a snapshot with a pod that the current one lacks. The kubelet's watch can be ahead of ours, so Fetch gets
+// the pod from the API server if the informer lacks it.
 func (inv *Inventory) Fetch(ctx context.Context, namespace, name string, uid types.UID) (*Snapshot, error) {
 	if snapshot := inv.Refresh(); snapshot.Pod(uid) != nil {
 		return snapshot, nil
@@ -145,7 +149,7 @@ func (inv *Inventory) Fetch(ctx context.Context, namespace, name string, uid typ
 		return nil, err
 	}
 	trimPod(pod)
-	if kubeletUID(pod) == uid {
+	if cgroupPodUID(pod) == uid {
 		if snapshot := inv.refresh(pod); snapshot.Pod(uid) != nil {
 			return snapshot, nil
 		}
@@ -163,7 +167,7 @@ func (inv *Inventory) refresh(fetched *corev1.Pod) *Snapshot {
 	machine, err := inv.machine.read(now)
 	previous := inv.Current()
 	snapshot := NewSnapshot(cgroups, machine, inv.known, previous)
-	snapshot.Complete = inv.complete
+	snapshot.Synced = inv.synced
 	if err != nil {
 		snapshot.Problems = append(snapshot.Problems, err)
 	}
@@ -174,22 +178,22 @@ func (inv *Inventory) refresh(fetched *corev1.Pod) *Snapshot {
 	return snapshot
 }
 
-// syncObjects updates the known objects from each watch that has had an answer.
+// syncObjects updates the known objects from each informer that has synced.
 func (inv *Inventory) syncObjects(now time.Time, cgroups map[types.UID]cgroup.Path, fetched *corev1.Pod) {
-	a := inv.informers.Load()
-	nodeKnown, sloKnown := syncOne(a.node, &inv.known.Node), syncOne(a.slo, &inv.known.SLO)
-	syncOne(a.metric, &inv.known.Metric)
+	watches := inv.informers.Load()
+	nodeKnown, sloKnown := syncOne(watches.node, &inv.known.Node), syncOne(watches.slo, &inv.known.SLO)
+	syncOne(watches.metric, &inv.known.Metric)
 
-	pods, podsKnown := a.pods.Objects()
+	pods, podsKnown := watches.pods.Objects()
 	listed := map[types.UID]bool{}
 	for _, pod := range pods {
-		listed[kubeletUID(pod)] = true
+		listed[cgroupPodUID(pod)] = true
 	}
-	if fetched != nil && !listed[kubeletUID(fetched)] {
-		pods, listed[kubeletUID(fetched)] = append(pods, fetched), true
+	if fetched != nil && !listed[cgroupPodUID(fetched)] {
+		pods, listed[cgroupPodUID(fetched)] = append(pods, fetched), true
 	}
 	for _, pod := range inv.known.Pods {
-		if uid := kubeletUID(pod); !listed[uid] && (!podsKnown || cgroups[uid] != "") {
+		if uid := cgroupPodUID(pod); !listed[uid] && (!podsKnown || cgroups[uid] != "") {
 			pods = append(pods, pod)
 		}
 	}
@@ -197,11 +201,12 @@ func (inv *Inventory) syncObjects(now time.Time, cgroups map[types.UID]cgroup.Pa
 	inv.known.Pods = pods
 
 	if podsKnown && nodeKnown {
-		inv.podsSince = cmp.Or(inv.podsSince, now)
-		inv.complete = inv.complete || sloKnown || now.Sub(inv.podsSince) > nodeSLOTimeout
+		inv.podsAndNodeSyncedAt = cmp.Or(inv.podsAndNodeSyncedAt, now)
+		inv.synced = inv.synced || sloKnown || now.Sub(inv.podsAndNodeSyncedAt) > nodeSLOTimeout
 	}
 }
 
+// syncOne copies the only object of a cache, or nil, if the cache has synced.
 func syncOne[T kube.Object](cache *kube.Cache[T], into *T) (known bool) {
 	found, known := cache.Objects()
 	if known {

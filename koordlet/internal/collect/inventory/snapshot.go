@@ -19,9 +19,9 @@ import (
 
 // Snapshot is the node at one moment. Nothing in it is changed afterwards.
 type Snapshot struct {
-	// Complete is false while pods or settings may be missing because the API server has never
-	// answered. What is absent from an incomplete snapshot must not be taken as removed.
-	Complete bool
+	// Synced is false while pods or settings may be missing because the API server has never answered. What is absent
+	// from such a snapshot must not be taken as removed.
+	Synced bool
 
 	// Node and Metric are nil until known. Metric has no status.
 	Node   *corev1.Node
@@ -30,7 +30,8 @@ type Snapshot struct {
 	SLO slo.NodeSLOSpec
 
 	Machine
-	Layout cgroup.Layout
+	// CgroupLayout is where the kubelet keeps kubepods and its QoS class cgroups.
+	CgroupLayout cgroup.Layout
 	// Pods is in order of namespace and name. It leaves out finished pods whose cgroups are gone.
 	Pods     []*Pod
 	HostApps []HostApp
@@ -81,7 +82,7 @@ func (p *Pod) LeafCgroups() []cgroup.Path {
 	return append(leaves, p.OtherCgroups...)
 }
 
-// HostApp is a host application of the NodeSLO.
+// HostApp is a host application: a process outside Kubernetes that the NodeSLO lists.
 type HostApp struct {
 	Spec     slo.HostApplicationSpec
 	Name     string

@@ -14,8 +14,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/kubelet"
 )
 
-// pids counts as the kubelet does: all threads, against the lower of the kernel's two limits.
-// It also heeds the limit on kubepods, at which a service could not fork.
+// pids counts as the kubelet does: all threads, against the lower of the kernel's two limits. It also heeds the limit
+// on kubepods, at which no pod could fork.
 func (r *Reader) pids(now time.Time, snapshot *inventory.Snapshot, batch []*inventory.Pod) ([]Signal, error) {
 	var pidMax, threadsMax, threads, runnable int64
 	var load float64
@@ -30,9 +30,9 @@ func (r *Reader) pids(now time.Time, snapshot *inventory.Snapshot, batch []*inve
 	available := capacity - threads
 	threshold := snapshot.KubeletConfig.EvictionThreshold(kubelet.SignalPIDs, capacity)
 	// pids.max may be "max", which leaves 0.
-	if limit := r.pidsFile(snapshot.Layout.Kubepods, "pids.max"); limit > 0 {
+	if limit := r.pidsFile(snapshot.CgroupLayout.Kubepods, "pids.max"); limit > 0 {
 		capacity = min(capacity, limit)
-		available = min(available, limit+threshold-r.pidsFile(snapshot.Layout.Kubepods, "pids.current"))
+		available = min(available, limit+threshold-r.pidsFile(snapshot.CgroupLayout.Kubepods, "pids.current"))
 	}
 	signal := Signal{
 		Name: kubelet.SignalPIDs, Available: available, Threshold: threshold, Margin: capacity / pidMarginDivisor,

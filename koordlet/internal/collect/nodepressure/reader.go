@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	// A runtime measures writable layers every 10 s, and PIDs are free as soon as their pod is killed.
+	// A horizon is how long an eviction takes to show in a signal. A runtime measures writable layers every 10 s, and
+	// PIDs are free as soon as their pod is killed.
 	diskHorizon, pidHorizon = 10 * time.Second, 2 * time.Second
-	// A margin is the capacity divided by one of these.
+	// Batch pods are evicted this far ahead of the kubelet's threshold: the capacity divided by one of these.
 	diskMarginDivisor, pidMarginDivisor = 100, 20
 	// diskUsageTTL is the least time between two walks through pods' files.
 	diskUsageTTL = 5 * time.Second
@@ -28,14 +29,14 @@ const (
 	runtimeTimeout = 5 * time.Second
 )
 
-// Reader is not safe for concurrent use.
+// Reader reads the kubelet's eviction signals. It is not safe for concurrent use.
 type Reader struct {
 	Mount                 cgroup.Mount
 	ProcRoot, KubeletRoot string
 	Runtime               cri.RuntimeServiceClient
 	Images                cri.ImageServiceClient
 
-	trends map[kubelet.Signal]trend
+	trends map[kubelet.Signal]Trend
 
 	imageFS      string
 	imageFSErr   error
@@ -46,11 +47,22 @@ type Reader struct {
 	usageRead time.Time
 }
 
-// trend keeps the last two rates of decline, per second. The lower counts, so that one step is not a trend.
-type trend struct {
-	at           time.Time
-	available    int64
-	declineRates [2]float64
+// Trend follows how fast an available amount falls. The zero Trend has had no reading.
+type Trend struct {
+	at        time.Time
+	available int64
+	// LatestDecline is the fall per second between the last two readings, or 0 for a rise.
+	LatestDecline float64
+}
+
+// Observe records a reading. It returns the lower of the last two rates of decline, so that one step is not a trend.
+func (t *Trend) Observe(now time.Time, available int64) float64 {
+	previous := t.LatestDecline
+	if !t.at.IsZero() {
+		t.LatestDecline = max(float64(t.available-available)/now.Sub(t.at).Seconds(), 0)
+	}
+	t.at, t.available = now, available
+	return min(previous, t.LatestDecline)
 }
 
 // Read returns the signals that it could read, and an error for the others.
@@ -65,16 +77,12 @@ func (r *Reader) Read(
 // expectedDrop records a reading, and returns how much further the signal will fall within the horizon.
 func (r *Reader) expectedDrop(now time.Time, signal Signal, horizon time.Duration) int64 {
 	if r.trends == nil {
-		r.trends = map[kubelet.Signal]trend{}
+		r.trends = map[kubelet.Signal]Trend{}
 	}
-	next := trend{at: now, available: signal.Available}
-	if last, known := r.trends[signal.Name]; known {
-		next.declineRates = [2]float64{
-			last.declineRates[1], max(float64(last.available-signal.Available)/now.Sub(last.at).Seconds(), 0),
-		}
-	}
-	r.trends[signal.Name] = next
-	return int64(min(next.declineRates[0], next.declineRates[1]) * horizon.Seconds())
+	trend := r.trends[signal.Name]
+	decline := trend.Observe(now, signal.Available)
+	r.trends[signal.Name] = trend
+	return int64(decline * horizon.Seconds())
 }
 
 // fileSystem is nodefs or imagefs.

@@ -14,7 +14,8 @@ import (
 type Signal struct {
 	Name      kubelet.Signal
 	Available int64
-	// Threshold is the kubelet's eviction threshold. Batch is evicted from Margin above it.
+	// Threshold is the kubelet's eviction threshold. Batch pods (QoS class BE) are evicted earlier, from Margin above
+	// it.
 	Threshold, Margin int64
 	// ExpectedDrop is how much more will be used, at the present rate, before an eviction could take effect.
 	ExpectedDrop int64
@@ -25,7 +26,7 @@ type Signal struct {
 // Deficit returns how much has to be freed, which is 0 or less if nothing does.
 func (s Signal) Deficit() int64 { return s.Threshold + s.Margin + s.ExpectedDrop - s.Available }
 
-// MinVictimUsage is the least that a pod must use for its eviction to be worth its lost work.
+// MinVictimUsage is the least that a pod must use for its eviction to be worth its lost work: a tenth of the margin.
 func (s Signal) MinVictimUsage() int64 { return max(s.Margin/10, 1) }
 
 func (s Signal) String() string {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -15,7 +14,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 )
 
-// maxFiles bounds the walk through one pod's volumes. A pod that has more is counted by those.
+// maxFiles bounds the walk through one pod's volumes. A pod that has more is counted by that many.
 const maxFiles = 1_000_000
 
 type amount struct{ bytes, inodes int64 }
@@ -67,7 +66,7 @@ func walk(ctx context.Context, dir string) diskUsage {
 		if err == nil {
 			if info, err := entry.Info(); err == nil {
 				stat := info.Sys().(*syscall.Stat_t)
-				usage.add(stat.Dev, stat.Blocks*512, 1)
+				usage.add(stat.Dev, stat.Blocks*512, 1) // stat counts in blocks of 512 bytes
 			}
 		}
 		return nil
@@ -75,10 +74,9 @@ func walk(ctx context.Context, dir string) diskUsage {
 	return usage
 }
 
+// deviceOf returns the device number of a directory, or 0 if it cannot be read.
 func deviceOf(dir string) uint64 {
-	info, err := os.Stat(dir)
-	if err != nil {
-		return 0
-	}
-	return info.Sys().(*syscall.Stat_t).Dev
+	var stat syscall.Stat_t
+	_ = syscall.Stat(dir, &stat)
+	return stat.Dev
 }

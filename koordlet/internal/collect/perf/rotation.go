@@ -19,7 +19,7 @@ const (
 // Target is a cgroup to count.
 type Target struct {
 	Dir string
-	// Busy is false for a cgroup that hardly runs. It gets no turn, as its ratio would be noise.
+	// Busy is false for a cgroup that hardly runs. It gets no turn, as its cycles per instruction would be noise.
 	Busy bool
 }
 
@@ -78,7 +78,7 @@ func (r *Rotation) Round(targets []Target, cpus cpuset.CPUSet, now time.Time) ma
 			waiting = append(waiting, target.Dir)
 		}
 	}
-	r.Close() // what is left there has gone
+	r.Close() // the turns still in r.turns are of cgroups that have gone
 	r.turns, r.cpus = turns, cpus
 
 	slices.SortStableFunc(counting, func(a, b *turn) int { return a.openedIn - b.openedIn })

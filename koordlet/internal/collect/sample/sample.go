@@ -29,7 +29,8 @@ type Sample struct {
 
 	// Node's CPU, memory and pressure are read every second.
 	Node Usage
-	// System is the node less every pod and host application: CPU and memory, every second.
+	// System is the node less every pod and host application (a process outside Kubernetes that the NodeSLO lists): CPU
+	// and memory, every second.
 	System Usage
 	NUMA   []NUMANode
 
@@ -68,7 +69,7 @@ type Class struct {
 // pressure is read every second too while it uses at least 5m or that pressure is at least 1%. In the latter case so is
 // throttling, which is the worst of its own cgroup's and its containers'.
 type Pod struct {
-	UID      types.UID // the kubelet's, as in the inventory
+	UID      types.UID // the kubelet's, which for a static pod is not the mirror pod's
 	Object   *corev1.Pod
 	QoS      extension.QoSClass
 	Priority extension.PriorityClass
@@ -79,7 +80,7 @@ type Pod struct {
 	LeafCores map[cgroup.Path]float64
 }
 
-// Container is one running container, read every detail period. It has no network of its own.
+// Container is one running container, read every --detail-period. It has no network of its own.
 type Container struct {
 	Name string
 	ID   string
@@ -144,13 +145,4 @@ func (s *Sample) Pod(uid types.UID) *Pod {
 		return nil
 	}
 	return &s.Pods[i]
-}
-
-// Class returns the sum of a QoS class, and whether it has any pods.
-func (s *Sample) Class(qos extension.QoSClass) (Usage, bool) {
-	i := slices.IndexFunc(s.Classes, func(c Class) bool { return c.QoS == qos })
-	if i < 0 {
-		return Usage{}, false
-	}
-	return s.Classes[i].Usage, true
 }

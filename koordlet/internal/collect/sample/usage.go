@@ -41,9 +41,9 @@ type Pressure struct {
 	CPU, Memory, IO *Stall
 }
 
-// Stall is the time in which tasks waited for one resource.
+// Stall is the time in which threads waited for one resource.
 type Stall struct {
-	Some StallTime  // at least one task waited
+	Some StallTime  // at least one thread waited
 	Full *StallTime // all did; nil for CPU before Linux 5.13
 }
 
@@ -54,7 +54,7 @@ type StallTime struct {
 	Total time.Duration
 }
 
-// CPI is hardware counts per second, scaled for multiplexing. Both are above zero.
+// CPI (cycles per instruction) is hardware counts per second, scaled for multiplexing. Both are above zero.
 type CPI struct {
 	Cycles, Instructions float64
 	At                   time.Time // minutes old where containers take turns on the counters

@@ -10,12 +10,14 @@ import (
 
 // Reader reads files into one buffer, and keeps a bounded number of them open. It is not safe for concurrent use.
 type Reader struct {
-	buffer []byte
-	spare  int
+	buffer          []byte
+	descriptorsLeft int
 }
 
 // NewReader returns a Reader that keeps at most keepOpen descriptors. Further files are opened for each read.
-func NewReader(keepOpen int) *Reader { return &Reader{buffer: make([]byte, 4096), spare: keepOpen} }
+func NewReader(keepOpen int) *Reader {
+	return &Reader{buffer: make([]byte, 4096), descriptorsLeft: keepOpen}
+}
 
 // File is a file's place in a Reader. The zero File is not open.
 type File struct {
@@ -39,8 +41,8 @@ func (r *Reader) Read(f *File, path func() string) ([]byte, error) {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
 	data, err := r.readAll(fd)
-	if err == nil && r.spare > 0 {
-		r.spare--
+	if err == nil && r.descriptorsLeft > 0 {
+		r.descriptorsLeft--
 		*f = File{fd: int32(fd), open: true}
 		return data, nil
 	}
@@ -92,7 +94,7 @@ func ReadFile(name string) ([]byte, error) {
 func (r *Reader) Close(f *File) {
 	if f.open {
 		_ = unix.Close(int(f.fd))
-		r.spare++
+		r.descriptorsLeft++
 		*f = File{}
 	}
 }

@@ -1,4 +1,5 @@
-// Package taskplugin is the client of the plugins that list and evict batch work that is not in pods, such as YARN tasks.
+// Package taskplugin is the client of the plugins that list and evict tasks. A task is batch work outside pods, such as
+// a YARN container, and a plugin is an HTTP server on a Unix socket.
 package taskplugin
 
 import (

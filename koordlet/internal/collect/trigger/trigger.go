@@ -1,5 +1,5 @@
-// Package trigger asks for a sample ahead of schedule when a PSI trigger fires or the services' CPU usage spikes.
-// See https://docs.kernel.org/accounting/psi.html#monitoring-for-pressure-thresholds.
+// Package trigger asks for a sample ahead of schedule when a PSI trigger fires or the CPU usage of the services (pods
+// that are not batch) spikes. See https://docs.kernel.org/accounting/psi.html#monitoring-for-pressure-thresholds.
 package trigger
 
 import (
@@ -32,8 +32,8 @@ const (
 
 // Sampler takes the samples. Neither method may block.
 type Sampler interface {
-	// RequestDetail has the next sample include each pod's memory.
-	RequestDetail()
+	// RequestPodStats has the next sample include each pod's memory.
+	RequestPodStats()
 	// SampleNow has the next sample taken at once.
 	SampleNow()
 }
@@ -58,17 +58,17 @@ func Run(ctx context.Context, mount cgroup.Mount, current func() *inventory.Snap
 		}
 		start := time.Now()
 		fired, onMemory := armed.wait(pollInterval)
-		if services, batch, measured := readCores(reader, snapshot.Layout.Kubepods, terms); measured {
+		if services, batch, measured := readCores(reader, snapshot.CgroupLayout.Kubepods, terms); measured {
 			spiked := services-average > spikeShare*float64(snapshot.Topology.Online.Size())
 			if batch > minBatchCores && (fired || spiked) {
 				if onMemory {
-					sampler.RequestDetail()
+					sampler.RequestPodStats()
 				}
 				sampler.SampleNow()
 			}
 			average += (services - average) / 2
 		}
-		time.Sleep(pollInterval/2 - time.Since(start))
+		time.Sleep(pollInterval/2 - time.Since(start)) // triggers that fire at once must not make a busy loop
 	}
 }
 
@@ -98,13 +98,14 @@ func triggersFor(mount cgroup.Mount, snapshot *inventory.Snapshot) map[string]st
 	wanted := map[string]string{}
 	add := func(p cgroup.Path, file, line string, percent int64) {
 		if dir, ok := mount.UnifiedDir(p); ok && p != "" && *config.Enable && *config.Pressure.Enable {
+			// A threshold is capped at 90% of the window, since a stall of all of it would hardly ever be seen.
 			window := triggerWindow.Microseconds()
 			wanted[filepath.Join(dir, file)] = fmt.Sprintf("%s %d %d\x00", line, window*min(percent, 90)/100, window)
 		}
 	}
 	// The kernel runs a thread for each cgroup with triggers, so Burstable pods share their parent's.
-	add(snapshot.Layout.Class(corev1.PodQOSBurstable), "cpu.pressure", "full", *config.Pressure.CPUPercent)
-	add(snapshot.Layout.Class(corev1.PodQOSBurstable), "memory.pressure", "some", *config.Pressure.MemoryPercent)
+	add(snapshot.CgroupLayout.Class(corev1.PodQOSBurstable), "cpu.pressure", "full", *config.Pressure.CPUPercent)
+	add(snapshot.CgroupLayout.Class(corev1.PodQOSBurstable), "memory.pressure", "some", *config.Pressure.MemoryPercent)
 	for _, pod := range snapshot.Pods {
 		if pod.Info.KubernetesQoS == corev1.PodQOSGuaranteed && pod.Info.QoS != extension.QoSBE {
 			add(pod.Cgroup, "cpu.pressure", "full", *config.Pressure.CPUPercent)

@@ -6,13 +6,14 @@ import (
 )
 
 const (
-	// warmUp is the readings that a baseline needs, and window those kept for correlation.
-	warmUp, window = 15, 30
+	// warmUpReadings is the readings that a baseline needs, and correlationReadings those kept for correlation.
+	warmUpReadings, correlationReadings = 15, 30
 	// A reading is abnormal this many standard deviations above the mean, and by at least a margin. The bar is low
-	// because interference that stays under it is learned as normal, while a false alarm costs only an experiment.
+	// because interference that stays under it is learned as normal, while a false alarm only throttles one batch pod
+	// for a short test.
 	deviations     = 2.5
-	pressureMargin = 0.02
-	cpiMargin      = 0.15
+	pressureMargin = 0.02 // a share of time
+	cpiMargin      = 0.15 // a share of the mean
 	// minLearningRate gives a baseline a memory of about 50 readings.
 	minLearningRate = 0.02
 )
@@ -22,27 +23,27 @@ type point struct {
 	value float64
 }
 
-// baseline is what is normal for one signal.
+// baseline is what is normal for one signal: one pod's PSI for one resource, or one container's cycles per instruction.
 type baseline struct {
 	count          int
 	mean, variance float64
 	recent         []point
-	// streak counts the latest readings that were abnormal.
-	streak int
-	seen   time.Time
+	// abnormalStreak counts the latest readings that were abnormal.
+	abnormalStreak int
+	seen           time.Time
 }
 
-func (b *baseline) observe(k kind, p point, learn bool) {
-	b.recent = append(b.recent[max(len(b.recent)-window+1, 0):], p)
+func (b *baseline) observe(k symptom, p point, learn bool) {
+	b.recent = append(b.recent[max(len(b.recent)-correlationReadings+1, 0):], p)
 	margin := pressureMargin
 	if k == kindCPI {
 		margin = cpiMargin * b.mean
 	}
-	if b.count >= warmUp && p.value > b.mean+max(deviations*math.Sqrt(b.variance), margin) {
-		b.streak++
+	if b.count >= warmUpReadings && p.value > b.mean+max(deviations*math.Sqrt(b.variance), margin) {
+		b.abnormalStreak++
 		return
 	}
-	b.streak = 0
+	b.abnormalStreak = 0
 	if learn {
 		b.learn(p.value)
 	}

@@ -214,7 +214,7 @@ func neighbours(t *testing.T, seed uint64, harm func(jobs []*workload) float64) 
 					job.wants = 0.1 + 0.6*random.Float64()
 				}
 			}
-			for _, finding := range n.step().Findings {
+			for _, finding := range n.step().Interference {
 				podReference = append(podReference, finding.Antagonist.Name)
 				if finding.Victim.Name != "web" || !strings.Contains(finding.Evidence, "CPI of container c") {
 					t.Errorf("found %+v", finding)

@@ -15,7 +15,11 @@ import (
 // cpuCooldown lets the effect of an eviction for CPU reach the averages.
 const cpuCooldown = 20 * time.Second
 
-// evictor is the history that evictions are decided from.
+// defaultCPUEvictGapPercent is how far under cpuEvictThresholdPercent evictions aim, without cpuEvictLowerPercent.
+const defaultCPUEvictGapPercent = 2
+
+// evictor is the history that evictions are decided from. A deficit is an amount of a resource to free, and a victim is
+// what is evicted to free it.
 type evictor struct {
 	cache  candidateCache
 	memory memoryTrend
@@ -34,19 +38,21 @@ type cpuPoint struct {
 	node, batch, batchLimit float64
 }
 
-// step returns the victims for one deficit, the most dangerous first, so that no two evict pods for the same cause.
-// It sets the requests for samples in actions.
+// step returns the victims of only the most dangerous deficit, so that two deficits with one cause do not both evict.
+// antagonists counts how often each batch pod was shown to slow another pod. Requests for samples are set in actions.
 func (e *evictor) step(
 	in policy.Input, load load, limit float64, antagonists map[types.UID]int, actions *policy.Actions,
 ) (evictions []policy.Eviction) {
 	now, all := in.Sample.At, e.cache.candidates(in)
 	window := time.Duration(*in.SLO.ResourceUsedThresholdWithBE.CPUEvictTimeWindowSeconds) * time.Second
+	// A tenth more than the window is kept, so that the points span all of it.
 	e.cpu = slices.DeleteFunc(e.cpu, func(p cpuPoint) bool { return now.Sub(p.at) > window+window/10 })
 	e.cpu = append(e.cpu, cpuPoint{at: now, node: in.Sample.Node.CPU.Cores, batch: load.batch, batchLimit: limit})
 	deficits := slices.Concat(e.memoryDeficits(in, all, actions), e.signalDeficits(in, all), allocatableDeficits(in, all))
 
-	// Until the last evictions have had a response, new ones would be for the same deficit.
-	// Only an urgent one goes ahead, since it cannot wait for a slow API server to answer an ordinary one.
+	// Until the last evictions have had a response, new ones would be for the same deficit. Only an urgent one, for a
+	// resource that is about to run out, goes ahead, since it cannot wait for a slow API server to answer an ordinary
+	// one.
 	for _, d := range deficits {
 		if victims := d.selectVictims(all); len(victims) > 0 {
 			if in.Evictions.UrgentInFlight || (in.Evictions.InFlight && !d.urgent) {
@@ -59,6 +65,7 @@ func (e *evictor) step(
 		return nil // before the CPU deficits, so that an eviction that is not made starts no cooldown
 	}
 
+	// The averages count once they span a third of the window.
 	if now.Sub(e.lastCPUEviction) >= cpuCooldown && now.Sub(e.cpu[0].at) >= window/3 {
 		for _, d := range e.cpuDeficits(in, all, load.capacity) {
 			if victims := d.selectVictims(all); len(victims) > 0 {
@@ -130,9 +137,9 @@ func (e *evictor) cpuDeficits(in policy.Input, all []candidate, capacity float64
 		mean.batchLimit, mean.batch = mean.batchLimit*ratio, mean.batch*ratio
 		latest.batchLimit, latest.batch = latest.batchLimit*ratio, latest.batch*ratio
 	}
-	if release := min(excessRequest(config, mean, requested), excessRequest(config, latest, requested)); release > 0 {
+	if excess := min(excessRequest(config, mean, requested), excessRequest(config, latest, requested)); excess > 0 {
 		deficits = append(deficits, deficit{
-			amount: int64(release * 1000), evictableBy: batchOnly(extension.EvictBECPU),
+			amount: int64(excess * 1000), evictableBy: batchOnly(extension.EvictBECPU),
 			reason: fmt.Sprintf("batch requests %.2f cores and gets %.2f, of which it uses %.2f",
 				requested, mean.batchLimit, mean.batch),
 			frees:  func(c candidate) int64 { return c.requested.MilliCPU },
@@ -141,7 +148,7 @@ func (e *evictor) cpuDeficits(in policy.Input, all []candidate, capacity float64
 	}
 
 	if threshold := config.CPUEvictThresholdPercent; threshold != nil {
-		lower := *threshold - 2
+		lower := *threshold - defaultCPUEvictGapPercent
 		if config.CPUEvictLowerPercent != nil {
 			lower = *config.CPUEvictLowerPercent
 		}
@@ -172,8 +179,8 @@ func excessRequest(config *slo.ResourceThresholdStrategy, p cpuPoint, requested 
 	return requested - p.batchLimit/(float64(*upper)/100)
 }
 
-// lendableOf returns the batch resources that the manager says the node can spare. Allocatable would not do: it never
-// drops below the pods' requests.
+// lendableOf returns the batch resources (such as kubernetes.io/batch-cpu) that koord-manager says the node can spare.
+// The node's allocatable would not do: it never drops below the pods' requests.
 func lendableOf(in policy.Input) (extension.Amount, bool) {
 	if in.Node == nil {
 		return extension.Amount{}, false

@@ -62,15 +62,15 @@ func TestMemoryVictims(t *testing.T) {
 			want:  []string{"b"},
 		},
 		"tasks rank with pods": {pods: []pod{{"a", batch, 4}}, want: []string{"worker", "a"},
-			input: policy.Input{Tasks: map[string][]tasks.Task{"yarn": {
+			input: policy.Input{PluginTasks: map[string][]tasks.Task{"yarn": {
 				{ID: "master", SubPriority: 1, UsedMemoryBytes: 9 * gibibyte},
 				{ID: "worker", SubPriority: -1, UsedMemoryBytes: 3 * gibibyte}}}}},
 		"the least work lost goes before the largest": {pods: []pod{{"a", batch, 3}}, want: []string{"a", "young"},
-			input: policy.Input{Tasks: map[string][]tasks.Task{"yarn": {
+			input: policy.Input{PluginTasks: map[string][]tasks.Task{"yarn": {
 				{ID: "old", CPUSeconds: 600, UsedMemoryBytes: 9 * gibibyte},
 				{ID: "young", CPUSeconds: 20, UsedMemoryBytes: 5 * gibibyte},
 				{ID: "master", Priority: new(int32(5999)), UsedMemoryBytes: 9 * gibibyte}}}}},
-		"size beyond the need earns nothing": {want: []string{"small"}, input: policy.Input{Tasks: map[string][]tasks.Task{"yarn": {
+		"size beyond the need earns nothing": {want: []string{"small"}, input: policy.Input{PluginTasks: map[string][]tasks.Task{"yarn": {
 			{ID: "large", CPUSeconds: 200, UsedMemoryBytes: 40 * gibibyte},
 			{ID: "small", CPUSeconds: 100, UsedMemoryBytes: 8 * gibibyte}}}}},
 	} {

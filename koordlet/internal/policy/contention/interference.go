@@ -15,6 +15,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy"
 )
 
+// An antagonist is a batch pod that slows a service (a pod that is not batch), and a suspect is one that may. An
+// experiment throttles a suspect and then releases it, to see how the service responds. A finding is a confirmed case.
 const (
 	// minAbnormalStreak is the abnormal readings in a row that start a search for the cause.
 	minAbnormalStreak = 3
@@ -31,8 +33,8 @@ const (
 	historySpan   = 5 * time.Minute
 )
 
-// detector finds the antagonist: the batch pod that slows a service. Correlation only picks a suspect. An experiment
-// confirms it: the service must recover while the suspect is throttled, and degrade again afterwards.
+// detector finds antagonists. Correlation only picks a suspect. An experiment confirms it: the service must recover
+// while the suspect is throttled, and degrade again afterwards.
 type detector struct {
 	now         time.Time
 	baselines   map[signal]*baseline
@@ -50,8 +52,9 @@ type batchUse struct {
 
 type experiment struct {
 	signal
-	suspect                     types.UID
-	started                     time.Time
+	suspect types.UID
+	started time.Time
+	// normal is the signal's baseline, and before its mean just before the experiment.
 	correlation, normal, before float64
 	// readings has the throttled half and then the unthrottled one.
 	readings []point
@@ -60,8 +63,8 @@ type experiment struct {
 func (t *experiment) throttling() bool { return len(t.readings) <= phaseReadings }
 
 type antagonist struct {
-	times int
-	until time.Time
+	confirmations int
+	until         time.Time
 }
 
 func (d *detector) step(in policy.Input, readings []reading) (findings []slo.Interference) {
@@ -83,15 +86,15 @@ func (d *detector) step(in policy.Input, readings []reading) (findings []slo.Int
 		if !r.fresh {
 			continue
 		}
-		b.observe(r.kind, point{d.now, r.value}, d.experiment == nil)
+		b.observe(r.symptom, point{d.now, r.value}, d.experiment == nil)
 		switch {
 		case d.experiment != nil && d.experiment.signal == r.signal:
 			if finding := d.advance(in, r.value); finding != nil {
-				findings, b.streak = append(findings, *finding), 0
+				findings, b.abnormalStreak = append(findings, *finding), 0
 			}
-		case b.streak >= maxAbnormalStreak:
+		case b.abnormalStreak >= maxAbnormalStreak:
 			*b = baseline{seen: d.now}
-		case d.experiment == nil && b.streak >= minAbnormalStreak:
+		case d.experiment == nil && b.abnormalStreak >= minAbnormalStreak:
 			// Of several affected services, the worst affected gives the clearest experiment.
 			t := d.pickSuspect(in, r.signal, b)
 			if t != nil && (next == nil || t.before-t.normal > next.before-next.normal) {
@@ -118,8 +121,8 @@ func (d *detector) recordUsage(in policy.Input) {
 		return in.Pod(s.pod) == nil || d.now.Sub(b.seen) > time.Hour
 	})
 	maps.DeleteFunc(d.retryAfter, func(_ types.UID, until time.Time) bool { return d.now.After(until) })
-	maps.DeleteFunc(d.antagonists, func(uid types.UID, o antagonist) bool {
-		return in.Pod(uid) == nil || d.now.Sub(o.until) > antagonistTTL
+	maps.DeleteFunc(d.antagonists, func(uid types.UID, a antagonist) bool {
+		return in.Pod(uid) == nil || d.now.Sub(a.until) > antagonistTTL
 	})
 	t := d.experiment
 	if t != nil && (in.Pod(t.pod) == nil || in.Pod(t.suspect) == nil || d.now.Sub(t.started) > experimentTimeout) {
@@ -131,16 +134,17 @@ func (d *detector) recordUsage(in policy.Input) {
 func (d *detector) pickSuspect(in policy.Input, s signal, b *baseline) (best *experiment) {
 	for _, pod := range in.RunningPods() {
 		uid := pod.Info.UID
-		_, triedLately := d.retryAfter[uid]
-		if !isBatch(pod) || pod.Info.Unmanaged || triedLately || d.now.Before(d.antagonists[uid].until) ||
+		_, triedRecently := d.retryAfter[uid]
+		if !isBatch(pod) || pod.Info.Unmanaged || triedRecently || d.now.Before(d.antagonists[uid].until) ||
 			pod.DeletionTimestamp != nil {
 			continue
 		}
-		symptom, used := d.alignSeries(b.recent, uid)
+		values, used := d.alignSeries(b.recent, uid)
+		// A suspect needs enough readings to correlate, and enough usage for throttling to at least halve it.
 		if len(used) < 2*minAbnormalStreak || meanOf(used[len(used)-minAbnormalStreak:]) < 2*throttledCores {
 			continue
 		}
-		if r := correlation(symptom, used); r >= minCorrelation && (best == nil || r > best.correlation) {
+		if r := correlation(values, used); r >= minCorrelation && (best == nil || r > best.correlation) {
 			best = &experiment{
 				signal: s, suspect: uid, started: d.now, correlation: r, normal: b.mean,
 				before: meanOf(b.recent[len(b.recent)-minAbnormalStreak:]),
@@ -151,7 +155,7 @@ func (d *detector) pickSuspect(in policy.Input, s signal, b *baseline) (best *ex
 }
 
 // alignSeries returns each reading that the history covers, and the cores that a pod used over the time of it.
-func (d *detector) alignSeries(readings []point, uid types.UID) (symptom, used []point) {
+func (d *detector) alignSeries(readings []point, uid types.UID) (values, used []point) {
 	totalAt := func(at time.Time) (time.Duration, bool) {
 		i, found := slices.BinarySearchFunc(d.history, at, func(u batchUse, at time.Time) int { return u.at.Compare(at) })
 		if !found {
@@ -162,11 +166,11 @@ func (d *detector) alignSeries(readings []point, uid types.UID) (symptom, used [
 	for i := 1; i < len(readings); i++ {
 		from, known := totalAt(readings[i-1].at)
 		if to, _ := totalAt(readings[i].at); known && to >= from {
-			symptom = append(symptom, readings[i])
+			values = append(values, readings[i])
 			used = append(used, point{value: float64(to-from) / float64(readings[i].at.Sub(readings[i-1].at))})
 		}
 	}
-	return symptom, used
+	return values, used
 }
 
 // advance adds a reading to the experiment, and returns a finding if that confirms the suspect.
@@ -178,6 +182,7 @@ func (d *detector) advance(in policy.Input, value float64) *slo.Interference {
 	}
 	throttled := meanOf(t.readings[1 : phaseReadings+1])
 	improvement := t.before - throttled
+	// Throttling must undo half of the rise, and releasing must bring back half of what it undid.
 	if improvement >= (t.before-t.normal)/2 {
 		if len(t.readings) < 2*(phaseReadings+1) {
 			return nil
@@ -194,8 +199,8 @@ func (d *detector) confirm(in policy.Input, throttled, released float64) *slo.In
 	t := d.experiment
 	d.experiment = nil
 	throttleFor := time.Duration(*in.SLO.ResourceUsedThresholdWithBE.Interference.ThrottleSeconds) * time.Second
-	d.antagonists[t.suspect] = antagonist{times: d.antagonists[t.suspect].times + 1, until: d.now.Add(throttleFor)}
-	what := string(t.kind)
+	d.antagonists[t.suspect] = antagonist{confirmations: d.antagonists[t.suspect].confirmations + 1, until: d.now.Add(throttleFor)}
+	what := string(t.symptom)
 	if t.container != "" {
 		what += " of container " + t.container
 	}
@@ -215,8 +220,8 @@ func podReference(pod *inventory.Pod) slo.InterferingPod {
 // throttled returns the pods to throttle: the experiment's suspect, and antagonists for throttleSeconds.
 func (d *detector) throttled() map[types.UID]bool {
 	pods := map[types.UID]bool{}
-	for uid, o := range d.antagonists {
-		pods[uid] = d.now.Before(o.until)
+	for uid, a := range d.antagonists {
+		pods[uid] = d.now.Before(a.until)
 	}
 	if d.experiment != nil && d.experiment.throttling() {
 		pods[d.experiment.suspect] = true
@@ -227,9 +232,9 @@ func (d *detector) throttled() map[types.UID]bool {
 // repeatAntagonists returns the antagonists that have been confirmed often enough to evict, and how often.
 func (d *detector) repeatAntagonists(config *slo.InterferenceStrategy) map[types.UID]int {
 	pods := map[types.UID]int{}
-	for uid, o := range d.antagonists {
-		if *config.EvictAfter > 0 && int64(o.times) >= *config.EvictAfter {
-			pods[uid] = o.times
+	for uid, a := range d.antagonists {
+		if *config.EvictAfter > 0 && int64(a.confirmations) >= *config.EvictAfter {
+			pods[uid] = a.confirmations
 		}
 	}
 	return pods

@@ -11,11 +11,13 @@ import (
 )
 
 const (
-	// rampPerSecond is the share of the node's CPUs by which the budget may grow each second.
+	// rampPerSecond is the share of the node's CPUs by which the budget (the cores that batch work may use) may grow
+	// each second.
 	rampPerSecond = 0.10
 
-	// Batch always keeps enough cores to answer probes, and more for each pod or task that is terminating.
-	floorBase, floorPerPod, floorPerTerminating = 0.04, 0.01, 0.25
+	// Batch always keeps enough cores to answer liveness probes, and more for each pod or task (batch work outside
+	// pods, such as YARN containers) that is terminating.
+	minCoresBase, minCoresPerPod, minCoresPerTerminating = 0.04, 0.01, 0.25
 )
 
 // load is the node's CPU usage in cores, split into batch, services (the other pods) and the system.
@@ -61,7 +63,7 @@ func loadOf(in policy.Input) (l load, measured bool) {
 }
 
 func waitsForIO(usage sample.Usage) bool {
-	return usage.Pressure.IO != nil && usage.Pressure.IO.Some.Share >= 0.01
+	return usage.Pressure.IO != nil && usage.Pressure.IO.Some.Share >= 0.01 // stalled for 1% of the time
 }
 
 func podUsage(s *sample.Sample, uid types.UID) sample.Usage {
@@ -97,22 +99,23 @@ func reservedCores(node *corev1.Node) float64 {
 	return float64(max(byKubelet, reservation.Amount().MilliCPU)) / 1000
 }
 
-// floorOf returns the cores under which batch is never throttled.
-func floorOf(in policy.Input) float64 {
-	floor := floorBase
+// minBatchCores returns the cores under which batch is never throttled. Unless cpuSuppressMinPercent asks for more,
+// that is at most a quarter of the node.
+func minBatchCores(in policy.Input) float64 {
+	floor := minCoresBase
 	for _, pod := range in.RunningPods() {
 		if isBatch(pod) {
-			floor += floorPerPod
+			floor += minCoresPerPod
 			if pod.DeletionTimestamp != nil {
-				floor += floorPerTerminating
+				floor += minCoresPerTerminating
 			}
 		}
 	}
-	for plugin, listed := range in.Tasks {
+	for plugin, listed := range in.PluginTasks {
 		for _, task := range listed {
 			_, evicted := in.Evictions.Accepted[policy.VictimID{Plugin: plugin, ID: task.ID}]
 			if evicted || task.Terminating {
-				floor += floorPerTerminating
+				floor += minCoresPerTerminating
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/koordlet/internal/collect/kubelet"
+	"headroom.dev/headroom/koordlet/internal/collect/nodepressure"
 	"headroom.dev/headroom/koordlet/internal/policy"
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
@@ -20,32 +21,23 @@ const (
 	// reserve is 5% of allocatable memory within these bounds, on top of the kubelet's eviction threshold.
 	criticalHorizon        = 2 * time.Second
 	minReserve, maxReserve = 200 << 20, 2 << 30
-	// If that would happen within detailHorizon, each pod's memory is read, up to four times a second.
-	detailHorizon   = 10 * time.Second
+	// If that would happen within podStatsHorizon, each pod's memory is read, up to four times a second.
+	podStatsHorizon = 10 * time.Second
+	// memoryCapMargin is how far an evicted pod may still grow while it terminates, on top of a quarter second at the
+	// present rate.
 	memoryCapMargin = 32 << 20
 )
 
 // memoryTrend follows the memory that is still free for pods.
 type memoryTrend struct {
-	at   time.Time
-	free int64
-	// declineRates are the last two, in bytes per second. The lower counts, so that one large allocation is not a
-	// trend.
-	declineRates [2]float64
-	// hasPodMemory says that detail was requested for this sample, so that each pod's memory is current.
+	nodepressure.Trend
+	// hasPodMemory says that each pod's memory was requested for this sample, and so is current.
 	hasPodMemory bool
 }
 
-func (t *memoryTrend) observe(at time.Time, free int64) (declineRate float64) {
-	if !t.at.IsZero() {
-		t.declineRates = [2]float64{t.declineRates[1], max(float64(t.free-free)/at.Sub(t.at).Seconds(), 0)}
-	}
-	t.at, t.free = at, free
-	return min(t.declineRates[0], t.declineRates[1])
-}
-
-// memoryDeficits checks three things: memoryEvictThresholdPercent; the trend of free memory, on the node or under
-// kubepods' limit, whichever is lower; and the working set, which is what the kubelet evicts for.
+// memoryDeficits returns the amounts of memory to free by eviction. It checks three things:
+// memoryEvictThresholdPercent; the trend of free memory, on the node or under kubepods' limit, whichever is lower; and
+// the working set, which is what the kubelet evicts for.
 func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *policy.Actions) []deficit {
 	s, config := in.Sample, in.SLO.ResourceUsedThresholdWithBE
 	if s.Node.Memory == nil || s.MemoryBytes == 0 {
@@ -60,7 +52,7 @@ func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *poli
 		}
 	}
 	reserve := min(max(capacity/20, minReserve), maxReserve)
-	declineRate := e.memory.observe(s.At, free)
+	declineRate := e.memory.Observe(s.At, free)
 	deficitIn := func(span time.Duration, declineRate float64) int64 {
 		return reserve - free + int64(declineRate*span.Seconds())
 	}
@@ -76,17 +68,17 @@ func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *poli
 		need.reason = fmt.Sprintf("the node's memory is at %d%%, and the threshold is %d%%",
 			percent, *config.MemoryEvictThresholdPercent)
 	}
-	if short := deficitIn(criticalHorizon, declineRate); short > 0 {
-		need.amount, need.urgent = max(need.amount, short), true
+	if shortfall := deficitIn(criticalHorizon, declineRate); shortfall > 0 {
+		need.amount, need.urgent = max(need.amount, shortfall), true
 		need.reason = fmt.Sprintf("pods have %d MiB of memory left, falling by %.0f MiB/s", free>>20, declineRate/(1<<20))
 	}
 
 	anyEvictable := false
 	memoryCaps := map[types.UID]int64{}
 	for _, c := range all {
-		by := need.evictableBy(c)
-		anyEvictable = anyEvictable || by != ""
-		if c.pod == nil || !c.terminating || by == "" || !c.settings.Allows(by) || c.used.Memory == 0 {
+		evictionPolicy := need.evictableBy(c)
+		anyEvictable = anyEvictable || evictionPolicy != ""
+		if c.pod == nil || !c.terminating || evictionPolicy == "" || !c.settings.Allows(evictionPolicy) || c.used.Memory == 0 {
 			continue
 		}
 		// A terminating victim's memory counts as freed, so it is capped at its present usage. If it grows, only it is
@@ -103,10 +95,11 @@ func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *poli
 	// Victims are chosen only from a sample that has each pod's current memory.
 	current := e.memory.hasPodMemory
 	workingSet := workingSetSignal(in)
-	actions.RequestDetail = anyEvictable &&
-		(need.amount > 0 || workingSet.Deficit() > 0 || deficitIn(detailHorizon, e.memory.declineRates[1]) > 0)
-	actions.SampleNow = actions.RequestDetail && (!current || e.memory.declineRates[1] > 1<<20)
-	e.memory.hasPodMemory = actions.RequestDetail
+	actions.RequestPodStats = anyEvictable &&
+		(need.amount > 0 || workingSet.Deficit() > 0 || deficitIn(podStatsHorizon, e.memory.LatestDecline) > 0)
+	// Sample ahead of schedule to get the first such sample, and while free memory falls by over 1 MiB/s.
+	actions.SampleNow = actions.RequestPodStats && (!current || e.memory.LatestDecline > 1<<20)
+	e.memory.hasPodMemory = actions.RequestPodStats
 	if !current {
 		return nil
 	}

@@ -105,7 +105,7 @@ func (n *node) step() policy.Decision {
 	for _, t := range n.workloads {
 		t.gets = t.wants
 		if quota, err := strconv.ParseFloat(n.quota(t), 64); err == nil {
-			t.gets = min(t.wants, quota/hooks.Period)
+			t.gets = min(t.wants, quota/hooks.CFSPeriodMicros)
 		}
 	}
 	scale := min(cmp.Or(n.last.Suppression.Cores, 8)/n.batchCores(), 1)
@@ -140,7 +140,7 @@ func (n *node) step() policy.Decision {
 	}
 	slices.SortFunc(s.Pods, func(a, b sample.Pod) int { return cmp.Compare(a.UID, b.UID) })
 	in := n.input
-	in.Now, in.Snapshot, in.Sample, in.Kernel = n.now, n.snapshot, s, setting.Kernel{MemoryReclaim: true}
+	in.Now, in.Snapshot, in.Sample, in.Kernel = n.now, n.snapshot, s, setting.KernelFeatures{MemoryReclaim: true}
 	in.Applied = func(setting.Key) bool { return false }
 	n.last = n.Decide(in)
 	return n.last

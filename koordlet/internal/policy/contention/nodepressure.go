@@ -16,8 +16,8 @@ const (
 	cleanUpTime = 15 * time.Second
 )
 
-// workingSetSignal is the nearer of the kubelet's two signals for memory: the machine's, and that of kubepods.
-// Both count page cache that has been read twice as used.
+// workingSetSignal is the nearer of the kubelet's two signals for memory: the machine's, and that of kubepods. Both
+// count page cache on the active list as used.
 func workingSetSignal(in policy.Input) nodepressure.Signal {
 	s := in.Sample
 	threshold := in.KubeletConfig.EvictionThreshold(kubelet.SignalMemory, s.MemoryBytes)
@@ -35,7 +35,7 @@ func workingSetSignal(in policy.Input) nodepressure.Signal {
 	}
 }
 
-// signalDeficits returns the deficits of disk space, inodes and PIDs.
+// signalDeficits returns the amounts of disk space, inodes and PIDs to free by eviction.
 func (e *evictor) signalDeficits(in policy.Input, all []candidate) (deficits []deficit) {
 	cleaningUp := in.Now.Before(e.cleanupUntil)
 	for _, signal := range in.NodePressure.Signals {
@@ -63,8 +63,9 @@ func (e *evictor) signalDeficits(in policy.Input, all []candidate) (deficits []d
 	return deficits
 }
 
-// aheadOfKubelet evicts batch while a signal is in deficit, so that the kubelet does not taint the node or evict a
-// service. It evicts nothing if batch uses too little to make the difference, as on a disk that is full of images.
+// aheadOfKubelet evicts batch while a signal is in deficit, so that the kubelet does not taint the node or evict a pod
+// that is not batch. It evicts nothing if batch uses too little to make the difference, as on a disk that is full of
+// images.
 func aheadOfKubelet(
 	signal nodepressure.Signal, policy extension.EvictionPolicy, all []candidate, usageOf func(candidate) int64,
 ) []deficit {

@@ -1,5 +1,6 @@
-// Package contention is the policy that resolves contention between batch work and services: it limits batch's CPU,
-// finds the batch pod that slows a service, and chooses what to evict and which cold memory to reclaim.
+// Package contention is the policy that resolves contention between batch work (QoS class BE) and services (all other
+// pods): it limits batch's CPU, finds the batch pod that slows a service, and chooses what to evict and which cold
+// memory to reclaim.
 //
 // It reads only its input and its own history, and has no side effects.
 package contention
@@ -20,7 +21,8 @@ const conditionNodePressure = "NodePressureEviction"
 // Controller is the policy's state between samples. The zero value is ready to use. It is not safe for concurrent use.
 type Controller struct {
 	previous *sample.Sample
-	// budget is the cores that the threshold leaves to batch. It falls at once, and rises by rampPerSecond.
+	// budget is the cores that cpuSuppressThresholdPercent leaves to batch. It falls at once, and rises by
+	// rampPerSecond.
 	budget       float64
 	pressure     pressureController
 	interference detector
@@ -39,48 +41,49 @@ func (c *Controller) Decide(in policy.Input) (d policy.Decision) {
 	if in.ThresholdsEnabled() {
 		d.Conditions = []sample.Condition{nodePressureCondition(in.NodePressure.Err)}
 	}
-	floor := floorOf(in)
+	minCores := minBatchCores(in)
 	load, measured := loadOf(in)
 	if !measured {
 		c.previous = nil
-		d.Suppression = policy.Suppression{Cores: floor, Cause: policy.CauseUnmeasured}
-		d.Settings = append(suppress(in, floor, floor, nil), c.evictor.memoryCapSettings(in)...)
+		d.Suppression = policy.Suppression{Cores: minCores, Cause: policy.CauseUnmeasured}
+		d.Settings = append(suppress(in, minCores, minCores, nil), c.evictor.memoryCapSettings(in)...)
 		return d
 	}
 
 	c.evictor.cache.update(in)
 	newSample := in.Sample != c.previous
 	if newSample {
-		elapsed, budget := sample.Period, max(load.budget(in), floor)
+		elapsed, budget := sample.Period, max(load.budget(in), minCores)
 		if c.previous == nil {
 			c.budget = budget
 		} else {
 			elapsed = in.Sample.At.Sub(c.previous.At)
 		}
 		c.budget = min(budget, c.budget+rampPerSecond*load.capacity*elapsed.Seconds())
-		d.Findings = c.observeServices(in, load, floor, elapsed)
+		d.Interference = c.observeServices(in, load, minCores, elapsed)
 		d.Reclaims = c.reclaimer.step(in, elapsed)
 		c.previous = in.Sample
 	}
-	limit := policy.Suppression{Cores: max(c.budget, floor), Cause: policy.CauseThreshold, Pressure: c.pressure.excess}
+	limit := policy.Suppression{Cores: max(c.budget, minCores), Cause: policy.CauseThreshold, Pressure: c.pressure.excess}
 	if c.pressure.limiting && c.pressure.cores < limit.Cores {
-		limit.Cores, limit.Cause = max(c.pressure.cores, floor), policy.CausePressure
+		limit.Cores, limit.Cause = max(c.pressure.cores, minCores), policy.CausePressure
 	}
 	if newSample {
 		antagonists := c.interference.repeatAntagonists(config.Interference)
 		d.Evictions = c.evictor.step(in, load, effectiveLimit(in, limit.Cores, c.budget), antagonists, &d.Actions)
 	}
 	d.Suppression = limit
-	d.Settings = suppress(in, max(c.budget, floor), limit.Cores, c.interference.throttled())
+	d.Settings = suppress(in, max(c.budget, minCores), limit.Cores, c.interference.throttled())
 	d.Settings = append(d.Settings, c.evictor.memoryCapSettings(in)...)
 	d.Conditions = append(d.Conditions, conditionsOf(in)...)
 	d.Warnings = c.evictor.cache.warnings
 	return d
 }
 
-// observeServices gives the services' PSI and CPI to the interference detector and the pressure controller.
+// observeServices gives the services' PSI and cycles per instruction to the interference detector and the pressure
+// controller. It returns the newly confirmed cases of a batch pod slowing a service.
 func (c *Controller) observeServices(
-	in policy.Input, load load, floor float64, elapsed time.Duration,
+	in policy.Input, load load, minCores float64, elapsed time.Duration,
 ) (findings []slo.Interference) {
 	config := in.SLO.ResourceUsedThresholdWithBE
 	readings := readingsOf(in, c.previous)
@@ -90,9 +93,9 @@ func (c *Controller) observeServices(
 		c.interference = detector{}
 	}
 	if *config.Pressure.Enable {
-		// Raising the limit during an experiment would distort its result.
+		// Raising the limit while the detector tests a suspect would distort the result.
 		frozen := c.interference.experiment != nil
-		c.pressure.step(readings, config.Pressure, load, floor, c.budget, elapsed, frozen)
+		c.pressure.step(readings, config.Pressure, load, minCores, c.budget, elapsed, frozen)
 	} else {
 		c.pressure = pressureController{}
 	}

@@ -6,9 +6,10 @@ import (
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 )
 
-// Pressure is the services' PSI stall time, scaled so that the configured target is 1. Above 1, batch's CPU limit is
-// cut by enough to reach setpoint if stalls are in proportion to batch's usage. Under increaseBelow the limit grows.
-// Between the two it stays, and because a cut lands there, it settles instead of oscillating.
+// Pressure is the PSI stall time of the services (pods that are not batch), scaled so that the configured target is 1.
+// Above 1, batch's CPU limit is cut by enough to reach setpoint if stalls are in proportion to batch's usage. Under
+// increaseBelow the limit grows. Between the two it stays, and because a cut lands there, it settles instead of
+// oscillating.
 const (
 	setpoint          = 0.75
 	increaseBelow     = 0.5
@@ -19,7 +20,15 @@ const (
 	increaseDelay = 2 * time.Second
 	// backoffTime is how long the limit stays under batch's usage at the last cut, unless the services' load drops.
 	backoffTime = 20 * time.Second
-	baselineTTL = 10 * time.Minute
+	// loadDropShare is the share of their usage at the last cut under which the services' load has dropped.
+	loadDropShare = 0.8
+	// backoffShare is the share of batch's usage at the last cut that the limit stays under for backoffTime.
+	backoffShare = 0.9
+	// Within nearMinimumFactor times its minimum, batch is taken to cause no stalls.
+	nearMinimumFactor = 1.5
+	// baselineDecay is how far a baseline moves towards a reading that is under it.
+	baselineDecay = 0.05
+	baselineTTL   = 10 * time.Minute
 )
 
 // pressureController is the feedback controller from the services' PSI to a limit on batch's CPU.
@@ -43,23 +52,25 @@ type baselinePressure struct {
 }
 
 func (c *pressureController) step(
-	readings []reading, config *slo.PressureStrategy, load load, floor, budget float64, elapsed time.Duration, frozen bool,
+	readings []reading, config *slo.PressureStrategy, load load, minCores, budget float64,
+	elapsed time.Duration, pauseIncrease bool,
 ) {
-	excess, fresh, noBaseline := c.excessPressure(readings, config, load, floor, elapsed)
+	excess, fresh, noBaseline := c.excessPressure(readings, config, load, minCores, elapsed)
 	c.excess, c.sinceCut = excess, c.sinceCut+elapsed
-	loadDropped := load.services < 0.8*c.servicesAtCut
+	loadDropped := load.services < loadDropShare*c.servicesAtCut
 	switch {
 	case noBaseline:
-		// Cut batch to its minimum, in order to measure the baseline.
-		c.limiting, c.cores, c.sinceCut, c.batchAtCut = true, floor, 0, budget*2
+		// Cut batch to its minimum, in order to measure the baseline. batchAtCut is put above the budget so that no
+		// backoff follows.
+		c.limiting, c.cores, c.sinceCut, c.batchAtCut = true, minCores, 0, budget*2
 	case fresh > 1:
-		c.limiting, c.cores = true, max(load.batch*max(setpoint/fresh, minDecreaseFactor), floor)
+		c.limiting, c.cores = true, max(load.batch*max(setpoint/fresh, minDecreaseFactor), minCores)
 		c.sinceCut, c.batchAtCut, c.servicesAtCut = 0, load.batch, load.services
-	case c.limiting && !frozen && (excess < increaseBelow || (loadDropped && excess < setpoint)) &&
+	case c.limiting && !pauseIncrease && (excess < increaseBelow || (loadDropped && excess < setpoint)) &&
 		c.sinceCut > increaseDelay:
 		next := c.cores + increasePerSecond*load.capacity*elapsed.Seconds()
 		if c.sinceCut < backoffTime && !loadDropped {
-			next = max(min(next, 0.9*c.batchAtCut), c.cores)
+			next = max(min(next, backoffShare*c.batchAtCut), c.cores)
 		}
 		c.cores, c.limiting = next, next < budget
 	}
@@ -68,28 +79,28 @@ func (c *pressureController) step(
 // excessPressure returns the worst pressure above a baseline, and the worst among the readings that are new in this
 // sample. noBaseline means that a service is over its target and has no valid baseline.
 func (c *pressureController) excessPressure(
-	readings []reading, config *slo.PressureStrategy, load load, floor float64, elapsed time.Duration,
+	readings []reading, config *slo.PressureStrategy, load load, minCores float64, elapsed time.Duration,
 ) (worst, worstFresh float64, noBaseline bool) {
-	targets := map[kind]int64{kindCPU: *config.CPUPercent, kindMemory: *config.MemoryPercent, kindIO: *config.IOPercent}
+	targets := map[symptom]int64{kindCPU: *config.CPUPercent, kindMemory: *config.MemoryPercent, kindIO: *config.IOPercent}
 	baselines := make(map[signal]baselinePressure, len(readings))
 	for _, r := range readings {
-		target := float64(targets[r.kind]) / 100
+		target := float64(targets[r.symptom]) / 100
 		if target == 0 {
 			continue
 		}
-		base, ttl := c.baselines[r.signal].level, max(c.baselines[r.signal].ttl-elapsed, 0)
-		notFromBatch := load.batch <= 1.5*floor || (r.kind == kindIO && !load.batchDoesIO)
+		baselineLevel, ttl := c.baselines[r.signal].level, max(c.baselines[r.signal].ttl-elapsed, 0)
+		notFromBatch := load.batch <= nearMinimumFactor*minCores || (r.symptom == kindIO && !load.batchDoesIO)
 		switch {
 		case r.fresh && notFromBatch:
-			base, ttl = max(r.value, (base+r.value)/2), baselineTTL
-		case r.fresh && r.value < base:
-			base += (r.value - base) * 0.05
+			baselineLevel, ttl = max(r.value, (baselineLevel+r.value)/2), baselineTTL
+		case r.fresh && r.value < baselineLevel:
+			baselineLevel += (r.value - baselineLevel) * baselineDecay
 		}
-		baselines[r.signal] = baselinePressure{base, ttl}
+		baselines[r.signal] = baselinePressure{baselineLevel, ttl}
 		if notFromBatch {
 			continue
 		}
-		excess := (r.value - base) / target
+		excess := (r.value - baselineLevel) / target
 		worst = max(worst, excess)
 		if r.fresh {
 			worstFresh = max(worstFresh, excess)

@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	// reclaimShare is how much of the measured cold memory is reclaimed. The kernel picks the pages by its own LRU
-	// lists, and the rest is the margin for that.
+	// reclaimShare is how much of the measured cold (long untouched) memory is reclaimed. The kernel picks the pages by
+	// its own LRU lists, and the rest is the margin for that.
 	reclaimShare = 0.8
-	// stallLimit is the share of time stalled on memory at which reclaim stops. It slows on the way there.
+	// stallLimit is the share of time stalled on memory at which reclaim stops. Reclaim slows as stalls approach it.
 	stallLimit   = 0.01
 	stallBackoff = 5 * time.Minute
 	minReclaim   = 256 << 10
-	// roundGap is longer than a scan for cold memory, which would otherwise still count the pages that the last round
-	// reclaimed.
+	// roundGap is the least time between two rounds of reclaim from one pod. It is longer than a scan for cold memory,
+	// which would otherwise still count the pages that the last round reclaimed.
 	roundGap = 10 * time.Minute
 )
 
@@ -32,9 +32,9 @@ type reclaimState struct {
 	floor, remaining int64
 	lastReclaim      time.Time
 	// memory is the latest reading, and requested the bytes written to memory.reclaim since.
-	memory    *sample.Memory
-	requested int64
-	paused    time.Time
+	memory      *sample.Memory
+	requested   int64
+	pausedUntil time.Time
 }
 
 func (r *reclaimer) step(in policy.Input, elapsed time.Duration) (reclaims []policy.Reclaim) {
@@ -66,11 +66,11 @@ func (r *reclaimer) step(in policy.Input, elapsed time.Duration) (reclaims []pol
 		}
 		stall := measured.Pressure.Memory.Some.Share
 		if stall >= stallLimit {
-			state.paused = in.Sample.At.Add(stallBackoff)
+			state.pausedUntil = in.Sample.At.Add(stallBackoff)
 		}
 		pace := float64(*config.MebibytesPerSecond<<20) * min(elapsed, sample.Period).Seconds() * (1 - stall/stallLimit)
 		bytes := min(measured.Memory.WithCache-state.requested-state.floor, state.remaining, int64(pace))
-		if bytes >= minReclaim && in.Sample.At.After(state.paused) {
+		if bytes >= minReclaim && in.Sample.At.After(state.pausedUntil) {
 			reclaims = append(reclaims, policy.Reclaim{Cgroup: pod.Cgroup, Bytes: bytes})
 			state.requested += bytes
 			state.remaining -= bytes

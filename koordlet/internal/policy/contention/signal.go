@@ -14,24 +14,25 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// kind is a symptom of contention.
-type kind string
+// symptom is a way in which contention shows.
+type symptom string
 
 const (
-	kindCPU    kind = "CPU wait"
-	kindMemory kind = "memory stall"
-	kindIO     kind = "I/O stall"
-	kindCPI    kind = "CPI"
+	kindCPU    symptom = "CPU wait"
+	kindMemory symptom = "memory stall"
+	kindIO     symptom = "I/O stall"
+	kindCPI    symptom = "CPI"
 
-	// ownMemoryLimit is the share of its memory limit above which a service's stalls are attributed to that limit.
+	// ownMemoryLimit is the share of its memory limit above which the stalls of a service (a pod that is not batch) are
+	// attributed to that limit.
 	ownMemoryLimit = 0.9
 )
 
-// signal identifies one symptom of one service's pod. Only CPI is per container.
+// signal identifies one symptom of one service's pod. Only CPI (cycles per instruction) is per container.
 type signal struct {
 	pod       types.UID
 	container string
-	kind      kind
+	symptom   symptom
 }
 
 type reading struct {
@@ -44,36 +45,36 @@ type reading struct {
 // readingsOf returns each service's PSI and CPI, except for stalls that its own limits cause.
 func readingsOf(in policy.Input, previous *sample.Sample) (readings []reading) {
 	for _, pod := range in.RunningPods() {
-		now := in.Sample.Pod(pod.Info.UID)
-		if isBatch(pod) || now == nil {
+		current := in.Sample.Pod(pod.Info.UID)
+		if isBatch(pod) || current == nil {
 			continue
 		}
 		before := &sample.Pod{}
-		if previous != nil && previous.Pod(now.UID) != nil {
-			before = previous.Pod(now.UID)
+		if previous != nil && previous.Pod(current.UID) != nil {
+			before = previous.Pod(current.UID)
 		}
-		add := func(container string, k kind, value float64, fresh bool) {
-			readings = append(readings, reading{signal{now.UID, container, k}, value, fresh})
+		add := func(container string, k symptom, value float64, fresh bool) {
+			readings = append(readings, reading{signal{current.UID, container, k}, value, fresh})
 		}
 		// "full" counts a CPU on which the pod waits and none of it runs, so it leaves out a pod's contention with
 		// itself. It does count time throttled, so a throttled pod is skipped.
-		throttled := now.Throttling != nil && now.Throttling.Ratio > 0
-		if stall := now.Pressure.CPU; stall != nil && stall.Full != nil && !throttled {
+		throttled := current.Throttling != nil && current.Throttling.Ratio > 0
+		if stall := current.Pressure.CPU; stall != nil && stall.Full != nil && !throttled {
 			add("", kindCPU, stall.Full.Share, stall != before.Pressure.CPU)
 		}
-		atLimit := slices.ContainsFunc(now.Containers, func(c sample.Container) bool {
+		atLimit := slices.ContainsFunc(current.Containers, func(c sample.Container) bool {
 			limit := pod.Info.Containers[c.Name].Limit.Memory
 			high := setting.Key{Control: setting.MemoryHigh, Cgroup: cgroupOf(pod, c.ID)}
 			return in.Applied(high) ||
 				(limit > 0 && c.Memory != nil && float64(c.Memory.WithCache) >= ownMemoryLimit*float64(limit))
 		})
-		if stall := now.Pressure.Memory; stall != nil && !atLimit {
+		if stall := current.Pressure.Memory; stall != nil && !atLimit {
 			add("", kindMemory, stall.Some.Share, stall != before.Pressure.Memory)
 		}
-		if stall := now.Pressure.IO; stall != nil && !hasDiskLimit(in, pod) {
+		if stall := current.Pressure.IO; stall != nil && !hasDiskLimit(in, pod) {
 			add("", kindIO, stall.Some.Share, stall != before.Pressure.IO)
 		}
-		for _, container := range now.Containers {
+		for _, container := range current.Containers {
 			if container.CPI != nil {
 				add(container.Name, kindCPI, container.CPI.Ratio(),
 					!slices.ContainsFunc(before.Containers, func(c sample.Container) bool {

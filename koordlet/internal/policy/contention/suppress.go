@@ -1,6 +1,7 @@
 package contention
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -23,7 +24,8 @@ func byCPUSet(in policy.Input) bool {
 	return in.SLO.ResourceUsedThresholdWithBE.CPUSuppressPolicy == slo.CPUSuppressByCPUSet && !in.NodeInfo.KubeletOwnsCPUs
 }
 
-// effectiveLimit is the cores that batch can really use. A cpuset rounds the budget up.
+// effectiveLimit is the cores that batch can really use. A cpuset rounds the budget (the cores that
+// cpuSuppressThresholdPercent leaves to batch) up.
 func effectiveLimit(in policy.Input, limit, budget float64) float64 {
 	if byCPUSet(in) && limit >= budget {
 		return float64(batchCPUs(in.Topology, in.NodeInfo.Pools, budget).Size())
@@ -32,7 +34,7 @@ func effectiveLimit(in policy.Input, limit, budget float64) float64 {
 }
 
 // suppress restricts batch to the threshold's budget as cpuSuppressPolicy says, and to a lower limit by CFS quota. Its
-// settings are transient, or batch would stay at its minimum after the koordlet stopped.
+// settings are restored when the koordlet stops, or batch could stay at its minimum.
 func suppress(in policy.Input, budget, limit float64, throttled map[types.UID]bool) (settings []setting.Setting) {
 	usable := float64(in.NodeInfo.CPUs.Size())
 	if byCPUSet(in) {
@@ -43,10 +45,13 @@ func suppress(in policy.Input, budget, limit float64, throttled map[types.UID]bo
 	return append(settings, throttle(batchCgroupsOf(in, throttled), limit, usable)...)
 }
 
-// batchCPUs picks whole cores, from each NUMA node in turn. The cores of LSR pods, and partial cores, come last. A
-// larger budget only adds CPUs, so batch does not move around and evict the services' caches.
+// batchCPUs picks whole cores, from each NUMA node in turn. The cores of LSR pods (which reserve CPUs but let batch run
+// there), and partial cores, come last. A larger budget only adds CPUs, so batch does not move around and displace
+// other pods' data from the CPU caches.
 func batchCPUs(machine *topology.Topology, pools hooks.Pools, budget float64) cpuset.CPUSet {
 	type core struct {
+		// rank is 0 for a shared core, 1 for one of an LSR pod and 2 for a partial one. turn counts the earlier cores
+		// of the same rank and NUMA node.
 		cpus       cpuset.CPUSet
 		rank, turn int
 	}
@@ -67,7 +72,7 @@ func batchCPUs(machine *topology.Topology, pools hooks.Pools, budget float64) cp
 		turns[[2]int{c.rank, first.Node}]++
 		cores = append(cores, c)
 	}
-	slices.SortStableFunc(cores, func(a, b core) int { return (a.rank-b.rank)<<16 + a.turn - b.turn })
+	slices.SortStableFunc(cores, func(a, b core) int { return cmp.Or(a.rank-b.rank, a.turn-b.turn) })
 	var order []int
 	for _, c := range cores {
 		order = append(order, c.cpus.List()...)
@@ -82,10 +87,10 @@ func restrictCPUs(in policy.Input, allowed cpuset.CPUSet, reason string) (settin
 	if allowed.IsEmpty() || allowed.Equals(in.NodeInfo.Pools.Batch) {
 		return nil
 	}
-	set := func(p cgroup.Path, cpus cpuset.CPUSet, native string) {
+	set := func(p cgroup.Path, cpus cpuset.CPUSet, restoreTo string) {
 		settings = append(settings, setting.Setting{
-			Key: setting.Key{Control: setting.CPUs, Cgroup: p}, Value: cpus.String(), RestoreTo: native,
-			Feature: featureSuppression, Reason: reason, Volatile: true, Transient: true,
+			Key: setting.Key{Control: setting.CPUs, Cgroup: p}, Value: cpus.String(), RestoreTo: restoreTo,
+			Feature: featureSuppression, Reason: reason, ChangesOften: true, Transient: true,
 		})
 	}
 	for _, pod := range in.RunningPods() {

@@ -19,17 +19,16 @@ import (
 )
 
 const (
-	// throttledCores is the limit of a pod that is suspected or known to slow a service.
+	// throttledCores is the limit of a pod that is suspected or known to slow a service (a pod that is not batch).
 	throttledCores = 0.05
 	// quotaStep is a hundredth of a core, the kernel's smallest quota.
-	quotaStep = hooks.Period / 100
+	quotaStep = hooks.CFSPeriodMicros / 100
 	// busyCores is the usage from which a cgroup shares in batch's limit. It is under the smallest quota.
 	busyCores = 0.005
-	// growthFactor is the headroom that a cgroup gets above its usage, so that a throttled one can show that it wants
-	// more.
+	// growthFactor is the room that a cgroup gets above its usage, so that a throttled one can show that it wants more.
 	growthFactor = 1.2
-	// minRequest and defaultAppRequest are the millicores assumed for a container and a host application that request
-	// none.
+	// minRequest and defaultAppRequest are the millicores assumed for a container and a host application (a process
+	// outside Kubernetes) that request none.
 	minRequest, defaultAppRequest = 10, 1000
 )
 
@@ -40,9 +39,9 @@ type batchCgroup struct {
 	request float64
 	// used is in cores, and infinite if unknown.
 	used float64
-	// limit is its own CPU limit, in cores. native is the quota that the kubelet gives it, if known.
-	limit  float64
-	native string
+	// limit is its own CPU limit, in cores. restoreTo is the quota that the kubelet gives it, if known.
+	limit     float64
+	restoreTo string
 	// suspectCap is a lower limit for a pod that may be slowing a service. Zero is none.
 	suspectCap  float64
 	terminating bool
@@ -60,17 +59,17 @@ func batchCgroupsOf(in policy.Input, throttled map[types.UID]bool) (cgroups []ba
 			cgroups = append(cgroups, podBatchCgroups(in, pod, throttled[pod.Info.UID])...)
 		}
 	}
-	var tasks int64
-	for _, listed := range in.Tasks {
+	var pluginTaskRequests int64
+	for _, listed := range in.PluginTasks {
 		for _, task := range listed {
-			tasks += task.RequestMilliCPU
+			pluginTaskRequests += task.RequestMilliCPU
 		}
 	}
 	for _, app := range in.RunningHostApps() {
 		if app.QoS != extension.QoSBE {
 			continue
 		}
-		request := cmp.Or(extension.Native(app.Spec.Resources).MilliCPU, tasks, defaultAppRequest)
+		request := cmp.Or(extension.Native(app.Spec.Resources).MilliCPU, pluginTaskRequests, defaultAppRequest)
 		c := batchCgroup{cgroup: app.Cgroup, request: float64(request), used: math.Inf(1), limit: math.Inf(1)}
 		if in.HasFreshSample() && appUsage(in.Sample, app.Name).CPU != nil {
 			c.used = appUsage(in.Sample, app.Name).CPU.Cores
@@ -85,10 +84,10 @@ func podBatchCgroups(in policy.Input, pod *inventory.Pod, suspect bool) (cgroups
 	if in.HasFreshSample() {
 		measured = in.Sample.Pod(pod.Info.UID)
 	}
-	add := func(p cgroup.Path, requirements hooks.Requirements, limit float64, native string) {
+	add := func(p cgroup.Path, requirements hooks.Requirements, limit float64, restoreTo string) {
 		c := batchCgroup{
 			cgroup: p, request: float64(max(requirements.Request.MilliCPU, minRequest)), used: math.Inf(1),
-			limit: limit, native: native, terminating: pod.DeletionTimestamp != nil,
+			limit: limit, restoreTo: restoreTo, terminating: pod.DeletionTimestamp != nil,
 		}
 		if measured != nil {
 			c.used = measured.LeafCores[p]
@@ -124,7 +123,7 @@ func podBatchCgroups(in policy.Input, pod *inventory.Pod, suspect bool) (cgroups
 func limitOf(in policy.Input, pod *inventory.Pod, name string) float64 {
 	fromHooks := hooks.ForContainer(&in.NodeInfo, pod.Info, name).Resources.CPU.Quota
 	if quota := ptr.Deref(fromHooks, kubeletQuota(in, pod.Info.Containers[name])); quota > 0 {
-		return float64(quota) / hooks.Period
+		return float64(quota) / hooks.CFSPeriodMicros
 	}
 	return math.Inf(1)
 }
@@ -152,10 +151,10 @@ func distribute(cores float64, cgroups []batchCgroup) map[cgroup.Path]float64 {
 	}
 
 	limits := make(map[cgroup.Path]float64, len(cgroups))
-	left, waiting := cores, requested
+	left, remainingRequests := cores, requested
 	for _, c := range busy {
-		limits[c.cgroup] = min(c.demand(), left*c.request/waiting)
-		left, waiting = left-limits[c.cgroup], waiting-c.request
+		limits[c.cgroup] = min(c.demand(), left*c.request/remainingRequests)
+		left, remainingRequests = left-limits[c.cgroup], remainingRequests-c.request
 		if c.demand() == c.used*growthFactor {
 			growing += c.request
 		}
@@ -181,7 +180,7 @@ func throttle(cgroups []batchCgroup, limit, usable float64) (settings []setting.
 	for _, c := range cgroups {
 		cores, reason := limits[c.cgroup], sharedReason
 		if c.terminating {
-			cores = max(cores, floorPerTerminating)
+			cores = max(cores, minCoresPerTerminating)
 		}
 		if c.suspectCap > 0 && c.suspectCap <= cores {
 			cores, reason = c.suspectCap, "is suspected or known to slow a service"
@@ -192,8 +191,8 @@ func throttle(cgroups []batchCgroup, limit, usable float64) (settings []setting.
 		}
 		settings = append(settings, setting.Setting{
 			Key:   setting.Key{Control: setting.CPUQuota, Cgroup: c.cgroup},
-			Value: setting.Number(int64(steps) * quotaStep), RestoreTo: c.native,
-			Feature: featureSuppression, Reason: reason, Volatile: true, Transient: true,
+			Value: setting.Number(int64(steps) * quotaStep), RestoreTo: c.restoreTo,
+			Feature: featureSuppression, Reason: reason, ChangesOften: true, Transient: true,
 		})
 	}
 	return settings

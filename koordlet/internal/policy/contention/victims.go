@@ -12,13 +12,14 @@ import (
 )
 
 const (
-	// terminationTimeout is how long past its deletion time a victim's usage still counts as about to be freed.
+	// terminationTimeout is how long past its deletion time the usage of a victim (what has been evicted) still counts
+	// as about to be freed.
 	terminationTimeout = 15 * time.Second
 	// maxDrainWait is how soon the grace period of a pod that is no victim must end, for its usage to count as freed.
 	maxDrainWait = time.Minute
 )
 
-// candidate is a pod or a task that could be evicted.
+// candidate is a pod or a task (batch work outside pods, such as YARN containers) that could be evicted.
 type candidate struct {
 	policy.VictimID
 	pod                   *inventory.Pod
@@ -28,7 +29,8 @@ type candidate struct {
 	// terminating means that it will soon free its resources. unevictable means that its eviction is backed off, or
 	// that it is stuck terminating.
 	terminating, unevictable bool
-	// tooSlowForUrgent means terminating, with more of its grace period left than an urgent deficit can wait.
+	// tooSlowForUrgent means terminating, with more of its grace period left than a resource that is about to run out
+	// can wait.
 	tooSlowForUrgent bool
 	// longGracePeriod means terminating, with more than maxDrainWait left.
 	longGracePeriod bool
@@ -77,14 +79,14 @@ func (cache *candidateCache) update(in policy.Input) {
 // candidates returns the pods and the plugins' tasks, with what each uses now.
 func (cache *candidateCache) candidates(in policy.Input) []candidate {
 	all := make([]candidate, 0, len(cache.pods))
-	add := func(c candidate, due time.Time) {
-		if at, ok := in.Evictions.Accepted[c.VictimID]; ok && due.IsZero() {
-			due = at
+	add := func(c candidate, goneBy time.Time) {
+		if at, ok := in.Evictions.Accepted[c.VictimID]; ok && goneBy.IsZero() {
+			goneBy = at
 		}
-		c.terminating = !due.IsZero() && in.Now.Sub(due) < terminationTimeout
-		c.tooSlowForUrgent, c.longGracePeriod = due.Sub(in.Now) > criticalHorizon, due.Sub(in.Now) > maxDrainWait
+		c.terminating = !goneBy.IsZero() && in.Now.Sub(goneBy) < terminationTimeout
+		c.tooSlowForUrgent, c.longGracePeriod = goneBy.Sub(in.Now) > criticalHorizon, goneBy.Sub(in.Now) > maxDrainWait
 		// Evicting a pod that is stuck terminating would free nothing.
-		c.unevictable = in.Evictions.BackedOff[c.VictimID] || (!due.IsZero() && !c.terminating)
+		c.unevictable = in.Evictions.BackedOff[c.VictimID] || (!goneBy.IsZero() && !c.terminating)
 		all = append(all, c)
 	}
 	for _, c := range cache.pods {
@@ -97,14 +99,14 @@ func (cache *candidateCache) candidates(in policy.Input) []candidate {
 		if measured != nil && measured.CPU != nil {
 			c.cpuSeconds = measured.CPU.Total.Seconds()
 		}
-		var due time.Time
+		var goneBy time.Time
 		if pod.DeletionTimestamp != nil {
-			due = pod.DeletionTimestamp.Time
+			goneBy = pod.DeletionTimestamp.Time
 		}
-		add(c, due)
+		add(c, goneBy)
 	}
-	for _, plugin := range slices.Sorted(maps.Keys(in.Tasks)) {
-		for _, task := range in.Tasks[plugin] {
+	for _, plugin := range slices.Sorted(maps.Keys(in.PluginTasks)) {
+		for _, task := range in.PluginTasks[plugin] {
 			c := candidate{
 				VictimID: policy.VictimID{Plugin: plugin, ID: task.ID}, batch: true,
 				priority: extension.PriorityBatch.Value(), subPriority: task.SubPriority,
@@ -115,11 +117,11 @@ func (cache *candidateCache) candidates(in policy.Input) []candidate {
 			if task.Priority != nil {
 				c.priority = extension.Rank(*task.Priority)
 			}
-			var due time.Time
+			var goneBy time.Time
 			if task.Terminating {
-				due = in.Now
+				goneBy = in.Now
 			}
-			add(c, due)
+			add(c, goneBy)
 		}
 	}
 	return all
@@ -129,6 +131,7 @@ func (cache *candidateCache) candidates(in policy.Input) []candidate {
 type deficit struct {
 	amount int64
 	reason string
+	// urgent says that the resource is about to run out, so victims get no grace period.
 	urgent bool
 	// frees is how much a candidate's eviction frees. Among equal priorities, the highest weight is evicted first.
 	frees  func(candidate) int64
@@ -143,15 +146,15 @@ func (d deficit) selectVictims(all []candidate) (evictions []policy.Eviction) {
 	missing := d.amount
 	var eligible []candidate
 	for _, c := range all {
-		by := d.evictableBy(c)
-		allowed := by != "" && c.settings.Allows(by) && !c.unevictable && d.frees(c) > 0
+		evictionPolicy := d.evictableBy(c)
+		allowed := evictionPolicy != "" && c.settings.Allows(evictionPolicy) && !c.unevictable && d.frees(c) > 0
 		switch {
 		case c.tooSlowForUrgent && d.urgent:
 			if allowed {
 				evictions = append(evictions, d.eviction(c)) // again, to cut its grace period short
 				missing -= d.frees(c)
 			}
-		case c.longGracePeriod && by == "": // a service that drains slowly frees nothing in time
+		case c.longGracePeriod && evictionPolicy == "": // a pod that is no victim and drains slowly frees nothing in time
 		case c.terminating:
 			missing -= d.frees(c)
 		case allowed:

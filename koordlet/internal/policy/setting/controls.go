@@ -1,6 +1,6 @@
 package setting
 
-// CPU controls.
+// CPU controls. A control is a kind of kernel value that can be set. Anolis is Alibaba's Linux.
 const (
 	CPUShares Control = "cpu.shares" // 2 to 262144
 	CPUQuota  Control = "cpu.quota"  // µs per 100 ms, or Max
@@ -31,10 +31,10 @@ const (
 
 // Controls that are not a kernel value. Both take Yes.
 const (
-	// Attach puts a host application under the cpu and cpuset controllers.
+	// Attach puts a host application (a process outside Kubernetes) under the cpu and cpuset controllers.
 	Attach Control = "attach"
-	// JournalOnly writes nothing to the kernel. The journal keeps the key while its cgroup exists, so that a policy can
-	// remember Item across restarts.
+	// JournalOnly writes nothing to the kernel. The writer's journal (its file of overwritten values) keeps the key
+	// while its cgroup exists, so that a policy can remember Item across restarts.
 	JournalOnly Control = "mark"
 
 	Yes = "yes"
@@ -42,9 +42,9 @@ const (
 
 // Controls of the processes in one cgroup.
 const (
-	// OOMScore is the highest oom_score_adj that any of them may have.
+	// OOMScore is the highest oom_score_adj that any of the processes may have.
 	OOMScore Control = "oom_score_adj"
-	// CoreSchedGroup names those that they may share a physical core with, or is NoGroup.
+	// CoreSchedGroup names the group of processes that they may share a physical core with, or is NoGroup.
 	CoreSchedGroup Control = "core_sched"
 	// ResctrlTasks names their resctrl group, or is NoGroup.
 	ResctrlTasks Control = "resctrl.tasks"
@@ -101,12 +101,12 @@ const (
 	// Sysctl and SysFile are the file named by Item under /proc/sys and /sys.
 	Sysctl  Control = "sysctl"
 	SysFile Control = "sysfs"
-	// SchedFeature is the scheduler feature named by Item: "true" or "false".
+	// SchedFeature is the kernel's CPU scheduler feature named by Item: "true" or "false".
 	SchedFeature Control = "sched_feature"
 )
 
-// Kernel says what this kernel has, where policies choose between mechanisms.
-type Kernel struct {
+// KernelFeatures says what this kernel has, where policies choose between mechanisms.
+type KernelFeatures struct {
 	GroupIdentity    bool // CPUIdentity
 	MemoryWatermarks bool // Anolis's memory.wmark_* files
 	OOMPriority      bool // Anolis's memory.priority

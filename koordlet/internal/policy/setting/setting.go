@@ -7,8 +7,8 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 )
 
-// Control names something that can be set, the same way on cgroup v1 and v2.
-// The names are stored in the writer's journal, so they never change.
+// Control names something that can be set, the same way on cgroup v1 and v2. The names are stored in the writer's
+// journal (the file of the original values that the koordlet has overwritten), so they never change.
 type Control string
 
 // Key names one value in the kernel.
@@ -46,9 +46,9 @@ type Setting struct {
 
 	// Transient marks a value that is safe only while the koordlet runs, and is restored when it stops.
 	Transient bool
-	// Volatile marks a value that can move every second, so that its writes are logged at debug level.
-	Volatile bool
-	// MustExist makes a missing cgroup a failure. By default it is none, since pods come and go.
+	// ChangesOften marks a value that can move every second, so that its writes are logged at debug level.
+	ChangesOften bool
+	// MustExist makes a missing cgroup a failure. By default it is not one, since pods come and go.
 	MustExist bool
 }
 

@@ -43,7 +43,7 @@ func amount(cores int) corev1.ResourceList {
 
 func newNode(t *testing.T) *node {
 	n := &node{dir: t.TempDir(), clock: time.Date(2026, 3, 2, 0, 0, 0, 0, time.UTC), cores: map[types.UID]float64{}}
-	n.view = inventory.Snapshot{Complete: true, Node: &corev1.Node{Status: corev1.NodeStatus{Allocatable: amount(16)}}}
+	n.view = inventory.Snapshot{Synced: true, Node: &corev1.Node{Status: corev1.NodeStatus{Allocatable: amount(16)}}}
 	n.restart()
 	return n
 }
@@ -170,12 +170,12 @@ func TestHistorySurvivesARestart(t *testing.T) {
 
 	n.restart()
 	pods := n.view.Pods
-	n.view.Complete, n.view.Pods = false, nil
+	n.view.Synced, n.view.Pods = false, nil
 	n.prune()
 	if n.status().Bands != nil {
 		t.Error("reported bands before the pods were known")
 	}
-	n.view.Complete, n.view.Pods = true, pods
+	n.view.Synced, n.view.Pods = true, pods
 	n.pass(forecast.Step)
 	n.want(t, 4, 1, 3, 3, 3, 2)
 	if got := n.status().Bands.HistorySeconds; got != int64(settled.Seconds()) {
@@ -240,7 +240,7 @@ func TestMetrics(t *testing.T) {
 // BenchmarkFullNode is one report of a node with 110 pods and a week of history.
 func BenchmarkFullNode(b *testing.B) {
 	n := &node{dir: b.TempDir(), clock: time.Unix(0, 0), cores: map[types.UID]float64{}}
-	n.view = inventory.Snapshot{Complete: true, Node: &corev1.Node{}}
+	n.view = inventory.Snapshot{Synced: true, Node: &corev1.Node{}}
 	n.restart()
 	for i := range 110 {
 		n.add(fmt.Sprint(i), 1, 0.5, nil)

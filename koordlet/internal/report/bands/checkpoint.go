@@ -46,8 +46,8 @@ func readCheckpoint(path string) (map[string]*forecast.Usage, error) {
 func (t *Tracker) save() {
 	t.mu.Lock()
 	histories := make(map[string]*forecast.Usage, len(t.pods))
-	for uid, tr := range t.pods {
-		histories[string(uid)] = tr.history
+	for uid, tracked := range t.pods {
+		histories[string(uid)] = tracked.history
 	}
 	data := forecast.MarshalCheckpoint(histories)
 	t.mu.Unlock()

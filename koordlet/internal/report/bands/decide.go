@@ -14,7 +14,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 )
 
-// result is the bands of both resources, in millicores and bytes.
+// result is the NodeMetric's status.bands, in millicores and bytes: what the prod pods (those of the highest priority
+// class) request, use, and are forecast to use at their peak.
 type result struct {
 	node        string
 	cpu, memory resourceBands
@@ -22,24 +23,25 @@ type result struct {
 	history     time.Duration
 }
 
-// resourceBands is the bands of one resource.
+// resourceBands is those amounts for one resource.
 type resourceBands struct {
+	// limit is the sum of the requests. The API calls it so, and calls the part above a peak a reservation.
 	limit, usage        float64
 	shortPeak, longPeak float64
 	// systemPeak is the long-term peak of what runs outside pods.
 	systemPeak, allocatable float64
 }
 
-func (f resourceBands) shortReservation() float64 { return max(f.limit-f.shortPeak, 0) }
-func (f resourceBands) longReservation() float64  { return max(f.limit-f.longPeak, 0) }
+func (b resourceBands) shortReservation() float64 { return max(b.limit-b.shortPeak, 0) }
+func (b resourceBands) longReservation() float64  { return max(b.limit-b.longPeak, 0) }
 
 // prodPeak includes the system, as in Koordinator.
-func (f resourceBands) prodPeak() float64 { return f.longPeak + f.systemPeak }
+func (b resourceBands) prodPeak() float64 { return b.longPeak + b.systemPeak }
 
 // reclaimable is what is forecast to stay unused in the long term, capped by what the node really has: with resource
 // amplification the requests add up to more than that.
-func (f resourceBands) reclaimable() float64 {
-	return max(min(f.longReservation(), f.allocatable-f.prodPeak()), 0)
+func (b resourceBands) reclaimable() float64 {
+	return max(min(b.longReservation(), b.allocatable-b.prodPeak()), 0)
 }
 
 // group gathers the prod pods, for one resource.
@@ -56,18 +58,18 @@ func (g *group) add(request int64, usage float64, history *forecast.History) {
 
 func (g *group) forecast(system *forecast.History, allocatable int64, now time.Time, risk forecast.Risk) resourceBands {
 	peaks := forecast.Fit(g.members, now).Peaks(risk)
-	f := g.resourceBands
+	b := g.resourceBands
 	// A surge takes minutes to show fully in the history's last step.
-	f.shortPeak, f.longPeak = math.Ceil(max(peaks.ShortTerm, f.usage)), math.Ceil(max(peaks.LongTerm, f.usage))
-	f.systemPeak = math.Ceil(forecast.Fit([]forecast.Member{{History: system}}, now).Peaks(risk).LongTerm)
-	f.allocatable = float64(allocatable)
-	return f
+	b.shortPeak, b.longPeak = math.Ceil(max(peaks.ShortTerm, b.usage)), math.Ceil(max(peaks.LongTerm, b.usage))
+	b.systemPeak = math.Ceil(forecast.Fit([]forecast.Member{{History: system}}, now).Peaks(risk).LongTerm)
+	b.allocatable = float64(allocatable)
+	return b
 }
 
 func decide(snapshot *inventory.Snapshot, pods map[types.UID]*podHistory, now time.Time, risk forecast.Risk) *result {
 	historyOf := func(uid types.UID) *podHistory {
-		if tr := pods[uid]; tr != nil {
-			return tr
+		if tracked := pods[uid]; tracked != nil {
+			return tracked
 		}
 		return &podHistory{history: &forecast.Usage{}}
 	}
@@ -77,14 +79,14 @@ func decide(snapshot *inventory.Snapshot, pods map[types.UID]*podHistory, now ti
 		if extension.Ended(pod.Pod) || extension.Priority(pod.Pod) != extension.PriorityProd {
 			continue
 		}
-		request, tr := extension.PodRequest(pod.Pod, extension.Native), historyOf(pod.Info.UID)
-		cpuHistory := &tr.history.CPU
+		request, tracked := extension.PodRequest(pod.Pod, extension.Native), historyOf(pod.Info.UID)
+		cpuHistory := &tracked.history.CPU
 		if extension.ExplicitQoS(pod.Pod) == extension.QoSLSE {
 			cpuHistory = nil // nobody else may run on its CPUs, however idle
 		}
-		cpu.add(request.MilliCPU, tr.milliCPU, cpuHistory)
-		memory.add(request.Memory, tr.memory, &tr.history.Memory)
-		r.history = max(r.history, tr.history.Memory.Length())
+		cpu.add(request.MilliCPU, tracked.milliCPU, cpuHistory)
+		memory.add(request.Memory, tracked.memory, &tracked.history.Memory)
+		r.history = max(r.history, tracked.history.Memory.Length())
 	}
 	system := historyOf(systemKey).history
 	allocatable, err := extension.KubeletAllocatable(snapshot.Node)
@@ -97,25 +99,25 @@ func decide(snapshot *inventory.Snapshot, pods map[types.UID]*podHistory, now ti
 }
 
 func (r *result) list(of func(resourceBands) float64) corev1.ResourceList {
-	whole := func(f resourceBands) int64 { return int64(min(math.Round(of(f)), 1<<62)) }
+	rounded := func(b resourceBands) int64 { return int64(min(math.Round(of(b)), 1<<62)) }
 	return corev1.ResourceList{
-		corev1.ResourceCPU:    *resource.NewMilliQuantity(whole(r.cpu), resource.DecimalSI),
-		corev1.ResourceMemory: *resource.NewQuantity(whole(r.memory), resource.BinarySI),
+		corev1.ResourceCPU:    *resource.NewMilliQuantity(rounded(r.cpu), resource.DecimalSI),
+		corev1.ResourceMemory: *resource.NewQuantity(rounded(r.memory), resource.BinarySI),
 	}
 }
 
 func (r *result) writeTo(status *slo.NodeMetricStatus) {
 	status.Bands = &slo.Bands{
-		Limit: r.list(func(f resourceBands) float64 { return f.limit }),
-		Usage: r.list(func(f resourceBands) float64 { return f.usage }),
+		Limit: r.list(func(b resourceBands) float64 { return b.limit }),
+		Usage: r.list(func(b resourceBands) float64 { return b.usage }),
 		ShortTerm: slo.Reservation{
 			HorizonSeconds: int64(forecast.ShortTerm / time.Second),
-			Peak:           r.list(func(f resourceBands) float64 { return f.shortPeak }),
+			Peak:           r.list(func(b resourceBands) float64 { return b.shortPeak }),
 			Reservation:    r.list(resourceBands.shortReservation),
 		},
 		LongTerm: slo.Reservation{
 			HorizonSeconds: int64(forecast.LongTerm / time.Second),
-			Peak:           r.list(func(f resourceBands) float64 { return f.longPeak }),
+			Peak:           r.list(func(b resourceBands) float64 { return b.longPeak }),
 			Reservation:    r.list(resourceBands.longReservation),
 		},
 		RiskPercent:    float64(r.risk),

@@ -1,5 +1,6 @@
-// Package bands keeps the usage history of the node's prod pods, and fills in the NodeMetric's status.bands: their
-// requests, their usage, and what they are forecast to leave unused in the short and the long term.
+// Package bands keeps the usage history of the node's prod pods (those of the highest priority class), and fills in the
+// NodeMetric's status.bands: their requests, their usage, and what they are forecast to leave unused in the short and
+// the long term.
 package bands
 
 import (
@@ -89,21 +90,21 @@ func (t *Tracker) record(uid types.UID, at time.Time, usage *sample.Usage) {
 	if usage.CPU == nil || usage.Memory == nil {
 		return
 	}
-	tr := t.pods[uid]
-	if tr == nil {
-		tr = &podHistory{history: &forecast.Usage{}}
-		t.pods[uid] = tr
+	tracked := t.pods[uid]
+	if tracked == nil {
+		tracked = &podHistory{history: &forecast.Usage{}}
+		t.pods[uid] = tracked
 	}
 	// After a pause, or the first time, the old level has no weight left.
-	kept := math.Exp(-at.Sub(tr.measured).Abs().Seconds() / smoothing.Seconds())
-	tr.milliCPU = kept*tr.milliCPU + (1-kept)*1000*usage.CPU.Cores
-	tr.memory, tr.measured = float64(usage.Memory.WithoutCache), at
-	tr.history.Observe(at, tr.milliCPU, tr.memory)
+	oldWeight := math.Exp(-at.Sub(tracked.measured).Abs().Seconds() / smoothing.Seconds())
+	tracked.milliCPU = oldWeight*tracked.milliCPU + (1-oldWeight)*1000*usage.CPU.Cores
+	tracked.memory, tracked.measured = float64(usage.Memory.WithoutCache), at
+	tracked.history.Observe(at, tracked.milliCPU, tracked.memory)
 }
 
 func (t *Tracker) prune() {
 	snapshot := t.snapshot()
-	if !snapshot.Complete {
+	if !snapshot.Synced {
 		return
 	}
 	present := map[types.UID]bool{systemKey: true}
@@ -115,11 +116,11 @@ func (t *Tracker) prune() {
 	maps.DeleteFunc(t.pods, func(uid types.UID, _ *podHistory) bool { return !present[uid] })
 }
 
-// Contribute adds the bands to a report, and Koordinator's two fields that follow from them.
-// It adds nothing while the node's pods are not all known.
+// Contribute adds the bands to a report, and prodPeakMetric and prodReclaimableMetric, which follow from them. It adds
+// nothing while the node's pods are not all known.
 func (t *Tracker) Contribute(status *slo.NodeMetricStatus) {
 	snapshot := t.snapshot()
-	if !snapshot.Complete || snapshot.Node == nil {
+	if !snapshot.Synced || snapshot.Node == nil {
 		return
 	}
 	risk := t.risk(snapshot.Metric)

@@ -16,7 +16,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// Exporter is a prometheus.Collector of what names no pod.
+// Exporter is a prometheus.Collector of the series that are not about one pod.
 type Exporter struct {
 	samples   *sample.Feed
 	inventory func() *inventory.Snapshot
@@ -24,7 +24,7 @@ type Exporter struct {
 	// The series of pods are kept apart, since not everybody may see them.
 	catalog, podCatalog catalog
 
-	node, system, numa, class, parent, pod, container, app, disk, link level
+	node, system, numa, class, kubepods, pod, container, app, disk, link usageFamilies
 
 	startTime, condition, diskBusy, linkSpeed       family
 	gpuHealthy, gpuMemory, gpuUsed, gpuBusy, podGPU family
@@ -37,20 +37,20 @@ func New(samples *sample.Feed, current func() *inventory.Snapshot) *Exporter {
 	c, private := &e.catalog, &e.podCatalog
 	pod := []string{"pod_uid", "pod_name", "pod_namespace"}
 	container := slices.Concat(pod, []string{"container_id", "container_name"})
-	e.node = newLevel(c, "node", true)
-	e.system = newLevel(c, "system", false)
-	e.numa = newLevel(c, "numa", false, "numa_node")
-	e.class = newLevel(c, "qos", false, "qos")
-	e.parent = newLevel(c, "kubepods", true, "cgroup")
-	e.pod = newLevel(private, "pod", true, pod...)
-	e.pod.throttledSeconds = family{} // a pod's throttling is now one cgroup's, now another's
-	e.container = newLevel(private, "container", true, container...)
-	e.app = newLevel(c, "host_application", true, "host_application_name")
-	e.disk = level{
+	e.node = newUsageFamilies(c, "node", true)
+	e.system = newUsageFamilies(c, "system", false)
+	e.numa = newUsageFamilies(c, "numa", false, "numa_node")
+	e.class = newUsageFamilies(c, "qos", false, "qos")
+	e.kubepods = newUsageFamilies(c, "kubepods", true, "cgroup")
+	e.pod = newUsageFamilies(private, "pod", true, pod...)
+	e.pod.throttledSeconds = family{} // a pod reports its worst cgroup's, which varies, so it is no counter
+	e.container = newUsageFamilies(private, "container", true, container...)
+	e.app = newUsageFamilies(c, "host_application", true, "host_application_name")
+	e.disk = usageFamilies{
 		diskBytes:      c.gauge("disk_bytes_per_second", "I/O on one disk.", "device", "direction"),
 		diskOperations: c.gauge("disk_operations_per_second", "I/O operations on one disk.", "device", "direction"),
 	}
-	e.link = level{traffic: c.gauge("link_bytes_per_second", "Traffic on one uplink.", "device", "direction")}
+	e.link = usageFamilies{traffic: c.gauge("link_bytes_per_second", "Traffic on one uplink.", "device", "direction")}
 
 	e.startTime = c.gauge("start_time", "When the koordlet started, in seconds since 1970.")
 	e.condition = c.gauge("capability",
@@ -84,7 +84,7 @@ type podExporter struct{ *Exporter }
 func (e podExporter) Describe(out chan<- *prometheus.Desc) { e.podCatalog.describe(out) }
 
 func (e podExporter) Collect(out chan<- prometheus.Metric) {
-	node := scope{out: out}.with(cmp.Or(e.inventory().Node, &corev1.Node{}).Name)
+	node := emitter{out: out}.with(cmp.Or(e.inventory().Node, &corev1.Node{}).Name)
 	if s := e.samples.Latest(); s != nil {
 		for i := range s.Pods {
 			e.collectPod(node, &s.Pods[i])
@@ -95,7 +95,7 @@ func (e podExporter) Collect(out chan<- prometheus.Metric) {
 // Collect implements prometheus.Collector.
 func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	object := cmp.Or(e.inventory().Node, &corev1.Node{})
-	node := scope{out: out}.with(object.Name)
+	node := emitter{out: out}.with(object.Name)
 	emitLent(node, e.allocatable, object.Status.Allocatable)
 	node.emit(e.startTime, float64(e.started.Unix()))
 	s := e.samples.Latest()
@@ -107,9 +107,9 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	}
 	e.node.emit(node, &s.Node)
 	e.system.emit(node, &s.System)
-	e.parent.emit(node.with("all"), &s.AllPods)
-	e.parent.emit(node.with("burstable"), &s.Burstable)
-	e.parent.emit(node.with("besteffort"), &s.BestEffort)
+	e.kubepods.emit(node.with("all"), &s.AllPods)
+	e.kubepods.emit(node.with("burstable"), &s.Burstable)
+	e.kubepods.emit(node.with("besteffort"), &s.BestEffort)
 	for _, zone := range s.NUMA {
 		e.numa.emit(node.with(strconv.Itoa(zone.ID)), &zone.Node)
 	}
@@ -120,7 +120,7 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 	e.collectDevices(node, s)
 }
 
-func (e *Exporter) collectPod(node scope, pod *sample.Pod) {
+func (e *Exporter) collectPod(node emitter, pod *sample.Pod) {
 	s := node.with(string(pod.Object.UID), pod.Object.Name, pod.Object.Namespace)
 	e.pod.emit(s, &pod.Usage)
 	for _, share := range pod.GPUs {
@@ -137,7 +137,7 @@ func (e *Exporter) collectPod(node scope, pod *sample.Pod) {
 	}
 }
 
-func (e *Exporter) collectApps(node scope, apps []sample.HostApp) {
+func (e *Exporter) collectApps(node emitter, apps []sample.HostApp) {
 	seen := map[string]bool{} // a repeated series would fail the whole scrape
 	for _, app := range apps {
 		if seen[app.Name] {
@@ -155,7 +155,7 @@ func (e *Exporter) collectApps(node scope, apps []sample.HostApp) {
 	}
 }
 
-func (e *Exporter) collectDevices(node scope, s *sample.Sample) {
+func (e *Exporter) collectDevices(node emitter, s *sample.Sample) {
 	for _, disk := range s.Disks {
 		e.disk.emit(node.with(disk.Name), &sample.Usage{Disk: &disk.DiskIO})
 		if disk.Busy != nil {
@@ -183,7 +183,8 @@ func (e *Exporter) collectDevices(node scope, s *sample.Sample) {
 	}
 }
 
-func emitLent(s scope, f family, list corev1.ResourceList) {
+// emitLent emits the lent resources in a list: the batch and mid extended resources, such as kubernetes.io/batch-cpu.
+func emitLent(s emitter, f family, list corev1.ResourceList) {
 	for name, unit := range map[corev1.ResourceName]string{
 		extension.BatchCPU: "integer", extension.MidCPU: "integer",
 		extension.BatchMemory: "byte", extension.MidMemory: "byte",

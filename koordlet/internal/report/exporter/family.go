@@ -38,23 +38,23 @@ func (c *catalog) counter(name, help string, labels ...string) family {
 	return f
 }
 
-// scope is a scrape's output, and the labels that come before a family's own. A scrape has all its series in memory at
-// once, so those of one scope share their labels.
-type scope struct {
+// emitter is a scrape's output, and the labels that come before a family's own. A scrape has all its series in memory
+// at once, so those of one emitter share their labels.
+type emitter struct {
 	out    chan<- prometheus.Metric
 	labels []*dto.LabelPair // named by the first family to use them
 }
 
-func (s scope) with(values ...string) scope {
+func (s emitter) with(values ...string) emitter {
 	labels := append(make([]*dto.LabelPair, 0, len(s.labels)+len(values)), s.labels...)
 	for _, value := range values {
 		labels = append(labels, &dto.LabelPair{Value: new(strings.ToValidUTF8(value, "?"))})
 	}
-	return scope{s.out, labels}
+	return emitter{s.out, labels}
 }
 
-// emit skips a family that this level lacks.
-func (s scope) emit(f family, value float64, values ...string) {
+// emit skips the zero family, which stands for a metric that does not apply.
+func (s emitter) emit(f family, value float64, values ...string) {
 	if f.desc == nil {
 		return
 	}

@@ -103,7 +103,7 @@ func TestOnARealServer(t *testing.T) {
 	stored.Annotations["example.com/note"] = "kept"
 	stored.Zones[1].Resources = append(stored.Zones[1].Resources, nrt.ResourceInfo{Name: string(extension.BatchCPU), Capacity: batch})
 	version := must(topologies.client.Update(ctx, stored, metav1.UpdateOptions{})).ResourceVersion
-	topologies.next = time.Time{}
+	topologies.nextSync = time.Time{}
 	topologies.sync(ctx, snapshot.Node, describeTopology(snapshot, topology.Model{}), true)
 	if stored = must(topologies.client.Get(ctx, "n", metav1.GetOptions{})); stored.ResourceVersion != version {
 		t.Error("a resync rewrote an object that was right")

@@ -65,7 +65,7 @@ func (p *Publisher) Run(ctx context.Context, client *kube.Client) {
 	for ctx.Err() == nil {
 		snapshot := p.options.Inventory()
 		// Pools worked out from only some of the pods would offer CPUs that are taken.
-		if snapshot.Complete && snapshot.Node != nil {
+		if snapshot.Synced && snapshot.Node != nil {
 			if snapshot.Topology != machine { // read again each minute, and on hotplug
 				machine = snapshot.Topology
 				model, modelErr = topology.ReadModel(p.options.ProcRoot, p.options.SysRoot)

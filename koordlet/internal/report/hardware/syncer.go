@@ -29,38 +29,38 @@ type syncer[T any, PT interface {
 	log    *slog.Logger
 	kind   string
 	client kube.Resource[PT]
-	merge  func(stored, ours PT)
+	merge  func(stored, desired PT)
 
 	written  PT
-	next     time.Time
+	nextSync time.Time
 	failures int
 	err      error
 }
 
-// sync calls the API server when ours has changed, or when a retry or a resync is due. Unless create is set, it only
-// updates.
-func (k *syncer[T, PT]) sync(ctx context.Context, node *corev1.Node, ours PT, create bool) {
-	ours.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}})
-	if time.Now().Before(k.next) && (k.err != nil || equality.Semantic.DeepEqual(ours, k.written)) {
+// sync calls the API server when the desired fields have changed, or when a retry or a resync is due. Unless create is
+// set, it only updates.
+func (s *syncer[T, PT]) sync(ctx context.Context, node *corev1.Node, desired PT, create bool) {
+	desired.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}})
+	if time.Now().Before(s.nextSync) && (s.err != nil || equality.Semantic.DeepEqual(desired, s.written)) {
 		return
 	}
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	delay := resyncPeriod
-	if k.err = k.write(call, node.Name, ours, create); k.err == nil {
-		k.written, k.failures = ours, 0
+	if s.err = s.write(call, node.Name, desired, create); s.err == nil {
+		s.written, s.failures = desired, 0
 	} else {
-		delay = min(firstRetry<<min(k.failures, 16), time.Minute)
-		k.failures++
-		if k.failures == 2 && ctx.Err() == nil { // once is a conflict with the manager
-			k.log.Warn("cannot write the node's "+k.kind+"; retrying", "error", k.err)
+		delay = min(firstRetry<<min(s.failures, 16), time.Minute)
+		s.failures++
+		if s.failures == 2 && ctx.Err() == nil { // a single failure is usually a conflict with koord-manager
+			s.log.Warn("cannot write the node's "+s.kind+"; retrying", "error", s.err)
 		}
 	}
-	k.next = time.Now().Add(wait.Jitter(delay, 0.2))
+	s.nextSync = time.Now().Add(wait.Jitter(delay, 0.2))
 }
 
-func (k *syncer[T, PT]) write(ctx context.Context, name string, ours PT, create bool) error {
-	stored, err := k.client.Get(ctx, name, metav1.GetOptions{})
+func (s *syncer[T, PT]) write(ctx context.Context, name string, desired PT, create bool) error {
+	stored, err := s.client.Get(ctx, name, metav1.GetOptions{})
 	missing := apierrors.IsNotFound(err)
 	switch {
 	case missing && !create:
@@ -72,12 +72,12 @@ func (k *syncer[T, PT]) write(ctx context.Context, name string, ours PT, create 
 		return err
 	}
 	merged := stored.DeepCopyObject().(PT)
-	merged.SetOwnerReferences(ours.GetOwnerReferences())
-	k.merge(merged, ours)
+	merged.SetOwnerReferences(desired.GetOwnerReferences())
+	s.merge(merged, desired)
 	if missing {
-		_, err = k.client.Create(ctx, merged, metav1.CreateOptions{})
+		_, err = s.client.Create(ctx, merged, metav1.CreateOptions{})
 	} else if !equality.Semantic.DeepEqual(stored, merged) {
-		_, err = k.client.Update(ctx, merged, metav1.UpdateOptions{})
+		_, err = s.client.Update(ctx, merged, metav1.UpdateOptions{})
 	}
 	return err
 }

@@ -36,6 +36,9 @@ func describeTopology(snapshot *inventory.Snapshot, model topology.Model) *nrt.N
 	object := &nrt.NodeResourceTopology{
 		TopologyPolicies: []string{topologyPolicy(snapshot.KubeletConfig)}, Zones: zones(snapshot),
 	}
+	// A malformed annotation of the node is not in effect, reads as nil, and so is not copied.
+	reservation, _ := extension.ReadNodeReservation(snapshot.Node.Annotations)
+	system, _ := extension.ReadSystemQoSResource(snapshot.Node.Annotations)
 	object.Annotations = map[string]string{
 		extension.AnnotationCPUTopology: encode(cpus),
 		extension.AnnotationCPUBasicInfo: encode(extension.CPUBasicInfo{
@@ -48,11 +51,8 @@ func describeTopology(snapshot *inventory.Snapshot, model topology.Model) *nrt.N
 		extension.AnnotationPodCPUAllocs:      encode(kubeletAllocations(snapshot)),
 		extension.AnnotationCPUCaches:         encode(sharedCaches(machine)),
 		extension.AnnotationOfflineCPUs:       machine.Offline.String(),
-		extension.AnnotationNodeReservation:   reservation(snapshot),
-		extension.AnnotationSystemQoSResource: "",
-	}
-	if system, _ := extension.ReadSystemQoSResource(snapshot.Node.Annotations); system != nil {
-		object.Annotations[extension.AnnotationSystemQoSResource] = encode(system)
+		extension.AnnotationNodeReservation:   encode(reservation),
+		extension.AnnotationSystemQoSResource: encode(system),
 	}
 	return object
 }
@@ -64,12 +64,6 @@ func encode[T any](value T) string {
 		return ""
 	}
 	return string(data)
-}
-
-// reservation is the node's own, less one that is malformed and so not in effect.
-func reservation(snapshot *inventory.Snapshot) string {
-	reserved, _ := extension.ReadNodeReservation(snapshot.Node.Annotations)
-	return encode(reserved)
 }
 
 func pools(machine *topology.Topology, pool cpuset.CPUSet) (entries []extension.CPUSharedPool) {
@@ -128,13 +122,10 @@ func topologyPolicy(config kubelet.Config) string {
 
 func zoneName(id int) string { return fmt.Sprintf("node-%d", id) }
 
-// zones counts as allocatable what pods may be given, and as available what is in the shared pool.
+// zones counts as allocatable what pods may be given, and as available the CPUs that no pod has exclusively.
 func zones(snapshot *inventory.Snapshot) nrt.ZoneList {
 	info, nodes := snapshot.NodeInfo, snapshot.Topology.Nodes
-	reserved := info.Reserved.Union(info.KubeletReserved)
-	if info.SystemExclusive {
-		reserved = reserved.Union(info.System)
-	}
+	reserved := info.UnpooledCPUs().Union(info.KubeletReserved)
 	count := func(cpus cpuset.CPUSet) resource.Quantity {
 		return *resource.NewQuantity(int64(cpus.Size()), resource.DecimalSI)
 	}
@@ -144,21 +135,21 @@ func zones(snapshot *inventory.Snapshot) nrt.ZoneList {
 	}
 	var list nrt.ZoneList
 	for _, node := range nodes {
-		open := node.CPUs.Intersection(info.CPUs).Difference(reserved)
+		allocatable := node.CPUs.Intersection(info.CPUs).Difference(reserved)
 		zone := nrt.Zone{Name: zoneName(node.ID), Type: "Node", Resources: nrt.ResourceInfoList{{
-			Name: string(corev1.ResourceCPU), Capacity: count(node.CPUs), Allocatable: count(open),
-			Available: count(open.Intersection(info.Pools.Shared)),
+			Name: string(corev1.ResourceCPU), Capacity: count(node.CPUs), Allocatable: count(allocatable),
+			Available: count(allocatable.Intersection(info.Pools.Shared)),
 		}}}
-		ordinary := node.MemoryBytes
+		regularMemory := node.MemoryBytes
 		if len(nodes) == 1 {
-			ordinary = cmp.Or(ordinary, snapshot.Node.Status.Capacity.Memory().Value())
+			regularMemory = cmp.Or(regularMemory, snapshot.Node.Status.Capacity.Memory().Value())
 		}
 		for _, pool := range node.HugePages {
-			ordinary -= pool.PageBytes * pool.Count
+			regularMemory -= pool.PageBytes * pool.Count
 			name := corev1.ResourceHugePagesPrefix + resource.NewQuantity(pool.PageBytes, resource.BinarySI).String()
 			zone.Resources = append(zone.Resources, memory(name, pool.PageBytes*pool.Count))
 		}
-		zone.Resources = append(zone.Resources, memory(string(corev1.ResourceMemory), max(ordinary, 0)))
+		zone.Resources = append(zone.Resources, memory(string(corev1.ResourceMemory), max(regularMemory, 0)))
 		for i, distance := range node.Distances {
 			zone.Costs = append(zone.Costs, nrt.CostInfo{Name: zoneName(nodes[i].ID), Value: int64(distance)})
 		}

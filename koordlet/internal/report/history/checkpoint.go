@@ -12,17 +12,18 @@ import (
 	"time"
 )
 
-// A checkpoint is the magic line, a header, the trace, the series, and a CRC-32 of all that. Numbers are little-endian.
+// A checkpoint is the magic line, a header, the raw samples, the series, and a CRC-32 of all that. Numbers are
+// little-endian.
 const (
 	magic              = "headroom history 1\n"
 	maxCheckpointBytes = 16 << 20
 )
 
 type header struct {
-	SavedAt time.Duration // after the epoch
-	Wall    int64         // the same moment, in Unix nanoseconds
-	Trace   uint32
-	Series  uint32
+	SavedAt    time.Duration // after the epoch
+	Wall       int64         // the same moment, in Unix nanoseconds
+	RawSamples uint32
+	Series     uint32
 }
 
 type seriesHeader struct {
@@ -33,11 +34,12 @@ type seriesHeader struct {
 
 // Checkpoint encodes the History.
 func (h *History) Checkpoint(now time.Time) []byte {
-	size := binary.Size(tracePoint{})*len(h.trace) + (binary.Size(bucket{})*(bucketsPerWindow+1)+64)*len(h.series)
+	// An estimate, with 64 bytes for each series' header and name, and 128 for the file's.
+	size := binary.Size(rawSample{})*len(h.raw) + (binary.Size(bucket{})*(bucketsPerWindow+1)+64)*len(h.series)
 	data := append(make([]byte, 0, size+128), magic...)
 	put := func(value any) { data, _ = binary.Append(data, binary.LittleEndian, value) }
-	put(header{now.Sub(h.epoch), now.UnixNano(), uint32(len(h.trace)), uint32(len(h.series))})
-	put(h.trace)
+	put(header{now.Sub(h.epoch), now.UnixNano(), uint32(len(h.raw)), uint32(len(h.series))})
+	put(h.raw)
 	for key, s := range h.series {
 		name := key.Name[:min(len(key.Name), math.MaxUint16)]
 		put(seriesHeader{key.Kind, uint16(len(name)), uint8(len(*s))})
@@ -84,13 +86,13 @@ func decodeBody(data []byte, now time.Time) (*History, error) {
 		return err == nil
 	}
 	var head header
-	if !get(&head) || int(head.Trace) > len(data)/binary.Size(tracePoint{}) {
+	if !get(&head) || int(head.RawSamples) > len(data)/binary.Size(rawSample{}) {
 		return nil, damaged
 	}
 	// Only the wall clock spans a restart. If it has been set back, no time has passed.
 	downtime := min(max(now.Sub(time.Unix(0, head.Wall)), 0), 2*MaxWindow)
 	h := New(now.Add(-downtime - head.SavedAt))
-	if h.trace = make([]tracePoint, head.Trace); !get(h.trace) {
+	if h.raw = make([]rawSample, head.RawSamples); !get(h.raw) {
 		return nil, damaged
 	}
 	for range head.Series {

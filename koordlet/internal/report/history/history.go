@@ -4,6 +4,7 @@
 package history
 
 import (
+	"maps"
 	"slices"
 	"time"
 )
@@ -34,14 +35,14 @@ type Key struct {
 	Name string // a pod's UID, a class, a NUMA node's number; empty for Node and System
 }
 
-// History is an average for each series, and every sample of the node and the system.
+// History is an average for each series, and every sample of the node and the system (what runs outside pods).
 type History struct {
 	epoch  time.Time
 	series map[Key]*series
-	trace  []tracePoint
+	raw    []rawSample
 }
 
-// series is buckets, oldest first. Its fields, a bucket's and a tracePoint's are exported for encoding/binary.
+// series is buckets, oldest first. Its fields, a bucket's and a rawSample's are exported for encoding/binary.
 type series []bucket
 
 type bucket struct {
@@ -104,9 +105,5 @@ func (h *History) Average(key Key, now time.Time, window time.Duration) (Point, 
 
 // Retain deletes each series for which keep returns false.
 func (h *History) Retain(keep func(Key) bool) {
-	for key := range h.series {
-		if !keep(key) {
-			delete(h.series, key)
-		}
-	}
+	maps.DeleteFunc(h.series, func(key Key, _ *series) bool { return !keep(key) })
 }

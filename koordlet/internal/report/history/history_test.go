@@ -23,7 +23,7 @@ func filled(n int) (*History, time.Time) {
 	for i := 1; i <= n; i++ {
 		now = now.Add(time.Second)
 		h.Add(Key{Pod, "p"}, now, window, cores(float64(i)))
-		h.Trace(now, 2*window, cores(float64(i)), Point{})
+		h.AddRaw(now, 2*window, cores(float64(i)), Point{})
 	}
 	return h, now
 }
@@ -40,8 +40,8 @@ func TestAnAverageCoversAtLeastNineTenthsOfItsWindowAndNothingOlder(t *testing.T
 		if _, ok := mean.Get(Cold); ok {
 			t.Fatal("a field that was never set has an average")
 		}
-		if buckets := len(*h.series[Key{Pod, "p"}]); buckets > bucketsPerWindow+1 || len(h.trace) > 600 {
-			t.Fatalf("holds %d buckets and %d samples", buckets, len(h.trace))
+		if buckets := len(*h.series[Key{Pod, "p"}]); buckets > bucketsPerWindow+1 || len(h.raw) > 600 {
+			t.Fatalf("holds %d buckets and %d samples", buckets, len(h.raw))
 		}
 	})
 }
@@ -103,7 +103,7 @@ func FuzzCheckpoint(f *testing.F) {
 	f.Fuzz(func(_ *testing.T, body []byte) {
 		if h, err := decodeBody(body, now); err == nil {
 			h.Add(Key{Pod, "p"}, now, window, cores(math.Pi))
-			h.Trace(now, window, Point{}, Point{})
+			h.AddRaw(now, window, Point{}, Point{})
 			h.Average(Key{Pod, "p"}, now, window)
 			h.Distribution(Node, CPU, now, time.Second)
 			h.Checkpoint(now)

@@ -15,11 +15,13 @@ import (
 
 const (
 	replyTimeout = 10 * time.Second
-	// After an answer it pauses for cooldownFactor times as long as that took, so queries use at most 20% of a core.
+	// After an answer the koordlet pauses for cooldownFactor times as long as that took, so queries use at most 20% of
+	// a core.
 	cooldownFactor = 4
 )
 
-// AnswerInquiries answers the node's NodeInquiry whenever there is one, until ctx ends.
+// AnswerInquiries answers the node's NodeInquiry (koordctl's question, sent as an API object) whenever there is one,
+// until ctx ends.
 func (i *Inspector) AnswerInquiries(ctx context.Context, log *slog.Logger, client *apiclient.Client) {
 	api := kube.For[inspect.NodeInquiry](client.Client, inspect.Inquiries)
 	changed := make(chan struct{}, 1)
@@ -53,7 +55,7 @@ func (i *Inspector) AnswerInquiries(ctx context.Context, log *slog.Logger, clien
 		answer := i.answer(inquiry.Spec)
 		took := time.Since(began)
 		if err := reply(inquiry, answer); err != nil {
-			// If it was too large, this much gets through.
+			// If the answer was too large, the error alone still gets through.
 			_ = reply(inquiry, &inspect.Answer{
 				Node: answer.Node, Error: "the API server refused the answer: " + err.Error(),
 			})

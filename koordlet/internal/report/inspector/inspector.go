@@ -19,7 +19,7 @@ import (
 
 const (
 	maxQuestionBytes = 16 << 10
-	// recentRecords is how many of each sort a pod's report has.
+	// recentRecords is how many audit records of each kind a pod's report has.
 	recentRecords = 5
 )
 
@@ -32,7 +32,7 @@ type Inspector struct {
 	mu sync.Mutex
 }
 
-// ServeHTTP answers whoever can reach it.
+// ServeHTTP answers without checking the caller: it is served only on a root-only socket.
 func (i *Inspector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var question inspect.Question
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxQuestionBytes))
@@ -69,7 +69,7 @@ func (i *Inspector) answer(question inspect.Question) *inspect.Answer {
 
 func (i *Inspector) explain(snapshot *inventory.Snapshot, name inspect.PodName) (*inspect.PodReport, error) {
 	report := &inspect.PodReport{}
-	// These outlive the pod, which is when they are most wanted.
+	// Audit records outlive the pod, which is when they are most wanted.
 	history := []inspect.AuditFilter{
 		{Namespace: name.Namespace, Pod: name.Name, Kinds: []inspect.Kind{inspect.KindEviction, inspect.KindInterference}},
 		{Namespace: name.Namespace, Pod: name.Name, Kinds: []inspect.Kind{inspect.KindAdjustment, inspect.KindReclaim}},

@@ -7,19 +7,19 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// level is the families of one kind of thing measured, such as pods.
-type level struct {
+// usageFamilies is the metric families of one kind of thing measured, such as pods.
+type usageFamilies struct {
 	cores, memory, memoryWithCache, memoryWithHotCache, workingSet, cold family
 	throttled, psi, cpi, diskBytes, diskOperations, traffic              family
 	// Only a single cgroup, or the machine, has running totals.
 	cpuSeconds, stalledSeconds, throttledSeconds family
 }
 
-func newLevel(c *catalog, name string, hasTotals bool, labels ...string) level {
+func newUsageFamilies(c *catalog, name string, hasTotals bool, labels ...string) usageFamilies {
 	gauge := func(suffix, help string, more ...string) family {
 		return c.gauge(name+"_"+suffix, help, slices.Concat(labels, more)...)
 	}
-	l := level{
+	f := usageFamilies{
 		cores:              gauge("used_cpu_cores", "CPU in use."),
 		memory:             gauge("used_memory_bytes", "Memory in use, without page cache."),
 		memoryWithCache:    gauge("used_memory_with_page_cache_bytes", "Memory in use, with page cache."),
@@ -39,62 +39,62 @@ func newLevel(c *catalog, name string, hasTotals bool, labels ...string) level {
 		counter := func(suffix, help string, more ...string) family {
 			return c.counter(name+"_"+suffix, help, slices.Concat(labels, more)...)
 		}
-		l.cpuSeconds = counter("cpu_seconds_total", "Time spent running.")
-		l.stalledSeconds = counter("stalled_seconds_total", "Time in which some task waited for a resource.", "resource")
-		l.throttledSeconds = counter("cpu_throttled_seconds_total", "Time held back by a CPU limit.")
+		f.cpuSeconds = counter("cpu_seconds_total", "Time spent running.")
+		f.stalledSeconds = counter("stalled_seconds_total", "Time in which some task waited for a resource.", "resource")
+		f.throttledSeconds = counter("cpu_throttled_seconds_total", "Time held back by a CPU limit.")
 	}
-	return l
+	return f
 }
 
-func (l *level) emit(s scope, u *sample.Usage) {
+func (f *usageFamilies) emit(s emitter, u *sample.Usage) {
 	if u.CPU != nil {
-		s.emit(l.cores, u.CPU.Cores)
-		s.emit(l.cpuSeconds, u.CPU.Total.Seconds())
+		s.emit(f.cores, u.CPU.Cores)
+		s.emit(f.cpuSeconds, u.CPU.Total.Seconds())
 	}
 	if u.Throttling != nil {
-		s.emit(l.throttled, u.Throttling.Ratio)
-		s.emit(l.throttledSeconds, u.Throttling.TotalTime.Seconds())
+		s.emit(f.throttled, u.Throttling.Ratio)
+		s.emit(f.throttledSeconds, u.Throttling.TotalTime.Seconds())
 	}
 	if u.Memory != nil {
-		s.emit(l.memory, float64(u.Memory.WithoutCache))
-		s.emit(l.memoryWithCache, float64(u.Memory.WithCache))
-		s.emit(l.workingSet, float64(u.Memory.WorkingSet))
+		s.emit(f.memory, float64(u.Memory.WithoutCache))
+		s.emit(f.memoryWithCache, float64(u.Memory.WithCache))
+		s.emit(f.workingSet, float64(u.Memory.WorkingSet))
 	}
 	if bytes, ok := u.WithHotCache(); ok {
-		s.emit(l.memoryWithHotCache, float64(bytes))
+		s.emit(f.memoryWithHotCache, float64(bytes))
 	}
 	if u.Cold != nil {
-		s.emit(l.cold, float64(u.Cold.Anon), "anon")
-		s.emit(l.cold, float64(u.Cold.File), "file")
+		s.emit(f.cold, float64(u.Cold.Anon), "anon")
+		s.emit(f.cold, float64(u.Cold.File), "file")
 	}
 	if u.CPI != nil {
-		s.emit(l.cpi, u.CPI.Cycles, "cycles")
-		s.emit(l.cpi, u.CPI.Instructions, "instructions")
+		s.emit(f.cpi, u.CPI.Cycles, "cycles")
+		s.emit(f.cpi, u.CPI.Instructions, "instructions")
 	}
 	if u.Disk != nil {
-		s.emit(l.diskBytes, u.Disk.ReadBytes, "read")
-		s.emit(l.diskBytes, u.Disk.WriteBytes, "write")
-		s.emit(l.diskOperations, u.Disk.Reads, "read")
-		s.emit(l.diskOperations, u.Disk.Writes, "write")
+		s.emit(f.diskBytes, u.Disk.ReadBytes, "read")
+		s.emit(f.diskBytes, u.Disk.WriteBytes, "write")
+		s.emit(f.diskOperations, u.Disk.Reads, "read")
+		s.emit(f.diskOperations, u.Disk.Writes, "write")
 	}
 	if u.Network != nil {
-		s.emit(l.traffic, u.Network.Receive, "receive")
-		s.emit(l.traffic, u.Network.Transmit, "transmit")
+		s.emit(f.traffic, u.Network.Receive, "receive")
+		s.emit(f.traffic, u.Network.Transmit, "transmit")
 	}
-	l.emitPressure(s, u.Pressure)
+	f.emitPressure(s, u.Pressure)
 }
 
-func (l *level) emitPressure(s scope, p sample.Pressure) {
+func (f *usageFamilies) emitPressure(s emitter, p sample.Pressure) {
 	cpuFull := strconv.FormatBool(p.CPU != nil && p.CPU.Full != nil)
 	for i, stall := range [...]*sample.Stall{p.CPU, p.Memory, p.IO} {
 		if stall == nil {
 			continue
 		}
 		resource := [...]string{"cpu", "mem", "io"}[i]
-		s.emit(l.stalledSeconds, stall.Some.Total.Seconds(), resource)
-		s.emit(l.psi, 100*stall.Some.Avg10, resource, "avg10", "some", cpuFull)
+		s.emit(f.stalledSeconds, stall.Some.Total.Seconds(), resource)
+		s.emit(f.psi, 100*stall.Some.Avg10, resource, "avg10", "some", cpuFull)
 		if stall.Full != nil {
-			s.emit(l.psi, 100*stall.Full.Avg10, resource, "avg10", "full", cpuFull)
+			s.emit(f.psi, 100*stall.Full.Avg10, resource, "avg10", "full", cpuFull)
 		}
 	}
 }

@@ -14,10 +14,10 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// trafficReading is the traffic of each pod that has a network of its own.
-type trafficReading map[cgroup.Path]*sample.Traffic
+// podNetworkReading is the traffic of each pod that has a network of its own.
+type podNetworkReading map[cgroup.Path]*sample.Traffic
 
-type trafficReader struct {
+type podNetworkReader struct {
 	mount      cgroup.Mount
 	procRoot   string
 	now        func() time.Time
@@ -25,8 +25,8 @@ type trafficReader struct {
 	buffer     [4096]byte
 }
 
-func (r *trafficReader) read(snapshot *inventory.Snapshot) trafficReading {
-	reading := make(trafficReading, len(snapshot.Pods))
+func (r *podNetworkReader) read(snapshot *inventory.Snapshot) podNetworkReading {
+	reading := make(podNetworkReading, len(snapshot.Pods))
 	kept := make(map[cgroup.Path]*hoststat.Namespace, len(snapshot.Pods))
 	for _, pod := range snapshot.Pods {
 		if pod.Spec.HostNetwork || len(pod.Containers) == 0 {
@@ -45,15 +45,15 @@ func (r *trafficReader) read(snapshot *inventory.Snapshot) trafficReading {
 			namespace.Close()
 		}
 	}
-	r.close() // what is left there has gone
+	r.close() // the namespaces still in r.namespaces are of pods that have gone
 	r.namespaces = kept
 	return reading
 }
 
 // open prefers the sandbox's process, which lives as long as the pod's network does.
-func (r *trafficReader) open(pod *inventory.Pod) *hoststat.Namespace {
+func (r *podNetworkReader) open(pod *inventory.Pod) *hoststat.Namespace {
 	for _, leaf := range slices.Backward(pod.LeafCgroups()) {
-		// CRI-O's monitor runs in the host's network.
+		// CRI-O's conmon runs in the host's network.
 		if cgroup.ContainerID(leaf) == "" {
 			continue
 		}
@@ -78,7 +78,7 @@ func firstProcess(dir string) int {
 	return pid
 }
 
-func (r *trafficReader) close() {
+func (r *podNetworkReader) close() {
 	for _, namespace := range r.namespaces {
 		namespace.Close()
 	}

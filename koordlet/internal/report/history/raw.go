@@ -9,32 +9,32 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// tracedFields is CPU and the three memory policies.
-const tracedFields = MemoryWithHotCache + 1
+// rawFields is CPU and the three ways to count memory that nodeMemoryCollectPolicy chooses from.
+const rawFields = MemoryWithHotCache + 1
 
-// tracePoint is one sample of the node and the system. NaN is absent.
-type tracePoint struct {
+// rawSample is one sample of the node and the system (what runs outside pods), not averaged. NaN is absent.
+type rawSample struct {
 	At     time.Duration
-	Values [System + 1][tracedFields]float32
+	Values [System + 1][rawFields]float32
 }
 
-// Trace keeps one sample of the node and the system for percentiles, and drops those older than retention.
-func (h *History) Trace(now time.Time, retention time.Duration, node, system Point) {
-	point := tracePoint{At: now.Sub(h.epoch)}
+// AddRaw keeps one sample of the node and the system for percentiles, and drops those older than retention.
+func (h *History) AddRaw(now time.Time, retention time.Duration, node, system Point) {
+	point := rawSample{At: now.Sub(h.epoch)}
 	for kind, p := range [...]Point{Node: node, System: system} {
-		for f := range tracedFields {
+		for f := range rawFields {
 			point.Values[kind][f] = float32(math.NaN())
 			if value, ok := p.Get(f); ok {
 				point.Values[kind][f] = float32(value)
 			}
 		}
 	}
-	h.trace = append(h.traceSince(now, min(retention, MaxWindow)), point)
+	h.raw = append(h.rawSince(now, min(retention, MaxWindow)), point)
 }
 
-func (h *History) traceSince(now time.Time, window time.Duration) []tracePoint {
+func (h *History) rawSince(now time.Time, window time.Duration) []rawSample {
 	start := now.Sub(h.epoch) - window
-	return h.trace[sort.Search(len(h.trace), func(i int) bool { return h.trace[i].At > start }):]
+	return h.raw[sort.Search(len(h.raw), func(i int) bool { return h.raw[i].At > start }):]
 }
 
 // Distribution is the values of one field in a window, in ascending order.
@@ -42,7 +42,7 @@ type Distribution []float32
 
 // Distribution returns the CPU or memory samples of Node or System in a window. It is empty until they cover half of it.
 func (h *History) Distribution(kind Kind, f Field, now time.Time, window time.Duration) Distribution {
-	points := h.traceSince(now, window)
+	points := h.rawSince(now, window)
 	values := make(Distribution, 0, len(points))
 	for i := range points {
 		if value := points[i].Values[kind][f]; !math.IsNaN(float64(value)) {

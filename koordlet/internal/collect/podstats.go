@@ -8,10 +8,11 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// detailReading is the cgroup statistics that are too expensive to read every second.
-type detailReading struct {
+// podStatsReading is the cgroup statistics that are too expensive to read every second.
+type podStatsReading struct {
 	groups map[cgroup.Path]sample.Usage
-	// unattributed is the memory under kubepods that is no known pod's or host application's. It counts as the system's.
+	// unattributed is the memory under kubepods that is no known pod's or host application's (a process outside
+	// Kubernetes that the NodeSLO lists). It counts as the system's, which is all other usage.
 	unattributed       *sample.Memory
 	numa               map[int]numaMemory
 	status, diskStatus status
@@ -19,19 +20,19 @@ type detailReading struct {
 
 type numaMemory struct {
 	used *sample.Memory
-	// systemShare is the part of the system's memory that is taken to be on this node.
+	// systemShare is the part of the system's memory that is taken to be on this NUMA node.
 	systemShare float64
 }
 
-type detailReader struct {
+type podStatsReader struct {
 	sysRoot string
 	cgroups *cgroupstat.Reader
 	host    *hoststat.Node
 }
 
-func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
+func (r *podStatsReader) read(snapshot *inventory.Snapshot) podStatsReading {
 	defer r.cgroups.Sweep()
-	reading := detailReading{status: measured(""), groups: make(map[cgroup.Path]sample.Usage, 3*len(snapshot.Pods))}
+	reading := podStatsReading{status: measured(""), groups: make(map[cgroup.Path]sample.Usage, 3*len(snapshot.Pods))}
 	disks := cgroupstat.Disks{}
 	for _, number := range hoststat.PhysicalDisks(r.sysRoot) {
 		disks[number] = true
@@ -39,12 +40,12 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 	disk := func(g *cgroupstat.Group) *sample.DiskIO { return g.Disk(disks) }
 	reading.diskStatus = measured("")
 	if !r.cgroups.CountsDiskIO(disks) {
-		reading.diskStatus = missing("Unsupported",
+		reading.diskStatus = unavailable("Unsupported",
 			"the kernel counts no physical disk's I/O by cgroup; on cgroup v1 it starts once a blkio limit is set on the disk")
 		disk = func(*cgroupstat.Group) *sample.DiskIO { return nil }
 	}
 
-	kubepods := snapshot.Layout.Kubepods
+	kubepods := snapshot.CgroupLayout.Kubepods
 	var allPods sample.Pressure
 	if kubepods != "" {
 		allPods = r.cgroups.Group(kubepods).PressureUnder(sample.Pressure{})
@@ -61,13 +62,13 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 	}
 	reading.unattributed = &sample.Memory{}
 	if kubepods != "" {
-		for _, path := range outermostApps(snapshot) {
+		for _, path := range outermostHostApps(snapshot) {
 			if kubepods.Contains(path) {
 				addMemory(&accounted, r.cgroups.Group(path).Memory())
 			}
 		}
 		if all := r.cgroups.Group(kubepods).Memory(); all != nil {
-			reading.unattributed = memoryLess(all, &accounted)
+			reading.unattributed = subtractMemory(all, &accounted)
 		}
 	}
 	reading.numa = r.numa(snapshot)
@@ -82,7 +83,7 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 			}
 		}
 	}
-	for _, path := range parentsAndApps(snapshot) {
+	for _, path := range qosAndHostAppCgroups(snapshot) {
 		reading.groups[path] = sample.Usage{Disk: disk(r.cgroups.Group(path))}
 	}
 	return reading
@@ -90,7 +91,7 @@ func (r *detailReader) read(snapshot *inventory.Snapshot) detailReading {
 
 // numa divides the system's memory among the NUMA nodes, by each one's usage without the anonymous memory of pods and
 // host applications.
-func (r *detailReader) numa(snapshot *inventory.Snapshot) map[int]numaMemory {
+func (r *podStatsReader) numa(snapshot *inventory.Snapshot) map[int]numaMemory {
 	zones := snapshot.Topology.Nodes
 	if len(zones) == 1 {
 		return nil // the machine's own values serve
@@ -116,7 +117,7 @@ func (r *detailReader) numa(snapshot *inventory.Snapshot) map[int]numaMemory {
 	return numa
 }
 
-func (r *detailReader) close() {
+func (r *podStatsReader) close() {
 	r.cgroups.Close()
 	r.host.Close()
 }

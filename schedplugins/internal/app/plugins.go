@@ -23,7 +23,7 @@ import (
 // plugins lists Headroom's plugins in the order in which they run, which is after the in-tree ones except where
 // RunsFirst says otherwise. Every profile has them all unless it disables some.
 //
-// Coscheduling runs first at PreFilter because ElasticQuota admits the pod group that it leaves in cycle.Shared.
+// Coscheduling runs first at PreFilter because ElasticQuota checks the PodsToPlace that Coscheduling sets in cycle.CommonState.
 func plugins() []plugin {
 	return []plugin{
 		declare(reservationaware.New, config.Plugin{Name: reservationaware.Name}),
@@ -51,8 +51,8 @@ func declare[P fwk.Plugin](
 	var none P
 	declared.Type = none
 	return plugin{declared, func(ctx context.Context, args runtime.Object, handle fwk.Handle,
-		shared *cluster.Cluster) (fwk.Plugin, error) {
-		return build(ctx, args, handle, shared)
+		clusterState *cluster.Cluster) (fwk.Plugin, error) {
+		return build(ctx, args, handle, clusterState)
 	}}
 }
 
@@ -63,11 +63,11 @@ func declarations() (declared []config.Plugin) {
 	return declared
 }
 
-func registry(shared *cluster.Cluster) upstream.Registry {
+func registry(clusterState *cluster.Cluster) upstream.Registry {
 	registry := upstream.Registry{}
 	for _, plugin := range plugins() {
 		registry[plugin.Name] = func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-			return plugin.New(ctx, args, handle, shared)
+			return plugin.New(ctx, args, handle, clusterState)
 		}
 	}
 	return registry

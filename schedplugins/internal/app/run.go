@@ -60,19 +60,19 @@ func run(ctx context.Context, flags *upstream.Options, extra extraFlags) error {
 	if err != nil {
 		return err
 	}
-	shared, err := cluster.New(log, completed.KubeConfig, completed.InformerFactory)
+	clusterState, err := cluster.New(log, completed.KubeConfig, completed.InformerFactory)
 	if err != nil {
 		return err
 	}
-	shared.Namespace = completed.ComponentConfig.LeaderElection.ResourceNamespace
-	shared.Scheduler, err = upstream.NewScheduler(ctx, completed, registry(shared), shared.Informers())
+	clusterState.Namespace = completed.ComponentConfig.LeaderElection.ResourceNamespace
+	clusterState.Scheduler, err = upstream.NewScheduler(ctx, completed, registry(clusterState), clusterState.Informers())
 	if err != nil {
 		return err
 	}
-	if err := shared.Scheduler.LogOrWriteConfig(ctx, flags.WriteConfigTo); err != nil {
+	if err := clusterState.Scheduler.LogOrWriteConfig(ctx, flags.WriteConfigTo); err != nil {
 		return err
 	}
-	if err := shared.CheckServed(completed.Client.Discovery()); err != nil {
+	if err := clusterState.CheckServed(completed.Client.Discovery()); err != nil {
 		return err
 	}
 
@@ -83,5 +83,5 @@ func run(ctx context.Context, flags *upstream.Options, extra extraFlags) error {
 		return completed.LeaderElection.WatchDog.Check(nil)
 	}
 	defer daemon.ServeMetricsAndHealth(ctx, log, extra.address, legacyregistry.Handler(), alive)()
-	return shared.Scheduler.Run(ctx)
+	return clusterState.Scheduler.Run(ctx)
 }

@@ -29,22 +29,22 @@ import (
 type Cluster struct {
 	// Scheduler is set after the constructors have run, and before any job does.
 	Scheduler *upstream.Scheduler
-	// Namespace is the scheduler's own, which has its lease.
+	// Namespace is where the scheduler's leader election Lease is.
 	Namespace string
 
-	log       *slog.Logger
-	config    *rest.Config
-	informers upstream.Informers
-	shared    map[reflect.Type]any
+	log        *slog.Logger
+	config     *rest.Config
+	informers  upstream.Informers
+	singletons map[reflect.Type]any
 
-	nodes    nodeTable
-	policies atomic.Int64
-	history  atomic.Pointer[interference.History]
+	nodes              nodeTable
+	nodesWithCPUPolicy atomic.Int64
+	history            atomic.Pointer[interference.History]
 }
 
 // New returns a Cluster that watches only nodes.
 func New(log *slog.Logger, config *rest.Config, builtIn informers.SharedInformerFactory) (*Cluster, error) {
-	c := &Cluster{log: log, config: config, shared: map[reflect.Type]any{}}
+	c := &Cluster{log: log, config: config, singletons: map[reflect.Type]any{}}
 	c.informers.ByResource = map[schema.GroupVersionResource]cache.SharedIndexInformer{}
 	return c, c.watchNodes(builtIn.Core().V1().Nodes().Informer())
 }
@@ -52,16 +52,16 @@ func New(log *slog.Logger, config *rest.Config, builtIn informers.SharedInformer
 // Informers returns what the scheduler must start when it becomes the leader.
 func (c *Cluster) Informers() *upstream.Informers { return &c.informers }
 
-// Shared returns the one T of this process, and builds it on the first call. A plugin is
+// Singleton returns the one T of this process, and builds it on the first call. A plugin is
 // constructed once for each profile, so what must exist only once is made through here.
-func Shared[T any](c *Cluster, build func() (*T, error)) (*T, error) {
+func Singleton[T any](c *Cluster, build func() (*T, error)) (*T, error) {
 	key := reflect.TypeFor[T]()
-	if value, ok := c.shared[key]; ok {
+	if value, ok := c.singletons[key]; ok {
 		return value.(*T), nil
 	}
 	value, err := build()
 	if err == nil {
-		c.shared[key] = value
+		c.singletons[key] = value
 	}
 	return value, err
 }
@@ -95,7 +95,7 @@ func OnChange[Object metav1.Object](c *Cluster, informer cache.SharedInformer, s
 	})
 }
 
-// Run has an informer of a plugin's own started with the others, once this process leads.
+// Run starts a plugin's own informer together with the scheduler's, once this process is the leader.
 func (c *Cluster) Run(informer cache.SharedInformer) {
 	c.informers.Others = append(c.informers.Others, informer)
 }

@@ -9,15 +9,16 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
 
-// Memo derives a value from a node, and does so again only when its NodeInfo or its NodeState changes.
+// Memo caches a value that is derived from a node, and derives it again only when the node's NodeInfo or NodeState
+// changes.
 //
-// It is right for any NodeInfo, even a copy that preemption has changed: see upstream.NodeVersion.
+// The value is right for any NodeInfo, even a copy that preemption has changed: see upstream.NodeVersion.
 type Memo[T any] struct {
 	table  *nodeTable
 	index  int
 	derive func(node fwk.NodeInfo, nodeState *NodeState, previous *T) T
-	// recent finds a value by generation alone. Finding it by name takes several cache misses,
-	// which for every node and pod came to a tenth of the scheduler's time.
+	// recent finds a value by the NodeInfo's generation alone. Finding it by name takes several CPU cache misses, which
+	// for every node and pod came to a tenth of the scheduler's time.
 	recent [recentSlots]atomic.Pointer[memoized[T]]
 }
 
@@ -63,17 +64,17 @@ func (m *Memo[T]) Of(node fwk.NodeInfo) *T {
 	nodeState := row.nodeState.Load()
 	next := &memoized[T]{generation: generation, value: m.derive(node, nodeState, &last.value)}
 	m.slot(generation).Store(next)
-	m.retire(row.memos[m.index].Swap(next))
+	m.invalidate(row.memos[m.index].Swap(next))
 	// An update during derive may have looked at the row before next was in it.
 	if row.nodeState.Load() != nodeState || row.gone.Load() {
-		m.retire(next)
+		m.invalidate(next)
 	}
 	return &next.value
 }
 
-func (m *Memo[T]) forget(row *row) { m.retire(row.memos[m.index].Load()) }
+func (m *Memo[T]) forget(row *row) { m.invalidate(row.memos[m.index].Load()) }
 
-func (m *Memo[T]) retire(stored any) {
+func (m *Memo[T]) invalidate(stored any) {
 	if old, ok := stored.(*memoized[T]); ok {
 		old.outdated.Store(true)
 		m.slot(old.generation).CompareAndSwap(old, nil)
@@ -93,7 +94,7 @@ func (p PerPod[T]) Refresh(node fwk.NodeInfo, read func(*corev1.Pod) T) PerPod[T
 pods:
 	for i, info := range pods {
 		pod := info.GetPod()
-		// Most pods keep their place, so the search starts there.
+		// Most pods keep their index, so the search starts there.
 		for step := range p {
 			if last := &p[(i+step)%len(p)]; last.pod == pod {
 				next[i] = *last

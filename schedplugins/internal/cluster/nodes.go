@@ -17,6 +17,7 @@ type nodeTable struct {
 	memos []interface{ forget(*row) }
 }
 
+// row is one node's entry in a nodeTable. gone means that it has been removed from the table.
 type row struct {
 	nodeState atomic.Pointer[NodeState]
 	memos     []atomic.Value // as nodeTable.memos
@@ -49,21 +50,22 @@ func (t *nodeTable) update(name string, change func(*NodeState)) {
 	}
 }
 
-// watchNodes counts the nodes with a policy, and drops the row of a deleted node that has no state.
+// watchNodes counts the nodes whose CPU or NUMA settings affect all pods, and drops the row of a deleted node that has
+// no NodeState.
 func (c *Cluster) watchNodes(nodes cache.SharedInformer) error {
 	hasPolicy := func(object any) bool {
 		node, ok := object.(*corev1.Node)
-		return ok && placement.ReadNodePolicy(node).HasPolicy()
+		return ok && placement.ReadNodePolicy(node).AffectsAllPods()
 	}
 	return c.Handle(nodes, cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(node any) { recount(&c.policies, false, hasPolicy(node)) },
-		UpdateFunc: func(old, node any) { recount(&c.policies, hasPolicy(old), hasPolicy(node)) },
+		AddFunc:    func(node any) { adjustCount(&c.nodesWithCPUPolicy, false, hasPolicy(node)) },
+		UpdateFunc: func(old, node any) { adjustCount(&c.nodesWithCPUPolicy, hasPolicy(old), hasPolicy(node)) },
 		DeleteFunc: func(node any) {
 			name, _ := cache.DeletionHandlingMetaNamespaceKeyFunc(node)
 			if tombstone, ok := node.(cache.DeletedFinalStateUnknown); ok {
 				node = tombstone.Obj
 			}
-			recount(&c.policies, hasPolicy(node), false)
+			adjustCount(&c.nodesWithCPUPolicy, hasPolicy(node), false)
 			c.nodes.update(name, func(*NodeState) {})
 		},
 	})

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,10 +29,10 @@ type NodeState struct {
 	Reservations *reservation.List
 }
 
-// Reports is what is stored of a NodeMetric.
+// Reports is what is stored of a NodeMetric, in which the node agent (koordlet) reports usage and pressure.
 type Reports struct {
-	Load     *load.Report
-	Services *interference.Report
+	Load         *load.Report
+	Interference *interference.Report
 }
 
 // Stored replaces an object in an informer's store, and is what a queueing hint is given.
@@ -76,16 +77,13 @@ func (c *Cluster) WatchReports() (fwk.EventResource, error) {
 		},
 		func(state *NodeState, reports Reports) {
 			state.Reports = reports
-			c.history.Store(new(c.History().With(reports.Services, time.Now())))
+			c.history.Store(new(c.History().With(reports.Interference, time.Now())))
 		})
 }
 
-// History returns the victims and antagonists that nodes have reported.
+// History returns the workloads that nodes have reported as slowed by a neighbour, or as slowing one.
 func (c *Cluster) History() interference.History {
-	if history := c.history.Load(); history != nil {
-		return *history
-	}
-	return interference.History{}
+	return *cmp.Or(c.history.Load(), &interference.History{})
 }
 
 // WatchTopologies fills in NodeState.Topology. The event's hints are given Stored[*placement.Topology].
@@ -96,7 +94,7 @@ func (c *Cluster) WatchTopologies() (fwk.EventResource, error) {
 			return placement.ReadTopology(object, layouts.read)
 		},
 		func(state *NodeState, topology *placement.Topology) {
-			recount(&c.policies, state.Topology.HasPolicy(), topology.HasPolicy())
+			adjustCount(&c.nodesWithCPUPolicy, state.Topology.HasKubeletNUMAPolicy(), topology.HasKubeletNUMAPolicy())
 			state.Topology = topology
 		})
 }
@@ -107,11 +105,12 @@ func (c *Cluster) WatchDevices() (fwk.EventResource, error) {
 		placement.ReadDevices, func(state *NodeState, devices *placement.Devices) { state.Devices = devices })
 }
 
-// AnyPolicy reports whether some node has a NUMA policy, a bind policy or amplified CPUs. It may lag behind the
-// scheduler's view.
-func (c *Cluster) AnyPolicy() bool { return c.policies.Load() > 0 }
+// AnyNodeHasCPUPolicy reports whether some node has a NUMA policy, a CPU bind policy, or advertises more CPU than it
+// has. The answer may lag behind the scheduler's snapshot.
+func (c *Cluster) AnyNodeHasCPUPolicy() bool { return c.nodesWithCPUPolicy.Load() > 0 }
 
-func recount(count *atomic.Int64, before, after bool) {
+// adjustCount keeps a count of the objects that have some property, given whether one had it before and after a change.
+func adjustCount(count *atomic.Int64, before, after bool) {
 	if after && !before {
 		count.Add(1)
 	} else if before && !after {
@@ -119,7 +118,7 @@ func recount(count *atomic.Int64, before, after bool) {
 	}
 }
 
-// layoutCache lets like machines share one Layout, and spares the parsing of an unchanged one.
+// layoutCache lets machines with identical hardware share one Layout, and spares the parsing of an unchanged one.
 type layoutCache struct {
 	mutex   sync.Mutex
 	layouts map[string]*placement.Layout

@@ -25,12 +25,13 @@ const patchesPerSecond = 25
 // status subresource.
 type StatusWriter[Object kube.Object] struct {
 	*Watched[Object]
-	// Changes must grow whenever the result of Desired or the Store may have changed.
+	// Changes is a counter that must grow whenever the result of Desired or the Store may have changed.
 	Changes func() uint64
-	// Desired is called once a round. Its result returns an object as it should be, and leaves its argument alone.
+	// Desired is called once for each pass over the objects. The function that it returns gives an object as it should
+	// be, and leaves its argument alone.
 	Desired func() func(Object) Object
 
-	// last is the key at which the previous round ran out of patches.
+	// last is the key at which the previous pass ran out of patches.
 	last string
 }
 
@@ -38,13 +39,14 @@ type StatusWriter[Object kube.Object] struct {
 func (w *StatusWriter[Object]) Run(ctx context.Context) {
 	var published uint64
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if changes := w.Changes(); changes != published && w.round(ctx) {
+		if changes := w.Changes(); changes != published && w.patchAll(ctx) {
 			published = changes
 		}
 	}, time.Second)
 }
 
-func (w *StatusWriter[Object]) round(ctx context.Context) (complete bool) {
+// patchAll makes one pass over the objects, and reports whether all are up to date now.
+func (w *StatusWriter[Object]) patchAll(ctx context.Context) (complete bool) {
 	keys, desired, budget := w.Store.ListKeys(), w.Desired(), patchesPerSecond
 	slices.Sort(keys)
 	start, _ := slices.BinarySearch(keys, w.last)

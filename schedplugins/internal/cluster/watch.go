@@ -64,7 +64,7 @@ func Watch[O any, T interface {
 		return nil, err
 	}
 	var applying sync.Mutex
-	watch := &appliedFirst{SharedIndexInformer: informer, apply: func(object any) {
+	watch := &applyingInformer{SharedIndexInformer: informer, apply: func(object any) {
 		key, _ := cache.DeletionHandlingMetaNamespaceKeyFunc(object)
 		applying.Lock()
 		defer applying.Unlock()
@@ -76,13 +76,13 @@ func Watch[O any, T interface {
 	return &Watched[T]{client, informer.GetStore()}, c.Handle(watch, cache.ResourceEventHandlerFuncs{})
 }
 
-// appliedFirst is an informer that applies each change before it tells a handler.
-type appliedFirst struct {
+// applyingInformer is an informer that applies each change before it tells a handler.
+type applyingInformer struct {
 	cache.SharedIndexInformer
 	apply func(object any)
 }
 
-func (w *appliedFirst) AddEventHandler(handler cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
+func (w *applyingInformer) AddEventHandler(handler cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
 	return w.SharedIndexInformer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(object any, initial bool) {
 			w.apply(object)

@@ -18,7 +18,7 @@ import (
 const (
 	// SchedulerName names the default profile and the lease.
 	SchedulerName = "koord-scheduler"
-	// Namespace is that of the lease.
+	// Namespace is the default namespace of the leader election Lease.
 	Namespace = "koordinator-system"
 
 	kind      = "KubeSchedulerConfiguration"
@@ -41,15 +41,15 @@ func Load(path string, plugins []Plugin, isInTree func(name string) bool) (*File
 			return nil, fmt.Errorf("--config: %w", err)
 		}
 	}
-	file, err := Parse(text, plugins, isInTree)
+	file, err := parse(text, plugins, isInTree)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return file, nil
 }
 
-// Parse is Load for a file's text, in YAML or JSON.
-func Parse(text []byte, plugins []Plugin, isInTree func(name string) bool) (*File, error) {
+// parse is Load for a file's text, in YAML or JSON.
+func parse(text []byte, plugins []Plugin, isInTree func(name string) bool) (*File, error) {
 	file := &File{}
 	if err := file.decode(text); err != nil {
 		return nil, err

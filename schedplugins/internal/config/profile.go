@@ -38,7 +38,8 @@ const (
 	Bind       Point = "bind"
 )
 
-// koordinatorPreBind collects annotations into one patch. Here they travel with the binding.
+// koordinatorPreBind is the plugin with which Koordinator, whose configuration files must load here, patches
+// annotations onto a pod. Headroom sends them with the Binding.
 const koordinatorPreBind = "DefaultPreBind"
 
 const inTreeSort = "PrioritySort"

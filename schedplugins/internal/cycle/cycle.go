@@ -18,9 +18,9 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
-// explained is for how many nodes one plugin adds details to a pod's event. The event lists every distinct reason, so
-// details for all nodes would bury the counts.
-const explained = 3
+// maxExplainedNodes is for how many nodes one plugin adds details to a pod's event. The event lists every distinct
+// reason, so details for all nodes would bury the counts.
+const maxExplainedNodes = 3
 
 // Explainer turns one cycle's unschedulable reasons into statuses.
 type Explainer struct{ given atomic.Int32 }
@@ -34,18 +34,18 @@ func (e *Explainer) Status(node fwk.NodeInfo, reason *unschedulable.Reason) *fwk
 	if reason.Unresolvable {
 		code = fwk.UnschedulableAndUnresolvable
 	}
-	if e.given.Load() >= explained || e.given.Add(1) > explained {
+	if e.given.Load() >= maxExplainedNodes || e.given.Add(1) > maxExplainedNodes {
 		return fwk.NewStatus(code, reason.Summary)
 	}
 	return fwk.NewStatus(code, reason.Summary, "such as "+node.Node().Name+" ("+printable(reason.Detail())+")")
 }
 
-// Invalid rejects a pod on every node, for a cause that preemption cannot resolve.
-func Invalid(err error) *fwk.Status {
+// Unresolvable rejects a pod on every node, for a cause that preemption cannot resolve.
+func Unresolvable(err error) *fwk.Status {
 	return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, printable(err.Error()))
 }
 
-// printable spells out the one character that kube-scheduler garbles, by using a message as a format.
+// printable spells out "%", which kube-scheduler garbles because it uses a status's message as a format string.
 func printable(text string) string { return strings.ReplaceAll(text, "%", " percent") }
 
 // Skip tells the framework to leave a plugin out of the next phase.
@@ -80,17 +80,18 @@ func Amounts(total fwk.Resource) placement.Amounts {
 	return amounts
 }
 
-// Stateless is embedded by a plugin that judges a node by the NodeInfo that it is given, and a pod by its own fields.
-type Stateless struct{}
+// PluginDefaults has the framework methods that Headroom's plugins need no version of their own for. It suits a plugin
+// that judges a node by the NodeInfo that it is given, and a pod by the pod's own fields.
+type PluginDefaults struct{}
 
 // PreFilterExtensions implements fwk.PreFilterPlugin: preemption's changes show in the NodeInfo.
-func (Stateless) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
+func (PluginDefaults) PreFilterExtensions() fwk.PreFilterExtensions { return nil }
 
 // ScoreExtensions implements fwk.ScorePlugin.
-func (Stateless) ScoreExtensions() fwk.ScoreExtensions { return nil }
+func (PluginDefaults) ScoreExtensions() fwk.ScoreExtensions { return nil }
 
-// SignPod implements fwk.SignPlugin, without which the scheduler would stop reusing scores for like pods.
-func (Stateless) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
+// SignPod implements fwk.SignPlugin, without which the scheduler would stop reusing scores for identical pods.
+func (PluginDefaults) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFragment, *fwk.Status) {
 	signature := struct {
 		Namespace           string
 		Workload            extension.Workload
@@ -120,19 +121,28 @@ func On(resource fwk.EventResource, action fwk.ActionType) fwk.ClusterEventWithH
 	return fwk.ClusterEventWithHint{Event: fwk.ClusterEvent{Resource: resource, ActionType: action}}
 }
 
-// OnPodEdit is a change to the unschedulable pod itself. Without its hint, the scheduler's own status update would
-// count as one.
+// OnlyIf is On with a queueing hint: the pod is requeued if mayHelp says so of the changed object.
+func OnlyIf(
+	resource fwk.EventResource, action fwk.ActionType, mayHelp func(pod *corev1.Pod, old, object any) bool,
+) fwk.ClusterEventWithHint {
+	return fwk.ClusterEventWithHint{
+		Event: fwk.ClusterEvent{Resource: resource, ActionType: action},
+		QueueingHintFn: func(_ klog.Logger, pod *corev1.Pod, old, object any) (fwk.QueueingHint, error) {
+			if mayHelp(pod, old, object) {
+				return fwk.Queue, nil
+			}
+			return fwk.QueueSkip, nil
+		},
+	}
+}
+
+// OnPodEdit is a change to the unschedulable pod's own labels, annotations or spec. The scheduler's update of the
+// pod's status does not count.
 func OnPodEdit() fwk.ClusterEventWithHint {
-	event := On(fwk.TargetPod, fwk.Update)
-	event.QueueingHintFn = func(_ klog.Logger, _ *corev1.Pod, old, object any) (fwk.QueueingHint, error) {
+	return OnlyIf(fwk.TargetPod, fwk.Update, func(_ *corev1.Pod, old, object any) bool {
 		before, _ := old.(*corev1.Pod)
 		after, _ := object.(*corev1.Pod)
-		if before != nil && after != nil && maps.Equal(before.Labels, after.Labels) &&
-			maps.Equal(before.Annotations, after.Annotations) &&
-			equality.Semantic.DeepEqual(&before.Spec, &after.Spec) {
-			return fwk.QueueSkip, nil
-		}
-		return fwk.Queue, nil
-	}
-	return event
+		return before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) ||
+			!maps.Equal(before.Annotations, after.Annotations) || !equality.Semantic.DeepEqual(&before.Spec, &after.Spec)
+	})
 }

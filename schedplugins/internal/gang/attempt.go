@@ -18,30 +18,34 @@ const (
 	maxBackoff = 16 * time.Second
 )
 
-// attempt is a group's try at starting. It lasts while some of its pods wait at Permit.
+// attempt is a try at starting by a group, which is the gangs that must start together. It lasts while some of the
+// group's pods wait at Permit.
 type attempt struct {
-	// name is the group's, and gang the one through which it is looked up.
+	// name is the group's name, and gang is the name of any one gang in the group.
 	name, gang string
-	strict     bool
-	wait       time.Duration
-	deadline   time.Time
-	// first is the pod that began it.
-	first           *corev1.Pod
+	// strict means that the waiting pods are rejected as soon as too few of the others can find a node.
+	strict   bool
+	wait     time.Duration
+	deadline time.Time
+	// first is the pod that began the attempt.
+	first *corev1.Pod
+	// failed is the members that have found no node during the attempt.
 	waiting, failed sets.Set[*member]
 }
 
+// backoff is the time after a failed attempt in which a group's pods are rejected at PreFilter.
 type backoff struct {
-	length time.Duration
-	until  time.Time
-	over   bool
+	length  time.Duration
+	until   time.Time
+	expired bool
 	// reason does not change with time, so that a pod's status is written once.
 	reason string
 }
 
 // deadline is when the backoff ends or, after that, when it is forgotten so that the next one is short again.
 func (p *backoff) deadline() time.Time {
-	if p.over {
-		return p.until.Add(4 * maxBackoff)
+	if p.expired {
+		return p.until.Add(4 * maxBackoff) // long enough for the next attempt to fail first
 	}
 	return p.until
 }
@@ -50,14 +54,14 @@ func (p *backoff) deadline() time.Time {
 type Decision struct {
 	// Rejection, if set, says why not. Sync returns the member when that no longer applies.
 	Rejection string
-	// PodGroup is the member, and the other pods that must find nodes for its group to start. It is nil if the member
-	// need not wait for any.
-	PodGroup []*corev1.Pod
+	// PodsToPlace is the member, and the other pods that must find nodes for its group to start. It is nil if the
+	// member need not wait for any.
+	PodsToPlace []*corev1.Pod
 	// MinResources is what each of the group's PodGroups needs free. It is set until the first pod is assumed.
 	MinResources []corev1.ResourceList
 }
 
-// Check is for PreFilter. The pod must be a member.
+// Check is for PreFilter. The pod must be a member of a gang: see Has.
 func (c *Cache) Check(uid types.UID) Decision {
 	m := c.members[uid]
 	g := c.group(m.gang.name)
@@ -84,7 +88,7 @@ func (c *Cache) Check(uid types.UID) Decision {
 		}
 		untried = append(untried, last...)
 		for _, other := range untried[:min(s.missing, len(untried))] {
-			decision.PodGroup = append(decision.PodGroup, other.pod)
+			decision.PodsToPlace = append(decision.PodsToPlace, other.pod)
 		}
 	}
 	return decision
@@ -107,15 +111,15 @@ func (c *Cache) rejection(g group) string {
 		if s.invalid != "" && !s.started {
 			return s.invalid
 		}
-		if absent := s.missing - s.count[pending] - s.count[releasing]; absent > 0 {
+		if absent := s.missing - s.count[pending] - s.count[rejecting]; absent > 0 {
 			return fmt.Sprintf("gang %s has %d of the %d pods that it needs", s.name, s.spec.Min-absent, s.spec.Min)
 		}
 	}
-	if p := c.backoffs[g.name()]; p != nil && !p.over {
+	if p := c.backoffs[g.name()]; p != nil && !p.expired {
 		return p.reason
 	}
 	if g[0].missing == 0 {
-		// It could take the room that the others need.
+		// Its further pods could take the room that the others need.
 		return fmt.Sprintf("gang %s has its minimum, and its other pods wait until %s has started", g[0].name, g.name())
 	}
 	return ""
@@ -128,7 +132,7 @@ func (c *Cache) setRejection(m *member, rejection string) {
 	}
 }
 
-// Rejected reports whether Sync will requeue a pod.
+// Rejected reports whether a pod was rejected because of its gang's state. If so, Sync will requeue it.
 func (c *Cache) Rejected(uid types.UID) bool {
 	m := c.members[uid]
 	return m != nil && m.rejection != ""
@@ -140,7 +144,7 @@ func (c *Cache) Permit(uid types.UID, now time.Time) (wait time.Duration, others
 	m := c.members[uid]
 	g := c.group(m.gang.name)
 	if g.missing() == 0 {
-		c.move(m, admitted)
+		c.move(m, allowed)
 		return 0, nil
 	}
 	a := c.attempts[g.name()]
@@ -168,17 +172,17 @@ func (c *Cache) Permit(uid types.UID, now time.Time) (wait time.Duration, others
 	m.attempt = a
 	a.waiting.Insert(m)
 	a.failed.Delete(m)
-	c.admitComplete()
-	if m.state == admitted {
-		c.unsignalled.Delete(m) // it will not wait
+	c.allowCompleteGroups()
+	if m.state == allowed {
+		c.decisionsToSend.Delete(m) // it will not wait
 		return 0, nil
 	}
 	return max(a.deadline.Sub(now), time.Millisecond), others
 }
 
-// admitComplete ends the attempts that have succeeded, or have no waiting pods left.
-func (c *Cache) admitComplete() {
-	// All are checked first: an admitted pod no longer counts as waiting.
+// allowCompleteGroups ends the attempts that have succeeded, or have no waiting pods left.
+func (c *Cache) allowCompleteGroups() {
+	// All are checked first: an allowed pod no longer counts as waiting.
 	var complete []*attempt
 	for name, a := range c.attempts {
 		if len(a.waiting) == 0 {
@@ -191,7 +195,7 @@ func (c *Cache) admitComplete() {
 		delete(c.attempts, a.name)
 		delete(c.backoffs, a.name)
 		for m := range a.waiting {
-			c.move(m, admitted)
+			c.move(m, allowed)
 		}
 	}
 }
@@ -210,36 +214,37 @@ func (c *Cache) Fail(uid types.UID, now time.Time, why func() string) {
 		return
 	}
 	a.failed.Insert(m)
-	if !c.stuck(a) {
+	if !c.outOfPodsToTry(a) {
 		return
 	}
 	var winner *attempt
 	for _, other := range c.attempts {
 		switch {
-		case other == a || !c.stuck(other):
+		case other == a || !c.outOfPodsToTry(other):
 		case a.outranks(other):
-			c.release(other, now, "gang "+a.name+" needs room too, and comes first", false)
+			c.rejectWaiting(other, now, "gang "+a.name+" needs room too, and comes first", false)
 		default:
 			winner = other
 		}
 	}
 	switch {
-	case c.othersReleasing(a):
-		// The room that they leave may be enough. Sync requeues a member whose rejection differs from its gang's.
+	case c.otherGroupIsRejecting(a):
+		// The room that the other group leaves may be enough, so have the failed pods tried again. Sync requeues a
+		// member whose rejection differs from its gang's.
 		for failed := range a.failed {
 			c.setRejection(failed, "others are giving up their places")
 		}
 		clear(a.failed)
 		c.changes++
 	case a.strict:
-		c.release(a, now, m.pod.Name+" does not fit: "+why(), false)
+		c.rejectWaiting(a, now, m.pod.Name+" does not fit: "+why(), false)
 	case winner != nil:
-		c.release(a, now, "gang "+winner.name+" needs room too, and comes first", false)
+		c.rejectWaiting(a, now, "gang "+winner.name+" needs room too, and comes first", false)
 	}
 }
 
-// stuck reports whether too few of a group's pods are left to try.
-func (c *Cache) stuck(a *attempt) bool {
+// outOfPodsToTry reports whether a group cannot reach its minimum with the pods that have not failed in this attempt.
+func (c *Cache) outOfPodsToTry(a *attempt) bool {
 	return slices.ContainsFunc(c.group(a.gang), func(s summary) bool {
 		untried := 0
 		for m := range s.pendingMembers {
@@ -247,13 +252,14 @@ func (c *Cache) stuck(a *attempt) bool {
 				untried++
 			}
 		}
-		return untried+s.count[releasing] < s.missing || s.invalid != "" && !s.started
+		return untried+s.count[rejecting] < s.missing || s.invalid != "" && !s.started
 	})
 }
 
-func (c *Cache) othersReleasing(a *attempt) bool {
+// otherGroupIsRejecting reports whether another group's rejected pods are about to leave their nodes.
+func (c *Cache) otherGroupIsRejecting(a *attempt) bool {
 	own := c.group(a.gang)
-	for m := range c.releasing {
+	for m := range c.rejecting {
 		if !slices.ContainsFunc(own, func(s summary) bool { return s.gang == m.gang }) {
 			return true
 		}
@@ -267,8 +273,8 @@ func (a *attempt) outranks(other *attempt) bool {
 		a.first.CreationTimestamp.Compare(other.first.CreationTimestamp.Time), cmp.Compare(a.name, other.name)) < 0
 }
 
-// release ends a failed attempt: its waiting pods are to be rejected, and its group backs off.
-func (c *Cache) release(a *attempt, now time.Time, why string, timedOut bool) {
+// rejectWaiting ends a failed attempt: its waiting pods are to be rejected, and its group backs off.
+func (c *Cache) rejectWaiting(a *attempt, now time.Time, why string, timedOut bool) {
 	g, assumed := c.group(a.gang), len(a.waiting)
 	p := &backoff{length: minBackoff,
 		reason: fmt.Sprintf("gang %s had places for %d of the %d pods that it needs, and gave them up because %s",
@@ -283,7 +289,7 @@ func (c *Cache) release(a *attempt, now time.Time, why string, timedOut bool) {
 	c.backoffs[a.name] = p
 	delete(c.attempts, a.name)
 	for m := range a.waiting {
-		c.move(m, releasing)
+		c.move(m, rejecting)
 		c.setRejection(m, p.reason)
 	}
 	for _, s := range g {
@@ -307,19 +313,19 @@ func (c *Cache) Unreserve(uid types.UID, now time.Time) {
 	}
 }
 
-// Signal passes on the decisions about pods that wait at Permit: rejection is "" for a pod that may be bound.
-// send reports whether it reached the pod. Signal reports whether it reached all; the rest are sent again next time.
-func (c *Cache) Signal(send func(uid types.UID, rejection string) bool) (done bool) {
-	for m := range c.unsignalled {
+// SendDecisions passes on the decisions about pods that wait at Permit: rejection is "" for a pod that may be bound.
+// send reports whether it reached the pod. SendDecisions reports whether it reached all; the rest are sent again next time.
+func (c *Cache) SendDecisions(send func(uid types.UID, rejection string) bool) (done bool) {
+	for m := range c.decisionsToSend {
 		var rejection string
-		if m.state == releasing {
+		if m.state == rejecting {
 			rejection = m.rejection
 		}
 		if send(m.pod.UID, rejection) {
-			c.unsignalled.Delete(m)
+			c.decisionsToSend.Delete(m)
 		}
 	}
-	return len(c.unsignalled) == 0
+	return len(c.decisionsToSend) == 0
 }
 
 // Sync ends the attempts and backoffs that are due, and returns the rejected pods that are worth another try.
@@ -327,20 +333,20 @@ func (c *Cache) Signal(send func(uid types.UID, rejection string) bool) (done bo
 func (c *Cache) Sync(now time.Time) (requeue []*corev1.Pod) {
 	for _, a := range c.attempts {
 		if !now.Before(a.deadline) && len(a.waiting) > 0 {
-			c.release(a, now, fmt.Sprintf("the rest found none within %s", a.wait), true)
+			c.rejectWaiting(a, now, fmt.Sprintf("the rest found none within %s", a.wait), true)
 		}
 	}
 	for name, p := range c.backoffs {
 		switch {
 		case now.Before(p.deadline()):
-		case p.over:
+		case p.expired:
 			delete(c.backoffs, name)
 		default:
-			p.over = true
+			p.expired = true
 		}
 	}
-	c.admitComplete()
-	for _, m := range c.outdated() {
+	c.allowCompleteGroups()
+	for _, m := range c.takeOutdatedRejections() {
 		requeue = append(requeue, m.pod)
 	}
 	return requeue
@@ -362,8 +368,8 @@ func (c *Cache) NextDeadline() (next time.Time, found bool) {
 	return next, found
 }
 
-// outdated returns, oldest first, the members whose rejections no longer apply.
-func (c *Cache) outdated() (requeue []*member) {
+// takeOutdatedRejections returns, oldest first, the members whose rejections no longer apply.
+func (c *Cache) takeOutdatedRejections() (requeue []*member) {
 	for g := range c.rejectedGangs {
 		rejection, anyLeft := c.rejection(c.group(g.name)), false
 		for m := range g.members {

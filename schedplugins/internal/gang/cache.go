@@ -1,8 +1,11 @@
 // Package gang decides when a gang's pods may be tried, when they may be bound, and when they must give up the nodes
 // that they were assumed on. It does no I/O, takes no locks and is told the time.
 //
-// Nothing needs to be saved for a restart: a gang with a bound pod has started, and the assumed pods of one that had
-// not are pending again.
+// A gang is pods of which a minimum number must start together. A group is gangs that must start together, and is
+// usually one gang. An attempt is a group's try at starting: it lasts while some of its pods wait at Permit.
+//
+// Nothing needs to be saved for a restart: bound and finished pods are listed again, and pods that were only assumed
+// are pending again. The gang's match policy says whether its bound pods count towards the minimum, or lift it.
 package gang
 
 import (
@@ -25,7 +28,7 @@ import (
 // MaxWait is just under the longest that kube-scheduler lets a pod wait at Permit.
 const MaxWait = 15*time.Minute - 5*time.Second
 
-// Defaults apply to a gang that does not set them.
+// Defaults are the timeout at Permit and the match policy of a gang that sets none.
 type Defaults struct {
 	Wait  time.Duration
 	Match extension.GangMatchPolicy
@@ -37,16 +40,17 @@ type Cache struct {
 
 	gangs   map[string]*gang
 	members map[types.UID]*member
-	// finishedIn has the gang in which each finished pod counts.
+	// finishedIn has the gang of each pod that has succeeded or failed.
 	finishedIn map[types.UID]*gang
 	// attempts and backoffs are keyed by the name of a group of gangs.
 	attempts map[string]*attempt
 	backoffs map[string]*backoff
-	// releasing is the members in that state.
-	releasing sets.Set[*member]
-	// unsignalled is the members that still wait at Permit, though they have been admitted or released.
-	unsignalled sets.Set[*member]
-	// rejectedGangs is the gangs with a member that is requeued when its rejection changes.
+	// rejecting is the members that have been rejected at Permit, and are still assumed on their nodes.
+	rejecting sets.Set[*member]
+	// decisionsToSend is the members that have been allowed or rejected, and whose waiting pod has not been told yet.
+	decisionsToSend sets.Set[*member]
+	// rejectedGangs is the gangs that have a rejected member. Sync requeues that member once the reason for its
+	// rejection no longer applies.
 	rejectedGangs sets.Set[*gang]
 
 	changes uint64
@@ -55,18 +59,18 @@ type Cache struct {
 // New returns an empty Cache.
 func New() *Cache {
 	return &Cache{
-		gangs:         map[string]*gang{},
-		members:       map[types.UID]*member{},
-		finishedIn:    map[types.UID]*gang{},
-		attempts:      map[string]*attempt{},
-		backoffs:      map[string]*backoff{},
-		releasing:     sets.New[*member](),
-		unsignalled:   sets.New[*member](),
-		rejectedGangs: sets.New[*gang](),
+		gangs:           map[string]*gang{},
+		members:         map[types.UID]*member{},
+		finishedIn:      map[types.UID]*gang{},
+		attempts:        map[string]*attempt{},
+		backoffs:        map[string]*backoff{},
+		rejecting:       sets.New[*member](),
+		decisionsToSend: sets.New[*member](),
+		rejectedGangs:   sets.New[*gang](),
 	}
 }
 
-// Changes grows with every event.
+// Changes counts the updates to the Cache. A caller compares two values to learn whether anything has changed.
 func (c *Cache) Changes() uint64 { return c.changes }
 
 type gang struct {
@@ -80,19 +84,22 @@ type gang struct {
 	finished map[types.UID]corev1.PodPhase
 }
 
+// state is how far a member has come in its scheduling. A pending one has no node.
 type state uint8
 
 const (
 	pending state = iota
-	// waiting is assumed on a node, and waits at Permit for the others.
+	// waiting is assumed on a node, and waits at Permit for the rest of its group.
 	waiting
-	// releasing is being rejected at Permit, and admitted is being bound.
-	releasing
-	admitted
+	// rejecting has been rejected at Permit, and is assumed until Unreserve.
+	rejecting
+	// allowed has passed Permit, and is being bound.
+	allowed
 	bound
 	stateCount
 )
 
+// member is a pod that counts in its gang: it is not terminating, has no scheduling gates and has valid gang settings.
 type member struct {
 	pod   *corev1.Pod
 	gang  *gang
@@ -101,7 +108,7 @@ type member struct {
 	spec          extension.GangSettings
 	needsPodGroup bool
 	attempt       *attempt
-	// rejection is the reason for which it was last rejected.
+	// rejection is why the pod was last rejected, until Sync requeues it.
 	rejection string
 }
 
@@ -112,6 +119,7 @@ func (c *Cache) gang(name string) *gang {
 	return c.gangs[name]
 }
 
+// changed counts an update, and forgets a gang of which nothing is left.
 func (c *Cache) changed(g *gang) {
 	c.changes++
 	if g.podGroup == nil && len(g.members)+len(g.finished) == 0 {
@@ -131,7 +139,7 @@ func NameOf(pod *corev1.Pod) string {
 func (c *Cache) SetPodGroup(name string, podGroup *sigs.PodGroup) {
 	g := c.gang(name)
 	if !sameSpec(g.podGroup, podGroup) {
-		// A plugin may have rejected them because of the old spec.
+		// A plugin may have rejected the pending members because of the old spec, so have Sync requeue them.
 		for m := range g.pendingMembers {
 			c.setRejection(m, "its PodGroup has changed")
 		}
@@ -183,7 +191,8 @@ func (c *Cache) SetPod(pod *corev1.Pod, now time.Time) (specErr error) {
 	return nil
 }
 
-// RemovePod deletes a pod.
+// RemovePod is for a pod that has been deleted or is no longer a member. If the pod was waiting at Permit, and its
+// group is in strict mode and cannot start without it, the other waiting pods are rejected.
 func (c *Cache) RemovePod(uid types.UID, now time.Time) {
 	if m := c.members[uid]; m != nil {
 		a := m.attempt
@@ -191,13 +200,14 @@ func (c *Cache) RemovePod(uid types.UID, now time.Time) {
 		m.gang.members.Delete(m)
 		delete(c.members, uid)
 		c.changed(m.gang)
-		if a != nil && c.stuck(a) && a.strict {
-			c.release(a, now, m.pod.Name+" was deleted", false)
+		if a != nil && c.outOfPodsToTry(a) && a.strict {
+			c.rejectWaiting(a, now, m.pod.Name+" is no longer one of its pods", false)
 		}
 	}
 }
 
-// SetFinished notes a pod that has succeeded or failed, or with no gang or no phase forgets it.
+// SetFinished records a pod of the named gang that has succeeded or failed. With an empty name or phase, it forgets the
+// pod.
 func (c *Cache) SetFinished(name string, uid types.UID, phase corev1.PodPhase) {
 	if g := c.finishedIn[uid]; g != nil {
 		delete(g.finished, uid)
@@ -214,18 +224,19 @@ func (c *Cache) SetFinished(name string, uid types.UID, phase corev1.PodPhase) {
 // Has reports whether a pod is a member of some gang.
 func (c *Cache) Has(uid types.UID) bool { return c.members[uid] != nil }
 
+// move changes a member's state, and keeps the sets that depend on the state in step.
 func (c *Cache) move(m *member, to state) {
 	if m.attempt != nil && to != waiting {
 		m.attempt.waiting.Delete(m)
 		m.attempt = nil
 	}
-	c.releasing.Delete(m)
-	if to == releasing {
-		c.releasing.Insert(m)
+	c.rejecting.Delete(m)
+	if to == rejecting {
+		c.rejecting.Insert(m)
 	}
-	c.unsignalled.Delete(m)
-	if m.state == waiting && (to == releasing || to == admitted) {
-		c.unsignalled.Insert(m)
+	c.decisionsToSend.Delete(m)
+	if m.state == waiting && (to == rejecting || to == allowed) {
+		c.decisionsToSend.Insert(m)
 	}
 	m.state = to
 	c.changes++
@@ -238,7 +249,8 @@ type summary struct {
 	// invalid says why the spec is not known.
 	invalid string
 	count   [stateCount]int
-	// started means that the minimum no longer applies. missing is how many more pods must be assumed.
+	// started means that the minimum no longer applies: under the match policy once-satisfied, a pod has been allowed,
+	// is bound or has succeeded. missing is how many more pods must be assumed.
 	started bool
 	missing int
 }
@@ -247,7 +259,7 @@ func (c *Cache) summary(name string) summary {
 	s := summary{gang: cmp.Or(c.gangs[name], &gang{name: name})}
 	var newest *member
 	for m := range s.members {
-		if _, over := s.finished[m.pod.UID]; !over {
+		if _, finished := s.finished[m.pod.UID]; !finished {
 			s.count[m.state]++
 		}
 		if newest == nil || byAge(newest, m) < 0 {
@@ -269,21 +281,21 @@ func (c *Cache) summary(name string) summary {
 	s.spec.Wait = min(cmp.Or(s.spec.Wait, c.Defaults.Wait), MaxWait)
 	s.spec.Match = cmp.Or(s.spec.Match, c.Defaults.Match)
 
-	placed := s.count[admitted] + s.count[bound]
+	placed := s.count[allowed] + s.count[bound]
 	s.missing = s.spec.Min - s.count[waiting]
 	if s.spec.Match != extension.MatchOnlyWaiting {
 		s.missing -= placed
 	}
-	s.started = s.spec.Match == extension.MatchOnceSatisfied && placed+s.ended(corev1.PodSucceeded) > 0
+	s.started = s.spec.Match == extension.MatchOnceSatisfied && placed+s.countFinished(corev1.PodSucceeded) > 0
 	if s.started || s.missing < 0 {
 		s.missing = 0
 	}
 	return s
 }
 
-func (g *gang) ended(phase corev1.PodPhase) (count int) {
-	for _, ended := range g.finished {
-		if ended == phase {
+func (g *gang) countFinished(phase corev1.PodPhase) (count int) {
+	for _, finishedAs := range g.finished {
+		if finishedAs == phase {
 			count++
 		}
 	}

@@ -72,7 +72,7 @@ func (w *world) try(uid types.UID) {
 		w.assumed.Insert(uid)
 		_, others := w.Permit(uid, w.now)
 		w.requeue(others)
-		for _, allowed := range w.admitted() {
+		for _, allowed := range w.allowed() {
 			pod := w.pods[allowed].DeepCopy()
 			pod.Spec.NodeName = "n"
 			w.assumed.Delete(allowed)
@@ -81,9 +81,9 @@ func (w *world) try(uid types.UID) {
 	}
 }
 
-func (w *world) admitted() (uids []types.UID) {
+func (w *world) allowed() (uids []types.UID) {
 	for uid, m := range w.members {
-		if m.state == admitted {
+		if m.state == allowed {
 			uids = append(uids, uid)
 		}
 	}
@@ -92,7 +92,7 @@ func (w *world) admitted() (uids []types.UID) {
 
 func (w *world) rejected() map[types.UID]string {
 	reasons := map[types.UID]string{}
-	w.Signal(func(uid types.UID, rejection string) bool {
+	w.SendDecisions(func(uid types.UID, rejection string) bool {
 		if rejection != "" {
 			reasons[uid] = rejection
 		}
@@ -198,8 +198,8 @@ func TestWhichPodsCountTowardsTheMinimum(t *testing.T) {
 			}
 			w.put(pod)
 		}
-		if decision := w.Check("g-1"); len(decision.PodGroup) != want || decision.Rejection != "" {
-			t.Errorf("%s: %d more pods need places, want %d; %s", policy, len(decision.PodGroup), want, decision.Rejection)
+		if decision := w.Check("g-1"); len(decision.PodsToPlace) != want || decision.Rejection != "" {
+			t.Errorf("%s: %d more pods need places, want %d; %s", policy, len(decision.PodsToPlace), want, decision.Rejection)
 		}
 	}
 }

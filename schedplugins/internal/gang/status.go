@@ -11,17 +11,17 @@ import (
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
 )
 
-// Status returns what a PodGroup's status should be.
+// Status returns what a PodGroup's status should be. Pods that have succeeded or failed count as scheduled.
 func (c *Cache) Status(podGroup *sigs.PodGroup, now time.Time) sigs.PodGroupStatus {
 	s := c.summary(podGroup.Namespace + "/" + podGroup.Name)
 	status := podGroup.Status
-	status.Succeeded = int32(s.ended(corev1.PodSucceeded))
-	status.Failed = int32(s.ended(corev1.PodFailed))
+	status.Succeeded = int32(s.countFinished(corev1.PodSucceeded))
+	status.Failed = int32(s.countFinished(corev1.PodFailed))
 	status.Running = 0
-	ended := status.Succeeded + status.Failed
-	status.Scheduled = int32(s.count[bound]) + ended
+	finished := status.Succeeded + status.Failed
+	status.Scheduled = int32(s.count[bound]) + finished
 	for m := range s.members {
-		if _, over := s.finished[m.pod.UID]; !over && m.pod.Status.Phase == corev1.PodRunning {
+		if _, isFinished := s.finished[m.pod.UID]; !isFinished && m.pod.Status.Phase == corev1.PodRunning {
 			status.Running++
 		}
 	}
@@ -35,14 +35,14 @@ func (c *Cache) Status(podGroup *sigs.PodGroup, now time.Time) sigs.PodGroupStat
 		status.Phase = sigs.PodGroupFinished
 	case status.Running+status.Succeeded >= least:
 		status.Phase = sigs.PodGroupRunning
-	case status.Failed > 0 && status.Running+ended >= least:
+	case status.Failed > 0 && status.Running+finished >= least:
 		status.Phase = sigs.PodGroupFailed
 	case status.Scheduled >= least:
 		status.Phase = sigs.PodGroupScheduled
-	case int32(len(s.members))+ended < least:
+	case int32(len(s.members))+finished < least:
 		status.Phase, status.ScheduleStartTime = sigs.PodGroupPending, nil
 		return status
-	case s.count[waiting]+s.count[admitted]+s.count[bound] > 0:
+	case s.count[waiting]+s.count[allowed]+s.count[bound] > 0:
 		status.Phase = sigs.PodGroupScheduling
 	default:
 		status.Phase = sigs.PodGroupPreScheduling

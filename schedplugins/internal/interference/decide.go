@@ -13,23 +13,29 @@ import (
 )
 
 // Settings are the arguments of InterferenceAware.
+//
+// In this file a service is a latency-sensitive pod, and not a Kubernetes Service. A victim is a service that a node
+// has reported as slowed down, and an antagonist is a pod of the workload that was blamed. Batch pods run on resources
+// that other pods have requested and leave idle.
 type Settings struct {
-	// ServicePressureThresholds are percentages of time. Zero turns one off.
+	// ServicePressureThresholds are the percentages of time that a service may wait for each resource (PSI) before
+	// batch pods keep off its node. Zero turns one off.
 	ServicePressureThresholds struct {
 		CPU    int64 `json:"cpu"`
 		Memory int64 `json:"memory"`
 		IO     int64 `json:"io"`
 	} `json:"servicePressureThresholds"`
-	// VictimCooldownSeconds is how long batch stays off a node after one of its services suffered.
+	// VictimCooldownSeconds is how long batch pods keep off a node after one of its services was slowed.
 	VictimCooldownSeconds int64 `json:"victimCooldownSeconds"`
-	// MemorySeconds is how long a workload stays known as a victim or an antagonist.
-	MemorySeconds               int64 `json:"memorySeconds"`
+	// HistorySeconds is how long a workload stays known as a victim or an antagonist.
+	HistorySeconds int64 `json:"memorySeconds"`
+	// NodeMetricExpirationSeconds is the age from which a node's report is ignored.
 	NodeMetricExpirationSeconds int64 `json:"nodeMetricExpirationSeconds"`
 }
 
 // NewSettings returns the defaults.
 func NewSettings() Settings {
-	s := Settings{VictimCooldownSeconds: 300, MemorySeconds: 6 * 60 * 60, NodeMetricExpirationSeconds: 180}
+	s := Settings{VictimCooldownSeconds: 300, HistorySeconds: 6 * 60 * 60, NodeMetricExpirationSeconds: 180}
 	s.ServicePressureThresholds.CPU = 25
 	s.ServicePressureThresholds.Memory = 10
 	s.ServicePressureThresholds.IO = 40
@@ -48,7 +54,7 @@ func (s *Settings) Check() error {
 	t := s.ServicePressureThresholds
 	return cmp.Or(extension.CheckPercent(section+"cpu", t.CPU), extension.CheckPercent(section+"memory", t.Memory),
 		extension.CheckPercent(section+"io", t.IO),
-		seconds("victimCooldownSeconds", s.VictimCooldownSeconds), seconds("memorySeconds", s.MemorySeconds),
+		seconds("victimCooldownSeconds", s.VictimCooldownSeconds), seconds("memorySeconds", s.HistorySeconds),
 		seconds("nodeMetricExpirationSeconds", s.NodeMetricExpirationSeconds))
 }
 
@@ -65,7 +71,7 @@ func (s *Settings) UnderPressure(report *Report, now time.Time) *unschedulable.R
 	t := &s.ServicePressureThresholds
 	for _, check := range [...]struct {
 		resource  string
-		worst     *stall
+		worst     *highestPressure
 		threshold int64
 	}{{"CPU", &report.cpu, t.CPU}, {"memory", &report.memory, t.Memory}, {"I/O", &report.io, t.IO}} {
 		if check.threshold > 0 && check.worst.percent > float64(check.threshold) {
@@ -84,16 +90,17 @@ func (s *Settings) UnderPressure(report *Report, now time.Time) *unschedulable.R
 	return nil
 }
 
-// Relieved reports whether a node was under pressure in one report and is not in the next.
-func (s *Settings) Relieved(before, after *Report, now time.Time) bool {
+// PressureEnded reports whether a node was under pressure in one report and is not in the next.
+func (s *Settings) PressureEnded(before, after *Report, now time.Time) bool {
 	return before != nil && s.UnderPressure(before, before.updated) != nil && s.UnderPressure(after, now) == nil
 }
 
-// Role says which nodes and pods one pod should avoid.
-type Role struct {
+// Avoidance says which nodes and pods one pod should avoid.
+type Avoidance struct {
 	// Batch pods keep off nodes that are under pressure.
 	Batch bool
-	// Antagonist and Sensitive pods keep apart from each other.
+	// Antagonist and Sensitive pods keep apart from each other. Sensitive is set only while some antagonist is known:
+	// see isSensitive.
 	Antagonist, Sensitive bool
 
 	workload Workload
@@ -102,13 +109,13 @@ type Role struct {
 	since    time.Time
 }
 
-// RoleOf classifies a pod.
-func (s *Settings) RoleOf(pod *corev1.Pod, history History, now time.Time) *Role {
+// AvoidanceFor classifies a pod.
+func (s *Settings) AvoidanceFor(pod *corev1.Pod, history History, now time.Time) *Avoidance {
 	class := extension.Priority(pod)
-	r := &Role{
+	r := &Avoidance{
 		Batch:    extension.IsBatch(pod),
 		workload: workloadOf(pod), prod: class == extension.PriorityProd, history: history,
-		since: now.Add(-time.Duration(s.MemorySeconds) * time.Second),
+		since: now.Add(-time.Duration(s.HistorySeconds) * time.Second),
 	}
 	r.Antagonist = r.isAntagonist(pod)
 	if !r.Antagonist && r.isSensitive(pod) {
@@ -124,22 +131,22 @@ func (s *Settings) RoleOf(pod *corev1.Pod, history History, now time.Time) *Role
 
 func workloadOf(pod *corev1.Pod) Workload { return Workload{pod.Namespace, extension.WorkloadOf(pod)} }
 
-func (r *Role) isAntagonist(pod *corev1.Pod) bool {
+func (r *Avoidance) isAntagonist(pod *corev1.Pod) bool {
 	return r.history.antagonists[workloadOf(pod)].After(r.since)
 }
 
 // isSensitive is true for a pod that asked for CPUs of its own, and for one whose workload has been a victim.
-func (r *Role) isSensitive(pod *corev1.Pod) bool {
+func (r *Avoidance) isSensitive(pod *corev1.Pod) bool {
 	class := extension.ExplicitQoS(pod)
-	return class == extension.QoSLSE || class == extension.QoSLSR || r.history.victims[workloadOf(pod)].After(r.since)
+	return class == extension.QoSLSE || class == extension.QoSLSR || r.history.slowed[workloadOf(pod)].After(r.since)
 }
 
-// MustAvoidSensitive reports whether a sensitive service rules a node out. A prod antagonist must run somewhere, so for
-// it that only lowers the score.
-func (r *Role) MustAvoidSensitive() bool { return r.Antagonist && !r.prod }
+// MustAvoidSensitive reports whether a sensitive service rules a node out. An antagonist of the prod priority class
+// must run somewhere, so for it a sensitive service only lowers the node's score.
+func (r *Avoidance) MustAvoidSensitive() bool { return r.Antagonist && !r.prod }
 
 // Conflict says why an antagonist cannot join these pods, or returns nil.
-func (r *Role) Conflict(pods iter.Seq[*corev1.Pod]) *unschedulable.Reason {
+func (r *Avoidance) Conflict(pods iter.Seq[*corev1.Pod]) *unschedulable.Reason {
 	for pod := range pods {
 		if r.isSensitive(pod) && workloadOf(pod) != r.workload {
 			return unschedulable.Unresolvable("node(s) had a sensitive service and the pod is a known antagonist",
@@ -151,17 +158,21 @@ func (r *Role) Conflict(pods iter.Seq[*corev1.Pod]) *unschedulable.Reason {
 }
 
 // Score ranks a node from 0 to 100 by how few pods it has that this one should keep apart from.
-func (r *Role) Score(pods iter.Seq[*corev1.Pod]) int64 {
-	const strong, weak = 8, 1
-	clashes := int64(0)
+func (r *Avoidance) Score(pods iter.Seq[*corev1.Pod]) int64 {
+	const (
+		sensitivePenalty    = 8 // for each pairing of an antagonist with a sensitive pod
+		otherServicePenalty = 1 // for each pairing of an antagonist with any other LS pod
+		halfScorePenalty    = 4 // the total at which a node scores 50
+	)
+	penalty := int64(0)
 	for pod := range pods {
 		switch {
 		case workloadOf(pod) == r.workload:
 		case r.Antagonist && r.isSensitive(pod), r.Sensitive && r.isAntagonist(pod):
-			clashes += strong
+			penalty += sensitivePenalty
 		case r.Antagonist && extension.ExplicitQoS(pod) == extension.QoSLS:
-			clashes += weak
+			penalty += otherServicePenalty
 		}
 	}
-	return 100 * 4 / (4 + clashes)
+	return 100 * halfScorePenalty / (halfScorePenalty + penalty)
 }

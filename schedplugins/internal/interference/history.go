@@ -7,8 +7,9 @@ import (
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 )
 
-// History has the time at which each workload was last a victim or an antagonist, on any node. It is immutable.
-type History struct{ victims, antagonists map[Workload]time.Time }
+// History has the time at which each workload was last slowed by a neighbour, or was blamed for slowing one (an
+// antagonist), on any node. It is immutable.
+type History struct{ slowed, antagonists map[Workload]time.Time }
 
 // maxAge is the longest that a workload is remembered, and maxWorkloads how many of each kind are.
 const (
@@ -28,7 +29,7 @@ func (h History) With(report *Report, now time.Time) History {
 		if seen.After(now) {
 			seen = now
 		}
-		h.victims = remember(h.victims, &incident.Victim, seen, now)
+		h.slowed = remember(h.slowed, &incident.Victim, seen, now)
 		h.antagonists = remember(h.antagonists, incident.Antagonist, seen, now)
 	}
 	return h
@@ -44,6 +45,7 @@ func remember(history map[Workload]time.Time, pod *slo.InterferingPod, seen, now
 	}
 	next := map[Workload]time.Time{}
 	maps.Copy(next, history)
+	// Drop what is too old, and halve the age limit until there is room.
 	for age := maxAge; age == maxAge || len(next) >= maxWorkloads; age /= 2 {
 		maps.DeleteFunc(next, func(_ Workload, last time.Time) bool { return now.Sub(last) >= age })
 	}

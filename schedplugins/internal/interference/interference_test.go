@@ -69,19 +69,21 @@ func TestAntagonistsAndVictimsKeepApart(t *testing.T) {
 	history := History{}.With(incident(now), now)
 	with := func(pod *corev1.Pod) []*corev1.Pod { return []*corev1.Pod{pod} }
 
-	role := settings.RoleOf(batch, history, now)
-	if !role.MustAvoidSensitive() || role.Conflict(slices.Values(with(web))) == nil || role.Conflict(slices.Values(with(other))) != nil {
+	avoidance := settings.AvoidanceFor(batch, history, now)
+	if !avoidance.MustAvoidSensitive() || avoidance.Conflict(slices.Values(with(web))) == nil ||
+		avoidance.Conflict(slices.Values(with(other))) != nil {
 		t.Error("the next run of a CronJob must be barred from its victim's replicas, and only from those")
 	}
-	if role := settings.RoleOf(prod, history, now); role.MustAvoidSensitive() ||
-		role.Score(slices.Values(with(web))) >= role.Score(slices.Values(with(other))) {
+	if avoidance := settings.AvoidanceFor(prod, history, now); avoidance.MustAvoidSensitive() ||
+		avoidance.Score(slices.Values(with(web))) >= avoidance.Score(slices.Values(with(other))) {
 		t.Error("a prod antagonist must be steered away, not barred")
 	}
-	if role := settings.RoleOf(web, history, now); role.Score(slices.Values(with(batch))) >= role.Score(slices.Values(with(other))) {
+	avoidance = settings.AvoidanceFor(web, history, now)
+	if avoidance.Score(slices.Values(with(batch))) >= avoidance.Score(slices.Values(with(other))) {
 		t.Error("a victim must be steered away from an antagonist")
 	}
-	if later := now.Add(7 * time.Hour); settings.RoleOf(batch, history, later).Antagonist ||
-		settings.RoleOf(web, history, later).Sensitive {
+	if later := now.Add(7 * time.Hour); settings.AvoidanceFor(batch, history, later).Antagonist ||
+		settings.AvoidanceFor(web, history, later).Sensitive {
 		t.Error("an antagonist must be forgotten in time")
 	}
 }
@@ -91,7 +93,7 @@ func TestKnownIsBounded(t *testing.T) {
 	for i := range maxWorkloads {
 		full[Workload{Namespace: fmt.Sprint(i)}] = now
 	}
-	if history := (History{victims: full}).With(incident(now), now); len(history.victims) > maxWorkloads || len(full) != maxWorkloads {
-		t.Errorf("%d workloads are known, and the earlier value has %d", len(history.victims), len(full))
+	if history := (History{slowed: full}).With(incident(now), now); len(history.slowed) > maxWorkloads || len(full) != maxWorkloads {
+		t.Errorf("%d workloads are known, and the earlier value has %d", len(history.slowed), len(full))
 	}
 }

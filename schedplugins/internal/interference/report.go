@@ -1,6 +1,8 @@
-// Package interference keeps batch pods and known antagonists away from services that they would slow. It is pure.
+// Package interference keeps pods away from the latency-sensitive pods that they would slow. It does no I/O.
 //
-// A victim is a service that the koordlet saw slowed down, and an antagonist is the pod that it blamed.
+// A service here is a latency-sensitive pod (QoS class LS, LSR or LSE), and not a Kubernetes Service. When the node
+// agent (koordlet) sees one slowed down, it reports an incident: the victim is the slowed pod, which has nothing to do
+// with preemption, and the antagonist is the neighbour that it blames.
 package interference
 
 import (
@@ -21,12 +23,12 @@ func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.
 // Report is what a NodeMetric says of its node's services.
 type Report struct {
 	updated         time.Time
-	cpu, memory, io stall
+	cpu, memory, io highestPressure
 	incidents       []slo.Interference
 }
 
-// stall is the service that waits longest for one resource.
-type stall struct {
+// highestPressure is the service that waits longest for one resource, and its pressure (PSI) as a percentage of time.
+type highestPressure struct {
 	percent         float64
 	namespace, name string
 }
@@ -43,12 +45,12 @@ func ReadReport(metric *slo.NodeMetric) *Report {
 	r := &Report{updated: status.UpdateTime.Time, incidents: status.Interference}
 	for i := range status.PodsMetric {
 		pod := &status.PodsMetric[i]
-		if pod.Pressure == nil || !isServiceClass(extension.ParseQoSClass(pod.QoS)) {
+		if pod.Pressure == nil || !isLatencySensitive(extension.ParseQoSClass(pod.QoS)) {
 			continue
 		}
-		note := func(worst *stall, percent *float64) {
+		note := func(worst *highestPressure, percent *float64) {
 			if percent != nil && *percent > worst.percent {
-				*worst = stall{*percent, pod.Namespace, pod.Name}
+				*worst = highestPressure{*percent, pod.Namespace, pod.Name}
 			}
 		}
 		if pod.Throttled == nil || *pod.Throttled < throttledPercent {
@@ -60,6 +62,6 @@ func ReadReport(metric *slo.NodeMetric) *Report {
 	return r
 }
 
-func isServiceClass(class extension.QoSClass) bool {
+func isLatencySensitive(class extension.QoSClass) bool {
 	return class == extension.QoSLS || class == extension.QoSLSR || class == extension.QoSLSE
 }

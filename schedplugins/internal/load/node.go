@@ -41,7 +41,7 @@ type Node struct {
 	// expires is in Unix nanoseconds. It is 0 for a node without a NodeMetric, and 1 before the first report.
 	expires  int64
 	capacity extension.Amount
-	// others is for the pods that are not prod.
+	// prod is for pods of the prod (production) priority class, and others for the rest.
 	prod, others loadView
 }
 
@@ -66,19 +66,20 @@ func thresholdsOf(f *extension.LoadFigures) thresholds {
 
 // totals sums some of a node's pods against its report.
 type totals struct {
-	// measured is the reported use of the pods that are still there, and unseen what their estimates add to it.
-	measured, unseen, estimates extension.Amount
-	pods                        int
+	// measured is the reported usage of the pods that are still on the node. unmeasured is what the estimates of new
+	// pods add to it.
+	measured, unmeasured, estimates extension.Amount
+	pods                            int
 }
 
-func (t *totals) add(measured, unseen, estimate extension.Amount) {
+func (t *totals) add(measured, unmeasured, estimate extension.Amount) {
 	t.measured = t.measured.Add(measured)
-	t.unseen = t.unseen.Add(unseen)
+	t.unmeasured = t.unmeasured.Add(unmeasured)
 	t.estimates = t.estimates.Add(estimate)
 	t.pods++
 }
 
-func less(a, b extension.Amount) extension.Amount {
+func subtract(a, b extension.Amount) extension.Amount {
 	return extension.Amount{MilliCPU: max(a.MilliCPU-b.MilliCPU, 0), Memory: max(a.Memory-b.Memory, 0)}
 }
 
@@ -87,16 +88,16 @@ func (r *Report) totals(pods iter.Seq[*Pod]) (all, native, prod totals) {
 	updated, previous := r.Updated.Unix(), r.Updated.Add(-r.interval).Unix()
 	for pod := range pods {
 		measured, found := r.measured(pod.key)
-		var unseen extension.Amount
-		if !found || pod.scheduled > previous || pod.settled > updated {
-			unseen = less(pod.estimate, measured)
+		var unmeasured extension.Amount
+		if !found || pod.scheduled > previous || pod.trustedAfter > updated {
+			unmeasured = subtract(pod.estimate, measured)
 		}
-		all.add(measured, unseen, pod.estimate)
-		if !pod.lent {
-			native.add(measured, unseen, pod.estimate)
+		all.add(measured, unmeasured, pod.estimate)
+		if !pod.batchOrMid {
+			native.add(measured, unmeasured, pod.estimate)
 		}
 		if pod.prod {
-			prod.add(measured, unseen, pod.estimate)
+			prod.add(measured, unmeasured, pod.estimate)
 		}
 	}
 	return all, native, prod
@@ -118,23 +119,23 @@ func (s *Settings) NewNode(limits *Limits, report *Report, pods iter.Seq[*Pod]) 
 	for _, pod := range report.pods {
 		reported = reported.Add(pod.usage)
 	}
-	// A pod that has gone, or that preemption is weighing, takes its use with it.
-	departed := less(reported, all.measured)
+	// A pod that has left, or that a preemption dry run has removed, takes its usage with it.
+	departed := subtract(reported, all.measured)
 	// The node's mean lags behind a pod younger than its window, and the sum of the parts does not.
-	n.others = s.loadViewOf(limits, report, all, departed, less(report.node, departed).Max(report.system.Add(all.measured)))
+	n.others = s.loadViewOf(limits, report, all, departed, subtract(report.node, departed).Max(report.system.Add(all.measured)))
 
 	// The node's mean also includes batch pods that have ended, so it serves only where the parts are not all reported.
-	uncounted := less(reported, native.measured).Add(report.batchApps)
+	uncounted := subtract(reported, native.measured).Add(report.batchApps)
 	mean := report.system.Add(report.apps).Add(native.measured)
 	if report.system == (extension.Amount{}) {
-		mean = mean.Max(less(report.node, uncounted))
+		mean = mean.Max(subtract(report.node, uncounted))
 	}
 	n.prod = s.loadViewOf(limits, report, native, uncounted, mean)
 	if report.hasBatch || all.pods > native.pods {
-		n.prod.disk, n.prod.network = -1, -1 // nobody can say whose they are
+		n.prod.disk, n.prod.network = -1, -1 // the report does not say how much of these is from batch pods
 	}
 
-	prodUse := prod.measured.Add(prod.unseen)
+	prodUse := prod.measured.Add(prod.unmeasured)
 	if s.ProdUsageIncludeSys {
 		prodUse = prodUse.Add(report.system)
 	}
@@ -149,10 +150,10 @@ func (s *Settings) NewNode(limits *Limits, report *Report, pods iter.Seq[*Pod]) 
 
 // loadViewOf is the load of the pods in t, whose measured mean is given. uncounted is taken off the node's percentiles.
 func (s *Settings) loadViewOf(limits *Limits, report *Report, t totals, uncounted, mean extension.Amount) loadView {
-	mean = mean.Add(t.unseen)
+	mean = mean.Add(t.unmeasured)
 	percentile := func(statistic string, length time.Duration) extension.Amount {
 		if w, ok := report.window(statistic, length); ok {
-			return less(w.usage, uncounted).Max(report.system).Add(t.unseen)
+			return subtract(w.usage, uncounted).Max(report.system).Add(t.unmeasured)
 		}
 		if statistic != "" && length != 0 {
 			return t.estimates
@@ -188,11 +189,11 @@ func (n *Node) loadViewFor(pod *Pod) *loadView {
 	return &n.others
 }
 
-// Reported is NewNode for when the node's pods are not at hand. It takes the report's pods to be
-// there still, unestimated and on lent resources, so only a pod that has left can make the true load lower.
+// Reported is NewNode for when the node's pods are not at hand. It assumes that the report's pods are still there, use
+// no more than was measured, and run on batch resources. So the true load is lower only if a pod has left.
 func (s *Settings) Reported(limits *Limits, report *Report) Node {
 	return s.NewNode(limits, report, func(yield func(*Pod) bool) {
-		for i := 0; i < len(report.pods) && yield(&Pod{key: report.pods[i].key, lent: true}); i++ {
+		for i := 0; i < len(report.pods) && yield(&Pod{key: report.pods[i].key, batchOrMid: true}); i++ {
 		}
 	})
 }

@@ -8,14 +8,16 @@ import (
 	"headroom.dev/headroom/apis/extension"
 )
 
-// Pod is what load needs to know of one.
+// Pod is what this package needs to know of a pod.
 type Pod struct {
 	key      uint64
 	estimate extension.Amount
-	// scheduled and settled are Unix times: of its binding, and after which its measurement is trusted.
-	scheduled, settled int64
-	// lent means that it uses batch or mid resources, and so is no load to a prod pod.
-	prod, lent bool
+	// scheduled is when the pod was bound, and trustedAfter when its measured usage replaces its estimate. Both are
+	// Unix times.
+	scheduled, trustedAfter int64
+	// prod is for the production priority class. batchOrMid means that the pod runs on resources that others have
+	// requested and leave idle; it yields to a prod pod, and so is no load to one.
+	prod, batchOrMid bool
 }
 
 // ReadPod estimates a pod. Beside an error, which is for its author, it uses the scheduler's own factors.
@@ -26,14 +28,14 @@ func (s *Settings) ReadPod(pod *corev1.Pod) (p Pod, err error) {
 	}
 	class := extension.Priority(pod)
 	p = Pod{
-		key:      podKey(pod.Namespace, pod.Name),
-		estimate: estimate(pod, class, estimation.Factors),
-		lent:     extension.Borrows(pod),
+		key:        podKey(pod.Namespace, pod.Name),
+		estimate:   estimate(pod, class, estimation.Factors),
+		batchOrMid: extension.Borrows(pod),
 	}
-	p.prod = class == extension.PriorityProd && !p.lent
+	p.prod = class == extension.PriorityProd && !p.batchOrMid
 
 	// A pod that is only assumed has no conditions yet.
-	p.scheduled, p.settled = math.MaxInt64, 0
+	p.scheduled, p.trustedAfter = math.MaxInt64, 0
 	if pod.Status.StartTime != nil {
 		p.scheduled = pod.Status.StartTime.Unix()
 	}
@@ -43,10 +45,10 @@ func (s *Settings) ReadPod(pod *corev1.Pod) (p Pod, err error) {
 		}
 		switch at := condition.LastTransitionTime.Unix(); condition.Type {
 		case corev1.PodScheduled:
-			p.scheduled, p.settled = at, max(p.settled, at+estimation.SecondsAfterScheduled)
+			p.scheduled, p.trustedAfter = at, max(p.trustedAfter, at+estimation.SecondsAfterScheduled)
 		case corev1.PodInitialized:
 			if estimation.SecondsAfterInitialized > 0 {
-				p.settled = max(p.settled, at+estimation.SecondsAfterInitialized)
+				p.trustedAfter = max(p.trustedAfter, at+estimation.SecondsAfterInitialized)
 			}
 		}
 	}
@@ -71,6 +73,7 @@ func estimate(pod *corev1.Pod, class extension.PriorityClass, factors extension.
 		}
 		return (amount*factor + 50) / 100
 	}
+	// A pod that states no amount is taken to use 250m and 200Mi, unless it is of the mid priority class.
 	return extension.Amount{
 		MilliCPU: scale(asked.MilliCPU, factors.CPU, 250),
 		Memory:   scale(asked.Memory, factors.Memory, 200<<20),

@@ -18,9 +18,9 @@ type Report struct {
 	interval time.Duration
 
 	node, system extension.Amount
-	// apps and batchApps are the use of host applications.
+	// apps and batchApps are the usage of the host's processes that run outside pods and are reported by name.
 	apps, batchApps extension.Amount
-	// hasBatch says that batch work had a part in the figures.
+	// hasBatch says that the figures include best-effort (QoS class BE) pods or processes.
 	hasBatch bool
 	windows  []window
 	pods     []podUse // by key
@@ -28,6 +28,7 @@ type Report struct {
 	diskBusy, traffic, linkSpeed float64
 }
 
+// window is one statistic of the node's usage, such as p95, over a length of time.
 type window struct {
 	length    time.Duration
 	statistic slo.AggregationType
@@ -39,7 +40,7 @@ type podUse struct {
 	usage extension.Amount
 }
 
-// podKey stands for a pod's name, which would be most of a report's size.
+// podKey is a hash that is stored in place of a pod's name, since names would be most of a Report's size.
 func podKey(namespace, name string) uint64 {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(namespace + "/" + name))
@@ -82,7 +83,8 @@ func ReadReport(metric *slo.NodeMetric) *Report {
 		r.diskBusy = *node.Disk.Busy
 	}
 	if network := node.Network; network != nil {
-		r.traffic = 8 * max(network.Receive.AsApproximateFloat64(), network.Transmit.AsApproximateFloat64())
+		const bitsPerByte = 8
+		r.traffic = bitsPerByte * max(network.Receive.AsApproximateFloat64(), network.Transmit.AsApproximateFloat64())
 		if network.Speed != nil {
 			r.linkSpeed = network.Speed.AsApproximateFloat64()
 		}

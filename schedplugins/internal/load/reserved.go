@@ -5,9 +5,9 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/placement"
 )
 
-// expected estimates the load of the pods that will use reserved room: those on native resources, and those on batch
-// and mid ones.
-func (s *Settings) expected(reserved *placement.Amounts) (native, lent extension.Amount) {
+// expected estimates the load of the pods that will use a Reservation's room: those that request cpu and memory, and
+// those that request batch and mid resources, which stand for what other pods leave idle.
+func (s *Settings) expected(reserved *placement.Amounts) (native, batchOrMid extension.Amount) {
 	scale := func(milliCPU, memory int64) extension.Amount {
 		asked := bounded(extension.Amount{MilliCPU: milliCPU, Memory: memory})
 		return extension.Amount{
@@ -20,12 +20,12 @@ func (s *Settings) expected(reserved *placement.Amounts) (native, lent extension
 			reserved[placement.BatchMemory]+reserved[placement.MidMemory])
 }
 
-// AddReserved adds reserved room to a node's load. What is reserved for services does not count against batch, which
-// may use it while it is idle and yields when they come.
+// AddReserved adds reserved room to a node's load. Reserved cpu and memory count only against pods of the prod priority
+// class. Other pods may use that room while it is idle, and yield when its owners come.
 func (s *Settings) AddReserved(n *Node, reserved placement.Amounts) {
-	native, lent := s.expected(&reserved)
+	native, batchOrMid := s.expected(&reserved)
 	n.prod.filter, n.prod.score = n.prod.filter.Add(native), n.prod.score.Add(native)
-	n.others.filter, n.others.score = n.others.filter.Add(lent), n.others.score.Add(lent)
+	n.others.filter, n.others.score = n.others.filter.Add(batchOrMid), n.others.score.Add(batchOrMid)
 }
 
 // WithoutReserved returns a pod without the part that AddReserved has counted for its own Reservation.
@@ -34,6 +34,6 @@ func (s *Settings) WithoutReserved(pod Pod, own placement.Amounts) Pod {
 	if pod.prod {
 		counted = native
 	}
-	pod.estimate = less(pod.estimate, counted)
+	pod.estimate = subtract(pod.estimate, counted)
 	return pod
 }

@@ -11,7 +11,8 @@ import (
 
 // Settings are the arguments of LoadAwareScheduling.
 type Settings struct {
-	// A node with an expired report is refused if the first is true and the third is false.
+	// A node whose NodeMetric has expired is rejected if FilterExpiredNodeMetrics is true and
+	// EnableScheduleWhenNodeMetricsExpired is false.
 	FilterExpiredNodeMetrics             bool  `json:"filterExpiredNodeMetrics"`
 	NodeMetricExpirationSeconds          int64 `json:"nodeMetricExpirationSeconds"`
 	EnableScheduleWhenNodeMetricsExpired bool  `json:"enableScheduleWhenNodeMetricsExpired"`

@@ -20,7 +20,8 @@ type Allocation struct {
 	NUMAExclusive extension.NUMAExclusivePolicy
 }
 
-// NUMAShare is what a pod has on one NUMA node. Its exclusive CPUs count without amplification.
+// NUMAShare is what a pod has on one NUMA node. An exclusive CPU counts as 1000 millicores, even on a node that
+// advertises more CPU than it has.
 type NUMAShare struct {
 	NodeID  int
 	Amounts Amounts
@@ -55,7 +56,8 @@ func ReadAllocation(annotations map[string]string) (a Allocation, err error) {
 		for _, zone := range status.NUMANodeResources {
 			a.NUMA = append(a.NUMA, NUMAShare{int(zone.Node), AmountsOf(zone.Resources)})
 		}
-		// These were checked before the pod was placed, and matter less than its CPUs.
+		// Errors are ignored: these two annotations were checked before the pod was placed, and matter less than its
+		// CPUs.
 		spec, _ := extension.ReadResourceSpec(annotations)
 		numa, _ := extension.ReadNUMATopologySpec(annotations)
 		a.Exclusive, a.NUMAExclusive = spec.PreferredCPUExclusivePolicy, numa.SingleNUMANodeExclusive

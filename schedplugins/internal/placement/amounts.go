@@ -123,10 +123,10 @@ func (a Amounts) String() string {
 	return strings.Join(parts, " and ")
 }
 
-// ratio is the factor by which a node's allocatable is amplified. Zero means none.
-type ratio float64
+// amplification is the factor by which a node advertises more allocatable than it has. Zero means none.
+type amplification float64
 
-func (r ratio) of(amount int64) int64 {
+func (r amplification) of(amount int64) int64 {
 	if r == 0 {
 		return amount
 	}
@@ -135,4 +135,4 @@ func (r ratio) of(amount int64) int64 {
 }
 
 // ofCPUs is what whole CPUs cost, in millicores.
-func (r ratio) ofCPUs(count int) int64 { return r.of(int64(count) * 1000) }
+func (r amplification) ofCPUs(count int) int64 { return r.of(int64(count) * 1000) }

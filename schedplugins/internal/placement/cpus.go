@@ -8,8 +8,8 @@ import (
 	"headroom.dev/headroom/apis/extension"
 )
 
-// pool is some free threads, in the order of their cores' preference.
-type pool struct {
+// candidateCPUs is the free threads (logical CPUs) that a pod may be given, by core, the preferred cores first.
+type candidateCPUs struct {
 	freeCPUs freeCPUs
 	cores    []freeCore
 }
@@ -21,9 +21,9 @@ type freeCore struct {
 
 func (c freeCore) whole() bool { return c.free == c.all() }
 
-// poolOf gathers the free threads of some zones, the emptiest zone first so that few are touched. It leaves out the
-// cores or zones of pods whose exclusive policy is avoid.
-func (n *Node) poolOf(scope zones, avoid extension.CPUExclusivePolicy) (p pool) {
+// candidatesIn gathers the free threads of some zones (NUMA nodes), the emptiest zone first so that few are touched. It
+// leaves out the cores or zones that have a pod whose exclusive policy equals avoid.
+func (n *Node) candidatesIn(scope zones, avoid extension.CPUExclusivePolicy) (p candidateCPUs) {
 	for i, free := range n.free {
 		c := &n.Topology.cores[i]
 		avoided := avoid == extension.ExclusivePCPU && n.exclusive[i] ||
@@ -42,8 +42,8 @@ func (n *Node) poolOf(scope zones, avoid extension.CPUExclusivePolicy) (p pool) 
 	return p
 }
 
-// take picks that many CPUs, which the pool must have.
-func (p pool) take(count int, policy extension.CPUBindPolicy) (cpus []int) {
+// take picks count CPUs. There must be that many.
+func (p candidateCPUs) take(count int, policy extension.CPUBindPolicy) (cpus []int) {
 	draw := func(c *freeCore, threads int) {
 		for ; threads > 0 && c.free != 0 && len(cpus) < count; threads-- {
 			cpus = append(cpus, c.cpus[bits.TrailingZeros8(c.free)])
@@ -78,7 +78,7 @@ func (p pool) take(count int, policy extension.CPUBindPolicy) (cpus []int) {
 	return cpus
 }
 
-func (p pool) putFirst(first func(freeCore) bool) {
+func (p candidateCPUs) putFirst(first func(freeCore) bool) {
 	slices.SortStableFunc(p.cores, func(a, b freeCore) int { return boolToInt(first(b)) - boolToInt(first(a)) })
 }
 
@@ -89,18 +89,18 @@ func boolToInt(b bool) int {
 	return 0
 }
 
-// attempt is one way to try for a pod's CPUs.
-type attempt struct {
+// cpuSearch is where to look for a pod's CPUs, and how strictly to apply its bind policy there.
+type cpuSearch struct {
 	scope      zones
 	strictness strictness
 }
 
-// takeCPUs takes the first attempt that works. It tries them all away from pods of the same exclusive policy first. The
-// last attempt must be one that the free CPUs can satisfy.
-func (n *Node) takeCPUs(count int, t *resolvedDemand, attempts []attempt) []int {
+// takeCPUs takes CPUs by the first search that finds enough. It first runs all the searches on the CPUs that are away
+// from pods of the same exclusive policy. The last search must be one that the free CPUs can satisfy.
+func (n *Node) takeCPUs(count int, t *resolvedDemand, searches []cpuSearch) []int {
 	for _, avoid := range slices.Compact([]extension.CPUExclusivePolicy{t.exclusive, extension.ExclusiveNone}) {
-		for _, a := range attempts {
-			if p := n.poolOf(a.scope, avoid); p.freeCPUs.satisfies(count, bindRule{t.bind, a.strictness},
+		for _, a := range searches {
+			if p := n.candidatesIn(a.scope, avoid); p.freeCPUs.satisfies(count, bindRule{t.bind, a.strictness},
 				n.Topology.threadsPerCore) {
 				return p.take(count, t.bind)
 			}
@@ -109,9 +109,9 @@ func (n *Node) takeCPUs(count int, t *resolvedDemand, attempts []attempt) []int 
 	return nil
 }
 
-// attemptsAnywhere orders the places for a pod under no NUMA policy: one NUMA node, one socket,
+// searchOrderAnywhere orders the places for a pod under no NUMA policy: one NUMA node, one socket,
 // the machine. near is where its devices are, and comes first.
-func (n *Node) attemptsAnywhere(t *resolvedDemand, near zones) (attempts []attempt) {
+func (n *Node) searchOrderAnywhere(t *resolvedDemand, near zones) (searches []cpuSearch) {
 	var single []zones
 	for z := range n.zones {
 		single = append(single, 1<<z)
@@ -120,7 +120,7 @@ func (n *Node) attemptsAnywhere(t *resolvedDemand, near zones) (attempts []attem
 	wider := append(n.byStrategy(slices.Clone(n.Topology.sockets), t.strategy, near), n.Topology.allZones())
 	try := func(scopes []zones, strictness strictness) {
 		for _, scope := range scopes {
-			attempts = append(attempts, attempt{scope, strictness})
+			searches = append(searches, cpuSearch{scope, strictness})
 		}
 	}
 	switch {
@@ -134,7 +134,7 @@ func (n *Node) attemptsAnywhere(t *resolvedDemand, near zones) (attempts []attem
 		try(slices.Concat(single, wider), partialCore)
 		try(slices.Concat(single, wider), anyCPUs)
 	}
-	return attempts
+	return searches
 }
 
 // byStrategy sorts scopes by their free CPUs, then by those of their sockets.

@@ -22,7 +22,8 @@ type CPUDemand struct {
 	NUMA    extension.NUMATopologySpec
 	// Pins is whether the pod wants exclusive CPUs on any node.
 	Pins bool
-	// CPUs is how many it would have; 0 for a pod that the koordlet would give none.
+	// CPUs is how many exclusive CPUs the pod would have. It is 0 for a pod to which the node agent (koordlet) would
+	// give none.
 	CPUs int
 	// kubeletPins is whether a static CPU manager would give every container its own CPUs.
 	kubeletPins bool
@@ -49,6 +50,7 @@ func ReadCPUDemand(pod *corev1.Pod) (d CPUDemand, err error) {
 		d.Request[r] = min(d.Request[r], maxAmount)
 	}
 
+	// LSE and LSR are the QoS classes whose pods have exclusive CPUs.
 	owner := func(class extension.QoSClass) bool { return class == extension.QoSLSE || class == extension.QoSLSR }
 	policy := cmp.Or(d.Spec.RequiredCPUBindPolicy, d.Spec.PreferredCPUBindPolicy)
 	if policy == extension.BindConstrainedBurst {
@@ -65,7 +67,7 @@ func ReadCPUDemand(pod *corev1.Pod) (d CPUDemand, err error) {
 		return CPUDemand{}, fmt.Errorf("requiredCPUBindPolicy is for koord-prod pods whose label %s is LSE or LSR; "+
 			"set that label or drop the policy", extension.LabelQoSClass)
 	case mayOwn && milli > 0 && milli%1000 == 0:
-		d.CPUs = int(min(milli/1000, extension.MaxCPUID+2))
+		d.CPUs = int(min(milli/1000, extension.MaxCPUID+2)) // capped at one more than any machine has
 		d.kubeletPins = kubeletPins(pod)
 	}
 	return d, nil

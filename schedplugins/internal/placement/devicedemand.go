@@ -18,14 +18,16 @@ const maxDevices = 1024
 
 // DeviceDemand is the part of a Demand that is about devices.
 type DeviceDemand struct {
-	// requests has at most one for each type of device. The first joint of them are allocated together.
+	// requests has at most one entry for each type of device. The first joint entries are the joint types, whose
+	// devices are chosen together so that they lie close to each other.
 	requests []deviceRequest
 	joint    int
-	// samePCIe demands that the joint types lie under the same switches.
+	// samePCIe demands that the joint types lie under the same PCIe switches.
 	samePCIe bool
 	// perSwitch lets a type that follows the first have one device for each switch, even if that is more than it asks.
 	perSwitch bool
-	// vendorOnly is true if a device plugin can serve the whole demand.
+	// vendorOnly is true if the pod asks only for whole GPUs by a vendor's resource name, which a device plugin can
+	// serve.
 	vendorOnly bool
 }
 
@@ -87,6 +89,7 @@ func ReadDeviceDemand(pod *corev1.Pod) (d DeviceDemand, err error) {
 }
 
 func gpuRequest(r extension.DeviceRequest, hint extension.DeviceHint) (*deviceRequest, error) {
+	// fine is for a request that states compute, memory or a number of cards separately.
 	fine := r.GPUCore != 0 || r.GPUMemory != 0 || r.GPUMemoryRatio != 0 || r.GPUShared != 0
 	switch {
 	case r.VendorGPUs == 0 && r.GPU == 0 && !fine:

@@ -10,9 +10,10 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
+// everywhere is the set of all zones (NUMA nodes).
 const everywhere = ^zones(0)
 
-// deviceSearch is the devices of one node that could serve one pod. A nil one needs nothing.
+// deviceSearch is the devices of one node that could serve one pod. It is nil for a pod that needs none chosen.
 type deviceSearch struct {
 	node   *Node
 	demand *DeviceDemand
@@ -27,6 +28,7 @@ type need struct {
 	fits []candidate
 }
 
+// candidate is a device that has room for a request. index is its place in Devices.list.
 type candidate struct {
 	*device
 	deviceRequest *deviceRequest
@@ -34,7 +36,7 @@ type candidate struct {
 	score         int64
 }
 
-// choice is a pod's devices.
+// choice is the devices chosen for a pod.
 type choice struct {
 	picks []candidate
 	// distance is 0 under one PCIe switch, and grows as the devices lie further apart.
@@ -119,8 +121,7 @@ func (n *Node) sharesOf(c choice) (shares []DeviceShare) {
 		functions, _ := n.freeFunction(pick.deviceRequest, pick.index)
 		shares = append(shares, DeviceShare{pick.kind, pick.minor, pick.id, pick.deviceRequest.on(pick.device), functions})
 	}
-	slices.SortFunc(shares, func(a,
-		b DeviceShare) int {
+	slices.SortFunc(shares, func(a, b DeviceShare) int {
 		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Minor, b.Minor))
 	})
 	return shares
@@ -131,7 +132,7 @@ func (n *Node) zoneOf(d *device) int {
 	if !n.hasTopology() {
 		return unknown
 	}
-	return n.Topology.zoneOf(d.nodeID)
+	return n.Topology.zoneOf(d.numaID)
 }
 
 func (n *Node) zonesOf(c choice) (set zones) {
@@ -185,10 +186,6 @@ func (s *deviceSearch) choose(set zones) (all choice, found bool) {
 	}
 	rest, found := separately(needs[s.demand.joint:])
 	return choice{append(all.picks, rest.picks...), all.distance + rest.distance}, found
-}
-
-func (s *deviceSearch) scopeRejection() *unschedulable.Reason {
-	return unschedulable.New("node(s) had no free devices close enough together", "%v", deviceLayout{s})
 }
 
 // deviceLayout describes where a node's free devices are, when it is printed.

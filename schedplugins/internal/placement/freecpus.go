@@ -39,7 +39,8 @@ type strictness int
 const (
 	// anyCPUs ignores the policy.
 	anyCPUs strictness = iota
-	// partialCore lets FullPCPUs end in part of a core, for a count that no whole cores make.
+	// partialCore lets FullPCPUs, the policy of whole physical cores, end in part of a core, for a count that no whole
+	// cores add up to.
 	partialCore
 	strict
 )

@@ -56,7 +56,7 @@ func (s Share) list(kind scheduling.DeviceType) corev1.ResourceList {
 	return list
 }
 
-// unknown is the NUMA node or switch of a device that does not say.
+// unknown is the NUMA node or PCIe switch of a device that reports none.
 const unknown = -1
 
 type device struct {
@@ -66,12 +66,13 @@ type device struct {
 	healthy  bool
 	capacity Share
 	labels   labels.Set
-	nodeID   int
+	numaID   int
 	// pcie numbers the switches of the machine.
 	pcie      int
 	functions []function // by address
 }
 
+// function is an SR-IOV virtual function of a device.
 type function struct {
 	extension.VirtualFunction
 	labels labels.Set
@@ -95,7 +96,7 @@ func ReadDevices(object *scheduling.Device) *Devices {
 			healthy:  info.Health,
 			labels:   info.Labels,
 			capacity: shareOf(info.Type, info.Resources),
-			nodeID:   unknown,
+			numaID:   unknown,
 			pcie:     unknown,
 		}
 		if _, stated := info.Resources[percentResource(info.Type)]; !stated {
@@ -105,7 +106,7 @@ func ReadDevices(object *scheduling.Device) *Devices {
 			one.capacity.Core = 100
 		}
 		if at := info.Topology; at != nil {
-			one.nodeID = max(int(at.NodeID), unknown)
+			one.numaID = max(int(at.NodeID), unknown)
 			key := fmt.Sprint(at.NodeID, "/", at.PCIEID)
 			if at.PCIEID != "" {
 				if _, seen := switches[key]; !seen {

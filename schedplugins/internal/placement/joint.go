@@ -7,9 +7,10 @@ import (
 )
 
 func switchOf(d *device) int   { return d.pcie }
-func numaNodeOf(d *device) int { return d.nodeID }
+func numaNodeOf(d *device) int { return d.numaID }
 
-// domainsOf lists the known PCIe switches or NUMA nodes of some devices, that of the best device first.
+// domainsOf lists the domains of some devices, that of the best device first. A domain is a PCIe switch or a NUMA node,
+// as by says.
 func domainsOf(fits []candidate, by func(*device) int) (domains []int) {
 	for _, c := range fits {
 		if domain := by(c.device); domain != unknown && !slices.Contains(domains, domain) {
@@ -19,7 +20,7 @@ func domainsOf(fits []candidate, by func(*device) int) (domains []int) {
 	return domains
 }
 
-// at narrows a need to one switch or NUMA node.
+// at narrows the candidates for a request to one domain.
 func (n need) at(by func(*device) int, domain int) need {
 	n.fits = keep(n.fits, func(c candidate) bool { return by(c.device) == domain })
 	return n
@@ -39,6 +40,7 @@ func bestDomain(needs []need, by func(*device) int, pick func([]need) (choice, b
 			for _, picked := range c.picks {
 				m.negatedScore -= int(picked.score) * maxDevices
 			}
+			// The scores were multiplied by maxDevices so that this count only breaks ties.
 			m.negatedScore += len(local[0].fits)
 			if !found || m.less(bestCost) {
 				best, bestCost, found = c, m, true
@@ -59,8 +61,8 @@ func firstOf(step int, ways ...func() (choice, bool)) (choice, bool) {
 	return choice{}, false
 }
 
-// tightest picks the devices of one type under one switch, else on one NUMA node, else anywhere.
-func tightest(n need) (choice, bool) {
+// closestDevices picks the devices of one type under one switch, else on one NUMA node, else anywhere.
+func closestDevices(n need) (choice, bool) {
 	top := func(needs []need) (choice, bool) {
 		if len(needs[0].fits) < n.count {
 			return choice{}, false
@@ -92,7 +94,7 @@ func (w *deviceRequest) inScope(picks []candidate) bool {
 
 func separately(needs []need) (all choice, found bool) {
 	for _, n := range needs {
-		c, found := tightest(n)
+		c, found := closestDevices(n)
 		if !found {
 			return choice{}, false
 		}
@@ -110,7 +112,7 @@ func (d *DeviceDemand) together(needs []need) (choice, bool) {
 		}
 		return separately(needs)
 	}
-	const step = 16 // more than the looseness of the parts
+	const step = 16 // more than the sum of the types' own distances, which are 0 to 2 each
 	return firstOf(step,
 		func() (choice, bool) { return bestDomain(needs, switchOf, separately) },
 		func() (choice, bool) { return bestDomain(needs, numaNodeOf, d.pairedBySwitch) },

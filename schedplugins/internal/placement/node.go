@@ -19,14 +19,14 @@ type Machine struct {
 
 // Node is a Machine and what is allocated on it.
 type Node struct {
-	// What every pod's fit reads comes first, so that it shares few cache lines.
+	// The fields that Filter reads for every pod come first, so that they span few CPU cache lines.
 
-	// freeCPUs sums those of the zones. exclusiveCPUs counts the CPUs given to pods, and shared the rest of the shared
-	// pool.
-	freeCPUs              freeCPUs
-	exclusiveCPUs, shared int
-	kubelet               kubeletPolicy
-	zones                 []zone
+	// freeCPUs sums the free CPUs of the zones (NUMA nodes). exclusiveCPUs counts the CPUs that pods have to
+	// themselves, and sharedPoolSize the CPUs that all other pods run on.
+	freeCPUs                      freeCPUs
+	exclusiveCPUs, sharedPoolSize int
+	kubelet                       kubeletPolicy
+	zones                         []zone
 	Machine
 
 	allocations []*Allocation
@@ -40,7 +40,8 @@ type Node struct {
 
 type zone struct {
 	freeCPUs freeCPUs
-	// requested leaves out the exclusive CPUs, which are amplified as a sum.
+	// requested leaves out the exclusive CPUs. On an amplified node, which advertises more CPU than it has, their cost
+	// is worked out from their total.
 	requested     Amounts
 	exclusiveCPUs int
 	// exclusive marks the zone of a NUMANodeLevel pod.
@@ -61,8 +62,8 @@ func NewNode(machine Machine, allocations []*Allocation) *Node {
 	if t := n.Topology; t != nil && t.Err == nil {
 		n.free = make([]uint8, len(t.cores))
 		n.exclusive = make([]bool, len(t.cores))
-		n.zones = make([]zone, len(t.nodeIDs))
-		n.allowed, n.shared, n.kubelet = t.allZones(), t.shared, t.kubelet
+		n.zones = make([]zone, len(t.numaIDs))
+		n.allowed, n.sharedPoolSize, n.kubelet = t.allZones(), t.sharedPoolSize, t.kubelet
 		for i := range t.cores {
 			n.free[i] = t.cores[i].all() &^ t.reserved[i]
 		}
@@ -137,7 +138,7 @@ func (n *Node) addCPUs(a *Allocation) {
 			n.free[thread.core] &^= thread.bit
 			z.exclusiveCPUs++
 			n.exclusiveCPUs++
-			n.shared--
+			n.sharedPoolSize--
 		}
 		n.exclusive[thread.core] = n.exclusive[thread.core] || a.Exclusive == extension.ExclusivePCPU
 		z.exclusive = z.exclusive || a.Exclusive == extension.ExclusiveNUMANode

@@ -12,15 +12,15 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
-// maxExhaustive is the most NUMA nodes or switches of which every subset is tried.
-const maxExhaustive = 12
+// maxForAllSubsets is the most NUMA nodes or switches of which every subset is tried.
+const maxForAllSubsets = 12
 
-// subsets yields the sets of size things out of total, as bits. Beyond maxExhaustive things it
+// subsets yields the sets of size things out of total, as bits. Beyond maxForAllSubsets things it
 // yields only runs of neighbours, so that one node cannot stall the scheduler.
 func subsets(total, size int) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		set := uint64(1)<<size - 1
-		if total > maxExhaustive {
+		if total > maxForAllSubsets {
 			for shift := 0; shift+size <= total && yield(set<<shift); shift++ {
 			}
 			return
@@ -33,10 +33,10 @@ func subsets(total, size int) iter.Seq[uint64] {
 	}
 }
 
-// counted leaves out the resources that the zones do not list.
-func (n *Node) counted(request Amounts) Amounts {
+// reportedPart leaves out the resources that the node does not report for its zones (NUMA nodes).
+func (n *Node) reportedPart(request Amounts) Amounts {
 	for r := range request {
-		if !n.Topology.counted[r] {
+		if !n.Topology.reported[r] {
 			request[r] = 0
 		}
 	}
@@ -83,6 +83,7 @@ func (n *Node) maxWidth(t *resolvedDemand, search *deviceSearch) int {
 	return len(n.zones)
 }
 
+// try reports whether the whole pod fits on a set of zones, and how well.
 func (n *Node) try(t *resolvedDemand, search *deviceSearch, set zones) (p plan, m cost, ok bool) {
 	if set&^n.allowed != 0 {
 		return p, m, false
@@ -104,7 +105,7 @@ func (n *Node) try(t *resolvedDemand, search *deviceSearch, set zones) (p plan, 
 			room[r] += max(zoneCapacity[r]-zoneUsed[r], 0)
 		}
 	}
-	request := n.counted(t.Request)
+	request := n.reportedPart(t.Request)
 	if t.cpus > 0 {
 		request[CPU] = 0
 	}
@@ -144,7 +145,7 @@ func (n *Node) spreadCPUs(t *resolvedDemand, set zones) (counts []int, relaxed i
 	return nil, 0
 }
 
-// division is a search for the most even split that every zone can satisfy.
+// division is a search for the most even split of a pod's exclusive CPUs that every zone can satisfy.
 type division struct {
 	node     *Node
 	bindRule bindRule
@@ -152,7 +153,7 @@ type division struct {
 	failed   map[[2]int]bool // by zone and CPUs still to place
 }
 
-// available is the CPUs of a zone that are free and not requested by its shared-pool pods.
+// available is the CPUs of a zone that are free, and not needed for the requests of its pods without exclusive CPUs.
 func (d *division) available(z int) int {
 	n := d.node
 	cpus := int(n.zones[z].freeCPUs.cpus)
@@ -198,7 +199,7 @@ func (n *Node) split(t *resolvedDemand, p plan) []NUMAShare {
 	var order []int
 	for z := range p.zones.each {
 		order = append(order, len(shares))
-		shares, rooms = append(shares, NUMAShare{NodeID: n.Topology.nodeIDs[z]}), append(rooms, n.room(z))
+		shares, rooms = append(shares, NUMAShare{NodeID: n.Topology.numaIDs[z]}), append(rooms, n.room(z))
 		if t.cpus > 0 {
 			shares[len(shares)-1].Amounts[CPU] = int64(p.counts[z]) * 1000
 		}
@@ -210,7 +211,7 @@ func (n *Node) split(t *resolvedDemand, p plan) []NUMAShare {
 		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(rooms[a][r], rooms[b][r]) })
 		for done, i := range order {
 			share := left / int64(len(order)-done)
-			if n.Topology.counted[r] {
+			if n.Topology.reported[r] {
 				share = min(share, rooms[i][r])
 			}
 			shares[i].Amounts[r] = share
@@ -236,7 +237,7 @@ type shortfall struct {
 
 func (s shortfall) String() string {
 	n, t := s.node, &s.resolvedDemand
-	request := n.counted(t.Request)
+	request := n.reportedPart(t.Request)
 	search, _ := n.searchDevices(t)
 	describe := func(amounts Amounts, devices func(*need) int) string {
 		var parts []string
@@ -252,9 +253,10 @@ func (s shortfall) String() string {
 		return strings.Join(parts, " ")
 	}
 	text := describe(request, func(need *need) int { return need.count })
+	// Four zones are enough to show why, and keep the pod's event short.
 	for z := range min(len(n.zones), 4) {
 		text += fmt.Sprintf("; NUMA node %d has %s",
-			n.Topology.nodeIDs[z], describe(n.room(z), func(need *need) int { return len(search.inZones(need.fits, 1<<z)) }))
+			n.Topology.numaIDs[z], describe(n.room(z), func(need *need) int { return len(search.inZones(need.fits, 1<<z)) }))
 		if t.required {
 			text += fmt.Sprintf(" with %d CPUs in whole cores and %d cores in all",
 				n.zones[z].freeCPUs.wholeCPUs(), n.zones[z].freeCPUs.cores)

@@ -9,6 +9,7 @@ import (
 
 // Options are a profile's settings. The zero value scores nothing and prefers whole cores.
 type Options struct {
+	// DefaultBind says how exclusive CPUs lie on cores, for a pod and a node that state no policy.
 	DefaultBind extension.CPUBindPolicy
 	// Scoring ranks nodes, and NUMAScoring the NUMA nodes of one.
 	Scoring, NUMAScoring Scoring
@@ -19,7 +20,8 @@ type Options struct {
 
 // plan says how a pod fits: everything but the IDs of its CPUs.
 type plan struct {
-	// zones is empty under no NUMA policy. counts, by zone, is the pod's exclusive CPUs in each.
+	// zones is the NUMA nodes that the pod gets, and is empty under no NUMA policy. counts is the number of its
+	// exclusive CPUs in each.
 	zones   zones
 	counts  []int
 	devices choice
@@ -63,14 +65,14 @@ func (n *Node) Allocate(d *Demand, options *Options) (Placed, *unschedulable.Rea
 
 func (n *Node) pickCPUs(t *resolvedDemand, p plan) (cpus []int) {
 	if p.zones == 0 {
-		cpus = n.takeCPUs(t.cpus, t, n.attemptsAnywhere(t, n.zonesOf(p.devices)))
+		cpus = n.takeCPUs(t.cpus, t, n.searchOrderAnywhere(t, n.zonesOf(p.devices)))
 	}
 	for z := range p.zones.each {
-		attempts := []attempt{{1 << z, strict}, {1 << z, partialCore}, {1 << z, anyCPUs}}
+		searches := []cpuSearch{{1 << z, strict}, {1 << z, partialCore}, {1 << z, anyCPUs}}
 		if t.required {
-			attempts = attempts[:1]
+			searches = searches[:1]
 		}
-		cpus = append(cpus, n.takeCPUs(p.counts[z], t, attempts)...)
+		cpus = append(cpus, n.takeCPUs(p.counts[z], t, searches)...)
 	}
 	slices.Sort(cpus)
 	return cpus
@@ -89,9 +91,9 @@ func (n *Node) plan(t *resolvedDemand, d *Demand, options *Options) (plan, *unsc
 	}
 	anywhere, found := search.choose(everywhere)
 	if !found {
-		return plan{}, search.scopeRejection()
+		return plan{}, unschedulable.New("node(s) had no free devices close enough together", "%v", deviceLayout{search})
 	}
-	if t.numa == extension.NUMANone || search == nil && n.counted(t.Request) == (Amounts{}) {
+	if t.numa == extension.NUMANone || search == nil && n.reportedPart(t.Request) == (Amounts{}) {
 		return plan{devices: anywhere}, nil
 	}
 	if p, found := n.align(t, search); found {
@@ -118,7 +120,8 @@ func (n *Node) checkCPUs(t *resolvedDemand) *unschedulable.Reason {
 	if t.cpus == 0 {
 		return nil
 	}
-	// The kubelet's CPUs are known only from the koordlet's report, which no preemption would change in time.
+	// The kubelet's CPUs are known only from the report of the node agent (koordlet), which no preemption would change
+	// in time.
 	reject := unschedulable.New
 	if t.byKubelet {
 		reject = unschedulable.Unresolvable
@@ -132,8 +135,8 @@ func (n *Node) checkCPUs(t *resolvedDemand) *unschedulable.Reason {
 		return nil // allocatable already leaves out what the kubelet keeps
 	case t.cpus > int(n.freeCPUs.cpus):
 		return reject(reasonCPUs, "the pod needs %d CPUs of its own and %d are free", t.cpus, n.freeCPUs.cpus)
-	case t.cpus >= n.shared && !t.byKubelet:
-		return reject(reasonCPUs, "the pod needs %d CPUs of its own and one of the %d left must stay shared", t.cpus, n.shared)
+	case t.cpus >= n.sharedPoolSize && !t.byKubelet:
+		return reject(reasonCPUs, "the pod needs %d CPUs of its own and one of the %d left must stay shared", t.cpus, n.sharedPoolSize)
 	case !t.required || n.freeCPUs.satisfies(t.cpus, bindRule{t.bind, strict}, n.Topology.threadsPerCore):
 		return nil
 	case fullCores:

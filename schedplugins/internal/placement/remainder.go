@@ -6,8 +6,9 @@ import (
 	"headroom.dev/headroom/apis/extension"
 )
 
-// Subtract returns what is left of a Reservation's allocation after those of the pods that use it. What they were given
-// elsewhere on the node is subtracted too, so that the rest is no more than the amounts in left.
+// Subtract returns what is left of a Reservation's allocation after others, the allocations of the pods that use the
+// Reservation. What those pods were given elsewhere on the node is subtracted too, so that the result is no more than
+// the amounts in left.
 func (a *Allocation) Subtract(others []*Allocation, left Amounts) Allocation {
 	rest := *a
 	rest.CPUs, rest.NUMA, rest.Devices = slices.Clone(a.CPUs), slices.Clone(a.NUMA), slices.Clone(a.Devices)

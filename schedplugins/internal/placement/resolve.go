@@ -11,7 +11,8 @@ import (
 type resolvedDemand struct {
 	*Demand
 	options *Options
-	// cpus is how many exclusive CPUs the pod gets.
+	// cpus is how many exclusive CPUs the pod gets. bind says how they lie on cores, and required whether that is a
+	// must.
 	cpus      int
 	bind      extension.CPUBindPolicy
 	required  bool
@@ -75,7 +76,7 @@ func (n *Node) resolve(t *resolvedDemand, d *Demand, options *Options) *unschedu
 	}
 }
 
-// aligned reports whether the NUMA policy is one that can reject a pod.
+// aligned reports whether the NUMA policy is one that can reject a pod: Restricted or SingleNUMANode.
 func (t *resolvedDemand) aligned() bool {
 	return t.numa == extension.NUMARestricted || t.numa == extension.NUMASingleNode
 }

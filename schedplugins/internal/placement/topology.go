@@ -17,15 +17,15 @@ import (
 )
 
 const (
-	maxThreads = 8  // a core's threads are the bits of a byte
-	maxZones   = 64 // a set of zones is the bits of a word
+	maxThreads = 8  // hardware threads of one core, which are the bits of a byte
+	maxZones   = 64 // zones (NUMA nodes) of one machine, which are the bits of a uint64
 )
 
-// Layout is how a machine's CPUs lie in cores, NUMA nodes and sockets. Like machines can share one.
+// Layout is how a machine's CPUs lie in cores, NUMA nodes and sockets. Machines with identical hardware can share one.
 type Layout struct {
 	cores   []core   // by first CPU
 	threads []thread // by CPU ID
-	nodeIDs []int    // by zone, which is an index
+	numaIDs []int    // the kernel's ID of each NUMA node; a zone is an index into this
 	sockets []zones
 	// threadsPerCore is the most that a core has, and uniform is whether all have as many.
 	threadsPerCore int
@@ -37,15 +37,17 @@ type core struct {
 	zone int
 }
 
+// all returns a mask with a bit for each of the core's threads.
 func (c *core) all() uint8 { return uint8(1<<len(c.cpus) - 1) }
 
-// thread has no bit for a CPU that is not online.
+// thread locates a logical CPU: the index of its core, and its bit in that core's masks. bit is 0 for a CPU ID that the
+// machine does not have online.
 type thread struct {
 	core int32
 	bit  uint8
 }
 
-// zones is a set of indexes into Layout.nodeIDs.
+// zones is a set of indexes into Layout.numaIDs.
 type zones uint64
 
 func (z zones) has(zone int) bool { return z>>zone&1 != 0 }
@@ -72,12 +74,12 @@ func ReadLayout(annotations map[string]string) (*Layout, error) {
 	}
 	l := &Layout{threads: make([]thread, cpus[len(cpus)-1].ID+1)}
 	for _, cpu := range cpus {
-		l.nodeIDs = append(l.nodeIDs, cpu.Node)
+		l.numaIDs = append(l.numaIDs, cpu.Node)
 	}
-	slices.Sort(l.nodeIDs)
-	l.nodeIDs = slices.Clone(slices.Compact(l.nodeIDs))
-	if len(l.nodeIDs) > maxZones {
-		return nil, fmt.Errorf("%d NUMA nodes are over the limit of %d", len(l.nodeIDs), maxZones)
+	slices.Sort(l.numaIDs)
+	l.numaIDs = slices.Clone(slices.Compact(l.numaIDs))
+	if len(l.numaIDs) > maxZones {
+		return nil, fmt.Errorf("%d NUMA nodes are over the limit of %d", len(l.numaIDs), maxZones)
 	}
 
 	coreIndex, socketIndex := map[extension.CPUInfo]int{}, map[int]int{}
@@ -106,9 +108,9 @@ func ReadLayout(annotations map[string]string) (*Layout, error) {
 }
 
 // zoneOf returns -1 for a NUMA node that has no CPUs.
-func (l *Layout) zoneOf(nodeID int) int { return slices.Index(l.nodeIDs, nodeID) }
+func (l *Layout) zoneOf(numaID int) int { return slices.Index(l.numaIDs, numaID) }
 
-func (l *Layout) allZones() zones { return 1<<len(l.nodeIDs) - 1 }
+func (l *Layout) allZones() zones { return 1<<len(l.numaIDs) - 1 }
 
 func (l *Layout) thread(cpu int) thread {
 	if cpu < 0 || cpu >= len(l.threads) {
@@ -125,14 +127,16 @@ type Topology struct {
 	*Layout
 	// reserved has, for each core, the threads that are never allocated.
 	reserved []uint8
-	// shared counts the CPUs of the shared pool while no pod has its own.
-	shared int
-	// allocatable is by zone, and counted says which resources the zones list.
+	// sharedPoolSize counts the CPUs that pods without exclusive CPUs run on, before any pod is given exclusive ones.
+	sharedPoolSize int
+	// allocatable is by zone, and reported says which resources the object lists for its zones.
 	allocatable []Amounts
-	counted     [resourceCount]bool
+	reported    [resourceCount]bool
 	kubelet     kubeletPolicy
 }
 
+// kubeletPolicy is the kubelet's own settings: the static CPU manager, its option full-pcpus-only, and the topology
+// manager's policy.
 type kubeletPolicy struct {
 	static, fullCores bool
 	numa              extension.NUMAPolicy
@@ -147,7 +151,7 @@ func ReadTopology(object *nrt.NodeResourceTopology, readLayout func(map[string]s
 	t := &Topology{
 		Layout:      layout,
 		reserved:    make([]uint8, len(layout.cores)),
-		allocatable: make([]Amounts, len(layout.nodeIDs)),
+		allocatable: make([]Amounts, len(layout.numaIDs)),
 	}
 	if err := t.readReservedCPUs(object.Annotations); err != nil {
 		return &Topology{Err: err}
@@ -166,12 +170,12 @@ func ReadTopology(object *nrt.NodeResourceTopology, readLayout func(map[string]s
 		}
 		for _, entry := range listed.Resources {
 			if r, ok := ResourceNamed(corev1.ResourceName(entry.Name)); ok {
-				t.allocatable[zone][r], t.counted[r] = r.Amount(entry.Allocatable), true
+				t.allocatable[zone][r], t.reported[r] = r.Amount(entry.Allocatable), true
 			}
 		}
 	}
-	if !t.counted[CPU] {
-		t.counted[CPU] = true
+	if !t.reported[CPU] {
+		t.reported[CPU] = true
 		for i, c := range layout.cores {
 			t.allocatable[c.zone][CPU] += 1000 * int64(bits.OnesCount8(c.all()&^t.reserved[i]))
 		}
@@ -199,7 +203,7 @@ func (t *Topology) readReservedCPUs(annotations map[string]string) error {
 		}
 	}
 	for i, c := range t.cores {
-		t.shared += bits.OnesCount8(c.all() &^ t.reserved[i])
+		t.sharedPoolSize += bits.OnesCount8(c.all() &^ t.reserved[i])
 	}
 	// The kubelet's reserved CPUs are given to no pod, but stay in the shared pool.
 	if manager != nil {
@@ -217,18 +221,21 @@ func (t *Topology) reserve(cpus cpuset.CPUSet) {
 	}
 }
 
-// HasPolicy reports whether the kubelet's settings affect every pod.
-func (t *Topology) HasPolicy() bool { return t != nil && t.kubelet.numa != extension.NUMANone }
+// HasKubeletNUMAPolicy reports whether the kubelet's topology manager has a policy, which affects every pod.
+func (t *Topology) HasKubeletNUMAPolicy() bool {
+	return t != nil && t.kubelet.numa != extension.NUMANone
+}
 
 // NodePolicy is the CPU and NUMA settings in a Node's labels and annotations.
 type NodePolicy struct {
-	// Err names one that cannot be read, and is taken as absent.
+	// Err describes the first setting that cannot be read. Such a setting counts as not set.
 	Err error
 
-	numa                  extension.NUMAPolicy
-	bind                  extension.CPUBindPolicy
-	strategy              extension.AllocateStrategy
-	cpuRatio, memoryRatio ratio
+	numa     extension.NUMAPolicy
+	bind     extension.CPUBindPolicy
+	strategy extension.AllocateStrategy
+	// cpuRatio and memoryRatio are the factors by which the node advertises more than it has.
+	cpuRatio, memoryRatio amplification
 }
 
 // ReadNodePolicy reads a Node.
@@ -238,13 +245,13 @@ func ReadNodePolicy(node *corev1.Node) (policy NodePolicy) {
 	policy.bind, bindErr = extension.ReadNodeCPUBindPolicy(node.Labels)
 	policy.strategy, strategyErr = extension.ReadNUMAAllocateStrategy(node.Labels)
 	ratios, ratioErr := extension.ReadAmplificationRatios(node.Annotations)
-	policy.cpuRatio = ratio(ratios[corev1.ResourceCPU])
-	policy.memoryRatio = ratio(ratios[corev1.ResourceMemory])
+	policy.cpuRatio = amplification(ratios[corev1.ResourceCPU])
+	policy.memoryRatio = amplification(ratios[corev1.ResourceMemory])
 	policy.Err = cmp.Or(numaErr, bindErr, strategyErr, ratioErr)
 	return policy
 }
 
-// HasPolicy reports whether the settings can affect a pod that asks for no CPU set or NUMA alignment.
-func (r NodePolicy) HasPolicy() bool {
+// AffectsAllPods reports whether the settings can affect even a pod that asks for no exclusive CPUs or NUMA alignment.
+func (r NodePolicy) AffectsAllPods() bool {
 	return r.numa != extension.NUMANone || r.bind != extension.BindDefault || r.cpuRatio > 1
 }

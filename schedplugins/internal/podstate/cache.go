@@ -22,21 +22,23 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/quota"
 )
 
-// Cache is shared by all profiles. It never calls the scheduling queue under its lock, since queueing hints take that.
+// Cache is shared by all profiles. It never calls the scheduling queue while its mutex is locked: the queue calls
+// queueing hints under its own lock, and those lock the mutex, so the two could deadlock.
 type Cache struct {
 	scheduler scheduler
 	pods      corelisters.PodLister
-	queue     workqueue.TypedDelayingInterface[task]
+	workQueue workqueue.TypedDelayingInterface[requeueTask]
 
 	mutex  sync.Mutex
 	gangs  *gang.Cache
 	quotas *quota.Tree
 	// unbound has the pods that have been given a node, and are not yet bound to it.
 	unbound map[types.UID]unboundPod
-	// quotaProfiles is the profiles that enforce quotas. Pending pods of others are charged nothing.
-	quotaProfiles       sets.Set[string]
-	ignoreOverhead      bool
-	gangSync, quotaSync syncState
+	// quotaProfiles is the scheduler profiles that enforce quotas. Pending pods of other profiles are charged nothing.
+	quotaProfiles  sets.Set[string]
+	ignoreOverhead bool
+	// gangTask and quotaTask say when the work queue next looks for pods to requeue: see requeue.go.
+	gangTask, quotaTask taskSchedule
 }
 
 // scheduler is the part of fwk.Handle that a Cache uses. All profiles share the queue and the waiting pods.
@@ -45,20 +47,21 @@ type scheduler interface {
 	GetWaitingPod(types.UID) fwk.WaitingPod
 }
 
-// unboundPod is either nominated or assumed.
+// unboundPod is a pod that is either nominated to a node by preemption or assumed on one by Reserve, and never both.
 type unboundPod struct {
 	nomination preempt.Nomination
 	// assumed is the scheduler's copy of the pod, which has a nodeName.
 	assumed *corev1.Pod
 }
 
-// Shared returns the process's one Cache. It must be called by a plugin's constructor.
-func Shared(shared *cluster.Cluster, handle fwk.Handle) (*Cache, error) {
-	return cluster.Shared(shared, func() (*Cache, error) {
+// Singleton returns the process's one Cache, and builds it on the first call. It must be called by a plugin's
+// constructor.
+func Singleton(clusterState *cluster.Cluster, handle fwk.Handle) (*Cache, error) {
+	return cluster.Singleton(clusterState, func() (*Cache, error) {
 		pods := handle.SharedInformerFactory().Core().V1().Pods()
 		c := newCache(handle, pods.Lister())
-		shared.WhenLeading(c.run)
-		return c, cluster.OnChange(shared, pods.Informer(), c.setPod, c.removePod)
+		clusterState.WhenLeading(c.run)
+		return c, cluster.OnChange(clusterState, pods.Informer(), c.setPod, c.removePod)
 	})
 }
 
@@ -66,7 +69,7 @@ func newCache(scheduler scheduler, pods corelisters.PodLister) *Cache {
 	return &Cache{
 		scheduler:     scheduler,
 		pods:          pods,
-		queue:         workqueue.NewTypedDelayingQueue[task](),
+		workQueue:     workqueue.NewTypedDelayingQueue[requeueTask](),
 		gangs:         gang.New(),
 		quotas:        quota.New(),
 		unbound:       map[types.UID]unboundPod{},
@@ -76,13 +79,13 @@ func newCache(scheduler scheduler, pods corelisters.PodLister) *Cache {
 
 func (c *Cache) setPod(pod *corev1.Pod) {
 	c.mutex.Lock()
-	defer c.unlock()
+	defer c.notifyAndUnlock()
 	_ = c.refresh(pod) // CheckGang reports an invalid gang
 }
 
 func (c *Cache) removePod(pod *corev1.Pod) {
 	c.mutex.Lock()
-	defer c.unlock()
+	defer c.notifyAndUnlock()
 	delete(c.unbound, pod.UID)
 	c.quotas.RemovePod(pod.UID)
 	c.gangs.RemovePod(pod.UID, time.Now())
@@ -96,8 +99,9 @@ func (c *Cache) Current(pod *corev1.Pod) *corev1.Pod {
 	return nil
 }
 
-// refresh updates a pod's gang and quota from the informer's copy. The scheduling queue and the handler trail the
-// informer by different amounts, so taking either's copy could go back in time. The error is about the pod's gang.
+// refresh updates a pod's gang and quota from the informer's copy, and not from the argument. The scheduling queue and
+// the event handler lag behind the informer by different amounts, so their copies may be older than what the Cache has
+// seen. The error says why the pod's gang settings are invalid.
 func (c *Cache) refresh(pod *corev1.Pod) error {
 	pod = c.Current(pod)
 	if pod == nil {
@@ -110,6 +114,7 @@ func (c *Cache) refresh(pod *corev1.Pod) error {
 	return c.gangs.SetPod(pod, time.Now())
 }
 
+// setUnbound records the node that a pod is nominated to or assumed on. The zero state records none.
 func (c *Cache) setUnbound(pod *corev1.Pod, state unboundPod) {
 	delete(c.unbound, pod.UID)
 	if hasNode := state.assumed != nil || state.nomination.Node != ""; hasNode && c.Current(pod) != nil {
@@ -129,7 +134,7 @@ func (c *Cache) Nomination(pod *corev1.Pod) preempt.Nomination {
 // takes what its victims free.
 func (c *Cache) SetNomination(pod *corev1.Pod, nomination preempt.Nomination) {
 	c.mutex.Lock()
-	defer c.unlock()
+	defer c.notifyAndUnlock()
 	last, found := c.unbound[pod.UID]
 	if last.assumed == nil && (found || nomination.Node != "") {
 		c.setUnbound(pod, unboundPod{nomination: nomination})
@@ -139,13 +144,13 @@ func (c *Cache) SetNomination(pod *corev1.Pod, nomination preempt.Nomination) {
 // Assume is for Reserve. It ends the pod's nomination.
 func (c *Cache) Assume(assumed *corev1.Pod) {
 	c.mutex.Lock()
-	defer c.unlock()
+	defer c.notifyAndUnlock()
 	c.setUnbound(assumed, unboundPod{assumed: assumed})
 }
 
 // Forget undoes Assume.
 func (c *Cache) Forget(assumed *corev1.Pod) {
 	c.mutex.Lock()
-	defer c.unlock()
+	defer c.notifyAndUnlock()
 	c.setUnbound(assumed, unboundPod{})
 }

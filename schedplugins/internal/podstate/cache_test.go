@@ -52,7 +52,7 @@ func run(t *testing.T, name string, test func(*env)) {
 				tree.SetQuota(quota.Spec{Name: "team", Parent: extension.RootQuota, Lends: true, Min: cpus(2), Max: cpus(2)})
 				tree.SetQuota(quota.Spec{Name: "borrower", Parent: extension.RootQuota, Lends: true, Max: cpus(2)})
 			})
-			e.sync(syncQuotas)
+			e.sync(requeueQuotaPods)
 			go e.run(t.Context())
 			test(e)
 		})
@@ -158,7 +158,7 @@ func (e *env) list(pod *corev1.Pod) {
 
 func (e *env) wantOutcome(pod *corev1.Pod, want quota.Outcome) {
 	e.t.Helper()
-	verdict, _, err := e.Admit([]*corev1.Pod{pod}, false)
+	verdict, _, err := e.CheckQuota([]*corev1.Pod{pod}, false)
 	e.must(err)
 	if verdict.Outcome != want {
 		e.t.Errorf("%s has outcome %d, want %d", pod.Name, verdict.Outcome, want)

@@ -19,14 +19,15 @@ var errDeleted = errors.New("the pod has been deleted")
 // WithGangs runs use under the lock.
 func (c *Cache) WithGangs(use func(*gang.Cache)) {
 	c.mutex.Lock()
-	defer c.unlock()
+	defer c.notifyAndUnlock()
 	use(c.gangs)
 }
 
-// CheckGang is gang.Cache.Check for a pod that the handler may not have seen yet. A rejection is returned as an error.
+// CheckGang is gang.Cache.Check for a pod that the informer's event handler may not have seen yet. A rejection is
+// returned as an error.
 func (c *Cache) CheckGang(pod *corev1.Pod) (gang.Decision, error) {
 	c.mutex.Lock()
-	defer c.unlock()
+	defer c.notifyAndUnlock()
 	if err := c.refresh(pod); err != nil {
 		return gang.Decision{}, err
 	}
@@ -43,7 +44,7 @@ func (c *Cache) CheckGang(pod *corev1.Pod) (gang.Decision, error) {
 // Permit is gang.Cache.Permit for a pod that may have been deleted during its cycle.
 func (c *Cache) Permit(pod *corev1.Pod) (wait time.Duration, activate []*corev1.Pod, err error) {
 	c.mutex.Lock()
-	defer c.unlock()
+	defer c.notifyAndUnlock()
 	if !c.gangs.Has(pod.UID) {
 		return 0, nil, errDeleted
 	}
@@ -51,9 +52,10 @@ func (c *Cache) Permit(pod *corev1.Pod) (wait time.Duration, activate []*corev1.
 	return wait, activate, nil
 }
 
-// signal allows or rejects a pod that waits at Permit. It runs under the lock, so that it cannot reach a later attempt.
-// It fails in the moment between Permit's return and the framework's listing the pod as waiting.
-func (c *Cache) signal(uid types.UID, rejection string) bool {
+// sendDecision allows or rejects a pod that waits at Permit. It runs under the lock, so that the decision cannot reach
+// the pod in a later scheduling cycle. It returns false in the moment between Permit's return and the framework's
+// listing the pod as waiting.
+func (c *Cache) sendDecision(uid types.UID, rejection string) bool {
 	pod := c.scheduler.GetWaitingPod(uid)
 	switch {
 	case pod == nil:
@@ -61,7 +63,7 @@ func (c *Cache) signal(uid types.UID, rejection string) bool {
 	case rejection == "":
 		pod.Allow(GangPlugin)
 	default:
-		pod.Reject(GangPlugin, cycle.Invalid(errors.New(rejection)).Message())
+		pod.Reject(GangPlugin, cycle.Unresolvable(errors.New(rejection)).Message())
 	}
 	return true
 }

@@ -20,11 +20,11 @@ func (c *Cache) EnforceQuotas(profile string, ignoreOverhead bool) {
 // WithQuotas runs use under the lock.
 func (c *Cache) WithQuotas(use func(*quota.Tree)) {
 	c.mutex.Lock()
-	defer c.unlock()
+	defer c.notifyAndUnlock()
 	use(c.quotas)
 }
 
-// quotaPod says what a pod is charged, and how.
+// quotaPod says what a pod counts for in its quota, and whether as a request or as usage.
 func (c *Cache) quotaPod(pod *corev1.Pod) quota.Pod {
 	charged := pod
 	if c.ignoreOverhead {
@@ -53,11 +53,11 @@ func (c *Cache) quotaPod(pod *corev1.Pod) quota.Pod {
 	return result
 }
 
-// Admit asks the first pod's quota whether pods that start together fit, and which nodes they may use.
+// CheckQuota asks the first pod's quota whether pods that start together fit, and which nodes they may use.
 // A dry run asks only for the nodes.
-func (c *Cache) Admit(pods []*corev1.Pod, dryRun bool) (verdict quota.Verdict, nodes quota.NodeSelector, err error) {
+func (c *Cache) CheckQuota(pods []*corev1.Pod, dryRun bool) (verdict quota.Verdict, nodes quota.NodeSelector, err error) {
 	c.mutex.Lock()
-	defer c.unlock()
+	defer c.notifyAndUnlock()
 	// The scheduling queue may hear of a pod before the handler does.
 	for _, pod := range pods {
 		if last, known := c.quotas.Pod(pod.UID); !known || last.ResourceVersion != pod.ResourceVersion {
@@ -69,7 +69,7 @@ func (c *Cache) Admit(pods []*corev1.Pod, dryRun bool) (verdict quota.Verdict, n
 	}
 	verdict.Quota, nodes = c.quotas.QuotaOf(pods[0].UID)
 	if !dryRun {
-		verdict = c.quotas.Admit(pods)
+		verdict = c.quotas.CheckQuota(pods)
 	}
 	return verdict, nodes, nil
 }
@@ -81,6 +81,7 @@ func (c *Cache) QuotaPolicy(pods []*corev1.Pod) preempt.Policy {
 	return lockedReclaim{&c.mutex, c.quotas.Reclaim(pods)}
 }
 
+// lockedReclaim is a quota.Reclaim whose methods lock the Cache, since preemption calls them from outside it.
 type lockedReclaim struct {
 	mutex   *sync.Mutex
 	reclaim *quota.Reclaim

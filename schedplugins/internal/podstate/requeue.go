@@ -9,89 +9,91 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/cycle"
 )
 
-// task is an item of the work queue. Each looks for rejected pods that are worth another try.
-// A task is queued by a change or for a deadline, so none runs while the cluster is at rest.
-type task uint8
+// requeueTask is an item of the work queue. Each looks for rejected pods that are worth another try, and activates them
+// in the scheduling queue. A task is queued by a change or for a deadline, so none runs while nothing happens.
+type requeueTask uint8
 
 const (
-	syncGangs task = iota
-	syncQuotas
+	requeueGangPods requeueTask = iota
+	requeueQuotaPods
 	retryPreemption
 )
 
 const (
 	// batchDelay lets one sync cover a burst of changes.
 	batchDelay = 100 * time.Millisecond
-	// restFactor is how many times its own duration a sync rests afterwards. However many pods wait, it then has
-	// the lock for at most 5% of the time.
-	restFactor = 20
-	// preemptionRetry is how soon a pod that is within its quota's runtime, and found no victims, looks again.
+	// pauseFactor is how many times its own duration a task pauses before its next run. However many pods wait, the
+	// task then has the lock for at most 5% of the time.
+	pauseFactor = 20
+	// preemptionRetry is how soon a pod that is within its quota's fair share, and found nothing to preempt, looks
+	// again. It is also the longest pause of a task.
 	preemptionRetry = 10 * time.Second
 )
 
-// syncState decides when a task runs.
-type syncState struct {
-	// seen is the count of changes when the last sync began.
-	seen      uint64
-	queued    bool
-	notBefore time.Time
+// taskSchedule decides when a requeueTask next runs.
+type taskSchedule struct {
+	// handledChanges is the count of changes to gangs, or to quotas, when the task last began.
+	handledChanges uint64
+	queued         bool
+	notBefore      time.Time
 }
 
-// unlock ends every locked section that may have changed something, and starts what the change calls for.
-func (c *Cache) unlock() {
+// notifyAndUnlock ends every locked section that may have changed something. It allows or rejects the pods at Permit
+// that have been decided, and queues a task if gangs or quotas have changed.
+func (c *Cache) notifyAndUnlock() {
 	defer c.mutex.Unlock()
-	allSignalled := c.gangs.Signal(c.signal)
-	if !allSignalled || c.gangs.Changes() != c.gangSync.seen {
-		c.enqueue(syncGangs, &c.gangSync)
+	allSent := c.gangs.SendDecisions(c.sendDecision)
+	if !allSent || c.gangs.Changes() != c.gangTask.handledChanges {
+		c.enqueue(requeueGangPods, &c.gangTask)
 	}
-	if c.quotas.Changes() != c.quotaSync.seen {
-		c.enqueue(syncQuotas, &c.quotaSync)
+	if c.quotas.Changes() != c.quotaTask.handledChanges {
+		c.enqueue(requeueQuotaPods, &c.quotaTask)
 	}
 }
 
-func (c *Cache) enqueue(task task, state *syncState) {
+func (c *Cache) enqueue(task requeueTask, state *taskSchedule) {
 	if !state.queued {
 		state.queued = true
-		c.queue.AddAfter(task, max(batchDelay, time.Until(state.notBefore)))
+		c.workQueue.AddAfter(task, max(batchDelay, time.Until(state.notBefore)))
 	}
 }
 
 // run works through the queue until ctx ends.
 func (c *Cache) run(ctx context.Context) {
-	context.AfterFunc(ctx, c.queue.ShutDown)
+	context.AfterFunc(ctx, c.workQueue.ShutDown)
 	for {
-		task, shutDown := c.queue.Get()
+		task, shutDown := c.workQueue.Get()
 		if shutDown {
 			return
 		}
 		cycle.Activate(ctx, c.scheduler, c.sync(task))
-		c.queue.Done(task)
+		c.workQueue.Done(task)
 	}
 }
 
-func (c *Cache) sync(task task) (requeue []*corev1.Pod) {
+func (c *Cache) sync(task requeueTask) (requeue []*corev1.Pod) {
 	c.mutex.Lock()
-	defer c.unlock()
+	defer c.notifyAndUnlock()
 	start := time.Now()
-	rested := func() time.Time { return time.Now().Add(min(restFactor*time.Since(start), preemptionRetry)) }
+	afterPause := func() time.Time { return time.Now().Add(min(pauseFactor*time.Since(start), preemptionRetry)) }
 
-	if task == syncGangs {
-		seen := c.gangs.Changes()
+	if task == requeueGangPods {
+		handledChanges := c.gangs.Changes()
 		requeue = c.gangs.Sync(start)
-		c.gangSync = syncState{seen: seen, notBefore: rested()}
+		c.gangTask = taskSchedule{handledChanges: handledChanges, notBefore: afterPause()}
 		// The queue remembers only a task's earliest time, so every sync sets the timer again.
 		if deadline, found := c.gangs.NextDeadline(); found {
-			c.queue.AddAfter(syncGangs, time.Until(deadline))
+			c.workQueue.AddAfter(requeueGangPods, time.Until(deadline))
 		}
 		return requeue
 	}
 
 	// Requeueing is itself a change. So if the requeued pods find no node, the next sync gives others their turn.
-	seen := c.quotas.Changes()
+	handledChanges := c.quotas.Changes()
 	requeue = c.quotas.PodsToRequeue(task == retryPreemption)
-	c.quotaSync = syncState{seen: seen, notBefore: rested()}
+	c.quotaTask = taskSchedule{handledChanges: handledChanges, notBefore: afterPause()}
 	if c.quotas.HasRejected() {
-		c.queue.AddAfter(retryPreemption, preemptionRetry)
+		c.workQueue.AddAfter(retryPreemption, preemptionRetry)
 	}
 	return requeue
 }

@@ -74,10 +74,10 @@ func (e *Evaluator) Preempt(ctx context.Context, request Request) (*fwk.PostFilt
 	// Their own nominations would count against them.
 	cleared := e.ClearNominations(request.Pods...)
 	if policy := pod.Spec.PreemptionPolicy; policy != nil && *policy == corev1.PreemptNever {
-		return cleared, cycle.Invalid(errors.New("preemption: not eligible due to preemptionPolicy=Never"))
+		return cleared, cycle.Unresolvable(errors.New("preemption: not eligible due to preemptionPolicy=Never"))
 	}
 
-	s := search{ctx, e.handle, request.NewPolicy(request.Pods), newRanker(e.budgets)}
+	s := search{ctx, e.handle, request.NewPolicy(request.Pods), &ranker{lister: e.budgets, budgets: map[string][]*budget{}}}
 	found, err := s.plan()
 	if found == nil && err == nil && s.policy.Relax() {
 		found, err = s.plan()
@@ -86,7 +86,7 @@ func (e *Evaluator) Preempt(ctx context.Context, request Request) (*fwk.PostFilt
 		return cleared, fwk.AsStatus(err)
 	}
 	if found == nil || len(found.victims) == 0 || request.Enough != nil && !request.Enough(found.victims) {
-		return cleared, cycle.Invalid(errors.New("preemption: the pods that may be preempted would not make room"))
+		return cleared, cycle.Unresolvable(errors.New("preemption: the pods that may be preempted would not make room"))
 	}
 
 	if err := evict(ctx, e.handle, found.victims, pod); err != nil {
@@ -130,7 +130,8 @@ func anyOnNode(handle fwk.Handle, victims []*corev1.Pod) bool {
 	})
 }
 
-// overdue reports whether a deleted pod has outlasted its grace period, as on a dead node, and may never go.
+// overdue reports whether a deleted pod has outlasted its grace period by a minute, as on a dead node, and may never
+// go.
 func overdue(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > time.Minute
 }

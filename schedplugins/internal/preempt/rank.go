@@ -26,10 +26,6 @@ type budget struct {
 	allowed  int32
 }
 
-func newRanker(lister policylisters.PodDisruptionBudgetLister) *ranker {
-	return &ranker{lister, map[string][]*budget{}}
-}
-
 func (r *ranker) budgetsIn(namespace string) []*budget {
 	budgets, listed := r.budgets[namespace]
 	if !listed {
@@ -69,8 +65,8 @@ func (r *ranker) rank(pods []*corev1.Pod) []*corev1.Pod {
 		return overdue(pod) || priority(pod) >= upstream.SystemCriticalPriority || static
 	})
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
-		return cmp.Or(firstIf(terminating(a), terminating(b)), cmp.Compare(priority(a), priority(b)),
-			firstIf(!inGang(a), !inGang(b)),
+		return cmp.Or(trueFirst(terminating(a), terminating(b)), cmp.Compare(priority(a), priority(b)),
+			trueFirst(!inGang(a), !inGang(b)),
 			b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(b.Name, a.Name), cmp.Compare(b.UID, a.UID))
 	})
 	allowed, violating := r.split(pods)
@@ -82,6 +78,7 @@ func (r *ranker) cheaper(a, b []*corev1.Pod) bool {
 	cost := func(pods []*corev1.Pod) []int64 {
 		pods = slices.DeleteFunc(slices.Clone(pods), terminating)
 		_, violating := r.split(pods)
+		// The start is below any priority, which is an int32.
 		highest := int64(-1 << 32)
 		for _, pod := range pods {
 			highest = max(highest, int64(priority(pod)))
@@ -99,7 +96,7 @@ func inGang(pod *corev1.Pod) bool {
 	return name != ""
 }
 
-func firstIf(a, b bool) int {
+func trueFirst(a, b bool) int {
 	switch {
 	case a == b:
 		return 0

@@ -31,7 +31,7 @@ type podOnNode struct {
 	node fwk.NodeInfo
 }
 
-// plan is the cluster as it would be.
+// plan is the cluster as it would be after a preemption.
 type plan struct {
 	victims []*corev1.Pod
 	// removed is the victims that were on nodes, and added the preemptors.
@@ -50,7 +50,8 @@ func (s search) plan() (*plan, error) {
 			return found, err
 		}
 	}
-	// Those victims were chosen without regard to nodes. Choose for the nodes first, then.
+	// The policy's victims were chosen without regard to nodes, and do not make room. So first choose victims that free
+	// nodes, and then ask the policy what else must go.
 	found, err := s.placeAll(nil, true)
 	if found == nil {
 		return nil, err
@@ -126,19 +127,19 @@ func (s search) removeVictims(p *plan, victims []*corev1.Pod) {
 // prepare returns the state that the Filter plugins need for a pod in a plan, or nil if it can go nowhere.
 func (s search) prepare(p *plan, pod *corev1.Pod) (fwk.CycleState, error) {
 	state := upstream.NewCycleState()
-	cycle.SharedIn(state).Kind = cycle.PreemptionDryRun
+	cycle.CommonStateOf(state).Kind = cycle.PreemptionDryRun
 	status, err := upstream.RunPreFilterPlugins(s.ctx, s.handle, state, pod)
 	if err != nil || !status.IsSuccess() && status.Code() != fwk.Unschedulable {
 		return nil, err
 	}
 	var failures []error
-	for _, gone := range p.removed {
+	for _, removed := range p.removed {
 		failures = append(failures,
-			s.handle.RunPreFilterExtensionRemovePod(s.ctx, state, pod, gone.pod, p.view(gone.node)).AsError())
+			s.handle.RunPreFilterExtensionRemovePod(s.ctx, state, pod, removed.pod, p.view(removed.node)).AsError())
 	}
-	for _, come := range p.added {
+	for _, added := range p.added {
 		failures = append(failures,
-			s.handle.RunPreFilterExtensionAddPod(s.ctx, state, pod, come.pod, p.view(come.node)).AsError())
+			s.handle.RunPreFilterExtensionAddPod(s.ctx, state, pod, added.pod, p.view(added.node)).AsError())
 	}
 	if err := errors.Join(failures...); err != nil {
 		return nil, err

@@ -6,12 +6,13 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-// countMode says what counts as committed, besides usage and the min of a quota that does not lend.
+// countMode says what counts as committed, that is, as not available to other quotas. Usage always does, and so does
+// the min of a quota that does not lend.
 type countMode uint8
 
 const (
 	usageOnly countMode = iota
-	// withPending adds the runtime of each quota that has a pending pod which fits in it.
+	// withPending adds the runtime (the current fair share) of each quota that has a pending pod which fits in it.
 	withPending
 	countModes
 )
@@ -20,7 +21,8 @@ const (
 // outer is charged to its parent: inner, or more if the quota sets idle room aside.
 type commitment struct{ inner, outer int64 }
 
-// bottleneck finds what has no room for q to use need more: q, an ancestor, or the pool of nodes. It may return nil.
+// bottleneck finds the level that has no room for q to use need more of r: q, an ancestor, or the pool of nodes. It
+// returns nil if all have room.
 func (t *Tree) bottleneck(q *quota, r corev1.ResourceName, need int64, mode countMode) (at *quota, taken, limit int64) {
 	divided, contended := t.hasRuntime(q, r), false
 	limitOf := func(at *quota) int64 {

@@ -2,6 +2,7 @@ package quota
 
 import (
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -15,9 +16,10 @@ type nodeEntry struct {
 	exists      bool
 	labels      labels.Set
 	allocatable resources.Amounts
-	// unshared is the usage on it that does not compete for a runtime, such as that of pods without a quota.
+	// unshared is the usage on the node that is outside the quotas' fair sharing, such as that of pods without a quota.
 	unshared map[corev1.ResourceName]sum
-	pools    []*quota
+	// pools is the pools that the node is in. A pool is a set of nodes whose capacity some quotas share.
+	pools []*quota
 }
 
 func (t *Tree) nodeEntry(name string) *nodeEntry {
@@ -122,12 +124,12 @@ func (t *Tree) setPool(name string, root *Spec) {
 	// Other quotas' pods keep off a tree's nodes.
 	for _, q := range t.quotas {
 		if !extension.BuiltInQuota(q.Name) {
-			maps.Copy(t.dirty, q.pending)
+			maps.Copy(t.podsOfEditedQuotas, q.pending)
 		}
 	}
 }
 
-// sameSelector tells everything from nothing, which are both written "".
+// sameSelector also tells the selector of everything from that of nothing, which are both written "".
 func sameSelector(a, b labels.Selector) bool {
 	return a.Empty() == b.Empty() && a.String() == b.String()
 }
@@ -156,12 +158,8 @@ func (t NodeSelector) Everywhere() bool { return t.nodes == nil && len(t.avoid) 
 
 // Allows reports whether a node is selected.
 func (t NodeSelector) Allows(node labels.Set) bool {
-	for _, taken := range t.avoid {
-		if taken.Matches(node) {
-			return false
-		}
-	}
-	return t.nodes == nil || t.nodes.Matches(node)
+	matches := func(selector labels.Selector) bool { return selector.Matches(node) }
+	return !slices.ContainsFunc(t.avoid, matches) && (t.nodes == nil || matches(t.nodes))
 }
 
 func (t *Tree) nodeSelector(q *quota) (nodeSelector NodeSelector) {

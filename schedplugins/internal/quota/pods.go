@@ -22,7 +22,7 @@ const (
 	Ignored State = iota
 	// Pending counts as a request.
 	Pending
-	// Nominated counts as usage too: the pod waits for its victims to terminate.
+	// Nominated counts as usage too: the pod has preempted others, and waits for them to terminate.
 	Nominated
 	// Assigned is assumed on a node, or bound to it.
 	Assigned
@@ -43,14 +43,14 @@ type podEntry struct {
 	Pod
 	bucket         *bucket
 	nonPreemptible bool
-	// rejected is the podSet in which the pod was last rejected, until it is requeued.
+	// rejected is the pods together with which this one was last rejected. It is nil once the pod is requeued.
 	rejected *podSet
 }
 
 // bucketKey is all that decides a pod's quota.
 type bucketKey struct{ namespace, label string }
 
-// bucket is the pods with one key. They move between quotas together.
+// bucket is the pods with one namespace and one quota label. They move between quotas together.
 type bucket struct {
 	bucketKey
 	quota *quota
@@ -79,7 +79,7 @@ func (t *Tree) SetPod(pod Pod) {
 		e.Pod = pod
 		return
 	default:
-		t.takeOut(e)
+		t.uncharge(e)
 	}
 	if pod.State != Pending && pod.State != Nominated {
 		t.clearRejection(e)
@@ -99,7 +99,7 @@ func (t *Tree) SetPod(pod Pod) {
 // RemovePod deletes a pod.
 func (t *Tree) RemovePod(uid types.UID) {
 	if e := t.pods[uid]; e != nil {
-		t.takeOut(e)
+		t.uncharge(e)
 		t.clearRejection(e)
 		e.State = Ignored
 		delete(t.pods, uid)
@@ -107,7 +107,7 @@ func (t *Tree) RemovePod(uid types.UID) {
 	}
 }
 
-func (t *Tree) takeOut(e *podEntry) {
+func (t *Tree) uncharge(e *podEntry) {
 	t.charge(e, -1)
 	if b := e.bucket; b.pods.Delete(e).Len() == 0 {
 		t.detach(b)

@@ -165,7 +165,7 @@ func TestGuaranteesAreMetInAnyOrderOfEvents(t *testing.T) {
 			group, own := []*corev1.Pod{pod.Pod}, quotaOf(pod.Pod)
 			withinMin := total(own, cpu, Assigned)+pod.Charge[cpu] <= specs[own].Min[cpu] &&
 				total(own, memory, Assigned)+pod.Charge[memory] <= specs[own].Min[memory]
-			verdict, before := tree.Admit(group), tree.Report()
+			verdict, before := tree.CheckQuota(group), tree.Report()
 			victims, possible := tree.Reclaim(group).ExtraVictims(nil, byName)
 			if withinMin && !possible {
 				t.Fatalf("%s is within its min, and is refused for good: %s", pod.Name, verdict)
@@ -187,7 +187,7 @@ func TestGuaranteesAreMetInAnyOrderOfEvents(t *testing.T) {
 				remove(victim)
 				preemptions++
 			}
-			if verdict := tree.Admit(group); verdict.Outcome != Fits {
+			if verdict := tree.CheckQuota(group); verdict.Outcome != Fits {
 				t.Fatalf("%s is refused after its victims have gone: %s", pod.Name, verdict)
 			}
 			pod.State, pod.NodeName = Assigned, "n"

@@ -105,7 +105,7 @@ func TestAbsurdAmountsComeAndGoWithoutATrace(t *testing.T) {
 	tree.add("a", Pending, 8)
 	huge := slices.Concat(tree.add("b", Pending, math.MaxInt64, math.MaxInt64, math.MaxInt64), tree.add("c", Pending, math.MaxInt64))
 	want(t, tree.runtimes("a", "b", "c"), []int64{4, 3, 3})
-	want(t, tree.Admit(huge[:1]).Outcome, OverRuntime)
+	want(t, tree.CheckQuota(huge[:1]).Outcome, OverRuntime)
 	for _, pod := range huge {
 		tree.RemovePod(pod.UID)
 	}
@@ -115,11 +115,11 @@ func TestAbsurdAmountsComeAndGoWithoutATrace(t *testing.T) {
 func TestAPodLargerThanEveryShareGetsWhatNobodyElseCanUse(t *testing.T) {
 	tree := treeOf(10, spec("a", "", 0, 10), spec("b", "", 0, 10))
 	big, small := tree.add("a", Pending, 6), tree.add("b", Pending, 5)
-	want(t, tree.Admit(big).Outcome, OverRuntime)
+	want(t, tree.CheckQuota(big).Outcome, OverRuntime)
 	tree.RemovePod(small[0].UID)
 	tree.add("b", Pending, 6)
 	want(t, tree.PodsToRequeue(false), big)
-	want(t, tree.Admit(big).Outcome, Fits)
+	want(t, tree.CheckQuota(big).Outcome, Fits)
 }
 
 func TestAMinThatIsNotLentStaysFree(t *testing.T) {
@@ -128,7 +128,7 @@ func TestAMinThatIsNotLentStaysFree(t *testing.T) {
 	tree := treeOf(10, nonLending, spec("early", "", 0, 10), spec("late", "", 3, 10))
 	early := tree.add("early", Assigned, 2, 2, 2)
 	late := tree.add("late", Pending, 2)
-	want(t, tree.Admit(late).Outcome, NeedsPreemption)
+	want(t, tree.CheckQuota(late).Outcome, NeedsPreemption)
 	victims, _ := tree.Reclaim(late).ExtraVictims(nil, byName)
 	want(t, victims, early[:1])
 }
@@ -138,7 +138,7 @@ func TestOnlyAsManyPodsAreRequeuedAsFit(t *testing.T) {
 	running, waiting := tree.add("q", Assigned, 2), tree.add("q", Pending, 1, 1, 1)
 	waiting[2].Spec.Priority = new(int32(1))
 	for _, pod := range waiting {
-		want(t, tree.Admit([]*corev1.Pod{pod}).Outcome, OverMax)
+		want(t, tree.CheckQuota([]*corev1.Pod{pod}).Outcome, OverMax)
 	}
 	want(t, tree.PodsToRequeue(true), nil)
 	tree.RemovePod(running[0].UID)
@@ -200,7 +200,7 @@ func TestOptions(t *testing.T) {
 			pod := tree.add("q", Pending, 4)
 			pod[0].Spec.Priority = new(int32(1))
 			want(t, tree.runtimes("q")[0], test.runtime)
-			want(t, tree.Admit(pod).Outcome, test.outcome)
+			want(t, tree.CheckQuota(pod).Outcome, test.outcome)
 			victims, _ := tree.Reclaim(pod).ExtraVictims(nil, byName)
 			want(t, len(victims) == 1, test.preempts)
 		})
@@ -220,7 +220,7 @@ func BenchmarkPod(b *testing.B) {
 			for b.Loop() {
 				pod := newPod("pod", "own", resources.Amounts{cpu: 1}, Pending)
 				tree.SetPod(pod)
-				tree.Admit([]*corev1.Pod{pod.Pod})
+				tree.CheckQuota([]*corev1.Pod{pod.Pod})
 				pod.State = Assigned
 				tree.SetPod(pod)
 				tree.RemovePod(pod.UID)

@@ -11,6 +11,8 @@ import (
 )
 
 // Reclaim finds the pods that a pod or gang may preempt. It is valid for one scheduling cycle.
+//
+// A quota's runtime is its fair share at this moment, and what it uses beyond that is borrowed.
 type Reclaim struct {
 	// Preemptors is the pods that need room: those in the first one's quota.
 	Preemptors []*corev1.Pod
@@ -20,7 +22,8 @@ type Reclaim struct {
 	podSet        *podSet
 	priority      int32
 	withinRuntime bool
-	// overcommitted means that a preemptor uses batch or mid resources. It may then preempt only pods that do too.
+	// overcommitted means that a preemptor uses batch or mid resources, which stand for what other pods have requested
+	// and leave idle. It may then preempt only pods that use those too.
 	overcommitted bool
 	// downToMins counts all usage beyond a min as borrowed, not only that beyond a runtime.
 	downToMins bool
@@ -66,9 +69,9 @@ func (c *Reclaim) outranks(e *podEntry) bool {
 		extension.WorkloadOf(e.Pod.Pod).Kind != "DaemonSet"
 }
 
-// borrows reports whether a pod uses a resource of which its quota is over its runtime, even once the amount in going
+// borrows reports whether a pod uses a resource of which its quota is over its runtime, even once the amount in freed
 // is freed. A DaemonSet's pods are not exempt, since any author can name an owner.
-func (c *Reclaim) borrows(e *podEntry, r corev1.ResourceName, going int64) bool {
+func (c *Reclaim) borrows(e *podEntry, r corev1.ResourceName, freed int64) bool {
 	t, q := c.tree, e.bucket.quota
 	if e.nonPreemptible || e.Charge[r] == 0 || q == c.quota || q.pool != c.quota.pool || !t.hasRuntime(q, r) {
 		return false
@@ -80,20 +83,20 @@ func (c *Reclaim) borrows(e *podEntry, r corev1.ResourceName, going int64) bool 
 	if c.downToMins && t.hasRuntime(c.quota, r) {
 		keeps = min(keeps, q.effectiveMin(r))
 	}
-	return a.used.value()-a.nominated.value()-a.terminating.value()-going > keeps
+	return a.used.value()-a.nominated.value()-a.terminating.value()-freed > keeps
 }
 
 // Candidates returns those of a node's pods that may all be preempted, besides the ones already chosen. Where a quota
 // has borrowed less than its pods there use, the first ones are taken.
 func (c *Reclaim) Candidates(chosen, pods []*corev1.Pod) (candidates []*corev1.Pod) {
-	going := map[*quota]resources.Amounts{}
+	freed := map[*quota]resources.Amounts{}
 	count := func(e *podEntry) {
 		q := e.bucket.quota
 		if e.State == Assigned {
-			if going[q] == nil {
-				going[q] = resources.Amounts{}
+			if freed[q] == nil {
+				freed[q] = resources.Amounts{}
 			}
-			going[q].Add(e.Charge)
+			freed[q].Add(e.Charge)
 		}
 	}
 	for _, e := range c.tree.entries(chosen) {
@@ -102,7 +105,7 @@ func (c *Reclaim) Candidates(chosen, pods []*corev1.Pod) (candidates []*corev1.P
 	for _, e := range c.tree.entries(pods) {
 		may := e.State == Terminating || c.outranks(e)
 		for r := range c.podSet.need {
-			may = may || c.withinRuntime && c.borrows(e, r, going[e.bucket.quota][r])
+			may = may || c.withinRuntime && c.borrows(e, r, freed[e.bucket.quota][r])
 		}
 		if may {
 			count(e)
@@ -122,7 +125,7 @@ func (t *Tree) entries(pods []*corev1.Pod) (found []*podEntry) {
 	return found
 }
 
-// ExtraVictims returns the pods that must go, besides the ones already chosen, for the quota to admit the preemptors.
+// ExtraVictims returns the pods that must go, besides the ones already chosen, for the quota to accept the preemptors.
 // None of them could be spared. rank sorts pods from the best victim, and drops those that must stay.
 func (c *Reclaim) ExtraVictims(chosen []*corev1.Pod, rank func([]*corev1.Pod) []*corev1.Pod) (more []*corev1.Pod, possible bool) {
 	t := c.tree
@@ -198,7 +201,7 @@ func (c *Reclaim) candidatesFor(o limitHit, rank func([]*corev1.Pod) []*corev1.P
 			}
 		}
 	}
-	if o.outcome != Closed && (own.Name != extension.DefaultQuota || !t.ProtectDefaultQuota) {
+	if o.outcome != TakesNoPods && (own.Name != extension.DefaultQuota || !t.ProtectDefaultQuota) {
 		collect(own, &siblings, c.outranks)
 	}
 	if o.outcome == NeedsPreemption {

@@ -9,7 +9,8 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-// Status describes a quota. For one that has limits, it covers only the limited resources.
+// Status describes a quota. For one that has limits, it covers only the limited resources. Runtime is the quota's fair
+// share at this moment.
 type Status struct {
 	Invalid                                   string
 	Used, Request, Runtime                    resources.Amounts
@@ -64,6 +65,7 @@ func (f Status) count(r corev1.ResourceName, a *account) {
 // bound is the use of the pods that have a node.
 func (a *account) bound() int64 { return a.used.value() - a.nominated.value() }
 
+// reportPool fills in the statuses of the quotas that share one pool of nodes.
 func (t *Tree) reportPool(pool *quota, report map[string]Status) {
 	limited := resources.Amounts{}
 	for top := range pool.children {
@@ -77,7 +79,7 @@ func (t *Tree) reportPool(pool *quota, report map[string]Status) {
 // reportChildren fills in runtime, borrowed and lent. The children's idle mins are lent as far as they exceed
 // what is still free for them, and as far as somebody has borrowed: a sibling, or from the parent.
 func (t *Tree) reportChildren(parent *quota, r corev1.ResourceName, free, lentAbove int64, report map[string]Status) {
-	var lenders []claimant
+	var lenders []recipient
 	var idle int64
 	borrowed, lent := lentAbove, map[*quota]*int64{}
 	for q := range parent.children {
@@ -96,7 +98,7 @@ func (t *Tree) reportChildren(parent *quota, r corev1.ResourceName, free, lentAb
 		}
 		idle = plus(idle, minimum-used)
 		if q.Lends {
-			lenders = append(lenders, claimant{name: q.Name, want: minimum - used, weight: minimum - used, got: lent[q]})
+			lenders = append(lenders, recipient{name: q.Name, want: minimum - used, weight: minimum - used, got: lent[q]})
 		}
 	}
 	waterFill(min(max(idle-max(free, 0), 0), borrowed), lenders)

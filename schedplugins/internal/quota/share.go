@@ -2,7 +2,7 @@ package quota
 
 import corev1 "k8s.io/api/core/v1"
 
-// totals adds up pods. used includes nominated and terminating.
+// totals adds up pods' amounts of one resource. used includes nominated and terminating.
 type totals struct{ request, used, nominated, terminating, nonPreemptibleRequest, nonPreemptibleUsed sum }
 
 func (t *totals) count(e *podEntry, delta int64) {
@@ -25,7 +25,7 @@ type account struct {
 	totals
 	own totals
 
-	// demand is what the quota asks of its parent, and share what it got when that last divided.
+	// demand is what the quota asks of its parent, and share what it got when the parent's amount was last divided.
 	demand, share int64
 	childDemand   sum
 	// divided is the total that the children's shares are right for, unless stale.
@@ -33,7 +33,7 @@ type account struct {
 	stale       bool
 	commitments [countModes]commitment
 
-	// In a pool only.
+	// These are set only in a pool: the nameless parent of the top-level quotas, which stands for their nodes.
 	allocatable, unshared sum
 	committedAt           [countModes]uint64
 }
@@ -132,14 +132,14 @@ func (t *Tree) runtime(q *quota, r corev1.ResourceName) int64 {
 // divide first meets the children's demands within their mins, in proportion to min if there is
 // too little, and then shares the rest by weight.
 func (t *Tree) divide(parent *quota, r corev1.ResourceName, total int64) {
-	guaranteed, extra := make([]claimant, 0, len(parent.children)), make([]claimant, 0, len(parent.children))
+	guaranteed, extra := make([]recipient, 0, len(parent.children)), make([]recipient, 0, len(parent.children))
 	var withinMins int64
 	for child := range parent.children {
 		a, minimum := child.account(r), child.effectiveMin(r)
 		within := min(a.demand, minimum)
 		a.share, withinMins = 0, plus(withinMins, within)
-		guaranteed = append(guaranteed, claimant{name: child.Name, want: within, weight: minimum, got: &a.share})
-		extra = append(extra, claimant{name: child.Name, want: a.demand - within, weight: child.weight(r), got: &a.share})
+		guaranteed = append(guaranteed, recipient{name: child.Name, want: within, weight: minimum, got: &a.share})
+		extra = append(extra, recipient{name: child.Name, want: a.demand - within, weight: child.weight(r), got: &a.share})
 	}
 	if t.KeepMins {
 		total = max(total, withinMins)

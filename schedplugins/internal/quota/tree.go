@@ -1,4 +1,4 @@
-// Package quota is the arithmetic of elastic quotas: who uses what, each quota's runtime, which pods are admitted, and
+// Package quota is the arithmetic of elastic quotas: who uses what, each quota's runtime, which pods are accepted, and
 // which must be preempted to make room. It does no I/O and takes no locks.
 //
 // A quota is guaranteed its min, and may borrow up to its max from quotas that leave theirs idle. Its runtime is its
@@ -39,7 +39,8 @@ type Spec struct {
 	Parent           string
 	IsParent, Lends  bool
 	Namespaces       []string
-	// Nodes is set on the root of a tree that has nodes of its own.
+	// Nodes is set on the root of a tree of quotas that has nodes of its own. SharesNodes lets other quotas use them
+	// too.
 	Nodes       labels.Selector
 	SharesNodes bool
 }
@@ -57,14 +58,15 @@ type Tree struct {
 	buckets      map[bucketKey]*bucket
 	pods         map[types.UID]*podEntry
 	rejectedPods sets.Set[*podEntry]
-	// dirty is the pods whose quota has been edited since PodsToRequeue last ran.
-	dirty sets.Set[*podEntry]
-	nodes map[string]*nodeEntry
+	// podsOfEditedQuotas is the pods whose quota has been edited since PodsToRequeue last ran.
+	podsOfEditedQuotas sets.Set[*podEntry]
+	nodes              map[string]*nodeEntry
 	// main is the pool of the nodes that no tree has to itself, and trees has the others by their roots' names.
 	main  *quota
 	trees map[string]*quota
 
-	// changes counts events. version also counts simulated changes, and invalidates the cached commitments.
+	// changes counts the updates to the Tree. version also counts simulated ones, and invalidates what committed.go
+	// caches.
 	changes, version uint64
 }
 
@@ -96,15 +98,15 @@ func New() *Tree {
 	t := &Tree{
 		quotas: map[string]*quota{}, byParent: map[string]sets.Set[*quota]{}, byNamespace: map[string]sets.Set[string]{},
 		buckets: map[bucketKey]*bucket{}, pods: map[types.UID]*podEntry{}, rejectedPods: sets.New[*podEntry](),
-		nodes: map[string]*nodeEntry{},
-		dirty: sets.New[*podEntry](), nonLending: sets.New[*quota](), main: newQuota(Spec{}), trees: map[string]*quota{},
+		nodes:              map[string]*nodeEntry{},
+		podsOfEditedQuotas: sets.New[*podEntry](), nonLending: sets.New[*quota](), main: newQuota(Spec{}), trees: map[string]*quota{},
 	}
 	t.SetQuota(Spec{Name: extension.DefaultQuota})
 	t.SetQuota(Spec{Name: extension.SystemQuota})
 	return t
 }
 
-// Changes grows with every event.
+// Changes counts the updates to the Tree. A caller compares two values to learn whether anything has changed.
 func (t *Tree) Changes() uint64 { return t.changes }
 
 func (t *Tree) changed() { t.changes, t.version = t.changes+1, t.version+1 }
@@ -167,7 +169,7 @@ func (t *Tree) replace(name string, spec *Spec) {
 
 	for b := range moved {
 		t.attach(b)
-		maps.Copy(t.dirty, b.pods)
+		maps.Copy(t.podsOfEditedQuotas, b.pods)
 	}
 }
 
@@ -272,7 +274,8 @@ func (q *quota) limits(r corev1.ResourceName) bool {
 	return limited
 }
 
-// shares reports whether a quota competes for a resource. Any other usage is subtracted from the pool first.
+// shares reports whether a quota competes with others for a resource. Usage that does not compete is subtracted from
+// the nodes' capacity before that is divided.
 func (t *Tree) shares(q *quota, r corev1.ResourceName) bool { return !t.MaxOnly && q.limits(r) }
 
 // under reports whether q is ancestor or lies below it.

@@ -88,7 +88,7 @@ func (l *List) remainders(pods []fwk.PodInfo) []Remainder {
 		}
 	}
 	for i := range remainders {
-		remainders[i].spare = remainders[i].allocation.Subtract(remainders[i].allocatedPods, toFixed(remainders[i].left))
+		remainders[i].spare = remainders[i].allocation.Subtract(remainders[i].allocatedPods, toPlacementAmounts(remainders[i].left))
 	}
 	return remainders
 }
@@ -130,7 +130,7 @@ func sumRemainders(remainders []Remainder, own *Remainder) (result Reserved) {
 		if remainder == own {
 			continue
 		}
-		result.Amounts.Add(new(toFixed(remainder.left)))
+		result.Amounts.Add(new(toPlacementAmounts(remainder.left)))
 		if !remainder.spare.Empty() {
 			result.Others = append(result.Others, &remainder.spare)
 		}

@@ -15,7 +15,8 @@ import (
 type Node struct {
 	remainders []Remainder
 	labels     map[string]string
-	// reserved sums the remainders. free is what neither pods nor Reservations take, and can be negative.
+	// reserved sums the remainders, which are what pods have left of each Reservation. free is what neither pods nor
+	// Reservations take, and can be negative.
 	reserved, free resources.Amounts
 	// ReservedPercent is the mean percentage of the node's CPU and memory that is reserved.
 	ReservedPercent int64
@@ -34,19 +35,17 @@ func NewNode(list *List, nodeInfo fwk.NodeInfo) Node {
 	n.free = resources.Amounts{}
 	n.forNonOwners = sumRemainders(n.remainders, nil)
 	for i := range n.remainders {
-		for name, left := range n.remainders[i].left {
-			n.reserved[name] += left
-		}
+		n.reserved.Add(n.remainders[i].left)
 	}
 	for name, amount := range n.reserved {
-		allocatable, requested := Count(nodeInfo, name)
+		allocatable, requested := AllocatableAndRequested(nodeInfo, name)
 		if allocatable == 0 {
 			delete(n.reserved, name) // nodes do not advertise shares of devices, which are reserved by ID
 			continue
 		}
 		n.free[name] = allocatable - requested - amount
 		if name == corev1.ResourceCPU || name == corev1.ResourceMemory {
-			n.ReservedPercent += min(50*amount/allocatable, 50)
+			n.ReservedPercent += min(50*amount/allocatable, 50) // each of the two is half of the mean
 		}
 	}
 	return n
@@ -121,7 +120,7 @@ func (n *Node) check(p *PodRequest, own *Remainder) *unschedulable.Reason {
 }
 
 func (r *Remainder) restricts(name corev1.ResourceName) bool {
-	return r.Info != nil && r.restricted && name != podSlot && r.reserved[name] > 0 &&
+	return r.Info != nil && r.restricted && name != podCount && r.reserved[name] > 0 &&
 		(len(r.restrictedTo) == 0 || slices.Contains(r.restrictedTo, name))
 }
 
@@ -135,8 +134,8 @@ func (n *Node) ReservedFor(p *PodRequest) Reserved {
 		return n.forNonOwners
 	}
 	result := sumRemainders(n.remainders, own)
-	result.Left, result.Covered = toFixed(own.left), true
-	for r, need := range toFixed(p.request) {
+	result.Left, result.Covered = toPlacementAmounts(own.left), true
+	for r, need := range toPlacementAmounts(p.request) {
 		result.Covered = result.Covered && need <= result.Left[r]
 	}
 	if !own.spare.Empty() {
@@ -145,8 +144,8 @@ func (n *Node) ReservedFor(p *PodRequest) Reserved {
 	return result
 }
 
-// Count returns how much of a resource is allocatable, and how much of it the node's pods request.
-func Count(nodeInfo fwk.NodeInfo, name corev1.ResourceName) (int64, int64) {
+// AllocatableAndRequested returns how much of a resource is allocatable, and how much of it the node's pods request.
+func AllocatableAndRequested(nodeInfo fwk.NodeInfo, name corev1.ResourceName) (int64, int64) {
 	allocatable, requested := nodeInfo.GetAllocatable(), nodeInfo.GetRequested()
 	switch name {
 	case corev1.ResourceCPU:
@@ -155,7 +154,7 @@ func Count(nodeInfo fwk.NodeInfo, name corev1.ResourceName) (int64, int64) {
 		return allocatable.GetMemory(), requested.GetMemory()
 	case corev1.ResourceEphemeralStorage:
 		return allocatable.GetEphemeralStorage(), requested.GetEphemeralStorage()
-	case podSlot:
+	case podCount:
 		return int64(allocatable.GetAllowedPodNumber()), int64(len(nodeInfo.GetPods()))
 	default:
 		return allocatable.GetScalarResources()[name], requested.GetScalarResources()[name]

@@ -14,7 +14,8 @@ import (
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 )
 
-// owner is one entry of a Reservation's owners. What it leaves blank matches anything.
+// owner is one entry of a Reservation's spec.owners, which selects the pods that may use it. A blank field matches
+// anything.
 type owner struct {
 	object     corev1.ObjectReference
 	controller *scheduling.ReservationController

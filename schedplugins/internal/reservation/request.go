@@ -17,10 +17,11 @@ import (
 
 // PodRequest is what a pod needs of a node that has Reservations.
 type PodRequest struct {
-	// simple is for a pod that uses no Reservation, and has only CPU and memory that could conflict with one.
-	simple           bool
+	// onlyCPUAndMemory is for a pod that uses no Reservation, and has only CPU and memory that could conflict with one.
+	onlyCPUAndMemory bool
 	milliCPU, memory int64
 
+	// owner means that some Reservation's spec.owners selects the pod.
 	owner       bool
 	request     resources.Amounts
 	names       []corev1.ResourceName
@@ -36,9 +37,9 @@ func NonOwnerRequest(pod *corev1.Pod) *PodRequest {
 	p.names = p.request.Names()
 	p.milliCPU = p.request[corev1.ResourceCPU]
 	p.memory = p.request[corev1.ResourceMemory]
-	p.simple = len(p.constraints.ports)+len(p.constraints.antiAffinity) == 0 &&
+	p.onlyCPUAndMemory = len(p.constraints.ports)+len(p.constraints.antiAffinity) == 0 &&
 		!slices.ContainsFunc(p.names, func(name corev1.ResourceName) bool {
-			return name != corev1.ResourceCPU && name != corev1.ResourceMemory && name != podSlot
+			return name != corev1.ResourceCPU && name != corev1.ResourceMemory && name != podCount
 		})
 	return p
 }
@@ -46,7 +47,7 @@ func NonOwnerRequest(pod *corev1.Pod) *PodRequest {
 // OwnerRequest is for a pod that may use a Reservation or, with an affinity, must. Its error is for the pod's author.
 func OwnerRequest(pod *corev1.Pod, affinity *extension.ReservationAffinity) (p *PodRequest, err error) {
 	p = NonOwnerRequest(pod)
-	p.simple, p.owner, p.affinity = false, true, affinity
+	p.onlyCPUAndMemory, p.owner, p.affinity = false, true, affinity
 	if affinity != nil && affinity.Required != nil {
 		if p.selector, err = nodeaffinity.NewNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: affinity.Required.Terms}); err != nil {
 			return nil, fmt.Errorf("annotation %s: %w", extension.AnnotationReservationAffinity, err)
@@ -88,7 +89,7 @@ type Rank struct {
 func (p *PodRequest) Rank(remainder *Remainder) Rank {
 	var sum int64
 	for name, reserved := range remainder.reserved {
-		if after := remainder.left[name] - p.request[name]; name != podSlot && after >= 0 {
+		if after := remainder.left[name] - p.request[name]; name != podCount && after >= 0 {
 			sum += 100 * (reserved - after) / reserved
 		}
 	}

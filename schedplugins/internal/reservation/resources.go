@@ -1,4 +1,5 @@
-// Package reservation decides which pods may use a Reservation, and what its status is. It is pure.
+// Package reservation decides which pods may use a Reservation, and what its status is. It does no I/O. A Reservation
+// sets room aside on a node for its owners: the pods that its spec.owners selects.
 //
 // A Reservation is not among its node's pods. What remains of it is what it reserved, less the requests of the pods
 // allocated from it. So when an owner is assumed, an amount moves from the Reservation to the NodeInfo in one step.
@@ -12,8 +13,8 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-// podSlot is the one unit that each pod takes of its node's allocatable pods.
-const podSlot = corev1.ResourcePods
+// podCount is the resource "pods", of which each pod takes one.
+const podCount = corev1.ResourcePods
 
 // amountsOf reads the list of one pod: cpu in millicores, and whole units of the rest. It leaves out zeros.
 func amountsOf(list corev1.ResourceList) resources.Amounts {
@@ -27,23 +28,23 @@ func amountsOf(list corev1.ResourceList) resources.Amounts {
 			r[name] = amount
 		}
 	}
-	r[podSlot] = 1
+	r[podCount] = 1
 	return r
 }
 
-// overlaps reports whether a request has a use for any of available. The pod slot counts only where nothing else is
-// reserved.
+// overlaps reports whether a request has a use for any of available. The resource "pods" counts only where nothing else
+// is reserved.
 func overlaps(available, request, reserved resources.Amounts) bool {
 	for name := range available {
-		if request[name] > 0 && (name != podSlot || len(reserved) == 1) {
+		if request[name] > 0 && (name != podCount || len(reserved) == 1) {
 			return true
 		}
 	}
 	return false
 }
 
-// toFixed keeps the resources that package placement counts.
-func toFixed(r resources.Amounts) (amounts placement.Amounts) {
+// toPlacementAmounts keeps the resources that package placement counts.
+func toPlacementAmounts(r resources.Amounts) (amounts placement.Amounts) {
 	for name, amount := range r {
 		if known, ok := placement.ResourceNamed(name); ok {
 			amounts[known] = amount

@@ -31,7 +31,8 @@ type Spec struct {
 	order         int64
 	allocateOnce  bool
 	unschedulable bool
-	// restricted limits an owner to what is left: of restrictedTo or, if that is empty, of all that is reserved.
+	// restricted keeps a pod that uses the Reservation from adding the node's free room to it. That applies to the
+	// resources in restrictedTo or, if that is empty, to all that are reserved.
 	restricted   bool
 	restrictedTo []corev1.ResourceName
 }

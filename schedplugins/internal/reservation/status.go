@@ -29,9 +29,9 @@ type Observed struct {
 }
 
 const (
-	// restateAfter limits rewrites of an Unschedulable message, whose example nodes differ between attempts.
-	restateAfter    = 30 * time.Second
-	maxMessageRunes = 900
+	// rewriteMessageAfter limits rewrites of an Unschedulable message, whose example nodes differ between attempts.
+	rewriteMessageAfter = 30 * time.Second
+	maxMessageRunes     = 900
 )
 
 // Expired reports whether a Reservation's time is up.
@@ -54,7 +54,7 @@ func Status(r *scheduling.Reservation, o Observed, now time.Time) scheduling.Res
 			c.LastTransitionTime = metav1.NewTime(now)
 		}
 		if recent := reason == scheduling.ReasonReservationUnschedulable &&
-			now.Sub(c.LastProbeTime.Time) < restateAfter; !same || c.Message != message && !recent {
+			now.Sub(c.LastProbeTime.Time) < rewriteMessageAfter; !same || c.Message != message && !recent {
 			c.Type = kind
 			c.Status = status
 			c.Reason = reason
@@ -120,7 +120,7 @@ func allocationStatus(
 	for _, pod := range allocatedPods {
 		owners = append(owners, corev1.ObjectReference{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID})
 		for name, amount := range amountsOf(extension.PodRequests(pod)) {
-			if name != podSlot && reserved[name] > 0 {
+			if name != podCount && reserved[name] > 0 {
 				sum[name] += amount
 			}
 		}

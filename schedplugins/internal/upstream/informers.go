@@ -37,7 +37,7 @@ func dropManagedFields(object any) (any, error) {
 	return object, nil
 }
 
-// Informers is what plugins have started with kube-scheduler's own informers, once this process leads.
+// Informers is what plugins add to kube-scheduler's own informers. All of it starts once this process is the leader.
 type Informers struct {
 	// ByResource is the informers of custom resources. A plugin may name them in EventsToRegister.
 	ByResource map[schema.GroupVersionResource]cache.SharedIndexInformer

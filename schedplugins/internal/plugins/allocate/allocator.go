@@ -9,7 +9,6 @@ import (
 	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.dev/headroom/apis/extension"
@@ -22,22 +21,23 @@ import (
 
 // Allocator allocates for one profile.
 type Allocator struct {
-	cycle.Stateless
-	handle  fwk.Handle
-	shared  *cluster.Cluster
-	views   *cluster.Memo[view]
-	options placement.Options
-	// topologies and devices are the events of those kinds, and blank while their plugin is disabled.
+	cycle.PluginDefaults
+	handle       fwk.Handle
+	clusterState *cluster.Cluster
+	views        *cluster.Memo[view]
+	options      placement.Options
+	// topologies and devices name the events of NodeResourceTopology and Device objects. The first is "" while
+	// NodeNUMAResource is disabled, and the second while DeviceShare is.
 	topologies, devices fwk.EventResource
 }
 
 // For returns the allocator of the profile that handle belongs to. It must first be called by a plugin's constructor.
-func For(handle fwk.Handle, shared *cluster.Cluster) *Allocator {
+func For(handle fwk.Handle, clusterState *cluster.Cluster) *Allocator {
 	type byProfile map[fwk.Handle]*Allocator
-	all, _ := cluster.Shared(shared, func() (*byProfile, error) { return &byProfile{}, nil })
+	all, _ := cluster.Singleton(clusterState, func() (*byProfile, error) { return &byProfile{}, nil })
 	if (*all)[handle] == nil {
-		a := &Allocator{handle: handle, shared: shared}
-		a.views = cluster.NewMemo(shared, a.derive)
+		a := &Allocator{handle: handle, clusterState: clusterState}
+		a.views = cluster.NewMemo(clusterState, a.derive)
 		(*all)[handle] = a
 	}
 	return (*all)[handle]
@@ -58,7 +58,8 @@ const stateKey fwk.StateKey = "allocate"
 
 type state struct {
 	cycle.Explainer
-	demand   placement.Demand
+	demand placement.Demand
+	// reserved means that Reserve has run, which the framework calls once for each of the two plugins.
 	reserved bool
 }
 
@@ -71,7 +72,7 @@ func (a *Allocator) begin(cs fwk.CycleState, pod *corev1.Pod) (*state, *fwk.Stat
 	}
 	demand, err := a.readDemand(pod)
 	if err != nil {
-		return nil, cycle.Invalid(err)
+		return nil, cycle.Unresolvable(err)
 	}
 	s := &state{demand: demand}
 	cs.Write(stateKey, s)
@@ -111,8 +112,8 @@ func (a *Allocator) Allocate(cs fwk.CycleState, pod *corev1.Pod, nodeName string
 		return placed, fwk.AsStatus(err)
 	}
 	d := &s.demand
-	if !d.NeedsAllocation() && !d.HasDevices() && !placement.ReadNodePolicy(info.Node()).HasPolicy() &&
-		!a.shared.NodeState(nodeName).Topology.HasPolicy() {
+	if !d.NeedsAllocation() && !d.HasDevices() && !placement.ReadNodePolicy(info.Node()).AffectsAllPods() &&
+		!a.clusterState.NodeState(nodeName).Topology.HasKubeletNUMAPolicy() {
 		return placed, nil
 	}
 	node, own, rejection := a.availableNode(cs, d, info)
@@ -127,7 +128,7 @@ func (a *Allocator) Allocate(cs fwk.CycleState, pod *corev1.Pod, nodeName string
 	return placed, new(cycle.Explainer).Status(info, rejection)
 }
 
-// Reserve implements fwk.ReservePlugin. It runs for every pod: Filter is skipped on the basis of AnyPolicy, which may
+// Reserve implements fwk.ReservePlugin. It runs for every pod: Filter is skipped on the basis of AnyNodeHasCPUPolicy, which may
 // lag, and a pod may carry allocations copied from another.
 func (a *Allocator) Reserve(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
 	s := cycle.Read[*state](cs, stateKey)
@@ -169,17 +170,14 @@ func (a *Allocator) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHin
 		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeLabel|fwk.UpdateNodeAnnotation),
 	}
 	if a.topologies != "" {
-		topology := cycle.On(a.topologies, fwk.Add|fwk.Update|fwk.Delete)
-		topology.QueueingHintFn = func(_ klog.Logger, _ *corev1.Pod, old, object any) (fwk.QueueingHint, error) {
-			if reflect.DeepEqual(cluster.ValueOf[*placement.Topology](old), cluster.ValueOf[*placement.Topology](object)) {
-				return fwk.QueueSkip, nil
-			}
-			return fwk.Queue, nil
-		}
-		events = append(events, topology)
+		events = append(events, cycle.OnlyIf(a.topologies, fwk.Add|fwk.Update|fwk.Delete, topologyChanged))
 	}
 	if a.devices != "" {
 		events = append(events, cycle.On(a.devices, fwk.Add|fwk.Update|fwk.Delete))
 	}
-	return append(events, a.shared.ReservationEvents()...), nil
+	return append(events, a.clusterState.ReservationEvents()...), nil
+}
+
+func topologyChanged(_ *corev1.Pod, old, object any) bool {
+	return !reflect.DeepEqual(cluster.ValueOf[*placement.Topology](old), cluster.ValueOf[*placement.Topology](object))
 }

@@ -19,7 +19,7 @@ const DevicesName = "DeviceShare"
 type Devices struct{ *Allocator }
 
 // NewDevices builds the plugin.
-func NewDevices(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (p *Devices, err error) {
+func NewDevices(_ context.Context, object runtime.Object, handle fwk.Handle, clusterState *cluster.Cluster) (p *Devices, err error) {
 	var given struct {
 		args.Meta
 		ScoringStrategy                    *scoringStrategy `json:"scoringStrategy"`
@@ -28,12 +28,12 @@ func NewDevices(_ context.Context, object runtime.Object, handle fwk.Handle, sha
 	if err := args.Decode(DevicesName, object, &given); err != nil {
 		return nil, err
 	}
-	p = &Devices{For(handle, shared)}
+	p = &Devices{For(handle, clusterState)}
 	p.options.DevicesAnywhere = given.DisableDeviceNUMATopologyAlignment
 	if p.options.DeviceScoring, err = given.ScoringStrategy.forDevices("scoringStrategy"); err != nil {
 		return nil, err
 	}
-	p.devices, err = shared.WatchDevices()
+	p.devices, err = clusterState.WatchDevices()
 	return p, err
 }
 

@@ -21,13 +21,13 @@ const NUMAName = "NodeNUMAResource"
 // NUMA is the NodeNUMAResource plugin.
 type NUMA struct {
 	*Allocator
-	// scoresAll is true when the profile chose a strategy. The default one would only repeat
-	// NodeResourcesFit's score for a pod that asks for nothing special.
+	// scoresAll is true when the profile chose a scoring strategy. The default one would only repeat NodeResourcesFit's
+	// score for a pod that asks for no exclusive CPUs or NUMA alignment.
 	scoresAll bool
 }
 
 // NewNUMA builds the plugin.
-func NewNUMA(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (p *NUMA, err error) {
+func NewNUMA(_ context.Context, object runtime.Object, handle fwk.Handle, clusterState *cluster.Cluster) (p *NUMA, err error) {
 	var given struct {
 		args.Meta
 		DefaultCPUBindPolicy extension.CPUBindPolicy `json:"defaultCPUBindPolicy"`
@@ -37,7 +37,7 @@ func NewNUMA(_ context.Context, object runtime.Object, handle fwk.Handle, shared
 	if err := args.Decode(NUMAName, object, &given); err != nil {
 		return nil, err
 	}
-	p = &NUMA{Allocator: For(handle, shared), scoresAll: given.ScoringStrategy != nil}
+	p = &NUMA{Allocator: For(handle, clusterState), scoresAll: given.ScoringStrategy != nil}
 	if p.options.DefaultBind, err = extension.ParseCPUBindPolicy("defaultCPUBindPolicy",
 		given.DefaultCPUBindPolicy); err != nil {
 		return nil, err
@@ -51,7 +51,7 @@ func NewNUMA(_ context.Context, object runtime.Object, handle fwk.Handle, shared
 	if p.options.NUMAScoring, err = given.NUMAScoringStrategy.forNodes("numaScoringStrategy"); err != nil {
 		return nil, err
 	}
-	p.topologies, err = shared.WatchTopologies()
+	p.topologies, err = clusterState.WatchTopologies()
 	return p, err
 }
 
@@ -63,7 +63,7 @@ func (p *NUMA) PreFilter(
 	_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo,
 ) (*fwk.PreFilterResult, *fwk.Status) {
 	s, status := p.begin(cs, pod)
-	if status == nil && (s.demand.HasDevices() || !s.demand.NeedsAllocation() && !p.shared.AnyPolicy()) {
+	if status == nil && (s.demand.HasDevices() || !s.demand.NeedsAllocation() && !p.clusterState.AnyNodeHasCPUPolicy()) {
 		status = cycle.Skip()
 	}
 	return nil, status
@@ -74,7 +74,7 @@ func (p *NUMA) PreScore(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, _ [
 	d := &cycle.Read[*state](cs, stateKey).demand
 	onlyNative := d.Request == placement.Amounts{placement.CPU: d.Request[placement.CPU],
 		placement.Memory: d.Request[placement.Memory]}
-	if onlyNative && !d.NeedsAllocation() && !p.scoresAll && !p.shared.AnyPolicy() {
+	if onlyNative && !d.NeedsAllocation() && !p.scoresAll && !p.clusterState.AnyNodeHasCPUPolicy() {
 		return cycle.Skip()
 	}
 	return nil

@@ -19,7 +19,8 @@ type scoringStrategy struct {
 	} `json:"resources"`
 }
 
-// read checks the strategy, and stores each weight where slot says. It reports whether any were listed.
+// read checks the strategy, and stores each resource's weight where slot points. field and known are for error
+// messages. listed is whether the strategy lists any resources.
 func (s *scoringStrategy) read(
 	field, known string, slot func(corev1.ResourceName) *int64,
 ) (strategy extension.AllocateStrategy, listed bool, err error) {

@@ -11,7 +11,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
-// view is a node with its pods' allocations.
+// view is a node with the CPUs and devices of its pods. It is cached until the node changes.
 type view struct {
 	blockedNominees blockedNominees
 	node            placement.Node
@@ -88,7 +88,8 @@ func (a *Allocator) derive(info fwk.NodeInfo, nodeState *cluster.NodeState, prev
 	return v
 }
 
-// blockedNominees names nominated pods whose victims are still terminating. What comes free meanwhile is theirs.
+// blockedNominees names pods that preemption has nominated to the node, and whose CPUs or devices are still in use by
+// terminating victims. No other pod may take the CPUs or devices that come free meanwhile.
 type blockedNominees struct{ cpus, devices *corev1.Pod }
 
 func (b *blockedNominees) add(entry *podAllocation, lacksCPUs bool) {

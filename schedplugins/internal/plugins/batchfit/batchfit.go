@@ -1,5 +1,6 @@
-// Package batchfit is the BatchResourceFit plugin. It fits batch and mid pods to what a node can
-// spare, which allocatable overstates while running pods keep it from shrinking.
+// Package batchfit is the BatchResourceFit plugin. Batch and mid resources are extended resources that stand for CPU
+// and memory which other pods have requested and leave idle. The plugin fits requests for them to what a node can lend
+// now. That can be less than the node's allocatable, which is not lowered below what running pods request.
 package batchfit
 
 import (
@@ -22,11 +23,12 @@ const Name = "BatchResourceFit"
 
 // Plugin is a filter.
 type Plugin struct {
-	cycle.Stateless
-	shared *cluster.Cluster
-	views  *cluster.Memo[view]
+	cycle.PluginDefaults
+	clusterState *cluster.Cluster
+	views        *cluster.Memo[view]
 }
 
+// view is what the plugin derives from a node, and caches until the node changes.
 type view struct {
 	node                *corev1.Node
 	lendable, requested placement.Amounts
@@ -40,8 +42,8 @@ type state struct {
 func (s *state) Clone() fwk.StateData { return s }
 
 // New builds the plugin, which takes no arguments.
-func New(_ context.Context, object runtime.Object, _ fwk.Handle, shared *cluster.Cluster) (*Plugin, error) {
-	return &Plugin{shared: shared, views: cluster.NewMemo(shared, derive)}, args.Decode(Name, object, &args.Meta{})
+func New(_ context.Context, object runtime.Object, _ fwk.Handle, clusterState *cluster.Cluster) (*Plugin, error) {
+	return &Plugin{clusterState: clusterState, views: cluster.NewMemo(clusterState, derive)}, args.Decode(Name, object, &args.Meta{})
 }
 
 // Name implements fwk.Plugin.
@@ -92,7 +94,7 @@ func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, nod
 
 // EventsToRegister implements fwk.EnqueueExtensions.
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	return append(p.shared.ReservationEvents(),
+	return append(p.clusterState.ReservationEvents(),
 		cycle.On(fwk.AssignedPod, fwk.Delete),
 		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeAnnotation),
 	), nil

@@ -1,5 +1,5 @@
-// Package binder binds a pod and writes its allocations in one request, so that no pod is ever
-// bound without them and no pending pod is left with them.
+// Package binder binds a pod and writes its allocations (the annotations that name its CPUs, devices and Reservation)
+// in one request, so that no pod is ever bound without them and no pending pod is left with them.
 package binder
 
 import (
@@ -19,6 +19,7 @@ import (
 
 	"headroom.dev/headroom/schedplugins/internal/args"
 	"headroom.dev/headroom/schedplugins/internal/cluster"
+	"headroom.dev/headroom/schedplugins/internal/cycle"
 	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
 
@@ -40,19 +41,13 @@ func Annotate(state fwk.CycleState, assumed *corev1.Pod, key, value string) {
 	if value == "" && assumed.Annotations[key] == "" {
 		return
 	}
-	pending := pendingIn(state)
+	pending := cycle.Read[annotations](state, stateKey)
 	if pending == nil {
 		pending = annotations{}
 		state.Write(stateKey, pending)
 	}
 	pending[key] = value
 	upstream.AnnotateAssumedPod(assumed, key, value)
-}
-
-func pendingIn(state fwk.CycleState) annotations {
-	stored, _ := state.Read(stateKey)
-	pending, _ := stored.(annotations)
-	return pending
 }
 
 // Plugin binds the pods that Annotate was called for, and leaves the rest to DefaultBinder.
@@ -68,7 +63,7 @@ func (*Plugin) Name() string { return Name }
 
 // Bind implements fwk.BindPlugin. The API server copies a Binding's annotations to the pod.
 func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node string) *fwk.Status {
-	pending := pendingIn(state)
+	pending := cycle.Read[annotations](state, stateKey)
 	if pending == nil {
 		return fwk.NewStatus(fwk.Skip)
 	}

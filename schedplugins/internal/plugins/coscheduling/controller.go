@@ -25,14 +25,14 @@ type controller struct {
 	args args.Once[Args]
 }
 
-func newController(handle fwk.Handle, shared *cluster.Cluster) (*controller, error) {
-	pods, err := podstate.Shared(shared, handle)
+func newController(handle fwk.Handle, clusterState *cluster.Cluster) (*controller, error) {
+	pods, err := podstate.Singleton(clusterState, handle)
 	if err != nil {
 		return nil, err
 	}
 	c := &controller{pods: pods}
 	resource := sigs.GroupVersion.WithResource("podgroups")
-	watched, err := cluster.Watch(shared, resource, cluster.Unchanged[*sigs.PodGroup], c.setPodGroup)
+	watched, err := cluster.Watch(clusterState, resource, cluster.Unchanged[*sigs.PodGroup], c.setPodGroup)
 	if err != nil {
 		return nil, err
 	}
@@ -41,8 +41,8 @@ func newController(handle fwk.Handle, shared *cluster.Cluster) (*controller, err
 		Changes: c.changes,
 		Desired: func() func(*sigs.PodGroup) *sigs.PodGroup { return c.withStatus },
 	}
-	shared.WhenLeading(status.Run)
-	return c, c.watchFinishedPods(handle.ClientSet(), shared)
+	clusterState.WhenLeading(status.Run)
+	return c, c.watchFinishedPods(handle.ClientSet(), clusterState)
 }
 
 func (c *controller) setPodGroup(key string, object *sigs.PodGroup) {
@@ -67,9 +67,9 @@ type finishedPod struct {
 	phase corev1.PodPhase
 }
 
-// watchFinishedPods watches the pods that the scheduler's own informer leaves out.
-// They show that a gang has started, after a restart too.
-func (c *controller) watchFinishedPods(client kubernetes.Interface, shared *cluster.Cluster) error {
+// watchFinishedPods watches the succeeded and failed pods, which the scheduler's own informer leaves out. They count in
+// a PodGroup's status, and a succeeded one shows that its gang has started, after a restart too.
+func (c *controller) watchFinishedPods(client kubernetes.Interface, clusterState *cluster.Cluster) error {
 	finished := func(options *metav1.ListOptions) {
 		options.FieldSelector = "status.phase!=Pending,status.phase!=Running,status.phase!=Unknown"
 	}
@@ -88,6 +88,6 @@ func (c *controller) watchFinishedPods(client kubernetes.Interface, shared *clus
 	remove := func(pod *finishedPod) {
 		c.pods.WithGangs(func(gangs *gang.Cache) { gangs.SetFinished("", pod.UID, "") })
 	}
-	shared.Run(informer)
-	return errors.Join(err, cluster.OnChange(shared, informer, set, remove))
+	clusterState.Run(informer)
+	return errors.Join(err, cluster.OnChange(clusterState, informer, set, remove))
 }

@@ -1,4 +1,5 @@
-// Package coscheduling is the Coscheduling plugin, which binds a gang's pods together or not at all.
+// Package coscheduling is the Coscheduling plugin. It binds the pods of a gang, of which a minimum number must start
+// together, all at once or not at all.
 package coscheduling
 
 import (
@@ -34,7 +35,7 @@ const Name = podstate.GangPlugin
 
 // Plugin implements the framework's interfaces over package gang, for one profile.
 type Plugin struct {
-	cycle.Stateless
+	cycle.PluginDefaults
 	handle     fwk.Handle
 	pods       *podstate.Cache
 	args       *Args
@@ -43,9 +44,10 @@ type Plugin struct {
 
 // state is in the cycle of every pod that has a gang.
 type state struct {
-	// rejected means that PreFilter has rejected the pod, so that no later plugin's has run.
+	// rejected means that this plugin's PreFilter has rejected the pod, so no later plugin's PreFilter has run.
 	rejected bool
-	// minResources is set if the nodes have less than that free.
+	// minResources is the spec.minResources of the gang's PodGroups. It is set only if the nodes have less than that
+	// free, for preemption to check that its victims make up the difference.
 	minResources []corev1.ResourceList
 	// waited means that Permit has made the pod wait.
 	waited bool
@@ -54,7 +56,7 @@ type state struct {
 func (s *state) Clone() fwk.StateData { return s }
 
 // New builds the plugin.
-func New(ctx context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (*Plugin, error) {
+func New(ctx context.Context, object runtime.Object, handle fwk.Handle, clusterState *cluster.Cluster) (*Plugin, error) {
 	a, err := readArgs(object)
 	if err != nil {
 		return nil, err
@@ -62,7 +64,7 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle, shared *
 	for _, notice := range a.notices() {
 		klog.FromContext(ctx).Info("notice: " + Name + ": " + notice)
 	}
-	c, err := cluster.Shared(shared, func() (*controller, error) { return newController(handle, shared) })
+	c, err := cluster.Singleton(clusterState, func() (*controller, error) { return newController(handle, clusterState) })
 	if err != nil {
 		return nil, err
 	}
@@ -84,16 +86,16 @@ func (*Plugin) Name() string { return Name }
 func (p *Plugin) PreFilter(
 	_ context.Context, cs fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo,
 ) (*fwk.PreFilterResult, *fwk.Status) {
-	if gang.NameOf(pod) == "" || cycle.SharedIn(cs).Kind != cycle.Scheduling {
+	if gang.NameOf(pod) == "" || cycle.CommonStateOf(cs).Kind != cycle.Scheduling {
 		return nil, cycle.Skip()
 	}
 	decision, err := p.pods.CheckGang(pod)
 	s := &state{rejected: err != nil}
 	cs.Write(Name, s)
 	if err != nil {
-		return nil, cycle.Invalid(err)
+		return nil, cycle.Unresolvable(err)
 	}
-	cycle.SharedIn(cs).PodGroup = decision.PodGroup
+	cycle.CommonStateOf(cs).PodsToPlace = decision.PodsToPlace
 	if short := shortage(decision.MinResources, nodes, nil); short != "" {
 		s.minResources = decision.MinResources
 		return nil, fwk.NewStatus(fwk.Unschedulable, fmt.Sprintf("the minResources of gang %s %s", gang.NameOf(pod), short))
@@ -101,8 +103,11 @@ func (p *Plugin) PreFilter(
 	return nil, cycle.Skip()
 }
 
-// shortage names a resource of which the nodes have too little free in all once victims are gone, or is "". One that no
-// node advertises is not checked.
+// shortage describes a resource of which the nodes together have less free than the lists add up to, once the
+// preemption victims are gone. It returns "" if there is none. A resource that no node advertises is not checked.
+//
+// No quota is involved. The Quota functions are used because they give each resource one name and one unit, however a
+// pod or a PodGroup spells it.
 func shortage(lists []corev1.ResourceList, nodes []fwk.NodeInfo, victims []*corev1.Pod) string {
 	wanted, freed := resources.Amounts{}, resources.Amounts{}
 	for _, victim := range victims {
@@ -114,7 +119,7 @@ func shortage(lists []corev1.ResourceList, nodes []fwk.NodeInfo, victims []*core
 	for _, name := range wanted.Names() {
 		var largest, free int64
 		for _, node := range nodes {
-			allocatable, requested := reservation.Count(node, name)
+			allocatable, requested := reservation.AllocatableAndRequested(node, name)
 			largest, free = max(largest, allocatable), free+max(allocatable-requested, 0)
 		}
 		if largest > 0 && wanted[name]-freed[name] > free {
@@ -125,19 +130,20 @@ func shortage(lists []corev1.ResourceList, nodes []fwk.NodeInfo, victims []*core
 	return ""
 }
 
-// PostFilter implements fwk.PostFilterPlugin. A gang preempts for all its pods at once or not at all, so
-// DefaultPreemption never runs for it.
+// PostFilter implements fwk.PostFilterPlugin. A gang that is short of its minimum preempts for all the missing pods at
+// once or not at all, and the status keeps DefaultPreemption from running. The pods of a gang that has its minimum are
+// left to the next plugins, and preempt one by one like any other pod.
 func (p *Plugin) PostFilter(
 	ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader,
 ) (*fwk.PostFilterResult, *fwk.Status) {
-	s, shared := cycle.Read[*state](cs, Name), cycle.SharedIn(cs)
+	s, common := cycle.Read[*state](cs, Name), cycle.CommonStateOf(cs)
 	if s != nil && s.rejected {
 		return p.preemption.ClearNominations(pod), fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
 	}
-	if shared.PodGroup == nil {
+	if common.PodsToPlace == nil {
 		return nil, fwk.NewStatus(fwk.Unschedulable) // the pod is on its own, and left to the next plugin
 	}
-	result, status := p.preempt(ctx, shared, s)
+	result, status := p.preempt(ctx, common, s)
 	if status.IsSuccess() {
 		return result, status
 	}
@@ -145,22 +151,22 @@ func (p *Plugin) PostFilter(
 		gangs.Fail(pod.UID, time.Now(), func() string { return p.commonestReason(statuses) })
 	})
 	status.AppendReason(fmt.Sprintf("gang %s starts when %d more of its pods have places",
-		gang.NameOf(pod), len(shared.PodGroup)))
+		gang.NameOf(pod), len(common.PodsToPlace)))
 	return result, status
 }
 
-func (p *Plugin) preempt(ctx context.Context, shared *cycle.Shared, s *state) (*fwk.PostFilterResult, *fwk.Status) {
-	request := preempt.Request{Pods: shared.PodGroup, Enough: func(victims []*corev1.Pod) bool {
+func (p *Plugin) preempt(ctx context.Context, common *cycle.CommonState, s *state) (*fwk.PostFilterResult, *fwk.Status) {
+	request := preempt.Request{Pods: common.PodsToPlace, Enough: func(victims []*corev1.Pod) bool {
 		nodes, _ := p.handle.SnapshotSharedLister().NodeInfos().List()
 		return shortage(s.minResources, nodes, victims) == ""
 	}}
 	switch {
-	case shared.PreemptByQuota:
+	case common.PreemptByQuota:
 		request.NewPolicy = p.pods.QuotaPolicy
 	case p.args.EnablePreemption:
 		request.NewPolicy = preempt.ByPriority
 	default:
-		return p.preemption.ClearNominations(shared.PodGroup[0]), fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
+		return p.preemption.ClearNominations(common.PodsToPlace[0]), fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
 	}
 	return p.preemption.Preempt(ctx, request)
 }
@@ -195,8 +201,9 @@ func (p *Plugin) Unreserve(ctx context.Context, cs fwk.CycleState, pod *corev1.P
 	p.pods.WithGangs(func(gangs *gang.Cache) { gangs.Unreserve(pod.UID, time.Now()) })
 }
 
-// clearUnseenNomination clears the nominatedNodeName that a pod was given when it began to wait, if the informer's copy
-// does not show it yet. kube-scheduler would then leave it, and it would keep other pods off the room that was freed.
+// clearUnseenNomination clears the nominatedNodeName that kube-scheduler gave a pod when the pod began to wait at
+// Permit. seen is the informer's copy of the pod. kube-scheduler clears the field itself only if that copy shows it,
+// and a nomination left behind would keep other pods off the node's freed room.
 func clearUnseenNomination(ctx context.Context, client kubernetes.Interface, seen *corev1.Pod) error {
 	if seen == nil || seen.Spec.NodeName != "" || seen.Status.NominatedNodeName != "" {
 		return nil
@@ -218,7 +225,7 @@ func (p *Plugin) Permit(ctx context.Context, cs fwk.CycleState, pod *corev1.Pod,
 	}
 	wait, others, err := p.pods.Permit(pod)
 	if err != nil {
-		return cycle.Invalid(err), 0
+		return cycle.Unresolvable(err), 0
 	}
 	if wait == 0 {
 		return nil, 0
@@ -227,27 +234,22 @@ func (p *Plugin) Permit(ctx context.Context, cs fwk.CycleState, pod *corev1.Pod,
 	p.handle.EventRecorder().Eventf(pod, nil, corev1.EventTypeNormal, "WaitingForGang", "Scheduling",
 		"The pod has a place, and waits for the rest of gang %.300s", gang.NameOf(pod))
 	cycle.Activate(ctx, p.handle, others)
-	// The gang's own timeout, whose message says more, must come before the framework's.
+	// The 5 seconds let the gang's own timeout, whose message says more, come before the framework's.
 	return fwk.NewStatus(fwk.Wait), wait + 5*time.Second
 }
 
 // EventsToRegister implements fwk.EnqueueExtensions. More room matters only to a pod that was rejected for
 // minResources. Package podstate requeues the others when their gang changes.
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	events := []fwk.ClusterEventWithHint{cycle.On(fwk.AssignedPod, fwk.Delete),
-		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable)}
-	for i := range events {
-		events[i].QueueingHintFn = p.afterMoreRoom
-	}
-	return append(events, cycle.OnPodEdit()), nil
+	return []fwk.ClusterEventWithHint{
+		cycle.OnlyIf(fwk.AssignedPod, fwk.Delete, p.waitsForRoom),
+		cycle.OnlyIf(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable, p.waitsForRoom),
+		cycle.OnPodEdit(),
+	}, nil
 }
 
-func (p *Plugin) afterMoreRoom(_ klog.Logger, pod *corev1.Pod, _, _ any) (fwk.QueueingHint, error) {
-	hint := fwk.QueueSkip
-	p.pods.WithGangs(func(gangs *gang.Cache) {
-		if gangs.Has(pod.UID) && !gangs.Rejected(pod.UID) {
-			hint = fwk.Queue
-		}
-	})
-	return hint, nil
+// waitsForRoom is true for a gang's pod that the gang's own state does not keep from being tried.
+func (p *Plugin) waitsForRoom(pod *corev1.Pod, _, _ any) (waits bool) {
+	p.pods.WithGangs(func(gangs *gang.Cache) { waits = gangs.Has(pod.UID) && !gangs.Rejected(pod.UID) })
+	return waits
 }

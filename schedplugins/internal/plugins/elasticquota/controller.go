@@ -31,11 +31,10 @@ type controller struct {
 	pods *podstate.Cache
 	args args.Once[Args]
 
-	// The lock of pods guards the rest: it is used only inside WithQuotas.
-
-	// objects is the ElasticQuotas by name, then by namespace. Names should be unique, but the webhook fails open.
+	// objects is the ElasticQuotas by name, then by namespace. Names should be unique, but the webhook that checks that
+	// fails open. This field and the next are used only inside pods.WithQuotas, whose lock guards them.
 	objects map[string]map[string]*parsedQuota
-	// objectChanges counts their events.
+	// objectChanges counts the informer's events for ElasticQuotas.
 	objectChanges uint64
 }
 
@@ -71,24 +70,24 @@ func parse(object *sigs.ElasticQuota) *parsedQuota {
 	return parsed
 }
 
-func newController(handle fwk.Handle, shared *cluster.Cluster) (*controller, error) {
-	pods, err := podstate.Shared(shared, handle)
+func newController(handle fwk.Handle, clusterState *cluster.Cluster) (*controller, error) {
+	pods, err := podstate.Singleton(clusterState, handle)
 	if err != nil {
 		return nil, err
 	}
 	c := &controller{pods: pods, objects: map[string]map[string]*parsedQuota{}}
 	resource := sigs.GroupVersion.WithResource("elasticquotas")
-	watched, err := cluster.Watch(shared, resource, cluster.Unchanged[*sigs.ElasticQuota], c.setQuota)
+	watched, err := cluster.Watch(clusterState, resource, cluster.Unchanged[*sigs.ElasticQuota], c.setQuota)
 	if err != nil {
 		return nil, err
 	}
 	status := &cluster.StatusWriter[*sigs.ElasticQuota]{Watched: watched, Changes: c.changes, Desired: c.statuses}
-	shared.WhenLeading(status.Run)
-	shared.WhenLeading(func(ctx context.Context) {
+	clusterState.WhenLeading(status.Run)
+	clusterState.WhenLeading(func(ctx context.Context) {
 		wait.UntilWithContext(ctx, func(ctx context.Context) { c.createBuiltIns(ctx, watched) }, time.Minute)
 	})
 	nodes := handle.SharedInformerFactory().Core().V1().Nodes().Informer()
-	return c, cluster.OnChange(shared, nodes, c.setNode, c.removeNode)
+	return c, cluster.OnChange(clusterState, nodes, c.setNode, c.removeNode)
 }
 
 func (c *controller) applyArgs(tree *quota.Tree) {
@@ -170,6 +169,7 @@ func (c *controller) builtInMax(name string) corev1.ResourceList {
 	}
 }
 
+// createBuiltIns creates the objects of the root, default and system quotas, so that their status can be read.
 func (c *controller) createBuiltIns(ctx context.Context, quotas *cluster.Watched[*sigs.ElasticQuota]) {
 	for _, name := range []string{extension.RootQuota, extension.DefaultQuota, extension.SystemQuota} {
 		object := &sigs.ElasticQuota{

@@ -1,4 +1,4 @@
-// Package elasticquota is the ElasticQuota plugin. It admits a pod if its quota has room, keeps it on the nodes of its
+// Package elasticquota is the ElasticQuota plugin. It accepts a pod if its quota has room, keeps it on the nodes of its
 // quota tree, and preempts pods that have borrowed what its quota now needs.
 package elasticquota
 
@@ -24,7 +24,7 @@ const Name = "ElasticQuota"
 
 // Plugin implements the framework's interfaces over package quota, for one profile.
 type Plugin struct {
-	cycle.Stateless
+	cycle.PluginDefaults
 	pods       *podstate.Cache
 	preemption *preempt.Evaluator
 }
@@ -35,15 +35,15 @@ type state struct{ quota.NodeSelector }
 func (s *state) Clone() fwk.StateData { return s }
 
 // New builds the plugin.
-func New(ctx context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (*Plugin, error) {
-	a, err := readArgs(object, shared.Namespace)
+func New(ctx context.Context, object runtime.Object, handle fwk.Handle, clusterState *cluster.Cluster) (*Plugin, error) {
+	a, err := readArgs(object, clusterState.Namespace)
 	if err != nil {
 		return nil, err
 	}
 	for _, notice := range a.notices() {
 		klog.FromContext(ctx).Info("notice: " + Name + ": " + notice)
 	}
-	c, err := cluster.Shared(shared, func() (*controller, error) { return newController(handle, shared) })
+	c, err := cluster.Singleton(clusterState, func() (*controller, error) { return newController(handle, clusterState) })
 	if err != nil {
 		return nil, err
 	}
@@ -62,22 +62,22 @@ func (*Plugin) Name() string { return Name }
 func (p *Plugin) PreFilter(
 	_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo,
 ) (*fwk.PreFilterResult, *fwk.Status) {
-	shared := cycle.SharedIn(cs)
-	if shared.Kind == cycle.ReservePod {
+	common := cycle.CommonStateOf(cs)
+	if common.Kind == cycle.ReservePod {
 		return nil, cycle.Skip()
 	}
 	if _, err := extension.Preemptible(pod.Labels); err != nil {
-		return nil, cycle.Invalid(err)
+		return nil, cycle.Unresolvable(err)
 	}
-	pods := shared.PodGroup
+	pods := common.PodsToPlace
 	if pods == nil {
 		pods = []*corev1.Pod{pod}
 	}
-	verdict, nodes, err := p.pods.Admit(pods, shared.Kind == cycle.PreemptionDryRun)
+	verdict, nodes, err := p.pods.CheckQuota(pods, common.Kind == cycle.PreemptionDryRun)
 	if err != nil {
-		return nil, cycle.Invalid(err)
+		return nil, cycle.Unresolvable(err)
 	}
-	shared.PreemptByQuota = verdict.Outcome != quota.Fits || !extension.BuiltInQuota(verdict.Quota)
+	common.PreemptByQuota = verdict.Outcome != quota.Fits || !extension.BuiltInQuota(verdict.Quota)
 	switch {
 	case verdict.Outcome != quota.Fits:
 		return nil, fwk.NewStatus(fwk.Unschedulable, verdict.String())
@@ -105,9 +105,9 @@ func (*Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node 
 func (p *Plugin) PostFilter(
 	ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader,
 ) (*fwk.PostFilterResult, *fwk.Status) {
-	switch shared := cycle.SharedIn(cs); {
-	case shared.PodGroup != nil:
-	case shared.PreemptByQuota:
+	switch common := cycle.CommonStateOf(cs); {
+	case common.PodsToPlace != nil:
+	case common.PreemptByQuota:
 		return p.preemption.Preempt(ctx, preempt.Request{Pods: []*corev1.Pod{pod}, NewPolicy: p.pods.QuotaPolicy})
 	default:
 		p.pods.SetNomination(pod, preempt.Nomination{})

@@ -1,4 +1,6 @@
-// Package interferenceaware is the InterferenceAware plugin.
+// Package interferenceaware is the InterferenceAware plugin. It keeps batch pods off nodes whose latency-sensitive pods
+// are under pressure. It also keeps antagonists, which are pods of a workload that has slowed a neighbour, apart from
+// the pods most sensitive to that.
 package interferenceaware
 
 import (
@@ -7,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.dev/headroom/schedplugins/internal/args"
@@ -21,22 +22,22 @@ const Name = "InterferenceAware"
 
 // Plugin implements the framework's interfaces over package interference.
 type Plugin struct {
-	cycle.Stateless
-	settings interference.Settings
-	shared   *cluster.Cluster
-	reports  fwk.EventResource
+	cycle.PluginDefaults
+	settings     interference.Settings
+	clusterState *cluster.Cluster
+	reports      fwk.EventResource
 }
 
 type state struct {
 	cycle.Explainer
-	*interference.Role
+	*interference.Avoidance
 	now time.Time
 }
 
 func (s *state) Clone() fwk.StateData { return s }
 
 // New builds the plugin.
-func New(_ context.Context, object runtime.Object, _ fwk.Handle, shared *cluster.Cluster) (*Plugin, error) {
+func New(_ context.Context, object runtime.Object, _ fwk.Handle, clusterState *cluster.Cluster) (*Plugin, error) {
 	given := struct {
 		args.Meta
 		interference.Settings
@@ -47,8 +48,8 @@ func New(_ context.Context, object runtime.Object, _ fwk.Handle, shared *cluster
 	if err := given.Check(); err != nil {
 		return nil, err
 	}
-	reports, err := shared.WatchReports()
-	return &Plugin{settings: given.Settings, shared: shared, reports: reports}, err
+	reports, err := clusterState.WatchReports()
+	return &Plugin{settings: given.Settings, clusterState: clusterState, reports: reports}, err
 }
 
 // Name implements fwk.Plugin.
@@ -59,9 +60,9 @@ func (p *Plugin) PreFilter(
 	_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo,
 ) (*fwk.PreFilterResult, *fwk.Status) {
 	now := time.Now()
-	role := p.settings.RoleOf(pod, p.shared.History(), now)
-	cs.Write(Name, &state{Role: role, now: now})
-	if !role.Batch && !role.MustAvoidSensitive() {
+	avoidance := p.settings.AvoidanceFor(pod, p.clusterState.History(), now)
+	cs.Write(Name, &state{Avoidance: avoidance, now: now})
+	if !avoidance.Batch && !avoidance.MustAvoidSensitive() {
 		return nil, cycle.Skip()
 	}
 	return nil, nil
@@ -71,7 +72,7 @@ func (p *Plugin) PreFilter(
 func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
 	s := cycle.Read[*state](cs, Name)
 	if s.Batch {
-		if rejection := p.settings.UnderPressure(p.shared.NodeState(node.Node().Name).Services, s.now); rejection != nil {
+		if rejection := p.settings.UnderPressure(p.clusterState.NodeState(node.Node().Name).Interference, s.now); rejection != nil {
 			return s.Status(node, rejection)
 		}
 	}
@@ -96,15 +97,15 @@ func (p *Plugin) Score(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node
 
 // EventsToRegister implements fwk.EnqueueExtensions.
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	report := cycle.On(p.reports, fwk.Update|fwk.Delete)
-	report.QueueingHintFn = func(_ klog.Logger, _ *corev1.Pod, old, object any) (fwk.QueueingHint, error) {
-		before := cluster.ValueOf[cluster.Reports](old).Services
-		after := cluster.ValueOf[cluster.Reports](object).Services
-		if p.settings.Relieved(before, after, time.Now()) {
-			return fwk.Queue, nil
-		}
-		return fwk.QueueSkip, nil
-	}
-	return []fwk.ClusterEventWithHint{report, cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodLabel),
-		cycle.On(fwk.Node, fwk.Add)}, nil
+	return []fwk.ClusterEventWithHint{
+		cycle.OnlyIf(p.reports, fwk.Update|fwk.Delete, p.pressureEnded),
+		cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodLabel),
+		cycle.On(fwk.Node, fwk.Add),
+	}, nil
+}
+
+func (p *Plugin) pressureEnded(_ *corev1.Pod, old, object any) bool {
+	before := cluster.ValueOf[cluster.Reports](old).Interference
+	after := cluster.ValueOf[cluster.Reports](object).Interference
+	return p.settings.PressureEnded(before, after, time.Now())
 }

@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"headroom.dev/headroom/schedplugins/internal/args"
@@ -24,15 +23,16 @@ const Name = "LoadAwareScheduling"
 
 // Plugin implements the framework's interfaces over package load.
 type Plugin struct {
-	cycle.Stateless
-	settings load.Settings
-	handle   fwk.Handle
-	shared   *cluster.Cluster
-	nodes    corelisters.NodeLister
-	views    *cluster.Memo[view]
-	reports  fwk.EventResource
+	cycle.PluginDefaults
+	settings     load.Settings
+	handle       fwk.Handle
+	clusterState *cluster.Cluster
+	nodes        corelisters.NodeLister
+	views        *cluster.Memo[view]
+	reports      fwk.EventResource
 }
 
+// view is what the plugin derives from a node, and caches until the node changes.
 type view struct {
 	load   load.Node
 	node   *corev1.Node
@@ -49,7 +49,7 @@ type state struct {
 func (s *state) Clone() fwk.StateData { return s }
 
 // New builds the plugin.
-func New(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (p *Plugin, err error) {
+func New(_ context.Context, object runtime.Object, handle fwk.Handle, clusterState *cluster.Cluster) (p *Plugin, err error) {
 	given := struct {
 		args.Meta
 		load.Settings
@@ -58,16 +58,16 @@ func New(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cl
 		return nil, err
 	}
 	p = &Plugin{
-		settings: given.Settings,
-		handle:   handle,
-		shared:   shared,
-		nodes:    handle.SharedInformerFactory().Core().V1().Nodes().Lister(),
+		settings:     given.Settings,
+		handle:       handle,
+		clusterState: clusterState,
+		nodes:        handle.SharedInformerFactory().Core().V1().Nodes().Lister(),
 	}
 	if err := p.settings.Complete(); err != nil {
 		return nil, err
 	}
-	p.views = cluster.NewMemo(shared, p.derive)
-	p.reports, err = shared.WatchReports()
+	p.views = cluster.NewMemo(clusterState, p.derive)
+	p.reports, err = clusterState.WatchReports()
 	return p, err
 }
 
@@ -106,7 +106,7 @@ func (p *Plugin) PreFilter(
 ) (*fwk.PreFilterResult, *fwk.Status) {
 	read, err := p.settings.ReadPod(pod)
 	if err != nil {
-		return nil, cycle.Invalid(err)
+		return nil, cycle.Unresolvable(err)
 	}
 	cs.Write(Name, &state{pod: read, now: time.Now().UnixNano()})
 	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "DaemonSet" {
@@ -142,31 +142,26 @@ func (p *Plugin) Score(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node
 
 // EventsToRegister implements fwk.EnqueueExtensions.
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	report := cycle.On(p.reports, fwk.Add|fwk.Update|fwk.Delete)
-	report.QueueingHintFn = p.afterReport
-	return append(p.shared.ReservationEvents(),
-		report,
+	return append(p.clusterState.ReservationEvents(),
+		cycle.OnlyIf(p.reports, fwk.Add|fwk.Update|fwk.Delete, p.mayFitAfterReport),
 		cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodScaleDown),
 		cycle.OnPodEdit(),
 		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeAnnotation),
 	), nil
 }
 
-// afterReport retries a pod unless the new report alone still rules its node out.
-func (p *Plugin) afterReport(_ klog.Logger, pod *corev1.Pod, _, object any) (fwk.QueueingHint, error) {
+// mayFitAfterReport is false if a node's new NodeMetric alone still rules the node out for a pod.
+func (p *Plugin) mayFitAfterReport(pod *corev1.Pod, _, object any) bool {
 	stored, _ := object.(*cluster.Stored[cluster.Reports])
 	if stored == nil {
-		return fwk.Queue, nil
+		return true
 	}
 	node, err := p.nodes.Get(stored.Name)
 	if err != nil {
-		return fwk.QueueSkip, nil // the node's arrival will retry the pod
+		return false // the node's arrival will retry the pod
 	}
 	limits, _ := p.settings.ReadLimits(node)
 	read, _ := p.settings.ReadPod(pod)
-	if reported := p.settings.Reported(limits, stored.Value.Load); p.settings.Filter(&reported, &read,
-		time.Now().UnixNano()) != nil {
-		return fwk.QueueSkip, nil
-	}
-	return fwk.Queue, nil
+	reported := p.settings.Reported(limits, stored.Value.Load)
+	return p.settings.Filter(&reported, &read, time.Now().UnixNano()) == nil
 }

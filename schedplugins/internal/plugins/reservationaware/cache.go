@@ -19,9 +19,10 @@ import (
 
 // reservationCache follows the Reservations, and keeps each node's cluster.NodeState in step with them.
 type reservationCache struct {
-	shared *cluster.Cluster
-	pods   cache.Indexer
-	// upperBound only rises, until no Reservation has a node. Then it is nil, and the plugin skips every pod.
+	clusterState *cluster.Cluster
+	pods         cache.Indexer
+	// upperBound is at least what any one node has reserved. It only rises, until no Reservation has a node. Then it is
+	// nil, and the plugin skips every pod.
 	upperBound atomic.Pointer[reservation.UpperBound]
 
 	mutex       sync.Mutex
@@ -30,12 +31,14 @@ type reservationCache struct {
 	placedCount int
 }
 
+// entry is what is known of one Reservation.
 type entry struct {
 	object  *scheduling.Reservation
 	spec    *reservation.Spec
 	invalid error
-	// placed and consumer run ahead of the status. Room is reserved from the moment that a node is chosen, and an
-	// allocateOnce Reservation stays used up even if its consumer is deleted at once.
+	// placed is the chosen node, and consumer the pod that has used up an allocateOnce Reservation. Both are set before
+	// the status shows them: room is reserved from the moment that a node is chosen, and the Reservation stays used up
+	// even if its consumer is deleted at once.
 	placed   *scheduling.ReservationPlacement
 	consumer *corev1.Pod
 	info     *reservation.Info
@@ -97,7 +100,7 @@ func (c *reservationCache) apply(name string, object *scheduling.Reservation) bo
 	if allocatedPods := c.allocatedPods(e); len(allocatedPods) > 0 && object.Spec.Once() {
 		e.consumer = allocatedPods[0]
 	}
-	c.publish(e)
+	c.updateNodeState(e)
 	return true
 }
 
@@ -115,12 +118,13 @@ func (c *reservationCache) podAllocated(given extension.ReservationAllocated, po
 	c.edit(given.Name, given.UID, func(e *entry) {
 		if e.object.Spec.Once() && e.consumer == nil && e.sameNodeAs(pod) {
 			e.consumer = pod
-			c.publish(e)
+			c.updateNodeState(e)
 		}
 	})
 }
 
-func (c *reservationCache) publish(e *entry) {
+// updateNodeState shows scheduling cycles a Reservation that has a node and can still be used, and hides any other.
+func (c *reservationCache) updateNodeState(e *entry) {
 	if e.placed == nil || e.consumer != nil || e.object.Status.Finished() {
 		c.setInfo(e, nil)
 		return
@@ -143,12 +147,12 @@ func (c *reservationCache) setInfo(e *entry, info *reservation.Info) {
 	if info != nil {
 		c.owners.Add(info)
 		c.placedCount++
-		c.shared.ReplaceReservation(info.Node, old, info)
+		c.clusterState.ReplaceReservation(info.Node, old, info)
 		bound := cmp.Or(c.upperBound.Load(), &reservation.UpperBound{})
-		c.upperBound.Store(new(bound.Raised(c.shared.NodeState(info.Node).Reservations)))
+		c.upperBound.Store(new(bound.Raised(c.clusterState.NodeState(info.Node).Reservations)))
 	}
 	if old != nil {
-		c.shared.ReplaceReservation(old.Node, old, nil)
+		c.clusterState.ReplaceReservation(old.Node, old, nil)
 		c.placedCount--
 		if c.placedCount == 0 {
 			c.upperBound.Store(nil)

@@ -26,8 +26,9 @@ import (
 
 const (
 	firstRetry, slowestRetry = 250 * time.Millisecond, 5 * time.Second
-	// Reservations that fit nowhere, however many, get one part in retryShare of the scheduler's time.
-	retryShare = 10
+	// After a try that finds no node, retries pause for this many times as long as the try took. So Reservations that
+	// fit nowhere, however many, get a tenth of the scheduler's time.
+	retryPauseFactor = 10
 )
 
 // controller finds each Reservation a node, writes its status and, some time after it has finished, deletes it.
@@ -37,7 +38,8 @@ type controller struct {
 	client   kube.Resource[*scheduling.Reservation]
 	nodes    corelisters.NodeLister
 	recorder events.EventRecorderLogger
-	// profiles is filled by the plugin's constructor. The first has the Reservations that name no scheduler.
+	// profiles is filled by the plugin's constructor. first names the profile that places the Reservations whose
+	// template has no schedulerName.
 	profiles map[string]*Plugin
 	first    string
 
@@ -46,16 +48,16 @@ type controller struct {
 	lastRetry time.Time
 }
 
-func newController(s settings, handle fwk.Handle, shared *cluster.Cluster) (c *controller, err error) {
+func newController(s settings, handle fwk.Handle, clusterState *cluster.Cluster) (c *controller, err error) {
 	core := handle.SharedInformerFactory().Core().V1()
 	pods := core.Pods().Informer()
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry)
 	c = &controller{
 		reservationCache: reservationCache{
-			shared:  shared,
-			pods:    pods.GetIndexer(),
-			entries: map[string]*entry{},
-			owners:  reservation.Index{},
+			clusterState: clusterState,
+			pods:         pods.GetIndexer(),
+			entries:      map[string]*entry{},
+			owners:       reservation.Index{},
 		},
 		settings: s,
 		nodes:    core.Nodes().Lister(),
@@ -70,34 +72,27 @@ func newController(s settings, handle fwk.Handle, shared *cluster.Cluster) (c *c
 		}
 	}
 	resource := scheduling.GroupVersion.WithResource("reservations")
-	watched, err := cluster.Watch(shared, resource, cluster.Unchanged[*scheduling.Reservation], apply)
+	watched, err := cluster.Watch(clusterState, resource, cluster.Unchanged[*scheduling.Reservation], apply)
 	if err != nil {
 		return nil, err
 	}
 	c.client = watched.Client
-	shared.WhenLeading(c.run)
+	clusterState.WhenLeading(c.run)
 	return c, cmp.Or(pods.AddIndexers(cache.Indexers{byReservation: reservationOf}),
-		shared.Handle(pods, cache.ResourceEventHandlerFuncs{
-			AddFunc: c.podChanged, UpdateFunc: func(_, pod any) { c.podChanged(pod) }, DeleteFunc: c.podChanged,
-		}),
-		shared.Handle(core.Nodes().Informer(), cache.ResourceEventHandlerFuncs{DeleteFunc: c.nodeDeleted}))
+		cluster.OnChange(clusterState, pods, c.podChanged, c.podChanged),
+		clusterState.Handle(core.Nodes().Informer(), cache.ResourceEventHandlerFuncs{DeleteFunc: c.nodeDeleted}))
 }
 
-func (c *controller) podChanged(object any) {
-	if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-		object = tombstone.Obj
-	}
-	if pod, ok := object.(*corev1.Pod); ok {
-		if given, _ := extension.ReadReservationAllocated(pod); given.Name != "" {
-			c.podAllocated(given, pod)
-			c.queue.Add(given.Name)
-		}
+func (c *controller) podChanged(pod *corev1.Pod) {
+	if given, _ := extension.ReadReservationAllocated(pod); given.Name != "" {
+		c.podAllocated(given, pod)
+		c.queue.Add(given.Name)
 	}
 }
 
 func (c *controller) nodeDeleted(node any) {
 	name, _ := cache.DeletionHandlingMetaNamespaceKeyFunc(node)
-	for _, info := range c.shared.NodeState(name).Reservations.All() {
+	for _, info := range c.clusterState.NodeState(name).Reservations.All() {
 		c.queue.Add(info.ID.Name)
 	}
 }
@@ -106,8 +101,7 @@ func (c *controller) run(ctx context.Context) {
 	for range c.settings.ControllerWorkers {
 		go c.work(ctx)
 	}
-	<-ctx.Done()
-	c.queue.ShutDown()
+	context.AfterFunc(ctx, c.queue.ShutDown)
 }
 
 func (c *controller) work(ctx context.Context) {
@@ -179,13 +173,13 @@ func (c *controller) place(ctx context.Context, e *entry, seen *reservation.Obse
 		seen.Placed = placed
 		c.edit(r.Name, r.UID, func(e *entry) {
 			e.placed = cmp.Or(e.placed, placed)
-			c.publish(e)
+			c.updateNodeState(e)
 		})
 	})
 	if seen.Unschedulable != nil {
 		c.edit(r.Name, r.UID, func(e *entry) {
 			now := time.Now()
-			c.lastRetry = now.Add(max(c.lastRetry.Sub(now), 0) + retryShare*took)
+			c.lastRetry = now.Add(max(c.lastRetry.Sub(now), 0) + retryPauseFactor*took)
 			e.backoff = min(max(2*e.backoff, firstRetry), slowestRetry)
 			e.nextTry = now.Add(max(e.backoff, c.lastRetry.Sub(now)))
 			c.queue.AddAfter(r.Name, e.nextTry.Sub(now))

@@ -1,5 +1,6 @@
-// Package reservationaware is the Reservation plugin. It finds nodes for Reservations, keeps other pods out of the room
-// that they reserve, and sends their owners to it.
+// Package reservationaware is the Reservation plugin. A Reservation sets room aside on a node for its owners, which are
+// the pods that its spec.owners selects. The plugin finds nodes for Reservations, keeps other pods out of that room,
+// and sends the owners to it.
 package reservationaware
 
 import (
@@ -28,13 +29,13 @@ const Name = "Reservation"
 
 // Plugin implements the framework's interfaces over package reservation.
 type Plugin struct {
-	cycle.Stateless
-	handle     fwk.Handle
-	shared     *cluster.Cluster
-	controller *controller
-	allocator  *allocate.Allocator
-	views      *cluster.Memo[reservation.Node]
-	mayIgnore  bool
+	cycle.PluginDefaults
+	handle       fwk.Handle
+	clusterState *cluster.Cluster
+	controller   *controller
+	allocator    *allocate.Allocator
+	views        *cluster.Memo[reservation.Node]
+	mayIgnore    bool
 }
 
 // settings are the plugin's arguments. The controller uses those of the first profile.
@@ -68,7 +69,7 @@ func (s *settings) check() error {
 }
 
 // New builds the plugin.
-func New(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cluster.Cluster) (p *Plugin, err error) {
+func New(_ context.Context, object runtime.Object, handle fwk.Handle, clusterState *cluster.Cluster) (p *Plugin, err error) {
 	given := settings{ControllerWorkers: 1, GCDurationSeconds: 24 * 60 * 60}
 	if err := args.Decode(Name, object, &given); err != nil {
 		return nil, err
@@ -77,13 +78,13 @@ func New(_ context.Context, object runtime.Object, handle fwk.Handle, shared *cl
 		return nil, err
 	}
 	p = &Plugin{
-		handle:    handle,
-		shared:    shared,
-		allocator: allocate.For(handle, shared),
-		mayIgnore: given.AllowReservationIgnored,
+		handle:       handle,
+		clusterState: clusterState,
+		allocator:    allocate.For(handle, clusterState),
+		mayIgnore:    given.AllowReservationIgnored,
 	}
-	p.views = cluster.NewMemo(shared, derive)
-	p.controller, err = cluster.Shared(shared, func() (*controller, error) { return newController(given, handle, shared) })
+	p.views = cluster.NewMemo(clusterState, derive)
+	p.controller, err = cluster.Singleton(clusterState, func() (*controller, error) { return newController(given, handle, clusterState) })
 	if err != nil {
 		return nil, err
 	}
@@ -102,7 +103,8 @@ type state struct {
 	cycle.Explainer
 	views   *cluster.Memo[reservation.Node]
 	request *reservation.PodRequest
-	// upperBound, if set, lets Filter pass most nodes without a closer look.
+	// upperBound, if set, is at least what any one node has reserved. A pod that fits beside that much passes Filter at
+	// once.
 	upperBound *reservation.UpperBound
 	// preferredNodes is set for an owner. It calls Plugin.preferredNodes once.
 	preferredNodes func() sets.Set[string]
@@ -119,20 +121,20 @@ func (s *state) On(node fwk.NodeInfo) reservation.Reserved {
 func (p *Plugin) PreFilter(
 	ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo,
 ) (*fwk.PreFilterResult, *fwk.Status) {
-	shared := cycle.SharedIn(cs)
+	common := cycle.CommonStateOf(cs)
 	upperBound := p.controller.upperBound.Load()
 	begin := func(request *reservation.PodRequest) *state {
 		s := &state{views: p.views, request: request, upperBound: upperBound}
 		cs.Write(Name, s)
-		shared.Reservations = s
+		common.Reservations = s
 		return s
 	}
-	if shared.Kind == cycle.ReservePod {
+	if common.Kind == cycle.ReservePod {
 		begin(reservation.NonOwnerRequest(pod))
-		if shared.PinnedNode == "" {
+		if common.PinnedNode == "" {
 			return nil, nil
 		}
-		return &fwk.PreFilterResult{NodeNames: sets.New(shared.PinnedNode)}, nil
+		return &fwk.PreFilterResult{NodeNames: sets.New(common.PinnedNode)}, nil
 	}
 
 	affinity, err := extension.ReadReservationAffinity(pod.Annotations)
@@ -140,9 +142,9 @@ func (p *Plugin) PreFilter(
 	var nodes []string
 	switch {
 	case err != nil:
-		return nil, cycle.Invalid(err)
+		return nil, cycle.Unresolvable(err)
 	case ignores && affinity != nil:
-		return nil, cycle.Invalid(fmt.Errorf("%s forbids what %s requires; remove one",
+		return nil, cycle.Unresolvable(fmt.Errorf("%s forbids what %s requires; remove one",
 			extension.LabelReservationIgnored, extension.AnnotationReservationAffinity))
 	case affinity == nil && upperBound == nil, ignores && p.mayIgnore:
 		return nil, cycle.Skip()
@@ -150,7 +152,8 @@ func (p *Plugin) PreFilter(
 		nodes = p.controller.nodesFor(pod)
 	}
 	if len(nodes) == 0 && affinity != nil {
-		return nil, cycle.Invalid(errors.New("the pod has a reservation affinity, and no Available Reservation lists it among its owners"))
+		return nil, cycle.Unresolvable(errors.New(
+			"the pod has a reservation affinity, and no Available Reservation lists it among its owners"))
 	}
 	if len(nodes) == 0 {
 		begin(reservation.NonOwnerRequest(pod))
@@ -159,10 +162,10 @@ func (p *Plugin) PreFilter(
 
 	request, err := reservation.OwnerRequest(pod, affinity)
 	if err != nil {
-		return nil, cycle.Invalid(err)
+		return nil, cycle.Unresolvable(err)
 	}
 	begin(request).preferredNodes = sync.OnceValue(func() sets.Set[string] {
-		if shared.Kind == cycle.PreemptionDryRun {
+		if common.Kind == cycle.PreemptionDryRun {
 			return nil // the plan may already have given the Reservation to another pod of the gang
 		}
 		return p.preferredNodes(ctx, cs, pod, request, nodes)
@@ -213,7 +216,7 @@ func (*Plugin) Unreserve(context.Context, fwk.CycleState, *corev1.Pod, string) {
 
 // EventsToRegister implements fwk.EnqueueExtensions.
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
-	return append(p.shared.ReservationEvents(),
+	return append(p.clusterState.ReservationEvents(),
 		cycle.On(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodScaleDown),
 		cycle.OnPodEdit(),
 		cycle.On(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable|fwk.UpdateNodeLabel),

@@ -12,9 +12,9 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
 
-// preferredNodes tries an owner's Reservations, best first, against every filter. It returns the nodes of the first
-// that passes and of those ranked equal, or nil. A score could not do this, since in a large cluster only a sample of
-// the nodes is scored. All the PreFilter plugins must have run.
+// preferredNodes tries the nodes of the Reservations that a pod may use, best Reservation first, against every filter.
+// It returns the first node that passes and those ranked equal, or nil. A score could not do this, since in a large
+// cluster only a sample of the nodes is scored. All the PreFilter plugins must have run.
 func (p *Plugin) preferredNodes(
 	ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, request *reservation.PodRequest, nodes []string,
 ) sets.Set[string] {

@@ -21,8 +21,8 @@ func (p *Plugin) schedule(
 	ctx context.Context, spec *reservation.Spec, reserve func(*scheduling.ReservationPlacement),
 ) (time.Duration, error) {
 	pod, cs := spec.ReservePod, upstream.NewCycleState()
-	*cycle.SharedIn(cs) = cycle.Shared{Kind: cycle.ReservePod, PinnedNode: spec.PinnedNode}
-	paused, err := p.shared.Scheduler.Simulate(ctx, p.handle.ProfileName(), cs, pod, func(node string) error {
+	*cycle.CommonStateOf(cs) = cycle.CommonState{Kind: cycle.ReservePod, PinnedNode: spec.PinnedNode}
+	paused, err := p.clusterState.Scheduler.Simulate(ctx, p.handle.ProfileName(), cs, pod, func(node string) error {
 		placed, status := p.allocator.Allocate(cs, pod, node)
 		if status.IsSuccess() {
 			reserve(&scheduling.ReservationPlacement{
@@ -47,15 +47,17 @@ func (p *Plugin) pinnedError(node string, cause error) error {
 	return fmt.Errorf("it is pinned to %s: %w", node, cause)
 }
 
-// PreScore implements fwk.PreScorePlugin. Only reserve pods are scored.
+// PreScore implements fwk.PreScorePlugin. Only a reserve pod is scored: the pod that is made from a Reservation's
+// template to find it a node.
 func (*Plugin) PreScore(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) *fwk.Status {
-	if cycle.SharedIn(cs).Kind != cycle.ReservePod {
+	if cycle.CommonStateOf(cs).Kind != cycle.ReservePod {
 		return cycle.Skip()
 	}
 	return nil
 }
 
-// Score implements fwk.ScorePlugin. The in-tree scores do not see Reservations, and would put all on the emptiest node.
+// Score implements fwk.ScorePlugin. The in-tree scores do not see Reservations, and would put them all on the emptiest
+// node.
 func (p *Plugin) Score(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
 	return fwk.MaxScore - p.views.Of(node).ReservedPercent, nil
 }

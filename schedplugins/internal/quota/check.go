@@ -13,17 +13,17 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-// Outcome says whether a quota admits pods, and if not, why.
+// Outcome says whether a quota accepts pods, and if not, why.
 type Outcome uint8
 
 const (
 	Fits Outcome = iota
-	// Closed is for a quota that takes no pods: a parent, or an invalid one.
-	Closed
+	// TakesNoPods is for a quota that takes no pods: a parent, or an invalid one.
+	TakesNoPods
 	// OverMin is for non-preemptible pods, which must fit in the quota's min.
 	OverMin
 	OverMax
-	// OverRuntime is beyond the quota's runtime, with nothing idle to borrow.
+	// OverRuntime is beyond the quota's runtime, which is its fair share at this moment, with nothing idle to borrow.
 	OverRuntime
 	// NeedsPreemption is within the quota's runtime, but other quotas are using that room.
 	NeedsPreemption
@@ -46,7 +46,7 @@ type Verdict struct {
 
 // String explains a rejection.
 func (v Verdict) String() string {
-	if v.Outcome == Closed {
+	if v.Outcome == TakesNoPods {
 		return fmt.Sprintf("quota %s takes no pods: %s", v.Quota, v.invalid)
 	}
 	amount := func(units int64) string { return new(extension.QuotaQuantity(v.resource, units)).String() }
@@ -72,7 +72,7 @@ func (v Verdict) String() string {
 	}
 }
 
-// podSet is pods of one quota that are admitted together or not at all.
+// podSet is pods of one quota that are accepted together or not at all.
 type podSet struct {
 	members []*podEntry
 	// need and outcome are from the last call of evaluate.
@@ -97,8 +97,9 @@ func (t *Tree) QuotaOf(uid types.UID) (quota string, nodeSelector NodeSelector) 
 	return q.Name, t.nodeSelector(q)
 }
 
-// Admit evaluates pods that start together. The Tree must have the first. A rejection is remembered for PodsToRequeue.
-func (t *Tree) Admit(pods []*corev1.Pod) Verdict {
+// CheckQuota evaluates pods that start together. The Tree must have the first. A rejection is remembered for
+// PodsToRequeue.
+func (t *Tree) CheckQuota(pods []*corev1.Pod) Verdict {
 	set := t.newPodSet(pods)
 	verdict := t.evaluate(set.members[0].bucket.quota, set, nil)
 	set.outcome = verdict.Outcome
@@ -124,14 +125,14 @@ func (t *Tree) clearRejection(e *podEntry) {
 
 // PodsToRequeue returns, and forgets, the rejected pods that are worth another try: in each quota, as many as now fit
 // or may preempt, highest priority first. A pod that needed preemption already is among them only if retry is set. It
-// also returns the pods that were admitted and found no node, if their quota has been edited.
+// also returns the pods that were accepted and found no node, if their quota has been edited.
 func (t *Tree) PodsToRequeue(retry bool) (requeue []*corev1.Pod) {
-	for e := range t.dirty {
+	for e := range t.podsOfEditedQuotas {
 		if e.State == Pending && e.rejected == nil {
 			requeue = append(requeue, e.Pod.Pod)
 		}
 	}
-	clear(t.dirty)
+	clear(t.podsOfEditedQuotas)
 	byPriority := slices.SortedFunc(maps.Keys(t.rejectedPods), func(a, b *podEntry) int {
 		return cmp.Or(cmp.Compare(b.priority(), a.priority()), a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
 			cmp.Compare(a.UID, b.UID))
@@ -142,7 +143,7 @@ func (t *Tree) PodsToRequeue(retry bool) (requeue []*corev1.Pod) {
 		set, q := e.rejected, e.bucket.quota
 		if _, evaluated := worthRetrying[set]; !evaluated {
 			now := t.evaluate(q, set, ahead[q]).Outcome
-			improved := now != set.outcome && (now == NeedsPreemption || set.outcome == Closed)
+			improved := now != set.outcome && (now == NeedsPreemption || set.outcome == TakesNoPods)
 			worthRetrying[set] = now == Fits || improved || now == NeedsPreemption && retry
 			if worthRetrying[set] && e.State == Pending {
 				total := maps.Clone(set.need)
@@ -164,7 +165,7 @@ func (t *Tree) PodsToRequeue(retry bool) (requeue []*corev1.Pod) {
 // HasRejected reports whether any pod waits for PodsToRequeue.
 func (t *Tree) HasRejected() bool { return len(t.rejectedPods) > 0 }
 
-// evaluate decides on a podSet as if the amounts in ahead were admitted with it, and records its need.
+// evaluate decides on a podSet as if the amounts in ahead were accepted with it, and records its need.
 func (t *Tree) evaluate(q *quota, set *podSet, ahead resources.Amounts) Verdict {
 	v, nonPreemptible := Verdict{Quota: q.Name, at: q}, resources.Amounts{}
 	set.need = resources.Amounts{}
@@ -182,7 +183,7 @@ func (t *Tree) evaluate(q *quota, set *podSet, ahead resources.Amounts) Verdict 
 		}
 	}
 	if !q.takesPods() {
-		v.Outcome, v.invalid = Closed, cmp.Or(q.invalid, "it is a parent, so name one of its children")
+		v.Outcome, v.invalid = TakesNoPods, cmp.Or(q.invalid, "it is a parent, so name one of its children")
 		return v
 	}
 	need := maps.Clone(set.need)
@@ -198,15 +199,16 @@ func (t *Tree) evaluate(q *quota, set *podSet, ahead resources.Amounts) Verdict 
 
 	for _, r := range names {
 		own := q.account(r)
+		maximum, hasMax := q.Max[r]
 		if q.limits(r) && exceeds(OverMin, q, r, nonPreemptible[r], own.nonPreemptibleUsed.value(), q.effectiveMin(r)) ||
-			q.hasMax(r) && exceeds(OverMax, q, r, need[r], own.used.value(), q.Max[r]) {
+			hasMax && exceeds(OverMax, q, r, need[r], own.used.value(), maximum) {
 			return v
 		}
 	}
 	v.withinRuntime = !slices.ContainsFunc(names, func(r corev1.ResourceName) bool {
 		return t.hasRuntime(q, r) && exceeds(OverRuntime, q, r, need[r], q.account(r).used.value(), t.runtime(q, r))
 	})
-	// Runtimes ignore the sizes of pods, so each quota's may be too small for its next pod. Such a pod is admitted into
+	// Runtimes ignore the sizes of pods, so each quota's may be too small for its next pod. Such a pod is accepted into
 	// room that nobody else can use. Only a pod within its runtime may take room that others wait for.
 	beyond, mode := v, withPending
 	if v.withinRuntime {
@@ -228,11 +230,6 @@ func (t *Tree) evaluate(q *quota, set *podSet, ahead resources.Amounts) Verdict 
 	}
 	v.Outcome = Fits
 	return v
-}
-
-func (q *quota) hasMax(r corev1.ResourceName) bool {
-	_, has := q.Max[r]
-	return has
 }
 
 // hasRuntime reports whether a quota has a runtime of a resource: it competes for it, and some node has it.

@@ -14,20 +14,22 @@ type Kind uint8
 const (
 	// Scheduling is kube-scheduler's own cycle, for a pod from its queue.
 	Scheduling Kind = iota
-	// ReservePod looks for a Reservation's node. No informer knows the pod, and only PreFilter, Filter and Score run.
+	// ReservePod looks for a Reservation's node, with a pod made from its template. No informer knows that pod, and
+	// only PreFilter, Filter and Score run.
 	ReservePod
 	// PreemptionDryRun checks whether a pod would fit without some victims. Only PreFilter and Filter run.
 	PreemptionDryRun
 )
 
-// Shared is all that Headroom's plugins tell each other within a cycle. It does not change after PreFilter.
-type Shared struct {
+// CommonState is the part of a CycleState that Headroom's plugins use to tell each other things. It does not change
+// after PreFilter.
+type CommonState struct {
 	// Kind and, for a reserve pod that names its node, PinnedNode are set by whoever starts the cycle.
 	Kind       Kind
 	PinnedNode string
-	// PodGroup is set by Coscheduling for a gang that has not started: the pod, then the others that need nodes.
-	// ElasticQuota admits them together, and preemption makes room for all or none.
-	PodGroup []*corev1.Pod
+	// PodsToPlace is set by Coscheduling for a gang that is short of its minimum: the cycle's pod, then the others that
+	// need nodes. ElasticQuota checks them together, and preemption makes room for all or none.
+	PodsToPlace []*corev1.Pod
 	// PreemptByQuota is set by ElasticQuota if the pod's quota decides which pods it may preempt.
 	PreemptByQuota bool
 	// Reservations is set by the Reservation plugin, for the plugins that must count reserved room as used.
@@ -39,25 +41,25 @@ type Reservations interface {
 	On(node fwk.NodeInfo) reservation.Reserved
 }
 
-const sharedKey fwk.StateKey = "headroom.dev/shared"
+const commonKey fwk.StateKey = "headroom.dev/shared"
 
 // Clone implements fwk.StateData.
-func (s *Shared) Clone() fwk.StateData { return s }
+func (s *CommonState) Clone() fwk.StateData { return s }
 
-// SharedIn returns a cycle's Shared, and adds it on the first call.
-func SharedIn(state fwk.CycleState) *Shared {
-	shared := Read[*Shared](state, sharedKey)
-	if shared == nil {
-		shared = &Shared{}
-		state.Write(sharedKey, shared)
+// CommonStateOf returns a cycle's CommonState, and adds it on the first call.
+func CommonStateOf(state fwk.CycleState) *CommonState {
+	common := Read[*CommonState](state, commonKey)
+	if common == nil {
+		common = &CommonState{}
+		state.Write(commonKey, common)
 	}
-	return shared
+	return common
 }
 
 // Reserved returns what a node's Reservations set aside for the cycle's pod, and for others. Filter may call it.
 func Reserved(state fwk.CycleState, node fwk.NodeInfo) reservation.Reserved {
-	if shared := Read[*Shared](state, sharedKey); shared != nil && shared.Reservations != nil {
-		return shared.Reservations.On(node)
+	if common := Read[*CommonState](state, commonKey); common != nil && common.Reservations != nil {
+		return common.Reservations.On(node)
 	}
 	return reservation.Reserved{}
 }

@@ -242,7 +242,7 @@ func (p *Plugin) Permit(ctx context.Context, cs fwk.CycleState, pod *corev1.Pod,
 // minResources. Package podstate requeues the others when their gang changes.
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
-		cycle.OnlyIf(fwk.AssignedPod, fwk.Delete, p.waitsForRoom),
+		cycle.OnlyIf(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodScaleDown, p.waitsForRoom),
 		cycle.OnlyIf(fwk.Node, fwk.Add|fwk.UpdateNodeAllocatable, p.waitsForRoom),
 		cycle.OnPodEdit(),
 	}, nil

@@ -1,11 +1,13 @@
 package coscheduling
 
 import (
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
+	fwk "k8s.io/kube-scheduler/framework"
 )
 
 func TestANominationThatTheInformerHasNotSeenIsCleared(t *testing.T) {
@@ -37,6 +39,31 @@ func TestANominationThatTheInformerHasNotSeenIsCleared(t *testing.T) {
 			}
 			if got.Status.NominatedNodeName != tc.want {
 				t.Errorf("nominatedNodeName is %q, want %q", got.Status.NominatedNodeName, tc.want)
+			}
+		})
+	}
+}
+
+func TestEveryEventThatFreesRoomIsRegistered(t *testing.T) {
+	events, err := (&Plugin{}).EventsToRegister(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, tc := range []struct {
+		name     string
+		resource fwk.EventResource
+		action   fwk.ActionType
+	}{
+		{"a pod is deleted", fwk.AssignedPod, fwk.Delete},
+		{"a pod is resized down", fwk.AssignedPod, fwk.UpdatePodScaleDown},
+		{"a node is added", fwk.Node, fwk.Add},
+		{"a node grows", fwk.Node, fwk.UpdateNodeAllocatable},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			if !slices.ContainsFunc(events, func(e fwk.ClusterEventWithHint) bool {
+				return e.Event.Resource == tc.resource && e.Event.ActionType&tc.action != 0
+			}) {
+				t.Error("a gang that is short of its minResources would not be requeued")
 			}
 		})
 	}

@@ -29,7 +29,7 @@ type Settings struct {
 	VictimCooldownSeconds int64 `json:"victimCooldownSeconds"`
 	// HistorySeconds is how long a workload stays known as a victim or an antagonist.
 	HistorySeconds int64 `json:"memorySeconds"`
-	// NodeMetricExpirationSeconds is the age from which a node's report is ignored.
+	// NodeMetricExpirationSeconds is the age from which a node's report is ignored. Zero would ignore every one.
 	NodeMetricExpirationSeconds int64 `json:"nodeMetricExpirationSeconds"`
 }
 
@@ -44,9 +44,9 @@ func NewSettings() Settings {
 
 // Check reports a wrong value by its field.
 func (s *Settings) Check() error {
-	seconds := func(field string, value int64) error {
-		if limit := int64(maxAge.Seconds()); value < 0 || value > limit {
-			return fmt.Errorf("%s: %d is not from 0 to %d", field, value, limit)
+	seconds := func(field string, value, least int64) error {
+		if limit := int64(maxAge.Seconds()); value < least || value > limit {
+			return fmt.Errorf("%s: %d is not from %d to %d", field, value, least, limit)
 		}
 		return nil
 	}
@@ -54,8 +54,8 @@ func (s *Settings) Check() error {
 	t := s.ServicePressureThresholds
 	return cmp.Or(extension.CheckPercent(section+"cpu", t.CPU), extension.CheckPercent(section+"memory", t.Memory),
 		extension.CheckPercent(section+"io", t.IO),
-		seconds("victimCooldownSeconds", s.VictimCooldownSeconds), seconds("memorySeconds", s.HistorySeconds),
-		seconds("nodeMetricExpirationSeconds", s.NodeMetricExpirationSeconds))
+		seconds("victimCooldownSeconds", s.VictimCooldownSeconds, 0), seconds("memorySeconds", s.HistorySeconds, 0),
+		seconds("nodeMetricExpirationSeconds", s.NodeMetricExpirationSeconds, 1))
 }
 
 func within(seconds int64, then, now time.Time) bool {

@@ -97,3 +97,24 @@ func TestKnownIsBounded(t *testing.T) {
 		t.Errorf("%d workloads are known, and the earlier value has %d", len(history.slowed), len(full))
 	}
 }
+
+func TestCheckOfZeroSeconds(t *testing.T) {
+	for _, test := range []struct {
+		name string
+		zero func(*Settings)
+		want string
+	}{
+		{"no cooldown", func(s *Settings) { s.VictimCooldownSeconds = 0 }, "<nil>"},
+		{"no history", func(s *Settings) { s.HistorySeconds = 0 }, "<nil>"},
+		{"every report expired", func(s *Settings) { s.NodeMetricExpirationSeconds = 0 },
+			"nodeMetricExpirationSeconds: 0 is not from 1 to 604800"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			settings := NewSettings()
+			test.zero(&settings)
+			if got := fmt.Sprint(settings.Check()); got != test.want {
+				t.Errorf("got %s, want %s", got, test.want)
+			}
+		})
+	}
+}

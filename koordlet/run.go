@@ -40,9 +40,10 @@ import (
 	"headroom.dev/headroom/koordlet/internal/report/inspector"
 )
 
-// run starts every part and returns when ctx ends. Nothing on the node waits for the API server.
+// run starts every part and returns when ctx ends. Collection, enforcement and hooks start without waiting for the API server.
 func run(ctx context.Context, log *slog.Logger, o *options) error {
 	reduceMemoryUse()
+	// k has the cgroup mount, the writer of kernel settings with its journal of original values, and the audit log.
 	k, err := openKernel(log, o)
 	if err != nil {
 		return err
@@ -71,6 +72,7 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 		return fmt.Errorf("--container-runtime-endpoint: %w", err)
 	}
 	defer runtime.Close()
+	// A task is work outside pods, such as a YARN container, that a plugin lists and evicts.
 	plugins := &taskplugin.Plugins{Log: log, Dir: o.pluginDir, Inventory: inv.Current}
 	pressure := &nodepressure.Poller{Inventory: inv.Current, Reader: nodepressure.Reader{
 		Mount: k.mount, ProcRoot: o.procRoot, KubeletRoot: o.api.KubeletRoot,
@@ -109,8 +111,8 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	registry.MustRegister(loop.Metrics()...)
 	registry.MustRegister(collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), k.writer.Metrics())
-	public := statusHandler(registry, loop.Alive)
-	private := statusHandler(prometheus.Gatherers{registry, podRegistry}, loop.Alive)
+	nodeMetrics := statusHandler(registry, loop.Alive)
+	nodeAndPodMetrics := statusHandler(prometheus.Gatherers{registry, podRegistry}, loop.Alive)
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -131,14 +133,17 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	start(collector.Run)
 	start(plugins.Run)
 	start(pressure.Run)
+	// PSI triggers have a sample taken as soon as a service begins to wait.
 	start(func(ctx context.Context) { trigger.Run(ctx, k.mount, inv.Current, collector) })
 	start(evictor.Run)
 	start(reclaimer.Run)
 	start(reporter.Run)
 	start(k.audit.Run)
 	start(func(ctx context.Context) { forecasts.Run(ctx, samples) })
-	start(func(ctx context.Context) { daemon.ServeHTTP(ctx, log, o.address, public) })
-	start(func(ctx context.Context) { serveInspectSocket(ctx, log, o.inspectSocket, private, inspection) })
+	start(func(ctx context.Context) { daemon.ServeHTTP(ctx, log, o.address, nodeMetrics) })
+	start(func(ctx context.Context) {
+		serveInspectSocket(ctx, log, o.inspectSocket, nodeAndPodMetrics, inspection)
+	})
 	start(func(ctx context.Context) { daemon.NotifySystemd(ctx, log, loop.Alive) })
 
 	group.Go(func() error {
@@ -152,8 +157,8 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 		reporter.Connect(client)
 		inv.Watch(ctx, client)
 		start(func(ctx context.Context) { publisher.Run(ctx, client.Client) })
-		start(func(ctx context.Context) { inspection.AnswerInquiries(ctx, log, client) })
-		return access.Serve(ctx, log, o.secure, client.Auth, private)
+		start(func(ctx context.Context) { inspection.AnswerNodeInquiries(ctx, log, client) })
+		return access.Serve(ctx, log, o.secure, client.Auth, nodeAndPodMetrics)
 	})
 	return group.Wait()
 }

@@ -94,7 +94,7 @@ func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
 			reading.workloadCores += cpu.Cores
 		}
 	}
-	for _, path := range workloadRoots(snapshot) {
+	for _, path := range kubepodsAndHostAppCgroups(snapshot) {
 		addMemory(&reading.workloadMemory, reading.groups[path].Memory)
 	}
 	reading.usageStatus, reading.pressureStatus = r.status(snapshot.CgroupLayout.Kubepods,

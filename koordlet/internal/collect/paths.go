@@ -33,8 +33,8 @@ func outermostHostApps(snapshot *inventory.Snapshot) (paths []cgroup.Path) {
 	return paths
 }
 
-// workloadRoots is kubepods, and the host applications outside it.
-func workloadRoots(snapshot *inventory.Snapshot) []cgroup.Path {
+// kubepodsAndHostAppCgroups is kubepods, and the host applications outside it.
+func kubepodsAndHostAppCgroups(snapshot *inventory.Snapshot) []cgroup.Path {
 	paths, kubepods := outermostHostApps(snapshot), snapshot.CgroupLayout.Kubepods
 	if kubepods == "" {
 		return paths

@@ -11,8 +11,8 @@ import (
 // podStatsReading is the cgroup statistics that are too expensive to read every second.
 type podStatsReading struct {
 	groups map[cgroup.Path]sample.Usage
-	// unattributed is the memory under kubepods that is no known pod's or host application's (a process outside
-	// Kubernetes that the NodeSLO lists). It counts as the system's, which is all other usage.
+	// unattributed is memory that is charged to kubepods, but to no known pod or host application (a process outside
+	// Kubernetes that the NodeSLO lists). It is reported as system usage.
 	unattributed       *sample.Memory
 	numa               map[int]numaMemory
 	status, diskStatus status
@@ -48,7 +48,7 @@ func (r *podStatsReader) read(snapshot *inventory.Snapshot) podStatsReading {
 	kubepods := snapshot.CgroupLayout.Kubepods
 	var allPods sample.Pressure
 	if kubepods != "" {
-		allPods = r.cgroups.Group(kubepods).PressureUnder(sample.Pressure{})
+		allPods = r.cgroups.Group(kubepods).MemoryAndIOPressure(sample.Pressure{})
 	}
 	var accounted sample.Memory
 	for _, pod := range snapshot.Pods {
@@ -56,7 +56,7 @@ func (r *podStatsReader) read(snapshot *inventory.Snapshot) podStatsReading {
 			continue
 		}
 		g := r.cgroups.Group(pod.Cgroup)
-		usage := sample.Usage{Memory: g.Memory(), Pressure: g.PressureUnder(allPods), Disk: disk(g)}
+		usage := sample.Usage{Memory: g.Memory(), Pressure: g.MemoryAndIOPressure(allPods), Disk: disk(g)}
 		reading.groups[pod.Cgroup] = usage
 		addMemory(&accounted, usage.Memory)
 	}
@@ -76,7 +76,7 @@ func (r *podStatsReader) read(snapshot *inventory.Snapshot) podStatsReading {
 	for _, pod := range snapshot.Pods {
 		for _, container := range pod.Containers {
 			g := r.cgroups.Group(container.Cgroup)
-			pressure := g.PressureUnder(reading.groups[pod.Cgroup].Pressure)
+			pressure := g.MemoryAndIOPressure(reading.groups[pod.Cgroup].Pressure)
 			pressure.CPU = g.CPUPressure()
 			reading.groups[container.Cgroup] = sample.Usage{
 				CPU: g.CPU(), Memory: g.Memory(), Pressure: pressure, Disk: disk(g),
@@ -94,10 +94,10 @@ func (r *podStatsReader) read(snapshot *inventory.Snapshot) podStatsReading {
 func (r *podStatsReader) numa(snapshot *inventory.Snapshot) map[int]numaMemory {
 	zones := snapshot.Topology.Nodes
 	if len(zones) == 1 {
-		return nil // the machine's own values serve
+		return nil // with one NUMA node, the node-wide figures already apply
 	}
 	workloads := map[int]int64{}
-	for _, path := range workloadRoots(snapshot) {
+	for _, path := range kubepodsAndHostAppCgroups(snapshot) {
 		for id, amount := range r.cgroups.Group(path).AnonByNUMANode() {
 			workloads[id] += amount
 		}

@@ -100,7 +100,7 @@ func (f *File) decode(text []byte) error {
 	switch {
 	case f.Kind != kind:
 		return fmt.Errorf("kind: %q is not %s", f.Kind, kind)
-	case isRetired(f.APIVersion):
+	case isRemovedAPIVersion(f.APIVersion):
 		f.notice("%s is no longer part of Kubernetes and is read as v1; change apiVersion to %s", f.APIVersion, versionV1)
 		f.APIVersion = versionV1
 	case f.APIVersion != versionV1:
@@ -109,7 +109,7 @@ func (f *File) decode(text []byte) error {
 	return nil
 }
 
-func isRetired(apiVersion string) bool {
+func isRemovedAPIVersion(apiVersion string) bool {
 	return apiVersion == versionV1+"beta2" || apiVersion == versionV1+"beta3"
 }
 

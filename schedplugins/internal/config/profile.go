@@ -27,7 +27,7 @@ type Plugin struct {
 	FitsResources []corev1.ResourceName
 }
 
-// Point is an extension point, spelled as in a file.
+// Point is an extension point, named as in a KubeSchedulerConfiguration.
 type Point string
 
 // The points at which a plugin can run first.
@@ -115,21 +115,21 @@ func (f *File) completeProfile(profile *configv1.KubeSchedulerProfile, plugins [
 		}
 	}
 
-	var fitted []corev1.ResourceName
+	var ignoredByNodeResourcesFit []corev1.ResourceName
 	inFront := map[Point]int{}
 	for _, plugin := range plugins {
 		if f.enable(plugin, points, inFront) {
-			fitted = append(fitted, plugin.FitsResources...)
+			ignoredByNodeResourcesFit = append(ignoredByNodeResourcesFit, plugin.FitsResources...)
 		}
 	}
-	// Koordinator's files replace PrioritySort with Coscheduling's order, which ours does not need.
+	// Koordinator's configurations disable PrioritySort for Coscheduling's QueueSort. Our Coscheduling has none.
 	if sorting, multi := &profile.Plugins.QueueSort, &profile.Plugins.MultiPoint; len(sorting.Enabled) == 0 {
 		*sorting = (configv1.PluginSet{})
 		if disables(multi, inTreeSort) && !has(multi.Enabled, inTreeSort) {
 			multi.Enabled = append(multi.Enabled, configv1.Plugin{Name: inTreeSort})
 		}
 	}
-	return ignoreInFit(profile, fitted)
+	return ignoreInFit(profile, ignoredByNodeResourcesFit)
 }
 
 // enable puts a plugin at every point that it implements, unless the profile turns it off. inFront counts the plugins
@@ -188,7 +188,7 @@ func editArgs(entry *configv1.PluginConfig, edit func(fields) error) error {
 
 func upgradeArgs(args fields) error {
 	var apiVersion string
-	if json.Unmarshal(args["apiVersion"], &apiVersion) == nil && isRetired(apiVersion) {
+	if json.Unmarshal(args["apiVersion"], &apiVersion) == nil && isRemovedAPIVersion(apiVersion) {
 		args["apiVersion"] = json.RawMessage(`"` + versionV1 + `"`)
 	}
 	return nil

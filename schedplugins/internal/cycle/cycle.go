@@ -22,11 +22,11 @@ import (
 // reason, so details for all nodes would bury the counts.
 const maxExplainedNodes = 3
 
-// Explainer turns one cycle's unschedulable reasons into statuses.
-type Explainer struct{ given atomic.Int32 }
+// RejectionReporter turns one cycle's unschedulable reasons into statuses.
+type RejectionReporter struct{ given atomic.Int32 }
 
 // Status returns nil for a nil reason.
-func (e *Explainer) Status(node fwk.NodeInfo, reason *unschedulable.Reason) *fwk.Status {
+func (e *RejectionReporter) Status(node fwk.NodeInfo, reason *unschedulable.Reason) *fwk.Status {
 	if reason == nil {
 		return nil
 	}

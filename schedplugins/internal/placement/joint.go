@@ -20,7 +20,7 @@ func domainsOf(fits []candidate, by func(*device) int) (domains []int) {
 	return domains
 }
 
-// at narrows the candidates for a request to one domain.
+// at narrows a need, which is a request for one type of device with the devices that fit it, to one domain.
 func (n need) at(by func(*device) int, domain int) need {
 	n.fits = keep(n.fits, func(c candidate) bool { return by(c.device) == domain })
 	return n
@@ -50,7 +50,8 @@ func bestDomain(needs []need, by func(*device) int, pick func([]need) (choice, b
 	return best, found
 }
 
-// firstOf returns the first way that works, and adds step to its distance for each that did not.
+// firstOf tries the ways to pick in order. It adds step to the result's distance for each that failed, so a
+// distance is a rank: the lower, the closer together the devices are.
 func firstOf(step int, ways ...func() (choice, bool)) (choice, bool) {
 	for i, way := range ways {
 		if c, found := way(); found {
@@ -121,11 +122,13 @@ func (d *DeviceDemand) together(needs []need) (choice, bool) {
 		func() (choice, bool) { return unpaired(needs) })
 }
 
-// pairedBySwitch finds the fewest switches such that every type has a device under each and under no other.
+// pairedBySwitch finds the smallest set of two or more switches from which all the devices can be taken, with at
+// least one of every type under each.
 func (d *DeviceDemand) pairedBySwitch(needs []need) (choice, bool) {
 	switches := slices.DeleteFunc(domainsOf(needs[0].fits, switchOf), func(domain int) bool {
 		return slices.ContainsFunc(needs, func(n need) bool { return len(n.at(switchOf, domain).fits) == 0 })
 	})
+	// The sets of switches are bit sets, of the type that also serves for NUMA zones.
 	switches = switches[:min(len(switches), maxZones)]
 	for size := 2; size <= min(len(switches), needs[0].count); size++ {
 		for set := range subsets(len(switches), size) {
@@ -133,7 +136,7 @@ func (d *DeviceDemand) pairedBySwitch(needs []need) (choice, bool) {
 			for i := range zones(set).each {
 				chosen = append(chosen, switches[i])
 			}
-			if c, found := d.underEach(needs, chosen); found {
+			if c, found := d.pickUnderEachSwitch(needs, chosen); found {
 				return c, true
 			}
 		}
@@ -141,7 +144,8 @@ func (d *DeviceDemand) pairedBySwitch(needs []need) (choice, bool) {
 	return choice{}, false
 }
 
-func (d *DeviceDemand) underEach(needs []need, switches []int) (all choice, found bool) {
+// pickUnderEachSwitch takes one device of each type under every switch, and the rest from the same switches.
+func (d *DeviceDemand) pickUnderEachSwitch(needs []need, switches []int) (all choice, found bool) {
 	for _, n := range needs {
 		var picks, spare []candidate
 		for _, c := range n.fits {

@@ -89,10 +89,10 @@ type lockedReclaim struct {
 
 func (r lockedReclaim) Preemptors() []*corev1.Pod { return r.reclaim.Preemptors }
 
-func (r lockedReclaim) Relax() bool {
+func (r lockedReclaim) WidenCandidates() bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	return r.reclaim.Relax()
+	return r.reclaim.WidenCandidates()
 }
 
 func (r lockedReclaim) Candidates(chosen, pods []*corev1.Pod) []*corev1.Pod {

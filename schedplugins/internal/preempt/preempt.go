@@ -26,8 +26,8 @@ type Policy interface {
 	Candidates(chosen, pods []*corev1.Pod) []*corev1.Pod
 	// ExtraVictims returns the pods that must go too, on any node, for a reason such as a quota's limit.
 	ExtraVictims(chosen []*corev1.Pod, rank func([]*corev1.Pod) []*corev1.Pod) (more []*corev1.Pod, possible bool)
-	// Relax allows more victims from now on, and reports whether it could. It is a last resort.
-	Relax() bool
+	// WidenCandidates allows more victims from now on, and reports whether it could. It is a last resort.
+	WidenCandidates() bool
 }
 
 // Nomination is the node that a pod will get once its victims have terminated. The zero value is none.
@@ -79,7 +79,7 @@ func (e *Evaluator) Preempt(ctx context.Context, request Request) (*fwk.PostFilt
 
 	s := search{ctx, e.handle, request.NewPolicy(request.Pods), &ranker{lister: e.budgets, budgets: map[string][]*budget{}}}
 	found, err := s.plan()
-	if found == nil && err == nil && s.policy.Relax() {
+	if found == nil && err == nil && s.policy.WidenCandidates() {
 		found, err = s.plan()
 	}
 	if err != nil {
@@ -126,13 +126,13 @@ func anyOnNode(handle fwk.Handle, victims []*corev1.Pod) bool {
 			return false
 		}
 		info := find(node, victim.UID)
-		return info != nil && !overdue(info.GetPod())
+		return info != nil && !stuckTerminating(info.GetPod())
 	})
 }
 
-// overdue reports whether a deleted pod has outlasted its grace period by a minute, as on a dead node, and may never
+// stuckTerminating reports whether a deleted pod has outlasted its grace period by a minute, as on a dead node, and may never
 // go.
-func overdue(pod *corev1.Pod) bool {
+func stuckTerminating(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > time.Minute
 }
 

@@ -82,7 +82,7 @@ func (q *quotaLike) Candidates(chosen, pods []*corev1.Pod) []*corev1.Pod {
 	return q.Policy.Candidates(chosen, pods)
 }
 
-func (q *quotaLike) Relax() bool {
+func (q *quotaLike) WidenCandidates() bool {
 	could := q.needsRelaxing
 	q.needsRelaxing = false
 	return could

@@ -62,7 +62,7 @@ func (r *ranker) split(pods []*corev1.Pod) (allowed, violating []*corev1.Pod) {
 func (r *ranker) rank(pods []*corev1.Pod) []*corev1.Pod {
 	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 		_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-		return overdue(pod) || priority(pod) >= upstream.SystemCriticalPriority || static
+		return stuckTerminating(pod) || priority(pod) >= upstream.SystemCriticalPriority || static
 	})
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
 		return cmp.Or(trueFirst(terminating(a), terminating(b)), cmp.Compare(priority(a), priority(b)),
@@ -78,7 +78,7 @@ func (r *ranker) cheaper(a, b []*corev1.Pod) bool {
 	cost := func(pods []*corev1.Pod) []int64 {
 		pods = slices.DeleteFunc(slices.Clone(pods), terminating)
 		_, violating := r.split(pods)
-		// The start is below any priority, which is an int32.
+		// With no victims, highest stays below every int32 priority.
 		highest := int64(-1 << 32)
 		for _, pod := range pods {
 			highest = max(highest, int64(priority(pod)))
@@ -123,8 +123,10 @@ func (preemptors byPriority) Candidates(_, pods []*corev1.Pod) []*corev1.Pod {
 	})
 }
 
-func (byPriority) Relax() bool { return false }
+// WidenCandidates implements Policy. Priority alone allows no further candidates.
+func (byPriority) WidenCandidates() bool { return false }
 
+// ExtraVictims implements Policy. Without a quota, no victims are needed beyond those that make room on the node.
 func (byPriority) ExtraVictims([]*corev1.Pod, func([]*corev1.Pod) []*corev1.Pod) ([]*corev1.Pod, bool) {
 	return nil, true
 }

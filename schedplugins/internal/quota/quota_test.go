@@ -151,7 +151,7 @@ func TestOnlyAPodWithinItsMinTakesWhatIsWithinARuntime(t *testing.T) {
 		running := tree.add("b", Assigned, 20, 20, 20, 20)
 		reclaim := tree.Reclaim(tree.add("a", Pending, need))
 		want(t, len(reclaim.Candidates(nil, running)), 0)
-		want(t, reclaim.Relax(), taken > 0)
+		want(t, reclaim.WidenCandidates(), taken > 0)
 		want(t, len(reclaim.Candidates(nil, running)), taken)
 	}
 }

@@ -43,10 +43,10 @@ func (t *Tree) Reclaim(pods []*corev1.Pod) *Reclaim {
 	return c
 }
 
-// Relax lets preemptors that are within their min take what other quotas use beyond theirs, and reports whether that is
+// WidenCandidates lets preemptors that are within their min take what other quotas use beyond theirs, and reports whether that is
 // new. Runtimes count room that the preemptors may be unable to use, as on a cordoned node, so it can be that no quota
 // is over its runtime.
-func (c *Reclaim) Relax() bool {
+func (c *Reclaim) WidenCandidates() bool {
 	if c.downToMins || !c.withinRuntime {
 		return false
 	}

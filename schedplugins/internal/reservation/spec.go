@@ -31,13 +31,13 @@ type Spec struct {
 	order         int64
 	allocateOnce  bool
 	unschedulable bool
-	// restricted keeps a pod that uses the Reservation from adding the node's free room to it. That applies to the
-	// resources in restrictedTo or, if that is empty, to all that are reserved.
+	// restricted means that a pod must fit within the Reservation, and cannot take the rest from the node. That applies
+	// to the resources in restrictedTo or, if that is empty, to all that are reserved.
 	restricted   bool
 	restrictedTo []corev1.ResourceName
 }
 
-// ReadSpec reads a Reservation. Its error is for the author.
+// ReadSpec reads a Reservation. Its error is worded for the user who wrote the Reservation.
 func ReadSpec(r *scheduling.Reservation) (*Spec, error) {
 	template, err := r.Spec.PodTemplate()
 	if err != nil {
@@ -99,12 +99,13 @@ func reservePod(r *scheduling.Reservation, template *corev1.PodTemplateSpec) (*c
 			}
 		}
 	}
-	if whole := spec.Resources; whole != nil {
-		unstated, stated := maps.Clone(whole.Limits), extension.PodRequests(pod)
-		for name := range stated {
-			delete(unstated, name)
+	// A pod-level request defaults to the limit, for a resource that nothing requests.
+	if podLevel := spec.Resources; podLevel != nil {
+		limitsOnly, requested := maps.Clone(podLevel.Limits), extension.PodRequests(pod)
+		for name := range requested {
+			delete(limitsOnly, name)
 		}
-		whole.Requests = overlay(unstated, whole.Requests)
+		podLevel.Requests = overlay(limitsOnly, podLevel.Requests)
 	}
 	return pod, nil
 }

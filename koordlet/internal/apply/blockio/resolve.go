@@ -17,7 +17,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// resolver finds the disks that a key's Item names.
+// resolver turns a setting.Key's Item, which names a device, a volume group or a mount, into disks.
 type resolver struct {
 	mount             cgroup.Mount
 	procRoot, sysRoot string
@@ -57,7 +57,7 @@ func (r resolver) device(name string) string {
 	if path.Dir(name) == "/dev" {
 		return r.text("class/block", path.Base(name), "dev")
 	}
-	// Links such as /dev/disk/by-id are in the host's /dev, which a container sees through its first process.
+	// Links such as /dev/disk/by-id are in the host's /dev, which is reached through the host's PID 1.
 	var stat unix.Stat_t
 	if !strings.HasPrefix(name, "/dev/") || unix.Stat(r.procRoot+"/1/root"+name, &stat) != nil ||
 		stat.Mode&unix.S_IFMT != unix.S_IFBLK {

@@ -134,7 +134,7 @@ func TestPressureIsReadOnlyUnderACgroupThatStalled(t *testing.T) {
 		cgrouptest.Write(t, root, map[string]string{"p/io.pressure": fmt.Sprintf("some avg10=0.00 total=%d\n", step.total)})
 		now = now.Add(time.Second)
 		got := -1.0
-		if stall := reader.Group("/p").PressureUnder(sample.Pressure{IO: step.above}).IO; stall != nil {
+		if stall := reader.Group("/p").MemoryAndIOPressure(sample.Pressure{IO: step.above}).IO; stall != nil {
 			got = stall.Some.Share
 		}
 		if got != step.want {

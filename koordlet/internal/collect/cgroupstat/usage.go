@@ -55,11 +55,12 @@ func (g *Group) Memory() *sample.Memory {
 	if text, _ := g.read(memoryCharged); !statfile.Uints(text, charged[:]) {
 		return nil
 	}
-	var lists [5]uint64
-	if text, _ := g.read(memoryStat); !statfile.Lookup(text, g.reader.versionFormat.memoryKeys, lists[:]) {
+	// These are the kernel's LRU lists: three that are not page cache, then inactive and active files.
+	var lruBytes [5]uint64
+	if text, _ := g.read(memoryStat); !statfile.Lookup(text, g.reader.versionFormat.memoryKeys, lruBytes[:]) {
 		return nil
 	}
-	nonCache, inactiveFile, activeFile := int64(lists[0]+lists[1]+lists[2]), int64(lists[3]), int64(lists[4])
+	nonCache, inactiveFile, activeFile := int64(lruBytes[0]+lruBytes[1]+lruBytes[2]), int64(lruBytes[3]), int64(lruBytes[4])
 	return &sample.Memory{
 		WithoutCache: nonCache,
 		WithCache:    nonCache + inactiveFile + activeFile,
@@ -97,12 +98,12 @@ func (g *Group) AnonByNUMANode() map[int]int64 {
 // CPUPressure reads the time that the cgroup's threads waited for a CPU, or were throttled.
 func (g *Group) CPUPressure() *sample.Stall { return g.stall(cpuPressure) }
 
-// PressureUnder reads the time that the cgroup's threads waited for reclaim, swap or evicted pages, and for a disk. It
+// MemoryAndIOPressure reads the time that the cgroup's threads waited for reclaim, swap or evicted pages, and for a disk. It
 // leaves CPU out.
 //
 // above is the pressure of an ancestor, read just before this one each time. A thread that stalls counts in every
 // ancestor, so if the ancestor has no pressure, a cgroup that had none need not be read again.
-func (g *Group) PressureUnder(above sample.Pressure) sample.Pressure {
+func (g *Group) MemoryAndIOPressure(above sample.Pressure) sample.Pressure {
 	read := func(id fileID, above *sample.Stall) *sample.Stall {
 		if last := g.stalls[id-cpuPressure]; isZero(above) && isZero(last) {
 			g.pressure[id-cpuPressure].Unchanged(g.reader.now())

@@ -56,8 +56,8 @@ func ReadConfig(procRoot, kubeletRoot string) (Config, error) {
 	return config, err
 }
 
-// findProcess returns the kubelet's directory under /proc, and its arguments. Of several, it is the one that
-// has our root directory of state.
+// findProcess returns the kubelet's directory under /proc, and its arguments. If several kubelets run, it picks
+// the one whose --root-dir is kubeletRoot.
 func findProcess(procRoot, kubeletRoot string) (dir string, args []string) {
 	ours, err := os.Stat(kubeletRoot)
 	if err != nil {

@@ -20,9 +20,9 @@ const (
 	cooldownFactor = 4
 )
 
-// AnswerInquiries answers the node's NodeInquiry (koordctl's question, sent as an API object) whenever there is one,
+// AnswerNodeInquiries answers the node's NodeInquiry (koordctl's question, sent as an API object) whenever there is one,
 // until ctx ends.
-func (i *Inspector) AnswerInquiries(ctx context.Context, log *slog.Logger, client *apiclient.Client) {
+func (i *Inspector) AnswerNodeInquiries(ctx context.Context, log *slog.Logger, client *apiclient.Client) {
 	api := kube.For[inspect.NodeInquiry](client.Client, inspect.Inquiries)
 	changed := make(chan struct{}, 1)
 	cache := api.Where("metadata.name="+client.Node).StartCache(ctx, nil, func() {

@@ -57,7 +57,7 @@ func (a *Allocator) readDemand(pod *corev1.Pod) (d placement.Demand, err error) 
 const stateKey fwk.StateKey = "allocate"
 
 type state struct {
-	cycle.Explainer
+	cycle.RejectionReporter
 	demand placement.Demand
 	// reserved means that Reserve has run, which the framework calls once for each of the two plugins.
 	reserved bool
@@ -125,7 +125,7 @@ func (a *Allocator) Allocate(cs fwk.CycleState, pod *corev1.Pod, nodeName string
 	if rejection == nil {
 		placed, rejection = node.Allocate(d, &a.options)
 	}
-	return placed, new(cycle.Explainer).Status(info, rejection)
+	return placed, new(cycle.RejectionReporter).Status(info, rejection)
 }
 
 // Reserve implements fwk.ReservePlugin. It runs for every pod: Filter is skipped on the basis of AnyNodeHasCPUPolicy, which may

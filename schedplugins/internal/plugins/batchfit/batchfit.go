@@ -35,7 +35,7 @@ type view struct {
 }
 
 type state struct {
-	cycle.Explainer
+	cycle.RejectionReporter
 	request placement.Amounts
 }
 

@@ -29,7 +29,7 @@ type Plugin struct {
 }
 
 type state struct {
-	cycle.Explainer
+	cycle.RejectionReporter
 	*interference.Avoidance
 	now time.Time
 }

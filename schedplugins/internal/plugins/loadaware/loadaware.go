@@ -41,7 +41,7 @@ type view struct {
 }
 
 type state struct {
-	cycle.Explainer
+	cycle.RejectionReporter
 	pod load.Pod
 	now int64
 }

@@ -34,7 +34,7 @@ type Plugin struct {
 	clusterState *cluster.Cluster
 	controller   *controller
 	allocator    *allocate.Allocator
-	views        *cluster.Memo[reservation.Node]
+	byNode       *cluster.Memo[reservation.Node]
 	mayIgnore    bool
 }
 
@@ -83,7 +83,7 @@ func New(_ context.Context, object runtime.Object, handle fwk.Handle, clusterSta
 		allocator:    allocate.For(handle, clusterState),
 		mayIgnore:    given.AllowReservationIgnored,
 	}
-	p.views = cluster.NewMemo(clusterState, derive)
+	p.byNode = cluster.NewMemo(clusterState, reservationsOn)
 	p.controller, err = cluster.Singleton(clusterState, func() (*controller, error) { return newController(given, handle, clusterState) })
 	if err != nil {
 		return nil, err
@@ -92,7 +92,7 @@ func New(_ context.Context, object runtime.Object, handle fwk.Handle, clusterSta
 	return p, nil
 }
 
-func derive(info fwk.NodeInfo, nodeState *cluster.NodeState, _ *reservation.Node) reservation.Node {
+func reservationsOn(info fwk.NodeInfo, nodeState *cluster.NodeState, _ *reservation.Node) reservation.Node {
 	return reservation.NewNode(nodeState.Reservations, info)
 }
 
@@ -100,21 +100,21 @@ func derive(info fwk.NodeInfo, nodeState *cluster.NodeState, _ *reservation.Node
 func (*Plugin) Name() string { return Name }
 
 type state struct {
-	cycle.Explainer
-	views   *cluster.Memo[reservation.Node]
+	cycle.RejectionReporter
+	byNode  *cluster.Memo[reservation.Node]
 	request *reservation.PodRequest
 	// upperBound, if set, is at least what any one node has reserved. A pod that fits beside that much passes Filter at
 	// once.
 	upperBound *reservation.UpperBound
-	// preferredNodes is set for an owner. It calls Plugin.preferredNodes once.
-	preferredNodes func() sets.Set[string]
+	// usableNodes is set for a pod that owns a Reservation. If it returns any set, Filter rejects all other nodes.
+	usableNodes func() sets.Set[string]
 }
 
 func (s *state) Clone() fwk.StateData { return s }
 
 // On implements cycle.Reservations.
 func (s *state) On(node fwk.NodeInfo) reservation.Reserved {
-	return s.views.Of(node).ReservedFor(s.request)
+	return s.byNode.Of(node).ReservedFor(s.request)
 }
 
 // PreFilter implements fwk.PreFilterPlugin.
@@ -124,7 +124,7 @@ func (p *Plugin) PreFilter(
 	common := cycle.CommonStateOf(cs)
 	upperBound := p.controller.upperBound.Load()
 	begin := func(request *reservation.PodRequest) *state {
-		s := &state{views: p.views, request: request, upperBound: upperBound}
+		s := &state{byNode: p.byNode, request: request, upperBound: upperBound}
 		cs.Write(Name, s)
 		common.Reservations = s
 		return s
@@ -164,11 +164,11 @@ func (p *Plugin) PreFilter(
 	if err != nil {
 		return nil, cycle.Unresolvable(err)
 	}
-	begin(request).preferredNodes = sync.OnceValue(func() sets.Set[string] {
+	begin(request).usableNodes = sync.OnceValue(func() sets.Set[string] {
 		if common.Kind == cycle.PreemptionDryRun {
-			return nil // the plan may already have given the Reservation to another pod of the gang
+			return nil // the gang's preemption plan may already have given the Reservation to another pod of the gang
 		}
-		return p.preferredNodes(ctx, cs, pod, request, nodes)
+		return p.usableNodes(ctx, cs, pod, request, nodes)
 	})
 	if affinity == nil {
 		return nil, nil
@@ -182,29 +182,30 @@ func (p *Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, nod
 	if s.upperBound != nil && s.upperBound.SurelyFits(s.request, node) {
 		return nil
 	}
-	if s.preferredNodes != nil {
-		if nodes := s.preferredNodes(); nodes != nil && !nodes.Has(node.Node().Name) {
+	if s.usableNodes != nil {
+		if nodes := s.usableNodes(); nodes != nil && !nodes.Has(node.Node().Name) {
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) did not have the pod's Reservation")
 		}
 	}
-	_, rejection := p.views.Of(node).Fit(s.request)
+	_, rejection := p.byNode.Of(node).Fit(s.request)
 	return s.Status(node, rejection)
 }
 
-// Reserve implements fwk.ReservePlugin. It runs for every pod, since one may carry an annotation copied from another.
+// Reserve implements fwk.ReservePlugin. It runs for every pod, to clear a reservation-allocated annotation that was
+// copied from another pod.
 func (p *Plugin) Reserve(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, nodeName string) *fwk.Status {
 	var allocated string
-	if s := cycle.Read[*state](cs, Name); s != nil && s.preferredNodes != nil {
+	if s := cycle.Read[*state](cs, Name); s != nil && s.usableNodes != nil {
 		node, err := cycle.NodeWithNominatedPods(p.handle, pod, nodeName)
 		if err != nil {
 			return fwk.AsStatus(err)
 		}
-		remainder, rejection := p.views.Of(node).Fit(s.request)
+		chosen, rejection := p.byNode.Of(node).Fit(s.request)
 		if rejection != nil {
-			return new(cycle.Explainer).Status(node, rejection)
+			return new(cycle.RejectionReporter).Status(node, rejection)
 		}
-		if remainder != nil {
-			allocated = remainder.ID.String()
+		if chosen != nil {
+			allocated = chosen.ID.String()
 		}
 	}
 	binder.Annotate(cs, pod, extension.AnnotationReservationAllocated, allocated)

@@ -12,10 +12,10 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
 
-// preferredNodes tries the nodes of the Reservations that a pod may use, best Reservation first, against every filter.
+// usableNodes tries the nodes of the Reservations that a pod may use, best Reservation first, against every filter.
 // It returns the first node that passes and those ranked equal, or nil. A score could not do this, since in a large
 // cluster only a sample of the nodes is scored. All the PreFilter plugins must have run.
-func (p *Plugin) preferredNodes(
+func (p *Plugin) usableNodes(
 	ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, request *reservation.PodRequest, nodes []string,
 ) sets.Set[string] {
 	type candidate struct {
@@ -25,14 +25,14 @@ func (p *Plugin) preferredNodes(
 	var candidates []candidate
 	for _, name := range nodes {
 		if node, err := p.handle.SnapshotSharedLister().NodeInfos().Get(name); err == nil {
-			if remainder, _ := p.views.Of(node).Fit(request); remainder != nil {
+			if remainder, _ := p.byNode.Of(node).Fit(request); remainder != nil {
 				candidates = append(candidates, candidate{node, request.Rank(remainder)})
 			}
 		}
 	}
 	slices.SortFunc(candidates, func(a, b candidate) int { return a.rank.Compare(b.rank) })
 	withoutPreference := cs.Clone()
-	withoutPreference.Write(Name, &state{views: p.views, request: request})
+	withoutPreference.Write(Name, &state{byNode: p.byNode, request: request})
 	for i, best := range candidates {
 		if upstream.PassesAllFilters(ctx, p.handle, withoutPreference, pod, best.node) {
 			equals := sets.New[string]()

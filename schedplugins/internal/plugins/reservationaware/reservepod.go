@@ -59,5 +59,5 @@ func (*Plugin) PreScore(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, _ [
 // Score implements fwk.ScorePlugin. The in-tree scores do not see Reservations, and would put them all on the emptiest
 // node.
 func (p *Plugin) Score(_ context.Context, _ fwk.CycleState, _ *corev1.Pod, node fwk.NodeInfo) (int64, *fwk.Status) {
-	return fwk.MaxScore - p.views.Of(node).ReservedPercent, nil
+	return fwk.MaxScore - p.byNode.Of(node).ReservedPercent, nil
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
@@ -141,9 +142,19 @@ func TestCriticalMemoryStopsBatchWithoutTheAPIServer(t *testing.T) {
 	c.Eventually("the stop", koordletCounts(t, c, `koordlet_evictions_total{outcome="stopped",policy="BEMemoryEvict"}`))
 	c.Must(c.Signal(lab.APIServer, syscall.SIGCONT))
 
-	c.Await(job, func(pod *corev1.Pod) bool {
-		status := pod.Status.ContainerStatuses[0]
-		return status.State.Terminated != nil || status.RestartCount > 0
+	c.Eventually("the job's container to have ended", func() error {
+		pod, err := c.Client.CoreV1().Pods(job.Namespace).Get(t.Context(), job.Name, metav1.GetOptions{})
+		// With the API server back, the eviction may have removed the pod already.
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if status := pod.Status.ContainerStatuses[0]; status.State.Terminated == nil && status.RestartCount == 0 {
+			return errors.New("it still runs")
+		}
+		return nil
 	})
 	c.Must(expectEqual(c.Await(web, lab.Ready).Status.ContainerStatuses[0].RestartCount, 0))
 }

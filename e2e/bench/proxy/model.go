@@ -14,8 +14,8 @@ import (
 	"headroom.dev/headroom/e2e/internal/lab"
 )
 
-// hookedShares is what the koordlet gives the model's container. The kubelet asks for 2.
-const hookedShares = 512
+// hookedMemory is the limit that the koordlet gives the model's container. The kubelet asks for none.
+const hookedMemory = 64 << 20
 
 // model makes requests like the one that the kubelet sent for a batch pod's container.
 type model struct {

@@ -78,8 +78,8 @@ func measureStarts(ctx context.Context, l *lab.Lab, m *model) (float64, error) {
 	defer directConn.Close()
 	defer proxyConn.Close()
 
-	direct := starter{runtime: cri.NewRuntimeServiceClient(directConn), wantShares: 2}
-	proxied := starter{runtime: cri.NewRuntimeServiceClient(proxyConn), wantShares: hookedShares}
+	direct := starter{runtime: cri.NewRuntimeServiceClient(directConn)}
+	proxied := starter{runtime: cri.NewRuntimeServiceClient(proxyConn), hookedIn: l}
 	for range starts {
 		if err := errors.Join(direct.startOne(ctx, watch, m.next()), proxied.startOne(ctx, watch, m.next())); err != nil {
 			return 0, err
@@ -96,8 +96,9 @@ func measureStarts(ctx context.Context, l *lab.Lab, m *model) (float64, error) {
 
 type starter struct {
 	runtime       cri.RuntimeServiceClient
-	wantShares    int64
 	create, start timing
+	// hookedIn, if set, is the lab in whose cgroups each container must have got its lent limit.
+	hookedIn *lab.Lab
 }
 
 func (s *starter) startOne(ctx context.Context, watch *stopwatch, request *cri.CreateContainerRequest) error {
@@ -115,10 +116,18 @@ func (s *starter) startOne(ctx context.Context, watch *stopwatch, request *cri.C
 	}); err != nil {
 		return err
 	}
-	status, err := s.runtime.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: id})
-	if shares := status.GetStatus().GetResources().GetLinux().GetCpuShares(); err == nil && shares != s.wantShares {
-		err = fmt.Errorf("the container has %d shares, not %d", shares, s.wantShares)
+	var err error
+	if s.hookedIn != nil {
+		err = checkHooked(s.hookedIn.Cgroup(request.GetSandboxConfig().GetLinux().GetCgroupParent() + "/" + id))
 	}
 	_, removeErr := s.runtime.RemoveContainer(ctx, &cri.RemoveContainerRequest{ContainerId: id})
 	return errors.Join(err, removeErr)
+}
+
+func checkHooked(cgroup lab.Cgroup) error {
+	limit, err := cgroup.Counter(lab.LimitFiles()[2], "")
+	if err == nil && limit != hookedMemory {
+		return fmt.Errorf("the container's memory limit is %d, not %d", limit, hookedMemory)
+	}
+	return err
 }

@@ -83,7 +83,9 @@ func TestReportsUnderSystemd(t *testing.T) {
 		return fmt.Errorf("it is not fully reported: %+v", metric.Status.Conditions)
 	}))
 	// The unit's sandbox must leave it every source that this kernel has.
-	if cold := meta.FindStatusCondition(metric.Status.Conditions, slo.ConditionColdMemory); cold.Reason != "FirstScan" && cold.Status != metav1.ConditionTrue {
+	cold := meta.FindStatusCondition(metric.Status.Conditions, slo.ConditionColdMemory)
+	notInKernel := *debianKernel && cold.Reason == "Unsupported"
+	if cold.Reason != "FirstScan" && cold.Status != metav1.ConditionTrue && !notInKernel {
 		t.Errorf("got %+v", cold)
 	}
 	if cpi := meta.FindStatusCondition(metric.Status.Conditions, slo.ConditionCPI); cpi.Reason == "Forbidden" {

@@ -42,6 +42,8 @@ func (n node) cgroupValues(pods ...*corev1.Pod) string {
 			for file in $(find . -maxdepth 1 -type f -perm -600 -not -name 'cgroup.*' -not -name '*.pressure' -not -name '*.peak' | sort); do
 				# The kernel never lets a cpuset with processes be empty again, so what counts is its effect.
 				case $file in ./cpuset.cpus | ./cpuset.mems) file=$file.effective ;; esac
+				# The kubelet derives this one from the machine's memory, which differs by a few pages between boots of Debian's kernel.
+				[ "$1 $file" != "all ./memory.max" ] || continue
 				mapfile -t lines <"$file"
 				echo "$1 ${file#./} = ${lines[*]}"
 			done

@@ -97,6 +97,7 @@ func newClient(log *slog.Logger, config *rest.Config, httpClient *http.Client, n
 	return &Client{Client: client, Node: node, Auth: access.API{Server: server, Client: httpClient}}, nil
 }
 
+// addInquiry registers NodeInquiry, the object through which koordctl asks a koordlet a question.
 func addInquiry(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(inspect.Inquiries.GroupVersion(), &inspect.NodeInquiry{}, &inspect.NodeInquiryList{})
 	metav1.AddToGroupVersion(scheme, inspect.Inquiries.GroupVersion())

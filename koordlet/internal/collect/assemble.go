@@ -13,7 +13,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// readings is the latest reading of each source. A stale one is zero.
+// readings is the latest reading of each source: a group of kernel files that is read on one schedule. A stale reading
+// is the zero value.
 type readings struct {
 	host        hostReading
 	cpu         cpuReading
@@ -22,9 +23,9 @@ type readings struct {
 	disks       diskReading
 	nodeNetwork nodeNetworkReading
 	podNetwork  podNetworkReading
-	cpi         cpiReading
+	cpi         cpiReading // cycles per instruction
 	devices     deviceReading
-	cold        coldReading
+	cold        coldReading // memory that has long gone untouched
 	readAt      slowReadTimes
 }
 
@@ -70,7 +71,7 @@ func (r *readings) node() sample.Usage {
 }
 
 // system is the node's usage minus that of pods and host applications (processes outside Kubernetes that the NodeSLO
-// lists). Both are from one tick, so that a pod that grows or ends does not distort it.
+// lists). Both sides are read at the same moment, so that a pod that grows or ends does not distort it.
 func (r *readings) system() (system sample.Usage) {
 	if !r.sameTick {
 		return system
@@ -84,12 +85,14 @@ func (r *readings) system() (system sample.Usage) {
 	return system
 }
 
+// group returns the usage of one of the cgroups that qosAndHostAppCgroups lists.
 func (r *readings) group(path cgroup.Path) sample.Usage {
 	usage := r.cpu.groups[path]
 	usage.Disk, usage.Cold = r.podStats.groups[path].Disk, r.cold.groups[path]
 	return usage
 }
 
+// classes adds up the pods' usage for each extension.QoSClass that has pods.
 func classes(pods []sample.Pod) []sample.Class {
 	var classes []sample.Class
 	for _, qos := range [...]extension.QoSClass{extension.QoSSystem, extension.QoSLSE,
@@ -111,8 +114,8 @@ func classes(pods []sample.Pod) []sample.Class {
 	return classes
 }
 
-// numa returns each NUMA node's usage. The kernel does not say where the system's CPU time was spent, so that is split
-// in proportion to the NUMA nodes' total usage.
+// numa returns each NUMA node's usage. The kernel does not say where the CPU time of the system (what runs outside
+// pods) was spent, so that is split in proportion to the NUMA nodes' total usage.
 func (r *readings) numa(machine *topology.Topology, node, system *sample.Usage) []sample.NUMANode {
 	if len(machine.Nodes) == 1 {
 		return []sample.NUMANode{

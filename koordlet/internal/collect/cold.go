@@ -12,8 +12,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// coldRetry is the time before a way to find cold (long untouched) memory that was missing or failed is looked for
-// again.
+// coldRetry is how long to wait before trying again to scan for cold (long untouched) memory, after the kernel had no
+// way to do it or a scan failed.
 const coldRetry = 10 * time.Minute
 
 type coldReading struct {
@@ -23,8 +23,8 @@ type coldReading struct {
 	expires time.Time // zero for a reading without values
 }
 
-// watchCold scans until ctx ends. A scan takes minutes and paces itself, so it is not one of the collector's ticking
-// sources.
+// watchCold scans until ctx ends. A scan takes minutes and limits its own rate, so it runs apart from the collector's
+// periodic reads.
 func watchCold(ctx context.Context, config cold.Config, current func() *inventory.Snapshot, publish func(*coldReading)) {
 	if !config.ReadOnly {
 		_ = cold.StopKdamond(config.ProcRoot, config.SysRoot, config.StateDir) // if this fails, opening DAMON reports the error

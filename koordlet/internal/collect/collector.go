@@ -37,7 +37,8 @@ const (
 type Environment struct {
 	Mount                       cgroup.Mount
 	ProcRoot, SysRoot, StateDir string
-	// ReadOnly rules out DAMON as the way to find cold memory, because it must be set up by writing to sysfs.
+	// ReadOnly forbids DAMON as the way to find cold (long untouched) memory, because it must be set up by writing to
+	// sysfs.
 	ReadOnly  bool
 	Inventory func() *inventory.Snapshot
 }
@@ -57,8 +58,8 @@ type Collector struct {
 	host source[hostReading]
 	cpu  source[cpuReading]
 
-	// podStats is the pods' memory and disk I/O, and their containers' usage. It and the next four are read every
-	// --detail-period.
+	// podStats is the pods' memory and disk I/O, and their containers' usage. It, disks, nodeNetwork, podNetwork and
+	// cpi are read every --detail-period.
 	podStats    source[podStatsReading]
 	disks       source[diskReading]
 	nodeNetwork source[nodeNetworkReading]
@@ -77,8 +78,8 @@ func New(log *slog.Logger, env Environment, options Options, feed *sample.Feed) 
 func newCollector(
 	log *slog.Logger, env Environment, options Options, feed *sample.Feed, now func() time.Time, events perf.Events,
 ) *Collector {
-	// Hooks and API calls must never run out of file descriptors, so the readers use at most three quarters of them:
-	// one for each cgroup reader, and one for hardware counters.
+	// Container runtime hooks and API calls must never run out of file descriptors, so the readers use at most three
+	// quarters of them: one for each cgroup reader, and one for hardware counters.
 	var limit unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
 	quarter := int(min(limit.Cur, 1<<30) / 4)
@@ -149,10 +150,12 @@ func (c *Collector) Run(ctx context.Context) {
 	}
 }
 
+// slowSources returns those that are read less often than every second.
 func (c *Collector) slowSources() []anySource {
 	return []anySource{&c.podStats, &c.disks, &c.nodeNetwork, &c.podNetwork, &c.cpi, &c.devices}
 }
 
+// tick publishes one sample, and starts the reads that are due.
 func (c *Collector) tick(now time.Time, readTimeout time.Duration) {
 	snapshot := c.env.Inventory()
 	timeout, cancel := context.WithTimeout(context.Background(), readTimeout)

@@ -31,7 +31,7 @@ type cpiReader struct {
 	rotation       *perf.Rotation
 	feed           *sample.Feed
 	now            func() time.Time
-	support        status
+	support        status // whether this machine can count; zero until checked
 }
 
 func newCPIReader(mount cgroup.Mount, events perf.Events, maxDescriptors int, feed *sample.Feed, now func() time.Time) *cpiReader {

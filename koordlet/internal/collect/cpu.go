@@ -11,18 +11,18 @@ import (
 )
 
 const (
-	// contendedPressure is the share of time waiting for CPU from which the throttling of a service (a pod that is not
-	// batch) is read every second, to tell whether its own limit is the cause.
+	// contendedPressure is the share of time spent waiting for CPU at which a service (a pod that is not batch work,
+	// which is extension.QoSBE) has its throttling read every second, to tell whether its own limit is the cause.
 	contendedPressure = 0.01
-	// activeCores is the usage from which a service's CPU pressure is read every second.
+	// activeCores is the usage at which a service has its CPU pressure read every second.
 	activeCores = 0.005
 )
 
 // cpuReading is what is read of cgroups every second.
 type cpuReading struct {
-	groups         map[cgroup.Path]sample.Usage // the kubelet's own cgroups, and host applications (processes outside Kubernetes)
+	groups         map[cgroup.Path]sample.Usage // by the paths of qosAndHostAppCgroups
 	pods           map[cgroup.Path]podCPU
-	workloadCores  float64       // of pods and host applications
+	workloadCores  float64       // used by pods and host applications (processes outside Kubernetes that the NodeSLO lists)
 	workloadMemory sample.Memory // of kubepods and host applications
 
 	usageStatus, pressureStatus status
@@ -32,7 +32,7 @@ type podCPU struct {
 	cpu        *sample.CPU
 	pressure   *sample.Stall
 	throttling *podThrottling
-	// leaves is the cores that each cgroup in a batch pod uses.
+	// leaves is the cores used by each container's cgroup, and the sandbox's. It is set only for batch pods.
 	leaves map[cgroup.Path]float64
 }
 
@@ -43,7 +43,7 @@ func (p *podCPU) isContended() bool {
 
 type podThrottling struct {
 	at         time.Time
-	worst      *sample.Throttling
+	worst      *sample.Throttling // of the pod's cgroup or container that is throttled most
 	containers map[cgroup.Path]*sample.Throttling
 }
 
@@ -52,7 +52,7 @@ type cpuReader struct {
 	now          func() time.Time
 	detailPeriod time.Duration
 	previous     map[cgroup.Path]podCPU
-	sweptAt      time.Time
+	sweptAt      time.Time // when the files of unused cgroups were last closed
 }
 
 func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {

@@ -18,7 +18,7 @@ import (
 type deviceReading struct {
 	devices *sample.Devices
 	gpus    []sample.GPU
-	pods    map[cgroup.Path][]sample.GPUShare
+	pods    map[cgroup.Path][]sample.GPUShare // each pod's memory on each GPU
 
 	gpuStatus, rdmaStatus status
 }

@@ -12,7 +12,7 @@ import (
 type hostReading struct {
 	cpus        hoststat.CPUs
 	memory      *sample.Memory
-	memoryTotal int64
+	memoryTotal int64 // bytes
 	pressure    sample.Pressure
 
 	usageStatus, pressureStatus status

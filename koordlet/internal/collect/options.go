@@ -16,10 +16,13 @@ import (
 type Options struct {
 	// DetailPeriod is the time between readings of what costs too much to read every second: containers, pods' memory,
 	// disks, network and hardware counters.
-	DetailPeriod      time.Duration
-	CPIDescriptors    int
-	ColdSource        string
-	ColdAge           time.Duration
+	DetailPeriod time.Duration
+	// CPIDescriptors is the most file descriptors used to measure cycles per instruction (CPI).
+	CPIDescriptors int
+	// ColdSource is the cold.Source that finds cold memory: pages that have gone untouched for ColdAge.
+	ColdSource string
+	ColdAge    time.Duration
+	// ColdBudgetPercent is the percentage of one core that finding them may use.
 	ColdBudgetPercent float64
 	NvidiaSMI         string
 }

@@ -10,8 +10,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// podCache builds a sample's pods. Most of a pod's metrics stay the same for many samples, so it joins those only when
-// they change.
+// podCache builds a sample's pods. Most of a pod's metrics are read less often than every second, so it copies those in
+// only when there is a new reading.
 type podCache struct {
 	snapshot *inventory.Snapshot
 	readAt   slowReadTimes
@@ -55,6 +55,7 @@ func (cache *podCache) pods(snapshot *inventory.Snapshot, r *readings) []sample.
 	return pods
 }
 
+// slowUsage returns a pod with the metrics that are read less often than every second.
 func (r *readings) slowUsage(pod *inventory.Pod, throttling *podThrottling) sample.Pod {
 	p := sample.Pod{
 		UID: pod.Info.UID, Object: pod.Pod, QoS: pod.Info.QoS, Priority: extension.Priority(pod.Pod),

@@ -20,7 +20,7 @@ type podStatsReading struct {
 
 type numaMemory struct {
 	used *sample.Memory
-	// systemShare is the part of the system's memory that is taken to be on this NUMA node.
+	// systemShare is the part, from 0 to 1, of the memory used outside pods that is assumed to be on this NUMA node.
 	systemShare float64
 }
 

@@ -11,7 +11,7 @@ import (
 // staleAfter is the number of periods after which a reading is stale.
 const staleAfter = 3
 
-// reader is one source of values. Its calls never overlap.
+// reader reads one group of kernel files, such as those for disks. Its calls never overlap.
 type reader[T any] interface {
 	read(*inventory.Snapshot) T
 	close()
@@ -28,11 +28,11 @@ type source[T any] struct {
 }
 
 type reading[T any] struct {
-	at    time.Time // the tick that started it
+	at    time.Time // when the read started
 	value T
 }
 
-// scheduled is a source of any type of reading.
+// anySource is a source of any type of reading.
 type anySource interface {
 	start(now time.Time, snapshot *inventory.Snapshot) <-chan struct{}
 	busy() bool
@@ -45,7 +45,7 @@ func (s *source[T]) start(now time.Time, snapshot *inventory.Snapshot) <-chan st
 		return nil
 	}
 	done := make(chan struct{})
-	// A rate takes two readings, so the second follows the first at once.
+	// A rate takes two readings, so the first read leaves the source due, and the second starts with the next sample.
 	if s.done != nil {
 		s.due = now.Add(s.period - sample.Period/2)
 	}
@@ -66,7 +66,7 @@ func (s *source[T]) busy() bool {
 	}
 }
 
-// get returns the latest reading and its tick, or zeros if it is stale or there is none.
+// get returns the latest reading and when it started, or zeros if it is stale or there is none.
 func (s *source[T]) get(now time.Time) (value T, at time.Time) {
 	if latest := s.latest.Load(); latest != nil && now.Sub(latest.at) <= staleAfter*s.period {
 		return latest.value, latest.at

@@ -22,7 +22,7 @@ func statusOf(err error, reason string) status {
 	return measured("")
 }
 
-// and returns s if it is unavailable, and otherwise other.
+// and combines two statuses: it returns s if that is unavailable, and otherwise other.
 func (s status) and(other status) status {
 	if !s.available {
 		return s
@@ -30,6 +30,7 @@ func (s status) and(other status) status {
 	return other
 }
 
+// as returns the status as a condition of the given type.
 func (s status) as(condition string) sample.Condition {
 	if s == (status{}) {
 		s = unavailable(reasonNoReading, "the source has not answered")

@@ -6,7 +6,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// sum adds up the usage of several cgroups, in place.
+// sum adds up the usage of several cgroups without allocating. The result is usage, which points into the other fields.
+// Pressure, throttling and a disk's busy share are not added: the highest is kept.
 type sum struct {
 	cpu     sample.CPU
 	memory  sample.Memory
@@ -68,6 +69,7 @@ func subtractMemory(whole, part *sample.Memory) *sample.Memory {
 	}
 }
 
+// addCPI adds the cycles and the instructions, from which cycles per instruction (CPI) follows.
 func addCPI(a, b *sample.CPI) *sample.CPI {
 	if a == nil || b == nil {
 		return cmp.Or(a, b)
@@ -79,9 +81,9 @@ func addCPI(a, b *sample.CPI) *sample.CPI {
 	return &total
 }
 
-// worse returns the one of greater badness, and nil only if both are nil.
-func worse[T any](a, b *T, badness func(*T) float64) *T {
-	if a == nil || (b != nil && badness(b) > badness(a)) {
+// worse returns the one with the higher severity, and nil only if both are nil.
+func worse[T any](a, b *T, severity func(*T) float64) *T {
+	if a == nil || (b != nil && severity(b) > severity(a)) {
 		return b
 	}
 	return a

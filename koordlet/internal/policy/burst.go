@@ -14,7 +14,7 @@ import (
 
 const featureBurst setting.Feature = "CPUBurst"
 
-// burstPod is a pod with CPU limits that it may run above.
+// burstPod is a pod that has CPU limits, and is allowed to exceed them for short bursts.
 type burstPod struct {
 	*inventory.Pod
 	config     slo.CPUBurstConfig
@@ -30,7 +30,8 @@ type limitedCgroup struct {
 	normalizedQuota, kubeletQuota int64
 }
 
-// burstPods returns the pods whose policy includes the given kind of burst.
+// burstPods returns the pods whose policy includes the given kind of burst. It leaves out pods that ask for CPUs of
+// their own (extension.QoSLSE and QoSLSR) and batch pods (QoSBE).
 func burstPods(in Input, kind slo.CPUBurstPolicy, d *Decision) (pods []burstPod) {
 	quota := func(result hooks.Result, requirements hooks.Requirements) (normalizedQuota, kubeletQuota int64) {
 		kubeletQuota = requirements.KubeletValues().Quota
@@ -67,7 +68,8 @@ func burstPods(in Input, kind slo.CPUBurstPolicy, d *Decision) (pods []burstPod)
 	return pods
 }
 
-// KernelBurst lets a container spend quota that it left unused in earlier periods.
+// KernelBurst sets the kernel's CFS burst (cpu.max.burst), which lets a container spend quota that it left unused in
+// earlier periods.
 func KernelBurst(in Input) (d Decision) {
 	for _, pod := range burstPods(in, slo.CPUBurstOnly, &d) {
 		percent := *pod.config.CPUBurstPercent

@@ -12,8 +12,8 @@ import (
 
 const featureCoreScheduling setting.Feature = "CoreScheduling"
 
-// CoreScheduling keeps batch work and services (pods that are not batch) off the two threads of one core at the same
-// instant.
+// CoreScheduling keeps batch work (extension.QoSBE) and services (all other pods) from running on the two hardware
+// threads of one core at the same instant. Only processes of one group may share a core.
 func CoreScheduling(in Input) (d Decision) {
 	if in.SLO.ResourceQOSStrategy.Policies.CPUPolicy != slo.CPUQOSCoreSched {
 		return d
@@ -23,15 +23,16 @@ func CoreScheduling(in Input) (d Decision) {
 		if !*config.Enable || qos == extension.QoSSystem || qos == extension.QoSNone {
 			return
 		}
-		// The prefix comes from the QoS class, so no label can put a batch pod in a service's group.
-		side := "service"
+		// The group's prefix comes from the QoS class, so no label can put a batch pod in a service's group. A class
+		// with coreExpeller turned off accepts sharing a core with batch work.
+		prefix := "service"
 		if qos == extension.QoSBE || !*config.CoreExpeller {
-			side = "batch"
+			prefix = "batch"
 		}
 		for _, p := range cgroups {
 			d.add(setting.Setting{
 				Key:   setting.Key{Control: setting.CoreSchedGroup, Cgroup: p},
-				Value: side + "/" + group, RestoreTo: setting.NoGroup,
+				Value: prefix + "/" + group, RestoreTo: setting.NoGroup,
 				Feature: featureCoreScheduling, Reason: fmt.Sprintf("is %s, in core group %q", qos, group),
 			})
 		}

@@ -12,7 +12,7 @@ import (
 const featureHostApps setting.Feature = "HostApplications"
 
 // HostApplications gives each host application (a process outside Kubernetes that the NodeSLO lists) the CPUs that a
-// pod of its QoS class would get without exclusive CPUs.
+// pod of its extension.QoSClass would get without exclusive CPUs.
 func HostApplications(in Input) (d Decision) {
 	for _, app := range in.HostApps {
 		if app.Cgroup == "" {

@@ -15,14 +15,16 @@ const (
 	featureOOMOrder setting.Feature = "OOMOrder"
 
 	highestOOMPriority = 12 // the top of memory.priority's range
-	// A point of oom_score_adj weighs as a thousandth of the node's memory.
+	// These are values of oom_score_adj, of which one point counts as much as using a thousandth of the node's memory.
 	batchOOMScore, serviceOOMScore, oomScoreStep = 1000, 400, 25
 )
 
-// OOMOrder has the kernel kill batch work before services (pods that are not batch), and low priorities before high.
+// OOMOrder has the kernel's OOM killer take batch work (extension.QoSBE) before services (all other pods), and low OOM
+// priorities before high. A pod's OOM priority is the priority field of its memory QoS settings.
 //
-// Without the memory.priority of Anolis (Alibaba's Linux), it caps oom_score_adj. The kubelet gives a Burstable pod
-// with a small request 999, so once any pod has a priority, every service is brought under every batch pod.
+// On kernels without the memory.priority of Anolis (Alibaba's Linux), it caps oom_score_adj. The kubelet gives 999 to a
+// Burstable pod with a small request, so once any pod has an OOM priority, every service gets a lower value than every
+// batch pod.
 func OOMOrder(in Input) (d Decision) {
 	priorities := map[cgroup.Path]int64{}
 	for _, pod := range in.RunningPods() {
@@ -36,16 +38,16 @@ func OOMOrder(in Input) (d Decision) {
 		return d
 	}
 	for _, pod := range in.RunningPods() {
-		priority, ordered := priorities[pod.Cgroup]
+		priority, hasPriority := priorities[pod.Cgroup]
 		set := func(key setting.Key, value int64) {
 			d.add(setting.Setting{Key: key, Value: setting.Number(value), Feature: featureOOMOrder,
 				Reason: fmt.Sprintf("is %s with OOM priority %d", pod.Info.QoS, priority)})
 		}
 		switch {
-		case in.Kernel.OOMPriority && ordered:
+		case in.Kernel.OOMPriority && hasPriority:
 			set(setting.Key{Control: setting.MemoryFile, Cgroup: pod.Cgroup, Item: "use_priority_oom"}, 1)
 			set(setting.Key{Control: setting.MemoryFile, Cgroup: pod.Cgroup, Item: "priority"}, priority)
-		case !in.Kernel.OOMPriority && pod.Info.KubernetesQoS != corev1.PodQOSGuaranteed: // those are at -997
+		case !in.Kernel.OOMPriority && pod.Info.KubernetesQoS != corev1.PodQOSGuaranteed: // the kubelet gives Guaranteed pods -997
 			score := int64(serviceOOMScore)
 			if pod.Info.QoS == extension.QoSBE {
 				score = batchOOMScore

@@ -19,12 +19,13 @@ const (
 	// Each step multiplies a container's quota by one of these.
 	raiseStep = 1.2
 	lowerStep = 0.8
-	// nearlyFullShare is the share of sharePoolThresholdPercent from which quotas are no longer raised.
+	// nearlyFullShare is the share of the NodeSLO's sharePoolThresholdPercent from which quotas are no longer raised.
 	nearlyFullShare = 0.9
-	// repayBelowPercent is the usage, as a percentage of its limit, under which a container pays off its debt.
-	repayBelowPercent = 60
-	// debtCapFactor caps the debt at a multiple of what ends a burst, so that paying it off takes a bounded time.
-	debtCapFactor = 2
+	// recoverBelowPercent is the usage, as a percentage of its limit, under which a container's quotaScale.overuse falls.
+	recoverBelowPercent = 60
+	// overuseCapFactor caps quotaScale.overuse at a multiple of the amount that ends a burst, so that it falls back to
+	// zero in a bounded time.
+	overuseCapFactor = 2
 
 	// poolSmoothing is the time over which the load of the shared pool (the CPUs that no pod has exclusively) is
 	// averaged.
@@ -42,9 +43,10 @@ const (
 
 // quotaScale is how far one container's quota is raised.
 type quotaScale struct {
-	factor float64
-	// debt is the usage above its limit that the container has not yet made up for, in percent-seconds.
-	debt float64
+	factor float64 // multiplies the quota; at least 1
+	// overuse is how far and how long the container has run above its limit, less its time well under it. Its unit is
+	// percent of the limit times seconds.
+	overuse float64
 	// handledThrottling is the throttling already acted on; containers are not read at every sample.
 	handledThrottling *sample.Throttling
 }
@@ -52,7 +54,7 @@ type quotaScale struct {
 // quotaBurst is the policy's history: the pool's smoothed load, and each container's scale by container ID.
 type quotaBurst struct {
 	sampledAt time.Time
-	load      float64
+	load      float64 // share of the pool in use, from 0 to 1
 	scales    map[string]quotaScale
 }
 
@@ -139,15 +141,15 @@ func (scale quotaScale) step(
 	maxFactor := float64(max(*config.CFSQuotaBurstPercent, 100)) / 100
 	exhausted := false
 	if seconds := *config.CFSQuotaBurstPeriodSeconds; seconds >= 0 {
-		// A burst ends at the debt of running at the highest quota for cfsQuotaBurstPeriodSeconds.
-		maxDebt := float64(seconds) * (maxFactor - 1) * 100
+		// A burst ends at the overuse that running at the highest quota for cfsQuotaBurstPeriodSeconds would cause.
+		maxOveruse := float64(seconds) * (maxFactor - 1) * 100
 		if usage.CPU != nil {
 			percent := usage.CPU.Cores * hooks.CFSPeriodMicros / float64(normalizedQuota) * 100
-			if percent >= 100 || percent < repayBelowPercent {
-				scale.debt = min(max(scale.debt+(percent-100)*elapsed.Seconds(), 0), debtCapFactor*maxDebt)
+			if percent >= 100 || percent < recoverBelowPercent {
+				scale.overuse = min(max(scale.overuse+(percent-100)*elapsed.Seconds(), 0), overuseCapFactor*maxOveruse)
 			}
 		}
-		exhausted = scale.debt >= maxDebt
+		exhausted = scale.overuse >= maxOveruse
 	}
 	throttled := usage.Throttling != nil && usage.Throttling != scale.handledThrottling && usage.Throttling.Ratio > 0
 	scale.handledThrottling = usage.Throttling
@@ -161,8 +163,8 @@ func (scale quotaScale) step(
 	return scale
 }
 
-// poolLoad returns the share of the shared pool in use. Batch pods (QoS class BE) do not count, because they yield the
-// CPU.
+// poolLoad returns the share of the shared pool in use. Batch pods (extension.QoSBE) do not count, because they yield
+// the CPU.
 func poolLoad(in Input) (load float64, known bool) {
 	s, pool := in.Sample, in.NodeInfo.Pools.Shared.Size()
 	if !in.HasFreshSample() || s.Node.CPU == nil || pool == 0 {

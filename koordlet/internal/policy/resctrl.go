@@ -11,7 +11,7 @@ import (
 
 const featureCache setting.Feature = "CacheAllocation"
 
-// CacheAllocation gives each QoS class its part of the last-level cache and of memory bandwidth.
+// CacheAllocation gives each extension.QoSClass its part of the last-level cache and of memory bandwidth.
 func CacheAllocation(in Input) (d Decision) {
 	groups := map[extension.QoSClass]string{}
 	for _, qos := range []extension.QoSClass{extension.QoSLSR, extension.QoSLS, extension.QoSBE, extension.QoSSystem} {
@@ -24,7 +24,7 @@ func CacheAllocation(in Input) (d Decision) {
 			})
 		}
 	}
-	groups[extension.QoSLSE] = groups[extension.QoSLSR]
+	groups[extension.QoSLSE] = groups[extension.QoSLSR] // both classes have CPUs of their own, and they share one resctrl group
 	join := func(qos extension.QoSClass, cgroups ...cgroup.Path) {
 		if groups[qos] == "" {
 			return

@@ -17,7 +17,7 @@ const (
 	minFreeKiB, maxFreeKiB = 10 << 10, 10 << 20
 )
 
-// System applies the machine-wide settings of systemStrategy.
+// System applies the machine-wide kernel settings in the NodeSLO's systemStrategy.
 func System(in Input) (d Decision) {
 	config := in.SLO.SystemStrategy
 	set := func(control setting.Control, item, value string) {

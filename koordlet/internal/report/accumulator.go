@@ -19,7 +19,7 @@ type accumulator struct {
 	history *history.History
 	// containers has each container's usage since the last report that included it.
 	containers byContainer
-	// sent is what was taken from containers for the report that is under way.
+	// sent is the usage taken from containers for the report that is being sent.
 	sent   byContainer
 	recent []history.Point // the node's, oldest first
 	// lastComplete is when a sample last had the CPU and memory of both the node and the system (what runs outside
@@ -31,16 +31,16 @@ type accumulator struct {
 type byContainer map[types.UID]map[string]*containerTotals
 
 type containerTotals struct {
-	cores   float64
+	cores   float64 // the sum over the samples
 	samples int
-	peak    int64
+	peak    int64 // the highest working set, in bytes
 }
 
 func newAccumulator(h *history.History) *accumulator {
 	return &accumulator{history: h, containers: byContainer{}, sent: byContainer{}}
 }
 
-// eachSeries visits everything in a sample that has an average of its own.
+// eachSeries visits everything in a sample that is averaged separately: the node, each pod, and so on.
 func eachSeries(s *sample.Sample, visit func(history.Key, *sample.Usage)) {
 	visit(history.Key{Kind: history.Node}, &s.Node)
 	visit(history.Key{Kind: history.System}, &s.System)
@@ -99,14 +99,14 @@ func (a *accumulator) addContainer(uid types.UID, name string, more containerTot
 	*totals = containerTotals{totals.cores + more.cores, totals.samples + more.samples, max(totals.peak, more.peak)}
 }
 
-// send moves a pod's containers to the report that is under way.
-func (a *accumulator) send(uid types.UID) {
+// markSent moves the usage of a pod's containers into the report that is being sent.
+func (a *accumulator) markSent(uid types.UID) {
 	a.sent[uid] = a.containers[uid]
 	delete(a.containers, uid)
 }
 
-// finishSend ends a report. If it failed, its containers' usage goes into the next, or the recommender would miss a
-// peak.
+// finishSend ends a report. If it failed, its containers' usage goes into the next, or koord-manager, which recommends
+// requests from it, would miss a peak.
 func (a *accumulator) finishSend(arrived bool) {
 	if !arrived {
 		for uid, byName := range a.sent {

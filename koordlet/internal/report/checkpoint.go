@@ -54,7 +54,7 @@ func (c *checkpoint) save(h *history.History, now time.Time) {
 	c.write(h.Checkpoint(now))
 }
 
-// write does not wait for the disk: the checksum finds what a power cut has torn.
+// write does not fsync: the file's checksum detects a write that a power cut left incomplete.
 func (c *checkpoint) write(data []byte) {
 	if err := atomicfile.WriteUnsynced(c.path, data, 0o600); err == nil {
 		c.failure.Store(nil)

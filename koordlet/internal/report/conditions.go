@@ -15,7 +15,7 @@ import (
 
 const maxMessageBytes = 400
 
-// ConditionsFunc contributes conditions alone.
+// ConditionsFunc is a Contributor that adds only conditions.
 type ConditionsFunc func() []sample.Condition
 
 // Contribute adds the conditions.
@@ -52,6 +52,8 @@ func normalizeConditions(conditions, previous []metav1.Condition, now time.Time)
 	return normalized
 }
 
+// policyCondition says whether the NodeMetric's metricCollectPolicy is followed as written. hasCold says that cold
+// (long untouched) memory is measured.
 func policyCondition(p collectPolicy, hasCold bool) sample.Condition {
 	problems := p.problems
 	if p.memory == slo.UsageWithHotPageCache && p.memoryField(hasCold) != history.MemoryWithHotCache {

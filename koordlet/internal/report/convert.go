@@ -37,8 +37,8 @@ func decimal(value float64) resource.Quantity {
 	return *resource.NewQuantity(int64(math.Round(value/float64(unit)))*unit, resource.DecimalSI)
 }
 
-// resources returns CPU and the given kind of memory. Memory with hot page cache is unknown until cold memory has been
-// measured, and then memory without page cache is used.
+// resources returns CPU and the given kind of memory, which is rounded to unit bytes. Memory with hot (recently used)
+// page cache is unknown until a scan for cold pages has ended. Until then memory without page cache is used.
 func resources(p *history.Point, memory history.Field, unit int64) slo.ResourceMap {
 	cores, _ := p.Get(history.CPU)
 	bytes, ok := p.Get(memory)

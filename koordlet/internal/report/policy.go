@@ -14,13 +14,13 @@ const (
 	maxInterval = time.Hour
 	minWindow   = 10 * time.Second
 	maxWindows  = 8
-	// minRetention keeps the default windows ready, whatever is asked for now.
+	// minRetention keeps enough samples for the default percentile windows, even while the spec asks for shorter ones.
 	minRetention = 30 * time.Minute
 )
 
 // collectPolicy is a NodeMetric's spec, with its defaults and within its limits.
 type collectPolicy struct {
-	interval time.Duration
+	interval time.Duration   // between reports
 	window   time.Duration   // of the averages
 	windows  []time.Duration // of the percentiles
 	memory   slo.NodeMemoryCollectPolicy
@@ -81,7 +81,8 @@ func (p *collectPolicy) retention() time.Duration {
 	return slices.Max(append([]time.Duration{minRetention}, p.windows...))
 }
 
-// memoryField is the value that the policy asks for. Without cold memory, hot page cache cannot be told from the rest.
+// memoryField is the value that the policy asks for. Hot (recently used) page cache can be told from the rest only if
+// cold memory is measured, which hasCold says.
 func (p *collectPolicy) memoryField(hasCold bool) history.Field {
 	switch {
 	case p.memory == slo.UsageWithPageCache:

@@ -163,7 +163,7 @@ func (r *Reporter) compose(s *sample.Sample, p collectPolicy) *slo.NodeMetricSta
 	r.conditions = status.Conditions
 	for i, uid := range uids {
 		if status.PodsMetric[i].Containers != nil {
-			r.accumulator.send(uid)
+			r.accumulator.markSent(uid)
 		}
 	}
 	return status

@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	// jitter is how far a report strays from its interval, so that nodes that started together drift apart.
+	// jitter is the share of its interval by which a report may be early or late, so that nodes that started together
+	// drift apart.
 	jitter = 0.1
 	// A change in recent usage by these shares of the node brings the next report forward.
 	significantCPU, significantMemory = 0.2, 0.1

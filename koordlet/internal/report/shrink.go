@@ -46,7 +46,8 @@ func shrink(status *slo.NodeMetricStatus) (dropped int) {
 }
 
 // appendOptional adds a pod's optional fields. An importance of 1 is 1% of time stalled, 5% of periods throttled, the
-// CPI of a pod that uses 100m, 100 MB of cold memory, a working set of 4 GB, or 1 MB/s of I/O.
+// cycles per instruction of a pod that uses 100m of CPU, 100 MB of cold (long untouched) memory, a working set of 4 GB,
+// or 1 MB/s of I/O.
 func appendOptional(optional []optionalField, pod *slo.PodMetricInfo) []optionalField {
 	add := func(name string, value any, importance float64, drop func()) {
 		optional = append(optional, optionalField{importance, len(`,"":`) + len(name) + encodedSize(value), drop})
@@ -71,7 +72,7 @@ func appendOptional(optional []optionalField, pod *slo.PodMetricInfo) []optional
 		add("network", n, megabytes(&n.Receive)+megabytes(&n.Transmit), func() { pod.Network = nil })
 	}
 	if pod.Containers != nil {
-		// Last, and at random, so that every pod's containers are in some reports.
+		// These are dropped last, and in random order, so that every pod's containers are in some reports.
 		add("containers", pod.Containers, 1e9+rand.Float64(), func() { pod.Containers = nil })
 	}
 	return optional

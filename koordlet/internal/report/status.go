@@ -16,8 +16,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/report/history"
 )
 
-// maxIncompleteAge is how long averages are still reported after the last sample with the node's and the system's (what
-// runs outside pods) usage.
+// maxIncompleteAge is how long averages are still reported after the last complete sample: one with the usage of both
+// the node and the system (what runs outside pods).
 const maxIncompleteAge = 30 * time.Second
 
 // statusBuilder turns an accumulator into a NodeMetric's status.
@@ -31,7 +31,8 @@ type statusBuilder struct {
 // status is the report as of a sample, without conditions, and the UID of each of its pods.
 func (a *accumulator) status(s *sample.Sample, p collectPolicy) (*slo.NodeMetricStatus, []types.UID) {
 	status := &slo.NodeMetricStatus{UpdateTime: &metav1.Time{Time: s.At}}
-	// koord-manager would take stale usage with a new timestamp for current, and compute batch resources from it.
+	// koord-manager would take stale usage with a new timestamp for current, and offer capacity to batch pods that may
+	// not be free.
 	if a.lastComplete.IsZero() || s.At.Sub(a.lastComplete) > maxIncompleteAge {
 		return status, nil
 	}

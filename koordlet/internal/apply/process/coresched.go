@@ -20,14 +20,15 @@ import (
 
 const (
 	noCookie = "0"
-	// cookieThreadTTL is how long a group's thread outlasts its last use.
+	// cookieThreadTTL is how long a cookieThread is kept after its last use.
 	cookieThreadTTL = 10 * time.Minute
 	// maxCookieThreads bounds the threads that relabelling pods can create. It is above any node's pod count.
 	maxCookieThreads = 1024
 )
 
-// coreSchedAccessor reads as the core scheduling cookie that all of a cgroup's processes have, or as "mixed". Only
-// threads with the same cookie run on one physical core at the same time.
+// coreSchedAccessor puts a cgroup's processes in a named group, all of which share one core scheduling cookie. Only
+// threads with the same cookie run on one physical core at the same time. Read returns the processes' cookie, or
+// "mixed".
 func coreSchedAccessor(mount cgroup.Mount) writer.Accessor {
 	groups := cookieThreads{}
 	return writer.Accessor{
@@ -65,7 +66,7 @@ func coreSchedAccessor(mount cgroup.Mount) writer.Accessor {
 				return err
 			}
 			if cookie == noCookie {
-				return shareTo(pids) // our ordinary threads have none
+				return shareTo(pids) // the koordlet's ordinary threads have no cookie, so this clears it
 			}
 			for _, thread := range groups {
 				if thread.cookie == cookie {
@@ -87,6 +88,7 @@ type cookieThread struct {
 	lastUsed time.Time
 }
 
+// cookieThreads is keyed by group name.
 type cookieThreads map[string]*cookieThread
 
 func (threads cookieThreads) cookie(group string, now time.Time) (string, error) {

@@ -18,7 +18,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// New returns the accessors.
+// New returns the accessors for oom_score_adj and core scheduling.
 func New(mount cgroup.Mount, procRoot string) writer.Accessors {
 	return writer.Accessors{
 		setting.OOMScore: oomScoreAccessor(mount, procRoot), setting.CoreSchedGroup: coreSchedAccessor(mount),
@@ -28,8 +28,8 @@ func New(mount cgroup.Mount, procRoot string) writer.Accessors {
 // exited reports whether err means only that a process has ended.
 func exited(err error) bool { return errors.Is(err, unix.ESRCH) || errors.Is(err, fs.ErrNotExist) }
 
-// oomScoreAccessor reads as the highest oom_score_adj in the cgroup. A process that has given itself a lower one keeps
-// it.
+// oomScoreAccessor caps the oom_score_adj of a cgroup's processes. Read returns the highest among them. A process that
+// has given itself a lower one keeps it.
 func oomScoreAccessor(mount cgroup.Mount, procRoot string) writer.Accessor {
 	file := func(pid int) string { return filepath.Join(procRoot, strconv.Itoa(pid), "oom_score_adj") }
 	read := func(p cgroup.Path) (scores map[int]int, highest int, err error) {

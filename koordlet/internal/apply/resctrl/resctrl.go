@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// absent is what a group that does not exist reads as.
+	// absent is what Read returns for a resctrl group that does not exist.
 	absent = "absent"
 	// membershipTTL lets one read of the groups' tasks files, which list thread IDs, serve a whole reconcile.
 	membershipTTL = time.Second
@@ -70,6 +70,8 @@ func (r *resctrl) readGroup(key setting.Key) (string, error) {
 	return cmp.Or(formatSchemata(parseSchemata(r.text(key.Item, "schemata"))), absent), r.mounted()
 }
 
+// encodeGroup turns a setting.ResctrlShare into the text of a schemata file. Its three percentages are the start and
+// the end of the group's range of the cache, and its share of memory bandwidth.
 func (r *resctrl) encodeGroup(_ setting.Key, value string) ([]string, error) {
 	var start, end, bandwidth int
 	if _, err := fmt.Sscan(value, &start, &end, &bandwidth); err != nil {

@@ -11,10 +11,10 @@ import (
 type hardware struct {
 	// template is the root group's schemata, which lists every resource and cache.
 	template string
-	// ways is the cache's full mask, of which a group needs at least minWays.
+	// ways has a bit for each way (slice) of the cache, as in cbm_mask. A group needs at least minWays of them.
 	ways    uint64
 	minWays int
-	// Intel's bandwidth is a percentage, in steps.
+	// On Intel CPUs memory bandwidth is a percentage: at least minBandwidth, and a multiple of bandwidthStep.
 	bandwidthStep, minBandwidth int
 }
 
@@ -22,7 +22,7 @@ type hardware struct {
 // and the root group's value means no limit.
 const amdFullBandwidth = 160
 
-// schemata formats a share of the cache and of memory bandwidth, all in percent.
+// schemata formats the part of the cache from start to end, and a share of memory bandwidth. All three are percentages.
 func (h hardware) schemata(start, end, bandwidth int) string {
 	lines := parseSchemata(h.template)
 	for _, line := range lines {
@@ -64,6 +64,7 @@ type schemaLine struct {
 	domains  []domain
 }
 
+// domain is one cache or memory controller, and its mask or bandwidth.
 type domain struct {
 	id    string
 	value uint64

@@ -14,7 +14,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// New returns the accessors.
+// New returns the accessors for sysctls, sysfs files and CPU scheduler features.
 func New(procRoot, sysRoot string) writer.Accessors {
 	return writer.Accessors{
 		setting.Sysctl:       filesUnder(filepath.Join(procRoot, "sys")),

@@ -1,8 +1,8 @@
 // Package systemdscope makes restored values last under the systemd cgroup driver.
 //
-// The runtime gives systemd a container's resources, hooks' changes included, as properties of a scope unit. systemd
-// writes them to the cgroup again at each daemon-reload. A running koordlet repairs that, but after `koordlet restore`
-// none is running, so the properties have to change.
+// The runtime gives systemd a container's resources, with the changes made by the koordlet's runtime hooks, as
+// properties of a scope unit. systemd writes them to the cgroup again at each daemon-reload. A running koordlet repairs
+// that, but after `koordlet restore` none is running, so the properties have to change.
 package systemdscope
 
 import (
@@ -28,7 +28,7 @@ func Sync(ctx context.Context, mount cgroup.Mount, keys []setting.Key) error {
 	updates := map[cgroup.Path][]systemd.Property{}
 	for _, key := range keys {
 		if key.Control == setting.CPUIdle {
-			key.Control = setting.CPUShares // cpu.idle replaced the weight that a hook gave
+			key.Control = setting.CPUShares // the koordlet's hook set a weight, which cpu.idle then replaced
 		}
 		source, isProperty := unitProperties(mount.Version())[key.Control]
 		if !isProperty || !strings.HasSuffix(string(key.Cgroup), ".scope") {
@@ -69,7 +69,7 @@ type unitProperty struct {
 	property   string
 	controller cgroup.Controller
 	files      []string
-	// value takes the words of those files.
+	// value converts the space-separated fields of those files to the property's value.
 	value func(words []string) (dbus.Variant, error)
 }
 
@@ -120,7 +120,7 @@ func plainNumber(words []string) (dbus.Variant, error) {
 	return dbus.MakeVariant(n), err
 }
 
-// perSecond takes a quota and its period.
+// perSecond converts a CFS quota and its period to microseconds of CPU time per second.
 func perSecond(words []string) (dbus.Variant, error) {
 	quota, err := number(words[0])
 	if err != nil || quota == infinity {

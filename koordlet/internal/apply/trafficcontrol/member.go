@@ -18,8 +18,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// filterPriority marks our filters, and runs them after any that a CNI adds. A packet
-// that comes back from an IFB device skips the rest of the filters, network policy included.
+// filterPriority marks our filters, and runs them after any that a CNI adds. A packet that comes back from the IFB
+// (intermediate functional block) device that shapes it skips the rest of the filters, network policy included.
 const filterPriority = 0xfe48
 
 // podLinks finds the host's end of a pod's veth pair.
@@ -108,7 +108,8 @@ func filtersOn(link netlink.Link, direction string) (ours, others []netlink.Filt
 	return ours, others, err
 }
 
-// readMember reports whether a pod's traffic in one direction is redirected to the IFB device that shapes it.
+// readMember reports whether a pod's traffic in one direction is redirected to the IFB device that shapes it. It
+// returns "stale" if our filter points at some other device, such as one that was deleted.
 func (p podLinks) readMember(key setting.Key) (string, error) {
 	link, err := p.find(key.Cgroup)
 	if err != nil {

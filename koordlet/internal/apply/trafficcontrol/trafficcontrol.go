@@ -1,8 +1,8 @@
 // Package trafficcontrol shapes pods' bandwidth in both directions with tc, through netlink.
 //
-// It adds no qdisc to the node's uplink and replaces none anywhere. A filter on the host's end of
-// a pod's veth sends its packets through an IFB device of ours, which contains the HTB classes.
-// There a packet still has the pod's own address, before any NAT or encapsulation.
+// It adds no qdisc to the node's uplink and replaces none anywhere. A filter on the host's end of a pod's veth sends
+// its packets through an IFB (intermediate functional block) device of ours, which has a tree of HTB (hierarchical
+// token bucket) classes. There a packet still has the pod's own address, before any NAT or encapsulation.
 package trafficcontrol
 
 import (
@@ -17,10 +17,11 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// off is what an HTB tree that does not exist reads as, and a pod whose traffic does not go through one.
+// off is what Read returns for an HTB tree that does not exist, and for a pod whose traffic does not go through one.
 const off = "off"
 
-// New returns the accessors. They act in the network namespace of the calling thread.
+// New returns the accessors for the HTB trees (NetTree) and for the filter that sends a pod's traffic to one
+// (NetMember). They act in the network namespace of the calling thread.
 func New(mount cgroup.Mount, procRoot string) writer.Accessors {
 	pods := podLinks{mount: mount, procRoot: procRoot}
 	// Packets sent to a device that is gone are lost, so a tree comes before the filters that send pods' traffic to it,
@@ -36,12 +37,13 @@ func New(mount cgroup.Mount, procRoot string) writer.Accessors {
 	}
 }
 
-func stages(on, ending writer.Stage) func(from, to string) writer.Stage {
+// stages says when to write: in the first stage when turning something on, and in the second when turning it off.
+func stages(turningOn, turningOff writer.Stage) func(from, to string) writer.Stage {
 	return func(_, to string) writer.Stage {
 		if to == off {
-			return ending
+			return turningOff
 		}
-		return on
+		return turningOn
 	}
 }
 

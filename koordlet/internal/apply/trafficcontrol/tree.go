@@ -13,14 +13,15 @@ import (
 )
 
 const (
-	// htbMajor is the major number in the tc handles of the HTB qdisc and its classes.
+	// htbMajor is the major number in the tc handles of the HTB (hierarchical token bucket) qdisc and its classes.
 	htbMajor = 1
-	// queueLength is each leaf's, in packets.
+	// queueLength is the length of each leaf class's queue, in packets.
 	queueLength = 256
-	// quantum is what a leaf sends in its turn among equals: one segmentation-offload packet.
+	// quantum is the bytes that a leaf class sends before the next of equal priority: one segmentation-offload packet.
 	quantum = 64 << 10
 )
 
+// readTree returns the classes of the device that shapes one direction, which is key.Item.
 func readTree(key setting.Key) (string, error) {
 	link, err := device(key.Item)
 	if link == nil {
@@ -134,6 +135,7 @@ func htbClass(link netlink.Link, class setting.TrafficClass) *netlink.HtbClass {
 		})
 }
 
+// classify updates the u32 filters that send each pod's address to its class.
 func classify(link netlink.Link, direction string, tree setting.Tree, existing map[netip.Addr]*netlink.U32) error {
 	classOf := map[netip.Addr]uint32{}
 	for _, class := range tree {

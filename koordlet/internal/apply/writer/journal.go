@@ -18,9 +18,9 @@ const journalVersion = 1
 type entry struct {
 	setting.Key
 	Feature      setting.Feature `json:"feature"`
-	ChangesOften bool            `json:"frequent,omitempty"`
-	Transient    bool            `json:"transient,omitempty"`
-	Original     string          `json:"original"`
+	ChangesOften bool            `json:"frequent,omitempty"`  // see setting.Setting
+	Transient    bool            `json:"transient,omitempty"` // restored when the koordlet stops
+	Original     string          `json:"original"`            // the text to put back
 	// Written lists the values that the koordlet may have left in the kernel.
 	Written []string `json:"ours"`
 }
@@ -32,7 +32,7 @@ type journalFile struct {
 	Entries []entry `json:"entries"`
 }
 
-// loadJournal reads the first copy that is intact.
+// loadJournal reads the first intact file among the journal's copies, which are given by path.
 func loadJournal(copies []string, bootID string) (map[setting.Key]entry, error) {
 	entries := map[setting.Key]entry{}
 	var errs []error

@@ -7,8 +7,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// Merge keeps the last setting of each key, so later policies take precedence. It drops the shares of a cgroup that is
-// to be idle, because the kernel would refuse them.
+// Merge keeps the last setting of each key, so later policies take precedence. It drops the CPU shares of a cgroup that
+// is to have cpu.idle set, because the kernel would refuse them.
 func Merge(settings []setting.Setting) []setting.Setting {
 	merged := make([]setting.Setting, 0, len(settings))
 	index := make(map[setting.Key]int, len(settings))
@@ -34,7 +34,7 @@ func Merge(settings []setting.Setting) []setting.Setting {
 	return kept
 }
 
-// change is one write.
+// change is one write to the kernel. from and to are in the kernel's format.
 type change struct {
 	setting.Setting
 	from, to string

@@ -7,7 +7,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-// RestoreTransient restores the values that are safe only while a koordlet runs, and leaves the rest.
+// RestoreTransient restores the settings marked Transient, which are safe only while a koordlet runs. It leaves the
+// rest.
 func (w *Writer) RestoreTransient() []Failure {
 	if !w.config.DryRun {
 		w.commit(w.planRestores(nil, func(e entry) bool { return e.Transient }))
@@ -15,8 +16,9 @@ func (w *Writer) RestoreTransient() []Failure {
 	return w.sortedFailures()
 }
 
-// Preset writes values into a container's new cgroup, as a runtime does for a hook. Like the runtime's writes, they are
-// recorded for restoring only once a policy lists them. Unlike the other methods, it is safe for concurrent use.
+// Preset writes values into a container's new cgroup, as the container runtime does with a hook's response. Like the
+// runtime's writes, they enter the journal of values to restore only once Apply is given them. Unlike the other
+// methods, it is safe for concurrent use.
 func (w *Writer) Preset(settings []setting.Setting) (failures []Failure) {
 	if w.config.DryRun {
 		return nil

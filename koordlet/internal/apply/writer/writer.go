@@ -42,14 +42,15 @@ type ApplyOptions struct {
 	Resync bool
 	// Dirty cgroups are read again even without Resync, except for their failed settings.
 	Dirty Dirty
-	// RestoreUnlisted restores the journal's entries that are not among the settings.
+	// RestoreUnlisted restores the original of each journal entry that is not among the settings given to Apply.
 	RestoreUnlisted bool
 }
 
 // Dirty is the set of cgroups that systemd may have reset.
 type Dirty map[cgroup.Path]bool
 
-// Has is false for per-disk and per-link values, which systemd does not touch and which are expensive to read.
+// Has reports whether a key must be read again. It is false for per-disk and per-link values, which systemd does not
+// touch and which are expensive to read.
 func (s Dirty) Has(key setting.Key) bool { return s[key.Cgroup] && key.Item == "" }
 
 // Failure is a setting that could not be applied, or an original that could not be restored.
@@ -68,7 +69,7 @@ type Writer struct {
 	writes *prometheus.CounterVec
 
 	journal map[setting.Key]entry
-	unsaved bool
+	unsaved bool // the journal has changed since it was last written
 	saveErr error
 	// attempted is the value last tried for each key, and failures has those that failed.
 	attempted map[setting.Key]string
@@ -236,7 +237,7 @@ func (w *Writer) planSet(s setting.Setting) (*change, error) {
 	w.record(next)
 	if upToDate {
 		if !known && !slices.Contains(texts, next.Original) {
-			w.audit(change{Setting: s, from: next.Original, to: current}, "preset", nil) // a hook has set it already
+			w.audit(change{Setting: s, from: next.Original, to: current}, "preset", nil) // written at the container's start; see Preset
 		}
 		return nil, nil
 	}

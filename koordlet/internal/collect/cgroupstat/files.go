@@ -8,7 +8,7 @@ const (
 	cpuUsage fileID = iota // v1 only
 	cpuStat
 	memoryStat
-	memoryCharged
+	memoryUsage
 	memoryNUMA
 	ioBytes
 	ioOperations // v1 only
@@ -18,7 +18,7 @@ const (
 	fileCount
 )
 
-// versionFormat is all that differs between cgroup v1 and v2, bar the layout of the I/O and NUMA files.
+// versionFormat is all that differs between cgroup v1 and v2, except for the layout of the I/O and NUMA files.
 type versionFormat struct {
 	files [fileCount]location
 	// The keys of cpu.stat for periods, throttled periods and throttled time, and the last one's unit in nanoseconds.
@@ -44,14 +44,14 @@ func formatOf(version cgroup.Version) versionFormat {
 		ioPressure:     {cgroup.CPUAcct, "io.pressure"},
 	}}
 	if version == cgroup.V2 {
-		d.files[memoryCharged] = location{cgroup.Memory, "memory.current"}
+		d.files[memoryUsage] = location{cgroup.Memory, "memory.current"}
 		d.files[ioBytes] = location{cgroup.BlockIO, "io.stat"}
 		d.throttleKeys, d.throttleUnit = []string{"nr_periods", "nr_throttled", "throttled_usec"}, 1000
 		d.memoryKeys = []string{"inactive_anon", "active_anon", "unevictable", "inactive_file", "active_file"}
 		return d
 	}
 	d.files[cpuUsage] = location{cgroup.CPUAcct, "cpuacct.usage"}
-	d.files[memoryCharged] = location{cgroup.Memory, "memory.usage_in_bytes"}
+	d.files[memoryUsage] = location{cgroup.Memory, "memory.usage_in_bytes"}
 	d.files[ioBytes] = location{cgroup.BlockIO, "blkio.throttle.io_service_bytes_recursive"}
 	d.files[ioOperations] = location{cgroup.BlockIO, "blkio.throttle.io_serviced_recursive"}
 	d.throttleKeys, d.throttleUnit = []string{"nr_periods", "nr_throttled", "throttled_time"}, 1

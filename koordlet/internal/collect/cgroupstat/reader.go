@@ -21,7 +21,7 @@ const maxRetryDelay = time.Minute
 type Reader struct {
 	mount           cgroup.Mount
 	versionFormat   versionFormat
-	unifiedPressure bool
+	unifiedPressure bool // PSI files are read from the cgroup v2 hierarchy, even if the controllers are on v1
 	files           *statfile.Reader
 	now             func() time.Time
 	groups          map[cgroup.Path]*Group
@@ -48,11 +48,11 @@ type Group struct {
 	usedSinceSweep bool
 	firstSeen      time.Time
 	files          [fileCount]statfile.File
-	retryAt        [fileCount]time.Duration // after firstSeen
+	retryAt        [fileCount]time.Duration // when to look for a missing file again, counted from firstSeen
 
 	cpu, throttling, disk statfile.Counters
-	pressure              [3]statfile.Counters
-	stalls                [3]*sample.Stall // the last of each
+	pressure              [3]statfile.Counters // CPU, memory and I/O
+	stalls                [3]*sample.Stall     // the last value read of each of those three
 }
 
 // Group returns a cgroup, and keeps it through the next Sweep.
@@ -85,8 +85,8 @@ func (r *Reader) Close() {
 	r.Sweep()
 }
 
-// read returns a file's content, and whether it could be read. A young cgroup's files may be about to appear and an old
-// one's will not, so a retry waits for a quarter of the age.
+// read returns a file's content, and whether it could be read. A new cgroup's missing files may be about to appear, and
+// an old one's will not, so a retry waits for a quarter of the cgroup's age.
 func (g *Group) read(id fileID) ([]byte, bool) {
 	if g.retryAt[id] != 0 && g.reader.now().Sub(g.firstSeen) < g.retryAt[id] {
 		return nil, false

@@ -9,7 +9,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/statfile"
 )
 
-// CPU reads the time that the cgroup has run.
+// CPU reads the CPU time that the cgroup has used.
 func (g *Group) CPU() *sample.CPU {
 	var total [1]uint64
 	if g.reader.v1() {
@@ -52,7 +52,7 @@ func (g *Group) Throttling() *sample.Throttling {
 // Memory reads the memory of the cgroup and those under it.
 func (g *Group) Memory() *sample.Memory {
 	var charged [1]uint64
-	if text, _ := g.read(memoryCharged); !statfile.Uints(text, charged[:]) {
+	if text, _ := g.read(memoryUsage); !statfile.Uints(text, charged[:]) {
 		return nil
 	}
 	// These are the kernel's LRU lists: three that are not page cache, then inactive and active files.
@@ -101,17 +101,17 @@ func (g *Group) CPUPressure() *sample.Stall { return g.stall(cpuPressure) }
 // MemoryAndIOPressure reads the time that the cgroup's threads waited for reclaim, swap or evicted pages, and for a disk. It
 // leaves CPU out.
 //
-// above is the pressure of an ancestor, read just before this one each time. A thread that stalls counts in every
-// ancestor, so if the ancestor has no pressure, a cgroup that had none need not be read again.
-func (g *Group) MemoryAndIOPressure(above sample.Pressure) sample.Pressure {
-	read := func(id fileID, above *sample.Stall) *sample.Stall {
-		if last := g.stalls[id-cpuPressure]; isZero(above) && isZero(last) {
+// ancestor is the pressure of a cgroup above this one, read just before it each time. A thread that stalls counts in
+// every cgroup above it, so if the ancestor has no pressure, a cgroup that had none need not be read again.
+func (g *Group) MemoryAndIOPressure(ancestor sample.Pressure) sample.Pressure {
+	read := func(id fileID, ancestor *sample.Stall) *sample.Stall {
+		if last := g.stalls[id-cpuPressure]; isZero(ancestor) && isZero(last) {
 			g.pressure[id-cpuPressure].Unchanged(g.reader.now())
 			return last
 		}
 		return g.stall(id)
 	}
-	return sample.Pressure{Memory: read(memoryPressure, above.Memory), IO: read(ioPressure, above.IO)}
+	return sample.Pressure{Memory: read(memoryPressure, ancestor.Memory), IO: read(ioPressure, ancestor.IO)}
 }
 
 func isZero(s *sample.Stall) bool { return s != nil && s.Some.Share == 0 && s.Some.Avg10 == 0 }

@@ -1,5 +1,5 @@
-// Package cold finds memory that has gone untouched, by cgroup, from the best source that the kernel has: the vendor
-// kernel threads kidled or kstaled, then idle-page tracking, then DAMON.
+// Package cold finds memory that has gone untouched, by cgroup, from the best source that the kernel has: kidled or
+// kstaled (scanners in Alibaba's and Google's kernels), then idle-page tracking, then DAMON (the data access monitor).
 package cold
 
 import (
@@ -20,7 +20,7 @@ import (
 // Source names a way to find cold memory.
 type Source string
 
-// The sources, best first, and the two choices that name none.
+// The sources, best first. Auto picks the best that the kernel has, and Off picks none.
 const (
 	Kidled    Source = "kidled"
 	Kstaled   Source = "kstaled"
@@ -41,7 +41,7 @@ type Config struct {
 	Age time.Duration
 	// Budget is the share of one core that scanning may use.
 	Budget float64
-	// ReadOnly rules DAMON out, as the one source that has to be set up.
+	// ReadOnly forbids DAMON, the one source that has to be set up by writing to sysfs.
 	ReadOnly bool
 }
 
@@ -56,7 +56,7 @@ type Scanner interface {
 // Result is what one scan found.
 type Result struct {
 	Node sample.Cold
-	// Stride is above 1 when the budget allowed only one page in so many to be looked at.
+	// Stride is n when one page in n was examined, to stay within Config.Budget. The amounts are scaled up to match.
 	Stride int
 	// Cgroup returns the cold memory of a cgroup and those under it, or nil if it has gone.
 	Cgroup func(cgroup.Path) *sample.Cold
@@ -89,7 +89,8 @@ func add(total *sample.Cold, part sample.Cold) {
 	total.File += part.File
 }
 
-// sumTree adds up own over a directory and all those under it. It is nil if own fails for the top one.
+// sumTree calls own, which returns the cold memory of one cgroup without its children, on a directory and all those
+// under it, and returns the sum. It is nil if own fails for the top one.
 func sumTree(dir string, own func(dir string) (sample.Cold, bool)) *sample.Cold {
 	total, ok := own(dir)
 	if !ok {

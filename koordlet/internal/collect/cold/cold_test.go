@@ -191,7 +191,7 @@ func TestAKdamondThatIsNotOursIsLeftAlone(t *testing.T) {
 		"ours was replaced":        fmt.Sprintf(`{"version":1,"bootID":"b","inode":%d}`, here+1),
 		"ours was before a reboot": fmt.Sprintf(`{"version":1,"bootID":"a","inode":%d}`, here),
 	} {
-		cgrouptest.Write(t, config.StateDir, map[string]string{claimFile: record})
+		cgrouptest.Write(t, config.StateDir, map[string]string{ownerFile: record})
 		if _, err := Open(config); err == nil || !strings.Contains(err.Error(), "another program") {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -209,7 +209,7 @@ func TestAKdamondRecordedByTheFirstReleaseIsStopped(t *testing.T) {
 	config := fixture(t, map[string]string{kdamondsDir + "/nr_kdamonds": "1\n", kdamondsDir + "/0/state": "on\n"})
 	// The record names its directory by inode, which differs at each run.
 	here := fmt.Sprint(inode(filepath.Join(config.SysRoot, kdamondsDir, "0")))
-	cgrouptest.Write(t, config.StateDir, map[string]string{claimFile: strings.Replace(string(record), "10636338", here, 1)})
+	cgrouptest.Write(t, config.StateDir, map[string]string{ownerFile: strings.Replace(string(record), "10636338", here, 1)})
 
 	if err := StopKdamond(config.ProcRoot, config.SysRoot, config.StateDir); err != nil {
 		t.Fatal(err)

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// A region is cold once it has had no access for this many aggregations, of this many samples each.
+	// DAMON checks each region of memory for access once per sample, and adds the samples up once per aggregation. A
+	// region is cold after aggregationsPerAge aggregations without an access, which take Config.Age.
 	aggregationsPerAge    = 10
 	samplesPerAggregation = 6
 	// assumedRegionCost is the CPU time that the kdamond (DAMON's kernel thread) spends on a region in one sample.
@@ -27,8 +28,8 @@ type damon struct {
 	config   Config
 	kdamond  *kdamond
 	frames   *frames
-	wordCost time.Duration
-	scanned  time.Time
+	wordCost time.Duration // CPU time to look up one word (64 page frames)
+	scanned  time.Time     // when the last scan began
 }
 
 func openDAMON(config Config) (Scanner, error) {
@@ -36,7 +37,7 @@ func openDAMON(config Config) (Scanner, error) {
 	if err != nil {
 		return nil, err
 	}
-	k, err := claimKdamond(config)
+	k, err := createKdamond(config)
 	if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ func memorySpans(procRoot string) ([]span, error) {
 	return merge(spans), nil
 }
 
-// frames says whose pages are in page frames.
+// frames looks up the flags of page frames, and the memory cgroup that each is charged to.
 type frames struct {
 	flags, owners *os.File
 	buffer        [wordFrames * 8]byte
@@ -95,8 +95,8 @@ func (f *frames) read(file *os.File, word int64) (entries [wordFrames]uint64, er
 // coldByInode is cold memory by the inode of its cgroup's directory.
 type coldByInode map[uint64]sample.Cold
 
-// count adds the evictable pages among a word's idle frames, each weight times.
-// Only the head of a large page is ever idle, and it stands for its tails, in this word and the next ones.
+// count adds to t the evictable pages among a word's idle frames, each weight times. The kernel marks only the first
+// (head) frame of a huge page idle, so its other (tail) frames, in this word and the next ones, are counted with it.
 func (f *frames) count(t coldByInode, word int64, idle uint64, weight int) error {
 	if idle == 0 {
 		return nil

@@ -18,9 +18,9 @@ type idlePages struct {
 	bitmap   *os.File
 	frames   *frames
 	spans    []span
-	marked   selection
-	markedAt [sweepSteps]time.Time
-	stride   int
+	marked   selection             // the words that the last pass marked
+	markedAt [sweepSteps]time.Time // when each step of that pass ended
+	stride   int                   // the next pass visits one word (64 page frames) in this many
 }
 
 func openIdlePages(config Config) (Scanner, error) {
@@ -55,7 +55,7 @@ func (p *idlePages) Scan(ctx context.Context) (Result, error) {
 // pass counts the idle pages in the words (64 page frames each) that the pass before marked, and marks a new selection.
 func (p *idlePages) pass(ctx context.Context) (Result, error) {
 	counted, next := p.marked, newSelection(p.stride)
-	p.marked = selection{} // a pass that fails leaves marks of two ages
+	p.marked = selection{} // if this pass fails, old and new marks are mixed, and none can be counted
 	for step := range p.markedAt {
 		p.markedAt[step] = p.markedAt[step].Add(p.config.Age)
 	}

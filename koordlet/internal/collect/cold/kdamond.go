@@ -15,13 +15,13 @@ import (
 
 const (
 	kdamondsDir  = "kernel/mm/damon/admin/kdamonds"
-	claimFile    = "kdamond.json"
-	claimVersion = 1
+	ownerFile    = "kdamond.json"
+	ownerVersion = 1
 )
 
-// claim records that kdamond 0 (DAMON's first kernel thread) is ours, for the koordlet that follows a crash. Anyone who
-// sets DAMON up anew makes a new directory, with a new inode.
-type claim struct {
+// ownerRecord records that kdamond 0 (DAMON's first kernel thread) is ours, so that the next koordlet can stop it after a
+// crash. Another program that sets DAMON up creates the sysfs directory again, which changes its inode.
+type ownerRecord struct {
 	statefile.Header
 	BootID string `json:"bootID"`
 	Inode  uint64 `json:"inode"`
@@ -34,7 +34,7 @@ type kdamond struct {
 	err    error // of the first write that failed
 }
 
-func claimKdamond(config Config) (*kdamond, error) {
+func createKdamond(config Config) (*kdamond, error) {
 	k := &kdamond{config: config}
 	if _, err := os.Stat(k.path("../nr_kdamonds")); err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func claimKdamond(config Config) (*kdamond, error) {
 		return nil, k.err
 	}
 	record := k.identity()
-	if err := statefile.SaveUnsynced(filepath.Join(config.StateDir, claimFile), claimVersion, &record); err != nil {
+	if err := statefile.SaveUnsynced(filepath.Join(config.StateDir, ownerFile), ownerVersion, &record); err != nil {
 		k.set("../nr_kdamonds", "0")
 		return nil, fmt.Errorf("record the kdamond as ours: %v", err) //nolint:errorlint // a missing directory is not a missing DAMON
 	}
@@ -67,17 +67,17 @@ func StopKdamond(procRoot, sysRoot, stateDir string) error {
 	return (&kdamond{config: Config{ProcRoot: procRoot, SysRoot: sysRoot, StateDir: stateDir}}).release()
 }
 
-func (k *kdamond) identity() claim {
+func (k *kdamond) identity() ownerRecord {
 	bootID, _ := os.ReadFile(filepath.Join(k.config.ProcRoot, "sys/kernel/random/boot_id"))
-	return claim{
-		Header: statefile.Header{Version: claimVersion}, BootID: strings.TrimSpace(string(bootID)),
+	return ownerRecord{
+		Header: statefile.Header{Version: ownerVersion}, BootID: strings.TrimSpace(string(bootID)),
 		Inode: inode(k.path(".")),
 	}
 }
 
 func (k *kdamond) isOurs() bool {
-	var recorded claim
-	found, _ := statefile.Load(filepath.Join(k.config.StateDir, claimFile), claimVersion, &recorded)
+	var recorded ownerRecord
+	found, _ := statefile.Load(filepath.Join(k.config.StateDir, ownerFile), ownerVersion, &recorded)
 	return found && recorded.Inode != 0 && recorded == k.identity()
 }
 
@@ -91,13 +91,13 @@ func (k *kdamond) release() error {
 			return k.err
 		}
 	}
-	if err := os.Remove(filepath.Join(k.config.StateDir, claimFile)); !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(filepath.Join(k.config.StateDir, ownerFile)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
-// command has the kdamond do something at its next aggregation, and waits for that.
+// command writes a command to the kdamond's state file. That blocks until its current aggregation interval ends.
 func (k *kdamond) command(name string) error {
 	if !k.isOurs() {
 		return errors.New("another program has replaced our kdamond")

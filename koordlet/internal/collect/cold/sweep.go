@@ -47,7 +47,7 @@ func countWords(spans []span) (n int64) {
 	return n
 }
 
-// selection is one word, chosen at random, out of every stride. The zero selection is empty.
+// selection is a random sample of words: one from each run of stride consecutive words. The zero selection is empty.
 type selection struct {
 	stride int
 	seed   uint64
@@ -73,20 +73,22 @@ func (s selection) each(first, end int64, visit func(word int64) error) error {
 	return nil
 }
 
-// strideFor is the finest stride at which a sweep fits the budget, given what it would cost to visit every word.
+// strideFor returns the smallest stride at which one sweep per period uses at most budget (a share of one core).
+// fullCost is the CPU time to visit every word.
 func strideFor(fullCost time.Duration, budget float64, period time.Duration) int {
 	return max(int(math.Ceil(fullCost.Seconds()/(budget*period.Seconds()))), 1)
 }
 
-// sweep does a step's share of the spans at a time, and after each rests for long enough to keep within the budget.
-// No step starts before its entry in notBefore, which is then set to when it ended. It returns the CPU time used.
+// sweep calls work on the spans in sweepSteps steps, and sleeps after each for long enough to use at most budget (a
+// share of one core). No step starts before its entry in notBefore, which is then set to when it ended. It returns the
+// CPU time used.
 func sweep(ctx context.Context, spans []span, budget float64, notBefore *[sweepSteps]time.Time,
 	work func(s span, first, end int64) error,
 ) (time.Duration, error) {
 	var used time.Duration
-	var rested time.Time
+	var resumeAt time.Time
 	for step := range int64(sweepSteps) {
-		if err := sleepUntil(ctx, slices.MaxFunc([]time.Time{rested, notBefore[step]}, time.Time.Compare)); err != nil {
+		if err := sleepUntil(ctx, slices.MaxFunc([]time.Time{resumeAt, notBefore[step]}, time.Time.Compare)); err != nil {
 			return 0, err
 		}
 		began := time.Now()
@@ -103,9 +105,9 @@ func sweep(ctx context.Context, spans []span, budget float64, notBefore *[sweepS
 			return 0, err
 		}
 		used += cost
-		notBefore[step], rested = time.Now(), began.Add(time.Duration(float64(cost)/budget))
+		notBefore[step], resumeAt = time.Now(), began.Add(time.Duration(float64(cost)/budget))
 	}
-	return used, sleepUntil(ctx, rested)
+	return used, sleepUntil(ctx, resumeAt)
 }
 
 // cpuTimeOf times work by the CPU it uses, so that waiting on a busy node does not count.

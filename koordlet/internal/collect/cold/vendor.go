@@ -19,14 +19,15 @@ import (
 // maxAmountBits allows 1 PiB in one field, and keeps sums from overflowing.
 const maxAmountBits = 50
 
-// vendor reads what a vendor kernel's own scanner has found. The operator turns that scanner on and pays for it.
+// vendor reads the results of kidled or kstaled, the idle-page scanners of Alibaba's and Google's kernels. The operator
+// turns that scanner on, and its CPU time is outside Config.Budget.
 type vendor struct {
 	config       Config
 	source       Source
 	file         string
-	hierarchical bool // a cgroup's file includes those under it
-	minScans     int
-	scanned      time.Time
+	hierarchical bool      // a cgroup's file includes those under it
+	minScans     int       // how many scans a page must stay idle for to be cold
+	scanned      time.Time // when the files were last read
 	parse        func(text string, minScans int) (sample.Cold, error)
 }
 
@@ -102,7 +103,8 @@ func (v *vendor) read(dir string) (sample.Cold, error) {
 	return cold, nil
 }
 
-// firstAtLeast finds the youngest age that is old enough, or else the oldest that the kernel tells apart.
+// firstAtLeast returns the index of the first of the ascending ages, in scans, that is at least minScans, or else the
+// last.
 func firstAtLeast(ages []int, minScans int) int {
 	i, _ := slices.BinarySearch(ages, minScans)
 	return min(i, len(ages)-1)

@@ -17,7 +17,7 @@ import (
 
 // Scanner looks for devices. It is not safe for concurrent use.
 type Scanner struct {
-	procRoot, sysRoot, smi string
+	procRoot, sysRoot, smi string // smi is the nvidia-smi program
 	faults                 faultLog
 	faultErr               error
 	known                  map[string]gpu // NVIDIA's, by ID
@@ -40,7 +40,7 @@ type Scan struct {
 	Processes []Process
 	// GPUErr says why GPUs lack their memory or use.
 	GPUErr error
-	// FaultErr says why Xid errors are not seen.
+	// FaultErr says why Xid errors (the NVIDIA driver's fault reports in the kernel log) are not seen.
 	FaultErr error
 }
 
@@ -57,12 +57,12 @@ type gpu struct {
 	pci                   pciDevice
 }
 
-// Scan lists the devices, sorted by type and minor.
+// Scan lists the devices, sorted by type and minor number.
 func (s *Scanner) Scan(ctx context.Context, machine *topology.Topology) Scan {
 	var scan Scan
 	var gpus []gpu
 	if gpus, scan.GPUErr = s.readNVIDIA(ctx); len(gpus) == 0 {
-		gpus = readAMD(s.sysRoot) // minors are the vendor's own, so a node lists one vendor
+		gpus = readAMD(s.sysRoot) // two vendors' minor numbers could clash, so a node lists only one vendor's GPUs
 	} else if scan.GPUErr == nil {
 		scan.Processes, scan.FaultErr = s.nvidiaProcesses(ctx), s.faultErr
 	}

@@ -30,7 +30,7 @@ func (s *Scanner) readNVIDIA(ctx context.Context) ([]gpu, error) {
 	notInstalled := errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist)
 	for i := range gpus {
 		g := &gpus[i]
-		g.Healthy = notInstalled // otherwise a GPU must answer
+		g.Healthy = notInstalled // with nvidia-smi installed, only a GPU that it lists is healthy
 		if at := slices.IndexFunc(rows, func(row []string) bool { return row[0] == g.ID }); at >= 0 {
 			row := rows[at]
 			g.MemoryBytes = number(row[1], mebibyte)

@@ -35,7 +35,8 @@ func (d pciDevice) address() string { return filepath.Base(string(d)) }
 
 func (d pciDevice) text(name string) string { return readText(filepath.Join(string(d), name)) }
 
-// pcieID is the upstream port of the switch nearest the CPU, or without a switch the root bus.
+// pcieID identifies the PCIe switch that the device is under: by the upstream port of the switch nearest the CPU or,
+// without a switch, by the root bus.
 func (d pciDevice) pcieID() string {
 	elements := strings.Split(string(d), "/")
 	first := slices.IndexFunc(elements, isPCIAddress)
@@ -83,7 +84,7 @@ func readText(name string) string {
 	return strings.TrimSpace(string(text))
 }
 
-// number is nil for text such as "[N/A]".
+// number parses an integer and multiplies it by unit. It is nil for text such as "[N/A]".
 func number(text string, unit int64) *int64 {
 	n, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || n < 0 || n > 1<<62/unit {
@@ -92,6 +93,7 @@ func number(text string, unit int64) *int64 {
 	return new(n * unit)
 }
 
+// share converts a percentage to a value from 0 to 1.
 func share(percent string) *float64 {
 	if n := number(percent, 1); n != nil {
 		return new(min(float64(*n)/100, 1))

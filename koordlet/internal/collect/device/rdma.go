@@ -14,7 +14,8 @@ import (
 	"headroom.dev/headroom/internal/topology"
 )
 
-// readRDMA lists physical functions in order of PCI address. One with an active port is healthy.
+// readRDMA lists the RDMA NICs, without their SR-IOV virtual functions, in order of PCI address. One with an active
+// port is healthy.
 func readRDMA(sysRoot string, machine *topology.Topology) []scheduling.DeviceInfo {
 	class := filepath.Join(sysRoot, "class/infiniband")
 	entries, _ := os.ReadDir(class)

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// faultLog follows the kernel log for the NVIDIA driver's Xid errors. A GPU that has one stays unhealthy until the
-// koordlet restarts.
+// faultLog follows the kernel log for the NVIDIA driver's Xid errors (its numbered fault reports). A GPU that has one
+// stays unhealthy until the koordlet restarts.
 type faultLog struct {
 	path    string
 	fd      int

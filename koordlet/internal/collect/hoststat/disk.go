@@ -13,7 +13,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/statfile"
 )
 
-const sectorBytes = 512 // in statistics, whatever the disk's own
+const sectorBytes = 512 // /proc/diskstats counts in these, whatever the disk's sector size
 
 // PhysicalDisks returns the device number, such as "8:0", of each whole disk with hardware behind it, by name.
 // Partitions, LVM, RAID and loop devices pass their I/O on to those.
@@ -47,7 +47,7 @@ func NewDisks(procRoot, sysRoot string, now func() time.Time) *Disks {
 	return &Disks{procRoot: procRoot, sysRoot: sysRoot, now: now}
 }
 
-// Read returns each disk that it has also read the time before.
+// Read returns each disk's I/O rates since the last Read. A disk that is seen for the first time is left out.
 func (d *Disks) Read() ([]sample.Disk, error) {
 	devices, err := blockdevice.NewFS(d.procRoot, d.sysRoot)
 	if err != nil {
@@ -75,7 +75,7 @@ func (d *Disks) Read() ([]sample.Disk, error) {
 			continue
 		}
 		disk := sample.DiskIO{ReadBytes: io[0] * sectorBytes, WriteBytes: io[1] * sectorBytes, Reads: io[2], Writes: io[3]}
-		if busyOK { // its milliseconds wrap at 32 bits
+		if busyOK { // false when the kernel's 32-bit count of busy milliseconds has wrapped
 			disk.Busy = new(min(busy[0]/1000, 1))
 		}
 		disks = append(disks, sample.Disk{Name: stat.DeviceName, DiskIO: disk})

@@ -22,7 +22,8 @@ import (
 // relistPeriod spaces out listings of all links, which are long: each pod has one.
 const relistPeriod = 2 * time.Minute
 
-// Links reads the traffic of the node's uplinks over netlink, in the caller's network namespace.
+// Links reads the traffic of the node's uplinks (its physical links, or else those of its default routes) over netlink,
+// in the caller's network namespace.
 type Links struct {
 	sysRoot  string
 	now      func() time.Time
@@ -32,14 +33,14 @@ type Links struct {
 
 type uplink struct {
 	index     int
-	speedBits int64
+	speedBits int64 // per second; 0 if unknown
 	counters  statfile.Counters
 }
 
 // NewLinks returns a Links. It asks sysfs only for speeds, on kernels before 5.6.
 func NewLinks(sysRoot string, now func() time.Time) *Links { return &Links{sysRoot: sysRoot, now: now} }
 
-// Read returns each uplink that it has also read the time before.
+// Read returns each uplink's traffic since the last Read. An uplink that is seen for the first time is left out.
 func (l *Links) Read() ([]sample.Link, error) {
 	if len(l.uplinks) == 0 || l.listedAt.IsZero() || l.now().Sub(l.listedAt) >= relistPeriod {
 		if err := l.relist(); err != nil {
@@ -106,7 +107,7 @@ func physicalLinks(all []netlink.Link) []*netlink.LinkAttrs {
 	return chosen
 }
 
-// defaultRouteLinks serves nodes that are themselves containers.
+// defaultRouteLinks is for nodes that have no physical link because they are containers themselves, as in kind.
 func defaultRouteLinks(all []netlink.Link) []*netlink.LinkAttrs {
 	routes, _ := netlink.RouteList(nil, netlink.FAMILY_ALL)
 	routes = slices.DeleteFunc(routes, func(r netlink.Route) bool { return r.Dst != nil && !r.Dst.IP.IsUnspecified() })
@@ -119,7 +120,7 @@ func defaultRouteLinks(all []netlink.Link) []*netlink.LinkAttrs {
 	return chosen
 }
 
-// speedBits is 0 for a link that does not know its speed, such as virtio's.
+// speedBits returns bits per second, or 0 for a link that does not know its speed, such as virtio's.
 func (l *Links) speedBits(link *netlink.LinkAttrs) int64 {
 	megabits, err := ethtoolSpeed(link.Index)
 	if err != nil {

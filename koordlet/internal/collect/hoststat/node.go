@@ -55,10 +55,10 @@ func (n *Node) Close() {
 type CPUs struct {
 	Online int
 	Total  *sample.CPU     // nil on the first reading
-	ByID   map[int]float64 // without a CPU that has just come online
+	ByID   map[int]float64 // cores in use on each CPU, except one that has just come online
 }
 
-// CPUs reads /proc/stat. Waiting for I/O and time stolen by a hypervisor are not use.
+// CPUs reads /proc/stat. Time spent waiting for I/O or stolen by a hypervisor does not count as usage.
 func (n *Node) CPUs() (CPUs, error) {
 	text, err := n.read(n.procRoot, "stat")
 	if err != nil {
@@ -99,7 +99,7 @@ func (n *Node) CPUs() (CPUs, error) {
 	return cpus, nil
 }
 
-// Memory reads /proc/meminfo, and returns the memory in use and MemTotal.
+// Memory reads /proc/meminfo, and returns the memory in use and MemTotal, in bytes.
 func (n *Node) Memory() (*sample.Memory, int64, error) {
 	text, err := n.read(n.procRoot, "meminfo")
 	if err != nil {

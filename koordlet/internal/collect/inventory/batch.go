@@ -10,13 +10,14 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 )
 
-// BatchTerm is one term of the sum that gives the usage of batch work (QoS class BE): a cgroup's usage, added or
-// subtracted.
+// BatchTerm is one term of the sum that gives the usage of batch work (extension.QoSBE, which runs on what other pods
+// leave unused): a cgroup's usage, added or subtracted.
 type BatchTerm struct {
 	Cgroup cgroup.Path
 	// Sign is 1 or -1.
 	Sign float64
-	// Pod or HostApp says whose cgroup it is. Both are empty for the besteffort cgroup.
+	// Pod or HostApp (a process outside Kubernetes that the NodeSLO lists) says whose cgroup it is. Both are empty for
+	// the besteffort cgroup.
 	Pod     types.UID
 	HostApp string
 }
@@ -46,7 +47,8 @@ func (s *Snapshot) BatchTerms() []BatchTerm {
 	return terms
 }
 
-// ThresholdsEnabled reports whether the NodeSLO enables resourceUsedThresholdWithBE, and kubepods exists.
+// ThresholdsEnabled reports whether kubepods exists and the NodeSLO enables resourceUsedThresholdWithBE: the usage
+// thresholds at which batch work is throttled and evicted.
 func (s *Snapshot) ThresholdsEnabled() bool {
 	return *s.SLO.ResourceUsedThresholdWithBE.Enable && s.CgroupLayout.Kubepods != ""
 }

@@ -96,9 +96,9 @@ func NewSnapshot(cgroups Cgroups, machine Machine, known Objects, previous *Snap
 	return s
 }
 
-// undeclaredApps treats every other cgroup in besteffort, such as YARN's, as a host application (a process outside
-// Kubernetes) of QoS class BE. If their usage counted as the system's, it would shrink the batch capacity that they run
-// on.
+// undeclaredApps treats every cgroup in besteffort that is neither a pod's nor declared in the NodeSLO, such as YARN's,
+// as a host application (a process outside Kubernetes) that is batch work (extension.QoSBE). If their usage counted as
+// the system's, it would shrink the batch resources that the node offers, which they run on.
 func undeclaredApps(mount cgroup.Mount, layout cgroup.Layout, declared []HostApp) (apps []HostApp) {
 	if layout.Kubepods == "" {
 		return nil
@@ -143,6 +143,7 @@ func matchContainers(pod *corev1.Pod, children []cgroup.Path) (containers []Cont
 	return containers, others
 }
 
+// nodeInfoOf gathers what the container runtime hooks need to know about the node.
 func nodeInfoOf(
 	machine Machine, object *corev1.Node, mount cgroup.Mount, layout cgroup.Layout,
 ) (node hooks.Node, problems []error) {

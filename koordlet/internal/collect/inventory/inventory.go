@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// debounce lets a burst of changes make one snapshot.
+	// debounce is how long to wait after a change, so that a burst of them makes one snapshot.
 	debounce = 50 * time.Millisecond
 	// nodeSLOTimeout is how long to wait for the NodeSLO informer to sync once those of the pods and the node have. It
 	// never does if the CRD is not installed, and then the NodeSLO's defaults apply.
@@ -134,8 +134,8 @@ func (inv *Inventory) Watch(ctx context.Context, client *apiclient.Client) {
 // Refresh makes a snapshot now.
 func (inv *Inventory) Refresh() *Snapshot { return inv.refresh(nil) }
 
-// Fetch makes a snapshot with a pod that the current one lacks. The kubelet's watch can be ahead of ours, so Fetch gets
-// the pod from the API server if the informer lacks it.
+// Fetch makes a snapshot that includes a pod that the current one lacks. The kubelet's watch can be ahead of ours, so
+// Fetch gets the pod from the API server if the informer lacks it.
 func (inv *Inventory) Fetch(ctx context.Context, namespace, name string, uid types.UID) (*Snapshot, error) {
 	if snapshot := inv.Refresh(); snapshot.Pod(uid) != nil {
 		return snapshot, nil

@@ -26,7 +26,7 @@ type Snapshot struct {
 	// Node and Metric are nil until known. Metric has no status.
 	Node   *corev1.Node
 	Metric *slo.NodeMetric
-	// SLO has its defaults filled in.
+	// SLO is the spec of the node's NodeSLO (its colocation settings), with its defaults filled in.
 	SLO slo.NodeSLOSpec
 
 	Machine
@@ -35,7 +35,8 @@ type Snapshot struct {
 	// Pods is in order of namespace and name. It leaves out finished pods whose cgroups are gone.
 	Pods     []*Pod
 	HostApps []HostApp
-	// NodeInfo is what package hooks needs to know about the node, CPU pools included.
+	// NodeInfo is what the container runtime hooks need to know about the node, such as which CPUs each QoS class may
+	// use.
 	NodeInfo hooks.Node
 	// Problems lists what was left out of the node's annotations and settings, and why.
 	Problems []error
@@ -51,11 +52,11 @@ type Machine struct {
 	KubeletConfig kubelet.Config
 }
 
-// Pod is a pod's object, trimmed, with its cgroups.
+// Pod is a pod's object, with only the fields that trimPod keeps, and its cgroups.
 type Pod struct {
 	*corev1.Pod
-	// Info is what package hooks needs to know about the pod. Its UID is the kubelet's, which for a static pod is not
-	// the mirror pod's.
+	// Info is what the container runtime hooks need to know about the pod. Its UID is the kubelet's, which for a static
+	// pod is not the mirror pod's.
 	Info *hooks.Pod
 	// Cgroup is "" until the kubelet makes it.
 	Cgroup cgroup.Path

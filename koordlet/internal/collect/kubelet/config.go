@@ -102,6 +102,7 @@ func isTrusted(process string) bool {
 	return ours && outermost
 }
 
+// newFlags returns a flag set that parses as the kubelet's does, and ignores the flags that it is not given.
 func newFlags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("kubelet", pflag.ContinueOnError)
 	flags.ParseErrorsAllowlist.UnknownFlags = true
@@ -169,7 +170,7 @@ func configOf(process string, args []string) (Config, error) {
 // pairsFlag is a list of key=value. As in the kubelet, its first use replaces the file's value and later ones add to it.
 type pairsFlag struct {
 	pairs *map[string]string
-	// separator stands in place of the equals sign.
+	// separator is what stands between a key and its value. Empty means "=".
 	separator string
 	used      bool
 }

@@ -8,7 +8,7 @@ import (
 	"headroom.dev/headroom/apis/strictjson"
 )
 
-// Signal names something of which the kubelet keeps an amount available, by evicting pods.
+// Signal is one of the kubelet's eviction signals.
 type Signal string
 
 const (
@@ -37,8 +37,8 @@ func (c *Config) fillEvictionDefaults() {
 	}
 }
 
-// EvictionThreshold returns the amount under which the kubelet acts on a signal: the higher of the hard and the soft
-// threshold, since a soft one taints the node at once. It is 0 for none.
+// EvictionThreshold returns the available amount, in capacity's unit, under which the kubelet acts on a signal: the
+// higher of the hard and the soft threshold, since a soft one taints the node at once. It is 0 for none.
 func (c Config) EvictionThreshold(signal Signal, capacity int64) int64 {
 	if c.EvictionHard == nil {
 		c.fillEvictionDefaults()
@@ -46,7 +46,8 @@ func (c Config) EvictionThreshold(signal Signal, capacity int64) int64 {
 	return max(threshold(c.EvictionHard[string(signal)], capacity), threshold(c.EvictionSoft[string(signal)], capacity))
 }
 
-// threshold reads a quantity or a percentage. The kubelet takes 100% for none, and does not start with anything else.
+// threshold reads a quantity, or a percentage of capacity. The kubelet treats 100% as no threshold, and refuses to
+// start with a malformed one.
 func threshold(text string, capacity int64) int64 {
 	if number, relative := strings.CutSuffix(text, "%"); relative {
 		percent, err := strconv.ParseFloat(number, 64)

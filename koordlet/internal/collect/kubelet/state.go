@@ -22,7 +22,8 @@ const maxFileBytes = 4 << 20
 
 // CPUState is the CPU manager's checkpoint.
 type CPUState struct {
-	// Static says that the kubelet pins containers, and rewrites every other container's cpuset.
+	// Static says that the CPU manager's policy is static: the kubelet pins containers, and rewrites every other
+	// container's cpuset.
 	Static bool
 	// Exclusive is the CPUs that the kubelet gave to each pod's containers.
 	Exclusive map[types.UID]cpuset.CPUSet
@@ -62,8 +63,8 @@ func parseCPUState(data []byte) (CPUState, error) {
 		PodEntries map[types.UID]struct {
 			CPUSet extension.CPUSet `json:"cpuSet"`
 		} `json:"podEntries"`
-		// Data contains all of the above, as JSON, in the fourth version. The kubelet repeats only some outside it, and
-		// means to stop.
+		// Data contains all of the above, as JSON, in version 4 of the checkpoint. The kubelet repeats only some of the
+		// fields outside it, and plans to stop doing so.
 		Data string `json:"data"`
 	}
 	err := json.Unmarshal(data, &checkpoint)

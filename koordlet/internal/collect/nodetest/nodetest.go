@@ -22,8 +22,8 @@ import (
 // Kubepods is where a Tree keeps pods.
 const Kubepods cgroup.Path = "/kubepods"
 
-// Decode reads YAML in which $qos, $status, $cpu and $memory stand for the class label,
-// the allocation annotation and the batch resources.
+// Decode reads YAML in which $qos, $status, $cpu and $memory stand for extension.LabelQoSClass,
+// AnnotationResourceStatus, BatchCPU and BatchMemory.
 func Decode[T any](t testing.TB, text string) *T {
 	t.Helper()
 	text = strings.NewReplacer("$qos", extension.LabelQoSClass, "$status", extension.AnnotationResourceStatus,
@@ -35,7 +35,7 @@ func Decode[T any](t testing.TB, text string) *T {
 	return value
 }
 
-// Pod returns a running pod whose UID is its name, and whose containers' IDs are theirs.
+// Pod decodes a running pod. Its UID is its name, and each container's ID is the container's name.
 func Pod(t testing.TB, name, text string) *corev1.Pod {
 	t.Helper()
 	pod := Decode[corev1.Pod](t, text)
@@ -91,7 +91,7 @@ func Fixture(t testing.TB, version cgroup.Version, extra ...string) *Tree {
 	return tree.open(root)
 }
 
-// Kernel returns this machine's cgroup v2 tree. It is for a throw-away guest.
+// Kernel returns this machine's cgroup v2 tree. It is for a disposable virtual machine.
 func Kernel(t testing.TB) *Tree {
 	t.Helper()
 	kernel := cgrouptest.Whole(t)
@@ -130,7 +130,8 @@ func (tree *Tree) Make(p cgroup.Path) {
 	}
 }
 
-// Start makes a pod's cgroups as the kubelet and the runtime would with no hook, a sandbox among them.
+// Start makes a pod's cgroups as the kubelet and the runtime would without the koordlet's hooks, the sandbox's
+// included.
 func (tree *Tree) Start(pod *corev1.Pod) {
 	p, info := CgroupOf(pod), hooks.ReadPod(pod)
 	tree.Make(p.Child("sandbox"))

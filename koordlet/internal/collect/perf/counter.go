@@ -15,10 +15,10 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// descriptorsPerCPU is what one cgroup costs on each CPU.
+// descriptorsPerCPU is how many file descriptors it takes to count one cgroup on one CPU.
 const descriptorsPerCPU = 2
 
-// Events names the two counters of a group.
+// Events names the two perf events to count, by perf_event_attr's type and config.
 type Events struct {
 	Type                 uint32
 	Cycles, Instructions uint64
@@ -37,13 +37,15 @@ type Counter struct {
 
 // group is one CPU's two events, which the kernel schedules together: multiplexing cannot skew their ratio.
 type group struct {
-	leader, member int
+	leader, member int // file descriptors, of cycles and of instructions
 	last           reading
 }
 
+// reading is a group's running totals. enabled and running are nanoseconds.
 type reading struct{ enabled, running, cycles, instructions uint64 }
 
-// Dir is the directory that names a cgroup to perf: in the v2 hierarchy, unless perf_event has one of its own.
+// Dir returns the directory by which perf_event_open identifies a cgroup: in the v2 hierarchy, unless the perf_event
+// controller is mounted on v1.
 func Dir(mount cgroup.Mount, path cgroup.Path) string {
 	unified, hasUnified := mount.UnifiedDir(path)
 	if hasUnified && unix.Access(mount.Dir(cgroup.PerfEvent, cgroup.Root), unix.F_OK) != nil {
@@ -114,8 +116,8 @@ func (g group) close() {
 	_ = unix.Close(g.leader)
 }
 
-// Read returns the rates since the last Read, or since Open. It is nil if the cgroup ran while nothing was counting, or
-// did not run.
+// Read returns the rates since the last Read, or since Open. It is nil if the cgroup did not run, or ran only while
+// other users had the hardware counters.
 func (c *Counter) Read(now time.Time) *sample.CPI {
 	cpi := sample.CPI{At: now}
 	seconds := now.Sub(c.readAt).Seconds()
@@ -139,7 +141,8 @@ func (c *Counter) Read(now time.Time) *sample.CPI {
 	return &cpi
 }
 
-// scale estimates what would have been counted between two readings, had the group never lost the counters to others.
+// scale corrects for multiplexing: it estimates the counts between two readings as if the group had had the hardware
+// counters all the time.
 func scale(last, next reading) (cycles, instructions float64) {
 	if next.running <= last.running || next.enabled < last.enabled || next.cycles < last.cycles ||
 		next.instructions < last.instructions {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// opensPerRound bounds the descriptors opened in one round, each of which interrupts a CPU.
+	// opensPerRound bounds the descriptors opened in one call of Round, each of which interrupts a CPU.
 	opensPerRound = 256
 	// maxAge is how long a cgroup that waits for its next turn keeps its last value.
 	maxAge = 10 * time.Minute
@@ -33,9 +33,10 @@ type Rotation struct {
 	turns  map[string]*turn
 }
 
+// turn is one cgroup's state in the rotation.
 type turn struct {
 	counter  *Counter // nil while waiting
-	openedIn int      // the round
+	openedIn int      // the round in which it last began to be counted
 	latest   *sample.CPI
 }
 

@@ -19,14 +19,14 @@ func NewReader(keepOpen int) *Reader {
 	return &Reader{buffer: make([]byte, 4096), descriptorsLeft: keepOpen}
 }
 
-// File is a file's place in a Reader. The zero File is not open.
+// File is a file that a Reader may keep open. The zero File is not open.
 type File struct {
 	fd   int32
 	open bool
 }
 
-// Read returns a file's content, which is valid until the next Read. It calls path only if it has to open the file.
-// The kernel must produce the whole file in one read, as it does all but lists such as cgroup.procs.
+// Read returns a file's content, which is valid until the next Read. It calls path only if it has to open the file. The
+// kernel must produce the whole file in one read, as it does for all but lists such as cgroup.procs.
 func (r *Reader) Read(f *File, path func() string) ([]byte, error) {
 	if f.open {
 		if data, err := r.readAll(int(f.fd)); err == nil {
@@ -68,8 +68,8 @@ func (r *Reader) readAll(fd int) ([]byte, error) {
 	}
 }
 
-// ReadFile is os.ReadFile in half the system calls: that one registers each cgroup file with the poller, and asks for
-// its size.
+// ReadFile is os.ReadFile with half the system calls: os.ReadFile registers each cgroup file with Go's network poller,
+// and asks for its size.
 func ReadFile(name string) ([]byte, error) {
 	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {

@@ -27,6 +27,7 @@ func Stall(text []byte, counters *Counters, now time.Time) *sample.Stall {
 	line := func(rate, average float64, total uint64) sample.StallTime {
 		return sample.StallTime{Share: min(rate/1e6, 1), Avg10: average, Total: time.Duration(total) * time.Microsecond}
 	}
+	// One allocation serves both the Stall and what its Full points to.
 	both := &struct {
 		sample.Stall
 		full sample.StallTime
@@ -37,6 +38,7 @@ func Stall(text []byte, counters *Counters, now time.Time) *sample.Stall {
 	return &both.Stall
 }
 
+// pressureLine returns avg10 as a share from 0 to 1, and the total in microseconds.
 func pressureLine(line []byte, kind string) (avg10 float64, total uint64, ok bool) {
 	word, rest := Field(line)
 	if string(word) != kind {

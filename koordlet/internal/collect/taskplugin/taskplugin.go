@@ -25,7 +25,7 @@ import (
 const (
 	listInterval  = 2 * time.Second
 	pluginTimeout = time.Second
-	// maxTimeouts is how many timeouts in a row a plugin's last list outlives.
+	// maxTimeouts is how many calls in a row may time out before a plugin's last list is dropped.
 	maxTimeouts = 2
 	// maxUsage is above any machine's resources, and keeps sums from overflowing.
 	maxUsage = 1 << 46

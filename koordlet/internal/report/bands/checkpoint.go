@@ -14,11 +14,12 @@ import (
 
 const (
 	checkpointName = "forecast.bin"
-	// maxCheckpoint has room for 4,000 pods.
+	// maxCheckpoint, in bytes, has room for 4,000 pods.
 	maxCheckpoint = 64 << 20
 )
 
-// restore never fails: without a history the pods count at their requests, which is safe.
+// restore loads the checkpoint. It never fails: a pod without a history is forecast to use all that it requests, which
+// is safe.
 func (t *Tracker) restore() {
 	histories, err := readCheckpoint(t.path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -14,32 +14,35 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 )
 
-// result is the NodeMetric's status.bands, in millicores and bytes: what the prod pods (those of the highest priority
-// class) request, use, and are forecast to use at their peak.
+// result is the NodeMetric's status.bands, in millicores and bytes: what the prod pods (extension.PriorityProd, the
+// class of ordinary services) request, use, and are forecast to use at their peak.
 type result struct {
 	node        string
 	cpu, memory resourceBands
-	risk        forecast.Risk
-	history     time.Duration
+	risk        forecast.Risk // the accepted chance, in percent, that usage exceeds a forecast peak
+	history     time.Duration // the longest usage history among the pods
 }
 
 // resourceBands is those amounts for one resource.
 type resourceBands struct {
-	// limit is the sum of the requests. The API calls it so, and calls the part above a peak a reservation.
-	limit, usage        float64
+	// limit is the sum of the requests, not of the limits: the name is the API's.
+	limit, usage float64
+	// shortPeak and longPeak are the forecast peaks within forecast.ShortTerm and forecast.LongTerm.
 	shortPeak, longPeak float64
 	// systemPeak is the long-term peak of what runs outside pods.
 	systemPeak, allocatable float64
 }
 
+// shortReservation and longReservation are what is requested above each peak. The API calls that a reservation; it has
+// nothing to do with the Reservation object.
 func (b resourceBands) shortReservation() float64 { return max(b.limit-b.shortPeak, 0) }
 func (b resourceBands) longReservation() float64  { return max(b.limit-b.longPeak, 0) }
 
-// prodPeak includes the system, as in Koordinator.
+// prodPeak is the long-term peak of the prod pods and of what runs outside pods, together.
 func (b resourceBands) prodPeak() float64 { return b.longPeak + b.systemPeak }
 
-// reclaimable is what is forecast to stay unused in the long term, capped by what the node really has: with resource
-// amplification the requests add up to more than that.
+// reclaimable is what is forecast to stay unused in the long term, capped by what the node really has. The requests add
+// up to more than that where its allocatable is scaled up (extension.AnnotationAmplificationRatio).
 func (b resourceBands) reclaimable() float64 {
 	return max(min(b.longReservation(), b.allocatable-b.prodPeak()), 0)
 }
@@ -59,7 +62,7 @@ func (g *group) add(request int64, usage float64, history *forecast.History) {
 func (g *group) forecast(system *forecast.History, allocatable int64, now time.Time, risk forecast.Risk) resourceBands {
 	peaks := forecast.Fit(g.members, now).Peaks(risk)
 	b := g.resourceBands
-	// A surge takes minutes to show fully in the history's last step.
+	// The history is kept in steps of minutes, so a sudden rise shows late in it. A peak is at least the current usage.
 	b.shortPeak, b.longPeak = math.Ceil(max(peaks.ShortTerm, b.usage)), math.Ceil(max(peaks.LongTerm, b.usage))
 	b.systemPeak = math.Ceil(forecast.Fit([]forecast.Member{{History: system}}, now).Peaks(risk).LongTerm)
 	b.allocatable = float64(allocatable)
@@ -82,7 +85,7 @@ func decide(snapshot *inventory.Snapshot, pods map[types.UID]*podHistory, now ti
 		request, tracked := extension.PodRequest(pod.Pod, extension.Native), historyOf(pod.Info.UID)
 		cpuHistory := &tracked.history.CPU
 		if extension.ExplicitQoS(pod.Pod) == extension.QoSLSE {
-			cpuHistory = nil // nobody else may run on its CPUs, however idle
+			cpuHistory = nil // an LSE pod's CPUs are closed to all others, so it counts at its full request
 		}
 		cpu.add(request.MilliCPU, tracked.milliCPU, cpuHistory)
 		memory.add(request.Memory, tracked.memory, &tracked.history.Memory)

@@ -11,8 +11,9 @@ type collector struct {
 	prod, peak, reclaimable, byPriority *prometheus.Desc
 }
 
-// Metrics exports the NodeMetric's status.bands (requests, usage and forecast peaks) as last reported, under
-// Koordinator's metric names.
+// Metrics exports the NodeMetric's status.bands as last reported, under Koordinator's metric names: the requests, usage
+// and forecast peaks of the prod pods (extension.PriorityProd). What they can spare is offered as extension.MidCPU and
+// MidMemory.
 func (t *Tracker) Metrics() prometheus.Collector {
 	describe := func(name, help, label string) *prometheus.Desc {
 		return prometheus.NewDesc("koordlet_node_"+name, help, []string{"node", label, "resource", "unit"}, nil)

@@ -1,6 +1,6 @@
-// Package bands keeps the usage history of the node's prod pods (those of the highest priority class), and fills in the
-// NodeMetric's status.bands: their requests, their usage, and what they are forecast to leave unused in the short and
-// the long term.
+// Package bands keeps the usage history of the node's prod pods (extension.PriorityProd, the class of ordinary
+// services), and fills in the NodeMetric's status.bands: their requests, their usage, and what they are forecast to
+// leave unused in the short and the long term.
 package bands
 
 import (
@@ -44,7 +44,7 @@ type Tracker struct {
 // podHistory is one pod's history and current usage, in millicores and bytes.
 type podHistory struct {
 	history *forecast.Usage
-	// measured is zero until this process has seen the pod.
+	// measured is when the pod was last sampled. It is zero for a pod known only from the checkpoint.
 	measured         time.Time
 	milliCPU, memory float64
 }
@@ -59,7 +59,7 @@ func New(log *slog.Logger, stateDir string, snapshot func() *inventory.Snapshot)
 	return t
 }
 
-// Run records samples until ctx ends. It saves a checkpoint at each step of the history, and on leaving.
+// Run records samples until ctx ends. It saves a checkpoint every forecast.Step, and before it returns.
 func (t *Tracker) Run(ctx context.Context, samples *sample.Feed) {
 	defer t.save()
 	var saved time.Time
@@ -95,7 +95,7 @@ func (t *Tracker) record(uid types.UID, at time.Time, usage *sample.Usage) {
 		tracked = &podHistory{history: &forecast.Usage{}}
 		t.pods[uid] = tracked
 	}
-	// After a pause, or the first time, the old level has no weight left.
+	// An exponential moving average. After a long gap, or for the first sample, the old value has no weight.
 	oldWeight := math.Exp(-at.Sub(tracked.measured).Abs().Seconds() / smoothing.Seconds())
 	tracked.milliCPU = oldWeight*tracked.milliCPU + (1-oldWeight)*1000*usage.CPU.Cores
 	tracked.memory, tracked.measured = float64(usage.Memory.WithoutCache), at
@@ -130,7 +130,8 @@ func (t *Tracker) Contribute(status *slo.NodeMetricStatus) {
 	t.reported.writeTo(status)
 }
 
-// risk returns forecastRiskPercent, or the last valid one. It locks t.mu.
+// risk returns forecastRiskPercent (the accepted chance that usage exceeds a forecast peak), or its last valid value.
+// It locks t.mu.
 func (t *Tracker) risk(metric *slo.NodeMetric) forecast.Risk {
 	if metric == nil || metric.Spec.CollectPolicy == nil || metric.Spec.CollectPolicy.ForecastRiskPercent == nil {
 		return forecast.DefaultRisk

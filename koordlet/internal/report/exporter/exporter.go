@@ -1,5 +1,5 @@
-// Package exporter shows the latest sample to Prometheus. It keeps nothing between scrapes, so a pod's series go with
-// the pod.
+// Package exporter shows the latest sample to Prometheus. It keeps nothing between scrapes, so a pod's series disappear
+// when the pod does.
 package exporter
 
 import (
@@ -28,6 +28,7 @@ type Exporter struct {
 
 	startTime, condition, diskBusy, linkSpeed       family
 	gpuHealthy, gpuMemory, gpuUsed, gpuBusy, podGPU family
+	// lentRequests and lentLimits are of the batch and mid resources; see emitLent.
 	appUsage, allocatable, lentRequests, lentLimits family
 }
 
@@ -43,7 +44,7 @@ func New(samples *sample.Feed, current func() *inventory.Snapshot) *Exporter {
 	e.class = newUsageFamilies(c, "qos", false, "qos")
 	e.kubepods = newUsageFamilies(c, "kubepods", true, "cgroup")
 	e.pod = newUsageFamilies(private, "pod", true, pod...)
-	e.pod.throttledSeconds = family{} // a pod reports its worst cgroup's, which varies, so it is no counter
+	e.pod.throttledSeconds = family{} // a pod reports its most throttled cgroup, which varies, so the total could fall
 	e.container = newUsageFamilies(private, "container", true, container...)
 	e.app = newUsageFamilies(c, "host_application", true, "host_application_name")
 	e.disk = usageFamilies{
@@ -183,7 +184,8 @@ func (e *Exporter) collectDevices(node emitter, s *sample.Sample) {
 	}
 }
 
-// emitLent emits the lent resources in a list: the batch and mid extended resources, such as kubernetes.io/batch-cpu.
+// emitLent emits the lent resources in a list: the extended resources, such as extension.BatchCPU and MidCPU, through
+// which a node offers what its pods request but do not use.
 func emitLent(s emitter, f family, list corev1.ResourceList) {
 	for name, unit := range map[corev1.ResourceName]string{
 		extension.BatchCPU: "integer", extension.MidCPU: "integer",

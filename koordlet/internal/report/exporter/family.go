@@ -38,11 +38,11 @@ func (c *catalog) counter(name, help string, labels ...string) family {
 	return f
 }
 
-// emitter is a scrape's output, and the labels that come before a family's own. A scrape has all its series in memory
-// at once, so those of one emitter share their labels.
+// emitter sends series to a scrape, with the label values that they all begin with. A scrape has all its series in
+// memory at once, so those of one emitter share these labels.
 type emitter struct {
 	out    chan<- prometheus.Metric
-	labels []*dto.LabelPair // named by the first family to use them
+	labels []*dto.LabelPair // their names are filled in by the first emit
 }
 
 func (s emitter) with(values ...string) emitter {

@@ -7,7 +7,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// usageFamilies is the metric families of one kind of thing measured, such as pods.
+// Hot memory was used recently, and cold memory was not. psi is pressure stall information, and cpi is cycles per
+// instruction.
 type usageFamilies struct {
 	cores, memory, memoryWithCache, memoryWithHotCache, workingSet, cold family
 	throttled, psi, cpi, diskBytes, diskOperations, traffic              family

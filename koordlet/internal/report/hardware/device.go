@@ -10,7 +10,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
-// describeDevices returns our part of the node's Device. An empty label is one that must be absent.
+// describeDevices returns the koordlet's fields of the node's Device object. A label with an empty value is to be
+// removed.
 func describeDevices(devices *sample.Devices) *scheduling.Device {
 	object := &scheduling.Device{Spec: scheduling.DeviceSpec{Devices: devices.List}}
 	object.Labels = map[string]string{

@@ -64,7 +64,8 @@ func (p *Publisher) Run(ctx context.Context, client *kube.Client) {
 	var modelErr error
 	for ctx.Err() == nil {
 		snapshot := p.options.Inventory()
-		// Pools worked out from only some of the pods would offer CPUs that are taken.
+		// The shared CPU pools are the CPUs that no pod has exclusively. Worked out from only some of the pods, they
+		// would include CPUs that are taken.
 		if snapshot.Synced && snapshot.Node != nil {
 			if snapshot.Topology != machine { // read again each minute, and on hotplug
 				machine = snapshot.Topology

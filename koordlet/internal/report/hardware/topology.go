@@ -19,7 +19,8 @@ import (
 	"headroom.dev/headroom/koordlet/internal/collect/kubelet"
 )
 
-// describeTopology returns our part of the node's NodeResourceTopology. An empty annotation is one that must be absent.
+// describeTopology returns the koordlet's fields of the node's NodeResourceTopology. An annotation with an empty value
+// is to be removed.
 func describeTopology(snapshot *inventory.Snapshot, model topology.Model) *nrt.NodeResourceTopology {
 	machine, info := snapshot.Topology, snapshot.NodeInfo
 	var cpus extension.CPUTopology
@@ -66,6 +67,7 @@ func encode[T any](value T) string {
 	return string(data)
 }
 
+// pools splits a pool (a set of CPUs that pods share) by socket and NUMA node.
 func pools(machine *topology.Topology, pool cpuset.CPUSet) (entries []extension.CPUSharedPool) {
 	sockets := machine.Sockets()
 	for _, zone := range machine.Nodes {
@@ -122,7 +124,8 @@ func topologyPolicy(config kubelet.Config) string {
 
 func zoneName(id int) string { return fmt.Sprintf("node-%d", id) }
 
-// zones counts as allocatable what pods may be given, and as available the CPUs that no pod has exclusively.
+// zones returns a zone for each NUMA node. Its allocatable CPUs are those that pods may be given, and its available
+// ones are those that no pod has exclusively.
 func zones(snapshot *inventory.Snapshot) nrt.ZoneList {
 	info, nodes := snapshot.NodeInfo, snapshot.Topology.Nodes
 	reserved := info.UnpooledCPUs().Union(info.KubeletReserved)
@@ -158,8 +161,8 @@ func zones(snapshot *inventory.Snapshot) nrt.ZoneList {
 	return list
 }
 
-// mergeTopology puts our part into the stored object, and keeps what others have added, such as each zone's batch
-// resources.
+// mergeTopology puts the koordlet's fields into the stored object, and keeps what others have added, such as each
+// zone's extension.BatchCPU.
 func mergeTopology(stored, ours *nrt.NodeResourceTopology) {
 	stored.Annotations = mergeKeys(stored.Annotations, ours.Annotations)
 	merged := ours.Zones.DeepCopy()

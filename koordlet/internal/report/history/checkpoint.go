@@ -20,7 +20,7 @@ const (
 )
 
 type header struct {
-	SavedAt    time.Duration // after the epoch
+	SavedAt    time.Duration // after History.epoch
 	Wall       int64         // the same moment, in Unix nanoseconds
 	RawSamples uint32
 	Series     uint32
@@ -28,7 +28,7 @@ type header struct {
 
 type seriesHeader struct {
 	Kind    Kind
-	Name    uint16 // its length
+	Name    uint16 // the length of the name that follows, in bytes
 	Buckets uint8
 }
 

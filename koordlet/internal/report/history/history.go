@@ -12,7 +12,8 @@ import (
 // MaxWindow is the longest window, for averages and for percentiles.
 const MaxWindow = 12 * time.Hour
 
-// bucketsPerWindow sets how closely an average follows its window: it covers at least nine tenths of it.
+// bucketsPerWindow is how many time buckets an averaging window is split into. The oldest is dropped whole, so an
+// average covers at least nine tenths of its window.
 const bucketsPerWindow = 10
 
 // Kind is what a series measures.
@@ -20,13 +21,13 @@ type Kind uint8
 
 // The kinds of series. Checkpoints store them by number.
 const (
-	Node Kind = iota
-	System
+	Node   Kind = iota
+	System      // what runs outside pods
 	NUMANode
-	NUMASystem
-	Class
+	NUMASystem // System, on one NUMA node
+	Class      // the pods of one extension.QoSClass
 	Pod
-	HostApp
+	HostApp // a process outside Kubernetes that the NodeSLO lists
 )
 
 // Key names a series.
@@ -37,12 +38,12 @@ type Key struct {
 
 // History is an average for each series, and every sample of the node and the system (what runs outside pods).
 type History struct {
-	epoch  time.Time
+	epoch  time.Time // the time that all stored times count from
 	series map[Key]*series
 	raw    []rawSample
 }
 
-// series is buckets, oldest first. Its fields, a bucket's and a rawSample's are exported for encoding/binary.
+// series is one key's time buckets, oldest first. The fields of bucket and rawSample are exported for encoding/binary.
 type series []bucket
 
 type bucket struct {

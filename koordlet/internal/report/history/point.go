@@ -12,21 +12,21 @@ const (
 	CPU Field = iota
 	MemoryWithoutCache
 	MemoryWithCache
-	MemoryWithHotCache
+	MemoryWithHotCache // without the page cache that is cold
 	WorkingSet
-	Hot
-	Cold
+	Hot  // memory that was used recently
+	Cold // memory that has long gone untouched
 	CPUPressure
 	MemoryPressure
 	IOPressure
-	Throttled
+	Throttled // share of CFS periods
 	Cycles
 	Instructions
 	DiskRead
 	DiskWrite
 	DiskOperations
 	DiskBusy
-	Received
+	Received // network bytes
 	Transmitted
 	fieldCount
 )
@@ -34,7 +34,7 @@ const (
 // Point is a value for each field that has one.
 type Point struct {
 	values  [fieldCount]float64
-	present uint32
+	present uint32 // a bit for each Field
 }
 
 // Get returns a field's value, if it has one.

@@ -12,9 +12,9 @@ import (
 // rawFields is CPU and the three ways to count memory that nodeMemoryCollectPolicy chooses from.
 const rawFields = MemoryWithHotCache + 1
 
-// rawSample is one sample of the node and the system (what runs outside pods), not averaged. NaN is absent.
+// rawSample is one sample of the node and the system (what runs outside pods), not averaged. NaN marks a missing value.
 type rawSample struct {
-	At     time.Duration
+	At     time.Duration // after History.epoch
 	Values [System + 1][rawFields]float32
 }
 
@@ -40,7 +40,8 @@ func (h *History) rawSince(now time.Time, window time.Duration) []rawSample {
 // Distribution is the values of one field in a window, in ascending order.
 type Distribution []float32
 
-// Distribution returns the CPU or memory samples of Node or System in a window. It is empty until they cover half of it.
+// Distribution returns the CPU or memory samples of Node or System in a window. It is empty until the samples cover
+// half of the window.
 func (h *History) Distribution(kind Kind, f Field, now time.Time, window time.Duration) Distribution {
 	points := h.rawSince(now, window)
 	values := make(Distribution, 0, len(points))

@@ -80,8 +80,8 @@ func (i *Inspector) explain(snapshot *inventory.Snapshot, name inspect.PodName) 
 		for n := range report.Values {
 			report.Values[n].Container = containerAt(pod, report.Values[n].Cgroup)
 		}
-		if pod.Info.QoS == extension.QoSBE && pod.Cgroup != "" {
-			// Changes to batch's CPU limit are recorded for the node, not for each pod.
+		if pod.Info.QoS == extension.QoSBE && pod.Cgroup != "" { // batch work
+			// The CPU limit that batch pods share (suppression) is recorded for the node, not for each pod.
 			since := &metav1.MicroTime{Time: pod.Info.Admitted}
 			history = append(history, inspect.AuditFilter{Since: since, Kinds: []inspect.Kind{inspect.KindSuppression}})
 		}

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"headroom.dev/headroom/e2e/internal/sandbox"
 	"headroom.dev/headroom/internal/testenv"
@@ -24,6 +25,8 @@ type supplies struct {
 	// paths maps a program's name on the lab's PATH to the file.
 	paths   map[string]string
 	toolbox programs.Toolbox
+	// seccomp is whether runc has it.
+	seccomp bool
 }
 
 // Prepare does ahead of time the slow part of a machine's first Up, which is to install the programs.
@@ -58,10 +61,9 @@ func gather(ctx context.Context, options Options) (supplies, error) {
 			return supplies{}, fmt.Errorf("%w: it hides /run, /var/lib and /var/log, where %s is; move the source tree or set XDG_CACHE_HOME", ErrUnavailable, path)
 		}
 	}
-	if !hasSeccomp(ctx, paths[runc]) {
-		paths[plainRunc], paths[runc] = paths[runc], paths[helper]
-	}
-	return supplies{paths: paths, toolbox: toolbox}, nil
+	paths[realRunc], paths[editingRunc] = paths[runc], paths[helper]
+	delete(paths, runc)
+	return supplies{paths: paths, toolbox: toolbox, seccomp: hasSeccomp(ctx, paths[realRunc])}, nil
 }
 
 func ownPrograms(ctx context.Context, options Options) (map[string]string, error) {
@@ -84,7 +86,9 @@ func ownPrograms(ctx context.Context, options Options) (map[string]string, error
 	}
 	for _, name := range names {
 		paths[name] = filepath.Join(dir, name)
-		if _, missing := os.Stat(paths[name]); missing != nil || !prebuilt {
+		_, missing := os.Stat(paths[name])
+		// Another release's helper may not hide all that this tree's koordlet changes.
+		if missing != nil || !prebuilt || (name == helper && options.From != "") {
 			paths[name], stale = filepath.Join(root, "bin", name), append(stale, "bin/"+name)
 		}
 	}
@@ -115,7 +119,13 @@ func (s supplies) link(dir string) error {
 	for name, path := range s.paths {
 		err = errors.Join(err, os.Symlink(path, filepath.Join(dir, name)))
 	}
-	return err
+	if !s.seccomp {
+		return errors.Join(err, os.Symlink(s.paths[helper], filepath.Join(dir, runc)))
+	}
+	// No process may be forked while the script is open for writing, or running it could fail with ETXTBSY.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return errors.Join(err, os.WriteFile(filepath.Join(dir, runc), []byte(runcScript), 0o755))
 }
 
 func hasSeccomp(ctx context.Context, runcPath string) bool {

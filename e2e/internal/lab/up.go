@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -47,6 +48,9 @@ type Options struct {
 	Prebuilt bool
 	// From is a directory with the programs of another release of Headroom, whose manifest is then installed too.
 	From string
+	// ShareSISUtil lets the koordlet switch the machine's own SIS_UTIL, which is restored when the lab ends, even by
+	// SIGKILL. It changes the scheduling of everything on the machine, so only bench-colocation may set it.
+	ShareSISUtil bool
 	// Progress is told of each step as it begins.
 	Progress func(step string)
 }
@@ -73,7 +77,11 @@ func Up(ctx context.Context, options Options) (*Lab, error) {
 		return nil, err
 	}
 	options.Progress("Making private namespaces")
-	box, err := sandbox.Start(ctx, cmp.Or(options.Name, strings.ToLower(rand.Text()[:8])), supplies.paths[helper])
+	start := sandbox.Start
+	if options.ShareSISUtil {
+		start = sandbox.StartSharingSISUtil
+	}
+	box, err := start(ctx, cmp.Or(options.Name, strings.ToLower(rand.Text()[:8])), supplies.paths[helper])
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +123,19 @@ func (b *boot) run(ctx context.Context) error {
 	return nil
 }
 
+// checkSISUtilCovered catches a prebuilt helper that is too old to cover it.
+func (b *boot) checkSISUtilCovered() error {
+	var stat unix.Statfs_t
+	if !b.options.ShareSISUtil && unix.Statfs(b.Path(sandbox.SISUtilSysctl), &stat) == nil && stat.Type == unix.PROC_SUPER_MAGIC {
+		return fmt.Errorf("%s left %s uncovered: run make bin/lab", b.supplies.paths[helper], sandbox.SISUtilSysctl)
+	}
+	return nil
+}
+
 func (b *boot) configure(ctx context.Context) (err error) {
+	if err := b.checkSISUtilCovered(); err != nil {
+		return err
+	}
 	if err := errors.Join(os.Mkdir(b.planeDir(), 0o700), b.supplies.link(b.binDir()), b.Inside(setUpNetwork)); err != nil {
 		return err
 	}

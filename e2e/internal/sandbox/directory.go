@@ -48,11 +48,13 @@ func lockDir(dir string, how int) (*os.File, error) {
 	return file, nil
 }
 
+func lockParent() (*os.File, error) { return lockDir(parentDir, unix.LOCK_EX) }
+
 func createDir(name string) (lock *os.File, err error) {
 	if err := checkName(name); err != nil {
 		return nil, err
 	}
-	parent, err := lockDir(parentDir, unix.LOCK_EX)
+	parent, err := lockParent()
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +68,7 @@ func createDir(name string) (lock *os.File, err error) {
 }
 
 func removeUnlessLocked(ctx context.Context, name string) error {
-	parent, err := lockDir(parentDir, unix.LOCK_EX)
+	parent, err := lockParent()
 	if err != nil {
 		return err
 	}
@@ -88,7 +90,8 @@ func removeRemains(ctx context.Context, name string) error {
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	if err := removeCgroups(ctx, hierarchies); err != nil {
+	// Cgroups that will not go are no reason to leave the machine's setting changed.
+	if err := errors.Join(removeCgroups(ctx, hierarchies), restoreShared(dirOf(name))); err != nil {
 		return err
 	}
 	return os.RemoveAll(dirOf(name))

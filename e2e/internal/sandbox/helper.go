@@ -107,7 +107,11 @@ func runInit(name string) error {
 	if err != nil {
 		return err
 	}
-	if err := mountAll(dirOf(name), hierarchies); err != nil {
+	shared, err := loadShared(dirOf(name))
+	if err != nil {
+		return err
+	}
+	if err := mountAll(dirOf(name), hierarchies, shared); err != nil {
 		return err
 	}
 	if err := enterSystemCgroup(hierarchies); err != nil {

@@ -42,7 +42,7 @@ func (m *mounter) mount(source, target, kind string, flags uintptr, options stri
 	})
 }
 
-func mountAll(dir string, hierarchies []hierarchy) error {
+func mountAll(dir string, hierarchies []hierarchy, shared Setting) error {
 	var m mounter
 	m.mount("none", "/", "", unix.MS_REC|unix.MS_PRIVATE, "")
 	m.mount("proc", "/proc", "proc", 0, "")
@@ -54,6 +54,7 @@ func mountAll(dir string, hierarchies []hierarchy) error {
 	m.state(dir)
 	m.etc()
 	m.sysctls()
+	m.sisUtil(shared)
 	m.mount("none", "/", "", unix.MS_REC|unix.MS_SHARED, "")
 	return m.err
 }
@@ -130,10 +131,16 @@ func (m *mounter) sysctls() {
 		"vm/overcommit_memory": "1", "vm/panic_on_oom": "0", "kernel/panic": "10", "kernel/panic_on_oops": "1",
 		"kernel/keys/root_maxkeys": "1000000", "kernel/keys/root_maxbytes": "25000000",
 	} {
-		setting, private := filepath.Join("/proc/sys", name), filepath.Join("/run/sysctl", filepath.Base(name))
-		if _, err := os.Stat(setting); err == nil {
-			m.do(func() error { return os.WriteFile(private, []byte(value+"\n"), 0o644) })
-			m.mount(private, setting, "", unix.MS_BIND, "")
-		}
+		m.cover(filepath.Join("/proc/sys", name), value)
 	}
+}
+
+// cover puts a plain file over a sysctl, if the kernel has it.
+func (m *mounter) cover(sysctl, value string) {
+	if _, err := os.Stat(sysctl); err != nil {
+		return
+	}
+	private := filepath.Join("/run/sysctl", filepath.Base(sysctl))
+	m.do(func() error { return os.WriteFile(private, []byte(value+"\n"), 0o644) })
+	m.mount(private, sysctl, "", unix.MS_BIND, "")
 }

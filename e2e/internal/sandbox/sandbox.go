@@ -41,12 +41,27 @@ type Sandbox struct {
 // Start makes a sandbox that lasts until Remove or the end of this process. The helper is a program
 // that calls RunHelper first thing.
 func Start(ctx context.Context, name, helper string) (*Sandbox, error) {
+	return start(ctx, name, helper, func() Setting { return Setting{} })
+}
+
+// StartSharingSISUtil is Start for a sandbox whose processes can switch the machine's SIS_UTIL.
+// Whoever removes the sandbox restores the value, however its creator ended.
+func StartSharingSISUtil(ctx context.Context, name, helper string) (*Sandbox, error) {
+	return start(ctx, name, helper, ReadSISUtil)
+}
+
+// start reads the shared setting only after abandoned sandboxes have restored it.
+func start(ctx context.Context, name, helper string, readShared func() Setting) (*Sandbox, error) {
 	if err := removeAbandoned(ctx); err != nil {
 		return nil, err
 	}
 	lock, err := createDir(name)
 	if err != nil {
 		return nil, err
+	}
+	if err := recordShared(name, readShared()); err != nil {
+		lock.Close()
+		return nil, errors.Join(err, Remove(context.WithoutCancel(ctx), name))
 	}
 	lifeline, exited, err := startReaper(name, helper, lock)
 	lock.Close()

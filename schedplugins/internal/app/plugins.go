@@ -23,7 +23,8 @@ import (
 // plugins lists Headroom's plugins in the order in which they run, which is after the in-tree ones except where
 // RunsFirst says otherwise. Every profile has them all unless it disables some.
 //
-// Coscheduling runs first at PreFilter because ElasticQuota checks the PodsToPlace that Coscheduling sets in cycle.CommonState.
+// Coscheduling runs first at PreFilter because it lists the pods of a gang (pods that must start together) in
+// cycle.CommonState, and ElasticQuota checks that list.
 func plugins() []plugin {
 	return []plugin{
 		declare(reservationaware.New, config.Plugin{Name: reservationaware.Name}),
@@ -44,7 +45,8 @@ type plugin struct {
 	New func(context.Context, runtime.Object, fwk.Handle, *cluster.Cluster) (fwk.Plugin, error)
 }
 
-// declare joins a constructor to its declaration. Its result type tells where the plugin can run.
+// declare pairs a plugin's constructor with its entry for the configuration. The extension points at which the plugin
+// can run follow from the interfaces that the constructor's result implements.
 func declare[P fwk.Plugin](
 	build func(context.Context, runtime.Object, fwk.Handle, *cluster.Cluster) (P, error), declared config.Plugin,
 ) plugin {

@@ -30,7 +30,8 @@ func run(ctx context.Context, flags *upstream.Options, extra extraFlags) error {
 	if err != nil {
 		return fmt.Errorf("cannot find the API server: %w; outside a pod, pass --kubeconfig", err)
 	}
-	// Feature gates decide the defaults of the configuration, so the version is settled first.
+	// Feature gates decide the configuration's defaults, and depend on the emulated Kubernetes version. So that version
+	// is chosen first.
 	if err := matchServer(ctx, connection, flags); err != nil {
 		return err
 	}

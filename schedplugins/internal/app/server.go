@@ -59,7 +59,7 @@ func awaitServerVersion(ctx context.Context, connection *rest.Config) (release *
 			slog.Warn("waiting for the API server", "server", connection.Host, "error", err)
 			return false, nil
 		}
-		// Hosted clusters write minors such as "34+", which ParseMajorMinor accepts.
+		// Managed clusters report minor versions such as "34+", which ParseMajorMinor accepts.
 		if info.EmulationMinor != "" {
 			info.Major, info.Minor = info.EmulationMajor, info.EmulationMinor
 		}

@@ -6,7 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 )
 
-// Once is the arguments of a plugin whose profiles share one cache. The arguments that one profile gives apply to all.
+// Once is the arguments of a plugin that all profiles share one instance of. The arguments that one profile gives apply
+// to all.
 type Once[T any] struct {
 	Value T
 	given bool

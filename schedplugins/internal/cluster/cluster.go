@@ -1,5 +1,5 @@
-// Package cluster is what the plugins of all profiles share: watches on Headroom's kinds, the
-// state of each node, and the work that only the leader does.
+// Package cluster is what the plugins of all profiles share: watches on Headroom's custom resources, the state of each
+// node, and the work that only the leader does.
 //
 // Nothing is listed until this process leads, and no pod is scheduled until every watch and
 // handler has seen the whole first list. So state kept by a handler is rebuilt after any restart.
@@ -27,7 +27,7 @@ import (
 
 // Cluster is set up by plugins' constructors, which run one at a time.
 type Cluster struct {
-	// Scheduler is set after the constructors have run, and before any job does.
+	// Scheduler is set after the constructors have run, and before any job given to WhenLeading starts.
 	Scheduler *upstream.Scheduler
 	// Namespace is where the scheduler's leader election Lease is.
 	Namespace string
@@ -37,9 +37,9 @@ type Cluster struct {
 	informers  upstream.Informers
 	singletons map[reflect.Type]any
 
-	nodes              nodeTable
+	nodes              nodeTable // see AnyNodeHasCPUPolicy
 	nodesWithCPUPolicy atomic.Int64
-	history            atomic.Pointer[interference.History]
+	history            atomic.Pointer[interference.History] // see History
 }
 
 // New returns a Cluster that watches only nodes.
@@ -105,7 +105,7 @@ func (c *Cluster) WhenLeading(job func(context.Context)) {
 	c.informers.Jobs = append(c.informers.Jobs, job)
 }
 
-// CheckServed reports a watched kind that the API server lacks, which would otherwise be waited for in silence.
+// CheckServed reports a watched kind that the API server lacks, since its informer would otherwise wait for ever.
 func (c *Cluster) CheckServed(client discovery.DiscoveryInterface) error {
 	for resource := range c.informers.ByResource {
 		served, err := client.ServerResourcesForGroupVersion(resource.GroupVersion().String())

@@ -42,7 +42,7 @@ func TestMemoFollowsGenerationsAndNodeState(t *testing.T) {
 	check("unchanged", a, false, 1)
 	set(&placement.Devices{})
 	check("with new facts", a, true, 2)
-	check("another node in the same slot", nodeInfo{name: "b", generation: 1 + recentSlots}, false, 3)
+	check("another node in the same slot", nodeInfo{name: "b", generation: 1 + generationSlots}, false, 3)
 	check("pushed out of its slot", a, true, 3)
 
 	a.generation++

@@ -17,17 +17,17 @@ type Memo[T any] struct {
 	table  *nodeTable
 	index  int
 	derive func(node fwk.NodeInfo, nodeState *NodeState, previous *T) T
-	// recent finds a value by the NodeInfo's generation alone. Finding it by name takes several CPU cache misses, which
-	// for every node and pod came to a tenth of the scheduler's time.
-	recent [recentSlots]atomic.Pointer[memoized[T]]
+	// byGeneration is a hash table that finds a value by the NodeInfo's generation alone. Finding it by the node's name
+	// takes several CPU cache misses, which for every node and pod came to a tenth of the scheduler's time.
+	byGeneration [generationSlots]atomic.Pointer[memoized[T]]
 }
 
-// recentSlots keeps collisions, which only cost a search by name, rare at 5,000 nodes.
-const recentSlots = 1 << 16
+// generationSlots keeps collisions in Memo.byGeneration, which only cost a search by name, rare at 5,000 nodes.
+const generationSlots = 1 << 16
 
 type memoized[T any] struct {
 	generation int64
-	outdated   atomic.Bool
+	outdated   atomic.Bool // the NodeState has changed since value was derived
 	value      T
 }
 
@@ -40,7 +40,7 @@ func NewMemo[T any](c *Cluster, derive func(node fwk.NodeInfo, nodeState *NodeSt
 }
 
 func (m *Memo[T]) slot(generation int64) *atomic.Pointer[memoized[T]] {
-	return &m.recent[uint64(generation)%recentSlots]
+	return &m.byGeneration[uint64(generation)%generationSlots]
 }
 
 func (v *memoized[T]) validFor(generation int64) bool {
@@ -50,29 +50,29 @@ func (v *memoized[T]) validFor(generation int64) bool {
 // Of returns the value for a node, which must not be changed.
 func (m *Memo[T]) Of(node fwk.NodeInfo) *T {
 	generation := upstream.NodeVersion(node)
-	if recent := m.slot(generation).Load(); recent.validFor(generation) {
-		return &recent.value
+	if cached := m.slot(generation).Load(); cached.validFor(generation) {
+		return &cached.value
 	}
-	row := m.table.row(node.Node().Name)
-	last, _ := row.memos[m.index].Load().(*memoized[T])
+	entry := m.table.entry(node.Node().Name)
+	last, _ := entry.memos[m.index].Load().(*memoized[T])
 	if last.validFor(generation) {
 		return &last.value
 	}
 	if last == nil {
 		last = &memoized[T]{}
 	}
-	nodeState := row.nodeState.Load()
+	nodeState := entry.nodeState.Load()
 	next := &memoized[T]{generation: generation, value: m.derive(node, nodeState, &last.value)}
 	m.slot(generation).Store(next)
-	m.invalidate(row.memos[m.index].Swap(next))
-	// An update during derive may have looked at the row before next was in it.
-	if row.nodeState.Load() != nodeState || row.gone.Load() {
+	m.invalidate(entry.memos[m.index].Swap(next))
+	// An update during derive may have invalidated the node's entry before next was stored in it.
+	if entry.nodeState.Load() != nodeState || entry.removed.Load() {
 		m.invalidate(next)
 	}
 	return &next.value
 }
 
-func (m *Memo[T]) forget(row *row) { m.invalidate(row.memos[m.index].Load()) }
+func (m *Memo[T]) forget(entry *nodeEntry) { m.invalidate(entry.memos[m.index].Load()) }
 
 func (m *Memo[T]) invalidate(stored any) {
 	if old, ok := stored.(*memoized[T]); ok {
@@ -81,7 +81,7 @@ func (m *Memo[T]) invalidate(stored any) {
 	}
 }
 
-// PerPod is something read from each pod of a node.
+// PerPod caches a value for each pod of a node.
 type PerPod[T any] []struct {
 	pod   *corev1.Pod
 	Value T

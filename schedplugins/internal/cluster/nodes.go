@@ -12,46 +12,46 @@ import (
 
 // nodeTable has each node's state and memoized values. Reading takes no lock.
 type nodeTable struct {
-	rows  sync.Map // name to *row
-	write sync.Mutex
-	memos []interface{ forget(*row) }
+	entries sync.Map // node name to *nodeEntry
+	write   sync.Mutex
+	memos   []interface{ forget(*nodeEntry) }
 }
 
-// row is one node's entry in a nodeTable. gone means that it has been removed from the table.
-type row struct {
+// nodeEntry is one node's entry in a nodeTable.
+type nodeEntry struct {
 	nodeState atomic.Pointer[NodeState]
-	memos     []atomic.Value // as nodeTable.memos
-	gone      atomic.Bool
+	memos     []atomic.Value // one value for each of nodeTable.memos
+	removed   atomic.Bool    // the entry has been deleted from the table
 }
 
-func (t *nodeTable) row(name string) *row {
-	found, ok := t.rows.Load(name)
+func (t *nodeTable) entry(name string) *nodeEntry {
+	found, ok := t.entries.Load(name)
 	if !ok {
-		fresh := &row{memos: make([]atomic.Value, len(t.memos))}
+		fresh := &nodeEntry{memos: make([]atomic.Value, len(t.memos))}
 		fresh.nodeState.Store(&NodeState{})
-		found, _ = t.rows.LoadOrStore(name, fresh)
+		found, _ = t.entries.LoadOrStore(name, fresh)
 	}
-	return found.(*row)
+	return found.(*nodeEntry)
 }
 
 func (t *nodeTable) update(name string, change func(*NodeState)) {
 	t.write.Lock()
 	defer t.write.Unlock()
-	row := t.row(name)
-	nodeState := *row.nodeState.Load()
+	entry := t.entry(name)
+	nodeState := *entry.nodeState.Load()
 	change(&nodeState)
 	if nodeState == (NodeState{}) {
-		t.rows.Delete(name)
-		row.gone.Store(true)
+		t.entries.Delete(name)
+		entry.removed.Store(true)
 	}
-	row.nodeState.Store(&nodeState)
+	entry.nodeState.Store(&nodeState)
 	for _, memo := range t.memos {
-		memo.forget(row)
+		memo.forget(entry)
 	}
 }
 
-// watchNodes counts the nodes whose CPU or NUMA settings affect all pods, and drops the row of a deleted node that has
-// no NodeState.
+// watchNodes keeps the count behind AnyNodeHasCPUPolicy, and removes the entry of a deleted node once its NodeState is
+// empty.
 func (c *Cluster) watchNodes(nodes cache.SharedInformer) error {
 	hasPolicy := func(object any) bool {
 		node, ok := object.(*corev1.Node)
@@ -72,4 +72,4 @@ func (c *Cluster) watchNodes(nodes cache.SharedInformer) error {
 }
 
 // NodeState returns what is known of a node.
-func (c *Cluster) NodeState(node string) *NodeState { return c.nodes.row(node).nodeState.Load() }
+func (c *Cluster) NodeState(node string) *NodeState { return c.nodes.entry(node).nodeState.Load() }

@@ -21,7 +21,8 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/reservation"
 )
 
-// NodeState is what Headroom's objects say of one node. It is immutable; a field is nil if its object is absent.
+// NodeState is what Headroom's custom resources say of one node. It is immutable; a field is nil if its object is
+// absent.
 type NodeState struct {
 	Reports
 	Topology     *placement.Topology
@@ -35,7 +36,7 @@ type Reports struct {
 	Interference *interference.Report
 }
 
-// Stored replaces an object in an informer's store, and is what a queueing hint is given.
+// Stored is the parsed value that an informer keeps in place of a whole object. Queueing hints are given it too.
 type Stored[T any] struct {
 	metav1.ObjectMeta
 	Value T
@@ -105,8 +106,9 @@ func (c *Cluster) WatchDevices() (fwk.EventResource, error) {
 		placement.ReadDevices, func(state *NodeState, devices *placement.Devices) { state.Devices = devices })
 }
 
-// AnyNodeHasCPUPolicy reports whether some node has a NUMA policy, a CPU bind policy, or advertises more CPU than it
-// has. The answer may lag behind the scheduler's snapshot.
+// AnyNodeHasCPUPolicy reports whether some node has settings that affect even a pod that asks for nothing special: see
+// placement.NodePolicy.AffectsAllPods and Topology.HasKubeletNUMAPolicy. The answer may lag behind the scheduler's
+// snapshot.
 func (c *Cluster) AnyNodeHasCPUPolicy() bool { return c.nodesWithCPUPolicy.Load() > 0 }
 
 // adjustCount keeps a count of the objects that have some property, given whether one had it before and after a change.
@@ -118,7 +120,7 @@ func adjustCount(count *atomic.Int64, before, after bool) {
 	}
 }
 
-// layoutCache lets machines with identical hardware share one Layout, and spares the parsing of an unchanged one.
+// layoutCache lets machines with identical hardware share one Layout, and avoids parsing an unchanged one again.
 type layoutCache struct {
 	mutex   sync.Mutex
 	layouts map[string]*placement.Layout

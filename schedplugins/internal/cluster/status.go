@@ -31,8 +31,8 @@ type StatusWriter[Object kube.Object] struct {
 	// be, and leaves its argument alone.
 	Desired func() func(Object) Object
 
-	// last is the key at which the previous pass ran out of patches.
-	last string
+	// resumeAt is the key at which the previous pass reached patchesPerSecond, and the next one starts.
+	resumeAt string
 }
 
 // Run is a job for WhenLeading.
@@ -49,7 +49,7 @@ func (w *StatusWriter[Object]) Run(ctx context.Context) {
 func (w *StatusWriter[Object]) patchAll(ctx context.Context) (complete bool) {
 	keys, desired, budget := w.Store.ListKeys(), w.Desired(), patchesPerSecond
 	slices.Sort(keys)
-	start, _ := slices.BinarySearch(keys, w.last)
+	start, _ := slices.BinarySearch(keys, w.resumeAt)
 	complete = true
 	for _, key := range slices.Concat(keys[start:], keys[:start]) {
 		stored, exists, _ := w.Store.GetByKey(key)
@@ -63,7 +63,7 @@ func (w *StatusWriter[Object]) patchAll(ctx context.Context) (complete bool) {
 		}
 		budget--
 		if budget < 0 {
-			w.last = key
+			w.resumeAt = key
 			return false
 		}
 		if err := w.patch(ctx, old, next); err != nil && !apierrors.IsNotFound(err) {

@@ -28,7 +28,7 @@ type Watched[T kube.Object] struct {
 	Store  cache.Store
 }
 
-// Unchanged is the transform that stores whole objects.
+// Unchanged is the transform for Watch that stores whole objects.
 func Unchanged[T any](object T) T { return object }
 
 // Watch watches a custom resource in all namespaces.

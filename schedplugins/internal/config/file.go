@@ -28,7 +28,7 @@ const (
 // File is a configuration with Headroom's defaults.
 type File struct {
 	configv1.KubeSchedulerConfiguration
-	// Notices tell the operator where the file was not taken literally.
+	// Notices tell the operator which parts of the file were ignored or changed.
 	Notices []string
 }
 
@@ -58,7 +58,8 @@ func parse(text []byte, plugins []Plugin, isInTree func(name string) bool) (*Fil
 	file.LeaderElection.ResourceNamespace = cmp.Or(file.LeaderElection.ResourceNamespace, Namespace)
 	// A new leader must list the pods afresh: a standby's copy may lack the last leader's bindings.
 	file.DelayCacheUntilActive = true
-	// The default 16 goroutines are started afresh several times for each pod, which is waste without cores to run them.
+	// kube-scheduler starts its default of 16 goroutines several times for each pod, which is waste on a machine with
+	// fewer cores.
 	file.Parallelism = cmp.Or(file.Parallelism, new(int32(min(max(runtime.GOMAXPROCS(0), 2), 16))))
 	if len(file.Profiles) == 0 {
 		file.Profiles = []configv1.KubeSchedulerProfile{{}}
@@ -86,7 +87,7 @@ func (f *File) decode(text []byte) error {
 	}
 	var given struct {
 		configv1.KubeSchedulerConfiguration
-		// In v1beta2 only, which already ignored them.
+		// Only v1beta2 had these two fields, and it ignored them.
 		HealthzBindAddress string `json:"healthzBindAddress"`
 		MetricsBindAddress string `json:"metricsBindAddress"`
 	}

@@ -15,13 +15,13 @@ import (
 // Plugin declares one of Headroom's plugins.
 type Plugin struct {
 	Name string
-	// Type is a nil pointer of the plugin's type.
+	// Type is a nil pointer of the plugin's type. The interfaces that it implements say at which points it can run.
 	Type fwk.Plugin
 	// Weight multiplies its score; 0 means 1.
 	Weight int32
 	// RunsFirst lists the extension points at which it runs before the in-tree plugins.
 	RunsFirst []Point
-	// Required keeps it in every profile.
+	// Required means that no profile can disable it.
 	Required bool
 	// FitsResources lists extended resources that it checks by itself, so that NodeResourcesFit must not.
 	FitsResources []corev1.ResourceName
@@ -38,8 +38,8 @@ const (
 	Bind       Point = "bind"
 )
 
-// koordinatorPreBind is the plugin with which Koordinator, whose configuration files must load here, patches
-// annotations onto a pod. Headroom sends them with the Binding.
+// koordinatorPreBind is the plugin with which Koordinator (the project whose APIs and configuration files Headroom
+// accepts) patches annotations onto a pod. Headroom sends them with the Binding.
 const koordinatorPreBind = "DefaultPreBind"
 
 const inTreeSort = "PrioritySort"
@@ -132,8 +132,8 @@ func (f *File) completeProfile(profile *configv1.KubeSchedulerProfile, plugins [
 	return ignoreInFit(profile, ignoredByNodeResourcesFit)
 }
 
-// enable puts a plugin at every point that it implements, unless the profile turns it off. inFront counts the plugins
-// already put at the head of each point.
+// enable puts a plugin at every point that it implements, and returns false if the profile turns it off. inFront counts
+// the plugins already put at the start of each point's list.
 func (f *File) enable(plugin Plugin, points []extensionPoint, inFront map[Point]int) bool {
 	multi, listed := points[0].set, false
 	for _, point := range points {
@@ -169,6 +169,7 @@ func (f *File) enable(plugin Plugin, points []extensionPoint, inFront map[Point]
 	return true
 }
 
+// fields is a plugin's arguments, by field name.
 type fields map[string]json.RawMessage
 
 func editArgs(entry *configv1.PluginConfig, edit func(fields) error) error {
@@ -186,6 +187,7 @@ func editArgs(entry *configv1.PluginConfig, edit func(fields) error) error {
 	return err
 }
 
+// upgradeArgs replaces a removed apiVersion with v1.
 func upgradeArgs(args fields) error {
 	var apiVersion string
 	if json.Unmarshal(args["apiVersion"], &apiVersion) == nil && isRemovedAPIVersion(apiVersion) {
@@ -194,6 +196,7 @@ func upgradeArgs(args fields) error {
 	return nil
 }
 
+// ignoreInFit adds resources to the ignoredResources of NodeResourcesFit.
 func ignoreInFit(profile *configv1.KubeSchedulerProfile, resources []corev1.ResourceName) error {
 	const fit, field = "NodeResourcesFit", "ignoredResources"
 	if len(resources) == 0 {

@@ -14,8 +14,9 @@ type Kind uint8
 const (
 	// Scheduling is kube-scheduler's own cycle, for a pod from its queue.
 	Scheduling Kind = iota
-	// ReservePod looks for a Reservation's node, with a pod made from its template. No informer knows that pod, and
-	// only PreFilter, Filter and Score run.
+	// ReservePod looks for a node for a Reservation (an object that sets resources aside for future pods), with a
+	// reserve pod: one made in memory from its template. No informer knows that pod, and only PreFilter, Filter and
+	// Score run.
 	ReservePod
 	// PreemptionDryRun checks whether a pod would fit without some victims. Only PreFilter and Filter run.
 	PreemptionDryRun
@@ -24,15 +25,16 @@ const (
 // CommonState is the part of a CycleState that Headroom's plugins use to tell each other things. It does not change
 // after PreFilter.
 type CommonState struct {
-	// Kind and, for a reserve pod that names its node, PinnedNode are set by whoever starts the cycle.
+	// Kind and PinnedNode are set by whoever starts the cycle. PinnedNode is the nodeName in a Reservation's template.
 	Kind       Kind
 	PinnedNode string
-	// PodsToPlace is set by Coscheduling for a gang that is short of its minimum: the cycle's pod, then the others that
-	// need nodes. ElasticQuota checks them together, and preemption makes room for all or none.
+	// PodsToPlace is set by Coscheduling for a gang (pods of which a minimum number must start together) that is short
+	// of its minimum: the cycle's pod, then the others that need nodes. ElasticQuota checks them together, and
+	// preemption makes room for all or none.
 	PodsToPlace []*corev1.Pod
 	// PreemptByQuota is set by ElasticQuota if the pod's quota decides which pods it may preempt.
 	PreemptByQuota bool
-	// Reservations is set by the Reservation plugin, for the plugins that must count reserved room as used.
+	// Reservations is set by the Reservation plugin, for the plugins that must count reserved resources as used.
 	Reservations Reservations
 }
 

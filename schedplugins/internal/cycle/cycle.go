@@ -23,7 +23,7 @@ import (
 const maxExplainedNodes = 3
 
 // RejectionReporter turns one cycle's unschedulable reasons into statuses.
-type RejectionReporter struct{ given atomic.Int32 }
+type RejectionReporter struct{ explained atomic.Int32 } // explained counts the statuses that had details
 
 // Status returns nil for a nil reason.
 func (e *RejectionReporter) Status(node fwk.NodeInfo, reason *unschedulable.Reason) *fwk.Status {
@@ -34,7 +34,7 @@ func (e *RejectionReporter) Status(node fwk.NodeInfo, reason *unschedulable.Reas
 	if reason.Unresolvable {
 		code = fwk.UnschedulableAndUnresolvable
 	}
-	if e.given.Load() >= maxExplainedNodes || e.given.Add(1) > maxExplainedNodes {
+	if e.explained.Load() >= maxExplainedNodes || e.explained.Add(1) > maxExplainedNodes {
 		return fwk.NewStatus(code, reason.Summary)
 	}
 	return fwk.NewStatus(code, reason.Summary, "such as "+node.Node().Name+" ("+printable(reason.Detail())+")")
@@ -80,8 +80,8 @@ func Amounts(total fwk.Resource) placement.Amounts {
 	return amounts
 }
 
-// PluginDefaults has the framework methods that Headroom's plugins need no version of their own for. It suits a plugin
-// that judges a node by the NodeInfo that it is given, and a pod by the pod's own fields.
+// PluginDefaults has default implementations of framework methods, for a plugin to embed. It suits a plugin that judges
+// a node by the NodeInfo that it is given, and a pod by the pod's own fields.
 type PluginDefaults struct{}
 
 // PreFilterExtensions implements fwk.PreFilterPlugin: preemption's changes show in the NodeInfo.
@@ -108,9 +108,9 @@ func (PluginDefaults) SignPod(_ context.Context, pod *corev1.Pod) ([]fwk.SignFra
 	return []fwk.SignFragment{{Key: "headroom.dev/pod", Value: signature}}, nil
 }
 
-// Activate has pods tried again at once.
+// Activate moves pods to the scheduler's active queue.
 func Activate(ctx context.Context, queue fwk.PodActivator, pods []*corev1.Pod) {
-	// One at a time, since the order of a map would decide who is first among equals.
+	// One at a time, since the random order of a map would decide which of two pods of equal priority goes first.
 	for _, pod := range pods {
 		queue.Activate(klog.FromContext(ctx), map[string]*corev1.Pod{string(pod.UID): pod})
 	}

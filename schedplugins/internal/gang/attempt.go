@@ -18,18 +18,18 @@ const (
 	maxBackoff = 16 * time.Second
 )
 
-// attempt is a try at starting by a group, which is the gangs that must start together. It lasts while some of the
-// group's pods wait at Permit.
+// attempt is a group's try at starting. A gang is pods of which a minimum number must start together, and a group is
+// one or more gangs that must start together. An attempt lasts while some of the group's pods wait at Permit.
 type attempt struct {
 	// name is the group's name, and gang is the name of any one gang in the group.
 	name, gang string
 	// strict means that the waiting pods are rejected as soon as too few of the others can find a node.
 	strict   bool
-	wait     time.Duration
+	wait     time.Duration // the timeout at Permit
 	deadline time.Time
 	// first is the pod that began the attempt.
 	first *corev1.Pod
-	// failed is the members that have found no node during the attempt.
+	// waiting is the members that wait at Permit, and failed those that have found no node during the attempt.
 	waiting, failed sets.Set[*member]
 }
 
@@ -50,14 +50,14 @@ func (p *backoff) deadline() time.Time {
 	return p.until
 }
 
-// Decision says whether a member may be tried now.
+// Decision says whether a member (a pod of a gang) may be scheduled now.
 type Decision struct {
-	// Rejection, if set, says why not. Sync returns the member when that no longer applies.
+	// Rejection, if set, says why not. Sync returns the pod for requeueing when that no longer applies.
 	Rejection string
 	// PodsToPlace is the member, and the other pods that must find nodes for its group to start. It is nil if the
 	// member need not wait for any.
 	PodsToPlace []*corev1.Pod
-	// MinResources is what each of the group's PodGroups needs free. It is set until the first pod is assumed.
+	// MinResources is the spec.minResources of each of the group's PodGroups. It is set until the first pod is assumed.
 	MinResources []corev1.ResourceList
 }
 
@@ -102,7 +102,7 @@ func (g *gang) pendingMembers(yield func(*member) bool) {
 	}
 }
 
-// rejection says why the pods of a group's first gang cannot be tried, or is "".
+// rejection says why the pods of g[0] cannot be scheduled now, or is "".
 func (c *Cache) rejection(g group) string {
 	if g.missing() == 0 {
 		return ""
@@ -119,7 +119,7 @@ func (c *Cache) rejection(g group) string {
 		return p.reason
 	}
 	if g[0].missing == 0 {
-		// Its further pods could take the room that the others need.
+		// More pods of this gang could take the resources that the group's other gangs need.
 		return fmt.Sprintf("gang %s has its minimum, and its other pods wait until %s has started", g[0].name, g.name())
 	}
 	return ""
@@ -217,7 +217,7 @@ func (c *Cache) Fail(uid types.UID, now time.Time, why func() string) {
 	if !c.outOfPodsToTry(a) {
 		return
 	}
-	var winner *attempt
+	var winner *attempt // a group that outranks this one
 	for _, other := range c.attempts {
 		switch {
 		case other == a || !c.outOfPodsToTry(other):
@@ -229,7 +229,7 @@ func (c *Cache) Fail(uid types.UID, now time.Time, why func() string) {
 	}
 	switch {
 	case c.otherGroupIsRejecting(a):
-		// The room that the other group leaves may be enough, so have the failed pods tried again. Sync requeues a
+		// The resources that the other group frees may be enough, so have the failed pods tried again. Sync requeues a
 		// member whose rejection differs from its gang's.
 		for failed := range a.failed {
 			c.setRejection(failed, "others are giving up their places")
@@ -267,6 +267,7 @@ func (c *Cache) otherGroupIsRejecting(a *attempt) bool {
 	return false
 }
 
+// outranks reports whether a comes before other: by the priority of its first pod, then by that pod's age.
 func (a *attempt) outranks(other *attempt) bool {
 	return cmp.Or(
 		cmp.Compare(schedulinghelpers.PodPriority(other.first), schedulinghelpers.PodPriority(a.first)),
@@ -328,8 +329,8 @@ func (c *Cache) SendDecisions(send func(uid types.UID, rejection string) bool) (
 	return len(c.decisionsToSend) == 0
 }
 
-// Sync ends the attempts and backoffs that are due, and returns the rejected pods that are worth another try.
-// Call it when Changes has grown, and at NextDeadline.
+// Sync ends the attempts and backoffs that are due, and returns the rejected pods that are to be requeued. Call it when
+// Changes has grown, and at NextDeadline.
 func (c *Cache) Sync(now time.Time) (requeue []*corev1.Pod) {
 	for _, a := range c.attempts {
 		if !now.Before(a.deadline) && len(a.waiting) > 0 {

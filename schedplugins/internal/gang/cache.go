@@ -5,7 +5,8 @@
 // usually one gang. An attempt is a group's try at starting: it lasts while some of its pods wait at Permit.
 //
 // Nothing needs to be saved for a restart: bound and finished pods are listed again, and pods that were only assumed
-// are pending again. The gang's match policy says whether its bound pods count towards the minimum, or lift it.
+// are pending again. A gang's extension.GangMatchPolicy says whether its bound pods count towards the minimum, and
+// whether the minimum still applies once it has started.
 package gang
 
 import (
@@ -248,9 +249,9 @@ type summary struct {
 	spec extension.GangSettings
 	// invalid says why the spec is not known.
 	invalid string
-	count   [stateCount]int
-	// started means that the minimum no longer applies: under the match policy once-satisfied, a pod has been allowed,
-	// is bound or has succeeded. missing is how many more pods must be assumed.
+	count   [stateCount]int // members in each state
+	// started means that the minimum no longer applies: under extension.MatchOnceSatisfied, a pod has been allowed, is
+	// bound or has succeeded. missing is how many more pods must be assumed to reach the minimum.
 	started bool
 	missing int
 }
@@ -306,7 +307,7 @@ func byAge(a, b *member) int {
 	return cmp.Or(a.pod.CreationTimestamp.Compare(b.pod.CreationTimestamp.Time), cmp.Compare(a.pod.Name, b.pod.Name))
 }
 
-// group is the gangs that start together. The first is the one asked about.
+// group is the gangs that must start together. The first is the one whose name Cache.group was given.
 type group []summary
 
 func (c *Cache) group(name string) group {
@@ -328,7 +329,7 @@ func (g group) name() string {
 	return strings.Join(names, " with ")
 }
 
-// missing is how many more pods must be assumed. A gang whose spec is not known misses at least one.
+// missing is how many more pods must be assumed. A gang whose spec is not known counts as lacking at least one.
 func (g group) missing() (pods int) {
 	for _, s := range g {
 		pods += s.missing

@@ -11,7 +11,8 @@ import (
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
 )
 
-// Status returns what a PodGroup's status should be. Pods that have succeeded or failed count as scheduled.
+// Status returns what the status of a PodGroup (the object that defines a gang) should be. Pods that have succeeded or
+// failed count as scheduled.
 func (c *Cache) Status(podGroup *sigs.PodGroup, now time.Time) sigs.PodGroupStatus {
 	s := c.summary(podGroup.Namespace + "/" + podGroup.Name)
 	status := podGroup.Status

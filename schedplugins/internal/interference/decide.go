@@ -15,11 +15,11 @@ import (
 // Settings are the arguments of InterferenceAware.
 //
 // In this file a service is a latency-sensitive pod, and not a Kubernetes Service. A victim is a service that a node
-// has reported as slowed down, and an antagonist is a pod of the workload that was blamed. Batch pods run on resources
-// that other pods have requested and leave idle.
+// has reported as slowed down, and an antagonist is a pod of the workload that was blamed. Batch pods
+// (extension.IsBatch) run on resources that other pods have requested and leave idle.
 type Settings struct {
-	// ServicePressureThresholds are the percentages of time that a service may wait for each resource (PSI) before
-	// batch pods keep off its node. Zero turns one off.
+	// ServicePressureThresholds are the percentages of time that a service may wait for each resource (the kernel's
+	// pressure stall information) before batch pods keep off its node. Zero turns one off.
 	ServicePressureThresholds struct {
 		CPU    int64 `json:"cpu"`
 		Memory int64 `json:"memory"`
@@ -62,7 +62,7 @@ func within(seconds int64, then, now time.Time) bool {
 	return seconds > 0 && now.Sub(then) < time.Duration(seconds)*time.Second
 }
 
-// UnderPressure says why a node's services should get no more batch beside them, or returns nil.
+// UnderPressure says why no more batch pods should be placed on a node, or returns nil.
 func (s *Settings) UnderPressure(report *Report, now time.Time) *unschedulable.Reason {
 	const reason = "node(s) had services under pressure"
 	if report == nil || !within(s.NodeMetricExpirationSeconds, report.updated, now) {
@@ -104,9 +104,9 @@ type Avoidance struct {
 	Antagonist, Sensitive bool
 
 	workload Workload
-	prod     bool
+	prod     bool // the pod is extension.PriorityProd, the class of ordinary services
 	history  History
-	since    time.Time
+	since    time.Time // history from before this time is ignored
 }
 
 // AvoidanceFor classifies a pod.
@@ -135,7 +135,8 @@ func (r *Avoidance) isAntagonist(pod *corev1.Pod) bool {
 	return r.history.antagonists[workloadOf(pod)].After(r.since)
 }
 
-// isSensitive is true for a pod that asked for CPUs of its own, and for one whose workload has been a victim.
+// isSensitive is true for a pod that asked for CPUs of its own (QoS class LSE or LSR), and for one whose workload has
+// been a victim.
 func (r *Avoidance) isSensitive(pod *corev1.Pod) bool {
 	class := extension.ExplicitQoS(pod)
 	return class == extension.QoSLSE || class == extension.QoSLSR || r.history.slowed[workloadOf(pod)].After(r.since)
@@ -161,7 +162,7 @@ func (r *Avoidance) Conflict(pods iter.Seq[*corev1.Pod]) *unschedulable.Reason {
 func (r *Avoidance) Score(pods iter.Seq[*corev1.Pod]) int64 {
 	const (
 		sensitivePenalty    = 8 // for each pairing of an antagonist with a sensitive pod
-		otherServicePenalty = 1 // for each pairing of an antagonist with any other LS pod
+		otherServicePenalty = 1 // the same with any other pod that is marked as latency-sensitive (LS)
 		halfScorePenalty    = 4 // the total at which a node scores 50
 	)
 	penalty := int64(0)

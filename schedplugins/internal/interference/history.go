@@ -11,7 +11,7 @@ import (
 // antagonist), on any node. It is immutable.
 type History struct{ slowed, antagonists map[Workload]time.Time }
 
-// maxAge is the longest that a workload is remembered, and maxWorkloads how many of each kind are.
+// maxAge is the longest that a workload is remembered, and maxWorkloads is the most in each of the two maps.
 const (
 	maxAge       = 7 * 24 * time.Hour
 	maxWorkloads = 10000
@@ -24,7 +24,7 @@ func (h History) With(report *Report, now time.Time) History {
 	}
 	for i := range report.incidents {
 		incident := &report.incidents[i]
-		// A node's clock may run ahead.
+		// A node's clock may be ahead of ours.
 		seen := incident.LastSeen.Time
 		if seen.After(now) {
 			seen = now

@@ -1,8 +1,8 @@
 // Package interference keeps pods away from the latency-sensitive pods that they would slow. It does no I/O.
 //
-// A service here is a latency-sensitive pod (QoS class LS, LSR or LSE), and not a Kubernetes Service. When the node
-// agent (koordlet) sees one slowed down, it reports an incident: the victim is the slowed pod, which has nothing to do
-// with preemption, and the antagonist is the neighbour that it blames.
+// A service here is a latency-sensitive pod (extension.QoSLS, QoSLSR or QoSLSE), and not a Kubernetes Service. When the
+// node agent (koordlet) sees one slowed down, it reports an incident: the victim is the slowed pod, which has nothing
+// to do with preemption, and the antagonist is the neighbour that it blames.
 package interference
 
 import (
@@ -27,13 +27,15 @@ type Report struct {
 	incidents       []slo.Interference
 }
 
-// highestPressure is the service that waits longest for one resource, and its pressure (PSI) as a percentage of time.
+// highestPressure is the service that waits longest for one resource, and the percentage of time that it waits (its
+// PSI).
 type highestPressure struct {
 	percent         float64
 	namespace, name string
 }
 
-// throttledPercent is the share of CFS periods from which a service's wait for CPU is put down to its own limit.
+// throttledPercent is the percentage of CFS periods throttled at which a service's wait for CPU is blamed on its own
+// limit, and not on its neighbours.
 const throttledPercent = 5
 
 // ReadReport reads a NodeMetric. It returns nil before the first report.

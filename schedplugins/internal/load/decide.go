@@ -7,7 +7,8 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
-// Filter says why a pod would overload a node, or returns nil. now is in Unix nanoseconds.
+// Filter says why a pod would take a node's load (its measured usage, plus estimates for new pods) over a threshold, or
+// returns nil. now is in Unix nanoseconds.
 func (s *Settings) Filter(n *Node, pod *Pod, now int64) *unschedulable.Reason {
 	b := n.loadViewFor(pod)
 	if b.thresholds == (thresholds{}) {
@@ -31,11 +32,11 @@ func (s *Settings) Filter(n *Node, pod *Pod, now int64) *unschedulable.Reason {
 			"its links are %d percent full and the threshold is %d", b.network, t.network)
 	case over(load.MilliCPU, n.capacity.MilliCPU, t.cpu):
 		return unschedulable.New("node(s) cpu usage exceed threshold",
-			figures, b.name("cpu"), rounded(load.MilliCPU, n.capacity.MilliCPU),
+			figures, b.name("cpu"), roundedPercent(load.MilliCPU, n.capacity.MilliCPU),
 			load.MilliCPU, "m", n.capacity.MilliCPU, "m", pod.estimate.MilliCPU, "m", t.cpu)
 	case over(load.Memory, n.capacity.Memory, t.memory):
 		return unschedulable.New("node(s) memory usage exceed threshold",
-			figures, b.name("memory"), rounded(load.Memory, n.capacity.Memory),
+			figures, b.name("memory"), roundedPercent(load.Memory, n.capacity.Memory),
 			load.Memory>>20, "Mi", n.capacity.Memory>>20, "Mi", pod.estimate.Memory>>20, "Mi", t.memory)
 	default:
 		return nil
@@ -46,7 +47,8 @@ func (b *loadView) name(resource string) string {
 	return strings.TrimSpace(b.measure + " " + resource + " usage")
 }
 
-func rounded(load, capacity int64) int64 {
+// roundedPercent returns load as a percentage of capacity.
+func roundedPercent(load, capacity int64) int64 {
 	return (200*min(load, maxAmount) + capacity) / (2 * capacity)
 }
 
@@ -55,7 +57,7 @@ func (s *Settings) expiredRejection(n *Node) *unschedulable.Reason {
 	switch {
 	case !s.FilterExpiredNodeMetrics || s.EnableScheduleWhenNodeMetricsExpired:
 		return nil
-	case n.expires == 1:
+	case n.expires == 1: // see Node.expires
 		return unschedulable.Unresolvable(reason, "it has reported no usage yet; check that its koordlet runs")
 	default:
 		return unschedulable.Unresolvable(reason,
@@ -64,7 +66,7 @@ func (s *Settings) expiredRejection(n *Node) *unschedulable.Reason {
 	}
 }
 
-// Score ranks a node from 0 to 100 by what it would have free. One without a fresh report scores 0.
+// Score ranks a node from 0 to 100 by what it would have free. One whose NodeMetric has expired scores 0.
 func (s *Settings) Score(n *Node, pod *Pod, now int64) int64 {
 	if now >= n.expires {
 		return 0
@@ -78,8 +80,8 @@ func (s *Settings) Score(n *Node, pod *Pod, now int64) int64 {
 			sum, total, lowest = sum+score*weight, total+weight, min(lowest, score)
 		}
 	}
-	add(free(load.MilliCPU, n.capacity.MilliCPU), weights.CPU)
-	add(free(load.Memory, n.capacity.Memory), weights.Memory)
+	add(freePercent(load.MilliCPU, n.capacity.MilliCPU), weights.CPU)
+	add(freePercent(load.Memory, n.capacity.Memory), weights.Memory)
 	if b.disk >= 0 {
 		add(100-int64(b.disk), weights.Disk)
 	}
@@ -90,7 +92,8 @@ func (s *Settings) Score(n *Node, pod *Pod, now int64) int64 {
 	return sum / max(total, 1)
 }
 
-func free(load, capacity int64) int64 {
+// freePercent returns the percentage of capacity that load leaves.
+func freePercent(load, capacity int64) int64 {
 	if load >= capacity {
 		return 0
 	}

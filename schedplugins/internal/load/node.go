@@ -11,13 +11,14 @@ import (
 	"headroom.dev/headroom/apis/extension"
 )
 
-// Limits is what load needs to know of a Node object.
+// Limits is a Node object's capacity and usage thresholds.
 type Limits struct {
 	capacity extension.Amount
-	// bandwidth, in bits per second, beats the links' speed if it is positive.
-	bandwidth   float64
-	plain, prod *extension.LoadFigures
-	aggregated  *extension.AggregatedThresholds
+	// bandwidth, in bits per second, overrides the speed of the node's links if it is positive.
+	bandwidth float64
+	// general is the thresholds for mean usage, prod those for prod pods alone, and aggregated those for a percentile.
+	general, prod *extension.LoadFigures
+	aggregated    *extension.AggregatedThresholds
 }
 
 // ReadLimits reads a node. An annotation that is wrong is reported, and the scheduler's settings stay in force.
@@ -26,7 +27,7 @@ func (s *Settings) ReadLimits(node *corev1.Node) (*Limits, error) {
 	allocatable, rawErr := extension.KubeletAllocatable(node)
 	l := &Limits{
 		capacity: bounded(allocatable),
-		plain:    cmp.Or(own.UsageThresholds, s.UsageThresholds), prod: cmp.Or(own.ProdUsageThresholds, s.ProdUsageThresholds),
+		general:  cmp.Or(own.UsageThresholds, s.UsageThresholds), prod: cmp.Or(own.ProdUsageThresholds, s.ProdUsageThresholds),
 		aggregated: cmp.Or(own.AggregatedUsage, &s.Aggregated.AggregatedThresholds),
 	}
 	bandwidth, bandwidthErr := extension.ReadNetworkBandwidth(node.Annotations)
@@ -36,12 +37,13 @@ func (s *Settings) ReadLimits(node *corev1.Node) (*Limits, error) {
 	return l, errors.Join(thresholdsErr, rawErr, bandwidthErr)
 }
 
-// Node is a node's load with the pods that it has, ready for one more to be added.
+// Node is a node's load: its measured usage, plus estimates for the pods that are too new to be measured.
 type Node struct {
 	// expires is in Unix nanoseconds. It is 0 for a node without a NodeMetric, and 1 before the first report.
 	expires  int64
 	capacity extension.Amount
-	// prod is for pods of the prod (production) priority class, and others for the rest.
+	// prod is what a prod pod (extension.PriorityProd, the class of ordinary services) is checked against, and others
+	// is for all other pods.
 	prod, others loadView
 }
 
@@ -51,10 +53,11 @@ type loadView struct {
 	thresholds    thresholds
 	// disk and network are percentages, negative if not measured.
 	disk, network int8
-	// measure names the filtered load: prod, a percentile, or nothing for the mean.
+	// measure names the filtered load in messages: "prod", a percentile such as "p95", or "" for the mean.
 	measure string
 }
 
+// thresholds are percentages of capacity. Zero turns one off.
 type thresholds struct{ cpu, memory, disk, network int8 }
 
 func thresholdsOf(f *extension.LoadFigures) thresholds {
@@ -64,10 +67,10 @@ func thresholdsOf(f *extension.LoadFigures) thresholds {
 	return thresholds{int8(f.CPU), int8(f.Memory), int8(f.Disk), int8(f.Network)}
 }
 
-// totals sums some of a node's pods against its report.
+// totals sums some of a node's pods.
 type totals struct {
 	// measured is the reported usage of the pods that are still on the node. unmeasured is what the estimates of new
-	// pods add to it.
+	// pods add to it. estimates ignores all measurements.
 	measured, unmeasured, estimates extension.Amount
 	pods                            int
 }
@@ -83,7 +86,7 @@ func subtract(a, b extension.Amount) extension.Amount {
 	return extension.Amount{MilliCPU: max(a.MilliCPU-b.MilliCPU, 0), Memory: max(a.Memory-b.Memory, 0)}
 }
 
-// totals sums all pods, those that use no batch or mid resources, and those that are prod.
+// totals sums all pods, those that are not Pod.batchOrMid (native), and the prod pods.
 func (r *Report) totals(pods iter.Seq[*Pod]) (all, native, prod totals) {
 	updated, previous := r.Updated.Unix(), r.Updated.Add(-r.interval).Unix()
 	for pod := range pods {
@@ -103,8 +106,9 @@ func (r *Report) totals(pods iter.Seq[*Pod]) (all, native, prod totals) {
 	return all, native, prod
 }
 
-// NewNode adds up a node's load. report is nil for a node without a NodeMetric. Pods on batch and mid resources are no
-// part of the load that a prod pod is checked against, since they yield to it.
+// NewNode adds up a node's load. report is nil for a node without a NodeMetric. Pods on batch and mid resources (what
+// other pods have requested and leave idle) are no part of the load that a prod pod is checked against, since they are
+// throttled or evicted for it.
 func (s *Settings) NewNode(limits *Limits, report *Report, pods iter.Seq[*Pod]) Node {
 	if report == nil {
 		return Node{}
@@ -121,10 +125,12 @@ func (s *Settings) NewNode(limits *Limits, report *Report, pods iter.Seq[*Pod]) 
 	}
 	// A pod that has left, or that a preemption dry run has removed, takes its usage with it.
 	departed := subtract(reported, all.measured)
-	// The node's mean lags behind a pod younger than its window, and the sum of the parts does not.
+	// The node's reported mean covers a window of minutes, so it understates a pod that is newer than that. The sum of
+	// the system and the pods does not.
 	n.others = s.loadViewOf(limits, report, all, departed, subtract(report.node, departed).Max(report.system.Add(all.measured)))
 
-	// The node's mean also includes batch pods that have ended, so it serves only where the parts are not all reported.
+	// The node's mean also includes batch pods that have ended, so it is used only if the system's usage is not
+	// reported.
 	uncounted := subtract(reported, native.measured).Add(report.batchApps)
 	mean := report.system.Add(report.apps).Add(native.measured)
 	if report.system == (extension.Amount{}) {
@@ -148,7 +154,8 @@ func (s *Settings) NewNode(limits *Limits, report *Report, pods iter.Seq[*Pod]) 
 	return n
 }
 
-// loadViewOf is the load of the pods in t, whose measured mean is given. uncounted is taken off the node's percentiles.
+// loadViewOf is the load of the pods in t, whose measured mean is given. uncounted is the reported usage of the pods
+// that are not in t, and is subtracted from the node's percentiles.
 func (s *Settings) loadViewOf(limits *Limits, report *Report, t totals, uncounted, mean extension.Amount) loadView {
 	mean = mean.Add(t.unmeasured)
 	percentile := func(statistic string, length time.Duration) extension.Amount {
@@ -161,7 +168,7 @@ func (s *Settings) loadViewOf(limits *Limits, report *Report, t totals, uncounte
 		return mean
 	}
 	b := loadView{
-		filter: mean, thresholds: thresholdsOf(limits.plain),
+		filter: mean, thresholds: thresholdsOf(limits.general),
 		score: percentile(s.Aggregated.ScoreAggregationType, s.Aggregated.ScoreAggregatedDuration.Duration),
 		disk:  percent(report.diskBusy, 100), network: percent(report.traffic, report.linkSpeed),
 	}
@@ -189,8 +196,8 @@ func (n *Node) loadViewFor(pod *Pod) *loadView {
 	return &n.others
 }
 
-// Reported is NewNode for when the node's pods are not at hand. It assumes that the report's pods are still there, use
-// no more than was measured, and run on batch resources. So the true load is lower only if a pod has left.
+// Reported is NewNode for a queueing hint, which has no NodeInfo. It assumes that the report's pods are still there,
+// use no more than was measured, and run on batch resources. So the true load is lower only if a pod has left.
 func (s *Settings) Reported(limits *Limits, report *Report) Node {
 	return s.NewNode(limits, report, func(yield func(*Pod) bool) {
 		for i := 0; i < len(report.pods) && yield(&Pod{key: report.pods[i].key, batchOrMid: true}); i++ {

@@ -10,17 +10,19 @@ import (
 
 // Pod is what this package needs to know of a pod.
 type Pod struct {
-	key      uint64
-	estimate extension.Amount
+	key      uint64           // see podKey
+	estimate extension.Amount // its expected usage
 	// scheduled is when the pod was bound, and trustedAfter when its measured usage replaces its estimate. Both are
 	// Unix times.
 	scheduled, trustedAfter int64
-	// prod is for the production priority class. batchOrMid means that the pod runs on resources that others have
-	// requested and leave idle; it yields to a prod pod, and so is no load to one.
+	// prod is for extension.PriorityProd, the class of ordinary services. batchOrMid means that the pod runs on
+	// resources that others have requested and leave idle, such as extension.BatchCPU or MidCPU. It is throttled or
+	// evicted for a prod pod, and so does not count as load against one.
 	prod, batchOrMid bool
 }
 
-// ReadPod estimates a pod. Beside an error, which is for its author, it uses the scheduler's own factors.
+// ReadPod estimates a pod's usage. An error means that the pod's annotations are invalid, and is worded for its author.
+// The scheduler's own scaling factors are used then.
 func (s *Settings) ReadPod(pod *corev1.Pod) (p Pod, err error) {
 	estimation := s.Estimation
 	if s.AllowCustomizeEstimation {
@@ -55,7 +57,8 @@ func (s *Settings) ReadPod(pod *corev1.Pod) (p Pod, err error) {
 	return p, err
 }
 
-// estimate is a share of the larger of request and limit, in whichever resources the pod runs on.
+// estimate is a percentage, given by factors, of the larger of request and limit. It adds up cpu and memory, and their
+// batch and mid counterparts.
 func estimate(pod *corev1.Pod, class extension.PriorityClass, factors extension.ScalingFactors) extension.Amount {
 	both := func(list corev1.ResourceList) extension.Amount {
 		return extension.Native(list).Add(extension.Lent(list))
@@ -73,7 +76,7 @@ func estimate(pod *corev1.Pod, class extension.PriorityClass, factors extension.
 		}
 		return (amount*factor + 50) / 100
 	}
-	// A pod that states no amount is taken to use 250m and 200Mi, unless it is of the mid priority class.
+	// A pod that states no amount is taken to use 250m and 200Mi, unless it is extension.PriorityMid.
 	return extension.Amount{
 		MilliCPU: scale(asked.MilliCPU, factors.CPU, 250),
 		Memory:   scale(asked.Memory, factors.Memory, 200<<20),

@@ -1,4 +1,4 @@
-// Package load works out how loaded a node would be with one more pod. It is pure.
+// Package load works out how loaded a node would be with one more pod. It does no I/O.
 package load
 
 import (
@@ -11,20 +11,21 @@ import (
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 )
 
-// Report is the part of a NodeMetric that is stored.
+// Report is the part of a NodeMetric (the node agent's report of a node's usage) that the scheduler keeps.
 type Report struct {
 	// Updated is zero until the node has reported its usage.
 	Updated  time.Time
-	interval time.Duration
+	interval time.Duration // between reports
 
-	node, system extension.Amount
-	// apps and batchApps are the usage of the host's processes that run outside pods and are reported by name.
+	node, system extension.Amount // mean usage of the whole node, and of what runs outside pods
+	// apps and batchApps are the usage of host applications: processes outside pods that the NodeSLO lists. batchApps
+	// has those that are batch work.
 	apps, batchApps extension.Amount
-	// hasBatch says that the figures include best-effort (QoS class BE) pods or processes.
+	// hasBatch says that the figures include batch work (extension.QoSBE), which runs on what other pods leave idle.
 	hasBatch bool
 	windows  []window
-	pods     []podUse // by key
-	// diskBusy is a percentage; traffic and linkSpeed are bits per second. Negative was not measured.
+	pods     []podUse // sorted by key
+	// diskBusy is a percentage; traffic and linkSpeed are bits per second. A negative value was not measured.
 	diskBusy, traffic, linkSpeed float64
 }
 

@@ -5,8 +5,8 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/placement"
 )
 
-// expected estimates the load of the pods that will use a Reservation's room: those that request cpu and memory, and
-// those that request batch and mid resources, which stand for what other pods leave idle.
+// expected estimates the load of the pods that will use the resources that a Reservation sets aside: those that request
+// cpu and memory, and those that request batch and mid resources, which stand for what other pods leave idle.
 func (s *Settings) expected(reserved *placement.Amounts) (native, batchOrMid extension.Amount) {
 	scale := func(milliCPU, memory int64) extension.Amount {
 		asked := bounded(extension.Amount{MilliCPU: milliCPU, Memory: memory})
@@ -20,15 +20,17 @@ func (s *Settings) expected(reserved *placement.Amounts) (native, batchOrMid ext
 			reserved[placement.BatchMemory]+reserved[placement.MidMemory])
 }
 
-// AddReserved adds reserved room to a node's load. Reserved cpu and memory count only against pods of the prod priority
-// class. Other pods may use that room while it is idle, and yield when its owners come.
+// AddReserved adds the expected usage of reserved resources to a node's load. Reserved cpu and memory count only
+// against prod pods (extension.PriorityProd, the class of ordinary services). Other pods may use them while they are
+// idle, and give way when the pods that they are reserved for arrive.
 func (s *Settings) AddReserved(n *Node, reserved placement.Amounts) {
 	native, batchOrMid := s.expected(&reserved)
 	n.prod.filter, n.prod.score = n.prod.filter.Add(native), n.prod.score.Add(native)
 	n.others.filter, n.others.score = n.others.filter.Add(batchOrMid), n.others.score.Add(batchOrMid)
 }
 
-// WithoutReserved returns a pod without the part that AddReserved has counted for its own Reservation.
+// WithoutReserved returns a pod whose estimate leaves out the part that AddReserved has counted for its own
+// Reservation.
 func (s *Settings) WithoutReserved(pod Pod, own placement.Amounts) Pod {
 	native, counted := s.expected(&own)
 	if pod.prod {

@@ -9,7 +9,8 @@ import (
 	"headroom.dev/headroom/apis/extension"
 )
 
-// Settings are the arguments of LoadAwareScheduling.
+// Settings are the arguments of LoadAwareScheduling. Thresholds are percentages of a node's capacity. Prod pods are
+// those of extension.PriorityProd, the class of ordinary services.
 type Settings struct {
 	// A node whose NodeMetric has expired is rejected if FilterExpiredNodeMetrics is true and
 	// EnableScheduleWhenNodeMetricsExpired is false.
@@ -17,15 +18,21 @@ type Settings struct {
 	NodeMetricExpirationSeconds          int64 `json:"nodeMetricExpirationSeconds"`
 	EnableScheduleWhenNodeMetricsExpired bool  `json:"enableScheduleWhenNodeMetricsExpired"`
 
-	UsageThresholds     *extension.LoadFigures `json:"usageThresholds"`
+	UsageThresholds *extension.LoadFigures `json:"usageThresholds"`
+	// ProdUsageThresholds, if set, check a prod pod against the usage of prod pods alone. ProdUsageIncludeSys adds what
+	// runs outside pods to that usage.
 	ProdUsageThresholds *extension.LoadFigures `json:"prodUsageThresholds"`
 	ProdUsageIncludeSys bool                   `json:"prodUsageIncludeSys"`
 	Aggregated          Aggregated             `json:"aggregated"`
 
+	// ResourceWeights weigh each resource's free percentage in the score. DominantResourceWeight is a further weight
+	// for whichever resource has the least free.
 	ResourceWeights         *extension.LoadFigures `json:"resourceWeights"`
 	DominantResourceWeight  int64                  `json:"dominantResourceWeight"`
 	ScoreAccordingProdUsage bool                   `json:"scoreAccordingProdUsage"`
 
+	// Estimation says how a new pod's usage is estimated. AllowCustomizeEstimation lets a pod's annotations override
+	// it.
 	extension.Estimation     `json:",inline"`
 	AllowCustomizeEstimation bool `json:"allowCustomizeEstimation"`
 }
@@ -37,7 +44,7 @@ type Aggregated struct {
 	ScoreAggregatedDuration        metav1.Duration `json:"scoreAggregatedDuration"`
 }
 
-// NewSettings returns the defaults that a file's values are laid over one by one. Complete adds the rest.
+// NewSettings returns the defaults that a file overrides field by field. Complete adds those that it replaces whole.
 func NewSettings() Settings {
 	return Settings{
 		FilterExpiredNodeMetrics: true, NodeMetricExpirationSeconds: 180,

@@ -10,12 +10,13 @@ import (
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 )
 
-// Allocation is what one pod has on a node.
+// Allocation is the exclusive CPUs, NUMA nodes and devices that one pod has on a node.
 type Allocation struct {
 	CPUs    []int // ascending
 	NUMA    []NUMAShare
 	Devices []DeviceShare
-	// Exclusive and NUMAExclusive are the pod's own policies, which restrict the pods that come later.
+	// Exclusive and NUMAExclusive are the pod's own policies. They keep later pods of certain kinds off its cores or
+	// NUMA nodes.
 	Exclusive     extension.CPUExclusivePolicy
 	NUMAExclusive extension.NUMAExclusivePolicy
 }
@@ -33,7 +34,7 @@ type DeviceShare struct {
 	Minor     int32
 	ID        string
 	Share     Share
-	Functions []extension.VirtualFunction
+	Functions []extension.VirtualFunction // SR-IOV virtual functions
 }
 
 // Empty reports whether nothing is allocated.
@@ -48,7 +49,7 @@ func byType(all *extension.DeviceAllocations) [3]typedAllocations {
 	return [...]typedAllocations{{scheduling.GPU, &all.GPU}, {scheduling.RDMA, &all.RDMA}, {scheduling.FPGA, &all.FPGA}}
 }
 
-// ReadAllocation reads a bound pod's annotations. Beside an error it returns the part that could be read.
+// ReadAllocation reads a bound pod's annotations. With an error it still returns the part that could be read.
 func ReadAllocation(annotations map[string]string) (a Allocation, err error) {
 	status, statusErr := extension.ReadResourceStatus(annotations)
 	if status != nil {

@@ -1,5 +1,5 @@
-// Package placement chooses a pod's CPUs, NUMA nodes and devices on one node, all together. It is pure: a Node is built
-// from a Machine and its pods' allocations, and is immutable.
+// Package placement chooses a pod's CPUs, NUMA nodes and devices on one node, all together. It does no I/O: a Node is
+// built from a Machine and its pods' allocations, and is immutable.
 //
 // A zone is a NUMA node, as in a NodeResourceTopology. A thread is a logical CPU of a physical core.
 package placement
@@ -18,7 +18,8 @@ import (
 // Resource is one of the resources that are counted for each NUMA node.
 type Resource int
 
-// CPUs are in millicores and the rest in bytes.
+// CPU is in millicores and memory in bytes. The batch and mid resources (see extension.BatchCPU) stand for CPU and
+// memory that other pods have requested and leave idle.
 const (
 	CPU Resource = iota
 	Memory
@@ -123,9 +124,11 @@ func (a Amounts) String() string {
 	return strings.Join(parts, " and ")
 }
 
-// amplification is the factor by which a node advertises more allocatable than it has. Zero means none.
+// amplification is the factor by which a node advertises more allocatable than it has: see
+// extension.AnnotationAmplificationRatio. Zero means none.
 type amplification float64
 
+// of returns an amount in the node's advertised units.
 func (r amplification) of(amount int64) int64 {
 	if r == 0 {
 		return amount
@@ -134,5 +137,5 @@ func (r amplification) of(amount int64) int64 {
 	return int64(math.Ceil(float64(amount)*float64(r) - 1e-6))
 }
 
-// ofCPUs is what whole CPUs cost, in millicores.
+// ofCPUs returns that many exclusive CPUs in the node's advertised millicores.
 func (r amplification) ofCPUs(count int) int64 { return r.of(int64(count) * 1000) }

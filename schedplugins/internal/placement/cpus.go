@@ -16,13 +16,14 @@ type candidateCPUs struct {
 
 type freeCore struct {
 	*core
-	free uint8
+	free uint8 // a bit for each free thread
 }
 
+// whole reports whether all of the core's threads are free.
 func (c freeCore) whole() bool { return c.free == c.all() }
 
-// candidatesIn gathers the free threads of some zones (NUMA nodes), the emptiest zone first so that few are touched. It
-// leaves out the cores or zones that have a pod whose exclusive policy equals avoid.
+// candidatesIn gathers the free threads of some zones (NUMA nodes), the emptiest zone first so that the pod spans few.
+// It leaves out the cores or zones that have a pod whose extension.CPUExclusivePolicy equals avoid.
 func (n *Node) candidatesIn(scope zones, avoid extension.CPUExclusivePolicy) (p candidateCPUs) {
 	for i, free := range n.free {
 		c := &n.Topology.cores[i]
@@ -42,20 +43,21 @@ func (n *Node) candidatesIn(scope zones, avoid extension.CPUExclusivePolicy) (p 
 	return p
 }
 
-// take picks count CPUs. There must be that many.
+// take picks count CPUs, of which there must be enough. The policy SpreadByPCPUs takes one thread from each physical
+// core in turn. Any other takes whole cores.
 func (p candidateCPUs) take(count int, policy extension.CPUBindPolicy) (cpus []int) {
-	draw := func(c *freeCore, threads int) {
+	takeFrom := func(c *freeCore, threads int) {
 		for ; threads > 0 && c.free != 0 && len(cpus) < count; threads-- {
 			cpus = append(cpus, c.cpus[bits.TrailingZeros8(c.free)])
 			c.free &= c.free - 1
 		}
 	}
 	if policy == extension.BindSpreadByPCPUs {
-		// An idle sibling is worth more than the order of the cores.
+		// Entirely free cores come first: a thread runs faster while its core's other threads are idle.
 		p.putFirst(freeCore.whole)
 		for len(cpus) < count {
 			for i := range p.cores {
-				draw(&p.cores[i], 1)
+				takeFrom(&p.cores[i], 1)
 			}
 		}
 		return cpus
@@ -67,13 +69,13 @@ func (p candidateCPUs) take(count int, policy extension.CPUBindPolicy) (cpus []i
 		c := &p.cores[i]
 		if threads := len(c.cpus); c.whole() && threads <= count-len(cpus) && (!exact || sizes[threads] > 0) {
 			sizes[threads]--
-			draw(c, threads)
+			takeFrom(c, threads)
 		}
 	}
-	// What is left over comes from cores that are already split.
+	// The rest comes first from cores that are already partly in use.
 	p.putFirst(func(c freeCore) bool { return !c.whole() })
 	for i := range p.cores {
-		draw(&p.cores[i], maxThreads)
+		takeFrom(&p.cores[i], maxThreads)
 	}
 	return cpus
 }
@@ -89,7 +91,8 @@ func boolToInt(b bool) int {
 	return 0
 }
 
-// cpuSearch is where to look for a pod's CPUs, and how strictly to apply its bind policy there.
+// cpuSearch is where to look for a pod's CPUs, and how strictly to apply its bind policy (whole cores, or one thread of
+// each) there.
 type cpuSearch struct {
 	scope      zones
 	strictness strictness
@@ -109,8 +112,8 @@ func (n *Node) takeCPUs(count int, t *resolvedDemand, searches []cpuSearch) []in
 	return nil
 }
 
-// searchOrderAnywhere orders the places for a pod under no NUMA policy: one NUMA node, one socket,
-// the machine. near is where its devices are, and comes first.
+// searchOrderAnywhere orders the searches for a pod under no NUMA policy: one NUMA node, one socket, the whole machine.
+// near is the zones of its devices, which come first.
 func (n *Node) searchOrderAnywhere(t *resolvedDemand, near zones) (searches []cpuSearch) {
 	var single []zones
 	for z := range n.zones {
@@ -127,7 +130,7 @@ func (n *Node) searchOrderAnywhere(t *resolvedDemand, near zones) (searches []cp
 	case t.required:
 		try(slices.Concat(single, wider), strict)
 	case t.bind == extension.BindSpreadByPCPUs:
-		// Memory next to its CPUs is worth more to a pod than cores to itself.
+		// Staying on one NUMA node matters more to a pod than having each CPU on a different core.
 		try(single, partialCore)
 		try(slices.Concat(single, wider), anyCPUs)
 	default:
@@ -137,7 +140,8 @@ func (n *Node) searchOrderAnywhere(t *resolvedDemand, near zones) (searches []cp
 	return searches
 }
 
-// byStrategy sorts scopes by their free CPUs, then by those of their sockets.
+// byStrategy sorts scopes by their free CPUs, then by those of their sockets: fewest first under MostAllocated, and
+// otherwise most first. Scopes that overlap near come before all others.
 func (n *Node) byStrategy(scopes []zones, strategy extension.AllocateStrategy, near zones) []zones {
 	free := func(scope zones) (cpus int) {
 		for z := range scope.each {

@@ -18,23 +18,23 @@ type Demand struct {
 // CPUDemand is the part of a Demand that is not about devices.
 type CPUDemand struct {
 	Request Amounts
-	Spec    extension.ResourceSpec
+	Spec    extension.ResourceSpec // how its exclusive CPUs are to lie on physical cores
 	NUMA    extension.NUMATopologySpec
-	// Pins is whether the pod wants exclusive CPUs on any node.
-	Pins bool
-	// CPUs is how many exclusive CPUs the pod would have. It is 0 for a pod to which the node agent (koordlet) would
-	// give none.
+	// WantsExclusiveCPUs is whether the pod asks for exclusive CPUs, and so must get them on any node.
+	WantsExclusiveCPUs bool
+	// CPUs is how many exclusive CPUs the pod gets if it asks for them, or if a node's policy gives them. It is 0 for a
+	// pod that cannot have any.
 	CPUs int
-	// kubeletPins is whether a static CPU manager would give every container its own CPUs.
-	kubeletPins bool
+	// kubeletWouldPin is whether the kubelet's static CPU manager would give every container exclusive CPUs.
+	kubeletWouldPin bool
 }
 
 // NeedsAllocation reports whether the pod needs an allocation even on a node that has no policy.
 func (d *CPUDemand) NeedsAllocation() bool {
-	return d.Pins || d.NUMA.NUMATopologyPolicy != extension.NUMANone
+	return d.WantsExclusiveCPUs || d.NUMA.NUMATopologyPolicy != extension.NUMANone
 }
 
-// ReadCPUDemand reads a pod. Its error is for the pod's author.
+// ReadCPUDemand reads a pod. Its error is worded for the pod's author.
 func ReadCPUDemand(pod *corev1.Pod) (d CPUDemand, err error) {
 	if d.Spec, err = extension.ReadResourceSpec(pod.Annotations); err != nil {
 		return CPUDemand{}, err
@@ -50,30 +50,31 @@ func ReadCPUDemand(pod *corev1.Pod) (d CPUDemand, err error) {
 		d.Request[r] = min(d.Request[r], maxAmount)
 	}
 
-	// LSE and LSR are the QoS classes whose pods have exclusive CPUs.
-	owner := func(class extension.QoSClass) bool { return class == extension.QoSLSE || class == extension.QoSLSR }
+	// extension.QoSLSE and QoSLSR are the QoS classes whose pods have exclusive CPUs.
+	isExclusiveClass := func(class extension.QoSClass) bool { return class == extension.QoSLSE || class == extension.QoSLSR }
 	policy := cmp.Or(d.Spec.RequiredCPUBindPolicy, d.Spec.PreferredCPUBindPolicy)
-	if policy == extension.BindConstrainedBurst {
+	if policy == extension.BindConstrainedBurst { // this policy asks for no exclusive CPUs
 		return d, nil
 	}
 	milli := d.Request[CPU] - extension.Native(pod.Spec.Overhead).MilliCPU
-	mayOwn := owner(extension.QoS(pod)) && extension.Priority(pod) == extension.PriorityProd
-	d.Pins = mayOwn && owner(extension.ExplicitQoS(pod))
+	// Only prod pods, the priority class of ordinary services, can have them.
+	eligible := isExclusiveClass(extension.QoS(pod)) && extension.Priority(pod) == extension.PriorityProd
+	d.WantsExclusiveCPUs = eligible && isExclusiveClass(extension.ExplicitQoS(pod))
 	switch {
-	case d.Pins && (milli <= 0 || milli%1000 != 0):
+	case d.WantsExclusiveCPUs && (milli <= 0 || milli%1000 != 0):
 		return CPUDemand{}, fmt.Errorf("an %s pod gets CPUs of its own, and %dm is not a whole number of them; "+
 			"request whole CPUs or use class LS", extension.QoS(pod), milli)
-	case !d.Pins && d.Spec.RequiredCPUBindPolicy != extension.BindDefault:
+	case !d.WantsExclusiveCPUs && d.Spec.RequiredCPUBindPolicy != extension.BindDefault:
 		return CPUDemand{}, fmt.Errorf("requiredCPUBindPolicy is for koord-prod pods whose label %s is LSE or LSR; "+
 			"set that label or drop the policy", extension.LabelQoSClass)
-	case mayOwn && milli > 0 && milli%1000 == 0:
+	case eligible && milli > 0 && milli%1000 == 0:
 		d.CPUs = int(min(milli/1000, extension.MaxCPUID+2)) // capped at one more than any machine has
-		d.kubeletPins = kubeletPins(pod)
+		d.kubeletWouldPin = kubeletWouldPin(pod)
 	}
 	return d, nil
 }
 
-func kubeletPins(pod *corev1.Pod) bool {
+func kubeletWouldPin(pod *corev1.Pod) bool {
 	for i := range pod.Spec.Containers {
 		if milli := extension.Native(pod.Spec.Containers[i].Resources.Requests).MilliCPU; milli == 0 || milli%1000 != 0 {
 			return false

@@ -18,13 +18,14 @@ const maxDevices = 1024
 
 // DeviceDemand is the part of a Demand that is about devices.
 type DeviceDemand struct {
-	// requests has at most one entry for each type of device. The first joint entries are the joint types, whose
-	// devices are chosen together so that they lie close to each other.
+	// requests has at most one entry for each type of device. The joint types, whose devices are chosen together so
+	// that they lie close to each other, come first, and joint is their number.
 	requests []deviceRequest
 	joint    int
 	// samePCIe demands that the joint types lie under the same PCIe switches.
 	samePCIe bool
-	// perSwitch lets a type that follows the first have one device for each switch, even if that is more than it asks.
+	// perSwitch gives every joint type a device under each PCIe switch that is used, even if that is more than the pod
+	// requests.
 	perSwitch bool
 	// vendorOnly is true if the pod asks only for whole GPUs by a vendor's resource name, which a device plugin can
 	// serve.
@@ -39,14 +40,15 @@ type deviceRequest struct {
 	kind scheduling.DeviceType
 	// count is 0 for all that match the selector.
 	count int
-	// each has Percent or Bytes; a card's size gives the other.
+	// each is the share of each device. It gives memory either as Percent or as Bytes; the device's size gives the
+	// other.
 	each                 Share
-	selector, vfSelector labels.Selector // nil if absent
-	scope                extension.DeviceScope
+	selector, vfSelector labels.Selector       // for devices, and for their SR-IOV virtual functions; nil if absent
+	scope                extension.DeviceScope // how close together the devices must be
 }
 
-// on returns the share that the request takes of one device.
-func (w *deviceRequest) on(d *device) Share {
+// shareOn returns the share that the request takes of one device.
+func (w *deviceRequest) shareOn(d *device) Share {
 	share := w.each
 	if share.Bytes == 0 {
 		share.Bytes = d.capacity.Bytes * share.Percent / 100
@@ -56,7 +58,7 @@ func (w *deviceRequest) on(d *device) Share {
 	return share
 }
 
-// ReadDeviceDemand reads a pod. Its error is for the pod's author.
+// ReadDeviceDemand reads a pod. Its error is worded for the pod's author.
 func ReadDeviceDemand(pod *corev1.Pod) (d DeviceDemand, err error) {
 	request := extension.ReadDeviceRequest(pod)
 	if request == (extension.DeviceRequest{}) {
@@ -89,15 +91,15 @@ func ReadDeviceDemand(pod *corev1.Pod) (d DeviceDemand, err error) {
 }
 
 func gpuRequest(r extension.DeviceRequest, hint extension.DeviceHint) (*deviceRequest, error) {
-	// fine is for a request that states compute, memory or a number of cards separately.
-	fine := r.GPUCore != 0 || r.GPUMemory != 0 || r.GPUMemoryRatio != 0 || r.GPUShared != 0
+	// itemized is for a request that states compute, memory or a number of cards separately.
+	itemized := r.GPUCore != 0 || r.GPUMemory != 0 || r.GPUMemoryRatio != 0 || r.GPUShared != 0
 	switch {
-	case r.VendorGPUs == 0 && r.GPU == 0 && !fine:
+	case r.VendorGPUs == 0 && r.GPU == 0 && !itemized:
 		return nil, nil
 	case hint.AllocateStrategy != "":
 		return nil, fmt.Errorf("annotation %s: allocateStrategy is not for GPUs; drop it",
 			extension.AnnotationDeviceAllocateHint)
-	case r.VendorGPUs != 0 && (r.GPU != 0 || fine), r.GPU != 0 && fine:
+	case r.VendorGPUs != 0 && (r.GPU != 0 || itemized), r.GPU != 0 && itemized:
 		return nil, fmt.Errorf("GPUs are requested in two ways; "+
 			"use one of nvidia.com/gpu, %s, or %s with a memory request", extension.GPU, extension.GPUCore)
 	case r.VendorGPUs != 0:
@@ -130,6 +132,7 @@ func gpuRequest(r extension.DeviceRequest, hint extension.DeviceHint) (*deviceRe
 	return &deviceRequest{kind: scheduling.GPU, count: int(min(cards, maxDevices)), each: each}, nil
 }
 
+// percentRequest reads a request in which 100 stands for one whole device.
 func percentRequest(kind scheduling.DeviceType, amount int64, hint extension.DeviceHint) (*deviceRequest, error) {
 	w := &deviceRequest{kind: kind, count: int(min(max(amount/100, 1), maxDevices)), each: Share{Percent: min(amount, 100)}}
 	switch {

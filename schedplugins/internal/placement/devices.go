@@ -13,19 +13,20 @@ import (
 // everywhere is the set of all zones (NUMA nodes).
 const everywhere = ^zones(0)
 
-// deviceSearch is the devices of one node that could serve one pod. It is nil for a pod that needs none chosen.
+// deviceSearch is the devices of one node that could serve one pod. It is nil if no devices have to be chosen for the
+// pod.
 type deviceSearch struct {
-	node   *Node
-	demand *DeviceDemand
-	needs  []need
+	node     *Node
+	demand   *DeviceDemand
+	requests []requestOnNode
 }
 
-// need is a deviceRequest on one node.
-type need struct {
+// requestOnNode is a deviceRequest, with the devices of one node that could serve it.
+type requestOnNode struct {
 	*deviceRequest
 	count int
-	// fits is the devices that have the room, the best first.
-	fits []candidate
+	// candidates is the devices that have enough free, the highest score first.
+	candidates []candidate
 }
 
 // candidate is a device that has room for a request. index is its place in Devices.list.
@@ -55,7 +56,7 @@ func (n *Node) searchDevices(t *resolvedDemand) (*deviceSearch, *unschedulable.R
 	s := &deviceSearch{node: n, demand: &t.DeviceDemand}
 	for i := range t.requests {
 		w := &t.requests[i]
-		need, matching, unhealthy := need{deviceRequest: w, count: w.count}, 0, 0
+		request, matching, unhealthy := requestOnNode{deviceRequest: w, count: w.count}, 0, 0
 		for index := range n.Devices.list {
 			one, use := &n.Devices.list[index], &n.devices[index]
 			switch {
@@ -64,27 +65,27 @@ func (n *Node) searchDevices(t *resolvedDemand) (*deviceSearch, *unschedulable.R
 				unhealthy++
 			default:
 				matching++
-				if _, ok := n.freeFunction(w, index); ok && use.used.plus(w.on(one)).within(one.capacity) {
-					need.fits = append(need.fits,
+				if _, ok := n.freeFunction(w, index); ok && use.used.plus(w.shareOn(one)).within(one.capacity) {
+					request.candidates = append(request.candidates,
 						candidate{one, w, index, t.options.DeviceScoring.score(w.kind, one.capacity, use.used.plus(w.each))})
 				}
 			}
 		}
 		if matching+unhealthy == 0 && t.vendorOnly {
-			return nil, nil // cards of a make that the koordlet does not report
+			return nil, nil // GPUs of a vendor that the node agent (koordlet) does not report
 		}
-		if need.count == 0 {
-			need.count = max(matching, 1)
+		if request.count == 0 {
+			request.count = max(matching, 1)
 		}
-		if len(need.fits) < need.count {
+		if len(request.candidates) < request.count {
 			rejection := unschedulable.New(reasonDevices,
 				"the pod needs %d %v and %d of %d have that free (%d unhealthy)",
-				need.count, w, len(need.fits), matching+unhealthy, unhealthy)
-			rejection.Unresolvable = matching < need.count
+				request.count, w, len(request.candidates), matching+unhealthy, unhealthy)
+			rejection.Unresolvable = matching < request.count
 			return nil, rejection
 		}
-		slices.SortStableFunc(need.fits, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
-		s.needs = append(s.needs, need)
+		slices.SortStableFunc(request.candidates, func(a, b candidate) int { return cmp.Compare(b.score, a.score) })
+		s.requests = append(s.requests, request)
 	}
 	return s, nil
 }
@@ -103,7 +104,7 @@ func (w *deviceRequest) String() string {
 	return text
 }
 
-// freeFunction returns the lowest free virtual function that a request accepts, or nothing if it wants none.
+// freeFunction returns the lowest free SR-IOV virtual function that a request accepts, or nothing if it wants none.
 func (n *Node) freeFunction(w *deviceRequest, index int) ([]extension.VirtualFunction, bool) {
 	if w.vfSelector == nil {
 		return nil, true
@@ -119,7 +120,7 @@ func (n *Node) freeFunction(w *deviceRequest, index int) ([]extension.VirtualFun
 func (n *Node) sharesOf(c choice) (shares []DeviceShare) {
 	for _, pick := range c.picks {
 		functions, _ := n.freeFunction(pick.deviceRequest, pick.index)
-		shares = append(shares, DeviceShare{pick.kind, pick.minor, pick.id, pick.deviceRequest.on(pick.device), functions})
+		shares = append(shares, DeviceShare{pick.kind, pick.minor, pick.id, pick.deviceRequest.shareOn(pick.device), functions})
 	}
 	slices.SortFunc(shares, func(a, b DeviceShare) int {
 		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Minor, b.Minor))
@@ -127,7 +128,7 @@ func (n *Node) sharesOf(c choice) (shares []DeviceShare) {
 	return shares
 }
 
-// zoneOf returns a device's zone, or a negative number if it is not known.
+// zoneOf returns the index of a device's NUMA node (zone), or a negative number if it is not known.
 func (n *Node) zoneOf(d *device) int {
 	if !n.hasTopology() {
 		return unknown
@@ -144,23 +145,23 @@ func (n *Node) zonesOf(c choice) (set zones) {
 	return set
 }
 
-// located reports whether any device of a wanted type is known to be on a NUMA node.
-func (s *deviceSearch) located() bool {
+// hasNUMAAffinity reports whether any device of a wanted type is known to be on a NUMA node.
+func (s *deviceSearch) hasNUMAAffinity() bool {
 	return slices.ContainsFunc(s.node.Devices.list, func(d device) bool {
-		return s.node.zoneOf(&d) >= 0 && slices.ContainsFunc(s.needs, func(n need) bool { return n.kind == d.kind })
+		return s.node.zoneOf(&d) >= 0 && slices.ContainsFunc(s.requests, func(n requestOnNode) bool { return n.kind == d.kind })
 	})
 }
 
-// inZones keeps the devices in a set of zones, and those that are on none.
-func (s *deviceSearch) inZones(fits []candidate, set zones) []candidate {
-	return keep(fits, func(c candidate) bool {
+// inZones keeps the devices in a set of zones, and those whose zone is not known.
+func (s *deviceSearch) inZones(candidates []candidate, set zones) []candidate {
+	return keep(candidates, func(c candidate) bool {
 		z := s.node.zoneOf(c.device)
 		return z < 0 || set.has(z)
 	})
 }
 
-func keep(fits []candidate, wanted func(candidate) bool) (kept []candidate) {
-	for _, c := range fits {
+func keep(candidates []candidate, wanted func(candidate) bool) (kept []candidate) {
+	for _, c := range candidates {
 		if wanted(c) {
 			kept = append(kept, c)
 		}
@@ -173,18 +174,18 @@ func (s *deviceSearch) choose(set zones) (all choice, found bool) {
 	if s == nil {
 		return choice{}, true
 	}
-	needs := slices.Clone(s.needs)
-	for i := range needs {
+	requests := slices.Clone(s.requests)
+	for i := range requests {
 		if set != everywhere {
-			needs[i].fits = s.inZones(needs[i].fits, set)
+			requests[i].candidates = s.inZones(requests[i].candidates, set)
 		}
 	}
 	if joint := s.demand.joint; joint > 0 {
-		if all, found = s.demand.together(needs[:joint]); !found {
+		if all, found = s.demand.together(requests[:joint]); !found {
 			return choice{}, false
 		}
 	}
-	rest, found := separately(needs[s.demand.joint:])
+	rest, found := separately(requests[s.demand.joint:])
 	return choice{append(all.picks, rest.picks...), all.distance + rest.distance}, found
 }
 
@@ -195,10 +196,10 @@ func (s deviceLayout) String() (text string) {
 	if s.demand.samePCIe && s.demand.joint > 0 {
 		text = "SamePCIe is required; "
 	}
-	for i, need := range s.needs {
+	for i, request := range s.requests {
 		most := func(by func(*device) int) (count int) {
-			for _, domain := range domainsOf(need.fits, by) {
-				count = max(count, len(need.at(by, domain).fits))
+			for _, domain := range domainsOf(request.candidates, by) {
+				count = max(count, len(request.inDomain(by, domain).candidates))
 			}
 			return count
 		}
@@ -206,7 +207,7 @@ func (s deviceLayout) String() (text string) {
 			text += "; "
 		}
 		text += fmt.Sprintf("the pod needs %d %s within one %s and %d are free with at most %d under one switch and %d on one NUMA node",
-			need.count, need.kind, cmp.Or(need.scope, "node"), len(need.fits), most(switchOf), most(numaNodeOf))
+			request.count, request.kind, cmp.Or(request.scope, "node"), len(request.candidates), most(switchOf), most(numaNodeOf))
 	}
 	return text
 }

@@ -2,8 +2,8 @@ package placement
 
 import "headroom.dev/headroom/apis/extension"
 
-// freeCPUs counts free CPUs in the ways that the bind policies need. A pod's fit is decided on these counts alone, and
-// CPU IDs are picked only on the node that is chosen.
+// freeCPUs counts free CPUs in the ways that extension.CPUBindPolicy needs. A pod's fit is decided on these counts
+// alone, and CPU IDs are picked only on the node that is chosen.
 type freeCPUs struct {
 	cpus int32
 	// cores counts the cores with a free thread, and whole the entirely free ones by their number of threads.
@@ -11,6 +11,7 @@ type freeCPUs struct {
 	whole [maxThreads + 1]int32
 }
 
+// count adds one core, of whose threads some are free.
 func (s *freeCPUs) count(free, threads int) {
 	if free > 0 {
 		s.cpus += int32(free)
@@ -21,6 +22,7 @@ func (s *freeCPUs) count(free, threads int) {
 	}
 }
 
+// wholeCPUs is the number of CPUs in entirely free cores.
 func (s *freeCPUs) wholeCPUs() (total int) {
 	for threads, cores := range s.whole {
 		total += threads * int(cores)
@@ -28,7 +30,7 @@ func (s *freeCPUs) wholeCPUs() (total int) {
 	return total
 }
 
-// bindRule is a bind policy and how strictly to apply it.
+// bindRule is a bind policy (how a pod's exclusive CPUs lie on physical cores) and how strictly to apply it.
 type bindRule struct {
 	policy     extension.CPUBindPolicy
 	strictness strictness
@@ -42,6 +44,7 @@ const (
 	// partialCore lets FullPCPUs, the policy of whole physical cores, end in part of a core, for a count that no whole
 	// cores add up to.
 	partialCore
+	// strict allows no exception to the policy.
 	strict
 )
 
@@ -61,8 +64,9 @@ func (s *freeCPUs) satisfies(cpus int, b bindRule, threadsPerCore int) bool {
 	}
 }
 
-// makeExactly finds how many whole cores of each size, up to threads, add up to cpus; the largest
-// come first. left is the CPUs in all such cores. Sizes differ on hybrid parts and with CPUs offline.
+// makeExactly finds how many whole cores of each size, up to threads, add up to cpus, and writes that to cores. It
+// prefers the largest. left is the CPUs in all such cores. Sizes differ on processors with two kinds of core, and when
+// some CPUs are offline.
 func (s *freeCPUs) makeExactly(cpus, threads, left int, cores *[maxThreads + 1]int32) bool {
 	for threads > 0 && s.whole[threads] == 0 {
 		threads--

@@ -61,19 +61,19 @@ const unknown = -1
 
 type device struct {
 	kind     scheduling.DeviceType
-	minor    int32
+	minor    int32 // the device's number among those of its type
 	id       string
 	healthy  bool
 	capacity Share
 	labels   labels.Set
 	numaID   int
-	// pcie numbers the switches of the machine.
+	// pcie is the index of the device's PCIe switch among the machine's.
 	pcie      int
-	functions []function // by address
+	functions []virtualFunction // sorted by PCI address
 }
 
-// function is an SR-IOV virtual function of a device.
-type function struct {
+// virtualFunction is an SR-IOV virtual function of a device.
+type virtualFunction struct {
 	extension.VirtualFunction
 	labels labels.Set
 }
@@ -117,17 +117,17 @@ func ReadDevices(object *scheduling.Device) *Devices {
 		}
 		for _, group := range info.VFGroups {
 			for _, vf := range group.VFs {
-				one.functions = append(one.functions, function{extension.VirtualFunction(vf), group.Labels})
+				one.functions = append(one.functions, virtualFunction{extension.VirtualFunction(vf), group.Labels})
 			}
 		}
-		slices.SortFunc(one.functions, func(a, b function) int { return cmp.Compare(a.BusID, b.BusID) })
+		slices.SortFunc(one.functions, func(a, b virtualFunction) int { return cmp.Compare(a.BusID, b.BusID) })
 		d.list = append(d.list, one)
 	}
 	slices.SortFunc(d.list, func(a, b device) int { return cmp.Compare(a.minor, b.minor) })
 	return d
 }
 
-// index finds a device by its ID, which outlasts a renumbering, or else by its minor.
+// index finds a device by its ID, which stays the same if the devices are renumbered, or else by its minor.
 func (d *Devices) index(kind scheduling.DeviceType, minor int32, id string) int {
 	if i := slices.IndexFunc(d.list, func(one device) bool { return id != "" && one.kind == kind && one.id == id }); i >= 0 {
 		return i

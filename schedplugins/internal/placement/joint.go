@@ -11,8 +11,8 @@ func numaNodeOf(d *device) int { return d.numaID }
 
 // domainsOf lists the domains of some devices, that of the best device first. A domain is a PCIe switch or a NUMA node,
 // as by says.
-func domainsOf(fits []candidate, by func(*device) int) (domains []int) {
-	for _, c := range fits {
+func domainsOf(candidates []candidate, by func(*device) int) (domains []int) {
+	for _, c := range candidates {
 		if domain := by(c.device); domain != unknown && !slices.Contains(domains, domain) {
 			domains = append(domains, domain)
 		}
@@ -20,20 +20,22 @@ func domainsOf(fits []candidate, by func(*device) int) (domains []int) {
 	return domains
 }
 
-// at narrows a need, which is a request for one type of device with the devices that fit it, to one domain.
-func (n need) at(by func(*device) int, domain int) need {
-	n.fits = keep(n.fits, func(c candidate) bool { return by(c.device) == domain })
+// inDomain keeps only the request's candidates that are in one domain.
+func (n requestOnNode) inDomain(by func(*device) int, domain int) requestOnNode {
+	n.candidates = keep(n.candidates, func(c candidate) bool { return by(c.device) == domain })
 	return n
 }
 
-// bestDomain runs pick in each switch or NUMA node. Of equal outcomes it takes the one with the fewest free devices,
-// which leaves the untouched ones for larger pods.
-func bestDomain(needs []need, by func(*device) int, pick func([]need) (choice, bool)) (best choice, found bool) {
+// bestDomain runs pick in each PCIe switch or NUMA node, and returns the closest choice, then the one with the highest
+// scores. On a tie it takes the domain with the fewest free devices, which leaves the others for larger pods.
+func bestDomain(
+	requests []requestOnNode, by func(*device) int, pick func([]requestOnNode) (choice, bool),
+) (best choice, found bool) {
 	var bestCost cost
-	for _, domain := range domainsOf(needs[0].fits, by) {
-		local := make([]need, len(needs))
-		for i := range needs {
-			local[i] = needs[i].at(by, domain)
+	for _, domain := range domainsOf(requests[0].candidates, by) {
+		local := make([]requestOnNode, len(requests))
+		for i := range requests {
+			local[i] = requests[i].inDomain(by, domain)
 		}
 		if c, ok := pick(local); ok {
 			m := cost{distance: c.distance}
@@ -41,7 +43,7 @@ func bestDomain(needs []need, by func(*device) int, pick func([]need) (choice, b
 				m.negatedScore -= int(picked.score) * maxDevices
 			}
 			// The scores were multiplied by maxDevices so that this count only breaks ties.
-			m.negatedScore += len(local[0].fits)
+			m.negatedScore += len(local[0].candidates)
 			if !found || m.less(bestCost) {
 				best, bestCost, found = c, m, true
 			}
@@ -63,22 +65,22 @@ func firstOf(step int, ways ...func() (choice, bool)) (choice, bool) {
 }
 
 // closestDevices picks the devices of one type under one switch, else on one NUMA node, else anywhere.
-func closestDevices(n need) (choice, bool) {
-	top := func(needs []need) (choice, bool) {
-		if len(needs[0].fits) < n.count {
+func closestDevices(n requestOnNode) (choice, bool) {
+	top := func(requests []requestOnNode) (choice, bool) {
+		if len(requests[0].candidates) < n.count {
 			return choice{}, false
 		}
-		return choice{picks: needs[0].fits[:n.count:n.count]}, true
+		return choice{picks: requests[0].candidates[:n.count:n.count]}, true
 	}
-	needs := []need{n}
+	requests := []requestOnNode{n}
 	return firstOf(1,
-		func() (choice, bool) { return bestDomain(needs, switchOf, top) },
+		func() (choice, bool) { return bestDomain(requests, switchOf, top) },
 		func() (choice, bool) {
-			c, found := bestDomain(needs, numaNodeOf, top)
+			c, found := bestDomain(requests, numaNodeOf, top)
 			return c, found && n.inScope(c.picks)
 		},
 		func() (choice, bool) {
-			c, found := top(needs)
+			c, found := top(requests)
 			return c, found && n.inScope(c.picks)
 		})
 }
@@ -93,8 +95,9 @@ func (w *deviceRequest) inScope(picks []candidate) bool {
 		w.scope == extension.ScopeNUMANode && shared(numaNodeOf)
 }
 
-func separately(needs []need) (all choice, found bool) {
-	for _, n := range needs {
+// separately picks the devices of each type without regard to where the other types are.
+func separately(requests []requestOnNode) (all choice, found bool) {
+	for _, n := range requests {
 		c, found := closestDevices(n)
 		if !found {
 			return choice{}, false
@@ -106,37 +109,37 @@ func separately(needs []need) (all choice, found bool) {
 
 // together picks several types of device: under one switch; else on one NUMA node; else anywhere. In the last two cases
 // it prefers to pair the types under each switch.
-func (d *DeviceDemand) together(needs []need) (choice, bool) {
-	unpaired := func(needs []need) (choice, bool) {
+func (d *DeviceDemand) together(requests []requestOnNode) (choice, bool) {
+	unpaired := func(requests []requestOnNode) (choice, bool) {
 		if d.samePCIe {
 			return choice{}, false
 		}
-		return separately(needs)
+		return separately(requests)
 	}
 	const step = 16 // more than the sum of the types' own distances, which are 0 to 2 each
 	return firstOf(step,
-		func() (choice, bool) { return bestDomain(needs, switchOf, separately) },
-		func() (choice, bool) { return bestDomain(needs, numaNodeOf, d.pairedBySwitch) },
-		func() (choice, bool) { return bestDomain(needs, numaNodeOf, unpaired) },
-		func() (choice, bool) { return d.pairedBySwitch(needs) },
-		func() (choice, bool) { return unpaired(needs) })
+		func() (choice, bool) { return bestDomain(requests, switchOf, separately) },
+		func() (choice, bool) { return bestDomain(requests, numaNodeOf, d.pairedBySwitch) },
+		func() (choice, bool) { return bestDomain(requests, numaNodeOf, unpaired) },
+		func() (choice, bool) { return d.pairedBySwitch(requests) },
+		func() (choice, bool) { return unpaired(requests) })
 }
 
 // pairedBySwitch finds the smallest set of two or more switches from which all the devices can be taken, with at
 // least one of every type under each.
-func (d *DeviceDemand) pairedBySwitch(needs []need) (choice, bool) {
-	switches := slices.DeleteFunc(domainsOf(needs[0].fits, switchOf), func(domain int) bool {
-		return slices.ContainsFunc(needs, func(n need) bool { return len(n.at(switchOf, domain).fits) == 0 })
+func (d *DeviceDemand) pairedBySwitch(requests []requestOnNode) (choice, bool) {
+	switches := slices.DeleteFunc(domainsOf(requests[0].candidates, switchOf), func(domain int) bool {
+		return slices.ContainsFunc(requests, func(n requestOnNode) bool { return len(n.inDomain(switchOf, domain).candidates) == 0 })
 	})
 	// The sets of switches are bit sets, of the type that also serves for NUMA zones.
 	switches = switches[:min(len(switches), maxZones)]
-	for size := 2; size <= min(len(switches), needs[0].count); size++ {
+	for size := 2; size <= min(len(switches), requests[0].count); size++ {
 		for set := range subsets(len(switches), size) {
 			var chosen []int
 			for i := range zones(set).each {
 				chosen = append(chosen, switches[i])
 			}
-			if c, found := d.pickUnderEachSwitch(needs, chosen); found {
+			if c, found := d.pickUnderEachSwitch(requests, chosen); found {
 				return c, true
 			}
 		}
@@ -145,10 +148,10 @@ func (d *DeviceDemand) pairedBySwitch(needs []need) (choice, bool) {
 }
 
 // pickUnderEachSwitch takes one device of each type under every switch, and the rest from the same switches.
-func (d *DeviceDemand) pickUnderEachSwitch(needs []need, switches []int) (all choice, found bool) {
-	for _, n := range needs {
+func (d *DeviceDemand) pickUnderEachSwitch(requests []requestOnNode, switches []int) (all choice, found bool) {
+	for _, n := range requests {
 		var picks, spare []candidate
-		for _, c := range n.fits {
+		for _, c := range n.candidates {
 			switch {
 			case !slices.Contains(switches, c.pcie):
 			case slices.ContainsFunc(picks, func(p candidate) bool { return p.pcie == c.pcie }):

@@ -7,7 +7,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 )
 
-// Machine is a node apart from its pods' allocations.
+// Machine is what is known of a node, apart from its pods' allocations.
 type Machine struct {
 	Policy NodePolicy
 	// Topology and Devices are nil where the node reports none.
@@ -25,29 +25,30 @@ type Node struct {
 	// themselves, and sharedPoolSize the CPUs that all other pods run on.
 	freeCPUs                      freeCPUs
 	exclusiveCPUs, sharedPoolSize int
-	kubelet                       kubeletPolicy
+	kubelet                       kubeletPolicy // copied from Topology
 	zones                         []zone
 	Machine
 
 	allocations []*Allocation
-	// free has a bit for each thread of each core that can be allocated. exclusive marks the cores of PCPULevel pods.
+	// free has, for each core, a bit for each thread that can be allocated. exclusive marks the cores of pods with
+	// extension.ExclusivePCPU, which other pods with that policy avoid.
 	free      []uint8
 	exclusive []bool
-	// allowed is the zones that may be used.
+	// allowed is the zones that may be used: all, unless Within has narrowed them.
 	allowed zones
-	devices []deviceUse // as Devices.list
+	devices []deviceUse // one for each of Devices.list
 }
 
 type zone struct {
 	freeCPUs freeCPUs
-	// requested leaves out the exclusive CPUs. On an amplified node, which advertises more CPU than it has, their cost
-	// is worked out from their total.
+	// requested leaves out the exclusive CPUs. On an amplified node, which advertises more CPU than it has, each of
+	// those counts as more than 1000m, and that is worked out from their total.
 	requested     Amounts
 	exclusiveCPUs int
-	// exclusive marks the zone of a NUMANodeLevel pod.
+	// exclusive marks a zone that has a pod with extension.ExclusiveNUMANode, which other pods with that policy avoid.
 	exclusive bool
-	// occupants describes the zone's single-NUMA pods at 0, and its multi-NUMA pods at 1. required means that one of
-	// them forbids the other kind.
+	// occupants[0] describes the zone's pods that use one NUMA node, and occupants[1] those that span several. required
+	// means that one of them refuses to share the zone with the other kind.
 	occupants [2]struct{ present, required bool }
 }
 
@@ -86,8 +87,8 @@ func (n *Node) With(more ...*Allocation) *Node {
 	return NewNode(n.Machine, slices.Concat(n.allocations, more))
 }
 
-// Within returns the node narrowed to the CPUs, NUMA nodes and devices of an allocation that it does not count as used.
-// Where the allocation has none of a kind, that kind is not narrowed.
+// Within returns the node with only the CPUs, NUMA nodes and devices of limit available. The node must not count limit
+// as used. Where limit has none of a kind, all of that kind stay available.
 func (n *Node) Within(limit *Allocation) *Node {
 	narrow := n.With()
 	if n.hasTopology() && len(limit.CPUs) > 0 {
@@ -179,7 +180,8 @@ func (n *Node) countFreeCPUs() {
 	}
 }
 
-// capacity and used return a zone's amounts in the node's amplified units.
+// capacity and used return a zone's amounts in the units that the node advertises, that is, multiplied by its
+// amplification ratios.
 func (n *Node) capacity(z int) Amounts {
 	amounts := n.Topology.allocatable[z]
 	amounts[CPU], amounts[Memory] = n.Policy.cpuRatio.of(amounts[CPU]), n.Policy.memoryRatio.of(amounts[Memory])
@@ -201,7 +203,8 @@ func (n *Node) room(z int) Amounts {
 	return room
 }
 
-// amplificationCost is what that many exclusive CPUs cost beyond the request that Kubernetes counts.
+// amplificationCost is how many millicores that many exclusive CPUs take beyond their request, on a node that
+// advertises more CPU than it has.
 func (n *Node) amplificationCost(cpus int) int64 {
 	return max(n.Policy.cpuRatio.ofCPUs(cpus)-int64(cpus)*1000, 0)
 }

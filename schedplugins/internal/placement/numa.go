@@ -15,8 +15,8 @@ import (
 // maxForAllSubsets is the most NUMA nodes or switches of which every subset is tried.
 const maxForAllSubsets = 12
 
-// subsets yields the sets of size things out of total, as bits. Beyond maxForAllSubsets things it
-// yields only runs of neighbours, so that one node cannot stall the scheduler.
+// subsets yields the sets of size things out of total, as bits. Beyond maxForAllSubsets things it yields only sets of
+// consecutive ones, so that one node cannot stall the scheduler.
 func subsets(total, size int) iter.Seq[uint64] {
 	return func(yield func(uint64) bool) {
 		set := uint64(1)<<size - 1
@@ -43,7 +43,9 @@ func (n *Node) reportedPart(request Amounts) Amounts {
 	return request
 }
 
-// cost ranks the sets of zones of one size. Its fields are in order of weight, and less is better.
+// cost ranks the sets of zones of one size. Its fields are in order of importance, and less is better. They are: how
+// far apart the devices lie, how far a preferred CPU bind policy was relaxed, how many zones have a pod that this one
+// would rather avoid, and the score.
 type cost struct{ distance, relaxedSteps, exclusivityConflicts, negatedScore int }
 
 func (m cost) less(o cost) bool {
@@ -54,7 +56,7 @@ func (m cost) less(o cost) bool {
 // align finds the best of the smallest sets of NUMA nodes that fit the whole pod.
 func (n *Node) align(t *resolvedDemand, search *deviceSearch) (best plan, found bool) {
 	var bestCost cost
-	for width, limit := 1, n.maxWidth(t, search); width <= limit && !found; width++ {
+	for width, limit := 1, n.maxZonesSpanned(t, search); width <= limit && !found; width++ {
 		for set := range subsets(len(n.zones), width) {
 			if p, m, ok := n.try(t, search, zones(set)); ok && (!found || m.less(bestCost)) {
 				best, bestCost, found = p, m, true
@@ -64,13 +66,13 @@ func (n *Node) align(t *resolvedDemand, search *deviceSearch) (best plan, found 
 	return best, found
 }
 
-// maxWidth is how many NUMA nodes the policy allows. Restricted allows no more than the pod's devices would need on an
-// empty machine, as in the kubelet; so freeing something never makes a pod stop fitting.
-func (n *Node) maxWidth(t *resolvedDemand, search *deviceSearch) int {
+// maxZonesSpanned is how many NUMA nodes the pod's NUMA policy lets it span. Restricted allows no more than the pod's devices
+// would need on an empty machine, as in the kubelet. So freeing something never makes a pod stop fitting.
+func (n *Node) maxZonesSpanned(t *resolvedDemand, search *deviceSearch) int {
 	if t.numa == extension.NUMASingleNode {
 		return 1
 	}
-	if t.numa == extension.NUMARestricted && search != nil && !t.options.DevicesAnywhere && search.located() {
+	if t.numa == extension.NUMARestricted && search != nil && !t.options.DevicesAnywhere && search.hasNUMAAffinity() {
 		empty, _ := NewNode(n.Machine, nil).searchDevices(t)
 		for width := 1; width < len(n.zones); width++ {
 			for set := range subsets(len(n.zones), width) {
@@ -132,8 +134,8 @@ func (n *Node) try(t *resolvedDemand, search *deviceSearch, set zones) (p plan, 
 	return p, m, ok
 }
 
-// spreadCPUs divides the pod's exclusive CPUs over a set of zones. relaxed counts the steps by which a preferred policy
-// was relaxed.
+// spreadCPUs returns how many of the pod's exclusive CPUs go in each zone of a set, or nil if they do not fit. relaxed
+// counts the levels of strictness by which a preferred bind policy was relaxed.
 func (n *Node) spreadCPUs(t *resolvedDemand, set zones) (counts []int, relaxed int) {
 	counts = make([]int, len(n.zones))
 	for strictness := strict; strictness >= anyCPUs && (strictness == strict || !t.required); strictness-- {
@@ -149,8 +151,8 @@ func (n *Node) spreadCPUs(t *resolvedDemand, set zones) (counts []int, relaxed i
 type division struct {
 	node     *Node
 	bindRule bindRule
-	counts   []int
-	failed   map[[2]int]bool // by zone and CPUs still to place
+	counts   []int           // the result: CPUs by zone
+	failed   map[[2]int]bool // the pairs of a zone and a number of CPUs still to place that have no solution
 }
 
 // available is the CPUs of a zone that are free, and not needed for the requests of its pods without exclusive CPUs.
@@ -229,7 +231,7 @@ func (n *Node) alignmentRejection(t *resolvedDemand) *unschedulable.Reason {
 	return reject("node(s) had no NUMA nodes that hold the whole pod", "under %s it needs %v", t.numa, shortfall{n, *t})
 }
 
-// shortfall sets a pod's needs beside each zone's room, when it is printed.
+// shortfall prints what a pod needs, and what each zone has left.
 type shortfall struct {
 	node           *Node
 	resolvedDemand resolvedDemand
@@ -239,7 +241,7 @@ func (s shortfall) String() string {
 	n, t := s.node, &s.resolvedDemand
 	request := n.reportedPart(t.Request)
 	search, _ := n.searchDevices(t)
-	describe := func(amounts Amounts, devices func(*need) int) string {
+	describe := func(amounts Amounts, devices func(*requestOnNode) int) string {
 		var parts []string
 		for r := range resourceCount {
 			quantity := r.Quantity(amounts[r])
@@ -247,16 +249,16 @@ func (s shortfall) String() string {
 				parts = append(parts, fmt.Sprintf("%s=%s", r.Name(), &quantity))
 			}
 		}
-		for i := 0; search != nil && i < len(search.needs); i++ {
-			parts = append(parts, fmt.Sprintf("%s=%d", search.needs[i].kind, devices(&search.needs[i])))
+		for i := 0; search != nil && i < len(search.requests); i++ {
+			parts = append(parts, fmt.Sprintf("%s=%d", search.requests[i].kind, devices(&search.requests[i])))
 		}
 		return strings.Join(parts, " ")
 	}
-	text := describe(request, func(need *need) int { return need.count })
+	text := describe(request, func(r *requestOnNode) int { return r.count })
 	// Four zones are enough to show why, and keep the pod's event short.
 	for z := range min(len(n.zones), 4) {
 		text += fmt.Sprintf("; NUMA node %d has %s",
-			n.Topology.numaIDs[z], describe(n.room(z), func(need *need) int { return len(search.inZones(need.fits, 1<<z)) }))
+			n.Topology.numaIDs[z], describe(n.room(z), func(r *requestOnNode) int { return len(search.inZones(r.candidates, 1<<z)) }))
 		if t.required {
 			text += fmt.Sprintf(" with %d CPUs in whole cores and %d cores in all",
 				n.zones[z].freeCPUs.wholeCPUs(), n.zones[z].freeCPUs.cores)

@@ -9,12 +9,13 @@ import (
 
 // Options are a profile's settings. The zero value scores nothing and prefers whole cores.
 type Options struct {
-	// DefaultBind says how exclusive CPUs lie on cores, for a pod and a node that state no policy.
+	// DefaultBind says whether exclusive CPUs fill whole cores or are spread over them, for a pod and a node that state
+	// no policy.
 	DefaultBind extension.CPUBindPolicy
 	// Scoring ranks nodes, and NUMAScoring the NUMA nodes of one.
 	Scoring, NUMAScoring Scoring
 	DeviceScoring        DeviceScoring
-	// DevicesAnywhere frees devices from the NUMA policy.
+	// DevicesAnywhere exempts devices from the NUMA policy.
 	DevicesAnywhere bool
 }
 
@@ -50,7 +51,7 @@ func (n *Node) Allocate(d *Demand, options *Options) (Placed, *unschedulable.Rea
 	if rejection != nil {
 		return Placed{}, rejection
 	}
-	placed := Placed{Allocation: Allocation{Devices: n.sharesOf(p.devices)}, ByKubelet: t.byKubelet && t.Pins}
+	placed := Placed{Allocation: Allocation{Devices: n.sharesOf(p.devices)}, ByKubelet: t.byKubelet && t.WantsExclusiveCPUs}
 	if t.byKubelet {
 		return placed, nil
 	}
@@ -70,7 +71,7 @@ func (n *Node) pickCPUs(t *resolvedDemand, p plan) (cpus []int) {
 	for z := range p.zones.each {
 		searches := []cpuSearch{{1 << z, strict}, {1 << z, partialCore}, {1 << z, anyCPUs}}
 		if t.required {
-			searches = searches[:1]
+			searches = searches[:1] // no fallback
 		}
 		cpus = append(cpus, n.takeCPUs(p.counts[z], t, searches)...)
 	}
@@ -109,7 +110,7 @@ const reasonCPUs = "node(s) had too few free CPUs"
 
 // checkCPUs checks the node as a whole.
 func (n *Node) checkCPUs(t *resolvedDemand) *unschedulable.Reason {
-	if n.Policy.cpuRatio > 1 && t.Request[CPU] > 0 {
+	if n.Policy.cpuRatio > 1 && t.Request[CPU] > 0 { // the node advertises more CPU than it has
 		cost := t.Request[CPU] + n.amplificationCost(t.cpus)
 		room := n.Allocatable[CPU] - n.Requested[CPU] - n.amplificationCost(n.exclusiveCPUs)
 		if cost > room {
@@ -120,8 +121,8 @@ func (n *Node) checkCPUs(t *resolvedDemand) *unschedulable.Reason {
 	if t.cpus == 0 {
 		return nil
 	}
-	// The kubelet's CPUs are known only from the report of the node agent (koordlet), which no preemption would change
-	// in time.
+	// The CPUs that the kubelet has pinned are known only from the node agent's (koordlet's) report, which would not
+	// change in time after a preemption.
 	reject := unschedulable.New
 	if t.byKubelet {
 		reject = unschedulable.Unresolvable

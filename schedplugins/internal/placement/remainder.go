@@ -8,7 +8,7 @@ import (
 
 // Subtract returns what is left of a Reservation's allocation after others, the allocations of the pods that use the
 // Reservation. What those pods were given elsewhere on the node is subtracted too, so that the result is no more than
-// the amounts in left.
+// left: the amounts that the Reservation still has.
 func (a *Allocation) Subtract(others []*Allocation, left Amounts) Allocation {
 	rest := *a
 	rest.CPUs, rest.NUMA, rest.Devices = slices.Clone(a.CPUs), slices.Clone(a.NUMA), slices.Clone(a.Devices)
@@ -61,7 +61,7 @@ func (s *DeviceShare) cancelOut(to *DeviceShare) {
 // WithReserved returns the node with what Reservations set aside counted as used.
 func (n *Node) WithReserved(amounts *Amounts, allocations []*Allocation) *Node {
 	if len(allocations) == 0 && n.Policy.cpuRatio <= 1 {
-		return n // only amplified CPUs are fitted to the whole node here
+		return n // amounts matter here only on a node that advertises more CPU than it has
 	}
 	machine := n.Machine
 	machine.Requested.Add(amounts)

@@ -11,14 +11,14 @@ import (
 type resolvedDemand struct {
 	*Demand
 	options *Options
-	// cpus is how many exclusive CPUs the pod gets. bind says how they lie on cores, and required whether that is a
-	// must.
+	// cpus is how many exclusive CPUs the pod gets. bind says whether they fill whole cores or are spread over them,
+	// and required whether that is a requirement or a preference.
 	cpus      int
 	bind      extension.CPUBindPolicy
 	required  bool
-	exclusive extension.CPUExclusivePolicy
+	exclusive extension.CPUExclusivePolicy // whether to avoid the cores or NUMA nodes of pods with the same policy
 	numa      extension.NUMAPolicy
-	strategy  extension.AllocateStrategy
+	strategy  extension.AllocateStrategy // whether to prefer full NUMA nodes or empty ones
 	// byKubelet means that the kubelet picks the CPUs and NUMA nodes, and we only check that it can.
 	byKubelet bool
 }
@@ -50,7 +50,7 @@ func (n *Node) resolve(t *resolvedDemand, d *Demand, options *Options) *unschedu
 	if kubelet.fullCores {
 		nodeBind = extension.BindFullPCPUs
 	}
-	if d.Pins || nodeBind != extension.BindDefault || kubelet.static && d.kubeletPins {
+	if d.WantsExclusiveCPUs || nodeBind != extension.BindDefault || kubelet.static && d.kubeletWouldPin {
 		t.cpus = d.CPUs
 	}
 	if t.cpus > 0 {
@@ -66,7 +66,7 @@ func (n *Node) resolve(t *resolvedDemand, d *Demand, options *Options) *unschedu
 		return t.deferToKubelet(kubelet)
 	case n.hasTopology():
 		return nil
-	case t.cpus == 0 && !t.aligned():
+	case t.cpus == 0 && !t.mustAlign():
 		t.numa = extension.NUMANone
 		return nil
 	case n.Topology == nil:
@@ -76,8 +76,8 @@ func (n *Node) resolve(t *resolvedDemand, d *Demand, options *Options) *unschedu
 	}
 }
 
-// aligned reports whether the NUMA policy is one that can reject a pod: Restricted or SingleNUMANode.
-func (t *resolvedDemand) aligned() bool {
+// mustAlign reports whether the NUMA policy is one that can reject a pod: Restricted or SingleNUMANode.
+func (t *resolvedDemand) mustAlign() bool {
 	return t.numa == extension.NUMARestricted || t.numa == extension.NUMASingleNode
 }
 
@@ -86,15 +86,15 @@ func (t *resolvedDemand) aligned() bool {
 func (t *resolvedDemand) deferToKubelet(kubelet kubeletPolicy) *unschedulable.Reason {
 	t.byKubelet = true
 	switch {
-	case t.Pins && !t.kubeletPins:
+	case t.WantsExclusiveCPUs && !t.kubeletWouldPin:
 		return unschedulable.Unresolvable(reasonKubelet,
 			"it gives CPUs only to Guaranteed pods whose containers all request whole CPUs")
-	case t.Pins && t.required && !kubelet.fullCores:
+	case t.WantsExclusiveCPUs && t.required && !kubelet.fullCores:
 		return unschedulable.Unresolvable(reasonKubelet, "it does not promise %s", t.bind)
-	case t.aligned() && (t.Pins && t.numa != kubelet.numa ||
-		t.NUMA.NUMATopologyPolicy != extension.NUMANone && (t.numa != kubelet.numa || !t.kubeletPins)):
+	case t.mustAlign() && (t.WantsExclusiveCPUs && t.numa != kubelet.numa ||
+		t.NUMA.NUMATopologyPolicy != extension.NUMANone && (t.numa != kubelet.numa || !t.kubeletWouldPin)):
 		return unschedulable.Unresolvable(reasonKubelet, "it does not promise %s for this pod", t.numa)
-	case !t.kubeletPins:
+	case !t.kubeletWouldPin:
 		t.cpus, t.numa = 0, extension.NUMANone
 	default:
 		t.numa, t.required = kubelet.numa, kubelet.fullCores

@@ -68,7 +68,7 @@ func (n *Node) Score(d *Demand, options *Options) int64 {
 // DeviceScoring ranks nodes, and the devices of one, by how full they would be.
 type DeviceScoring struct {
 	Strategy extension.AllocateStrategy
-	// GPU is the weights of a GPU's three resources.
+	// GPU has the weight of each of a GPU's three resources. RDMA and FPGA are weights too.
 	GPU        Share
 	RDMA, FPGA int64
 }

@@ -23,10 +23,10 @@ const (
 
 // Layout is how a machine's CPUs lie in cores, NUMA nodes and sockets. Machines with identical hardware can share one.
 type Layout struct {
-	cores   []core   // by first CPU
-	threads []thread // by CPU ID
+	cores   []core   // sorted by their first CPU
+	threads []thread // indexed by CPU ID
 	numaIDs []int    // the kernel's ID of each NUMA node; a zone is an index into this
-	sockets []zones
+	sockets []zones  // the zones of each socket
 	// threadsPerCore is the most that a core has, and uniform is whether all have as many.
 	threadsPerCore int
 	uniform        bool
@@ -129,7 +129,7 @@ type Topology struct {
 	reserved []uint8
 	// sharedPoolSize counts the CPUs that pods without exclusive CPUs run on, before any pod is given exclusive ones.
 	sharedPoolSize int
-	// allocatable is by zone, and reported says which resources the object lists for its zones.
+	// allocatable is indexed by zone, and reported says which resources the object lists for its zones.
 	allocatable []Amounts
 	reported    [resourceCount]bool
 	kubelet     kubeletPolicy
@@ -183,6 +183,8 @@ func ReadTopology(object *nrt.NodeResourceTopology, readLayout func(map[string]s
 	return t
 }
 
+// readReservedCPUs marks the CPUs that no pod can be given: those of the node's reservation annotation, those kept for
+// node daemons (extension.QoSSystem), and those that the kubelet has pinned or reserved.
 func (t *Topology) readReservedCPUs(annotations map[string]string) error {
 	manager, managerErr := extension.ReadCPUManagerPolicy(annotations)
 	reservation, reservationErr := extension.ReadNodeReservation(annotations)
@@ -205,7 +207,7 @@ func (t *Topology) readReservedCPUs(annotations map[string]string) error {
 	for i, c := range t.cores {
 		t.sharedPoolSize += bits.OnesCount8(c.all() &^ t.reserved[i])
 	}
-	// The kubelet's reserved CPUs are given to no pod, but stay in the shared pool.
+	// The kubelet's reserved CPUs are given to no pod, but pods without exclusive CPUs still run on them.
 	if manager != nil {
 		t.reserve(manager.ReservedCPUs.CPUSet)
 		t.kubelet.static = manager.Policy == "static"
@@ -232,8 +234,8 @@ type NodePolicy struct {
 	Err error
 
 	numa     extension.NUMAPolicy
-	bind     extension.CPUBindPolicy
-	strategy extension.AllocateStrategy
+	bind     extension.CPUBindPolicy    // how exclusive CPUs lie on cores; if set, eligible pods get some without asking
+	strategy extension.AllocateStrategy // whether to prefer full NUMA nodes or empty ones
 	// cpuRatio and memoryRatio are the factors by which the node advertises more than it has.
 	cpuRatio, memoryRatio amplification
 }

@@ -1,5 +1,5 @@
-// Package podstate is the one owner of what the scheduler remembers about pods: their gangs, what they are charged to
-// quotas, and the nodes that they are nominated to or assumed on.
+// Package podstate is the one owner of what the scheduler remembers about pods: their gangs (pods that must start
+// together), what they are charged to quotas, and the nodes that they are nominated to or assumed on.
 //
 // One informer handler and one lock cover all three, so they cannot disagree. A pending pod's gang and quota cannot
 // change: the ValidatingAdmissionPolicy headroom-pending-pods refuses that.

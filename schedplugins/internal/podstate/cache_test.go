@@ -172,7 +172,7 @@ func TestGangs(t *testing.T) {
 		}
 		e.after(time.Hour)
 		e.member("b")
-		e.after(batchDelay, "activate a")
+		e.after(debounce, "activate a")
 	})
 	run(t, "the last pod lets the others go at once", func(e *env) {
 		a, b := e.member("a"), e.member("b")
@@ -196,9 +196,9 @@ func TestGangs(t *testing.T) {
 		a, b := e.member("a"), e.member("b")
 		e.permit(a)
 		e.WithGangs(func(gangs *gang.Cache) { gangs.Fail(b.UID, time.Now(), func() string { return "no room" }) })
-		e.after(5 * batchDelay)
+		e.after(5 * debounce)
 		e.list(a)
-		e.after(batchDelay, "reject a: b does not fit: no room")
+		e.after(debounce, "reject a: b does not fit: no room")
 	})
 	run(t, "a pod that is deleted during its cycle does not wait", func(e *env) {
 		a := e.member("a")
@@ -215,13 +215,13 @@ func TestQuotas(t *testing.T) {
 		e.wantOutcome(second, quota.OverMax)
 		e.after(time.Hour)
 		e.remove(first)
-		e.after(batchDelay, "activate second")
+		e.after(debounce, "activate second")
 	})
 	run(t, "a pod that needs preemption looks again without any event", func(e *env) {
 		e.put(on("n", e.charged("borrowing", "borrower")))
 		e.wantOutcome(e.charged("owner", "team"), quota.NeedsPreemption)
 		e.after(preemptionRetry)
-		e.after(batchDelay, "activate owner")
+		e.after(debounce, "activate owner")
 		e.after(time.Hour)
 	})
 }

@@ -16,7 +16,7 @@ const GangPlugin = "Coscheduling"
 
 var errDeleted = errors.New("the pod has been deleted")
 
-// WithGangs runs use under the lock.
+// WithGangs calls use with the state of all gangs (pods that must start together), under the Cache's lock.
 func (c *Cache) WithGangs(use func(*gang.Cache)) {
 	c.mutex.Lock()
 	defer c.notifyAndUnlock()

@@ -17,7 +17,7 @@ func (c *Cache) EnforceQuotas(profile string, ignoreOverhead bool) {
 	c.ignoreOverhead = ignoreOverhead
 }
 
-// WithQuotas runs use under the lock.
+// WithQuotas calls use with the state of all ElasticQuotas, under the Cache's lock.
 func (c *Cache) WithQuotas(use func(*quota.Tree)) {
 	c.mutex.Lock()
 	defer c.notifyAndUnlock()
@@ -53,8 +53,8 @@ func (c *Cache) quotaPod(pod *corev1.Pod) quota.Pod {
 	return result
 }
 
-// CheckQuota asks the first pod's quota whether pods that start together fit, and which nodes they may use.
-// A dry run asks only for the nodes.
+// CheckQuota reports whether pods that must start together fit in the first one's quota, and which nodes they may use.
+// With dryRun it returns only the quota's name and the nodes.
 func (c *Cache) CheckQuota(pods []*corev1.Pod, dryRun bool) (verdict quota.Verdict, nodes quota.NodeSelector, err error) {
 	c.mutex.Lock()
 	defer c.notifyAndUnlock()

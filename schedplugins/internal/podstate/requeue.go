@@ -20,9 +20,9 @@ const (
 )
 
 const (
-	// batchDelay lets one sync cover a burst of changes.
-	batchDelay = 100 * time.Millisecond
-	// pauseFactor is how many times its own duration a task pauses before its next run. However many pods wait, the
+	// debounce lets one sync cover a burst of changes.
+	debounce = 100 * time.Millisecond
+	// pauseFactor sets the pause after a task: this many times as long as the task took. However many pods wait, the
 	// task then has the lock for at most 5% of the time.
 	pauseFactor = 20
 	// preemptionRetry is how soon a pod that is within its quota's fair share, and found nothing to preempt, looks
@@ -32,7 +32,8 @@ const (
 
 // taskSchedule decides when a requeueTask next runs.
 type taskSchedule struct {
-	// handledChanges is the count of changes to gangs, or to quotas, when the task last began.
+	// handledChanges is the count of changes to gangs (pods that must start together), or to quotas, when the task last
+	// began.
 	handledChanges uint64
 	queued         bool
 	notBefore      time.Time
@@ -54,7 +55,7 @@ func (c *Cache) notifyAndUnlock() {
 func (c *Cache) enqueue(task requeueTask, state *taskSchedule) {
 	if !state.queued {
 		state.queued = true
-		c.workQueue.AddAfter(task, max(batchDelay, time.Until(state.notBefore)))
+		c.workQueue.AddAfter(task, max(debounce, time.Until(state.notBefore)))
 	}
 }
 
@@ -88,7 +89,8 @@ func (c *Cache) sync(task requeueTask) (requeue []*corev1.Pod) {
 		return requeue
 	}
 
-	// Requeueing is itself a change. So if the requeued pods find no node, the next sync gives others their turn.
+	// Requeueing counts as a change, and so causes another sync. If the requeued pods find no node, that sync requeues
+	// others.
 	handledChanges := c.quotas.Changes()
 	requeue = c.quotas.PodsToRequeue(task == retryPreemption)
 	c.quotaTask = taskSchedule{handledChanges: handledChanges, notBefore: afterPause()}

@@ -17,8 +17,9 @@ import (
 // maxGraceSeconds bounds how long a victim can keep its preemptor waiting.
 const maxGraceSeconds int64 = 600
 
-// TerminatingSoon reports whether a pod has been deleted with a grace period that is worth waiting for. A pod with a
-// longer period counts as running, so the period is shortened only by a pod that may preempt it.
+// TerminatingSoon reports whether a pod has been deleted with a grace period of at most maxGraceSeconds, so that any
+// preemptor may wait for it. A pod with a longer period counts as running, and only a pod that may preempt it can
+// shorten that period.
 func TerminatingSoon(pod *corev1.Pod) bool {
 	return terminating(pod) && ptr.Deref(pod.DeletionGracePeriodSeconds, 0) <= maxGraceSeconds
 }

@@ -1,5 +1,6 @@
-// Package preempt makes room for a pod, or for a gang's pods all at once. It evicts nothing unless all of them then
-// fit. Unlike DefaultPreemption it can take victims from several nodes and, if its Policy allows, of any priority.
+// Package preempt makes room for a pod, or for all the pods of a gang (pods that must start together) at once. It
+// evicts nothing unless all of them then fit. Unlike DefaultPreemption it can take victims from several nodes and, if
+// its Policy allows, of any priority.
 package preempt
 
 import (
@@ -22,11 +23,13 @@ import (
 type Policy interface {
 	// Preemptors returns the pods that need nodes.
 	Preemptors() []*corev1.Pod
-	// Candidates returns those of a node's pods that may all be preempted, besides the ones chosen, in the order given.
+	// Candidates returns those of a node's pods that may all be preempted, in addition to the victims already chosen.
+	// It keeps their order.
 	Candidates(chosen, pods []*corev1.Pod) []*corev1.Pod
-	// ExtraVictims returns the pods that must go too, on any node, for a reason such as a quota's limit.
+	// ExtraVictims returns the pods that must be preempted in addition to chosen, on any node, for a reason such as a
+	// quota's limit. rank sorts pods from the best victim to the worst.
 	ExtraVictims(chosen []*corev1.Pod, rank func([]*corev1.Pod) []*corev1.Pod) (more []*corev1.Pod, possible bool)
-	// WidenCandidates allows more victims from now on, and reports whether it could. It is a last resort.
+	// WidenCandidates makes Candidates allow more pods from now on, and reports whether it could. It is a last resort.
 	WidenCandidates() bool
 }
 
@@ -71,7 +74,7 @@ func (e *Evaluator) Preempt(ctx context.Context, request Request) (*fwk.PostFilt
 	if last := e.nominations.Nomination(pod); anyOnNode(e.handle, last.Victims) {
 		return waitFor(last)
 	}
-	// Their own nominations would count against them.
+	// The pods' own nominations would count as used resources in the search.
 	cleared := e.ClearNominations(request.Pods...)
 	if policy := pod.Spec.PreemptionPolicy; policy != nil && *policy == corev1.PreemptNever {
 		return cleared, cycle.Unresolvable(errors.New("preemption: not eligible due to preemptionPolicy=Never"))
@@ -118,7 +121,7 @@ func nominate(node string) *fwk.PostFilterResult {
 	return &fwk.PostFilterResult{NominatingInfo: &fwk.NominatingInfo{NominatingMode: fwk.ModeOverride, NominatedNodeName: node}}
 }
 
-// anyOnNode reports whether this cycle saw any of the victims on its node, and still worth waiting for.
+// anyOnNode reports whether this cycle saw any of the victims on its node, and not stuck there.
 func anyOnNode(handle fwk.Handle, victims []*corev1.Pod) bool {
 	return slices.ContainsFunc(victims, func(victim *corev1.Pod) bool {
 		node, err := handle.SnapshotSharedLister().NodeInfos().Get(victim.Spec.NodeName)

@@ -18,9 +18,10 @@ import (
 // resort.
 type ranker struct {
 	lister  policylisters.PodDisruptionBudgetLister
-	budgets map[string][]*budget
+	budgets map[string][]*budget // by namespace
 }
 
+// budget is a PodDisruptionBudget. allowed is its disruptionsAllowed.
 type budget struct {
 	selector labels.Selector
 	allowed  int32
@@ -58,7 +59,8 @@ func (r *ranker) split(pods []*corev1.Pod) (allowed, violating []*corev1.Pod) {
 	return allowed, violating
 }
 
-// rank sorts pods from the best victim, and drops those that it is useless or unsafe to delete.
+// rank sorts pods from the best victim to the worst. It drops those that are stuck terminating, system-critical or
+// static.
 func (r *ranker) rank(pods []*corev1.Pod) []*corev1.Pod {
 	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 		_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
@@ -91,6 +93,7 @@ func (r *ranker) cheaper(a, b []*corev1.Pod) bool {
 func terminating(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil }
 func priority(pod *corev1.Pod) int32   { return schedulinghelpers.PodPriority(pod) }
 
+// inGang reports whether a pod is one of several that must start together.
 func inGang(pod *corev1.Pod) bool {
 	name, _ := extension.GangOf(pod)
 	return name != ""

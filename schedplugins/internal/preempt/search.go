@@ -13,7 +13,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
 
-// A search compares this many feasible nodes, divided among the preemptors, and at least a few for each.
+// A search compares this many feasible nodes, divided among the preemptors, and at least fewestNodesCompared for each.
 const (
 	nodesCompared       = 100
 	fewestNodesCompared = 5
@@ -36,10 +36,10 @@ type plan struct {
 	victims []*corev1.Pod
 	// removed is the victims that were on nodes, and added the preemptors.
 	removed, added []podOnNode
-	changed        map[string]fwk.NodeInfo
+	changed        map[string]fwk.NodeInfo // copies of the nodes that the plan changes, by name
 }
 
-// plan returns nil if there is no way.
+// plan returns nil if no allowed set of victims makes room.
 func (s search) plan() (*plan, error) {
 	needed, possible := s.policy.ExtraVictims(nil, s.ranker.rank)
 	if !possible {
@@ -79,7 +79,7 @@ func (s search) placeAll(victims []*corev1.Pod, takeMore bool) (*plan, error) {
 			return nil, err
 		}
 		var chosen fwk.NodeInfo
-		if i := slices.IndexFunc(nodes, func(node fwk.NodeInfo) bool { return s.fits(state, pod, p.view(node)) }); i >= 0 {
+		if i := slices.IndexFunc(nodes, func(node fwk.NodeInfo) bool { return s.fits(state, pod, p.nodeAfter(node)) }); i >= 0 {
 			chosen = nodes[i]
 		} else if takeMore {
 			chosen, victims = s.cheapestNode(p, state, pod, nodes, max(nodesCompared/len(preemptors), fewestNodesCompared))
@@ -98,18 +98,20 @@ func (s search) placeAll(victims []*corev1.Pod, takeMore bool) (*plan, error) {
 	return p, nil
 }
 
-func (p *plan) view(node fwk.NodeInfo) fwk.NodeInfo {
+// nodeAfter returns a node as the plan leaves it.
+func (p *plan) nodeAfter(node fwk.NodeInfo) fwk.NodeInfo {
 	if changed, ok := p.changed[node.Node().Name]; ok {
 		return changed
 	}
 	return node
 }
 
+// edit returns the plan's own copy of a node, to be changed.
 func (p *plan) edit(node fwk.NodeInfo) fwk.NodeInfo {
 	if name := node.Node().Name; p.changed[name] == nil {
 		p.changed[name] = node.Snapshot()
 	}
-	return p.view(node)
+	return p.nodeAfter(node)
 }
 
 func (s search) removeVictims(p *plan, victims []*corev1.Pod) {
@@ -135,11 +137,11 @@ func (s search) prepare(p *plan, pod *corev1.Pod) (fwk.CycleState, error) {
 	var failures []error
 	for _, removed := range p.removed {
 		failures = append(failures,
-			s.handle.RunPreFilterExtensionRemovePod(s.ctx, state, pod, removed.pod, p.view(removed.node)).AsError())
+			s.handle.RunPreFilterExtensionRemovePod(s.ctx, state, pod, removed.pod, p.nodeAfter(removed.node)).AsError())
 	}
 	for _, added := range p.added {
 		failures = append(failures,
-			s.handle.RunPreFilterExtensionAddPod(s.ctx, state, pod, added.pod, p.view(added.node)).AsError())
+			s.handle.RunPreFilterExtensionAddPod(s.ctx, state, pod, added.pod, p.nodeAfter(added.node)).AsError())
 	}
 	if err := errors.Join(failures...); err != nil {
 		return nil, err
@@ -151,18 +153,19 @@ func (s search) fits(state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) b
 	return s.handle.RunFilterPluginsWithNominatedPods(s.ctx, state, pod, node).IsSuccess()
 }
 
-// cheapestNode returns nil if no node can be made to fit.
+// cheapestNode returns the node with the best victims (see ranker.cheaper) among the first compare nodes on which
+// preemption would help, or nil if there is none.
 func (s search) cheapestNode(
 	p *plan, state fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo, compare int,
 ) (best fwk.NodeInfo, victims []*corev1.Pod) {
 	for _, node := range nodes {
-		view := p.view(node)
-		pods := slices.Collect(cycle.Pods(view))
-		// Ranking costs more than asking twice, and most nodes have nothing to take.
+		planned := p.nodeAfter(node)
+		pods := slices.Collect(cycle.Pods(planned))
+		// Candidates is called once before ranking, which is slower, because most nodes have none.
 		if len(s.policy.Candidates(p.victims, pods)) == 0 {
 			continue
 		}
-		these := s.selectVictims(state.Clone(), pod, view.Snapshot(), s.policy.Candidates(p.victims, s.ranker.rank(pods)))
+		these := s.selectVictims(state.Clone(), pod, planned.Snapshot(), s.policy.Candidates(p.victims, s.ranker.rank(pods)))
 		if these == nil {
 			continue
 		}
@@ -177,8 +180,8 @@ func (s search) cheapestNode(
 	return best, victims
 }
 
-// selectVictims removes all the candidates from a copy of a node, and reprieves each that can stay, the most valued
-// first. It returns nil if the pod does not fit even without them all.
+// selectVictims removes all the candidates from a copy of a node, and adds back (reprieves) each with which the pod
+// still fits, starting from the last. It returns nil if the pod does not fit even without them all.
 func (s search) selectVictims(
 	state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo, candidates []*corev1.Pod,
 ) (victims []*corev1.Pod) {

@@ -26,7 +26,7 @@ const unlimited = math.MaxInt64
 // plus adds amounts that are not negative, and saturates.
 func plus(a, b int64) int64 { return a + min(b, unlimited-a) }
 
-// sum has 128 bits, so that taking an absurd request away again restores it exactly.
+// sum is a 128-bit total. It cannot overflow, so subtracting a huge request that was added restores it exactly.
 type sum struct{ high, low uint64 }
 
 func (s *sum) add(delta int64) { s.addSum(sum{uint64(delta >> 63), uint64(delta)}, +1) }

@@ -20,8 +20,9 @@ const (
 	Fits Outcome = iota
 	// TakesNoPods is for a quota that takes no pods: a parent, or an invalid one.
 	TakesNoPods
-	// OverMin is for non-preemptible pods, which must fit in the quota's min.
+	// OverMin is for non-preemptible pods, which must together fit in the quota's min (its guaranteed amount).
 	OverMin
+	// OverMax is beyond the quota's max (its hard limit).
 	OverMax
 	// OverRuntime is beyond the quota's runtime, which is its fair share at this moment, with nothing idle to borrow.
 	OverRuntime
@@ -29,18 +30,19 @@ const (
 	NeedsPreemption
 )
 
-// Verdict is a quota's answer to a pod, or to a gang.
+// Verdict is a quota's answer to a pod, or to a gang (pods that must start together).
 type Verdict struct {
 	Outcome Outcome
 	Quota   string
-	// withinRuntime pods may preempt those of quotas that have borrowed.
+	// withinRuntime means that the pods fit in their quota's runtime, and so may preempt pods of quotas that are over
+	// theirs.
 	withinRuntime bool
 
-	pods int
-	// at is the quota whose limit was met, or the pool: the nodes that a tree of quotas shares.
+	pods int // how many were evaluated
+	// at is the quota whose limit was reached, or the pool: the nodes that a tree of quotas shares.
 	at                 *quota
 	resource           corev1.ResourceName
-	need, taken, limit int64
+	need, taken, limit int64 // in extension.QuotaUnits: what the pods request, what is in use, and the limit
 	invalid            string
 }
 
@@ -80,7 +82,7 @@ type podSet struct {
 	outcome Outcome
 }
 
-// newPodSet takes those of the pods that are in the first one's quota.
+// newPodSet makes a set of those pods that are in the same quota as the first.
 func (t *Tree) newPodSet(pods []*corev1.Pod) *podSet {
 	set := &podSet{}
 	for _, pod := range pods {
@@ -124,8 +126,8 @@ func (t *Tree) clearRejection(e *podEntry) {
 }
 
 // PodsToRequeue returns, and forgets, the rejected pods that are worth another try: in each quota, as many as now fit
-// or may preempt, highest priority first. A pod that needed preemption already is among them only if retry is set. It
-// also returns the pods that were accepted and found no node, if their quota has been edited.
+// or may preempt, highest priority first. A pod whose last outcome was NeedsPreemption too is among them only if retry
+// is set. It also returns the pods that were accepted and found no node, if their quota has been edited.
 func (t *Tree) PodsToRequeue(retry bool) (requeue []*corev1.Pod) {
 	for e := range t.podsOfEditedQuotas {
 		if e.State == Pending && e.rejected == nil {
@@ -165,7 +167,8 @@ func (t *Tree) PodsToRequeue(retry bool) (requeue []*corev1.Pod) {
 // HasRejected reports whether any pod waits for PodsToRequeue.
 func (t *Tree) HasRejected() bool { return len(t.rejectedPods) > 0 }
 
-// evaluate decides on a podSet as if the amounts in ahead were accepted with it, and records its need.
+// evaluate decides whether a quota accepts a podSet, and records the set's total request. ahead is the requests of pods
+// that are being requeued before it, which count as accepted.
 func (t *Tree) evaluate(q *quota, set *podSet, ahead resources.Amounts) Verdict {
 	v, nonPreemptible := Verdict{Quota: q.Name, at: q}, resources.Amounts{}
 	set.need = resources.Amounts{}
@@ -208,16 +211,17 @@ func (t *Tree) evaluate(q *quota, set *podSet, ahead resources.Amounts) Verdict 
 	v.withinRuntime = !slices.ContainsFunc(names, func(r corev1.ResourceName) bool {
 		return t.hasRuntime(q, r) && exceeds(OverRuntime, q, r, need[r], q.account(r).used.value(), t.runtime(q, r))
 	})
-	// Runtimes ignore the sizes of pods, so each quota's may be too small for its next pod. Such a pod is accepted into
-	// room that nobody else can use. Only a pod within its runtime may take room that others wait for.
-	beyond, mode := v, withPending
+	// Runtimes ignore the sizes of pods, so every quota's may be too small for its next pod. Such a pod is accepted
+	// into capacity that nobody else can use. Only a pod within its runtime may take capacity that other pods are
+	// waiting for.
+	overRuntime, mode := v, withPending
 	if v.withinRuntime {
 		mode = usageOnly
 	}
 	for _, r := range names {
 		if at, taken, limit := t.bottleneck(q, r, need[r], mode); at != nil {
 			if !v.withinRuntime {
-				return beyond
+				return overRuntime
 			}
 			v.Outcome = NeedsPreemption
 			v.at = at
@@ -232,7 +236,8 @@ func (t *Tree) evaluate(q *quota, set *podSet, ahead resources.Amounts) Verdict 
 	return v
 }
 
-// hasRuntime reports whether a quota has a runtime of a resource: it competes for it, and some node has it.
+// hasRuntime reports whether a quota has a fair share of a resource: it competes for it with other quotas, and some
+// node has it.
 func (t *Tree) hasRuntime(q *quota, r corev1.ResourceName) bool {
 	return t.shares(q, r) && q.pool.advertises(r)
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // countMode says what counts as committed, that is, as not available to other quotas. Usage always does, and so does
-// the min of a quota that does not lend.
+// the min (the guaranteed amount) of a quota that does not let others use it while it is idle.
 type countMode uint8
 
 const (
@@ -17,9 +17,9 @@ const (
 	countModes
 )
 
-// commitment is room that other quotas cannot use. inner is the usage of a quota's own pods plus its children's outer.
-// outer is charged to its parent: inner, or more if the quota sets idle room aside.
-type commitment struct{ inner, outer int64 }
+// commitment is capacity that other quotas cannot use. withinQuota is the usage of a quota's own pods, plus what its
+// children charge to it. chargedToParent is withinQuota, or more if the quota sets idle capacity aside.
+type commitment struct{ withinQuota, chargedToParent int64 }
 
 // bottleneck finds the level that has no room for q to use need more of r: q, an ancestor, or the pool of nodes. It
 // returns nil if all have room.
@@ -47,42 +47,43 @@ func (t *Tree) bottleneck(q *quota, r corev1.ResourceName, need int64, mode coun
 	}
 
 	if pool := q.pool.account(r); pool.committedAt[mode] != t.version {
-		t.commit(q.pool, r, mode)
+		t.computeCommitments(q.pool, r, mode)
 		pool.committedAt[mode] = t.version
 	}
 	own := q.account(r)
-	growth := plus(own.used.value(), need) - own.commitments[mode].outer
+	growth := plus(own.used.value(), need) - own.commitments[mode].chargedToParent
 	for at := q.parent; at != nil && growth > 0; at = at.parent {
 		committed, limit := at.account(r).commitments[mode], limitOf(at)
-		if growth > limit-committed.inner {
-			return at, committed.inner, limit
+		if growth > limit-committed.withinQuota {
+			return at, committed.withinQuota, limit
 		}
-		growth -= committed.outer - committed.inner
+		growth -= committed.chargedToParent - committed.withinQuota
 	}
 	return nil, 0, 0
 }
 
-// commit computes the commitments of a subtree, and returns the outer one of q.
-func (t *Tree) commit(q *quota, r corev1.ResourceName, mode countMode) int64 {
+// computeCommitments computes the commitments of a subtree, and returns what q charges to its parent.
+func (t *Tree) computeCommitments(q *quota, r corev1.ResourceName, mode countMode) int64 {
 	a := q.account(r)
-	committed := commitment{inner: a.own.used.value()}
+	committed := commitment{withinQuota: a.own.used.value()}
 	for child := range q.children {
 		if t.shares(child, r) {
-			committed.inner = plus(committed.inner, t.commit(child, r, mode))
+			committed.withinQuota = plus(committed.withinQuota, t.computeCommitments(child, r, mode))
 		}
 	}
-	committed.outer = committed.inner
+	committed.chargedToParent = committed.withinQuota
 	if !q.isPool() && !q.Lends {
-		committed.outer = max(committed.outer, min(q.effectiveMin(r), t.runtime(q, r)))
+		committed.chargedToParent = max(committed.chargedToParent, min(q.effectiveMin(r), t.runtime(q, r)))
 	}
 	if mode == withPending && t.canGrow(q) {
-		committed.outer = max(committed.outer, t.runtime(q, r))
+		committed.chargedToParent = max(committed.chargedToParent, t.runtime(q, r))
 	}
 	a.commitments[mode] = committed
-	return committed.outer
+	return committed.chargedToParent
 }
 
-// canGrow reports whether a quota has a pending pod, or a gang, that fits in its runtime.
+// canGrow reports whether a quota has a pending pod, or a set of them that must start together, that fits in its
+// runtime.
 func (t *Tree) canGrow(q *quota) bool {
 	if len(q.pending) == 0 || !q.takesPods() {
 		return false

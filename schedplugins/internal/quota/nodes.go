@@ -16,7 +16,8 @@ type nodeEntry struct {
 	exists      bool
 	labels      labels.Set
 	allocatable resources.Amounts
-	// unshared is the usage on the node that is outside the quotas' fair sharing, such as that of pods without a quota.
+	// unshared is the usage on the node that is subtracted before the quotas share the rest, such as that of pods
+	// without a quota.
 	unshared map[corev1.ResourceName]sum
 	// pools is the pools that the node is in. A pool is a set of nodes whose capacity some quotas share.
 	pools []*quota
@@ -29,80 +30,83 @@ func (t *Tree) nodeEntry(name string) *nodeEntry {
 	return t.nodes[name]
 }
 
-func (t *Tree) forgetIfUnused(name string, h *nodeEntry) {
-	if !h.exists && len(h.unshared) == 0 {
+func (t *Tree) forgetIfUnused(name string, node *nodeEntry) {
+	if !node.exists && len(node.unshared) == 0 {
 		delete(t.nodes, name)
 	}
 }
 
 // SetNode adds or changes a node.
 func (t *Tree) SetNode(name string, nodeLabels map[string]string, allocatable resources.Amounts) {
-	h := t.nodeEntry(name)
-	if h.exists && maps.Equal(h.labels, nodeLabels) && maps.Equal(h.allocatable, allocatable) {
+	node := t.nodeEntry(name)
+	if node.exists && maps.Equal(node.labels, nodeLabels) && maps.Equal(node.allocatable, allocatable) {
 		return
 	}
-	h.leavePools()
-	h.exists, h.labels, h.allocatable = true, nodeLabels, allocatable
-	t.joinPools(h)
+	node.leavePools()
+	node.exists, node.labels, node.allocatable = true, nodeLabels, allocatable
+	t.joinPools(node)
 	t.changed()
 }
 
 // RemoveNode deletes a node.
 func (t *Tree) RemoveNode(name string) {
-	h := t.nodeEntry(name)
-	h.leavePools()
-	h.exists = false
-	t.forgetIfUnused(name, h)
+	node := t.nodeEntry(name)
+	node.leavePools()
+	node.exists = false
+	t.forgetIfUnused(name, node)
 	t.changed()
 }
 
+// chargeNode adds to a node's unshared usage.
 func (t *Tree) chargeNode(name string, r corev1.ResourceName, delta int64) {
-	h := t.nodeEntry(name)
-	unshared := h.unshared[r]
+	node := t.nodeEntry(name)
+	unshared := node.unshared[r]
 	unshared.add(delta)
-	h.unshared[r] = unshared
+	node.unshared[r] = unshared
 	if unshared == (sum{}) {
-		delete(h.unshared, r)
+		delete(node.unshared, r)
 	}
-	for _, pool := range h.pools {
+	for _, pool := range node.pools {
 		pool.account(r).unshared.add(delta)
 	}
-	t.forgetIfUnused(name, h)
+	t.forgetIfUnused(name, node)
 }
 
-func (h *nodeEntry) leavePools() {
-	h.contribute(-1)
-	h.pools = nil
+func (node *nodeEntry) leavePools() {
+	node.contribute(-1)
+	node.pools = nil
 }
 
-func (t *Tree) joinPools(h *nodeEntry) {
-	if !h.exists {
+func (t *Tree) joinPools(node *nodeEntry) {
+	if !node.exists {
 		return
 	}
 	inMain := true
 	for _, pool := range t.trees {
-		if pool.Nodes.Matches(h.labels) {
-			h.pools, inMain = append(h.pools, pool), inMain && pool.SharesNodes
+		if pool.Nodes.Matches(node.labels) {
+			node.pools, inMain = append(node.pools, pool), inMain && pool.SharesNodes
 		}
 	}
 	if inMain {
-		h.pools = append(h.pools, t.main)
+		node.pools = append(node.pools, t.main)
 	}
-	h.contribute(+1)
+	node.contribute(+1)
 }
 
-func (h *nodeEntry) contribute(sign int64) {
-	for _, pool := range h.pools {
-		for r, units := range h.allocatable {
+// contribute adds the node's amounts to its pools, or with sign -1 subtracts them.
+func (node *nodeEntry) contribute(sign int64) {
+	for _, pool := range node.pools {
+		for r, units := range node.allocatable {
 			pool.account(r).allocatable.add(sign * units)
 		}
-		for r, unshared := range h.unshared {
+		for r, unshared := range node.unshared {
 			pool.account(r).unshared.addSum(unshared, sign)
 		}
 	}
 }
 
-// setPool makes, changes or removes the pool of the tree whose root has this name. A pool's Max is its root's Min.
+// setPool makes, changes or removes the pool of a top-level quota (the root of a tree) that selects nodes of its own. A
+// pool's Max is that quota's Min.
 func (t *Tree) setPool(name string, root *Spec) {
 	old := t.trees[name]
 	isRoot := root != nil && root.Nodes != nil && root.Parent == extension.RootQuota
@@ -117,11 +121,11 @@ func (t *Tree) setPool(name string, root *Spec) {
 	default:
 		return
 	}
-	for _, h := range t.nodes {
-		h.leavePools()
-		t.joinPools(h)
+	for _, node := range t.nodes {
+		node.leavePools()
+		t.joinPools(node)
 	}
-	// Other quotas' pods keep off a tree's nodes.
+	// The nodes that other quotas' pods may use have changed, so have those pods requeued.
 	for _, q := range t.quotas {
 		if !extension.BuiltInQuota(q.Name) {
 			maps.Copy(t.podsOfEditedQuotas, q.pending)
@@ -129,7 +133,7 @@ func (t *Tree) setPool(name string, root *Spec) {
 	}
 }
 
-// sameSelector also tells the selector of everything from that of nothing, which are both written "".
+// sameSelector compares two selectors. labels.Everything and labels.Nothing both print as "", so it also checks Empty.
 func sameSelector(a, b labels.Selector) bool {
 	return a.Empty() == b.Empty() && a.String() == b.String()
 }
@@ -147,10 +151,10 @@ func (pool *quota) advertises(r corev1.ResourceName) bool {
 
 // NodeSelector says where a quota's pods may run. The zero value is everywhere.
 type NodeSelector struct {
-	// Root names the quota's tree, if that has nodes of its own.
+	// Root names the quota's top-level ancestor, if that selects nodes of its own.
 	Root  string
 	nodes labels.Selector
-	avoid []labels.Selector
+	avoid []labels.Selector // the nodes that other top-level quotas have to themselves
 }
 
 // Everywhere reports whether all nodes are allowed.

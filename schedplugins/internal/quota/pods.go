@@ -14,7 +14,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-// State says how a pod counts.
+// State says how a pod counts in its ElasticQuota.
 type State uint8
 
 const (
@@ -30,7 +30,7 @@ const (
 	Terminating
 )
 
-// Pod is a pod, and what it is charged.
+// Pod is a pod, and its Charge: its requests as a quota counts them, in extension.QuotaUnits.
 type Pod struct {
 	*corev1.Pod
 	Charge resources.Amounts
@@ -115,6 +115,7 @@ func (t *Tree) uncharge(e *podEntry) {
 	}
 }
 
+// detach takes a bucket's pods out of their quota.
 func (t *Tree) detach(b *bucket) {
 	for e := range b.pods {
 		t.charge(e, -1)
@@ -122,6 +123,7 @@ func (t *Tree) detach(b *bucket) {
 	b.quota.buckets.Delete(b)
 }
 
+// attach finds a bucket's quota, and charges its pods to it.
 func (t *Tree) attach(b *bucket) {
 	b.quota = t.quotas[podquota.Name(t, b.namespace, b.label)]
 	b.quota.buckets.Insert(b)
@@ -138,7 +140,7 @@ func (t *Tree) NamespaceOf(name string) (string, bool) {
 	return "", false
 }
 
-// Listing returns the quotas that list a namespace, for podquota.Name.
+// Listing returns the quotas that name a namespace as one of theirs, for podquota.Name.
 func (t *Tree) Listing(namespace string) []string { return t.byNamespace[namespace].UnsortedList() }
 
 // bucketsAffected finds the buckets that may belong to a quota once it has this spec.
@@ -155,7 +157,7 @@ func (t *Tree) bucketsAffected(name string, spec *Spec) sets.Set[*bucket] {
 	return found
 }
 
-// charge adds a pod to the accounts of its quota and those above, or with sign -1 takes it away.
+// charge adds a pod's requests to its quota and that quota's ancestors, or with sign -1 subtracts them.
 func (t *Tree) charge(e *podEntry, sign int64) {
 	leaf := e.bucket.quota
 	leaf.pending.Delete(e)
@@ -172,7 +174,7 @@ func (t *Tree) charge(e *podEntry, sign int64) {
 			q.account(r).count(e, delta)
 		}
 		if shared {
-			t.refresh(leaf, r)
+			t.propagateDemand(leaf, r)
 		} else if e.State >= Nominated {
 			t.chargeNode(e.NodeName, r, delta)
 		}

@@ -10,7 +10,8 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-// Reclaim finds the pods that a pod or gang may preempt. It is valid for one scheduling cycle.
+// Reclaim finds the pods that a pod, or a gang of pods that must start together, may preempt. It is valid for one
+// scheduling cycle.
 //
 // A quota's runtime is its fair share at this moment, and what it uses beyond that is borrowed.
 type Reclaim struct {
@@ -20,12 +21,14 @@ type Reclaim struct {
 	tree          *Tree
 	quota         *quota
 	podSet        *podSet
-	priority      int32
+	priority      int32 // the lowest among the preemptors
 	withinRuntime bool
-	// overcommitted means that a preemptor uses batch or mid resources, which stand for what other pods have requested
-	// and leave idle. It may then preempt only pods that use those too.
-	overcommitted bool
-	// downToMins counts all usage beyond a min as borrowed, not only that beyond a runtime.
+	// batchOrMid means that a preemptor uses batch or mid resources, which stand for what other pods have requested and
+	// leave idle. It may then preempt only pods that use those too. (extension.Borrows tests for them, and has nothing
+	// to do with borrowing between quotas.)
+	batchOrMid bool
+	// downToMins counts all usage beyond a quota's min (its guaranteed amount) as borrowed, not only that beyond its
+	// runtime.
 	downToMins bool
 }
 
@@ -37,20 +40,20 @@ func (t *Tree) Reclaim(pods []*corev1.Pod) *Reclaim {
 		c.Preemptors = append(c.Preemptors, e.Pod.Pod)
 		c.quota = e.bucket.quota
 		c.priority = min(c.priority, e.priority())
-		c.overcommitted = c.overcommitted || extension.Borrows(e.Pod.Pod)
+		c.batchOrMid = c.batchOrMid || extension.Borrows(e.Pod.Pod)
 	}
 	c.withinRuntime = c.evaluate().withinRuntime
 	return c
 }
 
-// WidenCandidates lets preemptors that are within their min take what other quotas use beyond theirs, and reports whether that is
-// new. Runtimes count room that the preemptors may be unable to use, as on a cordoned node, so it can be that no quota
-// is over its runtime.
+// WidenCandidates lets preemptors that are within their min take what other quotas use beyond theirs, and reports
+// whether that is new. Runtimes count capacity that the preemptors may be unable to use, as on a cordoned node, so it
+// can be that no quota is over its runtime.
 func (c *Reclaim) WidenCandidates() bool {
 	if c.downToMins || !c.withinRuntime {
 		return false
 	}
-	// In every resource, or two quotas could take each other's pods by turns.
+	// They must be within their min in every resource, or two quotas could keep preempting each other's pods.
 	for r, need := range c.podSet.need {
 		if c.tree.hasRuntime(c.quota, r) && need > c.quota.effectiveMin(r)-c.quota.account(r).used.value() {
 			return false
@@ -69,14 +72,14 @@ func (c *Reclaim) outranks(e *podEntry) bool {
 		extension.WorkloadOf(e.Pod.Pod).Kind != "DaemonSet"
 }
 
-// borrows reports whether a pod uses a resource of which its quota is over its runtime, even once the amount in freed
-// is freed. A DaemonSet's pods are not exempt, since any author can name an owner.
+// borrows reports whether a pod uses a resource of which its quota is over its runtime, even after freeing the amount
+// in freed. A DaemonSet's pods are not exempt, since anyone can give a pod such an owner reference.
 func (c *Reclaim) borrows(e *podEntry, r corev1.ResourceName, freed int64) bool {
 	t, q := c.tree, e.bucket.quota
 	if e.nonPreemptible || e.Charge[r] == 0 || q == c.quota || q.pool != c.quota.pool || !t.hasRuntime(q, r) {
 		return false
 	}
-	if c.overcommitted && !extension.Borrows(e.Pod.Pod) {
+	if c.batchOrMid && !extension.Borrows(e.Pod.Pod) {
 		return false
 	}
 	a, keeps := q.account(r), t.runtime(q, r)
@@ -86,8 +89,8 @@ func (c *Reclaim) borrows(e *podEntry, r corev1.ResourceName, freed int64) bool 
 	return a.used.value()-a.nominated.value()-a.terminating.value()-freed > keeps
 }
 
-// Candidates returns those of a node's pods that may all be preempted, besides the ones already chosen. Where a quota
-// has borrowed less than its pods there use, the first ones are taken.
+// Candidates returns those of a node's pods that may all be preempted, besides the ones already chosen. Of another
+// quota's pods it takes them in order, and stops once that quota would no longer be borrowing.
 func (c *Reclaim) Candidates(chosen, pods []*corev1.Pod) (candidates []*corev1.Pod) {
 	freed := map[*quota]resources.Amounts{}
 	count := func(e *podEntry) {
@@ -126,7 +129,7 @@ func (t *Tree) entries(pods []*corev1.Pod) (found []*podEntry) {
 }
 
 // ExtraVictims returns the pods that must go, besides the ones already chosen, for the quota to accept the preemptors.
-// None of them could be spared. rank sorts pods from the best victim, and drops those that must stay.
+// The list is minimal. rank sorts pods from the best victim to the worst, and drops those that must stay.
 func (c *Reclaim) ExtraVictims(chosen []*corev1.Pod, rank func([]*corev1.Pod) []*corev1.Pod) (more []*corev1.Pod, possible bool) {
 	t := c.tree
 	if t.quotas[c.quota.Name] != c.quota {
@@ -187,7 +190,7 @@ type limitHit struct {
 // borrowers, then the quota's own pods of lower priority, then those of the default quota.
 func (c *Reclaim) candidatesFor(o limitHit, rank func([]*corev1.Pod) []*corev1.Pod) []*podEntry {
 	t, own := c.tree, c.quota
-	var terminating, borrowers, siblings, inDefault []*corev1.Pod
+	var terminating, borrowers, inOwnQuota, inDefault []*corev1.Pod
 	collect := func(q *quota, into *[]*corev1.Pod, may func(*podEntry) bool) {
 		for b := range q.buckets {
 			for e := range b.pods {
@@ -202,7 +205,7 @@ func (c *Reclaim) candidatesFor(o limitHit, rank func([]*corev1.Pod) []*corev1.P
 		}
 	}
 	if o.outcome != TakesNoPods && (own.Name != extension.DefaultQuota || !t.ProtectDefaultQuota) {
-		collect(own, &siblings, c.outranks)
+		collect(own, &inOwnQuota, c.outranks)
 	}
 	if o.outcome == NeedsPreemption {
 		for _, q := range t.quotas {
@@ -216,5 +219,5 @@ func (c *Reclaim) candidatesFor(o limitHit, rank func([]*corev1.Pod) []*corev1.P
 			return c.outranks(e) && slices.Contains(t.nodes[e.NodeName].pools, own.pool)
 		})
 	}
-	return t.entries(slices.Concat(rank(terminating), rank(borrowers), rank(siblings), rank(inDefault)))
+	return t.entries(slices.Concat(rank(terminating), rank(borrowers), rank(inOwnQuota), rank(inDefault)))
 }

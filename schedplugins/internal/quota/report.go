@@ -9,11 +9,13 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-// Status describes a quota. For one that has limits, it covers only the limited resources. Runtime is the quota's fair
-// share at this moment.
+// Status describes a quota. For one that has limits, it covers only the limited resources.
 type Status struct {
-	Invalid                                   string
-	Used, Request, Runtime                    resources.Amounts
+	Invalid string
+	// Request also counts pending pods. Runtime is the quota's fair share at this moment.
+	Used, Request, Runtime resources.Amounts
+	// Lent is the idle part of its min (its guaranteed amount) that other quotas use. Borrowed is its usage above its
+	// min.
 	Lent, Borrowed                            resources.Amounts
 	NonPreemptibleUsed, NonPreemptibleRequest resources.Amounts
 }
@@ -62,7 +64,7 @@ func (f Status) count(r corev1.ResourceName, a *account) {
 	}
 }
 
-// bound is the use of the pods that have a node.
+// bound is the usage of the pods that are assumed on a node or bound to one.
 func (a *account) bound() int64 { return a.used.value() - a.nominated.value() }
 
 // reportPool fills in the statuses of the quotas that share one pool of nodes.
@@ -76,8 +78,9 @@ func (t *Tree) reportPool(pool *quota, report map[string]Status) {
 	}
 }
 
-// reportChildren fills in runtime, borrowed and lent. The children's idle mins are lent as far as they exceed
-// what is still free for them, and as far as somebody has borrowed: a sibling, or from the parent.
+// reportChildren fills in the runtime, borrowed and lent of a quota's children. free is the capacity that is still free
+// for them, and lentAbove is what the parent has lent. Their idle mins count as lent as far as they exceed free, and as
+// far as somebody uses them: a sibling that has borrowed, or whoever borrowed from the parent.
 func (t *Tree) reportChildren(parent *quota, r corev1.ResourceName, free, lentAbove int64, report map[string]Status) {
 	var lenders []recipient
 	var idle int64

@@ -25,17 +25,18 @@ type account struct {
 	totals
 	own totals
 
-	// demand is what the quota asks of its parent, and share what it got when the parent's amount was last divided.
+	// demand is what the quota asks of its parent, and share is what it got when the parent's runtime was last divided.
 	demand, share int64
 	childDemand   sum
-	// divided is the total that the children's shares are right for, unless stale.
+	// divided is the total that the children's shares were computed from. stale means that a demand has changed since.
 	divided     int64
 	stale       bool
-	commitments [countModes]commitment
+	commitments [countModes]commitment // cached by committed.go
 
-	// These are set only in a pool: the nameless parent of the top-level quotas, which stands for their nodes.
+	// These are set only in a pool: the nameless parent of the top-level quotas, which stands for their nodes. unshared
+	// is the usage that is subtracted from allocatable before the quotas share the rest.
 	allocatable, unshared sum
-	committedAt           [countModes]uint64
+	committedAt           [countModes]uint64 // the Tree.version for which the commitments are valid
 }
 
 func (q *quota) account(r corev1.ResourceName) *account {
@@ -64,6 +65,7 @@ func (q *quota) effectiveMax(r corev1.ResourceName) int64 {
 
 func (q *quota) effectiveMin(r corev1.ResourceName) int64 { return min(q.Min[r], q.effectiveMax(r)) }
 
+// weight is a quota's part in dividing what is left after the mins. It defaults to its max.
 func (q *quota) weight(r corev1.ResourceName) int64 {
 	if weight, ok := q.Weight[r]; ok {
 		return weight
@@ -71,7 +73,7 @@ func (q *quota) weight(r corev1.ResourceName) int64 {
 	return q.effectiveMax(r)
 }
 
-// maxRuntime is all that a quota can get: one without weight does not borrow.
+// maxRuntime is the most that a quota can get. One with a weight of 0 gets nothing beyond its min.
 func (q *quota) maxRuntime(r corev1.ResourceName) int64 {
 	if q.weight(r) == 0 {
 		return q.effectiveMin(r)
@@ -88,8 +90,8 @@ func (q *quota) wanted(r corev1.ResourceName) int64 {
 	return plus(a.own.used.value(), a.childDemand.value())
 }
 
-// refresh carries a change in a quota's demand up to its pool.
-func (t *Tree) refresh(q *quota, r corev1.ResourceName) {
+// propagateDemand updates the demands of a quota and its ancestors, after a change in what its pods request.
+func (t *Tree) propagateDemand(q *quota, r corev1.ResourceName) {
 	for ; !q.isPool(); q = q.parent {
 		demand, most := q.wanted(r), q.maxRuntime(r)
 		if !q.Lends {
@@ -101,18 +103,19 @@ func (t *Tree) refresh(q *quota, r corev1.ResourceName) {
 	}
 }
 
-func (t *Tree) refreshAll(q *quota) {
+func (t *Tree) propagateAllDemands(q *quota) {
 	if q.top == nil {
 		return
 	}
 	for r := range q.top.Max {
 		if t.shares(q, r) {
-			t.refresh(q, r)
+			t.propagateDemand(q, r)
 		}
 	}
 }
 
-// runtime is a quota's share of a resource that it shares, or a pool's capacity.
+// runtime is a quota's fair share of a resource at this moment, or a pool's capacity. The quota must compete for the
+// resource: see Tree.shares.
 func (t *Tree) runtime(q *quota, r corev1.ResourceName) int64 {
 	if q.isPool() {
 		return q.capacity(r)

@@ -4,8 +4,9 @@
 // A quota is guaranteed its min, and may borrow up to its max from quotas that leave theirs idle. Its runtime is its
 // fair share at this moment, as in the ElasticQuota's status.
 //
-// Events may come in any order. A pod's change costs the depth of its quota, and a quota's change the size of its
-// subtree. Runtimes are computed on demand, and only where demand exceeds supply.
+// Events may come in any order. A change to a pod takes time in proportion to the depth of its quota, and a change to a
+// quota in proportion to the size of its subtree. Runtimes are computed on demand, and only where demand exceeds
+// supply.
 package quota
 
 import (
@@ -24,7 +25,7 @@ import (
 
 // Options must not change once a Tree has had an event.
 type Options struct {
-	// MaxOnly turns sharing off, and leaves each quota's max.
+	// MaxOnly turns fair sharing off, so that only each quota's max limits it.
 	MaxOnly bool
 	// KeepMins grants every min even when they add up to more than there is.
 	KeepMins bool
@@ -32,13 +33,16 @@ type Options struct {
 	ProtectDefaultQuota bool
 }
 
-// Spec is a quota.
+// Spec is an ElasticQuota's settings.
 type Spec struct {
-	Name, Namespace  string
+	Name, Namespace string
+	// Weight is the quota's part in dividing what is left after the mins.
 	Min, Max, Weight resources.Amounts
 	Parent           string
-	IsParent, Lends  bool
-	Namespaces       []string
+	// IsParent forbids pods in the quota itself. Lends lets other quotas use its min while that is idle.
+	IsParent, Lends bool
+	// Namespaces lists those whose pods belong to the quota unless they name another.
+	Namespaces []string
 	// Nodes is set on the root of a tree of quotas that has nodes of its own. SharesNodes lets other quotas use them
 	// too.
 	Nodes       labels.Selector
@@ -61,7 +65,8 @@ type Tree struct {
 	// podsOfEditedQuotas is the pods whose quota has been edited since PodsToRequeue last ran.
 	podsOfEditedQuotas sets.Set[*podEntry]
 	nodes              map[string]*nodeEntry
-	// main is the pool of the nodes that no tree has to itself, and trees has the others by their roots' names.
+	// main is the pool of the nodes that no top-level quota has to itself. trees has the pools of the top-level quotas
+	// that select nodes, by those quotas' names.
 	main  *quota
 	trees map[string]*quota
 
@@ -80,7 +85,7 @@ type quota struct {
 	// parent, top and pool are nil in a pool and in an invalid quota. top is the ancestor just below the pool.
 	parent, top, pool *quota
 	depth             int
-	invalid           string
+	invalid           string // why the quota is invalid, or ""
 }
 
 func newQuota(spec Spec) *quota {
@@ -111,7 +116,7 @@ func (t *Tree) Changes() uint64 { return t.changes }
 
 func (t *Tree) changed() { t.changes, t.version = t.changes+1, t.version+1 }
 
-// SetQuota adds or changes a quota. Of a built-in one it takes only Max and Namespaces.
+// SetQuota adds or changes a quota. Of a built-in one (the default or system quota) it uses only Max and Namespaces.
 func (t *Tree) SetQuota(spec Spec) {
 	if extension.BuiltInQuota(spec.Name) {
 		spec = Spec{Name: spec.Name, Parent: extension.RootQuota, Lends: true, Max: spec.Max, Namespaces: spec.Namespaces}
@@ -222,7 +227,7 @@ func (t *Tree) unlink(q *quota) {
 		q.parent.account(r).setDemandOf(a, 0)
 	}
 	q.parent.children.Delete(q)
-	t.refreshAll(q.parent)
+	t.propagateAllDemands(q.parent)
 }
 
 // link attaches a quota to its parent and its descendants to it, or marks them invalid.
@@ -254,7 +259,7 @@ func (t *Tree) link(q *quota) {
 	}
 	q.depth, q.invalid = q.parent.depth+1, ""
 	q.parent.children.Insert(q)
-	t.refreshAll(q)
+	t.propagateAllDemands(q)
 	for child := range t.byParent[q.Name] {
 		t.link(child)
 	}

@@ -6,22 +6,22 @@ import (
 	"slices"
 )
 
-// recipient is one of those among whom an amount is divided.
+// recipient is one of the quotas among which an amount is divided.
 type recipient struct {
 	name         string
 	want, weight int64
-	// got receives its part, on top of what is there.
+	// got is where its part is added.
 	got *int64
 
-	remainder uint64
+	remainder uint64 // of the integer division that gave its part
 }
 
-// waterFill divides total by weight, gives nobody more than it wants, and returns what is left. Units that do not
-// divide go to the largest remainders, and then by name.
+// waterFill divides total by weighted max-min fairness: in proportion to weight, but giving nobody more than it wants.
+// It returns what is left. Units that do not divide evenly go to the largest remainders, and then by name.
 func waterFill(total int64, recipients []recipient) int64 {
 	recipients = slices.DeleteFunc(recipients, func(b recipient) bool { return b.want <= 0 || b.weight <= 0 })
 	weights := fitWeights(recipients)
-	// The first to be satisfied come first.
+	// Sort by want per weight, so that those whose wants are met in full come first.
 	slices.SortFunc(recipients, func(a, b recipient) int { return compareProducts(a.want, b.weight, b.want, a.weight) })
 	for len(recipients) > 0 && compareProducts(recipients[0].want, weights, total, recipients[0].weight) <= 0 {
 		*recipients[0].got += recipients[0].want

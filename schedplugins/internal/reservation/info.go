@@ -14,13 +14,13 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-// Info is a Reservation that has a node and is not finished. It is immutable.
+// Info is a Reservation (resources set aside for future pods) that has a node and is not finished. It is immutable.
 type Info struct {
 	ID   extension.ReservationAllocated
 	Node string
 	*Spec
 	reserved   resources.Amounts
-	allocation placement.Allocation
+	allocation placement.Allocation // its exclusive CPUs, NUMA nodes and devices
 }
 
 // NewInfo joins a Reservation's spec to its placement. With a nil spec, no pod can use it. If there is an error, the
@@ -66,7 +66,8 @@ type Remainder struct {
 	allocatedPods []*placement.Allocation
 }
 
-func (r *Remainder) allocatable() bool {
+// acceptsPods reports whether one more pod may use the Reservation.
+func (r *Remainder) acceptsPods() bool {
 	return !r.unschedulable && (!r.allocateOnce || len(r.allocatedPods) == 0)
 }
 
@@ -81,7 +82,7 @@ func (l *List) remainders(pods []fwk.PodInfo) []Remainder {
 		if remainder := remainderOf(pod, remainders); remainder != nil {
 			var allocation placement.Allocation
 			if pod.Spec.NodeName != "" {
-				allocation, _ = placement.ReadAllocation(pod.Annotations) // the plugin that allocates reports a wrong one
+				allocation, _ = placement.ReadAllocation(pod.Annotations) // package allocate reports an invalid annotation
 			}
 			remainder.left.Sub(amountsOf(extension.PodRequests(pod)))
 			remainder.allocatedPods = append(remainder.allocatedPods, &allocation)
@@ -94,13 +95,13 @@ func (l *List) remainders(pods []fwk.PodInfo) []Remainder {
 }
 
 // remainderOf finds the Reservation that a pod is allocated from. A pod that is only nominated to the node is taken to
-// use the first that it owns.
+// use the first whose spec.owners selects it.
 func remainderOf(pod *corev1.Pod, remainders []Remainder) *Remainder {
 	given, _ := extension.ReadReservationAllocated(pod)
 	nominated := pod.Spec.NodeName == "" && !extension.ReservationIgnored(pod.Labels)
 	for i := range remainders {
 		if remainder := &remainders[i]; given == remainder.ID ||
-			nominated && remainder.allocatable() && remainder.ownedBy(pod) {
+			nominated && remainder.acceptsPods() && remainder.ownedBy(pod) {
 			return remainder
 		}
 	}
@@ -114,11 +115,11 @@ func (l *List) Unallocated(pods []fwk.PodInfo) placement.Amounts {
 
 // Reserved is what a node's Reservations mean for one pod.
 type Reserved struct {
-	// Amounts and Others are reserved for other pods.
+	// Amounts is what is reserved for other pods, and Others is the CPUs and devices within that.
 	Amounts placement.Amounts
 	Others  []*placement.Allocation
-	// Left and Own are what remains of the pod's own Reservation, which it uses first. Covered means that it requests
-	// no more than Left.
+	// Left is the amounts, and Own the CPUs and devices, that remain of the Reservation that the pod would use. Covered
+	// means that the pod requests no more than Left.
 	Left    placement.Amounts
 	Own     *placement.Allocation
 	Covered bool

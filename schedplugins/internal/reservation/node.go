@@ -11,7 +11,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
-// Node is the Reservations of one node, and the room that they leave.
+// Node is the Reservations of one node, and the resources that they leave free.
 type Node struct {
 	remainders []Remainder
 	labels     map[string]string
@@ -20,7 +20,7 @@ type Node struct {
 	reserved, free resources.Amounts
 	// ReservedPercent is the mean percentage of the node's CPU and memory that is reserved.
 	ReservedPercent int64
-	forNonOwners    Reserved
+	forNonOwners    Reserved // the result of ReservedFor for a pod that may use none of them
 }
 
 // NewNode counts what is reserved on a node.
@@ -88,8 +88,9 @@ func (n *Node) Fit(p *PodRequest) (best *Remainder, rejection *unschedulable.Rea
 	return nil, nil
 }
 
-// check says why a pod does not fit in own plus the node's free room. own is empty for a pod that uses no Reservation.
-// A pod within own needs no free room, so it fits even if another scheduler has overfilled the node.
+// check says why a pod does not fit in own, the Reservation that it would use, plus what is free on the node. own is
+// empty for a pod that uses none. A pod that fits within own needs nothing free, so it fits even if another scheduler
+// has overcommitted the node.
 func (n *Node) check(p *PodRequest, own *Remainder) *unschedulable.Reason {
 	for _, name := range p.names {
 		need, left := p.request[name], own.left[name]
@@ -119,6 +120,7 @@ func (n *Node) check(p *PodRequest, own *Remainder) *unschedulable.Reason {
 	return nil
 }
 
+// restricts reports whether a pod must fit its whole request for a resource within the Reservation.
 func (r *Remainder) restricts(name corev1.ResourceName) bool {
 	return r.Info != nil && r.restricted && name != podCount && r.reserved[name] > 0 &&
 		(len(r.restrictedTo) == 0 || slices.Contains(r.restrictedTo, name))

@@ -20,11 +20,11 @@ type owner struct {
 	object     corev1.ObjectReference
 	controller *scheduling.ReservationController
 	selector   labels.Selector
-	// indexKey is something that every matching pod has.
+	// indexKey is a label, name or UID that every matching pod has, by which Index finds the entry.
 	indexKey indexKey
 }
 
-// indexKey is a label or, with no key, any name or UID in a pod's metadata. Every pod has the zero one.
+// indexKey is a label or, with an empty key, any name or UID in a pod's metadata. The zero indexKey matches every pod.
 type indexKey struct{ key, value string }
 
 func readOwners(written []scheduling.ReservationOwner, templateNamespace string) (owners []owner, err error) {
@@ -80,11 +80,13 @@ func controls(c *scheduling.ReservationController, pod *corev1.Pod) bool {
 			return true
 		}
 	}
-	// A pod does not record the UID of its controller's controller, so that one is known by name.
+	// A pod does not record the UID of its controller's controller (a Deployment or CronJob), so that is matched by
+	// name.
 	workload := extension.WorkloadOf(pod)
 	return (c.Kind == "Deployment" || c.Kind == "CronJob") && workload == extension.Workload{Kind: c.Kind, Name: c.Name}
 }
 
+// ownedBy reports whether spec.owners selects a pod. That has nothing to do with ownerReferences.
 func (s *Spec) ownedBy(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(s.owners, func(o owner) bool { return o.matches(pod) })
 }
@@ -112,7 +114,7 @@ func (x Index) Remove(info *Info) {
 	}
 }
 
-// Nodes returns the nodes of the Reservations that a pod owns, each once.
+// Nodes returns the nodes of the Reservations that a pod may use, each once.
 func (x Index) Nodes(pod *corev1.Pod) (nodes []string) {
 	look := func(key, value string) {
 		for _, info := range x[indexKey{key, value}] {

@@ -15,7 +15,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-// PodRequest is what a pod needs of a node that has Reservations.
+// PodRequest is what a pod needs of a node that has Reservations (resources set aside for certain pods).
 type PodRequest struct {
 	// onlyCPUAndMemory is for a pod that uses no Reservation, and has only CPU and memory that could conflict with one.
 	onlyCPUAndMemory bool
@@ -24,16 +24,17 @@ type PodRequest struct {
 	// owner means that some Reservation's spec.owners selects the pod.
 	owner       bool
 	request     resources.Amounts
-	names       []corev1.ResourceName
+	names       []corev1.ResourceName // the keys of request, sorted
 	constraints constraints
-	affinity    *extension.ReservationAffinity
-	selector    *nodeaffinity.NodeSelector
+	// affinity, if set, means that the pod must use a Reservation that it selects. selector is its required terms.
+	affinity *extension.ReservationAffinity
+	selector *nodeaffinity.NodeSelector
 }
 
 // NonOwnerRequest is for a pod that will use no Reservation.
 func NonOwnerRequest(pod *corev1.Pod) *PodRequest {
 	p := &PodRequest{request: amountsOf(extension.PodRequests(pod))}
-	p.constraints, _ = constraintsOf(pod) // the in-tree plugin rejects a wrong term
+	p.constraints, _ = constraintsOf(pod) // InterPodAffinity rejects a pod with an invalid term
 	p.names = p.request.Names()
 	p.milliCPU = p.request[corev1.ResourceCPU]
 	p.memory = p.request[corev1.ResourceMemory]
@@ -44,7 +45,8 @@ func NonOwnerRequest(pod *corev1.Pod) *PodRequest {
 	return p
 }
 
-// OwnerRequest is for a pod that may use a Reservation or, with an affinity, must. Its error is for the pod's author.
+// OwnerRequest is for a pod that may use a Reservation or, with an affinity, must. Its error is worded for the pod's
+// author.
 func OwnerRequest(pod *corev1.Pod, affinity *extension.ReservationAffinity) (p *PodRequest, err error) {
 	p = NonOwnerRequest(pod)
 	p.onlyCPUAndMemory, p.owner, p.affinity = false, true, affinity
@@ -56,13 +58,13 @@ func OwnerRequest(pod *corev1.Pod, affinity *extension.ReservationAffinity) (p *
 	return p, nil
 }
 
-// matches reports whether the pod may use a Reservation, be it large enough or not.
+// matches reports whether the pod may use a Reservation, whether or not that is large enough.
 func (p *PodRequest) matches(remainder *Remainder, nodeLabels map[string]string) bool {
-	if !p.owner || !remainder.allocatable() || !remainder.ownedBy(p.constraints.pod) {
+	if !p.owner || !remainder.acceptsPods() || !remainder.ownedBy(p.constraints.pod) {
 		return false
 	}
 	if p.affinity == nil {
-		// One that is used up is no reason to come to its node.
+		// A Reservation with nothing left that the pod requests should not attract the pod to its node.
 		return overlaps(remainder.left, p.request, remainder.reserved) && tolerated(remainder.taints, nil)
 	}
 	asNode := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: remainder.ID.Name, Labels: overlay(nodeLabels, remainder.labels)}}
@@ -80,7 +82,7 @@ func tolerated(taints []corev1.Taint, tolerations []corev1.Toleration) bool {
 
 // Rank orders the Reservations that a pod could use.
 type Rank struct {
-	order int64
+	order int64 // extension.LabelReservationOrder; lower goes first
 	// fill is how full the Reservation would be, from 0 to 100. A resource that the pod overflows counts as 0.
 	fill int64
 }

@@ -1,5 +1,5 @@
 // Package reservation decides which pods may use a Reservation, and what its status is. It does no I/O. A Reservation
-// sets room aside on a node for its owners: the pods that its spec.owners selects.
+// sets resources aside on a node for its owners: the pods that its spec.owners selects.
 //
 // A Reservation is not among its node's pods. What remains of it is what it reserved, less the requests of the pods
 // allocated from it. So when an owner is assumed, an amount moves from the Reservation to the NodeInfo in one step.
@@ -32,8 +32,8 @@ func amountsOf(list corev1.ResourceList) resources.Amounts {
 	return r
 }
 
-// overlaps reports whether a request has a use for any of available. The resource "pods" counts only where nothing else
-// is reserved.
+// overlaps reports whether a request includes any resource in available. The resource "pods" counts only for a
+// Reservation that reserves nothing else.
 func overlaps(available, request, reserved resources.Amounts) bool {
 	for name := range available {
 		if request[name] > 0 && (name != podCount || len(reserved) == 1) {

@@ -28,8 +28,8 @@ type Spec struct {
 	owners        []owner
 	labels        map[string]string
 	taints        []corev1.Taint
-	order         int64
-	allocateOnce  bool
+	order         int64 // extension.LabelReservationOrder; lower is used first
+	allocateOnce  bool  // only one pod may ever use it
 	unschedulable bool
 	// restricted means that a pod must fit within the Reservation, and cannot take the rest from the node. That applies
 	// to the resources in restrictedTo or, if that is empty, to all that are reserved.
@@ -83,7 +83,7 @@ func reservePod(r *scheduling.Reservation, template *corev1.PodTemplateSpec) (*c
 		return nil, errors.New("resourceClaims: they cannot be reserved; request devices as resources")
 	}
 	spec.NodeName = ""
-	// Such a volume is made for a pod once it exists, and would be waited for.
+	// An ephemeral volume's claim is created only for a real pod, so the volume plugins would wait for it for ever.
 	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i := range containers {
@@ -110,6 +110,7 @@ func reservePod(r *scheduling.Reservation, template *corev1.PodTemplateSpec) (*c
 	return pod, nil
 }
 
+// overlay merges two maps into a new one. The values of over win.
 func overlay[M ~map[K]V, K comparable, V any](under, over M) M {
 	both := M{}
 	maps.Copy(both, under)
@@ -124,30 +125,30 @@ type constraints struct {
 	antiAffinity []fwk.AffinityTerm
 }
 
-func constraintsOf(pod *corev1.Pod) (m constraints, err error) {
-	m.pod = pod
+func constraintsOf(pod *corev1.Pod) (c constraints, err error) {
+	c.pod = pod
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
 			for _, port := range containers[i].Ports {
 				if port.HostPort > 0 {
-					m.ports = append(m.ports, port)
+					c.ports = append(c.ports, port)
 				}
 			}
 		}
 	}
-	if m.antiAffinity, err = fwk.GetAffinityTerms(pod, fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)); err != nil {
-		return m, fmt.Errorf("affinity.podAntiAffinity: %w", err)
+	if c.antiAffinity, err = fwk.GetAffinityTerms(pod, fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)); err != nil {
+		return c, fmt.Errorf("affinity.podAntiAffinity: %w", err)
 	}
-	return m, nil
+	return c, nil
 }
 
 // sharedPort returns a host port that both need, or 0.
-func (m *constraints) sharedPort(other *constraints) int32 {
-	if len(m.ports) == 0 || len(other.ports) == 0 {
+func (c *constraints) sharedPort(other *constraints) int32 {
+	if len(c.ports) == 0 || len(other.ports) == 0 {
 		return 0
 	}
 	used := fwk.HostPortInfo{}
-	for _, port := range m.ports {
+	for _, port := range c.ports {
 		used.Add(port.HostIP, string(port.Protocol), port.HostPort)
 	}
 	for _, port := range other.ports {
@@ -159,9 +160,9 @@ func (m *constraints) sharedPort(other *constraints) int32 {
 }
 
 // avoids reports whether required anti-affinity keeps this pod off a node that has the other.
-func (m *constraints) avoids(other *constraints, nodeLabels map[string]string) bool {
-	for i := range m.antiAffinity {
-		term, namespace := &m.antiAffinity[i], map[string]string{corev1.LabelMetadataName: other.pod.Namespace}
+func (c *constraints) avoids(other *constraints, nodeLabels map[string]string) bool {
+	for i := range c.antiAffinity {
+		term, namespace := &c.antiAffinity[i], map[string]string{corev1.LabelMetadataName: other.pod.Namespace}
 		if _, applies := nodeLabels[term.TopologyKey]; applies && term.Matches(other.pod, namespace) {
 			return true
 		}

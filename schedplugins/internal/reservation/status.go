@@ -15,9 +15,9 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/resources"
 )
 
-// Observed is what is known of a Reservation beside its object.
+// Observed is what is known of a Reservation (resources set aside for future pods) apart from its object.
 type Observed struct {
-	// Spec is the last that could be read, and Invalid is why the present one cannot.
+	// Spec is the last valid spec, and Invalid says why the current one is not valid.
 	Spec    *Spec
 	Invalid error
 	// Placed is nil until it has a node. Unschedulable is why the last attempt found none.
@@ -99,7 +99,7 @@ func Status(r *scheduling.Reservation, o Observed, now time.Time) scheduling.Res
 	return s
 }
 
-// ignoredEdit describes an edit that has no effect, or is "".
+// ignoredEdit describes an edit of the Reservation that has no effect, or is "".
 func (o *Observed) ignoredEdit() string {
 	switch {
 	case o.Invalid != nil:

@@ -5,11 +5,12 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
-// UpperBound is at least what is reserved on any one node. Most pods fit on most nodes even with that much reserved.
-// Filter then need not look up the node's own Reservations, which is a CPU cache miss and most of what Filter costs.
+// UpperBound is at least what Reservations set aside on any one node. Most pods fit on most nodes even with that much
+// reserved. Filter then need not look up the node's own Reservations, which is a CPU cache miss and most of what Filter
+// costs.
 type UpperBound struct {
 	milliCPU, memory, podCount int64
-	antiAffinity               bool
+	antiAffinity               bool // some Reservation has required pod anti-affinity
 }
 
 // Raised returns a bound that also covers the Reservations of one node.

@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// newInformerFactory is kube-scheduler's, except that its first list of pods is never stale.
-// A stale one could lack the last leader's bindings, whose CPUs would then be given out again.
+// newInformerFactory is kube-scheduler's, except that its first list of pods is never stale. A stale one could lack the
+// last leader's bindings, whose exclusive CPUs would then be given out again.
 func newInformerFactory(client kubernetes.Interface) informers.SharedInformerFactory {
 	activePods := func(options *metav1.ListOptions) {
 		options.FieldSelector = "status.phase!=Succeeded,status.phase!=Failed"
@@ -49,9 +49,9 @@ type Informers struct {
 	Jobs []func(context.Context)
 }
 
-// dynamicFactory replaces kube-scheduler's dynamic informer factory, which would keep a second, untrimmed copy of
-// every kind that a plugin names in EventsToRegister. It is also the only hook between winning the lease and the
-// first scheduling cycle.
+// dynamicFactory replaces kube-scheduler's dynamic informer factory, which would keep a second, complete copy of every
+// kind that a plugin names in EventsToRegister. It is also the only hook between winning the lease and the first
+// scheduling cycle.
 type dynamicFactory struct {
 	ctx context.Context
 	*Informers

@@ -39,9 +39,9 @@ func NewOptions() *Options { return options.NewOptions() }
 // IsInTree reports whether a plugin is one of Kubernetes' own.
 func IsInTree(name string) bool { return plugins.NewInTreeRegistry()[name] != nil }
 
-// CheckFeatureGates refuses the gates under which this package's contracts are broken.
+// CheckFeatureGates refuses the gates that change the kube-scheduler behaviour which this package relies on.
 func CheckFeatureGates(gates featuregate.FeatureGate) error {
-	// That gate's cycles add pods to a NodeInfo and keep its generation. See NodeVersion.
+	// With that gate, scheduling cycles add pods to a NodeInfo without changing its generation. See NodeVersion.
 	if gates.Enabled(features.GenericWorkload) {
 		return errors.New("--feature-gates: GenericWorkload is not supported, since pods of one group could be given " +
 			"the same CPUs; use a PodGroup of scheduling.sigs.k8s.io")
@@ -76,11 +76,12 @@ type Scheduler struct {
 	inner    *scheduler.Scheduler
 	profiles []config.KubeSchedulerProfile
 	snapshot *schedulercache.Snapshot
-	// idle has a token while neither a scheduling cycle nor Simulate runs.
+	// idle contains a value while neither a scheduling cycle nor Simulate runs. Whichever of them receives it may run.
 	idle chan struct{}
 }
 
-// NewScheduler builds a scheduler as kube-scheduler's Setup does. The plugins' constructors fill in custom.
+// NewScheduler builds a scheduler as kube-scheduler's Setup does. The plugins' constructors add their informers to
+// custom.
 func NewScheduler(ctx context.Context, c *Config, registry Registry, custom *Informers) (*Scheduler, error) {
 	s := &Scheduler{config: c, snapshot: schedulercache.NewEmptySnapshot(), idle: make(chan struct{}, 1)}
 	c.DynInformerFactory = dynamicFactory{ctx, custom}
@@ -106,7 +107,7 @@ func NewScheduler(ctx context.Context, c *Config, registry Registry, custom *Inf
 		return nil, err
 	}
 	s.inner.FailureHandler = serializePerPod(s.inner.FailureHandler)
-	s.yieldBetweenCycles()
+	s.allowSimulateBetweenCycles()
 	return s, nil
 }
 

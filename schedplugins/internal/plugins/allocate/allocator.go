@@ -19,7 +19,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
-// Allocator allocates for one profile.
+// Allocator chooses exclusive CPUs, NUMA nodes and devices, for one profile.
 type Allocator struct {
 	cycle.PluginDefaults
 	handle       fwk.Handle
@@ -43,7 +43,7 @@ func For(handle fwk.Handle, clusterState *cluster.Cluster) *Allocator {
 	return (*all)[handle]
 }
 
-// readDemand reads a pod, less the part whose plugin is disabled.
+// readDemand reads a pod, without the part whose plugin is disabled.
 func (a *Allocator) readDemand(pod *corev1.Pod) (d placement.Demand, err error) {
 	if a.topologies != "" {
 		d.CPUDemand, err = placement.ReadCPUDemand(pod)
@@ -65,7 +65,7 @@ type state struct {
 
 func (s *state) Clone() fwk.StateData { return s }
 
-// begin reads the pod, once for both plugins.
+// begin reads the pod into the cycle's state, once for both plugins.
 func (a *Allocator) begin(cs fwk.CycleState, pod *corev1.Pod) (*state, *fwk.Status) {
 	if s := cycle.Read[*state](cs, stateKey); s != nil {
 		return s, nil
@@ -79,7 +79,8 @@ func (a *Allocator) begin(cs fwk.CycleState, pod *corev1.Pod) (*state, *fwk.Stat
 	return s, nil
 }
 
-// availableNode returns a node as this cycle's pod may use it, and the part of its Reservation that is left there.
+// availableNode returns a node with what is reserved for other pods counted as used, and the CPUs and devices that are
+// left of the pod's own Reservation there.
 func (a *Allocator) availableNode(
 	cs fwk.CycleState, d *placement.Demand, info fwk.NodeInfo,
 ) (*placement.Node, *placement.Allocation, *unschedulable.Reason) {
@@ -159,7 +160,8 @@ func (a *Allocator) Reserve(_ context.Context, cs fwk.CycleState, pod *corev1.Po
 	return nil
 }
 
-// Unreserve implements fwk.ReservePlugin. An allocation is on the assumed pod, and goes when that is forgotten.
+// Unreserve implements fwk.ReservePlugin. An allocation is an annotation on the assumed pod, so it is freed when the
+// scheduler's cache forgets that pod.
 func (*Allocator) Unreserve(context.Context, fwk.CycleState, *corev1.Pod, string) {}
 
 // EventsToRegister implements fwk.EnqueueExtensions.

@@ -58,7 +58,8 @@ func NewNUMA(_ context.Context, object runtime.Object, handle fwk.Handle, cluste
 // Name implements fwk.Plugin.
 func (*NUMA) Name() string { return NUMAName }
 
-// PreFilter implements fwk.PreFilterPlugin. A pod with devices is filtered, whole, by DeviceShare.
+// PreFilter implements fwk.PreFilterPlugin. For a pod with devices it skips Filter, since DeviceShare's checks its CPUs
+// and NUMA nodes too.
 func (p *NUMA) PreFilter(
 	_ context.Context, cs fwk.CycleState, pod *corev1.Pod, _ []fwk.NodeInfo,
 ) (*fwk.PreFilterResult, *fwk.Status) {
@@ -72,9 +73,9 @@ func (p *NUMA) PreFilter(
 // PreScore implements fwk.PreScorePlugin.
 func (p *NUMA) PreScore(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, _ []fwk.NodeInfo) *fwk.Status {
 	d := &cycle.Read[*state](cs, stateKey).demand
-	onlyNative := d.Request == placement.Amounts{placement.CPU: d.Request[placement.CPU],
+	onlyCPUAndMemory := d.Request == placement.Amounts{placement.CPU: d.Request[placement.CPU],
 		placement.Memory: d.Request[placement.Memory]}
-	if onlyNative && !d.NeedsAllocation() && !p.scoresAll && !p.clusterState.AnyNodeHasCPUPolicy() {
+	if onlyCPUAndMemory && !d.NeedsAllocation() && !p.scoresAll && !p.clusterState.AnyNodeHasCPUPolicy() {
 		return cycle.Skip()
 	}
 	return nil

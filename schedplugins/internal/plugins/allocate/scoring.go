@@ -19,10 +19,10 @@ type scoringStrategy struct {
 	} `json:"resources"`
 }
 
-// read checks the strategy, and stores each resource's weight where slot points. field and known are for error
+// read checks the strategy, and stores each resource's weight where weightOf points. field and known are for error
 // messages. listed is whether the strategy lists any resources.
 func (s *scoringStrategy) read(
-	field, known string, slot func(corev1.ResourceName) *int64,
+	field, known string, weightOf func(corev1.ResourceName) *int64,
 ) (strategy extension.AllocateStrategy, listed bool, err error) {
 	if s == nil {
 		return extension.LeastAllocated, false, nil
@@ -32,7 +32,7 @@ func (s *scoringStrategy) read(
 		return "", false, fmt.Errorf("%s.type: %q is not LeastAllocated or MostAllocated", field, s.Type)
 	}
 	for i, resource := range s.Resources {
-		weight := slot(resource.Name)
+		weight := weightOf(resource.Name)
 		if weight == nil {
 			return "", false, fmt.Errorf("%s.resources[%d].name: %q is not scored here; use %s", field, i, resource.Name, known)
 		}
@@ -60,14 +60,14 @@ func (s *scoringStrategy) forNodes(field string) (scoring placement.Scoring, err
 }
 
 func (s *scoringStrategy) forDevices(field string) (scoring placement.DeviceScoring, err error) {
-	slots := map[corev1.ResourceName]*int64{
+	weights := map[corev1.ResourceName]*int64{
 		extension.GPUCore: &scoring.GPU.Core, extension.GPUMemory: &scoring.GPU.Bytes,
 		extension.GPUMemoryRatio: &scoring.GPU.Percent,
 		extension.RDMA:           &scoring.RDMA, extension.FPGA: &scoring.FPGA,
 	}
 	var listed bool
 	scoring.Strategy, listed, err = s.read(field, "koordinator.sh/ and gpu-core, gpu-memory, gpu-memory-ratio, rdma or fpga",
-		func(name corev1.ResourceName) *int64 { return slots[name] })
+		func(name corev1.ResourceName) *int64 { return weights[name] })
 	if !listed {
 		scoring.GPU, scoring.RDMA, scoring.FPGA = placement.Share{Percent: 1, Bytes: 1}, 1, 1
 	}

@@ -23,9 +23,9 @@ type view struct {
 type podAllocation struct {
 	allocation placement.Allocation
 	// unrecorded is set for a pod whose allocation is in no annotation: one that is nominated to the node, or one whose
-	// device plugin chose its cards.
+	// device plugin chose its GPUs. derive works out what it would be given.
 	unrecorded *placement.Demand
-	nominated  *corev1.Pod
+	nominated  *corev1.Pod // the pod, if it is only nominated
 }
 
 func (a *Allocator) readPodAllocation(pod *corev1.Pod) *podAllocation {
@@ -49,6 +49,7 @@ func (a *Allocator) readPodAllocation(pod *corev1.Pod) *podAllocation {
 	return &podAllocation{allocation: allocation, unrecorded: unrecorded}
 }
 
+// derive builds a node's view, for cluster.Memo.
 func (a *Allocator) derive(info fwk.NodeInfo, nodeState *cluster.NodeState, previous *view) view {
 	v := view{object: info.Node(), pods: previous.pods.Refresh(info, a.readPodAllocation)}
 	machine := placement.Machine{
@@ -106,7 +107,7 @@ func (b *blockedNominees) reject(d *placement.Demand) *unschedulable.Reason {
 	switch {
 	case b.devices != nil && d.HasDevices():
 		return unschedulable.New(reason, "%s/%s waits for its devices", b.devices.Namespace, b.devices.Name)
-	case b.cpus != nil && d.Pins:
+	case b.cpus != nil && d.WantsExclusiveCPUs:
 		return unschedulable.New(reason, "%s/%s waits for its CPUs", b.cpus.Namespace, b.cpus.Name)
 	default:
 		return nil

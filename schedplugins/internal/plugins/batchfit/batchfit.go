@@ -1,6 +1,7 @@
 // Package batchfit is the BatchResourceFit plugin. Batch and mid resources are extended resources that stand for CPU
-// and memory which other pods have requested and leave idle. The plugin fits requests for them to what a node can lend
-// now. That can be less than the node's allocatable, which is not lowered below what running pods request.
+// and memory which other pods have requested and leave idle. The plugin fits requests for them to what a node can lend,
+// that is, spare, now (extension.Lending.Lendable). That can be less than the node's allocatable, which is not lowered
+// below what running pods request.
 package batchfit
 
 import (

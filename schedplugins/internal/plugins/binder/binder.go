@@ -36,7 +36,7 @@ func (a annotations) Clone() fwk.StateData { return maps.Clone(a) }
 // pod came with.
 //
 // It also annotates the assumed pod in the scheduler's cache. So a NodeInfo is the whole record of what is allocated on
-// a node: it is rebuilt from bound pods after a restart, and a pod that fails to bind leaves it.
+// a node: it is rebuilt from bound pods after a restart, and a pod that fails to bind is removed from it.
 func Annotate(state fwk.CycleState, assumed *corev1.Pod, key, value string) {
 	if value == "" && assumed.Annotations[key] == "" {
 		return
@@ -74,8 +74,8 @@ func (p *Plugin) Bind(ctx context.Context, state fwk.CycleState, pod *corev1.Pod
 	return fwk.AsStatus(p.bindUntilKnown(ctx, binding))
 }
 
-// bindUntilKnown binds until the outcome is known. A request whose answer was lost may have bound the
-// pod, and giving its CPUs back then would let a second pod have them.
+// bindUntilKnown binds until the outcome is known. A request whose answer was lost may have bound the pod, and freeing
+// its exclusive CPUs then would let a second pod have them.
 func (p *Plugin) bindUntilKnown(ctx context.Context, binding *corev1.Binding) error {
 	pods := p.client.CoreV1().Pods(binding.Namespace)
 	failure := pods.Bind(ctx, binding, metav1.CreateOptions{})
@@ -83,7 +83,7 @@ func (p *Plugin) bindUntilKnown(ctx context.Context, binding *corev1.Binding) er
 		return failure
 	}
 	err := wait.PollUntilContextCancel(ctx, time.Second, false, func(ctx context.Context) (bool, error) {
-		// The first request may still be on its way. If this one succeeds, that one no longer can.
+		// The first request may still be in flight. If this one succeeds, that one no longer can.
 		if pods.Bind(ctx, binding, metav1.CreateOptions{}) == nil {
 			failure = nil
 			return true, nil

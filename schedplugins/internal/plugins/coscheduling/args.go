@@ -15,12 +15,14 @@ import (
 // Args is CoschedulingArgs.
 type Args struct {
 	args.Meta
-	DefaultTimeout     metav1.Duration           `json:"defaultTimeout"`
+	// DefaultTimeout is how long the pods of a gang (pods that must start together) wait at Permit for the rest.
+	DefaultTimeout metav1.Duration `json:"defaultTimeout"`
+	// DefaultMatchPolicy says which of a gang's pods count towards its minimum.
 	DefaultMatchPolicy extension.GangMatchPolicy `json:"defaultMatchPolicy"`
-	// EnablePreemption lets a gang that has no quota preempt pods of lower priority.
+	// EnablePreemption lets a gang that has no ElasticQuota preempt pods of lower priority.
 	EnablePreemption bool `json:"enablePreemption"`
 
-	// These are accepted so that Koordinator's files load, and have no effect.
+	// These have no effect. They are accepted so that configuration files written for Koordinator load.
 	ControllerWorkers    int64 `json:"controllerWorkers"`
 	AwareNetworkTopology bool  `json:"awareNetworkTopology"`
 }
@@ -42,7 +44,7 @@ func readArgs(object runtime.Object) (Args, error) {
 	return a, nil
 }
 
-// notices tell the operator which arguments are not taken literally.
+// notices tell the operator which arguments have no effect.
 func (a Args) notices() (notices []string) {
 	if a.ControllerWorkers > 1 {
 		notices = append(notices, "controllerWorkers has no effect: one worker writes the PodGroups' status")

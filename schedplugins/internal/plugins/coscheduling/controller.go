@@ -18,8 +18,8 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/podstate"
 )
 
-// controller gives the gang cache its PodGroups and finished pods, and writes the PodGroups' status.
-// All profiles share one.
+// controller passes PodGroups (the objects that define gangs of pods that must start together) and finished pods to the
+// gang.Cache, and writes the PodGroups' status. All profiles share one.
 type controller struct {
 	pods *podstate.Cache
 	args args.Once[Args]

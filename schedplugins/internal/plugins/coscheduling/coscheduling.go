@@ -103,8 +103,8 @@ func (p *Plugin) PreFilter(
 	return nil, cycle.Skip()
 }
 
-// shortage describes a resource of which the nodes together have less free than the lists add up to, once the
-// preemption victims are gone. It returns "" if there is none. A resource that no node advertises is not checked.
+// extension.QuotaCharge and QuotaLimits are used only because they give each resource one name and one unit, however a
+// pod or a PodGroup spells it. No quota is involved.
 //
 // No quota is involved. The Quota functions are used because they give each resource one name and one unit, however a
 // pod or a PodGroup spells it.
@@ -141,7 +141,7 @@ func (p *Plugin) PostFilter(
 		return p.preemption.ClearNominations(pod), fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
 	}
 	if common.PodsToPlace == nil {
-		return nil, fwk.NewStatus(fwk.Unschedulable) // the pod is on its own, and left to the next plugin
+		return nil, fwk.NewStatus(fwk.Unschedulable) // the pod need not wait for others, and is left to the next plugin
 	}
 	result, status := p.preempt(ctx, common, s)
 	if status.IsSuccess() {
@@ -184,7 +184,7 @@ func (p *Plugin) commonestReason(statuses fwk.NodeToStatusReader) string {
 		func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
 }
 
-// Reserve implements fwk.ReservePlugin, for the sake of Unreserve.
+// Reserve implements fwk.ReservePlugin. It does nothing, and exists because Unreserve is needed.
 func (*Plugin) Reserve(context.Context, fwk.CycleState, *corev1.Pod, string) *fwk.Status { return nil }
 
 // Unreserve implements fwk.ReservePlugin.
@@ -203,7 +203,7 @@ func (p *Plugin) Unreserve(ctx context.Context, cs fwk.CycleState, pod *corev1.P
 
 // clearUnseenNomination clears the nominatedNodeName that kube-scheduler gave a pod when the pod began to wait at
 // Permit. seen is the informer's copy of the pod. kube-scheduler clears the field itself only if that copy shows it,
-// and a nomination left behind would keep other pods off the node's freed room.
+// and a nomination left behind would keep other pods from using what this one has freed.
 func clearUnseenNomination(ctx context.Context, client kubernetes.Interface, seen *corev1.Pod) error {
 	if seen == nil || seen.Spec.NodeName != "" || seen.Status.NominatedNodeName != "" {
 		return nil
@@ -238,7 +238,7 @@ func (p *Plugin) Permit(ctx context.Context, cs fwk.CycleState, pod *corev1.Pod,
 	return fwk.NewStatus(fwk.Wait), wait + 5*time.Second
 }
 
-// EventsToRegister implements fwk.EnqueueExtensions. More room matters only to a pod that was rejected for
+// EventsToRegister implements fwk.EnqueueExtensions. Free resources matter only to a pod that was rejected for
 // minResources. Package podstate requeues the others when their gang changes.
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
@@ -248,7 +248,7 @@ func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, 
 	}, nil
 }
 
-// waitsForRoom is true for a gang's pod that the gang's own state does not keep from being tried.
+// waitsForRoom is true for a gang's pod that was rejected for lack of resources, and not because of its gang's state.
 func (p *Plugin) waitsForRoom(pod *corev1.Pod, _, _ any) (waits bool) {
 	p.pods.WithGangs(func(gangs *gang.Cache) { waits = gangs.Has(pod.UID) && !gangs.Rejected(pod.UID) })
 	return waits

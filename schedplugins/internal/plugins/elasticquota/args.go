@@ -14,7 +14,7 @@ import (
 // ignorePodOverhead leaves spec.overhead out of what a pod is charged.
 const ignorePodOverhead featuregate.Feature = "ElasticQuotaIgnorePodOverhead"
 
-// Gates lists Koordinator's feature gates for quotas, for --feature-gates.
+// Gates lists the feature gates for quotas that Koordinator's deployments set, for --feature-gates.
 func Gates() map[featuregate.Feature]featuregate.FeatureSpec {
 	return map[featuregate.Feature]featuregate.FeatureSpec{
 		ignorePodOverhead: {PreRelease: featuregate.Alpha},
@@ -25,14 +25,18 @@ func Gates() map[featuregate.Feature]featuregate.FeatureSpec {
 // Args is ElasticQuotaArgs.
 type Args struct {
 	args.Meta
-	QuotaGroupNamespace           string              `json:"quotaGroupNamespace"`
-	DefaultQuotaGroupMax          corev1.ResourceList `json:"defaultQuotaGroupMax"`
-	SystemQuotaGroupMax           corev1.ResourceList `json:"systemQuotaGroupMax"`
-	EnableRuntimeQuota            bool                `json:"enableRuntimeQuota"`
-	EnableMinQuotaScale           bool                `json:"enableMinQuotaScale"`
-	DisableDefaultQuotaPreemption bool                `json:"disableDefaultQuotaPreemption"`
+	// QuotaGroupNamespace is where the built-in quotas are. ("Quota group" is Koordinator's name for a quota.)
+	QuotaGroupNamespace string `json:"quotaGroupNamespace"`
+	// These limit the built-in quotas: the default one, for pods that have no other, and the system one.
+	DefaultQuotaGroupMax corev1.ResourceList `json:"defaultQuotaGroupMax"`
+	SystemQuotaGroupMax  corev1.ResourceList `json:"systemQuotaGroupMax"`
+	// EnableRuntimeQuota limits each quota to its runtime (its fair share at this moment), and not only to its max.
+	EnableRuntimeQuota bool `json:"enableRuntimeQuota"`
+	// EnableMinQuotaScale scales the quotas' mins down when they add up to more than the nodes have.
+	EnableMinQuotaScale           bool `json:"enableMinQuotaScale"`
+	DisableDefaultQuotaPreemption bool `json:"disableDefaultQuotaPreemption"`
 
-	// These are accepted so that Koordinator's files load, and have no effect.
+	// These have no effect. They are accepted so that configuration files written for Koordinator load.
 	EnableCheckParentQuota *bool            `json:"enableCheckParentQuota"`
 	MonitorAllQuotas       bool             `json:"monitorAllQuotas"`
 	DelayEvictTime         *metav1.Duration `json:"delayEvictTime"`
@@ -64,7 +68,7 @@ func readArgs(object runtime.Object, namespace string) (Args, error) {
 	return a, nil
 }
 
-// notices tell the operator which arguments are not taken literally.
+// notices tell the operator which arguments have no effect.
 func (a Args) notices() (notices []string) {
 	if a.EnableCheckParentQuota != nil && !*a.EnableCheckParentQuota {
 		notices = append(notices, "enableCheckParentQuota has no effect: a parent's max always holds")

@@ -26,7 +26,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/quota"
 )
 
-// controller gives the quota tree its ElasticQuotas and nodes, and writes the quotas' status. All profiles share one.
+// controller passes ElasticQuotas and nodes to the quota.Tree, and writes the quotas' status. All profiles share one.
 type controller struct {
 	pods *podstate.Cache
 	args args.Once[Args]
@@ -43,7 +43,7 @@ type parsedQuota struct {
 	spec quota.Spec
 	// precedence decides between quotas of one name.
 	precedence podquota.Precedence
-	invalid    string
+	invalid    string // why the object is invalid, or ""
 }
 
 func parse(object *sigs.ElasticQuota) *parsedQuota {
@@ -110,8 +110,8 @@ func (c *controller) removeNode(node *corev1.Node) {
 	c.pods.WithQuotas(func(tree *quota.Tree) { tree.RemoveNode(node.Name) })
 }
 
-// effective returns the quota that counts under a name, or nil. That is the oldest or, for a built-in name,
-// the one in the scheduler's namespace.
+// effective returns the quota that is in force among those of one name, or nil. That is the oldest or, for the name of
+// a built-in quota (root, default or system), the one in quotaGroupNamespace.
 func (c *controller) effective(name string) *parsedQuota {
 	sameName := c.objects[name]
 	if extension.BuiltInQuota(name) || len(sameName) == 0 {

@@ -1,5 +1,6 @@
-// Package elasticquota is the ElasticQuota plugin. It accepts a pod if its quota has room, keeps it on the nodes of its
-// quota tree, and preempts pods that have borrowed what its quota now needs.
+// Package elasticquota is the ElasticQuota plugin. It accepts a pod if its quota has room, keeps it on the nodes that
+// its top-level quota selects, and preempts pods of quotas that have borrowed (used more than their fair share of) what
+// its quota now needs.
 package elasticquota
 
 import (
@@ -100,8 +101,8 @@ func (*Plugin) Filter(_ context.Context, cs fwk.CycleState, _ *corev1.Pod, node 
 	}
 }
 
-// PostFilter implements fwk.PostFilterPlugin. It leaves gangs to Coscheduling, and pods without a quota to
-// DefaultPreemption.
+// PostFilter implements fwk.PostFilterPlugin. It leaves gangs (pods that must start together) to Coscheduling, and pods
+// without a quota to DefaultPreemption.
 func (p *Plugin) PostFilter(
 	ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, _ fwk.NodeToStatusReader,
 ) (*fwk.PostFilterResult, *fwk.Status) {

@@ -53,6 +53,8 @@ func (c *controller) statuses() func(*sigs.ElasticQuota) *sigs.ElasticQuota {
 	}
 }
 
+// withStatus returns a copy of a quota with a new status, part of which is repeated in annotations. quota.Status
+// defines runtime, lent and borrowed.
 func withStatus(object *sigs.ElasticQuota, parent string, status quota.Status) *sigs.ElasticQuota {
 	next := *object
 	next.Status = sigs.ElasticQuotaStatus{

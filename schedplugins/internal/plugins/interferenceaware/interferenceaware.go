@@ -1,6 +1,6 @@
-// Package interferenceaware is the InterferenceAware plugin. It keeps batch pods off nodes whose latency-sensitive pods
-// are under pressure. It also keeps antagonists, which are pods of a workload that has slowed a neighbour, apart from
-// the pods most sensitive to that.
+// Package interferenceaware is the InterferenceAware plugin. It keeps batch pods (extension.IsBatch) off nodes whose
+// latency-sensitive pods wait too long for CPU, memory or I/O. It also keeps antagonists, which are pods of a workload
+// that has slowed a neighbour, apart from the pods most sensitive to that.
 package interferenceaware
 
 import (
@@ -25,7 +25,7 @@ type Plugin struct {
 	cycle.PluginDefaults
 	settings     interference.Settings
 	clusterState *cluster.Cluster
-	reports      fwk.EventResource
+	reports      fwk.EventResource // the event for changes to NodeMetrics
 }
 
 type state struct {

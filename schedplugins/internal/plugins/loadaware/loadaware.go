@@ -1,4 +1,5 @@
-// Package loadaware is the LoadAwareScheduling plugin: it filters and scores nodes by their measured load.
+// Package loadaware is the LoadAwareScheduling plugin: it filters and scores nodes by their load, which is the usage in
+// their NodeMetric plus estimates for new pods.
 package loadaware
 
 import (
@@ -29,7 +30,7 @@ type Plugin struct {
 	clusterState *cluster.Cluster
 	nodes        corelisters.NodeLister
 	views        *cluster.Memo[view]
-	reports      fwk.EventResource
+	reports      fwk.EventResource // the event for changes to NodeMetrics
 }
 
 // view is what the plugin derives from a node, and caches until the node changes.
@@ -43,7 +44,7 @@ type view struct {
 type state struct {
 	cycle.RejectionReporter
 	pod load.Pod
-	now int64
+	now int64 // Unix nanoseconds
 }
 
 func (s *state) Clone() fwk.StateData { return s }

@@ -17,7 +17,8 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/reservation"
 )
 
-// reservationCache follows the Reservations, and keeps each node's cluster.NodeState in step with them.
+// reservationCache follows the Reservations (objects that set a node's resources aside for future pods), and keeps each
+// node's cluster.NodeState in step with them.
 type reservationCache struct {
 	clusterState *cluster.Cluster
 	pods         cache.Indexer
@@ -27,23 +28,23 @@ type reservationCache struct {
 
 	mutex       sync.Mutex
 	entries     map[string]*entry
-	owners      reservation.Index
-	placedCount int
+	owners      reservation.Index // finds the Reservations that a pod may use
+	placedCount int               // how many entries have an info
 }
 
 // entry is what is known of one Reservation.
 type entry struct {
 	object  *scheduling.Reservation
-	spec    *reservation.Spec
-	invalid error
+	spec    *reservation.Spec // the last valid one
+	invalid error             // why the current spec is not
 	// placed is the chosen node, and consumer the pod that has used up an allocateOnce Reservation. Both are set before
-	// the status shows them: room is reserved from the moment that a node is chosen, and the Reservation stays used up
-	// even if its consumer is deleted at once.
+	// the status shows them: resources are reserved from the moment that a node is chosen, and the Reservation stays
+	// used up even if its consumer is deleted at once.
 	placed   *scheduling.ReservationPlacement
 	consumer *corev1.Pod
-	info     *reservation.Info
+	info     *reservation.Info // what scheduling cycles see; nil while it has no node or cannot be used
 
-	backoff time.Duration
+	backoff time.Duration // between tries to find it a node
 	nextTry time.Time
 }
 

@@ -26,22 +26,23 @@ import (
 
 const (
 	firstRetry, slowestRetry = 250 * time.Millisecond, 5 * time.Second
-	// After a try that finds no node, retries pause for this many times as long as the try took. So Reservations that
-	// fit nowhere, however many, get a tenth of the scheduler's time.
+	// After a try that finds no node, the next retry of any Reservation waits for this many times as long as the try
+	// took. So Reservations that fit nowhere, however many, get a tenth of the scheduler's time.
 	retryPauseFactor = 10
 )
 
-// controller finds each Reservation a node, writes its status and, some time after it has finished, deletes it.
+// controller finds a node for each Reservation (an object that sets resources aside for future pods), writes its status
+// and, some time after it has finished, deletes it.
 type controller struct {
 	reservationCache
 	settings settings
 	client   kube.Resource[*scheduling.Reservation]
 	nodes    corelisters.NodeLister
 	recorder events.EventRecorderLogger
-	// profiles is filled by the plugin's constructor. first names the profile that places the Reservations whose
+	// profiles is filled by the plugin's constructor. firstProfile names the profile that places the Reservations whose
 	// template has no schedulerName.
-	profiles map[string]*Plugin
-	first    string
+	profiles     map[string]*Plugin
+	firstProfile string
 
 	queue workqueue.TypedRateLimitingInterface[string]
 	// lastRetry is the latest time for which a retry is scheduled. The cache's mutex guards it.
@@ -59,12 +60,12 @@ func newController(s settings, handle fwk.Handle, clusterState *cluster.Cluster)
 			entries:      map[string]*entry{},
 			owners:       reservation.Index{},
 		},
-		settings: s,
-		nodes:    core.Nodes().Lister(),
-		recorder: handle.EventRecorder(),
-		profiles: map[string]*Plugin{},
-		first:    handle.ProfileName(),
-		queue:    workqueue.NewTypedRateLimitingQueue(backoff),
+		settings:     s,
+		nodes:        core.Nodes().Lister(),
+		recorder:     handle.EventRecorder(),
+		profiles:     map[string]*Plugin{},
+		firstProfile: handle.ProfileName(),
+		queue:        workqueue.NewTypedRateLimitingQueue(backoff),
 	}
 	apply := func(name string, r *scheduling.Reservation) {
 		if c.apply(name, r) {
@@ -154,10 +155,10 @@ func (c *controller) sync(ctx context.Context, name string) error {
 
 // place looks for a node if an attempt is due, and records the outcome in seen.
 func (c *controller) place(ctx context.Context, e *entry, seen *reservation.Observed) {
-	r, scheduler := e.object, cmp.Or(e.spec.ReservePod.Spec.SchedulerName, c.first)
+	r, scheduler := e.object, cmp.Or(e.spec.ReservePod.Spec.SchedulerName, c.firstProfile)
 	profile := c.profiles[scheduler]
 	if profile == nil {
-		// Another koord-scheduler may have that name, so the outcome of its tries is left standing.
+		// Another instance of koord-scheduler may have that profile, so its Unschedulable condition is not overwritten.
 		if r.Status.Condition(scheduling.ReservationScheduled).Reason != scheduling.ReasonReservationUnschedulable {
 			seen.Invalid = fmt.Errorf("spec.template.spec.schedulerName: %.63q places no Reservations; "+
 				"remove the field or write koord-scheduler", scheduler)

@@ -1,6 +1,6 @@
-// Package reservationaware is the Reservation plugin. A Reservation sets room aside on a node for its owners, which are
-// the pods that its spec.owners selects. The plugin finds nodes for Reservations, keeps other pods out of that room,
-// and sends the owners to it.
+// Package reservationaware is the Reservation plugin. A Reservation sets resources aside on a node for its owners,
+// which are the pods that its spec.owners selects. The plugin finds nodes for Reservations, keeps other pods from using
+// those resources, and sends the owners to them.
 package reservationaware
 
 import (
@@ -35,18 +35,21 @@ type Plugin struct {
 	controller   *controller
 	allocator    *allocate.Allocator
 	byNode       *cluster.Memo[reservation.Node]
-	mayIgnore    bool
+	mayIgnore    bool // allowReservationIgnored
 }
 
 // settings are the plugin's arguments. The controller uses those of the first profile.
 type settings struct {
 	args.Meta
-	// AllowReservationIgnored lets any pod's author use reserved room by setting a label.
+	// AllowReservationIgnored lets any pod's author use reserved resources, by setting
+	// extension.LabelReservationIgnored.
 	AllowReservationIgnored  bool  `json:"allowReservationIgnored"`
 	ControllerWorkers        int32 `json:"controllerWorkers"`
 	GCDurationSeconds        int32 `json:"gcDurationSeconds"`
 	DisableGarbageCollection bool  `json:"disableGarbageCollection"`
-	GCIntervalSeconds        int32 `json:"gcIntervalSeconds"`
+	// GCIntervalSeconds and the fields after it are from Koordinator's configuration files. check says what happens if
+	// they are set.
+	GCIntervalSeconds int32 `json:"gcIntervalSeconds"`
 
 	EnablePreemption            bool  `json:"enablePreemption"`
 	MinCandidateNodesPercentage int32 `json:"minCandidateNodesPercentage"`
@@ -106,7 +109,8 @@ type state struct {
 	// upperBound, if set, is at least what any one node has reserved. A pod that fits beside that much passes Filter at
 	// once.
 	upperBound *reservation.UpperBound
-	// usableNodes is set for a pod that owns a Reservation. If it returns any set, Filter rejects all other nodes.
+	// usableNodes is set for a pod that may use a Reservation. If it returns a set that is not nil, Filter rejects all
+	// other nodes.
 	usableNodes func() sets.Set[string]
 }
 
@@ -212,7 +216,8 @@ func (p *Plugin) Reserve(_ context.Context, cs fwk.CycleState, pod *corev1.Pod, 
 	return nil
 }
 
-// Unreserve implements fwk.ReservePlugin. A pod's part of a Reservation is back as soon as the assumed pod is forgotten.
+// Unreserve implements fwk.ReservePlugin. A pod's part of a Reservation is free again as soon as the scheduler's cache
+// forgets the assumed pod.
 func (*Plugin) Unreserve(context.Context, fwk.CycleState, *corev1.Pod, string) {}
 
 // EventsToRegister implements fwk.EnqueueExtensions.

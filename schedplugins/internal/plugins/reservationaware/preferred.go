@@ -12,9 +12,9 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
 
-// usableNodes tries the nodes of the Reservations that a pod may use, best Reservation first, against every filter.
-// It returns the first node that passes and those ranked equal, or nil. A score could not do this, since in a large
-// cluster only a sample of the nodes is scored. All the PreFilter plugins must have run.
+// usableNodes tries the nodes of the Reservations that a pod may use, best Reservation first, against every filter. It
+// returns the first node that passes, together with those whose Reservations rank the same, or nil. A score could not
+// do this, since in a large cluster only a sample of the nodes is scored. All the PreFilter plugins must have run.
 func (p *Plugin) usableNodes(
 	ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, request *reservation.PodRequest, nodes []string,
 ) sets.Set[string] {
@@ -31,6 +31,7 @@ func (p *Plugin) usableNodes(
 		}
 	}
 	slices.SortFunc(candidates, func(a, b candidate) int { return a.rank.Compare(b.rank) })
+	// Without usableNodes in the state, our own Filter does not call this function again.
 	withoutPreference := cs.Clone()
 	withoutPreference.Write(Name, &state{byNode: p.byNode, request: request})
 	for i, best := range candidates {

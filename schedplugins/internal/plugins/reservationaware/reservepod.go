@@ -33,14 +33,14 @@ func (p *Plugin) schedule(
 		return status.AsError()
 	})
 	if err != nil && spec.PinnedNode != "" {
-		err = p.pinnedError(spec.PinnedNode, err)
+		err = p.namedNodeError(spec.PinnedNode, err)
 	}
 	return paused, err
 }
 
-// pinnedError says why a Reservation does not fit the node that it names. If that node does not exist, the filters say
+// namedNodeError says why a Reservation does not fit the node that it names. If that node does not exist, the filters say
 // only that the others are not it.
-func (p *Plugin) pinnedError(node string, cause error) error {
+func (p *Plugin) namedNodeError(node string, cause error) error {
 	if _, err := p.controller.nodes.Get(node); err != nil {
 		return fmt.Errorf("it is pinned to %s, and there is no such node", node)
 	}

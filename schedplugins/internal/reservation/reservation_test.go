@@ -103,7 +103,9 @@ func TestFit(t *testing.T) {
 		port    = "{spec: {containers: [{name: a, ports: [{hostPort: 80}], resources: {requests: {cpu: 1}}}]}}"
 		shunWeb = "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: " +
 			"host, labelSelector: {matchLabels: {app: web}}}]}}"
-		one = "containers: [{resources: {requests: {cpu: 1}}}]"
+		initPort    = "initContainers: [{name: i, ports: [{hostPort: 80}]}]"
+		sidecarPort = "initContainers: [{name: i, restartPolicy: Always, ports: [{hostPort: 80}]}]"
+		one         = "containers: [{resources: {requests: {cpu: 1}}}]"
 	)
 	affinity := func(text string) string {
 		return fmt.Sprintf("{metadata: {annotations: {%s: '%s'}}}", extension.AnnotationReservationAffinity, text)
@@ -133,6 +135,12 @@ func TestFit(t *testing.T) {
 		{name: "a host port is kept", reservation: "{spec: {template: " + port + "}}",
 			pod: edited(podOf("other", ""), port), want: "keeps host port 80"},
 		{name: "for the owner", reservation: "{spec: {template: " + port + "}}", pod: edited(podOf("web", ""), port), want: "web"},
+		{name: "a sidecar's host port is kept", reservation: "{spec: {template: {spec: {" + one + ", " + sidecarPort + "}}}}",
+			pod: edited(podOf("other", ""), port), want: "keeps host port 80"},
+		{name: "a plain init container's is not", reservation: "{spec: {template: {spec: {" + one + ", " + initPort + "}}}}",
+			pod: edited(podOf("other", ""), port), want: "none"},
+		{name: "nor does a pod's plain init container conflict", reservation: "{spec: {template: " + port + "}}",
+			pod: edited(podOf("other", ""), "{spec: {"+initPort+"}}"), want: "none"},
 		{name: "a pod that the owner would shun stays off",
 			reservation: "{spec: {owners: [{object: {name: q}, labelSelector: null}], template: {spec: {" + one + ", " + shunWeb + "}}}}",
 			pod:         podOf("web", "cpu=1"), want: "is anti-affinity"},

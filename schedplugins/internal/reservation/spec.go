@@ -127,19 +127,32 @@ type constraints struct {
 
 func constraintsOf(pod *corev1.Pod) (c constraints, err error) {
 	c.pod = pod
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			for _, port := range containers[i].Ports {
-				if port.HostPort > 0 {
-					c.ports = append(c.ports, port)
-				}
-			}
-		}
-	}
+	c.ports = hostPorts(pod)
 	if c.antiAffinity, err = fwk.GetAffinityTerms(pod, fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)); err != nil {
 		return c, fmt.Errorf("affinity.podAntiAffinity: %w", err)
 	}
 	return c, nil
+}
+
+// hostPorts returns the ports that NodePorts counts. It leaves out those of init containers, except for sidecars.
+func hostPorts(pod *corev1.Pod) (ports []corev1.ContainerPort) {
+	add := func(container *corev1.Container) {
+		for _, port := range container.Ports {
+			if port.HostPort > 0 {
+				ports = append(ports, port)
+			}
+		}
+	}
+	for i := range pod.Spec.InitContainers {
+		container := &pod.Spec.InitContainers[i]
+		if policy := container.RestartPolicy; policy != nil && *policy == corev1.ContainerRestartPolicyAlways {
+			add(container)
+		}
+	}
+	for i := range pod.Spec.Containers {
+		add(&pod.Spec.Containers[i])
+	}
+	return ports
 }
 
 // sharedPort returns a host port that both need, or 0.

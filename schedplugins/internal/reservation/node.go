@@ -110,8 +110,8 @@ func (n *Node) check(p *PodRequest, own *Remainder) *unschedulable.Reason {
 			if port := remainder.constraints.sharedPort(&p.constraints); port != 0 {
 				return unschedulable.Unresolvable(reasonConflict, "Reservation %s keeps host port %d", remainder.ID.Name, port)
 			}
-			if remainder.constraints.avoids(&p.constraints, n.labels) ||
-				p.constraints.avoids(&remainder.constraints, n.labels) {
+			if remainder.constraints.avoids(&p.constraints, n.labels, p.namespaces) ||
+				p.constraints.avoids(&remainder.constraints, n.labels, p.namespaces) {
 				return unschedulable.Unresolvable(reasonConflict,
 					"there is anti-affinity between the pod and Reservation %s", remainder.ID.Name)
 			}

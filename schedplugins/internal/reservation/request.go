@@ -26,14 +26,19 @@ type PodRequest struct {
 	request     resources.Amounts
 	names       []corev1.ResourceName // the keys of request, sorted
 	constraints constraints
+	namespaces  NamespaceLabels
 	// affinity, if set, means that the pod must use a Reservation that it selects. selector is its required terms.
 	affinity *extension.ReservationAffinity
 	selector *nodeaffinity.NodeSelector
 }
 
+// NamespaceLabels returns the labels of a namespace, for the namespaceSelector of an anti-affinity term. It is called
+// from many goroutines.
+type NamespaceLabels func(namespace string) labels.Set
+
 // NonOwnerRequest is for a pod that will use no Reservation.
-func NonOwnerRequest(pod *corev1.Pod) *PodRequest {
-	p := &PodRequest{request: amountsOf(extension.PodRequests(pod))}
+func NonOwnerRequest(pod *corev1.Pod, namespaces NamespaceLabels) *PodRequest {
+	p := &PodRequest{request: amountsOf(extension.PodRequests(pod)), namespaces: namespaces}
 	p.constraints, _ = constraintsOf(pod) // InterPodAffinity rejects a pod with an invalid term
 	p.names = p.request.Names()
 	p.milliCPU = p.request[corev1.ResourceCPU]
@@ -47,8 +52,10 @@ func NonOwnerRequest(pod *corev1.Pod) *PodRequest {
 
 // OwnerRequest is for a pod that may use a Reservation or, with an affinity, must. Its error is worded for the pod's
 // author.
-func OwnerRequest(pod *corev1.Pod, affinity *extension.ReservationAffinity) (p *PodRequest, err error) {
-	p = NonOwnerRequest(pod)
+func OwnerRequest(
+	pod *corev1.Pod, affinity *extension.ReservationAffinity, namespaces NamespaceLabels,
+) (p *PodRequest, err error) {
+	p = NonOwnerRequest(pod, namespaces)
 	p.onlyCPUAndMemory, p.owner, p.affinity = false, true, affinity
 	if affinity != nil && affinity.Required != nil {
 		if p.selector, err = nodeaffinity.NewNodeSelector(&corev1.NodeSelector{NodeSelectorTerms: affinity.Required.Terms}); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -71,12 +72,14 @@ func bind(pod *corev1.Pod, into *Info) *corev1.Pod {
 	return pod
 }
 
+func noLabels(string) labels.Set { return nil }
+
 // outcome is the name of the Reservation that a pod takes, "none", or the figures of its refusal.
 func outcome(n *testNode, pod *corev1.Pod) string {
 	affinity, _ := extension.ReadReservationAffinity(pod.Annotations)
-	request, _ := OwnerRequest(pod, affinity)
+	request, _ := OwnerRequest(pod, affinity, noLabels)
 	if affinity == nil && !slices.ContainsFunc(n.remainders, func(r Remainder) bool { return r.ownedBy(pod) }) {
-		request = NonOwnerRequest(pod)
+		request = NonOwnerRequest(pod, noLabels)
 	}
 	switch remainder, rejection := n.Fit(request); {
 	case n.upperBound.SurelyFits(request, n.nodeInfo):
@@ -93,7 +96,7 @@ func outcome(n *testNode, pod *corev1.Pod) string {
 func TestAnOwnerOfHalfFillsAQuarterTakenReservationToSixtyTwo(t *testing.T) {
 	info := infoOf(fixture.Reservation("web", "cpu=4 memory=8Gi"))
 	n := nodeWith("cpu=16 memory=64Gi", []*Info{info}, bind(podOf("web", "cpu=1 memory=2Gi"), info))
-	if got := NonOwnerRequest(podOf("web", "cpu=2 memory=2Gi")).Rank(&n.remainders[0]).fill; got != 62 {
+	if got := NonOwnerRequest(podOf("web", "cpu=2 memory=2Gi"), noLabels).Rank(&n.remainders[0]).fill; got != 62 {
 		t.Errorf("got %d", got)
 	}
 }
@@ -263,7 +266,7 @@ func TestWhatAnOwnerGotElsewhereIsGivenUp(t *testing.T) {
 		extension.AnnotationResourceStatus,
 		`{"cpuset":"0,8","numaNodeResources":[{"node":0,"resources":{"cpu":"1"}},{"node":1,"resources":{"cpu":"1","memory":"1Gi"}}]}`)
 	n := nodeWith("cpu=16 memory=16Gi", []*Info{info}, bind(owner, info))
-	reserved := n.ReservedFor(NonOwnerRequest(podOf("other", "cpu=1")))
+	reserved := n.ReservedFor(NonOwnerRequest(podOf("other", "cpu=1"), noLabels))
 	if got, want := reserved.Others[0].ResourceStatus(),
 		`{"cpuset":"1-2","numaNodeResources":[{"node":0,"resources":{"cpu":"2","memory":"3Gi"}}]}`; got != want {
 		t.Errorf("got %s, want %s", got, want)

@@ -173,10 +173,11 @@ func (c *constraints) sharedPort(other *constraints) int32 {
 }
 
 // avoids reports whether required anti-affinity keeps this pod off a node that has the other.
-func (c *constraints) avoids(other *constraints, nodeLabels map[string]string) bool {
+func (c *constraints) avoids(other *constraints, nodeLabels map[string]string, namespaces NamespaceLabels) bool {
 	for i := range c.antiAffinity {
-		term, namespace := &c.antiAffinity[i], map[string]string{corev1.LabelMetadataName: other.pod.Namespace}
-		if _, applies := nodeLabels[term.TopologyKey]; applies && term.Matches(other.pod, namespace) {
+		term := &c.antiAffinity[i]
+		_, applies := nodeLabels[term.TopologyKey]
+		if applies && term.Matches(other.pod, namespaces(other.pod.Namespace)) {
 			return true
 		}
 	}

@@ -10,8 +10,10 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -33,6 +35,7 @@ type Plugin struct {
 	handle       fwk.Handle
 	clusterState *cluster.Cluster
 	controller   *controller
+	namespaces   corelisters.NamespaceLister
 	allocator    *allocate.Allocator
 	byNode       *cluster.Memo[reservation.Node]
 	mayIgnore    bool // allowReservationIgnored
@@ -83,6 +86,7 @@ func New(_ context.Context, object runtime.Object, handle fwk.Handle, clusterSta
 	p = &Plugin{
 		handle:       handle,
 		clusterState: clusterState,
+		namespaces:   handle.SharedInformerFactory().Core().V1().Namespaces().Lister(),
 		allocator:    allocate.For(handle, clusterState),
 		mayIgnore:    given.AllowReservationIgnored,
 	}
@@ -97,6 +101,16 @@ func New(_ context.Context, object runtime.Object, handle fwk.Handle, clusterSta
 
 func reservationsOn(info fwk.NodeInfo, nodeState *cluster.NodeState, _ *reservation.Node) reservation.Node {
 	return reservation.NewNode(nodeState.Reservations, info)
+}
+
+// namespaceLabels implements reservation.NamespaceLabels. A Reservation's template may name a namespace that does not
+// exist yet, which is given the one label that every namespace has.
+func (p *Plugin) namespaceLabels(name string) labels.Set {
+	namespace, err := p.namespaces.Get(name)
+	if err != nil {
+		return labels.Set{corev1.LabelMetadataName: name}
+	}
+	return namespace.Labels
 }
 
 // Name implements fwk.Plugin.
@@ -134,7 +148,7 @@ func (p *Plugin) PreFilter(
 		return s
 	}
 	if common.Kind == cycle.ReservePod {
-		begin(reservation.NonOwnerRequest(pod))
+		begin(reservation.NonOwnerRequest(pod, p.namespaceLabels))
 		if common.PinnedNode == "" {
 			return nil, nil
 		}
@@ -160,11 +174,11 @@ func (p *Plugin) PreFilter(
 			"the pod has a reservation affinity, and no Available Reservation lists it among its owners"))
 	}
 	if len(nodes) == 0 {
-		begin(reservation.NonOwnerRequest(pod))
+		begin(reservation.NonOwnerRequest(pod, p.namespaceLabels))
 		return nil, nil
 	}
 
-	request, err := reservation.OwnerRequest(pod, affinity)
+	request, err := reservation.OwnerRequest(pod, affinity, p.namespaceLabels)
 	if err != nil {
 		return nil, cycle.Unresolvable(err)
 	}

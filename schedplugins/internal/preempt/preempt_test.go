@@ -93,7 +93,7 @@ func (q *quotaLike) ExtraVictims([]*corev1.Pod, func([]*corev1.Pod) []*corev1.Po
 }
 
 // newHandle returns a framework with NodeResourcesFit, over nodes x and y of 2 CPUs each.
-// A budget allows no disruption of the pods labelled budget=none.
+// A budget allows no disruption of the pods labelled budget=none, and lists "evicted" among its disruptedPods.
 func newHandle(t *testing.T, client *fake.Clientset, nominator fwk.PodNominator, running []*corev1.Pod) fwk.Handle {
 	var nodes []*corev1.Node
 	for _, name := range []string{"x", "y"} {
@@ -104,6 +104,7 @@ func newHandle(t *testing.T, client *fake.Clientset, nominator fwk.PodNominator,
 	err := factory.Policy().V1().PodDisruptionBudgets().Informer().GetStore().Add(&policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "none"},
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: metav1.SetAsLabelSelector(map[string]string{"budget": "none"})},
+		Status:     policyv1.PodDisruptionBudgetStatus{DisruptedPods: map[string]metav1.Time{"evicted": metav1.Now()}},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -169,6 +170,10 @@ func TestPreempt(t *testing.T) {
 		name:    "a disruption budget is violated as a last resort",
 		running: pods{pod("covered", "x", "2", 1, label("budget", "none")), highY}, pending: alone,
 		wantDeleted: []string{"covered"}, wantNominated: nodes{"p": "x"},
+	}, {
+		name:    "a pod that its budget already counts as disrupted does not violate it",
+		running: pods{pod("evicted", "x", "2", 1, label("budget", "none")), pod("five", "y", "2", 5)}, pending: alone,
+		wantDeleted: []string{"evicted"}, wantNominated: nodes{"p": "x"},
 	}, {
 		name:    "not a pod of equal priority",
 		running: pods{pod("equal", "x", "2", 10), highY}, pending: alone, wantMessage: noRoom,

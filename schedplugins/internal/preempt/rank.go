@@ -25,6 +25,15 @@ type ranker struct {
 type budget struct {
 	selector labels.Selector
 	allowed  int32
+	// disrupted is its disruptedPods: those whose eviction the API server has already subtracted from allowed.
+	disrupted map[string]metav1.Time
+}
+
+// isSpentBy reports whether deleting a pod uses one of the allowed disruptions. A terminating pod does not, since the
+// budget no longer counts it as healthy.
+func (b *budget) isSpentBy(pod *corev1.Pod) bool {
+	_, disrupted := b.disrupted[pod.Name]
+	return !disrupted && !terminating(pod) && b.selector.Matches(labels.Set(pod.Labels))
 }
 
 func (r *ranker) budgetsIn(namespace string) []*budget {
@@ -33,7 +42,7 @@ func (r *ranker) budgetsIn(namespace string) []*budget {
 		objects, _ := r.lister.PodDisruptionBudgets(namespace).List(labels.Everything())
 		for _, object := range objects {
 			if selector, err := metav1.LabelSelectorAsSelector(object.Spec.Selector); err == nil {
-				budgets = append(budgets, &budget{selector, object.Status.DisruptionsAllowed})
+				budgets = append(budgets, &budget{selector, object.Status.DisruptionsAllowed, object.Status.DisruptedPods})
 			}
 		}
 		r.budgets[namespace] = budgets
@@ -47,7 +56,7 @@ func (r *ranker) split(pods []*corev1.Pod) (allowed, violating []*corev1.Pod) {
 	for _, pod := range pods {
 		into := &allowed
 		for _, b := range r.budgetsIn(pod.Namespace) {
-			if !terminating(pod) && b.selector.Matches(labels.Set(pod.Labels)) {
+			if b.isSpentBy(pod) {
 				spent[b]++
 				if spent[b] > b.allowed {
 					into = &violating

@@ -199,6 +199,19 @@ func TestPreempt(t *testing.T) {
 		running: pods{pod("slow", "x", "2", 1, deleted(time.Hour)), highY}, pending: alone,
 		wantDeleted: []string{"slow"}, wantShortened: "slow", wantNominated: nodes{"p": "x"},
 	}, {
+		name:    "a pod with a long grace period is not free when nodes are compared",
+		running: pods{pod("slow", "x", "2", 5, deleted(time.Hour)), pod("one", "y", "2", 1)}, pending: alone,
+		wantDeleted: []string{"one"}, wantNominated: nodes{"p": "y"},
+	}, {
+		name:    "nor among the pods of one node",
+		running: pods{pod("slow", "x", "1", 5, deleted(time.Hour)), pod("one", "x", "1", 1), highY},
+		pending: pods{pod("p", "", "1", 10)}, wantDeleted: []string{"one"}, wantNominated: nodes{"p": "x"},
+	}, {
+		name:        "but it goes before a running pod of its priority",
+		running:     pods{pod("slow", "x", "1", 1, deleted(time.Hour)), pod("steady", "x", "1", 1), highY},
+		pending:     pods{pod("p", "", "1", 10)},
+		wantDeleted: []string{"slow"}, wantShortened: "slow", wantNominated: nodes{"p": "x"},
+	}, {
 		name:    "a pod that has outlasted its grace period is not counted on",
 		running: pods{pod("stuck", "x", "2", 1, deleted(-time.Hour)), highY}, pending: alone, wantMessage: noRoom,
 	}, {

@@ -76,8 +76,8 @@ func (r *ranker) rank(pods []*corev1.Pod) []*corev1.Pod {
 		return stuckTerminating(pod) || priority(pod) >= upstream.SystemCriticalPriority || static
 	})
 	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
-		return cmp.Or(trueFirst(terminating(a), terminating(b)), cmp.Compare(priority(a), priority(b)),
-			trueFirst(!inGang(a), !inGang(b)),
+		return cmp.Or(trueFirst(TerminatingSoon(a), TerminatingSoon(b)), cmp.Compare(priority(a), priority(b)),
+			trueFirst(terminating(a), terminating(b)), trueFirst(!inGang(a), !inGang(b)),
 			b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(b.Name, a.Name), cmp.Compare(b.UID, a.UID))
 	})
 	allowed, violating := r.split(pods)
@@ -85,9 +85,10 @@ func (r *ranker) rank(pods []*corev1.Pod) []*corev1.Pod {
 }
 
 // cheaper compares two sets of victims by the budgets they break, then by their highest priority, then by number.
+// Pods that are TerminatingSoon cost nothing. Any other terminating pod would have its grace period cut short.
 func (r *ranker) cheaper(a, b []*corev1.Pod) bool {
 	cost := func(pods []*corev1.Pod) []int64 {
-		pods = slices.DeleteFunc(slices.Clone(pods), terminating)
+		pods = slices.DeleteFunc(slices.Clone(pods), TerminatingSoon)
 		_, violating := r.split(pods)
 		// With no victims, highest stays below every int32 priority.
 		highest := int64(-1 << 32)

@@ -38,6 +38,14 @@ const (
 	Bind       Point = "bind"
 )
 
+const filterPoint Point = "filter"
+
+// needs reports whether a plugin that is enabled at all must run at a point. Its other points read what its PreFilter
+// stored, and only its Filter checks the resources that NodeResourcesFit is told to ignore.
+func (p *Plugin) needs(point Point) bool {
+	return point == PreFilter || point == filterPoint && len(p.FitsResources) > 0
+}
+
 // koordinatorPreBind is the plugin with which Koordinator (the project whose APIs and configuration files Headroom
 // accepts) patches annotations onto a pod. Headroom sends them with the Binding.
 const koordinatorPreBind = "DefaultPreBind"
@@ -61,7 +69,7 @@ func extensionPoints(p *configv1.Plugins) []extensionPoint {
 		{"preEnqueue", &p.PreEnqueue, is[fwk.PreEnqueuePlugin]},
 		{QueueSort, &p.QueueSort, is[fwk.QueueSortPlugin]},
 		{PreFilter, &p.PreFilter, is[fwk.PreFilterPlugin]},
-		{"filter", &p.Filter, is[fwk.FilterPlugin]},
+		{filterPoint, &p.Filter, is[fwk.FilterPlugin]},
 		{PostFilter, &p.PostFilter, is[fwk.PostFilterPlugin]},
 		{"preScore", &p.PreScore, is[fwk.PreScorePlugin]},
 		{"score", &p.Score, is[fwk.ScorePlugin]},
@@ -153,11 +161,10 @@ func (f *File) enable(plugin Plugin, points []extensionPoint, inFront map[Point]
 		multi.Enabled = append(multi.Enabled, configv1.Plugin{Name: plugin.Name, Weight: ptr.To(max(plugin.Weight, 1))})
 	}
 	for _, point := range points {
-		// A plugin's other points read what its PreFilter stored.
-		if point.name == PreFilter && point.implemented(plugin.Type) && disables(point.set, plugin.Name) &&
+		if plugin.needs(point.name) && point.implemented(plugin.Type) && disables(point.set, plugin.Name) &&
 			!has(point.set.Enabled, plugin.Name) {
 			point.set.Enabled = append(point.set.Enabled, configv1.Plugin{Name: plugin.Name})
-			f.notice("%s stays on at preFilter; to turn it off, disable it under multiPoint", plugin.Name)
+			f.notice("%s stays on at %s; to turn it off, disable it under multiPoint", plugin.Name, point.name)
 		}
 		// The framework runs first what is listed both at a point and under multiPoint.
 		wanted := plugin.Required || !disables(point.set, plugin.Name)

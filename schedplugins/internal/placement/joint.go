@@ -131,17 +131,23 @@ func (d *DeviceDemand) pairedBySwitch(requests []requestOnNode) (choice, bool) {
 	switches := slices.DeleteFunc(domainsOf(requests[0].candidates, switchOf), func(domain int) bool {
 		return slices.ContainsFunc(requests, func(n requestOnNode) bool { return len(n.inDomain(switchOf, domain).candidates) == 0 })
 	})
-	// The sets of switches are bit sets, of the type that also serves for NUMA zones.
-	switches = switches[:min(len(switches), maxZones)]
+	search := switchSearch{free: make([]deviceCounts, len(switches))}
+	var wanted deviceCounts
+	for kind, request := range requests {
+		wanted[kind] = request.count
+		for _, c := range request.candidates {
+			if i := slices.Index(switches, c.pcie); i >= 0 {
+				search.free[i][kind]++
+			}
+		}
+	}
 	for size := 2; size <= min(len(switches), requests[0].count); size++ {
-		for set := range subsets(len(switches), size) {
-			var chosen []int
-			for i := range zones(set).each {
-				chosen = append(chosen, switches[i])
+		if chosen, found := search.find(len(switches), size, wanted); found {
+			for i, index := range chosen {
+				chosen[i] = switches[index]
 			}
-			if c, found := d.pickUnderEachSwitch(requests, chosen); found {
-				return c, true
-			}
+			// If these are too many or too far apart, no other set helps: together has tried each NUMA node already.
+			return d.pickUnderEachSwitch(requests, chosen)
 		}
 	}
 	return choice{}, false

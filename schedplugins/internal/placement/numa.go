@@ -12,7 +12,7 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/unschedulable"
 )
 
-// maxForAllSubsets is the most NUMA nodes or switches of which every subset is tried.
+// maxForAllSubsets is the most NUMA nodes of which every subset is tried.
 const maxForAllSubsets = 12
 
 // subsets yields the sets of size things out of total, as bits. Beyond maxForAllSubsets things it yields only sets of

@@ -47,7 +47,7 @@ func OOMOrder(in Input) (d Decision) {
 		case in.Kernel.OOMPriority && hasPriority:
 			set(setting.Key{Control: setting.MemoryFile, Cgroup: pod.Cgroup, Item: "use_priority_oom"}, 1)
 			set(setting.Key{Control: setting.MemoryFile, Cgroup: pod.Cgroup, Item: "priority"}, priority)
-		case !in.Kernel.OOMPriority && pod.Info.KubernetesQoS != corev1.PodQOSGuaranteed: // the kubelet gives Guaranteed pods -997
+		case !in.Kernel.OOMPriority && pod.Info.KubernetesQoS != corev1.PodQOSGuaranteed: // Guaranteed pods have -997
 			score := int64(serviceOOMScore)
 			if pod.Info.QoS == extension.QoSBE {
 				score = batchOOMScore

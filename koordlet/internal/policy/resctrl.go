@@ -24,7 +24,8 @@ func CacheAllocation(in Input) (d Decision) {
 			})
 		}
 	}
-	groups[extension.QoSLSE] = groups[extension.QoSLSR] // both classes have CPUs of their own, and they share one resctrl group
+	// The two classes whose pods have CPUs of their own share one resctrl group.
+	groups[extension.QoSLSE] = groups[extension.QoSLSR]
 	join := func(qos extension.QoSClass, cgroups ...cgroup.Path) {
 		if groups[qos] == "" {
 			return

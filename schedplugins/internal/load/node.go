@@ -26,8 +26,9 @@ func (s *Settings) ReadLimits(node *corev1.Node) (*Limits, error) {
 	own, thresholdsErr := extension.ReadUsageThresholds(node.Annotations)
 	allocatable, rawErr := extension.KubeletAllocatable(node)
 	l := &Limits{
-		capacity: bounded(allocatable),
-		general:  cmp.Or(own.UsageThresholds, s.UsageThresholds), prod: cmp.Or(own.ProdUsageThresholds, s.ProdUsageThresholds),
+		capacity:   bounded(allocatable),
+		general:    cmp.Or(own.UsageThresholds, s.UsageThresholds),
+		prod:       cmp.Or(own.ProdUsageThresholds, s.ProdUsageThresholds),
 		aggregated: cmp.Or(own.AggregatedUsage, &s.Aggregated.AggregatedThresholds),
 	}
 	bandwidth, bandwidthErr := extension.ReadNetworkBandwidth(node.Annotations)

@@ -51,7 +51,9 @@ func ReadCPUDemand(pod *corev1.Pod) (d CPUDemand, err error) {
 	}
 
 	// extension.QoSLSE and QoSLSR are the QoS classes whose pods have exclusive CPUs.
-	isExclusiveClass := func(class extension.QoSClass) bool { return class == extension.QoSLSE || class == extension.QoSLSR }
+	isExclusiveClass := func(class extension.QoSClass) bool {
+		return class == extension.QoSLSE || class == extension.QoSLSR
+	}
 	policy := cmp.Or(d.Spec.RequiredCPUBindPolicy, d.Spec.PreferredCPUBindPolicy)
 	if policy == extension.BindConstrainedBurst { // this policy asks for no exclusive CPUs
 		return d, nil

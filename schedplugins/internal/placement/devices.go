@@ -148,7 +148,8 @@ func (n *Node) zonesOf(c choice) (set zones) {
 // hasNUMAAffinity reports whether any device of a wanted type is known to be on a NUMA node.
 func (s *deviceSearch) hasNUMAAffinity() bool {
 	return slices.ContainsFunc(s.node.Devices.list, func(d device) bool {
-		return s.node.zoneOf(&d) >= 0 && slices.ContainsFunc(s.requests, func(n requestOnNode) bool { return n.kind == d.kind })
+		return s.node.zoneOf(&d) >= 0 &&
+			slices.ContainsFunc(s.requests, func(n requestOnNode) bool { return n.kind == d.kind })
 	})
 }
 
@@ -207,7 +208,8 @@ func (s deviceLayout) String() (text string) {
 			text += "; "
 		}
 		text += fmt.Sprintf("the pod needs %d %s within one %s and %d are free with at most %d under one switch and %d on one NUMA node",
-			request.count, request.kind, cmp.Or(request.scope, "node"), len(request.candidates), most(switchOf), most(numaNodeOf))
+			request.count, request.kind, cmp.Or(request.scope, "node"), len(request.candidates),
+			most(switchOf), most(numaNodeOf))
 	}
 	return text
 }

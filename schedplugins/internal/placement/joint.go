@@ -129,7 +129,9 @@ func (d *DeviceDemand) together(requests []requestOnNode) (choice, bool) {
 // least one of every type under each.
 func (d *DeviceDemand) pairedBySwitch(requests []requestOnNode) (choice, bool) {
 	switches := slices.DeleteFunc(domainsOf(requests[0].candidates, switchOf), func(domain int) bool {
-		return slices.ContainsFunc(requests, func(n requestOnNode) bool { return len(n.inDomain(switchOf, domain).candidates) == 0 })
+		return slices.ContainsFunc(requests, func(n requestOnNode) bool {
+			return len(n.inDomain(switchOf, domain).candidates) == 0
+		})
 	})
 	search := switchSearch{free: make([]deviceCounts, len(switches))}
 	var wanted deviceCounts

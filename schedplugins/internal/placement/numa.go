@@ -66,8 +66,8 @@ func (n *Node) align(t *resolvedDemand, search *deviceSearch) (best plan, found 
 	return best, found
 }
 
-// maxZonesSpanned is how many NUMA nodes the pod's NUMA policy lets it span. Restricted allows no more than the pod's devices
-// would need on an empty machine, as in the kubelet. So freeing something never makes a pod stop fitting.
+// maxZonesSpanned is how many NUMA nodes the pod's NUMA policy lets it span. Restricted allows no more than the pod's
+// devices would need on an empty machine, as in the kubelet. So freeing something never makes a pod stop fitting.
 func (n *Node) maxZonesSpanned(t *resolvedDemand, search *deviceSearch) int {
 	if t.numa == extension.NUMASingleNode {
 		return 1
@@ -257,8 +257,8 @@ func (s shortfall) String() string {
 	text := describe(request, func(r *requestOnNode) int { return r.count })
 	// Four zones are enough to show why, and keep the pod's event short.
 	for z := range min(len(n.zones), 4) {
-		text += fmt.Sprintf("; NUMA node %d has %s",
-			n.Topology.numaIDs[z], describe(n.room(z), func(r *requestOnNode) int { return len(search.inZones(r.candidates, 1<<z)) }))
+		text += fmt.Sprintf("; NUMA node %d has %s", n.Topology.numaIDs[z],
+			describe(n.room(z), func(r *requestOnNode) int { return len(search.inZones(r.candidates, 1<<z)) }))
 		if t.required {
 			text += fmt.Sprintf(" with %d CPUs in whole cores and %d cores in all",
 				n.zones[z].freeCPUs.wholeCPUs(), n.zones[z].freeCPUs.cores)

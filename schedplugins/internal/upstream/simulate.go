@@ -10,8 +10,8 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 )
 
-// allowSimulateBetweenCycles lets Simulate run while the scheduling loop waits for its next pod. The loop's first wait comes
-// after the scheduler's cache has synced.
+// allowSimulateBetweenCycles lets Simulate run while the scheduling loop waits for its next pod. The loop's first
+// wait comes after the scheduler's cache has synced.
 func (s *Scheduler) allowSimulateBetweenCycles() {
 	next := s.inner.NextEntity
 	s.inner.NextEntity = func(logger klog.Logger) (framework.QueuedEntityInfo, error) {

@@ -237,7 +237,8 @@ func (w *Writer) planSet(s setting.Setting) (*change, error) {
 	w.record(next)
 	if upToDate {
 		if !known && !slices.Contains(texts, next.Original) {
-			w.audit(change{Setting: s, from: next.Original, to: current}, "preset", nil) // written at the container's start; see Preset
+			// It was written at the container's start: see Preset.
+			w.audit(change{Setting: s, from: next.Original, to: current}, "preset", nil)
 		}
 		return nil, nil
 	}

@@ -99,7 +99,7 @@ func (w *wakeCounter) SampleNow()     { w.Add(1) }
 func TestVMAPressureTriggerWakesTheCollector(t *testing.T) {
 	r := kernelRig(t)
 	r.configure(`resourceUsedThresholdWithBE: {enable: true, pressure: {enable: true}}`)
-	web, job := r.start("web", `{spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`), r.start("job", `{}`)
+	web, job := r.start("web", `{spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`), r.start("job", `{metadata: {labels: {$qos: BE}}}`)
 	r.Write(job.Parent(), "cpu.weight", "100")
 	r.Write(web.Child("c"), "cpuset.cpus", "2")
 	r.Write(job.Child("c"), "cpuset.cpus", "2")

@@ -146,17 +146,19 @@ func (l *Loop) Reconcile() {
 	needsApply := false
 	for i, decide := range l.options.Policies {
 		if newSnapshot || l.decisions[i].EverySample {
-			l.decisions[i], needsApply = decide(in), true
-			l.startActions(l.decisions[i].Actions)
+			decision := decide(in)
+			needsApply = needsApply || newSnapshot || !decision.SameState(l.decisions[i])
+			l.decisions[i] = decision
+			l.startActions(decision.Actions)
 		}
 		suppression = cmp.Or(l.decisions[i].Suppression, suppression)
 		needsApply = needsApply ||
 			slices.ContainsFunc(l.decisions[i].Settings, func(s setting.Setting) bool { return dirty.Has(s.Key) })
 	}
+	l.reportSuppression(suppression)
 	if !needsApply {
 		return
 	}
-	l.reportSuppression(suppression)
 
 	// Apply.
 	settings := l.settings()

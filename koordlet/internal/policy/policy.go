@@ -53,6 +53,13 @@ type Decision struct {
 	Actions
 }
 
+// SameState reports whether two decisions have the same settings, conditions and warnings.
+func (d Decision) SameState(other Decision) bool {
+	return slices.Equal(d.Settings, other.Settings) &&
+		slices.Equal(d.Conditions, other.Conditions) &&
+		slices.Equal(d.Warnings, other.Warnings)
+}
+
 // Warning is something that the owner of a pod, or of the node, should fix.
 type Warning struct {
 	// Pod is nil for the node.
@@ -96,7 +103,6 @@ func (in Input) HasFreshSample() bool {
 // RunningPods returns the pods that have a cgroup.
 func (in Input) RunningPods() []*inventory.Pod {
 	return slices.DeleteFunc(slices.Clone(in.Pods), func(pod *inventory.Pod) bool { return pod.Cgroup == "" })
-
 }
 
 // RunningHostApps returns the host applications (processes outside Kubernetes) that have a cgroup.

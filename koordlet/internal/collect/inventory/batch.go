@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -45,6 +46,23 @@ func (s *Snapshot) BatchTerms() []BatchTerm {
 		add(BatchTerm{Cgroup: app.Cgroup, HostApp: app.Name}, app.QoS)
 	}
 	return terms
+}
+
+// HasBatch reports whether any batch work has a cgroup.
+func (s *Snapshot) HasBatch() bool {
+	return slices.ContainsFunc(s.Pods, func(pod *Pod) bool { return pod.Cgroup != "" && pod.Info.QoS == extension.QoSBE }) ||
+		slices.ContainsFunc(s.HostApps, func(app HostApp) bool { return app.Cgroup != "" && app.QoS == extension.QoSBE })
+}
+
+// RanksBatchOnly reports whether batch has no CPU threshold: the kernel runs it last, and it may use all that is left.
+func (s *Snapshot) RanksBatchOnly() bool {
+	return *s.SLO.ResourceUsedThresholdWithBE.CPUSuppressThresholdPercent >= 100 &&
+		*s.SLO.ResourceQOSStrategy.BEClass.CPUQOS.Enable
+}
+
+// PressureControlEnabled reports whether the NodeSLO has batch limited by how long other pods wait.
+func (s *Snapshot) PressureControlEnabled() bool {
+	return s.ThresholdsEnabled() && *s.SLO.ResourceUsedThresholdWithBE.Pressure.Enable
 }
 
 // ThresholdsEnabled reports whether kubepods exists and the NodeSLO enables resourceUsedThresholdWithBE: the usage

@@ -18,7 +18,10 @@ import (
 )
 
 const (
+	// pollInterval is how often CPU usage is read while a spike would lower batch's quota. Otherwise it is read only
+	// every idleInterval, and when a trigger fires.
 	pollInterval = 250 * time.Millisecond
+	idleInterval = time.Second
 	// spikeShare is the rise in the services' CPU usage, as a share of the node, that cannot wait for the next sample.
 	spikeShare = 0.1
 	// minBatchCores is the usage under which batch has nothing to give up.
@@ -47,6 +50,7 @@ func Run(ctx context.Context, mount cgroup.Mount, current func() *inventory.Snap
 	var snapshot *inventory.Snapshot
 	var terms []inventory.BatchTerm
 	var average float64 // of the services' usage, in cores
+	interval := pollInterval
 	for ctx.Err() == nil {
 		if latest := current(); latest != snapshot {
 			snapshot, terms = latest, latest.BatchTerms()
@@ -57,16 +61,21 @@ func Run(ctx context.Context, mount cgroup.Mount, current func() *inventory.Snap
 			continue
 		}
 		start := time.Now()
-		fired, onMemory := armed.wait(pollInterval)
-		if services, batch, measured := readCores(reader, snapshot.CgroupLayout.Kubepods, terms); measured {
-			spiked := services-average > spikeShare*float64(snapshot.Topology.Online.Size())
-			if batch > minBatchCores && (fired || spiked) {
-				if onMemory {
-					sampler.RequestPodStats()
-				}
-				sampler.SampleNow()
-			}
-			average += (services - average) / 2
+		fired, onMemory := armed.wait(interval)
+		services, batch, measured := readCores(reader, snapshot.CgroupLayout.Kubepods, terms)
+		batchIsBusy := measured && batch > minBatchCores
+		watchSpikes := batchIsBusy && !snapshot.RanksBatchOnly()
+		spiked := watchSpikes && services-average > spikeShare*float64(snapshot.Topology.Online.Size())
+		if batchIsBusy && fired && onMemory {
+			sampler.RequestPodStats()
+		}
+		if spiked || (batchIsBusy && fired) {
+			sampler.SampleNow()
+		}
+		average += (services - average) / 2
+		interval = idleInterval
+		if watchSpikes || !measured {
+			interval = pollInterval
 		}
 		time.Sleep(pollInterval/2 - time.Since(start)) // triggers that fire at once must not make a busy loop
 	}

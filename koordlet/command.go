@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"headroom.dev/headroom/internal/daemon"
+	"headroom.dev/headroom/koordlet/internal/apply/freezer"
 )
 
 // Command returns the koordlet's command line.
@@ -19,6 +20,7 @@ func Command() *cobra.Command {
 			if err := o.validate(); err != nil {
 				return err
 			}
+			o.thawCommand = []string{"/proc/self/exe", "thaw", "--cgroup-root-dir", o.cgroupRoot}
 			return do(ctx, log, &o)
 		}
 	}
@@ -42,6 +44,15 @@ throttling of batch. The other values that it set stay in force; "koordlet resto
 		Short: "Lift the throttling that a killed koordlet left on batch; its unit runs this",
 		Args:  cobra.NoArgs,
 		RunE:  daemon.RunE(action(release)),
+	})
+	root.AddCommand(&cobra.Command{
+		Use:    "thaw",
+		Short:  "Thaw the cgroups listed on standard input when it ends; the koordlet runs this while it pauses a pod",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			return freezer.ThawAtEOF(o.cgroupRoot, command.InOrStdin())
+		},
 	})
 	o.addFlags(root.PersistentFlags())
 	return root

@@ -16,6 +16,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/apply"
 	"headroom.dev/headroom/koordlet/internal/apply/blockio"
 	"headroom.dev/headroom/koordlet/internal/apply/cgroupfile"
+	"headroom.dev/headroom/koordlet/internal/apply/freezer"
 	"headroom.dev/headroom/koordlet/internal/apply/process"
 	"headroom.dev/headroom/koordlet/internal/apply/resctrl"
 	"headroom.dev/headroom/koordlet/internal/apply/sysctl"
@@ -36,14 +37,16 @@ func policies() []policy.Policy {
 		policy.Resources,
 		policy.HostApplications,
 		policy.GroupIdentity,
+		policy.CPURanking,
 		policy.CoreScheduling,
 		policy.KernelBurst,
 		policy.QuotaBurst(),
 		policy.MemoryQoS,
 		policy.OOMOrder,
 		policy.CacheAllocation,
+		policy.BatchDiskWeight,
 		policy.DiskQoS,
-		policy.NetworkQoS,
+		policy.NetworkQoS(),
 		policy.System,
 		new(contention.Controller).Decide,
 	}
@@ -54,6 +57,7 @@ func accessors(mount cgroup.Mount, o *options) writer.Accessors {
 	all := writer.Accessors{}
 	for _, some := range []writer.Accessors{
 		cgroupfile.New(mount),
+		freezer.New(mount, o.thawCommand),
 		blockio.New(mount, o.procRoot, o.sysRoot),
 		process.New(mount, o.procRoot),
 		resctrl.New(mount, o.sysRoot),
@@ -128,7 +132,17 @@ func (k *kernel) detectFeatures(snapshot *inventory.Snapshot) setting.KernelFeat
 	}
 	_, reclaimErr := os.Stat(filepath.Join(k.mount.Dir(cgroup.Memory, cgroup.Root), "memory.reclaim"))
 	swaps, _ := os.ReadFile(filepath.Join(k.procRoot, "swaps"))
+	var sisUtil setting.Control
+	if has(setting.Sysctl, setting.SISUtilSysctl) {
+		sisUtil = setting.Sysctl
+	} else if has(setting.SchedFeature, setting.SISUtilFeature) {
+		sisUtil = setting.SchedFeature
+	}
+	ioCost, _ := cgroupfile.File{Mount: k.mount, Controller: cgroup.BlockIO, Name: "io.cost.qos"}.Read(cgroup.Root)
 	return setting.KernelFeatures{
+		CPUIdle:              has(setting.CPUIdle, ""),
+		SISUtilControl:       sisUtil,
+		IOCost:               strings.Contains(ioCost, "enable=1"),
 		Swap:                 strings.Count(string(swaps), "\n") > 1, // the first line is the heading
 		MemoryReclaim:        reclaimErr == nil,
 		GroupIdentity:        has(setting.CPUIdentity, ""),

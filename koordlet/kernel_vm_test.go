@@ -195,7 +195,7 @@ func TestVMDiskLimitsAndWeights(t *testing.T) {
 	device := r.shell("truncate -s 64M " + image + "; losetup --find --show " + image)
 	t.Cleanup(func() { r.shell("losetup -d " + device) })
 	number := r.shell("cat /sys/class/block/" + filepath.Base(device) + "/dev")
-	job := r.start("job", `{}`)
+	job := r.start("job", `{metadata: {labels: {$qos: BE}}}`)
 	mebibytesPerSecond := func() float64 {
 		start := time.Now()
 		output, err := r.command(job.Child("c"), "dd if="+device+" of=/dev/null iflag=direct bs=256k count=32").CombinedOutput()

@@ -28,6 +28,9 @@ type options struct {
 	dryRun                        bool
 	interval                      time.Duration
 
+	// thawCommand is the command line that runs freezer.ThawAtEOF.
+	thawCommand []string
+
 	inspectSocket string
 	secure        access.Options
 

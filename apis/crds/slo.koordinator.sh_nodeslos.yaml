@@ -1579,7 +1579,7 @@ spec:
                     type: string
                   cpuSuppressThresholdPercent:
                     description: Node CPU use up to which batch work may fill the
-                      node.
+                      node. On a node that lends it is 100, which sets no quota.
                     format: int64
                     maximum: 100
                     minimum: 0
@@ -1647,7 +1647,7 @@ spec:
                         type: boolean
                       ioPercent:
                         description: The percentage of time stalled on I/O. The default
-                          is 10.
+                          is 2.
                         format: int64
                         type: integer
                       memoryPercent:

@@ -26,7 +26,7 @@ func (c *Config) thresholdFor(node *metav1.ObjectMeta) slo.ResourceThresholdStra
 	strategy := slo.ResourceThresholdStrategy{
 		Enable:                      new(true),
 		CPUSuppressPolicy:           slo.CPUSuppressByCFSQuota,
-		CPUSuppressThresholdPercent: new(int64(95)),
+		CPUSuppressThresholdPercent: new(int64(100)),
 		MemoryEvictThresholdPercent: &evictAt,
 		Pressure:                    &slo.PressureStrategy{Enable: new(true)},
 		Interference:                &slo.InterferenceStrategy{Enable: new(true)},

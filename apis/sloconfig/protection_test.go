@@ -20,7 +20,7 @@ func TestLendingBringsItsProtection(t *testing.T) {
 	}
 	const lend = `{"enable": true}`
 	none := protection{Policy: slo.CPUSuppressByCPUSet, CPU: 65, Memory: 70}
-	recommended := protection{true, true, true, true, slo.CPUSuppressByCFSQuota, 95, 70}
+	recommended := protection{true, true, true, true, slo.CPUSuppressByCFSQuota, 100, 70}
 	but := func(change func(*protection)) protection {
 		changed := recommended
 		change(&changed)

@@ -61,6 +61,7 @@ const (
 	Memory    Controller = "memory"
 	PIDs      Controller = "pids"
 	BlockIO   Controller = "blkio"
+	Freezer   Controller = "freezer"
 	PerfEvent Controller = "perf_event"
 )
 

@@ -23,7 +23,7 @@ type ResourceThresholdStrategy struct {
 	// Switches on suppression and every kind of eviction. On a node that lends it is true unless set to false.
 	Enable *bool `json:"enable,omitempty"`
 
-	// Node CPU use up to which batch work may fill the node.
+	// Node CPU use up to which batch work may fill the node. On a node that lends it is 100, which sets no quota.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=100
 	CPUSuppressThresholdPercent *int64 `json:"cpuSuppressThresholdPercent,omitempty"`
@@ -97,7 +97,7 @@ type PressureStrategy struct {
 	CPUPercent *int64 `json:"cpuPercent,omitempty"`
 	// The percentage of time stalled on memory. The default is 5.
 	MemoryPercent *int64 `json:"memoryPercent,omitempty"`
-	// The percentage of time stalled on I/O. The default is 10.
+	// The percentage of time stalled on I/O. The default is 2.
 	IOPercent *int64 `json:"ioPercent,omitempty"`
 }
 

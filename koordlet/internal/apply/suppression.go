@@ -18,7 +18,7 @@ func newMetrics() metrics {
 	return metrics{
 		batchCores: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "koordlet_be_suppress_cpu_cores",
-			Help: "The cores that batch work may use, by what sets that: threshold, pressure or unmeasured.",
+			Help: "The cores that batch work may use, by what sets that: ranking, threshold, pressure or unmeasured.",
 		}, []string{"limit"}),
 		pressure: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "koordlet_service_pressure_ratio",

@@ -19,6 +19,7 @@ type readings struct {
 	host        hostReading
 	cpu         cpuReading
 	sameTick    bool // host and cpu were read together, so one can be subtracted from the other
+	shared      sample.Shared
 	podStats    podStatsReading
 	disks       diskReading
 	nodeNetwork nodeNetworkReading
@@ -39,7 +40,8 @@ func assemble(now time.Time, snapshot *inventory.Snapshot, r *readings, pods []s
 		AllPods:    r.group(layout.Kubepods),
 		Burstable:  r.group(layout.Class(corev1.PodQOSBurstable)),
 		BestEffort: r.group(layout.Class(corev1.PodQOSBestEffort)),
-		Pods:       pods,
+		Pods:       withIOPressure(pods, snapshot, r.shared),
+		Shared:     r.shared,
 		Disks:      r.disks.disks, Links: r.nodeNetwork.links, GPUs: r.devices.gpus, Devices: r.devices.devices,
 		Conditions: r.conditions(),
 	}

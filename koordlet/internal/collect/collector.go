@@ -29,7 +29,7 @@ const (
 	devicePeriod = 30 * time.Second
 	// stopTimeout is how long shutdown waits for a read that is stuck in the kernel.
 	stopTimeout = 2 * time.Second
-	// maxKeptOpen bounds the open files of each of the two cgroup readers: each costs a page of kernel memory.
+	// maxKeptOpen bounds the open files of each cgroup reader: each costs a page of kernel memory.
 	maxKeptOpen = 32768
 )
 
@@ -57,6 +57,8 @@ type Collector struct {
 	// host is the machine's CPU, memory and pressure, and cpu the pods' CPU. Both are read every second.
 	host source[hostReading]
 	cpu  source[cpuReading]
+	// shared is the use of disks and uplinks, which is read every second while batch runs.
+	shared source[sample.Shared]
 
 	// podStats is the pods' memory and disk I/O, and their containers' usage. It, disks, nodeNetwork, podNetwork and
 	// cpi are read every --detail-period.
@@ -78,12 +80,12 @@ func New(log *slog.Logger, env Environment, options Options, feed *sample.Feed) 
 func newCollector(
 	log *slog.Logger, env Environment, options Options, feed *sample.Feed, now func() time.Time, events perf.Events,
 ) *Collector {
-	// Container runtime hooks and API calls must never run out of file descriptors, so the readers use at most three
-	// quarters of them: one for each cgroup reader, and one for hardware counters.
+	// Container runtime hooks and API calls must never run out of file descriptors, so the readers use at most four
+	// fifths of them: one for each cgroup reader, and one for hardware counters.
 	var limit unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
-	quarter := int(min(limit.Cur, 1<<30) / 4)
-	cgroups := func() *cgroupstat.Reader { return cgroupstat.NewReader(env.Mount, min(quarter, maxKeptOpen), now) }
+	fifth := int(min(limit.Cur, 1<<30) / 5)
+	cgroups := func() *cgroupstat.Reader { return cgroupstat.NewReader(env.Mount, min(fifth, maxKeptOpen), now) }
 	host := func() *hoststat.Node { return hoststat.NewNode(env.ProcRoot, env.SysRoot, now) }
 
 	c := &Collector{
@@ -92,6 +94,11 @@ func newCollector(
 	}
 	c.host.period, c.host.reader = sample.Period, hostReader{host()}
 	c.cpu.period, c.cpu.reader = sample.Period, &cpuReader{cgroups: cgroups(), now: now, detailPeriod: options.DetailPeriod}
+	c.shared.period = sample.Period
+	c.shared.reader = &sharedReader{
+		sysRoot: env.SysRoot, cgroups: cgroups(),
+		disks: hoststat.NewDisks(env.ProcRoot, env.SysRoot, now), links: hoststat.NewLinks(env.SysRoot, now),
+	}
 	c.podStats.period = options.DetailPeriod
 	c.podStats.reader = &podStatsReader{sysRoot: env.SysRoot, cgroups: cgroups(), host: host()}
 	c.disks.period, c.disks.reader = options.DetailPeriod, diskReader{hoststat.NewDisks(env.ProcRoot, env.SysRoot, now)}
@@ -100,7 +107,7 @@ func newCollector(
 	c.podNetwork.period = options.DetailPeriod
 	c.podNetwork.reader = &podNetworkReader{mount: env.Mount, procRoot: env.ProcRoot, now: now}
 	c.cpi.period = options.DetailPeriod
-	c.cpi.reader = newCPIReader(env.Mount, events, min(options.CPIDescriptors, quarter), feed, now)
+	c.cpi.reader = newCPIReader(env.Mount, events, min(options.CPIDescriptors, fifth), feed, now)
 	c.devices.period = devicePeriod
 	c.devices.reader = deviceReader{
 		env.ProcRoot, device.NewScanner(env.ProcRoot, env.SysRoot, options.NvidiaSMI, "/dev/kmsg"),
@@ -144,7 +151,7 @@ func (c *Collector) Run(ctx context.Context) {
 		case <-ticker.C:
 		case <-c.sampleRequested:
 			time.Sleep(minInterval - time.Since(last))
-			c.host.due, c.cpu.due = last, last
+			c.host.due, c.cpu.due, c.shared.due = last, last, last
 			ticker.Reset(sample.Period)
 		}
 	}
@@ -165,7 +172,10 @@ func (c *Collector) tick(now time.Time, readTimeout time.Duration) {
 		c.podStats.due = now
 		podStatsDone = c.podStats.start(now, snapshot)
 	}
-	for _, done := range [...]<-chan struct{}{c.host.start(now, snapshot), c.cpu.start(now, snapshot), podStatsDone} {
+	started := [...]<-chan struct{}{
+		c.host.start(now, snapshot), c.cpu.start(now, snapshot), c.shared.start(now, snapshot), podStatsDone,
+	}
+	for _, done := range started {
 		if done != nil {
 			select {
 			case <-done:
@@ -189,6 +199,7 @@ func (c *Collector) readings(now time.Time) (r readings) {
 	r.cpu, cpuAt = c.cpu.get(now)
 	r.sameTick = hostAt.Equal(cpuAt) && !hostAt.IsZero()
 	r.podStats, r.readAt.podStats = c.podStats.get(now)
+	r.shared, _ = c.shared.get(now)
 	r.disks, _ = c.disks.get(now)
 	r.nodeNetwork, _ = c.nodeNetwork.get(now)
 	r.podNetwork, r.readAt.podNetwork = c.podNetwork.get(now)
@@ -218,7 +229,7 @@ func (c *Collector) logChanges(conditions []sample.Condition) {
 func (c *Collector) stop() {
 	timeout, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
-	for _, s := range append(c.slowSources(), &c.host, &c.cpu) {
+	for _, s := range append(c.slowSources(), &c.host, &c.cpu, &c.shared) {
 		s.stop(timeout.Done())
 	}
 }

@@ -33,10 +33,7 @@ type podStatsReader struct {
 func (r *podStatsReader) read(snapshot *inventory.Snapshot) podStatsReading {
 	defer r.cgroups.Sweep()
 	reading := podStatsReading{status: measured(""), groups: make(map[cgroup.Path]sample.Usage, 3*len(snapshot.Pods))}
-	disks := cgroupstat.Disks{}
-	for _, number := range hoststat.PhysicalDisks(r.sysRoot) {
-		disks[number] = true
-	}
+	disks := physicalDisks(r.sysRoot)
 	disk := func(g *cgroupstat.Group) *sample.DiskIO { return g.Disk(disks) }
 	reading.diskStatus = measured("")
 	if !r.cgroups.CountsDiskIO(disks) {

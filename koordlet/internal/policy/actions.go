@@ -65,6 +65,8 @@ type Suppression struct {
 type SuppressionCause string
 
 const (
+	// CauseRanking means that batch has no limit: the kernel runs it last, and Cores is what the others leave.
+	CauseRanking SuppressionCause = "ranking"
 	// CauseThreshold is cpuSuppressThresholdPercent.
 	CauseThreshold SuppressionCause = "threshold"
 	// CausePressure is the services' PSI.

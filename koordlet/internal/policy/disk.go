@@ -64,6 +64,22 @@ func DiskQoS(in Input) (d Decision) {
 	return d
 }
 
+// BatchDiskWeight gives batch the lowest io.weight, where the operator has turned on the io.cost controller that enforces
+// it. The koordlet does not turn that on unasked: it throttles every cgroup, by a model that has to fit the disk.
+func BatchDiskWeight(in Input) (d Decision) {
+	if !in.PressureControlEnabled() || !in.Kernel.IOCost || !in.HasBatch() {
+		return d
+	}
+	roots, _ := classCgroups(in, extension.QoSBE)
+	for _, p := range roots {
+		d.add(setting.Setting{
+			Key: setting.Key{Control: setting.DiskDefaultWeight, Cgroup: p}, Value: "1",
+			Feature: "DiskWeight", Reason: "is batch",
+		})
+	}
+	return d
+}
+
 // classCgroups returns the highest cgroups that make up a class, and its cgroups that contain processes.
 func classCgroups(in Input, qos extension.QoSClass) (roots, leaves []cgroup.Path) {
 	parentClass := map[extension.QoSClass]corev1.PodQOSClass{

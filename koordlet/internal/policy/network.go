@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -12,6 +13,7 @@ import (
 	"headroom.dev/headroom/apis/podqos"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/apis/strictjson"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
@@ -33,12 +35,34 @@ const (
 )
 
 // NetworkQoS gives each QoS class a guaranteed share and a ceiling, in each direction. Only the pods of classes that
-// enable it, and those with ceilings of their own, are shaped.
-func NetworkQoS(in Input) (d Decision) {
-	var configErr error
-	for _, direction := range []string{setting.Egress, setting.Ingress} {
-		configErr = cmp.Or(configErr, shape(in, direction, &d))
+// enable it, and those with ceilings of their own, are shaped. So are batch pods while an uplink is nearly full.
+func NetworkQoS() Policy {
+	var ceilings batchCeilings
+	var decidedFor networkInputs
+	var decision Decision
+	return func(in Input) Decision {
+		total := totalBandwidth(in)
+		ceilings.step(in, total)
+		inputs := networkInputs{in.Snapshot, total, ceilings.egress.bytes, ceilings.ingress.bytes}
+		if inputs != decidedFor {
+			decidedFor, decision = inputs, decideNetwork(in, inputs)
+		}
+		// The link's speed comes with a sample.
+		decision.EverySample = in.Sample == nil || (in.PressureControlEnabled() && in.HasBatch())
+		return decision
 	}
+}
+
+// networkInputs is all that the decision depends on. The rates are bytes per second, and 0 for none.
+type networkInputs struct {
+	snapshot                         *inventory.Snapshot
+	total, batchEgress, batchIngress uint64
+}
+
+func decideNetwork(in Input, inputs networkInputs) (d Decision) {
+	d.Conditions = networkPriorityConditions(in, inputs.total)
+	egressErr := shape(in, setting.Egress, inputs.batchEgress, &d)
+	configErr := cmp.Or(egressErr, shape(in, setting.Ingress, inputs.batchIngress, &d))
 	if len(d.Settings) > 0 && in.SLO.ResourceQOSStrategy.Policies.NetQOSPolicy == slo.NetQOSTerway {
 		d.Settings, configErr = nil, errors.New("netQOSPolicy terway-qos is not supported; use tc")
 	}
@@ -47,11 +71,11 @@ func NetworkQoS(in Input) (d Decision) {
 			Type: string(featureNetwork), Reason: "Invalid", Message: configErr.Error(),
 		})
 	}
-	d.EverySample = in.Sample == nil // the link's speed comes with the first sample
 	return d
 }
 
-func shape(in Input, direction string, d *Decision) (configErr error) {
+// shape adds one direction's settings. batchCeiling, unless 0, is the ceiling of class BE.
+func shape(in Input, direction string, batchCeiling uint64, d *Decision) (configErr error) {
 	total := totalBandwidth(in)
 	root := cmp.Or(total, unknownBandwidth)
 	tree := setting.Tree{{ID: rootClass, Rate: root, Ceiling: root}}
@@ -72,6 +96,9 @@ func shape(in Input, direction string, d *Decision) (configErr error) {
 			if err := cmp.Or(limitErr, requestErr); err != nil {
 				configErr = fmt.Errorf("the %s of class %s: %w", direction, qos, err)
 			}
+		}
+		if qos == extension.QoSBE && batchCeiling > 0 {
+			ceiling = batchCeiling
 		}
 		branch := setting.TrafficClass{ID: firstBranch + uint16(rank), Parent: rootClass, Rate: rate, Ceiling: ceiling}
 		// The leaves have a minimal rate and borrow from their parent, so that together they are guaranteed its rate
@@ -95,8 +122,8 @@ func shape(in Input, direction string, d *Decision) (configErr error) {
 		if bits > 0 && pod.Spec.HostNetwork {
 			d.warn(pod, fmt.Errorf("annotation %s has no effect on a pod in the host's network", podqos.AnnotationNetwork))
 		}
-		if pod.Spec.HostNetwork || len(pod.Status.PodIPs) == 0 ||
-			(bits == 0 && !*in.Class(pod.Info.QoS).NetworkQOS.Enable) {
+		shaped := bits > 0 || *in.Class(pod.Info.QoS).NetworkQOS.Enable || (pod.Info.QoS == extension.QoSBE && batchCeiling > 0)
+		if !shaped || pod.Spec.HostNetwork || len(pod.Status.PodIPs) == 0 {
 			continue
 		}
 		leaf := leaves[pod.Info.QoS]
@@ -113,12 +140,14 @@ func shape(in Input, direction string, d *Decision) (configErr error) {
 		members = append(members, setting.Setting{
 			Key: setting.Key{Control: setting.NetMember, Cgroup: pod.Cgroup, Item: direction}, Value: setting.Yes,
 			Feature: featureNetwork, Reason: fmt.Sprintf("is %s", pod.Info.QoS),
+			Transient: pod.Info.QoS == extension.QoSBE && batchCeiling > 0 && bits == 0,
 		})
 	}
 	if enabled || len(members) > 0 {
 		d.add(setting.Setting{
 			Key: setting.Key{Control: setting.NetTree, Item: direction}, Value: tree.String(),
 			Feature: featureNetwork, Reason: "contains the shaped pods", ChangesOften: true,
+			Transient: !enabled && !slices.ContainsFunc(members, func(s setting.Setting) bool { return !s.Transient }),
 		})
 		d.add(members...)
 	}

@@ -331,15 +331,12 @@ func TestDiskQoS(t *testing.T) {
 	})
 }
 
-func TestNetworkQoS(t *testing.T) {
-	const (
-		limited = `resourceQOSStrategy: {beClass: {networkQOS: {enable: true, egressLimit: 50}}}`
-		job     = `{metadata: {labels: {$qos: BE}}, status: {podIPs: [{ip: 10.0.0.1}]}}`
-		web     = `{status: {podIPs: [{ip: 10.0.0.2}]}}`
-	)
-	// A tree is too long to compare, so it is replaced by the ceiling of each class that has pods.
-	summarized := func(in Input) Decision {
-		d := NetworkQoS(in)
+// summarizedNetworkQoS replaces each tree, which is too long to compare, by the ceiling of each class that has pods.
+func summarizedNetworkQoS() Policy {
+	decide := NetworkQoS()
+	return func(in Input) Decision {
+		d := decide(in)
+		d.Settings = slices.Clone(d.Settings)
 		for i, s := range d.Settings {
 			if s.Control != setting.NetTree {
 				continue
@@ -354,6 +351,14 @@ func TestNetworkQoS(t *testing.T) {
 		}
 		return d
 	}
+}
+
+func TestNetworkQoS(t *testing.T) {
+	const (
+		limited = `resourceQOSStrategy: {beClass: {networkQOS: {enable: true, egressLimit: 50}}}`
+		job     = `{metadata: {labels: {$qos: BE}}, status: {podIPs: [{ip: 10.0.0.1}]}}`
+		web     = `{status: {podIPs: [{ip: 10.0.0.2}]}}`
+	)
 	shaped := func(egress, ingress string) values {
 		return values{
 			"net.tree egress": "10.0.0.1 up to " + egress, "net.member egress of job": "yes",
@@ -361,7 +366,7 @@ func TestNetworkQoS(t *testing.T) {
 		}
 	}
 	both := values{"job": job, "web": web}
-	runCases(t, stateless(summarized), []policyCase{
+	runCases(t, summarizedNetworkQoS, []policyCase{
 		{name: "off by default", pods: both},
 		{
 			name: "a percentage of the link's speed, for the enabled class alone", slo: limited, pods: both,

@@ -68,11 +68,23 @@ func New(mount cgroup.Mount, procRoot, sysRoot string) writer.Accessors {
 		},
 	}
 
-	accessors := writer.Accessors{}
+	accessors := writer.Accessors{setting.DiskDefaultWeight: defaultWeight(mount)}
 	for name, control := range controls {
 		accessors[name] = control.accessor(r)
 	}
 	return accessors
+}
+
+// defaultWeight reads and writes the line "default N" of io.weight.
+func defaultWeight(mount cgroup.Mount) writer.Accessor {
+	file := cgroupfile.File{Mount: mount, Controller: cgroup.BlockIO, Name: "io.weight"}
+	return writer.Accessor{
+		Read: func(key setting.Key) (string, error) {
+			text, err := file.Read(key.Cgroup)
+			return strings.Join(valuesOf(text, "default"), " "), err
+		},
+		Write: func(key setting.Key, text string) error { return file.Write(key.Cgroup, "default "+text) },
+	}
 }
 
 func fixedFile(file string) func(string) string { return func(string) string { return file } }

@@ -26,6 +26,8 @@ type versionFormat struct {
 	throttleUnit uint64
 	// The keys of memory.stat for inactive and active anonymous, unevictable, and inactive and active file memory.
 	memoryKeys []string
+	// The keys of memory.stat for dirty pages, and pages under writeback.
+	dirtyKeys []string
 }
 
 type location struct {
@@ -48,8 +50,10 @@ func formatOf(version cgroup.Version) versionFormat {
 		d.files[ioBytes] = location{cgroup.BlockIO, "io.stat"}
 		d.throttleKeys, d.throttleUnit = []string{"nr_periods", "nr_throttled", "throttled_usec"}, 1000
 		d.memoryKeys = []string{"inactive_anon", "active_anon", "unevictable", "inactive_file", "active_file"}
+		d.dirtyKeys = []string{"file_dirty", "file_writeback"}
 		return d
 	}
+	d.dirtyKeys = []string{"total_dirty", "total_writeback"}
 	d.files[cpuUsage] = location{cgroup.CPUAcct, "cpuacct.usage"}
 	d.files[memoryUsage] = location{cgroup.Memory, "memory.usage_in_bytes"}
 	d.files[ioBytes] = location{cgroup.BlockIO, "blkio.throttle.io_service_bytes_recursive"}

@@ -68,6 +68,14 @@ func (g *Group) Memory() *sample.Memory {
 	}
 }
 
+// DirtyPages reads the page cache that is still to be written and that is being written, in bytes.
+func (g *Group) DirtyPages() (dirty, writeback int64) {
+	var amounts [2]uint64
+	text, _ := g.read(memoryStat)
+	statfile.Lookup(text, g.reader.versionFormat.dirtyKeys, amounts[:])
+	return int64(amounts[0]), int64(amounts[1])
+}
+
 // AnonByNUMANode reads the cgroup's anonymous memory on each NUMA node, in bytes.
 //
 //	v1, in pages: hierarchical_anon=3 N0=1 N1=2
@@ -97,6 +105,9 @@ func (g *Group) AnonByNUMANode() map[int]int64 {
 
 // CPUPressure reads the time that the cgroup's threads waited for a CPU, or were throttled.
 func (g *Group) CPUPressure() *sample.Stall { return g.stall(cpuPressure) }
+
+// IOPressure reads the time that the cgroup's threads waited for a disk.
+func (g *Group) IOPressure() *sample.Stall { return g.stall(ioPressure) }
 
 // MemoryAndIOPressure reads the time that the cgroup's threads waited for reclaim, swap or evicted pages, and for a disk. It
 // leaves CPU out.

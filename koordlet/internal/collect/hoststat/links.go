@@ -68,6 +68,12 @@ func (l *Links) Read() ([]sample.Link, error) {
 	return links, nil
 }
 
+// MayKnowSpeed is false while the last listing of the links is current, and none of them reported a speed.
+func (l *Links) MayKnowSpeed() bool {
+	return l.now().Sub(l.listedAt) >= relistPeriod ||
+		slices.ContainsFunc(l.uplinks, func(up uplink) bool { return up.speedBits > 0 })
+}
+
 func (l *Links) relist() error {
 	all, err := netlink.LinkList()
 	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {

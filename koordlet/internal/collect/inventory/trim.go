@@ -44,12 +44,24 @@ func trimPod(pod *corev1.Pod) {
 
 func trimContainers(containers []corev1.Container, withMounts bool) (trimmed []corev1.Container) {
 	for _, c := range containers {
-		trimmed = append(trimmed, corev1.Container{Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy})
+		trimmed = append(trimmed, corev1.Container{
+			Name: c.Name, Resources: c.Resources, RestartPolicy: c.RestartPolicy,
+			LivenessProbe: trimProbe(c.LivenessProbe), ReadinessProbe: trimProbe(c.ReadinessProbe),
+			StartupProbe: trimProbe(c.StartupProbe),
+		})
 		if withMounts {
 			trimmed[len(trimmed)-1].VolumeMounts = c.VolumeMounts
 		}
 	}
 	return trimmed
+}
+
+// trimProbe keeps only that there is a probe.
+func trimProbe(probe *corev1.Probe) *corev1.Probe {
+	if probe == nil {
+		return nil
+	}
+	return &corev1.Probe{}
 }
 
 func trimStatuses(statuses []corev1.ContainerStatus) (trimmed []corev1.ContainerStatus) {

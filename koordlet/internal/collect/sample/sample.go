@@ -45,11 +45,31 @@ type Sample struct {
 
 	Disks []Disk
 	Links []Link
-	GPUs  []GPU
+	// Shared is read every second while batch runs and pressure control is on.
+	Shared Shared
+	GPUs   []GPU
 	// Devices is nil until they have been looked for.
 	Devices *Devices
 
 	Conditions []Condition
+}
+
+// Shared is the use of the disks and uplinks, which batch work shares with the other pods.
+type Shared struct {
+	// Links is empty unless an uplink's speed is known.
+	Links []Link
+	// Disks and Cgroups are empty while no pod waits for a disk. Cgroups has pods and batch host applications.
+	Disks   []Disk
+	Cgroups map[cgroup.Path]CgroupIO
+}
+
+// CgroupIO is one cgroup's use of the disks. Outside batch only Stall is read.
+type CgroupIO struct {
+	Stall  *Stall
+	Disk   *DiskIO
+	Memory *Memory
+	// Dirty and Writeback are the bytes of page cache that are still to be written, and being written.
+	Dirty, Writeback int64
 }
 
 // NUMANode is one NUMA node's CPU and memory.

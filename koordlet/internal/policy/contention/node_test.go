@@ -38,6 +38,8 @@ type node struct {
 	now       time.Time
 	// input has the tasks, node pressure and eviction status for each step.
 	input policy.Input
+	// adjust, unless nil, changes each step's input last.
+	adjust func(*policy.Input)
 
 	Controller
 	last policy.Decision
@@ -75,6 +77,12 @@ func (n *node) value(control setting.Control, p cgroup.Path) string {
 		}
 	}
 	return ""
+}
+
+// runShare is the share of the time that a pod is not frozen.
+func (n *node) runShare(t *workload) float64 {
+	frozen, _ := strconv.ParseFloat(n.value(setting.Pause, nodetest.CgroupOf(t.Pod)), 64)
+	return 1 - frozen/float64(setting.PausePeriod.Milliseconds())
 }
 
 func (n *node) quota(t *workload) string {
@@ -142,6 +150,9 @@ func (n *node) step() policy.Decision {
 	in := n.input
 	in.Now, in.Snapshot, in.Sample, in.Kernel = n.now, n.snapshot, s, setting.KernelFeatures{MemoryReclaim: true}
 	in.Applied = func(setting.Key) bool { return false }
+	if n.adjust != nil {
+		n.adjust(&in)
+	}
 	n.last = n.Decide(in)
 	return n.last
 }

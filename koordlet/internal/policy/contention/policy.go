@@ -26,6 +26,8 @@ type Controller struct {
 	budget       float64
 	pressure     pressureController
 	interference detector
+	disk         diskController
+	pauser       pauser
 	evictor      evictor
 	reclaimer    reclaimer
 }
@@ -46,7 +48,7 @@ func (c *Controller) Decide(in policy.Input) (d policy.Decision) {
 	if !measured {
 		c.previous = nil
 		d.Suppression = policy.Suppression{Cores: minCores, Cause: policy.CauseUnmeasured}
-		d.Settings = append(suppress(in, minCores, minCores, nil), c.evictor.memoryCapSettings(in)...)
+		d.Settings = append(suppress(in, minCores, d.Suppression, nil), c.evictor.memoryCapSettings(in)...)
 		return d
 	}
 
@@ -61,21 +63,33 @@ func (c *Controller) Decide(in policy.Input) (d policy.Decision) {
 		}
 		c.budget = min(budget, c.budget+rampPerSecond*load.capacity*elapsed.Seconds())
 		d.Interference = c.observeServices(in, load, minCores, elapsed)
+		c.disk.step(in, elapsed)
 		d.Reclaims = c.reclaimer.step(in, elapsed)
 		c.previous = in.Sample
 	}
 	limit := policy.Suppression{Cores: max(c.budget, minCores), Cause: policy.CauseThreshold, Pressure: c.pressure.excess}
+	if in.RanksBatchOnly() {
+		limit.Cause = policy.CauseRanking
+	}
 	if c.pressure.limiting && c.pressure.cores < limit.Cores {
 		limit.Cores, limit.Cause = max(c.pressure.cores, minCores), policy.CausePressure
 	}
 	if newSample {
 		antagonists := c.interference.repeatAntagonists(config.Interference)
-		d.Evictions = c.evictor.step(in, load, effectiveLimit(in, limit.Cores, c.budget), antagonists, &d.Actions)
+		evictions := c.evictor.step(in, load, effectiveLimit(in, limit.Cores, c.budget), antagonists, &d.Actions)
+		d.Evictions = c.pauser.pauseFirst(in, evictions)
 	}
 	d.Suppression = limit
-	d.Settings = suppress(in, max(c.budget, minCores), limit.Cores, c.interference.throttled())
-	d.Settings = append(d.Settings, c.evictor.memoryCapSettings(in)...)
+	if limit.Cause == policy.CauseRanking {
+		d.Settings = shareByRequests(in, load, c.interference.throttled())
+	} else {
+		d.Settings = suppress(in, max(c.budget, minCores), limit, c.interference.throttled())
+	}
+	d.Settings = append(d.Settings, c.disk.settings(in)...)
+	d.Settings = append(d.Settings, c.pauser.settings(in, c.disk.pausedWriters(), c.interference.nearEviction(config.Interference))...)
+	d.Settings = lowestMemoryHigh(append(d.Settings, c.evictor.memoryCapSettings(in)...))
 	d.Conditions = append(d.Conditions, conditionsOf(in)...)
+	d.Conditions = append(d.Conditions, diskConditions(in)...)
 	d.Warnings = c.evictor.cache.warnings
 	return d
 }
@@ -114,19 +128,11 @@ func conditionsOf(in policy.Input) (conditions []sample.Condition) {
 	config := in.SLO.ResourceUsedThresholdWithBE
 	// With no batch pod there is no setting, from which the loop would derive this condition.
 	conditions = []sample.Condition{{Type: string(featureSuppression), Available: true, Reason: "InForce"}}
-	stall := in.Sample.AllPods.Pressure.CPU
-	needPSI := map[string]bool{
-		"PressureControl": *config.Pressure.Enable, "InterferenceDetection": *config.Interference.Enable,
+	if *config.Pressure.Enable {
+		conditions = append(conditions, psiCondition(in, "PressureControl"))
 	}
-	for name, on := range needPSI {
-		if on && (stall == nil || stall.Full == nil) {
-			conditions = append(conditions, sample.Condition{
-				Type: name, Reason: "Unsupported",
-				Message: "pods have no CPU pressure to go by; that takes PSI and Linux 5.13",
-			})
-		} else if on {
-			conditions = append(conditions, sample.Condition{Type: name, Available: true, Reason: "InForce"})
-		}
+	if *config.Interference.Enable {
+		conditions = append(conditions, psiCondition(in, "InterferenceDetection"))
 	}
 	if *config.ColdReclaim.Enable {
 		condition := sample.Condition{Type: "ColdReclaim", Available: true, Reason: "InForce"}
@@ -142,6 +148,16 @@ func conditionsOf(in policy.Input) (conditions []sample.Condition) {
 		conditions = append(conditions, condition)
 	}
 	return conditions
+}
+
+// psiCondition is the condition of a feature that needs pods' CPU pressure.
+func psiCondition(in policy.Input, feature string) sample.Condition {
+	if stall := in.Sample.AllPods.Pressure.CPU; stall == nil || stall.Full == nil {
+		return sample.Condition{
+			Type: feature, Reason: "Unsupported", Message: "pods have no CPU pressure to go by; that takes PSI and Linux 5.13",
+		}
+	}
+	return sample.Condition{Type: feature, Available: true, Reason: "InForce"}
 }
 
 // coresOf returns a pod's CPU usage, 0 if unknown.

@@ -18,7 +18,12 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
-const featureSuppression setting.Feature = "CPUSuppression"
+const (
+	featureSuppression setting.Feature = "CPUSuppression"
+
+	// fullNodeShare is the CPU usage from which batch pods are taken to compete with each other.
+	fullNodeShare = 0.8
+)
 
 func byCPUSet(in policy.Input) bool {
 	return in.SLO.ResourceUsedThresholdWithBE.CPUSuppressPolicy == slo.CPUSuppressByCPUSet && !in.NodeInfo.KubeletOwnsCPUs
@@ -33,16 +38,54 @@ func effectiveLimit(in policy.Input, limit, budget float64) float64 {
 	return limit
 }
 
+// keepsCoresFree reports whether a limit that comes from the services' waiting is set as a cpuset first. While SIS_UTIL
+// is on, a service's thread finds only a CPU that is really idle, and a quota leaves none of them idle for long.
+func keepsCoresFree(in policy.Input, limit policy.Suppression) bool {
+	return limit.Cause == policy.CausePressure && in.Kernel.SISUtilControl == "" && in.Kernel.CPUIdle &&
+		!in.Kernel.GroupIdentity && !in.NodeInfo.KubeletOwnsCPUs
+}
+
 // suppress restricts batch to the threshold's budget as cpuSuppressPolicy says, and to a lower limit by CFS quota. Its
 // settings are restored when the koordlet stops, or batch could stay at its minimum.
-func suppress(in policy.Input, budget, limit float64, throttled map[types.UID]bool) (settings []setting.Setting) {
-	usable := float64(in.NodeInfo.CPUs.Size())
-	if byCPUSet(in) {
+func suppress(
+	in policy.Input, budget float64, limit policy.Suppression, throttled map[types.UID]bool,
+) (settings []setting.Setting) {
+	cores, usable := effectiveLimit(in, limit.Cores, budget), float64(in.NodeInfo.CPUs.Size())
+	if keepsCoresFree(in, limit) {
+		budget = cores
+	}
+	if byCPUSet(in) || keepsCoresFree(in, limit) {
 		cpus := batchCPUs(in.Topology, in.NodeInfo.Pools, budget)
 		settings = restrictCPUs(in, cpus, fmt.Sprintf("batch may use %.2f cores", budget))
-		usable, limit = float64(cpus.Size()), effectiveLimit(in, limit, budget)
+		usable = float64(cpus.Size())
 	}
-	return append(settings, throttle(batchCgroupsOf(in, throttled), limit, usable)...)
+	cgroups := batchCgroupsOf(in, throttled)
+	reason := fmt.Sprintf("batch may use %.2f cores", cores)
+	return append(settings, quotas(cgroups, distribute(cores, cgroups), usable, reason)...)
+}
+
+// shareByRequests is for batch that has no limit. The kernel gives busy batch pods equal parts, since their weights stay
+// as the kubelet set them. So on a full node, a quota goes on those that would take more than their requests' part. The
+// containers with the largest request have none, and take all that the services leave.
+func shareByRequests(in policy.Input, load load, throttled map[types.UID]bool) []setting.Setting {
+	full := load.batch+load.services+load.system >= fullNodeShare*load.capacity
+	if !full && len(throttled) == 0 {
+		return nil
+	}
+	cgroups := batchCgroupsOf(in, throttled)
+	var largest float64
+	for _, c := range cgroups {
+		if c.busy() {
+			largest = max(largest, c.request)
+		}
+	}
+	limits := distribute(max(load.capacity-load.services-load.system, load.batch), cgroups)
+	for _, c := range cgroups {
+		if !full || !c.busy() || c.request >= largest || limits[c.cgroup] > 2*c.used {
+			limits[c.cgroup] = math.Inf(1)
+		}
+	}
+	return quotas(cgroups, limits, float64(in.NodeInfo.CPUs.Size()), "shares the idle CPU with batch that requests more")
 }
 
 // batchCPUs picks whole cores, from each NUMA node in turn. The cores of LSR pods (which reserve CPUs but let batch run

@@ -2,7 +2,6 @@ package contention
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 
@@ -172,11 +171,11 @@ func distribute(cores float64, cgroups []batchCgroup) map[cgroup.Path]float64 {
 	return limits
 }
 
-// throttle sets CFS quotas that keep the cgroups within a limit, in cores. usable is the number of CPUs that they can
-// run on: a quota of that much or more is left out.
-func throttle(cgroups []batchCgroup, limit, usable float64) (settings []setting.Setting) {
-	limits := distribute(limit, cgroups)
-	sharedReason := fmt.Sprintf("batch may use %.2f cores", limit)
+// quotas turns the cgroups' limits, in cores, into CFS quotas. usable is the number of CPUs that they can run on: a
+// quota of that much or more is left out.
+func quotas(
+	cgroups []batchCgroup, limits map[cgroup.Path]float64, usable float64, sharedReason string,
+) (settings []setting.Setting) {
 	for _, c := range cgroups {
 		cores, reason := limits[c.cgroup], sharedReason
 		if c.terminating {

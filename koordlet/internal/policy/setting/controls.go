@@ -1,5 +1,7 @@
 package setting
 
+import "time"
+
 // CPU controls. A control is a kind of kernel value that can be set. Anolis is Alibaba's Linux.
 const (
 	CPUShares Control = "cpu.shares" // 2 to 262144
@@ -67,6 +69,8 @@ const (
 	DiskReads      Control = "io.riops" // the same
 	DiskWrites     Control = "io.wiops" // the same
 	DiskWeight     Control = "io.weight"
+	// DiskDefaultWeight is the io.cost weight on every disk that has no DiskWeight, from 1 to 10000. It has no Item.
+	DiskDefaultWeight Control = "io.weight.default"
 	// The cost controller, on the root cgroup. Values are the kernel's "key=value ..." text.
 	DiskCostQoS   Control = "io.cost.qos"
 	DiskCostModel Control = "io.cost.model"
@@ -105,6 +109,20 @@ const (
 	SchedFeature Control = "sched_feature"
 )
 
+// SIS_UTIL is a feature of the kernel's CPU scheduler, from Linux 6.0. While it is on, a waking thread does not search
+// for an idle CPU once about 85% of the CPUs that share its cache are busy, and a CPU that runs only batch counts as busy.
+const (
+	SISUtilFeature = "SIS_UTIL"
+	// SISUtilSysctl is where some kernels have that switch, in place of debugfs.
+	SISUtilSysctl = "kernel/sched_sis_util"
+)
+
+// Pause freezes a cgroup for part of every PausePeriod. Its value is the frozen time in milliseconds, under the period.
+const Pause Control = "pause"
+
+// PausePeriod is half of a probe's default timeout.
+const PausePeriod = 500 * time.Millisecond
+
 // KernelFeatures says what this kernel has, where policies choose between mechanisms.
 type KernelFeatures struct {
 	GroupIdentity    bool // CPUIdentity
@@ -112,6 +130,11 @@ type KernelFeatures struct {
 	OOMPriority      bool // Anolis's memory.priority
 	MemoryReclaim    bool // memory.reclaim
 	Swap             bool // a swap device is active, so anonymous memory can be reclaimed
+	CPUIdle          bool // cpu.idle
+	// SISUtilControl is the control that switches SIS_UTIL: Sysctl, SchedFeature, or "" if there is none.
+	SISUtilControl Control
+	// IOCost says that the io.cost controller is on for some disk.
+	IOCost bool
 	// HierarchicalIOLimits says that a cgroup's disk limits cover the cgroups under it.
 	HierarchicalIOLimits bool
 }

@@ -1,0 +1,78 @@
+//go:build vm
+
+package koordlet
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	"headroom.dev/headroom/internal/cgroup"
+	"headroom.dev/headroom/koordlet/internal/collect"
+	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
+)
+
+// The whole path on cgroup v2, by counts: a buffered writer beside a service that syncs every write.
+func TestVMABufferedWriterIsLimitedWhileAServiceWaitsForTheDisk(t *testing.T) {
+	r := kernelRig(t)
+	web, job := r.start("web", servicePod), r.start("job", `{metadata: {labels: {$qos: BE}}}`)
+	dir := r.shell("mktemp -d /var/tmp/disk.XXXXXX")
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	for _, pod := range []cgroup.Path{web, job} {
+		t.Cleanup(func() {
+			r.Write(pod, "cgroup.kill", "1")
+			r.shell("while grep -q 'populated 1' " + r.Dir(cgroup.CPU, pod) + "/cgroup.events; do sleep 0.1; done")
+		})
+	}
+	r.configure(`resourceUsedThresholdWithBE: {enable: true, cpuSuppressThresholdPercent: 100, pressure: {enable: true, cpuPercent: 100}}`)
+	snapshot, samples := r.snapshot(), &sample.Feed{}
+	options := collect.DefaultOptions()
+	options.ColdSource = "off"
+	collector := collect.New(slog.New(slog.DiscardHandler), collect.Environment{
+		Mount: r.Mount, ProcRoot: "/proc", SysRoot: "/sys", StateDir: t.TempDir(),
+		Inventory: func() *inventory.Snapshot { return snapshot },
+	}, options, samples)
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() { collector.Run(ctx) })
+
+	// count returns the MiB that batch writes to the disk in each second, and its most dirty MiB.
+	count := func(seconds time.Duration, protect bool) (written, dirty float64) {
+		bytesWritten := func() float64 { return r.readNumber(job, "io.stat", "wbytes=") }
+		before, start := bytesWritten(), time.Now()
+		for s := range samples.All(ctx) {
+			r.sample = s
+			if protect {
+				r.tryReconcile()
+			}
+			dirty = max(dirty, r.readNumber(job, "memory.stat", "file_dirty")/(1<<20))
+			if time.Since(start) > seconds*time.Second {
+				break
+			}
+		}
+		return (bytesWritten() - before) / (1 << 20) / time.Since(start).Seconds(), dirty
+	}
+	if output, err := r.command(job.Child("c"), "dd if=/dev/zero of="+dir+"/big bs=1M count=1 conv=fsync").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	r.spawn(web.Child("c"), "while :; do dd if=/dev/zero of="+dir+"/log bs=8k count=1 conv=notrunc,fdatasync status=none; sleep 0.05; done")
+	count(6, true)
+	r.spawn(job.Child("c"), "while :; do dd if=/dev/zero of="+dir+"/big bs=1M count=1024 conv=notrunc status=none; done")
+	freeWritten, freeDirty := count(15, false)
+	count(15, true)
+	limits := r.Read(job, "io.max") + "; memory.high " + r.Read(job, "memory.high")
+	written, dirty := count(10, true)
+	t.Logf("without protection batch wrote %.1f MiB/s with %.0f MiB dirty; with it %.1f and %.0f, under %s",
+		freeWritten, freeDirty, written, dirty, limits)
+	if written > freeWritten/2 || dirty > freeDirty {
+		t.Error("want half of the writes, and no more dirty pages")
+	}
+	r.restore()
+	r.Expect(job, "io.max", "", "memory.high", "max")
+}

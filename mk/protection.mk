@@ -2,8 +2,9 @@
 bin/bench-colocation: FORCE
 	go build -o $@ ./e2e/bench/colocation
 
-bench-colocation: build bin/bench-colocation ## Measure a service's p99 beside batch work, and how fast batch is cut, named and evicted (root)
-	bin/bench-colocation $(BENCH_FLAGS)
+# Only a run of everything redraws the manual's chart.
+bench-colocation: $(LAB_PROGRAMS) bin/bench-colocation ## Measure services' p99 beside batch work, the receipt, and a growing batch pod (root; an hour)
+	bin/bench-colocation $(or $(BENCH_FLAGS),-svg docs/colocation.svg -out bin/colocation.jsonl)
 
-bench-qos: build bin/bench-colocation ## Measure the effect of CPU ranking, burst, and disk and network limits (root)
+bench-qos: $(LAB_PROGRAMS) bin/bench-colocation ## Measure the effect of CPU ranking, burst, and disk and network limits (root)
 	bin/bench-colocation -name bench-qos -stages rank,burst,disk,network $(BENCH_FLAGS)

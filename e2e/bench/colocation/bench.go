@@ -18,6 +18,8 @@ import (
 const (
 	thresholdKey, qosKey, burstKey, appsKey, systemKey = "resource-threshold-config", "resource-qos-config", "cpu-burst-config", "host-application-config", "system-config"
 
+	colocationKey = "colocation-config"
+
 	// configTime is ample for a setting to pass through the manager to the kernel.
 	configTime = 2 * time.Second
 )
@@ -29,6 +31,10 @@ type bench struct {
 	settings
 	tenants *tenancy.Tenants
 	line    *verdict.Line
+
+	koordletStopped bool
+	// jobs counts the pods that have been given a numbered name.
+	jobs int
 }
 
 type failure struct{ error }
@@ -39,8 +45,8 @@ func (b *bench) must(err error) {
 	}
 }
 
-// stage runs one, and leaves the lab as it found it.
-func (b *bench) stage(run func()) (err error) {
+// stage runs one, on a node that has no pods and lends generously.
+func (b *bench) stage(run func(), followsAnother bool) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			f, ours := r.(failure)
@@ -50,8 +56,17 @@ func (b *bench) stage(run func()) (err error) {
 			}
 		}
 	}()
-	run()
+	if followsAnother {
+		b.startKoordlet()
+		b.must(b.deletePods())
+		b.setConfig(colocationKey, generous)
+	}
 	b.configure(nil)
+	run()
+	return nil
+}
+
+func (b *bench) deletePods() error {
 	pods := b.Client.CoreV1().Pods("default")
 	b.must(pods.DeleteCollection(b.ctx, metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}, metav1.ListOptions{}))
 	return testenv.Await(b.ctx, "the pods to go", func() error {
@@ -66,14 +81,17 @@ func (b *bench) stage(run func()) (err error) {
 // configure sets these keys, and removes the others that stages use.
 func (b *bench) configure(config map[string]string) {
 	defaults := map[string]string{thresholdKey: lab.Unprotected}
-	for _, key := range []string{thresholdKey, qosKey, burstKey, appsKey, systemKey} {
-		_, err := b.SetConfig(b.ctx, key, cmp.Or(config[key], defaults[key]))
-		b.must(err)
+	for _, key := range strategyKeys() {
+		b.setConfig(key, cmp.Or(config[key], defaults[key]))
 	}
 }
 
-// recommended is the threshold configuration that leaves a node which lends as it is by default.
-const recommended = `{}`
+func strategyKeys() []string { return []string{thresholdKey, qosKey, burstKey, appsKey, systemKey} }
+
+func (b *bench) setConfig(key, value string) {
+	_, err := b.SetConfig(b.ctx, key, value)
+	b.must(err)
+}
 
 func (b *bench) sleep(d time.Duration) {
 	select {
@@ -112,12 +130,6 @@ func (b *bench) startService(requested float64) tenancy.Service {
 	service, err := b.tenants.StartService(b.ctx, requested)
 	b.must(err)
 	return service
-}
-
-func (b *bench) drive(service tenancy.Service, l tenancy.Load) []time.Duration {
-	latencies, err := b.tenants.Drive(b.ctx, service, l)
-	b.must(err)
-	return latencies
 }
 
 // driveInBackground keeps up the base load until stop is called.

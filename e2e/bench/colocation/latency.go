@@ -3,142 +3,182 @@ package main
 import (
 	"fmt"
 	"log"
-	"os"
-	"runtime"
 	"slices"
-	"text/tabwriter"
+	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/e2e/internal/openloop"
+	"headroom.dev/headroom/e2e/internal/sandbox"
 	"headroom.dev/headroom/e2e/internal/tenancy"
 )
 
-const (
-	mostSlowdown = 1.10
-	leastNodeCPU = 0.90
-)
-
-// arm is one way of running batch work beside the service.
-type arm struct {
-	name   string
-	hogs   []*corev1.Pod
-	config map[string]string
-	// runs holds each round's, under steady load and under steps.
-	runs [2][]measurement
+// colocation is services and jobs that last for a whole stage. Between turns the jobs are idle.
+type colocation struct {
+	*bench
+	servers
+	// jobOf is by arm.
+	jobOf     map[string]job
+	largeFile string
 }
 
-type measurement struct {
-	p50, p99, node float64
-	// work is the units a second of each hog.
-	work [3]float64
+func (b *bench) colocate(services []string) *colocation {
+	c := &colocation{bench: b, jobOf: map[string]job{}}
+	var err error
+	c.largeFile, err = makeLargeFile()
+	b.must(err)
+	b.configureAsShipped()
+	c.servers = b.startServers(services)
+	jobs := b.startJobs(c.newAntagonist(bestEffort), c.newAntagonist(headroom))
+	c.jobOf[bestEffort], c.jobOf[headroom] = jobs[0], jobs[1]
+	// It has not seen the link.
+	b.stopKoordlet()
+	for _, name := range services {
+		_, err := b.load(c.servers, serviceNamed(name), 1, 0)
+		b.must(err)
+	}
+	return c
 }
 
-func loadNames() [2]string { return [2]string{"steady", "steps"} }
-func hogKinds() [3]string  { return [3]string{"cpu", "bandwidth", "memory"} }
+func (c *colocation) newAntagonist(arm string) *lab.Pod {
+	return c.newJob(arm).With(func(pod *corev1.Pod, container *corev1.Container) {
+		mount(pod, container, "/scratch", emptyDir(), false)
+		mount(pod, container, largeFile, hostPath(c.largeFile), true)
+	})
+}
 
 func (b *bench) latency() {
-	service := b.startService(0.5)
-	set := func(prefix string, build func(name string) *lab.Pod) []*corev1.Pod {
-		var builders []*lab.Pod
-		for _, kind := range hogKinds() {
-			builders = append(builders, build(prefix+"-"+kind))
-		}
-		return b.start(builders...)
-	}
-	ordinary := set("ordinary", func(name string) *lab.Pod { return lab.NewPod(name).CPU(fmt.Sprintf("%dm", 150*runtime.NumCPU()), "") })
-	batch := set("batch", batchPod)
-	arms := []*arm{
-		{name: "alone"},
-		{name: "ordinary pods", hogs: ordinary},
-		{name: "BestEffort", hogs: set("besteffort", lab.NewPod)},
-		{name: "threshold 65%", hogs: batch, config: map[string]string{
-			thresholdKey: `{"clusterStrategy": {"cpuSuppressThresholdPercent": 65, "pressure": {"enable": false}, "interference": {"enable": false}}}`,
-			qosKey:       `{"clusterStrategy": {"beClass": {"cpuQOS": {"enable": false}}}}`,
-		}},
-		{name: "Headroom at 45%", hogs: batch, config: map[string]string{thresholdKey: `{"clusterStrategy": {"cpuSuppressThresholdPercent": 45}}`}},
-		{name: "Headroom", hogs: batch, config: map[string]string{thresholdKey: recommended}},
-	}
+	c := b.colocate(b.services)
+	defer c.link.close()
+	var results []result
+	// What was measured before a failure is still worth reading.
+	defer func() { b.must(report(results, b.chart, b.line)) }()
 	for round := range b.rounds {
-		// Each round starts at another arm, so that none always follows the same one.
-		for _, a := range slices.Concat(arms[round%len(arms):], arms[:round%len(arms)]) {
-			b.runArm(a, service, round)
+		for _, t := range plan(round, b.antagonists, b.arms) {
+			order := rotated(b.services, round)
+			c.prepare(t.arm, serviceNamed(order[0]))
+			c.startAntagonist(t)
+			for i, name := range order {
+				ramp := 0
+				if i == 0 && t.arm != alone {
+					ramp = b.ramp
+				}
+				r := c.measure(t, serviceNamed(name), ramp, round).result(t, name, round)
+				log.Print(r)
+				results = append(results, r)
+			}
+			if t.arm == headroom {
+				b.keepState(fmt.Sprintf("%s-%d", t.antagonist, round+1))
+			}
+			c.stopAntagonist(t)
+			if b.out != "" {
+				b.must(writeResults(b.out, results))
+			}
 		}
-	}
-
-	printTable(arms)
-	b.must(os.WriteFile(b.chart, []byte(chart(arms)), 0o644))
-	for i, name := range loadNames() {
-		ours := arms[len(arms)-1].summary(i)
-		slowdown := ours.p99 / arms[0].summary(i).p99
-		b.line.Add(slowdown <= mostSlowdown && ours.node >= leastNodeCPU,
-			"%s p99 %.2fx alone (target 1.10) at %.0f%% node CPU (target 90)", name, slowdown, ours.node*100)
 	}
 }
 
-func (b *bench) runArm(a *arm, service tenancy.Service, round int) {
-	b.configure(a.config)
-	// As on a real node, the service is there before the batch work arrives.
-	b.drive(service, tenancy.Load{Rate: tenancy.BaseRate, Seconds: 3})
-	for i, pod := range a.hogs {
-		b.hog(pod, hogKinds()[i], runtime.NumCPU(), 64)
+// prepare gives an arm its node. Only Headroom's has a koordlet.
+func (c *colocation) prepare(arm string, first service) {
+	started := false
+	if arm == headroom {
+		started = c.startKoordlet()
+	} else {
+		c.stopKoordlet()
 	}
-	b.drive(service, tenancy.Load{Rate: tenancy.BaseRate, Seconds: 1})
-	done := func() (units [3]int64) {
-		for i, pod := range a.hogs {
-			units[i] = ask[int64](b, pod, "/done")
-		}
-		return units
-	}
-	for i, step := range []int{0, tenancy.StepRate} {
-		before, start, node := done(), time.Now(), b.nodeCPU()
-		latencies := b.drive(service, tenancy.Load{Rate: tenancy.BaseRate, StepRate: step, Seconds: b.seconds, Seed: round})
-		m := measurement{node: b.nodeCPU().Since(node), p50: milliseconds(tenancy.Percentile(latencies, 0.5)), p99: milliseconds(tenancy.Percentile(latencies, 0.99))}
-		for k, units := range done() {
-			m.work[k] = float64(units-before[k]) / time.Since(start).Seconds()
-		}
-		log.Printf("%s, %s: p50 %.2f ms, p99 %.2f ms, node %.0f%%", a.name, loadNames()[i], m.p50, m.p99, m.node*100)
-		a.runs[i] = append(a.runs[i], m)
-	}
-	b.configure(nil)
-	for _, pod := range a.hogs {
-		b.hog(pod, "", 1, 0)
+	c.prepareJob(arm)
+	if started && c.warmup > 0 {
+		_, err := c.load(c.servers, first, c.warmup, 0)
+		c.must(err)
 	}
 }
 
-func (a *arm) series(load int, of func(measurement) float64) (values []float64) {
-	for _, m := range a.runs[load] {
-		values = append(values, of(m))
+// prepareJob undoes what earlier turns did to an arm's pod, and to the page cache.
+func (c *colocation) prepareJob(arm string) {
+	if j, has := c.jobOf[arm]; has && !c.usable(j) {
+		log.Printf("replacing pod %s", j.Name)
+		c.must(c.DeletePod(c.ctx, j.Pod))
+		c.jobOf[arm] = c.startJobs(c.newAntagonist(arm))[0]
 	}
-	return values
+	c.must(uncache(c.largeFile))
+	c.cacheData(c.servers)
 }
 
-func p99Of(m measurement) float64 { return m.p99 }
+// loadInBackground returns a function that waits for the load to end.
+func (c *colocation) loadInBackground(s service, seconds, seed int) (wait func() []openloop.Request) {
+	var requests []openloop.Request
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		requests, err = c.load(c.servers, s, seconds, seed)
+		ended <- err
+	}()
+	return func() []openloop.Request {
+		c.must(<-ended)
+		return requests
+	}
+}
 
-// summary is the median of each figure over the rounds.
-func (a *arm) summary(load int) (m measurement) {
-	median := func(of func(measurement) float64) float64 { return tenancy.Percentile(a.series(load, of), 0.5) }
-	m = measurement{p50: median(func(m measurement) float64 { return m.p50 }), p99: median(p99Of), node: median(func(m measurement) float64 { return m.node })}
-	for k := range m.work {
-		m.work[k] = median(func(m measurement) float64 { return m.work[k] })
+func (c *colocation) startAntagonist(t turn) {
+	if t.antagonist != "" {
+		a := antagonistNamed(t.antagonist)
+		ask[bool](c.bench, c.jobOf[t.arm].Pod, "/hog?kind=%s&threads=%d&size=%d&target=%s", a.name, a.threads, a.mebibytes, a.target)
+	}
+}
+
+func (c *colocation) stopAntagonist(t turn) {
+	if t.antagonist == "" {
+		return
+	}
+	j := c.jobOf[t.arm]
+	if c.usable(j) && c.tenants.Hog(c.ctx, j.Pod, "", 1, 0) == nil {
+		return
+	}
+	// Its files and dirty pages go with it, and that must not happen during the next turn.
+	c.must(c.DeletePod(c.ctx, j.Pod))
+}
+
+// measurement is what happened after the time for settling.
+type measurement struct {
+	requests   []openloop.Request
+	node, work float64
+	batchEnded bool
+}
+
+func (c *colocation) measure(t turn, s service, ramp, seed int) (m measurement) {
+	settle := c.settle + time.Duration(ramp)*time.Second
+	wait := c.loadInBackground(s, ramp+c.seconds, seed)
+	progress := func() (int64, bool) {
+		if t.antagonist == "" {
+			return 0, true
+		}
+		return c.progress(c.jobOf[t.arm])
+	}
+	c.sleep(settle)
+	c.signalControlPlane(syscall.SIGSTOP)
+	defer c.signalControlPlane(syscall.SIGCONT)
+	start, node := time.Now(), c.nodeCPU()
+	before, _ := progress()
+	requests := wait()
+	after, alive := progress()
+	m = measurement{
+		requests: slices.DeleteFunc(requests, func(r openloop.Request) bool { return r.Due < settle }),
+		node:     c.nodeCPU().Since(node), work: float64(after-before) / time.Since(start).Seconds(), batchEnded: !alive,
+	}
+	if len(m.requests) == 0 {
+		c.must(fmt.Errorf("%s got no request after the time for settling; raise -seconds", s.name))
 	}
 	return m
 }
 
-func printTable(arms []*arm) {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "load\tarm\tnode CPU\tp50 ms\tp99 ms\tspread\tp99 / alone\tbatch work / BestEffort's")
-	for i, name := range loadNames() {
-		for _, a := range arms {
-			m, p99s := a.summary(i), a.series(i, p99Of)
-			var work float64
-			for k, unhindered := range arms[2].summary(i).work {
-				work += m.work[k] / unhindered / float64(len(m.work))
-			}
-			fmt.Fprintf(table, "%s\t%s\t%.0f%%\t%.2f\t%.2f\t%.2f-%.2f\t%.2f\t%.2f\n",
-				name, a.name, m.node*100, m.p50, m.p99, slices.Min(p99s), slices.Max(p99s), m.p99/arms[0].summary(i).p99, work)
-		}
+func (m measurement) result(t turn, service string, round int) result {
+	latencies := openloop.Latencies(m.requests)
+	percentile := func(p float64) float64 { return milliseconds(tenancy.Percentile(latencies, p)) }
+	return result{
+		Version: resultVersion, Round: round, Service: service, Arm: t.arm, Antagonist: t.antagonist,
+		Requests: len(latencies), P50: percentile(0.5), P90: percentile(0.9), P99: percentile(0.99),
+		NodeCPU: m.node, Work: m.work, BatchEnded: m.batchEnded, SISUtil: sandbox.ReadSISUtil().Value,
 	}
-	_ = table.Flush()
 }

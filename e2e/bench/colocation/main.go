@@ -1,5 +1,5 @@
 // Colocation measures in a lab what the koordlet's controls and protection achieve.
-// The methods are in docs/protection.md and docs/qos.md.
+// The methods are in docs/benchmarks.md and docs/qos.md.
 package main
 
 import (
@@ -10,65 +10,75 @@ import (
 	"log"
 	"os"
 	"os/signal"
-	"strings"
+	"slices"
 	"syscall"
+
+	"k8s.io/client-go/rest"
 
 	"headroom.dev/headroom/e2e/internal/lab"
 	"headroom.dev/headroom/e2e/internal/tenancy"
 	"headroom.dev/headroom/internal/testenv/verdict"
 )
 
-type settings struct {
-	rounds, seconds, trials int
-	chart                   string
-}
-
 func main() {
 	log.SetFlags(log.Ltime)
-	var s settings
+	// Some stages turn protection off, and the API server warns of that.
+	rest.SetDefaultWarningHandler(rest.NoWarnings{})
 	name := flag.String("name", "bench-colocation", "what the last line starts with")
-	stages := flag.String("stages", "latency,step,antagonist,memory", "any of those, and rank, burst, disk and network")
-	flag.IntVar(&s.rounds, "rounds", 3, "times that each arm is run")
-	flag.IntVar(&s.seconds, "seconds", 6, "length of one run")
-	flag.IntVar(&s.trials, "trials", 10, "trials with an antagonist; memory has twice as many")
-	flag.StringVar(&s.chart, "svg", "docs/colocation.svg", "where the chart goes")
+	var s settings
+	s.addFlags(flag.CommandLine)
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
 	var line verdict.Line
-	line.Exit(*name, run(ctx, s, strings.Split(*stages, ","), &line))
+	line.Exit(*name, run(ctx, s, &line))
 }
 
-func run(ctx context.Context, s settings, stages []string, line *verdict.Line) (err error) {
+func run(ctx context.Context, s settings, line *verdict.Line) (err error) {
+	if err := s.validate(); err != nil {
+		return err
+	}
+	if len(s.from) > 0 {
+		results, err := readResults(s.from)
+		if err != nil {
+			return err
+		}
+		return report(results, s.chart, line)
+	}
 	kubelet, err := lab.KubeletLeaving(podMemory)
 	if err != nil {
 		return err
 	}
+	timesServices := slices.Contains(s.stages, "latency") || slices.Contains(s.stages, "receipt")
 	l, err := lab.Up(ctx, lab.Options{
-		Colocation:    `{"enable": true, "cpuReclaimThresholdPercent": 400, "memoryReclaimThresholdPercent": 200}`,
+		Colocation:    generous,
 		KubeletConfig: kubelet,
-		Without:       []lab.Component{lab.KoordScheduler},
+		Without:       []lab.Component{lab.KoordScheduler, lab.Descheduler},
+		// A manager that is paused for long would lose its lease, and exit.
+		Args:         map[lab.Component][]string{lab.Manager: {"--enable-leader-election=false"}, lab.Koordlet: s.koordletArgs},
+		ShareSISUtil: timesServices && !s.coverSISUtil,
+		Prebuilt:     true,
 	})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, l.Down()) }()
 	b := &bench{Lab: l, ctx: ctx, settings: s, line: line}
+	defer func() { err = errors.Join(err, b.keepLogs()) }()
 	all := map[string]func(){
-		"latency": b.latency, "step": b.step, "antagonist": b.antagonist, "memory": b.memory,
+		"latency": b.latency, "receipt": b.receipt, "memory": b.memory, "antagonist": b.antagonist,
 		"rank": b.rank, "burst": b.burst, "disk": b.disk, "network": b.network,
 	}
 	if b.tenants, err = tenancy.New(ctx, l, "default"); err != nil {
 		return err
 	}
-	for _, name := range stages {
-		if all[name] == nil {
-			return fmt.Errorf("-stages: there is no stage %q", name)
-		}
+	for i, name := range s.stages {
 		log.Printf("stage %s", name)
-		if err := b.stage(all[name]); err != nil {
-			log.Print(l.Logs(15))
+		if err := b.stage(all[name], i > 0); err != nil {
+			if ctx.Err() == nil {
+				log.Print(l.Logs(5))
+			}
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}

@@ -100,6 +100,9 @@ func (l *Lab) Dir() string { return l.box.Dir }
 // Kubeconfig is the path of an administrator's kubeconfig, which works inside the lab.
 func (l *Lab) Kubeconfig() string { return filepath.Join(l.planeDir(), "admin.kubeconfig") }
 
+// SharedSetting is the value that the machine's SIS_UTIL had before a lab with Options.ShareSISUtil began.
+func (l *Lab) SharedSetting() (sandbox.Setting, error) { return l.box.Shared() }
+
 // Path turns an absolute path inside the lab into one that reaches the same file or socket from outside.
 func (l *Lab) Path(inside string) string { return l.box.Path(inside) }
 

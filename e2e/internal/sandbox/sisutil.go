@@ -30,9 +30,6 @@ type Setting struct {
 	Value string `json:"value"`
 }
 
-// On reports whether the value is that of a SIS_UTIL that is on.
-func (s Setting) On() bool { return s.Value == "1" || s.Value == "SIS_UTIL" }
-
 // ReadSISUtil returns the machine's SIS_UTIL, or the zero Setting if that cannot be reached.
 func ReadSISUtil() Setting {
 	if text, err := os.ReadFile(SISUtilSysctl); err == nil {
@@ -75,6 +72,9 @@ func recordShared(name string, setting Setting) error {
 	}
 	return atomicfile.Write(filepath.Join(dirOf(name), sharedSettingFile), encoded, 0o600)
 }
+
+// Shared returns the setting that the sandbox may change, with the value that will be restored.
+func (s *Sandbox) Shared() (Setting, error) { return loadShared(s.Dir) }
 
 func loadShared(dir string) (Setting, error) {
 	path := filepath.Join(dir, sharedSettingFile)

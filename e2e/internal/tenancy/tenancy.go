@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/e2e/internal/lab"
+	"headroom.dev/headroom/e2e/internal/openloop"
 	"headroom.dev/headroom/internal/testenv"
 )
 
@@ -30,9 +31,13 @@ func New(ctx context.Context, l *lab.Lab, namespace string) (*Tenants, error) {
 	return &Tenants{lab: l, namespace: namespace, image: image}, err
 }
 
-// Create makes a pod run a tenant, and creates it.
+// Create makes a pod run a tenant, and creates it. A pod with a command of its own must end that with /bin/tenant.
 func (t *Tenants) Create(ctx context.Context, pod *lab.Pod) (*corev1.Pod, error) {
-	return t.lab.CreatePod(ctx, t.namespace, pod.Image(t.image).Command("/bin/tenant"))
+	return t.lab.CreatePod(ctx, t.namespace, pod.Image(t.image).With(func(_ *corev1.Pod, c *corev1.Container) {
+		if len(c.Command) == 0 {
+			c.Command = []string{"/bin/tenant"}
+		}
+	}))
 }
 
 // Await returns a created pod once its tenant answers.
@@ -99,14 +104,14 @@ func (t *Tenants) StartService(ctx context.Context, requested float64) (Service,
 // Rates are requests a second for each CPU, each of about a millisecond.
 const BaseRate, StepRate = 200, 500
 
-// Load is Poisson arrivals at Rate, or at StepRate in every third second if that is set.
-type Load struct{ Rate, StepRate, Seconds, Seed int }
+// Load is Poisson arrivals at Rate for each CPU.
+type Load struct{ Rate, Seconds, Seed int }
 
 // Drive returns the latency of every request, counted from when it was due.
 func (t *Tenants) Drive(ctx context.Context, s Service, l Load) ([]time.Duration, error) {
-	cpus := runtime.NumCPU()
-	return Ask[[]time.Duration](ctx, t, s.Client, fmt.Sprintf("/drive?target=%s&rate=%d&stepRate=%d&seconds=%d&seed=%d",
-		Address(s.Server), l.Rate*cpus, l.StepRate*cpus, l.Seconds, l.Seed))
+	requests, err := Ask[[]openloop.Request](ctx, t, s.Client, fmt.Sprintf("/drive?target=%s&rate=%d&seconds=%d&seed=%d",
+		Address(s.Server), l.Rate*runtime.NumCPU(), l.Seconds, l.Seed))
+	return openloop.Latencies(requests), err
 }
 
 // NodeCPU is the machine's CPU time since it started.

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"runtime"
@@ -12,44 +11,42 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"headroom.dev/headroom/e2e/internal/openloop"
 )
 
-const connections = 32
+const (
+	connections = 32
+	// connectTime passes before the first request is due.
+	connectTime = 20 * time.Millisecond
+)
 
-// drive sends Poisson arrivals for some seconds, at rate, or at stepRate in every third second.
-// Each latency counts from when its request was due, so one that waits for a connection pays for that too.
-func drive(r *http.Request) ([]time.Duration, error) {
-	random := rand.New(rand.NewPCG(uint64(number(r, "seed")), 0))
-	var due []time.Duration
-	for at := time.Duration(0); at < time.Duration(number(r, "seconds"))*time.Second; {
-		due = append(due, at)
-		rate := number(r, "rate")
-		if step := number(r, "stepRate"); step > 0 && at/time.Second%3 == 1 {
-			rate = step
-		}
-		at += time.Duration(random.ExpFloat64() / float64(rate) * float64(time.Second))
-	}
+func arrivals(r *http.Request) []openloop.Request {
+	return openloop.Arrivals(number(r, "rate"), time.Duration(number(r, "seconds"))*time.Second, uint64(number(r, "seed")))
+}
 
-	latencies, errs := make([]time.Duration, len(due)), make([]error, connections)
-	queue, start := make(chan int, len(due)), time.Now().Add(20*time.Millisecond)
+// drive loads another tenant's /work.
+func drive(r *http.Request) ([]openloop.Request, error) {
+	requests, errs := arrivals(r), make([]error, connections)
+	queue, start := make(chan int, len(requests)), time.Now().Add(connectTime)
 	var workers sync.WaitGroup
 	for i := range connections {
 		workers.Go(func() {
-			errs[i] = request(r.FormValue("target"), queue, func(n int) { latencies[n] = time.Since(start) - due[n] })
+			errs[i] = request(r.FormValue("target"), queue, func(n int) { requests[n].Latency = time.Since(start) - requests[n].Due })
 		})
 	}
 	// Go's own timers can be a millisecond late, which is a whole request.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	for n, at := range due {
-		for wait := at - time.Since(start); wait > 0; wait = at - time.Since(start) {
+	for n := range requests {
+		for wait := requests[n].Due - time.Since(start); wait > 0; wait = requests[n].Due - time.Since(start) {
 			_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(wait))), nil)
 		}
 		queue <- n
 	}
 	close(queue)
 	workers.Wait()
-	return latencies, errors.Join(errs...)
+	return requests, errors.Join(errs...)
 }
 
 func request(target string, queue <-chan int, answered func(int)) error {

@@ -2,8 +2,10 @@
 //
 //	/work                 serves one request: about a millisecond of arithmetic and cache misses
 //	/drive?...            sends open-loop load to another tenant, and answers the latencies
+//	/redis?, /pgbench?    the same for Redis and PostgreSQL
+//	/cache?dir=           reads a directory into the page cache
 //	/hog?kind=&threads=   starts background work in place of the last; no kind stops it
-//	/done                 answers the units of background work done so far
+//	/done                 answers the units of background work done so far, which are also in the file $COUNTER_FILE
 //	/spikes?...           runs bursts of CPU, and answers how long each took
 //	/send, /sink          move bytes for as long as the caller likes
 //	/read?device=&bytes=  reads a device directly
@@ -42,13 +44,20 @@ func main() {
 	signal.Ignore(syscall.SIGTERM)
 	// Busy threads must not keep it from answering.
 	runtime.GOMAXPROCS(4 * runtime.NumCPU())
-	var h hogs
+	counter, err := newCounter(os.Getenv("COUNTER_FILE"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	h := hogs{done: counter}
 	var table lazyTable
 	mux := http.NewServeMux()
 	answer(mux, "/work", func(*http.Request) (uint32, error) { return table.walk(), nil })
 	answer(mux, "/drive", drive)
+	answer(mux, "/redis", driveRedis)
+	answer(mux, "/pgbench", drivePgbench)
+	answer(mux, "/cache", cacheFiles)
 	answer(mux, "/hog", func(r *http.Request) (bool, error) {
-		return true, h.start(r.FormValue("kind"), max(number(r, "threads"), 1), number(r, "size"))
+		return true, h.start(r.FormValue("kind"), job{threads: max(number(r, "threads"), 1), size: number(r, "size") * mebibyte, target: r.FormValue("target")})
 	})
 	answer(mux, "/done", func(*http.Request) (int64, error) { return h.done.Load(), nil })
 	answer(mux, "/spikes", spikes)

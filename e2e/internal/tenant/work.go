@@ -1,14 +1,11 @@
 package main
 
 import (
-	"context"
-	"fmt"
 	"log"
 	"math/rand/v2"
 	"net/http"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -52,79 +49,6 @@ func pages(size int) []byte {
 		log.Fatal(err)
 	}
 	return memory
-}
-
-type hogs struct {
-	mu   sync.Mutex
-	stop context.CancelFunc
-	done atomic.Int64
-}
-
-// start replaces the background work. size is in MiB, or in MiB a second for "grow".
-func (h *hogs) start(kind string, threads, size int) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.stop != nil {
-		h.stop()
-	}
-	work, ok := map[string]func(context.Context, int){
-		"": func(context.Context, int) {}, "cpu": h.cpu, "bandwidth": h.bandwidth, "memory": h.memory, "quiet": h.quiet, "grow": grow, "allocate": allocate,
-	}[kind]
-	if !ok {
-		return fmt.Errorf("no kind %q", kind)
-	}
-	var ctx context.Context
-	ctx, h.stop = context.WithCancel(context.Background())
-	for range threads {
-		go work(ctx, size<<20)
-	}
-	return nil
-}
-
-func (h *hogs) cpu(ctx context.Context, _ int) {
-	for x := uint32(1); ctx.Err() == nil; h.done.Add(1) {
-		x = compute(500_000, x)
-	}
-}
-
-func (h *hogs) bandwidth(ctx context.Context, size int) {
-	memory := pages(size)
-	for at := 0; ctx.Err() == nil; at = (at + 1<<20) % (size / 2) {
-		copy(memory[size/2+at:][:1<<20], memory[at:])
-		h.done.Add(1)
-	}
-	_ = syscall.Munmap(memory)
-}
-
-// memory allocates some, and keeps the kernel busy finding and freeing more.
-func (h *hogs) memory(ctx context.Context, size int) {
-	go allocate(ctx, size)
-	for ; ctx.Err() == nil; h.done.Add(1) {
-		_ = syscall.Munmap(pages(8 << 20))
-	}
-}
-
-// quiet uses a little CPU, at a level that wanders.
-func (h *hogs) quiet(ctx context.Context, _ int) {
-	for ctx.Err() == nil {
-		busy := time.Duration(rand.Int64N(int64(12 * time.Millisecond)))
-		for range 20 {
-			burn(busy)
-			time.Sleep(100*time.Millisecond - busy)
-		}
-	}
-}
-
-func allocate(ctx context.Context, size int) {
-	memory := pages(size)
-	<-ctx.Done()
-	_ = syscall.Munmap(memory)
-}
-
-func grow(ctx context.Context, perSecond int) {
-	for tick := time.Tick(50 * time.Millisecond); ctx.Err() == nil; <-tick {
-		pages(perSecond / 20)
-	}
 }
 
 // burn uses so much of this thread's CPU time.

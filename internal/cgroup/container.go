@@ -17,7 +17,7 @@ func (m Mount) EnsureContainer(l Layout, pod types.UID, id string) (Path, error)
 	if id == "" || id != filepath.Base(id) || !filepath.IsLocal(id) {
 		return "", fmt.Errorf("%q is not a container's ID", id)
 	}
-	parent := m.Pods(l)[pod]
+	parent := m.findPod(l, pod)
 	if parent == "" {
 		return "", nil
 	}

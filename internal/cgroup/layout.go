@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -107,6 +108,23 @@ func (m Mount) Pods(l Layout) map[types.UID]Path {
 		}
 	}
 	return pods
+}
+
+// findPod returns one pod's cgroup, or "", without listing the others.
+func (m Mount) findPod(l Layout, uid types.UID) Path {
+	if l.Kubepods == "" || strings.Contains(string(uid), "/") {
+		return ""
+	}
+	for _, class := range []corev1.PodQOSClass{corev1.PodQOSBestEffort, corev1.PodQOSBurstable, corev1.PodQOSGuaranteed} {
+		parent, name := l.Class(class), "pod"+string(uid)
+		if l.Systemd() {
+			name = strings.TrimSuffix(parent.Name(), ".slice") + "-" + strings.ReplaceAll(name, "-", "_") + ".slice"
+		}
+		if _, err := os.Stat(m.Dir(CPU, parent.Child(name))); err == nil {
+			return parent.Child(name)
+		}
+	}
+	return ""
 }
 
 func podUID(name string) (types.UID, bool) {

@@ -113,6 +113,14 @@ func (m Mount) UnifiedDir(p Path) (string, bool) {
 // Children lists the cgroups directly under p, in name order. One that is gone has none.
 func (m Mount) Children(p Path) []Path { return children(m.Dir(CPU, p), p) }
 
+// CountChildren returns the number of cgroups directly under p, at a small part of the cost of listing them. It is
+// negative if unknown.
+func (m Mount) CountChildren(p Path) int {
+	var stat unix.Stat_t
+	_ = unix.Stat(m.Dir(CPU, p), &stat)
+	return int(stat.Nlink) - 2 // a directory has two links, and one more for each subdirectory
+}
+
 func children(dir string, p Path) []Path {
 	entries, _ := os.ReadDir(dir)
 	var found []Path

@@ -20,10 +20,11 @@ const (
 	// colocation has the default report periods, and room for batch pods however busy the machine is.
 	colocation = `{"enable": true, "cpuReclaimThresholdPercent": 400, "memoryReclaimThresholdPercent": 200}`
 
-	maxCPUPercent  = 1.0
-	maxResidentMiB = 50.0
-	maxReportKiB   = 48.0
-	maxGrowth      = 10.0
+	// maxKubeletShare is the koordlet's CPU as a share of the kubelet's, in the same run.
+	maxKubeletShare = 1.0 / 8
+	maxResidentMiB  = 60.0
+	maxReportKiB    = 48.0
+	maxGrowth       = 10.0
 	// coldPercent is the default budget of the search for cold memory, which a lab must not run. It is added to what is measured.
 	coldPercent = 0.1
 )

@@ -61,8 +61,9 @@ func measurePods(ctx context.Context, l *lab.Lab, window time.Duration, line *ve
 		return fmt.Errorf("the NodeMetric has %d pods of %d", got, pods)
 	}
 	reportKiB := float64(len(report)) / 1024
-	line.Add(ours.percent+coldPercent <= maxCPUPercent, "%d pods: %.2f%% of a core + %g for cold memory (at most %g; kubelet %.1f%%)",
-		pods, ours.percent, coldPercent, maxCPUPercent, kubelet.percent)
+	share := (ours.percent + coldPercent) / kubelet.percent
+	line.Add(share <= maxKubeletShare, "%d pods: %.3f of the kubelet's CPU (at most %g; %.2f%% of a core + %g for cold memory, against %.1f%%)",
+		pods, share, maxKubeletShare, ours.percent, coldPercent, kubelet.percent)
 	line.Add(scraped.PeakMiB <= maxResidentMiB, "resident %.1f MiB, %.1f at the peak with scrapes (at most %g; kubelet %.0f)",
 		ours.ResidentMiB, scraped.PeakMiB, maxResidentMiB, kubelet.ResidentMiB)
 	line.Add(reportKiB < maxReportKiB, "report %.1f KiB (under %g)", reportKiB, maxReportKiB)

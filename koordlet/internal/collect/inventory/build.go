@@ -37,8 +37,7 @@ func ListCgroups(mount cgroup.Mount) Cgroups {
 	return Cgroups{mount: mount, layout: layout, pods: mount.Pods(layout)}
 }
 
-// NewSnapshot joins objects to their cgroups. It reuses the Info of each pod whose object is unchanged
-// since previous, which may be nil.
+// NewSnapshot joins objects to their cgroups. It reuses what is unchanged since previous, which may be nil.
 func NewSnapshot(cgroups Cgroups, machine Machine, known Objects, previous *Snapshot) *Snapshot {
 	mount, layout := cgroups.mount, cgroups.layout
 	s := &Snapshot{
@@ -58,17 +57,11 @@ func NewSnapshot(cgroups Cgroups, machine Machine, known Objects, previous *Snap
 		if (other != nil && other.UID == uid) || (extension.Ended(object) && cgroups.pods[uid] == "") {
 			continue
 		}
-		pod := &Pod{Pod: object, Cgroup: cgroups.pods[uid]}
-		if previous != nil && previous.byUID[uid] != nil && previous.byUID[uid].Pod == object {
-			pod.Info = previous.byUID[uid].Info
-		} else {
-			pod.Info = hooks.ReadPod(object)
-			pod.Info.UID = uid
+		var old *Pod
+		if previous != nil {
+			old = previous.byUID[uid]
 		}
-		if pod.Cgroup != "" {
-			pod.Containers, pod.OtherCgroups = matchContainers(object, mount.Children(pod.Cgroup))
-		}
-		s.byUID[uid] = pod
+		s.byUID[uid] = joinPod(mount, object, cgroups.pods[uid], old)
 	}
 	var infos []*hooks.Pod
 	for _, pod := range s.byUID {
@@ -94,6 +87,26 @@ func NewSnapshot(cgroups Cgroups, machine Machine, known Objects, previous *Snap
 	}
 	s.HostApps = append(s.HostApps, undeclaredApps(mount, layout, s.HostApps)...)
 	return s
+}
+
+// joinPod joins a pod's object to its cgroups. It reuses what it can of old, the pod in the previous snapshot or nil.
+func joinPod(mount cgroup.Mount, object *corev1.Pod, path cgroup.Path, old *Pod) *Pod {
+	pod := &Pod{Pod: object, Cgroup: path}
+	sameObject := old != nil && old.Pod == object
+	// A container that replaces another changes the pod's status too, so counting the cgroups finds every other change.
+	if sameObject && old.Cgroup == path && mount.CountChildren(path) == len(old.Containers)+len(old.OtherCgroups) {
+		return old
+	}
+	if sameObject {
+		pod.Info = old.Info
+	} else {
+		pod.Info = hooks.ReadPod(object)
+		pod.Info.UID = cgroupPodUID(object)
+	}
+	if path != "" {
+		pod.Containers, pod.OtherCgroups = matchContainers(object, mount.Children(path))
+	}
+	return pod
 }
 
 // undeclaredApps treats every cgroup in besteffort that is neither a pod's nor declared in the NodeSLO, such as YARN's,

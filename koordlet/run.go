@@ -107,7 +107,7 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	usageMetrics, registry, podRegistry := exporter.New(samples, inv.Current), prometheus.NewRegistry(), prometheus.NewRegistry()
 	podRegistry.MustRegister(usageMetrics.Pods())
 	registry.MustRegister(usageMetrics, reporter.Metrics(), forecasts.Metrics(), k.audit.Metrics())
-	registry.MustRegister(evictor.Metrics(), reclaimer.Metrics())
+	registry.MustRegister(evictor.Metrics(), reclaimer.Metrics(), plugins.Metrics())
 	registry.MustRegister(loop.Metrics()...)
 	registry.MustRegister(collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), k.writer.Metrics())

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -36,7 +37,7 @@ const (
 	hierarchy                     = "/kubepods/besteffort/hadoop-yarn"
 	thresholdConfig               = "resource-threshold-config"
 	// Pods and tasks have podMemory in all, of which the koordlet keeps reserve free.
-	podMemory, reserve = 1000 << 20, 200 << 20
+	podMemory, reserve = 1200 << 20, 200 << 20
 )
 
 type node struct {
@@ -178,8 +179,12 @@ func cpuOf(group lab.Cgroup) time.Duration {
 	return time.Duration(figure(group, "cpuacct.usage", ""))
 }
 
-func memoryOf(group lab.Cgroup) int64 {
-	return figure(group, "memory.stat total_active_anon", "memory.stat active_anon") + figure(group, "memory.stat total_inactive_anon", "memory.stat inactive_anon")
+// memoryOf leaves out page cache. An emptyDir in memory is unevictable where the kubelet mounts it with noswap.
+func memoryOf(group lab.Cgroup) (bytes int64) {
+	for _, list := range []string{"active_anon", "inactive_anon", "unevictable"} {
+		bytes += figure(group, "memory.stat total_"+list, "memory.stat "+list)
+	}
+	return bytes
 }
 
 func (n *node) awaitThat(what string, condition func() bool) {
@@ -259,31 +264,47 @@ func (n *node) showsTasksOnlyToAToken() {
 }
 
 func (n *node) evictsInOrder() {
-	const each, bite = 150, 20
+	const each, overshoot = 150, 20
 	load := func(work string) string { return fmt.Sprintf("-quiet -touch %d -work %s", each, work) }
-	pod := n.Run(lab.NewPod("job").Image(n.image).Batch("100", "2000", "256Mi").Script("exec nodemanager " + load("1200ms")))
+	// The pod and the old task have done their work before the others start, so a list of all three tasks shows it.
+	pod := n.PodCgroup(n.Run(lab.NewPod("job").Image(n.image).Batch("100", "2000", "256Mi").Script("exec nodemanager " + load("1200ms"))))
+	old := n.launch(2, load("2400ms"))
+	n.awaitThat("the pod's and the old task's work", func() bool {
+		return cpuOf(pod) >= 1080*time.Millisecond && cpuOf(old) >= max(2160*time.Millisecond, cpuOf(pod))
+	})
 	victims := []struct {
 		name  string
 		group lab.Cgroup
-		work  time.Duration
-	}{
-		{"the young task", n.launch(3, load("0s")), 0}, {"the pod", n.PodCgroup(pod), 1200 * time.Millisecond},
-		{"the old task", n.launch(2, load("2400ms")), 2400 * time.Millisecond}, {"the master", n.launch(1, load("0s")), 0},
-	}
+	}{{"the young task", n.launch(3, load("0s"))}, {"the pod", pod}, {"the old task", old}, {"the master", n.launch(1, load("0s"))}}
 	service := n.Run(lab.NewPod("cache").CPU("100m", "").With(func(p *corev1.Pod, c *corev1.Container) {
 		p.Spec.Volumes = []corev1.Volume{{Name: "memory", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}}}
 		c.VolumeMounts = []corev1.VolumeMount{{Name: "memory", MountPath: "/memory"}}
 	}))
 	for _, v := range victims {
-		n.awaitThat(v.name+"'s work", func() bool { return memoryOf(v.group) >= each<<20 && cpuOf(v.group) >= v.work*9/10 })
+		n.awaitThat(v.name+"'s memory", func() bool { return memoryOf(v.group) >= each<<20 })
 	}
 	n.Configure(thresholdConfig, `{"clusterStrategy": {"enable": true, "cpuSuppressPolicy": "cfsQuota", "cpuSuppressMinPercent": 50, "memoryEvictThresholdPercent": 100}}`)
+	// The node's CPU usage differs in each sample. After three more, the start of these pods is in no rate of growth.
+	nodeCPU, samples := regexp.MustCompile(`(?m)^koordlet_node_used_cpu_cores.*`), map[string]bool{}
+	n.awaitThat("the koordlet to list the tasks, and take three samples", func() bool {
+		metrics, _ := n.Get(n.t.Context(), lab.KoordletURL+"/metrics")
+		if strings.Contains(metrics, "koordlet_plugin_tasks 3\n") {
+			samples[nodeCPU.FindString(metrics)] = true
+		}
+		return len(samples) > 3
+	})
 	object, err := n.Node(n.t.Context())
 	n.Must(err)
-	free := func() int64 { return object.Status.Allocatable.Memory().Value() - memoryOf(n.Cgroup("/kubepods")) }
-	container, bites := filepath.Base(n.ContainerCgroup(service, "main").Name), 0
+	container, files := filepath.Base(n.ContainerCgroup(service, "main").Name), 0
+	// The koordlet is paused meanwhile, so that on any machine it sees one step and no rate of growth.
+	grow := func(bytes int64) {
+		files++
+		n.Must(n.Signal(lab.Koordlet, syscall.SIGSTOP))
+		defer func() { n.Must(n.Signal(lab.Koordlet, syscall.SIGCONT)) }()
+		n.Output("crictl", "exec", container, "dd", "if=/dev/zero", fmt.Sprint("of=/memory/", files), "bs=1M", fmt.Sprint("count=", bytes>>20))
+	}
 	for i, v := range victims {
-		// The service grows slowly, and only to just past the reserve, so that one victim is enough each time.
+		// The service grows only to just past the reserve, so that one victim is enough each time.
 		n.Must(testenv.Await(n.t.Context(), v.name+" to be evicted", func() error {
 			for _, later := range victims[i+1:] {
 				if memoryOf(later.group) < each<<20 {
@@ -293,12 +314,11 @@ func (n *node) evictsInOrder() {
 			if memoryOf(v.group) < 1<<20 {
 				return nil
 			}
-			bites++
-			if free() > reserve-bite<<19 && memoryOf(v.group) >= each<<20 {
-				n.Output("crictl", "exec", container, "dd", "if=/dev/zero", fmt.Sprint("of=/memory/", bites), "bs=1M", fmt.Sprint("count=", bite))
-				time.Sleep(300 * time.Millisecond)
+			free := object.Status.Allocatable.Memory().Value() - memoryOf(n.Cgroup("/kubepods"))
+			if free > reserve-overshoot<<19 && memoryOf(v.group) >= each<<20 {
+				grow(free - reserve + overshoot<<20)
 			}
-			return fmt.Errorf("%d MiB are free", free()>>20)
+			return fmt.Errorf("%d MiB are free", free>>20)
 		}))
 	}
 	if restarts := n.Await(service, lab.Ready).Status.ContainerStatuses[0].RestartCount; restarts > 0 {

@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
 	"headroom.dev/headroom/internal/daemon"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
@@ -46,6 +48,17 @@ func (p *Plugins) Tasks() map[string][]tasks.Task {
 		return *latest
 	}
 	return nil
+}
+
+// Metrics counts the tasks that can be evicted.
+func (p *Plugins) Metrics() prometheus.Collector {
+	options := prometheus.GaugeOpts{Name: "koordlet_plugin_tasks", Help: "Tasks in the plugins' last lists."}
+	return prometheus.NewGaugeFunc(options, func() (count float64) {
+		for _, listed := range p.Tasks() {
+			count += float64(len(listed))
+		}
+		return count
+	})
 }
 
 // Run lists the tasks periodically while eviction thresholds are enabled, until ctx ends.

@@ -114,7 +114,7 @@ func TestFastGrowthIsUrgentAndItsVictimIsCapped(t *testing.T) {
 		job.memory += 2 * gibibyte
 		n.step()
 	}
-	if job.memory != 35*gibibyte || len(n.last.Evictions) == 0 || !n.last.Evictions[0].Urgent {
+	if job.memory != 39*gibibyte || len(n.last.Evictions) == 0 || !n.last.Evictions[0].Urgent {
 		t.Fatalf("evicted at %d GiB: %+v", job.memory/gibibyte, n.last.Evictions)
 	}
 
@@ -127,6 +127,61 @@ func TestFastGrowthIsUrgentAndItsVictimIsCapped(t *testing.T) {
 	got, want := n.value(setting.MemoryLimit, "/kubepods/besteffort/podjob"), fmt.Sprint(job.memory+memoryCapMargin+gibibyte/2)
 	if got != want {
 		t.Errorf("capped at %q, want %s", got, want)
+	}
+}
+
+func TestOnlyTheServicesGrowthIsExtrapolated(t *testing.T) {
+	const meshed = `{metadata: {labels: {$qos: BE}}, spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`
+	for _, test := range []struct {
+		name, grower string
+		want         []string
+	}{
+		{name: "a batch pod", grower: batch},
+		{name: "a Burstable batch pod", grower: meshed},
+		{name: "a service", grower: service, want: []string{"job"}},
+		{name: "a BestEffort service", grower: `{}`, want: []string{"job"}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			// It grows by 2 GiB a second, and stops 2 GiB short of the reserve.
+			n := newNode(t, `{memoryEvictThresholdPercent: 100}`)
+			n.add("web", service, 1).memory = 60 * gibibyte
+			n.add("job", batch, 1).memory = 20 * gibibyte
+			grower := n.add("grower", test.grower, 1)
+			var got []string
+			for range 12 {
+				got = append(got, n.evicted(1)...)
+				grower.memory = min(grower.memory+2*gibibyte, 16*gibibyte)
+			}
+			if !slices.Equal(slices.Compact(got), test.want) {
+				t.Errorf("evicted %v, want %v", got, test.want)
+			}
+		})
+	}
+}
+
+func TestTasksThatHaveGrownSinceTheyWereListedAreNotAllEvicted(t *testing.T) {
+	n := newNode(t, `{}`)
+	n.tree.Make(nodetest.Kubepods.Child("besteffort/tasks"))
+	n.add("web", service, 1).memory = 45 * gibibyte
+	n.taskMemory = 30 * gibibyte
+	n.input.PluginTasks = map[string][]tasks.Task{"yarn": {
+		{ID: "a", UsedMemoryBytes: gibibyte}, {ID: "b", UsedMemoryBytes: gibibyte}, {ID: "c", UsedMemoryBytes: gibibyte},
+	}}
+	if got := n.evicted(3); !slices.Equal(got, []string{"a"}) {
+		t.Errorf("evicted %v", got)
+	}
+}
+
+func TestAVictimThatExitsBetweenTwoReadingsCostsNoSecondOne(t *testing.T) {
+	n := newNode(t, `{}`)
+	n.add("web", service, 1).memory = 55 * gibibyte
+	n.add("other", batch, 1).memory = 10 * gibibyte
+	victim := n.add("victim", batch, 1)
+	victim.memory, victim.DeletionTimestamp = 10*gibibyte, &metav1.Time{Time: n.now}
+	n.run(3)
+	victim.measure = func(p *sample.Pod) { p.Memory = &sample.Memory{} }
+	if got := n.evicted(1); len(got) > 0 {
+		t.Errorf("evicted %v", got)
 	}
 }
 

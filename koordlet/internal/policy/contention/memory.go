@@ -3,6 +3,7 @@ package contention
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -17,8 +18,9 @@ import (
 const (
 	featureEviction setting.Feature = "Eviction"
 
-	// Memory is critical when, at the present rate, free memory would be under a reserve within criticalHorizon. The
-	// reserve is 5% of allocatable memory within these bounds, on top of the kubelet's eviction threshold.
+	// Memory is critical when free memory is under a reserve, or the services' growth would take it there within
+	// criticalHorizon, which is how long a victim takes to exit. The reserve is 5% of allocatable memory within these
+	// bounds, on top of the kubelet's eviction threshold.
 	criticalHorizon        = 2 * time.Second
 	minReserve, maxReserve = 200 << 20, 2 << 30
 	// If that would happen within podStatsHorizon, each pod's memory is read, up to four times a second.
@@ -31,6 +33,10 @@ const (
 // memoryTrend follows the memory that is still free for pods.
 type memoryTrend struct {
 	nodepressure.Trend
+	// withoutBatch follows what would be free if batch held nothing.
+	withoutBatch nodepressure.Trend
+	// terminating is what terminating candidates held in the last sample.
+	terminating int64
 	// hasPodMemory says that each pod's memory was requested for this sample, and so is current.
 	hasPodMemory bool
 }
@@ -53,6 +59,9 @@ func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *poli
 	}
 	reserve := min(max(capacity/20, minReserve), maxReserve)
 	declineRate := e.memory.Observe(s.At, free)
+	// Batch's own growth is not extrapolated. It may end at any moment, and once it does reach the reserve, a memory
+	// limit stops the victim at once. Nothing stops a service, so batch has to be gone by the time it needs the memory.
+	serviceGrowth := min(declineRate, e.memory.withoutBatch.Observe(s.At, free+batchMemory(in)))
 	deficitIn := func(span time.Duration, declineRate float64) int64 {
 		return reserve - free + int64(declineRate*span.Seconds())
 	}
@@ -68,7 +77,7 @@ func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *poli
 		need.reason = fmt.Sprintf("the node's memory is at %d%%, and the threshold is %d%%",
 			percent, *config.MemoryEvictThresholdPercent)
 	}
-	if shortfall := deficitIn(criticalHorizon, declineRate); shortfall > 0 {
+	if shortfall := deficitIn(criticalHorizon, serviceGrowth); shortfall > 0 {
 		need.amount, need.urgent = max(need.amount, shortfall), true
 		need.reason = fmt.Sprintf("pods have %d MiB of memory left, falling by %.0f MiB/s", free>>20, declineRate/(1<<20))
 	}
@@ -100,15 +109,45 @@ func (e *evictor) memoryDeficits(in policy.Input, all []candidate, actions *poli
 	// Sample ahead of schedule to get the first such sample, and while free memory falls by over 1 MiB/s.
 	actions.SampleNow = actions.RequestPodStats && (!current || e.memory.LatestDecline > 1<<20)
 	e.memory.hasPodMemory = actions.RequestPodStats
+	released := e.memory.released(all)
 	if !current {
 		return nil
 	}
-	var deficits []deficit
-	if need.amount > 0 {
-		deficits = append(deficits, bySize(need))
-	}
-	return append(deficits, aheadOfKubelet(workingSet, extension.EvictBEMemory, all,
+	deficits := append([]deficit{bySize(need)}, aheadOfKubelet(workingSet, extension.EvictBEMemory, all,
 		func(c candidate) int64 { return c.workingSet })...)
+	for i := range deficits {
+		deficits[i].amount -= released
+	}
+	return slices.DeleteFunc(deficits, func(d deficit) bool { return d.amount <= 0 })
+}
+
+// released returns what terminating candidates have freed since the last sample. The node and its pods are not read at
+// the same instant, so the node's figure may still include it.
+func (t *memoryTrend) released(all []candidate) int64 {
+	previous := t.terminating
+	t.terminating = 0
+	for _, c := range all {
+		if c.terminating {
+			t.terminating += c.used.Memory
+		}
+	}
+	return max(previous-t.terminating, 0)
+}
+
+// batchMemory returns the memory of the batch work in kubepods, without page cache.
+func batchMemory(in policy.Input) (bytes int64) {
+	for _, term := range in.BatchTerms() {
+		usage := in.Sample.BestEffort
+		if term.Pod != "" {
+			usage = podUsage(in.Sample, term.Pod)
+		} else if term.HostApp != "" {
+			usage = appUsage(in.Sample, term.HostApp)
+		}
+		if usage.Memory != nil && in.CgroupLayout.Kubepods.Contains(term.Cgroup) {
+			bytes += int64(term.Sign) * usage.Memory.WithoutCache
+		}
+	}
+	return bytes
 }
 
 func (e *evictor) memoryCapSettings(in policy.Input) (settings []setting.Setting) {

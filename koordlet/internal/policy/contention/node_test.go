@@ -40,6 +40,8 @@ type node struct {
 	input policy.Input
 	// adjust, unless nil, changes each step's input last.
 	adjust func(*policy.Input)
+	// taskMemory is what the cgroup of the plugins' tasks holds.
+	taskMemory int64
 
 	Controller
 	last policy.Decision
@@ -119,7 +121,9 @@ func (n *node) step() policy.Decision {
 	scale := min(cmp.Or(n.last.Suppression.Cores, 8)/n.batchCores(), 1)
 	s := &sample.Sample{
 		At: n.now, CPUs: 8, MemoryBytes: 100 * gibibyte,
-		Node: sample.Usage{CPU: &sample.CPU{}, Memory: &sample.Memory{}}, BestEffort: sample.Usage{CPU: &sample.CPU{}},
+		Node:       sample.Usage{CPU: &sample.CPU{}, Memory: &sample.Memory{WithoutCache: n.taskMemory}},
+		BestEffort: sample.Usage{CPU: &sample.CPU{}, Memory: &sample.Memory{WithoutCache: n.taskMemory}},
+		HostApps:   []sample.HostApp{{Name: "tasks", Usage: sample.Usage{Memory: &sample.Memory{WithoutCache: n.taskMemory}}}},
 	}
 	for _, t := range n.workloads {
 		if isBatchWorkload(t) {
@@ -127,6 +131,7 @@ func (n *node) step() policy.Decision {
 		}
 		if nodetest.Kubepods.Child("besteffort").Contains(nodetest.CgroupOf(t.Pod)) {
 			s.BestEffort.CPU.Cores += t.gets
+			s.BestEffort.Memory.WithoutCache += t.memory
 		}
 		t.total += time.Duration(t.gets * float64(time.Second))
 		s.Node.Memory.WorkingSet += t.memory + t.cache

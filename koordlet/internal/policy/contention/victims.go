@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 	"headroom.dev/headroom/koordlet/internal/policy"
@@ -105,8 +107,10 @@ func (cache *candidateCache) candidates(in policy.Input) []candidate {
 		}
 		add(c, goneBy)
 	}
+	growth := taskGrowth(in)
 	for _, plugin := range slices.Sorted(maps.Keys(in.PluginTasks)) {
 		for _, task := range in.PluginTasks[plugin] {
+			task.UsedMemoryBytes += growth
 			c := candidate{
 				VictimID: policy.VictimID{Plugin: plugin, ID: task.ID}, batch: true,
 				priority: extension.PriorityBatch.Value(), subPriority: task.SubPriority,
@@ -125,6 +129,29 @@ func (cache *candidateCache) candidates(in policy.Input) []candidate {
 		}
 	}
 	return all
+}
+
+// taskGrowth estimates how much memory each task has taken since its plugin listed it, which may be seconds ago. Without
+// it, tasks that have just started would seem to free so little that all of them were evicted.
+func taskGrowth(in policy.Input) int64 {
+	var unlisted, count int64
+	for _, listed := range in.PluginTasks {
+		for _, task := range listed {
+			unlisted -= task.UsedMemoryBytes
+			count++
+		}
+	}
+	if count == 0 {
+		return 0
+	}
+	bestEffort := in.CgroupLayout.Class(corev1.PodQOSBestEffort)
+	for _, app := range in.RunningHostApps() {
+		memory := appUsage(in.Sample, app.Name).Memory
+		if memory != nil && app.QoS == extension.QoSBE && app.Cgroup.Parent() == bestEffort {
+			unlisted += memory.WithoutCache
+		}
+	}
+	return max(unlisted, 0) / count
 }
 
 // deficit is an amount of a resource to free, and the rule for choosing its victims.

@@ -48,6 +48,7 @@ func policies() []policy.Policy {
 		policy.DiskQoS,
 		policy.NetworkQoS(),
 		policy.System,
+		contention.CheckBudgets,
 		new(contention.Controller).Decide,
 	}
 }

@@ -38,6 +38,7 @@ import (
 	"headroom.dev/headroom/koordlet/internal/report/exporter"
 	"headroom.dev/headroom/koordlet/internal/report/hardware"
 	"headroom.dev/headroom/koordlet/internal/report/inspector"
+	"headroom.dev/headroom/koordlet/internal/report/receipt"
 )
 
 // run starts every part and returns when ctx ends. Collection, enforcement and hooks start without waiting for the API server.
@@ -94,18 +95,20 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 		Inventory: inv.Current, Samples: samples, ProcRoot: o.procRoot, SysRoot: o.sysRoot,
 	})
 	forecasts := bands.New(log, o.stateDir, inv.Current)
+	receipts := receipt.Open(log, filepath.Join(o.stateDir, "receipts.json"), inv.Current)
 	reporter := report.New(log, report.Options{
 		Samples: samples, Inventory: inv.Current, Checkpoint: filepath.Join(o.stateDir, "history"),
 		Contributors: []report.Contributor{
 			report.ConditionsFunc(publisher.Conditions),
 			report.ConditionsFunc(loop.Conditions),
+			report.ConditionsFunc(receipts.Conditions),
 			forecasts,
 			loop,
 		},
 	})
-	inspection := &inspector.Inspector{AuditLog: k.audit, Loop: loop, DryRun: o.dryRun}
+	inspection := &inspector.Inspector{AuditLog: k.audit, Loop: loop, Receipts: receipts, DryRun: o.dryRun}
 	usageMetrics, registry, podRegistry := exporter.New(samples, inv.Current), prometheus.NewRegistry(), prometheus.NewRegistry()
-	podRegistry.MustRegister(usageMetrics.Pods())
+	podRegistry.MustRegister(usageMetrics.Pods(), receipts.Metrics())
 	registry.MustRegister(usageMetrics, reporter.Metrics(), forecasts.Metrics(), k.audit.Metrics())
 	registry.MustRegister(evictor.Metrics(), reclaimer.Metrics(), plugins.Metrics())
 	registry.MustRegister(loop.Metrics()...)
@@ -140,6 +143,7 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	start(reporter.Run)
 	start(k.audit.Run)
 	start(func(ctx context.Context) { forecasts.Run(ctx, samples) })
+	start(func(ctx context.Context) { receipts.Run(ctx, samples) })
 	start(func(ctx context.Context) { daemon.ServeHTTP(ctx, log, o.address, nodeMetrics) })
 	start(func(ctx context.Context) {
 		serveInspectSocket(ctx, log, o.inspectSocket, nodeAndPodMetrics, inspection)

@@ -39,8 +39,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: Question is about a pod, or the audit log, or both. One about
-              neither learns the node's name.
+            description: Question is about any of a pod, a workload and the audit
+              log. One about none learns the node's name.
             properties:
               audit:
                 description: AuditFilter chooses records. A field left out matches
@@ -95,6 +95,23 @@ spec:
                     maxLength: 63
                     type: string
                 required:
+                - name
+                - namespace
+                type: object
+              workload:
+                description: The workload whose receipt is wanted.
+                properties:
+                  kind:
+                    maxLength: 63
+                    type: string
+                  name:
+                    maxLength: 253
+                    type: string
+                  namespace:
+                    maxLength: 63
+                    type: string
+                required:
+                - kind
                 - name
                 - namespace
                 type: object
@@ -216,6 +233,230 @@ spec:
                     - qos
                     - qosReason
                     type: object
+                  receipt:
+                    description: The delay that batch work added to it and to its
+                      workload. Absent for a batch pod.
+                    properties:
+                      budget:
+                        description: That pod's budget. Absent if it has gone, or
+                          the pressure controller is off.
+                        properties:
+                          cpuPercent:
+                            type: number
+                          ioPercent:
+                            type: number
+                          memoryPercent:
+                            type: number
+                        required:
+                        - cpuPercent
+                        - ioPercent
+                        - memoryPercent
+                        type: object
+                      method:
+                        description: How the node measures delay, as its BatchDelay
+                          condition says.
+                        type: string
+                      pod:
+                        description: The pod that was asked about.
+                        properties:
+                          delay:
+                            description: The sum of its hours.
+                            properties:
+                              cpuSeconds:
+                                type: number
+                              ioSeconds:
+                                type: number
+                              memorySeconds:
+                                type: number
+                              overBudgetSeconds:
+                                description: The time for which some delay was over
+                                  the service's budget.
+                                type: number
+                            type: object
+                          firstSeen:
+                            description: When it was first and last measured.
+                            format: date-time
+                            type: string
+                          gone:
+                            description: True if it is no longer on the node.
+                            type: boolean
+                          hours:
+                            description: The hours in which it had any delay, oldest
+                              first.
+                            items:
+                              description: HourOfDelay is the delay in one hour of
+                                the clock.
+                              properties:
+                                cpuSeconds:
+                                  type: number
+                                ioSeconds:
+                                  type: number
+                                memorySeconds:
+                                  type: number
+                                overBudgetSeconds:
+                                  description: The time for which some delay was over
+                                    the service's budget.
+                                  type: number
+                                start:
+                                  format: date-time
+                                  type: string
+                              required:
+                              - start
+                              type: object
+                            type: array
+                          lastSeen:
+                            format: date-time
+                            type: string
+                          name:
+                            type: string
+                        required:
+                        - delay
+                        - firstSeen
+                        - lastSeen
+                        type: object
+                      pods:
+                        description: The 20 pods with the most delay, those that have
+                          gone included. Their hours are left out.
+                        items:
+                          description: PodReceipt is the delay of one pod, or of several.
+                            Pods that have had the same name count as one.
+                          properties:
+                            delay:
+                              description: The sum of its hours.
+                              properties:
+                                cpuSeconds:
+                                  type: number
+                                ioSeconds:
+                                  type: number
+                                memorySeconds:
+                                  type: number
+                                overBudgetSeconds:
+                                  description: The time for which some delay was over
+                                    the service's budget.
+                                  type: number
+                              type: object
+                            firstSeen:
+                              description: When it was first and last measured.
+                              format: date-time
+                              type: string
+                            gone:
+                              description: True if it is no longer on the node.
+                              type: boolean
+                            hours:
+                              description: The hours in which it had any delay, oldest
+                                first.
+                              items:
+                                description: HourOfDelay is the delay in one hour
+                                  of the clock.
+                                properties:
+                                  cpuSeconds:
+                                    type: number
+                                  ioSeconds:
+                                    type: number
+                                  memorySeconds:
+                                    type: number
+                                  overBudgetSeconds:
+                                    description: The time for which some delay was
+                                      over the service's budget.
+                                    type: number
+                                  start:
+                                    format: date-time
+                                    type: string
+                                required:
+                                - start
+                                type: object
+                              type: array
+                            lastSeen:
+                              format: date-time
+                              type: string
+                            name:
+                              type: string
+                          required:
+                          - delay
+                          - firstSeen
+                          - lastSeen
+                          type: object
+                        type: array
+                      total:
+                        description: The workload's pods together.
+                        properties:
+                          delay:
+                            description: The sum of its hours.
+                            properties:
+                              cpuSeconds:
+                                type: number
+                              ioSeconds:
+                                type: number
+                              memorySeconds:
+                                type: number
+                              overBudgetSeconds:
+                                description: The time for which some delay was over
+                                  the service's budget.
+                                type: number
+                            type: object
+                          firstSeen:
+                            description: When it was first and last measured.
+                            format: date-time
+                            type: string
+                          gone:
+                            description: True if it is no longer on the node.
+                            type: boolean
+                          hours:
+                            description: The hours in which it had any delay, oldest
+                              first.
+                            items:
+                              description: HourOfDelay is the delay in one hour of
+                                the clock.
+                              properties:
+                                cpuSeconds:
+                                  type: number
+                                ioSeconds:
+                                  type: number
+                                memorySeconds:
+                                  type: number
+                                overBudgetSeconds:
+                                  description: The time for which some delay was over
+                                    the service's budget.
+                                  type: number
+                                start:
+                                  format: date-time
+                                  type: string
+                              required:
+                              - start
+                              type: object
+                            type: array
+                          lastSeen:
+                            format: date-time
+                            type: string
+                          name:
+                            type: string
+                        required:
+                        - delay
+                        - firstSeen
+                        - lastSeen
+                        type: object
+                      workload:
+                        description: WorkloadName names a pod's controller, such as
+                          a Deployment, or a pod that has none.
+                        properties:
+                          kind:
+                            maxLength: 63
+                            type: string
+                          name:
+                            maxLength: 253
+                            type: string
+                          namespace:
+                            maxLength: 63
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        - namespace
+                        type: object
+                    required:
+                    - total
+                    - workload
+                    type: object
                   recent:
                     description: Its latest suppression, eviction and interference,
                       oldest first.
@@ -334,6 +575,228 @@ spec:
                     items:
                       type: string
                     type: array
+                type: object
+              workload:
+                description: Absent if none of the workload's pods has been a service
+                  on this node in the last 2 days.
+                properties:
+                  budget:
+                    description: That pod's budget. Absent if it has gone, or the
+                      pressure controller is off.
+                    properties:
+                      cpuPercent:
+                        type: number
+                      ioPercent:
+                        type: number
+                      memoryPercent:
+                        type: number
+                    required:
+                    - cpuPercent
+                    - ioPercent
+                    - memoryPercent
+                    type: object
+                  method:
+                    description: How the node measures delay, as its BatchDelay condition
+                      says.
+                    type: string
+                  pod:
+                    description: The pod that was asked about.
+                    properties:
+                      delay:
+                        description: The sum of its hours.
+                        properties:
+                          cpuSeconds:
+                            type: number
+                          ioSeconds:
+                            type: number
+                          memorySeconds:
+                            type: number
+                          overBudgetSeconds:
+                            description: The time for which some delay was over the
+                              service's budget.
+                            type: number
+                        type: object
+                      firstSeen:
+                        description: When it was first and last measured.
+                        format: date-time
+                        type: string
+                      gone:
+                        description: True if it is no longer on the node.
+                        type: boolean
+                      hours:
+                        description: The hours in which it had any delay, oldest first.
+                        items:
+                          description: HourOfDelay is the delay in one hour of the
+                            clock.
+                          properties:
+                            cpuSeconds:
+                              type: number
+                            ioSeconds:
+                              type: number
+                            memorySeconds:
+                              type: number
+                            overBudgetSeconds:
+                              description: The time for which some delay was over
+                                the service's budget.
+                              type: number
+                            start:
+                              format: date-time
+                              type: string
+                          required:
+                          - start
+                          type: object
+                        type: array
+                      lastSeen:
+                        format: date-time
+                        type: string
+                      name:
+                        type: string
+                    required:
+                    - delay
+                    - firstSeen
+                    - lastSeen
+                    type: object
+                  pods:
+                    description: The 20 pods with the most delay, those that have
+                      gone included. Their hours are left out.
+                    items:
+                      description: PodReceipt is the delay of one pod, or of several.
+                        Pods that have had the same name count as one.
+                      properties:
+                        delay:
+                          description: The sum of its hours.
+                          properties:
+                            cpuSeconds:
+                              type: number
+                            ioSeconds:
+                              type: number
+                            memorySeconds:
+                              type: number
+                            overBudgetSeconds:
+                              description: The time for which some delay was over
+                                the service's budget.
+                              type: number
+                          type: object
+                        firstSeen:
+                          description: When it was first and last measured.
+                          format: date-time
+                          type: string
+                        gone:
+                          description: True if it is no longer on the node.
+                          type: boolean
+                        hours:
+                          description: The hours in which it had any delay, oldest
+                            first.
+                          items:
+                            description: HourOfDelay is the delay in one hour of the
+                              clock.
+                            properties:
+                              cpuSeconds:
+                                type: number
+                              ioSeconds:
+                                type: number
+                              memorySeconds:
+                                type: number
+                              overBudgetSeconds:
+                                description: The time for which some delay was over
+                                  the service's budget.
+                                type: number
+                              start:
+                                format: date-time
+                                type: string
+                            required:
+                            - start
+                            type: object
+                          type: array
+                        lastSeen:
+                          format: date-time
+                          type: string
+                        name:
+                          type: string
+                      required:
+                      - delay
+                      - firstSeen
+                      - lastSeen
+                      type: object
+                    type: array
+                  total:
+                    description: The workload's pods together.
+                    properties:
+                      delay:
+                        description: The sum of its hours.
+                        properties:
+                          cpuSeconds:
+                            type: number
+                          ioSeconds:
+                            type: number
+                          memorySeconds:
+                            type: number
+                          overBudgetSeconds:
+                            description: The time for which some delay was over the
+                              service's budget.
+                            type: number
+                        type: object
+                      firstSeen:
+                        description: When it was first and last measured.
+                        format: date-time
+                        type: string
+                      gone:
+                        description: True if it is no longer on the node.
+                        type: boolean
+                      hours:
+                        description: The hours in which it had any delay, oldest first.
+                        items:
+                          description: HourOfDelay is the delay in one hour of the
+                            clock.
+                          properties:
+                            cpuSeconds:
+                              type: number
+                            ioSeconds:
+                              type: number
+                            memorySeconds:
+                              type: number
+                            overBudgetSeconds:
+                              description: The time for which some delay was over
+                                the service's budget.
+                              type: number
+                            start:
+                              format: date-time
+                              type: string
+                          required:
+                          - start
+                          type: object
+                        type: array
+                      lastSeen:
+                        format: date-time
+                        type: string
+                      name:
+                        type: string
+                    required:
+                    - delay
+                    - firstSeen
+                    - lastSeen
+                    type: object
+                  workload:
+                    description: WorkloadName names a pod's controller, such as a
+                      Deployment, or a pod that has none.
+                    properties:
+                      kind:
+                        maxLength: 63
+                        type: string
+                      name:
+                        maxLength: 253
+                        type: string
+                      namespace:
+                        maxLength: 63
+                        type: string
+                    required:
+                    - kind
+                    - name
+                    - namespace
+                    type: object
+                required:
+                - total
+                - workload
                 type: object
             type: object
         required:

@@ -1639,8 +1639,8 @@ spec:
                       of it.
                     properties:
                       cpuPercent:
-                        description: The percentage of time spent waiting for a CPU
-                          that runs something else. The default is 10.
+                        description: The percentage of time that batch work may make
+                          a service wait for a CPU. The default is 10.
                         format: int64
                         type: integer
                       enable:
@@ -1653,6 +1653,12 @@ spec:
                       memoryPercent:
                         description: The percentage of time stalled on memory. The
                           default is 5.
+                        format: int64
+                        type: integer
+                      minBudgetPercent:
+                        description: The lowest budget that a pod's annotation can
+                          set; at 100 the annotation does nothing. The default is
+                          2.
                         format: int64
                         type: integer
                     type: object

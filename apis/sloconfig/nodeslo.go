@@ -84,6 +84,7 @@ func checkThreshold(c checker, written *slo.ResourceThresholdStrategy) {
 	within(c, "pressure.cpuPercent", s.Pressure.CPUPercent, 1, 100)
 	within(c, "pressure.memoryPercent", s.Pressure.MemoryPercent, 1, 100)
 	within(c, "pressure.ioPercent", s.Pressure.IOPercent, 1, 100)
+	within(c, "pressure.minBudgetPercent", s.Pressure.MinBudgetPercent, 0, 100)
 	within(c, "interference.throttleSeconds", s.Interference.ThrottleSeconds, 5, 86400)
 	within(c, "interference.evictAfter", s.Interference.EvictAfter, 0, 100)
 	within(c, "coldReclaim.mebibytesPerSecond", s.ColdReclaim.MebibytesPerSecond, 1, 1024)

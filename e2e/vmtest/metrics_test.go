@@ -88,6 +88,14 @@ func TestReportsUnderSystemd(t *testing.T) {
 	if cold.Reason != "FirstScan" && cold.Status != metav1.ConditionTrue && !notInKernel {
 		t.Errorf("got %+v", cold)
 	}
+	// Only Debian's kernel has BTF.
+	wantSource := slo.ReasonPSI
+	if *debianKernel {
+		wantSource = slo.ReasonEBPF
+	}
+	if delay := meta.FindStatusCondition(metric.Status.Conditions, slo.ConditionBatchDelay); delay.Reason != wantSource {
+		t.Errorf("got %+v", delay)
+	}
 	if cpi := meta.FindStatusCondition(metric.Status.Conditions, slo.ConditionCPI); cpi.Reason == "Forbidden" {
 		t.Errorf("got %+v", cpi)
 	}

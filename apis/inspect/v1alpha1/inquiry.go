@@ -32,10 +32,12 @@ type NodeInquiryList struct {
 	Items []NodeInquiry `json:"items"`
 }
 
-// Question is about a pod, or the audit log, or both. One about neither learns the node's name.
+// Question is about any of a pod, a workload and the audit log. One about none learns the node's name.
 type Question struct {
 	Pod   *PodName     `json:"pod,omitempty"`
 	Audit *AuditFilter `json:"audit,omitempty"`
+	// The workload whose receipt is wanted.
+	Workload *WorkloadName `json:"workload,omitempty"`
 }
 
 // PodName names a pod.
@@ -55,6 +57,8 @@ type Answer struct {
 	Error string       `json:"error,omitempty"`
 	Pod   *PodReport   `json:"pod,omitempty"`
 	Audit *AuditReport `json:"audit,omitempty"`
+	// Absent if none of the workload's pods has been a service on this node in the last 2 days.
+	Workload *Receipt `json:"workload,omitempty"`
 }
 
 // PodReport is a pod as its node's koordlet sees it.
@@ -69,6 +73,8 @@ type PodReport struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Its latest suppression, eviction and interference, oldest first.
 	Recent []Record `json:"recent,omitempty"`
+	// The delay that batch work added to it and to its workload. Absent for a batch pod.
+	Receipt *Receipt `json:"receipt,omitempty"`
 }
 
 // Class is how Headroom treats a pod, and why.

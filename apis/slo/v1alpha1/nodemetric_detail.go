@@ -67,10 +67,20 @@ const (
 	ConditionTopology     = "Topology"
 	ConditionGPU          = "GPU"
 	ConditionRDMA         = "RDMA"
+	// ConditionBatchDelay says how the delay that batch adds to services is measured: ReasonEBPF or ReasonPSI.
+	ConditionBatchDelay = "BatchDelay"
+	// ConditionReceipts is false while the record of that delay cannot be written.
+	ConditionReceipts = "Receipts"
 	// ConditionHistory is false while the checkpoint cannot be written.
 	ConditionHistory = "History"
 	// ConditionCollectPolicy is false when part of the spec could not be followed.
 	ConditionCollectPolicy = "CollectPolicy"
 	// ConditionPodDetail is false when the least telling details of pods were left out to keep the report small.
 	ConditionPodDetail = "PodDetail"
+)
+
+// The reasons of a true ConditionBatchDelay.
+const (
+	ReasonEBPF = "EBPF"
+	ReasonPSI  = "PSI"
 )

@@ -24,6 +24,7 @@ func (s *NodeSLOSpec) WithDefaults() NodeSLOSpec {
 			StopContainersWhenRefused:       new(false),
 			Pressure: &PressureStrategy{
 				Enable: new(false), CPUPercent: new(int64(10)), MemoryPercent: new(int64(5)), IOPercent: new(int64(2)),
+				MinBudgetPercent: new(int64(2)),
 			},
 			Interference: &InterferenceStrategy{Enable: new(false), ThrottleSeconds: new(int64(60)), EvictAfter: new(int64(3))},
 			ColdReclaim:  &ColdReclaimStrategy{Enable: new(false), MebibytesPerSecond: new(int64(16))},

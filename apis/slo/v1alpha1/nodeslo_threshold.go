@@ -93,12 +93,14 @@ type ResourceThresholdStrategy struct {
 // PressureStrategy says how much waiting batch work may add to a service.
 type PressureStrategy struct {
 	Enable *bool `json:"enable,omitempty"`
-	// The percentage of time spent waiting for a CPU that runs something else. The default is 10.
+	// The percentage of time that batch work may make a service wait for a CPU. The default is 10.
 	CPUPercent *int64 `json:"cpuPercent,omitempty"`
 	// The percentage of time stalled on memory. The default is 5.
 	MemoryPercent *int64 `json:"memoryPercent,omitempty"`
 	// The percentage of time stalled on I/O. The default is 2.
 	IOPercent *int64 `json:"ioPercent,omitempty"`
+	// The lowest budget that a pod's annotation can set; at 100 the annotation does nothing. The default is 2.
+	MinBudgetPercent *int64 `json:"minBudgetPercent,omitempty"`
 }
 
 // InterferenceStrategy says what happens to a pod that is shown to slow a service.

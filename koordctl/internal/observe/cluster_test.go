@@ -61,6 +61,9 @@ func TestCommandsThroughTheAPIServer(t *testing.T) {
 		{"a pending pod", NewExplainCommand, "default/waiting", "No scheduler has tried it yet"},
 		{"a bound pod is explained by its koordlet", NewExplainCommand, "default/bound", "This koordlet has --dry-run"},
 		{"a deleted pod is traced by its events", NewExplainCommand, "default/evicted -o json", `"phase": "Gone"`},
+		{"a workload on a named node", NewExplainCommand, "deploy web -n shop --node a", "No node that was asked"},
+		{"a workload as kubectl names it", NewExplainCommand, "deployment.apps/web -n shop", "Deployment:  shop/web"},
+		{"a workload, if no pod is so named", NewExplainCommand, "job/web", "Job:  default/web"},
 		{"a pod that never was", NewExplainCommand, "default/unknown", `pods "unknown" not found`},
 	} {
 		t.Run(test.name, func(t *testing.T) {

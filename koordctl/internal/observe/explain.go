@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"headroom.dev/headroom/koordctl/internal/host"
 	"headroom.dev/headroom/packaging/manifest"
@@ -15,18 +16,24 @@ func NewExplainCommand(h host.Host) *cobra.Command {
 	s := &session{host: h}
 	var namespace, configNamespace string
 	cmd := &cobra.Command{
-		Use:   "explain ([pod] [NAMESPACE/]POD | node NAME)",
-		Short: "Say why a pod is treated as it is, or why a node lends what it does",
+		Use:   "explain ([pod] [NAMESPACE/]POD | KIND [NAMESPACE/]WORKLOAD | node NAME)",
+		Short: "Say why a pod is treated as it is, what batch cost a workload, or why a node lends what it does",
 		Long: `For a pod: its class and why, each kernel value with the rule that set it and what
-it was before, and recent suppression or eviction. For a pending pod: why it waits.
-For one that has gone: whether the koordlet evicted it.
+it was before, the delay that batch added to it, and recent suppression or eviction.
+For a pending pod: why it waits. For one that has gone: whether the koordlet evicted it.
+
+For a deployment, statefulset, daemonset, replicaset, job or cronjob: the delay that
+batch added to its pods today and yesterday, those that have gone included.
 
 For a node: the arithmetic from capacity to batch allocatable, as the manager
 published it and as it works out now.`,
-		Example: "  koordctl explain -n spark driver\n  koordctl explain node worker-1",
+		Example: "  koordctl explain -n spark driver\n  koordctl explain -n shop deployment web\n  koordctl explain node worker-1",
 		Args:    cobra.RangeArgs(1, 2),
 	}
-	cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "the pod's namespace (default the context's)")
+	var nodes []string
+	cmd.Flags().StringVarP(&namespace, "namespace", "n", "", "the pod's or workload's namespace (default the context's)")
+	cmd.Flags().StringSliceVar(&nodes, "node", nil,
+		"the nodes to ask about a workload (default all, or over 100 nodes those that run its pods)")
 	cmd.Flags().StringVar(&configNamespace, "config-namespace", manifest.Namespace, "the namespace of slo-controller-config")
 	s.addSocketFlag(cmd)
 	return s.bind(cmd, func(ctx context.Context, args []string) (report, error) {
@@ -34,14 +41,26 @@ published it and as it works out now.`,
 		switch {
 		case isNodeWord(kind):
 			return s.explainNode(ctx, name, configNamespace)
+		case workloadKind(kind) != "":
+			return s.explainWorkload(ctx, workloadKind(kind), name, namespace, nodes)
 		case !isPodWord(kind):
-			return nil, usage("%q is neither pod nor node", kind)
+			return nil, usage("%q is neither pod nor node, nor a kind of workload such as deployment", kind)
+		}
+		// NAMESPACE/POD and KIND/NAME look alike. With another --namespace it can only be the second.
+		prefix, rest, hasPrefix := strings.Cut(name, "/")
+		mayBeWorkload := hasPrefix && len(args) == 1 && workloadKind(prefix) != ""
+		if mayBeWorkload && namespace != "" && namespace != prefix {
+			return s.explainWorkload(ctx, workloadKind(prefix), rest, namespace, nodes)
 		}
 		pod, err := s.podName(name, namespace)
 		if err != nil {
 			return nil, err
 		}
-		return s.explainPod(ctx, pod)
+		explanation, err := s.explainPod(ctx, pod)
+		if mayBeWorkload && apierrors.IsNotFound(err) {
+			return s.explainWorkload(ctx, workloadKind(prefix), rest, namespace, nodes)
+		}
+		return explanation, err
 	})
 }
 

@@ -48,7 +48,7 @@ func (s *session) explainPod(ctx context.Context, name inspect.PodName) (report,
 	// This node's koordlet goes first, since the API server may be what is wrong.
 	lookUp := ctx
 	local, err := s.askLocal(ctx, optionalPeerTimeout, question)
-	knownLocally := err == nil && local.Pod != nil && (local.Pod.Class != nil || len(local.Pod.Recent) > 0)
+	knownLocally := err == nil && local.Pod != nil && (local.Pod.Class != nil || len(local.Pod.Recent) > 0 || local.Pod.Receipt != nil)
 	if knownLocally {
 		var cancel context.CancelFunc
 		lookUp, cancel = context.WithTimeout(ctx, optionalPeerTimeout)
@@ -154,6 +154,9 @@ func (e *PodExplanation) write(p *page) {
 	if e.Cgroup != "" {
 		p.row("Cgroup:", e.Cgroup)
 		e.writeValues(p)
+	}
+	if e.Receipt != nil {
+		writePodReceipt(p, e.Receipt)
 	}
 	p.list("Held by:", e.PendingReasons)
 	p.list("Warnings:", e.Warnings)

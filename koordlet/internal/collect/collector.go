@@ -14,6 +14,7 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/collect/cgroupstat"
 	"headroom.dev/headroom/koordlet/internal/collect/cold"
+	"headroom.dev/headroom/koordlet/internal/collect/delay"
 	"headroom.dev/headroom/koordlet/internal/collect/device"
 	"headroom.dev/headroom/koordlet/internal/collect/hoststat"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
@@ -70,6 +71,9 @@ type Collector struct {
 
 	devices source[deviceReading]
 	cold    atomic.Pointer[coldReading]
+
+	// delay works out what batch costs each service, from the rest of a sample.
+	delay *delay.Meter
 }
 
 // New returns a Collector that publishes to feed. options must be valid.
@@ -108,6 +112,7 @@ func newCollector(
 	c.podNetwork.reader = &podNetworkReader{mount: env.Mount, procRoot: env.ProcRoot, now: now}
 	c.cpi.period = options.DetailPeriod
 	c.cpi.reader = newCPIReader(env.Mount, events, min(options.CPIDescriptors, fifth), feed, now)
+	c.delay = delay.New(env.Mount, env.SysRoot, options.EBPF)
 	c.devices.period = devicePeriod
 	c.devices.reader = deviceReader{
 		env.ProcRoot, device.NewScanner(env.ProcRoot, env.SysRoot, options.NvidiaSMI, "/dev/kmsg"),
@@ -185,6 +190,7 @@ func (c *Collector) tick(now time.Time, readTimeout time.Duration) {
 	}
 	latest := c.readings(now)
 	s := assemble(now, snapshot, &latest, c.podCache.pods(snapshot, &latest))
+	c.delay.Measure(snapshot, s)
 	c.feed.Publish(s)
 	c.logChanges(s.Conditions)
 
@@ -227,6 +233,7 @@ func (c *Collector) logChanges(conditions []sample.Condition) {
 }
 
 func (c *Collector) stop() {
+	c.delay.Close()
 	timeout, cancel := context.WithTimeout(context.Background(), stopTimeout)
 	defer cancel()
 	for _, s := range append(c.slowSources(), &c.host, &c.cpu, &c.shared) {

@@ -25,6 +25,7 @@ type Options struct {
 	// ColdBudgetPercent is the percentage of one core that finding them may use.
 	ColdBudgetPercent float64
 	NvidiaSMI         string
+	EBPF              bool
 }
 
 // DefaultOptions are the flags' defaults.
@@ -36,6 +37,7 @@ func DefaultOptions() Options {
 		ColdAge:           5 * time.Minute,
 		ColdBudgetPercent: 0.1,
 		NvidiaSMI:         "nvidia-smi",
+		EBPF:              true,
 	}
 }
 
@@ -52,6 +54,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.Float64Var(&o.ColdBudgetPercent, "cold-memory-cpu-percent", o.ColdBudgetPercent,
 		"percentage of one core that looking for cold memory may use")
 	flags.StringVar(&o.NvidiaSMI, "nvidia-smi", o.NvidiaSMI, "program that reads the memory and use of NVIDIA GPUs")
+	flags.BoolVar(&o.EBPF, "enable-ebpf", o.EBPF,
+		"trace services' waits for a CPU with eBPF while batch runs; if false, they are estimated from PSI")
 }
 
 // Validate names each flag that is out of range.

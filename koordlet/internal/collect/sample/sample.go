@@ -98,6 +98,8 @@ type Pod struct {
 	GPUs       []GPUShare
 	// LeafCores is the CPU usage of each cgroup in a BE pod, read every second while the pod uses 5m.
 	LeafCores map[cgroup.Path]float64
+	// BatchDelay is empty for a BE pod. Traced delay is read every second, and an estimate with the pressure behind it.
+	BatchDelay BatchDelay
 }
 
 // Container is one running container, read every --detail-period. It has no network of its own.

@@ -23,7 +23,7 @@ type point struct {
 	value float64
 }
 
-// baseline is what is normal for one signal: one pod's PSI for one resource, or one container's cycles per instruction.
+// baseline is what is normal for one signal: one pod's waiting for one resource, or one container's cycles per instruction.
 type baseline struct {
 	count          int
 	mean, variance float64
@@ -33,13 +33,14 @@ type baseline struct {
 	seen           time.Time
 }
 
-func (b *baseline) observe(k symptom, p point, learn bool) {
+func (b *baseline) observe(r reading, at time.Time, learn bool) {
+	p := point{at, r.observed}
 	b.recent = append(b.recent[max(len(b.recent)-correlationReadings+1, 0):], p)
 	margin := pressureMargin
-	if k == kindCPI {
+	if r.symptom == kindCPI {
 		margin = cpiMargin * b.mean
 	}
-	if b.count >= warmUpReadings && p.value > b.mean+max(deviations*math.Sqrt(b.variance), margin) {
+	if r.harmful && b.count >= warmUpReadings && p.value > b.mean+max(deviations*math.Sqrt(b.variance), margin) {
 		b.abnormalStreak++
 		return
 	}

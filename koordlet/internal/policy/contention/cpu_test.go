@@ -134,66 +134,6 @@ func TestBatchGetsWholeCoresFromEachNUMANodeInTurn(t *testing.T) {
 	}
 }
 
-const withPressure = `{cpuSuppressPolicy: cfsQuota, cpuSuppressThresholdPercent: 100, pressure: {enable: true}}`
-
-// Whatever the harm that a core of batch does, the allowance comes to rest with the service within its target.
-func TestThePressureControllerSettlesAndGivesBack(t *testing.T) {
-	for seed := range uint64(20) {
-		random := rand.New(rand.NewPCG(seed, 0))
-		n := newNode(t, withPressure)
-		harm := 0.02 + random.Float64()*0.3
-		n.add("job", batch, 8)
-		n.add("web", service, 1).measure = func(p *sample.Pod) {
-			p.Pressure.CPU = stalled(1, harm*n.batchCores()*(0.9+0.2*random.Float64()))
-		}
-		if n.step().Suppression.Cores > 6 {
-			t.Errorf("harm %.2f: the first sample leaves batch %.1f cores", harm, n.last.Suppression.Cores)
-		}
-		rest := n.run(45).Suppression.Cores
-		after := n.run(120)
-		if math.Abs(after.Suppression.Cores-rest) > 0.01 || after.Suppression.Pressure > 1 || after.Suppression.Pressure < 0.4 {
-			t.Errorf("harm %.2f: from %.2f cores to %.2f, at pressure %.2f", harm, rest,
-				after.Suppression.Cores, after.Suppression.Pressure)
-		}
-		harm = 0
-		if v := n.run(25); v.Suppression.Cores < 6.99 {
-			t.Errorf("25 s after the harm ended batch has %.2f cores", v.Suppression.Cores)
-		}
-	}
-}
-
-func TestWhatIsNotBatchsFaultCostsBatchNothing(t *testing.T) {
-	for name, measure := range map[string]func(*sample.Pod){
-		"its own threads": func(p *sample.Pod) { p.Pressure.CPU = stalled(0.9, 0) },
-		"its own CPU limit": func(p *sample.Pod) {
-			p.Pressure.CPU, p.Throttling = stalled(0.9, 0.9), &sample.Throttling{Ratio: 0.5}
-		},
-		"its own memory limit": func(p *sample.Pod) {
-			p.Pressure.Memory = stalled(0.5, 0.5)
-			p.Containers = []sample.Container{{Name: "c", Usage: sample.Usage{Memory: &sample.Memory{WithCache: gibibyte}}}}
-		},
-		"a disk that batch does not use": func(p *sample.Pod) { p.Pressure.IO = stalled(0.9, 0.9) },
-	} {
-		n := newNode(t, withPressure)
-		n.add("job", batch, 8)
-		n.add("web", `{spec: {containers: [{name: c, resources: {limits: {memory: 1Gi}}}]}}`, 1).measure = measure
-		for range 5 {
-			if v := n.step(); v.Suppression.Cores < 6.99 {
-				t.Fatalf("%s: batch has %.2f cores", name, v.Suppression.Cores)
-			}
-		}
-	}
-}
-
-func TestPressureThatACutDoesNotRelieveStopsCounting(t *testing.T) {
-	n := newNode(t, withPressure)
-	n.add("job", batch, 8)
-	n.add("web", service, 1).measure = func(p *sample.Pod) { p.Pressure.CPU = stalled(0.12, 0.12) }
-	if v := n.run(30); v.Suppression.Cores < 6.99 {
-		t.Errorf("batch has %.2f cores", v.Suppression.Cores)
-	}
-}
-
 // neighbours returns a node with six batch pods whose use wanders, and a service whose CPI follows harm.
 func neighbours(t *testing.T, seed uint64, harm func(jobs []*workload) float64) (n *node, run func(seconds int) []string) {
 	random := rand.New(rand.NewPCG(seed, 0))

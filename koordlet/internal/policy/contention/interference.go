@@ -86,10 +86,10 @@ func (d *detector) step(in policy.Input, readings []reading) (findings []slo.Int
 		if !r.fresh {
 			continue
 		}
-		b.observe(r.symptom, point{d.now, r.value}, d.experiment == nil)
+		b.observe(r, d.now, d.experiment == nil)
 		switch {
 		case d.experiment != nil && d.experiment.signal == r.signal:
-			if finding := d.advance(in, r.value); finding != nil {
+			if finding := d.advance(in, r.observed); finding != nil {
 				findings, b.abnormalStreak = append(findings, *finding), 0
 			}
 		case b.abnormalStreak >= maxAbnormalStreak:

@@ -6,6 +6,7 @@
 package contention
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -94,7 +95,7 @@ func (c *Controller) Decide(in policy.Input) (d policy.Decision) {
 	return d
 }
 
-// observeServices gives the services' PSI and cycles per instruction to the interference detector and the pressure
+// observeServices gives the services' delay and cycles per instruction to the interference detector and the pressure
 // controller. It returns the newly confirmed cases of a batch pod slowing a service.
 func (c *Controller) observeServices(
 	in policy.Input, load load, minCores float64, elapsed time.Duration,
@@ -109,7 +110,7 @@ func (c *Controller) observeServices(
 	if *config.Pressure.Enable {
 		// Raising the limit while the detector tests a suspect would distort the result.
 		frozen := c.interference.experiment != nil
-		c.pressure.step(readings, config.Pressure, load, minCores, c.budget, elapsed, frozen)
+		c.pressure.step(readings, load, minCores, c.budget, elapsed, frozen)
 	} else {
 		c.pressure = pressureController{}
 	}
@@ -129,10 +130,10 @@ func conditionsOf(in policy.Input) (conditions []sample.Condition) {
 	// With no batch pod there is no setting, from which the loop would derive this condition.
 	conditions = []sample.Condition{{Type: string(featureSuppression), Available: true, Reason: "InForce"}}
 	if *config.Pressure.Enable {
-		conditions = append(conditions, psiCondition(in, "PressureControl"))
+		conditions = append(conditions, delayCondition(in, "PressureControl"))
 	}
 	if *config.Interference.Enable {
-		conditions = append(conditions, psiCondition(in, "InterferenceDetection"))
+		conditions = append(conditions, delayCondition(in, "InterferenceDetection"))
 	}
 	if *config.ColdReclaim.Enable {
 		condition := sample.Condition{Type: "ColdReclaim", Available: true, Reason: "InForce"}
@@ -150,11 +151,14 @@ func conditionsOf(in policy.Input) (conditions []sample.Condition) {
 	return conditions
 }
 
-// psiCondition is the condition of a feature that needs pods' CPU pressure.
-func psiCondition(in policy.Input, feature string) sample.Condition {
-	if stall := in.Sample.AllPods.Pressure.CPU; stall == nil || stall.Full == nil {
+// delayCondition is the condition of a feature that needs the delay that batch adds to services.
+func delayCondition(in policy.Input, feature string) sample.Condition {
+	measured := slices.ContainsFunc(in.Sample.Conditions, func(c sample.Condition) bool {
+		return c.Type == slo.ConditionBatchDelay && c.Available
+	})
+	if !measured {
 		return sample.Condition{
-			Type: feature, Reason: "Unsupported", Message: "pods have no CPU pressure to go by; that takes PSI and Linux 5.13",
+			Type: feature, Reason: "Unsupported", Message: "the services' delay is not measured; see the BatchDelay condition",
 		}
 	}
 	return sample.Condition{Type: feature, Available: true, Reason: "InForce"}

@@ -7,11 +7,9 @@ import (
 
 	"headroom.dev/headroom/apis/podqos"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
-	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 	"headroom.dev/headroom/koordlet/internal/policy"
-	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
 // symptom is a way in which contention shows.
@@ -23,9 +21,9 @@ const (
 	kindIO     symptom = "I/O stall"
 	kindCPI    symptom = "CPI"
 
-	// ownMemoryLimit is the share of its memory limit above which the stalls of a service (a pod that is not batch) are
-	// attributed to that limit.
-	ownMemoryLimit = 0.9
+	// harmfulFactor times the node's budget is the delay from which one batch pod may be singled out. Under that, the
+	// pressure controller is enough. A pod's own budget does not count here, or its author could have batch evicted.
+	harmfulFactor = 2
 )
 
 // signal identifies one symptom of one service's pod. Only CPI (cycles per instruction) is per container.
@@ -37,14 +35,20 @@ type signal struct {
 
 type reading struct {
 	signal
-	value float64
+	// delay is the share of time that batch adds, and budget the share that it may add. Both are 0 for CPI.
+	delay, budget float64
+	// observed is what the interference detector watches. In place of an estimated delay it is the pod's pressure, since
+	// the estimate falls whenever batch is throttled, whatever the cause.
+	observed float64
+	// harmful says that the detector may look for an antagonist.
+	harmful bool
 	// fresh is false for a value that is carried over from an earlier sample.
 	fresh bool
 }
 
-// readingsOf returns each service's PSI and CPI, except for stalls that its own limits cause.
+// readingsOf returns the symptoms of each service that less CPU for batch can relieve, which I/O stalls are not.
 func readingsOf(in policy.Input, previous *sample.Sample) (readings []reading) {
-	for _, pod := range in.RunningPods() {
+	for _, pod := range in.Pods {
 		current := in.Sample.Pod(pod.Info.UID)
 		if isBatch(pod) || current == nil {
 			continue
@@ -53,46 +57,34 @@ func readingsOf(in policy.Input, previous *sample.Sample) (readings []reading) {
 		if previous != nil && previous.Pod(current.UID) != nil {
 			before = previous.Pod(current.UID)
 		}
-		add := func(container string, k symptom, value float64, fresh bool) {
-			readings = append(readings, reading{signal{current.UID, container, k}, value, fresh})
-		}
-		// "full" counts a CPU on which the pod waits and none of it runs, so it leaves out a pod's contention with
-		// itself. It does count time throttled, so a throttled pod is skipped.
-		throttled := current.Throttling != nil && current.Throttling.Ratio > 0
-		if stall := current.Pressure.CPU; stall != nil && stall.Full != nil && !throttled {
-			add("", kindCPU, stall.Full.Share, stall != before.Pressure.CPU)
-		}
-		atLimit := slices.ContainsFunc(current.Containers, func(c sample.Container) bool {
-			limit := pod.Info.Containers[c.Name].Limit.Memory
-			high := setting.Key{Control: setting.MemoryHigh, Cgroup: cgroupOf(pod, c.ID)}
-			return in.Applied(high) ||
-				(limit > 0 && c.Memory != nil && float64(c.Memory.WithCache) >= ownMemoryLimit*float64(limit))
-		})
-		if stall := current.Pressure.Memory; stall != nil && !atLimit {
-			add("", kindMemory, stall.Some.Share, stall != before.Pressure.Memory)
-		}
-		if stall := current.Pressure.IO; stall != nil && !hasDiskLimit(in, pod) {
-			add("", kindIO, stall.Some.Share, stall != before.Pressure.IO)
-		}
-		for _, container := range current.Containers {
-			if container.CPI != nil {
-				add(container.Name, kindCPI, container.CPI.Ratio(),
-					!slices.ContainsFunc(before.Containers, func(c sample.Container) bool {
-						return c.CPI == container.CPI
-					}))
+		addDelay := func(s symptom, delay *sample.Delay, stall, stallBefore *sample.Stall) {
+			if delay == nil {
+				return
 			}
+			r := reading{
+				signal: signal{pod: current.UID, symptom: s}, delay: delay.Share, budget: budgetOf(in, pod, s),
+				observed: delay.Share, harmful: delay.Share > harmfulFactor*budgetFrom(in, nil, s), fresh: true,
+			}
+			if !delay.Traced && stall != nil {
+				r.observed = stall.Some.Share
+				r.fresh = stall != stallBefore
+			}
+			readings = append(readings, r)
+		}
+		addDelay(kindCPU, current.BatchDelay.CPU, current.Pressure.CPU, before.Pressure.CPU)
+		addDelay(kindMemory, current.BatchDelay.Memory, current.Pressure.Memory, before.Pressure.Memory)
+		for _, container := range current.Containers {
+			if container.CPI == nil {
+				continue
+			}
+			carriedOver := slices.ContainsFunc(before.Containers, func(c sample.Container) bool { return c.CPI == container.CPI })
+			readings = append(readings, reading{
+				signal:   signal{pod: current.UID, container: container.Name, symptom: kindCPI},
+				observed: container.CPI.Ratio(), harmful: true, fresh: !carriedOver,
+			})
 		}
 	}
 	return readings
-}
-
-func cgroupOf(pod *inventory.Pod, containerID string) cgroup.Path {
-	for _, container := range pod.Containers {
-		if container.ID == containerID {
-			return container.Cgroup
-		}
-	}
-	return ""
 }
 
 func hasDiskLimit(in policy.Input, pod *inventory.Pod) bool {

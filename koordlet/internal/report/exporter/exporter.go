@@ -30,6 +30,7 @@ type Exporter struct {
 	gpuHealthy, gpuMemory, gpuUsed, gpuBusy, podGPU family
 	// lentRequests and lentLimits are of the batch and mid resources; see emitLent.
 	appUsage, allocatable, lentRequests, lentLimits family
+	batchDelay                                      family
 }
 
 // New returns an Exporter.
@@ -63,6 +64,8 @@ func New(samples *sample.Feed, current func() *inventory.Snapshot) *Exporter {
 	e.gpuUsed = c.gauge("gpu_used_memory_bytes", "A GPU's memory in use.", "gpu", "minor")
 	e.gpuBusy = c.gauge("gpu_busy_ratio", "Share of time that the GPU ran kernels.", "gpu", "minor")
 	e.podGPU = private.gauge("pod_used_gpu_memory_bytes", "A pod's memory on one GPU.", append(pod, "gpu")...)
+	e.batchDelay = private.counter("pod_batch_delay_seconds_total",
+		"Time that a service's threads waited because of batch work.", slices.Concat(pod, []string{"resource"})...)
 	e.appUsage = c.gauge("host_application_resource_usage", "A host application's cpu, in cores, and memory, in bytes.",
 		"host_application_name", "priority_class", "qos", "resource")
 	e.allocatable = c.gauge("node_resource_allocatable",
@@ -124,6 +127,11 @@ func (e *Exporter) Collect(out chan<- prometheus.Metric) {
 func (e *Exporter) collectPod(node emitter, pod *sample.Pod) {
 	s := node.with(string(pod.Object.UID), pod.Object.Name, pod.Object.Namespace)
 	e.pod.emit(s, &pod.Usage)
+	for i, delay := range [...]*sample.Delay{pod.BatchDelay.CPU, pod.BatchDelay.Memory, pod.BatchDelay.IO} {
+		if delay != nil {
+			s.emit(e.batchDelay, delay.Total.Seconds(), [...]string{"cpu", "memory", "io"}[i])
+		}
+	}
 	for _, share := range pod.GPUs {
 		s.emit(e.podGPU, float64(share.UsedBytes), share.ID)
 	}

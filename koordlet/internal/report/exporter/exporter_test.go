@@ -3,6 +3,7 @@ package exporter
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/testutil"
@@ -26,6 +27,7 @@ func everything() *sample.Sample {
 		Pods: []sample.Pod{{
 			Object: &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "p", UID: "u"}}, Usage: u,
 			Containers: []sample.Container{{Name: "c", ID: "1", Usage: u}}, GPUs: []sample.GPUShare{{ID: "g"}},
+			BatchDelay: sample.BatchDelay{CPU: &sample.Delay{Total: 1500 * time.Millisecond}, Memory: &sample.Delay{}},
 		}},
 		HostApps: []sample.HostApp{{Name: "twice", Usage: u}, {Name: "twice", Usage: u}},
 		Disks:    []sample.Disk{{Name: "sda", DiskIO: *u.Disk}}, Links: []sample.Link{{Name: "eth0", Traffic: *u.Network}},
@@ -69,6 +71,19 @@ koordlet_pod_psi{cpu_full_supported="true",node="n",pod_name="p",pod_namespace="
 	err := testutil.GatherAndCompare(e, strings.NewReader(want), "koordlet_node_used_cpu_cores",
 		"koordlet_container_cpi", "koordlet_pod_psi")
 	if err != nil {
+		t.Error(err)
+	}
+}
+
+func TestBatchDelayHasASeriesForEachResourceThatIsMeasured(t *testing.T) {
+	e, _, _ := setUp()
+	want := `
+# HELP koordlet_pod_batch_delay_seconds_total Time that a service's threads waited because of batch work.
+# TYPE koordlet_pod_batch_delay_seconds_total counter
+koordlet_pod_batch_delay_seconds_total{node="n",pod_name="p",pod_namespace="ns",pod_uid="u",resource="cpu"} 1.5
+koordlet_pod_batch_delay_seconds_total{node="n",pod_name="p",pod_namespace="ns",pod_uid="u",resource="memory"} 0
+`
+	if err := testutil.GatherAndCompare(e, strings.NewReader(want), "koordlet_pod_batch_delay_seconds_total"); err != nil {
 		t.Error(err)
 	}
 }

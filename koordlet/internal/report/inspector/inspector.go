@@ -15,6 +15,7 @@ import (
 	"headroom.dev/headroom/internal/audit"
 	"headroom.dev/headroom/koordlet/internal/apply"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/report/receipt"
 )
 
 const (
@@ -27,6 +28,7 @@ const (
 type Inspector struct {
 	AuditLog *AuditLog
 	Loop     *apply.Loop
+	Receipts *receipt.Store
 	DryRun   bool
 
 	mu sync.Mutex
@@ -58,6 +60,9 @@ func (i *Inspector) answer(question inspect.Question) *inspect.Answer {
 	if question.Pod != nil {
 		answer.Pod, err = i.explain(snapshot, *question.Pod)
 	}
+	if question.Workload != nil {
+		answer.Workload = i.Receipts.OfWorkload(*question.Workload)
+	}
 	if question.Audit != nil && err == nil {
 		answer.Audit, err = i.AuditLog.Query(*question.Audit)
 	}
@@ -68,7 +73,7 @@ func (i *Inspector) answer(question inspect.Question) *inspect.Answer {
 }
 
 func (i *Inspector) explain(snapshot *inventory.Snapshot, name inspect.PodName) (*inspect.PodReport, error) {
-	report := &inspect.PodReport{}
+	report := &inspect.PodReport{Receipt: i.Receipts.OfPod(name)}
 	// Audit records outlive the pod, which is when they are most wanted.
 	history := []inspect.AuditFilter{
 		{Namespace: name.Namespace, Pod: name.Name, Kinds: []inspect.Kind{inspect.KindEviction, inspect.KindInterference}},

@@ -1,0 +1,186 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"headroom.dev/headroom/apis/extension"
+	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
+	"headroom.dev/headroom/koordctl/internal/cli"
+)
+
+const (
+	// maxNodesAsked is the size of cluster up to which every node is asked about a workload.
+	maxNodesAsked = 100
+	nodesAtOnce   = 16
+)
+
+// workloadKind returns the kind that kubectl knows by a word, or "".
+func workloadKind(word string) string {
+	word, _, _ = strings.Cut(strings.ToLower(word), ".") // as in deployment.apps
+	shortNames := map[string]string{
+		"Deployment": "deploy", "StatefulSet": "sts", "DaemonSet": "ds", "ReplicaSet": "rs", "Job": "job", "CronJob": "cj",
+	}
+	for kind, short := range shortNames {
+		if word == short || strings.TrimSuffix(word, "s") == strings.ToLower(kind) {
+			return kind
+		}
+	}
+	return ""
+}
+
+// WorkloadExplanation is the output of koordctl explain KIND WORKLOAD.
+type WorkloadExplanation struct {
+	inspect.WorkloadName
+	// Total is over all nodes, and absent if none has a receipt.
+	Total *inspect.PodReceipt `json:"total,omitempty"`
+	Nodes []NodeReceipt       `json:"nodes,omitempty"`
+	Notes []string            `json:"notes,omitempty"`
+}
+
+// NodeReceipt is one node's receipt for a workload.
+type NodeReceipt struct {
+	Node string `json:"node"`
+	inspect.Receipt
+}
+
+func (s *session) explainWorkload(ctx context.Context, kind, text, namespace string, nodes []string) (report, error) {
+	name, err := s.podName(text, namespace)
+	for _, node := range nodes {
+		err = errors.Join(err, checkName("node", node))
+	}
+	if err != nil {
+		return nil, err
+	}
+	e := &WorkloadExplanation{WorkloadName: inspect.WorkloadName{Namespace: name.Namespace, Kind: kind, Name: name.Name}}
+	question := inspect.Question{Workload: &e.WorkloadName}
+	api, err := s.api(ctx)
+	if err != nil || (s.ownNode != "" && len(nodes) == 0) {
+		local, localErr := s.askLocal(ctx, s.cluster.RequestTimeout, question)
+		if localErr != nil {
+			return nil, cmp.Or(err, localErr)
+		}
+		e.add(local.Node, local.Workload)
+		e.Notes = append(e.Notes, "Only this node was asked. With --kubeconfig, the others are too.")
+		return e, nil
+	}
+	if len(nodes) == 0 {
+		if nodes, err = e.chooseNodes(ctx, api); err != nil {
+			return nil, err
+		}
+	}
+	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
+
+	answers, errs := make([]*inspect.Answer, len(nodes)), make([]error, len(nodes))
+	var asking errgroup.Group
+	asking.SetLimit(nodesAtOnce)
+	for i, node := range nodes {
+		asking.Go(func() error {
+			answers[i], errs[i] = s.ask(ctx, node, question)
+			return nil
+		})
+	}
+	_ = asking.Wait()
+	for i, answer := range answers {
+		if answer != nil {
+			e.add(nodes[i], answer.Workload)
+		} else {
+			e.Notes = append(e.Notes, fmt.Sprintf("Node %s is left out: %v", nodes[i], errs[i]))
+		}
+	}
+	return e, cmp.Or(errs...)
+}
+
+// chooseNodes returns the nodes that have a koordlet, since any of them may have had a pod that has gone. In a large
+// cluster it returns only those that have one of the workload's pods now.
+func (e *WorkloadExplanation) chooseNodes(ctx context.Context, api *cli.API) (nodes []string, err error) {
+	metrics, err := api.NodeMetrics.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, metric := range metrics {
+		if metric.Status.UpdateTime != nil {
+			nodes = append(nodes, metric.Name)
+		}
+	}
+	if len(nodes) <= maxNodesAsked {
+		return nodes, nil
+	}
+	pods, err := api.Pods.In(e.Namespace).List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	hasPod := map[string]bool{}
+	for _, pod := range pods {
+		if extension.WorkloadOf(pod) == (extension.Workload{Kind: e.Kind, Name: e.Name}) {
+			hasPod[pod.Spec.NodeName] = true
+		}
+	}
+	e.Notes = append(e.Notes, "Only the nodes that have its pods now were asked. Name others with --node.")
+	return slices.DeleteFunc(nodes, func(node string) bool { return !hasPod[node] }), nil
+}
+
+func (e *WorkloadExplanation) add(node string, receipt *inspect.Receipt) {
+	if receipt == nil {
+		return
+	}
+	if e.Total == nil {
+		e.Total = &inspect.PodReceipt{Gone: true}
+	}
+	e.Total.Merge(receipt.Total)
+	e.Total.Gone = e.Total.Gone && receipt.Total.Gone
+	e.Nodes = append(e.Nodes, NodeReceipt{Node: node, Receipt: *receipt})
+}
+
+func (e *WorkloadExplanation) write(p *page) {
+	p.row(e.Kind+":", e.Namespace+"/"+e.Name)
+	if e.Total == nil {
+		p.heading("No node that was asked has measured a service of this workload in the last 2 days.")
+	} else {
+		p.heading("Delay that batch added, over all threads:")
+		p.row("  OF", "WHEN", "CPU", "MEMORY", "IO", "OVER-BUDGET", "WORST-HOUR")
+		writeDays(p, "all its pods", *e.Total)
+		e.writePods(p)
+	}
+	p.list("Notes:", e.Notes)
+}
+
+func (e *WorkloadExplanation) writePods(p *page) {
+	type podOnNode struct {
+		inspect.PodReceipt
+		node string
+	}
+	var pods []podOnNode
+	nodesByMethod := map[string][]string{}
+	for _, node := range e.Nodes {
+		for _, pod := range node.Pods {
+			pods = append(pods, podOnNode{pod, node.Node})
+		}
+		nodesByMethod[node.Method] = append(nodesByMethod[node.Method], node.Node)
+	}
+	slices.SortStableFunc(pods, func(a, b podOnNode) int { return cmp.Compare(b.Delay.Seconds(), a.Delay.Seconds()) })
+	p.heading("The pods with the most delay in the last 2 days:")
+	p.row("  POD", "NODE", "CPU", "MEMORY", "IO", "OVER-BUDGET", "GONE")
+	for _, pod := range pods[:min(len(pods), podsShown)] {
+		gone := absent
+		if pod.Gone {
+			gone = p.age(pod.LastSeen.Time) + " ago"
+		}
+		p.row(slices.Concat([]string{"  " + pod.Name, pod.node}, delayCells(pod.Delay), []string{gone})...)
+	}
+	p.row()
+	for _, method := range slices.Sorted(maps.Keys(nodesByMethod)) {
+		where := fmt.Sprintf("%d nodes", len(nodesByMethod[method]))
+		if len(nodesByMethod[method]) == 1 {
+			where = nodesByMethod[method][0]
+		}
+		p.row("On " + where + ", " + cmp.Or(method, "nothing has been measured since the koordlet started") + ".")
+	}
+}

@@ -1,0 +1,62 @@
+package receipt
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+type metrics struct {
+	store *Store
+	desc  *prometheus.Desc
+}
+
+// Metrics returns the series of workloads. They name tenants' objects, as those of pods do.
+func (s *Store) Metrics() prometheus.Collector {
+	return metrics{store: s, desc: prometheus.NewDesc("koordlet_workload_batch_delay_seconds_total",
+		"Time that the threads of a workload's pods on this node waited because of batch work. It outlasts pods and restarts.",
+		[]string{"node", "workload_namespace", "workload_kind", "workload_name", "resource"}, nil)}
+}
+
+func (m metrics) Describe(out chan<- *prometheus.Desc) { out <- m.desc }
+
+func (m metrics) Collect(out chan<- prometheus.Metric) {
+	for _, series := range m.series() {
+		out <- series
+	}
+}
+
+func (m metrics) series() (all []prometheus.Metric) {
+	var node string
+	if object := m.store.inventory().Node; object != nil {
+		node = object.Name
+	}
+	m.store.mu.Lock()
+	defer m.store.mu.Unlock()
+	for name, w := range m.store.ledger {
+		add := func(resource string, seconds float64) {
+			// A workload that has left the node without any delay is of no more interest.
+			if seconds == 0 && !w.present() {
+				return
+			}
+			series, err := prometheus.NewConstMetric(m.desc, prometheus.CounterValue, seconds,
+				node, name.Namespace, name.Kind, name.Name, resource)
+			if err == nil {
+				all = append(all, series)
+			}
+		}
+		add("cpu", w.Total.CPUSeconds)
+		if m.store.hasStalls {
+			add("memory", w.Total.MemorySeconds)
+			add("io", w.Total.IOSeconds)
+		}
+	}
+	return all
+}
+
+func (w *workload) present() bool {
+	for _, p := range w.Pods {
+		if p.present {
+			return true
+		}
+	}
+	return false
+}

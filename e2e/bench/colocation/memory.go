@@ -38,18 +38,25 @@ func (b *bench) memory() {
 	service := b.startLargeService()
 	var waiting []job
 	var rates []float64
-	killed := 0
+	killed, needless, used := 0, 0, jobsAtOnce
 	for trial := 0; trial < b.trials; {
 		if len(waiting) == 0 {
-			waiting = b.startGrowers(arm, min(jobsAtOnce, b.trials-trial))
+			if used == 0 {
+				b.must(errors.New("every batch pod was ended before it grew"))
+			}
+			// If idle pods are being evicted too, it is no use starting many.
+			waiting = b.startGrowers(arm, min(jobsAtOnce, 2*used, b.trials-trial))
+			used = 0
 		}
 		j := waiting[0]
 		waiting = waiting[1:]
 		if !b.usable(j) {
 			log.Printf("pod %s was ended before it grew", j.Name)
+			needless++
 			continue
 		}
 		trial++
+		used++
 		g := b.grow(j)
 		rates = append(rates, g.rate)
 		// A process that has been killed may hold its lock a little longer, but it answers nothing.
@@ -63,8 +70,8 @@ func (b *bench) memory() {
 		}
 	}
 	rate := tenancy.Percentile(rates, 0.5)
-	b.line.Add(killed == 0 && rate >= 0.9*growthRate, "service OOM-killed in %d of %d trials (target 0), with batch growing by %.0f MiB/s (target %d, less 10%%)",
-		killed, b.trials, rate, growthRate)
+	b.line.Add(killed == 0 && rate >= 0.9*growthRate, "service OOM-killed in %d of %d trials (target 0), with batch growing by %.0f MiB/s (target %d, less 10%%); %d idle batch pods ended",
+		killed, b.trials, rate, growthRate, needless)
 }
 
 func (b *bench) startLargeService() job {

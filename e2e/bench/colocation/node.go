@@ -84,7 +84,7 @@ func (b *bench) keepLogs() error {
 	if b.keep == "" {
 		return nil
 	}
-	audit, _ := filepath.Glob(b.Path("/var/lib/koordlet/audit*"))
+	audit, _ := filepath.Glob(b.Path("/var/lib/koordlet/audit/*"))
 	for _, path := range append(audit, b.LogFile(lab.Koordlet)) {
 		if text, err := os.ReadFile(path); err == nil {
 			if err := b.keepFile(filepath.Base(path), string(text)); err != nil {

@@ -87,6 +87,10 @@ func (c cell) misses() (missed []string) {
 	if !c.work.known() || c.work.estimate < t.leastWork {
 		missed = append(missed, "work")
 	}
+	// What follows an eviction is not a latency beside the antagonist.
+	if c.oursEnded > 0 {
+		missed = append(missed, "a batch pod that lasts")
+	}
 	if c.ourNode < t.leastNodeCPU {
 		missed = append(missed, "node CPU")
 	}

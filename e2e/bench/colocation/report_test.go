@@ -72,6 +72,8 @@ func measured(antagonist string, plainP99, ourP99, work, node float64) (results 
 
 func TestJudge(t *testing.T) {
 	withoutAlone := slices.DeleteFunc(measured("cpu", 3, 1, 90, 0.95), func(r result) bool { return r.Arm == alone })
+	evicted := measured("scan", 3, 1, 90, 0.95)
+	evicted[len(evicted)-1].BatchEnded = true
 	for _, test := range []struct {
 		name    string
 		results []result
@@ -85,6 +87,7 @@ func TestJudge(t *testing.T) {
 		{"too little other work", measured("scan", 3, 1, 25, 0.95), []bool{false, true}},
 		{"a gain within the interval is none", measured("scan", 1.02, 1, 90, 0.95), []bool{true, false}},
 		{"worse somewhere", slices.Concat(measured("scan", 3, 1, 90, 1), measured("forks", 1, 1.3, 90, 1)), []bool{true, false}},
+		{"a latency after an eviction proves nothing", evicted, []bool{false, true}},
 		{"what was not measured is not met", withoutAlone, []bool{false, true}},
 	} {
 		t.Run(test.name, func(t *testing.T) {

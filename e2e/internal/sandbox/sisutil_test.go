@@ -35,7 +35,7 @@ func TestTheMachinesSISUtilCannotBeReachedInside(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.Remove(context.Background())
+	defer func() { testenv.ChecksOf(t).Must(s.Remove(context.Background())) }()
 	var stat unix.Statfs_t
 	if unix.Statfs(s.Path(SISUtilSysctl), &stat) == nil && stat.Type == unix.PROC_SUPER_MAGIC {
 		t.Errorf("%s is the machine's", SISUtilSysctl)
@@ -55,7 +55,7 @@ func TestASharedSettingIsRestoredWhenTheCreatorIsKilled(t *testing.T) {
 	if path := os.Getenv(variable); path != "" {
 		s, err := share(path)
 		if err == nil {
-			defer s.Remove(context.Background())
+			defer func() { testenv.ChecksOf(t).Must(s.Remove(context.Background())) }()
 			err = os.WriteFile(path, []byte("0"), 0o600)
 		}
 		fmt.Println(err)

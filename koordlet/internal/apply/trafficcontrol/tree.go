@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
@@ -19,6 +20,9 @@ const (
 	queueLength = 256
 	// quantum is the bytes that a leaf class sends before the next of equal priority: one segmentation-offload packet.
 	quantum = 64 << 10
+	// rateBurst is long enough that a late timer costs a class none of its guarantee. ceilingBurst is short, because
+	// other pods' packets wait behind a burst on the uplink.
+	rateBurst, ceilingBurst = 10 * time.Millisecond, time.Millisecond
 )
 
 // readTree returns the classes of the device that shapes one direction, which is key.Item.
@@ -121,16 +125,18 @@ func canUpdateInPlace(current, wanted setting.Tree) bool {
 }
 
 func htbClass(link netlink.Link, class setting.TrafficClass) *netlink.HtbClass {
-	// A burst of 10 ms, so that a late timer costs no throughput. It is at least one Ethernet frame, and fits in 32
-	// bits.
-	burst := func(rate uint64) uint32 { return uint32(min(max(rate/100, 1600), 1<<30)) }
+	// A burst is at least one Ethernet frame, and fits in 32 bits.
+	burst := func(rate uint64, span time.Duration) uint32 {
+		return uint32(min(max(rate/uint64(time.Second/span), 1600), 1<<30))
+	}
 	return netlink.NewHtbClass(
 		netlink.ClassAttrs{
 			LinkIndex: link.Attrs().Index, Parent: netlink.MakeHandle(htbMajor, class.Parent),
 			Handle: netlink.MakeHandle(htbMajor, class.ID),
 		},
 		netlink.HtbClassAttrs{
-			Rate: class.Rate * 8, Ceil: class.Ceiling * 8, Buffer: burst(class.Rate), Cbuffer: burst(class.Ceiling),
+			Rate: class.Rate * 8, Ceil: class.Ceiling * 8,
+			Buffer: burst(class.Rate, rateBurst), Cbuffer: burst(class.Ceiling, ceilingBurst),
 			Prio: class.Rank, Quantum: quantum,
 		})
 }

@@ -26,6 +26,11 @@ const (
 	minDiskShare, maxDiskShare = 0.004, 2.0
 	// diskGrowthPerSecond takes the limit from the lowest to none in about 30 s.
 	diskGrowthPerSecond = 0.25
+	// A service that waits for less than minServiceStall of unusedTime is not using the disks, so its bucket is refilled.
+	// While none is, the limit grows by unusedGrowthPerSecond: from the lowest to none in 3 s.
+	minServiceStall       = 0.002
+	unusedTime            = 2 * time.Second
+	unusedGrowthPerSecond = 7
 
 	// ownStallFactor allows for the noise in a service's own stalls.
 	ownStallFactor = 1.25
@@ -50,6 +55,8 @@ type serviceIO struct {
 	ownStall float64
 	// spent is the budget that it has used and not yet regained, as the time that regaining it takes.
 	spent time.Duration
+	// unusedFor is how long it has not waited for the disks.
+	unusedFor time.Duration
 }
 
 func (c *diskController) step(in policy.Input, elapsed time.Duration) {
@@ -63,7 +70,11 @@ func (c *diskController) step(in policy.Input, elapsed time.Duration) {
 	c.batchDidIO = len(active) > 0
 	// At its lowest limit batch causes no stalls either, once its earlier writes have reached the disk.
 	quiet := idle || (c.limit != nil && c.limit.share <= minDiskShare && !c.limit.flushing(in))
-	excess, overdrawn := c.observe(in, quiet, elapsed)
+	excess, overdrawn, waiting := c.observe(in, quiet, elapsed)
+	growth := diskGrowthPerSecond
+	if !waiting {
+		growth = unusedGrowthPerSecond
+	}
 	switch {
 	case len(in.Sample.Shared.Disks) == 0 && len(active) == 0:
 		c.limit = nil
@@ -71,7 +82,7 @@ func (c *diskController) step(in policy.Input, elapsed time.Duration) {
 		c.limit = cmp.Or(c.limit, newDiskLimit(in.Sample.Shared.Disks))
 		c.limit.share = max(min(c.limit.share, 1)*0.5/excess, minDiskShare)
 	case c.limit != nil && !overdrawn && excess < increaseBelow:
-		c.limit.share *= 1 + diskGrowthPerSecond*elapsed.Seconds()
+		c.limit.share *= 1 + growth*elapsed.Seconds()
 		if c.limit.share >= maxDiskShare {
 			c.limit = nil
 		}
@@ -82,8 +93,10 @@ func (c *diskController) step(in policy.Input, elapsed time.Duration) {
 }
 
 // observe charges each service's new stalls to its bucket. It returns the largest of them as a multiple of the budget,
-// and whether any bucket is overdrawn.
-func (c *diskController) observe(in policy.Input, quiet bool, elapsed time.Duration) (excess float64, overdrawn bool) {
+// whether any bucket is overdrawn, and whether any service has waited for the disks lately.
+func (c *diskController) observe(
+	in policy.Input, quiet bool, elapsed time.Duration,
+) (excess float64, overdrawn, waiting bool) {
 	if c.services == nil {
 		c.services = map[types.UID]serviceIO{}
 	}
@@ -109,11 +122,19 @@ func (c *diskController) observe(in policy.Input, quiet bool, elapsed time.Durat
 		}
 		service.spent += time.Duration((used - 1) * float64(elapsed))
 		service.spent = min(max(service.spent, 0), burstTime+maxOverdraftTime)
+		service.unusedFor += elapsed
+		if share >= minServiceStall {
+			service.unusedFor = 0
+		}
+		if service.unusedFor >= unusedTime {
+			service.spent = 0
+		}
 		c.services[pod.Info.UID] = service
+		waiting = waiting || service.unusedFor < unusedTime
 		excess = max(excess, used)
 		overdrawn = overdrawn || service.spent > burstTime
 	}
-	return excess, overdrawn
+	return excess, overdrawn, waiting
 }
 
 // batchDoingIO returns the cgroups of the batch pods and host applications that use the disks.

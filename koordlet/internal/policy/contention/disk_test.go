@@ -146,3 +146,17 @@ func TestTheBoundOnDirtyPagesNeverCutsIntoWhatCannotBeReclaimed(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLimitEndsSoonOnceServicesLeaveTheDiskAlone(t *testing.T) {
+	d := newDisk(t, cgroup.V1)
+	d.wants, d.flushAt = diskSpeed, diskSpeed
+	d.run(3)
+	if d.runShare(d.job) > 0.1 {
+		t.Fatalf("the writer runs for %v of the time", d.runShare(d.job))
+	}
+	d.ownStall, d.harm = 0, 0
+	d.run(6)
+	if _, limited := d.writeLimit(); limited || d.runShare(d.job) != 1 {
+		t.Errorf("got %v", d.last.Settings)
+	}
+}

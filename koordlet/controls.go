@@ -49,7 +49,8 @@ func policies() []policy.Policy {
 		policy.NetworkQoS(),
 		policy.System,
 		contention.CheckBudgets,
-		new(contention.Controller).Decide,
+		new(contention.PIDCap).Decide,
+		contention.WithMemoryCap(new(contention.Controller).Decide),
 	}
 }
 

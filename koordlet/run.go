@@ -98,6 +98,7 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	receipts := receipt.Open(log, filepath.Join(o.stateDir, "receipts.json"), inv.Current)
 	reporter := report.New(log, report.Options{
 		Samples: samples, Inventory: inv.Current, Checkpoint: filepath.Join(o.stateDir, "history"),
+		Conditions: loop.Conditions,
 		Contributors: []report.Contributor{
 			report.ConditionsFunc(publisher.Conditions),
 			report.ConditionsFunc(loop.Conditions),

@@ -32,11 +32,24 @@ type Lending struct {
 	// Lendable is the batch and mid resources that the node can spare. Its allocatable is higher
 	// while running pods request more, so whoever takes resources back must go by this.
 	Lendable corev1.ResourceList `json:"lendable,omitempty"`
+	// Evicting is the eviction policy for which the node takes no new batch work, whatever is lendable. Mid is not affected.
+	Evicting EvictionPolicy `json:"evicting,omitempty"`
 	// CPU, in millicores, and Memory, in bytes, are the terms of the batch formula.
 	CPU    *LendingTerms `json:"cpu,omitempty"`
 	Memory *LendingTerms `json:"memory,omitempty"`
 	// Updated is when these figures were taken.
 	Updated metav1.Time `json:"updated"`
+}
+
+// Schedulable returns what pods may be placed on: Lendable, less the batch resources while the node is evicting.
+func (l *Lending) Schedulable() corev1.ResourceList {
+	if l.Evicting == "" {
+		return l.Lendable
+	}
+	list := l.Lendable.DeepCopy()
+	delete(list, BatchCPU)
+	delete(list, BatchMemory)
+	return list
 }
 
 // LendingTerms is capacity and what is taken from it.

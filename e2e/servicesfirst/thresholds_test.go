@@ -50,17 +50,6 @@ func expectBatchGoesFirst(t *testing.T, c *labtest.Case, greedy *lab.Pod, policy
 	}
 }
 
-func TestBatchGoesBeforeItsPageCacheReachesTheKubeletsThreshold(t *testing.T) {
-	c := use(t)
-	// The kubelet acts at a working set of 924 MiB.
-	config, err := lab.KubeletLeaving(1 << 30)
-	c.Must(err)
-	reconfigure(t, c, config)
-	// Cache that is read again is active, which the kubelet counts as used. The file is sparse, so the disk is not touched.
-	const script = "truncate -s 860M /file; while dd if=/file of=/dev/null bs=1M; do sleep 1; done"
-	expectBatchGoesFirst(t, c, lab.NewPod("greedy").Batch("500", "", "1Gi").Script(script), "BEMemoryEvict", "memory.available")
-}
-
 func TestBatchGoesBeforeThePodsRunOutOfPIDs(t *testing.T) {
 	c := use(t)
 	capacity := int64(1 << 62)
@@ -71,8 +60,15 @@ func TestBatchGoesBeforeThePodsRunOutOfPIDs(t *testing.T) {
 		capacity = min(capacity, limit)
 	}
 	reconfigure(t, c, fmt.Sprintf(`systemReserved: {pid: "%d"}`, capacity-1000))
-	const script = "for i in $(seq 960); do sleep 86400 & done; wait"
+	// It forks until its cap refuses, which ends the subshell.
+	const script = "(while :; do sleep 86400 & done); exec sleep 86400"
 	expectBatchGoesFirst(t, c, lab.NewPod("greedy").Batch("500", "", "512Mi").Script(script), "BEPIDEvict", "pid.available")
+	for _, pod := range c.Pods("") {
+		limit, err := c.PodCgroup(&pod).Counter("pids.max", "")
+		if capped := limit > 0 && limit < 1000; err != nil || capped != (pod.Name == "modest") {
+			t.Errorf("%s has a pids.max of %d: %v", pod.Name, limit, err)
+		}
+	}
 }
 
 func TestBatchGoesBeforeTheKubeletsDiskIsFull(t *testing.T) {

@@ -64,7 +64,13 @@ func (a *audit) node(pods []corev1.Pod) {
 			a.pod(pod, shared)
 		}
 	}
-	a.limits("besteffort", a.lab.Cgroup("/kubepods/besteffort"), lab.Limits{Shares: leastShares, QuotaMicros: lab.Unlimited, MemoryBytes: lab.Unlimited})
+	bestEffort := a.lab.Cgroup("/kubepods/besteffort")
+	want := lab.Limits{Shares: leastShares, QuotaMicros: lab.Unlimited, MemoryBytes: lab.Unlimited}
+	// On cgroup v1 it may have batch's memory cap, which follows the machine's use.
+	if limit, _ := bestEffort.Counter(lab.LimitFiles()[2], ""); !lab.CgroupV2() && limit < 1<<62 {
+		want.MemoryBytes = limit
+	}
+	a.limits("besteffort", bestEffort, want)
 }
 
 func (a *audit) pod(pod *corev1.Pod, cpus cpuset.CPUSet) {

@@ -266,7 +266,7 @@ func TestInquiriesTakeTurnsAndLeaveNothing(t *testing.T) {
 
 func TestSuppressionAndEvictionAreOnRecordWhateverIsDown(t *testing.T) {
 	c := shared.Use(t)
-	job := c.Run(lab.NewPod("job").Batch("250", "1500", "64Mi").Script(busyLoop))
+	job := c.Run(lab.NewPod("job").Batch("250", "1500", "64Mi").Script(holdMemory + " & " + busyLoop))
 	name := c.Namespace + "/job"
 	root, remote := rootOnNode(t, c), atWorkstation(t, c, "headroom-inspector")
 	c.Configure(thresholdConfig, `{"clusterStrategy": {"enable": true, "cpuSuppressPolicy": "cfsQuota", "cpuSuppressThresholdPercent": 0,

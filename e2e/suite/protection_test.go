@@ -15,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"headroom.dev/headroom/apis/extension"
 	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
 	"headroom.dev/headroom/e2e/internal/lab"
 	"headroom.dev/headroom/e2e/internal/labtest"
@@ -23,6 +24,8 @@ import (
 const (
 	thresholdConfig = "resource-threshold-config"
 	busyLoop        = "while :; do :; done"
+	// holdMemory takes 16 MiB, since a pod whose eviction frees next to nothing is not evicted.
+	holdMemory = "dd if=/dev/zero bs=16M count=1 | sleep 86400"
 )
 
 func koordletCounts(t *testing.T, c *labtest.Case, series string) func() error {
@@ -70,7 +73,7 @@ func servePlugin(t *testing.T, c *labtest.Case) (evicted *atomic.Bool) {
 	evicted = new(atomic.Bool)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+tasks.ListPath, func(w http.ResponseWriter, _ *http.Request) {
-		_ = json.NewEncoder(w).Encode(tasks.TaskList{Tasks: []tasks.Task{{ID: "map-1", UsedMemoryBytes: 1 << 20, Terminating: evicted.Load()}}})
+		_ = json.NewEncoder(w).Encode(tasks.TaskList{Tasks: []tasks.Task{{ID: "map-1", UsedMemoryBytes: 16 << 20, Terminating: evicted.Load()}}})
 	})
 	mux.HandleFunc("POST "+tasks.EvictPath, func(_ http.ResponseWriter, r *http.Request) {
 		var order tasks.Eviction
@@ -87,7 +90,7 @@ func servePlugin(t *testing.T, c *labtest.Case) (evicted *atomic.Bool) {
 
 func TestEvictionHonoursDryRunBudgetsAndOptOuts(t *testing.T) {
 	c := shared.Use(t)
-	job := func(name string) *lab.Pod { return lab.NewPod(name).Batch("50", "100", "32Mi") }
+	job := func(name string) *lab.Pod { return lab.NewPod(name).Batch("50", "100", "32Mi").Script(holdMemory) }
 	pods := []*corev1.Pod{
 		c.Create(job("plain")), c.Create(job("budgeted").Label("budget", "none")),
 		c.Create(job("opted-out").Label("koordinator.sh/eviction-enabled", "false")), c.Create(lab.NewPod("besteffort")),
@@ -120,13 +123,22 @@ func TestEvictionHonoursDryRunBudgetsAndOptOuts(t *testing.T) {
 		return errors.Join(expectEqual(staying(), "besteffort budgeted opted-out "), expectEqual(taskEvicted.Load(), true),
 			expectEqual(strings.Contains(events, "plain:evictPodSuccess") && strings.Contains(events, "budgeted:evictPodFail"), true))
 	})
+
+	c.Eventually("the node to take no new batch pod", func() error {
+		node, err := c.Node(t.Context())
+		if err != nil {
+			return err
+		}
+		// What is left is the requests of the two pods that stay.
+		return expectEqual(extension.Batch(node.Status.Allocatable).MilliCPU, 100)
+	})
 }
 
 func TestCriticalMemoryStopsBatchWithoutTheAPIServer(t *testing.T) {
 	c := shared.Use(t)
 	node, err := c.Node(t.Context())
 	c.Must(err)
-	job, web := c.Create(lab.NewPod("job").Batch("50", "100", "32Mi")), c.Run(lab.NewPod("web").CPU("50m", ""))
+	job, web := c.Create(lab.NewPod("job").Batch("50", "100", "32Mi").Script(holdMemory)), c.Run(lab.NewPod("web").CPU("50m", ""))
 	job = c.Await(job, lab.Ready)
 
 	// The koordlet starts from a checkpoint in which pods have 1 MiB, with a server that does not answer.

@@ -37,7 +37,7 @@ func main() {
 		defaults    reflect.Value
 	}{
 		{sloconfig.KeyColocation, "What is [lent](overcommit.md).", reflect.ValueOf(colocation)},
-		{sloconfig.KeyThreshold, "Under `clusterStrategy`: [suppression and eviction](protection.md).", reflect.ValueOf(spec.ResourceUsedThresholdWithBE)},
+		{sloconfig.KeyThreshold, "Under `clusterStrategy`: [suppression](protection.md) and [eviction](eviction.md).", reflect.ValueOf(spec.ResourceUsedThresholdWithBE)},
 		{sloconfig.KeyQoS, "Under `clusterStrategy`: [kernel controls by class](qos.md).", reflect.ValueOf(spec.ResourceQOSStrategy)},
 		{sloconfig.KeyCPUBurst, "Under `clusterStrategy`: [running above a CPU limit](qos.md#burst-normalization-and-resize).", reflect.ValueOf(spec.CPUBurstStrategy)},
 		{sloconfig.KeySystem, "Under `clusterStrategy`. What is absent is left as it is.", reflect.ValueOf(spec.SystemStrategy)},

@@ -3,6 +3,7 @@ package cluster
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -25,6 +26,8 @@ type Report struct {
 	Applications []ApplicationUsage
 	// ProdPeak is the short-term forecast for prod pods, and ProdReclaimable what the long-term one leaves.
 	ProdPeak, ProdReclaimable extension.Amount
+	// Evicting is the eviction policy for which the node takes no new batch pod, or "".
+	Evicting extension.EvictionPolicy
 }
 
 // Usage is measured cpu and memory.
@@ -74,6 +77,9 @@ func NewReport(metric *slo.NodeMetric, now time.Time) *Report {
 	for _, app := range status.HostApplicationMetric {
 		report.Applications = append(report.Applications,
 			ApplicationUsage{app.Name, extension.Native(app.Usage.Resources), priorityOf(app.Priority, app.QoS), isBatch(app.QoS)})
+	}
+	if c := meta.FindStatusCondition(status.Conditions, slo.ConditionBatchSchedulable); c != nil && c.Status == metav1.ConditionFalse {
+		report.Evicting = extension.EvictionPolicy(c.Reason)
 	}
 	if status.Bands != nil {
 		report.ProdPeak = extension.Native(status.Bands.ShortTerm.Peak)

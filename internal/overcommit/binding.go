@@ -10,7 +10,8 @@ import (
 	"headroom.dev/headroom/internal/cluster"
 )
 
-// CheckBinding refuses a pod that fits the node's allocatable but not what it can spare.
+// CheckBinding refuses a pod that fits the node's allocatable but not what it can spare, and any batch pod while
+// the node is evicting.
 //
 // The two differ while allocatable is kept up for running pods. When one of them ends, the scheduler sees
 // its room before the manager can withdraw it, and a queue of waiting pods would refill it for ever.
@@ -18,6 +19,9 @@ func CheckBinding(node *corev1.Node, bound []*cluster.Pod, pod *cluster.Pod) err
 	lending, _ := extension.ReadLending(node.Annotations)
 	if lending == nil {
 		return nil
+	}
+	if lending.Evicting != "" && pod.IsBatch {
+		return fmt.Errorf("node %s is evicting batch pods (%s), so it takes no new one", node.Name, lending.Evicting)
 	}
 	checkResource := func(name corev1.ResourceName, lendable, allocatable, requested, asked int64) error {
 		if allocatable > lendable && asked > max(lendable-requested, 0) {

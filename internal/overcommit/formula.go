@@ -54,6 +54,8 @@ type Zone struct {
 type Decision struct {
 	State  extension.LendingState
 	Reason string
+	// Evicting is the eviction policy for which the node takes no new batch pod, or "".
+	Evicting extension.EvictionPolicy
 	// Origin is Batch before third parties take theirs.
 	Origin, Batch, Mid extension.Amount
 	// ZoneBatch follows the order of Input.Zones.
@@ -75,6 +77,7 @@ func Decide(in Input) Decision {
 		return d
 	}
 	d.State, d.Expires = extension.LendingActive, expiry(in)
+	d.Evicting = in.Report.Evicting
 
 	whole := n.terms(n.capacity, func(a amount, _ uint64) amount { return a })
 	d.Origin = n.batch(whole)

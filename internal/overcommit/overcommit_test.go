@@ -244,6 +244,35 @@ func TestRunningPodsAlwaysFitAndNewOnesNeverOverdraw(t *testing.T) {
 	})
 }
 
+func TestANodeThatIsEvictingTakesNoNewBatchPod(t *testing.T) {
+	in := example(`, "midReclaimMode": "static", "midStaticCPUReservedPercent": 10`)
+	in.Pods = append(in.Pods, podOf("running", cluster.Resources{IsBatch: true, Admitted: true, Batch: of(2, 1)}))
+	in.Node = published(in)
+	before := in.Node.Status.Allocatable
+	report := cluster.NewReport(&slo.NodeMetric{Status: slo.NodeMetricStatus{Conditions: []metav1.Condition{
+		{Type: slo.ConditionBatchSchedulable, Status: metav1.ConditionFalse, Reason: "BEMemoryEvict"},
+	}}}, in.Now)
+
+	in.Report.Evicting = report.Evicting
+	in.Node = published(in)
+	if now := in.Node.Status.Allocatable; batchPool.get(now) != of(2, 1) || midPool.get(now) != midPool.get(before) {
+		t.Errorf("allocatable is %v", now)
+	}
+	// The koordlet evicts pods that request more than is lendable.
+	if lending, _ := extension.ReadLending(in.Node.Annotations); batchPool.get(lending.Lendable) != of(34, 26) {
+		t.Errorf("lendable is %v", lending.Lendable)
+	}
+	withoutRequests := podOf("job", cluster.Resources{IsBatch: true})
+	if CheckBinding(in.Node, in.Pods, withoutRequests) == nil || CheckBinding(in.Node, in.Pods, podOf("web", cluster.Resources{})) != nil {
+		t.Error("want a batch pod refused, and a service bound")
+	}
+
+	in.Report.Evicting = ""
+	if now := published(in).Status.Allocatable; batchPool.get(now) != batchPool.get(before) {
+		t.Errorf("afterwards, allocatable is %v", now)
+	}
+}
+
 func TestNamingANodeMakesNoRoomOnIt(t *testing.T) {
 	in := example("")
 	in.Node = published(in)

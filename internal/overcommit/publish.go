@@ -20,7 +20,7 @@ func Publish(in Input, d Decision) (node *corev1.Node, due time.Time) {
 	lending, _ := extension.ReadLending(node.Annotations)
 	origin, _ := extension.ReadOriginExtendedAllocatable(node.Annotations)
 	write := lending == nil || origin == nil || lending.State != d.State || lending.Reason != d.Reason ||
-		thirdPartyGrew(lending.CPU, d.CPU) || thirdPartyGrew(lending.Memory, d.Memory)
+		lending.Evicting != d.Evicting || thirdPartyGrew(lending.CPU, d.CPU) || thirdPartyGrew(lending.Memory, d.Memory)
 	if !write {
 		write, due = worthWriting(in, lending.Updated.Time,
 			[]amount{batchPool.get(origin.Resources), batchPool.get(lending.Lendable), midPool.get(lending.Lendable)},
@@ -51,7 +51,7 @@ func thirdPartyGrew(old, wanted *extension.LendingTerms) bool {
 
 func (d Decision) lending(now time.Time) *extension.Lending {
 	return &extension.Lending{State: d.State, Reason: d.Reason, CPU: d.CPU, Memory: d.Memory, Updated: metav1.NewTime(now),
-		Lendable: midPool.set(batchPool.set(corev1.ResourceList{}, d.Batch), d.Mid)}
+		Evicting: d.Evicting, Lendable: midPool.set(batchPool.set(corev1.ResourceList{}, d.Batch), d.Mid)}
 }
 
 // worthWriting is true for a change beyond resourceDiffThreshold, and for any change once the last write is old.
@@ -100,7 +100,7 @@ func lentAllocatable(in Input, lending *extension.Lending) corev1.ResourceList {
 		}
 		return lent
 	}
-	batchPool.set(lent, batchPool.get(lending.Lendable).Max(batchFloor))
+	batchPool.set(lent, batchPool.get(lending.Schedulable()).Max(batchFloor))
 	midPool.set(lent, midPool.get(lending.Lendable).Max(midFloor))
 	return lent
 }

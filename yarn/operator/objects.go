@@ -17,6 +17,8 @@ type node struct {
 	metav1.ObjectMeta
 	// names are the host's.
 	names []string
+	// evicting says that the node takes no new batch work.
+	evicting bool
 	// capacity is its batch capacity, unless notLending says why it has none.
 	capacity   extension.Amount
 	notLending error
@@ -83,6 +85,7 @@ func newNode(object *corev1.Node) *node {
 		n.notLending = fmt.Errorf("lending is %s: %s", lending.State, lending.Reason)
 	default:
 		n.capacity = extension.Batch(origin.Resources)
+		n.evicting = lending.Evicting != ""
 		n.deducted = extension.Amount{MilliCPU: lending.CPU.ThirdParty, Memory: lending.Memory.ThirdParty}
 	}
 	return n

@@ -160,6 +160,7 @@ func (s planInput) plan() (p plan) {
 		safe := pods.Add(s.node.deducted)
 		in.Capacity = extension.Amount{MilliCPU: min(in.Capacity.MilliCPU, safe.MilliCPU), Memory: min(in.Capacity.Memory, safe.Memory)}
 	}
+	in.NoNewTasks = s.node.evicting
 	decision := share.Decide(in)
 	for i, t := range targets {
 		t.size = decision.Sizes[i]

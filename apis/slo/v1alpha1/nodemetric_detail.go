@@ -84,3 +84,7 @@ const (
 	ReasonEBPF = "EBPF"
 	ReasonPSI  = "PSI"
 )
+
+// ConditionBatchSchedulable is false while the node is evicting batch work, or is too short of memory to run any. The
+// reason is the eviction policy. koord-manager then keeps new batch pods off the node.
+const ConditionBatchSchedulable = "BatchSchedulable"

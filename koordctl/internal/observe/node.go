@@ -159,6 +159,9 @@ func (e *NodeExplanation) addAccount(a overcommit.Account) {
 
 func (e *NodeExplanation) write(p *page) {
 	state := func(l *extension.Lending) string {
+		if l.Evicting != "" {
+			return fmt.Sprintf("%s, but taking no new batch pod while %s applies", l.State, l.Evicting)
+		}
 		if l.Reason == "" {
 			return string(l.State)
 		}

@@ -78,7 +78,7 @@ func newSupply(pod *corev1.Pod) *supply {
 
 func (s *supply) add(node *corev1.Node) {
 	published := lendingOf(node)
-	spare := s.kind(published.Lendable)
+	spare := s.kind(published.Schedulable())
 	s.states[published.State]++
 	s.most = s.most.Max(spare)
 	if spare.Max(s.asked) == spare {

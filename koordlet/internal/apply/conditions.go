@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/apply/writer"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
@@ -55,6 +56,9 @@ func conditionsOf(
 		put(condition)
 	}
 	delete(byType, "")
+	if dryRun {
+		delete(byType, slo.ConditionBatchSchedulable) // koord-manager would act on it
+	}
 	if len(snapshot.Problems) > 0 {
 		put(sample.Condition{Type: "NodeSettings", Reason: "Invalid", Message: snapshot.Problems[0].Error()})
 	}

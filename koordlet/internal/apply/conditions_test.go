@@ -5,8 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/koordlet/internal/apply/writer"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
+	"headroom.dev/headroom/koordlet/internal/policy"
 	"headroom.dev/headroom/koordlet/internal/policy/setting"
 )
 
@@ -27,5 +30,12 @@ func TestACgroupThatIsNotThereIsNoFailedWrite(t *testing.T) {
 		if len(got) != 1 || got[0].Available || got[0].Reason != test.reason || !strings.Contains(got[0].Message, test.message) {
 			t.Errorf("%v: got %+v", test.err, got)
 		}
+	}
+}
+
+func TestADryRunKeepsNoBatchPodAway(t *testing.T) {
+	decisions := []policy.Decision{{Conditions: []sample.Condition{{Type: slo.ConditionBatchSchedulable, Available: true}}}}
+	if got := conditionsOf(&inventory.Snapshot{}, decisions, nil, nil, true); len(got) > 0 {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -34,6 +34,8 @@ type podCPU struct {
 	throttling *podThrottling
 	// leaves is the cores used by each container's cgroup, and the sandbox's. It is set only for batch pods.
 	leaves map[cgroup.Path]float64
+	// memory is a batch pod's, for the cap on batch's memory.
+	memory *sample.Memory
 }
 
 func (p *podCPU) isActive() bool { return p.cpu == nil || p.cpu.Cores >= activeCores }
@@ -77,6 +79,14 @@ func (r *cpuReader) read(snapshot *inventory.Snapshot) cpuReading {
 		p.leaves = nil
 		if !service && p.isActive() {
 			p.leaves = r.leaves(pod)
+		}
+		switch {
+		case service || !snapshot.ThresholdsEnabled():
+			p.memory = nil
+		case detailDue || p.isActive():
+			p.memory = group.Memory()
+		default:
+			p.memory = group.IdleMemory()
 		}
 		if p.cpu != nil {
 			reading.workloadCores += p.cpu.Cores

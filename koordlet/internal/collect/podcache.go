@@ -51,6 +51,7 @@ func (cache *podCache) pods(snapshot *inventory.Snapshot, r *readings) []sample.
 		}
 		pods[i] = entry.pod
 		pods[i].CPU, pods[i].Pressure.CPU, pods[i].LeafCores = cpu.cpu, cpu.pressure, cpu.leaves
+		pods[i].Memory = cmp.Or(cpu.memory, pods[i].Memory)
 	}
 	return pods
 }

@@ -75,8 +75,12 @@ func (r *podStatsReader) read(snapshot *inventory.Snapshot) podStatsReading {
 			g := r.cgroups.Group(container.Cgroup)
 			pressure := g.MemoryAndIOPressure(reading.groups[pod.Cgroup].Pressure)
 			pressure.CPU = g.CPUPressure()
+			memory := g.Memory()
+			if memory != nil && *snapshot.SLO.ResourceUsedThresholdWithBE.ColdReclaim.Enable {
+				memory.SwapAvailable = g.SwapAvailable()
+			}
 			reading.groups[container.Cgroup] = sample.Usage{
-				CPU: g.CPU(), Memory: g.Memory(), Pressure: pressure, Disk: disk(g),
+				CPU: g.CPU(), Memory: memory, Pressure: pressure, Disk: disk(g),
 			}
 		}
 	}

@@ -33,6 +33,9 @@ type Eviction struct {
 	Reason string
 	// Urgent means that the resource is about to run out, so there is no time for a grace period.
 	Urgent bool
+	// StopContainers has the pod's containers killed as soon as its eviction is accepted. It is for a pod with an emptyDir
+	// in memory, which the OOM killer cannot free, and the kubelet unmounts only once they have exited.
+	StopContainers bool
 }
 
 // EvictionStatus is what became of the evictions of earlier decisions.

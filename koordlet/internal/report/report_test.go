@@ -212,6 +212,19 @@ func TestWhenReportsGoOut(t *testing.T) {
 	}
 }
 
+func TestAChangeOfBatchSchedulableIsReportedAtOnce(t *testing.T) {
+	r := start(t)
+	condition := sample.Condition{Type: slo.ConditionBatchSchedulable, Available: true}
+	r.options.Conditions = func() []sample.Condition { return []sample.Condition{condition} }
+	r.next()
+	for _, available := range []bool{false, true} {
+		condition.Available = available
+		if first, later := r.run(1), r.run(10); first != 1 || later != 0 {
+			t.Errorf("on becoming %t: %d reports at once, and %d later", available, first, later)
+		}
+	}
+}
+
 func TestStaleFiguresAreNotReported(t *testing.T) {
 	r := start(t)
 	r.sample.Pods = []sample.Pod{pod("p", usage(1, 1))}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +37,8 @@ type Options struct {
 	// Checkpoint is the file that history is saved in.
 	Checkpoint   string
 	Contributors []Contributor
+	// Conditions, unless nil, is checked at each sample. A change of slo.ConditionBatchSchedulable is reported at once.
+	Conditions ConditionsFunc
 }
 
 // Reporter writes the node's NodeMetric. A slow API server or disk delays no sample.
@@ -110,7 +113,9 @@ func (r *Reporter) step(ctx context.Context, s *sample.Sample, snapshot *invento
 	}
 	cores, _ := r.accumulator.recentMean(history.CPU)
 	bytes, _ := r.accumulator.recentMean(history.MemoryWithoutCache)
-	current := load{cores / float64(max(s.CPUs, 1)), bytes / float64(max(s.MemoryBytes, 1))}
+	current := load{
+		cpu: cores / float64(max(s.CPUs, 1)), memory: bytes / float64(max(s.MemoryBytes, 1)), evicting: r.evicting(),
+	}
 	if !r.schedule.due(s.At, p.interval, current) {
 		return
 	}
@@ -118,6 +123,12 @@ func (r *Reporter) step(ctx context.Context, s *sample.Sample, snapshot *invento
 	status, result := r.compose(s, p), make(chan error, 1)
 	r.inFlight = result
 	go func() { result <- (*send)(ctx, status) }()
+}
+
+func (r *Reporter) evicting() bool {
+	return r.options.Conditions != nil && slices.ContainsFunc(r.options.Conditions(), func(c sample.Condition) bool {
+		return c.Type == slo.ConditionBatchSchedulable && !c.Available
+	})
 }
 
 // finishInFlight processes the result of the last report, and says whether none is in flight.

@@ -16,8 +16,11 @@ const (
 	firstRetry            = 2 * time.Second
 )
 
-// load is the node's recent usage, as shares of its capacity.
-type load struct{ cpu, memory float64 }
+// load is the node's recent usage, as shares of its capacity, and whether it is evicting batch work.
+type load struct {
+	cpu, memory float64
+	evicting    bool
+}
 
 // schedule decides when to report. The zero schedule is due.
 type schedule struct {
@@ -36,6 +39,8 @@ func (s *schedule) due(now time.Time, interval time.Duration, current load) bool
 		return true
 	case s.failures > 0:
 		wait = min(firstRetry<<min(s.failures-1, 16), interval) // 16 keeps the shift from overflowing
+	case current.evicting != s.reported.evicting:
+		return true
 	case changed:
 		wait = max(interval/maxReportsPerInterval, minInterval)
 	}

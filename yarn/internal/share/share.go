@@ -22,6 +22,8 @@ type Input struct {
 	// Minimum is what a NodeManager has in any case.
 	Minimum      rm.Size
 	NodeManagers []NodeManager
+	// NoNewTasks offers YARN none of what is free.
+	NoNewTasks bool
 }
 
 // NodeManager is one of the node's. There is usually one.
@@ -69,6 +71,9 @@ func Decide(in Input) (d Decision) {
 	part := func(used, capacity, taken int64) int64 {
 		if capacity < taken {
 			return used - min(used, taken-capacity)
+		}
+		if in.NoNewTasks {
+			return used
 		}
 		return used + (capacity-taken)/active
 	}

@@ -28,6 +28,9 @@ func TestDecide(t *testing.T) {
 		"YARN gives way, and what it still uses counts": {
 			Input{Capacity: amount(10), Others: amount(6), NodeManagers: []NodeManager{{Report: using(8, 9)}}},
 			Decision{[]rm.Size{size(4)}, amount(8)}},
+		"a node that is evicting offers nothing more": {
+			Input{Capacity: amount(10), NoNewTasks: true, NodeManagers: []NodeManager{{Report: using(2, 9)}}},
+			Decision{[]rm.Size{size(2)}, amount(2)}},
 		"no whole core, so no memory": {
 			Input{Capacity: extension.Amount{MilliCPU: 999, Memory: 8 << 30}, NodeManagers: []NodeManager{{Report: using(0, 1)}}},
 			Decision{Sizes: []rm.Size{{}}}},

@@ -1,5 +1,5 @@
-// Package cgroupfile has the accessors (the functions that read and write one kind of kernel value) of the cpu, cpuset
-// and memory controllers' files, on cgroup v1 and v2.
+// Package cgroupfile has the accessors (the functions that read and write one kind of kernel value) of the cpu, cpuset,
+// memory and pids controllers' files, on cgroup v1 and v2.
 package cgroupfile
 
 import (
@@ -26,6 +26,7 @@ func New(mount cgroup.Mount) writer.Accessors {
 	for _, more := range []writer.Accessors{cpuAccessors(mount), cpusetAccessors(mount), memoryAccessors(mount)} {
 		maps.Copy(accessors, more)
 	}
+	accessors[setting.PIDsMax] = File{mount, cgroup.PIDs, "pids.max"}.Accessor()
 	if mount.Version() == cgroup.V2 {
 		accessors[setting.Attach] = attachV2(mount)
 	} else {

@@ -162,6 +162,9 @@ func (e *Evictor) Run(ctx context.Context) {
 				result, err := e.evict(ctx, api, eviction)
 				e.finish(eviction, result)
 				e.report(recorder, eviction, result, err)
+				if eviction.StopContainers && result == evicted {
+					e.skipGracePeriod(ctx, eviction.Pod)
+				}
 			})
 		}
 	}
@@ -211,6 +214,13 @@ func (e *Evictor) evictPod(ctx context.Context, api API, eviction policy.Evictio
 		return result, fmt.Errorf("%w; and stopping its containers: %w", err, stopErr)
 	}
 	return stopped, err
+}
+
+// skipGracePeriod only logs a failure, since the kubelet stops an evicted pod's containers in any case.
+func (e *Evictor) skipGracePeriod(ctx context.Context, pod *inventory.Pod) {
+	if err := e.stopContainers(ctx, pod); err != nil {
+		e.log.Info("cannot stop an evicted pod ahead of the kubelet", "namespace", pod.Namespace, "pod", pod.Name, "error", err)
+	}
 }
 
 // apiUnavailable tells an API server that could not decide from one that refused, by a PodDisruptionBudget or a webhook.

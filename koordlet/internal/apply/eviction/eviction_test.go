@@ -139,6 +139,8 @@ func TestOutcomes(t *testing.T) {
 		failure         = "Warning evictPodFail"
 	)
 	ordinary, urgent := podEviction(false), podEviction(true)
+	withEmptyDir := urgent
+	withEmptyDir.StopContainers = true
 	task := policy.Eviction{VictimID: policy.VictimID{Plugin: "yarn", ID: "t1"}, Policy: extension.EvictBEMemory}
 	pods, unavailable := corev1.Resource("pods"), apierrors.NewServiceUnavailable("down")
 	stopBoth := []string{evictNow, "stop a", "stop b"}
@@ -160,6 +162,14 @@ func TestOutcomes(t *testing.T) {
 		{
 			name: "an urgent one does not", eviction: urgent,
 			wantCalls: []string{evictNow}, wantOutcome: evicted, wantEvent: success,
+		},
+		{
+			name: "a pod with an emptyDir in memory is then killed", eviction: withEmptyDir,
+			wantCalls: stopBoth, wantOutcome: evicted, wantEvent: success,
+		},
+		{
+			name: "but not against its disruption budget", eviction: withEmptyDir, apiErr: disruptionBudget(),
+			wantCalls: []string{evictNow}, wantOutcome: refused, wantEvent: failure,
 		},
 		{
 			name: "a pod that is gone counts as evicted", eviction: urgent, apiErr: apierrors.NewNotFound(pods, "job"),

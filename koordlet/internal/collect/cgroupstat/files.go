@@ -10,6 +10,8 @@ const (
 	memoryStat
 	memoryUsage
 	memoryNUMA
+	swapMax     // v2 only
+	swapCurrent // v2 only
 	ioBytes
 	ioOperations // v1 only
 	cpuPressure
@@ -24,7 +26,8 @@ type versionFormat struct {
 	// The keys of cpu.stat for periods, throttled periods and throttled time, and the last one's unit in nanoseconds.
 	throttleKeys []string
 	throttleUnit uint64
-	// The keys of memory.stat for inactive and active anonymous, unevictable, and inactive and active file memory.
+	// The keys of memory.stat for inactive and active anonymous, unevictable, inactive and active file, shared and
+	// mapped memory.
 	memoryKeys []string
 	// The keys of memory.stat for dirty pages, and pages under writeback.
 	dirtyKeys []string
@@ -47,9 +50,13 @@ func formatOf(version cgroup.Version) versionFormat {
 	}}
 	if version == cgroup.V2 {
 		d.files[memoryUsage] = location{cgroup.Memory, "memory.current"}
+		d.files[swapMax] = location{cgroup.Memory, "memory.swap.max"}
+		d.files[swapCurrent] = location{cgroup.Memory, "memory.swap.current"}
 		d.files[ioBytes] = location{cgroup.BlockIO, "io.stat"}
 		d.throttleKeys, d.throttleUnit = []string{"nr_periods", "nr_throttled", "throttled_usec"}, 1000
-		d.memoryKeys = []string{"inactive_anon", "active_anon", "unevictable", "inactive_file", "active_file"}
+		d.memoryKeys = []string{
+			"inactive_anon", "active_anon", "unevictable", "inactive_file", "active_file", "shmem", "file_mapped",
+		}
 		d.dirtyKeys = []string{"file_dirty", "file_writeback"}
 		return d
 	}
@@ -61,6 +68,7 @@ func formatOf(version cgroup.Version) versionFormat {
 	d.throttleKeys, d.throttleUnit = []string{"nr_periods", "nr_throttled", "throttled_time"}, 1
 	d.memoryKeys = []string{
 		"total_inactive_anon", "total_active_anon", "total_unevictable", "total_inactive_file", "total_active_file",
+		"total_shmem", "total_mapped_file",
 	}
 	return d
 }

@@ -53,6 +53,10 @@ type Group struct {
 	cpu, throttling, disk statfile.Counters
 	pressure              [3]statfile.Counters // CPU, memory and I/O
 	stalls                [3]*sample.Stall     // the last value read of each of those three
+
+	// memory is the last reading, and charged the cgroup's total at that time.
+	memory  *sample.Memory
+	charged int64
 }
 
 // Group returns a cgroup, and keeps it through the next Sweep.

@@ -2,6 +2,7 @@ package cgroupstat
 
 import (
 	"bytes"
+	"math"
 	"os"
 	"time"
 
@@ -51,21 +52,57 @@ func (g *Group) Throttling() *sample.Throttling {
 
 // Memory reads the memory of the cgroup and those under it.
 func (g *Group) Memory() *sample.Memory {
-	var charged [1]uint64
-	if text, _ := g.read(memoryUsage); !statfile.Uints(text, charged[:]) {
+	g.memory = nil
+	charged, ok := g.number(memoryUsage)
+	if !ok {
 		return nil
 	}
-	// These are the kernel's LRU lists: three that are not page cache, then inactive and active files.
-	var lruBytes [5]uint64
-	if text, _ := g.read(memoryStat); !statfile.Lookup(text, g.reader.versionFormat.memoryKeys, lruBytes[:]) {
+	// The first five are the kernel's LRU lists: three that are not page cache, then inactive and active files.
+	var stat [7]uint64
+	if text, _ := g.read(memoryStat); !statfile.Lookup(text, g.reader.versionFormat.memoryKeys, stat[:]) {
 		return nil
 	}
-	nonCache, inactiveFile, activeFile := int64(lruBytes[0]+lruBytes[1]+lruBytes[2]), int64(lruBytes[3]), int64(lruBytes[4])
-	return &sample.Memory{
+	nonCache, inactiveFile, activeFile := int64(stat[0]+stat[1]+stat[2]), int64(stat[3]), int64(stat[4])
+	g.charged = charged
+	g.memory = &sample.Memory{
 		WithoutCache: nonCache,
 		WithCache:    nonCache + inactiveFile + activeFile,
-		WorkingSet:   max(int64(charged[0])-inactiveFile, 0),
+		WorkingSet:   max(charged-inactiveFile, 0),
+		ActiveFile:   activeFile,
+		Shmem:        int64(stat[5]),
+		Mapped:       int64(stat[6]),
 	}
+	return g.memory
+}
+
+// IdleMemory is Memory for a cgroup that has hardly run. It returns the last reading while the total is within 1 MiB of
+// it, since memory.stat costs far more to read than the total.
+func (g *Group) IdleMemory() *sample.Memory {
+	charged, ok := g.number(memoryUsage)
+	if ok && g.memory != nil && max(charged-g.charged, g.charged-charged) < 1<<20 {
+		return g.memory
+	}
+	return g.Memory()
+}
+
+// SwapAvailable reads how many more bytes the cgroup's own memory.swap.max lets it swap. It is 0 if that is unknown.
+func (g *Group) SwapAvailable() int64 {
+	if g.reader.v1() {
+		return 0
+	}
+	if text, _ := g.read(swapMax); bytes.HasPrefix(text, []byte("max")) {
+		return math.MaxInt64
+	}
+	limit, _ := g.number(swapMax)
+	used, _ := g.number(swapCurrent)
+	return max(limit-used, 0)
+}
+
+func (g *Group) number(id fileID) (int64, bool) {
+	var value [1]uint64
+	text, _ := g.read(id)
+	ok := statfile.Uints(text, value[:])
+	return int64(value[0]), ok
 }
 
 // DirtyPages reads the page cache that is still to be written and that is being written, in bytes.

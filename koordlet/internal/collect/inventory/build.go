@@ -63,6 +63,11 @@ func NewSnapshot(cgroups Cgroups, machine Machine, known Objects, previous *Snap
 		}
 		s.byUID[uid] = joinPod(mount, object, cgroups.pods[uid], old)
 	}
+	for uid, path := range cgroups.pods {
+		if s.byUID[uid] == nil {
+			s.UnknownPods = append(s.UnknownPods, path)
+		}
+	}
 	var infos []*hooks.Pod
 	for _, pod := range s.byUID {
 		s.Pods, infos = append(s.Pods, pod), append(infos, pod.Info)

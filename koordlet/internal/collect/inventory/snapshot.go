@@ -35,6 +35,8 @@ type Snapshot struct {
 	// Pods is in order of namespace and name. It leaves out finished pods whose cgroups are gone.
 	Pods     []*Pod
 	HostApps []HostApp
+	// UnknownPods are the cgroups of pods that are not in Pods, such as a static pod that has no mirror pod yet.
+	UnknownPods []cgroup.Path
 	// NodeInfo is what the container runtime hooks need to know about the node, such as which CPUs each QoS class may
 	// use.
 	NodeInfo hooks.Node

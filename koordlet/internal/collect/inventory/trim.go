@@ -23,6 +23,7 @@ func trimPod(pod *corev1.Pod) {
 		RestartPolicy: spec.RestartPolicy, TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
 		InitContainers: trimContainers(spec.InitContainers, withMounts),
 		Containers:     trimContainers(spec.Containers, withMounts),
+		HostIPC:        spec.HostIPC, Volumes: trimVolumes(spec.Volumes),
 	}
 	if spec.Resources == nil {
 		status.Resources, status.AllocatedResources = nil, nil // they only repeat the containers'
@@ -62,6 +63,16 @@ func trimProbe(probe *corev1.Probe) *corev1.Probe {
 		return nil
 	}
 	return &corev1.Probe{}
+}
+
+// trimVolumes keeps the volumes that may be on tmpfs.
+func trimVolumes(volumes []corev1.Volume) (trimmed []corev1.Volume) {
+	for _, volume := range volumes {
+		if volume.HostPath != nil || (volume.EmptyDir != nil && volume.EmptyDir.Medium == corev1.StorageMediumMemory) {
+			trimmed = append(trimmed, volume)
+		}
+	}
+	return trimmed
 }
 
 func trimStatuses(statuses []corev1.ContainerStatus) (trimmed []corev1.ContainerStatus) {

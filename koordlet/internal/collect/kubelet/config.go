@@ -21,7 +21,7 @@ import (
 	"headroom.dev/headroom/internal/topology"
 )
 
-// Config is the part of the kubelet's configuration that concerns CPUs and eviction.
+// Config is the part of the kubelet's configuration that concerns CPUs, PIDs and eviction.
 type Config struct {
 	CPUManagerPolicyOptions map[string]string `json:"cpuManagerPolicyOptions"`
 	ReservedSystemCPUs      string            `json:"reservedSystemCPUs"`
@@ -30,12 +30,16 @@ type Config struct {
 	TopologyManagerPolicy   string            `json:"topologyManagerPolicy"`
 	TopologyManagerScope    string            `json:"topologyManagerScope"`
 	MemoryManagerPolicy     string            `json:"memoryManagerPolicy"`
-	CPUCFSQuota             *bool             `json:"cpuCFSQuota"` // nil means true
+	CPUCFSQuota             *bool             `json:"cpuCFSQuota"`  // nil means true
+	PodPidsLimit            int64             `json:"podPidsLimit"` // 0 or less means none
 
 	EvictionHard                 map[string]string `json:"evictionHard"` // nil means the defaults
 	EvictionSoft                 map[string]string `json:"evictionSoft"`
 	MergeDefaultEvictionSettings bool              `json:"mergeDefaultEvictionSettings"`
 }
+
+// Known reports whether the configuration has been read. The zero Config has not.
+func (c Config) Known() bool { return c.EvictionHard != nil }
 
 // ErrNoConfig means that neither a kubelet process nor its usual config file was found.
 var ErrNoConfig = errors.New("no kubelet process, and no config.yaml in the kubelet's root directory")
@@ -152,6 +156,7 @@ func configOf(process string, args []string) (Config, error) {
 	flags.StringVar(&config.TopologyManagerPolicy, "topology-manager-policy", config.TopologyManagerPolicy, "")
 	flags.StringVar(&config.TopologyManagerScope, "topology-manager-scope", config.TopologyManagerScope, "")
 	flags.StringVar(&config.MemoryManagerPolicy, "memory-manager-policy", config.MemoryManagerPolicy, "")
+	flags.Int64Var(&config.PodPidsLimit, "pod-max-pids", config.PodPidsLimit, "")
 	quota := flags.Bool("cpu-cfs-quota", true, "")
 	flags.Var(&pairsFlag{pairs: &config.CPUManagerPolicyOptions}, "cpu-manager-policy-options", "")
 	flags.Var(&pairsFlag{pairs: &config.KubeReserved}, "kube-reserved", "")

@@ -18,7 +18,7 @@ type Status struct {
 	Err     error
 }
 
-// Poller reads the signals every second, while eviction thresholds are enabled and the node has batch pods.
+// Poller reads the signals every second, while eviction thresholds are enabled.
 type Poller struct {
 	Reader    Reader
 	Inventory func() *inventory.Snapshot
@@ -36,18 +36,22 @@ func (p *Poller) Latest() Status {
 
 // Run polls until ctx ends.
 func (p *Poller) Run(ctx context.Context) {
+	defer p.Reader.Close()
+	var previous *inventory.Snapshot
+	var batch []*inventory.Pod
 	for {
 		snapshot := inventory.WaitForThresholds(ctx, p.Inventory)
 		if snapshot == nil {
 			return
 		}
-		batch := slices.DeleteFunc(slices.Clone(snapshot.Pods), func(pod *inventory.Pod) bool {
-			return pod.Info.QoS != extension.QoSBE || pod.Cgroup == ""
-		})
-		var status Status
-		if len(batch) > 0 {
-			status.Signals, status.Err = p.Reader.Read(ctx, time.Now(), snapshot, batch)
+		if snapshot != previous {
+			previous = snapshot
+			batch = slices.DeleteFunc(slices.Clone(snapshot.Pods), func(pod *inventory.Pod) bool {
+				return pod.Info.QoS != extension.QoSBE || pod.Cgroup == ""
+			})
 		}
+		var status Status
+		status.Signals, status.Err = p.Reader.Read(ctx, time.Now(), snapshot, batch)
 		p.latest.Store(&status)
 		select {
 		case <-ctx.Done():

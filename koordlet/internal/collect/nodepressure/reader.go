@@ -14,6 +14,7 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 	"headroom.dev/headroom/koordlet/internal/collect/kubelet"
+	"headroom.dev/headroom/koordlet/internal/collect/statfile"
 )
 
 const (
@@ -27,6 +28,7 @@ const (
 	// imageFSRetry is the least time between two ImageFsInfo calls that fail.
 	imageFSRetry   = 30 * time.Second
 	runtimeTimeout = 5 * time.Second
+	maxOpenFiles   = 8
 )
 
 // Reader reads the kubelet's eviction signals. It is not safe for concurrent use.
@@ -37,6 +39,10 @@ type Reader struct {
 	Images                cri.ImageServiceClient
 
 	trends map[kubelet.Signal]Trend
+
+	files     *statfile.Reader
+	open      map[string]*statfile.File
+	pidCounts pidCounts
 
 	imageFS      string
 	imageFSErr   error
@@ -65,13 +71,24 @@ func (t *Trend) Observe(now time.Time, available int64) float64 {
 	return min(previous, t.LatestDecline)
 }
 
-// Read returns the signals that it could read, and an error for the others.
+// Read returns the signals that it could read, and an error for the others. With no batch pod it reads only PIDs, so
+// that the first one can be capped before it starts.
 func (r *Reader) Read(
 	ctx context.Context, now time.Time, snapshot *inventory.Snapshot, batch []*inventory.Pod,
 ) ([]Signal, error) {
 	pids, pidsErr := r.pids(now, snapshot, batch)
+	if len(batch) == 0 {
+		return pids, pidsErr
+	}
 	disks, disksErr := r.disks(ctx, now, snapshot, batch)
 	return append(pids, disks...), errors.Join(pidsErr, disksErr)
+}
+
+// Close closes the files that Read keeps open.
+func (r *Reader) Close() {
+	for _, file := range r.open {
+		r.files.Close(file)
+	}
 }
 
 // expectedDrop records a reading, and returns how much further the signal will fall within the horizon.
@@ -112,8 +129,9 @@ func (r *Reader) disks(
 			// Some file systems have no fixed number of inodes.
 			if capacity > 0 && signal.Deficit() > 0 {
 				inDeficit, signal.Pods = true, map[types.UID]int64{}
+				device := deviceOf(system.dir)
 				for uid, usage := range r.diskUsage(ctx, now, batch) {
-					signal.Pods[uid] = of(usage[deviceOf(system.dir)])
+					signal.Pods[uid] = of(usage[device])
 				}
 			}
 			signals = append(signals, signal)

@@ -1,5 +1,5 @@
-// Package nodepressure reads the kubelet's eviction signals other than memory: disk space, inodes and PIDs. When one is
-// running out, it also reads how much of it each batch pod uses.
+// Package nodepressure reads the kubelet's eviction signals other than memory: disk space, inodes and PIDs. It also
+// reads each batch pod's PIDs and, when a disk is running out, how much of it the pod uses.
 package nodepressure
 
 import (
@@ -19,8 +19,10 @@ type Signal struct {
 	Threshold, Margin int64
 	// ExpectedDrop is how much more will be used, at the present rate, before an eviction could take effect.
 	ExpectedDrop int64
-	// Pods is each batch pod's usage. It is nil unless there is a deficit.
+	// Pods is each batch pod's usage. For a disk it is nil unless there is a deficit.
 	Pods map[types.UID]int64
+	// HostApps is the PIDs of each batch host application that is under the pids controller, by name.
+	HostApps map[string]int64
 }
 
 // Deficit returns how much has to be freed, which is 0 or less if nothing does.

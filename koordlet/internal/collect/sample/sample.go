@@ -87,7 +87,8 @@ type Class struct {
 
 // Pod is one pod. Its CPU usage is read every second, and the rest every --detail-period. Outside class BE, its CPU
 // pressure is read every second too while it uses at least 5m or that pressure is at least 1%. In the latter case so is
-// throttling, which is the worst of its own cgroup's and its containers'.
+// throttling, which is the worst of its own cgroup's and its containers'. While eviction thresholds are enabled, a BE
+// pod's memory is current in every sample.
 type Pod struct {
 	UID      types.UID // the kubelet's, which for a static pod is not the mirror pod's
 	Object   *corev1.Pod

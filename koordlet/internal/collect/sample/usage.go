@@ -34,7 +34,20 @@ type Memory struct {
 	WithoutCache int64 // usageWithoutPageCache
 	WithCache    int64 // usageWithPageCache
 	WorkingSet   int64 // as the kubelet counts it
+
+	// The rest is known only for a single cgroup.
+	ActiveFile int64 // page cache on the active list, which is part of WorkingSet
+	Shmem      int64 // tmpfs and shared memory, which is part of WithoutCache
+	Mapped     int64 // page cache and Shmem that processes have mapped
+	// SwapAvailable is how much more a container may swap. It is read only for cold memory reclaim.
+	SwapAvailable int64
 }
+
+// Cache is the page cache.
+func (m *Memory) Cache() int64 { return m.WithCache - m.WithoutCache }
+
+// Unreclaimable is what stays once the page cache is gone: anonymous memory, tmpfs and the kernel's own.
+func (m *Memory) Unreclaimable() int64 { return max(m.WorkingSet-m.ActiveFile, m.WithoutCache) }
 
 // Pressure is the kernel's pressure stall information.
 type Pressure struct {

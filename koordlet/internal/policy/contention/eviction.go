@@ -27,6 +27,7 @@ type evictor struct {
 	memoryCaps map[types.UID]int64
 	// cleanupUntil is until when the files of an evicted pod may still be on the disk.
 	cleanupUntil time.Time
+	shortage     shortage
 
 	cpu             []cpuPoint
 	lastCPUEviction time.Time

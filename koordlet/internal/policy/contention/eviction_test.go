@@ -124,14 +124,13 @@ func TestFastGrowthIsUrgentAndItsVictimIsCapped(t *testing.T) {
 		t.Error("its grace period is not cut short")
 	}
 	n.run(3)
-	got, want := n.value(setting.MemoryLimit, "/kubepods/besteffort/podjob"), fmt.Sprint(job.memory+memoryCapMargin+gibibyte/2)
+	got, want := n.value(setting.MemoryLimit, "/kubepods/besteffort/podjob"), fmt.Sprint(job.memory+victimGrowth+gibibyte/2)
 	if got != want {
 		t.Errorf("capped at %q, want %s", got, want)
 	}
 }
 
 func TestOnlyTheServicesGrowthIsExtrapolated(t *testing.T) {
-	const meshed = `{metadata: {labels: {$qos: BE}}, spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`
 	for _, test := range []struct {
 		name, grower string
 		want         []string

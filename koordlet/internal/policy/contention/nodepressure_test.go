@@ -4,37 +4,12 @@ import (
 	"slices"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/koordlet/internal/collect/kubelet"
 	"headroom.dev/headroom/koordlet/internal/collect/nodepressure"
-	"headroom.dev/headroom/koordlet/internal/collect/nodetest"
 )
-
-func TestPageCacheCountsAsTheKubeletCountsIt(t *testing.T) {
-	for _, test := range []struct {
-		name                string
-		service, job, small int64
-		want                []string
-	}{
-		{name: "far from the threshold", service: 20 * gibibyte, job: 20 * gibibyte},
-		{name: "batch's cache nears it", service: 20 * gibibyte, job: 29*gibibyte + 500<<20, small: 10 << 20, want: []string{"job"}},
-		{name: "a service's own cache nears it, and batch holds next to none", service: 49*gibibyte + 500<<20, job: 10 << 20},
-	} {
-		t.Run(test.name, func(t *testing.T) {
-			n := newNode(t, `{}`)
-			n.object = nodetest.Decode[corev1.Node](t, `{status: {allocatable: {memory: 50Gi}}}`)
-			n.add("web", service, 1).cache = test.service
-			n.add("job", batch, 1).cache = test.job
-			n.add("small", batch, 1).cache = test.small
-			if got := n.evicted(3); !slices.Equal(got, test.want) {
-				t.Errorf("evicted %v, want %v", got, test.want)
-			}
-		})
-	}
-}
 
 func diskSignal(available int64, pods map[types.UID]int64) []nodepressure.Signal {
 	return []nodepressure.Signal{{Name: kubelet.SignalNodeFS, Available: available, Threshold: 1000, Margin: 100, Pods: pods}}

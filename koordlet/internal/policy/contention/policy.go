@@ -91,6 +91,7 @@ func (c *Controller) Decide(in policy.Input) (d policy.Decision) {
 	d.Settings = lowestMemoryHigh(append(d.Settings, c.evictor.memoryCapSettings(in)...))
 	d.Conditions = append(d.Conditions, conditionsOf(in)...)
 	d.Conditions = append(d.Conditions, diskConditions(in)...)
+	d.Conditions = append(d.Conditions, c.evictor.schedulable(in.Now, d.Evictions))
 	d.Warnings = c.evictor.cache.warnings
 	return d
 }

@@ -59,7 +59,7 @@ func (r *reclaimer) step(in policy.Input, elapsed time.Duration) (reclaims []pol
 		if state.cold != *measured.Cold && in.Sample.At.Sub(state.lastReclaim) >= roundGap {
 			cold := measured.Cold.File
 			if in.Kernel.Swap {
-				cold += measured.Cold.Anon
+				cold += swappable(measured)
 			}
 			state.cold, state.floor = *measured.Cold, measured.Memory.WithCache-int64(reclaimShare*float64(cold))
 			state.remaining = measured.Memory.WithCache - state.floor
@@ -80,4 +80,15 @@ func (r *reclaimer) step(in policy.Input, elapsed time.Duration) (reclaims []pol
 	}
 	r.pods = next
 	return reclaims
+}
+
+// swappable returns the cold anonymous memory that a pod's containers may swap. The kubelet lets most swap nothing, and
+// memory.reclaim would take whatever they cannot swap from their hot page cache.
+func swappable(pod *sample.Pod) (bytes int64) {
+	for _, container := range pod.Containers {
+		if container.Cold != nil && container.Memory != nil {
+			bytes += min(container.Cold.Anon, container.Memory.SwapAvailable)
+		}
+	}
+	return bytes
 }

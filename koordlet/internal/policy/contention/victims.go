@@ -10,6 +10,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/sample"
 	"headroom.dev/headroom/koordlet/internal/policy"
 )
 
@@ -37,10 +38,34 @@ type candidate struct {
 	// longGracePeriod means terminating, with more than maxDrainWait left.
 	longGracePeriod bool
 	used, requested extension.Amount
-	// workingSet is its memory as the kubelet counts it.
-	workingSet int64
+	// workingSet is its memory as the kubelet counts it, and unreclaimable the part that is not page cache.
+	workingSet, unreclaimable int64
+	// emptyDirMemory and hostTmpfs are its files on tmpfs. The first is freed some time after its containers exit, and
+	// the second never.
+	emptyDirMemory, hostTmpfs int64
 	// cpuSeconds is the CPU time that it has used, which its eviction wastes.
 	cpuSeconds float64
+}
+
+// evictable reports whether a policy, which may be "" for none, can evict the candidate now.
+func (c *candidate) evictable(by extension.EvictionPolicy) bool {
+	return by != "" && c.settings.Allows(by) && !c.unevictable
+}
+
+// setMemory records a pod's memory. The kernel does not say which tmpfs a page is on, so the pod's volumes decide.
+func (c *candidate) setMemory(m *sample.Memory) {
+	c.used.Memory, c.workingSet, c.unreclaimable = m.WithoutCache, m.WorkingSet, m.Unreclaimable()
+	spec := &c.pod.Spec
+	inMemory := func(v corev1.Volume) bool {
+		return v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumMemory
+	}
+	switch {
+	case slices.ContainsFunc(spec.Volumes, inMemory):
+		c.emptyDirMemory = m.Shmem
+	case spec.HostIPC || slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil }):
+		// What is mapped may be shared anonymous memory, which goes with its processes.
+		c.hostTmpfs = max(m.Shmem-m.Mapped, 0)
+	}
 }
 
 // candidateCache is the part of each candidate that comes from the pod's object. It is parsed once per snapshot, not
@@ -96,7 +121,7 @@ func (cache *candidateCache) candidates(in policy.Input) []candidate {
 		c.used.MilliCPU = int64(coresOf(in.Sample, pod.Info.UID) * 1000)
 		measured := in.Sample.Pod(pod.Info.UID)
 		if measured != nil && measured.Memory != nil {
-			c.used.Memory, c.workingSet = measured.Memory.WithoutCache, measured.Memory.WorkingSet
+			c.setMemory(measured.Memory)
 		}
 		if measured != nil && measured.CPU != nil {
 			c.cpuSeconds = measured.CPU.Total.Seconds()
@@ -116,7 +141,7 @@ func (cache *candidateCache) candidates(in policy.Input) []candidate {
 				priority: extension.PriorityBatch.Value(), subPriority: task.SubPriority,
 				used:       extension.Amount{MilliCPU: task.UsedMilliCPU, Memory: task.UsedMemoryBytes},
 				requested:  extension.Amount{MilliCPU: task.RequestMilliCPU},
-				cpuSeconds: task.CPUSeconds, workingSet: task.UsedMemoryBytes,
+				cpuSeconds: task.CPUSeconds, workingSet: task.UsedMemoryBytes, unreclaimable: task.UsedMemoryBytes,
 			}
 			if task.Priority != nil {
 				c.priority = extension.Rank(*task.Priority)
@@ -160,6 +185,8 @@ type deficit struct {
 	reason string
 	// urgent says that the resource is about to run out, so victims get no grace period.
 	urgent bool
+	// ofMemory says that the resource is memory.
+	ofMemory bool
 	// frees is how much a candidate's eviction frees. Among equal priorities, the highest weight is evicted first.
 	frees  func(candidate) int64
 	weight func(candidate) float64
@@ -174,7 +201,7 @@ func (d deficit) selectVictims(all []candidate) (evictions []policy.Eviction) {
 	var eligible []candidate
 	for _, c := range all {
 		evictionPolicy := d.evictableBy(c)
-		allowed := evictionPolicy != "" && c.settings.Allows(evictionPolicy) && !c.unevictable && d.frees(c) > 0
+		allowed := c.evictable(evictionPolicy) && d.frees(c) > 0
 		switch {
 		case c.tooSlowForUrgent && d.urgent:
 			if allowed {
@@ -216,5 +243,8 @@ func (d deficit) selectVictims(all []candidate) (evictions []policy.Eviction) {
 }
 
 func (d deficit) eviction(c candidate) policy.Eviction {
-	return policy.Eviction{VictimID: c.VictimID, Pod: c.pod, Policy: d.evictableBy(c), Reason: d.reason, Urgent: d.urgent}
+	return policy.Eviction{
+		VictimID: c.VictimID, Pod: c.pod, Policy: d.evictableBy(c), Reason: d.reason, Urgent: d.urgent,
+		StopContainers: d.urgent && d.ofMemory && c.emptyDirMemory >= minVictimMemory,
+	}
 }

@@ -31,6 +31,9 @@ const (
 	MemoryFile Control = "memory"
 )
 
+// PIDsMax is the most processes and threads in a cgroup, or Max.
+const PIDsMax Control = "pids.max"
+
 // Controls that are not a kernel value. Both take Yes.
 const (
 	// Attach puts a host application (a process outside Kubernetes) under the cpu and cpuset controllers.

@@ -56,7 +56,7 @@ func derive(info fwk.NodeInfo, _ *cluster.NodeState, previous *view) view {
 		return v
 	}
 	if lending, _ := extension.ReadLending(v.node.Annotations); lending != nil {
-		v.lendable = placement.AmountsOf(lending.Lendable)
+		v.lendable = placement.AmountsOf(lending.Schedulable())
 		return v
 	}
 	v.lendable = cycle.Amounts(info.GetAllocatable())

@@ -17,6 +17,7 @@ const (
 	varNext
 	varTaskGroup
 	varClass
+	varPreviousClass
 	varWaited
 )
 

@@ -17,6 +17,10 @@ import (
 //
 //	max(batch on its own CPU, min(spare, wait - idle)) - wakeupLatency
 //
+// Not every thread that waits holds anything up: runtimes wake threads that look for work, find none and sleep again.
+// So what is beyond the batch on its own CPU stays pending until the thread leaves the CPU. If it then sleeps, that part
+// counts for at most a multiple of the time that it ran.
+//
 // A clock is one word, so that another CPU reads it whole. Stopped, it is the total in nanoseconds, which is even.
 // Running, it is the total less the time at which it started, plus 1.
 
@@ -41,6 +45,10 @@ const (
 	maxDepth, throttleDepth = 8, 4
 	// wakeupLatency is about what it takes to wake a thread on an idle CPU. That much of a wait is not due to batch.
 	wakeupLatency = 20 * time.Microsecond
+	// ownFactor is that multiple for a thread that waited behind its own service, and otherFactor for any other. Behind
+	// its own service, the work that could have run in parallel is all that was lost. With these, the delay of a Go
+	// service is about the rise in its mean latency; with no bound it is 4 times that.
+	ownFactor, otherFactor = 1, 4
 )
 
 // The offsets in each table's records.
@@ -50,8 +58,10 @@ const (
 	clocksBytes                       = 32 * neighbours
 
 	// cpus has the class of each CPU's task, and the last task other than batch that lost the CPU and still wants it.
-	cpuClass, cpuPreempted = 0, 8
-	cpuBytes               = 64 // a cache line
+	// For a service's thread it has the pending delay, its factor, and when the thread got the CPU.
+	cpuClass, cpuPreempted          = 0, 8
+	cpuPending, cpuFactor, cpuSince = 16, 24, 32
+	cpuBytes                        = 64 // a cache line
 
 	// groups has a record for each cgroup of the cpu controller, by the kernel's small ID for it. The word at groupClass
 	// is the cgroup's serial number<<32 | the generation<<16 | its class. groupThrottled is its throttled time when last
@@ -164,20 +174,54 @@ func (g *generator) lookUpClass() {
 	g.place(done)
 }
 
-// switchOut takes the previous task in R6, and in R7 whether it is preempted. It overwrites R7 to R9.
+// switchOut takes the previous task in R6, and in R7 whether it is preempted. It sets varPreviousClass, and overwrites
+// R7 to R9.
 func (g *generator) switchOut() {
 	done := g.newLabel()
 	g.load(asm.R0, varCPU)
 	g.record(asm.R9, g.cpus)
-	g.emit(asm.LoadMem(asm.R8, asm.R9, cpuClass, asm.DWord), asm.JLT.Imm(asm.R8, classOther, done))
-	g.unless(asm.R7, asm.JNE, 0, func() {
-		g.readKernel(asm.R0, asm.R6, g.taskState, asm.Word)
-		g.emit(asm.JNE.Imm(asm.R0, 0, done)) // it sleeps
-	})
-	g.emit(asm.StoreMem(asm.R9, cpuPreempted, asm.R6, asm.DWord), asm.JLT.Imm(asm.R8, classFirstService, done))
+	g.emit(asm.LoadMem(asm.R8, asm.R9, cpuClass, asm.DWord))
+	g.store(varPreviousClass, asm.R8)
+	g.emit(asm.JLT.Imm(asm.R8, classOther, done), asm.Mov.Imm(asm.R0, 0))
+	g.unless(asm.R7, asm.JNE, 0, func() { g.readKernel(asm.R0, asm.R6, g.taskState, asm.Word) })
+	g.emit(asm.Mov.Reg(asm.R7, asm.R0)) // not 0 if it sleeps
+	g.settlePending()
+	g.emit(
+		asm.JNE.Imm(asm.R7, 0, done),
+		asm.StoreMem(asm.R9, cpuPreempted, asm.R6, asm.DWord),
+		asm.JLT.Imm(asm.R8, classFirstService, done),
+	)
 	g.load(asm.R7, varCPU)
 	g.beginWait()
 	g.place(done)
+}
+
+// settlePending adds the pending delay in the CPU's record at R9 to the class in R8. R7 is not 0 if the task sleeps.
+func (g *generator) settlePending() {
+	g.emit(asm.LoadMem(asm.R2, asm.R9, cpuPending, asm.DWord))
+	g.unless(asm.R2, asm.JEq, 0, func() {
+		g.emit(asm.Mov.Imm(asm.R0, 0), asm.StoreMem(asm.R9, cpuPending, asm.R0, asm.DWord))
+		g.unless(asm.R7, asm.JEq, 0, func() {
+			g.load(asm.R0, varNow)
+			g.emit(
+				asm.LoadMem(asm.R1, asm.R9, cpuSince, asm.DWord),
+				asm.Sub.Reg(asm.R0, asm.R1),
+				asm.LoadMem(asm.R1, asm.R9, cpuFactor, asm.DWord),
+				asm.Mul.Reg(asm.R0, asm.R1),
+			)
+			g.atMost(asm.R2, asm.R0)
+		})
+		g.addDelay()
+	})
+}
+
+// addDelay adds R2 to the delay of the class in R8, if it is above 0. It overwrites R0 and R1.
+func (g *generator) addDelay() {
+	g.unless(asm.R2, asm.JSLE, 0, func() {
+		g.emit(asm.Mov.Reg(asm.R0, asm.R8))
+		g.record(asm.R1, g.delays)
+		g.emit(asm.StoreXAdd(asm.R1, asm.R2, asm.DWord))
+	})
 }
 
 // switchIn takes the next task in R6 and its class in R8, and sets the CPU's record and clocks. It overwrites R7.
@@ -344,14 +388,34 @@ func (g *generator) endWait() {
 	g.load(asm.R1, varWaited)
 	g.emit(asm.Mov.Reg(asm.R2, asm.R1), asm.Sub.Reg(asm.R2, asm.R5))
 	g.atMost(asm.R2, asm.R4)
-	g.atLeast(asm.R2, asm.R0)
-	g.atMost(asm.R2, asm.R1) // two waits that collide can leave a mixed record
-	g.emit(asm.Sub.Imm(asm.R2, int32(wakeupLatency)), asm.JSLE.Imm(asm.R2, 0, done))
+	// Two waits that collide can leave a mixed record.
+	g.atMost(asm.R2, asm.R1)
+	g.atMost(asm.R0, asm.R1)
 
-	g.load(asm.R0, varClass)
-	g.record(asm.R1, g.delays)
-	g.emit(asm.StoreXAdd(asm.R1, asm.R2, asm.DWord))
+	// R7 is the delay behind batch itself, and R9 the rest.
+	g.emit(asm.Mov.Reg(asm.R7, asm.R0), asm.Sub.Imm(asm.R7, int32(wakeupLatency)), asm.Mov.Imm(asm.R0, 0))
+	g.atLeast(asm.R7, asm.R0)
+	g.emit(asm.Mov.Reg(asm.R9, asm.R2), asm.Sub.Imm(asm.R9, int32(wakeupLatency)), asm.Sub.Reg(asm.R9, asm.R7))
+	g.load(asm.R8, varClass)
+	g.emit(asm.Mov.Reg(asm.R2, asm.R7))
+	g.addDelay()
+	g.unless(asm.R9, asm.JSLE, 0, g.setPending)
 	g.place(done)
+}
+
+// setPending takes a delay in R9, and the class of the task that gets the CPU in R8.
+func (g *generator) setPending() {
+	g.load(asm.R0, varCPU)
+	g.record(asm.R1, g.cpus)
+	g.load(asm.R0, varPreviousClass)
+	g.emit(asm.Sub.Reg(asm.R0, asm.R8), asm.Mov.Imm(asm.R2, otherFactor))
+	g.unless(asm.R0, asm.JNE, 0, func() { g.emit(asm.Mov.Imm(asm.R2, ownFactor)) })
+	g.load(asm.R0, varNow)
+	g.emit(
+		asm.StoreMem(asm.R1, cpuPending, asm.R9, asm.DWord),
+		asm.StoreMem(asm.R1, cpuFactor, asm.R2, asm.DWord),
+		asm.StoreMem(asm.R1, cpuSince, asm.R0, asm.DWord),
+	)
 }
 
 // jumpIfThrottled jumps if a CPU limit of the task's own may have caused the wait at R6. The kernel adds to a cgroup's

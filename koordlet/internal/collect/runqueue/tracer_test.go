@@ -3,6 +3,7 @@ package runqueue
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -72,9 +73,16 @@ func newRig(t testing.TB, adjust ...func(*layout)) *rig {
 
 // spin runs a busy loop in a pod's container, on one CPU, until the test ends.
 func (r *rig) spin(pod cgroup.Path, cpu int) procfs.Proc {
-	command := exec.Command("sh", "-c", "read line; while :; do :; done")
+	process, input := r.start(pod, cpu, "read line; while :; do :; done")
+	r.check.Must(input.Close())
+	return process
+}
+
+// start runs a script likewise, and returns its standard input.
+func (r *rig) start(pod cgroup.Path, cpu int, script string) (procfs.Proc, io.WriteCloser) {
+	command := exec.Command("sh", "-c", script)
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	gate, err := command.StdinPipe()
+	input, err := command.StdinPipe()
 	r.check.Must(errors.Join(err, command.Start()))
 	r.t.Cleanup(func() {
 		_ = command.Process.Kill()
@@ -85,10 +93,9 @@ func (r *rig) spin(pod cgroup.Path, cpu int) procfs.Proc {
 	pid := command.Process.Pid
 	r.check.Must(unix.SchedSetaffinity(pid, &only))
 	r.check.Must(os.WriteFile(filepath.Join(r.Dir(cgroup.CPU, pod.Child("c")), "cgroup.procs"), []byte(strconv.Itoa(pid)), 0))
-	r.check.Must(gate.Close())
 	process, err := procfs.NewProc(pid)
 	r.check.Must(err)
-	return process
+	return process, input
 }
 
 func (r *rig) total(service cgroup.Path) time.Duration {

@@ -58,7 +58,11 @@ func (b *bench) stopKoordlet() {
 
 // signalControlPlane pauses or resumes the programs that a real node does not run.
 func (b *bench) signalControlPlane(signal syscall.Signal) {
-	for _, c := range []lab.Component{lab.Manager, lab.Scheduler, lab.ControllerManager, lab.APIServer, lab.Etcd} {
+	components := []lab.Component{lab.Manager, lab.Scheduler, lab.ControllerManager, lab.APIServer, lab.Etcd}
+	if b.pauseKubelet {
+		components = append(components, lab.Kubelet, lab.Containerd)
+	}
+	for _, c := range components {
 		b.must(b.Signal(c, signal))
 	}
 }

@@ -21,6 +21,7 @@ type settings struct {
 	overlay      map[string]string
 	koordletArgs []string
 	coverSISUtil bool
+	pauseKubelet bool
 
 	out, chart, keep string
 	from             []string
@@ -67,6 +68,7 @@ func (s *settings) addFlags(flags *flag.FlagSet) {
 		return nil
 	})
 	flags.BoolVar(&s.coverSISUtil, "cover-sis-util", false, "keep the koordlet from the machine's SIS_UTIL, as on a node that forbids switching it")
+	flags.BoolVar(&s.pauseKubelet, "pause-kubelet", false, "pause the kubelet and containerd with the control plane, to find their part in a latency; no real node is so quiet")
 
 	flags.StringVar(&s.out, "out", "", "a file for the latency stage's measurements, written as they complete")
 	flags.StringVar(&s.chart, "svg", "", "a file for the chart")

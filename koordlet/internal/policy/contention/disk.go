@@ -26,10 +26,10 @@ const (
 	minDiskShare, maxDiskShare = 0.004, 2.0
 	// diskGrowthPerSecond takes the limit from the lowest to none in about 30 s.
 	diskGrowthPerSecond = 0.25
-	// A service that waits for less than minServiceStall of unusedTime is not using the disks, so its bucket is refilled.
+	// A service that waits for under minServiceStall throughout unusedTime is not using the disks, so its bucket is refilled.
 	// While none is, the limit grows by unusedGrowthPerSecond: from the lowest to none in 3 s.
 	minServiceStall       = 0.002
-	unusedTime            = 2 * time.Second
+	unusedTime            = 30 * time.Second
 	unusedGrowthPerSecond = 7
 
 	// ownStallFactor allows for the noise in a service's own stalls.

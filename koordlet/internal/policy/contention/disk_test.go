@@ -155,7 +155,7 @@ func TestTheLimitEndsSoonOnceServicesLeaveTheDiskAlone(t *testing.T) {
 		t.Fatalf("the writer runs for %v of the time", d.runShare(d.job))
 	}
 	d.ownStall, d.harm = 0, 0
-	d.run(6)
+	d.run(34)
 	if _, limited := d.writeLimit(); limited || d.runShare(d.job) != 1 {
 		t.Errorf("got %v", d.last.Settings)
 	}

@@ -60,7 +60,7 @@ type ColocationStrategy struct {
 	// The accepted risk of under-prediction, from 0.1 to 50; 5 if absent.
 	ForecastRiskPercent *float64 `json:"forecastRiskPercent,omitempty"`
 
-	// How full lending may make the node's CPU. It may exceed 100.
+	// How full lending may make the node's CPU. It may exceed 100, up to 1000.
 	CPUReclaimThresholdPercent *int64 `json:"cpuReclaimThresholdPercent,omitempty"`
 	// The same for memory.
 	MemoryReclaimThresholdPercent *int64 `json:"memoryReclaimThresholdPercent,omitempty"`
@@ -188,8 +188,8 @@ func checkColocation(c checker, written *ColocationStrategy) {
 		slo.UsageWithHotPageCache, slo.UsageWithPageCache)
 	within(c, "forecastRiskPercent", s.ForecastRiskPercent, 0.1, 50)
 
-	within(c, "cpuReclaimThresholdPercent", s.CPUReclaimThresholdPercent, 0, maxPercent)
-	within(c, "memoryReclaimThresholdPercent", s.MemoryReclaimThresholdPercent, 0, maxPercent)
+	within(c, "cpuReclaimThresholdPercent", s.CPUReclaimThresholdPercent, 0, maxLabelRatio*100)
+	within(c, "memoryReclaimThresholdPercent", s.MemoryReclaimThresholdPercent, 0, maxLabelRatio*100)
 	oneOf(c, "cpuCalculatePolicy", s.CPUCalculatePolicy, ByUsage, ByRequest, ByMaxUsageRequest)
 	oneOf(c, "memoryCalculatePolicy", s.MemoryCalculatePolicy, ByUsage, ByRequest, ByMaxUsageRequest)
 	within(c, "batchCPUThresholdPercent", s.BatchCPUThresholdPercent, 0, maxPercent)

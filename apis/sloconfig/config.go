@@ -135,6 +135,7 @@ func (c *Config) Warnings() (warnings []string) {
 		}
 	}
 	warnings = slices.Concat(warnings, c.protectionWarnings(), ineffectiveSettings(&c.threshold, isTrue(c.colocation.cluster.Enable)))
+	warnings = append(warnings, c.overlendingWarnings()...)
 	return slices.Concat(warnings, c.colocation.unreachable, c.threshold.unreachable, c.qos.unreachable, c.burst.unreachable,
 		c.system.unreachable, c.applications.unreachable, c.normalization.unreachable, c.amplification.unreachable)
 }

@@ -34,6 +34,16 @@ func (l *layers[T]) forNode(nodeLabels map[string]string) T {
 	return l.cluster
 }
 
+// forSelector returns the settings of the first override with this very selector, or else the cluster's.
+func (l *layers[T]) forSelector(selector labels.Selector) T {
+	for _, o := range l.overrides {
+		if o.selector.String() == selector.String() {
+			return o.settings
+		}
+	}
+	return l.cluster
+}
+
 // all returns the cluster's settings and those of each override.
 func (l *layers[T]) all() []T {
 	all := []T{l.cluster}

@@ -18,6 +18,10 @@ func (c *Config) thresholdFor(node *metav1.ObjectMeta) slo.ResourceThresholdStra
 	if !lends {
 		return written
 	}
+	return protect(colocation, written)
+}
+
+func protect(colocation ColocationStrategy, written slo.ResourceThresholdStrategy) slo.ResourceThresholdStrategy {
 	// Memory that is lent must not be evicted for being used.
 	evictAt := min(max(*colocation.MemoryReclaimThresholdPercent+5, 70), 95)
 	if lower := written.MemoryEvictLowerPercent; lower != nil {

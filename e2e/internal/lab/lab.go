@@ -71,6 +71,8 @@ func (l *Lab) connect() (err error) {
 		return fmt.Errorf("the lab has not finished starting: %w", err)
 	}
 	l.Config.Dial, l.Config.QPS = l.Dial, -1
+	// GenerousColocation draws warnings, on purpose.
+	l.Config.WarningHandler = rest.NoWarnings{}
 	l.Config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 	if l.Client, err = kubernetes.NewForConfig(l.Config); err != nil {
 		return err

@@ -16,13 +16,14 @@ import (
 
 type nodeSLOs struct {
 	*Env
-	badOverride, refused, unprotected *Warner
+	badOverride, refused, unprotected, overlending *Warner
 }
 
 // AddNodeSLO keeps one NodeSLO for each node, with the configuration that applies to it.
 func AddNodeSLO(env *Env) error {
 	return env.perNode("nodeslo").Watches(&slo.NodeSLO{}, &handler.EnqueueRequestForObject{}).
-		Complete(&nodeSLOs{env, env.Warner("InvalidOverride"), env.Warner("NodeSLORefused"), env.Warner("ProtectionOff")})
+		Complete(&nodeSLOs{env, env.Warner("InvalidOverride"), env.Warner("NodeSLORefused"), env.Warner("ProtectionOff"),
+			env.Warner("LendingTooHigh")})
 }
 
 func (r *nodeSLOs) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -44,6 +45,7 @@ func (r *nodeSLOs) Reconcile(ctx context.Context, request reconcile.Request) (re
 
 	config := r.Settings.Current()
 	r.unprotected.Set(node.Name, node, strings.Join(config.Unprotected(&node.ObjectMeta), "; "))
+	r.overlending.Set(node.Name, node, strings.Join(config.Overlending(&node.ObjectMeta), "; "))
 	spec, errs := config.NodeSLO(&node.ObjectMeta)
 	r.badOverride.Set(node.Name, node, sloconfig.Describe(errs))
 	spec.Extensions = object.Spec.Extensions

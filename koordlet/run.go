@@ -80,7 +80,7 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	}}
 	evictor := eviction.New(log, eviction.Options{
 		Inventory: inv.Current, Runtime: cri.NewRuntimeServiceClient(runtime), EvictTask: plugins.Evict,
-		SampleNow: collector.SampleNow, Audit: k.audit.Record, DryRun: o.dryRun,
+		ProcRoot: o.procRoot, SampleNow: collector.SampleNow, Audit: k.audit.Record, DryRun: o.dryRun,
 	})
 	reclaimer := reclaim.New(log, reclaim.Options{Mount: k.mount, DryRun: o.dryRun, Audit: k.audit.Record})
 	loop := apply.New(log, apply.Options{

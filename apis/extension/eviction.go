@@ -19,6 +19,9 @@ const (
 	AnnotationEvictionPolicy = "koordinator.sh/eviction-policy"
 )
 
+// StoppedMessage is the termination message of a container that the koordlet stopped because it could not evict its pod.
+const StoppedMessage = "The koordlet stopped this container to take lent resources back."
+
 // EvictionPolicy names one of the koordlet's reasons to evict.
 type EvictionPolicy string
 

@@ -60,6 +60,8 @@ type API interface {
 type Options struct {
 	Inventory func() *inventory.Snapshot
 	Runtime   cri.RuntimeServiceClient
+	// ProcRoot is the host's /proc.
+	ProcRoot  string
 	EvictTask func(ctx context.Context, plugin string, eviction tasks.Eviction) error
 	// SampleNow asks for a new measurement of the node, and so for a new decision. It must not block.
 	SampleNow func()
@@ -237,6 +239,9 @@ func (e *Evictor) stopContainers(ctx context.Context, pod *inventory.Pod) error 
 		return errors.New("none is running")
 	}
 	for _, container := range running.GetContainers() {
+		if err := e.leaveMessage(ctx, container); err != nil {
+			e.log.Warn("cannot write a termination message, so a Job counts this stop as a failure", "pod", pod.Name, "error", err)
+		}
 		_, stopErr := e.options.Runtime.StopContainer(ctx, &cri.StopContainerRequest{ContainerId: container.GetId()})
 		err = errors.Join(err, stopErr)
 	}

@@ -96,6 +96,10 @@ func TestRules(t *testing.T) {
 		"that annotation does nothing to a service": {
 			pod: `{metadata: {annotations: {koordinator.sh/resource-limit: '{cpu: "5k"}'}},
 				spec: {containers: [{name: c, resources: {requests: {cpu: 1}}}]}}`},
+		"a converted pod-level limit caps the pod alone": {
+			pod: `{metadata: {annotations: {headroom.dev/pod-limits: '{"cpu": "3"}'}},
+				spec: {containers: [{name: c, resources: {limits: {b-cpu: 2k}}}, {name: d, resources: {limits: {b-cpu: 3k}}}]}}`,
+			container: "shares=2048 quota=200000", podLevel: "quota=300000"},
 		"lent CPU never raises a native limit": {
 			pod: `{spec: {containers: [{name: c, resources: {limits: {cpu: 100m, b-cpu: 9k}}}]}}`},
 		"a batch pod among the services gets no weight there": {

@@ -74,13 +74,14 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	info.Allocation, allocationErr = extension.ReadResourceStatus(pod.Annotations)
 	info.Devices, devicesErr = extension.ReadDeviceAllocations(pod.Annotations)
 	annotatedLimit, limitErr := extension.ReadResourceLimit(pod.Annotations)
-	for _, err := range []error{allocationErr, devicesErr, limitErr} {
+	convertedLimits, convertedErr := extension.ReadPodLimits(pod.Annotations)
+	for _, err := range []error{allocationErr, devicesErr, limitErr, convertedErr} {
 		if err != nil {
 			info.Problems = append(info.Problems, err)
 		}
 	}
 	if extension.Tier(pod) == extension.PriorityNone {
-		annotatedLimit = extension.Amount{}
+		annotatedLimit, convertedLimits = extension.Amount{}, nil
 	}
 
 	var podLevelLimit extension.Amount // spec.resources' limits
@@ -90,7 +91,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		info.Containers[container.Name] = containerRequirements(container.Resources, podLevelLimit, annotatedLimit)
 	}
-	info.Total = podRequirements(pod, info.Containers, podLevelLimit, annotatedLimit)
+	info.Total = podRequirements(pod, info.Containers, podLevelLimit, firstSet(annotatedLimit, extension.Native(convertedLimits)))
 	return info
 }
 

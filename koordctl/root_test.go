@@ -23,7 +23,7 @@ func TestCommandLine(t *testing.T) {
 		"manifests --koordlet --no-workloads": {2, "none of the others"},
 		"profiles":                            {0, "name: headroom-training"},
 		"profiles Spark flink":                {0, "koordinatorPriority: 1000\n---\n"},
-		"profiles spark ../x":                 {2, "choose from flink, hadoop, media, spark, training"},
+		"profiles spark ../x":                 {2, "choose from argo-workflows, flink, "},
 		"doctor -o xml":                       {2, "use text, json or yaml"},
 		"explain node":                        {2, "name the node"},
 		"explain service web":                 {2, "neither pod nor node"},

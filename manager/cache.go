@@ -5,6 +5,7 @@ import (
 
 	topology "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha1"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
@@ -55,6 +56,8 @@ func trim(item any) (any, error) {
 	case *corev1.Node:
 		status := object.Status
 		object.Status = corev1.NodeStatus{Capacity: status.Capacity, Allocatable: status.Allocatable, Conditions: status.Conditions}
+	case *autoscalingv2.HorizontalPodAutoscaler:
+		object.Annotations, object.Status = nil, autoscalingv2.HorizontalPodAutoscalerStatus{}
 	case *topology.NodeResourceTopology:
 		maps.DeleteFunc(object.Annotations, func(key, _ string) bool { return key != extension.AnnotationCPUBasicInfo })
 	}

@@ -2,6 +2,7 @@ package manager
 
 import (
 	"headroom.dev/headroom/manager/internal/controller"
+	"headroom.dev/headroom/manager/internal/fallback"
 	"headroom.dev/headroom/manager/internal/recommender"
 )
 
@@ -20,6 +21,7 @@ func controllers(o options) []namedController {
 		{"priorityclass", controller.AddPriorityClasses},
 		{"devices", controller.AddDevices},
 		{"quotaprofile", controller.AddQuotaProfiles},
+		{"fallback", fallback.Add},
 		{"recommender", func(env *controller.Env) error { return recommender.Add(env, o.RecommendationWindow) }},
 	}
 }

@@ -30,6 +30,7 @@ import (
 	"headroom.dev/headroom/internal/version"
 	"headroom.dev/headroom/manager/internal/controller"
 	"headroom.dev/headroom/manager/internal/webhook"
+	"headroom.dev/headroom/manager/internal/workload"
 )
 
 const name = "koord-manager"
@@ -155,5 +156,5 @@ func newEnv(log *slog.Logger, config *rest.Config, o options, registry prometheu
 		StoreSynced: loader.synced,
 		HasTopology: noTopology == nil,
 	}
-	return env, errors.Join(mgr.Add(loader), controller.AddSettings(env))
+	return env, errors.Join(mgr.Add(loader), controller.AddSettings(env), workload.IndexNodes(env))
 }

@@ -226,7 +226,7 @@ func TestTheOlderBatchNamesAreRenamedOrRefused(t *testing.T) {
 	pod, err := c.tryPod(`annotations: {koordinator.sh/resource-limit: '{cpu: "5k"}'}`,
 		requesting("koordinator.sh/batch-cpu: 5k, koordinator.sh/batch-memory: 5Gi"))
 	c.Must(err)
-	c.Must(differs(pod, "{.spec.containers[0].resources}", `{"requests":{"kubernetes.io/batch-cpu":"5k","kubernetes.io/batch-memory":"5Gi"}}`))
+	c.Must(differs(pod, requests, `{"cpu":"0","kubernetes.io/batch-cpu":"5k","kubernetes.io/batch-memory":"5Gi","memory":"0"}`))
 
 	const leftOver = "{cpu: 8, koordinator.sh/batch-cpu: 1k, koordinator.sh/batch-memory: 1Gi}"
 	c.create("Node", "{metadata: {name: old}, status: {capacity: "+leftOver+", allocatable: "+leftOver+"}}")

@@ -63,10 +63,8 @@ func TestProfilesSelectByWhatArrivesAndApplyByName(t *testing.T) {
 		return c.api.Create(t.Context(), c.parse("ClusterColocationProfile", `{metadata: {name: bad}, spec: {probability: 101}}`), client.DryRunAll)
 	})
 	c.patch("ClusterColocationProfile", "b", "spec: {priorityClassName: missing}")
-	c.refused(`ClusterColocationProfile b: priorityClassName: priorityclasses.scheduling.k8s.io "missing" not found`, func() error {
-		_, err := c.tryPod("labels: {app: job}", "")
-		return err
-	})
+	c.awaitWarning(c.pod("labels: {app: job}", ""), `ClusterColocationProfile b: priorityClassName: priorityclasses.scheduling.k8s.io "missing" not found`)
+	c.awaitPod("labels: {app: job}", "", "{.metadata.labels} {.metadata.annotations}", `{"app":"job"}`)
 }
 
 // injectSidecars registers a webhook that the API server calls after the manager's, as a service mesh's would be.
@@ -99,31 +97,37 @@ func (c *cluster) injectSidecars() {
 func TestConversionSurvivesTheRestOfAdmission(t *testing.T) {
 	c := newCluster(t)
 	c.start()
+	c.lend()
 	c.create("ClusterColocationProfile", jobs)
 	c.injectSidecars()
 	c.Must(controlplane.Apply(t.Context(), c.Config, []byte(`
 {apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: sandboxed}, handler: h, overhead: {podFixed: {cpu: 50m}}}
 ---
 {apiVersion: v1, kind: LimitRange, metadata: {name: defaults, namespace: `+c.namespace+`}, spec: {limits: [{type: Container, default: {cpu: 2}}]}}`)))
+	lent := func(cpu string) string { return `{"cpu":"0","kubernetes.io/batch-cpu":"` + cpu + `","memory":"0"}` }
 	c.awaitPod("labels: {app: job, team: data}", requesting("cpu: 500m")+"runtimeClassName: sandboxed",
 		"{.metadata.labels.team} {.status.qosClass} {.spec.overhead.cpu} "+requests+" {.spec.containers[*].resources.limits}",
-		`data-batch BestEffort 50m {"kubernetes.io/batch-cpu":"500"} {"kubernetes.io/batch-cpu":"100"} {"kubernetes.io/batch-cpu":"2k"} {"kubernetes.io/batch-cpu":"100"}`)
+		"data-batch BestEffort 50m "+strings.Join([]string{lent("500"), lent("100"), lent("2k"), lent("100")}, " "))
 }
 
 func TestReadyProfiles(t *testing.T) {
 	const (
-		asBatch   = `BE -5000 {"kubernetes.io/batch-cpu":"2k","kubernetes.io/batch-memory":"4Gi"`
-		asMid     = `LS -3000 {"kubernetes.io/mid-cpu":"2k","kubernetes.io/mid-memory":"4Gi"`
+		asBatch   = `BE -5000 {"cpu":"0","kubernetes.io/batch-cpu":"2k","kubernetes.io/batch-memory":"4Gi","memory":"0"`
+		asMid     = `LS -3000 {"cpu":"0","kubernetes.io/mid-cpu":"2k","kubernetes.io/mid-memory":"4Gi","memory":"0"`
 		untouched = `0 {"cpu":"2","memory":"4Gi"`
 	)
 	c := newCluster(t)
 	c.start()
+	c.configure(colocation, `{"enable": true, "midUnallocatedPercent": 50}`)
+	c.addNode("node")
+	c.report("node", "3", 0)
 	for _, name := range ready.Names() {
 		text, err := ready.Read(name)
 		c.Must(err)
 		c.create("ClusterColocationProfile", string(text))
 	}
 	const flink, training = "type: flink-native-kubernetes, app: wordcount, component: ", "training.kubeflow.org/job-name: bert, training.kubeflow.org/replica-type: "
+	const jobSet = "batch.kubernetes.io/job-name: bert-0, jobset.sigs.k8s.io/jobset-name: bert, jobset.sigs.k8s.io/replicatedjob-name: "
 	for _, shape := range []struct{ labels, device, want string }{
 		{training + "worker", "nvidia.com/gpu: 1", asMid + `,"nvidia.com/gpu":"1"`},
 		{training + "master", "", untouched},
@@ -135,6 +139,17 @@ func TestReadyProfiles(t *testing.T) {
 		{"app.kubernetes.io/name: hadoop-yarn, app.kubernetes.io/component: resource-manager", "", untouched},
 		{"batch.kubernetes.io/job-name: clip-7, app.kubernetes.io/component: transcode", "", asBatch},
 		{"app.kubernetes.io/component: transcode", "", untouched},
+		{"batch.kubernetes.io/job-name: nightly-29000000", "", asBatch},
+		{jobSet + "node", "nvidia.com/gpu: 1", asMid + `,"nvidia.com/gpu":"1"`},
+		{jobSet + "launcher", "", untouched},
+		{"ray.io/cluster: a, ray.io/node-type: worker", "", asBatch},
+		{"ray.io/cluster: a, ray.io/node-type: head", "", untouched},
+		{"ray.io/cluster: a, ray.io/node-type: worker, ray.io/serve: 'true'", "", untouched},
+		{"workflows.argoproj.io/workflow: etl", "", asMid},
+		{"workflows.argoproj.io/workflow: etl, workflows.argoproj.io/component: agent", "", untouched},
+		{"actions.github.com/scale-set-name: a, actions-ephemeral-runner: 'True'", "", asMid},
+		{"actions.github.com/scale-set-name: a, app.kubernetes.io/component: runner-scale-set-listener", "", untouched},
+		{"job.runner.gitlab.com/pod: runner-a-project-1-concurrent-0", "", asMid},
 	} {
 		spec := "containers: [{name: main, image: i, resources: {limits: {cpu: 2, memory: 4Gi, " + shape.device + "}}}]"
 		c.awaitPod("labels: {"+shape.labels+"}", spec, class+" "+requests, shape.want+"}")

@@ -66,6 +66,13 @@ spec:
                   type: string
                 description: Annotations to set.
                 type: object
+              fallbackAfterSeconds:
+                description: |-
+                  How long a pod waits for lent resources before it is replaced by an ordinary one. With 0, a pod
+                  is also left as it is if no node has room when it is created. If absent, pods wait while any node lends.
+                format: int32
+                minimum: 0
+                type: integer
               koordinatorPriority:
                 description: The label koordinator.sh/priority, which ranks the pods
                   of one priority class.

@@ -126,8 +126,11 @@ func TestCriticalMemoryStopsBatchWithoutTheAPIServer(t *testing.T) {
 	c := shared.Use(t)
 	node, err := c.Node(t.Context())
 	c.Must(err)
-	job, web := c.Create(lab.NewPod("job").Batch("50", "100", "32Mi")), c.Run(lab.NewPod("web").CPU("50m", ""))
-	job = c.Await(job, lab.Ready)
+	web := c.Create(lab.NewPod("web").CPU("50m", ""))
+	// The budget keeps a later eviction from marking the pod, so that only the stop does.
+	c.Kubectl("create", "poddisruptionbudget", "none", "--selector=budget=none", "--min-available=1")
+	job := runJob(t, c, lab.NewPod("job").Label("budget", "none").Batch("50", "100", "32Mi"))
+	web = c.Await(web, lab.Ready)
 
 	// The koordlet starts from a checkpoint in which pods have 1 MiB, with a server that does not answer.
 	c.Configure(thresholdConfig, `{"clusterStrategy": {"enable": true, "memoryEvictThresholdPercent": 100}}`)
@@ -143,6 +146,10 @@ func TestCriticalMemoryStopsBatchWithoutTheAPIServer(t *testing.T) {
 	c.Must(c.Signal(lab.APIServer, syscall.SIGCONT))
 
 	c.Eventually("the job's container to have ended", func() error {
+		// A manager that lost its lease meanwhile has exited, and nothing in the lab restarts it.
+		if _, err := c.PID(lab.Manager); err != nil {
+			c.Must(c.Launch(lab.Manager))
+		}
 		pod, err := c.Client.CoreV1().Pods(job.Namespace).Get(t.Context(), job.Name, metav1.GetOptions{})
 		// With the API server back, the eviction may have removed the pod already.
 		if apierrors.IsNotFound(err) {
@@ -151,10 +158,11 @@ func TestCriticalMemoryStopsBatchWithoutTheAPIServer(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		if status := pod.Status.ContainerStatuses[0]; status.State.Terminated == nil && status.RestartCount == 0 {
+		if pod.Status.Phase != corev1.PodFailed {
 			return errors.New("it still runs")
 		}
 		return nil
 	})
+	requireNoFailure(t, c, job)
 	c.Must(expectEqual(c.Await(web, lab.Ready).Status.ContainerStatuses[0].RestartCount, 0))
 }

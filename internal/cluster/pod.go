@@ -21,6 +21,8 @@ type Pod struct {
 	Resources
 	Identity unique.Handle[Identity]
 	OOMKills []OOMKill
+	// Converted is extension.Converted.
+	Converted bool
 }
 
 // Resources is a pod's requests and class: all that decides how it counts against its node.
@@ -48,6 +50,8 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Node:     intern(pod.Spec.NodeName),
 		Identity: newIdentity(pod),
 		OOMKills: OOMKills(pod),
+
+		Converted: extension.Converted(pod),
 		Resources: Resources{
 			Priority:  extension.Priority(pod),
 			IsBatch:   extension.IsBatch(pod),

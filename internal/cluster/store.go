@@ -69,6 +69,18 @@ func (s *Store) PodsOn(node string) []*Pod {
 	return slices.Clone(s.onNode[node])
 }
 
+// ConvertedPods returns the pods that a profile converted and that have not ended. It looks at every pod.
+func (s *Store) ConvertedPods() (pods []*Pod) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, pod := range s.pods {
+		if pod.Converted {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
 // Report returns a node's NodeMetric, or nil if it has none.
 func (s *Store) Report(node string) *Report {
 	s.mu.RLock()

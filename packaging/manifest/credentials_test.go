@@ -198,13 +198,30 @@ func TestCredentials(t *testing.T) {
 		}
 	})
 
+	t.Run("the manager creates no pod in a system namespace or on a node of its choice", func(t *testing.T) {
+		pods := kubernetes.NewForConfigOrDie(account("koord-manager", nil).config).CoreV1()
+		create := func(namespace, node string) error {
+			_, err := pods.Pods(namespace).Create(ctx, &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Name: "replacement"},
+				Spec:       corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "main", Image: "image"}}},
+			}, metav1.CreateOptions{DryRun: dryRun})
+			return err
+		}
+		err := testenv.Await(ctx, "the policy", func() error {
+			return errors.Join(create("default", ""), refusal(create("default", "a"), "node"),
+				refusal(create(manifest.Namespace, ""), "system namespace"), refusal(create("kube-system", ""), "system namespace"))
+		})
+		if err != nil {
+			t.Error(err)
+		}
+	})
+
 	t.Run("the manager has no rights beyond its job", func(t *testing.T) {
 		reviews := kubernetes.NewForConfigOrDie(account("koord-manager", nil).config).AuthorizationV1().SelfSubjectAccessReviews()
 		const admission = "admissionregistration.k8s.io"
 		for _, action := range []authorizationv1.ResourceAttributes{
 			{Verb: "get", Resource: "secrets", Namespace: "kube-system"},
 			{Verb: "get", Resource: "secrets", Namespace: manifest.Namespace, Name: "registry-password"},
-			{Verb: "create", Resource: "pods", Namespace: manifest.Namespace},
 			{Verb: "delete", Resource: "nodes"},
 			{Verb: "create", Group: admission, Resource: "mutatingwebhookconfigurations"},
 			{Verb: "update", Group: admission, Resource: "validatingwebhookconfigurations", Name: "someone-else"},

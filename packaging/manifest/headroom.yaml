@@ -430,6 +430,13 @@ spec:
                   type: string
                 description: Annotations to set.
                 type: object
+              fallbackAfterSeconds:
+                description: |-
+                  How long a pod waits for lent resources before it is replaced by an ordinary one. With 0, a pod
+                  is also left as it is if no node has room when it is created. If absent, pods wait while any node lends.
+                format: int32
+                minimum: 0
+                type: integer
               koordinatorPriority:
                 description: The label koordinator.sh/priority, which ranks the pods
                   of one priority class.
@@ -7488,6 +7495,32 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [get]
+  # To leave a pod as it is where a profile would get it refused, upset its autoscaler or endanger its Job.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [limitranges, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling.k8s.io]
+    resources: [verticalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  # To replace a pod that falls back to ordinary capacity. It creates only those that have no controller.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
   # It fills in the registrations but cannot create them, so none can outlive an uninstall.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -7700,7 +7733,7 @@ rules:
     verbs: [list, watch, create]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [slo-controller-config-last-good]
+    resourceNames: [slo-controller-config-last-good, koord-manager-fallbacks]
     verbs: [update]
   # No create: whoever may create a Secret can have a token of any account in the namespace.
   - apiGroups: [""]
@@ -7966,6 +7999,29 @@ metadata:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: headroom-manager-replaces-pods
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods, pods/eviction]}
+  matchConditions:
+    - name: caller-is-the-manager
+      expression: request.userInfo.username == 'system:serviceaccount:koordinator-system:koord-manager'
+  validations:
+    - expression: >-
+        !(request.namespace in ['kube-system', "koordinator-system"])
+      reason: Forbidden
+      message: koord-manager may not create or evict pods in a system namespace
+    - expression: request.kind.kind != 'Pod' || object.spec.?nodeName.orValue('') == ''
+      reason: Forbidden
+      message: koord-manager may not choose a pod's node
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: headroom-node-writes-own-objects
   labels:
     app.kubernetes.io/part-of: headroom
@@ -8199,6 +8255,17 @@ spec:
       message: >-
         the resources of a gang's pod cannot change while it waits for a node;
         resize it once it has one, or delete the pod and create it again with the new value
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-manager-replaces-pods
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-manager-replaces-pods
+  validationActions: [Deny]
+
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -71,6 +71,11 @@ type ClusterColocationProfileSpec struct {
 	// +kubebuilder:pruning:PreserveUnknownFields
 	// +kubebuilder:validation:Schemaless
 	Patch *runtime.RawExtension `json:"patch,omitempty"`
+
+	// How long a pod waits for lent resources before it is replaced by an ordinary one. With 0, a pod
+	// is also left as it is if no node has room when it is created. If absent, pods wait while any node lends.
+	// +kubebuilder:validation:Minimum=0
+	FallbackAfterSeconds *int32 `json:"fallbackAfterSeconds,omitempty"`
 }
 
 // ClusterColocationProfileStatus is empty.

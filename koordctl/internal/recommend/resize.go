@@ -30,8 +30,9 @@ func (d dimension) nameIn(resources corev1.ResourceRequirements, tier extension.
 		return name
 	}
 	for _, name := range slices.Backward(d[:]) {
-		_, requested := resources.Requests[name]
-		if _, limited := resources.Limits[name]; requested || limited {
+		// A pod on lent resources has explicit zeros for cpu and memory.
+		request, limit := resources.Requests[name], resources.Limits[name]
+		if !request.IsZero() || !limit.IsZero() {
 			return name
 		}
 	}

@@ -117,6 +117,11 @@ func (e *Env) storeChanges() source.Source {
 	}), "pods and NodeMetrics", e.StoreSynced}
 }
 
+// AfterStoreSynced keeps a source's controller from starting before the store is complete.
+func (e *Env) AfterStoreSynced(s source.Source) source.Source {
+	return syncingSource{s, "pods and NodeMetrics", e.StoreSynced}
+}
+
 // Requested returns the cpu and memory that a node's pods request. Until they are all known, the node counts as full.
 func (e *Env) Requested(node *corev1.Node) (sum extension.Amount) {
 	select {

@@ -37,7 +37,8 @@ func Apply(pod *corev1.Pod, profiles []*config.ClusterColocationProfile, deps De
 		return nil
 	}
 	// A copy of a live pod arrives with the profiles' work already done.
-	before := strings.Split(pod.Annotations[extension.AnnotationProfiles], ",")
+	before := extension.ProfilesOf(pod)
+	originalClass := pod.Spec.PriorityClassName
 	var applied []string
 	convert := true
 	for _, profile := range slices.SortedFunc(slices.Values(profiles), byName) {
@@ -60,8 +61,11 @@ func Apply(pod *corev1.Pod, profiles []*config.ClusterColocationProfile, deps De
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, extension.AnnotationProfiles, strings.Join(applied, ","))
 	}
 	classified := extension.ExplicitPriority(pod) != extension.PriorityNone || extension.ExplicitQoS(pod) == extension.QoSBE
-	if _, borrows := lentNames(pod); convert && classified && borrows {
+	if convert && classified && len(lentResources(pod)) > 0 {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, extension.AnnotationConvertResources, "true")
+		if originalClass != "" && originalClass != pod.Spec.PriorityClassName {
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, extension.AnnotationOriginalPriorityClass, originalClass)
+		}
 	}
 	return nil
 }

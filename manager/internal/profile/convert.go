@@ -3,8 +3,6 @@ package profile
 import (
 	"encoding/json"
 	"iter"
-	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -13,38 +11,90 @@ import (
 	"headroom.dev/headroom/apis/extension"
 )
 
-// names is what cpu and memory are called in one tier.
-type names struct{ cpu, memory corev1.ResourceName }
+// lentResource is cpu or memory, and its name in one tier.
+type lentResource struct{ native, lent corev1.ResourceName }
 
-func lentNames(pod *corev1.Pod) (n names, borrows bool) {
-	switch extension.Priority(pod) {
+func lentResourcesOf(tier extension.PriorityClass) []lentResource {
+	switch tier {
 	case extension.PriorityBatch:
-		return names{extension.BatchCPU, extension.BatchMemory}, true
+		return []lentResource{{corev1.ResourceCPU, extension.BatchCPU}, {corev1.ResourceMemory, extension.BatchMemory}}
 	case extension.PriorityMid:
-		return names{extension.MidCPU, extension.MidMemory}, true
+		return []lentResource{{corev1.ResourceCPU, extension.MidCPU}, {corev1.ResourceMemory, extension.MidMemory}}
 	default:
-		return names{}, false
+		return nil
 	}
+}
+
+// lentResources returns those of a pod's priority class, if that has any.
+func lentResources(pod *corev1.Pod) []lentResource { return lentResourcesOf(extension.Priority(pod)) }
+
+// toLent converts units: lent CPU is a plain number of millicores.
+func (r lentResource) toLent(native resource.Quantity) resource.Quantity {
+	if r.native == corev1.ResourceMemory {
+		return native.DeepCopy()
+	}
+	return *resource.NewQuantity(extension.Native(corev1.ResourceList{r.native: native}).MilliCPU, resource.DecimalSI)
+}
+
+func (r lentResource) toNative(lent resource.Quantity) resource.Quantity {
+	if r.native == corev1.ResourceMemory {
+		return lent.DeepCopy()
+	}
+	return *resource.NewMilliQuantity(extension.Lent(corev1.ResourceList{r.lent: lent}).MilliCPU, resource.DecimalSI)
 }
 
 // Convert brings a new pod's resources into the one form that the scheduler and the node count.
 // Converting the result changes nothing, so it can run again after other webhooks add containers.
 //
 // spec.overhead stays in cpu and memory: the API server refuses any that differs from the RuntimeClass's.
-func Convert(pod *corev1.Pod) (warnings []string) {
+func Convert(pod *corev1.Pod, ranges LimitRanges) (warnings []string) {
 	renameLegacyResources(pod)
-	if tier, borrows := lentNames(pod); borrows && pod.Annotations[extension.AnnotationConvertResources] == "true" {
-		podLevel := pod.Spec.Resources
-		if podLevel != nil && extension.Native(podLevel.Requests).Add(extension.Native(podLevel.Limits)) != (extension.Amount{}) {
-			warnings = append(warnings,
-				"spec.resources cannot hold lent resources, so this pod keeps its cpu and memory; set them on its containers instead")
-		} else {
-			for container := range containersOf(pod) {
-				translate(container, tier, pod)
+	if markedForConversion(pod) && !hasPodLevelHugePages(pod) {
+		convertAll(pod, ranges)
+	} else if extension.Tier(pod) != extension.PriorityNone {
+		warnings = convertDefaults(pod, ranges)
+	}
+	annotateLentResources(pod)
+	return warnings
+}
+
+func markedForConversion(pod *corev1.Pod) bool {
+	return pod.Annotations[extension.AnnotationConvertResources] == "true" && len(lentResources(pod)) > 0
+}
+
+// convertAll converts every container's cpu and memory, and the pod's own.
+func convertAll(pod *corev1.Pod, ranges LimitRanges) {
+	resources := lentResources(pod)
+	ranges.applyDefaults(pod)
+	podRequests := removePodLevelResources(pod)
+	for container := range containersOf(pod) {
+		for _, r := range resources {
+			r.move(&container.Resources, ranges)
+		}
+	}
+	inheritPodLimits(pod, resources)
+	keepSizes(pod)
+	spreadPodRequests(pod, resources, podRequests)
+}
+
+// convertDefaults converts only what a LimitRange gave to a pod that asks for lent resources itself.
+func convertDefaults(pod *corev1.Pod, ranges LimitRanges) (warnings []string) {
+	ranges.applyDefaults(pod)
+	for _, r := range lentResourcesOf(extension.Tier(pod)) {
+		requiredBy := ranges.forbidsZero(r.native)
+		if requiredBy != "" {
+			warnings = append(warnings, "LimitRange "+requiredBy+" sets a min or maxLimitRequestRatio for "+string(r.native)+
+				", so this pod takes ordinary "+string(r.native)+" as well as lent")
+		}
+		for container := range containersOf(pod) {
+			if requiredBy == "" && !ranges.written(&container.Resources, r.native) {
+				r.move(&container.Resources, ranges)
+			} else {
+				r.replaceDefaultLimit(&container.Resources, ranges)
 			}
 		}
 	}
-	annotateLentResources(pod)
+	keepSizes(pod)
 	return warnings
 }
 
@@ -60,73 +110,61 @@ func containersOf(pod *corev1.Pod) iter.Seq[*corev1.Container] {
 	}
 }
 
-func translate(container *corev1.Container, tier names, pod *corev1.Pod) {
-	resources := &container.Resources
-	move := func(from, to corev1.ResourceName, convert func(corev1.ResourceList) *resource.Quantity) {
-		// Beside a lent resource, cpu or memory is a LimitRange's default, not the author's wish.
-		_, requested := resources.Requests[to]
-		_, limited := resources.Limits[to]
-		for _, list := range []corev1.ResourceList{resources.Requests, resources.Limits} {
-			if _, ok := list[from]; ok && !requested && !limited {
-				list[to] = *convert(list)
-			}
-			delete(list, from)
-		}
-		limit, limited := resources.Limits[to]
-		if _, requested := resources.Requests[to]; limited && !requested {
-			if resources.Requests == nil {
-				resources.Requests = corev1.ResourceList{}
-			}
-			resources.Requests[to] = limit
-		}
+// move renames a container's cpu or memory, and leaves explicit zeros in its place. A ResourceQuota requires
+// the names and a LimitRange would fill them in again, whereas zeros are charged nothing and keep the pod BestEffort.
+func (r lentResource) move(resources *corev1.ResourceRequirements, ranges LimitRanges) {
+	makeLists(resources)
+	request, requested := resources.Requests[r.native]
+	limit := resources.Limits[r.native]
+	if !requested {
+		request = limit
 	}
-	resolveResourceEnv(container, pod)
-	move(corev1.ResourceCPU, tier.cpu, func(list corev1.ResourceList) *resource.Quantity {
-		return resource.NewQuantity(extension.Native(list).MilliCPU, resource.DecimalSI)
-	})
-	move(corev1.ResourceMemory, tier.memory, func(list corev1.ResourceList) *resource.Quantity { return list.Memory() })
+	_, hasLentRequest := resources.Requests[r.lent]
+	_, hasLentLimit := resources.Limits[r.lent]
+	// Of the two names, the one that the author wrote beats a default, and otherwise the lent one wins.
+	lentWins := (hasLentRequest || hasLentLimit) && (ranges.written(resources, r.lent) || !ranges.written(resources, r.native))
+	if !lentWins && limit.Sign() > 0 {
+		resources.Limits[r.lent] = r.toLent(limit)
+	}
+	if !lentWins && (request.Sign() > 0 || limit.Sign() > 0) {
+		resources.Requests[r.lent] = r.toLent(request)
+	}
+	defaultRequests(resources)
+	resources.Requests[r.native] = resource.Quantity{}
+	resources.Limits[r.native] = resource.Quantity{}
 }
 
-// resolveResourceEnv writes out the variables that read a container's cpu or memory before those are renamed.
-// Otherwise the kubelet would answer with the node's size, and a heap or thread pool would be sized to it.
-func resolveResourceEnv(source *corev1.Container, pod *corev1.Pod) {
-	for container := range containersOf(pod) {
-		for i := range container.Env {
-			variable := &container.Env[i]
-			if variable.ValueFrom == nil || variable.ValueFrom.ResourceFieldRef == nil {
-				continue
-			}
-			ref := variable.ValueFrom.ResourceFieldRef
-			if ref.ContainerName != source.Name && (ref.ContainerName != "" || container != source) {
-				continue
-			}
-			if value, ok := resourceValue(ref, &source.Resources); ok {
-				variable.Value, variable.ValueFrom = strconv.FormatInt(value, 10), nil
-			}
-		}
+// replaceDefaultLimit is for a container that must keep its cpu or memory. The kubelet enforces that limit,
+// so a default gives way to the lent one.
+func (r lentResource) replaceDefaultLimit(resources *corev1.ResourceRequirements, ranges LimitRanges) {
+	lentLimit := resources.Limits[r.lent]
+	if lentLimit.Sign() <= 0 || !ranges.isDefaultLimit(r.native, resources.Limits[r.native]) {
+		return
+	}
+	limit, request := r.toNative(lentLimit), resources.Requests[r.native]
+	resources.Limits[r.native] = limit
+	if request.Cmp(limit) > 0 || ranges.limitsRatio(r.native) {
+		resources.Requests[r.native] = limit
 	}
 }
 
-func resourceValue(ref *corev1.ResourceFieldSelector, resources *corev1.ResourceRequirements) (int64, bool) {
-	kind, name, _ := strings.Cut(ref.Resource, ".")
-	list, divisor := resources.Requests, ref.Divisor
-	if kind == "limits" {
-		list = resources.Limits
+func makeLists(resources *corev1.ResourceRequirements) {
+	if resources.Requests == nil {
+		resources.Requests = corev1.ResourceList{}
 	}
-	if divisor.Sign() <= 0 {
-		divisor = *resource.NewQuantity(1, resource.DecimalSI)
+	if resources.Limits == nil {
+		resources.Limits = corev1.ResourceList{}
 	}
-	var value, unit int64
-	switch corev1.ResourceName(name) {
-	case corev1.ResourceCPU:
-		value, unit = extension.Native(list).MilliCPU, divisor.MilliValue()
-	case corev1.ResourceMemory:
-		value, unit = extension.Native(list).Memory, divisor.Value()
+}
+
+// defaultRequests copies each limit that has no request, as the API server does for a pod and not for a template.
+func defaultRequests(resources *corev1.ResourceRequirements) {
+	for name, limit := range resources.Limits {
+		if _, requested := resources.Requests[name]; !requested {
+			makeLists(resources)
+			resources.Requests[name] = limit
+		}
 	}
-	if value <= 0 || unit <= 0 {
-		return 0, false
-	}
-	return (value-1)/unit + 1, true
 }
 
 // annotateLentResources repeats the lent resources in an annotation, which is all that a runtime hook
@@ -134,7 +172,7 @@ func resourceValue(ref *corev1.ResourceFieldSelector, resources *corev1.Resource
 func annotateLentResources(pod *corev1.Pod) {
 	lentIn := func(list corev1.ResourceList) corev1.ResourceList {
 		lent := corev1.ResourceList{}
-		for _, name := range []corev1.ResourceName{extension.BatchCPU, extension.BatchMemory, extension.MidCPU, extension.MidMemory} {
+		for _, name := range lentNames() {
 			if quantity, ok := list[name]; ok {
 				lent[name] = quantity
 			}

@@ -32,7 +32,7 @@ func admit(t *testing.T, pod *corev1.Pod, draw int, texts ...string) (warnings [
 		profiles = append(profiles, parse[config.ClusterColocationProfile](t, text))
 	}
 	err = Apply(pod, profiles, worldOf(draw))
-	return Convert(pod), err
+	return Convert(pod, nil), err
 }
 
 func worldOf(draw int) Dependencies {
@@ -91,11 +91,13 @@ spec:
   priority: -5000
   preemptionPolicy: Never
   overhead: {cpu: 100m}
-  initContainers: [{name: init, resources: {requests: {kubernetes.io/batch-memory: 1Gi}, limits: {kubernetes.io/batch-memory: 1Gi}}}]
+  initContainers: [{name: init, resources: {requests: {cpu: 0, memory: 0, kubernetes.io/batch-memory: 1Gi}, limits: {cpu: 0, memory: 0, kubernetes.io/batch-memory: 1Gi}}}]
   containers:
     - name: main
       workingDir: /job
-      resources: {requests: {kubernetes.io/batch-cpu: 500}, limits: {kubernetes.io/batch-cpu: 1500, nvidia.com/gpu: 1}}
+      resources:
+        requests: {cpu: 0, memory: 0, kubernetes.io/batch-cpu: 500, nvidia.com/gpu: 1}
+        limits: {cpu: 0, memory: 0, kubernetes.io/batch-cpu: 1500, nvidia.com/gpu: 1}
       env: [{name: THREADS, value: "2"}, {name: HEAP, value: "1024"}]`)
 	for pass := range 3 {
 		if _, err := admit(t, pod, 0, profiles...); err != nil {
@@ -144,13 +146,15 @@ func TestWhichResourcesAPodEndsUpWith(t *testing.T) {
 			[]string{batch}, "kubernetes.io/batch-cpu=7"},
 		"the older names": {`{spec: {containers: [{resources: {requests: {koordinator.sh/batch-cpu: 5k}}}]}}`, nil, "kubernetes.io/batch-cpu=5k"},
 		"pod-level resources": {`{spec: {resources: {limits: {cpu: 2}}, containers: [{resources: {requests: {cpu: 1}}}]}}`,
-			[]string{batch}, "cpu=1 warned"},
+			[]string{batch}, "kubernetes.io/batch-cpu=1k"},
 	} {
 		pod := parse[corev1.Pod](t, test.pod)
 		warnings, err := admit(t, pod, 0, test.profiles...)
 		var got []string
 		for name, quantity := range pod.Spec.Containers[0].Resources.Requests {
-			got = append(got, fmt.Sprintf("%s=%s", name, &quantity))
+			if !quantity.IsZero() {
+				got = append(got, fmt.Sprintf("%s=%s", name, &quantity))
+			}
 		}
 		if len(warnings) > 0 {
 			got = append(got, "warned")
@@ -163,7 +167,7 @@ func TestWhichResourcesAPodEndsUpWith(t *testing.T) {
 
 func TestAnAuthorsOwnResourceAnnotationIsDropped(t *testing.T) {
 	pod := parse[corev1.Pod](t, `{metadata: {annotations: {node.koordinator.sh/extended-resource-spec: "{"}}}`)
-	Convert(pod)
+	Convert(pod, nil)
 	if pod.Annotations[extension.AnnotationExtendedResourceSpec] != "" {
 		t.Errorf("got %v", pod.Annotations)
 	}
@@ -187,7 +191,7 @@ func TestABadProfileIsNamedWithItsField(t *testing.T) {
 	}
 }
 
-func TestAProfileThatGetsPlainPodsRefusedDrawsAWarning(t *testing.T) {
+func TestAProfileThatCannotApplyToPlainPodsDrawsAWarning(t *testing.T) {
 	for spec, want := range map[string]string{
 		`qosClass: BE, priorityClassName: koord-batch`: "",
 		`qosClass: LS, priorityClassName: koord-mid`:   "",
@@ -199,8 +203,10 @@ func TestAProfileThatGetsPlainPodsRefusedDrawsAWarning(t *testing.T) {
 		`qosClass: LSR, probability: 1`:          "QoS LSR cannot go with priority class none",
 		`priorityClassName: koord-batch`:         "must have QoS BE",
 		`qosClass: BE, priorityClassName: batch`: "batch not found",
+		`fallbackAfterSeconds: 60`:               "has no effect",
 	} {
-		got := strings.Join(DryRun(parse[config.ClusterColocationProfile](t, `{metadata: {name: p}, spec: {`+spec+`}}`), worldOf(99).PriorityClass), "\n")
+		profile := parse[config.ClusterColocationProfile](t, `{metadata: {name: p}, spec: {namespaceSelector: {matchLabels: {a: b}}, `+spec+`}}`)
+		got := strings.Join(DryRun(profile, worldOf(99).PriorityClass), "\n")
 		if !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("%s: got %q, want %q", spec, got, want)
 		}

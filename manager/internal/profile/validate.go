@@ -15,7 +15,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 )
 
-// Validate finds the faults that would otherwise surface only as refused pods.
+// Validate finds the faults that would otherwise surface only when a pod is created.
 func Validate(profile *config.ClusterColocationProfile) field.ErrorList {
 	spec, at := &profile.Spec, field.NewPath("spec")
 	errs := slices.Concat(

@@ -12,6 +12,7 @@ import (
 	"path"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -27,23 +28,29 @@ import (
 	"headroom.dev/headroom/manager/internal/normalize"
 	"headroom.dev/headroom/manager/internal/podcheck"
 	"headroom.dev/headroom/manager/internal/profile"
+	"headroom.dev/headroom/manager/internal/workload"
 )
 
 const (
-	pathSelect          = "/select-profile/" // and the profile's name
-	pathApply           = "/apply-profiles"
-	pathConvert         = "/convert-resources"
+	pathSelect          = "/select-profile/"    // and the profile's name
+	pathApply           = "/apply-profiles/"    // and the key
+	pathConvert         = "/convert-resources/" // and the key
 	pathNode            = "/mutate-node-status"
 	pathValidatePod     = "/validate-pod"
 	pathBinding         = "/validate-binding/" // and the key
 	pathValidateConfig  = "/validate-config"
 	pathValidateProfile = "/validate-profile"
 	pathValidateClass   = "/validate-priority-class"
+
+	pathJob              = "/mutate-job/" // and the key
+	pathStopped          = "/mark-stopped-pod"
+	pathValidateWorkload = "/validate-workload/" // and the key
 )
 
 type handlers struct {
 	*controller.Env
-	quotas *quotaValidator
+	quotas    *quotaValidator
+	workloads *workload.Reader
 }
 
 func (h handlers) byPath() map[string]admission.HandlerFunc {
@@ -61,12 +68,19 @@ func (h handlers) byPath() map[string]admission.HandlerFunc {
 		pathQuotaPod:        validate(h.validateQuotaPod),
 		pathQuotaResize:     validate(h.validateQuotaResize),
 		pathQuotaProfile:    validate(validateQuotaProfile),
+
+		pathJob:              mutate(h.mutateJob),
+		pathStopped:          mutate(markStopped),
+		pathValidateWorkload: validate(h.validateWorkload),
 	}
 }
 
 // cachedKinds lists what the handlers read through the cache.
 func cachedKinds() []client.Object {
-	return []client.Object{&corev1.Secret{}, &corev1.Node{}, &config.ClusterColocationProfile{}, &schedulingv1.PriorityClass{}}
+	return []client.Object{
+		&corev1.Secret{}, &corev1.Node{}, &config.ClusterColocationProfile{}, &schedulingv1.PriorityClass{},
+		&corev1.Namespace{}, &corev1.LimitRange{}, &corev1.ResourceQuota{}, &corev1.ConfigMap{}, &autoscalingv2.HorizontalPodAutoscaler{},
+	}
 }
 
 // review is an admission request, decoded. old is nil unless it is an update or a deletion.

@@ -46,9 +46,7 @@ func (r registration) mutating(profiles []config.ClusterColocationProfile) (hook
 	if slices.Contains(r.Names, Profile) && len(profiles) > 0 {
 		required := func(hook admissionv1.ValidatingWebhook) admissionv1.ValidatingWebhook {
 			hook.FailurePolicy, hook.TimeoutSeconds = new(admissionv1.Fail), new(int32(10))
-			hook.NamespaceSelector.MatchExpressions = append(hook.NamespaceSelector.MatchExpressions, metav1.LabelSelectorRequirement{
-				Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn,
-				Values: []string{metav1.NamespaceSystem, r.namespace}})
+			hook.NamespaceSelector.MatchExpressions = append(hook.NamespaceSelector.MatchExpressions, r.notASystemNamespace())
 			return hook
 		}
 		for _, profile := range profiles {
@@ -57,15 +55,19 @@ func (r registration) mutating(profiles []config.ClusterColocationProfile) (hook
 			hook.ObjectSelector = cmp.Or(profile.Spec.Selector, hook.ObjectSelector)
 			add(required(hook), admissionv1.NeverReinvocationPolicy)
 		}
-		apply := r.hook("apply-profiles", pathApply, newPods, hasAny("object", "annotations", annotationSelectedBy))
+		apply := r.hook("apply-profiles", pathApply+r.key, newPods, hasAny("object", "annotations", annotationSelectedBy))
+		apply.SideEffects = new(admissionv1.SideEffectClassNoneOnDryRun) // an event
 		add(required(apply), admissionv1.NeverReinvocationPolicy)
 	}
 	if slices.Contains(r.Names, Profile) {
-		add(r.hook("convert-resources", pathConvert, newPods, anyOf(
+		add(r.hook("convert-resources", pathConvert+r.key, newPods, anyOf(
 			hasAny("object", "annotations",
 				extension.AnnotationConvertResources, extension.AnnotationExtendedResourceSpec, extension.LabelQoSClass),
 			hasAny("object", "labels", extension.LabelPriorityClass),
 			asksForLentResources())), admissionv1.IfNeededReinvocationPolicy)
+		for _, hook := range r.jobHooks(profiles) {
+			add(hook, admissionv1.NeverReinvocationPolicy)
+		}
 	}
 	if slices.Contains(r.Names, Node) {
 		amplified := []string{extension.AnnotationAmplificationRatio, extension.AnnotationRawAllocatable}
@@ -88,6 +90,7 @@ func (r registration) validating(overcommitted bool) (hooks []admissionv1.Valida
 		hooks = append(hooks, r.hook("validate-pod", pathValidatePod,
 			rule("", "v1", []string{"pods", "pods/resize"}, admissionv1.Create, admissionv1.Update),
 			anyOf(classified("object"), "oldObject != null && "+classified("oldObject"), asksForLentResources())))
+		hooks = append(hooks, r.workloadHooks()...)
 	}
 	// A binding does not say what its pod asks for, so this one sees them all; but only while a node lends or has a ratio.
 	if slices.Contains(r.Names, Binding) && overcommitted {
@@ -135,6 +138,12 @@ func (r registration) hook(name, path string, rule admissionv1.RuleWithOperation
 		}
 	}
 	return hook
+}
+
+func (r registration) notASystemNamespace() metav1.LabelSelectorRequirement {
+	return metav1.LabelSelectorRequirement{
+		Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{metav1.NamespaceSystem, r.namespace},
+	}
 }
 
 func rule(group, version string, resources []string, operations ...admissionv1.OperationType) admissionv1.RuleWithOperations {

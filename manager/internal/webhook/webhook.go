@@ -1,7 +1,7 @@
 // Package webhook serves the manager's admission webhooks, and registers them with the API server.
 //
-// The API server is asked to send only the requests that concern Headroom. Only a pod that a
-// profile selects needs the manager to be up; every other webhook fails open.
+// The API server is asked to send only the requests that concern Headroom. Only a new pod that a profile
+// selects, and the failure of a Job's pod that the koordlet stopped, need the manager to be up.
 package webhook
 
 import (
@@ -23,6 +23,7 @@ import (
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
 	"headroom.dev/headroom/manager/internal/certs"
 	"headroom.dev/headroom/manager/internal/controller"
+	"headroom.dev/headroom/manager/internal/workload"
 )
 
 // The objects that the manager keeps for its webhooks.
@@ -110,7 +111,7 @@ func Add(env *controller.Env, options Options) (ready func() error, err error) {
 	server := ctrlwebhook.NewServer(ctrlwebhook.Options{Host: host, Port: port, TLSOpts: []func(*tls.Config){func(config *tls.Config) {
 		config.GetCertificate, config.MinVersion = certificate, tls.VersionTLS12
 	}}})
-	h := handlers{env, newQuotaValidator(env.Manager.GetClient(), env.Manager.GetAPIReader())}
+	h := handlers{env, newQuotaValidator(env.Manager.GetClient(), env.Manager.GetAPIReader()), workload.NewReader(env)}
 	for path, handle := range h.byPath() {
 		server.Register(path, &admission.Webhook{Handler: handle, WithContextFunc: withPath})
 	}

@@ -1,0 +1,30 @@
+{{- /*
+The manager creates a pod only to replace one that falls back. Whoever may create a pod can have a token of any
+account in its namespace, and RBAC cannot leave namespaces out. No profile acts in these two.
+*/ -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "headroom.metadata" "headroom-manager-replaces-pods" }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods, pods/eviction]}
+  matchConditions:
+    - name: caller-is-the-manager
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Values.namespace }}:koord-manager'
+  validations:
+    - expression: >-
+        !(request.namespace in ['kube-system', {{ quote .Values.namespace }}])
+      reason: Forbidden
+      message: koord-manager may not create or evict pods in a system namespace
+    - expression: request.kind.kind != 'Pod' || object.spec.?nodeName.orValue('') == ''
+      reason: Forbidden
+      message: koord-manager may not choose a pod's node
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "headroom.metadata" "headroom-manager-replaces-pods" }}
+spec:
+  policyName: headroom-manager-replaces-pods
+  validationActions: [Deny]

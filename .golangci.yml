@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [vm, chart, upgrade]
+  build-tags: [vm, chart, upgrade, spark]
 
 linters:
   default: standard

@@ -29,6 +29,16 @@ func (p condaPackage) install(ctx context.Context, program Program) (string, err
 
 // HadoopClassPath returns the jars of Apache Hadoop 3.4.2's client, which hold its RPC server too. They come with PySpark.
 func HadoopClassPath(ctx context.Context) (string, error) {
-	dir, err := condaPackage{name: "pyspark", version: "4.1.2", dir: "pyspark/jars", alone: true}.install(ctx, "")
-	return filepath.Join(dir, "*"), err
+	home, err := SparkHome(ctx)
+	return filepath.Join(home, "jars", "*"), err
+}
+
+// SparkHome returns the directory of Apache Spark's scripts and jars.
+func SparkHome(ctx context.Context) (string, error) {
+	return condaPackage{name: "pyspark", version: "4.1.2", dir: "pyspark", alone: true}.install(ctx, "")
+}
+
+// JavaHome returns the directory of a JDK that runs that Spark.
+func JavaHome(ctx context.Context) (string, error) {
+	return condaPackage{name: "openjdk", version: "21.0.10", dir: "lib/jvm"}.install(ctx, "")
 }

@@ -104,6 +104,7 @@ func readers() map[string]reader {
 		extension.AnnotationOriginExtendedAllocatable: by(extension.ReadOriginExtendedAllocatable, `{"resources": {"a": "1"}}`),
 		extension.AnnotationPodCPUAllocs:              by(extension.ReadPodCPUAllocs, `[{"name": "1e100", "cpuset": "2-3"}]`),
 		extension.AnnotationPodLimits:                 by(extension.ReadPodLimits, `{"cpu": "1"}`),
+		extension.AnnotationQuotaAllowedNamespaces:    by(quota, `["a"]`),
 		extension.AnnotationQuotaNamespaces:           by(quota, `["a"]`),
 		extension.AnnotationQuotaNodes:                by(quota, `zone=a`),
 		extension.AnnotationQuotaNonPreemptibleUsed:   by(extension.ReadNonPreemptibleUsed, `{"cpu": "1"}`),

@@ -31,6 +31,8 @@ type options struct {
 	WebhookAddress, WebhookURL, WebhookService string
 	CertificatePeriod                          time.Duration
 	QPS                                        float32
+	// QuotaSchedulers names the schedulers that enforce ElasticQuotas themselves.
+	QuotaSchedulers []string
 	// RecommendationWindow applies to Recommendations that name none. Zero means the default.
 	RecommendationWindow time.Duration
 }
@@ -76,6 +78,8 @@ Elsewhere give it --kubeconfig, and --webhook-url if the API server knows this h
 		"time between rotations of the webhook certificate")
 	flags.DurationVar(&o.RecommendationWindow, "recommendation-window", sizing.DefaultWindow,
 		"how much history a Recommendation uses, unless its spec.window says")
+	flags.StringSliceVar(&o.QuotaSchedulers, "quota-schedulers", []string{"koord-scheduler"},
+		"names of koord-scheduler's profiles that run the ElasticQuota plugin; other schedulers' pods wait at a scheduling gate")
 	flags.Float32Var(&o.QPS, "kube-api-qps", 200, "most requests per second to the API server, for each kind")
 	command.MarkFlagsMutuallyExclusive("webhook-service", "webhook-url")
 	return command

@@ -3,6 +3,7 @@ package manager
 import (
 	"headroom.dev/headroom/manager/internal/controller"
 	"headroom.dev/headroom/manager/internal/fallback"
+	"headroom.dev/headroom/manager/internal/quotagate"
 	"headroom.dev/headroom/manager/internal/recommender"
 )
 
@@ -12,7 +13,7 @@ type namedController struct {
 	add  func(*controller.Env) error
 }
 
-func controllers(o options) []namedController {
+func controllers(o options, quotaGate *quotagate.Cache) []namedController {
 	return []namedController{
 		{"nodemetric", controller.AddNodeMetric},
 		{"nodeslo", controller.AddNodeSLO},
@@ -20,6 +21,7 @@ func controllers(o options) []namedController {
 		{"normalization", controller.AddNormalization},
 		{"priorityclass", controller.AddPriorityClasses},
 		{"devices", controller.AddDevices},
+		{quotagate.Name, func(env *controller.Env) error { return quotagate.Add(env, quotaGate) }},
 		{"quotaprofile", controller.AddQuotaProfiles},
 		{"fallback", fallback.Add},
 		{"recommender", func(env *controller.Env) error { return recommender.Add(env, o.RecommendationWindow) }},
@@ -27,7 +29,7 @@ func controllers(o options) []namedController {
 }
 
 func controllerNames() (names []string) {
-	for _, c := range controllers(options{}) {
+	for _, c := range controllers(options{}, nil) {
 		names = append(names, c.name)
 	}
 	return names

@@ -15,8 +15,7 @@ import (
 
 // webhookEndpoint says where the API server is to find the webhooks.
 func webhookEndpoint(config *rest.Config, o options) (webhook.Endpoint, error) {
-	host, port, err := net.SplitHostPort(o.WebhookAddress)
-	if err != nil {
+	if _, _, err := net.SplitHostPort(o.WebhookAddress); err != nil {
 		return webhook.Endpoint{}, fmt.Errorf("--webhook-addr: %w; write one such as :9876", err)
 	}
 	if o.WebhookURL != "" {
@@ -29,12 +28,23 @@ func webhookEndpoint(config *rest.Config, o options) (webhook.Endpoint, error) {
 	if o.WebhookService != "" || os.Getenv("KUBERNETES_SERVICE_HOST") != "" && config.BearerTokenFile != "" {
 		return webhook.Endpoint{Namespace: o.Namespace, Service: cmp.Or(o.WebhookService, name)}, nil
 	}
-	if host == "" || net.ParseIP(host).IsUnspecified() {
-		if host, err = addressTowards(config); err != nil {
-			return webhook.Endpoint{}, fmt.Errorf("cannot tell this host's address: %w; give --webhook-url", err)
-		}
+	address, err := reachableAddress(config, o.WebhookAddress)
+	if err != nil {
+		return webhook.Endpoint{}, fmt.Errorf("cannot tell this host's address: %w; give --webhook-url", err)
 	}
-	return webhook.Endpoint{URL: &url.URL{Scheme: "https", Host: net.JoinHostPort(host, port)}}, nil
+	return webhook.Endpoint{URL: &url.URL{Scheme: "https", Host: address}}, nil
+}
+
+// reachableAddress returns the HOST:PORT at which other hosts reach a listener.
+func reachableAddress(config *rest.Config, listener string) (string, error) {
+	host, port, err := net.SplitHostPort(listener)
+	if err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		host, err = addressTowards(config)
+	}
+	if err != nil {
+		return "", err
+	}
+	return net.JoinHostPort(host, port), nil
 }
 
 // addressTowards returns the local address that leads to the API server. Connecting a UDP socket sends nothing.

@@ -31,7 +31,16 @@ import (
 
 var env controlplane.Shared
 
+// asManager, in the environment, makes the test binary koord-manager.
+const asManager = "HEADROOM_TEST_AS_MANAGER"
+
 func TestMain(m *testing.M) {
+	if os.Getenv(asManager) != "" {
+		if manager.Command().Execute() != nil {
+			os.Exit(1)
+		}
+		return
+	}
 	ctrllog.SetLogger(logr.Discard())
 	env.Main(m)
 }
@@ -109,7 +118,7 @@ func (c *cluster) launch(changes ...func(*manager.Options)) replica {
 	address, err := testenv.FreeAddress()
 	c.Must(err)
 	options := manager.Options{Namespace: manifest.Namespace, Controllers: []string{"*"}, Webhooks: []string{"*"},
-		WebhookAddress: address.String(), CertificatePeriod: time.Hour, QPS: 1000}
+		WebhookAddress: address.String(), CertificatePeriod: time.Hour, QPS: 1000, QuotaSchedulers: []string{"koord-scheduler"}}
 	for _, change := range changes {
 		change(&options)
 	}

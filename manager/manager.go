@@ -29,6 +29,7 @@ import (
 	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/internal/version"
 	"headroom.dev/headroom/manager/internal/controller"
+	"headroom.dev/headroom/manager/internal/quotagate"
 	"headroom.dev/headroom/manager/internal/webhook"
 	"headroom.dev/headroom/manager/internal/workload"
 )
@@ -54,12 +55,21 @@ func run(ctx context.Context, log *slog.Logger, config *rest.Config, o options) 
 		return err
 	}
 
+	peerAddress, err := reachableAddress(config, o.WebhookAddress)
+	if err != nil {
+		log.Warn("other replicas cannot pass resizes to this one", "error", err)
+	}
+	var quotaGate *quotagate.Cache
+	if slices.Contains(running, quotagate.Name) {
+		quotaGate = quotagate.NewCache(o.QuotaSchedulers)
+	}
+
 	registry := prometheus.NewRegistry()
 	env, err := newEnv(log, config, o, registry)
 	if err != nil {
 		return err
 	}
-	for _, c := range controllers(o) {
+	for _, c := range controllers(o, quotaGate) {
 		if slices.Contains(running, c.name) {
 			if err := c.add(env); err != nil {
 				return fmt.Errorf("controller %s: %w", c.name, err)
@@ -67,7 +77,8 @@ func run(ctx context.Context, log *slog.Logger, config *rest.Config, o options) 
 		}
 	}
 	webhooksReady, err := webhook.Add(env, webhook.Options{
-		Names: serving, Address: o.WebhookAddress, Endpoint: endpoint, CertificatePeriod: o.CertificatePeriod})
+		Names: serving, Address: o.WebhookAddress, Endpoint: endpoint, CertificatePeriod: o.CertificatePeriod,
+		PeerAddress: peerAddress, QuotaGate: quotaGate})
 	if err != nil {
 		return fmt.Errorf("webhooks: %w", err)
 	}
@@ -147,6 +158,7 @@ func newEnv(log *slog.Logger, config *rest.Config, o options, registry prometheu
 	loader := &storeLoader{api: api, store: cluster.NewStore(), synced: make(chan struct{})}
 	env := &controller.Env{
 		Manager:     mgr,
+		API:         api,
 		Log:         log,
 		Metrics:     registry,
 		Events:      mgr.GetEventRecorder(name),

@@ -170,7 +170,7 @@ func TestIllegalPodsAreRefusedWithTheReason(t *testing.T) {
 	} {
 		c.refused(reason, func() error { _, err := c.tryPod(pod[0], pod[1]); return err })
 	}
-	c.createPod("name: pinned, "+lsr, requesting("cpu: 1")+"priorityClassName: koord-prod")
+	c.createPod("name: pinned, "+lsr, requesting("cpu: 1")+"priorityClassName: koord-prod, nodeName: node")
 	c.refused(`cannot change from "LSR" to ""`, func() error {
 		return c.api.Patch(t.Context(), c.object("Pod", "pinned"), mergePatch("metadata: {labels: null}"), client.DryRunAll)
 	})

@@ -2,13 +2,12 @@ package manager_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"headroom.dev/headroom/internal/testenv"
@@ -20,7 +19,7 @@ func newQuotaCluster(t *testing.T) *cluster {
 	c := newCluster(t)
 	t.Cleanup(func() {
 		for _, namespace := range []string{c.namespace, "kube-system"} {
-			for _, kind := range []string{"ElasticQuotaProfile", "ElasticQuota"} {
+			for _, kind := range []string{"ElasticQuotaProfile", "ElasticQuota", "ResourceQuota"} {
 				c.Must(c.api.DeleteAllOf(context.Background(), c.object(kind, ""), client.InNamespace(namespace)))
 			}
 		}
@@ -66,8 +65,16 @@ func TestTheQuotaWebhookKeepsTheTreeSound(t *testing.T) {
 	for _, object := range []*unstructured.Unstructured{org, team, leaf, builtIn} {
 		c.Must(c.api.Create(t.Context(), object))
 	}
-	pod := c.pod("labels: {quota.scheduling.koordinator.sh/name: leaf}", "nodeName: somewhere")
-	c.Must(c.api.Create(t.Context(), pod))
+	const inLeaf = "labels: {quota.scheduling.koordinator.sh/name: leaf}"
+	c.awaitPod(inLeaf, "", gates, gate)
+	c.createPod("name: bound, "+inLeaf, "")
+	c.await("Pod", "bound", gates, "")
+	c.Must(c.bind("bound", "somewhere"))
+	c.createPod("name: queued", "schedulingGates: [{name: queue}]")
+	relabel := func(pod, value string) func() error {
+		patch := mergePatch("metadata: {labels: {quota.scheduling.koordinator.sh/name: " + value + "}}")
+		return func() error { return c.api.Patch(t.Context(), c.object("Pod", pod), patch, client.DryRunAll) }
+	}
 
 	for reason, try := range map[string]func() error{
 		"there is no quota nobody":                         c.tryCreate(c.quota("orphan", "parent=nobody", size)),
@@ -88,9 +95,9 @@ func TestTheQuotaWebhookKeepsTheTreeSound(t *testing.T) {
 		"shared-weight: ":                                  c.tryQuotaPatch("leaf", "metadata: {annotations: {Q/shared-weight: heavy}}"),
 		"is built in and cannot be deleted":                c.tryDelete(builtIn),
 		"is as large as the cluster":                       c.tryQuotaPatch("koordinator-root-quota", "spec: {max: {cpu: 1}}"),
-		"cannot change once a pod has a node": func() error {
-			return c.api.Patch(t.Context(), pod.DeepCopy(), mergePatch("metadata: {labels: {quota.scheduling.koordinator.sh/name: null}}"), client.DryRunAll)
-		},
+		"cannot change once a pod has a node":              relabel("bound", "null"),
+		"only while the pod has the scheduling gate":       relabel("queued", "leaf"),
+		"namespace default may not use quota leaf":         c.tryCreate(c.pod("namespace: default, "+inLeaf, "")),
 	} {
 		c.refused(reason, try)
 	}
@@ -98,52 +105,20 @@ func TestTheQuotaWebhookKeepsTheTreeSound(t *testing.T) {
 
 	manager.stop()
 	c.createPod("", "")
-	c.createPod("labels: {quota.scheduling.koordinator.sh/name: leaf}", "")
+	c.refused("failed calling webhook", c.tryCreate(c.pod("namespace: default, "+inLeaf, byKoordScheduler)))
 	c.Must(c.tryQuotaPatch("leaf", "spec: {max: {cpu: 8}}")())
 }
 
-func TestAResizeCannotTakeAQuotaPastItsLimits(t *testing.T) {
+func TestANamespaceThatHoldsAQuotaTreeCanBeDeleted(t *testing.T) {
 	c := newQuotaCluster(t)
-	manager := c.start()
-	// The use is as the scheduler would publish it. The team takes the namespace's pods.
-	org, team := c.quota("org", "is-parent=true", "min: {cpu: 4}, max: {cpu: 20, memory: 10Gi}"), c.quota("team", "parent=org", "min: {cpu: 4}, max: {cpu: 10}")
-	team.SetAnnotations(map[string]string{
-		"quota.scheduling.koordinator.sh/namespaces": `["` + c.namespace + `"]`, "quota.scheduling.koordinator.sh/non-preemptible-used": `{"cpu":"3"}`})
-	c.Must(errors.Join(c.api.Create(t.Context(), org), c.api.Create(t.Context(), team), c.api.Create(t.Context(), c.quota("roomy", "", "max: {cpu: 99}"))))
-	c.patch("ElasticQuota", "org", "status: {used: {cpu: 7, memory: 9Gi}}")
-	c.patch("ElasticQuota", "team", "status: {used: {cpu: 7, memory: 1Gi}}")
-
-	const placed = "schedulerName: koord-scheduler, nodeName: somewhere"
-	resize := func(metadata, spec, requests string) func() error {
-		pod := c.pod(metadata, spec+", containers: [{name: main, image: i, resources: {requests: {cpu: 1, memory: 1Gi}}}]")
-		c.Must(c.api.Create(t.Context(), pod))
-		patch := client.RawPatch(types.StrategicMergePatchType, []byte(`{"spec": {"containers": [{"name": "main", "resources": {"requests": {`+requests+`}}}]}}`))
-		return func() error {
-			return c.api.SubResource("resize").Patch(t.Context(), pod.DeepCopy(), patch, client.DryRunAll)
-		}
+	c.start()
+	for _, quota := range [][2]string{{"shop", "is-parent=true"}, {"jobs", "parent=shop"}, {"web", "parent=shop"}} {
+		c.Must(c.api.Create(t.Context(), c.quota(quota[0], quota[1], "")))
 	}
-	const nonPreemptible = `labels: {quota.scheduling.koordinator.sh/preemptible: "false"}`
-	tooMuch := resize("", placed, `"cpu": "4001m"`)
-	c.refused("needs 3001m more cpu, and the pods of quota team use 7 of its max of 10", tooMuch)
-	c.refused("needs 2Gi more memory, and the pods of quota org use 9Gi of its max of 10Gi", resize("", placed, `"memory": "3Gi"`))
-	c.refused("the non-preemptible pods of quota team use 3 of its min of 4", resize(nonPreemptible, placed, `"cpu": "3"`))
-	for name, try := range map[string]func() error{
-		"up to the max":             resize("", placed, `"cpu": "4", "memory": "2Gi"`),
-		"up to the min":             resize(nonPreemptible, placed, `"cpu": "2"`),
-		"in another quota":          resize("labels: {quota.scheduling.koordinator.sh/name: roomy}", placed, `"cpu": "50"`),
-		"before it has a node":      resize("", "schedulerName: koord-scheduler", `"cpu": "50"`),
-		"under the stock scheduler": resize("", "nodeName: somewhere", `"cpu": "50"`),
-	} {
-		if err := try(); err != nil {
-			t.Errorf("%s: %v", name, err)
-		}
-	}
-
-	c.patch("ElasticQuota", "team", "status: {used: {cpu: 12}}")
-	c.refused("use 12 of its max of 10", resize("", placed, `"cpu": "1001m"`))
-	c.Must(resize("", placed, `"cpu": "500m"`)())
-	manager.stop()
-	c.Must(tooMuch())
+	c.refused("shop has 2 children", c.tryDelete(c.object("ElasticQuota", "shop")))
+	c.Must(c.Client.CoreV1().Namespaces().Delete(t.Context(), c.namespace, metav1.DeleteOptions{}))
+	// This is the namespace controller's request.
+	c.Must(c.api.DeleteAllOf(t.Context(), c.object("ElasticQuota", ""), client.InNamespace(c.namespace)))
 }
 
 func TestARootQuotaFollowsItsProfilesNodes(t *testing.T) {

@@ -19,6 +19,13 @@ const (
 	FPGA      corev1.ResourceName = "koordinator.sh/fpga"
 )
 
+// Whole cards, under the names of their device plugins.
+const (
+	nvidiaGPU corev1.ResourceName = "nvidia.com/gpu"
+	amdGPU    corev1.ResourceName = "amd.com/gpu"
+	dcuGPU    corev1.ResourceName = "dcu.com/gpu"
+)
+
 // How a pod's devices are to be chosen.
 const (
 	AnnotationDeviceAllocateHint  = "scheduling.koordinator.sh/device-allocate-hint"
@@ -44,7 +51,7 @@ func DeviceResources() []corev1.ResourceName {
 
 func (r *DeviceRequest) field(name corev1.ResourceName) *int64 {
 	switch name {
-	case "nvidia.com/gpu", "amd.com/gpu", "dcu.com/gpu":
+	case nvidiaGPU, amdGPU, dcuGPU:
 		return &r.VendorGPUs
 	case GPU, "kubernetes.io/gpu":
 		return &r.GPU

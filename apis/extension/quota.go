@@ -38,6 +38,9 @@ const (
 	LabelPreemptible = quotaPrefix + "preemptible"
 )
 
+// SchedulingGateQuota keeps a pod from every scheduler until its quotas have room. The manager adds and removes it.
+const SchedulingGateQuota = "headroom.dev/quota"
+
 // On an ElasticQuota.
 const (
 	LabelQuotaParent            = quotaPrefix + "parent"
@@ -50,6 +53,8 @@ const (
 	LabelQuotaIgnoreDefaultTree = quotaPrefix + "ignore-default-tree"
 	AnnotationQuotaWeight       = quotaPrefix + "shared-weight"
 	AnnotationQuotaNamespaces   = quotaPrefix + "namespaces"
+	// AnnotationQuotaAllowedNamespaces lists more namespaces whose pods may name the quota in LabelQuotaName.
+	AnnotationQuotaAllowedNamespaces = "headroom.dev/allowed-namespaces"
 )
 
 // Written by the scheduler, for programs that read Koordinator's figures.
@@ -78,10 +83,10 @@ func BuiltInQuota(name string) bool {
 
 // QuotaSettings is what an ElasticQuota's labels and annotations say.
 type QuotaSettings struct {
-	Parent                       string
-	IsParent, Lends, ForceUpdate bool
-	Weight                       corev1.ResourceList
-	Namespaces                   []string
+	Parent                        string
+	IsParent, Lends, ForceUpdate  bool
+	Weight                        corev1.ResourceList
+	Namespaces, AllowedNamespaces []string
 
 	TreeID string
 	IsRoot bool
@@ -106,16 +111,11 @@ func ReadQuotaSettings(quotaLabels, annotations map[string]string) (QuotaSetting
 	}
 	faults = append(faults,
 		annotation.DecodeStrictInto(annotations, AnnotationQuotaWeight, `{"cpu":"40","memory":"40Gi"}`, &settings.Weight),
-		annotation.DecodeStrictInto(annotations, AnnotationQuotaNamespaces, `["team-a","team-b"]`, &settings.Namespaces))
+		readNamespaces(annotations, AnnotationQuotaNamespaces, &settings.Namespaces),
+		readNamespaces(annotations, AnnotationQuotaAllowedNamespaces, &settings.AllowedNamespaces))
 	for _, name := range slices.Sorted(maps.Keys(settings.Weight)) {
 		if weight := settings.Weight[name]; weight.Sign() < 0 {
 			faults = append(faults, fmt.Errorf("annotation %s: the weight of %.70s is negative", AnnotationQuotaWeight, name))
-		}
-	}
-	for _, namespace := range settings.Namespaces {
-		if len(validation.IsDNS1123Label(namespace)) > 0 {
-			faults = append(faults, fmt.Errorf("annotation %s: %.70q is not the name of a namespace", AnnotationQuotaNamespaces, namespace))
-			break
 		}
 	}
 	if _, written := annotations[AnnotationQuotaNodes]; written && settings.IsRoot {
@@ -129,6 +129,20 @@ func ReadQuotaSettings(quotaLabels, annotations map[string]string) (QuotaSetting
 		}
 	}
 	return settings, errors.Join(faults...)
+}
+
+func readNamespaces(annotations map[string]string, key string, into *[]string) error {
+	if err := annotation.DecodeStrictInto(annotations, key, `["team-a","team-b"]`, into); err != nil {
+		return err
+	}
+	malformed := func(namespace string) bool { return len(validation.IsDNS1123Label(namespace)) > 0 }
+	i := slices.IndexFunc(*into, malformed)
+	if i < 0 {
+		return nil
+	}
+	err := fmt.Errorf("annotation %s: %.70q is not the name of a namespace", key, (*into)[i])
+	*into = slices.DeleteFunc(*into, malformed)
+	return err
 }
 
 // Preemptible reads LabelPreemptible. Beside an error it returns the default, true.
@@ -242,6 +256,18 @@ func QuotaCharge(requests corev1.ResourceList) map[corev1.ResourceName]int64 {
 		charge[GPU] = share
 	}
 	return charge
+}
+
+// QuotaRequestNames lists the names by which a container's request is charged to one resource of a quota.
+func QuotaRequestNames(r corev1.ResourceName) []corev1.ResourceName {
+	names := []corev1.ResourceName{r, nvidiaGPU, amdGPU, dcuGPU}
+	for _, name := range DeviceResources() {
+		names = append(names, name, LegacyDeviceResource(name))
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name corev1.ResourceName) bool {
+		return QuotaCharge(corev1.ResourceList{name: QuotaQuantity(name, 1)})[r] == 0
+	})
 }
 
 func deviceRequestIn(amounts map[corev1.ResourceName]int64) (request DeviceRequest) {

@@ -67,3 +67,54 @@ func TestAGangRunsInAQuotaOfAProfilesTree(t *testing.T) {
 	}
 	c.Kubectl("delete", "eqp/all", "eq/team", "eq/all-root")
 }
+
+func TestQuotasHoldAndAreReclaimedUnderTheStockScheduler(t *testing.T) {
+	c := shared.Use(t)
+	c.IgnoreLoad()
+	c.Must(c.Apply(t.Context(), []byte(strings.NewReplacer("NS", c.Namespace, "Q/", "quota.scheduling.koordinator.sh/").Replace(`
+{apiVersion: v1, kind: ResourceQuota, metadata: {name: lent, namespace: NS}, spec: {hard: {pods: 9, requests.kubernetes.io/batch-cpu: 30}}}
+---
+{apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: ElasticQuota, spec: {min: {cpu: 40m}, max: {cpu: 40m}},
+  metadata: {name: shop, namespace: NS, labels: {Q/is-parent: "true"}}}
+---
+{apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: ElasticQuota, spec: {min: {cpu: 20m}, max: {cpu: 40m}},
+  metadata: {name: web, namespace: NS, labels: {Q/parent: shop}}}
+---
+{apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: ElasticQuota, spec: {min: {cpu: 20m}, max: {cpu: 40m}},
+  metadata: {name: jobs, namespace: NS, labels: {Q/parent: shop}, annotations: {Q/namespaces: '["NS"]'}}}`))))
+	shows := func(want string, args ...string) {
+		t.Helper()
+		c.Eventually(want, func() error {
+			if got := c.Kubectl(args...); !strings.Contains(got, want) {
+				return fmt.Errorf("kubectl prints\n%s", got)
+			}
+			return nil
+		})
+	}
+	shows(extension.SchedulingGateQuota, "run", "probe", "--image="+lab.Image, "--dry-run=server", "--output=yaml")
+	borrowers := func(running, gated int) {
+		t.Helper()
+		c.Eventually(fmt.Sprintf("%d borrowers to run and %d to wait", running, gated), func() error {
+			text := c.Kubectl("get", "pods", "--selector=app=borrower")
+			if strings.Count(text, "Running") != running || strings.Count(text, "SchedulingGated") != gated {
+				return fmt.Errorf("kubectl prints\n%s", text)
+			}
+			return nil
+		})
+	}
+	c.Deploy(lab.NewPod("borrower").CPU("20m", "100m"), 3)
+	first := c.Create(lab.NewPod("first").Batch("20", "100", "32Mi").With(func(pod *corev1.Pod, _ *corev1.Container) {
+		pod.Spec.NodeName = lab.NodeName
+	}))
+	borrowers(2, 1)
+	c.Await(first, lab.Ready)
+	second := c.Create(lab.NewPod("second").Batch("20", "100", "32Mi"))
+	operator{t, c, []string{"koordctl"}}.awaitText("explain "+c.Namespace+"/second", "ResourceQuota lent use 20 of its hard limit of 30")
+	shows("pods: 5/9, requests.kubernetes.io/batch-cpu: 20/30", "get", "resourcequota")
+	c.Must(c.DeletePod(t.Context(), first))
+
+	// The victim's replacement must not take the room back.
+	c.Run(lab.NewPod("lender").CPU("20m", "100m").Label(extension.LabelQuotaName, "web").With(byKoordScheduler))
+	borrowers(1, 2)
+	c.Await(second, lab.Ready)
+}

@@ -7450,6 +7450,19 @@ rules:
   - apiGroups: [""]
     resources: [nodes/status]
     verbs: [patch]
+  # To remove the scheduling gate of a pod whose quotas have room, and to say what they use.
+  - apiGroups: [""]
+    resources: [pods, resourcequotas/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.sigs.k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -8073,13 +8086,29 @@ spec:
     - name: names-a-class-or-skips-hooks
       expression: >-
         'koordinator.sh/qosClass' in object.metadata.?annotations.orValue({}) ||
-        ['koordinator.sh/qosClass', 'runtimeproxy.koordinator.sh/skip-hookserver'].exists(key, key in object.metadata.?labels.orValue({}))
+        ['koordinator.sh/qosClass', 'koordinator.sh/priority-class', 'runtimeproxy.koordinator.sh/skip-hookserver']
+        .exists(key, key in object.metadata.?labels.orValue({}))
   variables:
     # A class cannot change on a live pod, so one that is older than this policy can still be cleaned up.
     - name: newClass
       expression: >-
         oldObject != null ? '' :
         object.metadata.?labels[?'koordinator.sh/qosClass'].orValue(object.metadata.?annotations[?'koordinator.sh/qosClass'].orValue(''))
+    - name: isNewPod
+      expression: oldObject == null && request.kind.kind == 'Pod'
+    - name: priorityClassName
+      expression: object.?spec.?priorityClassName.orValue('')
+    - name: labelledPriority
+      expression: object.metadata.?labels[?'koordinator.sh/priority-class'].orValue('').lowerAscii().replace('koord-', '')
+    - name: ranks
+      expression: "{'free': 1, 'batch': 2, 'mid': 3, 'prod': 4, 'product': 4}"
+    # The highest class that the label may name.
+    - name: highestRank
+      expression: >-
+        variables.priorityClassName in ['koord-free', 'koord-batch', 'koord-mid'] ? variables.ranks[variables.priorityClassName.substring(6)] :
+        variables.priorityClassName != 'koord-prod' &&
+        (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, c.?resources.?requests.orValue({}).exists(name,
+        name in ['kubernetes.io/batch-cpu', 'kubernetes.io/batch-memory', 'kubernetes.io/mid-cpu', 'kubernetes.io/mid-memory'])) ? 3 : 4
     - name: skip
       expression: object.metadata.?labels[?'runtimeproxy.koordinator.sh/skip-hookserver'].orValue('false')
     - name: oldSkip
@@ -8099,6 +8128,19 @@ spec:
     - expression: "variables.skip in ['false', variables.oldSkip] ? true : variables.granted"
       reason: Forbidden
       messageExpression: "'label runtimeproxy.koordinator.sh/skip-hookserver is for node daemons' + variables.remedy"
+    - expression: >-
+        !variables.isNewPod || !variables.newClass.matches('(?i)ls[er]') || variables.priorityClassName == 'koord-prod' ||
+        namespaceObject.metadata.?labels[?'headroom.dev/exclusive-cpus'].orValue('') == 'allowed' || variables.granted
+      reason: Forbidden
+      messageExpression: >-
+        'QoS LSE and LSR give a pod CPUs of its own; set priorityClassName to koord-prod, or have an administrator run:' +
+        ' kubectl label namespace ' + request.namespace + ' headroom.dev/exclusive-cpus=allowed'
+    - expression: >-
+        !variables.isNewPod || variables.ranks[?variables.labelledPriority].orValue(0) <= variables.highestRank || variables.granted
+      reason: Forbidden
+      message: >-
+        label koordinator.sh/priority-class names a higher class than the pod's priorityClassName or its lent resources allow;
+        remove it, and set priorityClassName to the class that you mean
     # The manager's webhook says the same, but lets everything in while it is down.
     - expression: >-
         request.kind.kind != 'Pod' || variables.newClass.matches(r'(?i)^\s*(be)?\s*$') ||
@@ -8106,6 +8148,40 @@ spec:
         name in ['kubernetes.io/batch-cpu', 'kubernetes.io/batch-memory']))
       reason: Forbidden
       message: a pod that asks for batch resources must have QoS BE; change koordinator.sh/qosClass
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: headroom-cpu-sets
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods/resize]
+  matchConditions:
+    - name: owns-cpus-or-waits-for-some
+      expression: >-
+        oldObject.metadata.?annotations[?'scheduling.koordinator.sh/resource-status'].orValue('').matches(r'"cpuset"\s*:\s*"\s*\d') ||
+        (oldObject.spec.?nodeName.orValue('') == '' && size(oldObject.spec.?schedulingGates.orValue([])) == 0 &&
+        oldObject.metadata.?labels[?'koordinator.sh/qosClass']
+        .orValue(oldObject.metadata.?annotations[?'koordinator.sh/qosClass'].orValue('')).matches('(?i)ls[er]'))
+  variables:
+    # The API server stores each quantity in its one canonical form.
+    - name: cpuRequests
+      expression: >-
+        [object, oldObject].map(pod, [string(pod.spec.?resources.?requests[?'cpu'].orValue(''))] +
+        (pod.spec.containers + pod.spec.?initContainers.orValue([])).map(c, string(c.?resources.?requests[?'cpu'].orValue(''))))
+  validations:
+    - expression: variables.cpuRequests[0] == variables.cpuRequests[1]
+      reason: Invalid
+      message: >-
+        the cpu requests of a pod with CPUs of its own cannot change, since its CPU set would not follow;
+        resize only its memory, or create a new pod
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -8151,6 +8227,31 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: headroom-quota-gate
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods]
+  matchConditions:
+    - name: removes-the-gate
+      expression: >-
+        oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'headroom.dev/quota') &&
+        !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'headroom.dev/quota')
+  validations:
+    - expression: >-
+        authorizer.group('').resource('resourcequotas').subresource('status').namespace(request.namespace).check('patch').allowed()
+      reason: Forbidden
+      message: koord-manager removes the scheduling gate headroom.dev/quota when the pod's quotas have room; leave it as it is
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: headroom-pod-allocations
   labels:
     app.kubernetes.io/part-of: headroom
@@ -8181,6 +8282,10 @@ spec:
         variables.annotations[?'koordinator.sh/qosClass'] != variables.oldAnnotations[?'koordinator.sh/qosClass'] ||
         ['koordinator.sh/qosClass', 'koordinator.sh/priority-class', 'koordinator.sh/priority']
         .exists(key, object.metadata.?labels[?key] != variables.oldLabels[?key]))
+    - name: lentResourcesChanged
+      expression: >-
+        (oldObject != null || request.kind.kind == 'Binding') &&
+        variables.annotations[?'node.koordinator.sh/extended-resource-spec'] != variables.oldAnnotations[?'node.koordinator.sh/extended-resource-spec']
     - name: trusted
       expression: >-
         (oldObject == null && 'system:nodes' in request.userInfo.groups && 'kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) ||
@@ -8198,6 +8303,10 @@ spec:
     - expression: "variables.reclassified ? variables.trusted : true"
       reason: Forbidden
       message: koordinator.sh/qosClass, koordinator.sh/priority-class and koordinator.sh/priority cannot change on a live pod; create a new one
+    # A hook takes a pod's limits from it while the API server cannot be reached.
+    - expression: "variables.lentResourcesChanged ? variables.trusted : true"
+      reason: Forbidden
+      message: annotation node.koordinator.sh/extended-resource-spec repeats the pod's lent resources and cannot change; leave it as it is
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -8292,11 +8401,33 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
+  name: headroom-cpu-sets
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-cpu-sets
+  validationActions: [Deny]
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
   name: headroom-pod-quantities
   labels:
     app.kubernetes.io/part-of: headroom
 spec:
   policyName: headroom-pod-quantities
+  validationActions: [Deny]
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-quota-gate
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-quota-gate
   validationActions: [Deny]
 
 ---

@@ -27,11 +27,14 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/internal/cluster"
+	"headroom.dev/headroom/internal/kube"
 )
 
 // Env is what the controllers share.
 type Env struct {
 	Manager manager.Manager
+	// API follows what is too large for the Manager's cache.
+	API     *kube.Client
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
 	Events  events.EventRecorder

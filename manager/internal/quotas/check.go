@@ -1,4 +1,5 @@
-// Package quotas decides which changes leave the tree of ElasticQuotas valid, and what root a profile's nodes make.
+// Package quotas decides which limits a pod is under, which changes leave the tree of ElasticQuotas valid,
+// and what root a profile's nodes make. It is pure.
 package quotas
 
 import (
@@ -31,6 +32,11 @@ func (q *quota) namespaces() []string {
 		return append(slices.Clone(q.Namespaces), q.Name)
 	}
 	return q.Namespaces
+}
+
+// users lists the namespaces whose pods may name the quota.
+func (q *quota) users() []string {
+	return slices.Concat([]string{q.Namespace}, q.Namespaces, q.AllowedNamespaces)
 }
 
 // Tree is all the quotas but the one that is being validated.
@@ -246,29 +252,4 @@ func checkMins(parent *quota, children []*quota, matters func(corev1.ResourceNam
 		}
 	}
 	return nil
-}
-
-// CheckPod says why a pod cannot be created, or with old changed. named is the quotas that have the name in its label.
-func CheckPod(old, pod *corev1.Pod, named []sigs.ElasticQuota) (warnings []string, err error) {
-	name := pod.Labels[extension.LabelQuotaName]
-	if old != nil {
-		for _, key := range []string{extension.LabelQuotaName, extension.LabelPreemptible} {
-			if old.Spec.NodeName != "" && old.Labels[key] != pod.Labels[key] {
-				return nil, fmt.Errorf("label %s cannot change once a pod has a node; create a new pod", key)
-			}
-		}
-	}
-	if _, err := extension.Preemptible(pod.Labels); err != nil || name == "" {
-		return nil, err
-	}
-	if len(named) == 0 && !extension.BuiltInQuota(name) {
-		const warning = "there is no quota %s; until there is, the pod counts against its namespace's or the default quota"
-		return []string{fmt.Sprintf(warning, name)}, nil
-	}
-	for i := range named {
-		if q, _ := read(&named[i]); q.IsParent {
-			return nil, fmt.Errorf("label %s: %s is a parent and takes no pods; name one of its children", extension.LabelQuotaName, name)
-		}
-	}
-	return nil, nil
 }

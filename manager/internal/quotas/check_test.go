@@ -41,11 +41,8 @@ func TestAChildIsCheckedAgainstTheOlderOfTwoParents(t *testing.T) {
 	}
 }
 
-func TestAResizeIsLimitedToWhatTheSchedulerWouldAllow(t *testing.T) {
-	pod := func(cpu string) *corev1.Pod {
-		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "a"}, Spec: corev1.PodSpec{NodeName: "n", Containers: []corev1.Container{
-			{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}}}}}}
-	}
+func TestAPodIsLimitedToWhatTheSchedulerWouldAllow(t *testing.T) {
+	pod := ReadPod(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "a"}}, corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("9")})
 	moved := duplicates(extension.DefaultQuota, "1")
 	moved[1].Status.Conditions = []metav1.Condition{{Type: sigs.QuotaValid, Status: metav1.ConditionTrue}}
 	weightless := duplicates("a", "16")[:1]
@@ -58,7 +55,13 @@ func TestAResizeIsLimitedToWhatTheSchedulerWouldAllow(t *testing.T) {
 		"a built-in quota left in the scheduler's former namespace": {moved, "<nil>"},
 		"a quota that does not borrow":                              {weightless, "its min of 4"},
 	} {
-		if got := fmt.Sprint(CheckResize(pod("1"), pod("9"), test.all)); !strings.Contains(got, test.want) {
+		var err error
+		for _, claim := range NewLimits(nil, test.all).Claims(&pod) {
+			if !claim.Fits(1) {
+				err = Exceeded{Claim: claim, Used: 1}
+			}
+		}
+		if got := fmt.Sprint(err); !strings.Contains(got, test.want) {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
 	}

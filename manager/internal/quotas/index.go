@@ -35,22 +35,6 @@ func precedenceOf(q *sigs.ElasticQuota) podquota.Precedence {
 	return podquota.Precedence{Created: q.CreationTimestamp.Time, Namespace: q.Namespace}
 }
 
-func (x index) NamespaceOf(name string) (string, bool) {
-	if q := x[name]; q != nil {
-		return q.Namespace, true
-	}
-	return "", false
-}
-
-func (x index) Listing(namespace string) (names []string) {
-	for name, q := range x {
-		if slices.Contains(q.Namespaces, namespace) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
 // branch returns a quota and its ancestors, and stops at a cycle.
 func (x index) branch(name string) (branch []*quota) {
 	for q := x[name]; q != nil && !slices.Contains(branch, q); q = x[q.Parent] {

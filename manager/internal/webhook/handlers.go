@@ -28,6 +28,7 @@ import (
 	"headroom.dev/headroom/manager/internal/normalize"
 	"headroom.dev/headroom/manager/internal/podcheck"
 	"headroom.dev/headroom/manager/internal/profile"
+	"headroom.dev/headroom/manager/internal/quotagate"
 	"headroom.dev/headroom/manager/internal/workload"
 )
 
@@ -51,6 +52,7 @@ type handlers struct {
 	*controller.Env
 	quotas    *quotaValidator
 	workloads *workload.Reader
+	quotaGate *quotagate.Cache
 }
 
 func (h handlers) byPath() map[string]admission.HandlerFunc {
@@ -66,12 +68,24 @@ func (h handlers) byPath() map[string]admission.HandlerFunc {
 		pathValidateClass:   validate(validatePriorityClass),
 		pathQuota:           validate(h.validateQuota),
 		pathQuotaPod:        validate(h.validateQuotaPod),
-		pathQuotaResize:     validate(h.validateQuotaResize),
+		pathGate:            mutate(h.addGate),
+		pathPrivilege:       validate(h.validatePrivileges),
 		pathQuotaProfile:    validate(validateQuotaProfile),
 
 		pathJob:              mutate(h.mutateJob),
 		pathStopped:          mutate(markStopped),
 		pathValidateWorkload: validate(h.validateWorkload),
+	}
+}
+
+// leaderByPath is the handlers that only the leader runs.
+func (h handlers) leaderByPath() map[string]admission.HandlerFunc {
+	if h.quotaGate == nil {
+		return nil
+	}
+	return map[string]admission.HandlerFunc{
+		pathQuotaUpdate:  validate(h.validateQuotaUpdate),
+		pathQuotaBinding: validate(h.validateQuotaBinding),
 	}
 }
 

@@ -3,12 +3,14 @@ package webhook
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"headroom.dev/headroom/apis/extension"
@@ -18,25 +20,17 @@ import (
 )
 
 const (
-	pathQuota        = "/validate-quota/"        // and the key
-	pathQuotaPod     = "/validate-quota-pod/"    // and the key
-	pathQuotaResize  = "/validate-quota-resize/" // and the key
+	pathQuota        = "/validate-quota/"     // and the key
+	pathQuotaPod     = "/validate-quota-pod/" // and the key
 	pathQuotaProfile = "/validate-quota-profile"
 
-	// byName indexes the cached ElasticQuotas.
-	byName = "name"
+	// byName indexes the cached ElasticQuotas, under the name of the API server's own field selector.
+	byName = metav1.ObjectNameField
 )
 
-// quotaHooks fail open: the scheduler ignores what is invalid in a quota, and says so in its status.
+// quotaHooks fail open on quotas: the scheduler ignores what is invalid in one, and says so in its status.
+// A pod that names a quota is not admitted unchecked, since the scheduler would charge it to any that it names.
 func (r registration) quotaHooks() []admissionv1.ValidatingWebhook {
-	changed := func(field string, keys ...string) string {
-		var conditions []string
-		for _, key := range keys {
-			conditions = append(conditions,
-				fmt.Sprintf("object.metadata.?%[1]s[?%[2]q] != oldObject.metadata.?%[1]s[?%[2]q]", field, key))
-		}
-		return strings.Join(conditions, " || ")
-	}
 	podLabels := []string{extension.LabelQuotaName, extension.LabelPreemptible}
 	return []admissionv1.ValidatingWebhook{
 		// The scheduler's writes of status do not come here.
@@ -46,16 +40,41 @@ func (r registration) quotaHooks() []admissionv1.ValidatingWebhook {
 			anyOf("object == null", "oldObject == null",
 				"object.?spec.orValue({}) != oldObject.?spec.orValue({})", "object.metadata.?labels != oldObject.metadata.?labels",
 				changed("annotations",
-					extension.AnnotationQuotaWeight, extension.AnnotationQuotaNamespaces, extension.AnnotationQuotaNodes))),
+					extension.AnnotationQuotaWeight, extension.AnnotationQuotaNamespaces, extension.AnnotationQuotaNodes,
+					extension.AnnotationQuotaAllowedNamespaces))),
 		r.hook("validate-quota-profile", pathQuotaProfile,
 			rule(profiles.GroupVersion.Group, profiles.GroupVersion.Version, []string{"elasticquotaprofiles"},
 				admissionv1.Create, admissionv1.Update), "true"),
-		r.hook("validate-quota-pod", pathQuotaPod+r.key,
+		r.failClosed(r.hook("validate-quota-pod", pathQuotaPod+r.key,
 			rule("", "v1", []string{"pods", "pods/status"}, admissionv1.Create, admissionv1.Update),
-			fmt.Sprintf("oldObject == null ? %s : (%s)", hasAny("object", "labels", podLabels...), changed("labels", podLabels...))),
-		// No quota stops the stock scheduler's pods, at their start or later.
-		r.hook("validate-quota-resize", pathQuotaResize+r.key, rule("", "v1", []string{"pods/resize"}, admissionv1.Update),
-			fmt.Sprintf("object.spec.schedulerName != %q", corev1.DefaultSchedulerName)),
+			fmt.Sprintf("oldObject == null ? %s : (%s)", hasAny("object", "labels", podLabels...), changed("labels", podLabels...)))),
+	}
+}
+
+// changed is true of an update that adds, changes or removes one of the labels or annotations.
+func changed(field string, keys ...string) string {
+	var conditions []string
+	for _, key := range keys {
+		conditions = append(conditions, fmt.Sprintf("object.metadata.?%[1]s[?%[2]q] != oldObject.metadata.?%[1]s[?%[2]q]", field, key))
+	}
+	return strings.Join(conditions, " || ")
+}
+
+// failClosed has the API server refuse a request that the manager does not answer.
+func (r registration) failClosed(hook admissionv1.ValidatingWebhook) admissionv1.ValidatingWebhook {
+	hook.FailurePolicy, hook.TimeoutSeconds = new(admissionv1.Fail), new(int32(10))
+	exempt := r.outsideControlPlane()
+	isExempt := func(other metav1.LabelSelectorRequirement) bool { return equality.Semantic.DeepEqual(other, exempt) }
+	if selector := hook.NamespaceSelector; !slices.ContainsFunc(selector.MatchExpressions, isExempt) {
+		selector.MatchExpressions = append(selector.MatchExpressions, exempt)
+	}
+	return hook
+}
+
+// outsideControlPlane leaves out the pods that must start before the manager can.
+func (r registration) outsideControlPlane() metav1.LabelSelectorRequirement {
+	return metav1.LabelSelectorRequirement{
+		Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{metav1.NamespaceSystem, r.namespace},
 	}
 }
 
@@ -63,24 +82,41 @@ func (h handlers) validateQuota(ctx context.Context, r review[sigs.ElasticQuota]
 	if !h.hasKey(ctx) {
 		return nil, nil
 	}
-	return h.quotas.validate(ctx, r, time.Now())
+	warnings, err := h.quotas.validate(ctx, r, time.Now())
+	// The namespace controller deletes by name, parents before children, and starts again at the first refusal.
+	if err != nil && string(r.Operation) == string(admissionv1.Delete) && h.terminating(ctx, r.object.Namespace) {
+		return nil, nil
+	}
+	return warnings, err
+}
+
+func (h handlers) terminating(ctx context.Context, name string) bool {
+	var namespace corev1.Namespace
+	return h.Manager.GetAPIReader().Get(ctx, client.ObjectKey{Name: name}, &namespace) == nil && namespace.DeletionTimestamp != nil
 }
 
 func (h handlers) validateQuotaPod(ctx context.Context, r review[corev1.Pod]) ([]string, error) {
-	var named sigs.ElasticQuotaList
-	withName := client.MatchingFields{byName: r.object.Labels[extension.LabelQuotaName]}
-	if !h.hasKey(ctx) || h.Manager.GetClient().List(ctx, &named, withName) != nil {
+	if !h.hasKey(ctx) {
 		return nil, nil
 	}
-	return quotas.CheckPod(r.old, r.object, named.Items)
-}
-
-func (h handlers) validateQuotaResize(ctx context.Context, r review[corev1.Pod]) ([]string, error) {
-	var all sigs.ElasticQuotaList
-	if r.old == nil || !h.hasKey(ctx) || h.Manager.GetClient().List(ctx, &all, client.UnsafeDisableDeepCopy) != nil {
-		return nil, nil
+	pod := r.object
+	if r.old != nil {
+		needsGate := h.quotaGate != nil && !slices.Contains(h.quotaGate.Schedulers(), pod.Spec.SchedulerName)
+		if err := quotas.CheckRelabel(r.old, pod, needsGate); err != nil {
+			return nil, err
+		}
 	}
-	return nil, quotas.CheckResize(r.old, r.object, all.Items)
+	name := pod.Labels[extension.LabelQuotaName]
+	if _, err := extension.Preemptible(pod.Labels); err != nil || name == "" {
+		return nil, err
+	}
+	return nil, h.confirmed(func(from client.Reader) error {
+		var named sigs.ElasticQuotaList
+		if err := from.List(ctx, &named, client.MatchingFields{byName: name}); err != nil {
+			return err
+		}
+		return quotas.CheckName(r.Namespace, name, named.Items)
+	})
 }
 
 func validateQuotaProfile(_ context.Context, r review[profiles.ElasticQuotaProfile]) ([]string, error) {

@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -25,9 +26,10 @@ import (
 	"headroom.dev/headroom/manager/internal/certs"
 	"headroom.dev/headroom/manager/internal/controller"
 	"headroom.dev/headroom/manager/internal/profile"
+	"headroom.dev/headroom/manager/internal/quotagate"
 )
 
-// registrar keeps the certificate fresh and the two webhook configurations in step with the profiles.
+// registrar keeps the certificate fresh and the two webhook configurations in step with the profiles and quotas.
 type registrar struct {
 	*controller.Env
 	options Options
@@ -38,7 +40,7 @@ func addRegistrar(env *controller.Env, options Options) error {
 	everything := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{controller.RequestFor(ConfigurationName)}
 	})
-	return builder.ControllerManagedBy(env.Manager).Named("webhooks").
+	return quotagate.WatchLimits(builder.ControllerManagedBy(env.Manager).Named("webhooks"), everything).
 		WatchesRawSource(controller.Once(ConfigurationName)).
 		Watches(&corev1.Secret{}, everything).
 		Watches(&config.ClusterColocationProfile{}, everything).
@@ -62,14 +64,17 @@ func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	now := time.Now()
 	var due time.Time
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: SecretName}}
-	outcome, err := controllerutil.CreateOrUpdate(ctx, api, secret, func() (err error) {
+	var trustedBefore []byte
+	_, err := controllerutil.CreateOrUpdate(ctx, api, secret, func() (err error) {
+		trustedBefore = certs.Set(secret.Data).Trusted()
+		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, annotationLeaderAddress, r.options.PeerAddress)
 		secret.Data, due, err = certs.Set(secret.Data).Renew(r.options.Endpoint.host(), r.options.CertificatePeriod, now)
 		return err
 	})
 	if err != nil {
 		return controller.RetryStale(fmt.Errorf("storing the certificate (the install manifest creates the empty Secret): %w", err))
 	}
-	if outcome != controllerutil.OperationResultNone {
+	if !bytes.Equal(trustedBefore, certs.Set(secret.Data).Trusted()) {
 		r.Log.Info("renewed the webhook certificate", "next", due)
 	}
 
@@ -78,7 +83,11 @@ func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	if err := errors.Join(api.List(ctx, &profiles), api.List(ctx, &nodes, client.UnsafeDisableDeepCopy)); err != nil {
 		return reconcile.Result{}, err
 	}
-	wanted := registration{r.options, r.Namespace, certs.Set(secret.Data).Trusted(), keyOf(secret)}
+	limits, err := quotagate.ReadLimits(ctx, api)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	wanted := registration{r.options, r.Namespace, certs.Set(secret.Data).Trusted(), keyOf(secret), limits}
 	overcommitted := slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return overcommits(&n) })
 	mutating, validating := &admissionv1.MutatingWebhookConfiguration{}, &admissionv1.ValidatingWebhookConfiguration{}
 	if err := errors.Join(

@@ -16,6 +16,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/apis/sloconfig"
 	"headroom.dev/headroom/manager/internal/profile"
+	"headroom.dev/headroom/manager/internal/quotas"
 )
 
 // registration works out what the API server is told. It sets every default,
@@ -25,6 +26,7 @@ type registration struct {
 	namespace string
 	trusted   []byte
 	key       string
+	limits    *quotas.Limits
 }
 
 // mutating lists the webhooks in the order in which the API server calls them.
@@ -69,6 +71,12 @@ func (r registration) mutating(profiles []config.ClusterColocationProfile) (hook
 			add(hook, admissionv1.NeverReinvocationPolicy)
 		}
 	}
+	// After the profiles, which decide a pod's resources and scheduler.
+	if slices.Contains(r.Names, Quota) && r.QuotaGate != nil {
+		for _, hook := range r.gateHooks() {
+			add(hook, admissionv1.IfNeededReinvocationPolicy)
+		}
+	}
 	if slices.Contains(r.Names, Node) {
 		amplified := []string{extension.AnnotationAmplificationRatio, extension.AnnotationRawAllocatable}
 		hook := r.hook("node-allocatable", pathNode, rule("", "v1", []string{"nodes/status"}, admissionv1.Update),
@@ -111,6 +119,12 @@ func (r registration) validating(overcommitted bool) (hooks []admissionv1.Valida
 	}
 	if slices.Contains(r.Names, Quota) {
 		hooks = append(hooks, r.quotaHooks()...)
+	}
+	if slices.Contains(r.Names, Quota) && r.QuotaGate != nil {
+		hooks = append(hooks, r.growthHooks()...)
+	}
+	if slices.Contains(r.Names, Privilege) {
+		hooks = append(hooks, r.privilegeHooks()...)
 	}
 	return hooks
 }

@@ -1,7 +1,8 @@
 // Package webhook serves the manager's admission webhooks, and registers them with the API server.
 //
-// The API server is asked to send only the requests that concern Headroom. Only a new pod that a profile
-// selects, and the failure of a Job's pod that the koordlet stopped, need the manager to be up.
+// The API server is asked to send only the requests that concern Headroom. These need the manager to be up: a pod that
+// a profile selects, that is under a quota which no scheduler enforces, or that has a key which needs a grant;
+// and the failure of a Job's pod that the koordlet stopped. Every other webhook fails open.
 package webhook
 
 import (
@@ -23,6 +24,7 @@ import (
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
 	"headroom.dev/headroom/manager/internal/certs"
 	"headroom.dev/headroom/manager/internal/controller"
+	"headroom.dev/headroom/manager/internal/quotagate"
 	"headroom.dev/headroom/manager/internal/workload"
 )
 
@@ -34,16 +36,17 @@ const (
 
 // The webhooks that can be switched off.
 const (
-	Profile = "profile"
-	Pod     = "pod"
-	Binding = "binding"
-	Node    = "node"
-	Config  = "config"
-	Quota   = "quota"
+	Profile   = "profile"
+	Pod       = "pod"
+	Binding   = "binding"
+	Node      = "node"
+	Config    = "config"
+	Quota     = "quota"
+	Privilege = "privilege"
 )
 
 // Names lists the webhooks.
-func Names() []string { return []string{Profile, Pod, Binding, Node, Config, Quota} }
+func Names() []string { return []string{Profile, Pod, Binding, Node, Config, Quota, Privilege} }
 
 // Options says which webhooks are served, and where.
 type Options struct {
@@ -51,6 +54,10 @@ type Options struct {
 	Address           string
 	Endpoint          Endpoint
 	CertificatePeriod time.Duration
+	// PeerAddress is where the other replicas reach this one.
+	PeerAddress string
+	// QuotaGate is nil unless its controller runs. Without that, nothing would remove a gate.
+	QuotaGate *quotagate.Cache
 }
 
 // Endpoint is where the API server finds the webhooks: a URL, or else a Service's port 443.
@@ -111,9 +118,13 @@ func Add(env *controller.Env, options Options) (ready func() error, err error) {
 	server := ctrlwebhook.NewServer(ctrlwebhook.Options{Host: host, Port: port, TLSOpts: []func(*tls.Config){func(config *tls.Config) {
 		config.GetCertificate, config.MinVersion = certificate, tls.VersionTLS12
 	}}})
-	h := handlers{env, newQuotaValidator(env.Manager.GetClient(), env.Manager.GetAPIReader()), workload.NewReader(env)}
+	h := handlers{env, newQuotaValidator(env.Manager.GetClient(), env.Manager.GetAPIReader()), workload.NewReader(env), options.QuotaGate}
 	for path, handle := range h.byPath() {
 		server.Register(path, &admission.Webhook{Handler: handle, WithContextFunc: withPath})
+	}
+	leader := newLeaderOnly(env, options.Endpoint.host())
+	for path, handle := range h.leaderByPath() {
+		server.Register(path, leader.wrap(&admission.Webhook{Handler: handle, WithContextFunc: withPath}))
 	}
 	return func() error {
 		if _, err := certificate(nil); err != nil {

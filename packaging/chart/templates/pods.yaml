@@ -33,6 +33,10 @@ spec:
         variables.annotations[?'koordinator.sh/qosClass'] != variables.oldAnnotations[?'koordinator.sh/qosClass'] ||
         ['koordinator.sh/qosClass', 'koordinator.sh/priority-class', 'koordinator.sh/priority']
         .exists(key, object.metadata.?labels[?key] != variables.oldLabels[?key]))
+    - name: lentResourcesChanged
+      expression: >-
+        (oldObject != null || request.kind.kind == 'Binding') &&
+        variables.annotations[?'node.koordinator.sh/extended-resource-spec'] != variables.oldAnnotations[?'node.koordinator.sh/extended-resource-spec']
     - name: trusted
       expression: >-
         {{- include "headroom.trustedWriter" . | nindent 8 }}
@@ -49,6 +53,10 @@ spec:
     - expression: "variables.reclassified ? variables.trusted : true"
       reason: Forbidden
       message: koordinator.sh/qosClass, koordinator.sh/priority-class and koordinator.sh/priority cannot change on a live pod; create a new one
+    # A hook takes a pod's limits from it while the API server cannot be reached.
+    - expression: "variables.lentResourcesChanged ? variables.trusted : true"
+      reason: Forbidden
+      message: annotation node.koordinator.sh/extended-resource-spec repeats the pod's lent resources and cannot change; leave it as it is
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

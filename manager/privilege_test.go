@@ -51,7 +51,7 @@ func TestAnAuthorNeedsAGrantForAKeyThatGivesMore(t *testing.T) {
 	edit := mergePatch("metadata: {" + burst + "}")
 	c.refused("above its limit", func() error { return author.Patch(ctx, c.object("Pod", "live"), edit, dry) })
 	c.refused("above its limit", func() error { return author.Status().Patch(ctx, c.object("Pod", "live"), edit, dry) })
-	c.refused("repeats the pod's lent resources", func() error {
+	c.refused("holds the limits of the pod", func() error {
 		return author.Patch(ctx, c.object("Pod", "live"), mergePatch("metadata: {annotations: null}"), dry)
 	})
 

@@ -165,6 +165,9 @@ func TestAResourceQuotaHoldsLentResources(t *testing.T) {
 	c.refused("koord-manager removes the scheduling gate", func() error {
 		return tenant.Patch(ctx, c.object("Pod", "second"), mergePatch("spec: {schedulingGates: null}"), client.DryRunAll)
 	})
+	c.refused("may change only a pod that has the scheduling gate", func() error {
+		return c.clientFor(c.account).Patch(ctx, c.object("Pod", "first"), mergePatch("metadata: {labels: {a: b}}"), client.DryRunAll)
+	})
 	c.refused("ResourceQuota brief may use only 100", func() error {
 		return tenant.Patch(ctx, c.object("Pod", "first"), mergePatch("spec: {activeDeadlineSeconds: 60}"), client.DryRunAll)
 	})

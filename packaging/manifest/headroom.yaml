@@ -7454,15 +7454,9 @@ rules:
   - apiGroups: [""]
     resources: [pods, resourcequotas/status]
     verbs: [patch]
-  - apiGroups: [""]
-    resources: [resourcequotas]
-    verbs: [list, watch]
   - apiGroups: [scheduling.sigs.k8s.io]
     resources: [podgroups]
     verbs: [list, watch]
-  - apiGroups: [""]
-    resources: [namespaces]
-    verbs: [get, list, watch]
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -8252,6 +8246,25 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: headroom-manager-releases-pods
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+  matchConditions:
+    - name: caller-is-the-manager
+      expression: request.userInfo.username == 'system:serviceaccount:koordinator-system:koord-manager'
+  validations:
+    - expression: oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'headroom.dev/quota')
+      reason: Forbidden
+      message: koord-manager may change only a pod that has the scheduling gate headroom.dev/quota
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: headroom-pod-allocations
   labels:
     app.kubernetes.io/part-of: headroom
@@ -8282,10 +8295,11 @@ spec:
         variables.annotations[?'koordinator.sh/qosClass'] != variables.oldAnnotations[?'koordinator.sh/qosClass'] ||
         ['koordinator.sh/qosClass', 'koordinator.sh/priority-class', 'koordinator.sh/priority']
         .exists(key, object.metadata.?labels[?key] != variables.oldLabels[?key]))
-    - name: lentResourcesChanged
+    - name: changedLimits
       expression: >-
-        (oldObject != null || request.kind.kind == 'Binding') &&
-        variables.annotations[?'node.koordinator.sh/extended-resource-spec'] != variables.oldAnnotations[?'node.koordinator.sh/extended-resource-spec']
+        oldObject == null && request.kind.kind == 'Pod' ? [] :
+        ['node.koordinator.sh/extended-resource-spec', 'headroom.dev/pod-limits']
+        .filter(key, variables.annotations[?key] != variables.oldAnnotations[?key])
     - name: trusted
       expression: >-
         (oldObject == null && 'system:nodes' in request.userInfo.groups && 'kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) ||
@@ -8303,10 +8317,10 @@ spec:
     - expression: "variables.reclassified ? variables.trusted : true"
       reason: Forbidden
       message: koordinator.sh/qosClass, koordinator.sh/priority-class and koordinator.sh/priority cannot change on a live pod; create a new one
-    # A hook takes a pod's limits from it while the API server cannot be reached.
-    - expression: "variables.lentResourcesChanged ? variables.trusted : true"
+    # The koordlet takes a pod's limits from them.
+    - expression: "size(variables.changedLimits) == 0 ? true : variables.trusted"
       reason: Forbidden
-      message: annotation node.koordinator.sh/extended-resource-spec repeats the pod's lent resources and cannot change; leave it as it is
+      messageExpression: "'annotation ' + variables.changedLimits[0] + ' holds the limits of the pod and cannot change; leave it as it is'"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -8428,6 +8442,16 @@ metadata:
     app.kubernetes.io/part-of: headroom
 spec:
   policyName: headroom-quota-gate
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-manager-releases-pods
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-manager-releases-pods
   validationActions: [Deny]
 
 ---

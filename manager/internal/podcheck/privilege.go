@@ -34,7 +34,7 @@ type Privilege struct {
 func Privileges() []Privilege {
 	return []Privilege{
 		{extension.LabelBurst, podqos.AnnotationCPUBurst, false, "lets the pod use CPU above its limit", turnsBurstOn},
-		{extension.LabelBurst, extension.AnnotationResourceLimit, false, "is above the limits of the pod's containers", raisesLimits},
+		{extension.LabelBurst, extension.AnnotationResourceLimit, false, "is above the pod's own limits", raisesLimits},
 
 		{extension.LabelEvictionProtection, extension.LabelEvictionEnabled, true, "keeps lent resources from being taken back", optsOut},
 		{extension.LabelEvictionProtection, extension.AnnotationEvictionPolicy, false, "keeps lent resources from being taken back",
@@ -141,21 +141,25 @@ func turnsBurstOn(pod *corev1.Pod) bool {
 	return own.Policy != slo.CPUBurstNone
 }
 
-// raisesLimits is false for a resource in which a container has no limit, since then the pod has none.
+// raisesLimits is false for a resource in which the pod has no limit, as when one of its containers has none.
 func raisesLimits(pod *corev1.Pod) bool {
-	annotated, _ := extension.ReadResourceLimit(pod.Annotations)
 	limitOf := func(c *corev1.Container) extension.Amount { return extension.Lent(c.Resources.Limits) }
+	total := extension.PodTotal(pod, limitOf)
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		limit := limitOf(&container).Max(extension.Native(container.Resources.Limits))
 		if limit.MilliCPU == 0 {
-			annotated.MilliCPU = 0
+			total.MilliCPU = 0
 		}
 		if limit.Memory == 0 {
-			annotated.Memory = 0
+			total.Memory = 0
 		}
 	}
-	total := extension.PodTotal(pod, limitOf)
-	return (total.MilliCPU > 0 && annotated.MilliCPU > total.MilliCPU) || (total.Memory > 0 && annotated.Memory > total.Memory)
+	annotated, _ := extension.ReadResourceLimit(pod.Annotations)
+	above := func(limit extension.Amount) bool {
+		return (limit.MilliCPU > 0 && annotated.MilliCPU > limit.MilliCPU) || (limit.Memory > 0 && annotated.Memory > limit.Memory)
+	}
+	podLevel, _ := extension.ReadPodLimits(pod.Annotations)
+	return above(total) || above(extension.Native(podLevel))
 }
 
 // A pod that borrows nothing is evicted only if it opts in, so these keys gain it nothing.

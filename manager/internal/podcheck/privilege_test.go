@@ -38,6 +38,7 @@ func TestWhichKeysNeedAGrant(t *testing.T) {
 		{"bursting less", `annotations: {K/cpuBurst: '{"cpuBurstPercent": 10}'}`, service, ""},
 		{"more lent CPU than its limit", "annotations: {K/resource-limit: '{cpu: 1001}'}", batchJob, burst},
 		{"more lent memory than its limit", "annotations: {K/resource-limit: '{memory: 2Gi}'}", batchJob, burst},
+		{"more than its pod-level limit", `annotations: {K/resource-limit: '{cpu: 1k}', headroom.dev/pod-limits: '{"cpu": "500m"}'}`, batchJob, burst},
 		{"no more than its limits", "annotations: {K/resource-limit: '{cpu: 1k, memory: 1Mi}'}", batchJob, ""},
 		{"a limit where it had none", "annotations: {K/resource-limit: '{cpu: 5k}'}", "requests: {kubernetes.io/batch-cpu: 1}", ""},
 		{"batch that is never evicted", "labels: {K/eviction-enabled: 'False'}", batchJob, eviction},

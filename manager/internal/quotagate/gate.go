@@ -61,7 +61,7 @@ func requireNode(pod *corev1.Pod, node string) {
 // CheckCreate says why a new pod would not fit its namespace's ResourceQuotas even if they were unused.
 // A pod that a profile translated is left to wait, since its author asked for no lent resources.
 func CheckCreate(pod *corev1.Pod, resourceQuotas []corev1.ResourceQuota) error {
-	if pod.Annotations[extension.AnnotationConvertResources] == "true" {
+	if extension.Converted(pod) {
 		return nil
 	}
 	charged := quotas.ReadPod(pod, extension.DesiredRequests(pod))

@@ -38,7 +38,7 @@ func TestCheckCreate(t *testing.T) {
 	for _, test := range []struct{ name, metadata, resources, want string }{
 		{"the whole quota", "", "requests: {kubernetes.io/batch-cpu: 100}", ""},
 		{"more than the whole", "", "requests: {kubernetes.io/batch-cpu: 101}", "exceeded quota: the pod needs 101 of kubernetes.io/batch-cpu"},
-		{"more, by a profile", "annotations: {headroom.dev/convert-resources: 'true'}", "requests: {kubernetes.io/batch-cpu: 101}", ""},
+		{"more, by a profile", "annotations: {headroom.dev/convert-resources: 'true', headroom.dev/profiles: jobs}", "requests: {kubernetes.io/batch-cpu: 101}", ""},
 		{"no limit under a quota of limits", "", "requests: {kubernetes.io/mid-cpu: 1}", "each container that requests kubernetes.io/mid-cpu must have a limit"},
 		{"a limit within it", "", "requests: {kubernetes.io/mid-cpu: 1}, limits: {kubernetes.io/mid-cpu: 100}", ""},
 		{"a limit raised by annotation", "annotations: {koordinator.sh/resource-limit: '{cpu: 200}'}",

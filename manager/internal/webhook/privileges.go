@@ -48,8 +48,9 @@ func (r registration) privilegeHooks() (hooks []admissionv1.ValidatingWebhook) {
 			anyOf(writes[grant]...)+" && "+notAMirrorPod+" && "+notAnAdministrator)
 		hook.NamespaceSelector.MatchExpressions = []metav1.LabelSelectorRequirement{
 			{Key: grant, Operator: metav1.LabelSelectorOpNotIn, Values: []string{extension.Allowed}},
+			r.notASystemNamespace(),
 		}
-		hooks = append(hooks, r.failClosed(hook))
+		hooks = append(hooks, failClosed(hook))
 	}
 	return hooks
 }

@@ -36,7 +36,7 @@ func (r registration) gateHooks() (hooks []admissionv1.ValidatingWebhook) {
 		return r.inNamespaces(hook, selection.Namespaces)
 	}
 	for i, selection := range r.limits.UnderResourceQuotas() {
-		hooks = append(hooks, r.failClosed(gate(fmt.Sprint("resourcequota-", i), selection, "true")))
+		hooks = append(hooks, failClosed(gate(fmt.Sprint("resourcequota-", i), selection, "true")))
 	}
 
 	// koord-scheduler's pods need the gate only while a manager releases others, so they start without one.
@@ -44,7 +44,7 @@ func (r registration) gateHooks() (hooks []admissionv1.ValidatingWebhook) {
 		celList(r.QuotaGate.Schedulers()))
 	elastic := func(name string, selection quotas.Selection, condition string) {
 		hooks = append(hooks,
-			r.failClosed(gate(name, selection, condition+" && !"+koordScheduled)),
+			failClosed(gate(name, selection, condition+" && !"+koordScheduled)),
 			gate("koord-scheduler."+name, selection, condition+" && "+koordScheduled))
 	}
 	for i, selection := range r.limits.UnderElasticQuotas() {
@@ -69,7 +69,7 @@ func (r registration) growthHooks() (hooks []admissionv1.ValidatingWebhook) {
 			rule("", "v1", []string{"pods", "pods/status"}, admissionv1.Update),
 			anyOf("has(object.spec.activeDeadlineSeconds) != has(oldObject.spec.activeDeadlineSeconds)",
 				changed("annotations", extension.AnnotationResourceLimit))+" && "+requestsAny(selection.Requests))
-		hooks = append(hooks, r.failClosed(r.inNamespaces(hook, selection.Namespaces)))
+		hooks = append(hooks, failClosed(r.inNamespaces(hook, selection.Namespaces)))
 	}
 
 	resize := func(name, condition string) admissionv1.ValidatingWebhook {
@@ -79,7 +79,7 @@ func (r registration) growthHooks() (hooks []admissionv1.ValidatingWebhook) {
 	hooks = append(hooks, resize("koord-scheduler", "object.spec.schedulerName in "+celList(r.QuotaGate.Schedulers())))
 	for _, selection := range r.limits.UnderElasticQuotas() {
 		if selection.Requests == nil {
-			hooks = append(hooks, r.failClosed(r.inNamespaces(resize("elasticquota", "true"), selection.Namespaces)))
+			hooks = append(hooks, failClosed(r.inNamespaces(resize("elasticquota", "true"), selection.Namespaces)))
 		}
 	}
 	namespaces := r.limits.ElasticQuotaNamespaces()
@@ -90,14 +90,14 @@ func (r registration) growthHooks() (hooks []admissionv1.ValidatingWebhook) {
 	// A binding does not say what its pod asks for. This one fails open, so that no service waits for the manager.
 	binding := check("quota-binding", pathQuotaBinding, rule("", "v1", []string{"pods/binding"}, admissionv1.Create), "true")
 	binding.TimeoutSeconds = new(int32(1))
-	return append(hooks, r.failClosed(r.inNamespaces(labelled, namespaces)), r.inNamespaces(binding, namespaces))
+	return append(hooks, failClosed(r.inNamespaces(labelled, namespaces)), r.inNamespaces(binding, namespaces))
 }
 
 // inNamespaces narrows a webhook to these namespaces, less the control plane's.
 func (r registration) inNamespaces(hook admissionv1.ValidatingWebhook, namespaces []string) admissionv1.ValidatingWebhook {
 	hook.NamespaceSelector.MatchExpressions = []metav1.LabelSelectorRequirement{
 		{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: namespaces},
-		r.outsideControlPlane(),
+		r.notASystemNamespace(),
 	}
 	return hook
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	admission "k8s.io/api/admission/v1"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -32,6 +33,10 @@ const (
 // A pod that names a quota is not admitted unchecked, since the scheduler would charge it to any that it names.
 func (r registration) quotaHooks() []admissionv1.ValidatingWebhook {
 	podLabels := []string{extension.LabelQuotaName, extension.LabelPreemptible}
+	labelledPods := r.hook("validate-quota-pod", pathQuotaPod+r.key,
+		rule("", "v1", []string{"pods", "pods/status"}, admissionv1.Create, admissionv1.Update),
+		fmt.Sprintf("oldObject == null ? %s : (%s)", hasAny("object", "labels", podLabels...), changed("labels", podLabels...)))
+	labelledPods.NamespaceSelector.MatchExpressions = []metav1.LabelSelectorRequirement{r.notASystemNamespace()}
 	return []admissionv1.ValidatingWebhook{
 		// The scheduler's writes of status do not come here.
 		r.hook("validate-quota", pathQuota+r.key,
@@ -45,9 +50,7 @@ func (r registration) quotaHooks() []admissionv1.ValidatingWebhook {
 		r.hook("validate-quota-profile", pathQuotaProfile,
 			rule(profiles.GroupVersion.Group, profiles.GroupVersion.Version, []string{"elasticquotaprofiles"},
 				admissionv1.Create, admissionv1.Update), "true"),
-		r.failClosed(r.hook("validate-quota-pod", pathQuotaPod+r.key,
-			rule("", "v1", []string{"pods", "pods/status"}, admissionv1.Create, admissionv1.Update),
-			fmt.Sprintf("oldObject == null ? %s : (%s)", hasAny("object", "labels", podLabels...), changed("labels", podLabels...)))),
+		failClosed(labelledPods),
 	}
 }
 
@@ -61,21 +64,9 @@ func changed(field string, keys ...string) string {
 }
 
 // failClosed has the API server refuse a request that the manager does not answer.
-func (r registration) failClosed(hook admissionv1.ValidatingWebhook) admissionv1.ValidatingWebhook {
+func failClosed(hook admissionv1.ValidatingWebhook) admissionv1.ValidatingWebhook {
 	hook.FailurePolicy, hook.TimeoutSeconds = new(admissionv1.Fail), new(int32(10))
-	exempt := r.outsideControlPlane()
-	isExempt := func(other metav1.LabelSelectorRequirement) bool { return equality.Semantic.DeepEqual(other, exempt) }
-	if selector := hook.NamespaceSelector; !slices.ContainsFunc(selector.MatchExpressions, isExempt) {
-		selector.MatchExpressions = append(selector.MatchExpressions, exempt)
-	}
 	return hook
-}
-
-// outsideControlPlane leaves out the pods that must start before the manager can.
-func (r registration) outsideControlPlane() metav1.LabelSelectorRequirement {
-	return metav1.LabelSelectorRequirement{
-		Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{metav1.NamespaceSystem, r.namespace},
-	}
 }
 
 func (h handlers) validateQuota(ctx context.Context, r review[sigs.ElasticQuota]) ([]string, error) {
@@ -84,7 +75,7 @@ func (h handlers) validateQuota(ctx context.Context, r review[sigs.ElasticQuota]
 	}
 	warnings, err := h.quotas.validate(ctx, r, time.Now())
 	// The namespace controller deletes by name, parents before children, and starts again at the first refusal.
-	if err != nil && string(r.Operation) == string(admissionv1.Delete) && h.terminating(ctx, r.object.Namespace) {
+	if err != nil && r.Operation == admission.Delete && h.terminating(ctx, r.object.Namespace) {
 		return nil, nil
 	}
 	return warnings, err

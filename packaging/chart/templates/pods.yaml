@@ -33,10 +33,11 @@ spec:
         variables.annotations[?'koordinator.sh/qosClass'] != variables.oldAnnotations[?'koordinator.sh/qosClass'] ||
         ['koordinator.sh/qosClass', 'koordinator.sh/priority-class', 'koordinator.sh/priority']
         .exists(key, object.metadata.?labels[?key] != variables.oldLabels[?key]))
-    - name: lentResourcesChanged
+    - name: changedLimits
       expression: >-
-        (oldObject != null || request.kind.kind == 'Binding') &&
-        variables.annotations[?'node.koordinator.sh/extended-resource-spec'] != variables.oldAnnotations[?'node.koordinator.sh/extended-resource-spec']
+        oldObject == null && request.kind.kind == 'Pod' ? [] :
+        ['node.koordinator.sh/extended-resource-spec', 'headroom.dev/pod-limits']
+        .filter(key, variables.annotations[?key] != variables.oldAnnotations[?key])
     - name: trusted
       expression: >-
         {{- include "headroom.trustedWriter" . | nindent 8 }}
@@ -53,10 +54,10 @@ spec:
     - expression: "variables.reclassified ? variables.trusted : true"
       reason: Forbidden
       message: koordinator.sh/qosClass, koordinator.sh/priority-class and koordinator.sh/priority cannot change on a live pod; create a new one
-    # A hook takes a pod's limits from it while the API server cannot be reached.
-    - expression: "variables.lentResourcesChanged ? variables.trusted : true"
+    # The koordlet takes a pod's limits from them.
+    - expression: "size(variables.changedLimits) == 0 ? true : variables.trusted"
       reason: Forbidden
-      message: annotation node.koordinator.sh/extended-resource-spec repeats the pod's lent resources and cannot change; leave it as it is
+      messageExpression: "'annotation ' + variables.changedLimits[0] + ' holds the limits of the pod and cannot change; leave it as it is'"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

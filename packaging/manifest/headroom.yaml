@@ -430,6 +430,13 @@ spec:
                   type: string
                 description: Annotations to set.
                 type: object
+              fallbackAfterSeconds:
+                description: |-
+                  How long a pod waits for lent resources before it is replaced by an ordinary one. With 0, a pod
+                  is also left as it is if no node has room when it is created. If absent, pods wait while any node lends.
+                format: int32
+                minimum: 0
+                type: integer
               koordinatorPriority:
                 description: The label koordinator.sh/priority, which ranks the pods
                   of one priority class.
@@ -7912,6 +7919,13 @@ rules:
   - apiGroups: [""]
     resources: [nodes/status]
     verbs: [patch]
+  # To remove the scheduling gate of a pod whose quotas have room, and to say what they use.
+  - apiGroups: [""]
+    resources: [pods, resourcequotas/status]
+    verbs: [patch]
+  - apiGroups: [scheduling.sigs.k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
   - apiGroups: ["", events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -7957,6 +7971,32 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs]
     verbs: [get]
+  # To leave a pod as it is where a profile would get it refused, upset its autoscaler or endanger its Job.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [limitranges, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling.k8s.io]
+    resources: [verticalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get]
+  # To replace a pod that falls back to ordinary capacity. It creates only those that have no controller.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
   # It fills in the registrations but cannot create them, so none can outlive an uninstall.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -8169,7 +8209,7 @@ rules:
     verbs: [list, watch, create]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [slo-controller-config-last-good]
+    resourceNames: [slo-controller-config-last-good, koord-manager-fallbacks]
     verbs: [update]
   # No create: whoever may create a Secret can have a token of any account in the namespace.
   - apiGroups: [""]
@@ -8435,6 +8475,29 @@ metadata:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: headroom-manager-replaces-pods
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods, pods/eviction]}
+  matchConditions:
+    - name: caller-is-the-manager
+      expression: request.userInfo.username == 'system:serviceaccount:koordinator-system:koord-manager'
+  validations:
+    - expression: >-
+        !(request.namespace in ['kube-system', "koordinator-system"])
+      reason: Forbidden
+      message: koord-manager may not create or evict pods in a system namespace
+    - expression: request.kind.kind != 'Pod' || object.spec.?nodeName.orValue('') == ''
+      reason: Forbidden
+      message: koord-manager may not choose a pod's node
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: headroom-node-writes-own-objects
   labels:
     app.kubernetes.io/part-of: headroom
@@ -8486,13 +8549,29 @@ spec:
     - name: names-a-class-or-skips-hooks
       expression: >-
         'koordinator.sh/qosClass' in object.metadata.?annotations.orValue({}) ||
-        ['koordinator.sh/qosClass', 'runtimeproxy.koordinator.sh/skip-hookserver'].exists(key, key in object.metadata.?labels.orValue({}))
+        ['koordinator.sh/qosClass', 'koordinator.sh/priority-class', 'runtimeproxy.koordinator.sh/skip-hookserver']
+        .exists(key, key in object.metadata.?labels.orValue({}))
   variables:
     # A class cannot change on a live pod, so one that is older than this policy can still be cleaned up.
     - name: newClass
       expression: >-
         oldObject != null ? '' :
         object.metadata.?labels[?'koordinator.sh/qosClass'].orValue(object.metadata.?annotations[?'koordinator.sh/qosClass'].orValue(''))
+    - name: isNewPod
+      expression: oldObject == null && request.kind.kind == 'Pod'
+    - name: priorityClassName
+      expression: object.?spec.?priorityClassName.orValue('')
+    - name: labelledPriority
+      expression: object.metadata.?labels[?'koordinator.sh/priority-class'].orValue('').lowerAscii().replace('koord-', '')
+    - name: ranks
+      expression: "{'free': 1, 'batch': 2, 'mid': 3, 'prod': 4, 'product': 4}"
+    # The highest class that the label may name.
+    - name: highestRank
+      expression: >-
+        variables.priorityClassName in ['koord-free', 'koord-batch', 'koord-mid'] ? variables.ranks[variables.priorityClassName.substring(6)] :
+        variables.priorityClassName != 'koord-prod' &&
+        (object.spec.containers + object.spec.?initContainers.orValue([])).exists(c, c.?resources.?requests.orValue({}).exists(name,
+        name in ['kubernetes.io/batch-cpu', 'kubernetes.io/batch-memory', 'kubernetes.io/mid-cpu', 'kubernetes.io/mid-memory'])) ? 3 : 4
     - name: skip
       expression: object.metadata.?labels[?'runtimeproxy.koordinator.sh/skip-hookserver'].orValue('false')
     - name: oldSkip
@@ -8512,6 +8591,19 @@ spec:
     - expression: "variables.skip in ['false', variables.oldSkip] ? true : variables.granted"
       reason: Forbidden
       messageExpression: "'label runtimeproxy.koordinator.sh/skip-hookserver is for node daemons' + variables.remedy"
+    - expression: >-
+        !variables.isNewPod || !variables.newClass.matches('(?i)ls[er]') || variables.priorityClassName == 'koord-prod' ||
+        namespaceObject.metadata.?labels[?'headroom.dev/exclusive-cpus'].orValue('') == 'allowed' || variables.granted
+      reason: Forbidden
+      messageExpression: >-
+        'QoS LSE and LSR give a pod CPUs of its own; set priorityClassName to koord-prod, or have an administrator run:' +
+        ' kubectl label namespace ' + request.namespace + ' headroom.dev/exclusive-cpus=allowed'
+    - expression: >-
+        !variables.isNewPod || variables.ranks[?variables.labelledPriority].orValue(0) <= variables.highestRank || variables.granted
+      reason: Forbidden
+      message: >-
+        label koordinator.sh/priority-class names a higher class than the pod's priorityClassName or its lent resources allow;
+        remove it, and set priorityClassName to the class that you mean
     # The manager's webhook says the same, but lets everything in while it is down.
     - expression: >-
         request.kind.kind != 'Pod' || variables.newClass.matches(r'(?i)^\s*(be)?\s*$') ||
@@ -8519,6 +8611,40 @@ spec:
         name in ['kubernetes.io/batch-cpu', 'kubernetes.io/batch-memory']))
       reason: Forbidden
       message: a pod that asks for batch resources must have QoS BE; change koordinator.sh/qosClass
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: headroom-cpu-sets
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods/resize]
+  matchConditions:
+    - name: owns-cpus-or-waits-for-some
+      expression: >-
+        oldObject.metadata.?annotations[?'scheduling.koordinator.sh/resource-status'].orValue('').matches(r'"cpuset"\s*:\s*"\s*\d') ||
+        (oldObject.spec.?nodeName.orValue('') == '' && size(oldObject.spec.?schedulingGates.orValue([])) == 0 &&
+        oldObject.metadata.?labels[?'koordinator.sh/qosClass']
+        .orValue(oldObject.metadata.?annotations[?'koordinator.sh/qosClass'].orValue('')).matches('(?i)ls[er]'))
+  variables:
+    # The API server stores each quantity in its one canonical form.
+    - name: cpuRequests
+      expression: >-
+        [object, oldObject].map(pod, [string(pod.spec.?resources.?requests[?'cpu'].orValue(''))] +
+        (pod.spec.containers + pod.spec.?initContainers.orValue([])).map(c, string(c.?resources.?requests[?'cpu'].orValue(''))))
+  validations:
+    - expression: variables.cpuRequests[0] == variables.cpuRequests[1]
+      reason: Invalid
+      message: >-
+        the cpu requests of a pod with CPUs of its own cannot change, since its CPU set would not follow;
+        resize only its memory, or create a new pod
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -8564,6 +8690,50 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
+  name: headroom-quota-gate
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods]
+  matchConditions:
+    - name: removes-the-gate
+      expression: >-
+        oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'headroom.dev/quota') &&
+        !object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'headroom.dev/quota')
+  validations:
+    - expression: >-
+        authorizer.group('').resource('resourcequotas').subresource('status').namespace(request.namespace).check('patch').allowed()
+      reason: Forbidden
+      message: koord-manager removes the scheduling gate headroom.dev/quota when the pod's quotas have room; leave it as it is
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: headroom-manager-releases-pods
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods]}
+  matchConditions:
+    - name: caller-is-the-manager
+      expression: request.userInfo.username == 'system:serviceaccount:koordinator-system:koord-manager'
+  validations:
+    - expression: oldObject.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'headroom.dev/quota')
+      reason: Forbidden
+      message: koord-manager may change only a pod that has the scheduling gate headroom.dev/quota
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
   name: headroom-pod-allocations
   labels:
     app.kubernetes.io/part-of: headroom
@@ -8594,6 +8764,11 @@ spec:
         variables.annotations[?'koordinator.sh/qosClass'] != variables.oldAnnotations[?'koordinator.sh/qosClass'] ||
         ['koordinator.sh/qosClass', 'koordinator.sh/priority-class', 'koordinator.sh/priority']
         .exists(key, object.metadata.?labels[?key] != variables.oldLabels[?key]))
+    - name: changedLimits
+      expression: >-
+        oldObject == null && request.kind.kind == 'Pod' ? [] :
+        ['node.koordinator.sh/extended-resource-spec', 'headroom.dev/pod-limits']
+        .filter(key, variables.annotations[?key] != variables.oldAnnotations[?key])
     - name: trusted
       expression: >-
         (oldObject == null && 'system:nodes' in request.userInfo.groups && 'kubernetes.io/config.mirror' in object.metadata.?annotations.orValue({})) ||
@@ -8611,6 +8786,10 @@ spec:
     - expression: "variables.reclassified ? variables.trusted : true"
       reason: Forbidden
       message: koordinator.sh/qosClass, koordinator.sh/priority-class and koordinator.sh/priority cannot change on a live pod; create a new one
+    # The koordlet takes a pod's limits from them.
+    - expression: "size(variables.changedLimits) == 0 ? true : variables.trusted"
+      reason: Forbidden
+      messageExpression: "'annotation ' + variables.changedLimits[0] + ' holds the limits of the pod and cannot change; leave it as it is'"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -8672,6 +8851,17 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
+  name: headroom-manager-replaces-pods
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-manager-replaces-pods
+  validationActions: [Deny]
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
   name: headroom-node-writes-own-objects
   labels:
     app.kubernetes.io/part-of: headroom
@@ -8694,11 +8884,43 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
+  name: headroom-cpu-sets
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-cpu-sets
+  validationActions: [Deny]
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
   name: headroom-pod-quantities
   labels:
     app.kubernetes.io/part-of: headroom
 spec:
   policyName: headroom-pod-quantities
+  validationActions: [Deny]
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-quota-gate
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-quota-gate
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-manager-releases-pods
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-manager-releases-pods
   validationActions: [Deny]
 
 ---

@@ -27,11 +27,14 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/internal/cluster"
+	"headroom.dev/headroom/internal/kube"
 )
 
 // Env is what the controllers share.
 type Env struct {
 	Manager manager.Manager
+	// API follows what is too large for the Manager's cache.
+	API     *kube.Client
 	Log     *slog.Logger
 	Metrics prometheus.Registerer
 	Events  events.EventRecorder
@@ -115,6 +118,11 @@ func (e *Env) storeChanges() source.Source {
 		e.Store.ObserveNodes(func(node string) { q.Add(RequestFor(node)) })
 		return nil
 	}), "pods and NodeMetrics", e.StoreSynced}
+}
+
+// AfterStoreSynced keeps a source's controller from starting before the store is complete.
+func (e *Env) AfterStoreSynced(s source.Source) source.Source {
+	return syncingSource{s, "pods and NodeMetrics", e.StoreSynced}
 }
 
 // Requested returns the cpu and memory that a node's pods request. Until they are all known, the node counts as full.

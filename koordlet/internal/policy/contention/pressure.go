@@ -16,6 +16,9 @@ const (
 	// toleranceSeconds is how many seconds' worth of its budget a service may be over before batch is cut. So 3 times the
 	// budget brings a cut in 1 s, and a stray slow second brings none.
 	toleranceSeconds = 2
+	// maxOverrunSeconds is the most that has to be made up for. The limit does not grow until it has been, so that the
+	// budget holds on average when delay comes in bursts.
+	maxOverrunSeconds = 6
 	// averagingTime smooths the figures by which the limit grows.
 	averagingTime = 4 * time.Second
 	// increasePerSecond is a share of the node's CPUs: from none to all in 20 s.
@@ -37,8 +40,9 @@ type pressureController struct {
 	// excess is the latest of the worst-off service.
 	excess float64
 
-	sinceCut     time.Duration
-	averageBatch float64 // in cores
+	sinceCut time.Duration
+	// averageBatch is batch's usage, and averageThreshold what it may use without this controller, in cores.
+	averageBatch, averageThreshold float64
 	// budgets has the signals that have had any delay lately.
 	budgets map[signal]*budgetState
 }
@@ -46,7 +50,7 @@ type pressureController struct {
 // budgetState is how one signal has fared against its budget.
 type budgetState struct {
 	averageExcess float64
-	// overrun is the seconds' worth of budget by which the service is over, up to toleranceSeconds.
+	// overrun is the seconds' worth of budget by which the service is over, up to maxOverrunSeconds.
 	overrun float64
 	// sinceFresh is the time that its next fresh reading covers.
 	sinceFresh time.Duration
@@ -62,40 +66,49 @@ func (c *pressureController) step(
 	readings []reading, load load, minCores, threshold float64, elapsed time.Duration, pauseIncrease bool,
 ) {
 	smoothing := min(elapsed.Seconds()/averagingTime.Seconds(), 1)
-	c.averageBatch += (load.batch - c.averageBatch) * smoothing
+	// Batch can pass its limit for a moment, and a new limit is a fraction of the old one then.
+	used := load.batch
+	if c.limiting {
+		used = min(used, c.cores)
+	}
+	c.averageBatch += (used - c.averageBatch) * smoothing
+	c.averageThreshold += (threshold - c.averageThreshold) * smoothing
 	c.sinceCut += elapsed
-	overBudget, averageExcess := c.observe(readings, load.batch <= nearMinimumFactor*minCores, elapsed, smoothing)
+	worst := c.observe(readings, load.batch <= nearMinimumFactor*minCores, elapsed, smoothing)
+	c.excess = worst.excess
 
 	switch {
-	case overBudget > 0:
-		cores := max(load.batch*max(cutTo/overBudget, minDecreaseFactor), minCores)
-		if !c.limiting || cores < c.cores {
-			c.cores = cores
-		}
+	case worst.excessToCut > 0:
+		c.cores = max(used*max(cutTo/worst.excessToCut, minDecreaseFactor), minCores)
 		c.limiting = true
 		c.sinceCut = 0
 	case !c.limiting || c.sinceCut <= increaseDelay:
-	case averageExcess > 1 && c.excess > 1:
-		c.cores = max(min(c.cores, c.averageBatch*growTo/averageExcess), minCores)
-	case !pauseIncrease && c.excess <= 1:
+	case worst.averageExcess > 1 && worst.excess > 1:
+		c.cores = max(min(c.cores, c.averageBatch*growTo/worst.averageExcess), minCores)
+	case !pauseIncrease && worst.excess <= 1 && worst.overrun < toleranceSeconds/2:
 		affordable := math.Inf(1)
-		if binding := load.batch >= bindingShare*c.cores; binding && averageExcess > 0 {
-			affordable = c.averageBatch * growTo / averageExcess
+		if binding := used >= bindingShare*c.cores; binding && worst.averageExcess > 0 {
+			affordable = c.averageBatch * growTo / worst.averageExcess
 		}
 		c.cores = max(c.cores, min(affordable, c.cores+increasePerSecond*load.capacity*elapsed.Seconds()))
-		c.limiting = c.cores < threshold
+		// A burst of other work lowers the threshold for a moment, which must not lift the limit.
+		c.limiting = c.cores < max(threshold, c.averageThreshold)
 	}
 }
 
-// observe sets c.excess. It returns the worst excess among the services that have used up their tolerance, or 0, and
-// the worst average excess among all.
+// worstCase has the highest of each figure over all services.
+type worstCase struct {
+	excess, averageExcess, overrun float64
+	// excessToCut is among the services that have used up their tolerance, and 0 if none has.
+	excessToCut float64
+}
+
 func (c *pressureController) observe(
 	readings []reading, batchAtMinimum bool, elapsed time.Duration, smoothing float64,
-) (overBudget, averageExcess float64) {
+) (worst worstCase) {
 	if c.budgets == nil {
 		c.budgets = map[signal]*budgetState{}
 	}
-	c.excess = 0
 	for _, r := range readings {
 		state := c.budgets[r.signal]
 		if r.budget == 0 || (state == nil && r.delay == 0) {
@@ -108,17 +121,18 @@ func (c *pressureController) observe(
 		state.listed = true
 		excess, mustCut := state.observe(r, batchAtMinimum, elapsed)
 		state.averageExcess += (excess - state.averageExcess) * smoothing
-		c.excess = max(c.excess, excess)
-		averageExcess = max(averageExcess, state.averageExcess)
+		worst.excess = max(worst.excess, excess)
+		worst.averageExcess = max(worst.averageExcess, state.averageExcess)
+		worst.overrun = max(worst.overrun, state.overrun)
 		if mustCut {
-			overBudget = max(overBudget, excess)
+			worst.excessToCut = max(worst.excessToCut, excess)
 		}
 	}
 	maps.DeleteFunc(c.budgets, func(_ signal, state *budgetState) bool { return !state.listed })
 	for _, state := range c.budgets {
 		state.listed = false
 	}
-	return overBudget, averageExcess
+	return worst
 }
 
 func (s *budgetState) observe(r reading, batchAtMinimum bool, elapsed time.Duration) (excess float64, mustCut bool) {
@@ -134,7 +148,7 @@ func (s *budgetState) observe(r reading, batchAtMinimum bool, elapsed time.Durat
 	if !r.fresh {
 		return excess, false
 	}
-	s.overrun = min(max(s.overrun+(excess-1)*s.sinceFresh.Seconds(), 0), toleranceSeconds)
+	s.overrun = min(max(s.overrun+(excess-1)*s.sinceFresh.Seconds(), 0), maxOverrunSeconds)
 	s.sinceFresh = 0
-	return excess, excess > 1 && s.overrun == toleranceSeconds
+	return excess, excess > 1 && s.overrun >= toleranceSeconds
 }

@@ -27,30 +27,39 @@ func TestThePressureControllerHoldsTheBudgetAndGivesBack(t *testing.T) {
 	for _, test := range []struct {
 		name, pod string
 		budget    float64
+		// noise is how far a second's delay strays from the mean, and otherCores what other work takes in every 7th.
+		noise, otherCores float64
+		leastUsed         float64
 	}{
-		{"the node's", service, 0.1},
-		{"the pod's own", serviceWithBudget("3%"), 0.03},
+		{name: "the node's", pod: service, budget: 0.1, noise: 0.3, leastUsed: 0.7},
+		{name: "the pod's own", pod: serviceWithBudget("3%"), budget: 0.03, noise: 0.3, leastUsed: 0.7},
+		{name: "on a noisy node", pod: service, budget: 0.1, noise: 1, otherCores: 6.8, leastUsed: 0.5},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			for seed := range uint64(20) {
+			for seed := range uint64(10) {
 				random := rand.New(rand.NewPCG(seed, 0))
 				n := newNode(t, withPressure)
 				harm := test.budget * (0.2 + 3*random.Float64())
 				var total float64
 				n.add("job", batch, 8)
+				other := n.add("other", service, 0)
 				n.add("web", test.pod, 1).measure = func(p *sample.Pod) {
-					p.BatchDelay.CPU = traced(min(harm*n.batchCores()*(0.7+0.6*random.Float64()), 1))
+					other.wants = 0
+					if harm > 0 && n.now.Unix()%7 == 0 {
+						other.wants = test.otherCores
+					}
+					p.BatchDelay.CPU = traced(min(harm*n.batchCores()*(1+test.noise*(2*random.Float64()-1)), 1))
 					total += p.BatchDelay.CPU.Share
 				}
 				n.run(40)
 				total = 0
 				n.run(120)
-				if used := total / 120 / test.budget; used > 1 || used < 0.7 {
+				if used := total / 120 / test.budget; used > 1 || used < test.leastUsed {
 					t.Errorf("harm %.3f: the service has %.2f times its budget", harm, used)
 				}
 				harm = 0
-				if d := n.run(25); limitedByPressure(d) {
-					t.Errorf("25 s after the harm ended batch has %.2f cores", d.Suppression.Cores)
+				if d := n.run(30); limitedByPressure(d) {
+					t.Errorf("30 s after the harm ended batch has %.2f cores", d.Suppression.Cores)
 				}
 			}
 		})

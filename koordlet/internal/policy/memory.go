@@ -20,12 +20,12 @@ const (
 	featureMemory     setting.Feature = "MemoryQoS"
 	featureWatermarks setting.Feature = "MemoryWatermarks"
 
-	// memory.high is removed when unreclaimable memory reaches the share removeHighAt of it, and is set again under the
-	// share setHighAt.
-	removeHighAt = 0.9
-	setHighAt    = 0.7
-	// removeHighStall is the share of time in PSI memory "full" that removes memory.high too.
-	removeHighStall = 0.5
+	// memory.high is removed when a container's unreclaimable memory reaches the first share of it, and is set again
+	// under the second.
+	memoryHighRemoveRatio = 0.9
+	memoryHighSetRatio    = 0.7
+	// memoryHighMaxStall is the share of time in PSI memory "full" that removes memory.high too.
+	memoryHighMaxStall = 0.5
 )
 
 // MemoryQoS sets memory.min and memory.low from a container's request, and memory.high between its request and its
@@ -128,15 +128,15 @@ func allocatableMemory(in Input) int64 {
 // only reclaims and sleeps, so one with nothing to reclaim would hang there, under its limit.
 func memoryHigh(in Input, container inventory.Container, usage sample.Usage, high int64) []setting.Setting {
 	key := setting.Key{Control: setting.MemoryHigh, Cgroup: container.Cgroup}
-	share := setHighAt
+	share := memoryHighSetRatio
 	if in.Applied(key) {
-		share = removeHighAt
+		share = memoryHighRemoveRatio
 	}
 	// Without a fresh sample nobody would notice a stall, so memory.high is not set.
 	if usage.Memory == nil || !in.HasFreshSample() || float64(usage.Memory.WithoutCache) >= share*float64(high) {
 		return nil
 	}
-	if stall := usage.Pressure.Memory; stall != nil && stall.Full != nil && stall.Full.Share >= removeHighStall {
+	if stall := usage.Pressure.Memory; stall != nil && stall.Full != nil && stall.Full.Share >= memoryHighMaxStall {
 		return nil
 	}
 	return []setting.Setting{{

@@ -39,7 +39,7 @@ func New(log *slog.Logger, options Options) *Reclaimer {
 		log: log, options: options, queue: make(chan []policy.Reclaim, 1),
 		bytes: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "koordlet_cold_reclaim_bytes_total",
-			Help: "Cold memory ordered out of pods, by outcome: asked, failed or dry_run.",
+			Help: "Bytes of cold memory written to memory.reclaim, by outcome: asked, failed or dry_run.",
 		}, []string{"outcome"}),
 	}
 }

@@ -12,8 +12,8 @@ import (
 const (
 	// The margin above the kubelet's memory.available threshold is 2% of allocatable memory, within these bounds.
 	minMargin, maxMargin = 100 << 20, 1 << 30
-	// cleanUpTime is how long the kubelet and the runtime may take to delete the files of a pod that has gone.
-	cleanUpTime = 15 * time.Second
+	// cleanupTimeout is how long the kubelet and the runtime may take to delete the files of a pod that has gone.
+	cleanupTimeout = 15 * time.Second
 )
 
 // workingSetSignal is the nearer of the kubelet's two signals for memory: the machine's, and that of kubepods. Both
@@ -53,7 +53,7 @@ func (e *evictor) signalDeficits(in policy.Input, all []candidate) (deficits []d
 		// bytes.
 		for _, c := range all {
 			if c.terminating && !c.tooSlowForUrgent && usageOf(c) >= signal.MinVictimUsage() {
-				e.cleanupUntil = in.Now.Add(cleanUpTime)
+				e.cleanupUntil = in.Now.Add(cleanupTimeout)
 			}
 		}
 		if !cleaningUp {
@@ -63,8 +63,8 @@ func (e *evictor) signalDeficits(in policy.Input, all []candidate) (deficits []d
 	return deficits
 }
 
-// aheadOfKubelet evicts batch while a signal is in deficit, so that the kubelet does not taint the node or evict a pod
-// that is not batch. It evicts nothing if batch uses too little to make the difference, as on a disk that is full of
+// aheadOfKubelet turns a signal's deficit into one that evicts batch, so that the kubelet does not taint the node or evict
+// a pod that is not batch. It returns none if batch uses too little to make the difference, as on a disk that is full of
 // images.
 func aheadOfKubelet(
 	signal nodepressure.Signal, policy extension.EvictionPolicy, all []candidate, usageOf func(candidate) int64,

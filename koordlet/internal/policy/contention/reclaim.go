@@ -18,19 +18,19 @@ const (
 	stallLimit   = 0.01
 	stallBackoff = 5 * time.Minute
 	minReclaim   = 256 << 10
-	// roundGap is the least time between two rounds of reclaim from one pod. It is longer than a scan for cold memory,
-	// which would otherwise still count the pages that the last round reclaimed.
-	roundGap = 10 * time.Minute
+	// reclaimInterval is the least time between two rounds of reclaim from one pod. It is longer than a scan for cold
+	// memory, which would otherwise still count the pages that the last round reclaimed.
+	reclaimInterval = 10 * time.Minute
 )
 
 type reclaimer struct{ pods map[types.UID]reclaimState }
 
 type reclaimState struct {
 	// A round reclaims a share of one cold reading. It has remaining bytes to go, and never takes the pod's memory
-	// under floor.
-	cold             sample.Cold
-	floor, remaining int64
-	lastReclaim      time.Time
+	// under target bytes.
+	cold              sample.Cold
+	target, remaining int64
+	lastReclaim       time.Time
 	// memory is the latest reading, and requested the bytes written to memory.reclaim since.
 	memory      *sample.Memory
 	requested   int64
@@ -56,20 +56,20 @@ func (r *reclaimer) step(in policy.Input, elapsed time.Duration) (reclaims []pol
 		if state.memory != measured.Memory {
 			state.memory, state.requested = measured.Memory, 0
 		}
-		if state.cold != *measured.Cold && in.Sample.At.Sub(state.lastReclaim) >= roundGap {
+		if state.cold != *measured.Cold && in.Sample.At.Sub(state.lastReclaim) >= reclaimInterval {
 			cold := measured.Cold.File
 			if in.Kernel.Swap {
 				cold += swappable(measured)
 			}
-			state.cold, state.floor = *measured.Cold, measured.Memory.WithCache-int64(reclaimShare*float64(cold))
-			state.remaining = measured.Memory.WithCache - state.floor
+			state.cold, state.target = *measured.Cold, measured.Memory.WithCache-int64(reclaimShare*float64(cold))
+			state.remaining = measured.Memory.WithCache - state.target
 		}
 		stall := measured.Pressure.Memory.Some.Share
 		if stall >= stallLimit {
 			state.pausedUntil = in.Sample.At.Add(stallBackoff)
 		}
-		pace := float64(*config.MebibytesPerSecond<<20) * min(elapsed, sample.Period).Seconds() * (1 - stall/stallLimit)
-		bytes := min(measured.Memory.WithCache-state.requested-state.floor, state.remaining, int64(pace))
+		rateLimit := float64(*config.MebibytesPerSecond<<20) * min(elapsed, sample.Period).Seconds() * (1 - stall/stallLimit)
+		bytes := min(measured.Memory.WithCache-state.requested-state.target, state.remaining, int64(rateLimit))
 		if bytes >= minReclaim && in.Sample.At.After(state.pausedUntil) {
 			reclaims = append(reclaims, policy.Reclaim{Cgroup: pod.Cgroup, Bytes: bytes})
 			state.requested += bytes

@@ -3,6 +3,8 @@
 # Narrow a run with, say, TEST_PACKAGES=./e2e/suite TEST_FLAGS='-run Demo'.
 TEST_PACKAGES ?= ./...
 TEST_FLAGS ?=
+# Empty leaves the scheduler's tests out, for a run that has them in make test-race.
+TEST_SCHEDULER ?= yes
 
 LAB_PROGRAMS := $(addprefix bin/,lab koordctl koord-runtime-proxy koordlet koord-manager koord-descheduler)
 # .ci/run vets every package. go test's own, narrower vet would analyse Kubernetes a second time.
@@ -27,5 +29,5 @@ test: build ## Run every test that this machine allows, and list those it skippe
 	go -C hack/tools build -o ../../bin/tools/ gotest.tools/gotestsum
 	$(GO_TEST) $(TEST_PACKAGES)
 	$(if $(filter ./...,$(TEST_PACKAGES)),HEADROOM_KUBERNETES=1.34 $(GO_TEST) ./e2e/servicesfirst)
-	$(if $(filter ./...,$(TEST_PACKAGES)),cd schedplugins && $(GO_TEST) ./...)
+	$(if $(and $(TEST_SCHEDULER),$(filter ./...,$(TEST_PACKAGES))),cd schedplugins && $(GO_TEST) ./...)
 	@echo 'Not part of this run: make test-vm (needs a VM), make test-chart (builds images) and make bench-*.'

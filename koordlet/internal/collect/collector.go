@@ -139,7 +139,7 @@ func (c *Collector) Run(ctx context.Context) {
 	defer scanner.Wait()
 	scanner.Go(func() {
 		watchCold(ctx, cold.Config{
-			Source: cold.Source(c.options.ColdSource), Age: c.options.ColdAge, Budget: c.options.ColdBudgetPercent / 100,
+			Source: cold.Source(c.options.ColdSource), Age: c.options.ColdAge, MaxCPUShare: c.options.ColdBudgetPercent / 100,
 			Mount: c.env.Mount, ProcRoot: c.env.ProcRoot, SysRoot: c.env.SysRoot,
 			StateDir: c.env.StateDir, ReadOnly: c.env.ReadOnly,
 		}, c.env.Inventory, c.cold.Store)

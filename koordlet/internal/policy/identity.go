@@ -25,7 +25,8 @@ const (
 	maxShares               = 262_144 // the kernel's maximum
 )
 
-// GroupIdentity makes batch work yield the CPU to services (pods that are not batch).
+// GroupIdentity makes batch work yield the CPU to services (pods that are not batch). Batch is class BE (best
+// effort). Services are LS (latency-sensitive), or LSR and LSE, which also have CPUs reserved for them.
 //
 // The kubelet's minimal weight on besteffort already ranks batch under Guaranteed and Burstable pods. Anolis (Alibaba's
 // Linux) kernels add cpu.bvt_warp_ns, the "group identity": a rank from -1 to 2, of which the higher preempts the

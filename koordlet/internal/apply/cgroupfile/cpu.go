@@ -122,6 +122,6 @@ func idleAccessor(idle File, files cpuFiles) writer.Accessor {
 		},
 		Stage: stageByDirection(writer.StageLast, writer.StageFirst),
 		// At a reload, systemd replaces cpu.idle with the weight that a hook gave the runtime. That is ours to restore too.
-		Exclusive: true,
+		SoleWriter: true,
 	}
 }

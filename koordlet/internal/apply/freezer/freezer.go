@@ -23,7 +23,7 @@ const notPaused = "0"
 // New returns the accessor of setting.Pause. thawCommand is a command line that runs ThawAtEOF.
 func New(mount cgroup.Mount, thawCommand []string) writer.Accessors {
 	f := &freezer{file: stateFileOf(mount), thawer: thawer{command: thawCommand}, paused: map[cgroup.Path]*pause{}}
-	return writer.Accessors{setting.Pause: {Read: f.read, Write: f.write, Exclusive: true}}
+	return writer.Accessors{setting.Pause: {Read: f.read, Write: f.write, SoleWriter: true}}
 }
 
 // stateFile is the file that freezes a cgroup, and the two texts that it takes.

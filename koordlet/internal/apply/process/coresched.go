@@ -32,7 +32,7 @@ const (
 func coreSchedAccessor(mount cgroup.Mount) writer.Accessor {
 	groups := cookieThreads{}
 	return writer.Accessor{
-		Exclusive: true,
+		SoleWriter: true,
 		Read: func(key setting.Key) (string, error) {
 			pids, err := mount.Processes(key.Cgroup)
 			common := ""

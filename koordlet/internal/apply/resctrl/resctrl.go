@@ -42,7 +42,7 @@ func New(mount cgroup.Mount, sysRoot string) writer.Accessors {
 	r := &resctrl{root: filepath.Join(sysRoot, "fs/resctrl"), mount: mount}
 	return writer.Accessors{
 		setting.ResctrlGroup: {
-			Read: r.readGroup, Encode: r.encodeGroup, Write: r.writeGroup, Exclusive: true,
+			Read: r.readGroup, Encode: r.encodeGroup, Write: r.writeGroup, SoleWriter: true,
 			Stage: func(_, to string) writer.Stage {
 				if to == absent {
 					return writer.StageLast
@@ -50,7 +50,7 @@ func New(mount cgroup.Mount, sysRoot string) writer.Accessors {
 				return writer.StageFirst
 			},
 		},
-		setting.ResctrlTasks: {Read: r.readMembers, Write: r.writeMembers, Exclusive: true},
+		setting.ResctrlTasks: {Read: r.readMembers, Write: r.writeMembers, SoleWriter: true},
 	}
 }
 

@@ -28,10 +28,10 @@ func New(mount cgroup.Mount, procRoot string) writer.Accessors {
 	// and goes after them.
 	return writer.Accessors{
 		setting.NetTree: {
-			Read: readTree, Write: writeTree, Exclusive: true, Stage: stages(writer.StageLoosen, writer.StageLast),
+			Read: readTree, Write: writeTree, SoleWriter: true, Stage: stages(writer.StageLoosen, writer.StageLast),
 		},
 		setting.NetMember: {
-			Read: pods.readMember, Write: pods.writeMember, Exclusive: true,
+			Read: pods.readMember, Write: pods.writeMember, SoleWriter: true,
 			Stage: stages(writer.StageMain, writer.StageFirst),
 		},
 	}

@@ -21,9 +21,9 @@ type Accessor struct {
 	Encode func(key setting.Key, value string) ([]string, error)
 	// Stage says when a change is written relative to the others. nil means StageMain.
 	Stage func(from, to string) Stage
-	// Exclusive says that only the koordlet writes this control, so its original is restored whatever its current text.
+	// SoleWriter says that only the koordlet writes this control, so its original is restored whatever its current text.
 	// Otherwise a text that the koordlet did not write is somebody else's, and is left alone.
-	Exclusive bool
+	SoleWriter bool
 }
 
 // Accessors has an Accessor for each control that the node has.

@@ -220,7 +220,7 @@ func (w *Writer) planSet(s setting.Setting) (*change, error) {
 		Key: s.Key, Feature: s.Feature, ChangesOften: s.ChangesOften, Transient: s.Transient,
 		Original: old.Original, Written: texts,
 	}
-	ours := known && (accessor.Exclusive || slices.Contains(old.Written, current))
+	ours := known && (accessor.SoleWriter || slices.Contains(old.Written, current))
 	switch {
 	case s.RestoreTo != "":
 		restoreTexts, err := accessor.encode(s.Key, s.RestoreTo)
@@ -249,7 +249,7 @@ func (w *Writer) planSet(s setting.Setting) (*change, error) {
 func (w *Writer) planRestore(s setting.Setting) (*change, error) {
 	e := w.journal[s.Key]
 	accessor, current, err := w.read(s.Key)
-	if err == nil && current != e.Original && (accessor.Exclusive || slices.Contains(e.Written, current)) {
+	if err == nil && current != e.Original && (accessor.SoleWriter || slices.Contains(e.Written, current)) {
 		return &change{
 			Setting: s, from: current, to: e.Original, stage: accessor.stage(current, e.Original), restore: true,
 		}, nil

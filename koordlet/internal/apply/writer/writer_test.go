@@ -166,7 +166,7 @@ func TestApply(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			kernel := &fakeKernel{values: map[cgroup.Path]string{"/pod": "5", "/pod/c": "5"}}
 			accessor := kernel.accessor()
-			accessor.Exclusive = test.exclusive
+			accessor.SoleWriter = test.exclusive
 			config := Options{
 				Accessors: Accessors{setting.CPUQuota: accessor}, DryRun: test.dryRun,
 				Journals: []string{filepath.Join(t.TempDir(), "journal.json")}, BootID: "first",

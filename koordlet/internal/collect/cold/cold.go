@@ -39,8 +39,8 @@ type Config struct {
 	StateDir string
 	// Age is how long a page must go untouched.
 	Age time.Duration
-	// Budget is the share of one core that scanning may use.
-	Budget float64
+	// MaxCPUShare is the share of one core that scanning may use.
+	MaxCPUShare float64
 	// ReadOnly forbids DAMON, the one source that has to be set up by writing to sysfs.
 	ReadOnly bool
 }
@@ -56,7 +56,7 @@ type Scanner interface {
 // Result is what one scan found.
 type Result struct {
 	Node sample.Cold
-	// Stride is n when one page in n was examined, to stay within Config.Budget. The amounts are scaled up to match.
+	// Stride is n when one page in n was examined, to stay within Config.MaxCPUShare. The amounts are scaled up to match.
 	Stride int
 	// Cgroup returns the cold memory of a cgroup and those under it, or nil if it has gone.
 	Cgroup func(cgroup.Path) *sample.Cold

@@ -50,7 +50,7 @@ func fixture(t *testing.T, files map[string]string) Config {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Config{Source: Auto, Mount: mount, ProcRoot: root, SysRoot: root, StateDir: t.TempDir(), Age: 5 * time.Minute, Budget: 1}
+	return Config{Source: Auto, Mount: mount, ProcRoot: root, SysRoot: root, StateDir: t.TempDir(), Age: 5 * time.Minute, MaxCPUShare: 1}
 }
 
 func TestVendorKernels(t *testing.T) {
@@ -163,8 +163,8 @@ func TestASelectionHasOneWordOfEachRunHoweverItIsCut(t *testing.T) {
 func TestASweepRestsToKeepItsBudget(t *testing.T) {
 	const budget = 0.05
 	began := time.Now()
-	used, err := sweep(context.Background(), []span{{0, 64 * sweepSteps}}, budget,
-		new([sweepSteps]time.Time), func(span, int64, int64) error {
+	used, err := sweep(context.Background(), []frameRange{{0, 64 * chunksPerSweep}}, budget,
+		new([chunksPerSweep]time.Time), func(frameRange, int64, int64) error {
 			for start := time.Now(); time.Since(start) < 300*time.Microsecond; {
 			}
 			return nil

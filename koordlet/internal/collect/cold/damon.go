@@ -33,7 +33,7 @@ type damon struct {
 }
 
 func openDAMON(config Config) (Scanner, error) {
-	spans, err := memorySpans(config.ProcRoot)
+	ranges, err := memoryRanges(config.ProcRoot)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func openDAMON(config Config) (Scanner, error) {
 		return nil, err
 	}
 	d := &damon{config: config, kdamond: k, wordCost: assumedWordCost, scanned: time.Now()}
-	if err = d.start(spans); err == nil {
+	if err = d.start(ranges); err == nil {
 		d.frames, err = openFrames(config.ProcRoot)
 	}
 	if err != nil {
@@ -52,9 +52,9 @@ func openDAMON(config Config) (Scanner, error) {
 }
 
 // start gives the kdamond half of the CPU budget. The other half is for looking up whose pages are cold.
-func (d *damon) start(spans []span) error {
+func (d *damon) start(ranges []frameRange) error {
 	sample := d.config.Age / (aggregationsPerAge * samplesPerAggregation)
-	regions := min(max(int(d.config.Budget/2*float64(sample/assumedRegionCost)), minRegions), maxRegions)
+	regions := min(max(int(d.config.MaxCPUShare/2*float64(sample/assumedRegionCost)), minRegions), maxRegions)
 	const monitor, scheme = "contexts/0/", "contexts/0/schemes/0/"
 	k := d.kdamond
 	k.set("contexts/nr_contexts", "1")
@@ -65,8 +65,8 @@ func (d *damon) start(spans []span) error {
 	k.setNumber(monitor+"monitoring_attrs/nr_regions/min", int64(regions/2))
 	k.setNumber(monitor+"monitoring_attrs/nr_regions/max", int64(regions))
 	k.set(monitor+"targets/nr_targets", "1")
-	k.setNumber(monitor+"targets/0/regions/nr_regions", int64(len(spans)))
-	for i, s := range spans {
+	k.setNumber(monitor+"targets/0/regions/nr_regions", int64(len(ranges)))
+	for i, s := range ranges {
 		k.setNumber(fmt.Sprintf("%stargets/0/regions/%d/start", monitor, i), s.first*int64(os.Getpagesize()))
 		k.setNumber(fmt.Sprintf("%stargets/0/regions/%d/end", monitor, i), s.end*int64(os.Getpagesize()))
 	}
@@ -98,9 +98,9 @@ func (d *damon) Scan(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	words := countWords(regions)
-	chosen := newSelection(strideFor(time.Duration(words)*d.wordCost, d.config.Budget/2, d.config.Age))
+	chosen := newSelection(strideFor(time.Duration(words)*d.wordCost, d.config.MaxCPUShare/2, d.config.Age))
 	found := coldByInode{}
-	cost, err := sweep(ctx, regions, d.config.Budget/2, new([sweepSteps]time.Time), func(s span, first, end int64) error {
+	cost, err := sweep(ctx, regions, d.config.MaxCPUShare/2, new([chunksPerSweep]time.Time), func(s frameRange, first, end int64) error {
 		return chosen.each(first, end, func(word int64) error {
 			return d.frames.count(found, word, s.bits(word), chosen.stride)
 		})
@@ -115,7 +115,7 @@ func (d *damon) Scan(ctx context.Context) (Result, error) {
 }
 
 // coldRegions waits for the next aggregation, and returns the regions that the scheme matched in it.
-func (d *damon) coldRegions() ([]span, error) {
+func (d *damon) coldRegions() ([]frameRange, error) {
 	if err := d.kdamond.command("update_schemes_tried_regions"); err != nil {
 		return nil, err
 	}
@@ -124,7 +124,7 @@ func (d *damon) coldRegions() ([]span, error) {
 	if err != nil {
 		return nil, err
 	}
-	var regions []span
+	var regions []frameRange
 	for _, entry := range entries {
 		if !entry.IsDir() {
 			continue
@@ -134,13 +134,13 @@ func (d *damon) coldRegions() ([]span, error) {
 		if err := errors.Join(startErr, endErr); err != nil {
 			return nil, err
 		}
-		regions = append(regions, span{start / int64(os.Getpagesize()), end / int64(os.Getpagesize())})
+		regions = append(regions, frameRange{start / int64(os.Getpagesize()), end / int64(os.Getpagesize())})
 	}
 	return regions, nil
 }
 
-// bits is a mask of the frames in a word (64 page frames) that lie in the span.
-func (s span) bits(word int64) uint64 {
+// bits is a mask of the frames in a word (64 page frames) that lie in the frameRange.
+func (s frameRange) bits(word int64) uint64 {
 	below := func(frame int64) uint64 { return 1<<min(max(frame-word*wordFrames, 0), wordFrames) - 1 }
 	return below(s.end) &^ below(s.first)
 }

@@ -28,16 +28,16 @@ const (
 	flagUnevictable  = 1 << 18
 )
 
-// span is the page frames from first up to end.
-type span struct{ first, end int64 }
+// frameRange is the page frames from first up to end.
+type frameRange struct{ first, end int64 }
 
-// memorySpans reads the frames that each memory zone covers, holes included.
-func memorySpans(procRoot string) ([]span, error) {
+// memoryRanges reads the frames that each memory zone covers, holes included.
+func memoryRanges(procRoot string) ([]frameRange, error) {
 	text, err := os.ReadFile(filepath.Join(procRoot, "zoneinfo"))
 	if err != nil {
 		return nil, err
 	}
-	var spans []span
+	var ranges []frameRange
 	var spanned, present int64
 	for line := range strings.Lines(string(text)) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
@@ -49,14 +49,14 @@ func memorySpans(procRoot string) ([]span, error) {
 			present = n
 		case "start_pfn:":
 			if present > 0 {
-				spans = append(spans, span{n, n + spanned})
+				ranges = append(ranges, frameRange{n, n + spanned})
 			}
 		}
 	}
-	if len(spans) == 0 {
+	if len(ranges) == 0 {
 		return nil, fmt.Errorf("%s/zoneinfo lists no memory", procRoot)
 	}
-	return merge(spans), nil
+	return merge(ranges), nil
 }
 
 // frames looks up the flags of page frames, and the memory cgroup that each is charged to.

@@ -17,10 +17,10 @@ type idlePages struct {
 	config   Config
 	bitmap   *os.File
 	frames   *frames
-	spans    []span
-	marked   selection             // the words that the last pass marked
-	markedAt [sweepSteps]time.Time // when each step of that pass ended
-	stride   int                   // the next pass visits one word (64 page frames) in this many
+	ranges   []frameRange
+	marked   selection                 // the words that the last pass marked
+	markedAt [chunksPerSweep]time.Time // when each chunk of memory was marked in that pass
+	stride   int                       // the next pass visits one word (64 page frames) in this many
 }
 
 func openIdlePages(config Config) (Scanner, error) {
@@ -29,14 +29,14 @@ func openIdlePages(config Config) (Scanner, error) {
 		return nil, err
 	}
 	p := &idlePages{config: config, bitmap: bitmap}
-	if p.spans, err = memorySpans(config.ProcRoot); err == nil {
+	if p.ranges, err = memoryRanges(config.ProcRoot); err == nil {
 		p.frames, err = openFrames(config.ProcRoot)
 	}
 	if err != nil {
 		_ = bitmap.Close()
 		return nil, err
 	}
-	p.stride = strideFor(time.Duration(countWords(p.spans))*assumedWordCost, config.Budget, config.Age)
+	p.stride = strideFor(time.Duration(countWords(p.ranges))*assumedWordCost, config.MaxCPUShare, config.Age)
 	return p, nil
 }
 
@@ -60,7 +60,8 @@ func (p *idlePages) pass(ctx context.Context) (Result, error) {
 		p.markedAt[step] = p.markedAt[step].Add(p.config.Age)
 	}
 	found := coldByInode{}
-	cost, err := sweep(ctx, p.spans, p.config.Budget, &p.markedAt, func(_ span, first, end int64) error {
+	// A sweep is one pass over physical memory, a chunk at a time.
+	cost, err := sweep(ctx, p.ranges, p.config.MaxCPUShare, &p.markedAt, func(_ frameRange, first, end int64) error {
 		err := counted.each(first, end, func(word int64) error {
 			var bits [8]byte
 			if _, err := p.bitmap.ReadAt(bits[:], word*8); err != nil && !errors.Is(err, io.EOF) {
@@ -83,7 +84,7 @@ func (p *idlePages) pass(ctx context.Context) (Result, error) {
 	if counted.stride > 0 {
 		workShare += 1 / float64(counted.stride)
 	}
-	p.stride = strideFor(time.Duration(2*float64(cost)/workShare), p.config.Budget, p.config.Age)
+	p.stride = strideFor(time.Duration(2*float64(cost)/workShare), p.config.MaxCPUShare, p.config.Age)
 	return found.result(p.config.Mount, counted.stride), nil
 }
 

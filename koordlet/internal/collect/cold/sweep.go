@@ -13,18 +13,18 @@ import (
 )
 
 const (
-	// sweepSteps is how many bursts a sweep (one pass over physical memory) is spread over.
-	sweepSteps = 32
+	// chunksPerSweep is how many chunks a sweep (one pass over physical memory) is divided into.
+	chunksPerSweep = 32
 	// assumedWordCost is the CPU time for one word (64 page frames) until that has been measured. It sets the first
 	// stride: a stride of n visits one word in n.
 	assumedWordCost = 20 * time.Microsecond
 )
 
-// merge sorts spans and joins those that overlap or share a word.
-func merge(spans []span) []span {
-	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.first, b.first) })
-	var merged []span
-	for _, s := range spans {
+// merge sorts ranges and joins those that overlap or share a word.
+func merge(ranges []frameRange) []frameRange {
+	slices.SortFunc(ranges, func(a, b frameRange) int { return cmp.Compare(a.first, b.first) })
+	var merged []frameRange
+	for _, s := range ranges {
 		if last := len(merged) - 1; last >= 0 && s.first/wordFrames <= (merged[last].end-1)/wordFrames {
 			merged[last].end = max(merged[last].end, s.end)
 		} else {
@@ -34,13 +34,13 @@ func merge(spans []span) []span {
 	return merged
 }
 
-// words is the words that contain a span.
-func (s span) words() (first, end int64) {
+// words is the words that contain a frameRange.
+func (s frameRange) words() (first, end int64) {
 	return s.first / wordFrames, (s.end + wordFrames - 1) / wordFrames
 }
 
-func countWords(spans []span) (n int64) {
-	for _, s := range spans {
+func countWords(ranges []frameRange) (n int64) {
+	for _, s := range ranges {
 		first, end := s.words()
 		n += end - first
 	}
@@ -79,23 +79,23 @@ func strideFor(fullCost time.Duration, budget float64, period time.Duration) int
 	return max(int(math.Ceil(fullCost.Seconds()/(budget*period.Seconds()))), 1)
 }
 
-// sweep calls work on the spans in sweepSteps steps, and sleeps after each for long enough to use at most budget (a
+// sweep calls work on the ranges a chunk at a time, and sleeps after each for long enough to use at most budget (a
 // share of one core). No step starts before its entry in notBefore, which is then set to when it ended. It returns the
 // CPU time used.
-func sweep(ctx context.Context, spans []span, budget float64, notBefore *[sweepSteps]time.Time,
-	work func(s span, first, end int64) error,
+func sweep(ctx context.Context, ranges []frameRange, budget float64, notBefore *[chunksPerSweep]time.Time,
+	work func(s frameRange, first, end int64) error,
 ) (time.Duration, error) {
 	var used time.Duration
 	var resumeAt time.Time
-	for step := range int64(sweepSteps) {
+	for step := range int64(chunksPerSweep) {
 		if err := sleepUntil(ctx, slices.MaxFunc([]time.Time{resumeAt, notBefore[step]}, time.Time.Compare)); err != nil {
 			return 0, err
 		}
 		began := time.Now()
 		cost, err := cpuTimeOf(func() error {
-			for _, s := range spans {
+			for _, s := range ranges {
 				first, end := s.words()
-				if err := work(s, first+(end-first)*step/sweepSteps, first+(end-first)*(step+1)/sweepSteps); err != nil {
+				if err := work(s, first+(end-first)*step/chunksPerSweep, first+(end-first)*(step+1)/chunksPerSweep); err != nil {
 					return err
 				}
 			}

@@ -20,7 +20,7 @@ import (
 const maxAmountBits = 50
 
 // vendor reads the results of kidled or kstaled, the idle-page scanners of Alibaba's and Google's kernels. The operator
-// turns that scanner on, and its CPU time is outside Config.Budget.
+// turns that scanner on, and its CPU time is outside Config.MaxCPUShare.
 type vendor struct {
 	config       Config
 	source       Source

@@ -15,7 +15,7 @@ import (
 
 func vmConfig(t *testing.T, s *cgrouptest.Scratch, source Source) Config {
 	return Config{
-		Source: source, Mount: s.Mount, ProcRoot: "/proc", SysRoot: "/sys", StateDir: t.TempDir(), Age: 10 * time.Second, Budget: 1,
+		Source: source, Mount: s.Mount, ProcRoot: "/proc", SysRoot: "/sys", StateDir: t.TempDir(), Age: 10 * time.Second, MaxCPUShare: 1,
 	}
 }
 
@@ -88,7 +88,7 @@ func TestVMIdlePagesFindAKnownColdSet(t *testing.T) {
 
 func TestVMATightBudgetGivesAnEstimate(t *testing.T) {
 	config := vmConfig(t, knownLoad(t, "never"), IdlePages)
-	config.Budget = 0.04
+	config.MaxCPUShare = 0.04
 	if result := check(t, mustOpen(t, config), 3, 0.1); result.Stride == 1 {
 		t.Error("it looked at every page")
 	}

@@ -6,9 +6,6 @@ import (
 	"headroom.dev/headroom/koordlet/internal/policy"
 )
 
-// increaseBelow is the share of its budget that a service must be under for batch's disk limit to grow.
-const increaseBelow = 0.5
-
 // budgetOf returns the share of time, 0 to 1, that batch may add to a service's symptom. It is 0 where nothing holds
 // batch to a budget.
 func budgetOf(in policy.Input, pod *inventory.Pod, s symptom) float64 {

@@ -26,6 +26,8 @@ const (
 	minDiskShare, maxDiskShare = 0.004, 2.0
 	// diskGrowthPerSecond takes the limit from the lowest to none in about 30 s.
 	diskGrowthPerSecond = 0.25
+	// diskIncreaseBelow is the share of its budget that every service must be under for the limit to grow.
+	diskIncreaseBelow = 0.5
 	// A service that waits for under minServiceStall throughout unusedTime is not using the disks, so its bucket is refilled.
 	// While none is, the limit grows by unusedGrowthPerSecond: from the lowest to none in 3 s.
 	minServiceStall       = 0.002
@@ -81,7 +83,7 @@ func (c *diskController) step(in policy.Input, elapsed time.Duration) {
 	case overdrawn && excess > 1:
 		c.limit = cmp.Or(c.limit, newDiskLimit(in.Sample.Shared.Disks))
 		c.limit.share = max(min(c.limit.share, 1)*0.5/excess, minDiskShare)
-	case c.limit != nil && !overdrawn && excess < increaseBelow:
+	case c.limit != nil && !overdrawn && excess < diskIncreaseBelow:
 		c.limit.share *= 1 + growth*elapsed.Seconds()
 		if c.limit.share >= maxDiskShare {
 			c.limit = nil

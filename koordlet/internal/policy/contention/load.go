@@ -23,8 +23,6 @@ const (
 // load is the node's CPU usage in cores, split into batch, services (the other pods) and the system.
 type load struct {
 	capacity, batch, services, system float64
-	// batchDoesIO says that batch is reading or writing, so that it may be the cause of a service's I/O stalls.
-	batchDoesIO bool
 }
 
 func isBatch(pod *inventory.Pod) bool { return pod.Info.QoS == extension.QoSBE }
@@ -44,7 +42,6 @@ func loadOf(in policy.Input) (l load, measured bool) {
 		}
 		if usage.CPU != nil {
 			l.batch += term.Sign * usage.CPU.Cores
-			l.batchDoesIO = l.batchDoesIO || (term.Sign > 0 && waitsForIO(usage))
 		}
 	}
 	for _, pod := range in.RunningPods() {
@@ -60,10 +57,6 @@ func loadOf(in policy.Input) (l load, measured bool) {
 	l.batch = max(l.batch, 0)
 	l.system = max(s.Node.CPU.Cores-l.batch-l.services, 0)
 	return l, true
-}
-
-func waitsForIO(usage sample.Usage) bool {
-	return usage.Pressure.IO != nil && usage.Pressure.IO.Some.Share >= 0.01 // stalled for 1% of the time
 }
 
 func podUsage(s *sample.Sample, uid types.UID) sample.Usage {

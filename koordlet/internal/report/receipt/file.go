@@ -21,26 +21,26 @@ type savedWorkload struct {
 	workload
 }
 
-func (l ledger) encode() ([]byte, error) {
-	f := &file{Workloads: make([]savedWorkload, 0, len(l))}
-	for name, w := range l {
+func (hs history) encode() ([]byte, error) {
+	f := &file{Workloads: make([]savedWorkload, 0, len(hs))}
+	for name, w := range hs {
 		f.Workloads = append(f.Workloads, savedWorkload{name, *w})
 	}
 	return statefile.Encode(fileVersion, f)
 }
 
-// load returns an empty ledger if there is no file, and beside an error.
-func load(path string) (ledger, error) {
+// load returns an empty history if there is no file, and beside an error.
+func load(path string) (history, error) {
 	var f file
 	if _, err := statefile.Load(path, fileVersion, &f); err != nil {
-		return ledger{}, err
+		return history{}, err
 	}
-	l := ledger{}
+	h := history{}
 	for _, saved := range f.Workloads {
 		if len(saved.Pods) == 0 || slices.Contains(slices.Collect(maps.Values(saved.Pods)), nil) {
-			return ledger{}, fmt.Errorf("%s: the pods of %s %s are missing", path, saved.Kind, saved.Name)
+			return history{}, fmt.Errorf("%s: the pods of %s %s are missing", path, saved.Kind, saved.Name)
 		}
-		l[saved.WorkloadName] = &saved.workload
+		h[saved.WorkloadName] = &saved.workload
 	}
-	return l, nil
+	return h, nil
 }

@@ -31,7 +31,7 @@ func (m metrics) series() (all []prometheus.Metric) {
 	}
 	m.store.mu.Lock()
 	defer m.store.mu.Unlock()
-	for name, w := range m.store.ledger {
+	for name, w := range m.store.history {
 		add := func(resource string, seconds float64) {
 			// A workload that has left the node without any delay is of no more interest.
 			if seconds == 0 && !w.present() {

@@ -30,7 +30,7 @@ type Store struct {
 	inventory func() *inventory.Snapshot
 
 	mu       sync.Mutex
-	ledger   ledger
+	history  history
 	services map[types.UID]*service
 	// sampledAt is the time of the latest sample, and method the message of its BatchDelay condition.
 	sampledAt time.Time
@@ -45,7 +45,7 @@ type service struct {
 	workload *workload
 	pod      *pod
 	object   *corev1.Pod
-	// counted has the totals that are in the ledger already.
+	// counted has the totals that are in the history already.
 	counted [3]time.Duration
 }
 
@@ -55,7 +55,7 @@ func Open(log *slog.Logger, path string, current func() *inventory.Snapshot) *St
 	if err != nil {
 		log.Warn("starting with no record of the delay that batch added to services", "error", err)
 	}
-	return &Store{log: log, path: path, inventory: current, ledger: saved, services: map[types.UID]*service{}}
+	return &Store{log: log, path: path, inventory: current, history: saved, services: map[types.UID]*service{}}
 }
 
 // Run records each sample until ctx ends, and then saves the record.
@@ -112,7 +112,7 @@ func (s *Store) serviceOf(measured *sample.Pod, now time.Time) *service {
 		if found.pod != nil {
 			found.pod.present = false // it may have another owner now
 		}
-		found.workload, found.pod = s.ledger.open(name, measured.Object.Name, now)
+		found.workload, found.pod = s.history.open(name, measured.Object.Name, now)
 	}
 	return found
 }
@@ -149,8 +149,8 @@ func budgetOf(pod *corev1.Pod, config *slo.ResourceThresholdStrategy) (budget po
 
 func (s *Store) save(now time.Time) {
 	s.mu.Lock()
-	s.ledger.prune(now)
-	data, err := s.ledger.encode()
+	s.history.prune(now)
+	data, err := s.history.encode()
 	s.mu.Unlock()
 	if err == nil {
 		// Waiting for the disk would only add to the services' stalls.
@@ -178,7 +178,7 @@ func (s *Store) Conditions() []sample.Condition {
 func (s *Store) OfWorkload(name inspect.WorkloadName) *inspect.Receipt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := s.ledger.receipt(name)
+	r := s.history.receipt(name)
 	if r != nil {
 		r.Method = s.method
 	}
@@ -190,12 +190,12 @@ func (s *Store) OfPod(name inspect.PodName) *inspect.Receipt {
 	config := s.inventory().SLO.ResourceUsedThresholdWithBE
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	owner, found := s.ledger.workloadOf(name)
+	owner, found := s.history.workloadOf(name)
 	if !found {
 		return nil
 	}
-	p := s.ledger[owner].Pods[name.Name]
-	r := s.ledger.receipt(owner)
+	p := s.history[owner].Pods[name.Name]
+	r := s.history.receipt(owner)
 	r.Method = s.method
 	r.Pod = new(p.receipt(name.Name))
 	for _, service := range s.services {

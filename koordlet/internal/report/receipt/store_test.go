@@ -138,7 +138,7 @@ func TestTheRecordIsBoundedAndKeepsTheWorst(t *testing.T) {
 	r := newRig(path, midnight)
 	for i := range 2 * maxGonePods {
 		name := fmt.Sprintf("web-7d9c8b6f54-%05d", i)
-		_, p := r.ledger.open(web, name, midnight)
+		_, p := r.history.open(web, name, midnight)
 		for hour := range 48 {
 			p.add(midnight.Add(-time.Duration(hour)*time.Hour), inspect.Delay{CPUSeconds: float64(i) + 1/float64(hour+3)})
 		}
@@ -146,11 +146,11 @@ func TestTheRecordIsBoundedAndKeepsTheWorst(t *testing.T) {
 	r.save(midnight)
 	r = newRig(path, midnight)
 	hours := 0
-	for _, p := range r.ledger[web].Pods {
+	for _, p := range r.history[web].Pods {
 		hours += len(p.Hours)
 	}
 	got := r.OfWorkload(web)
-	if pods := len(r.ledger[web].Pods); pods != maxGonePods || hours != maxHours || len(got.Pods) != inspect.MaxReceiptPods {
+	if pods := len(r.history[web].Pods); pods != maxGonePods || hours != maxHours || len(got.Pods) != inspect.MaxReceiptPods {
 		t.Errorf("%d pods and %d hours are kept, and %d pods are listed", pods, hours, len(got.Pods))
 	}
 	if worst := got.Pods[0]; worst.Name != "web-7d9c8b6f54-01999" || worst.Delay.CPUSeconds < 48*1999 {
@@ -169,7 +169,7 @@ func TestAFileOfVersion1OpensWhole(t *testing.T) {
 	if diff := gocmp.Diff(want, r.OfPod(inspect.PodName{Namespace: "shop", Name: "web-1-a"}).Pod); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
-	if total := r.ledger[web].Total; total != (inspect.Delay{CPUSeconds: 9, IOSeconds: 1}) {
+	if total := r.history[web].Total; total != (inspect.Delay{CPUSeconds: 9, IOSeconds: 1}) {
 		t.Errorf("the workload's total is %+v", total)
 	}
 }
@@ -191,8 +191,8 @@ func TestADamagedFileCostsOnlyTheRecordSoFar(t *testing.T) {
 			r.start("a")
 			r.step(time.Second, time.Second)
 			r.save(r.now)
-			if r = newRig(path, midnight); len(r.ledger) != 1 || r.OfWorkload(web).Total.Delay.CPUSeconds != 1 {
-				t.Errorf("got %+v", r.ledger)
+			if r = newRig(path, midnight); len(r.history) != 1 || r.OfWorkload(web).Total.Delay.CPUSeconds != 1 {
+				t.Errorf("got %+v", r.history)
 			}
 		})
 	}

@@ -24,8 +24,9 @@ type Allocator struct {
 	cycle.PluginDefaults
 	handle       fwk.Handle
 	clusterState *cluster.Cluster
-	views        *cluster.Memo[view]
-	options      placement.Options
+	// views caches each node with the CPUs and devices that its pods have.
+	views   *cluster.Memo[view]
+	options placement.Options
 	// topologies and devices name the events of NodeResourceTopology and Device objects. The first is "" while
 	// NodeNUMAResource is disabled, and the second while DeviceShare is.
 	topologies, devices fwk.EventResource
@@ -80,11 +81,12 @@ func (a *Allocator) begin(cs fwk.CycleState, pod *corev1.Pod) (*state, *fwk.Stat
 }
 
 // availableNode returns a node with what is reserved for other pods counted as used, and the CPUs and devices that are
-// left of the pod's own Reservation there.
+// left there of the Reservation (an object that keeps capacity for future pods) that this pod may use.
 func (a *Allocator) availableNode(
 	cs fwk.CycleState, d *placement.Demand, info fwk.NodeInfo,
 ) (*placement.Node, *placement.Allocation, *unschedulable.Reason) {
 	v := a.views.Of(info)
+	// A nominated pod that still waits for its victims' CPUs or devices gets them first.
 	if rejection := v.blockedNominees.reject(d); rejection != nil {
 		return nil, nil, rejection
 	}

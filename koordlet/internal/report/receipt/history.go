@@ -14,17 +14,17 @@ import (
 const (
 	// retention covers all of yesterday in any time zone, and on the day that clocks go back.
 	retention = 50 * time.Hour
-	// maxGonePods and maxHours bound the ledger. Past them, what has the least delay is dropped. maxHours is over all
+	// maxGonePods and maxHours bound the history. Past them, what has the least delay is dropped. maxHours is over all
 	// pods, and is enough for 160 that are delayed in every hour.
 	maxGonePods = 1000
 	maxHours    = 8000
 )
 
-// ledger is the delay of each workload's pods, by the hour.
-type ledger map[inspect.WorkloadName]*workload
+// history is the delay of each workload's pods, by the hour.
+type history map[inspect.WorkloadName]*workload
 
 type workload struct {
-	// Total only grows, for as long as the workload has a pod in the ledger.
+	// Total only grows, for as long as the workload has a pod in the history.
 	Total inspect.Delay   `json:"total"`
 	Pods  map[string]*pod `json:"pods"`
 }
@@ -46,11 +46,11 @@ type hour struct {
 }
 
 // open returns the entries of a pod and its workload, and makes them if need be.
-func (l ledger) open(name inspect.WorkloadName, podName string, now time.Time) (*workload, *pod) {
-	if l[name] == nil {
-		l[name] = &workload{Pods: map[string]*pod{}}
+func (hs history) open(name inspect.WorkloadName, podName string, now time.Time) (*workload, *pod) {
+	if hs[name] == nil {
+		hs[name] = &workload{Pods: map[string]*pod{}}
 	}
-	w := l[name]
+	w := hs[name]
 	if w.Pods[podName] == nil {
 		w.Pods[podName] = &pod{FirstSeen: now.Unix(), LastSeen: now.Unix()}
 	}
@@ -75,10 +75,10 @@ func (p *pod) total() (sum inspect.Delay) {
 }
 
 // prune drops what is older than the retention, and then what is over the bounds.
-func (l ledger) prune(now time.Time) {
+func (hs history) prune(now time.Time) {
 	oldest := now.Add(-retention).Unix()
 	var gone []*pod
-	for _, w := range l {
+	for _, w := range hs {
 		maps.DeleteFunc(w.Pods, func(_ string, p *pod) bool { return p.LastSeen < oldest && !p.present })
 		for _, p := range w.Pods {
 			p.Hours = slices.DeleteFunc(p.Hours, func(h hour) bool { return h.Start < oldest })
@@ -88,13 +88,13 @@ func (l ledger) prune(now time.Time) {
 		}
 	}
 	if len(gone) > maxGonePods {
-		l.dropLeastDelayed(gone, len(gone)-maxGonePods)
+		hs.dropLeastDelayed(gone, len(gone)-maxGonePods)
 	}
-	maps.DeleteFunc(l, func(_ inspect.WorkloadName, w *workload) bool { return len(w.Pods) == 0 })
-	l.boundHours()
+	maps.DeleteFunc(hs, func(_ inspect.WorkloadName, w *workload) bool { return len(w.Pods) == 0 })
+	hs.boundHours()
 }
 
-func (l ledger) dropLeastDelayed(pods []*pod, count int) {
+func (hs history) dropLeastDelayed(pods []*pod, count int) {
 	slices.SortFunc(pods, func(a, b *pod) int {
 		return cmp.Or(cmp.Compare(a.total().Seconds(), b.total().Seconds()), cmp.Compare(a.LastSeen, b.LastSeen))
 	})
@@ -102,14 +102,14 @@ func (l ledger) dropLeastDelayed(pods []*pod, count int) {
 	for _, p := range pods[:count] {
 		dropped[p] = true
 	}
-	for _, w := range l {
+	for _, w := range hs {
 		maps.DeleteFunc(w.Pods, func(_ string, p *pod) bool { return dropped[p] })
 	}
 }
 
-func (l ledger) boundHours() {
+func (hs history) boundHours() {
 	var seconds []float64
-	for _, w := range l {
+	for _, w := range hs {
 		for _, p := range w.Pods {
 			for _, h := range p.Hours {
 				seconds = append(seconds, h.Seconds())
@@ -121,7 +121,7 @@ func (l ledger) boundHours() {
 	}
 	slices.Sort(seconds)
 	highestDropped := seconds[len(seconds)-maxHours-1]
-	for _, w := range l {
+	for _, w := range hs {
 		for _, p := range w.Pods {
 			p.Hours = slices.DeleteFunc(p.Hours, func(h hour) bool { return h.Seconds() <= highestDropped })
 		}
@@ -129,9 +129,9 @@ func (l ledger) boundHours() {
 }
 
 // workloadOf returns the workload of the latest pod that had a name.
-func (l ledger) workloadOf(name inspect.PodName) (found inspect.WorkloadName, ok bool) {
+func (hs history) workloadOf(name inspect.PodName) (found inspect.WorkloadName, ok bool) {
 	var lastSeen int64
-	for key, w := range l {
+	for key, w := range hs {
 		if p := w.Pods[name.Name]; p != nil && key.Namespace == name.Namespace && p.LastSeen >= lastSeen {
 			found, ok, lastSeen = key, true, p.LastSeen
 		}
@@ -139,9 +139,9 @@ func (l ledger) workloadOf(name inspect.PodName) (found inspect.WorkloadName, ok
 	return found, ok
 }
 
-// receipt returns nil for a workload that is not in the ledger.
-func (l ledger) receipt(name inspect.WorkloadName) *inspect.Receipt {
-	w := l[name]
+// receipt returns nil for a workload that is not in the history.
+func (hs history) receipt(name inspect.WorkloadName) *inspect.Receipt {
+	w := hs[name]
 	if w == nil {
 		return nil
 	}

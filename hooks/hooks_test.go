@@ -100,6 +100,10 @@ func TestRules(t *testing.T) {
 			pod: `{metadata: {annotations: {headroom.dev/pod-limits: '{"cpu": "3"}'}},
 				spec: {containers: [{name: c, resources: {limits: {b-cpu: 2k}}}, {name: d, resources: {limits: {b-cpu: 3k}}}]}}`,
 			container: "shares=2048 quota=200000", podLevel: "quota=300000"},
+		"and never raises its limit": {
+			pod: `{metadata: {annotations: {headroom.dev/pod-limits: '{"cpu": "9"}'}},
+				spec: {containers: [{name: c, resources: {limits: {b-cpu: 2k}}}]}}`,
+			container: "shares=2048 quota=200000", podLevel: "quota=200000"},
 		"lent CPU never raises a native limit": {
 			pod: `{spec: {containers: [{name: c, resources: {limits: {cpu: 100m, b-cpu: 9k}}}]}}`},
 		"a batch pod among the services gets no weight there": {

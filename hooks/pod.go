@@ -91,7 +91,12 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		info.Containers[container.Name] = containerRequirements(container.Resources, podLevelLimit, annotatedLimit)
 	}
-	info.Total = podRequirements(pod, info.Containers, podLevelLimit, firstSet(annotatedLimit, extension.Native(convertedLimits)))
+	info.Total = podRequirements(pod, info.Containers, podLevelLimit, annotatedLimit)
+	if convertedLimits != nil {
+		// An author can edit that annotation, so it may only lower the pod's limit.
+		capped := podRequirements(pod, info.Containers, podLevelLimit, extension.Native(convertedLimits))
+		info.Total.Limit = lowerSet(info.Total.Limit, capped.Limit)
+	}
 	return info
 }
 
@@ -145,6 +150,12 @@ func podRequirements(
 // firstSet takes each resource from a, or from b where a has none.
 func firstSet(a, b extension.Amount) extension.Amount {
 	return extension.Amount{MilliCPU: cmp.Or(a.MilliCPU, b.MilliCPU), Memory: cmp.Or(a.Memory, b.Memory)}
+}
+
+// lowerSet takes the lower of each resource, where both have it.
+func lowerSet(a, b extension.Amount) extension.Amount {
+	a, b = firstSet(a, b), firstSet(b, a)
+	return extension.Amount{MilliCPU: min(a.MilliCPU, b.MilliCPU), Memory: min(a.Memory, b.Memory)}
 }
 
 // onlyWhereSet zeroes each resource of a that is zero in mask.

@@ -93,7 +93,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	}
 	info.Total = podRequirements(pod, info.Containers, podLevelLimit, annotatedLimit)
 	if convertedLimits != nil {
-		// An author can edit that annotation, so it may only lower the pod's limit.
+		// An author can write that annotation, so it may only lower the pod's limit.
 		capped := podRequirements(pod, info.Containers, podLevelLimit, extension.Native(convertedLimits))
 		info.Total.Limit = lowerSet(info.Total.Limit, capped.Limit)
 	}

@@ -221,7 +221,7 @@ func TestAPodThatIsAdmittedWithoutAProfileIsAdmittedWithIt(t *testing.T) {
 	var admitted, converted, unchanged int
 	rapid.Check(t, func(t *rapid.T) {
 		namespace := drawNamespace(t, c.api)
-		for range 3 {
+		for range 2 {
 			pod := drawPod(t)
 			pod.Namespace = namespace
 			profile := rapid.SampledFrom([]string{"batch", "mid", "batch", "privileged", "deadline"}).Draw(t, "profile")

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"headroom.dev/headroom/apis/extension"
 )
 
 const unschedulable = "conditions: [{type: PodScheduled, status: 'False', reason: Unschedulable}]"
@@ -44,6 +46,23 @@ func TestAPodThatWaitsTooLongFallsBack(t *testing.T) {
 	c.report("node", "3", 0)
 	c.awaitPod(jobLabels, requesting("cpu: 1"), lentCPU, "1k")
 	c.awaitPod(jobLabels, requesting("cpu: 90"), profiles, "")
+}
+
+func TestAPodOverItsTenantsCapFallsBackOrStaysAsItWas(t *testing.T) {
+	c := newCluster(t)
+	c.start()
+	c.lendToJobs("")
+	c.add("{apiVersion: v1, kind: ResourceQuota, metadata: {name: cap}, spec: {hard: {requests.kubernetes.io/batch-cpu: 1k}}}")
+	const gates = "{.spec.schedulingGates[*].name}"
+	c.awaitPod(jobLabels, requesting("cpu: 1"), gates, extension.SchedulingGateQuota)
+	c.awaitPod(jobLabels, requesting("cpu: 2"), gates+profiles, "")
+
+	c.createPod("name: first, "+jobLabels, requesting("cpu: 1")+"schedulerName: absent")
+	c.await("Pod", "first", gates, "")
+	c.createPod("name: second, "+jobLabels, requesting("cpu: 1"))
+	c.await("Pod", "second", gates, extension.SchedulingGateQuota)
+	c.patch("ClusterColocationProfile", "jobs", "spec: {fallbackAfterSeconds: 1}")
+	c.await("Pod", "second", gates+wholePod, ordinaryJobPod)
 }
 
 func TestNoPodIsStranded(t *testing.T) {

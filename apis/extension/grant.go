@@ -11,6 +11,10 @@ const (
 	LabelQoSOverrides = "headroom.dev/qos-overrides"
 	// LabelExtraDevices lets a pod have more devices, or more of each, than it requests.
 	LabelExtraDevices = "headroom.dev/extra-devices"
+	// LabelExclusiveCPUs lets a pod be LSE or LSR without the PriorityClass koord-prod.
+	LabelExclusiveCPUs = "headroom.dev/exclusive-cpus"
+	// LabelSystemPods lets a pod be SYSTEM or skip the hooks, and includes LabelExclusiveCPUs.
+	LabelSystemPods = "headroom.dev/system-pods"
 
 	Allowed = "allowed"
 )

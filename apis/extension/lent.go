@@ -20,6 +20,12 @@ const (
 	MidMemory   corev1.ResourceName = "kubernetes.io/mid-memory"
 )
 
+// The older names of the batch resources. They are renamed at admission, so only the manager reads them.
+const (
+	LegacyBatchCPU    corev1.ResourceName = "koordinator.sh/batch-cpu"
+	LegacyBatchMemory corev1.ResourceName = "koordinator.sh/batch-memory"
+)
+
 const (
 	// AnnotationExtendedResourceSpec repeats a pod's lent resources where a runtime can see them.
 	AnnotationExtendedResourceSpec = "node.koordinator.sh/extended-resource-spec"

@@ -8,7 +8,6 @@ package fallback
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,7 +19,7 @@ import (
 )
 
 // gateDelay is the least that a pod waits behind Headroom's own scheduling gate, which holds even a pod that fits for a moment.
-const gateDelay = 10 * time.Second
+const gateDelay = 5 * time.Second
 
 // snapshot is what one pass decides by.
 type snapshot struct {
@@ -40,9 +39,7 @@ func isWaiting(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName == "" && pod.DeletionTimestamp == nil && !extension.Ended(pod) && extension.Converted(pod)
 }
 
-func isOwnGate(gate corev1.PodSchedulingGate) bool {
-	return strings.HasPrefix(gate.Name, "headroom.dev/")
-}
+func isOwnGate(gate corev1.PodSchedulingGate) bool { return gate.Name == extension.SchedulingGateQuota }
 
 func (s snapshot) decide(pod *corev1.Pod) verdict {
 	// Another controller's gate holds the pod for reasons of its own.

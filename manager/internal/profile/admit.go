@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	podsecurity "k8s.io/pod-security-admission/api"
@@ -58,6 +59,12 @@ func Admit(original *corev1.Pod, profiles []*config.ClusterColocationProfile, na
 		if refusal := quotaRefusal(&namespace.Quotas[i], original, changed); refusal != "" {
 			return nil, Obstaclef("ResourceQuota", "%s", refusal)
 		}
+	}
+	if refusal := neverFits(namespace.Quotas, changed); refusal != "" {
+		return nil, Obstaclef("ResourceQuota", "%s", refusal)
+	}
+	if refusal := lacksGrant(original, changed, profiles, namespace.Labels); refusal != "" {
+		return nil, Obstaclef("Namespace", "it would be refused: %s", refusal)
 	}
 	// Nothing but these two fields can change what Pod Security looks at.
 	patched := slices.ContainsFunc(profiles, func(p *config.ClusterColocationProfile) bool {
@@ -113,6 +120,30 @@ func invalid(pod *corev1.Pod) field.ErrorList {
 		}
 	}
 	return errs
+}
+
+// lacksGrant says why a key that gains the original pod nothing would need a grant in the changed one, or returns "".
+func lacksGrant(original, changed *corev1.Pod, profiles []*config.ClusterColocationProfile, namespaceLabels map[string]string) string {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Labels: namespaceLabels}}
+	var selecting []config.ClusterColocationProfile
+	for _, profile := range profiles {
+		selecting = append(selecting, *profile)
+	}
+	for _, privilege := range podcheck.Privileges() {
+		if !privilege.UsedBy(original) && privilege.UsedBy(changed) && !privilege.AllowedIn(namespace, selecting, changed) {
+			return privilege.Refusal(changed.Namespace).Error()
+		}
+	}
+	// The policy headroom-pod-classes has this rule.
+	qos := extension.ExplicitQoS(changed)
+	granted := namespaceLabels[extension.LabelExclusiveCPUs] == extension.Allowed || namespaceLabels[extension.LabelSystemPods] == extension.Allowed
+	if (qos == extension.QoSLSE || qos == extension.QoSLSR) && changed.Spec.PriorityClassName != string(extension.PriorityProd) && !granted {
+		return fmt.Sprintf("QoS %s needs priorityClassName %s, or the namespace's label %s", qos, extension.PriorityProd, extension.LabelExclusiveCPUs)
+	}
+	if qos == extension.QoSSystem && extension.ExplicitQoS(original) != qos && namespaceLabels[extension.LabelSystemPods] != extension.Allowed {
+		return "QoS SYSTEM needs the namespace's label " + extension.LabelSystemPods
+	}
+	return ""
 }
 
 // podSecurityRefusal says why the level that a namespace's labels enforce refuses a pod, or returns "".

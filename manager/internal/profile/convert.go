@@ -172,7 +172,7 @@ func defaultRequests(resources *corev1.ResourceRequirements) {
 func annotateLentResources(pod *corev1.Pod) {
 	lentIn := func(list corev1.ResourceList) corev1.ResourceList {
 		lent := corev1.ResourceList{}
-		for _, name := range lentNames() {
+		for _, name := range []corev1.ResourceName{extension.BatchCPU, extension.BatchMemory, extension.MidCPU, extension.MidMemory} {
 			if quantity, ok := list[name]; ok {
 				lent[name] = quantity
 			}

@@ -134,7 +134,7 @@ func TestWhatKeepsAPodAsItIs(t *testing.T) {
 		small      = "containers: [{name: a, resources: {requests: {cpu: 1, memory: 1Gi}, limits: {cpu: 1, memory: 1Gi}}}]"
 		bestEffort = "spec: {scopes: [BestEffort]}, status: {hard: {pods: 2}, "
 	)
-	for _, test := range []struct{ name, pod, profile, limitRange, quota, level, want string }{
+	for _, test := range []struct{ name, labels, pod, profile, limitRange, quota, level, want string }{
 		{name: "defaults and a max", limitRange: defaults + ", max: {cpu: 2}"},
 		{name: "a min", limitRange: "type: Container, min: {cpu: 10m}", want: "LimitRange usual sets a min"},
 		{name: "a min of zero", limitRange: "type: Container, min: {cpu: 0}"},
@@ -145,8 +145,12 @@ func TestWhatKeepsAPodAsItIs(t *testing.T) {
 		{name: "room for BestEffort", quota: bestEffort + "used: {pods: 1}}"},
 		{name: "no room for BestEffort", quota: bestEffort + "used: {pods: 2}}", want: "ResourceQuota q would count its pods"},
 		{name: "a quota not yet counted", quota: bestEffort + "}", want: "ResourceQuota q"},
-		{name: "a cap that it waits under", quota: "spec: {hard: {requests.CPU: 1k}}, status: {used: {requests.CPU: 1k}}"},
-		{name: "a cap that it could never fit", quota: "spec: {hard: {requests.CPU: 999}}", want: "allows in all"},
+		{name: "a cap that it waits under", quota: "spec: {hard: {requests.CPU: 1k}}, status: {hard: {requests.CPU: 1k}, used: {requests.CPU: 1k}}"},
+		{name: "a cap that it could never fit", quota: "spec: {hard: {requests.CPU: 999}}", want: "may use only 999 in all"},
+		{name: "a cap on limits that it lacks", pod: "containers: [{name: a, resources: {requests: {cpu: 1}}}]", quota: "spec: {hard: {limits.CPU: 9k}}", want: "must have a limit"},
+		{name: "a label that only lent work gains by", labels: "koordinator.sh/eviction-enabled: 'false'", want: "headroom.dev/eviction-protection"},
+		{name: "the profile's own rank", profile: "koordinatorPriority: 1000"},
+		{name: "a class that the namespace lacks", profile: "patch: {metadata: {labels: {koordinator.sh/qosClass: SYSTEM}}, spec: {priorityClassName: koord-free}}", want: "QoS SYSTEM needs"},
 		{name: "Pod Security", profile: "patch: {spec: {hostPID: true}}", level: "baseline", want: "hostPID=true"},
 		{name: "a harmless patch", profile: "patch: {spec: {terminationGracePeriodSeconds: 5}}", level: "baseline"},
 		{name: "a missing class", profile: "patch: {spec: {priorityClassName: gone}}", want: "gone not found"},
@@ -159,7 +163,7 @@ func TestWhatKeepsAPodAsItIs(t *testing.T) {
 			if test.pod == "" {
 				test.pod = small
 			}
-			pod := parse[corev1.Pod](t, "{metadata: {labels: {app: job}}, spec: {"+test.pod+"}}")
+			pod := parse[corev1.Pod](t, "{metadata: {labels: {app: job, "+test.labels+"}}, spec: {"+test.pod+"}}")
 			original := pod.DeepCopy()
 			profile := parse[config.ClusterColocationProfile](t, "{metadata: {name: p}, spec: {qosClass: BE, priorityClassName: koord-batch, "+test.profile+"}}")
 			namespace := Namespace{LimitRanges: limitRanges(t, test.limitRange)}

@@ -7,12 +7,6 @@ import (
 	"headroom.dev/headroom/apis/extension"
 )
 
-// The older names of the batch resources. They are renamed at admission, so no other component knows them.
-const (
-	LegacyBatchCPU    corev1.ResourceName = "koordinator.sh/batch-cpu"
-	LegacyBatchMemory corev1.ResourceName = "koordinator.sh/batch-memory"
-)
-
 func renameLegacyResources(pod *corev1.Pod) {
 	renamed := false
 	rename := func(list corev1.ResourceList, from, to corev1.ResourceName) {
@@ -25,8 +19,8 @@ func renameLegacyResources(pod *corev1.Pod) {
 	}
 	for container := range containersOf(pod) {
 		for _, list := range []corev1.ResourceList{container.Resources.Requests, container.Resources.Limits} {
-			rename(list, LegacyBatchCPU, extension.BatchCPU)
-			rename(list, LegacyBatchMemory, extension.BatchMemory)
+			rename(list, extension.LegacyBatchCPU, extension.BatchCPU)
+			rename(list, extension.LegacyBatchMemory, extension.BatchMemory)
 		}
 	}
 	// Manifests with those names are older than the rule that a batch pod names its classes.
@@ -42,7 +36,7 @@ func renameLegacyResources(pod *corev1.Pod) {
 // That is safe for running pods: a kubelet admits a pod whose extended resource its node lacks altogether.
 func RemoveLegacyResources(node *corev1.Node) {
 	for _, list := range []corev1.ResourceList{node.Status.Capacity, node.Status.Allocatable} {
-		delete(list, LegacyBatchCPU)
-		delete(list, LegacyBatchMemory)
+		delete(list, extension.LegacyBatchCPU)
+		delete(list, extension.LegacyBatchMemory)
 	}
 }

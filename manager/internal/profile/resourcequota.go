@@ -11,6 +11,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/manager/internal/quotas"
 )
 
 // quotaRefusal says why a ResourceQuota would refuse the changed pod for something that the change caused, or returns "".
@@ -23,19 +24,15 @@ func quotaRefusal(quota *corev1.ResourceQuota, original, changed *corev1.Pod) st
 	if inScope(quota, original) {
 		before = quotaUsage(original)
 	}
-	after := quotaUsage(changed)
-	for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
-		// A pod waits for room under a cap on lent resources, unless it could never fit.
-		if usage := after[name]; isLentQuotaName(name) && usage.Cmp(quota.Spec.Hard[name]) > 0 {
-			return fmt.Sprintf("it would need more %s than ResourceQuota %s allows in all", name, quota.Name)
-		}
-	}
+	after, lent := quotaUsage(changed), quotas.HardLimits(quota)
 	for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
 		if before == nil && lacksRequired(changed, name) {
 			return fmt.Sprintf("ResourceQuota %s would require its %s", quota.Name, name)
 		}
 		usage, counted := after[name]
-		if !counted || isLentQuotaName(name) || (before != nil && usage.Cmp(before[name]) <= 0) {
+		// A pod waits for room under a cap on lent resources.
+		isCap := slices.ContainsFunc(lent, func(limit *quotas.Limit) bool { return limit.Resource == name })
+		if !counted || isCap || (before != nil && usage.Cmp(before[name]) <= 0) {
 			continue
 		}
 		used, known := quota.Status.Used[name]
@@ -46,15 +43,6 @@ func quotaRefusal(quota *corev1.ResourceQuota, original, changed *corev1.Pod) st
 		}
 	}
 	return ""
-}
-
-func isLentQuotaName(name corev1.ResourceName) bool {
-	bare := strings.TrimPrefix(strings.TrimPrefix(string(name), "requests."), "limits.")
-	return slices.Contains(lentNames(), corev1.ResourceName(bare))
-}
-
-func lentNames() []corev1.ResourceName {
-	return []corev1.ResourceName{extension.BatchCPU, extension.BatchMemory, extension.MidCPU, extension.MidMemory}
 }
 
 // quotaUsage is what a pod counts for, under each name that a quota may give it.
@@ -91,65 +79,22 @@ func lacksRequired(pod *corev1.Pod, quotaName corev1.ResourceName) bool {
 }
 
 func inScope(quota *corev1.ResourceQuota, pod *corev1.Pod) bool {
-	var selectors []corev1.ScopedResourceSelectorRequirement
-	for _, scope := range quota.Spec.Scopes {
-		selectors = append(selectors, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
-	}
-	if quota.Spec.ScopeSelector != nil {
-		selectors = append(selectors, quota.Spec.ScopeSelector.MatchExpressions...)
-	}
-	return !slices.ContainsFunc(selectors, func(s corev1.ScopedResourceSelectorRequirement) bool { return !matchesScope(s, pod) })
+	charged := readCharges(pod)
+	return charged.InScopeOf(quota)
 }
 
-func matchesScope(selector corev1.ScopedResourceSelectorRequirement, pod *corev1.Pod) bool {
-	// The API server discards the status that a new pod comes with.
-	bestEffort := extension.KubernetesQoS(&corev1.Pod{Spec: pod.Spec}) == corev1.PodQOSBestEffort
-	switch selector.ScopeName {
-	case corev1.ResourceQuotaScopeTerminating:
-		return pod.Spec.ActiveDeadlineSeconds != nil
-	case corev1.ResourceQuotaScopeNotTerminating:
-		return pod.Spec.ActiveDeadlineSeconds == nil
-	case corev1.ResourceQuotaScopeBestEffort:
-		return bestEffort
-	case corev1.ResourceQuotaScopeNotBestEffort:
-		return !bestEffort
-	case corev1.ResourceQuotaScopePriorityClass:
-		return matchesPriorityClass(selector, pod.Spec.PriorityClassName)
-	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
-		return slices.ContainsFunc(podAffinityTerms(pod), func(term corev1.PodAffinityTerm) bool {
-			return len(term.Namespaces) > 0 || term.NamespaceSelector != nil
-		})
-	default:
-		return false
-	}
+// readCharges leaves out the status that a new pod comes with, as the API server does.
+func readCharges(pod *corev1.Pod) quotas.Pod {
+	return quotas.ReadPod(&corev1.Pod{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}, extension.DesiredRequests(pod))
 }
 
-func matchesPriorityClass(selector corev1.ScopedResourceSelectorRequirement, class string) bool {
-	listed := class != "" && slices.Contains(selector.Values, class)
-	switch selector.Operator {
-	case corev1.ScopeSelectorOpIn:
-		return listed
-	case corev1.ScopeSelectorOpNotIn:
-		return !listed
-	case corev1.ScopeSelectorOpExists:
-		return class != ""
-	default:
-		return class == ""
-	}
-}
-
-func podAffinityTerms(pod *corev1.Pod) (terms []corev1.PodAffinityTerm) {
-	if pod.Spec.Affinity == nil {
-		return nil
-	}
-	for _, affinity := range []*corev1.PodAffinity{pod.Spec.Affinity.PodAffinity, (*corev1.PodAffinity)(pod.Spec.Affinity.PodAntiAffinity)} {
-		if affinity == nil {
-			continue
-		}
-		terms = append(terms, affinity.RequiredDuringSchedulingIgnoredDuringExecution...)
-		for _, weighted := range affinity.PreferredDuringSchedulingIgnoredDuringExecution {
-			terms = append(terms, weighted.PodAffinityTerm)
+// neverFits says why a pod would wait for ever under a cap on lent resources, or returns "".
+func neverFits(all []corev1.ResourceQuota, pod *corev1.Pod) string {
+	charged := readCharges(pod)
+	for _, claim := range quotas.NewLimits(all, nil).Claims(&charged) {
+		if !claim.Fits(0) {
+			return quotas.Exceeded{Claim: claim, Who: "on lent resources it"}.Error()
 		}
 	}
-	return terms
+	return ""
 }

@@ -9,8 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"headroom.dev/headroom/apis/extension"
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
-	"headroom.dev/headroom/manager/internal/profile"
 )
 
 // Warnings names the resources in a quota's max that no pod can request, and that so limit nothing.
@@ -23,7 +23,7 @@ func Warnings(q *sigs.ElasticQuota) (warnings []string) {
 		switch {
 		case kind == "requests" || kind == "limits":
 			why = fmt.Sprintf("that is a ResourceQuota's spelling; write %.70q, which counts requests", bare)
-		case name == profile.LegacyBatchCPU || name == profile.LegacyBatchMemory:
+		case name == extension.LegacyBatchCPU || name == extension.LegacyBatchMemory:
 			why = fmt.Sprintf("pods have it renamed at admission; write %q", "kubernetes.io/"+path.Base(string(name)))
 		case !slices.Contains(native, name) && !extended:
 			why = "no pod requests a resource of that name; name it as a container does"

@@ -43,6 +43,11 @@ func readResourceQuota(object *corev1.ResourceQuota) resourceQuota {
 	return q
 }
 
+// InScopeOf reports whether a pod matches all of a ResourceQuota's scopes.
+func (p *Pod) InScopeOf(object *corev1.ResourceQuota) bool {
+	return readResourceQuota(object).matches(p)
+}
+
 func (q resourceQuota) matches(p *Pod) bool {
 	for _, scope := range q.scopes {
 		if !p.inScope(scope) {

@@ -15,7 +15,6 @@ import (
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/apis/sloconfig"
-	"headroom.dev/headroom/manager/internal/profile"
 	"headroom.dev/headroom/manager/internal/quotas"
 )
 
@@ -188,7 +187,7 @@ func hasAny(object, field string, keys ...string) string {
 // asksForLentResources looks at requests only: the API server has already copied any limit that lacks one.
 func asksForLentResources() string {
 	list, _ := json.Marshal([]corev1.ResourceName{extension.BatchCPU, extension.BatchMemory, extension.MidCPU, extension.MidMemory,
-		profile.LegacyBatchCPU, profile.LegacyBatchMemory})
+		extension.LegacyBatchCPU, extension.LegacyBatchMemory})
 	return fmt.Sprintf("(object.spec.?containers.orValue([]) + object.spec.?initContainers.orValue([]))"+
 		".exists(c, c.?resources.?requests.orValue({}).exists(name, name in %s))", list)
 }

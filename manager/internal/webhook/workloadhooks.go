@@ -14,7 +14,6 @@ import (
 
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
-	"headroom.dev/headroom/manager/internal/profile"
 )
 
 // jobHooks returns the mutating webhooks that keep evictions from failing Jobs.
@@ -66,7 +65,7 @@ func namesClassesOrLentResources(template string) string {
 	keys, _ := json.Marshal([]string{extension.LabelQoSClass, extension.LabelPriorityClass, extension.LabelSubPriority, extension.AnnotationResourceLimit})
 	classes, _ := json.Marshal([]extension.PriorityClass{extension.PriorityMid, extension.PriorityBatch, extension.PriorityFree})
 	resources, _ := json.Marshal([]corev1.ResourceName{extension.BatchCPU, extension.BatchMemory, extension.MidCPU, extension.MidMemory,
-		profile.LegacyBatchCPU, profile.LegacyBatchMemory})
+		extension.LegacyBatchCPU, extension.LegacyBatchMemory})
 	return anyOf(
 		fmt.Sprintf("%s.exists(key, key in %[2]s.?metadata.?labels.orValue({}) || key in %[2]s.?metadata.?annotations.orValue({}))", keys, template),
 		fmt.Sprintf("%s.spec.?priorityClassName.orValue('') in %s", template, classes),

@@ -52,10 +52,8 @@ func (c *cluster) tryResize(pod, requests string) func() error {
 	}
 }
 
-// killableManager returns a function that starts a manager in a process of its own, each time at the same address.
+// killableManager returns a function that starts a manager in a process of its own.
 func (c *cluster) killableManager() (start func() *controlplane.Process) {
-	address, err := testenv.FreeAddress()
-	c.Must(err)
 	kubeconfig, log := filepath.Join(c.TempDir(), "kubeconfig"), filepath.Join(c.TempDir(), "manager.log")
 	c.Must(controlplane.WriteKubeconfig(kubeconfig, c.account))
 	c.Cleanup(func() {
@@ -64,6 +62,8 @@ func (c *cluster) killableManager() (start func() *controlplane.Process) {
 		}
 	})
 	return func() *controlplane.Process {
+		address, err := testenv.FreeAddress()
+		c.Must(err)
 		command := exec.Command(os.Args[0], "--kubeconfig="+kubeconfig, "--webhook-addr="+address.String(), "--addr=",
 			"--enable-leader-election=false")
 		command.Env = append(command.Environ(), asManager+"=true")
@@ -189,7 +189,7 @@ func TestAResourceQuotaHoldsLentResources(t *testing.T) {
 	c.createPod("name: service", requesting("cpu: 1"))
 	c.Must(c.tryResize("service", `"cpu": "2"`)())
 	c.Must(c.bind("service", "node"))
-	c.refused(`failed calling webhook "resourcequota-0.quota-gate.headroom.dev"`, c.tryCreate(c.pod("", midPod(1))))
+	c.refused(`.quota-gate.headroom.dev": failed to call webhook`, c.tryCreate(c.pod("", midPod(1))))
 
 	// A manager that finds no quota at all still lets the pods go.
 	c.Must(c.api.DeleteAllOf(ctx, c.object("ResourceQuota", ""), client.InNamespace(c.namespace)))

@@ -307,3 +307,15 @@ func TestNothingIsLeftOnceThePodsHaveGone(t *testing.T) {
 		t.Errorf("left %+v", l.Cache)
 	}
 }
+
+// A round holds the Cache's lock, so this is also the longest that a binding waits for it.
+func BenchmarkARoundOverTenThousandGatedPods(b *testing.B) {
+	l := newLeader()
+	for i := range 10_000 {
+		l.see(newPod(strconv.Itoa(i), "", 1))
+	}
+	l.round()
+	for b.Loop() {
+		l.round()
+	}
+}

@@ -129,8 +129,8 @@ func TestEvictionHonoursDryRunBudgetsAndOptOuts(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		// What is left is the requests of the two pods that stay.
-		return expectEqual(extension.Batch(node.Status.Allocatable).MilliCPU, 100)
+		lending, err := extension.ReadLending(node.Annotations)
+		return errors.Join(err, expectEqual(lending != nil && lending.Evicting == extension.EvictBEMemory, true))
 	})
 }
 

@@ -255,7 +255,7 @@ func TestANodeThatIsEvictingTakesNoNewBatchPod(t *testing.T) {
 
 	in.Report.Evicting = report.Evicting
 	in.Node = published(in)
-	if now := in.Node.Status.Allocatable; batchPool.get(now) != of(2, 1) || midPool.get(now) != midPool.get(before) {
+	if now := in.Node.Status.Allocatable; batchPool.get(now) != batchPool.get(before) || midPool.get(now) != midPool.get(before) {
 		t.Errorf("allocatable is %v", now)
 	}
 	// The koordlet evicts pods that request more than is lendable.
@@ -268,8 +268,8 @@ func TestANodeThatIsEvictingTakesNoNewBatchPod(t *testing.T) {
 	}
 
 	in.Report.Evicting = ""
-	if now := published(in).Status.Allocatable; batchPool.get(now) != batchPool.get(before) {
-		t.Errorf("afterwards, allocatable is %v", now)
+	if err := CheckBinding(published(in), in.Pods, withoutRequests); err != nil {
+		t.Errorf("afterwards: %v", err)
 	}
 }
 

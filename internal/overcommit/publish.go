@@ -77,6 +77,9 @@ func worthWriting(in Input, written time.Time, old, wanted []amount) (write bool
 //
 // A kubelet that restarts admits its pods again and kills those that no longer fit. So allocatable
 // never falls below what they request; at that floor nothing is free, and nothing new is placed.
+//
+// It stays as it is while the node is evicting. That changes within seconds, and a kubelet whose copy of the Node is
+// behind the scheduler's would reject pods that were just bound.
 func lentAllocatable(in Input, lending *extension.Lending) corev1.ResourceList {
 	floor := func(p pool, of func(*cluster.Pod) amount) amount {
 		admitted := total(in.Pods, func(pod *cluster.Pod) amount {
@@ -100,7 +103,7 @@ func lentAllocatable(in Input, lending *extension.Lending) corev1.ResourceList {
 		}
 		return lent
 	}
-	batchPool.set(lent, batchPool.get(lending.Schedulable()).Max(batchFloor))
+	batchPool.set(lent, batchPool.get(lending.Lendable).Max(batchFloor))
 	midPool.set(lent, midPool.get(lending.Lendable).Max(midFloor))
 	return lent
 }

@@ -4,10 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"log"
 	"os"
 	"path"
-	"strings"
 
 	"golang.org/x/sys/unix"
 	corev1 "k8s.io/api/core/v1"
@@ -48,35 +46,11 @@ func (b *bench) counted(pod *lab.Pod) *lab.Pod {
 // startJobs lends enough to admit them, and then returns to the configuration under test.
 func (b *bench) startJobs(builders ...*lab.Pod) (jobs []job) {
 	b.setConfig(colocationKey, generous)
-	var created []*corev1.Pod
-	for _, builder := range builders {
-		pod, err := b.tenants.Create(b.ctx, builder)
-		b.must(err)
-		created = append(created, pod)
-	}
-	for i, pod := range created {
-		jobs = append(jobs, b.awaitAdmitted(pod, builders[i]))
+	for _, pod := range b.start(builders...) {
+		jobs = append(jobs, job{pod})
 	}
 	b.lendAsShipped()
 	return jobs
-}
-
-// awaitAdmitted creates a pod again if the kubelet rejects it, as it does when allocatable shrinks just after the binding.
-func (b *bench) awaitAdmitted(pod *corev1.Pod, builder *lab.Pod) job {
-	const attempts = 3
-	for attempt := 1; ; attempt++ {
-		started, err := b.tenants.Await(b.ctx, pod)
-		if err == nil {
-			return job{started}
-		}
-		if attempt == attempts || !strings.Contains(err.Error(), "Pod was rejected") {
-			b.must(err)
-		}
-		log.Print(err)
-		b.must(b.DeletePod(b.ctx, pod))
-		pod, err = b.tenants.Create(b.ctx, builder)
-		b.must(err)
-	}
 }
 
 // progress returns the units of work done, and whether the job's process still lives.

@@ -10,11 +10,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/internal/annotation"
 )
 
-// The three ways for a pod to name its gang, strongest first.
+// The ways for a pod to name its gang, strongest first. Its spec.schedulingGroup comes last.
 const (
 	// LabelPodGroup names a PodGroup.
 	LabelPodGroup = "pod-group.scheduling.sigs.k8s.io"
@@ -22,6 +23,18 @@ const (
 	LabelGangName = LabelPodGroup + "/name"
 	// AnnotationGangName goes with AnnotationGangMin.
 	AnnotationGangName = gangPrefix + "name"
+	// LabelSchedulerPluginsPodGroup names a PodGroup of PodGroupAPISchedulerPlugins. Kubeflow writes it.
+	LabelSchedulerPluginsPodGroup = string(PodGroupAPISchedulerPlugins) + "/pod-group"
+)
+
+// PodGroupAPI is an API group that has a kind PodGroup.
+type PodGroupAPI string
+
+// Headroom installs the first, kubernetes-sigs/scheduler-plugins the second, and the third is built in from Kubernetes 1.36.
+const (
+	PodGroupAPIHeadroom         PodGroupAPI = "scheduling.sigs.k8s.io"
+	PodGroupAPISchedulerPlugins PodGroupAPI = "scheduling.x-k8s.io"
+	PodGroupAPIKubernetes       PodGroupAPI = "scheduling.k8s.io"
 )
 
 // A gang's settings, on its PodGroup or else on its pods.
@@ -61,10 +74,65 @@ func ParseGangMatchPolicy(text string) (GangMatchPolicy, error) {
 
 // GangOf returns the name of a pod's gang within its namespace, or "". needsPodGroup tells that the settings are a PodGroup's.
 func GangOf(pod *corev1.Pod) (name string, needsPodGroup bool) {
+	name, api := PodGroupOf(pod)
+	return name, api != ""
+}
+
+// PodGroupOf returns the name of a pod's gang, and the API of the PodGroup that it names. That is "" for a pod that has
+// the gang's settings itself.
+func PodGroupOf(pod *corev1.Pod) (name string, api PodGroupAPI) {
 	if name := pod.Labels[LabelPodGroup]; name != "" {
-		return name, true
+		return name, PodGroupAPIHeadroom
 	}
-	return cmp.Or(pod.Labels[LabelGangName], strings.TrimSpace(pod.Annotations[AnnotationGangName])), false
+	if name := cmp.Or(pod.Labels[LabelGangName], strings.TrimSpace(pod.Annotations[AnnotationGangName])); name != "" {
+		return name, ""
+	}
+	if name := pod.Labels[LabelSchedulerPluginsPodGroup]; name != "" {
+		return name, PodGroupAPISchedulerPlugins
+	}
+	if group := pod.Spec.SchedulingGroup; group != nil && group.PodGroupName != nil {
+		return *group.PodGroupName, PodGroupAPIKubernetes
+	}
+	return "", ""
+}
+
+// CronJobRunOf returns the number with which a CronJob ends the name of a pod's Job, or "". Each run is a gang of its
+// own. The number is the scheduled minute, so the runs of two CronJobs with one schedule share it.
+func CronJobRunOf(pod *corev1.Pod) string {
+	workload, owner := WorkloadOf(pod), metav1.GetControllerOfNoCopy(pod)
+	if workload.Kind != "CronJob" || owner.Kind != "Job" {
+		return ""
+	}
+	return strings.TrimPrefix(owner.Name, workload.Name+"-")
+}
+
+// CheckGangIsRead reports a label or annotation that asks for a gang and has no effect, on a pod that names none in a
+// way that GangOf reads.
+func CheckGangIsRead(pod *corev1.Pod) error {
+	if _, ok := pod.Labels[LabelGangMin]; ok {
+		return fmt.Errorf("label %s names no gang; add the label %s", LabelGangMin, LabelGangName)
+	}
+	if _, ok := pod.Annotations[AnnotationGangMin]; ok {
+		return fmt.Errorf("annotation %s names no gang; add the annotation %s", AnnotationGangMin, AnnotationGangName)
+	}
+	for _, key := range []string{LabelPodGroup, LabelGangName, LabelSchedulerPluginsPodGroup} {
+		if pod.Annotations[key] != "" {
+			return fmt.Errorf("annotation %s is read only as a label; move it to the pod's labels", key)
+		}
+	}
+	if pod.Labels[AnnotationGangName] != "" {
+		return fmt.Errorf("label %s is read only as an annotation; move it to the pod's annotations", AnnotationGangName)
+	}
+	for _, other := range []struct{ key, scheduler string }{
+		{"scheduling.k8s.io/group-name", "Volcano"},
+		{"scheduling.volcano.sh/group-name", "Volcano"},
+		{"yunikorn.apache.org/task-group-name", "YuniKorn"},
+	} {
+		if pod.Annotations[other.key] != "" {
+			return fmt.Errorf("annotation %s is %s's; name a PodGroup in the label %s", other.key, other.scheduler, LabelPodGroup)
+		}
+	}
+	return nil
 }
 
 // GangSettings says how a gang is scheduled. What is zero is left to the scheduler.

@@ -7606,6 +7606,13 @@ rules:
   - apiGroups: [scheduling.sigs.k8s.io]
     resources: [podgroups]
     verbs: [list, watch, patch]
+  # The PodGroups of scheduler-plugins and of Kubernetes, where the cluster has them.
+  - apiGroups: [scheduling.x-k8s.io, scheduling.k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups/status]
+    verbs: [patch]
   # No such objects exist: the admission policy lets whoever has this right write allocation annotations.
   - apiGroups: [scheduling.koordinator.sh]
     resources: [allocations]
@@ -8166,6 +8173,7 @@ spec:
         ['pod-group.scheduling.sigs.k8s.io',
         'pod-group.scheduling.sigs.k8s.io/name',
         'pod-group.scheduling.sigs.k8s.io/min-available',
+        'scheduling.x-k8s.io/pod-group',
         'quota.scheduling.koordinator.sh/name',
         'quota.scheduling.koordinator.sh/preemptible'
         ].filter(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key])
@@ -8183,7 +8191,9 @@ spec:
       expression: >-
         oldObject.metadata.?labels[?'pod-group.scheduling.sigs.k8s.io'].orValue('') != '' ||
         oldObject.metadata.?labels[?'pod-group.scheduling.sigs.k8s.io/name'].orValue('') != '' ||
-        oldObject.metadata.?annotations[?'gang.scheduling.koordinator.sh/name'].orValue('') != ''
+        oldObject.metadata.?annotations[?'gang.scheduling.koordinator.sh/name'].orValue('') != '' ||
+        oldObject.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' ||
+        has(dyn(oldObject.spec).schedulingGroup)
     - name: remedy
       expression: "' cannot change while the pod waits for a node; delete the pod and create it again with the new value'"
   validations:

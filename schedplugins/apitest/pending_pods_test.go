@@ -44,7 +44,7 @@ func TestAPendingPodKeepsItsGangAndQuota(t *testing.T) {
 		{"a gated pod", "gated", label(extension.LabelQuotaName, `"x"`), nil, ""},
 	}
 	for _, key := range []string{
-		extension.LabelPodGroup, extension.LabelGangName, extension.LabelGangMin,
+		extension.LabelPodGroup, extension.LabelGangName, extension.LabelGangMin, extension.LabelSchedulerPluginsPodGroup,
 		extension.LabelQuotaName, extension.LabelPreemptible,
 	} {
 		cases = append(cases, edit{"label " + key, "pending", label(key, `"2"`), nil, "label " + key})

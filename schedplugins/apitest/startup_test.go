@@ -25,13 +25,6 @@ func TestStartsWithNoConfigAndLeadsOnItsOwnLease(t *testing.T) {
 	c.Must(c.Client.CoordinationV1().Leases("koordinator-system").Delete(c.ctx, "koord-scheduler", metav1.DeleteOptions{}))
 }
 
-func TestKubernetesOwnPodGroupsAreRefusedAtStartUp(t *testing.T) {
-	s := newCluster(t).start("--emulated-version=1.37", "--feature-gates=GenericWorkload=true")
-	if status := s.exit(); status != 1 || !strings.Contains(s.log(), "GenericWorkload is not supported") {
-		t.Errorf("exit status %d, want 1 and the gate's name in the log", status)
-	}
-}
-
 func TestWrongArgumentsStopStartUp(t *testing.T) {
 	for _, test := range []struct{ plugin, args, want string }{
 		{"LoadAwareScheduling", "{usageThresholds: {cpu: 650}}", "usageThresholds.cpu: 650 is not from 0 to 100"},

@@ -23,6 +23,7 @@ spec:
         ['pod-group.scheduling.sigs.k8s.io',
         'pod-group.scheduling.sigs.k8s.io/name',
         'pod-group.scheduling.sigs.k8s.io/min-available',
+        'scheduling.x-k8s.io/pod-group',
         'quota.scheduling.koordinator.sh/name',
         'quota.scheduling.koordinator.sh/preemptible'
         ].filter(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key])
@@ -40,7 +41,9 @@ spec:
       expression: >-
         oldObject.metadata.?labels[?'pod-group.scheduling.sigs.k8s.io'].orValue('') != '' ||
         oldObject.metadata.?labels[?'pod-group.scheduling.sigs.k8s.io/name'].orValue('') != '' ||
-        oldObject.metadata.?annotations[?'gang.scheduling.koordinator.sh/name'].orValue('') != ''
+        oldObject.metadata.?annotations[?'gang.scheduling.koordinator.sh/name'].orValue('') != '' ||
+        oldObject.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' ||
+        has(dyn(oldObject.spec).schedulingGroup)
     - name: remedy
       expression: "' cannot change while the pod waits for a node; delete the pod and create it again with the new value'"
   validations:

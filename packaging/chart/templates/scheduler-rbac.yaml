@@ -36,6 +36,13 @@ rules:
   - apiGroups: [scheduling.sigs.k8s.io]
     resources: [podgroups]
     verbs: [list, watch, patch]
+  # The PodGroups of scheduler-plugins and of Kubernetes, where the cluster has them.
+  - apiGroups: [scheduling.x-k8s.io, scheduling.k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups/status]
+    verbs: [patch]
   # No such objects exist: the admission policy lets whoever has this right write allocation annotations.
   - apiGroups: [scheduling.koordinator.sh]
     resources: [allocations]

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 
 	"github.com/go-logr/logr"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/component-base/compatibility"
 	logsapi "k8s.io/component-base/logs/api/v1"
@@ -36,7 +37,8 @@ func run(ctx context.Context, flags *upstream.Options, extra extraFlags) error {
 		return err
 	}
 	gates := flags.ComponentGlobalsRegistry.FeatureGateFor(compatibility.DefaultKubeComponent)
-	if err := upstream.CheckFeatureGates(gates); err != nil {
+	turnedOff, err := upstream.TurnOffPodGroupCycle(utilfeature.DefaultMutableFeatureGate)
+	if err != nil {
 		return err
 	}
 	if err := logsapi.ValidateAndApply(flags.Logs, gates); err != nil {
@@ -49,6 +51,10 @@ func run(ctx context.Context, flags *upstream.Options, extra extraFlags) error {
 	log := slog.New(logr.ToSlogHandler(klog.Background()))
 	log.Info("starting koord-scheduler", "version", version.String(),
 		"kubernetes", flags.ComponentGlobalsRegistry.EffectiveVersionFor(compatibility.DefaultKubeComponent).EmulationVersion().String())
+	if len(turnedOff) > 0 {
+		log.Warn("notice: these feature gates have no effect: Coscheduling schedules PodGroups of scheduling.k8s.io without them",
+			"gates", turnedOff)
+	}
 	for _, notice := range file.Notices {
 		log.Warn("notice: "+notice, "file", flags.ConfigFile)
 	}

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"headroom.dev/headroom/apis/extension"
 )
 
 // A group whose attempt has failed backs off, so that other pods can use the nodes. The backoff doubles.
@@ -21,8 +23,9 @@ const (
 // attempt is a group's try at starting. A gang is pods of which a minimum number must start together, and a group is
 // one or more gangs that must start together. An attempt lasts while some of the group's pods wait at Permit.
 type attempt struct {
-	// name is the group's name, and gang is the name of any one gang in the group.
-	name, gang string
+	// name is the group's name, and gang is any one gang in the group.
+	name string
+	gang id
 	// strict means that the waiting pods are rejected as soon as too few of the others can find a node.
 	strict   bool
 	wait     time.Duration // the timeout at Permit
@@ -59,13 +62,21 @@ type Decision struct {
 	PodsToPlace []*corev1.Pod
 	// MinResources is the spec.minResources of each of the group's PodGroups. It is set until the first pod is assumed.
 	MinResources []corev1.ResourceList
+	// Preempts means that the gang's PodGroup is Kubernetes' own, and so may preempt by priority.
+	Preempts bool
+	// Short, if set, says how far a running gang is under its minimum.
+	Short string
 }
 
 // Check is for PreFilter. The pod must be a member of a gang: see Has.
 func (c *Cache) Check(uid types.UID) Decision {
 	m := c.members[uid]
-	g := c.group(m.gang.name)
-	decision := Decision{Rejection: c.rejection(g)}
+	g := c.group(m.gang.id)
+	c.KeepPlace(uid, nil)
+	decision := Decision{Rejection: c.rejection(g), Preempts: m.api == extension.PodGroupAPIKubernetes}
+	if g[0].short() > 0 {
+		decision.Short = fmt.Sprintf("gang %s is running with %d of the %d pods that it needs", g[0].id, g[0].placed, g[0].spec.Min)
+	}
 	c.setRejection(m, decision.Rejection)
 	if decision.Rejection != "" || g.missing() == 0 {
 		return decision
@@ -73,7 +84,7 @@ func (c *Cache) Check(uid types.UID) Decision {
 	a := c.attempts[g.name()]
 	for _, s := range g {
 		if a == nil && s.podGroup != nil && s.missing == s.spec.Min {
-			decision.MinResources = append(decision.MinResources, s.podGroup.Spec.MinResources)
+			decision.MinResources = append(decision.MinResources, s.podGroup.minResourcesFor(m.pod))
 		}
 		var untried, last []*member
 		for _, other := range slices.SortedFunc(s.pendingMembers, byAge) {
@@ -112,7 +123,7 @@ func (c *Cache) rejection(g group) string {
 			return s.invalid
 		}
 		if absent := s.missing - s.count[pending] - s.count[rejecting]; absent > 0 {
-			return fmt.Sprintf("gang %s has %d of the %d pods that it needs", s.name, s.spec.Min-absent, s.spec.Min)
+			return fmt.Sprintf("gang %s has %d of the %d pods that it needs", s.id, s.spec.Min-absent, s.spec.Min)
 		}
 	}
 	if p := c.backoffs[g.name()]; p != nil && !p.expired {
@@ -120,7 +131,7 @@ func (c *Cache) rejection(g group) string {
 	}
 	if g[0].missing == 0 {
 		// More pods of this gang could take the resources that the group's other gangs need.
-		return fmt.Sprintf("gang %s has its minimum, and its other pods wait until %s has started", g[0].name, g.name())
+		return fmt.Sprintf("gang %s has its minimum, and its other pods wait until %s has started", g[0].id, g.name())
 	}
 	return ""
 }
@@ -142,7 +153,7 @@ func (c *Cache) Rejected(uid types.UID) bool {
 // of an attempt it also returns the group's other pods, to be activated.
 func (c *Cache) Permit(uid types.UID, now time.Time) (wait time.Duration, others []*corev1.Pod) {
 	m := c.members[uid]
-	g := c.group(m.gang.name)
+	g := c.group(m.gang.id)
 	if g.missing() == 0 {
 		c.move(m, allowed)
 		return 0, nil
@@ -151,7 +162,7 @@ func (c *Cache) Permit(uid types.UID, now time.Time) (wait time.Duration, others
 	if a == nil {
 		a = &attempt{
 			name:    g.name(),
-			gang:    m.gang.name,
+			gang:    m.gang.id,
 			wait:    g[0].spec.Wait,
 			first:   m.pod,
 			waiting: sets.New[*member](),
@@ -209,7 +220,7 @@ func (c *Cache) Fail(uid types.UID, now time.Time, why func() string) {
 	if m == nil {
 		return
 	}
-	a := c.attempts[c.group(m.gang.name).name()]
+	a := c.attempts[c.group(m.gang.id).name()]
 	if a == nil {
 		return
 	}
@@ -350,7 +361,7 @@ func (c *Cache) Sync(now time.Time) (requeue []*corev1.Pod) {
 	for _, m := range c.takeOutdatedRejections() {
 		requeue = append(requeue, m.pod)
 	}
-	return requeue
+	return append(requeue, c.syncShortfalls(now)...)
 }
 
 // NextDeadline returns when Sync next has work to do if nothing changes.
@@ -366,13 +377,18 @@ func (c *Cache) NextDeadline() (next time.Time, found bool) {
 	for _, p := range c.backoffs {
 		consider(p.deadline())
 	}
+	for g := range c.shortfalls.byGang {
+		if len(g.vacated) > 0 {
+			consider(g.vacated[0].until)
+		}
+	}
 	return next, found
 }
 
 // takeOutdatedRejections returns, oldest first, the members whose rejections no longer apply.
 func (c *Cache) takeOutdatedRejections() (requeue []*member) {
 	for g := range c.rejectedGangs {
-		rejection, anyLeft := c.rejection(c.group(g.name)), false
+		rejection, anyLeft := c.rejection(c.group(g.id)), false
 		for m := range g.members {
 			if m.state == pending && m.rejection != "" && m.rejection != rejection {
 				m.rejection, requeue = "", append(requeue, m)

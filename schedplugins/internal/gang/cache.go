@@ -2,7 +2,8 @@
 // that they were assumed on. It does no I/O, takes no locks and is told the time.
 //
 // A gang is pods of which a minimum number must start together. A group is gangs that must start together, and is
-// usually one gang. An attempt is a group's try at starting: it lasts while some of its pods wait at Permit.
+// usually one gang. An attempt is a group's try at starting: it lasts while some of its pods wait at Permit. A gang is
+// short if some of its pods have nodes, but fewer than its minimum.
 //
 // Nothing needs to be saved for a restart: bound and finished pods are listed again, and pods that were only assumed
 // are pending again. A gang's extension.GangMatchPolicy says whether its bound pods count towards the minimum, and
@@ -12,18 +13,15 @@ package gang
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"headroom.dev/headroom/apis/extension"
-	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
 )
 
 // MaxWait is just under the longest that kube-scheduler lets a pod wait at Permit.
@@ -39,8 +37,12 @@ type Defaults struct {
 type Cache struct {
 	Defaults Defaults
 
-	gangs   map[string]*gang
+	// gangs is keyed by id.name, and then by id.run.
+	gangs   map[string]map[string]*gang
 	members map[types.UID]*member
+	// podGroups has those of every API. unreadable says why an API's cannot be read.
+	podGroups  map[podGroupKey]*podGroup
+	unreadable map[extension.PodGroupAPI]string
 	// finishedIn has the gang of each pod that has succeeded or failed.
 	finishedIn map[types.UID]*gang
 	// attempts and backoffs are keyed by the name of a group of gangs.
@@ -53,6 +55,7 @@ type Cache struct {
 	// rejectedGangs is the gangs that have a rejected member. Sync requeues that member once the reason for its
 	// rejection no longer applies.
 	rejectedGangs sets.Set[*gang]
+	shortfalls    shortfalls
 
 	changes uint64
 }
@@ -60,7 +63,9 @@ type Cache struct {
 // New returns an empty Cache.
 func New() *Cache {
 	return &Cache{
-		gangs:           map[string]*gang{},
+		gangs:           map[string]map[string]*gang{},
+		podGroups:       map[podGroupKey]*podGroup{},
+		unreadable:      map[extension.PodGroupAPI]string{},
 		members:         map[types.UID]*member{},
 		finishedIn:      map[types.UID]*gang{},
 		attempts:        map[string]*attempt{},
@@ -68,21 +73,37 @@ func New() *Cache {
 		rejecting:       sets.New[*member](),
 		decisionsToSend: sets.New[*member](),
 		rejectedGangs:   sets.New[*gang](),
+		shortfalls:      newShortfalls(),
 	}
 }
 
 // Changes counts the updates to the Cache. A caller compares two values to learn whether anything has changed.
 func (c *Cache) Changes() uint64 { return c.changes }
 
+// id tells gangs apart. name is namespace/name, and run is extension.CronJobRunOf its pods.
+type id struct{ name, run string }
+
+func idOf(pod *corev1.Pod) id {
+	name := NameOf(pod)
+	if name == "" {
+		return id{}
+	}
+	return id{name, extension.CronJobRunOf(pod)}
+}
+
+func (i id) String() string {
+	if i.run == "" {
+		return i.name
+	}
+	return i.name + " (run " + i.run + ")"
+}
+
 type gang struct {
-	// name is namespace/name.
-	name     string
-	podGroup *sigs.PodGroup
-	// spec and specErr are read from the PodGroup.
-	spec     extension.GangSettings
-	specErr  error
+	id       id
 	members  sets.Set[*member]
-	finished map[types.UID]corev1.PodPhase
+	finished map[types.UID]*FinishedPod
+	// vacated is the places of members that have been lost, oldest first.
+	vacated []vacancy
 }
 
 // state is how far a member has come in its scheduling. A pending one has no node.
@@ -105,26 +126,40 @@ type member struct {
 	pod   *corev1.Pod
 	gang  *gang
 	state state
-	// spec is read from the pod, unless it needs a PodGroup.
-	spec          extension.GangSettings
-	needsPodGroup bool
-	attempt       *attempt
+	// api is that of the PodGroup that the pod names. Without one, spec is read from the pod.
+	api     extension.PodGroupAPI
+	spec    extension.GangSettings
+	attempt *attempt
+	// preempted means that the pod has been deleted as a victim, and the informer does not show it yet.
+	preempted bool
+	// place is what is kept for a pending member of a short gang until its next cycle.
+	place *Place
 	// rejection is why the pod was last rejected, until Sync requeues it.
 	rejection string
 }
 
-func (c *Cache) gang(name string) *gang {
-	if c.gangs[name] == nil {
-		c.gangs[name] = &gang{name: name, members: sets.New[*member](), finished: map[types.UID]corev1.PodPhase{}}
+// gang finds or adds a gang.
+func (c *Cache) gang(i id) *gang {
+	if c.gangs[i.name] == nil {
+		c.gangs[i.name] = map[string]*gang{}
 	}
-	return c.gangs[name]
+	runs := c.gangs[i.name]
+	if runs[i.run] == nil {
+		runs[i.run] = &gang{id: i, members: sets.New[*member](), finished: map[types.UID]*FinishedPod{}}
+	}
+	return runs[i.run]
 }
 
 // changed counts an update, and forgets a gang of which nothing is left.
 func (c *Cache) changed(g *gang) {
 	c.changes++
-	if g.podGroup == nil && len(g.members)+len(g.finished) == 0 {
-		delete(c.gangs, g.name)
+	c.shortfalls.dirty.Insert(g)
+	if len(g.members)+len(g.finished) > 0 {
+		return
+	}
+	delete(c.gangs[g.id.name], g.id.run)
+	if len(c.gangs[g.id.name]) == 0 {
+		delete(c.gangs, g.id.name)
 	}
 }
 
@@ -136,43 +171,18 @@ func NameOf(pod *corev1.Pod) string {
 	return ""
 }
 
-// SetPodGroup adds or changes a PodGroup, or with nil deletes it.
-func (c *Cache) SetPodGroup(name string, podGroup *sigs.PodGroup) {
-	g := c.gang(name)
-	if !sameSpec(g.podGroup, podGroup) {
-		// A plugin may have rejected the pending members because of the old spec, so have Sync requeue them.
-		for m := range g.pendingMembers {
-			c.setRejection(m, "its PodGroup has changed")
-		}
-	}
-	g.podGroup, g.specErr = podGroup, nil
-	if podGroup != nil {
-		g.spec, g.specErr = extension.ReadGangSettings(podGroup.Namespace, podGroup.Annotations, int(podGroup.Spec.MinMember))
-		if seconds := podGroup.Spec.ScheduleTimeoutSeconds; seconds != nil && *seconds > 0 {
-			g.spec.Wait = time.Duration(*seconds) * time.Second
-		}
-	}
-	c.changed(g)
-}
-
-func sameSpec(a, b *sigs.PodGroup) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return equality.Semantic.DeepEqual(a.Spec, b.Spec) && maps.Equal(a.Annotations, b.Annotations)
-}
-
 // SetPod adds or updates a pod that has not finished. One that is terminating, gated or has an invalid gang spec is not
 // a member. The error says what is invalid.
 func (c *Cache) SetPod(pod *corev1.Pod, now time.Time) (specErr error) {
-	name, m := NameOf(pod), c.members[pod.UID]
-	_, needsPodGroup := extension.GangOf(pod)
+	i, m := idOf(pod), c.members[pod.UID]
+	name, api := extension.PodGroupOf(pod)
 	var spec extension.GangSettings
-	if name != "" && !needsPodGroup {
+	if name != "" && api == "" {
 		spec, specErr = extension.ReadPodGangSettings(pod)
 	}
 	belongs := name != "" && specErr == nil && pod.DeletionTimestamp == nil && len(pod.Spec.SchedulingGates) == 0
-	if m != nil && (!belongs || m.gang.name != name) {
+	if m != nil && (!belongs || m.gang.id != i) {
+		m.pod = pod
 		c.RemovePod(pod.UID, now)
 		m = nil
 	}
@@ -180,12 +190,13 @@ func (c *Cache) SetPod(pod *corev1.Pod, now time.Time) (specErr error) {
 		return specErr
 	}
 	if m == nil {
-		m = &member{gang: c.gang(name)}
+		m = &member{gang: c.gang(i)}
 		c.members[pod.UID] = m
 		m.gang.members.Insert(m)
 	}
-	m.pod, m.spec, m.needsPodGroup = pod, spec, needsPodGroup
-	if pod.Spec.NodeName != "" {
+	m.pod, m.spec, m.api = pod, spec, api
+	if pod.Spec.NodeName != "" && m.state != bound {
+		m.gang.fillVacancy(pod.Spec.NodeName)
 		c.move(m, bound)
 	}
 	c.changed(m.gang)
@@ -197,6 +208,7 @@ func (c *Cache) SetPod(pod *corev1.Pod, now time.Time) (specErr error) {
 func (c *Cache) RemovePod(uid types.UID, now time.Time) {
 	if m := c.members[uid]; m != nil {
 		a := m.attempt
+		m.vacate(now)
 		c.move(m, pending)
 		m.gang.members.Delete(m)
 		delete(c.members, uid)
@@ -204,21 +216,6 @@ func (c *Cache) RemovePod(uid types.UID, now time.Time) {
 		if a != nil && c.outOfPodsToTry(a) && a.strict {
 			c.rejectWaiting(a, now, m.pod.Name+" is no longer one of its pods", false)
 		}
-	}
-}
-
-// SetFinished records a pod of the named gang that has succeeded or failed. With an empty name or phase, it forgets the
-// pod.
-func (c *Cache) SetFinished(name string, uid types.UID, phase corev1.PodPhase) {
-	if g := c.finishedIn[uid]; g != nil {
-		delete(g.finished, uid)
-		delete(c.finishedIn, uid)
-		c.changed(g)
-	}
-	if name != "" && phase != "" {
-		g := c.gang(name)
-		g.finished[uid], c.finishedIn[uid] = phase, g
-		c.changed(g)
 	}
 }
 
@@ -240,90 +237,119 @@ func (c *Cache) move(m *member, to state) {
 		c.decisionsToSend.Insert(m)
 	}
 	m.state = to
-	c.changes++
+	m.place = nil
+	c.changed(m.gang)
 }
 
 // summary is a gang's effective spec and its counts of members, at one moment.
 type summary struct {
 	*gang
 	spec extension.GangSettings
+	// podGroup is where spec comes from, or nil.
+	podGroup *podGroup
 	// invalid says why the spec is not known.
 	invalid string
 	count   [stateCount]int // members in each state
-	// started means that the minimum no longer applies: under extension.MatchOnceSatisfied, a pod has been allowed, is
-	// bound or has succeeded. missing is how many more pods must be assumed to reach the minimum.
+	// placed counts the members that are bound or being bound, and succeeded the pods of their run that have.
+	placed, succeeded int
+	// started means that the minimum no longer applies: under extension.MatchOnceSatisfied, a pod is placed or has
+	// succeeded. missing is how many more pods must be assumed to reach the minimum.
 	started bool
 	missing int
 }
 
-func (c *Cache) summary(name string) summary {
-	s := summary{gang: cmp.Or(c.gangs[name], &gang{name: name})}
+func (c *Cache) summary(i id) summary {
+	s := summary{gang: cmp.Or(c.gangs[i.name][i.run], &gang{id: i})}
 	var newest *member
 	for m := range s.members {
-		if _, finished := s.finished[m.pod.UID]; !finished {
+		if m.active() {
 			s.count[m.state]++
 		}
 		if newest == nil || byAge(newest, m) < 0 {
 			newest = m
 		}
 	}
+	var api extension.PodGroupAPI
+	if newest != nil {
+		api = newest.api
+	}
+	s.podGroup = c.podGroup(api, i.name)
 	switch {
-	case s.specErr != nil:
-		s.invalid = fmt.Sprintf("PodGroup %s: %v", name, s.specErr)
+	case s.podGroup != nil && s.podGroup.invalid != "":
+		s.invalid = fmt.Sprintf("PodGroup %s: %s", i.name, s.podGroup.invalid)
 	case s.podGroup != nil:
-		s.spec = s.gang.spec
+		s.spec = s.podGroup.Settings
 	case newest == nil:
-		s.invalid = fmt.Sprintf("gang %s has no pods yet", name)
-	case newest.needsPodGroup:
-		s.invalid = fmt.Sprintf("PodGroup %s does not exist", name)
+		s.invalid = fmt.Sprintf("gang %s has no pods yet", i)
+	case api != "":
+		s.invalid = c.whyAbsent(api, i.name)
 	default:
 		s.spec = newest.spec
 	}
 	s.spec.Wait = min(cmp.Or(s.spec.Wait, c.Defaults.Wait), MaxWait)
 	s.spec.Match = cmp.Or(s.spec.Match, c.Defaults.Match)
 
-	placed := s.count[allowed] + s.count[bound]
+	s.placed = s.count[allowed] + s.count[bound]
+	s.succeeded, _ = s.countFinished()
 	s.missing = s.spec.Min - s.count[waiting]
-	if s.spec.Match != extension.MatchOnlyWaiting {
-		s.missing -= placed
+	if s.spec.Match == extension.MatchOnlyWaiting {
+		s.missing -= s.boundOfLastAttempt()
+	} else {
+		s.missing -= s.placed
 	}
-	s.started = s.spec.Match == extension.MatchOnceSatisfied && placed+s.countFinished(corev1.PodSucceeded) > 0
+	s.started = s.spec.Match == extension.MatchOnceSatisfied && s.placed+s.succeeded > 0
 	if s.started || s.missing < 0 {
 		s.missing = 0
 	}
 	return s
 }
 
-func (g *gang) countFinished(phase corev1.PodPhase) (count int) {
-	for _, finishedAs := range g.finished {
-		if finishedAs == phase {
-			count++
-		}
-	}
-	return count
-}
+// active is false for a member that has finished or been preempted, and is about to be removed.
+func (m *member) active() bool { return !m.preempted && m.gang.finished[m.pod.UID] == nil }
+
+// placed is true for an active member that is bound or being bound.
+func (m *member) placed() bool { return m.active() && (m.state == allowed || m.state == bound) }
 
 func byAge(a, b *member) int {
 	return cmp.Or(a.pod.CreationTimestamp.Compare(b.pod.CreationTimestamp.Time), cmp.Compare(a.pod.Name, b.pod.Name))
 }
 
-// group is the gangs that must start together. The first is the one whose name Cache.group was given.
+// group is the gangs that must start together. The first is the one that Cache.group was given.
 type group []summary
 
-func (c *Cache) group(name string) group {
-	g := group{c.summary(name)}
+func (c *Cache) group(i id) group {
+	g := group{c.summary(i)}
 	for _, other := range g[0].spec.Group {
-		if !g[0].started && !slices.ContainsFunc(g, func(s summary) bool { return s.name == other }) {
-			g = append(g, c.summary(other))
+		if !g[0].started && !slices.ContainsFunc(g, func(s summary) bool { return s.id.name == other }) {
+			g = append(g, c.summary(c.partner(other, i.run)))
 		}
 	}
 	return g
 }
 
+// partner finds the gang of a name that is in a group with some run. Gangs of CronJobs go with those of the same run.
+// One that is no CronJob's goes with every run, and waits only for the earliest.
+func (c *Cache) partner(name, run string) id {
+	runs := c.gangs[name]
+	if run != "" && runs[run] != nil {
+		return id{name, run}
+	}
+	var found []string
+	for other, g := range runs {
+		if len(g.members) > 0 && (other == "" || run == "") {
+			found = append(found, other)
+		}
+	}
+	if len(found) == 0 {
+		return id{name, run}
+	}
+	return id{name, slices.Min(found)}
+}
+
 func (g group) name() string {
 	var names []string
 	for _, s := range g {
-		names = append(names, s.name)
+		names = append(names, s.id.String())
 	}
 	slices.Sort(names)
 	return strings.Join(names, " with ")

@@ -224,19 +224,21 @@ func TestAPodGroupWithAFailedPodHasFailed(t *testing.T) {
 	running := newMember("g", 0, 2, nil)
 	running.Spec.NodeName, running.Status.Phase = "n", corev1.PodRunning
 	w.put(running)
-	w.SetFinished("ns/g", "g-1", corev1.PodFailed)
+	w.finish(newMember("g", 1, 2, nil), corev1.PodFailed)
 	if status := w.Status(podGroup, w.now); status.Phase != sigs.PodGroupFailed || status.Scheduled != 2 || status.OccupiedBy != "ns/g-0" {
 		t.Errorf("the status is %+v", status)
 	}
 }
 
 func TestAFinishedPodThatIsRelabelledLeavesItsGang(t *testing.T) {
-	for _, next := range []string{"", "ns/other"} {
+	for _, next := range []string{"", "other"} {
 		w := newWorld(9)
 		w.put(newMember("g", 0, 2, nil))
-		w.SetFinished("ns/g", "old", corev1.PodSucceeded)
+		old := newMember("g", 9, 2, nil)
+		w.finish(old, corev1.PodSucceeded)
 		before := w.Check("g-0").Rejection
-		w.SetFinished(next, "old", corev1.PodSucceeded)
+		old.Annotations[extension.AnnotationGangName] = next
+		w.finish(old, corev1.PodSucceeded)
 		if after := w.Check("g-0").Rejection; before != "" || after == "" {
 			t.Errorf("moved to %q: the refusal was %q and is %q", next, before, after)
 		}

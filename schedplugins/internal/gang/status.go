@@ -1,10 +1,12 @@
 package gang
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
@@ -12,17 +14,17 @@ import (
 )
 
 // Status returns what the status of a PodGroup (the object that defines a gang) should be. Pods that have succeeded or
-// failed count as scheduled.
+// failed count as scheduled. Of a CronJob's runs, it describes the latest.
 func (c *Cache) Status(podGroup *sigs.PodGroup, now time.Time) sigs.PodGroupStatus {
-	s := c.summary(podGroup.Namespace + "/" + podGroup.Name)
+	s := c.summary(c.latestRun(podGroup.Namespace + "/" + podGroup.Name))
 	status := podGroup.Status
-	status.Succeeded = int32(s.countFinished(corev1.PodSucceeded))
-	status.Failed = int32(s.countFinished(corev1.PodFailed))
+	succeeded, failed := s.countFinished()
+	status.Succeeded, status.Failed = int32(succeeded), int32(failed)
 	status.Running = 0
 	finished := status.Succeeded + status.Failed
 	status.Scheduled = int32(s.count[bound]) + finished
 	for m := range s.members {
-		if _, isFinished := s.finished[m.pod.UID]; !isFinished && m.pod.Status.Phase == corev1.PodRunning {
+		if m.active() && m.pod.Status.Phase == corev1.PodRunning {
 			status.Running++
 		}
 	}
@@ -52,4 +54,38 @@ func (c *Cache) Status(podGroup *sigs.PodGroup, now time.Time) sigs.PodGroupStat
 		status.ScheduleStartTime = &metav1.Time{Time: now}
 	}
 	return status
+}
+
+// latestRun prefers a run that has members to one that is over.
+func (c *Cache) latestRun(name string) id {
+	latest, hasMembers := id{name: name}, false
+	for run, g := range c.gangs[name] {
+		if running := len(g.members) > 0; running && !hasMembers || running == hasMembers && run > latest.run {
+			latest, hasMembers = g.id, running
+		}
+	}
+	return latest
+}
+
+// InitiallyScheduled returns the condition that kube-scheduler would give a PodGroup of extension.PodGroupAPIKubernetes,
+// without its type. It is nil while there is nothing to say, and if the pods are for a scheduler that is not ours.
+func (c *Cache) InitiallyScheduled(name string, isOurs func(scheduler string) bool) *metav1.Condition {
+	s, tried := c.summary(c.latestRun(name)), false
+	for m := range s.members {
+		if m.api != extension.PodGroupAPIKubernetes || !isOurs(m.pod.Spec.SchedulerName) {
+			return nil
+		}
+		scheduled := scheduledCondition(m.pod)
+		tried = tried || scheduled != nil && scheduled.Status == corev1.ConditionFalse
+	}
+	switch {
+	case len(s.members) == 0:
+		return nil
+	case s.invalid == "" && s.count[bound]+s.succeeded >= max(s.spec.Min, 1):
+		return &metav1.Condition{Status: metav1.ConditionTrue, Reason: "Scheduled"}
+	case tried:
+		return &metav1.Condition{Status: metav1.ConditionFalse, Reason: schedulingv1beta1.PodGroupReasonUnschedulable,
+			Message: cmp.Or(s.invalid, "its pods cannot be scheduled yet; their events say why")}
+	}
+	return nil
 }

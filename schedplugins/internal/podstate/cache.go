@@ -7,6 +7,7 @@ package podstate
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,6 +40,8 @@ type Cache struct {
 	ignoreOverhead bool
 	// gangTask and quotaTask say when the work queue next looks for pods to requeue: see requeue.go.
 	gangTask, quotaTask taskSchedule
+	// mayBeShort is gang.Cache.MayBeShort, for every pod's cycle to read without the lock.
+	mayBeShort atomic.Bool
 }
 
 // scheduler is the part of fwk.Handle that a Cache uses. All profiles share the queue and the waiting pods.

@@ -9,6 +9,7 @@ import (
 
 	"headroom.dev/headroom/schedplugins/internal/cycle"
 	"headroom.dev/headroom/schedplugins/internal/gang"
+	"headroom.dev/headroom/schedplugins/internal/quota"
 )
 
 // GangPlugin is the name of the plugin that makes pods wait at Permit.
@@ -39,6 +40,25 @@ func (c *Cache) CheckGang(pod *corev1.Pod) (gang.Decision, error) {
 		return decision, errors.New(decision.Rejection)
 	}
 	return decision, nil
+}
+
+// Shortfalls is gang.Cache.Shortfalls.
+func (c *Cache) Shortfalls() gang.Shortfalls {
+	if !c.mayBeShort.Load() {
+		return gang.Shortfalls{}
+	}
+	c.mutex.Lock()
+	defer c.notifyAndUnlock()
+	return c.gangs.Shortfalls()
+}
+
+// QuotaHasRoomFor reports whether a pending pod fits in its quota, or has a profile that enforces none.
+func (c *Cache) QuotaHasRoomFor(pod *corev1.Pod) bool {
+	if !c.quotaProfiles.Has(pod.Spec.SchedulerName) {
+		return true
+	}
+	verdict, _, err := c.CheckQuota([]*corev1.Pod{pod}, false)
+	return err == nil && verdict.Outcome == quota.Fits
 }
 
 // Permit is gang.Cache.Permit for a pod that may have been deleted during its cycle.

@@ -43,6 +43,7 @@ type taskSchedule struct {
 // that have been decided, and queues a task if gangs or quotas have changed.
 func (c *Cache) notifyAndUnlock() {
 	defer c.mutex.Unlock()
+	c.mayBeShort.Store(c.gangs.MayBeShort())
 	allSent := c.gangs.SendDecisions(c.sendDecision)
 	if !allSent || c.gangs.Changes() != c.gangTask.handledChanges {
 		c.enqueue(requeueGangPods, &c.gangTask)

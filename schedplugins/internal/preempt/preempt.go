@@ -1,6 +1,6 @@
 // Package preempt makes room for a pod, or for all the pods of a gang (pods that must start together) at once. It
 // evicts nothing unless all of them then fit. Unlike DefaultPreemption it can take victims from several nodes and, if
-// its Policy allows, of any priority.
+// its Policy allows, of any priority. It takes a running gang whole, or leaves its minimum.
 package preempt
 
 import (
@@ -29,6 +29,9 @@ type Policy interface {
 	// ExtraVictims returns the pods that must be preempted in addition to chosen, on any node, for a reason such as a
 	// quota's limit. rank sorts pods from the best victim to the worst.
 	ExtraVictims(chosen []*corev1.Pod, rank func([]*corev1.Pod) []*corev1.Pod) (more []*corev1.Pod, possible bool)
+	// GangCandidates returns those of a running gang's pods that may be preempted if the gang goes whole. borrows means
+	// that some of them use what their quota has borrowed.
+	GangCandidates(pods []*corev1.Pod) (candidates []*corev1.Pod, borrows bool)
 	// WidenCandidates makes Candidates allow more pods from now on, and reports whether it could. It is a last resort.
 	WidenCandidates() bool
 }
@@ -59,12 +62,13 @@ type Request struct {
 type Evaluator struct {
 	handle      fwk.Handle
 	nominations Nominations
+	gangs       Gangs
 	budgets     policylisters.PodDisruptionBudgetLister
 }
 
 // NewEvaluator must be called by a plugin's constructor.
-func NewEvaluator(handle fwk.Handle, nominations Nominations) *Evaluator {
-	return &Evaluator{handle, nominations, handle.SharedInformerFactory().Policy().V1().PodDisruptionBudgets().Lister()}
+func NewEvaluator(handle fwk.Handle, nominations Nominations, gangs Gangs) *Evaluator {
+	return &Evaluator{handle, nominations, gangs, handle.SharedInformerFactory().Policy().V1().PodDisruptionBudgets().Lister()}
 }
 
 // Preempt is the whole of a PostFilter. Its status ends that extension point, since DefaultPreemption would take
@@ -80,11 +84,7 @@ func (e *Evaluator) Preempt(ctx context.Context, request Request) (*fwk.PostFilt
 		return cleared, cycle.Unresolvable(errors.New("preemption: not eligible due to preemptionPolicy=Never"))
 	}
 
-	s := search{ctx, e.handle, request.NewPolicy(request.Pods), &ranker{lister: e.budgets, budgets: map[string][]*budget{}}}
-	found, err := s.plan()
-	if found == nil && err == nil && s.policy.WidenCandidates() {
-		found, err = s.plan()
-	}
+	found, err := e.newSearch(ctx, request.NewPolicy(request.Pods)).run()
 	if err != nil {
 		return cleared, fwk.AsStatus(err)
 	}
@@ -100,7 +100,13 @@ func (e *Evaluator) Preempt(ctx context.Context, request Request) (*fwk.PostFilt
 		e.nominations.SetNomination(placed.pod.GetPod(), Nomination{node, found.victims})
 		e.handle.AddNominatedPod(klog.FromContext(ctx), placed.pod, nominate(node).NominatingInfo)
 	}
+	e.gangs.Preempted(found.victims)
 	return waitFor(Nomination{e.nominations.Nomination(pod).Node, found.victims})
+}
+
+func (e *Evaluator) newSearch(ctx context.Context, policy Policy) search {
+	r := &ranker{lister: e.budgets, budgets: map[string][]*budget{}}
+	return search{ctx, e.handle, policy, r, &victimGangs{gangs: e.gangs, policy: policy, ranker: r, byPod: map[types.UID]*victimGang{}}}
 }
 
 // ClearNominations takes back the pods' nominations. The result does the same in the API for the one being scheduled.

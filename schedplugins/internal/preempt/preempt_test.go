@@ -2,6 +2,7 @@ package preempt
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -73,6 +74,7 @@ type quotaLike struct {
 	Policy
 	extra         []*corev1.Pod
 	needsRelaxing bool
+	borrows       bool
 }
 
 func (q *quotaLike) Candidates(chosen, pods []*corev1.Pod) []*corev1.Pod {
@@ -88,8 +90,30 @@ func (q *quotaLike) WidenCandidates() bool {
 	return could
 }
 
-func (q *quotaLike) ExtraVictims([]*corev1.Pod, func([]*corev1.Pod) []*corev1.Pod) ([]*corev1.Pod, bool) {
-	return q.extra, true
+func (q *quotaLike) ExtraVictims(chosen []*corev1.Pod, _ func([]*corev1.Pod) []*corev1.Pod) ([]*corev1.Pod, bool) {
+	return without(q.extra, chosen), true
+}
+
+func (q *quotaLike) GangCandidates(pods []*corev1.Pod) ([]*corev1.Pod, bool) {
+	return q.Policy.Candidates(nil, pods), q.borrows
+}
+
+// inGangOf makes a pod a member of the one gang, which has this minimum.
+func inGangOf(least int) option {
+	return func(p *corev1.Pod) {
+		p.Labels[extension.LabelGangName], p.Labels[extension.LabelGangMin] = "g", strconv.Itoa(least)
+	}
+}
+
+// runningGangs finds that gang among running pods.
+type runningGangs []*corev1.Pod
+
+func (runningGangs) Preempted([]*corev1.Pod) {}
+
+func (r runningGangs) RunningGang(pod *corev1.Pod) ([]*corev1.Pod, int) {
+	members := slices.DeleteFunc(slices.Clone(r), func(p *corev1.Pod) bool { return !inGang(p) })
+	settings, _ := extension.ReadPodGangSettings(pod)
+	return members, max(len(members)-settings.Min, 0)
 }
 
 // newHandle returns a framework with NodeResourcesFit, over nodes x and y of 2 CPUs each.
@@ -100,6 +124,7 @@ func newHandle(t *testing.T, client *fake.Clientset, nominator fwk.PodNominator,
 		status := corev1.NodeStatus{Allocatable: fixture.Resources("cpu=2 pods=10")}
 		nodes = append(nodes, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: status})
 	}
+	onNodes := slices.DeleteFunc(slices.Clone(running), func(p *corev1.Pod) bool { return p.Spec.NodeName == "elsewhere" })
 	factory := informers.NewSharedInformerFactory(client, 0)
 	err := factory.Policy().V1().PodDisruptionBudgets().Informer().GetStore().Add(&policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "none"},
@@ -121,7 +146,7 @@ func newHandle(t *testing.T, client *fake.Clientset, nominator fwk.PodNominator,
 	handle, err := frameworkruntime.NewFramework(t.Context(), plugins.NewInTreeRegistry(), profile,
 		frameworkruntime.WithClientSet(client),
 		frameworkruntime.WithInformerFactory(factory),
-		frameworkruntime.WithSnapshotSharedLister(cache.NewSnapshot(running, nodes)),
+		frameworkruntime.WithSnapshotSharedLister(cache.NewSnapshot(onNodes, nodes)),
 		frameworkruntime.WithPodNominator(nominator),
 		frameworkruntime.WithEventRecorder(&events.FakeRecorder{}),
 		frameworkruntime.WithWaitingPods(frameworkruntime.NewWaitingPodsMap()))
@@ -230,6 +255,49 @@ func TestPreempt(t *testing.T) {
 		name:    "a gang evicts nothing unless all of it fits",
 		running: pods{lowX, highY}, pending: pair, wantMessage: noRoom,
 	}, {
+		name:    "a running gang goes whole, from every node",
+		running: pods{pod("g0", "x", "2", 1, inGangOf(2)), pod("g1", "y", "1", 1, inGangOf(2)), pod("rest", "y", "1", 100)},
+		pending: alone, wantDeleted: []string{"g0", "g1"}, wantNominated: nodes{"p": "x"},
+	}, {
+		name:    "a running gang loses only what it can spare",
+		running: pods{pod("g0", "x", "2", 1, inGangOf(1)), pod("g1", "y", "1", 1, inGangOf(1)), pod("rest", "y", "1", 100)},
+		pending: alone, wantDeleted: []string{"g0"}, wantNominated: nodes{"p": "x"},
+	}, {
+		name: "what it can spare is counted over all the preemptors",
+		running: pods{pod("g0", "x", "2", 1, inGangOf(2)), pod("g1", "y", "2", 1, inGangOf(2)),
+			pod("g2", "elsewhere", "2", 1, inGangOf(2))},
+		pending: pair, wantDeleted: []string{"g0", "g1", "g2"}, wantNominated: nodes{"p": "x", "q": "y"},
+	}, {
+		name: "the whole gang counts when nodes are compared",
+		running: pods{pod("g0", "x", "2", 1, inGangOf(3)), pod("g1", "elsewhere", "1", 1, inGangOf(3)),
+			pod("g2", "elsewhere", "1", 1, inGangOf(3)), pod("a", "y", "1", 1), pod("b", "y", "1", 1)},
+		pending: alone, wantDeleted: []string{"a", "b"}, wantNominated: nodes{"p": "y"},
+	}, {
+		name: "a pod is reprieved if the rest of the gang makes up for it",
+		running: pods{pod("g0", "x", "700m", 2, inGangOf(2)), pod("g1", "x", "700m", 2, inGangOf(2)),
+			pod("small", "x", "600m", 1), highY},
+		pending: pods{pod("p", "", "1", 10)}, wantDeleted: []string{"g0", "g1"}, wantNominated: nodes{"p": "x"},
+	}, {
+		name:    "a gang with a pod that must stay keeps its minimum",
+		running: pods{pod("g0", "x", "2", 1, inGangOf(2)), pod("g1", "y", "2", 100, inGangOf(2))},
+		pending: alone, wantMessage: noRoom,
+	}, {
+		name: "and other victims on its node are found",
+		running: pods{pod("g0", "x", "1", 1, inGangOf(2)), pod("five", "x", "1", 5),
+			pod("g1", "y", "2", 100, inGangOf(2))},
+		pending: pods{pod("p", "", "1", 10)}, wantDeleted: []string{"five"}, wantNominated: nodes{"p": "x"},
+	}, {
+		name: "but such a pod does not keep borrowed room from its lender",
+		running: pods{pod("g0", "x", "2", 1, inGangOf(3)), pod("g1", "elsewhere", "2", 1, inGangOf(3)),
+			pod("g2", "y", "2", 1, inGangOf(3), label(extension.LabelPreemptible, "false"))},
+		pending: alone, policy: quotaLike{borrows: true}, wantDeleted: []string{"g0", "g1"}, wantNominated: nodes{"p": "x"},
+	}, {
+		name:        "the policy's own victims bring their gang",
+		running:     pods{pod("g0", "y", "1", 1, inGangOf(2)), pod("g1", "y", "500m", 1, inGangOf(2)), pod("rest", "y", "500m", 100)},
+		pending:     alone,
+		policy:      quotaLike{extra: pods{pod("g0", "y", "1", 1, inGangOf(2))}},
+		wantDeleted: []string{"g0", "g1"}, wantNominated: nodes{"p": "x"},
+	}, {
 		name:    "nothing is evicted unless the caller finds it enough",
 		running: pods{lowX, highY}, pending: alone, notEnough: true, wantMessage: noRoom,
 	}, {
@@ -250,7 +318,7 @@ func TestPreempt(t *testing.T) {
 				}
 			}
 			record := nominations{byPod: map[string]Nomination{"p": tc.before}}
-			result, status := NewEvaluator(newHandle(t, client, record, tc.running), record).Preempt(t.Context(), Request{
+			result, status := NewEvaluator(newHandle(t, client, record, tc.running), record, runningGangs(tc.running)).Preempt(t.Context(), Request{
 				Pods: tc.pending,
 				NewPolicy: func(pods pods) Policy {
 					tc.policy.Policy = ByPriority(pods)

@@ -120,20 +120,31 @@ func trueFirst(a, b bool) int {
 	}
 }
 
-// ByPriority is the Policy for pods outside any quota: they may preempt pods of lower priority than all of them.
-func ByPriority(preemptors []*corev1.Pod) Policy { return byPriority(preemptors) }
+// ByPriority is the Policy for a gang outside any quota: it may preempt pods of lower priority than all of its own.
+func ByPriority(preemptors []*corev1.Pod) Policy { return byPriority{preemptors, true} }
 
-type byPriority []*corev1.Pod
+// LikeDefaultPreemption is ByPriority without its exceptions, for a pod that would otherwise be left to DefaultPreemption.
+func LikeDefaultPreemption(preemptors []*corev1.Pod) Policy { return byPriority{preemptors, false} }
 
-func (preemptors byPriority) Preemptors() []*corev1.Pod { return preemptors }
+type byPriority struct {
+	preemptors []*corev1.Pod
+	// protects means that non-preemptible pods and those of DaemonSets stay.
+	protects bool
+}
 
-func (preemptors byPriority) Candidates(_, pods []*corev1.Pod) []*corev1.Pod {
-	lowest := priority(slices.MinFunc(preemptors, func(a, b *corev1.Pod) int { return cmp.Compare(priority(a), priority(b)) }))
+func (b byPriority) Preemptors() []*corev1.Pod { return b.preemptors }
+
+func (b byPriority) Candidates(_, pods []*corev1.Pod) []*corev1.Pod {
+	lowest := priority(slices.MinFunc(b.preemptors, func(a, b *corev1.Pod) int { return cmp.Compare(priority(a), priority(b)) }))
 	return slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool {
 		preemptible, _ := extension.Preemptible(pod.Labels)
 		return !TerminatingSoon(pod) &&
-			(!preemptible || priority(pod) >= lowest || extension.WorkloadOf(pod).Kind == "DaemonSet")
+			(priority(pod) >= lowest || b.protects && (!preemptible || extension.WorkloadOf(pod).Kind == "DaemonSet"))
 	})
+}
+
+func (b byPriority) GangCandidates(pods []*corev1.Pod) ([]*corev1.Pod, bool) {
+	return b.Candidates(nil, pods), false
 }
 
 // WidenCandidates implements Policy. Priority alone allows no further candidates.

@@ -24,6 +24,21 @@ type search struct {
 	handle fwk.Handle
 	policy Policy
 	ranker *ranker
+	gangs  *victimGangs
+}
+
+// run widens the search until it finds a plan, and returns nil if there is none.
+func (s search) run() (*plan, error) {
+	found, err := s.plan()
+	if found == nil && err == nil && s.policy.WidenCandidates() {
+		clear(s.gangs.byPod)
+		found, err = s.plan()
+	}
+	if found == nil && err == nil && s.gangs.anyProtected {
+		s.gangs.leaveProtected = true
+		found, err = s.plan()
+	}
+	return found, err
 }
 
 type podOnNode struct {
@@ -41,7 +56,7 @@ type plan struct {
 
 // plan returns nil if no allowed set of victims makes room.
 func (s search) plan() (*plan, error) {
-	needed, possible := s.policy.ExtraVictims(nil, s.ranker.rank)
+	needed, possible := s.extraVictims(nil)
 	if !possible {
 		return nil, nil
 	}
@@ -56,12 +71,27 @@ func (s search) plan() (*plan, error) {
 	if found == nil {
 		return nil, err
 	}
-	needed, possible = s.policy.ExtraVictims(found.victims, s.ranker.rank)
+	needed, possible = s.extraVictims(found.victims)
 	if !possible {
 		return nil, nil
 	}
 	found.victims = append(found.victims, needed...)
 	return found, nil
+}
+
+// extraVictims is Policy.ExtraVictims with whole gangs.
+func (s search) extraVictims(chosen []*corev1.Pod) (victims []*corev1.Pod, possible bool) {
+	return s.gangs.wholeGangs(chosen, func(gone []*corev1.Pod) ([]*corev1.Pod, bool) {
+		all := slices.Concat(chosen, gone)
+		rank := func(pods []*corev1.Pod) []*corev1.Pod { return s.gangs.rank(all, pods) }
+		for {
+			// rank can leave out a gang that must stay only once it has been looked up.
+			more, possible := s.policy.ExtraVictims(all, rank)
+			if !s.gangs.lookUp(more) {
+				return more, possible
+			}
+		}
+	})
 }
 
 // placeAll finds each preemptor a node once victims are gone. With takeMore, it adds victims where it must.
@@ -165,8 +195,16 @@ func (s search) cheapestNode(
 		if len(s.policy.Candidates(p.victims, pods)) == 0 {
 			continue
 		}
-		these := s.selectVictims(state.Clone(), pod, planned.Snapshot(), s.policy.Candidates(p.victims, s.ranker.rank(pods)))
-		if these == nil {
+		s.gangs.lookUp(pods)
+		candidates := s.policy.Candidates(p.victims, s.gangs.rank(p.victims, pods))
+		these, _ := s.gangs.wholeGangs(p.victims, func(gone []*corev1.Pod) ([]*corev1.Pod, bool) {
+			trialState, trialNode := state.Clone(), planned.Snapshot()
+			if !s.removeGone(trialState, pod, trialNode, gone) {
+				return nil, false
+			}
+			return s.selectVictims(trialState, pod, trialNode, without(candidates, gone))
+		})
+		if len(these) == 0 {
 			continue
 		}
 		if best == nil || s.ranker.cheaper(these, victims) {
@@ -180,11 +218,32 @@ func (s search) cheapestNode(
 	return best, victims
 }
 
+// removeGone takes pods of any node out of a state, and out of the copy of one node. It reports whether it could.
+func (s search) removeGone(state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo, gone []*corev1.Pod) bool {
+	for _, victim := range gone {
+		from, err := s.handle.SnapshotSharedLister().NodeInfos().Get(victim.Spec.NodeName)
+		if err != nil {
+			continue
+		}
+		info := find(from, victim.UID)
+		if info == nil {
+			continue
+		}
+		if victim.Spec.NodeName == node.Node().Name {
+			from, err = node, node.RemovePod(klog.FromContext(s.ctx), info.GetPod())
+		}
+		if err != nil || !s.handle.RunPreFilterExtensionRemovePod(s.ctx, state, pod, info, from).IsSuccess() {
+			return false
+		}
+	}
+	return true
+}
+
 // selectVictims removes all the candidates from a copy of a node, and adds back (reprieves) each with which the pod
-// still fits, starting from the last. It returns nil if the pod does not fit even without them all.
+// still fits, starting from the last. fits is false if the pod does not fit even without them all.
 func (s search) selectVictims(
 	state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo, candidates []*corev1.Pod,
-) (victims []*corev1.Pod) {
+) (victims []*corev1.Pod, fits bool) {
 	remove := func(info fwk.PodInfo) bool {
 		return node.RemovePod(klog.FromContext(s.ctx), info.GetPod()) == nil &&
 			s.handle.RunPreFilterExtensionRemovePod(s.ctx, state, pod, info, node).IsSuccess()
@@ -194,11 +253,11 @@ func (s search) selectVictims(
 		info := find(node, candidate.UID)
 		removed = append(removed, info)
 		if !remove(info) {
-			return nil
+			return nil, false
 		}
 	}
 	if !s.fits(state, pod, node) {
-		return nil
+		return nil, false
 	}
 	for _, info := range slices.Backward(removed) {
 		node.AddPodInfo(info)
@@ -207,8 +266,8 @@ func (s search) selectVictims(
 		}
 		victims = append(victims, info.GetPod())
 		if !remove(info) {
-			return nil
+			return nil, false
 		}
 	}
-	return victims
+	return victims, true
 }

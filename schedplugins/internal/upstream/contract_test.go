@@ -254,16 +254,35 @@ func TestEveryChangeToANodeInfoOrItsCopyGivesANewVersion(t *testing.T) {
 	wantNew("after RemovePod", clone)
 }
 
-func TestKubernetesDefaultGatesAreSupportedAndGenericWorkloadIsNot(t *testing.T) {
+func TestThePodGroupCycleIsTurnedOffWithTheGatesThatNeedIt(t *testing.T) {
 	gates := utilfeature.DefaultMutableFeatureGate.DeepCopy()
-	if err := CheckFeatureGates(gates); err != nil {
-		t.Errorf("the defaults are refused: %v", err)
-	}
-	if err := gates.Set("GenericWorkload=true"); err != nil {
+	if err := gates.Set("GenericWorkload=true,TopologyAwareWorkloadScheduling=true,CompositePodGroup=true"); err != nil {
 		t.Fatal(err)
 	}
-	if CheckFeatureGates(gates) == nil {
-		t.Error("GenericWorkload is accepted")
+	turnedOff, err := TurnOffPodGroupCycle(gates)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want(t, "turned off", strings.Join(turnedOff, " "), "CompositePodGroup GenericWorkload TopologyAwareWorkloadScheduling")
+	want(t, "GenericWorkload", gates.Enabled("GenericWorkload"), false)
+}
+
+func TestAProfileTellsWhetherItHasDefaultPreemption(t *testing.T) {
+	for _, tc := range []struct {
+		name     string
+		disabled []config.Plugin
+		want     bool
+	}{
+		{"by default", nil, true},
+		{"disabled", []config.Plugin{{Name: "DefaultPreemption"}}, false},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			e, p := newEnv(t), &probe{}
+			e.file.Profiles[0].Plugins.PostFilter.Disabled = tc.disabled
+			e.start([]*probe{p}, newPod("p", "cpu=1"))
+			receive(t, "a binding", e.bound)
+			want(t, "DefaultPreemption runs", RunsDefaultPreemption(p.handle), tc.want)
+		})
 	}
 }
 

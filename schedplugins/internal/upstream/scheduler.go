@@ -5,17 +5,14 @@ package upstream
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/component-base/featuregate"
 	"k8s.io/klog/v2"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app"
 	serverconfig "k8s.io/kubernetes/cmd/kube-scheduler/app/config"
 	"k8s.io/kubernetes/cmd/kube-scheduler/app/options"
-	"k8s.io/kubernetes/pkg/features"
 	"k8s.io/kubernetes/pkg/scheduler"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/apis/config/scheme"
@@ -38,16 +35,6 @@ func NewOptions() *Options { return options.NewOptions() }
 
 // IsInTree reports whether a plugin is one of Kubernetes' own.
 func IsInTree(name string) bool { return plugins.NewInTreeRegistry()[name] != nil }
-
-// CheckFeatureGates refuses the gates that change the kube-scheduler behaviour which this package relies on.
-func CheckFeatureGates(gates featuregate.FeatureGate) error {
-	// With that gate, scheduling cycles add pods to a NodeInfo without changing its generation. See NodeVersion.
-	if gates.Enabled(features.GenericWorkload) {
-		return errors.New("--feature-gates: GenericWorkload is not supported, since pods of one group could be given " +
-			"the same CPUs; use a PodGroup of scheduling.sigs.k8s.io")
-	}
-	return nil
-}
 
 // Complete does what kube-scheduler does with --config, for a KubeSchedulerConfiguration that is given as JSON.
 func Complete(ctx context.Context, flags *Options, apiVersion string, encoded []byte) (*Config, error) {

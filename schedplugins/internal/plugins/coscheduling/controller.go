@@ -23,6 +23,9 @@ import (
 type controller struct {
 	pods *podstate.Cache
 	args args.Once[Args]
+	// profiles is those that have the plugin, by scheduler name. It is complete before any informer starts.
+	profiles   map[string]*Plugin
+	shortGangs *shortGangs
 }
 
 func newController(handle fwk.Handle, clusterState *cluster.Cluster) (*controller, error) {
@@ -30,7 +33,8 @@ func newController(handle fwk.Handle, clusterState *cluster.Cluster) (*controlle
 	if err != nil {
 		return nil, err
 	}
-	c := &controller{pods: pods}
+	c := &controller{pods: pods, profiles: map[string]*Plugin{}}
+	c.shortGangs = newShortGangs(pods, c.profiles)
 	resource := sigs.GroupVersion.WithResource("podgroups")
 	watched, err := cluster.Watch(clusterState, resource, cluster.Unchanged[*sigs.PodGroup], c.setPodGroup)
 	if err != nil {
@@ -42,8 +46,13 @@ func newController(handle fwk.Handle, clusterState *cluster.Cluster) (*controlle
 		Desired: func() func(*sigs.PodGroup) *sigs.PodGroup { return c.withStatus },
 	}
 	clusterState.WhenLeading(status.Run)
-	return c, c.watchFinishedPods(handle.ClientSet(), clusterState)
+	return c, errors.Join(
+		c.watchFinishedPods(handle.ClientSet(), clusterState),
+		c.watchOtherPodGroups(handle, clusterState),
+		c.warnOfIgnoredGangs(handle, clusterState))
 }
+
+func (c *controller) hasProfile(scheduler string) bool { return c.profiles[scheduler] != nil }
 
 func (c *controller) setPodGroup(key string, object *sigs.PodGroup) {
 	c.pods.WithGangs(func(gangs *gang.Cache) { gangs.SetPodGroup(key, object) })
@@ -63,8 +72,7 @@ func (c *controller) withStatus(object *sigs.PodGroup) *sigs.PodGroup {
 // finishedPod is what is stored of a pod that has succeeded or failed.
 type finishedPod struct {
 	metav1.ObjectMeta
-	gang  string
-	phase corev1.PodPhase
+	inGang *gang.FinishedPod // nil for a pod that is in none
 }
 
 // watchFinishedPods watches the succeeded and failed pods, which the scheduler's own informer leaves out. They count in
@@ -80,13 +88,13 @@ func (c *controller) watchFinishedPods(client kubernetes.Interface, clusterState
 			return object, nil
 		}
 		meta := metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion}
-		return &finishedPod{meta, gang.NameOf(pod), pod.Status.Phase}, nil
+		return &finishedPod{meta, gang.NewFinishedPod(pod)}, nil
 	})
 	set := func(pod *finishedPod) {
-		c.pods.WithGangs(func(gangs *gang.Cache) { gangs.SetFinished(pod.gang, pod.UID, pod.phase) })
+		c.pods.WithGangs(func(gangs *gang.Cache) { gangs.SetFinished(pod.UID, pod.inGang) })
 	}
 	remove := func(pod *finishedPod) {
-		c.pods.WithGangs(func(gangs *gang.Cache) { gangs.SetFinished("", pod.UID, "") })
+		c.pods.WithGangs(func(gangs *gang.Cache) { gangs.SetFinished(pod.UID, nil) })
 	}
 	clusterState.Run(informer)
 	return errors.Join(err, cluster.OnChange(clusterState, informer, set, remove))

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -40,6 +42,9 @@ type Plugin struct {
 	pods       *podstate.Cache
 	args       *Args
 	preemption *preempt.Evaluator
+	shortGangs *shortGangs
+	// runsDefaultPreemption can be called only once the profile has been built.
+	runsDefaultPreemption func() bool
 }
 
 // state is in the cycle of every pod that has a gang.
@@ -49,6 +54,9 @@ type state struct {
 	// minResources is the spec.minResources of the gang's PodGroups. It is set only if the nodes have less than that
 	// free, for preemption to check that its victims make up the difference.
 	minResources []corev1.ResourceList
+	// preempts and short are those of the gang.Decision.
+	preempts bool
+	short    string
 	// waited means that Permit has made the pod wait.
 	waited bool
 }
@@ -71,7 +79,16 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle, clusterS
 	if err := c.args.Set(a, object != nil); err != nil {
 		return nil, err
 	}
-	p := &Plugin{handle: handle, pods: c.pods, args: &c.args.Value, preemption: preempt.NewEvaluator(handle, c.pods)}
+	p := &Plugin{
+		handle:     handle,
+		pods:       c.pods,
+		args:       &c.args.Value,
+		preemption: preempt.NewEvaluator(handle, c.pods, c.pods),
+		shortGangs: c.shortGangs,
+
+		runsDefaultPreemption: sync.OnceValue(func() bool { return upstream.RunsDefaultPreemption(handle) }),
+	}
+	c.profiles[handle.ProfileName()] = p
 	p.pods.WithGangs(func(gangs *gang.Cache) {
 		gangs.Defaults = gang.Defaults{Wait: p.args.DefaultTimeout.Duration, Match: p.args.DefaultMatchPolicy}
 	})
@@ -84,27 +101,36 @@ func (*Plugin) Name() string { return Name }
 // PreFilter implements fwk.PreFilterPlugin. A gang that is not ready is rejected here rather than kept out of the
 // queue, so that its pods say why.
 func (p *Plugin) PreFilter(
-	_ context.Context, cs fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo,
+	ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, nodes []fwk.NodeInfo,
 ) (*fwk.PreFilterResult, *fwk.Status) {
-	if gang.NameOf(pod) == "" || cycle.CommonStateOf(cs).Kind != cycle.Scheduling {
-		return nil, cycle.Skip()
+	common := cycle.CommonStateOf(cs)
+	shortfalls := p.pods.Shortfalls()
+	if common.Kind == cycle.Scheduling {
+		shortfalls = p.shortGangs.placeFirst(ctx, shortfalls, pod, nodes)
+	}
+	passed := cycle.Skip()
+	if len(shortfalls.Places) > 0 {
+		cs.Write(placesKey, &placesState{shortfalls: shortfalls})
+		passed = nil
+	}
+	if gang.NameOf(pod) == "" || common.Kind != cycle.Scheduling {
+		return nil, passed
 	}
 	decision, err := p.pods.CheckGang(pod)
-	s := &state{rejected: err != nil}
+	s := &state{rejected: err != nil, preempts: decision.Preempts, short: decision.Short}
 	cs.Write(Name, s)
 	if err != nil {
 		return nil, cycle.Unresolvable(err)
 	}
-	cycle.CommonStateOf(cs).PodsToPlace = decision.PodsToPlace
+	common.PodsToPlace = decision.PodsToPlace
 	if short := shortage(decision.MinResources, nodes, nil); short != "" {
 		s.minResources = decision.MinResources
 		return nil, fwk.NewStatus(fwk.Unschedulable, fmt.Sprintf("the minResources of gang %s %s", gang.NameOf(pod), short))
 	}
-	return nil, cycle.Skip()
+	return nil, passed
 }
 
-// extension.QuotaCharge and QuotaLimits are used only because they give each resource one name and one unit, however a
-// pod or a PodGroup spells it. No quota is involved.
+// shortage says which of the resources in lists the nodes would not have free without some victims, or is "".
 //
 // No quota is involved. The Quota functions are used because they give each resource one name and one unit, however a
 // pod or a PodGroup spells it.
@@ -131,17 +157,22 @@ func shortage(lists []corev1.ResourceList, nodes []fwk.NodeInfo, victims []*core
 }
 
 // PostFilter implements fwk.PostFilterPlugin. A gang that is short of its minimum preempts for all the missing pods at
-// once or not at all, and the status keeps DefaultPreemption from running. The pods of a gang that has its minimum are
-// left to the next plugins, and preempt one by one like any other pod.
+// once or not at all, and the status keeps DefaultPreemption from running. The pods of a gang that has started
+// preempt one by one like any other pod.
 func (p *Plugin) PostFilter(
 	ctx context.Context, cs fwk.CycleState, pod *corev1.Pod, statuses fwk.NodeToStatusReader,
 ) (*fwk.PostFilterResult, *fwk.Status) {
 	s, common := cycle.Read[*state](cs, Name), cycle.CommonStateOf(cs)
+	p.requeueWhenPlacesAreGivenUp(cs, pod)
+	if s != nil && s.short != "" {
+		p.handle.EventRecorder().Eventf(pod, nil, corev1.EventTypeWarning, "GangBelowMinimum", "Scheduling",
+			"%.400s, and this one has no node yet; it comes before other pods of its priority", s.short)
+	}
 	if s != nil && s.rejected {
 		return p.preemption.ClearNominations(pod), fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
 	}
 	if common.PodsToPlace == nil {
-		return nil, fwk.NewStatus(fwk.Unschedulable) // the pod need not wait for others, and is left to the next plugin
+		return p.preemptAlone(ctx, common, pod, statuses)
 	}
 	result, status := p.preempt(ctx, common, s)
 	if status.IsSuccess() {
@@ -163,12 +194,36 @@ func (p *Plugin) preempt(ctx context.Context, common *cycle.CommonState, s *stat
 	switch {
 	case common.PreemptByQuota:
 		request.NewPolicy = p.pods.QuotaPolicy
-	case p.args.EnablePreemption:
+	case p.args.EnablePreemption || s.preempts:
 		request.NewPolicy = preempt.ByPriority
 	default:
 		return p.preemption.ClearNominations(common.PodsToPlace[0]), fwk.NewStatus(fwk.UnschedulableAndUnresolvable)
 	}
 	return p.preemption.Preempt(ctx, request)
+}
+
+// preemptAlone is for a pod that need not wait for others. It is left to the next plugins, unless DefaultPreemption
+// could pick a gang's pod for it, since that would not take the gang whole.
+func (p *Plugin) preemptAlone(
+	ctx context.Context, common *cycle.CommonState, pod *corev1.Pod, statuses fwk.NodeToStatusReader,
+) (*fwk.PostFilterResult, *fwk.Status) {
+	if common.PreemptByQuota {
+		return nil, fwk.NewStatus(fwk.Unschedulable)
+	}
+	last := p.pods.Nomination(pod)
+	concernsGangs := slices.ContainsFunc(last.Victims, func(victim *corev1.Pod) bool { return gang.NameOf(victim) != "" })
+	p.pods.WithGangs(func(gangs *gang.Cache) {
+		concernsGangs = concernsGangs || gangs.AnyRunningBelow(schedulinghelpers.PodPriority(pod), func(node string) bool {
+			return statuses.Get(node).Code() == fwk.Unschedulable
+		})
+	})
+	if concernsGangs && p.runsDefaultPreemption() {
+		return p.preemption.Preempt(ctx, preempt.Request{Pods: []*corev1.Pod{pod}, NewPolicy: preempt.LikeDefaultPreemption})
+	}
+	if last.Node != "" {
+		p.pods.SetNomination(pod, preempt.Nomination{})
+	}
+	return nil, fwk.NewStatus(fwk.Unschedulable)
 }
 
 // commonestReason returns the reason that most nodes gave.
@@ -239,7 +294,7 @@ func (p *Plugin) Permit(ctx context.Context, cs fwk.CycleState, pod *corev1.Pod,
 }
 
 // EventsToRegister implements fwk.EnqueueExtensions. Free resources matter only to a pod that was rejected for
-// minResources. Package podstate requeues the others when their gang changes.
+// minResources, or for a short gang's places. Package podstate requeues the others when their gang changes.
 func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, error) {
 	return []fwk.ClusterEventWithHint{
 		cycle.OnlyIf(fwk.AssignedPod, fwk.Delete|fwk.UpdatePodScaleDown, p.waitsForRoom),
@@ -248,8 +303,10 @@ func (p *Plugin) EventsToRegister(context.Context) ([]fwk.ClusterEventWithHint, 
 	}, nil
 }
 
-// waitsForRoom is true for a gang's pod that was rejected for lack of resources, and not because of its gang's state.
+// waitsForRoom is true for a pod that was rejected for lack of resources, and not because of its gang's state.
 func (p *Plugin) waitsForRoom(pod *corev1.Pod, _, _ any) (waits bool) {
-	p.pods.WithGangs(func(gangs *gang.Cache) { waits = gangs.Has(pod.UID) && !gangs.Rejected(pod.UID) })
+	p.pods.WithGangs(func(gangs *gang.Cache) {
+		waits = gangs.Has(pod.UID) && !gangs.Rejected(pod.UID) || gangs.KeptOut(pod.UID)
+	})
 	return waits
 }

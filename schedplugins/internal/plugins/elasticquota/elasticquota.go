@@ -53,7 +53,7 @@ func New(ctx context.Context, object runtime.Object, handle fwk.Handle, clusterS
 	}
 	c.pods.WithQuotas(c.applyArgs)
 	c.pods.EnforceQuotas(handle.ProfileName(), utilfeature.DefaultFeatureGate.Enabled(ignorePodOverhead))
-	return &Plugin{pods: c.pods, preemption: preempt.NewEvaluator(handle, c.pods)}, nil
+	return &Plugin{pods: c.pods, preemption: preempt.NewEvaluator(handle, c.pods, c.pods)}, nil
 }
 
 // Name implements fwk.Plugin.

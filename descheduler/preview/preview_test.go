@@ -22,7 +22,7 @@ func TestAPreviewSaysWhereTheDeschedulerWouldDiffer(t *testing.T) {
 			wantNotes: []string{waits},
 		},
 		{name: "no node is hot", policy: "LowNodeLoad {highThresholds: {cpu: 90}}"},
-		{name: "an old pod moves at once in either", policy: "PodLifeTime {maxPodLifeTimeSeconds: 1}", wantMoves: 1},
+		{name: "an old pod moves at once in either", policy: "PodLifeTime {maxPodLifeTimeSeconds: 600}", wantMoves: 1},
 		{
 			name:      "a setting has no effect",
 			settings:  "enableProfiling: true",

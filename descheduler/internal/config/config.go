@@ -31,7 +31,7 @@ type Config struct {
 	Settings
 	Migration Migration `json:"migration"`
 	Profiles  []Profile `json:"profiles"`
-	// Notices tell the operator where the file was not taken literally.
+	// Notices tell the operator where the file was not taken literally, or seems not to say what was meant.
 	Notices []string `json:"notices,omitempty"`
 }
 
@@ -148,6 +148,7 @@ func parse(text []byte, mayBeWrapped bool) (*Config, error) {
 		"enableProfiling and enableContentionProfiling have no effect")
 	c.noticeIf(c.ClientConnection.ContentType+c.ClientConnection.AcceptContentTypes != "",
 		"clientConnection.contentType and acceptContentTypes have no effect")
+	c.noticeWholeDays(c.TimeWindows)
 	if err := c.addProfiles(written.Profiles); err != nil {
 		return nil, err
 	}

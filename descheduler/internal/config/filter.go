@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Selector is a label selector. The zero value matches everything.
@@ -40,6 +41,16 @@ func (n *Names) check(field string) error {
 	return refuseIf(len(n.Include) > 0 && len(n.Exclude) > 0, "%s: give include or exclude, not both", field)
 }
 
+// checkNamespaces also refuses a name that no namespace can have, since an exclusion by it would protect nothing.
+func (n *Names) checkNamespaces(field string) error {
+	for _, name := range slices.Concat(n.Include, n.Exclude) {
+		if len(validation.IsDNS1123Label(name)) > 0 {
+			return fmt.Errorf("%s: no namespace can be named %.80q; list whole names, one to an item, as in [kube-system, prod]", field, name)
+		}
+	}
+	return n.check(field)
+}
+
 // Has reports whether a name is in.
 func (n *Names) Has(name string) bool {
 	return (len(n.Include) == 0 || slices.Contains(n.Include, name)) && !slices.Contains(n.Exclude, name)
@@ -53,7 +64,7 @@ type Filter struct {
 }
 
 func (f *Filter) complete(*Config) error {
-	return cmp.Or(f.Namespaces.check("namespaces"), f.LabelSelector.compile("labelSelector"))
+	return cmp.Or(f.Namespaces.checkNamespaces("namespaces"), f.LabelSelector.compile("labelSelector"))
 }
 
 // Selects reports whether a pod passes.

@@ -78,7 +78,8 @@ func defaultLowNodeLoad() *LowNodeLoad {
 func (l *LowNodeLoad) complete(c *Config) error {
 	c.noticeIf(!l.NodeFit, "LowNodeLoad's nodeFit cannot be switched off: a pod moves only if a node can take it")
 	l.inherit(&Pool{Name: "default", UseDeviationThresholds: new(false), Anomaly: Anomaly{5, 3, duration(time.Minute)}})
-	if err := cmp.Or(l.check(len(l.NodePools) == 0), l.EvictableNamespaces.check("evictableNamespaces"),
+	c.noticeFractions("", &l.Pool)
+	if err := cmp.Or(l.check(len(l.NodePools) == 0), l.EvictableNamespaces.checkNamespaces("evictableNamespaces"),
 		refuseIf(l.NodeMetricExpirationSeconds == 0, "nodeMetricExpirationSeconds must be above 0"),
 		refuseIf(l.DetectorCacheTimeout.Duration <= 0, "detectorCacheTimeout must be above 0"),
 		refuseIf(len(l.NodePools) > maxEntries,
@@ -88,6 +89,7 @@ func (l *LowNodeLoad) complete(c *Config) error {
 	for i := range l.NodePools {
 		pool := &l.NodePools[i]
 		pool.Name = cmp.Or(pool.Name, fmt.Sprintf("nodePools[%d]", i))
+		c.noticeFractions(fmt.Sprintf("nodePools[%d].", i), pool)
 		pool.inherit(&l.Pool)
 		if err := pool.check(true); err != nil {
 			return fmt.Errorf("nodePools[%d].%w", i, err)

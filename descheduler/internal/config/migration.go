@@ -125,6 +125,7 @@ func (m *Migration) complete(c *Config) error {
 		"the MigrationController's nodeFit cannot be switched off: a policy moves a pod only if a node can take it")
 	c.noticeIf(workload.Burst+namespace.Burst != 0,
 		"objectLimiters' burst has no effect: maxMigrating jobs may start in any duration")
+	c.noticePriorityThreshold(m.PriorityThreshold.Value)
 	return cmp.Or(m.Filter.complete(c),
 		refuseIf(m.DefaultJobMode != scheduling.ReservationFirst && m.DefaultJobMode != scheduling.EvictDirectly,
 			"defaultJobMode: %.40q is not ReservationFirst or EvictDirectly", m.DefaultJobMode),

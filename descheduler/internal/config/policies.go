@@ -2,10 +2,13 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // States narrows a policy to pods whose phase or reason, or a container's reason, is listed.
@@ -23,6 +26,11 @@ type PodLifeTime struct {
 }
 
 func (p *PodLifeTime) complete(c *Config) error {
+	c.noticeStates(NamePodLifeTime+"'s states", p.States.States)
+	c.noticeOwnerKinds(NamePodLifeTime+"'s ownerKinds", slices.Concat(p.OwnerKinds.Include, p.OwnerKinds.Exclude))
+	c.noticeIf(p.MaxPodLifeTimeSeconds < 600 && len(p.States.States) == 0,
+		"%s's maxPodLifeTimeSeconds is in seconds, and with %d and no states, healthy pods move again and again; a day is 86400",
+		NamePodLifeTime, p.MaxPodLifeTimeSeconds)
 	return cmp.Or(p.Filter.complete(c), p.OwnerKinds.check("ownerKinds"),
 		refuseIf(p.MaxPodLifeTimeSeconds == 0, "maxPodLifeTimeSeconds: give one above 0, such as 86400"))
 }
@@ -55,6 +63,12 @@ type FailedPods struct {
 	IncludingInitContainers bool     `json:"includingInitContainers,omitempty"`
 }
 
+func (f *FailedPods) complete(c *Config) error {
+	c.noticeStates(NameFailedPods+"' reasons", f.Reasons)
+	c.noticeOwnerKinds(NameFailedPods+"' excludeOwnerKinds", f.ExcludeOwnerKinds)
+	return f.Filter.complete(c)
+}
+
 // TooManyRestarts moves pods whose containers keep restarting.
 type TooManyRestarts struct {
 	Filter
@@ -63,6 +77,7 @@ type TooManyRestarts struct {
 }
 
 func (t *TooManyRestarts) complete(c *Config) error {
+	c.noticeStates(NameTooManyRestarts+"' states", t.States.States)
 	return cmp.Or(t.Filter.complete(c), refuseIf(t.PodRestartThreshold < 1, "podRestartThreshold: give one above 0, such as 100"))
 }
 
@@ -72,6 +87,16 @@ type NodeTaints struct {
 	IncludePreferNoSchedule bool     `json:"includePreferNoSchedule,omitempty"`
 	IncludedTaints          []string `json:"includedTaints,omitempty"`
 	ExcludedTaints          []string `json:"excludedTaints,omitempty"`
+}
+
+func (n *NodeTaints) complete(c *Config) error {
+	for _, taint := range slices.Concat(n.IncludedTaints, n.ExcludedTaints) {
+		key, value, _ := strings.Cut(taint, "=")
+		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0 {
+			return fmt.Errorf("includedTaints and excludedTaints: %.80q matches no taint; write KEY or KEY=VALUE, with no effect", taint)
+		}
+	}
+	return n.Filter.complete(c)
 }
 
 // NodeAffinity moves pods whose node no longer meets their node selector or required affinity.

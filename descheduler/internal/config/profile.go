@@ -41,6 +41,12 @@ const (
 	nameMigration = "MigrationController"
 )
 
+// ActsOnNotReadyNodes reports whether a policy judges a pod by its own state, which needs no report from its node.
+// The policies for taints and affinity do not: Kubernetes taints a node that is not Ready, and evicts as its pods tolerate.
+func ActsOnNotReadyNodes(policy string) bool {
+	return policy == NamePodLifeTime || policy == NameFailedPods || policy == NameTooManyRestarts
+}
+
 // arguments are one plugin's. complete checks them and works out what follows from them.
 type arguments interface {
 	kind() string
@@ -173,6 +179,7 @@ func (c *Config) addProfile(written *writtenProfile) (migration *Migration, err 
 	if err != nil {
 		return nil, err
 	}
+	c.noticeWholeDays(p.TimeWindows)
 	if len(p.TimeWindows) == 0 {
 		p.TimeWindows = c.TimeWindows
 	}

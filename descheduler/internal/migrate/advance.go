@@ -82,7 +82,7 @@ func (p *pass) reserve(j *job) (action Action, reserved bool) {
 // that the other nodes do not match.
 func (p *pass) unschedulableReason(j *job, scheduled scheduling.ReservationCondition) string {
 	target := j.Spec.TargetNode
-	if target != "" && !slices.ContainsFunc(p.nodes, func(n *state.Node) bool { return n.Name == target }) {
+	if target != "" && p.nodes[target] == nil {
 		return "there is no node " + target
 	}
 	return scheduled.Message
@@ -136,10 +136,15 @@ func (p *pass) followUp(j *job) Action {
 			return None
 		}
 	}
-	if j.pod != nil {
+	switch {
+	case j.pod == nil:
+		j.done(scheduling.StepEviction, scheduling.ReasonEvictComplete, "the pod has gone")
+	// Only a kubelet finishes a deletion. Most controllers replace a terminating pod, and the others must not be forced to.
+	case j.pod.Terminating && p.notReady(j.pod.Node):
+		j.done(scheduling.StepEviction, scheduling.ReasonEvictComplete, "the pod stays Terminating while its node is not Ready")
+	default:
 		return j.wait(scheduling.StepEviction, scheduling.ReasonEvicting, evicting)
 	}
-	j.done(scheduling.StepEviction, scheduling.ReasonEvictComplete, "the pod has gone")
 	switch {
 	case !j.reserves():
 		return j.succeed("the pod was evicted")
@@ -148,7 +153,7 @@ func (p *pass) followUp(j *job) Action {
 			"the pod was evicted, and %s has all its pods without the reservation", j.workload)
 	case j.next.PodRef == nil:
 		return j.wait(scheduling.StepReservationBound, "WaitForPodBindReservation",
-			"the pod has gone, and no replacement has taken the reservation yet")
+			"the pod was evicted, and no replacement has taken the reservation yet")
 	}
 	i := slices.IndexFunc(j.workload.pods, func(pod *state.Pod) bool { return pod.UID == j.next.PodRef.UID && !pod.Terminating })
 	if i < 0 {

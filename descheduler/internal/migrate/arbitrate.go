@@ -206,12 +206,13 @@ func (j *job) contendsWith(other *job) bool {
 // suspended says why a job may neither start nor evict, whatever the other jobs do.
 func (p *pass) suspended(j *job) (reason, message string) {
 	from, to := j.next.Source.NodeName, j.Spec.TargetNode
+	needsSourceReport := !p.notReady(from) || !config.ActsOnNotReadyNodes(j.Annotations[extension.AnnotationEvictTrigger])
 	switch {
 	case j.Spec.Paused:
 		return reasonPaused, paused
 	case p.config.DryRun:
 		return "DryRun", "the descheduler is configured with dryRun"
-	case j.byPolicy() && (!p.fresh(from) || (to != "" && !p.fresh(to))):
+	case j.byPolicy() && ((needsSourceReport && !p.fresh(from)) || (to != "" && !p.fresh(to))):
 		return "StaleMetrics", "a policy planned it, and the report of one of its nodes has since expired"
 	default:
 		return "", ""

@@ -14,7 +14,7 @@ import (
 type pass struct {
 	config *config.Config
 	now    time.Time
-	nodes  []*state.Node
+	nodes  map[string]*state.Node
 	// jobs are sorted by name.
 	jobs         []*job
 	reservations map[string]*scheduling.Reservation
@@ -36,10 +36,14 @@ type workload struct {
 
 func newPass(c *config.Config, s *state.Snapshot) *pass {
 	p := &pass{
-		config: c, now: s.Now, nodes: s.Nodes,
+		config: c, now: s.Now,
+		nodes:        make(map[string]*state.Node, len(s.Nodes)),
 		reservations: map[string]*scheduling.Reservation{},
 		reports:      map[string]*state.Report{},
 		workloads:    map[state.Workload]*workload{},
+	}
+	for _, node := range s.Nodes {
+		p.nodes[node.Name] = node
 	}
 	for _, reservation := range s.Reservations {
 		p.reservations[reservation.Name] = reservation
@@ -75,3 +79,5 @@ func newPass(c *config.Config, s *state.Snapshot) *pass {
 }
 
 func (p *pass) fresh(node string) bool { return p.reports[node].Fresh(p.now, p.config.Expiry()) }
+
+func (p *pass) notReady(node string) bool { return p.nodes[node] != nil && !p.nodes[node].Ready }

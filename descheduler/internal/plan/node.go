@@ -18,7 +18,7 @@ import (
 // warmUp is how long a moved pod's replacement counts as using no less than the pod did.
 const warmUp = 5 * time.Minute
 
-// node is a node with a fresh report, as the plan so far would leave it.
+// node is a node as the plan so far would leave it. One that is not Ready has no report, and so no load.
 type node struct {
 	*state.Node
 	report *state.Report
@@ -75,7 +75,7 @@ func (n *node) addRequests(requests *state.Requests, pods int64) {
 
 // loadSnapshot finds each node's pods and load.
 func (r *round) loadSnapshot(s *state.Snapshot) {
-	nodes := r.measuredNodes(s)
+	nodes := r.loadNodes(s)
 	for _, pod := range s.Pods {
 		if n := nodes[pod.Node]; n != nil {
 			n.pods = append(n.pods, podOnNode{Pod: pod})
@@ -91,6 +91,11 @@ func (r *round) loadSnapshot(s *state.Snapshot) {
 		}
 		n.before = n.measured
 	}
+	for _, n := range r.notReady {
+		for i := range n.pods {
+			n.count(&n.pods[i], moved, r.now)
+		}
+	}
 	for _, reservation := range s.Reservations {
 		status := &reservation.Status
 		if n := nodes[status.NodeName]; n != nil && status.Phase == scheduling.ReservationAvailable {
@@ -101,7 +106,8 @@ func (r *round) loadSnapshot(s *state.Snapshot) {
 	}
 }
 
-func (r *round) measuredNodes(s *state.Snapshot) map[string]*node {
+// loadNodes returns, by name, the nodes that pods can leave.
+func (r *round) loadNodes(s *state.Snapshot) map[string]*node {
 	reports, expiry := make(map[string]*state.Report, len(s.Reports)), r.config.Expiry()
 	for _, report := range s.Reports {
 		reports[report.Node] = report
@@ -110,6 +116,11 @@ func (r *round) measuredNodes(s *state.Snapshot) map[string]*node {
 	for _, record := range s.Nodes {
 		if !r.config.NodeSelector.Matches(labels.Set(record.Labels)) {
 			continue
+		}
+		if !record.Ready {
+			n := &node{Node: record, freeOther: extension.Amounts{}}
+			nodes[n.Name] = n
+			r.notReady = append(r.notReady, n)
 		}
 		report := reports[record.Name]
 		if !record.Ready || !report.Fresh(s.Now, expiry) || record.Capacity.MilliCPU == 0 || record.Capacity.Memory == 0 {

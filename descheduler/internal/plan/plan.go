@@ -22,7 +22,7 @@ type Plan struct {
 	// Nodes are those that are hot, or that a move leaves or reaches.
 	Nodes   []NodeLoad `json:"nodes"`
 	Skipped []Skip     `json:"holds,omitempty"`
-	// Unmeasured names the nodes without a fresh report, which no pod leaves or reaches.
+	// Unmeasured names the nodes that are not Ready or have no fresh report. No pod reaches them.
 	Unmeasured []string `json:"unmeasured,omitempty"`
 	Notes      []string `json:"notes,omitempty"`
 }
@@ -80,7 +80,9 @@ type round struct {
 	config *config.Config
 	now    time.Time
 	// nodes have fresh reports, and are sorted by name.
-	nodes    []*node
+	nodes []*node
+	// notReady are the nodes that pods may only leave, and only for the policies that judge a pod by its own state.
+	notReady []*node
 	targets  *targets
 	topology topology
 	budget   *budget

@@ -65,7 +65,11 @@ func (r *round) rules(p *config.Profile) (rules []rule) {
 // enforce moves the pods that violate a rule, the oldest first.
 func (r *round) enforce(profile *config.Profile, rule rule, policy policy) {
 	var violators []*move
-	for _, n := range r.nodes {
+	sources := r.nodes
+	if config.ActsOnNotReadyNodes(rule.name) {
+		sources = slices.Concat(r.nodes, r.notReady)
+	}
+	for _, n := range sources {
 		if !profile.NodeSelector.Matches(labels.Set(n.Labels)) || (rule.appliesTo != nil && !rule.appliesTo(n)) {
 			continue
 		}

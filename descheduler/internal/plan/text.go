@@ -67,7 +67,7 @@ func (p *Plan) WriteText(out io.Writer) error {
 	fmt.Fprintf(w, "Moves: %d. Hot nodes: %d before, %d after. Nothing was changed.\n", len(p.Moves), before, after)
 	if count := len(p.Unmeasured); count > 0 {
 		examples := strings.Join(p.Unmeasured[:min(count, 3)], ", ")
-		fmt.Fprintf(w, "Left out, as not Ready or without a fresh NodeMetric: %d, such as %s.\n", count, examples)
+		fmt.Fprintf(w, "Not measured, as not Ready or without a fresh NodeMetric: %d, such as %s.\n", count, examples)
 	}
 	for _, note := range p.Notes {
 		fmt.Fprintf(w, "Note: %s.\n", terminal.Plain(note))

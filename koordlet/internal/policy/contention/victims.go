@@ -173,6 +173,7 @@ func (d deficit) selectVictims(all []candidate) (evictions []policy.Eviction) {
 		return cmp.Or(cmp.Compare(a.settings.Priority, b.settings.Priority), cmp.Compare(a.priority, b.priority),
 			cmp.Compare(a.subPriority, b.subPriority), cmp.Compare(loss(a), loss(b)), cmp.Compare(d.weight(b), d.weight(a)))
 	})
+	putGangsLast(eligible, all)
 	taken := 0
 	for ; taken < len(eligible) && missing > 0; taken++ {
 		missing -= d.frees(eligible[taken])

@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -57,4 +58,15 @@ func deviceEnv(devices *extension.DeviceAllocations) (env []EnvVar) {
 	add(EnvRDMA, nics)
 	add(EnvRDMAAddresses, addresses)
 	return env
+}
+
+// GPUUUIDs returns the value of EnvGPUs if it names every GPU by its UUID, and otherwise "".
+func (r *Result) GPUUUIDs() string {
+	isIndex := func(id string) bool { return !gpuUUID.MatchString(id) }
+	for _, variable := range r.Env {
+		if variable.Name == EnvGPUs && !slices.ContainsFunc(strings.Split(variable.Value, ","), isIndex) {
+			return variable.Value
+		}
+	}
+	return ""
 }

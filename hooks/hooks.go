@@ -48,6 +48,8 @@ type Result struct {
 	// Resources always has CPU and Memory. Its quota is per CFSPeriodMicros; see QuotaFor.
 	Resources specs.LinuxResources
 	Env       []EnvVar
+	// CDIDevices names the pod's GPUs in the Container Device Interface, if the node has a spec for them.
+	CDIDevices []string
 	// Causes is indexed by Field.
 	Causes [fieldCount]Cause
 }
@@ -59,7 +61,7 @@ func Unchanged() Result {
 
 // Empty reports whether the rules changed nothing.
 func (r *Result) Empty() bool {
-	return r.Causes == [fieldCount]Cause{} && len(r.Env) == 0 && len(r.Resources.Unified) == 0
+	return r.Causes == [fieldCount]Cause{} && len(r.Env) == 0 && len(r.CDIDevices) == 0 && len(r.Resources.Unified) == 0
 }
 
 func (r *Result) setShares(shares uint64, cause Cause) {

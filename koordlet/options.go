@@ -42,6 +42,7 @@ type hookOptions struct {
 	socket, hostSocket, configDir string
 	failurePolicy                 string
 	disabledStages                []string
+	cdiSpecDirs                   []string
 }
 
 func (o *options) addFlags(flags *pflag.FlagSet) {
@@ -81,6 +82,8 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.hooks.failurePolicy, "runtime-hooks-failure-policy", string(protocol.PolicyIgnore),
 		"what the proxy does while the koordlet is down: Ignore starts pods without it, Fail refuses them")
 	flags.StringSliceVar(&o.hooks.disabledStages, "runtime-hooks-disable-stages", nil, "stages not to register for")
+	flags.StringSliceVar(&o.hooks.cdiSpecDirs, "cdi-spec-dirs", []string{"/etc/cdi", "/var/run/cdi"},
+		"the runtime's directories of CDI specs, by which a pod gets its GPUs; empty to use only NVIDIA_VISIBLE_DEVICES")
 
 	flags.BoolVar(&o.enableNRI, "enable-nri-runtime-hook", true,
 		"also apply the rules as an NRI plugin, where the runtime has NRI")

@@ -86,8 +86,9 @@ func run(ctx context.Context, log *slog.Logger, o *options) error {
 	loop := apply.New(log, apply.Options{
 		Mount: k.mount, Inventory: inv, Samples: samples, PluginTasks: plugins.Tasks,
 		NodePressure: pressure.Latest, DetectKernelFeatures: k.detectFeatures,
-		Policies: policies(),
-		Writer:   k.writer, Evictor: evictor, Reclaim: reclaimer.Submit, Sampler: collector, Audit: k.audit.Record,
+		CDISpecDirs: o.hooks.cdiSpecDirs,
+		Policies:    policies(),
+		Writer:      k.writer, Evictor: evictor, Reclaim: reclaimer.Submit, Sampler: collector, Audit: k.audit.Record,
 		Interval: o.interval, DryRun: o.dryRun,
 	})
 	publisher := hardware.New(log, hardware.Options{

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -34,18 +35,35 @@ func normalize(c *labtest.Case, ratio string) {
 	})
 }
 
+const (
+	gpuUUID          = "GPU-0a1b2c3d-4141"
+	listOpenableGPUs = `for gpu in /dev/nvidia4?; do if [ -c $gpu ] && cat $gpu; then echo $gpu; fi; done`
+)
+
+// installCDISpec describes two GPUs as NVIDIA's device plugin would, until the test ends. Each is really /dev/null.
+func installCDISpec(t *testing.T, c *labtest.Case) {
+	const path = "/run/cdi/gpus.yaml"
+	c.Must(c.WriteFile(path, []byte(`{cdiVersion: 0.5.0, kind: k8s.device-plugin.nvidia.com/gpu, devices: [
+  {name: GPU-0a1b2c3d-4040, containerEdits: {deviceNodes: [{path: /dev/nvidia40, hostPath: /dev/null}]}},
+  {name: `+gpuUUID+`, containerEdits: {deviceNodes: [{path: /dev/nvidia41, hostPath: /dev/null}]}}]}`)))
+	t.Cleanup(func() { c.Must(os.Remove(c.Path(path))) })
+}
+
 func TestEveryEnforcementPathGivesTheSameValuesOnce(t *testing.T) {
 	c := shared.Use(t)
 	c.Unprotect()
 	normalize(c, "2.00")
 	batch := lab.Limits{Shares: 256, QuotaMicros: 25_000, MemoryBytes: 64 << 20}
 	service := lab.Limits{Shares: 102, QuotaMicros: 20_000, MemoryBytes: 64 << 20}
+	// No CDI spec has these GPUs.
 	const devices = `{"gpu":[{"minor":1},{"minor":3}]}`
+	installCDISpec(t, c)
 	for name, enforcement := range map[string]struct {
 		flags []string
 		hooks bool
 	}{
 		"nri":    {[]string{lab.WithNRI, lab.WithoutHooks}, true},
+		"proxy":  {nil, true},
 		"both":   {[]string{lab.WithNRI}, true},
 		"repair": {[]string{lab.WithoutHooks}, false},
 	} {
@@ -54,6 +72,7 @@ func TestEveryEnforcementPathGivesTheSameValuesOnce(t *testing.T) {
 			continue
 		}
 		c.RestartKoordlet(enforcement.flags...)
+		gpuPod := c.Create(lab.NewPod(name+"-gpu").Annotation(extension.AnnotationDeviceAllocated, `{"gpu":[{"minor":41,"id":"`+gpuUUID+`"}]}`))
 		pods := map[*corev1.Pod]lab.Limits{
 			c.Create(lab.NewPod(name+"-job").Batch("250", "500", "64Mi").PrintingLimits().Annotation(extension.AnnotationDeviceAllocated, devices)): batch,
 			c.Create(lab.NewPod(name+"-web").CPU("100m", "400m").Memory("32Mi", "64Mi").PrintingLimits()):                                           service,
@@ -71,6 +90,15 @@ func TestEveryEnforcementPathGivesTheSameValuesOnce(t *testing.T) {
 		}
 		if env := c.Kubectl("exec", name+"-job", "--", "env"); strings.Contains(env, "NVIDIA_VISIBLE_DEVICES=1,3\n") != enforcement.hooks {
 			t.Errorf("%s: the environment is\n%s", name, env)
+		}
+		c.Await(gpuPod, lab.Ready)
+		// Before version 2, containerd has CDI switched off.
+		want := ""
+		if enforcement.hooks && !c.HasContainerd1(t.Context()) {
+			want = "/dev/nvidia41"
+		}
+		if got := c.Kubectl("exec", gpuPod.Name, "--", "sh", "-c", listOpenableGPUs); strings.TrimSpace(got) != want {
+			t.Errorf("%s: the container can open %q, want %q", name, got, want)
 		}
 	}
 }

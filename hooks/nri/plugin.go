@@ -36,6 +36,7 @@ func (p *plugin) CreateContainer(
 	for _, variable := range result.Env {
 		adjustment.AddEnv(variable.Name, variable.Value)
 	}
+	addCDIDevices(adjustment, container, result)
 	return adjustment, nil, nil
 }
 

@@ -4,6 +4,7 @@ package server
 import (
 	"context"
 	"maps"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -33,7 +34,7 @@ func (s *Server) PreRunPodSandboxHook(
 	return &protocol.PodSandboxHookResponse{}, s.Agent.PreparePod(ctx, sandbox)
 }
 
-// PreCreateContainerHook sets a new container's resources and environment.
+// PreCreateContainerHook sets a new container's resources, environment and CDI devices.
 func (s *Server) PreCreateContainerHook(
 	ctx context.Context, request *protocol.ContainerResourceHookRequest,
 ) (*protocol.ContainerResourceHookResponse, error) {
@@ -53,6 +54,12 @@ func (s *Server) PreCreateContainerHook(
 		for _, variable := range result.Env {
 			response.ContainerEnvs[variable.Name] = variable.Value
 		}
+	}
+	if len(result.CDIDevices) > 0 {
+		// The same goes for annotations.
+		response.ContainerAnnotations = map[string]string{}
+		maps.Copy(response.ContainerAnnotations, request.GetContainerAnnotations())
+		response.ContainerAnnotations[protocol.CDIDevicesKey] = strings.Join(result.CDIDevices, ",")
 	}
 	return response, nil
 }

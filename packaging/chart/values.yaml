@@ -86,6 +86,8 @@ koordlet:
   # Put back every value that the koordlet set, and set no more. Roll this out before an uninstall.
   restore: false
   kubeletRootDir: /var/lib/kubelet
+  # Where the runtime looks for CDI specs, by which pods get their GPUs. No part of a path may be an absolute link, as /var/run is.
+  cdiSpecDirs: [/etc/cdi, /run/cdi]
   args: []
   resources:
     requests: {cpu: 50m, memory: 64Mi}

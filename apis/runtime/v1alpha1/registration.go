@@ -8,6 +8,10 @@ const DefaultRegistrationDir = "/etc/runtime/hookserver.d"
 // SkipHooksLabel, set to "true" on a pod, keeps the proxy from calling hooks for it.
 const SkipHooksLabel = "runtimeproxy.koordinator.sh/skip-hookserver"
 
+// CDIDevicesKey is a container annotation in which a hook lists CDI devices, with commas between them. The proxy gives the
+// container these in place of the kubelet's devices of the same kinds. Runtimes also read annotations of this prefix.
+const CDIDevicesKey = "cdi.k8s.io/runtime-hook_devices"
+
 // Registration is the content of one *.json file in the registration directory.
 type Registration struct {
 	// RemoteEndpoint is the path of the server's Unix socket on the host.

@@ -8,6 +8,7 @@ import (
 	"headroom.dev/headroom/hooks"
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/apply/writer"
+	"headroom.dev/headroom/koordlet/internal/collect/cdispec"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 	"headroom.dev/headroom/koordlet/internal/policy"
 )
@@ -42,7 +43,16 @@ func (l *Loop) Decide(ctx context.Context, request hooks.Request) (hooks.Result,
 	if l.options.DryRun {
 		return hooks.Unchanged(), nil
 	}
-	return hooks.ForRequest(&snapshot.NodeInfo, pod, request), nil
+	result := hooks.ForRequest(&snapshot.NodeInfo, pod, request)
+	if pod.Devices != nil && len(pod.Devices.GPU) > 0 {
+		// The specs are read each time, since a name that the runtime cannot resolve would fail the container.
+		specs, err := cdispec.Read(l.options.CDISpecDirs)
+		if err != nil {
+			l.log.Warn("some CDI specs cannot be used", "error", err)
+		}
+		result.CDIDevices = hooks.CDINames(pod.Devices.GPU, specs)
+	}
+	return result, nil
 }
 
 // PrepareContainer writes the limits for batch and mid resources on cgroup v1, where they cannot be passed to the

@@ -42,6 +42,8 @@ type Options struct {
 	// PluginTasks lists, by the plugin that reports it, the batch work outside pods, such as YARN containers.
 	PluginTasks  func() map[string][]tasks.Task
 	NodePressure func() nodepressure.Status
+	// CDISpecDirs are where the runtime looks for specs of the Container Device Interface.
+	CDISpecDirs []string
 	// DetectKernelFeatures finds which optional cgroup files the kernel has.
 	DetectKernelFeatures func(*inventory.Snapshot) setting.KernelFeatures
 

@@ -6,6 +6,11 @@ nri: /var/run/nri
 systemd: /run/systemd
 {{- end }}
 
+{{- /* The host's directories, as a process in its PID namespace sees them. */}}
+{{- define "headroom.cdiSpecDirs" -}}
+{{- range $i, $dir := . }}{{ if $i }},{{ end }}/proc/1/root{{ $dir }}{{ end }}
+{{- end }}
+
 {{- /* What the koordlet's container has in common with the one that restores, given (list $ ARG...). */}}
 {{- define "headroom.koordlet" -}}
 {{- $values := (first .).Values.koordlet -}}
@@ -14,6 +19,7 @@ args:
   {{- range concat (rest .) (list "--sys-root-dir=/host/sys" "--cgroup-root-dir=/host/sys/fs/cgroup" "--container-runtime-endpoint=/proc/1/root/run/containerd/containerd.sock") }}
   - {{ toJson . }}
   {{- end }}
+  - {{ printf "--cdi-spec-dirs=%s" (include "headroom.cdiSpecDirs" (dig "cdiSpecDirs" (list "/etc/cdi" "/run/cdi") $values)) | toJson }}
   - {{ printf "--kubelet-root-dir=%s" $values.kubeletRootDir | toJson }}
   - "--enable-nri-runtime-hook={{ and $values.nri (not $values.restore) }}"
   {{- if (first .).Values.monitoring.enabled }}

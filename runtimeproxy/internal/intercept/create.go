@@ -93,6 +93,9 @@ func refresh(known, current state.Pod) state.Pod {
 // editContainer makes the hooks' changes to a request, and reports whether there were any.
 func editContainer(config *cri.ContainerConfig, shown, result *hookapi.ContainerResourceHookRequest) bool {
 	edited := editMap(&config.Annotations, shown.ContainerAnnotations, result.ContainerAnnotations)
+	if devices := result.ContainerAnnotations[hookapi.CDIDevicesKey]; devices != shown.ContainerAnnotations[hookapi.CDIDevicesKey] {
+		replaceCDIDevices(config, devices)
+	}
 	if changed := resources.ChangedEntries(shown.ContainerEnvs, result.ContainerEnvs); changed != nil {
 		config.Envs = setEnv(config.Envs, changed)
 		edited = true

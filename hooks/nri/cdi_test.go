@@ -1,0 +1,44 @@
+package nri
+
+import (
+	"testing"
+
+	"github.com/containerd/nri/pkg/api"
+	"github.com/google/go-cmp/cmp"
+
+	protocol "headroom.dev/headroom/apis/runtime/v1alpha1"
+	"headroom.dev/headroom/hooks"
+)
+
+func TestCDIDevicesBesideThoseThatAContainerHas(t *testing.T) {
+	const uuid, ours = "GPU-0a1b2c3d-00", "nvidia.com/gpu=GPU-0a1b2c3d-00"
+	result := hooks.Result{CDIDevices: []string{ours}, Env: []hooks.EnvVar{{Name: hooks.EnvGPUs, Value: uuid}}}
+	another := []*api.CDIDevice{{Name: "nvidia.com/gpu=0"}}
+	for _, test := range []struct {
+		name      string
+		container *api.Container
+		want      []string
+	}{
+		{"none", &api.Container{}, []string{ours}},
+		{"the proxy has added it", &api.Container{Annotations: map[string]string{protocol.CDIDevicesKey: ours}}, nil},
+		{"the kubelet chose the same", &api.Container{CDIDevices: []*api.CDIDevice{{Name: ours}}}, nil},
+		{"the kubelet chose another", &api.Container{CDIDevices: another}, []string{ours, envCUDA + "=" + uuid}},
+		{"the author has chosen for CUDA", &api.Container{CDIDevices: another, Env: []string{envCUDA + "="}}, []string{ours}},
+		{"another kind of device", &api.Container{CDIDevices: []*api.CDIDevice{{Name: "example.com/nic=0"}}}, []string{ours}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			adjustment := &api.ContainerAdjustment{}
+			addCDIDevices(adjustment, test.container, result)
+			var got []string
+			for _, device := range adjustment.GetCDIDevices() {
+				got = append(got, device.GetName())
+			}
+			for _, variable := range adjustment.GetEnv() {
+				got = append(got, variable.GetKey()+"="+variable.GetValue())
+			}
+			if diff := cmp.Diff(test.want, got); diff != "" {
+				t.Error(diff)
+			}
+		})
+	}
+}

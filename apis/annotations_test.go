@@ -122,6 +122,7 @@ func readers() map[string]reader {
 		extension.AnnotationUsageThresholds:       by(extension.ReadUsageThresholds, `{"usageThresholds": {"cpu": 65}}`),
 		extension.AnnotationYARNClusterID:         by(extension.ReadYARNNode, `east`),
 		extension.AnnotationYARNNodeID:            by(extension.ReadYARNNode, `worker-1:8041`),
+		extension.AnnotationYARNPreemption:        by(extension.ReadYARNPreemption, `{"keepMebibytes": 4096}`),
 		podqos.AnnotationCPU:                      by(with(podqos.GroupIdentity, 2), `{"enable": true, "groupIdentity": -1}`),
 		podqos.AnnotationCPUBurst: by(with(podqos.CPUBurst, defaults.CPUBurstStrategy.CPUBurstConfig),
 			`{"policy": "auto"}`),

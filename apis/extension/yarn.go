@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/internal/annotation"
 )
@@ -18,6 +19,8 @@ const (
 	AnnotationYARNNodeID = "yarn.hadoop.apache.org/node-id"
 	// AnnotationYARNClusterID names a NodeManager's cluster, where there are several.
 	AnnotationYARNClusterID = "yarn.hadoop.apache.org/cluster-id"
+	// AnnotationYARNPreemption is the copilot's request, on its own pod, that YARN preempt tasks.
+	AnnotationYARNPreemption = "headroom.dev/yarn-preemption"
 	// ThirdPartyYARN is the name of YARN's entry in AnnotationThirdPartyAllocations.
 	ThirdPartyYARN = "hadoop-yarn"
 	// NodeYARNInSync is the condition of a Node with a NodeManager.
@@ -53,4 +56,17 @@ func ReadYARNNode(annotations map[string]string) (node YARNNode, err error) {
 	}
 	node.Host, node.Port = host, int32(number)
 	return node, nil
+}
+
+// YARNPreemption is the value of AnnotationYARNPreemption. It names no task, since YARN chooses: the newest first, and masters last.
+type YARNPreemption struct {
+	// KeepMebibytes is the memory allocated to the tasks that are to stay.
+	KeepMebibytes uint32 `json:"keepMebibytes"`
+	// Expires ends the request, so that nobody has to take it back.
+	Expires metav1.Time `json:"expires"`
+}
+
+// ReadYARNPreemption reads AnnotationYARNPreemption. It returns nil if there is none.
+func ReadYARNPreemption(annotations map[string]string) (*YARNPreemption, error) {
+	return annotation.Decode[YARNPreemption](annotations, AnnotationYARNPreemption, `{"keepMebibytes":4096,"expires":"2030-01-01T00:00:00Z"}`)
 }

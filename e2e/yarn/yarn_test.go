@@ -52,10 +52,11 @@ func TestYARN(t *testing.T) {
 	}
 	n := node{Case: labtest.New(t, lab.Options{KubeletConfig: kubelet, Without: []lab.Component{lab.KoordScheduler}}), t: t}
 	n.install()
-	n.sharesCapacity()
+	server := n.sharesCapacity()
 	n.servesWhatTheAlertsAsk()
 	n.suppressesTasks()
 	n.evictsInOrder()
+	n.evictsByPreemption(server)
 }
 
 func (n *node) install() {
@@ -94,8 +95,8 @@ yarn:
 	})
 }
 
-func (n *node) sharesCapacity() {
-	server := yarntest.NewResourceManager(n.t, yarntest.Options{Listen: func() (listener net.Listener, err error) {
+func (n *node) sharesCapacity() *yarntest.ResourceManager {
+	server := yarntest.NewResourceManager(n.t, yarntest.Options{Preemption: true, Listen: func() (listener net.Listener, err error) {
 		err = n.Inside(func() error {
 			listener, err = net.Listen("tcp", "127.0.0.1:0")
 			return err
@@ -127,6 +128,7 @@ func (n *node) sharesCapacity() {
 		return nil
 	})
 	n.Must(n.DeletePod(n.t.Context(), pod))
+	return server
 }
 
 func (n *node) servesWhatTheAlertsAsk() {

@@ -2,6 +2,7 @@ package manifest_test
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -125,6 +126,12 @@ yarn:
 		if !strings.Contains(plain, want) {
 			t.Errorf("yarn-site.xml lacks %s", want)
 		}
+	}
+	// In Hadoop the last value counts, so the image's file can add a shuffle service and cannot move the tasks' cgroup.
+	layers := `aux-services</name><value>mapreduce_shuffle<.*image/yarn-site\.xml.*cgroups\.hierarchy.*` +
+		`cpu-vcores</name><value>\$\{yarn\.scheduler\.minimum-allocation-vcores\}<`
+	if !regexp.MustCompile(layers).MatchString(plain) {
+		t.Errorf("yarn-site.xml does not match %s", layers)
 	}
 	for values, want := range map[string]string{
 		`yarn: {enabled: true}`: "yarn.yarnSite", `yarn: {enabled: true, yarnSite: {a: b}, nodeManager: {enabled: true}}`: "yarn.nodeManager.image",

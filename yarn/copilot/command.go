@@ -36,6 +36,9 @@ type options struct {
 	LimitMemory        bool
 	Interval, Grace    time.Duration
 
+	// Pod is NAMESPACE/NAME, or empty.
+	Pod string
+
 	Socket, Address, Kubeconfig string
 	Secure                      access.Options
 }
@@ -58,7 +61,9 @@ koordlet's order. It needs root, the host's cgroups, and to see the tasks' proce
 	flags.IntVar(&options.Owner, "cgroup-owner", 0, "user ID of the NodeManager, which is given that cgroup")
 	flags.BoolVar(&options.LimitMemory, "limit-memory", true, "limit each task to the memory that YARN gave it")
 	flags.DurationVar(&options.Interval, "interval", time.Second, "time between passes over the tasks")
-	flags.DurationVar(&options.Grace, "grace-period", 5*time.Second, "time from SIGTERM to SIGKILL, unless memory is critical")
+	flags.DurationVar(&options.Grace, "grace-period", 5*time.Second, "time from an eviction to SIGKILL, unless memory is critical")
+	flags.StringVar(&options.Pod, "pod", "",
+		"`NAMESPACE/NAME` of the NodeManager's pod, on which to ask for YARN to preempt tasks; without it they are signalled, and count as failed")
 	flags.StringVar(&options.Socket, "socket", filepath.Join(tasks.DefaultSocketDir, "yarn.sock"),
 		"socket in the koordlet's plugin directory")
 	daemon.AddAddressFlag(flags, &options.Address, 9322, "/healthz and of the /metrics that name no task")
@@ -67,7 +72,10 @@ koordlet's order. It needs root, the host's cgroups, and to see the tasks' proce
 	return command
 }
 
-var cgroupName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
+var (
+	cgroupName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,62}$`)
+	podName    = regexp.MustCompile(`^[a-z0-9-]+/[a-z0-9.-]+$`)
+)
 
 // maxGrace is within the time for which the koordlet counts a victim's memory as about to be free.
 const maxGrace = 10 * time.Second
@@ -78,6 +86,8 @@ func (o options) validate() error {
 		return fmt.Errorf(`--cgroup: %q must be one name of letters, digits, _ and -, that does not start with "pod"`, o.Cgroup)
 	case o.Interval <= 0 || o.Owner < 0:
 		return errors.New("--interval must be above zero, and --cgroup-owner not below")
+	case o.Pod != "" && !podName.MatchString(o.Pod):
+		return fmt.Errorf("--pod: %q is not NAMESPACE/NAME", o.Pod)
 	case o.Grace < 0 || o.Grace > maxGrace:
 		return fmt.Errorf("--grace-period must be from 0s to %s; the koordlet would not wait longer", maxGrace)
 	}
@@ -101,13 +111,21 @@ func run(ctx context.Context, log *slog.Logger, options options) error {
 	if err != nil {
 		return fmt.Errorf("--secure-addr: %w", err)
 	}
+	annotator, err := newPodAnnotator(log, options)
+	if err != nil {
+		return fmt.Errorf("--pod: %w", err)
+	}
 	listener, err := daemon.ListenUnix(options.Socket)
 	if err != nil {
 		return err
 	}
 
 	c := &copilot{
-		log: log, options: options, mount: mount, unready: errors.New("starting"), killAt: map[nodemanager.ContainerID]time.Time{},
+		log: log, options: options, mount: mount, unready: errors.New("starting"),
+		killAt: map[nodemanager.ContainerID]time.Time{}, termAt: map[nodemanager.ContainerID]time.Time{},
+	}
+	if annotator != nil {
+		c.preemptionChanged = make(chan struct{}, 1)
 	}
 	c.metrics = newMetrics(func() float64 { return float64(len(c.list().Tasks)) })
 	perTask := prometheus.NewRegistry()
@@ -129,6 +147,7 @@ func run(ctx context.Context, log *slog.Logger, options options) error {
 	for _, part := range []func(){
 		func() { c.repeat(ctx, "cgroups", c.sync) },
 		func() { c.repeat(ctx, "NodeManager", func() error { return c.pollNodeManager(ctx, client) }) },
+		func() { c.requestPreemptions(ctx, annotator) },
 		func() { daemon.ServeHTTP(ctx, log, options.Address, public) },
 		func() { daemon.NotifySystemd(ctx, log, daemon.AlwaysAlive) },
 	} {
@@ -139,7 +158,7 @@ func run(ctx context.Context, log *slog.Logger, options options) error {
 	return parts.Wait()
 }
 
-// reviewAPI is the API server, which is needed only to say who may read the tasks' metrics.
+// reviewAPI is the API server, as it is needed to say who may read the tasks' metrics.
 func (o options) reviewAPI() (api access.API, err error) {
 	if o.Secure.Address == "" {
 		return api, nil

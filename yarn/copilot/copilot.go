@@ -66,16 +66,22 @@ type copilot struct {
 	options options
 	mount   cgroup.Mount
 	metrics metrics
+	// preemptionChanged wakes requestPreemptions. It is nil if the copilot only signals tasks.
+	preemptionChanged chan struct{}
 
 	mu sync.Mutex
 	// unready is why the NodeManager has no cgroup to work in, and cgroups is that cgroup otherwise.
 	unready error
 	cgroups cgroups
 	listing listing
+	// nodeManagerDown says that the last listing failed.
+	nodeManagerDown bool
 	// tasks is replaced, never changed.
 	tasks map[nodemanager.ContainerID]task
 	// killAt is when each terminating task gets SIGKILL.
 	killAt map[nodemanager.ContainerID]time.Time
+	// termAt is when each task that YARN has been asked to preempt gets SIGTERM.
+	termAt map[nodemanager.ContainerID]time.Time
 }
 
 // repeat logs an error when it is new, and not again each time.
@@ -96,16 +102,16 @@ func (c *copilot) repeat(ctx context.Context, what string, step func() error) {
 func (c *copilot) pollNodeManager(ctx context.Context, client *nodemanager.Client) error {
 	answer := listing{askedAt: time.Now(), containers: map[nodemanager.ContainerID]nodemanager.Container{}}
 	containers, err := client.Containers(ctx)
-	if err != nil {
-		return err
-	}
 	for _, container := range containers {
 		answer.containers[container.ID] = container
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.listing = answer
-	return nil
+	c.nodeManagerDown = err != nil
+	if err == nil {
+		c.listing = answer
+	}
+	return err
 }
 
 // locate looks for besteffort only until it is found, and then checks that it is still there.
@@ -161,16 +167,22 @@ func (c *copilot) sync() error {
 
 	c.mu.Lock()
 	c.tasks = tasks
-	maps.DeleteFunc(c.killAt, func(id nodemanager.ContainerID, _ time.Time) bool {
+	gone := func(id nodemanager.ContainerID, _ time.Time) bool {
 		_, exists := tasks[id]
 		return !exists
-	})
+	}
+	maps.DeleteFunc(c.killAt, gone)
+	maps.DeleteFunc(c.termAt, gone)
 	c.mu.Unlock()
+	c.wakePreemption() // a task that was to stay may have ended
 	return cmp.Or(err, g.setWeight(vcores))
 }
 
 func (c *copilot) syncTask(g cgroups, t *task, pids []int) error {
 	now := time.Now()
+	if err := c.signalIfNotPreempted(t, now); err != nil {
+		return err
+	}
 	c.mu.Lock()
 	due, terminating := c.killAt[t.ID]
 	c.mu.Unlock()
@@ -209,6 +221,7 @@ func (c *copilot) terminate(id nodemanager.ContainerID, urgent bool) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	delete(c.termAt, id)
 	signalled, err := c.cgroups.signal(id, signal)
 	if signalled == 0 {
 		return cmp.Or(err, fmt.Errorf("%s shows no process: it has just ended, "+

@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"headroom.dev/headroom/apis/extension"
 	tasks "headroom.dev/headroom/apis/tasks/v1alpha1"
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/internal/cgroup/cgrouptest"
@@ -52,7 +53,7 @@ type env struct {
 // One grace period is soon waited out, and the other outlasts any stall.
 const shortGrace, longGrace = 100 * time.Millisecond, 10 * time.Second
 
-func newEnv(t *testing.T, grace time.Duration) *env {
+func newEnv(t *testing.T, grace time.Duration, changes ...func(*options)) *env {
 	scratch := cgrouptest.New(t)
 	scratch.Make(hierarchy.Parent())
 	r := &env{T: t, Checks: testenv.ChecksOf(t), NodeManager: &yarntest.NodeManager{Mount: scratch.Mount, Hierarchy: hierarchy}}
@@ -69,6 +70,9 @@ func newEnv(t *testing.T, grace time.Duration) *env {
 	options := options{
 		NodeManager: web.URL, CgroupRoot: scratch.Root, Cgroup: hierarchy.Name(), Owner: 1234, LimitMemory: true,
 		Interval: 20 * time.Millisecond, Grace: grace, Socket: filepath.Join(t.TempDir(), "s"),
+	}
+	for _, change := range changes {
+		change(&options)
 	}
 	r.client.Transport = &http.Transport{
 		DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", options.Socket) },
@@ -153,8 +157,10 @@ func TestTasksAreMeasuredAndMastersRankLast(t *testing.T) {
 		task := r.task(worker)
 		return task.UsedMemoryBytes >= 48<<20 && task.CPUSeconds >= 0.3 && task.UsedMilliCPU > 0 && task.Priority == nil
 	})
-	if task := r.task(master); *task.Priority != 5999 || task.UsedMemoryBytes > 16<<20 {
-		t.Errorf("the master is %+v", task)
+	task := r.task(master)
+	rank := extension.Rank(*task.Priority)
+	if rank <= extension.PriorityBatch.Value() || rank >= extension.PriorityMid.Value() || task.UsedMemoryBytes > 16<<20 {
+		t.Errorf("the master is %+v, and ranks at %d", task, rank)
 	}
 	want := `headroom_yarn_task_allocated_memory_bytes{application="application_1700000000000_0001",master="false",task="` +
 		worker + `",user="alice"} 1.00663296e+08`

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// masterPriority is the highest of koord-batch: a master takes its whole application with it.
+	// masterPriority is the highest of batch, which the koordlet ranks between koord-batch and koord-mid.
+	// A master takes its whole application with it.
 	masterPriority   = 5999
 	maxEvictionBytes = 64 << 10
 )
@@ -21,6 +22,7 @@ const (
 func (c *copilot) list() (list tasks.TaskList) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	lost := c.lostWork()
 	for _, id := range slices.Sorted(maps.Keys(c.tasks)) {
 		t := c.tasks[id]
 		due, terminating := c.killAt[id]
@@ -28,7 +30,8 @@ func (c *copilot) list() (list tasks.TaskList) {
 		stuck := terminating && time.Since(due) > maxGrace
 		listed := tasks.Task{
 			ID: string(id), Terminating: !stuck && (terminating || t.Stopping() || t.Finished()),
-			RequestMilliCPU: t.VCores * 1000, UsedMilliCPU: t.milliCPU, UsedMemoryBytes: t.memory, CPUSeconds: t.cpu.Seconds(),
+			RequestMilliCPU: t.VCores * 1000, UsedMilliCPU: t.milliCPU, UsedMemoryBytes: t.memory,
+			CPUSeconds: max(t.cpu, lost[id]).Seconds(),
 		}
 		if id.Master() {
 			listed.Priority, listed.SubPriority = new(int32(masterPriority)), math.MaxInt32
@@ -57,7 +60,7 @@ func (c *copilot) serveEviction(w http.ResponseWriter, r *http.Request) {
 	if !exists {
 		return // it is gone, which is what was wanted
 	}
-	if err := c.terminate(id, eviction.Urgent); err != nil {
+	if err := c.evict(id, eviction.Urgent); err != nil {
 		c.log.Warn("cannot evict", "task", id, "error", err)
 		http.Error(w, err.Error(), http.StatusConflict)
 		return

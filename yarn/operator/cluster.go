@@ -69,6 +69,7 @@ func (c *clusterSet) start(ctx context.Context, id string, config rm.Config, old
 	if old != nil {
 		l.reports, l.sent, l.snapshot = old.reports, old.sent, old.snapshot
 	}
+	l.snapshot.minimumAllocation = config.MinimumAllocation
 	c.syncers[id] = l
 	c.setSnapshot(id, &l.snapshot)
 	l.log.Info("following a cluster", "servers", config.Servers, "kerberos", config.Kerberos)
@@ -161,8 +162,8 @@ func (l *clusterSyncer) assumeSent() {
 		return
 	}
 	for i := range l.reports {
-		size, sent := &l.reports[i].Size, l.sent[l.reports[i].ID].size
-		*size = rm.Size{VCores: max(size.VCores, sent.VCores), Mebibytes: max(size.Mebibytes, sent.Mebibytes)}
+		report := &l.reports[i]
+		report.Size = report.Size.Max(l.sent[report.ID].size)
 	}
 	l.snapshot.byHost = indexByHost(l.reports)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
+	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	"headroom.dev/headroom/internal/daemon"
 	rm "headroom.dev/headroom/internal/hadoop/resourcemanager"
 	"headroom.dev/headroom/internal/kube"
@@ -50,7 +51,7 @@ func Command() *cobra.Command {
 		Use:   name,
 		Short: "Share each node's batch capacity between pods and Hadoop YARN",
 		Long: `koord-yarn-operator sets the size of each YARN node to its Kubernetes node's batch capacity less
-what batch pods request, and has what YARN allocates taken off what Kubernetes may schedule.
+what pods and Reservations take, and has what YARN allocates taken off what Kubernetes may schedule.
 
 It reads core-site.xml and yarn-site.xml, and ID.yarn-site.xml for each further cluster, and follows
 changes to them. Each node's condition YARNInSync says how it is doing.`,
@@ -70,7 +71,8 @@ changes to them. Each node's condition YARNInSync says how it is doing.`,
 	flags.StringVar(&options.Client.User, "user", "yarn", "user to be in a cluster without Kerberos; it must be in yarn.admin.acl")
 	options.Client.Credentials.AddFlags(flags)
 	flags.DurationVar(&options.Client.Timeout, "rpc-timeout", 10*time.Second, "time that a ResourceManager gets for one call")
-	flags.Int32Var(&options.Minimum.VCores, "min-vcores", 0, "vcores that a YARN node always has, and pods never get")
+	flags.Int32Var(&options.Minimum.VCores, "min-vcores", 0,
+		"vcores that a YARN node always has, and pods never get, if more than the cluster's minimum allocation")
 	flags.Int64Var(&options.Minimum.Mebibytes, "min-memory-mb", 0, "the same for memory, in MiB")
 	flags.DurationVar(&options.PollInterval, "poll-interval", time.Second,
 		"time between readings of a cluster, each followed by at most one update")
@@ -109,7 +111,7 @@ func run(ctx context.Context, log *slog.Logger, config *rest.Config, options opt
 	}
 	config = rest.CopyConfig(config)
 	config.QPS, config.Burst, config.UserAgent = options.QPS, max(int(options.QPS), 1), name+"/"+version.String()
-	api, err := kube.New(log, config)
+	api, err := kube.New(log, config, scheduling.AddToScheme)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
+	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 )
 
 // node is what the operator keeps of a Node.
@@ -38,12 +39,22 @@ type pod struct {
 	manager *nodeManager
 }
 
+// reservation is what the operator keeps of a Reservation.
+type reservation struct {
+	metav1.ObjectMeta
+	node string
+	// batch is what it still keeps for its owners. Those that have come count as pods.
+	batch extension.Amount
+}
+
 type nodeManager struct {
 	extension.YARNNode
 	invalid error
 	// names are those that it may have registered under, as are the host's if it shares its network.
 	names                    []string
 	hostNetwork, terminating bool
+	// preemption is its copilot's latest request, or nil.
+	preemption *extension.YARNPreemption
 }
 
 func identity(object *metav1.ObjectMeta) metav1.ObjectMeta {
@@ -105,9 +116,21 @@ func newPod(object *corev1.Pod, namespaces []string) *pod {
 	}
 	p.manager = &nodeManager{hostNetwork: object.Spec.HostNetwork, terminating: object.DeletionTimestamp != nil}
 	p.manager.YARNNode, p.manager.invalid = extension.ReadYARNNode(object.Annotations)
+	// The copilot ends the tasks itself if its request is not met.
+	p.manager.preemption, _ = extension.ReadYARNPreemption(object.Annotations)
 	p.manager.names = []string{cmp.Or(object.Spec.Hostname, object.Name)}
 	for _, address := range object.Status.PodIPs {
 		p.manager.names = append(p.manager.names, address.IP)
 	}
 	return p
+}
+
+func newReservation(object *scheduling.Reservation) *reservation {
+	status := &object.Status
+	r := &reservation{ObjectMeta: identity(&object.ObjectMeta), node: status.NodeName}
+	if status.Phase == scheduling.ReservationAvailable {
+		reserved, taken := extension.Batch(status.Allocatable), extension.Batch(status.Allocated)
+		r.batch = extension.Amount{MilliCPU: max(reserved.MilliCPU-taken.MilliCPU, 0), Memory: max(reserved.Memory-taken.Memory, 0)}
+	}
+	return r
 }

@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
+	"headroom.dev/headroom/apis/extension"
+	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	"headroom.dev/headroom/internal/kube"
 )
 
@@ -25,10 +27,10 @@ const (
 )
 
 type operator struct {
-	log         *slog.Logger
-	options     options
-	nodeClient  kube.Resource[*corev1.Node]
-	nodes, pods cache.SharedIndexInformer
+	log                       *slog.Logger
+	options                   options
+	nodeClient                kube.Resource[*corev1.Node]
+	nodes, pods, reservations cache.SharedIndexInformer
 	// queue holds the names of nodes whose annotation or condition may be out of date.
 	queue   workqueue.TypedRateLimitingInterface[string]
 	metrics metrics
@@ -62,6 +64,10 @@ func newOperator(log *slog.Logger, api *kube.Client, options options) (*operator
 			return nil, nil
 		},
 	})
+	reservations := kube.For[scheduling.Reservation](api, scheduling.GroupVersion.WithResource("reservations"))
+	o.reservations = cache.NewSharedIndexInformer(reservations.ListWatch(), &scheduling.Reservation{}, 0, cache.Indexers{
+		byNode: func(item any) ([]string, error) { return []string{item.(*reservation).node}, nil },
+	})
 	changes := cache.ResourceEventHandlerFuncs{
 		AddFunc: o.changed,
 		UpdateFunc: func(old, item any) {
@@ -70,7 +76,7 @@ func newOperator(log *slog.Logger, api *kube.Client, options options) (*operator
 		},
 		DeleteFunc: o.changed,
 	}
-	for _, informer := range []cache.SharedIndexInformer{o.nodes, o.pods} {
+	for _, informer := range []cache.SharedIndexInformer{o.nodes, o.pods, o.reservations} {
 		_, err := informer.AddEventHandler(changes)
 		if err := cmp.Or(err, informer.SetTransform(o.transform)); err != nil {
 			return nil, err
@@ -85,11 +91,13 @@ func (o *operator) transform(item any) (any, error) {
 		return newNode(object), nil
 	case *corev1.Pod:
 		return newPod(object, o.options.NodeManagerNamespaces), nil
+	case *scheduling.Reservation:
+		return newReservation(object), nil
 	}
 	return item, nil
 }
 
-// changed ignores batch pods: each poll of a cluster looks at them.
+// changed ignores batch pods and Reservations: each poll of a cluster looks at them.
 func (o *operator) changed(item any) {
 	switch object := item.(type) {
 	case cache.DeletedFinalStateUnknown:
@@ -103,14 +111,15 @@ func (o *operator) changed(item any) {
 	}
 }
 
-// run works until ctx ends. It decides nothing before it has seen every pod.
+// run works until ctx ends. It decides nothing before it has seen every pod and Reservation.
 func (o *operator) run(ctx context.Context) {
 	c := clusterSet{operator: o, syncers: map[string]*clusterSyncer{}, configErrors: map[string]string{}}
 	defer c.running.Wait()
 	defer o.queue.ShutDown()
 	c.running.Go(func() { o.nodes.RunWithContext(ctx) })
 	c.running.Go(func() { o.pods.RunWithContext(ctx) })
-	if !cache.WaitForCacheSync(ctx.Done(), o.nodes.HasSynced, o.pods.HasSynced) {
+	c.running.Go(func() { o.reservations.RunWithContext(ctx) })
+	if !cache.WaitForCacheSync(ctx.Done(), o.nodes.HasSynced, o.pods.HasSynced, o.reservations.HasSynced) {
 		return
 	}
 	c.reload(ctx)
@@ -129,6 +138,15 @@ func (o *operator) podsBy(index, key string) (pods []*pod) {
 	return pods
 }
 
+// reservedOn adds up the batch resources that Reservations keep on a node.
+func (o *operator) reservedOn(node string) (reserved extension.Amount) {
+	items, _ := o.reservations.GetIndexer().ByIndex(byNode, node) // fails only for an unknown index
+	for _, item := range items {
+		reserved = reserved.Add(item.(*reservation).batch)
+	}
+	return reserved
+}
+
 // nodesOf names the nodes that have a NodeManager of a cluster.
 func (o *operator) nodesOf(cluster string) (names []string) {
 	for _, p := range o.podsBy(byCluster, cluster) {
@@ -143,7 +161,10 @@ func (o *operator) planFor(name string) (*node, plan) {
 	if !exists {
 		return nil, plan{}
 	}
-	s := planInput{node: item.(*node), pods: o.podsBy(byNode, name), minimum: o.options.Minimum}
+	s := planInput{
+		node: item.(*node), reserved: o.reservedOn(name), pods: o.podsBy(byNode, name),
+		minimum: o.options.Minimum, mayPreempt: o.options.OverCommitTimeout >= 0, now: time.Now(),
+	}
 	o.mu.Lock()
 	m, seen := o.claimStates[name]
 	s.snapshots = o.snapshots

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"time"
 
 	"headroom.dev/headroom/apis/extension"
 	rm "headroom.dev/headroom/internal/hadoop/resourcemanager"
@@ -38,6 +39,8 @@ type clusterSnapshot struct {
 	byHost map[string][]*rm.Node
 	// failure is set once calls have been failing for a while, or if there is no usable configuration.
 	failure *status
+	// minimumAllocation is the least size with which a NodeManager can register again, as it must after a failover.
+	minimumAllocation rm.Size
 }
 
 func indexByHost(nodes []rm.Node) map[string][]*rm.Node {
@@ -116,22 +119,30 @@ type target struct {
 	size    rm.Size
 	// unmeasured says that the size stands for not knowing, which is no reason to kill a task.
 	unmeasured bool
+	// preempt says that the tasks that do not fit the size are to be killed at once.
+	preempt bool
 }
 
 // planInput is what a plan is made from.
 type planInput struct {
-	node      *node
-	pods      []*pod
+	node *node
+	pods []*pod
+	// reserved is what Reservations keep for pods that have yet to come.
+	reserved  extension.Amount
 	snapshots map[string]clusterSnapshot
 	minimum   rm.Size
 	// managerLate says that the node has awaited the manager for too long.
 	managerLate bool
+	// mayPreempt is false if YARN is never to kill a task.
+	mayPreempt bool
+	now        time.Time
 }
 
 func (s planInput) plan() (p plan) {
-	in := share.Input{Capacity: s.node.capacity, Claimed: s.node.claimed(), Minimum: s.minimum}
+	in := share.Input{Capacity: s.node.capacity, Claimed: s.node.claimed()}
 	var targets []target
-	var pods extension.Amount
+	pods := s.reserved
+	requests := map[int]*extension.YARNPreemption{}
 	for _, pod := range s.pods {
 		pods = pods.Add(pod.batch)
 		if pod.manager == nil {
@@ -145,11 +156,15 @@ func (s planInput) plan() (p plan) {
 		i := slices.IndexFunc(targets, func(t target) bool { return t.report == report })
 		if report == nil || i < 0 {
 			i = len(targets)
-			in.NodeManagers = append(in.NodeManagers, share.NodeManager{Report: report, Unreachable: failure != nil})
+			minimum := s.minimum.Max(s.snapshots[pod.manager.Cluster].minimumAllocation)
+			in.NodeManagers = append(in.NodeManagers, share.NodeManager{Report: report, Minimum: minimum, Unreachable: failure != nil})
 			targets = append(targets, target{cluster: pod.manager.Cluster, report: report, unmeasured: s.node.notLending != nil})
 		}
 		if pod.manager.terminating {
 			in.NodeManagers[i].Terminating = true
+		}
+		if s.mayPreempt && inForce(pod.manager.preemption, s.now) {
+			requests[i] = pod.manager.preemption
 		}
 	}
 	if len(targets) == 0 {
@@ -162,10 +177,14 @@ func (s planInput) plan() (p plan) {
 	}
 	decision := share.Decide(in)
 	for i, t := range targets {
-		t.size = decision.Sizes[i]
-		if t.report != nil {
-			p.targets = append(p.targets, t)
+		if t.report == nil {
+			continue
 		}
+		t.size = decision.Sizes[i]
+		if request := requests[i]; request != nil {
+			t.keepOnly(max(int64(request.KeepMebibytes), in.NodeManagers[i].Minimum.Mebibytes))
+		}
+		p.targets = append(p.targets, t)
 	}
 	p.claim, p.status = decision.Claim, cmp.Or(p.status, s.nodeStatus())
 	if s.managerLate {

@@ -12,12 +12,16 @@ type update struct {
 	size       rm.Size
 	at         time.Time
 	unmeasured bool
+	preempt    bool
 	// deadline is when the tasks that did not fit it are killed, or zero if all did.
 	deadline time.Time
 }
 
 // next returns the change that is due, if one is, and records it.
 func (u *update) next(t target, now time.Time, options options) (change rm.Change, due bool) {
+	if t.preempt {
+		return u.nextPreemption(t, now)
+	}
 	has := t.report.Size
 	// Only growth waits. A size other than the one last sent comes from a restart or a failover.
 	waits := covers(share.Amount(t.size), share.Amount(has)) && has == u.size && now.Sub(u.at) < options.SettleTime
@@ -36,7 +40,8 @@ func (u *update) next(t target, now time.Time, options options) (change rm.Chang
 	}
 
 	change = rm.Change{Node: *t.report, OverCommit: options.OverCommitTimeout}
-	change.Size, u.size, u.at, u.unmeasured = t.size, t.size, now, t.unmeasured
+	change.Size = t.size
+	u.size, u.at, u.unmeasured, u.preempt = t.size, now, t.unmeasured, false
 	switch {
 	case options.OverCommitTimeout < 0 || (fits && !t.unmeasured):
 	case t.unmeasured:

@@ -36,7 +36,7 @@ type Task struct {
 	RequestMilliCPU int64 `json:"requestMilliCPU,omitempty"`
 	UsedMilliCPU    int64 `json:"usedMilliCPU,omitempty"`
 	UsedMemoryBytes int64 `json:"usedMemoryBytes,omitempty"`
-	// CPUSeconds is the CPU time that it has had, which is the work that an eviction loses.
+	// CPUSeconds is the work that its eviction loses: the CPU time that it has had, with that of any task that must go with it.
 	CPUSeconds float64 `json:"cpuSeconds,omitempty"`
 }
 

@@ -33,6 +33,11 @@ type Size struct {
 	Mebibytes int64
 }
 
+// Max returns the larger of each figure.
+func (s Size) Max(other Size) Size {
+	return Size{VCores: max(s.VCores, other.VCores), Mebibytes: max(s.Mebibytes, other.Mebibytes)}
+}
+
 // NodeID names a NodeManager.
 type NodeID struct {
 	Host string

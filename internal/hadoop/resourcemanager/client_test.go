@@ -37,6 +37,7 @@ func TestConfigurationIsLaidOverCoreSite(t *testing.T) {
 	want := rm.Config{
 		Servers:  []rm.Server{{Client: "one:8032", Admin: "one:8033"}, {Client: "two:8032", Admin: "[::1]:99"}},
 		Kerberos: true, Principal: "rm/_HOST@EAST", Protections: []kerberos.Protection{kerberos.Privacy, kerberos.Integrity},
+		MinimumAllocation: rm.Size{VCores: 1, Mebibytes: 1024},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(err, diff)
@@ -46,6 +47,7 @@ func TestConfigurationIsLaidOverCoreSite(t *testing.T) {
 func TestBadConfigurationNamesItsProperty(t *testing.T) {
 	for want, settings := range map[string][]string{
 		`resourcemanager.address is ""`:    {},
+		`minimum-allocation-mb is "2g"`:    {prefix + "hostname", "rm", "yarn.scheduler.minimum-allocation-mb", "2g"},
 		`address is "0.0.0.0"`:             {prefix + "hostname", "0.0.0.0"},
 		`admin.address is "rm:port"`:       {prefix + "hostname", "rm", prefix + "admin.address", "rm:port"},
 		`ha.enabled is "yes"`:              {prefix + "ha.enabled", "yes"},

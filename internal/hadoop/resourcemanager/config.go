@@ -33,6 +33,8 @@ type Config struct {
 	// Principal is the servers', with _HOST for each one's host. Pattern, if set, is matched instead.
 	Principal, Pattern string
 	Protections        []kerberos.Protection
+	// MinimumAllocation is the scheduler's. A ResourceManager shuts down a NodeManager that registers with less.
+	MinimumAllocation Size
 }
 
 // Server is a ResourceManager's two addresses.
@@ -101,9 +103,23 @@ func (r *reader) choice(name, value string, words ...string) int {
 	return max(i, 0)
 }
 
+// count reads one of Hadoop's int properties that cannot be negative.
+func (r *reader) count(name, defaultValue string) int32 {
+	value := cmp.Or(r.get(name), defaultValue)
+	count, err := strconv.ParseUint(value, 10, 31)
+	if err != nil {
+		r.fail("%s is %.80q; write a whole number, such as %s", name, value, defaultValue)
+	}
+	return int32(count)
+}
+
 func (r *reader) config() Config {
 	const highAvailability, authentication, protection = prefix + "ha.enabled", "hadoop.security.authentication", "hadoop.rpc.protection"
 	config := Config{User: r.get("headroom.operator.user")}
+	config.MinimumAllocation = Size{
+		VCores:    r.count("yarn.scheduler.minimum-allocation-vcores", "1"),
+		Mebibytes: int64(r.count("yarn.scheduler.minimum-allocation-mb", "1024")),
+	}
 	if r.choice(highAvailability, r.get(highAvailability), "false", "true") == 0 {
 		config.Servers = []Server{r.server("")}
 	} else {

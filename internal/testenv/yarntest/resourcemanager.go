@@ -29,6 +29,8 @@ type Node struct {
 	// OverCommitMillis came with the last of its Updates.
 	OverCommitMillis int32
 	Updates          int
+	// Preempted counts the tasks that updates have killed.
+	Preempted int
 }
 
 // Fault is a way for a ResourceManager to misbehave.
@@ -57,17 +59,26 @@ type Options struct {
 	// KDC switches Kerberos on, with Protection as in hadoop.rpc.protection.
 	KDC        *KDC
 	Protection string
+	// MinimumAllocation is the scheduler's. Hadoop's default is DefaultMinimumAllocation.
+	MinimumAllocation Size
+	// Preemption lets an update kill tasks at once. Otherwise such an update fails the test.
+	Preemption bool
 }
+
+// DefaultMinimumAllocation is that of a cluster whose yarn-site.xml gives none.
+func DefaultMinimumAllocation() Size { return Size{VCores: 1, Mebibytes: 1024} }
 
 // ResourceManager serves its client and admin protocols until the test ends.
 type ResourceManager struct {
 	Address, AdminAddress string
 
-	t        testing.TB
-	options  Options
-	mu       sync.Mutex
-	fault    Fault
-	nodes    map[string]*Node
+	t       testing.TB
+	options Options
+	mu      sync.Mutex
+	fault   Fault
+	nodes   map[string]*Node
+	// tasks are those that Allocate has put on each node, the oldest first.
+	tasks    map[string][]Size
 	conns    []net.Conn
 	refusals int
 }
@@ -78,7 +89,7 @@ func NewResourceManager(t testing.TB, options Options) *ResourceManager {
 	if options.Listen == nil {
 		options.Listen = func() (net.Listener, error) { return net.Listen("tcp", "127.0.0.1:0") }
 	}
-	r := &ResourceManager{t: t, options: options, nodes: map[string]*Node{}}
+	r := &ResourceManager{t: t, options: options, nodes: map[string]*Node{}, tasks: map[string][]Size{}}
 	var serving sync.WaitGroup
 	t.Cleanup(func() {
 		r.SetFault(Unreachable)
@@ -110,11 +121,55 @@ func (r *ResourceManager) SetFault(fault Fault) {
 	r.fault, r.conns = fault, nil
 }
 
-// Register adds a node, or replaces it as a NodeManager that registers again does. id is HOST:PORT.
-func (r *ResourceManager) Register(id string, node Node) {
+// Register adds a node, or replaces it as a NodeManager that restarts does. id is HOST:PORT.
+// As in Hadoop's ResourceTrackerService, one that is smaller than the minimum allocation is shut down instead.
+func (r *ResourceManager) Register(id string, node Node) (accepted bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if node.Size.Max(r.options.MinimumAllocation) != node.Size {
+		return false
+	}
 	r.nodes[id] = &node
+	return true
+}
+
+// FailOver makes next the active one, and returns the NodeManagers that it shuts down. Each registers again with the
+// size that a heartbeat last brought it, as in Hadoop's NodeStatusUpdaterImpl, and not with the size in its yarn-site.xml.
+func (r *ResourceManager) FailOver(next *ResourceManager) (shutDown []string) {
+	r.SetFault(Standby)
+	r.mu.Lock()
+	nodes := r.nodes
+	r.nodes = map[string]*Node{}
+	r.mu.Unlock()
+	for id, node := range nodes {
+		if !next.Register(id, Node{Size: node.Size, Used: node.Used, GPUs: node.GPUs}) {
+			shutDown = append(shutDown, id)
+		}
+	}
+	next.SetFault(Healthy)
+	return shutDown
+}
+
+// Allocate puts a task on a node, whether or not it fits.
+func (r *ResourceManager) Allocate(id string, task Size) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tasks[id] = append(r.tasks[id], task)
+	r.nodes[id].Used.VCores += task.VCores
+	r.nodes[id].Used.Mebibytes += task.Mebibytes
+}
+
+// preempt kills a node's newest tasks until the rest fit, as Hadoop's AbstractYarnScheduler does at an over-commit timeout.
+func (r *ResourceManager) preempt(id string) {
+	node, tasks := r.nodes[id], r.tasks[id]
+	for len(tasks) > 0 && node.Size.Max(node.Used) != node.Size {
+		newest := tasks[len(tasks)-1]
+		tasks = tasks[:len(tasks)-1]
+		node.Used.VCores -= newest.VCores
+		node.Used.Mebibytes -= newest.Mebibytes
+		node.Preempted++
+	}
+	r.tasks[id] = tasks
 }
 
 // Refusals counts the updates from anyone but Admin.
@@ -180,7 +235,8 @@ func (r *ResourceManager) updateNodeResource(user string, request *pb.UpdateNode
 	}
 	for _, u := range request.GetUpdates() {
 		node, resource := r.nodes[idOf(u)], u.GetOption().GetResource()
-		if u.GetOption().GetOverCommitTimeoutMillis() == 0 {
+		atOnce, old := u.GetOption().GetOverCommitTimeoutMillis() == 0, node.Size
+		if atOnce && !r.options.Preemption {
 			r.t.Errorf("an update would kill tasks at once: %v", u)
 		}
 		if resource == nil || resource.Mebibytes == nil || resource.Vcores == nil || resource.GetMebibytes() < 0 || resource.GetVcores() < 0 {
@@ -194,6 +250,10 @@ func (r *ResourceManager) updateNodeResource(user string, request *pb.UpdateNode
 			}
 		}
 		node.OverCommitMillis, node.Updates = u.GetOption().GetOverCommitTimeoutMillis(), node.Updates+1
+		// Hadoop ignores the timeout of an unchanged size.
+		if atOnce && node.Size != old {
+			r.preempt(idOf(u))
+		}
 	}
 	return nil
 }
@@ -221,6 +281,10 @@ func SiteOf(managers ...*ResourceManager) []byte {
 	}
 	if options := managers[0].options; options.KDC != nil {
 		settings = append(settings, SecureSettings(options.Protection)...)
+	}
+	if minimum := managers[0].options.MinimumAllocation; minimum != DefaultMinimumAllocation() {
+		settings = append(settings, "yarn.scheduler.minimum-allocation-vcores", fmt.Sprint(minimum.VCores),
+			"yarn.scheduler.minimum-allocation-mb", fmt.Sprint(minimum.Mebibytes))
 	}
 	return Site(append(settings, prefix+"ha.enabled", strconv.FormatBool(ids != ""), prefix+"ha.rm-ids", ids)...)
 }

@@ -7,9 +7,9 @@ yarn.nodemanager.webapp.address: ${yarn.nodemanager.hostname}:8042
 yarn.nodemanager.bind-host: 0.0.0.0
 yarn.nodemanager.local-dirs: /var/lib/yarn/local
 yarn.nodemanager.log-dirs: /var/lib/yarn/logs
-# Only until the operator has resized it. Less than the scheduler's minimum allocation is turned away.
-yarn.nodemanager.resource.memory-mb: 1024
-yarn.nodemanager.resource.cpu-vcores: 1
+# Only until the operator has resized it. A ResourceManager shuts down a NodeManager that registers with less.
+yarn.nodemanager.resource.memory-mb: ${yarn.scheduler.minimum-allocation-mb}
+yarn.nodemanager.resource.cpu-vcores: ${yarn.scheduler.minimum-allocation-vcores}
 yarn.nodemanager.resource.memory.enabled: true
 yarn.nodemanager.container-executor.class: org.apache.hadoop.yarn.server.nodemanager.LinuxContainerExecutor
 {{ $executor }}.resources-handler.class: org.apache.hadoop.yarn.server.nodemanager.util.CgroupsLCEResourcesHandler
@@ -20,11 +20,25 @@ yarn.nodemanager.container-executor.class: org.apache.hadoop.yarn.server.nodeman
 {{ $executor }}.cgroups.v2.enabled: {{ eq (int .cgroupVersion) 2 }}
 {{- end }}
 
+{{/* One of a NodeManager's files, given (list NAME DEFAULTS PROPERTIES). The image's own file ranks between the two. */}}
+{{- define "headroom.nodeManagerFile" -}}
+<configuration xmlns:xi="http://www.w3.org/2001/XInclude">
+{{- include "headroom.hadoopProperties" (index . 1) }}
+  <xi:include href="file:///etc/hadoop/image/{{ first . }}"><xi:fallback/></xi:include>
+{{- include "headroom.hadoopProperties" (index . 2) }}
+</configuration>
+{{ end }}
+
 {{- with .Values.yarn }}
 {{- if and .enabled .nodeManager.enabled }}
 {{- $site := include "headroom.nodeManagerSite" .nodeManager | fromYaml }}
 {{- range $name, $value := .yarnSite }}{{ $_ := set $site $name $value }}{{ end }}
-{{- $files := dict "core-site.xml" (include "headroom.hadoopSite" .coreSite) "yarn-site.xml" (include "headroom.hadoopSite" $site) }}
+{{- $defaults := dict "yarn.nodemanager.aux-services" "mapreduce_shuffle" }}
+{{- /* Hadoop skips an empty value, which therefore could not override the default. */}}
+{{- range $name, $_ := .yarnSite }}{{ $_ := unset $defaults $name }}{{ end }}
+{{- $files := dict "core-site.xml" (include "headroom.nodeManagerFile" (list "core-site.xml" dict .coreSite)) }}
+{{- $_ := set $files "yarn-site.xml" (include "headroom.nodeManagerFile" (list "yarn-site.xml" $defaults $site)) }}
+{{- $image := required "yarn.nodeManager.image must name a Hadoop image whose container-executor is set up" (.nodeManager.image | default nil) }}
 apiVersion: v1
 kind: ConfigMap
 {{ include "headroom.namespaced" (list $ "yarn-node-manager") }}
@@ -44,6 +58,61 @@ rules:
     resources: [subjectaccessreviews]
     verbs: [create]
 ---
+{{- /* To ask the operator for a preemption. Through its status a pod's annotations can be changed, and its spec cannot. */}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "headroom.namespaced" (list $ "koord-yarn-copilot") }}
+rules:
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "headroom.namespaced" (list $ "koord-yarn-copilot") }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: koord-yarn-copilot}
+subjects:
+  - {kind: ServiceAccount, name: koord-yarn-copilot, namespace: {{ quote $.Values.namespace }}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "headroom.metadata" "headroom-yarn-copilot-writes-own-pod" }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods/status]
+  matchConditions:
+    - name: caller-is-a-copilot
+      expression: request.userInfo.username == 'system:serviceaccount:{{ $.Values.namespace }}:koord-yarn-copilot'
+  variables:
+    - name: annotations
+      expression: object.metadata.?annotations.orValue({})
+    - name: oldAnnotations
+      expression: oldObject.metadata.?annotations.orValue({})
+  validations:
+    - expression: request.userInfo.?extra[?'authentication.kubernetes.io/pod-uid'].orValue([]) == [oldObject.metadata.uid]
+      reason: Forbidden
+      message: a copilot may write only its own pod; check its --pod
+    - expression: >-
+        object.status == oldObject.status &&
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        [variables.annotations, variables.oldAnnotations].all(annotations, annotations.all(key,
+        key == 'headroom.dev/yarn-preemption' || variables.annotations[?key] == variables.oldAnnotations[?key]))
+      reason: Forbidden
+      message: a copilot may write only the annotation headroom.dev/yarn-preemption
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "headroom.metadata" "headroom-yarn-copilot-writes-own-pod" }}
+spec:
+  policyName: headroom-yarn-copilot-writes-own-pod
+  validationActions: [Deny]
+---
 apiVersion: apps/v1
 kind: DaemonSet
 {{ include "headroom.namespaced" (list $ "yarn-node-manager") }}
@@ -62,7 +131,16 @@ spec:
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
       initContainers:
-        {{- /* It starts first, to make the cgroup that the NodeManager needs. */}}
+        {{- /* The chart's two files hide the image's, so they include these copies. */}}
+        - name: copy-image-config
+          image: {{ quote $image }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          command: [sh, -c, 'for file in /etc/hadoop/conf/core-site.xml /etc/hadoop/conf/yarn-site.xml; do [ ! -e $file ] || cp $file /etc/hadoop/image/ || exit; done']
+          resources: {{ toJson .nodeManager.resources }}
+          securityContext: {runAsUser: {{ int .nodeManager.runAsUser }}, allowPrivilegeEscalation: false}
+          volumeMounts:
+            - {name: image-config, mountPath: /etc/hadoop/image}
+        {{- /* It starts before the NodeManager, to make the cgroup that it needs. */}}
         - name: koord-yarn-copilot
           restartPolicy: Always
           {{- include "headroom.image" (list $ "koord-yarn-copilot" .copilot) | nindent 10 }}
@@ -71,12 +149,17 @@ spec:
             - --cgroup-root-dir=/host/sys/fs/cgroup
             - --cgroup-owner={{ int .nodeManager.runAsUser }}
             - --addr=:9322
+            - --pod={{ $.Values.namespace }}/$(POD_NAME)
             {{- if $.Values.monitoring.enabled }}
             - --secure-addr=:9332
             {{- end }}
             {{- range .copilot.args }}
             - {{ toJson . }}
             {{- end }}
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
           ports:
             - {name: metrics, containerPort: 9322}
             {{- if $.Values.monitoring.enabled }}
@@ -97,7 +180,7 @@ spec:
             {{- end }}
       containers:
         - name: node-manager
-          image: {{ required "yarn.nodeManager.image must name a Hadoop image whose container-executor is set up" (.nodeManager.image | default nil) | quote }}
+          image: {{ quote $image }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           command: {{ toJson .nodeManager.command }}
           resources: {{ toJson .nodeManager.resources }}
@@ -113,6 +196,7 @@ spec:
             - {name: data, mountPath: /var/lib/yarn}
             - {name: hadoop, mountPath: /etc/hadoop/conf/core-site.xml, subPath: core-site.xml}
             - {name: hadoop, mountPath: /etc/hadoop/conf/yarn-site.xml, subPath: yarn-site.xml}
+            - {name: image-config, mountPath: /etc/hadoop/image, readOnly: true}
             {{- range .nodeManager.volumeMounts }}
             - {{ toJson . }}
             {{- end }}
@@ -122,6 +206,8 @@ spec:
         - name: plugins
           hostPath: {path: /var/run/koordlet/plugins, type: DirectoryOrCreate}
         - name: data
+          emptyDir: {}
+        - name: image-config
           emptyDir: {}
         - name: hadoop
           configMap: {name: yarn-node-manager}

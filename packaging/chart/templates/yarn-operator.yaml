@@ -1,10 +1,15 @@
-{{/* A Hadoop configuration file, given its properties. */}}
-{{- define "headroom.hadoopSite" -}}
-<configuration>
+{{/* The elements of a Hadoop configuration file, given its properties. */}}
+{{- define "headroom.hadoopProperties" -}}
 {{- range $name, $value := . }}
   {{- /* Helm would print a large number with an exponent. */}}
   <property><name>{{ html $name }}</name><value>{{ ternary $value (toJson $value) (kindIs "string" $value) | html }}</value></property>
 {{- end }}
+{{- end }}
+
+{{/* A Hadoop configuration file, given its properties. */}}
+{{- define "headroom.hadoopSite" -}}
+<configuration>
+{{- include "headroom.hadoopProperties" . }}
 </configuration>
 {{ end }}
 
@@ -31,6 +36,9 @@ rules:
   - apiGroups: [""]
     resources: [nodes/status]
     verbs: [patch]
+  - apiGroups: [scheduling.koordinator.sh]
+    resources: [reservations]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

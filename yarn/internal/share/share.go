@@ -15,12 +15,10 @@ import (
 type Input struct {
 	// Capacity is the node's batch capacity, and zero unless it can be trusted.
 	Capacity extension.Amount
-	// Others is what pods and other third parties have allocated of it.
+	// Others is what pods, Reservations and other third parties have allocated of it.
 	Others extension.Amount
 	// Claimed is what Kubernetes has been told that YARN has allocated.
-	Claimed extension.Amount
-	// Minimum is what a NodeManager has in any case.
-	Minimum      rm.Size
+	Claimed      extension.Amount
 	NodeManagers []NodeManager
 }
 
@@ -28,9 +26,11 @@ type Input struct {
 type NodeManager struct {
 	// Report is the latest, or nil if its ResourceManager has given none.
 	Report *rm.Node
+	// Minimum is what it has in any case.
+	Minimum rm.Size
 	// Unreachable means that it cannot be resized for now, so it may fill all that it was last given.
 	Unreachable bool
-	// Terminating means that it is to start no more tasks, so it gets only the minimum.
+	// Terminating means that its tasks would soon be lost, so it gets only the minimum.
 	Terminating bool
 }
 
@@ -50,7 +50,7 @@ func Decide(in Input) (d Decision) {
 		if !manager.Terminating {
 			active++
 		}
-		used[i] = Amount(in.Minimum)
+		used[i] = Amount(manager.Minimum)
 		if manager.Report == nil {
 			unknown = true
 		} else {
@@ -73,8 +73,9 @@ func Decide(in Input) (d Decision) {
 		return used + (capacity-taken)/active
 	}
 	for i, own := range used {
-		if in.NodeManagers[i].Terminating {
-			d.Sizes = append(d.Sizes, in.Minimum)
+		manager := in.NodeManagers[i]
+		if manager.Terminating {
+			d.Sizes = append(d.Sizes, manager.Minimum)
 			continue
 		}
 		size := rm.Size{
@@ -85,9 +86,7 @@ func Decide(in Input) (d Decision) {
 		if size.VCores == 0 {
 			size.Mebibytes = 0
 		}
-		d.Sizes = append(d.Sizes, rm.Size{
-			VCores: max(size.VCores, in.Minimum.VCores), Mebibytes: max(size.Mebibytes, in.Minimum.Mebibytes),
-		})
+		d.Sizes = append(d.Sizes, size.Max(manager.Minimum))
 	}
 	return d
 }

@@ -32,7 +32,7 @@ func TestDecide(t *testing.T) {
 			Input{Capacity: extension.Amount{MilliCPU: 999, Memory: 8 << 30}, NodeManagers: []NodeManager{{Report: using(0, 1)}}},
 			Decision{Sizes: []rm.Size{{}}}},
 		"the minimum is kept from pods": {
-			Input{Minimum: size(1), NodeManagers: []NodeManager{{Report: using(0, 9)}}}, Decision{[]rm.Size{size(1)}, amount(1)}},
+			Input{NodeManagers: []NodeManager{{Report: using(0, 9), Minimum: size(1)}}}, Decision{[]rm.Size{size(1)}, amount(1)}},
 		"one that is adrift may fill its size": {
 			Input{Capacity: amount(10), NodeManagers: []NodeManager{{Report: using(2, 9), Unreachable: true}}},
 			Decision{[]rm.Size{size(10)}, amount(9)}},

@@ -189,6 +189,27 @@ func TestAJobWaitsOnABudgetAndCanBePaused(t *testing.T) {
 	})
 }
 
+func TestAJobWaitsUntilItsGangCanSpareThePod(t *testing.T) {
+	c := newCluster(t)
+	c.addNodes("node", 2)
+	c.Apply(workload("Deployment", "web", 2, 0, 10))
+	podGroup := func(minMember int) string {
+		return fmt.Sprintf(`{apiVersion: scheduling.sigs.k8s.io/v1alpha1, kind: PodGroup,
+			metadata: {namespace: default, name: spare}, spec: {minMember: %d}}`, minMember)
+	}
+	c.Apply(podGroup(2))
+	pods := c.awaitPods(2)
+	for _, pod := range pods {
+		c.Must(c.api.Patch(c.ctx, pod.DeepCopy(), merge(`{"metadata":{"labels":{"pod-group.scheduling.sigs.k8s.io":"spare"}}}`)))
+	}
+	c.start(briskConfig(""))
+	c.addJob("member", pods[0], scheduling.PodMigrationJobSpec{Mode: scheduling.EvictDirectly})
+	c.awaitJob("member", "GangMinimum")
+	c.requireRemovals(0)
+	c.Apply(podGroup(1))
+	c.awaitJob("member", "Complete")
+}
+
 func TestANamesakeIsSpared(t *testing.T) {
 	c := newCluster(t)
 	c.addNodes("node", 2)

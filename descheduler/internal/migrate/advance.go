@@ -111,12 +111,16 @@ func (p *pass) evict(j *job) Action {
 	if reason, message := p.suspended(j); reason != "" {
 		return postpone(reason, message)
 	}
+	if !p.gangs.CanSpare(j.pod) {
+		return postpone(reasonGangMinimum, gangMinimum)
+	}
 	if j.costsAReplica() {
 		if !p.canSpare(j.workload, 1) {
 			return postpone(reasonUnavailable, p.describeUnavailable(j.workload))
 		}
 		j.workload.ready--
 	}
+	p.gangs.SetLeaving(j.pod, true)
 	if asked := j.next.Condition(scheduling.StepEviction); asked.Type != "" {
 		postpone(asked.Reason, asked.Message)
 	} else {

@@ -171,6 +171,8 @@ func (a *arbiter) blockedBy(j *job) (reason, message string) {
 	switch {
 	case a.pods[j.pod.UID]:
 		return "PodMigrating", "another job is moving the pod"
+	case !a.gangs.CanSpare(j.pod):
+		return reasonGangMinimum, gangMinimum
 	case reached(a.total, m.MaxMigratingGlobally):
 		return "MaxMigratingGlobally", fmt.Sprintf("the cluster is at its limit of %d running jobs", m.MaxMigratingGlobally)
 	case reached(a.namespaces[w.Namespace], m.MaxMigratingPerNamespace):
@@ -221,6 +223,8 @@ func (p *pass) suspended(j *job) (reason, message string) {
 
 const (
 	reasonUnavailable = "MaxUnavailablePerWorkload"
+	reasonGangMinimum = "GangMinimum"
+	gangMinimum       = "the pod's gang has no running pod beyond its minimum, or its PodGroup cannot be read"
 	reasonPaused      = "Paused"
 	paused            = "spec.paused is true"
 )

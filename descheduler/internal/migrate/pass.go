@@ -20,6 +20,8 @@ type pass struct {
 	reservations map[string]*scheduling.Reservation
 	reports      map[string]*state.Report
 	workloads    map[state.Workload]*workload
+	// gangs takes a pod to be leaving once its eviction has been asked for.
+	gangs *state.Gangs
 }
 
 // workload is one whose pod some job names.
@@ -36,7 +38,7 @@ type workload struct {
 
 func newPass(c *config.Config, s *state.Snapshot) *pass {
 	p := &pass{
-		config: c, now: s.Now,
+		config: c, now: s.Now, gangs: s.Gangs(),
 		nodes:        make(map[string]*state.Node, len(s.Nodes)),
 		reservations: map[string]*scheduling.Reservation{},
 		reports:      map[string]*state.Report{},
@@ -58,6 +60,9 @@ func newPass(c *config.Config, s *state.Snapshot) *pass {
 		if named := jobPods[state.PodOf(stored)]; state.IsPodOf(stored, named) {
 			j.pod = named
 			evicted[named] = evicted[named] || stored.Status.Evicted()
+			if stored.Status.Evicted() || (j.running() && stored.Status.Condition(scheduling.StepEviction).Type != "") {
+				p.gangs.SetLeaving(named, true)
+			}
 			key = cmp.Or(key, named.Workload)
 		}
 		if p.workloads[key] == nil {

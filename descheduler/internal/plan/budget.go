@@ -8,19 +8,20 @@ import (
 	"headroom.dev/headroom/descheduler/internal/state"
 )
 
-// budget counts moves against the limits of a round, and against each workload's rate.
+// budget counts moves against the limits of a round, each workload's rate and each gang's minimum.
 type budget struct {
 	config   *config.Config
 	replicas func(state.Workload) int
+	gangs    *state.Gangs
 
 	total             int
 	nodes, namespaces map[string]int
 	workloads         map[state.Workload]int
 }
 
-func newBudget(c *config.Config, replicas func(state.Workload) int) *budget {
+func newBudget(c *config.Config, s *state.Snapshot) *budget {
 	return &budget{
-		config: c, replicas: replicas,
+		config: c, replicas: s.Replicas(), gangs: s.Gangs(),
 		nodes: map[string]int{}, namespaces: map[string]int{}, workloads: map[state.Workload]int{},
 	}
 }
@@ -37,6 +38,7 @@ func (b *budget) spend(pod *state.Pod, moves int) {
 	b.nodes[pod.Node] += moves
 	b.namespaces[pod.Namespace] += moves
 	b.workloads[pod.Workload] += moves
+	b.gangs.SetLeaving(pod, moves > 0)
 }
 
 // exhausted says which limit leaves no room for a pod's move, or returns "".
@@ -52,6 +54,8 @@ func (b *budget) exhausted(pod *state.Pod) string {
 		return "the round has reached maxNoOfPodsToEvictPerNamespace"
 	case !pod.Ended && b.workloads[pod.Workload] >= rate:
 		return "its workload has moved as many pods as it may for now (see objectLimiters)"
+	case !b.gangs.CanSpare(pod):
+		return gangNeedsIt
 	default:
 		return ""
 	}

@@ -12,7 +12,10 @@ import (
 	"headroom.dev/headroom/descheduler/internal/state"
 )
 
-const noRoom = "no node can take it and stay below its high thresholds"
+const (
+	noRoom      = "no node can take it and stay below its high thresholds"
+	gangNeedsIt = "its gang has no running pod beyond its minimum, or its PodGroup cannot be read"
+)
 
 type move struct {
 	pod *podOnNode
@@ -39,6 +42,8 @@ func (r *round) immovable(pod *podOnNode) string {
 		return "it has resourceClaims, and a plan cannot tell which node has a device for it"
 	case pod.tried:
 		return "its PodMigrationJob is paused, or lately failed or was aborted"
+	case !r.budget.gangs.CanSpare(pod.Pod):
+		return gangNeedsIt
 	case r.budget.tooFewReplicas(pod.Pod):
 		return "its workload has too few replicas to spare one (see skipCheckExpectedReplicas)"
 	default:

@@ -82,7 +82,7 @@ func (r *round) loadSnapshot(s *state.Snapshot) {
 		}
 	}
 	r.topology = newTopology(s)
-	r.budget = newBudget(r.config, s.Replicas())
+	r.budget = newBudget(r.config, s)
 	moved := r.countJobs(s, nodes)
 	for _, n := range r.nodes {
 		n.measured = loadOf(n.report.NonPodUsage, false)
@@ -190,12 +190,16 @@ func (r *round) countJobs(s *state.Snapshot, nodes map[string]*node) map[state.W
 		} else {
 			workload = pod.Workload
 		}
+		leaving := status.Evicted() || (active && !job.Spec.Paused)
+		if pod != nil && leaving {
+			r.budget.gangs.SetLeaving(pod, true)
+		}
 		if pod != nil && nodes[pod.Node] != nil {
 			source := nodes[pod.Node]
 			measured, _ := source.report.Usage(pod)
 			usage = usage.Max(measured)
 			onNode := &source.pods[slices.IndexFunc(source.pods, func(p podOnNode) bool { return p.Pod == pod })]
-			onNode.leaving = onNode.leaving || status.Evicted() || (active && !job.Spec.Paused)
+			onNode.leaving = onNode.leaving || leaving
 			onNode.tried = onNode.tried || status.Reason != scheduling.ReasonUnschedulable
 		}
 		if !active && status.Reason == scheduling.ReasonUnschedulable {

@@ -31,14 +31,21 @@ func addCache[O, R any, T interface {
 	*O
 	kube.Object
 }](c *Cluster, resource schema.GroupVersionResource, recordOf func(T) R) *Cache[T, R] {
-	cache := &Cache[T, R]{
+	cache := newCache(c, resource, recordOf)
+	c.caches = append(c.caches, cache)
+	return cache
+}
+
+func newCache[O, R any, T interface {
+	*O
+	kube.Object
+}](c *Cluster, resource schema.GroupVersionResource, recordOf func(T) R) *Cache[T, R] {
+	return &Cache[T, R]{
 		name:     resource.Resource,
 		resource: kube.For[O, T](c.Client, resource),
 		recordOf: recordOf,
 		records:  map[types.NamespacedName]R{},
 	}
-	c.caches = append(c.caches, cache)
-	return cache
 }
 
 func (c *Cache[T, R]) list(ctx context.Context) error {

@@ -39,6 +39,7 @@ type Cluster struct {
 	reports      *Cache[*slo.NodeMetric, *Report]
 	pods         *Cache[*corev1.Pod, *Pod]
 	scales       []interface{ Records() []Scale }
+	podGroups    []podGroupCache
 	caches       []anyCache
 }
 
@@ -70,6 +71,9 @@ func NewCluster(log *slog.Logger, config *rest.Config) (*Cluster, error) {
 		addCache(c, appsv1.SchemeGroupVersion.WithResource("statefulsets"), func(s *appsv1.StatefulSet) Scale {
 			return scaleOf("StatefulSet", s, s.Spec.Replicas)
 		}))
+	addPodGroupCache(c, "scheduling.sigs.k8s.io", "v1alpha1")
+	addPodGroupCache(c, "scheduling.x-k8s.io", "v1alpha1")
+	addPodGroupCache(c, "scheduling.k8s.io", "v1beta1")
 	return c, nil
 }
 
@@ -116,6 +120,9 @@ func (c *Cluster) Snapshot(now time.Time) *Snapshot {
 	}
 	for _, kind := range c.scales {
 		s.Scales = append(s.Scales, kind.Records()...)
+	}
+	for _, api := range c.podGroups {
+		s.PodGroups = append(s.PodGroups, api.Records()...)
 	}
 	return s
 }

@@ -35,6 +35,8 @@ type Pod struct {
 	// key is Key, interned, for looking the pod up in a Report.
 	key      unique.Handle[cluster.Key]
 	Requests Requests
+	// Gang is nil for a pod that is in none.
+	Gang *Membership
 	Placement
 
 	cluster.Key
@@ -124,6 +126,7 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Prod:        class == extension.PriorityProd,
 		key:         unique.Make(key),
 		Requests:    RequestsOf(extension.PodRequests(pod)),
+		Gang:        membershipOf(pod),
 		Placement:   placementOf(pod),
 
 		Key:       key,

@@ -17,6 +17,7 @@ type Snapshot struct {
 	Reports      []*Report
 	Pods         []*Pod
 	Scales       []Scale
+	PodGroups    []PodGroup
 	Jobs         []*scheduling.PodMigrationJob
 	Reservations []*scheduling.Reservation
 }

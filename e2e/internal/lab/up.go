@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -187,6 +188,10 @@ func (b *boot) install(ctx context.Context) error {
 }
 
 func (b *boot) startRest(ctx context.Context) error {
+	// As the package does, so that a policy can be copied there.
+	if err := b.Inside(func() error { return os.MkdirAll(filepath.Dir(DeschedulerConfigFile), 0o755) }); err != nil {
+		return err
+	}
 	if err := b.launch(ControllerManager, Scheduler, Proxy, Manager, KoordScheduler, Descheduler, Koordlet); err != nil {
 		return err
 	}

@@ -57,8 +57,6 @@ func (s *Settings) expiredRejection(n *Node) *unschedulable.Reason {
 	switch {
 	case !s.FilterExpiredNodeMetrics || s.EnableScheduleWhenNodeMetricsExpired:
 		return nil
-	case n.expires == 1: // see Node.expires
-		return unschedulable.Unresolvable(reason, "it has reported no usage yet; check that its koordlet runs")
 	default:
 		return unschedulable.Unresolvable(reason,
 			"its last report is over %d seconds old (expired at %s); check that its koordlet runs",

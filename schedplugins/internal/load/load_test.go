@@ -124,7 +124,7 @@ func TestFilterAndScore(t *testing.T) {
 		{name: "is not used even where allowed",
 			args: "{enableScheduleWhenNodeMetricsExpired: true, " +
 				"usageThresholds: {cpu: 1}}", change: func(s *scene) { s.now = s.now.Add(time.Hour) }},
-		{name: "no report yet", change: func(s *scene) { s.metric.Status = slo.NodeMetricStatus{} }, refusal: "no usage yet"},
+		{name: "no report yet", change: func(s *scene) { s.metric.Status = slo.NodeMetricStatus{} }},
 		{name: "no NodeMetric", change: func(s *scene) { s.metric = nil }},
 		{name: "batch is no load to a service", score: 42, change: (*scene).fillWithBatch},
 		{name: "nor is its use of the disk", score: 42, change: func(s *scene) {

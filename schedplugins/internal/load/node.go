@@ -40,7 +40,7 @@ func (s *Settings) ReadLimits(node *corev1.Node) (*Limits, error) {
 
 // Node is a node's load: its measured usage, plus estimates for the pods that are too new to be measured.
 type Node struct {
-	// expires is in Unix nanoseconds. It is 0 for a node without a NodeMetric, and 1 before the first report.
+	// expires is in Unix nanoseconds. It is 0 for a node that has never reported.
 	expires  int64
 	capacity extension.Amount
 	// prod is what a prod pod (extension.PriorityProd, the class of ordinary services) is checked against, and others
@@ -111,13 +111,12 @@ func (r *Report) totals(pods iter.Seq[*Pod]) (all, native, prod totals) {
 // other pods have requested and leave idle) are no part of the load that a prod pod is checked against, since they are
 // throttled or evicted for it.
 func (s *Settings) NewNode(limits *Limits, report *Report, pods iter.Seq[*Pod]) Node {
-	if report == nil {
+	// The manager gives a NodeMetric even to a node that runs no koordlet. Such a node is judged by requests alone.
+	if report == nil || report.Updated.IsZero() {
 		return Node{}
 	}
-	n := Node{expires: 1, capacity: limits.capacity}
-	if !report.Updated.IsZero() {
-		n.expires = report.Updated.Add(time.Duration(s.NodeMetricExpirationSeconds) * time.Second).UnixNano()
-	}
+	n := Node{capacity: limits.capacity}
+	n.expires = report.Updated.Add(time.Duration(s.NodeMetricExpirationSeconds) * time.Second).UnixNano()
 
 	all, native, prod := report.totals(pods)
 	var reported extension.Amount

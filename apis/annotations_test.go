@@ -102,6 +102,7 @@ func readers() map[string]reader {
 		extension.AnnotationNodeReservation: by(extension.ReadNodeReservation,
 			`{"resources": {"memory": "1"}, "reservedCPUs": "0-1"}`),
 		extension.AnnotationOriginExtendedAllocatable: by(extension.ReadOriginExtendedAllocatable, `{"resources": {"a": "1"}}`),
+		extension.AnnotationPlaceholder:               by(extension.ReadPlaceholder, `{"for": "pod a/b", "reserved": {"a": "1"}}`),
 		extension.AnnotationPodCPUAllocs:              by(extension.ReadPodCPUAllocs, `[{"name": "1e100", "cpuset": "2-3"}]`),
 		extension.AnnotationQuotaNamespaces:           by(quota, `["a"]`),
 		extension.AnnotationQuotaNodes:                by(quota, `zone=a`),

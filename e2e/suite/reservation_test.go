@@ -31,7 +31,7 @@ func TestADeploymentsPodTakesItsReservationOnAFullNode(t *testing.T) {
 	awaitPhase("Available")
 
 	c.Eventually("earlier tests' pods to be gone", func() error {
-		pods, err := c.Client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{})
+		pods, err := c.Client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{LabelSelector: "!" + extension.LabelPlaceholderFor})
 		if err == nil && len(pods.Items) > 0 {
 			return fmt.Errorf("%s is there", pods.Items[0].Name)
 		}
@@ -45,6 +45,9 @@ func TestADeploymentsPodTakesItsReservationOnAFullNode(t *testing.T) {
 	filler := c.Run(needing("filler", nodes.Items[0].Status.Allocatable.Memory().Value()-reserved))
 	stranger := c.Await(c.Create(needing("stranger", reserved)), func(pod *corev1.Pod) bool {
 		return len(pod.Status.Conditions) > 0 && strings.Contains(pod.Status.Conditions[0].Message, "had their free room reserved")
+	})
+	stock := c.Await(c.Create(lab.NewPod("stock").Memory(fmt.Sprint(reserved), fmt.Sprint(reserved))), func(pod *corev1.Pod) bool {
+		return len(pod.Status.Conditions) > 0 && strings.Contains(pod.Status.Conditions[0].Message, "Insufficient memory")
 	})
 
 	labels := map[string]string{"app": "web"}
@@ -64,5 +67,6 @@ func TestADeploymentsPodTakesItsReservationOnAFullNode(t *testing.T) {
 
 	c.Must(c.DeletePod(t.Context(), filler))
 	c.Await(stranger, lab.Ready)
+	c.Await(stock, lab.Ready)
 	c.Kubectl("delete", "reservation", c.Namespace)
 }

@@ -37,6 +37,26 @@ value: -7000
 description: Work with no guarantee at all.
 
 ---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: headroom-placeholder
+  labels:
+    app.kubernetes.io/part-of: headroom
+value: 1000000000
+preemptionPolicy: Never
+description: Placeholders for Reservations. Only system-critical pods may use their room.
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: headroom-placeholder-lent
+  labels:
+    app.kubernetes.io/part-of: headroom
+value: -11
+preemptionPolicy: Never
+description: Placeholders for lent work. Any service may use their room.
+---
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -46,6 +66,15 @@ metadata:
   annotations:
     helm.sh/resource-policy: keep
 
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: headroom-placeholders
+  labels:
+    app.kubernetes.io/part-of: headroom
+    # A placeholder names the host ports that it holds, which the other levels refuse. The policy below is stricter.
+    pod-security.kubernetes.io/enforce: privileged
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -7728,6 +7757,30 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  name: koord-manager
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: headroom-placeholders
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: koord-scheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: headroom-placeholders
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
   name: koord-scheduler
   labels:
     app.kubernetes.io/part-of: headroom
@@ -7760,6 +7813,29 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: koord-manager}
 subjects:
   - {kind: ServiceAccount, name: koord-manager, namespace: "koordinator-system"}
+
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: koord-manager
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: headroom-placeholders
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: koord-manager}
+subjects:
+  - {kind: ServiceAccount, name: koord-manager, namespace: "koordinator-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: koord-scheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: headroom-placeholders
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: koord-scheduler}
+subjects:
+  - {kind: ServiceAccount, name: koord-scheduler, namespace: "koordinator-system"}
 
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -8214,6 +8290,28 @@ spec:
         resize it once it has one, or delete the pod and create it again with the new value
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: headroom-placeholders
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: headroom-placeholders}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [pods]
+  validations:
+    # The API server gives no node to a pod that has a gate.
+    - expression: object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'headroom.dev/placeholder')
+      reason: Forbidden
+      message: no pod may run in this namespace, so each must keep the scheduling gate headroom.dev/placeholder; use another namespace
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: headroom-node-writes-own-objects
@@ -8264,4 +8362,15 @@ metadata:
     app.kubernetes.io/part-of: headroom
 spec:
   policyName: headroom-pending-pods
+  validationActions: [Deny]
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-placeholders
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-placeholders
   validationActions: [Deny]

@@ -20,6 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"headroom.dev/headroom/apis/crds"
+	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/internal/testenv"
 	"headroom.dev/headroom/internal/testenv/controlplane"
 	"headroom.dev/headroom/packaging/manifest"
@@ -101,10 +102,10 @@ func (c *cluster) deletePod(pod *podBuilder) {
 	c.Must(c.Client.CoreV1().Pods(pod.Namespace).Delete(c.ctx, pod.Name, metav1.DeleteOptions{}))
 }
 
-// pods lists all pods.
+// pods lists all pods but the placeholders.
 func (c *cluster) pods() []corev1.Pod {
 	c.t.Helper()
-	list, err := c.Client.CoreV1().Pods("").List(c.ctx, metav1.ListOptions{})
+	list, err := c.Client.CoreV1().Pods("").List(c.ctx, metav1.ListOptions{LabelSelector: "!" + extension.LabelPlaceholderFor})
 	c.Must(err)
 	return list.Items
 }

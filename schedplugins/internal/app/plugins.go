@@ -13,9 +13,11 @@ import (
 	"headroom.dev/headroom/schedplugins/internal/plugins/batchfit"
 	"headroom.dev/headroom/schedplugins/internal/plugins/binder"
 	"headroom.dev/headroom/schedplugins/internal/plugins/coscheduling"
+	"headroom.dev/headroom/schedplugins/internal/plugins/deallocate"
 	"headroom.dev/headroom/schedplugins/internal/plugins/elasticquota"
 	"headroom.dev/headroom/schedplugins/internal/plugins/interferenceaware"
 	"headroom.dev/headroom/schedplugins/internal/plugins/loadaware"
+	"headroom.dev/headroom/schedplugins/internal/plugins/placeholders"
 	"headroom.dev/headroom/schedplugins/internal/plugins/reservationaware"
 	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
@@ -27,6 +29,7 @@ import (
 // cycle.CommonState, and ElasticQuota checks that list.
 func plugins() []plugin {
 	return []plugin{
+		declare(deallocate.New, config.Plugin{Name: deallocate.Name, RunsFirst: []config.Point{config.PostFilter}}),
 		declare(reservationaware.New, config.Plugin{Name: reservationaware.Name}),
 		declare(coscheduling.New,
 			config.Plugin{Name: coscheduling.Name, RunsFirst: []config.Point{config.PreFilter, config.PostFilter}}),
@@ -36,6 +39,7 @@ func plugins() []plugin {
 		declare(interferenceaware.New, config.Plugin{Name: interferenceaware.Name, Weight: 2}),
 		declare(allocate.NewNUMA, config.Plugin{Name: allocate.NUMAName}),
 		declare(allocate.NewDevices, config.Plugin{Name: allocate.DevicesName, FitsResources: extension.DeviceResources()}),
+		declare(placeholders.New, config.Plugin{Name: placeholders.Name, Required: true}),
 		declare(binder.New, config.Plugin{Name: binder.Name, RunsFirst: []config.Point{config.Bind}, Required: true}),
 	}
 }

@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"headroom.dev/headroom/apis/crds"
+	"headroom.dev/headroom/apis/extension"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 )
 
@@ -40,6 +41,8 @@ type fakeAPI struct {
 	streams map[schema.GroupVersionKind]*stream
 	byPath  map[string]*stream
 	custom  map[string][]metav1.APIResource // by the path of their group
+	// placeholders has each placeholder pod by its name.
+	placeholders sync.Map
 	// decided is told of each pod or Reservation that is placed, and with a blank node of each pod that is refused.
 	decided func(pod, node string, annotations map[string]string)
 }
@@ -133,8 +136,13 @@ func (s *fakeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	path := r.URL.Path
 	w.Header().Set("Content-Type", runtime.ContentTypeJSON)
 	switch {
+	case strings.Contains(path, "/namespaces/"+extension.PlaceholderNamespace+"/pods"):
+		s.writePlaceholder(w, r)
 	case r.Method != http.MethodGet:
 		s.write(w, r)
+	case strings.HasSuffix(path, "/leases/kube-scheduler"):
+		fmt.Fprint(w, `{"apiVersion":"coordination.k8s.io/v1","kind":"Lease",`+
+			`"spec":{"acquireTime":"2030-01-01T00:00:00.000000Z","renewTime":"2030-01-01T01:00:00.000000Z"}}`)
 	case path == "/version":
 		fmt.Fprint(w, `{"major":"1","minor":"99"}`)
 	case s.byPath[path] != nil && r.URL.Query().Get("watch") == "true":

@@ -25,11 +25,11 @@ func (c *Cluster) ReservationEvents() []fwk.ClusterEventWithHint {
 	return []fwk.ClusterEventWithHint{cycle.OnlyIf(Event(resource), fwk.Add|fwk.Update|fwk.Delete, reservationChanged)}
 }
 
-// reservationChanged is false for an update that leaves a Reservation's spec, phase, labels and annotations alone.
+// reservationChanged is false for an update that leaves a Reservation's spec, phase, node, labels and annotations alone.
 func reservationChanged(_ *corev1.Pod, old, object any) bool {
 	before, _ := old.(*scheduling.Reservation)
 	after, _ := object.(*scheduling.Reservation)
 	return before == nil || after == nil || before.UID != after.UID || before.Generation != after.Generation ||
-		before.Status.Phase != after.Status.Phase ||
+		before.Status.Phase != after.Status.Phase || before.Status.NodeName != after.Status.NodeName ||
 		!maps.Equal(before.Labels, after.Labels) || !maps.Equal(before.Annotations, after.Annotations)
 }

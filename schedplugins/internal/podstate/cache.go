@@ -6,6 +6,7 @@
 package podstate
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,8 +20,10 @@ import (
 
 	"headroom.dev/headroom/schedplugins/internal/cluster"
 	"headroom.dev/headroom/schedplugins/internal/gang"
+	"headroom.dev/headroom/schedplugins/internal/placeholder"
 	"headroom.dev/headroom/schedplugins/internal/preempt"
 	"headroom.dev/headroom/schedplugins/internal/quota"
+	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
 
 // Cache is shared by all profiles. It never calls the scheduling queue while its mutex is locked: the queue calls
@@ -29,10 +32,13 @@ type Cache struct {
 	scheduler scheduler
 	pods      corelisters.PodLister
 	workQueue workqueue.TypedDelayingInterface[requeueTask]
+	// placeholders is told of every nomination.
+	placeholders placeholders
 
 	mutex  sync.Mutex
 	gangs  *gang.Cache
 	quotas *quota.Tree
+	claims claims
 	// unbound has the pods that have been given a node, and are not yet bound to it.
 	unbound map[types.UID]unboundPod
 	// quotaProfiles is the scheduler profiles that enforce quotas. Pending pods of other profiles are charged nothing.
@@ -50,6 +56,12 @@ type scheduler interface {
 	GetWaitingPod(types.UID) fwk.WaitingPod
 }
 
+// placeholders is the part of placeholder.Controller that a Cache uses.
+type placeholders interface {
+	Nominate(pod *corev1.Pod, node string)
+	Flush(ctx context.Context, pods []*corev1.Pod)
+}
+
 // unboundPod is a pod that is either nominated to a node by preemption or assumed on one by Reserve, and never both.
 type unboundPod struct {
 	nomination preempt.Nomination
@@ -62,14 +74,24 @@ type unboundPod struct {
 func Singleton(clusterState *cluster.Cluster, handle fwk.Handle) (*Cache, error) {
 	return cluster.Singleton(clusterState, func() (*Cache, error) {
 		pods := handle.SharedInformerFactory().Core().V1().Pods()
-		c := newCache(handle, pods.Lister())
+		controller, err := placeholder.Singleton(clusterState, handle)
+		if err != nil {
+			return nil, err
+		}
+		c := newCache(handle, pods.Lister(), controller)
+		if upstream.WatchesResourceClaims() {
+			if err := c.watchClaims(clusterState, handle.SharedInformerFactory()); err != nil {
+				return nil, err
+			}
+		}
 		clusterState.WhenLeading(c.run)
 		return c, cluster.OnChange(clusterState, pods.Informer(), c.setPod, c.removePod)
 	})
 }
 
-func newCache(scheduler scheduler, pods corelisters.PodLister) *Cache {
+func newCache(scheduler scheduler, pods corelisters.PodLister, placeholders placeholders) *Cache {
 	return &Cache{
+		placeholders:  placeholders,
 		scheduler:     scheduler,
 		pods:          pods,
 		workQueue:     workqueue.NewTypedDelayingQueue[requeueTask](),
@@ -90,6 +112,7 @@ func (c *Cache) removePod(pod *corev1.Pod) {
 	c.mutex.Lock()
 	defer c.notifyAndUnlock()
 	delete(c.unbound, pod.UID)
+	c.trackClaims(pod, true)
 	c.quotas.RemovePod(pod.UID)
 	c.gangs.RemovePod(pod.UID, time.Now())
 }
@@ -113,6 +136,7 @@ func (c *Cache) refresh(pod *corev1.Pod) error {
 	if pod.Spec.NodeName != "" {
 		delete(c.unbound, pod.UID)
 	}
+	c.trackClaims(pod, false)
 	c.quotas.SetPod(c.quotaPod(pod))
 	return c.gangs.SetPod(pod, time.Now())
 }
@@ -136,6 +160,7 @@ func (c *Cache) Nomination(pod *corev1.Pod) preempt.Nomination {
 // SetNomination implements preempt.Nominations. A nominated pod counts as its quota's usage, so that no other pod
 // takes what its victims free.
 func (c *Cache) SetNomination(pod *corev1.Pod, nomination preempt.Nomination) {
+	c.placeholders.Nominate(pod, nomination.Node)
 	c.mutex.Lock()
 	defer c.notifyAndUnlock()
 	last, found := c.unbound[pod.UID]
@@ -143,6 +168,9 @@ func (c *Cache) SetNomination(pod *corev1.Pod, nomination preempt.Nomination) {
 		c.setUnbound(pod, unboundPod{nomination: nomination})
 	}
 }
+
+// HoldRoom implements preempt.Nominations.
+func (c *Cache) HoldRoom(ctx context.Context, pods []*corev1.Pod) { c.placeholders.Flush(ctx, pods) }
 
 // Assume is for Reserve. It ends the pod's nomination.
 func (c *Cache) Assume(assumed *corev1.Pod) {

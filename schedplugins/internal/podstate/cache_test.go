@@ -1,6 +1,7 @@
 package podstate
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"sync"
@@ -42,7 +43,7 @@ func run(t *testing.T, name string, test func(*env)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			e := &env{t: t, store: cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)}
-			e.Cache = newCache(e, corelisters.NewPodLister(e.store))
+			e.Cache = newCache(e, corelisters.NewPodLister(e.store), e)
 			e.EnforceQuotas("", false)
 			e.WithGangs(func(gangs *gang.Cache) {
 				gangs.Defaults = gang.Defaults{Wait: time.Minute, Match: extension.MatchOnceSatisfied}
@@ -66,6 +67,9 @@ func (e *env) record(call string) {
 	defer e.recording.Unlock()
 	e.calls = append(e.calls, call)
 }
+
+func (*env) Nominate(*corev1.Pod, string)         {}
+func (*env) Flush(context.Context, []*corev1.Pod) {}
 
 func (e *env) Activate(_ klog.Logger, pods map[string]*corev1.Pod) {
 	for _, pod := range pods {

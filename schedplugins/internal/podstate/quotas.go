@@ -32,13 +32,15 @@ func (c *Cache) quotaPod(pod *corev1.Pod) quota.Pod {
 		charged.Spec.Overhead = nil
 	}
 	result := quota.Pod{Pod: pod, Charge: extension.QuotaCharge(extension.PodRequests(charged)), NodeName: pod.Spec.NodeName}
+	result.OtherScheduler = !c.quotaProfiles.Has(pod.Spec.SchedulerName)
+	c.claims.addDevices(&result)
 	unbound := c.unbound[pod.UID]
 	switch {
 	case result.NodeName != "" && preempt.TerminatingSoon(pod):
 		result.State = quota.Terminating
 	case result.NodeName != "":
 		result.State = quota.Assigned
-	case pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 || !c.quotaProfiles.Has(pod.Spec.SchedulerName):
+	case pod.DeletionTimestamp != nil || len(pod.Spec.SchedulingGates) > 0 || result.OtherScheduler:
 		result.State = quota.Ignored
 	case unbound.assumed != nil:
 		// Preemption needs the copy that has a nodeName.
@@ -47,6 +49,7 @@ func (c *Cache) quotaPod(pod *corev1.Pod) quota.Pod {
 		result.NodeName = unbound.assumed.Spec.NodeName
 	case unbound.nomination.Node != "":
 		result.State, result.NodeName = quota.Nominated, unbound.nomination.Node
+		result.Victims = unbound.nomination.Victims
 	default:
 		result.State = quota.Pending
 	}
@@ -58,10 +61,17 @@ func (c *Cache) quotaPod(pod *corev1.Pod) quota.Pod {
 func (c *Cache) CheckQuota(pods []*corev1.Pod, dryRun bool) (verdict quota.Verdict, nodes quota.NodeSelector, err error) {
 	c.mutex.Lock()
 	defer c.notifyAndUnlock()
-	// The scheduling queue may hear of a pod before the handler does.
+	// The scheduling queue may hear of a pod, of its claims or of a victim's end before the handlers do.
 	for _, pod := range pods {
-		if last, known := c.quotas.Pod(pod.UID); !known || last.ResourceVersion != pod.ResourceVersion {
+		last, known := c.quotas.Pod(pod.UID)
+		if !known || last.ResourceVersion != pod.ResourceVersion || len(pod.Spec.ResourceClaims) > 0 {
 			_ = c.refresh(pod)
+		}
+	}
+	for _, victim := range c.unbound[pods[0].UID].nomination.Victims {
+		if c.Current(victim) == nil {
+			c.trackClaims(victim, true)
+			c.quotas.RemovePod(victim.UID)
 		}
 	}
 	if _, known := c.quotas.Pod(pods[0].UID); !known {

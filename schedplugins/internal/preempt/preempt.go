@@ -46,6 +46,8 @@ type Nomination struct {
 type Nominations interface {
 	Nomination(pod *corev1.Pod) Nomination
 	SetNomination(pod *corev1.Pod, nomination Nomination)
+	// HoldRoom returns once other schedulers have been shown the pods' nominations.
+	HoldRoom(ctx context.Context, pods []*corev1.Pod)
 }
 
 // Request is one pod's attempt at preemption.
@@ -92,13 +94,15 @@ func (e *Evaluator) Preempt(ctx context.Context, request Request) (*fwk.PostFilt
 		return cleared, cycle.Unresolvable(errors.New("preemption: the pods that may be preempted would not make room"))
 	}
 
-	if err := evict(ctx, e.handle, found.victims, pod); err != nil {
-		return cleared, fwk.AsStatus(err)
-	}
+	// The room is held before it is freed.
 	for _, placed := range found.added {
 		node := placed.node.Node().Name
 		e.nominations.SetNomination(placed.pod.GetPod(), Nomination{node, found.victims})
 		e.handle.AddNominatedPod(klog.FromContext(ctx), placed.pod, nominate(node).NominatingInfo)
+	}
+	e.nominations.HoldRoom(ctx, request.Pods)
+	if err := evict(ctx, e.handle, found.victims, pod); err != nil {
+		return e.ClearNominations(request.Pods...), fwk.AsStatus(err)
 	}
 	e.gangs.Preempted(found.victims)
 	return waitFor(Nomination{e.nominations.Nomination(pod).Node, found.victims})

@@ -1,6 +1,7 @@
 package preempt
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,11 +61,13 @@ func deleted(left time.Duration) option {
 // nominations is both our record and the scheduling queue's, which counts no pod against a node here.
 type nominations struct {
 	fwk.PodNominator
-	byPod map[string]Nomination
+	byPod      map[string]Nomination
+	onHoldRoom func()
 }
 
 func (n nominations) Nomination(pod *corev1.Pod) Nomination                       { return n.byPod[pod.Name] }
 func (n nominations) SetNomination(pod *corev1.Pod, to Nomination)                { n.byPod[pod.Name] = to }
+func (n nominations) HoldRoom(context.Context, []*corev1.Pod)                     { n.onHoldRoom() }
 func (nominations) AddNominatedPod(klog.Logger, fwk.PodInfo, *fwk.NominatingInfo) {}
 func (nominations) DeleteNominatedPodIfExists(*corev1.Pod)                        {}
 func (nominations) NominatedPodsForNode(string) []fwk.PodInfo                     { return nil }
@@ -318,6 +321,8 @@ func TestPreempt(t *testing.T) {
 				}
 			}
 			record := nominations{byPod: map[string]Nomination{"p": tc.before}}
+			heldFirst := false
+			record.onHoldRoom = func() { heldFirst = len(client.Actions()) == 0 && record.byPod["p"].Node != "" }
 			result, status := NewEvaluator(newHandle(t, client, record, tc.running), record, runningGangs(tc.running)).Preempt(t.Context(), Request{
 				Pods: tc.pending,
 				NewPolicy: func(pods pods) Policy {
@@ -357,6 +362,9 @@ func TestPreempt(t *testing.T) {
 						shortened = action.GetName()
 					}
 				}
+			}
+			if len(deleted) > 0 && !heldFirst {
+				t.Error("the room was not held before it was freed")
 			}
 			slices.Sort(marked)
 			slices.Sort(deleted)

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/schedplugins/internal/resources"
@@ -172,17 +173,22 @@ func (t *Tree) HasRejected() bool { return len(t.rejectedPods) > 0 }
 func (t *Tree) evaluate(q *quota, set *podSet, ahead resources.Amounts) Verdict {
 	v, nonPreemptible := Verdict{Quota: q.Name, at: q}, resources.Amounts{}
 	set.need = resources.Amounts{}
+	countedClaims := sets.New[types.UID]()
 	for _, e := range set.members {
 		if e.bucket.quota != q || e.State != Pending && e.State != Nominated {
 			continue
 		}
 		if e.State == Nominated {
 			defer t.simulatePending(e)()
+			for _, replacement := range t.replacementsFor(e) {
+				defer t.simulatePending(replacement)()
+			}
 		}
 		v.pods++
-		set.need.Add(e.Charge)
+		charge := e.chargeBeside(countedClaims)
+		set.need.Add(charge)
 		if e.nonPreemptible {
-			nonPreemptible.Add(e.Charge)
+			nonPreemptible.Add(charge)
 		}
 	}
 	if !q.takesPods() {

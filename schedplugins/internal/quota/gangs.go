@@ -19,7 +19,7 @@ func (c *Reclaim) GangCandidates(pods []*corev1.Pod) (candidates []*corev1.Pod, 
 		}
 	}
 	for _, e := range entries {
-		protected := e.nonPreemptible || c.batchOrMid && !extension.Borrows(e.Pod.Pod)
+		protected := c.spares(e) || c.batchOrMid && !extension.Borrows(e.Pod.Pod)
 		if c.outranks(e) || borrowers.Has(e.bucket.quota) && !protected {
 			candidates = append(candidates, e.Pod.Pod)
 		}

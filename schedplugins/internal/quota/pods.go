@@ -37,6 +37,12 @@ type Pod struct {
 	State  State
 	// NodeName is set for a pod that counts as usage.
 	NodeName string
+	// Claims is the part of Charge that is for ResourceClaims, by their UIDs. Pods can share those.
+	Claims map[types.UID]resources.Amounts
+	// OtherScheduler means that the pod's scheduler does not enforce quotas.
+	OtherScheduler bool
+	// Victims is set for a Nominated pod.
+	Victims []*corev1.Pod
 }
 
 type podEntry struct {
@@ -45,6 +51,8 @@ type podEntry struct {
 	nonPreemptible bool
 	// rejected is the pods together with which this one was last rejected. It is nil once the pod is requeued.
 	rejected *podSet
+	// overtaken counts its preemptions during which other schedulers bound replacements: see maxOvertaken.
+	overtaken int
 }
 
 // bucketKey is all that decides a pod's quota.
@@ -90,7 +98,11 @@ func (t *Tree) SetPod(pod Pod) {
 		t.buckets[key] = b
 		t.attach(b)
 	}
+	stateBefore := e.State
 	e.Pod, e.nonPreemptible, e.bucket = pod, !preemptible, b
+	if e.State != stateBefore {
+		t.trackPreemptions(e)
+	}
 	b.pods.Insert(e)
 	t.charge(e, +1)
 	t.changed()
@@ -102,6 +114,7 @@ func (t *Tree) RemovePod(uid types.UID) {
 		t.uncharge(e)
 		t.clearRejection(e)
 		e.State = Ignored
+		delete(t.preemptions, e)
 		delete(t.pods, uid)
 		t.changed()
 	}

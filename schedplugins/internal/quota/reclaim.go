@@ -30,6 +30,8 @@ type Reclaim struct {
 	// downToMins counts all usage beyond a quota's min (its guaranteed amount) as borrowed, not only that beyond its
 	// runtime.
 	downToMins bool
+	// sparesOtherSchedulers means that preempting their pods has not helped: see maxOvertaken.
+	sparesOtherSchedulers bool
 }
 
 // Reclaim begins a search.
@@ -40,6 +42,7 @@ func (t *Tree) Reclaim(pods []*corev1.Pod) *Reclaim {
 		c.Preemptors = append(c.Preemptors, e.Pod.Pod)
 		c.quota = e.bucket.quota
 		c.priority = min(c.priority, e.priority())
+		c.sparesOtherSchedulers = c.sparesOtherSchedulers || e.overtaken >= maxOvertaken
 		c.batchOrMid = c.batchOrMid || extension.Borrows(e.Pod.Pod)
 	}
 	c.withinRuntime = c.evaluate().withinRuntime
@@ -65,10 +68,16 @@ func (c *Reclaim) WidenCandidates() bool {
 
 func (c *Reclaim) evaluate() Verdict { return c.tree.evaluate(c.quota, c.podSet, nil) }
 
+// spares reports whether a pod may not be preempted, whatever its quota's usage. Another scheduler goes by priority
+// alone, so for a victim that outranks the preemptors it would preempt them in turn, and so on for ever.
+func (c *Reclaim) spares(e *podEntry) bool {
+	return e.nonPreemptible || e.OtherScheduler && (c.sparesOtherSchedulers || e.priority() > c.priority)
+}
+
 // outranks reports whether priority alone allows preempting a pod.
 func (c *Reclaim) outranks(e *podEntry) bool {
 	q := e.bucket.quota
-	return !e.nonPreemptible && e.priority() < c.priority && (q == c.quota || q.Name == extension.DefaultQuota) &&
+	return !c.spares(e) && e.priority() < c.priority && (q == c.quota || q.Name == extension.DefaultQuota) &&
 		extension.WorkloadOf(e.Pod.Pod).Kind != "DaemonSet"
 }
 
@@ -76,7 +85,7 @@ func (c *Reclaim) outranks(e *podEntry) bool {
 // in freed. A DaemonSet's pods are not exempt, since anyone can give a pod such an owner reference.
 func (c *Reclaim) borrows(e *podEntry, r corev1.ResourceName, freed int64) bool {
 	t, q := c.tree, e.bucket.quota
-	if e.nonPreemptible || e.Charge[r] == 0 || q == c.quota || q.pool != c.quota.pool || !t.hasRuntime(q, r) {
+	if c.spares(e) || e.Charge[r] == 0 || q == c.quota || q.pool != c.quota.pool || !t.hasRuntime(q, r) {
 		return false
 	}
 	if c.batchOrMid && !extension.Borrows(e.Pod.Pod) {
@@ -105,7 +114,15 @@ func (c *Reclaim) Candidates(chosen, pods []*corev1.Pod) (candidates []*corev1.P
 	for _, e := range c.tree.entries(chosen) {
 		count(e)
 	}
-	for _, e := range c.tree.entries(pods) {
+	for _, pod := range pods {
+		e := c.tree.pods[pod.UID]
+		if e == nil && pod.DeletionTimestamp != nil {
+			// It has gone since the cycle's snapshot, so the preemptors must not give up its room.
+			candidates = append(candidates, pod)
+		}
+		if e == nil || e.State < Assigned {
+			continue
+		}
 		may := e.State == Terminating || c.outranks(e)
 		for r := range c.podSet.need {
 			may = may || c.withinRuntime && c.borrows(e, r, freed[e.bucket.quota][r])

@@ -62,6 +62,8 @@ type Tree struct {
 	buckets      map[bucketKey]*bucket
 	pods         map[types.UID]*podEntry
 	rejectedPods sets.Set[*podEntry]
+	// preemptions has the Nominated pods.
+	preemptions map[*podEntry]*preemption
 	// podsOfEditedQuotas is the pods whose quota has been edited since PodsToRequeue last ran.
 	podsOfEditedQuotas sets.Set[*podEntry]
 	nodes              map[string]*nodeEntry
@@ -104,6 +106,7 @@ func New() *Tree {
 		quotas: map[string]*quota{}, byParent: map[string]sets.Set[*quota]{}, byNamespace: map[string]sets.Set[string]{},
 		buckets: map[bucketKey]*bucket{}, pods: map[types.UID]*podEntry{}, rejectedPods: sets.New[*podEntry](),
 		nodes:              map[string]*nodeEntry{},
+		preemptions:        map[*podEntry]*preemption{},
 		podsOfEditedQuotas: sets.New[*podEntry](), nonLending: sets.New[*quota](), main: newQuota(Spec{}), trees: map[string]*quota{},
 	}
 	t.SetQuota(Spec{Name: extension.DefaultQuota})

@@ -21,6 +21,8 @@ type Info struct {
 	*Spec
 	reserved   resources.Amounts
 	allocation placement.Allocation // its exclusive CPUs, NUMA nodes and devices
+	// yieldsToServices means that it is for lent work, and keeps nothing from other pods.
+	yieldsToServices bool
 }
 
 // NewInfo joins a Reservation's spec to its placement. With a nil spec, no pod can use it. If there is an error, the
@@ -30,10 +32,28 @@ func NewInfo(id extension.ReservationAllocated, spec *Spec, placed *scheduling.R
 		spec = &Spec{ReservePod: &corev1.Pod{}, constraints: constraints{pod: &corev1.Pod{}}}
 	}
 	info = &Info{ID: id, Node: placed.NodeName, Spec: spec, reserved: amountsOf(placed.Allocatable)}
+	info.yieldsToServices = YieldsToServices(spec.ReservePod, placed.Allocatable)
 	info.allocation, err = placement.ReadAllocation(overlay(spec.ReservePod.Annotations, map[string]string{
 		extension.AnnotationResourceStatus: placed.ResourceStatus, extension.AnnotationDeviceAllocated: placed.DeviceAllocated,
 	}))
 	return info, err
+}
+
+// YieldsToServices reports whether a Reservation with that template and size is for lent work.
+func YieldsToServices(template *corev1.Pod, allocatable corev1.ResourceList) bool {
+	return extension.YieldsToServices(template) || extension.Lent(allocatable) != (extension.Amount{})
+}
+
+// Unused returns what some pods leave of a Reservation of that size.
+func Unused(allocatable corev1.ResourceList, pods []*corev1.Pod) corev1.ResourceList {
+	left, list := amountsOf(allocatable), corev1.ResourceList{}
+	for _, pod := range pods {
+		left.Sub(amountsOf(extension.PodRequests(pod)))
+	}
+	for name, amount := range left {
+		list[name] = *quantity(name, amount)
+	}
+	return list
 }
 
 // List is the Reservations of one node, sorted by name. A nil one is empty.

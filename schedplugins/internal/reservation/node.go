@@ -2,6 +2,7 @@ package reservation
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,15 +22,25 @@ type Node struct {
 	// ReservedPercent is the mean percentage of the node's CPU and memory that is reserved.
 	ReservedPercent int64
 	forNonOwners    Reserved // the result of ReservedFor for a pod that may use none of them
+	// forServices leaves out the Reservations that yield to services. It is nil if there are none.
+	forServices *Node
 }
 
 // NewNode counts what is reserved on a node.
 func NewNode(list *List, nodeInfo fwk.NodeInfo) Node {
-	var n Node
 	if list == nil {
-		return n
+		return Node{}
 	}
-	n.remainders = list.remainders(nodeInfo.GetPods())
+	n := newNode(list.remainders(nodeInfo.GetPods()), nodeInfo)
+	yields := func(remainder Remainder) bool { return remainder.yieldsToServices }
+	if slices.ContainsFunc(n.remainders, yields) {
+		n.forServices = new(newNode(slices.DeleteFunc(slices.Clone(n.remainders), yields), nodeInfo))
+	}
+	return n
+}
+
+func newNode(remainders []Remainder, nodeInfo fwk.NodeInfo) Node {
+	n := Node{remainders: remainders}
 	n.labels = nodeInfo.Node().Labels
 	n.reserved = resources.Amounts{}
 	n.free = resources.Amounts{}
@@ -51,6 +62,37 @@ func NewNode(list *List, nodeInfo fwk.NodeInfo) Node {
 	return n
 }
 
+// seenBy returns the node as it is for a pod. A service is placed as if lent work had reserved nothing, unless it owns
+// such a Reservation itself.
+func (n *Node) seenBy(p *PodRequest) *Node {
+	if n.forServices == nil || p.yieldsToServices {
+		return n
+	}
+	for i := range n.remainders {
+		if remainder := &n.remainders[i]; remainder.yieldsToServices && p.matches(remainder, n.labels) {
+			return n
+		}
+	}
+	return n.forServices
+}
+
+// Shortage says what a node's pods leave too little of for one of its Reservations, or is nil.
+func (n *Node) Shortage(info *Info) error {
+	if n.forServices != nil && !info.yieldsToServices {
+		n = n.forServices
+	}
+	i := slices.IndexFunc(n.remainders, func(remainder Remainder) bool { return remainder.ID == info.ID })
+	if i < 0 {
+		return nil
+	}
+	for _, name := range n.remainders[i].left.Names() {
+		if free := n.free[name]; free < 0 {
+			return fmt.Errorf("%s has %v of %s too little for its pods and Reservations", info.Node, quantity(name, -free), name)
+		}
+	}
+	return nil
+}
+
 const (
 	reasonReserved   = "node(s) had their free room reserved"
 	reasonRestricted = "node(s) had too little left of a Restricted Reservation"
@@ -60,6 +102,7 @@ const (
 // Fit returns the Reservation that a pod would use, or nil if it fits without one. It leaves it to NodeResourcesFit to
 // reject a pod that would not fit even if nothing were reserved.
 func (n *Node) Fit(p *PodRequest) (best *Remainder, rejection *unschedulable.Reason) {
+	n = n.seenBy(p)
 	if len(n.remainders) == 0 && p.affinity == nil {
 		return nil, nil
 	}
@@ -128,6 +171,7 @@ func (r *Remainder) restricts(name corev1.ResourceName) bool {
 
 // ReservedFor returns what is reserved for a pod, and for others.
 func (n *Node) ReservedFor(p *PodRequest) Reserved {
+	n = n.seenBy(p)
 	if !p.owner {
 		return n.forNonOwners
 	}

@@ -21,6 +21,7 @@ type PodRequest struct {
 	onlyCPUAndMemory bool
 	milliCPU, memory int64
 
+	yieldsToServices bool // see extension.YieldsToServices
 	// owner means that some Reservation's spec.owners selects the pod.
 	owner       bool
 	request     resources.Amounts
@@ -40,6 +41,7 @@ type NamespaceLabels func(namespace string) labels.Set
 func NonOwnerRequest(pod *corev1.Pod, namespaces NamespaceLabels) *PodRequest {
 	p := &PodRequest{request: amountsOf(extension.PodRequests(pod)), namespaces: namespaces}
 	p.constraints, _ = constraintsOf(pod) // InterPodAffinity rejects a pod with an invalid term
+	p.yieldsToServices = extension.YieldsToServices(pod)
 	p.names = p.request.Names()
 	p.milliCPU = p.request[corev1.ResourceCPU]
 	p.memory = p.request[corev1.ResourceMemory]

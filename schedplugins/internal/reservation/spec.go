@@ -127,15 +127,15 @@ type constraints struct {
 
 func constraintsOf(pod *corev1.Pod) (c constraints, err error) {
 	c.pod = pod
-	c.ports = hostPorts(pod)
+	c.ports = HostPorts(pod)
 	if c.antiAffinity, err = fwk.GetAffinityTerms(pod, fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)); err != nil {
 		return c, fmt.Errorf("affinity.podAntiAffinity: %w", err)
 	}
 	return c, nil
 }
 
-// hostPorts returns the ports that NodePorts counts. It leaves out those of init containers, except for sidecars.
-func hostPorts(pod *corev1.Pod) (ports []corev1.ContainerPort) {
+// HostPorts returns the ports that NodePorts counts. It leaves out those of init containers, except for sidecars.
+func HostPorts(pod *corev1.Pod) (ports []corev1.ContainerPort) {
 	add := func(container *corev1.Container) {
 		for _, port := range container.Ports {
 			if port.HostPort > 0 {

@@ -24,6 +24,8 @@ type Observed struct {
 	Placed        *scheduling.ReservationPlacement
 	Unschedulable error
 	NodeGone      bool
+	// NotHeld says why its room is not all there, or is not held against other schedulers.
+	NotHeld error
 	// AllocatedPods are the bound pods that use it.
 	AllocatedPods []*corev1.Pod
 }
@@ -94,19 +96,21 @@ func Status(r *scheduling.Reservation, o Observed, now time.Time) scheduling.Res
 	case o.NodeGone:
 		finish(scheduling.ReservationFailed, scheduling.ReasonReservationExpired, "its node "+s.NodeName+" was deleted")
 	case o.Placed != nil:
-		set(scheduling.ReservationReady, corev1.ConditionTrue, scheduling.ReasonReservationAvailable, o.ignoredEdit())
+		set(scheduling.ReservationReady, corev1.ConditionTrue, scheduling.ReasonReservationAvailable, o.warning())
 	}
 	return s
 }
 
-// ignoredEdit describes an edit of the Reservation that has no effect, or is "".
-func (o *Observed) ignoredEdit() string {
+// warning describes what is wrong with an Available Reservation, or is "".
+func (o *Observed) warning() string {
 	switch {
 	case o.Invalid != nil:
 		return "an edit is not in force: " + o.Invalid.Error()
 	case !maps.Equal(amountsOf(extension.PodRequests(o.Spec.ReservePod)), amountsOf(o.Placed.Allocatable)) ||
 		!emptyOrEqual(o.Spec.PinnedNode, o.Placed.NodeName):
 		return "an edit is not in force: the requests and node of a placed Reservation cannot change; create a new one"
+	case o.NotHeld != nil:
+		return "its room is not held: " + o.NotHeld.Error()
 	default:
 		return ""
 	}

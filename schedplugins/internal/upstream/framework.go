@@ -26,6 +26,13 @@ func NewCycleState() fwk.CycleState { return framework.NewCycleState() }
 // NewPodInfo parses a pod for NodeInfo.AddPodInfo.
 func NewPodInfo(pod *corev1.Pod) (fwk.PodInfo, error) { return framework.NewPodInfo(pod) }
 
+// NewNodeInfo adds up a node's pods.
+func NewNodeInfo(node *corev1.Node, pods []*corev1.Pod) fwk.NodeInfo {
+	info := framework.NewNodeInfo(pods...)
+	info.SetNode(node)
+	return info
+}
+
 // RunPreFilterPlugins prepares a new state for the Filter plugins. fwk.Handle leaves this method out.
 // A plugin that answers Unschedulable, which preemption may resolve, does not keep the later ones from running.
 func RunPreFilterPlugins(ctx context.Context, handle fwk.Handle, state fwk.CycleState, pod *corev1.Pod) (*fwk.Status, error) {

@@ -14,6 +14,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	"headroom.dev/headroom/schedplugins/internal/cluster"
+	"headroom.dev/headroom/schedplugins/internal/placeholder"
 	"headroom.dev/headroom/schedplugins/internal/reservation"
 )
 
@@ -21,6 +22,7 @@ import (
 // node's cluster.NodeState in step with them.
 type reservationCache struct {
 	clusterState *cluster.Cluster
+	placeholders *placeholder.Controller
 	pods         cache.Indexer
 	// upperBound is at least what any one node has reserved. It only rises, until no Reservation has a node. Then it is
 	// nil, and the plugin skips every pod.
@@ -83,6 +85,7 @@ func (c *reservationCache) apply(name string, object *scheduling.Reservation) bo
 	e := c.entries[name]
 	if e != nil && (object == nil || object.UID != e.object.UID) {
 		c.setInfo(e, nil)
+		c.placeholders.RemoveReservation(e.object.UID)
 		delete(c.entries, name)
 		e = nil
 	}
@@ -92,6 +95,7 @@ func (c *reservationCache) apply(name string, object *scheduling.Reservation) bo
 	if e == nil {
 		e = &entry{}
 		c.entries[name] = e
+		c.placeholders.AddReservation(object.UID)
 	}
 	spec, invalid := reservation.ReadSpec(object)
 	e.object, e.spec, e.invalid = object, cmp.Or(spec, e.spec), invalid

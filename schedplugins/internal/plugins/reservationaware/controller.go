@@ -21,7 +21,9 @@ import (
 	scheduling "headroom.dev/headroom/apis/scheduling/v1alpha1"
 	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/schedplugins/internal/cluster"
+	"headroom.dev/headroom/schedplugins/internal/placeholder"
 	"headroom.dev/headroom/schedplugins/internal/reservation"
+	"headroom.dev/headroom/schedplugins/internal/upstream"
 )
 
 const (
@@ -52,10 +54,15 @@ type controller struct {
 func newController(s settings, handle fwk.Handle, clusterState *cluster.Cluster) (c *controller, err error) {
 	core := handle.SharedInformerFactory().Core().V1()
 	pods := core.Pods().Informer()
+	placeholders, err := placeholder.Singleton(clusterState, handle)
+	if err != nil {
+		return nil, err
+	}
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry)
 	c = &controller{
 		reservationCache: reservationCache{
 			clusterState: clusterState,
+			placeholders: placeholders,
 			pods:         pods.GetIndexer(),
 			entries:      map[string]*entry{},
 			owners:       reservation.Index{},
@@ -78,6 +85,7 @@ func newController(s settings, handle fwk.Handle, clusterState *cluster.Cluster)
 		return nil, err
 	}
 	c.client = watched.Client
+	placeholders.OnOtherBinding(c.syncAllOn)
 	clusterState.WhenLeading(c.run)
 	return c, cmp.Or(pods.AddIndexers(cache.Indexers{byReservation: reservationOf}),
 		cluster.OnChange(clusterState, pods, c.podChanged, c.podChanged),
@@ -93,7 +101,11 @@ func (c *controller) podChanged(pod *corev1.Pod) {
 
 func (c *controller) nodeDeleted(node any) {
 	name, _ := cache.DeletionHandlingMetaNamespaceKeyFunc(node)
-	for _, info := range c.clusterState.NodeState(name).Reservations.All() {
+	c.syncAllOn(name)
+}
+
+func (c *controller) syncAllOn(node string) {
+	for _, info := range c.clusterState.NodeState(node).Reservations.All() {
 		c.queue.Add(info.ID.Name)
 	}
 }
@@ -127,10 +139,13 @@ func (c *controller) sync(ctx context.Context, name string) error {
 	}
 	r := e.object
 	if r.Status.Finished() {
-		return c.garbageCollect(ctx, r)
+		return cmp.Or(c.placeholders.SetReservation(ctx, r.UID, nil), c.garbageCollect(ctx, r))
 	}
 	seen := reservation.Observed{Spec: e.spec, Invalid: e.invalid, Placed: e.placed, AllocatedPods: allocatedPods}
-	if e.placed == nil && e.consumer == nil && e.invalid == nil && !reservation.Expired(r, time.Now()) {
+	seen.NotHeld = c.shortage(e.info)
+	// One whose room has been taken moves if it can, and otherwise keeps what is left.
+	moves := seen.NotHeld != nil && len(allocatedPods) == 0 && e.spec != nil && e.spec.PinnedNode == ""
+	if (e.placed == nil || moves) && e.consumer == nil && e.invalid == nil && !reservation.Expired(r, time.Now()) {
 		c.place(ctx, &e, &seen)
 	}
 	if seen.Placed != nil {
@@ -143,14 +158,47 @@ func (c *controller) sync(ctx context.Context, name string) error {
 	}
 	updated := *r
 	updated.Status = reservation.Status(r, seen, now)
+	// Whoever sees that it is Available can rely on its placeholder being there.
+	notWritten := c.holdRoom(ctx, r, &updated.Status, &seen)
+	if notWritten != nil {
+		seen.NotHeld = notWritten
+		updated.Status = reservation.Status(r, seen, now)
+	}
+	// A shortage can end with no event for the Reservation.
+	if seen.NotHeld != nil {
+		c.queue.AddAfter(name, slowestRetry)
+	}
 	if equality.Semantic.DeepEqual(updated.Status, r.Status) {
-		return nil
+		return notWritten
 	}
 	if _, err := c.client.UpdateStatus(ctx, &updated, metav1.UpdateOptions{}); err != nil {
 		return err
 	}
 	c.recordEvents(r, &updated.Status)
-	return nil
+	return notWritten
+}
+
+// shortage says why a placed Reservation's room is not all there, or is nil.
+func (c *controller) shortage(info *reservation.Info) error {
+	if info == nil {
+		return nil
+	}
+	node, _ := c.nodes.Get(info.Node)
+	if node == nil {
+		return nil
+	}
+	nodeInfo := upstream.NewNodeInfo(node, c.placeholders.PodsOn(info.Node))
+	return new(reservation.NewNode(c.clusterState.NodeState(info.Node).Reservations, nodeInfo)).Shortage(info)
+}
+
+// holdRoom leaves a Reservation of an unknown profile to the instance of koord-scheduler that has that profile.
+func (c *controller) holdRoom(
+	ctx context.Context, r *scheduling.Reservation, status *scheduling.ReservationStatus, seen *reservation.Observed,
+) error {
+	if seen.Spec != nil && c.profiles[cmp.Or(seen.Spec.ReservePod.Spec.SchedulerName, c.firstProfile)] == nil {
+		return c.placeholders.SetReservation(ctx, r.UID, nil)
+	}
+	return c.placeholders.SetReservation(ctx, r.UID, roomOf(r, status, seen))
 }
 
 // place looks for a node if an attempt is due, and records the outcome in seen.
@@ -171,10 +219,15 @@ func (c *controller) place(ctx context.Context, e *entry, seen *reservation.Obse
 	}
 	var took time.Duration
 	took, seen.Unschedulable = profile.schedule(ctx, e.spec, func(placed *scheduling.ReservationPlacement) {
-		seen.Placed = placed
-		c.edit(r.Name, r.UID, func(e *entry) {
-			e.placed = cmp.Or(e.placed, placed)
-			c.updateNodeState(e)
+		if e.info != nil && profile.hasOwnerIn(e.info) {
+			return
+		}
+		seen.Placed, seen.NotHeld = placed, nil
+		c.edit(r.Name, r.UID, func(current *entry) {
+			if current.placed == e.placed {
+				current.placed = placed
+				c.updateNodeState(current)
+			}
 		})
 	})
 	if seen.Unschedulable != nil {

@@ -34,6 +34,10 @@ func TestControllerWrites(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			requests := make(chan string, 1)
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Method == http.MethodGet {
+					http.NotFound(w, r) // kube-scheduler's Lease
+					return
+				}
 				var body scheduling.Reservation
 				_ = json.NewDecoder(r.Body).Decode(&body) // a DELETE has no Reservation
 				w.Header().Set("Content-Type", "application/json")

@@ -24,7 +24,10 @@ import (
 type handle struct {
 	fwk.Handle
 	informers informers.SharedInformerFactory
+	server    string
 }
+
+func (h *handle) KubeConfig() *rest.Config { return &rest.Config{Host: h.server} }
 
 func (h *handle) SharedInformerFactory() informers.SharedInformerFactory { return h.informers }
 func (*handle) EventRecorder() events.EventRecorderLogger                { return &events.FakeRecorder{} }
@@ -32,7 +35,7 @@ func (*handle) ProfileName() string                                      { retur
 
 // startPlugin builds the plugin and runs its controller until the test ends, as in a scheduler that leads.
 func startPlugin(t *testing.T, server string) *Plugin {
-	h := &handle{informers: informers.NewSharedInformerFactory(fake.NewClientset(), 0)}
+	h := &handle{informers: informers.NewSharedInformerFactory(fake.NewClientset(), 0), server: server}
 	clusterState, err := cluster.New(slog.New(slog.DiscardHandler), &rest.Config{Host: server}, h.informers)
 	if err != nil {
 		t.Fatal(err)

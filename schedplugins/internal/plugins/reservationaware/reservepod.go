@@ -38,6 +38,21 @@ func (p *Plugin) schedule(
 	return paused, err
 }
 
+// hasOwnerIn reports whether a pod is bound or assumed in a Reservation. It may be called while the scheduling loop is
+// paused.
+func (p *Plugin) hasOwnerIn(info *reservation.Info) bool {
+	node, err := p.handle.SnapshotSharedLister().NodeInfos().Get(info.Node)
+	if err != nil {
+		return false
+	}
+	for pod := range cycle.Pods(node) {
+		if given, _ := extension.ReadReservationAllocated(pod); given == info.ID {
+			return true
+		}
+	}
+	return false
+}
+
 // namedNodeError says why a Reservation does not fit the node that it names. If that node does not exist, the filters say
 // only that the others are not it.
 func (p *Plugin) namedNodeError(node string, cause error) error {

@@ -31,15 +31,16 @@ func newScheme() (*runtime.Scheme, error) {
 }
 
 // cacheOptions limits the informers to what the manager reads and may read.
-// Pods and NodeMetrics are not among them: ask the cluster.Store.
+// Of pods it has only the placeholders, and it has no NodeMetrics: ask the cluster.Store.
 func cacheOptions(namespace string) cache.Options {
 	own := map[string]cache.Config{namespace: {}}
 	named := func(name string) fields.Selector { return fields.OneTermEqualSelector("metadata.name", name) }
 	return cache.Options{
 		DefaultTransform: trim,
 		ByObject: map[client.Object]cache.ByObject{
-			&corev1.ConfigMap{}:                           {Namespaces: own},
-			&corev1.Secret{}:                              {Namespaces: own, Field: named(webhook.SecretName)},
+			&corev1.Pod{}:       {Namespaces: map[string]cache.Config{extension.PlaceholderNamespace: {}}},
+			&corev1.ConfigMap{}: {Namespaces: own},
+			&corev1.Secret{}:    {Namespaces: own, Field: named(webhook.SecretName)},
 			&admissionv1.MutatingWebhookConfiguration{}:   {Field: named(webhook.ConfigurationName)},
 			&admissionv1.ValidatingWebhookConfiguration{}: {Field: named(webhook.ConfigurationName)},
 		},

@@ -18,6 +18,7 @@ func controllers(o options) []namedController {
 		{"overcommit", controller.AddOvercommit},
 		{"normalization", controller.AddNormalization},
 		{"priorityclass", controller.AddPriorityClasses},
+		{"placeholder", controller.AddPlaceholderExpiry},
 		{"devices", controller.AddDevices},
 		{"quotaprofile", controller.AddQuotaProfiles},
 		{"recommender", func(env *controller.Env) error { return recommender.Add(env, o.RecommendationWindow) }},

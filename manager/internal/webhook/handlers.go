@@ -158,6 +158,9 @@ func (h handlers) validateBinding(ctx context.Context, r review[corev1.Binding])
 	if !h.hasKey(ctx) {
 		return nil, nil
 	}
+	if err := h.checkHeldRoom(ctx, r); err != nil {
+		return nil, err
+	}
 	pod, node := h.Store.Pod(r.Namespace, r.Name), &corev1.Node{}
 	if pod == nil || pod.Node != "" || h.Manager.GetClient().Get(ctx, client.ObjectKey{Name: r.object.Target.Name}, node) != nil {
 		return nil, nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -32,9 +33,12 @@ type registrar struct {
 	*controller.Env
 	options Options
 	invalid *controller.Warner
+	// sawPlaceholder means that koord-scheduler has held room since this manager began to lead.
+	sawPlaceholder *atomic.Bool
 }
 
 func addRegistrar(env *controller.Env, options Options) error {
+	sawPlaceholder := &atomic.Bool{}
 	everything := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return []reconcile.Request{controller.RequestFor(ConfigurationName)}
 	})
@@ -48,7 +52,8 @@ func addRegistrar(env *controller.Env, options Options) error {
 			CreateFunc: func(e event.CreateEvent) bool { return overcommits(e.Object) },
 			UpdateFunc: func(e event.UpdateEvent) bool { return overcommits(e.ObjectOld) != overcommits(e.ObjectNew) },
 		})).
-		Complete(&registrar{env, options, env.Warner("InvalidProfile")})
+		Watches(&corev1.Pod{}, everything, builder.WithPredicates(firstPlaceholder(sawPlaceholder))).
+		Complete(&registrar{env, options, env.Warner("InvalidProfile"), sawPlaceholder})
 }
 
 // overcommits reports whether a node's allocatable differs from its kubelet's: lent resources, or amplified ones.
@@ -83,7 +88,7 @@ func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 	mutating, validating := &admissionv1.MutatingWebhookConfiguration{}, &admissionv1.ValidatingWebhookConfiguration{}
 	if err := errors.Join(
 		register(ctx, api, mutating, &mutating.Webhooks, wanted.mutating(r.selecting(profiles.Items))),
-		register(ctx, api, validating, &validating.Webhooks, wanted.validating(overcommitted)),
+		register(ctx, api, validating, &validating.Webhooks, wanted.validating(overcommitted || r.sawPlaceholder.Load())),
 	); err != nil {
 		return controller.RetryStale(err)
 	}

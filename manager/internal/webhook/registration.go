@@ -48,7 +48,7 @@ func (r registration) mutating(profiles []config.ClusterColocationProfile) (hook
 			hook.FailurePolicy, hook.TimeoutSeconds = new(admissionv1.Fail), new(int32(10))
 			hook.NamespaceSelector.MatchExpressions = append(hook.NamespaceSelector.MatchExpressions, metav1.LabelSelectorRequirement{
 				Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn,
-				Values: []string{metav1.NamespaceSystem, r.namespace}})
+				Values: []string{metav1.NamespaceSystem, r.namespace, extension.PlaceholderNamespace}})
 			return hook
 		}
 		for _, profile := range profiles {
@@ -78,7 +78,7 @@ func (r registration) mutating(profiles []config.ClusterColocationProfile) (hook
 	return hooks
 }
 
-func (r registration) validating(overcommitted bool) (hooks []admissionv1.ValidatingWebhook) {
+func (r registration) validating(checkBindings bool) (hooks []admissionv1.ValidatingWebhook) {
 	if slices.Contains(r.Names, Pod) {
 		classified := func(object string) string {
 			return anyOf(
@@ -89,8 +89,9 @@ func (r registration) validating(overcommitted bool) (hooks []admissionv1.Valida
 			rule("", "v1", []string{"pods", "pods/resize"}, admissionv1.Create, admissionv1.Update),
 			anyOf(classified("object"), "oldObject != null && "+classified("oldObject"), asksForLentResources())))
 	}
-	// A binding does not say what its pod asks for, so this one sees them all; but only while a node lends or has a ratio.
-	if slices.Contains(r.Names, Binding) && overcommitted {
+	// A binding does not say what its pod asks for, so this one sees them all; but only while a node lends or has a
+	// ratio, or once room has been held.
+	if slices.Contains(r.Names, Binding) && checkBindings {
 		hook := r.hook("validate-binding", pathBinding+r.key, rule("", "v1", []string{"pods/binding"}, admissionv1.Create), "true")
 		hook.TimeoutSeconds = new(int32(1))
 		hooks = append(hooks, hook)

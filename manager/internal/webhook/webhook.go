@@ -93,6 +93,9 @@ func Add(env *controller.Env, options Options) (ready func() error, err error) {
 			return nil, err
 		}
 	}
+	if err := indexPlaceholders(env); err != nil {
+		return nil, err
+	}
 	nameOf := func(quota client.Object) []string { return []string{quota.GetName()} }
 	if err := env.Manager.GetFieldIndexer().IndexField(context.Background(), &sigs.ElasticQuota{}, byName, nameOf); err != nil {
 		return nil, err

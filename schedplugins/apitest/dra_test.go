@@ -70,7 +70,8 @@ func allocatedOn(node string, devices ...string) func(*resourcev1.ResourceClaim)
 	}
 	return func(claim *resourcev1.ResourceClaim) {
 		claim.Status.Allocation = &resourcev1.AllocationResult{
-			Devices: resourcev1.DeviceAllocationResult{Results: results},
+			AllocationTimestamp: new(metav1.Now()),
+			Devices:             resourcev1.DeviceAllocationResult{Results: results},
 			NodeSelector: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
 				MatchFields: []corev1.NodeSelectorRequirement{
 					{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}},

@@ -20,6 +20,7 @@ func controllers(o options, quotaGate *quotagate.Cache) []namedController {
 		{"overcommit", controller.AddOvercommit},
 		{"normalization", controller.AddNormalization},
 		{"priorityclass", controller.AddPriorityClasses},
+		{"placeholder", controller.AddPlaceholderExpiry},
 		{"devices", controller.AddDevices},
 		{quotagate.Name, func(env *controller.Env) error { return quotagate.Add(env, quotaGate) }},
 		{"quotaprofile", controller.AddQuotaProfiles},

@@ -37,6 +37,26 @@ value: -7000
 description: Work with no guarantee at all.
 
 ---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: headroom-placeholder
+  labels:
+    app.kubernetes.io/part-of: headroom
+value: 1000000000
+preemptionPolicy: Never
+description: Placeholders for Reservations. Only system-critical pods may use their room.
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: headroom-placeholder-lent
+  labels:
+    app.kubernetes.io/part-of: headroom
+value: -11
+preemptionPolicy: Never
+description: Placeholders for lent work. Any service may use their room.
+---
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -46,6 +66,15 @@ metadata:
   annotations:
     helm.sh/resource-policy: keep
 
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: headroom-placeholders
+  labels:
+    app.kubernetes.io/part-of: headroom
+    # A placeholder names the host ports that it holds, which the other levels refuse. The policy below is stricter.
+    pod-security.kubernetes.io/enforce: privileged
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -7899,6 +7928,9 @@ rules:
   - apiGroups: [slo.koordinator.sh]
     resources: [nodemetrics]
     verbs: [list, watch]
+  - apiGroups: [scheduling.sigs.k8s.io, scheduling.x-k8s.io, scheduling.k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
   - apiGroups: [scheduling.koordinator.sh]
     resources: [podmigrationjobs, reservations]
     verbs: [list, watch, create, delete]
@@ -8115,6 +8147,13 @@ rules:
   - apiGroups: [scheduling.sigs.k8s.io]
     resources: [podgroups]
     verbs: [list, watch, patch]
+  # The PodGroups of scheduler-plugins and of Kubernetes, where the cluster has them.
+  - apiGroups: [scheduling.x-k8s.io, scheduling.k8s.io]
+    resources: [podgroups]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [podgroups/status]
+    verbs: [patch]
   # No such objects exist: the admission policy lets whoever has this right write allocation annotations.
   - apiGroups: [scheduling.koordinator.sh]
     resources: [allocations]
@@ -8227,6 +8266,30 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
+  name: koord-manager
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: headroom-placeholders
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: koord-scheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: headroom-placeholders
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
   name: koord-scheduler
   labels:
     app.kubernetes.io/part-of: headroom
@@ -8259,6 +8322,29 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: koord-manager}
 subjects:
   - {kind: ServiceAccount, name: koord-manager, namespace: "koordinator-system"}
+
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: koord-manager
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: headroom-placeholders
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: koord-manager}
+subjects:
+  - {kind: ServiceAccount, name: koord-manager, namespace: "koordinator-system"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: koord-scheduler
+  labels:
+    app.kubernetes.io/part-of: headroom
+  namespace: headroom-placeholders
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: koord-scheduler}
+subjects:
+  - {kind: ServiceAccount, name: koord-scheduler, namespace: "koordinator-system"}
 
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -8814,6 +8900,7 @@ spec:
         ['pod-group.scheduling.sigs.k8s.io',
         'pod-group.scheduling.sigs.k8s.io/name',
         'pod-group.scheduling.sigs.k8s.io/min-available',
+        'scheduling.x-k8s.io/pod-group',
         'quota.scheduling.koordinator.sh/name',
         'quota.scheduling.koordinator.sh/preemptible'
         ].filter(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key])
@@ -8831,7 +8918,9 @@ spec:
       expression: >-
         oldObject.metadata.?labels[?'pod-group.scheduling.sigs.k8s.io'].orValue('') != '' ||
         oldObject.metadata.?labels[?'pod-group.scheduling.sigs.k8s.io/name'].orValue('') != '' ||
-        oldObject.metadata.?annotations[?'gang.scheduling.koordinator.sh/name'].orValue('') != ''
+        oldObject.metadata.?annotations[?'gang.scheduling.koordinator.sh/name'].orValue('') != '' ||
+        oldObject.metadata.?labels[?'scheduling.x-k8s.io/pod-group'].orValue('') != '' ||
+        has(dyn(oldObject.spec).schedulingGroup)
     - name: remedy
       expression: "' cannot change while the pod waits for a node; delete the pod and create it again with the new value'"
   validations:
@@ -8847,6 +8936,28 @@ spec:
       message: >-
         the resources of a gang's pod cannot change while it waits for a node;
         resize it once it has one, or delete the pod and create it again with the new value
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: headroom-placeholders
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: headroom-placeholders}
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [pods]
+  validations:
+    # The API server gives no node to a pod that has a gate.
+    - expression: object.spec.?schedulingGates.orValue([]).exists(gate, gate.name == 'headroom.dev/placeholder')
+      reason: Forbidden
+      message: no pod may run in this namespace, so each must keep the scheduling gate headroom.dev/placeholder; use another namespace
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -8942,4 +9053,15 @@ metadata:
     app.kubernetes.io/part-of: headroom
 spec:
   policyName: headroom-pending-pods
+  validationActions: [Deny]
+
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-placeholders
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-placeholders
   validationActions: [Deny]

@@ -171,6 +171,8 @@ func (a *arbiter) blockedBy(j *job) (reason, message string) {
 	switch {
 	case a.pods[j.pod.UID]:
 		return "PodMigrating", "another job is moving the pod"
+	case !a.gangs.CanSpare(j.pod):
+		return reasonGangMinimum, gangMinimum
 	case reached(a.total, m.MaxMigratingGlobally):
 		return "MaxMigratingGlobally", fmt.Sprintf("the cluster is at its limit of %d running jobs", m.MaxMigratingGlobally)
 	case reached(a.namespaces[w.Namespace], m.MaxMigratingPerNamespace):
@@ -206,12 +208,13 @@ func (j *job) contendsWith(other *job) bool {
 // suspended says why a job may neither start nor evict, whatever the other jobs do.
 func (p *pass) suspended(j *job) (reason, message string) {
 	from, to := j.next.Source.NodeName, j.Spec.TargetNode
+	needsSourceReport := !p.notReady(from) || !config.ActsOnNotReadyNodes(j.Annotations[extension.AnnotationEvictTrigger])
 	switch {
 	case j.Spec.Paused:
 		return reasonPaused, paused
 	case p.config.DryRun:
 		return "DryRun", "the descheduler is configured with dryRun"
-	case j.byPolicy() && (!p.fresh(from) || (to != "" && !p.fresh(to))):
+	case j.byPolicy() && ((needsSourceReport && !p.fresh(from)) || (to != "" && !p.fresh(to))):
 		return "StaleMetrics", "a policy planned it, and the report of one of its nodes has since expired"
 	default:
 		return "", ""
@@ -220,6 +223,8 @@ func (p *pass) suspended(j *job) (reason, message string) {
 
 const (
 	reasonUnavailable = "MaxUnavailablePerWorkload"
+	reasonGangMinimum = "GangMinimum"
+	gangMinimum       = "the pod's gang has no running pod beyond its minimum, or its PodGroup cannot be read"
 	reasonPaused      = "Paused"
 	paused            = "spec.paused is true"
 )

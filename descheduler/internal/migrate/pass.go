@@ -14,12 +14,14 @@ import (
 type pass struct {
 	config *config.Config
 	now    time.Time
-	nodes  []*state.Node
+	nodes  map[string]*state.Node
 	// jobs are sorted by name.
 	jobs         []*job
 	reservations map[string]*scheduling.Reservation
 	reports      map[string]*state.Report
 	workloads    map[state.Workload]*workload
+	// gangs takes a pod to be leaving once its eviction has been asked for.
+	gangs *state.Gangs
 }
 
 // workload is one whose pod some job names.
@@ -36,10 +38,14 @@ type workload struct {
 
 func newPass(c *config.Config, s *state.Snapshot) *pass {
 	p := &pass{
-		config: c, now: s.Now, nodes: s.Nodes,
+		config: c, now: s.Now, gangs: s.Gangs(),
+		nodes:        make(map[string]*state.Node, len(s.Nodes)),
 		reservations: map[string]*scheduling.Reservation{},
 		reports:      map[string]*state.Report{},
 		workloads:    map[state.Workload]*workload{},
+	}
+	for _, node := range s.Nodes {
+		p.nodes[node.Name] = node
 	}
 	for _, reservation := range s.Reservations {
 		p.reservations[reservation.Name] = reservation
@@ -54,6 +60,9 @@ func newPass(c *config.Config, s *state.Snapshot) *pass {
 		if named := jobPods[state.PodOf(stored)]; state.IsPodOf(stored, named) {
 			j.pod = named
 			evicted[named] = evicted[named] || stored.Status.Evicted()
+			if stored.Status.Evicted() || (j.running() && stored.Status.Condition(scheduling.StepEviction).Type != "") {
+				p.gangs.SetLeaving(named, true)
+			}
 			key = cmp.Or(key, named.Workload)
 		}
 		if p.workloads[key] == nil {
@@ -75,3 +84,5 @@ func newPass(c *config.Config, s *state.Snapshot) *pass {
 }
 
 func (p *pass) fresh(node string) bool { return p.reports[node].Fresh(p.now, p.config.Expiry()) }
+
+func (p *pass) notReady(node string) bool { return p.nodes[node] != nil && !p.nodes[node].Ready }

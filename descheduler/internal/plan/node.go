@@ -18,7 +18,7 @@ import (
 // warmUp is how long a moved pod's replacement counts as using no less than the pod did.
 const warmUp = 5 * time.Minute
 
-// node is a node with a fresh report, as the plan so far would leave it.
+// node is a node as the plan so far would leave it. One that is not Ready has no report, and so no load.
 type node struct {
 	*state.Node
 	report *state.Report
@@ -75,14 +75,14 @@ func (n *node) addRequests(requests *state.Requests, pods int64) {
 
 // loadSnapshot finds each node's pods and load.
 func (r *round) loadSnapshot(s *state.Snapshot) {
-	nodes := r.measuredNodes(s)
+	nodes := r.loadNodes(s)
 	for _, pod := range s.Pods {
 		if n := nodes[pod.Node]; n != nil {
 			n.pods = append(n.pods, podOnNode{Pod: pod})
 		}
 	}
 	r.topology = newTopology(s)
-	r.budget = newBudget(r.config, s.Replicas())
+	r.budget = newBudget(r.config, s)
 	moved := r.countJobs(s, nodes)
 	for _, n := range r.nodes {
 		n.measured = loadOf(n.report.NonPodUsage, false)
@@ -90,6 +90,11 @@ func (r *round) loadSnapshot(s *state.Snapshot) {
 			n.count(&n.pods[i], moved, r.now)
 		}
 		n.before = n.measured
+	}
+	for _, n := range r.notReady {
+		for i := range n.pods {
+			n.count(&n.pods[i], moved, r.now)
+		}
 	}
 	for _, reservation := range s.Reservations {
 		status := &reservation.Status
@@ -101,7 +106,8 @@ func (r *round) loadSnapshot(s *state.Snapshot) {
 	}
 }
 
-func (r *round) measuredNodes(s *state.Snapshot) map[string]*node {
+// loadNodes returns, by name, the nodes that pods can leave.
+func (r *round) loadNodes(s *state.Snapshot) map[string]*node {
 	reports, expiry := make(map[string]*state.Report, len(s.Reports)), r.config.Expiry()
 	for _, report := range s.Reports {
 		reports[report.Node] = report
@@ -110,6 +116,11 @@ func (r *round) measuredNodes(s *state.Snapshot) map[string]*node {
 	for _, record := range s.Nodes {
 		if !r.config.NodeSelector.Matches(labels.Set(record.Labels)) {
 			continue
+		}
+		if !record.Ready {
+			n := &node{Node: record, freeOther: extension.Amounts{}}
+			nodes[n.Name] = n
+			r.notReady = append(r.notReady, n)
 		}
 		report := reports[record.Name]
 		if !record.Ready || !report.Fresh(s.Now, expiry) || record.Capacity.MilliCPU == 0 || record.Capacity.Memory == 0 {
@@ -179,12 +190,16 @@ func (r *round) countJobs(s *state.Snapshot, nodes map[string]*node) map[state.W
 		} else {
 			workload = pod.Workload
 		}
+		leaving := status.Evicted() || (active && !job.Spec.Paused)
+		if pod != nil && leaving {
+			r.budget.gangs.SetLeaving(pod, true)
+		}
 		if pod != nil && nodes[pod.Node] != nil {
 			source := nodes[pod.Node]
 			measured, _ := source.report.Usage(pod)
 			usage = usage.Max(measured)
 			onNode := &source.pods[slices.IndexFunc(source.pods, func(p podOnNode) bool { return p.Pod == pod })]
-			onNode.leaving = onNode.leaving || status.Evicted() || (active && !job.Spec.Paused)
+			onNode.leaving = onNode.leaving || leaving
 			onNode.tried = onNode.tried || status.Reason != scheduling.ReasonUnschedulable
 		}
 		if !active && status.Reason == scheduling.ReasonUnschedulable {

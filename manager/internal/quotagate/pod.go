@@ -82,8 +82,10 @@ func chargedRequests(object *corev1.Pod) corev1.ResourceList {
 }
 
 func readGang(object *corev1.Pod) *gangMember {
-	name, needsPodGroup := extension.GangOf(object)
-	if name == "" {
+	name, api := extension.PodGroupOf(object)
+	needsPodGroup := api == extension.PodGroupAPIHeadroom
+	// The manager does not watch the other APIs' PodGroups, so their pods are released one by one.
+	if name == "" || (api != "" && !needsPodGroup) {
 		return nil
 	}
 	member := &gangMember{key: types.NamespacedName{Namespace: object.Namespace, Name: name}, needsPodGroup: needsPodGroup}

@@ -87,7 +87,7 @@ func (r registration) mutating(profiles []config.ClusterColocationProfile) (hook
 	return hooks
 }
 
-func (r registration) validating(overcommitted bool) (hooks []admissionv1.ValidatingWebhook) {
+func (r registration) validating(checkBindings bool) (hooks []admissionv1.ValidatingWebhook) {
 	if slices.Contains(r.Names, Pod) {
 		classified := func(object string) string {
 			return anyOf(
@@ -99,8 +99,9 @@ func (r registration) validating(overcommitted bool) (hooks []admissionv1.Valida
 			anyOf(classified("object"), "oldObject != null && "+classified("oldObject"), asksForLentResources())))
 		hooks = append(hooks, r.workloadHooks()...)
 	}
-	// A binding does not say what its pod asks for, so this one sees them all; but only while a node lends or has a ratio.
-	if slices.Contains(r.Names, Binding) && overcommitted {
+	// A binding does not say what its pod asks for, so this one sees them all; but only while a node lends or has a
+	// ratio, or once room has been held.
+	if slices.Contains(r.Names, Binding) && checkBindings {
 		hook := r.hook("validate-binding", pathBinding+r.key, rule("", "v1", []string{"pods/binding"}, admissionv1.Create), "true")
 		hook.TimeoutSeconds = new(int32(1))
 		hooks = append(hooks, hook)
@@ -155,7 +156,8 @@ func (r registration) hook(name, path string, rule admissionv1.RuleWithOperation
 
 func (r registration) notASystemNamespace() metav1.LabelSelectorRequirement {
 	return metav1.LabelSelectorRequirement{
-		Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{metav1.NamespaceSystem, r.namespace},
+		Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn,
+		Values: []string{metav1.NamespaceSystem, r.namespace, extension.PlaceholderNamespace},
 	}
 }
 

@@ -25,6 +25,9 @@ const (
 type MemoryCap struct {
 	serviceCache serviceCache
 	cgroups      map[cgroup.Path]memoryCapState
+	// whole is the cap on all of batch by the sample of sampledAt, and previousWhole by the one before.
+	sampledAt            time.Time
+	whole, previousWhole int64
 }
 
 type memoryCapState struct {
@@ -63,6 +66,7 @@ func (m *MemoryCap) Decide(in policy.Input) (d policy.Decision) {
 	d.Conditions = []sample.Condition{{Type: string(featureMemoryCap), Available: true, Reason: "InForce"}}
 	cgroups := memoryCgroupsOf(in)
 	spare := m.serviceCache.spare(in, cgroups)
+	spare = m.confirmRise(in.Sample.At, cgroups, spare)
 	var belowLimits int64
 	for i := range cgroups {
 		belowLimits = min(belowLimits+cgroups[i].belowLimit(), noLimit)
@@ -105,6 +109,24 @@ func (m *MemoryCap) Decide(in policy.Input) (d policy.Decision) {
 		m.cgroups[c.cgroup] = state
 	}
 	return d
+}
+
+// confirmRise lets the cap on all of batch rise only when two samples in a row allow it. Cgroups are read one after
+// another, so what batch allocates or frees in between would look like memory that the services have given up.
+func (m *MemoryCap) confirmRise(at time.Time, cgroups []memoryCgroup, spare spareMemory) spareMemory {
+	whole := spare.total
+	for i := range cgroups {
+		whole += cgroups[i].usage.Unreclaimable()
+	}
+	if m.sampledAt.IsZero() {
+		m.whole = whole
+	}
+	if !at.Equal(m.sampledAt) {
+		m.sampledAt, m.previousWhole, m.whole = at, m.whole, whole
+	}
+	spare.total -= max(whole-m.previousWhole, 0)
+	spare.forCache = min(spare.forCache, spare.total)
+	return spare
 }
 
 // observeGrowth returns whether each cgroup's unreclaimable memory has risen lately, and forgets those that are gone.

@@ -106,9 +106,23 @@ func TestCacheThatTheKernelDeactivatesIsNotGivenToBatchAtOnce(t *testing.T) {
 		t.Errorf("the cap rose from %d to %d MiB", before, got)
 	}
 	web.inactive = 0
-	n.run(1)
+	n.run(2)
 	if got := n.capOn(job); got < 3850 {
 		t.Errorf("with the cache gone, the cap is %d MiB", got)
+	}
+}
+
+func TestGrowthBetweenTwoReadsOfOneSampleDoesNotRaiseTheCap(t *testing.T) {
+	n := newMemoryNode(t, cgroup.V1)
+	n.add("web", service).anon = 2000
+	job := n.add("job", batch)
+	n.run(2)
+	before, in := n.capOn(job), n.input()
+	job.anon = 400
+	job.addTo(in.Sample.BestEffort.Memory)
+	n.apply(n.memoryCap.Decide(in).Settings)
+	if got := n.capOn(job); got != before {
+		t.Errorf("the cap went from %d to %d MiB", before, got)
 	}
 }
 

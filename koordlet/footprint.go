@@ -1,15 +1,13 @@
 package koordlet
 
 import (
-	"os"
 	"runtime"
-	"runtime/debug"
+
+	"headroom.dev/headroom/internal/daemon"
 )
 
-// reduceMemoryUse trades a little CPU for memory, which every node pays for. GOGC overrides it.
+// reduceMemoryUse trades a little CPU for memory, which every node pays for.
 func reduceMemoryUse() {
 	runtime.MemProfileRate = 0 // nothing serves the profile
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(30)
-	}
+	daemon.SetGCPercent(30)
 }

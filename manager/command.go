@@ -51,6 +51,8 @@ webhooks, for which it makes its own certificate.
 Install the CRDs first (koordctl manifests | kubectl apply -f -). In a pod it needs no flags.
 Elsewhere give it --kubeconfig, and --webhook-url if the API server knows this host by another address.`,
 	}, func(ctx context.Context, log *slog.Logger) error {
+		// A large cluster's manager is short of memory long before CPU.
+		daemon.SetGCPercent(60)
 		ctrllog.SetLogger(logr.FromSlogHandler(log.Handler()))
 		config, err := kubeconfig.Load(kubeconfigPath)
 		if err != nil {

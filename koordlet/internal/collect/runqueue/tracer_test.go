@@ -67,6 +67,9 @@ func newRig(t testing.TB, adjust ...func(*layout)) *rig {
 	for _, path := range []cgroup.Path{web, db, job, agent, host} {
 		r.Make(path.Child("c"))
 	}
+	if _, err := os.Stat(filepath.Join(r.Dir(cgroup.CPU, web), "cpu.weight")); r.Version() == cgroup.V2 && err != nil {
+		testenv.Unavailable(t, errors.New("the root cgroup does not enable the cpu controller"))
+	}
 	r.check.Must(r.Watch(Cgroups{Services: []cgroup.Path{web, db}, Batch: []cgroup.Path{batch}, Others: []cgroup.Path{agent}}))
 	return r
 }

@@ -4,18 +4,30 @@ package runqueue
 
 import (
 	"io"
+	"os"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"headroom.dev/headroom/internal/testenv"
 )
 
 // The VM's own kernel has no BTF, so these are skipped unless it boots Debian's: vm -debian-kernel exec.
-func TestVMTracing(t *testing.T) { runKernelTests(t) }
+func TestVMTracing(t *testing.T) {
+	enableCPUController(t)
+	runKernelTests(t)
+}
+
+// enableCPUController does for the guest's root cgroup what a kubelet does. systemd alone leaves it off.
+func enableCPUController(t *testing.T) {
+	testenv.ChecksOf(t).Must(os.WriteFile("/sys/fs/cgroup/cgroup.subtree_control", []byte("+cpu"), 0))
+}
 
 // newNeighbourRig is for tests that keep a service on CPU 1 and batch on CPU 0. They take a CPU on which nothing but
 // batch wants to run, which a busy machine does not have.
 func newNeighbourRig(t *testing.T) *rig {
+	enableCPUController(t)
 	// The programs have to believe that the service may use CPU 0. The number of its CPU, read as a mask, says just that.
 	r := newRig(t, func(l *layout) { l.taskAllowedCPUs = l.taskCPU })
 	if len(r.cpus) < 2 || r.cpus[1] != 1 {

@@ -13,6 +13,7 @@ import (
 	"headroom.dev/headroom/internal/cgroup"
 	"headroom.dev/headroom/koordlet/internal/collect"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
+	"headroom.dev/headroom/koordlet/internal/collect/nodetest"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
 
@@ -28,6 +29,8 @@ func TestVMABufferedWriterIsLimitedWhileAServiceWaitsForTheDisk(t *testing.T) {
 			r.shell("while grep -q 'populated 1' " + r.Dir(cgroup.CPU, pod) + "/cgroup.events; do sleep 0.1; done")
 		})
 	}
+	// The guest's disk is the host's page cache, on which nobody waits. This makes it a slow one for all pods together.
+	r.Write(nodetest.Kubepods, "io.max", r.shell("cat /sys/block/vda/dev")+" wbps=16777216")
 	r.configure(`resourceUsedThresholdWithBE: {enable: true, cpuSuppressThresholdPercent: 100, pressure: {enable: true, cpuPercent: 100}}`)
 	snapshot, samples := r.snapshot(), &sample.Feed{}
 	options := collect.DefaultOptions()

@@ -9,5 +9,5 @@ import (
 // reduceMemoryUse trades a little CPU for memory, which every node pays for.
 func reduceMemoryUse() {
 	runtime.MemProfileRate = 0 // nothing serves the profile
-	daemon.SetGCPercent(30)
+	daemon.SetGCPercent(50)
 }

@@ -12,8 +12,9 @@ import (
 
 const (
 	checkpointVersion = 1
-	// checkpointInterval is the least time between two writes.
+	// checkpointInterval is the least time between two writes, and grows by intervalPerPod since each write has them all.
 	checkpointInterval = 2 * time.Second
+	intervalPerPod     = 100 * time.Millisecond
 )
 
 type checkpoint struct {
@@ -69,7 +70,7 @@ func (inv *Inventory) runCheckpointer(ctx context.Context) {
 		failing = err != nil
 		select {
 		case <-ctx.Done():
-		case <-time.After(checkpointInterval):
+		case <-time.After(checkpointInterval + intervalPerPod*time.Duration(len(known.Pods))):
 		}
 	}
 }

@@ -23,6 +23,8 @@ const (
 
 	// fullNodeShare is the CPU usage from which batch pods are taken to compete with each other.
 	fullNodeShare = 0.8
+	// minSharedCores is the usage under which batch has too little CPU for quotas to share it out.
+	minSharedCores = 0.1
 )
 
 func byCPUSet(in policy.Input) bool {
@@ -68,7 +70,7 @@ func suppress(
 // as the kubelet set them. So on a full node, a quota goes on those that would take more than their requests' part. The
 // containers with the largest request have none, and take all that the services leave.
 func shareByRequests(in policy.Input, load load, throttled map[types.UID]bool) []setting.Setting {
-	full := load.batch+load.services+load.system >= fullNodeShare*load.capacity
+	full := load.batch >= minSharedCores && load.batch+load.services+load.system >= fullNodeShare*load.capacity
 	if !full && len(throttled) == 0 {
 		return nil
 	}

@@ -80,6 +80,11 @@ func (cache *candidateCache) update(in policy.Input) {
 	if cache.snapshot == in.Snapshot {
 		return
 	}
+	// Adding up a pod's requests is slow, and most pods are as they were in the last snapshot.
+	requests := make(map[*corev1.Pod]extension.Amount, len(cache.pods))
+	for _, c := range cache.pods {
+		requests[c.pod.Pod] = c.requested
+	}
 	*cache = candidateCache{snapshot: in.Snapshot}
 	for _, pod := range in.RunningPods() {
 		settings, err := extension.ReadEvictionSettings(pod.Labels, pod.Annotations)
@@ -91,9 +96,13 @@ func (cache *candidateCache) update(in policy.Input) {
 		if extension.Critical(pod.Pod) {
 			continue
 		}
+		requested, known := requests[pod.Pod]
+		if !known {
+			requested = extension.PodRequest(pod.Pod, extension.Batch)
+		}
 		c := candidate{
 			VictimID: policy.VictimID{ID: string(pod.UID)}, pod: pod, settings: settings,
-			batch: isBatch(pod), requested: extension.PodRequest(pod.Pod, extension.Batch),
+			batch: isBatch(pod), requested: requested,
 		}
 		if pod.Spec.Priority != nil {
 			c.priority = extension.Rank(*pod.Spec.Priority)

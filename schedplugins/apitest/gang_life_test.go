@@ -89,6 +89,34 @@ func TestAGangIsWholeForItsWholeLife(t *testing.T) {
 		c.place(pods[2])
 	})
 
+	// The other scheduler's pod is created on the node, since a real one would win the race only sometimes.
+	loseRoom := func(c *cluster, name string, options func(*podBuilder)) (taker, replacement *podBuilder) {
+		c.addNodes(newNode(name, "cpu=2"))
+		member := c.podGroup(name, "", "minMember: 2")
+		pods := several(3, name, "cpu=1", func(p *podBuilder) { member(p.only(name)); ofJob(name)(p); options(p) })
+		c.addPods(pods[0].running(name), pods[1].running(name))
+		c.podGroupShows(name, "scheduled=2")
+		c.deletePod(pods[1])
+		taker = newPod("taker-of-"+name, "cpu=1").stock().running(name)
+		c.addPods(taker, pods[2])
+		return taker, pods[2]
+	}
+
+	c.step("a gang whose room another scheduler has taken runs on, and is whole again when room comes free", func(c *cluster) {
+		taker, replacement := loseRoom(c, "raced", func(*podBuilder) {})
+		c.refused(replacement, "Insufficient cpu")
+		c.event(replacement, "gang default/raced is running with 1 of the 2 pods that it needs")
+		c.awaitPodCounts("raced", 1, 0)
+		c.deletePod(taker)
+		c.awaitPodCounts("raced", 2, 0)
+	})
+
+	c.step("a gang takes its room back from another scheduler's pod of lower priority", func(c *cluster) {
+		taker, _ := loseRoom(c, "outranks", func(p *podBuilder) { p.priority(extension.PriorityProd) })
+		c.awaitPodCounts("outranks", 2, 0)
+		c.awaitPodCounts(taker.Name, 0, 0)
+	})
+
 	c.step("a Job's gang starts whole after an earlier Job's has succeeded", func(c *cluster) {
 		c.addNodes(newNode("nightly", "cpu=2"))
 		member := c.podGroup("nightly", "", "minMember: 2")

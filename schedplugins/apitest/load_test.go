@@ -2,6 +2,7 @@ package apitest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -45,16 +46,38 @@ func (c *cluster) wantOn(pod *corev1.Pod, node string) {
 
 func TestLoadRefusesWithNumbersAndRetriesOnAReport(t *testing.T) {
 	c := newCluster(t)
-	c.addNodes(newNode("n", "cpu=16 memory=64Gi"), newNode("silent", "cpu=16 memory=64Gi"))
+	c.addNodes(newNode("n", "cpu=16 memory=64Gi").label("zone", "a"), newNode("silent", "cpu=16 memory=64Gi"))
 	c.addPods(newPod("new", "cpu=2 memory=4Gi").running("n"))
 	c.report(fixture.Report("n", fresh(), "cpu=8 memory=30Gi", fixture.PodUsage("new", "cpu=500m memory=1Gi")))
 	c.report(fixture.Report("silent", time.Now().Add(-time.Hour), "cpu=0"))
+	c.Apply(`
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: zonal}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /data},
+  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: [a]}]}]}}}}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: default, name: zonal, annotations: {pv.kubernetes.io/bind-completed: "yes"}},
+  spec: {volumeName: zonal, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`)
 	c.start()
 
 	large := newPod("large", "cpu=2 memory=2Gi")
 	c.addPods(large)
 	c.refused(large, "1 node(s) cpu usage exceed threshold", "1 node(s) nodeMetric expired")
 	c.event(large, "n (cpu usage would be 68 percent (10900m of 16000m with 1700m for this pod) and the threshold is 65)")
+	stateful := newPod("stateful", "cpu=2 memory=2Gi")
+	stateful.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "zonal"},
+	}}}
+	c.addPods(stateful)
+	c.Eventually("a node to be asked for in the volume's zone", func() error {
+		list, err := c.Client.CoreV1().Pods(extension.PlaceholderNamespace).List(c.ctx, metav1.ListOptions{})
+		inZone := func(pod corev1.Pod) bool {
+			return strings.Contains(pod.Name, "stateful") && strings.Contains(pod.Spec.Affinity.NodeAffinity.String(), "Key:zone,Operator:In,Values:[a]")
+		}
+		if err == nil && !slices.ContainsFunc(list.Items, inZone) {
+			return fmt.Errorf("the placeholders are %v", list.Items)
+		}
+		return err
+	})
+	c.deletePod(stateful)
 	c.wantOn(c.place(newPod("small", "cpu=1 memory=2Gi")), "n")
 
 	daemon := newPod("daemon", "cpu=2").only("silent")

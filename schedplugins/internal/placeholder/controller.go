@@ -37,10 +37,11 @@ const (
 type Controller struct {
 	handle fwk.Handle
 	// client has a rate limit of its own, so that placeholders do not delay bindings.
-	client kubernetes.Interface
-	pods   cache.Indexer
-	nodes  corelisters.NodeLister
-	queue  workqueue.TypedRateLimitingInterface[types.UID]
+	client  kubernetes.Interface
+	pods    cache.Indexer
+	nodes   corelisters.NodeLister
+	volumes volumes
+	queue   workqueue.TypedRateLimitingInterface[types.UID]
 	// writing lets one goroutine at a time write the placeholders for one UID.
 	writing keylock.Locks[types.UID]
 
@@ -98,11 +99,13 @@ func Singleton(clusterState *cluster.Cluster, handle fwk.Handle) (*Controller, e
 		core := handle.SharedInformerFactory().Core().V1()
 		informer := core.Pods().Informer()
 		backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[types.UID](firstRetry, slowestRetry)
+		classes := handle.SharedInformerFactory().Storage().V1().StorageClasses()
 		c := &Controller{
 			handle:      handle,
 			client:      client,
 			pods:        informer.GetIndexer(),
 			nodes:       core.Nodes().Lister(),
+			volumes:     volumes{core.PersistentVolumeClaims().Lister(), core.PersistentVolumes().Lister(), classes.Lister()},
 			queue:       workqueue.NewTypedRateLimitingQueue(backoff),
 			holds:       map[types.UID]*hold{},
 			assumed:     map[string]sets.Set[*hold]{},

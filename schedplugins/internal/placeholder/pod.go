@@ -30,11 +30,12 @@ type Room struct {
 	UID types.UID
 	For string
 	// Node is empty for a Reservation that fits nowhere, and for a service that is refused for load. Its placeholder holds
-	// nothing, and has autoscalers add a node that suits NodeSelector, NodeAffinity and Tolerations.
+	// nothing, and has autoscalers add a node that suits NodeSelector, NodeAffinity, Tolerations and the volumes of Claims.
 	Node         string
 	NodeSelector map[string]string
 	NodeAffinity *corev1.NodeAffinity
 	Tolerations  []corev1.Toleration
+	Claims       []types.NamespacedName
 
 	Requests          corev1.ResourceList
 	HostPorts         []corev1.ContainerPort
@@ -68,6 +69,7 @@ func newNodeFor(pod *corev1.Pod) *Room {
 	room := roomFor(pod, "")
 	room.NodeSelector = pod.Spec.NodeSelector
 	room.Tolerations = pod.Spec.Tolerations
+	room.Claims = claimsOf(pod)
 	if pod.Spec.Affinity != nil {
 		room.NodeAffinity = pod.Spec.Affinity.NodeAffinity
 	}

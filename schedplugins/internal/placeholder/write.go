@@ -35,8 +35,8 @@ func (c *Controller) sync(ctx context.Context, uid types.UID) error {
 	}
 
 	var room *Room
-	if h != nil {
-		room = h.room
+	if h != nil && h.room != nil {
+		room = c.volumes.narrow(h.room)
 	}
 	err = c.write(ctx, room, renewal, existing)
 	if h != nil {

@@ -19,8 +19,9 @@ type Pod struct {
 	// Node is empty until the pod is bound.
 	Node string
 	Resources
-	Identity unique.Handle[Identity]
-	OOMKills []OOMKill
+	Identity    unique.Handle[Identity]
+	OOMKills    []OOMKill
+	Constraints PackedConstraints
 	// Converted is extension.Converted.
 	Converted bool
 }
@@ -51,7 +52,8 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Identity: newIdentity(pod),
 		OOMKills: OOMKills(pod),
 
-		Converted: extension.Converted(pod),
+		Constraints: packConstraints(pod, requests),
+		Converted:   extension.Converted(pod),
 		Resources: Resources{
 			Priority:  extension.Priority(pod),
 			IsBatch:   extension.IsBatch(pod),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -12,57 +13,63 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/cluster"
 	"headroom.dev/headroom/manager/internal/workload"
 )
-
-// destination is a node that stays, and could take another's pods.
-type destination struct {
-	*corev1.Node
-	free extension.Amount
-	pods []resident
-}
-
-// resident is a pod on a destination, as far as a selector sees it.
-type resident struct {
-	namespace string
-	labels    labels.Labels
-}
 
 // departure is a node whose pods fit elsewhere by their requests, with all else that decides whether Karpenter removes it.
 type departure struct {
 	from *corev1.Node
-	// pods is those that Karpenter would move, less those on lent resources.
-	pods         []*corev1.Pod
+	// pods is those that Karpenter would move, and batch those that the manager would evict first.
+	pods, batch []*corev1.Pod
+	// lastTry is when the node was marked before, or zero.
+	lastTry      time.Time
 	budgets      []policyv1.PodDisruptionBudget
-	destinations []*destination
+	destinations *destinations
 }
 
 // obstacle says why Karpenter would keep the node, or is empty. It uses up the destinations' room.
 // In doubt it finds one: a node that stays can go later, and an evicted pod's work is lost.
 func (d departure) obstacle() string {
 	// A node is tried again only when its pods have changed, since what kept it is not known.
-	if last, _ := extension.ReadUnneeded(d.from.Annotations); last != nil && len(d.pods) > 0 &&
-		!slices.ContainsFunc(d.pods, func(pod *corev1.Pod) bool { return pod.CreationTimestamp.After(last.Since.Time) }) {
+	if len(d.pods) > 0 && !slices.ContainsFunc(d.pods, func(pod *corev1.Pod) bool { return pod.CreationTimestamp.After(d.lastTry) }) {
 		return "Karpenter has kept it before with these pods"
+	}
+	for _, pod := range slices.Concat(d.pods, d.batch) {
+		if refusal := d.evictionRefusal(pod); refusal != "" {
+			return refusal
+		}
 	}
 	requestOf := func(pod *corev1.Pod) extension.Amount { return extension.Native(extension.PodRequests(pod)) }
 	for _, pod := range slices.SortedFunc(slices.Values(d.pods), func(a, b *corev1.Pod) int {
 		return cmp.Or(largestFirst(requestOf(a), requestOf(b)), cmp.Compare(a.Name, b.Name))
 	}) {
-		for _, budget := range d.budgets {
-			if budget.Namespace == pod.Namespace && budget.Status.DisruptionsAllowed == 0 &&
-				parse(budget.Spec.Selector).Matches(labels.Set(pod.Labels)) {
-				return fmt.Sprintf("PodDisruptionBudget %s/%s allows no disruption", budget.Namespace, budget.Name)
-			}
+		if len(pod.Spec.ResourceClaims) > 0 {
+			return fmt.Sprintf("pod %s/%s has resourceClaims, and by default Karpenter moves no such pod", pod.Namespace, pod.Name)
 		}
-		request := requestOf(pod)
-		i := slices.IndexFunc(d.destinations, func(to *destination) bool { return to.free.Max(request) == to.free && d.allows(pod, to) })
-		if i < 0 {
+		record := cluster.NewPod(pod)
+		to := d.destinations.find(record, d.from, func(to *destination) bool { return d.allows(pod, to) })
+		if to == nil {
 			return fmt.Sprintf("no other node with room meets the constraints of pod %s/%s", pod.Namespace, pod.Name)
 		}
-		to := d.destinations[i]
-		to.free = minus(to.free, request)
-		to.pods = append(to.pods, resident{pod.Namespace, labels.Set(pod.Labels)})
+		d.destinations.place(record, to)
+	}
+	return ""
+}
+
+// evictionRefusal says why the API server would refuse to evict a pod, or is empty.
+func (d departure) evictionRefusal(pod *corev1.Pod) string {
+	var selected bool
+	for _, budget := range d.budgets {
+		switch {
+		case budget.Namespace != pod.Namespace || !parse(budget.Spec.Selector).Matches(labels.Set(pod.Labels)):
+		case budget.Status.DisruptionsAllowed == 0:
+			return fmt.Sprintf("PodDisruptionBudget %s/%s allows no disruption", budget.Namespace, budget.Name)
+		case selected:
+			return fmt.Sprintf("pod %s/%s has more than 1 PodDisruptionBudget, and so cannot be evicted", pod.Namespace, pod.Name)
+		default:
+			selected = true
+		}
 	}
 	return ""
 }
@@ -94,11 +101,7 @@ func (d departure) allows(pod *corev1.Pod, to *destination) bool {
 		}
 	}
 	for _, term := range antiAffinityTerms(affinity) {
-		namespace := pod.Namespace
-		if len(term.Namespaces) > 0 || term.NamespaceSelector != nil {
-			namespace = metav1.NamespaceAll
-		}
-		isApart := term.TopologyKey == corev1.LabelHostname && to.count(namespace, term.LabelSelector) == 0
+		isApart := term.TopologyKey == corev1.LabelHostname && to.count(namespaceOf(term, pod.Namespace), term.LabelSelector) == 0
 		if !isApart && !sameDomain(term.TopologyKey) {
 			return false
 		}
@@ -113,16 +116,6 @@ func antiAffinityTerms(affinity *corev1.Affinity) []corev1.PodAffinityTerm {
 		terms = append(terms, preferred.PodAffinityTerm)
 	}
 	return terms
-}
-
-func (d *destination) count(namespace string, selector *metav1.LabelSelector) (selected int) {
-	parsed := parse(selector)
-	for _, pod := range d.pods {
-		if (namespace == metav1.NamespaceAll || namespace == pod.namespace) && parsed.Matches(pod.labels) {
-			selected++
-		}
-	}
-	return selected
 }
 
 // parse takes an invalid selector, which the API server refuses, to select everything.

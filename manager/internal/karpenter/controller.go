@@ -3,7 +3,6 @@ package karpenter
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"math"
@@ -105,23 +104,58 @@ func (r *reconciler) pass(ctx context.Context, nodes []corev1.Node) error {
 			members[n.Labels[extension.LabelKarpenterNodePool]] = append(members[n.Labels[extension.LabelKarpenterNodePool]], r.read(n, reserved[n.Name], now))
 		}
 	}
-	unneeded := map[string]policy{}
+	decisions := map[string]decision{}
 	for _, pool := range pools {
 		slices.SortFunc(members[pool.Name], func(a, b *node) int { return cmp.Compare(a.name, b.name) })
-		names := unneededNodes(members[pool.Name], pool.Spec.policy(), now)
-		for _, name := range r.confirm(ctx, names, members[pool.Name], now) {
-			unneeded[name] = pool.Spec.policy()
-		}
+		maps.Copy(decisions, r.decide(ctx, nodes, members[pool.Name], pool.Spec.policy(r.drainDelay), now))
 	}
 
 	errs := []error{r.showReservations(ctx, nodes, reserved)}
 	for i := range nodes {
 		if n := &nodes[i]; n.Labels[extension.LabelKarpenterNodePool] != "" && !isLeaving(n) {
-			p, isUnneeded := unneeded[n.Name]
-			errs = append(errs, r.update(ctx, n, len(reserved[n.Name]) > 0, isUnneeded && workload.Lends(n), p, now))
+			d, isUnneeded := decisions[n.Name]
+			if !isUnneeded {
+				d.mark = readMark(n.Annotations).withdrawn(now)
+			}
+			errs = append(errs, r.update(ctx, n, len(reserved[n.Name]) > 0, d, now))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// decision is a node's next mark, and whether to evict its batch pods.
+type decision struct {
+	mark  mark
+	evict bool
+}
+
+// decide returns a decision for each unneeded node of a pool. It looks for obstacles before a node is marked, and again
+// before the first of its pods is evicted.
+func (r *reconciler) decide(ctx context.Context, nodes []corev1.Node, pool []*node, p policy, now time.Time) map[string]decision {
+	names := unneededNodes(pool, p, now)
+	to := sync.OnceValue(func() *destinations { return r.readDestinations(nodes, pool, names) })
+	decisions := map[string]decision{}
+	for _, n := range pool {
+		if !slices.Contains(names, n.name) || !workload.Lends(n.object) {
+			continue
+		}
+		if len(n.pods) > 0 && !n.mark.InForce(now) && !r.mayDepart(ctx, n, to, false, now) {
+			r.obstructed[n.name] = now
+			continue
+		}
+		next, evict := n.next(p, now, func() bool {
+			if _, lately := r.evicted[n.name]; lately {
+				return false
+			}
+			mayDepart := r.mayDepart(ctx, n, to, true, now)
+			if !mayDepart {
+				r.evicted[n.name] = now
+			}
+			return mayDepart
+		})
+		decisions[n.name] = decision{next, evict}
+	}
+	return decisions
 }
 
 // isLeaving reports whether Karpenter has begun to remove a node.
@@ -131,10 +165,9 @@ func isLeaving(n *corev1.Node) bool {
 
 func (r *reconciler) read(n *corev1.Node, placeholders []*corev1.Pod, now time.Time) *node {
 	read := &node{
-		name: n.Name, object: n, free: extension.Native(n.Status.Allocatable),
+		name: n.Name, object: n, free: extension.Native(n.Status.Allocatable), placeholders: placeholders, mark: readMark(n.Annotations),
 		pinned: len(placeholders) > 0 || n.Annotations[extension.AnnotationDoNotDisrupt] == "true",
 	}
-	read.unneeded, _ = extension.ReadUnneeded(n.Annotations) // one that cannot be read is replaced
 	for _, placeholder := range placeholders {
 		read.free = minus(read.free, extension.Native(extension.PodRequests(placeholder)))
 	}
@@ -144,6 +177,7 @@ func (r *reconciler) read(n *corev1.Node, placeholders []*corev1.Pod, now time.T
 	for _, pod := range pods {
 		read.free = minus(read.free, pod.Request)
 		read.pinned = read.pinned || now.Before(r.undisruptable[pod.Key])
+		read.hasBatch = read.hasBatch || isEvictable(pod)
 		if needsRoom(pod) {
 			read.pods = append(read.pods, pod.Request)
 		}
@@ -158,36 +192,34 @@ func needsRoom(pod *cluster.Pod) bool {
 	return isMovable(pod) && pod.Batch.Add(pod.Mid) == (extension.Amount{})
 }
 
+// isEvictable leaves mid pods to finish, since nothing may run them again.
+func isEvictable(pod *cluster.Pod) bool { return isMovable(pod) && pod.Batch != (extension.Amount{}) }
+
 // isMovable is false for a pod that goes with its node.
 func isMovable(pod *cluster.Pod) bool {
 	kind := pod.Identity.Value().Controller.Kind
 	return kind != "DaemonSet" && kind != "Node"
 }
 
-// update writes a node's annotations, and evicts its batch pods when their time is up.
-func (r *reconciler) update(ctx context.Context, n *corev1.Node, holdsReservation, isUnneeded bool, p policy, now time.Time) error {
+// update writes a node's annotations, and only then evicts, so that no eviction goes unrecorded.
+func (r *reconciler) update(ctx context.Context, n *corev1.Node, holdsReservation bool, d decision, now time.Time) error {
 	wanted := *n
 	wanted.Annotations = maps.Clone(n.Annotations)
 	keepForReservation(&wanted.ObjectMeta, holdsReservation)
-
-	marked, _ := extension.ReadUnneeded(n.Annotations)
-	switch {
-	case isUnneeded && !marked.InForce(now):
-		until := now.Add(r.drainDelay + p.after + patience)
-		text, _ := json.Marshal(extension.Unneeded{Since: metav1.NewTime(now), Until: metav1.NewTime(until)}) // times always encode
-		metav1.SetMetaDataAnnotation(&wanted.ObjectMeta, extension.AnnotationUnneeded, string(text))
-	case isUnneeded && now.Sub(marked.Since.Time) >= r.drainDelay:
-		return r.evictBatch(ctx, n, now)
-	case !isUnneeded && (marked == nil || marked.InForce(now)): // one that has run out records that Karpenter kept the node
-		delete(wanted.Annotations, extension.AnnotationUnneeded)
+	d.mark.writeTo(&wanted.ObjectMeta)
+	if !maps.Equal(n.Annotations, wanted.Annotations) {
+		patch := client.MergeFromWithOptions(n, client.MergeFromWithOptimisticLock{})
+		if err := r.Manager.GetClient().Status().Patch(ctx, wanted.DeepCopy(), patch); err != nil {
+			return err
+		}
 	}
-	if maps.Equal(n.Annotations, wanted.Annotations) {
+	if !d.evict {
 		return nil
 	}
-	return r.Manager.GetClient().Status().Patch(ctx, wanted.DeepCopy(), client.MergeFromWithOptions(n, client.MergeFromWithOptimisticLock{}))
+	return r.evictBatch(ctx, n, now)
 }
 
-// evictBatch leaves mid pods to finish, since nothing may run them again. A disruption budget holds, as it would for Karpenter.
+// evictBatch obeys disruption budgets, as Karpenter would.
 func (r *reconciler) evictBatch(ctx context.Context, n *corev1.Node, now time.Time) error {
 	if _, lately := r.evicted[n.Name]; lately {
 		return nil
@@ -195,7 +227,7 @@ func (r *reconciler) evictBatch(ctx context.Context, n *corev1.Node, now time.Ti
 	r.evicted[n.Name] = now
 	var errs []error
 	for _, record := range r.Store.PodsOn(n.Name) {
-		if record.Batch == (extension.Amount{}) || !isMovable(record) {
+		if !isEvictable(record) {
 			continue
 		}
 		pod := &corev1.Pod{}

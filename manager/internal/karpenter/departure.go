@@ -14,57 +14,62 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/internal/cluster"
-	"headroom.dev/headroom/manager/internal/workload"
 )
 
 // obstaclePeriod is how long an obstacle is believed. Looking for one costs calls to the API server.
 const obstaclePeriod = 10 * time.Minute
 
-// confirm returns those of a pool's unneeded nodes that are being emptied already, or have no obstacle.
-func (r *reconciler) confirm(ctx context.Context, names []string, pool []*node, now time.Time) (confirmed []string) {
-	var destinations []*destination
-	for _, n := range pool {
-		if !slices.Contains(names, n.name) {
-			continue
-		}
-		if len(n.pods) > 0 && !n.unneeded.InForce(now) && workload.Lends(n.object) {
-			if destinations == nil {
-				destinations = r.readDestinations(names, pool)
-			}
-			d, err := r.readDeparture(ctx, n.object, destinations)
-			if err != nil {
-				r.Log.Warn("cannot tell whether Karpenter would remove a node; it goes on lending", "node", n.name, "error", err)
-				r.obstructed[n.name] = now
-				continue
-			}
-			if obstacle := d.obstacle(); obstacle != "" {
-				r.Events.Eventf(n.object, nil, corev1.EventTypeNormal, "NodeNeeded", "Keep", "Not emptied for Karpenter: %s", obstacle)
-				r.obstructed[n.name] = now
-				continue
-			}
-		}
-		confirmed = append(confirmed, n.name)
+// mayDepart reports whether a node has no obstacle to its removal. If evicting, its pods on lent resources count too:
+// until then they may end.
+func (r *reconciler) mayDepart(ctx context.Context, n *node, to func() *destinations, evicting bool, now time.Time) bool {
+	d, err := r.readDeparture(ctx, n.object, evicting)
+	if err != nil {
+		r.Log.Warn("cannot tell whether Karpenter would remove a node; its batch pods stay", "node", n.name, "error", err)
+		return false
 	}
-	return confirmed
+	if !n.mark.InForce(now) {
+		d.lastTry = n.mark.Since.Time
+	}
+	if len(d.pods) > 0 {
+		d.destinations = to()
+	}
+	obstacle := d.obstacle()
+	if obstacle != "" {
+		r.Events.Eventf(n.object, nil, corev1.EventTypeNormal, "NodeNeeded", "Keep", "Not emptied for Karpenter: %s", obstacle)
+	}
+	return obstacle == ""
 }
 
-func (r *reconciler) readDestinations(leaving []string, pool []*node) (destinations []*destination) {
+// readDestinations looks at every pod in the store.
+func (r *reconciler) readDestinations(nodes []corev1.Node, pool []*node, leaving []string) *destinations {
+	d, staying := newDestinations(), sets.New[string]()
 	for _, n := range pool {
 		if slices.Contains(leaving, n.name) {
 			continue
 		}
-		to := &destination{Node: n.object, free: n.free}
-		for _, pod := range r.Store.PodsOn(n.name) {
-			to.pods = append(to.pods, resident{pod.Namespace, pod.Identity.Value().Labels})
+		pods := r.Store.PodsOn(n.name)
+		for _, placeholder := range n.placeholders {
+			pods = append(pods, cluster.NewPod(placeholder))
 		}
-		destinations = append(destinations, to)
+		d.addNode(n.object, pods)
+		staying.Insert(n.name)
 	}
-	return destinations
+	for i := range nodes {
+		if staying.Has(nodes[i].Name) {
+			continue
+		}
+		for _, pod := range r.Store.PodsOn(nodes[i].Name) {
+			if pod.Constraints != (cluster.PackedConstraints{}) {
+				d.addAntiAffinity(pod, &nodes[i])
+			}
+		}
+	}
+	return d
 }
 
-// readDeparture asks the API server, since the store has no constraints and few nodes get this far.
-func (r *reconciler) readDeparture(ctx context.Context, n *corev1.Node, destinations []*destination) (departure, error) {
-	d := departure{from: n, destinations: destinations}
+// readDeparture asks the API server, since the store has only some of a pod's constraints and few nodes get this far.
+func (r *reconciler) readDeparture(ctx context.Context, n *corev1.Node, withLent bool) (departure, error) {
+	d := departure{from: n}
 	fromWatchCache := func() client.ListOption { return &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}} }
 	var pods corev1.PodList
 	if err := r.Manager.GetAPIReader().List(ctx, &pods, fromWatchCache(), client.MatchingFields{"spec.nodeName": n.Name}); err != nil {
@@ -72,10 +77,17 @@ func (r *reconciler) readDeparture(ctx context.Context, n *corev1.Node, destinat
 	}
 	namespaces := sets.New[string]()
 	for i := range pods.Items {
-		if pod := &pods.Items[i]; !extension.Ended(pod) && pod.DeletionTimestamp == nil && needsRoom(cluster.NewPod(pod)) {
-			d.pods = append(d.pods, pod)
-			namespaces.Insert(pod.Namespace)
+		pod := &pods.Items[i]
+		record := cluster.NewPod(pod)
+		if extension.Ended(pod) || pod.DeletionTimestamp != nil || !isMovable(record) || (!withLent && !needsRoom(record)) {
+			continue
 		}
+		if isEvictable(record) {
+			d.batch = append(d.batch, pod)
+		} else {
+			d.pods = append(d.pods, pod)
+		}
+		namespaces.Insert(pod.Namespace)
 	}
 	for _, namespace := range sets.List(namespaces) {
 		var budgets policyv1.PodDisruptionBudgetList

@@ -23,7 +23,7 @@ func newNode(name string, pods ...int64) *node {
 }
 
 func (n *node) unneededUntil(until time.Time) *node {
-	n.unneeded = &extension.Unneeded{Until: metav1.NewTime(until)}
+	n.mark.Until = metav1.NewTime(until)
 	return n
 }
 
@@ -60,13 +60,51 @@ func TestUnneededNodes(t *testing.T) {
 		{name: "Never", spec: nodePoolSpec{Disruption: disruption{ConsolidateAfter: "Never"}}, nodes: []*node{newNode("a")}},
 		{name: "a budget of no nodes", spec: nodePoolSpec{Disruption: disruption{Budgets: []budget{{Nodes: "0"}}}}, nodes: []*node{newNode("a")}},
 		{name: "a budget of only empty nodes",
-			spec:  nodePoolSpec{Disruption: disruption{Budgets: []budget{{Nodes: "0%", Reasons: []string{"Underutilized"}}}}},
+			spec:  nodePoolSpec{Disruption: disruption{Budgets: []budget{{Nodes: "0%", Reasons: []reason{"Underutilized"}}}}},
 			nodes: []*node{newNode("a"), newNode("b", 1), newNode("c", 1)}, want: []string{"a"}},
 		{name: "a pool of a fixed size", spec: nodePoolSpec{Replicas: new(int64(1))}, nodes: []*node{newNode("a")}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			if diff := cmp.Diff(test.want, unneededNodes(test.nodes, test.spec.policy(), now)); diff != "" {
+			if diff := cmp.Diff(test.want, unneededNodes(test.nodes, test.spec.policy(DefaultDrainDelay), now)); diff != "" {
 				t.Error(diff)
+			}
+		})
+	}
+}
+
+// Karpenter would remove a node that is marked now between 10 and 20 minutes from now.
+func TestBudgetsWithASchedule(t *testing.T) {
+	const workdays = `schedule: "0 9 * * mon-fri", duration: 8h`
+	for _, test := range []struct {
+		name, budget, now string
+		marked            bool
+		want              bool
+	}{
+		{name: "at night", budget: `nodes: "0", ` + workdays, now: "2030-01-01T03:00:00Z", want: true},
+		{name: "at noon", budget: `nodes: "0", ` + workdays, now: "2030-01-01T12:00:00Z"},
+		{name: "at noon in UTC", budget: `nodes: "0%", ` + workdays, now: "2030-01-01T21:00:00+09:00"},
+		{name: "on Saturday", budget: `nodes: "0", ` + workdays, now: "2030-01-05T12:00:00Z", want: true},
+		{name: "it begins too soon", budget: `nodes: "0", ` + workdays, now: "2030-01-01T08:41:00Z"},
+		{name: "it begins late enough", budget: `nodes: "0", ` + workdays, now: "2030-01-01T08:39:00Z", want: true},
+		{name: "it begins late enough for a marked node", budget: `nodes: "0", ` + workdays, now: "2030-01-01T08:49:00Z", marked: true, want: true},
+		{name: "it ends before the eviction", budget: `nodes: "0", ` + workdays, now: "2030-01-01T16:51:00Z", want: true},
+		{name: "it ends after the eviction", budget: `nodes: "0", ` + workdays, now: "2030-01-01T16:49:00Z"},
+		{name: "it allows some nodes", budget: `nodes: "10%", ` + workdays, now: "2030-01-01T12:00:00Z", want: true},
+		{name: "it is for another reason", budget: `nodes: "0", reasons: [Drifted], ` + workdays, now: "2030-01-01T12:00:00Z", want: true},
+		{name: "a schedule that cannot be read", budget: `nodes: "5", schedule: "0 25 * * *", duration: 1h`, now: "2030-01-01T12:00:00Z"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			now, err := time.Parse(time.RFC3339, test.now)
+			if err != nil {
+				t.Fatal(err)
+			}
+			n := newNode("a")
+			if test.marked {
+				n.unneededUntil(now.Add(patience))
+			}
+			p := decode[nodePoolSpec](t, "disruption: {budgets: [{"+test.budget+"}]}").policy(DefaultDrainDelay)
+			if got := n.mayGo(p, now); got != test.want {
+				t.Errorf("got %v", got)
 			}
 		})
 	}

@@ -5,8 +5,10 @@ package karpenter
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/robfig/cron/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -46,29 +48,63 @@ type disruption struct {
 type budget struct {
 	// Nodes is a number or a percentage.
 	Nodes string `json:"nodes"`
-	// Reasons is empty for all of them, and Schedule for always.
-	Reasons  []string `json:"reasons"`
-	Schedule string   `json:"schedule"`
+	// Reasons is empty for all of them.
+	Reasons []reason `json:"reasons"`
+	// The budget holds for Duration from each time of Schedule, which is a crontab entry in UTC. Without them it always holds.
+	Schedule string          `json:"schedule"`
+	Duration metav1.Duration `json:"duration"`
 }
 
-// forbids reports whether a budget never lets a node be removed for a reason.
-func (d disruption) forbids(reason string) bool {
-	return slices.ContainsFunc(d.Budgets, func(b budget) bool {
-		return (b.Nodes == "0" || b.Nodes == "0%") && b.Schedule == "" && (len(b.Reasons) == 0 || slices.Contains(b.Reasons, reason))
-	})
-}
+// reason is why Karpenter removes a node.
+type reason string
+
+const (
+	reasonEmpty         reason = "Empty"
+	reasonUnderutilized reason = "Underutilized"
+)
 
 func (p *nodePool) DeepCopyObject() runtime.Object { return kube.CopyByJSON(p) }
 
-// policy is when a pool's nodes are removed.
+// policy is when a pool's nodes are emptied and removed.
 type policy struct {
 	never, onlyEmpty bool
 	// after is how long a node's pods must not have changed.
 	after time.Duration
+	// drainDelay is how long batch pods have to finish.
+	drainDelay  time.Duration
+	zeroBudgets []zeroBudget
 }
 
-func (s nodePoolSpec) policy() policy {
+// zeroBudget is a budget that allows no node to be removed.
+type zeroBudget struct {
+	budget
+	// schedule is nil for always.
+	schedule cron.Schedule
+}
+
+func (s nodePoolSpec) policy(drainDelay time.Duration) policy {
 	after, err := time.ParseDuration(cmp.Or(s.Disruption.ConsolidateAfter, "0s"))
-	onlyEmpty := s.Disruption.ConsolidationPolicy == "WhenEmpty" || s.Disruption.forbids("Underutilized")
-	return policy{never: err != nil || s.Replicas != nil || s.Disruption.forbids("Empty"), onlyEmpty: onlyEmpty, after: after}
+	p := policy{
+		never: err != nil || s.Replicas != nil, onlyEmpty: s.Disruption.ConsolidationPolicy == "WhenEmpty",
+		after: after, drainDelay: drainDelay,
+	}
+	for _, b := range s.Disruption.Budgets {
+		var schedule cron.Schedule
+		if b.Schedule != "" {
+			schedule, err = cron.ParseStandard("TZ=UTC " + b.Schedule)
+			p.never = p.never || err != nil // Karpenter then removes nothing, whatever the budget is
+		}
+		if strings.Trim(b.Nodes, "0%") == "" {
+			p.zeroBudgets = append(p.zeroBudgets, zeroBudget{b, schedule})
+		}
+	}
+	return p
+}
+
+// forbids reports whether a budget keeps Karpenter from removing a node for a reason, at any time in a period.
+func (p policy) forbids(why reason, from, until time.Time) bool {
+	return slices.ContainsFunc(p.zeroBudgets, func(b zeroBudget) bool {
+		applies := len(b.Reasons) == 0 || slices.Contains(b.Reasons, why)
+		return applies && (b.schedule == nil || !b.schedule.Next(from.Add(-b.Duration.Duration)).After(until))
+	})
 }

@@ -31,8 +31,20 @@ type node struct {
 	// free is the cpu and memory that no pod requests.
 	free extension.Amount
 	// pinned means that Karpenter has been told to keep it, or would for its pods' constraints.
-	pinned   bool
-	unneeded *extension.Unneeded
+	pinned bool
+	// hasBatch means that it has pods for the manager to evict.
+	hasBatch bool
+	// placeholders is those of its Reservations.
+	placeholders []*corev1.Pod
+	mark         mark
+}
+
+// reason is the one for which Karpenter would remove the node, once it has no pods on lent resources.
+func (n *node) reason() reason {
+	if len(n.pods) == 0 {
+		return reasonEmpty
+	}
+	return reasonUnderutilized
 }
 
 // mayGo is false for a node that Karpenter would not remove, or has lately kept.
@@ -41,8 +53,12 @@ func (n *node) mayGo(p policy, now time.Time) bool {
 	if len(n.pods) == 0 {
 		retry = retryEmptyAfter
 	}
-	kept := n.unneeded != nil && !n.unneeded.InForce(now) && now.Before(n.unneeded.Until.Add(retry))
-	return !p.never && !n.pinned && !kept && (len(n.pods) == 0 || !p.onlyEmpty)
+	kept := !n.mark.InForce(now) && now.Before(n.mark.Until.Add(retry))
+	if p.never || n.pinned || kept || (len(n.pods) > 0 && p.onlyEmpty) {
+		return false
+	}
+	deadline := n.mark.deadline(p, now)
+	return !p.forbids(n.reason(), deadline.Add(-patience), deadline)
 }
 
 func (n *node) requestedMilliCPU() (sum int64) {
@@ -68,7 +84,7 @@ func unneededNodes(nodes []*node, p policy, now time.Time) (names []string) {
 		switch {
 		case len(n.pods) == 0:
 			return 0
-		case n.unneeded.InForce(now):
+		case n.mark.InForce(now):
 			return 1
 		default:
 			return 2

@@ -24,6 +24,8 @@ type Pod struct {
 	Constraints PackedConstraints
 	// Converted is extension.Converted.
 	Converted bool
+	// RequestsVendorGPUs is true if it requests whole cards under a device plugin's name, such as nvidia.com/gpu.
+	RequestsVendorGPUs bool
 }
 
 // Resources is a pod's requests and class: all that decides how it counts against its node.
@@ -52,8 +54,9 @@ func NewPod(pod *corev1.Pod) *Pod {
 		Identity: newIdentity(pod),
 		OOMKills: OOMKills(pod),
 
-		Constraints: packConstraints(pod, requests),
-		Converted:   extension.Converted(pod),
+		Constraints:        packConstraints(pod, requests),
+		Converted:          extension.Converted(pod),
+		RequestsVendorGPUs: extension.ReadDeviceRequest(pod).VendorGPUs > 0,
 		Resources: Resources{
 			Priority:  extension.Priority(pod),
 			IsBatch:   extension.IsBatch(pod),

@@ -154,6 +154,7 @@ func TestDevices(t *testing.T) {
 	joint := []scheduling.DeviceInfo{fixture.GPU(0, 0, "a"), fixture.GPU(1, 1, "b"), fixture.NIC(0, 1, "b"), fixture.NIC(1, 1, "c"), sick}
 	c.addMachine(newNode("joint", machineSize+" nvidia.com/gpu=3").label(extension.LabelNUMATopologyPolicy, "SingleNUMANode"), joint...)
 	c.addMachine(newNode("plugin", machineSize+" nvidia.com/gpu=2"), fixture.GPU(0, 0, ""), fixture.GPU(1, 0, ""))
+	c.addMachine(newNode("lending", machineSize+" nvidia.com/gpu=2"), fixture.GPU(0, 0, ""), fixture.GPU(1, 0, ""))
 	c.addPods(newPod("foreign", "nvidia.com/gpu=1").running("plugin"))
 	c.start()
 
@@ -176,6 +177,11 @@ func TestDevices(t *testing.T) {
 	c.addPods(share)
 	c.refused(share, "not known which cards are free")
 	c.wantAnnotation(c.place(newPod("card", "nvidia.com/gpu=1").only("plugin")), extension.AnnotationDeviceAllocated, "")
+
+	// Batch's whole cards are left to the device plugin, which keeps no service from the node: one that needs a share preempts.
+	batch := newPod("batch", "nvidia.com/gpu=1").priority(extension.PriorityBatch).only("lending")
+	c.wantAnnotation(c.place(batch), extension.AnnotationDeviceAllocated, "")
+	c.wantAllocations(c.place(newPod("service", "koordinator.sh/gpu=50").only("lending")), "lending/gpu0")
 }
 
 // refuseBindings has the API server refuse to bind the pod "doomed" until the returned function is called.

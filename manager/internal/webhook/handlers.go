@@ -196,6 +196,9 @@ func (h handlers) validateBinding(ctx context.Context, r review[corev1.Binding])
 	if err := h.checkHeldRoom(ctx, r); err != nil {
 		return nil, err
 	}
+	if err := h.checkGPUs(ctx, r); err != nil {
+		return nil, err
+	}
 	pod, node := h.Store.Pod(r.Namespace, r.Name), &corev1.Node{}
 	if pod == nil || pod.Node != "" || h.Manager.GetClient().Get(ctx, client.ObjectKey{Name: r.object.Target.Name}, node) != nil {
 		return nil, nil
@@ -225,6 +228,16 @@ func (h handlers) checkLentRoom(ctx context.Context, cached *corev1.Node, pod *c
 		bound = append(bound, cluster.NewPod(&onNode[i]))
 	}
 	return overcommit.CheckBinding(&nodes.Items[0], bound, pod)
+}
+
+// unboundPod asks the API server for a binding's pod. It is nil if that cannot be read, or is bound already.
+func (h handlers) unboundPod(ctx context.Context, r review[corev1.Binding]) *corev1.Pod {
+	var named corev1.PodList
+	_ = h.Manager.GetAPIReader().List(ctx, &named, client.InNamespace(r.Namespace), client.MatchingFields{metav1.ObjectNameField: r.Name})
+	if len(named.Items) != 1 || named.Items[0].Spec.NodeName != "" {
+		return nil
+	}
+	return &named.Items[0]
 }
 
 // podsOn asks the API server for a node's pods that have not ended.

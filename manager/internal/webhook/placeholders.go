@@ -39,12 +39,10 @@ func (h handlers) checkHeldRoom(ctx context.Context, r review[corev1.Binding]) e
 	}
 
 	// The Store has neither all of a pod's resources, nor its Reservation.
-	var named corev1.PodList
-	_ = h.Manager.GetAPIReader().List(ctx, &named, client.InNamespace(r.Namespace), client.MatchingFields{"metadata.name": r.Name})
-	if len(named.Items) != 1 || named.Items[0].Spec.NodeName != "" {
+	pod := h.unboundPod(ctx, r)
+	if pod == nil {
 		return nil
 	}
-	pod := &named.Items[0]
 	holds := placeholders.Against(pod, nominated.Items)
 	if len(holds) == 0 {
 		return nil

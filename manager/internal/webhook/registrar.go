@@ -26,6 +26,7 @@ import (
 	"headroom.dev/headroom/apis/sloconfig"
 	"headroom.dev/headroom/manager/internal/certs"
 	"headroom.dev/headroom/manager/internal/controller"
+	"headroom.dev/headroom/manager/internal/gpus"
 	"headroom.dev/headroom/manager/internal/profile"
 	"headroom.dev/headroom/manager/internal/quotagate"
 )
@@ -51,11 +52,18 @@ func addRegistrar(env *controller.Env, options Options) error {
 		Watches(&admissionv1.MutatingWebhookConfiguration{}, everything).
 		Watches(&admissionv1.ValidatingWebhookConfiguration{}, everything).
 		Watches(&corev1.Node{}, everything, builder.WithPredicates(predicate.Funcs{
-			CreateFunc: func(e event.CreateEvent) bool { return overcommits(e.Object) },
-			UpdateFunc: func(e event.UpdateEvent) bool { return overcommits(e.ObjectOld) != overcommits(e.ObjectNew) },
+			CreateFunc: func(e event.CreateEvent) bool { return needsBindingCheck(e.Object) },
+			UpdateFunc: func(e event.UpdateEvent) bool {
+				return needsBindingCheck(e.ObjectOld) != needsBindingCheck(e.ObjectNew)
+			},
 		})).
 		Watches(&corev1.Pod{}, everything, builder.WithPredicates(firstPlaceholder(sawPlaceholder))).
 		Complete(&registrar{env, options, env.Warner("InvalidProfile"), sawPlaceholder})
+}
+
+// needsBindingCheck reports whether a scheduler could overfill a node, or put two pods on one of its GPUs.
+func needsBindingCheck(node client.Object) bool {
+	return overcommits(node) || gpus.HasDevicePlugin(node.(*corev1.Node))
 }
 
 // overcommits reports whether a node's allocatable differs from its kubelet's: lent resources, or amplified ones.
@@ -93,11 +101,11 @@ func (r *registrar) Reconcile(ctx context.Context, _ reconcile.Request) (reconci
 		return reconcile.Result{}, err
 	}
 	wanted := registration{r.options, r.Namespace, certs.Set(secret.Data).Trusted(), keyOf(secret), limits}
-	overcommitted := slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return overcommits(&n) })
+	checkBindings := slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return needsBindingCheck(&n) })
 	mutating, validating := &admissionv1.MutatingWebhookConfiguration{}, &admissionv1.ValidatingWebhookConfiguration{}
 	if err := errors.Join(
 		register(ctx, api, mutating, &mutating.Webhooks, wanted.mutating(r.selecting(profiles.Items))),
-		register(ctx, api, validating, &validating.Webhooks, wanted.validating(overcommitted || r.sawPlaceholder.Load())),
+		register(ctx, api, validating, &validating.Webhooks, wanted.validating(checkBindings || r.sawPlaceholder.Load())),
 	); err != nil {
 		return controller.RetryStale(err)
 	}

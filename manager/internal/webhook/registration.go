@@ -103,8 +103,8 @@ func (r registration) validating(checkBindings bool) (hooks []admissionv1.Valida
 			anyOf(classified("object"), "oldObject != null && "+classified("oldObject"), asksForLentResources())))
 		hooks = append(hooks, r.workloadHooks()...)
 	}
-	// A binding does not say what its pod asks for, so this one sees them all; but only while a node lends or has a
-	// ratio, or once room has been held.
+	// A binding does not say what its pod asks for, so this one sees them all; but only while a node lends, has a
+	// ratio or has a device plugin's GPUs, or once room has been held.
 	if slices.Contains(r.Names, Binding) && checkBindings {
 		hook := r.hook("validate-binding", pathBinding+r.key, rule("", "v1", []string{"pods/binding"}, admissionv1.Create), "true")
 		hook.TimeoutSeconds = new(int32(1))

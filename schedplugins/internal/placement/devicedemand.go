@@ -30,6 +30,9 @@ type DeviceDemand struct {
 	// vendorOnly is true if the pod asks only for whole GPUs by a vendor's resource name, which a device plugin can
 	// serve.
 	vendorOnly bool
+	// prefersPlugin is true for such a pod if it is batch or mid. Cards that are allocated to it would keep other
+	// schedulers' services from all of the node's GPUs, and the device plugin's choice does not.
+	prefersPlugin bool
 }
 
 // HasDevices reports whether the pod asks for any.
@@ -69,6 +72,8 @@ func ReadDeviceDemand(pod *corev1.Pod) (d DeviceDemand, err error) {
 		return d, err
 	}
 	d.vendorOnly = request == extension.DeviceRequest{VendorGPUs: request.VendorGPUs} && hints == extension.DeviceHints{}
+	// A Reservation needs its cards allocated, or shares of them would be given to other pods.
+	d.prefersPlugin = d.vendorOnly && extension.YieldsToServices(pod) && pod.Annotations[extension.AnnotationReservePod] == ""
 
 	gpu, gpuErr := gpuRequest(request, hints.GPU)
 	rdma, rdmaErr := percentRequest(scheduling.RDMA, request.RDMA, hints.RDMA)

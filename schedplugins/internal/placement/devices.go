@@ -52,6 +52,8 @@ func (n *Node) searchDevices(t *resolvedDemand) (*deviceSearch, *unschedulable.R
 		return nil, nil
 	case n.Devices == nil:
 		return nil, unschedulable.Unresolvable("node(s) reported no devices", "it has no Device object")
+	case t.prefersPlugin && t.numa == extension.NUMANone && !n.hasAllocatedGPUs():
+		return nil, nil
 	}
 	s := &deviceSearch{node: n, demand: &t.DeviceDemand}
 	for i := range t.requests {
@@ -80,7 +82,7 @@ func (n *Node) searchDevices(t *resolvedDemand) (*deviceSearch, *unschedulable.R
 				return nil, nil
 			}
 			return nil, unschedulable.New("node(s) had GPUs in use that the device plugin chose",
-				"it is not known which cards are free; send all of its GPU pods through one scheduler")
+				"it is not known which cards are free; request only whole cards, or keep such pods on other nodes")
 		}
 		if request.count == 0 {
 			request.count = max(matching, 1)

@@ -307,6 +307,7 @@ func TestDevices(t *testing.T) {
 		{Minor: 1, BusID: "c1"}}}}
 	with := func(allocated ...keys) scene { return scene{devices: twoByTwo(), allocated: allocated} }
 	const pair = "nvidia.com/gpu=1 koordinator.sh/rdma=100"
+	const batchCard = "kubernetes.io/batch-cpu=1000 nvidia.com/gpu=1"
 	runCases(t, []placeCase{
 		{"a share of the emptiest card", half, plain("koordinator.sh/gpu=25"), "gpu1(25/25/4096Mi)"},
 		{"or of the fullest", packing, plain("kubernetes.io/gpu=25"), "gpu0(25/25/4096Mi)"},
@@ -350,6 +351,12 @@ func TestDevices(t *testing.T) {
 		{"nobody knows the free cards where both have chosen",
 			scene{devices: twoByTwo(), unknownGPUs: true, allocated: []keys{hasDevices(`{"gpu":[{"minor":1}]}`)}},
 			plain("nvidia.com/gpu=1"), "!not known which cards"},
+		{"the device plugin chooses batch's whole cards", with(), plain(batchCard), ""},
+		{"but not beside an allocated one", with(hasDevices(`{"gpu":[{"minor":0},{"minor":1},{"minor":2}]}`)), plain(batchCard), "gpu3"},
+		{"nor for a Reservation", with(), plain(batchCard, extension.AnnotationReservePod, "true"), "gpu0"},
+		{"nor under a NUMA policy", with(), plain(batchCard, numaSpec, `{"numaTopologyPolicy":"SingleNUMANode"}`),
+			"numa0(kubernetes.io/batch-cpu 1k) gpu0"},
+		{"nor batch's share", with(), plain("kubernetes.io/batch-cpu=1000 koordinator.sh/gpu=100"), "gpu0"},
 		{"compute without memory", half, plain("koordinator.sh/gpu-core=50"), "!request exactly one"},
 		{"a card and a half", half, plain("koordinator.sh/gpu=150"), "!150 percent of a GPU is over 100"},
 		{"two ways at once", half, plain("koordinator.sh/gpu=100 nvidia.com/gpu=1"), "!in two ways"},

@@ -89,5 +89,7 @@ func TestBatchGoesBeforeTheKubeletsDiskIsFull(t *testing.T) {
 			pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 			container.VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
 		})
-	expectBatchGoesFirst(t, c, greedy, "BEDiskEvict", "nodefs.available")
+	// Its budget allows no eviction, and stopping its container would not free the volume.
+	c.Kubectl("create", "poddisruptionbudget", "none", "--selector=budget=none", "--min-available=1")
+	expectBatchGoesFirst(t, c, greedy.Label("budget", "none"), "BEDiskEvict", "nodefs.available")
 }

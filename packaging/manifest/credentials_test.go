@@ -104,6 +104,18 @@ func (c caller) evict(pod string) error {
 	})
 }
 
+func (c caller) deletePod(pod string) error {
+	return kubernetes.NewForConfigOrDie(c.config).CoreV1().Pods(metav1.NamespaceDefault).Delete(c.ctx, pod, metav1.DeleteOptions{DryRun: dryRun})
+}
+
+const disruptionTarget = `{"status": {"conditions": [{"type": "DisruptionTarget", "status": "True"}]}}`
+
+func (c caller) patchPodStatus(pod, patch string) error {
+	_, err := kubernetes.NewForConfigOrDie(c.config).CoreV1().Pods(metav1.NamespaceDefault).
+		Patch(c.ctx, pod, types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{DryRun: dryRun}, "status")
+	return err
+}
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
@@ -141,17 +153,20 @@ func TestCredentials(t *testing.T) {
 	}
 	daemon := account("koordlet", podOn("a", manifest.Namespace, "koordlet-a", "koordlet"))
 	must(0, testenv.Await(ctx, "the rights and policies to load", func() error {
-		return errors.Join(refusal(daemon.report("b"), "named after itself"), refusal(daemon.evict("on-b"), "only the pods of the node"))
+		return errors.Join(refusal(daemon.report("b"), "named after itself"), refusal(daemon.evict("on-b"), "only the pods of the node"),
+			refusal(daemon.deletePod("on-b"), "only the pods of the node"))
 	}))
 
 	for name, a := range map[string]caller{"kubelet's certificate": {ctx, must(env.ConfigFor(controlplane.Node("a")))}, "pod's token": daemon} {
 		t.Run(name, func(t *testing.T) {
 			for action, err := range map[string]error{
-				"report":            a.report("a"),
-				"answer":            a.answer("a"),
-				"update its Device": a.update(device, "a"),
-				"update its zones":  a.update(topology, "a"),
-				"evict its own pod": a.evict("on-a"),
+				"report":             a.report("a"),
+				"answer":             a.answer("a"),
+				"update its Device":  a.update(device, "a"),
+				"update its zones":   a.update(topology, "a"),
+				"evict its own pod":  a.evict("on-a"),
+				"delete its own pod": a.deletePod("on-a"),
+				"mark its own pod":   a.patchPodStatus("on-a", disruptionTarget),
 			} {
 				if err != nil {
 					t.Errorf("%s: %v", action, err)
@@ -172,6 +187,9 @@ func TestCredentials(t *testing.T) {
 				"delete its NodeMetric":    refusal(a.objects(nodeMetric).Delete(ctx, "a", metav1.DeleteOptions{DryRun: dryRun}), noRight),
 				"evict another's pod":      refusal(a.evict("on-b"), "only"),
 				"evict an unscheduled pod": refusal(a.evict("unscheduled"), "only"),
+				"delete another's pod":     refusal(a.deletePod("on-b"), "only"),
+				"mark another's pod":       refusal(a.patchPodStatus("on-b", disruptionTarget), "only"),
+				"label its own pod":        refusal(a.patchPodStatus("on-a", `{"metadata": {"labels": {"app": "web"}}}`), "labels"),
 			} {
 				if err != nil {
 					t.Errorf("%s: %v", action, err)
@@ -189,7 +207,8 @@ func TestCredentials(t *testing.T) {
 
 	t.Run("a token that is bound to no pod writes nothing", func(t *testing.T) {
 		unbound := account("koordlet", nil)
-		if err := errors.Join(refusal(unbound.report("a"), "name no node"), refusal(unbound.evict("unscheduled"), "only")); err != nil {
+		if err := errors.Join(refusal(unbound.report("a"), "name no node"), refusal(unbound.evict("unscheduled"), "only"),
+			refusal(unbound.deletePod("unscheduled"), "only")); err != nil {
 			t.Error(err)
 		}
 	})

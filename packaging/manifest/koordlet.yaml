@@ -60,6 +60,13 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  # For a batch pod whose eviction is refused while the node is running out.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
@@ -169,6 +176,37 @@ spec:
       message: a koordlet may evict only the pods of the node that it runs on
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: headroom-koordlet-deletes-own-pods
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status]}
+  matchConditions:
+    - name: caller-is-the-koordlet
+      expression: request.userInfo.username == 'system:serviceaccount:koordinator-system:koordlet'
+  variables:
+    - name: node
+      expression: >-
+        request.userInfo.username.startsWith('system:node:') ? request.userInfo.username.substring(12) :
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+  validations:
+    - expression: variables.node != '' && oldObject.spec.?nodeName.orValue('') == variables.node
+      reason: Forbidden
+      message: a koordlet may delete or change only the pods of the node that it runs on
+    - expression: >-
+        request.operation == 'DELETE' ||
+        (object.metadata.?labels.orValue({}) == oldObject.metadata.?labels.orValue({}) &&
+        object.metadata.?annotations.orValue({}) == oldObject.metadata.?annotations.orValue({}))
+      reason: Forbidden
+      message: a koordlet may not change a pod's labels or annotations
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: headroom-koordlet-evicts-own-pods
@@ -177,4 +215,14 @@ metadata:
 spec:
   policyName: headroom-koordlet-evicts-own-pods
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: headroom-koordlet-deletes-own-pods
+  labels:
+    app.kubernetes.io/part-of: headroom
+spec:
+  policyName: headroom-koordlet-deletes-own-pods
   validationActions: [Deny]

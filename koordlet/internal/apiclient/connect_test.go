@@ -26,6 +26,7 @@ func TestTheKubeletsCredentials(t *testing.T) {
 	env := controlplane.New(t, controlplane.Options{NoCRDs: true})
 	t.Run("are awaited and followed", func(t *testing.T) { testRotation(t, env) })
 	t.Run("give the node's name when a plugin has them", func(t *testing.T) { testACredentialPlugin(t, env) })
+	t.Run("delete a pod as an eviction would", func(t *testing.T) { testDeletePod(t, env) })
 }
 
 // The kubelet keeps its certificate and key in one file, and rotates by replacing that.

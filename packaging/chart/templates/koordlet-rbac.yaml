@@ -15,6 +15,13 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  # For a batch pod whose eviction is refused while the node is running out.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
@@ -61,5 +68,39 @@ kind: ValidatingAdmissionPolicyBinding
 spec:
   policyName: headroom-koordlet-evicts-own-pods
   paramRef: {selector: {}, parameterNotFoundAction: Allow}
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+{{ include "headroom.metadata" "headroom-koordlet-deletes-own-pods" }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/status]}
+  matchConditions:
+    - name: caller-is-the-koordlet
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Values.namespace }}:koordlet'
+  variables:
+    - name: node
+      expression: >-
+        {{- include "headroom.callerNode" . | nindent 8 }}
+  validations:
+    - expression: variables.node != '' && oldObject.spec.?nodeName.orValue('') == variables.node
+      reason: Forbidden
+      message: a koordlet may delete or change only the pods of the node that it runs on
+    - expression: >-
+        request.operation == 'DELETE' ||
+        (object.metadata.?labels.orValue({}) == oldObject.metadata.?labels.orValue({}) &&
+        object.metadata.?annotations.orValue({}) == oldObject.metadata.?annotations.orValue({}))
+      reason: Forbidden
+      message: a koordlet may not change a pod's labels or annotations
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+{{ include "headroom.metadata" "headroom-koordlet-deletes-own-pods" }}
+spec:
+  policyName: headroom-koordlet-deletes-own-pods
   validationActions: [Deny]
 {{- end }}

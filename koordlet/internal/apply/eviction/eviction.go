@@ -1,7 +1,7 @@
 // Package eviction carries out the evictions that policies decide on. Pods are evicted through the Eviction API. Tasks,
 // which are batch work outside pods such as YARN containers, are evicted through the plugin (a local server) that
 // listed them. An eviction is urgent when a resource is about to run out. If the API server is unavailable for one, the
-// pod's containers are stopped through the CRI.
+// pod's containers are stopped through the CRI. If it refuses one of a batch pod, they are stopped or the pod is deleted.
 package eviction
 
 import (
@@ -32,6 +32,8 @@ import (
 const (
 	evictTimeout, urgentTimeout = 5 * time.Second, time.Second
 	stopTimeout                 = 10 * time.Second
+	// deleteTimeout covers two requests.
+	deleteTimeout = 2 * urgentTimeout
 	// urgentGraceSeconds is not zero, which would delete the pod's object before its containers have stopped.
 	urgentGraceSeconds = 1
 	// After a refusal or a failure, a victim (the pod or task to evict) is not tried again for this long.
@@ -51,9 +53,11 @@ const (
 	dryRun  outcome = "dry_run"
 )
 
-// API is the Eviction API.
+// API is the API server.
 type API interface {
 	Evict(ctx context.Context, pod *corev1.ObjectReference, options metav1.DeleteOptions) error
+	// DeletePod does what Evict does, whatever the pod's PodDisruptionBudget says.
+	DeletePod(ctx context.Context, pod *corev1.ObjectReference, message string, options metav1.DeleteOptions) error
 }
 
 // Options configure an Evictor.
@@ -191,8 +195,7 @@ func (e *Evictor) evict(ctx context.Context, api API, eviction policy.Eviction) 
 	return evicted, nil
 }
 
-// evictPod falls back on stopping the containers only if the eviction is urgent. After a refusal it does so only for
-// batch's memory, and if stopContainersWhenRefused is set. With the outcome stopped, the error is the API server's.
+// evictPod goes beyond the Eviction API only if the eviction is urgent. If that succeeds, the error is the Eviction API's.
 func (e *Evictor) evictPod(ctx context.Context, api API, eviction policy.Eviction) (outcome, error) {
 	timeout, options := evictTimeout, metav1.DeleteOptions{}
 	if eviction.Urgent {
@@ -211,15 +214,52 @@ func (e *Evictor) evictPod(ctx context.Context, api API, eviction policy.Evictio
 	if apiUnavailable(err) {
 		result = failed
 	}
-	overrideRefusal := eviction.Policy == extension.EvictBEMemory &&
-		*e.options.Inventory().SLO.ResourceUsedThresholdWithBE.StopContainersWhenRefused
-	if !eviction.Urgent || (result == refused && !overrideRefusal) {
+	if !eviction.Urgent {
+		return result, err
+	}
+	next := fallback{stop: true}
+	if result == refused {
+		next = afterRefusal(eviction, *e.options.Inventory().SLO.ResourceUsedThresholdWithBE.StopContainersWhenRefused)
+	}
+	if next.deletePod {
+		ctx, cancel := context.WithTimeout(ctx, deleteTimeout)
+		defer cancel()
+		deleteErr := api.DeletePod(ctx, kube.PodReference(eviction.Pod.Pod), eviction.Reason, options)
+		if deleteErr == nil || apierrors.IsNotFound(deleteErr) {
+			return evicted, err
+		}
+		err = fmt.Errorf("%w; and deleting it: %w", err, deleteErr)
+	}
+	if !next.stop {
 		return result, err
 	}
 	if stopErr := e.stopContainers(ctx, eviction.Pod); stopErr != nil {
 		return result, fmt.Errorf("%w; and stopping its containers: %w", err, stopErr)
 	}
 	return stopped, err
+}
+
+// fallback is what to try, in this order, when the Eviction API has not evicted a pod.
+type fallback struct{ deletePod, stop bool }
+
+// afterRefusal overrides a refusal only for batch, and only if stopContainersWhenRefused is set.
+func afterRefusal(eviction policy.Eviction, override bool) fallback {
+	if !override {
+		return fallback{}
+	}
+	switch eviction.Policy {
+	case extension.EvictBEMemory:
+		// An emptyDir in memory outlives the containers, if the kubelet is to restart them.
+		return fallback{deletePod: eviction.StopContainers, stop: true}
+	case extension.EvictBEPIDs:
+		// A deleted pod counts as freed at once. After a stop, the last reading of PIDs could cost a second pod.
+		return fallback{deletePod: true, stop: true}
+	case extension.EvictBEDisk:
+		// The kubelet keeps a stopped container's writable layer, and the volumes of a pod that it will restart.
+		return fallback{deletePod: true}
+	default:
+		return fallback{}
+	}
 }
 
 // skipGracePeriod only logs a failure, since the kubelet stops an evicted pod's containers in any case.
@@ -301,6 +341,9 @@ func (e *Evictor) report(recorder record.EventRecorder, eviction policy.Eviction
 	reason, message := "evictPodSuccess", fmt.Sprintf("%s by %s: %s", result, eviction.Policy, eviction.Reason)
 	if err != nil {
 		entry.Error, log = err.Error(), log.With("error", err)
+	}
+	if result == evicted && err != nil {
+		message = fmt.Sprintf("deleted by %s, since its eviction was refused (%v): %s", eviction.Policy, err, eviction.Reason)
 	}
 	if result == refused || result == failed {
 		reason, message = "evictPodFail", fmt.Sprintf("not evicted by %s (%v): %s", eviction.Policy, err, eviction.Reason)

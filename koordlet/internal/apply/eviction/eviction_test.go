@@ -40,6 +40,8 @@ type fakeNode struct {
 	// running is the IDs of the pod's containers.
 	running []string
 	stopErr error
+	// deleteErr is the response to a pod's deletion.
+	deleteErr error
 
 	mu      sync.Mutex
 	calls   []string
@@ -64,6 +66,11 @@ func (f *fakeNode) Evict(ctx context.Context, pod *corev1.ObjectReference, optio
 		return ctx.Err()
 	}
 	return f.apiErr
+}
+
+func (f *fakeNode) DeletePod(_ context.Context, pod *corev1.ObjectReference, _ string, options metav1.DeleteOptions) error {
+	f.called("delete " + string(pod.UID) + " within " + (time.Duration(*options.GracePeriodSeconds) * time.Second).String())
+	return f.deleteErr
 }
 
 func (f *fakeNode) ListContainers(
@@ -135,21 +142,23 @@ func serverError(message string) error {
 func TestOutcomes(t *testing.T) {
 	const (
 		evict, evictNow = "evict job-uid", "evict job-uid within 1s"
+		deleteNow       = "delete job-uid within 1s"
 		success         = "Warning evictPodSuccess"
 		failure         = "Warning evictPodFail"
 	)
 	ordinary, urgent := podEviction(false), podEviction(true)
 	withEmptyDir := urgent
 	withEmptyDir.StopContainers = true
-	forDisk, optedIn := urgent, urgent
-	forDisk.Policy, optedIn.Policy = extension.EvictBEDisk, extension.EvictMemory
+	forDisk, forPIDs, optedIn := urgent, urgent, urgent
+	forDisk.Policy, forPIDs.Policy, optedIn.Policy = extension.EvictBEDisk, extension.EvictBEPIDs, extension.EvictMemory
 	task := policy.Eviction{VictimID: policy.VictimID{Plugin: "yarn", ID: "t1"}, Policy: extension.EvictBEMemory}
 	pods, unavailable := corev1.Resource("pods"), apierrors.NewServiceUnavailable("down")
+	denied := apierrors.NewForbidden(pods, "job", errors.New("denied"))
 	stopBoth := []string{evictNow, "stop a", "stop b"}
 	for _, test := range []struct {
 		name                                string
 		eviction                            policy.Eviction
-		apiErr, stopErr                     error
+		apiErr, stopErr, deleteErr          error
 		apiHangs, notConnected, noneRunning bool
 		stopWhenRefused, dryRun             bool
 
@@ -182,7 +191,7 @@ func TestOutcomes(t *testing.T) {
 			wantCalls: []string{evictNow}, wantOutcome: refused, wantEvent: failure,
 		},
 		{
-			name: "so does a webhook", eviction: urgent, apiErr: apierrors.NewForbidden(pods, "job", errors.New("denied")),
+			name: "so does a webhook", eviction: urgent, apiErr: denied,
 			wantCalls: []string{evictNow}, wantOutcome: refused, wantEvent: failure,
 		},
 		{
@@ -194,11 +203,31 @@ func TestOutcomes(t *testing.T) {
 			wantCalls: []string{evict}, wantOutcome: refused, wantEvent: failure,
 		},
 		{
-			name: "and not for disk space, which a stop does not free", eviction: forDisk, apiErr: disruptionBudget(), stopWhenRefused: true,
+			name: "for disk space, which a stop does not free, it deletes the pod", eviction: forDisk, apiErr: disruptionBudget(), stopWhenRefused: true,
+			wantCalls: []string{evictNow, deleteNow}, wantOutcome: evicted, wantEvent: success,
+		},
+		{
+			name: "and stops nothing if that is refused too", eviction: forDisk, apiErr: disruptionBudget(), stopWhenRefused: true, deleteErr: denied,
+			wantCalls: []string{evictNow, deleteNow}, wantOutcome: refused, wantEvent: failure,
+		},
+		{
+			name: "for PIDs it deletes the pod", eviction: forPIDs, apiErr: disruptionBudget(), stopWhenRefused: true,
+			wantCalls: []string{evictNow, deleteNow}, wantOutcome: evicted, wantEvent: success,
+		},
+		{
+			name: "or else stops its containers", eviction: forPIDs, apiErr: disruptionBudget(), stopWhenRefused: true, deleteErr: denied,
+			wantCalls: []string{evictNow, deleteNow, "stop a", "stop b"}, wantOutcome: stopped, wantEvent: success,
+		},
+		{
+			name: "for an emptyDir in memory it deletes the pod and kills it", eviction: withEmptyDir, apiErr: disruptionBudget(), stopWhenRefused: true,
+			wantCalls: []string{evictNow, deleteNow, "stop a", "stop b"}, wantOutcome: evicted, wantEvent: success,
+		},
+		{
+			name: "without stopContainersWhenRefused, a budget holds disk space", eviction: forDisk, apiErr: disruptionBudget(),
 			wantCalls: []string{evictNow}, wantOutcome: refused, wantEvent: failure,
 		},
 		{
-			name: "nor for a pod that is not batch", eviction: optedIn, apiErr: disruptionBudget(), stopWhenRefused: true,
+			name: "a budget always holds for a pod that is not batch", eviction: optedIn, apiErr: disruptionBudget(), stopWhenRefused: true,
 			wantCalls: []string{evictNow}, wantOutcome: refused, wantEvent: failure,
 		},
 		{
@@ -255,7 +284,7 @@ func TestOutcomes(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				node := &fakeNode{apiErr: test.apiErr, apiHangs: test.apiHangs, stopErr: test.stopErr}
+				node := &fakeNode{apiErr: test.apiErr, apiHangs: test.apiHangs, stopErr: test.stopErr, deleteErr: test.deleteErr}
 				if !test.noneRunning {
 					node.running = []string{"a", "b"}
 				}

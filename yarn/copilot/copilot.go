@@ -34,7 +34,7 @@ type task struct {
 	seenAt, measuredAt time.Time
 	// wasListed is true once the NodeManager has listed it, to this copilot or the one before.
 	wasListed bool
-	// missed counts the listings in a row that have lacked it since one had it, up to the one of updatedAt.
+	// missed counts the listings in a row that have lacked it since one had it, or that disown it, up to the one of updatedAt.
 	missed    int
 	updatedAt time.Time
 }
@@ -47,7 +47,9 @@ func (t *task) update(l listing) bool {
 	container, isListed := l.containers[t.ID]
 	if isListed {
 		t.Container, t.wasListed, t.missed = container, true, 0
-	} else if t.wasListed && l.askedAt.After(t.updatedAt) {
+	} else if !t.wasListed && !l.disowned[t.ID] {
+		t.missed = 0
+	} else if l.askedAt.After(t.updatedAt) {
 		t.missed++
 	}
 	t.updatedAt = l.askedAt
@@ -55,13 +57,14 @@ func (t *task) update(l listing) bool {
 }
 
 // orphaned means that the NodeManager has forgotten it, as in a restart without recovery, and gives its room to others.
-// One that was never listed is spared: a NodeManager may hide tasks from the copilot's user, and they may be another's.
 func (t *task) orphaned() bool { return t.missed >= orphanAfter }
 
 // listing is one answer of the NodeManager.
 type listing struct {
 	askedAt    time.Time
 	containers map[nodemanager.ContainerID]nodemanager.Container
+	// disowned has the tasks that were never listed, and that no NodeManager knows.
+	disowned map[nodemanager.ContainerID]bool
 }
 
 type copilot struct {
@@ -109,6 +112,9 @@ func (c *copilot) pollNodeManager(ctx context.Context, client *nodemanager.Clien
 	containers, err := client.Containers(ctx)
 	for _, container := range containers {
 		answer.containers[container.ID] = container
+	}
+	if err == nil {
+		answer.disowned = c.findDisowned(ctx, client, answer)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -201,7 +207,7 @@ func (c *copilot) syncTask(g cgroups, t *task, pids []int) error {
 		c.log.Info("ending what a finished task left running", "task", t.ID, "processes", len(pids))
 		return c.terminate(t.ID, false)
 	} else if !terminating && t.orphaned() {
-		c.log.Warn("ending a task that the NodeManager no longer lists", "task", t.ID, "user", t.User, "processes", len(pids))
+		c.log.Warn("ending a task that the NodeManager has forgotten", "task", t.ID, "user", t.User, "processes", len(pids))
 		return c.terminate(t.ID, false)
 	}
 

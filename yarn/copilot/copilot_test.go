@@ -60,6 +60,8 @@ func newEnv(t *testing.T, grace time.Duration, changes ...func(*options)) *env {
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if r.down.Load() {
 			fmt.Fprint(w, "<html>")
+		} else if id, one := strings.CutPrefix(request.URL.Path, nodemanager.ContainersPath+"/"); one {
+			serveContainer(w, id)
 		} else if r.restarted.Load() {
 			fmt.Fprint(w, `{"containers": null}`)
 		} else {
@@ -95,6 +97,18 @@ func newEnv(t *testing.T, grace time.Duration, changes ...func(*options)) *env {
 		return err == nil && info.Sys().(*syscall.Stat_t).Uid == 1234
 	})
 	return r
+}
+
+// serveContainer is a NodeManager that knows only the master, whether or not it lists it.
+func serveContainer(w http.ResponseWriter, id string) {
+	if id == master {
+		fmt.Fprintf(w, `{"container": {"id": %q, "state": "RUNNING"}}`, master)
+		return
+	}
+	w.WriteHeader(http.StatusNotFound)
+	_ = json.NewEncoder(w).Encode(map[string]map[string]string{"RemoteException": {
+		"exception": "NotFoundException", "message": "java.lang.Exception: container with id, " + id + ", not found",
+	}})
 }
 
 func (r *env) await(what string, done func() bool) {
@@ -229,6 +243,36 @@ func TestATaskThatTheNodeManagerForgotIsEnded(t *testing.T) {
 	r.awaitRemoval(worker)
 }
 
+func TestATaskThatWasNeverListedIsEndedOnlyIfNoNodeManagerKnowsIt(t *testing.T) {
+	const anothers, later = "container_1700000000000_0002_01_000002", "container_1700000000000_0002_01_000003"
+	r := newEnv(t, shortGrace)
+	r.down.Store(true)
+	r.restarted.Store(true)
+	start := func(id, script string) <-chan *os.ProcessState {
+		ended, err := r.Launch(id, yarntest.Size{VCores: 1, Mebibytes: 96}, script)
+		r.Must(err)
+		return ended
+	}
+	hidden := start(master, "exec sleep 600")
+	// Its shell has the command line of a NodeManager by the time that it makes the file.
+	started := filepath.Join(t.TempDir(), "started")
+	foreign := start(anothers, fmt.Sprintf("exec sh -c 'touch %s; sleep 600; true' %s", started, nodeManagerClass))
+	r.await("both to be seen", func() bool {
+		_, err := os.Stat(started)
+		return err == nil && r.task(master).ID != "" && r.task(anothers).ID != ""
+	})
+	r.down.Store(false)
+	// Whatever would end those two has happened by the time that a second orphan has gone.
+	for _, id := range []string{worker, later} {
+		ended := start(id, "exec sleep 600")
+		r.await("the orphan to end", func() bool { return len(ended) > 0 })
+		r.awaitRemoval(id)
+	}
+	if len(hidden) > 0 || len(foreign) > 0 {
+		t.Errorf("the hidden task has ended: %t; the other NodeManager's has: %t", len(hidden) > 0, len(foreign) > 0)
+	}
+}
+
 func TestATaskThatWasForgottenWhileTheCopilotRestartedIsAnOrphan(t *testing.T) {
 	const parent = "kubepods/besteffort/hadoop-yarn/"
 	files := map[string]string{"cgroup.controllers": "", parent + "cpu.weight": "100"}
@@ -263,12 +307,15 @@ func TestATaskThatWasForgottenWhileTheCopilotRestartedIsAnOrphan(t *testing.T) {
 }
 
 func TestWhenATaskIsAnOrphan(t *testing.T) {
-	// A letter is a pass: a new listing that has it Listed or Missing, or the Same one again.
-	for passes, want := range map[string]bool{"lmmmmm": true, "lmmmm": false, "lmssssss": false, "lmmmlmmm": false, "mmmmmmmm": false} {
+	// A letter is a pass: a new listing that has it Listed, Missing or Disowned, or the Same one again.
+	for passes, want := range map[string]bool{
+		"lmmmmm": true, "lmmmm": false, "lmssssss": false, "lmmmlmmm": false, "mmmmmmmm": false,
+		"mddddd": true, "dsssssss": false, "dddmddd": false,
+	} {
 		subject, last := task{Container: nodemanager.Container{ID: worker}}, listing{}
 		for i, pass := range passes {
 			if pass != 's' {
-				last = listing{askedAt: time.Unix(int64(i), 0)}
+				last = listing{askedAt: time.Unix(int64(i), 0), disowned: map[nodemanager.ContainerID]bool{worker: pass == 'd'}}
 			}
 			if pass == 'l' {
 				last.containers = map[nodemanager.ContainerID]nodemanager.Container{worker: {ID: worker, State: "RUNNING"}}

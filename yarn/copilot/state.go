@@ -22,7 +22,7 @@ func (o options) statePath() string { return o.Socket + ".state" }
 func (c *copilot) restore() {
 	var saved state
 	if _, err := statefile.Load(c.options.statePath(), stateVersion, &saved); err != nil {
-		c.log.Warn("cannot read which tasks were listed before; any that the NodeManager has forgotten will run on", "error", err)
+		c.log.Warn("cannot read which tasks were listed before; the NodeManager will be asked about each", "error", err)
 		return
 	}
 	c.saved = saved.Listed

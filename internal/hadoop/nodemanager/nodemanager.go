@@ -66,12 +66,36 @@ func New(address string, credentials kerberos.Credentials) (*Client, error) {
 	return &Client{base.JoinPath(ContainersPath), credentials, http.Client{Timeout: timeout, Jar: jar, Transport: &http.Transport{}}}, err
 }
 
-// Containers lists them, finished ones included.
+// Containers lists them, finished ones included. A NodeManager may leave out those of other users.
 func (c *Client) Containers(ctx context.Context) ([]Container, error) {
-	response, err := c.get(ctx, false)
+	reply, err := c.read(ctx, c.url)
+	if err != nil {
+		return nil, err
+	}
+	containers, err := parse(reply)
+	if err != nil {
+		return nil, fmt.Errorf("the reply of %s: %w", c.url.Redacted(), err)
+	}
+	return containers, nil
+}
+
+// Disowns reports whether the NodeManager says that it has no such container. Unlike the list, that answer is the same
+// for every user.
+func (c *Client) Disowns(ctx context.Context, id ContainerID) (bool, error) {
+	reply, err := c.read(ctx, c.url.JoinPath(string(id)))
+	// Only its own words count, since a proxy may answer 404 too.
+	if err != nil && bytes.Contains(reply, []byte("container with id, "+id+", not found")) {
+		return true, nil
+	}
+	return false, err
+}
+
+// read returns the reply even with the error for a status other than OK.
+func (c *Client) read(ctx context.Context, target *url.URL) ([]byte, error) {
+	response, err := c.get(ctx, target, false)
 	if err == nil && response.StatusCode == http.StatusUnauthorized {
 		response.Body.Close()
-		response, err = c.get(ctx, true)
+		response, err = c.get(ctx, target, true)
 	}
 	if err != nil {
 		return nil, err
@@ -82,19 +106,15 @@ func (c *Client) Containers(ctx context.Context) ([]Container, error) {
 	case err != nil:
 		return nil, err
 	case response.StatusCode != http.StatusOK:
-		return nil, fmt.Errorf("%s answered %s", c.url.Redacted(), response.Status)
+		return reply, fmt.Errorf("%s answered %s", target.Redacted(), response.Status)
 	case len(reply) > maxReplyBytes:
-		return nil, fmt.Errorf("the reply of %s is over %d MiB", c.url.Redacted(), maxReplyBytes>>20)
+		return nil, fmt.Errorf("the reply of %s is over %d MiB", target.Redacted(), maxReplyBytes>>20)
 	}
-	containers, err := parse(reply)
-	if err != nil {
-		return nil, fmt.Errorf("the reply of %s: %w", c.url.Redacted(), err)
-	}
-	return containers, nil
+	return reply, nil
 }
 
-func (c *Client) get(ctx context.Context, login bool) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.url.String(), nil)
+func (c *Client) get(ctx context.Context, target *url.URL, login bool) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -1460,6 +1460,11 @@ spec:
                         start:
                           format: date-time
                           type: string
+                        unknownPods:
+                          description: How many pods went while the koordlet was down,
+                            and may have been evicted.
+                          format: int64
+                          type: integer
                         unmeasuredSeconds:
                           description: The time for which the koordlet was not measuring.
                             Pods that ran through it are counted all the same.

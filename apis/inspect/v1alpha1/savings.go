@@ -75,6 +75,8 @@ type NodeLending struct {
 	Offered ResourceTime `json:"offered,omitzero"`
 	// The time for which the koordlet was not measuring. Pods that ran through it are counted all the same.
 	UnmeasuredSeconds float64 `json:"unmeasuredSeconds,omitempty"`
+	// How many pods went while the koordlet was down, and may have been evicted.
+	UnknownPods int64 `json:"unknownPods,omitempty"`
 }
 
 // Add adds other to n.
@@ -82,6 +84,7 @@ func (n *NodeLending) Add(other NodeLending) {
 	n.Lending.Add(other.Lending)
 	n.Offered.Add(other.Offered)
 	n.UnmeasuredSeconds += other.UnmeasuredSeconds
+	n.UnknownPods += other.UnknownPods
 }
 
 // HourOfLending is what a node lent in one hour of the clock.

@@ -82,6 +82,14 @@ func (h *history) clock(at time.Time) string {
 	return at.In(h.to.Location()).Format("2006-01-02 15:04")
 }
 
+// reportUnknownPods warns however short the gap was, since an eviction loses a pod's whole run.
+func (h *history) reportUnknownPods() {
+	if h.total.UnknownPods > 0 {
+		h.warn("The saving may be too high. It is not known how %s in the cluster ended, since a koordlet was down. "+
+			"Their work counts as kept, though they may have been evicted or preempted.", count(h.total.UnknownPods, "pod"))
+	}
+}
+
 // reportUnmeasured takes the seconds for which each node's koordlet was not measuring. An upgrade takes less than a minute,
 // and gets only a note.
 func (h *history) reportUnmeasured(seconds map[string]float64) {
@@ -98,7 +106,7 @@ func (h *history) reportUnmeasured(seconds map[string]float64) {
 		say = h.note
 	}
 	if len(nodes) > 0 {
-		say("The koordlet was not measuring for up to %s on %s. Pods that ended in that time, and the services' delay in it, are missing.",
+		say("The koordlet was not measuring for up to %s on %s. The services' delay in that time is missing, and so is the usage in it of pods that ended then.",
 			time.Duration(longest*float64(time.Second)).Round(time.Second), someNodes(nodes))
 	}
 }

@@ -52,6 +52,7 @@ func fromKoordlets(replies []observe.Reply, from, to time.Time, fromGiven bool) 
 	}
 	h.reportLateNodes(records)
 	h.reportUnmeasured(unmeasured)
+	h.reportUnknownPods()
 	h.delayMeasured = len(withoutDelay) < len(records) || len(h.services) > 0
 	if len(withoutDelay) > 0 {
 		h.warn("The services' delay is not measured on %s. The NodeMetric's BatchDelay condition says why.", someNodes(withoutDelay))

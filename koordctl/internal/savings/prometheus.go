@@ -94,6 +94,8 @@ func figure(suffix string, labels model.Metric, value float64) (lending inspect.
 		lending.Pods = int64(math.Round(value))
 	case suffix == podsSuffix && kind == "evicted":
 		lending.Evictions = int64(math.Round(value))
+	case suffix == podsSuffix && kind == "unknown":
+		lending.UnknownPods = int64(math.Round(value))
 	case kind == "offered":
 		lending.Offered = amount
 	case kind == "lent":
@@ -127,6 +129,7 @@ func (r *reader) readNodes(ctx context.Context) error {
 	query := func(matcher string) string { return r.lending(nodePrefix, unmeasuredSuffix, "node", matcher) }
 	err = r.each(ctx, query, func(labels model.Metric, value float64) { unmeasured[string(labels["node"])] = value })
 	r.reportUnmeasured(unmeasured)
+	r.reportUnknownPods()
 	return err
 }
 

@@ -44,6 +44,8 @@ type koordlet struct {
 	// The workload uses 1 core from minute jobFrom to jobTo, or throughout if they are equal.
 	jobFrom, jobTo int
 	unmeasured     float64
+	// unknown is how many pods went during a restart in minute 30.
+	unknown int
 	// delay is the receipts' counter. It defaults to 1 a minute.
 	delay func(minute int) float64
 }
@@ -74,7 +76,9 @@ func (s scrapes) run(k koordlet) {
 			}
 			return labels
 		}
-		s.add(nodePrefix+unmeasuredSuffix, counters(nodePrefix, node, k.started), at, k.unmeasured)
+		counted := counters(nodePrefix, node, k.started)
+		s.add(nodePrefix+unmeasuredSuffix, counted, at, k.unmeasured)
+		s.add(nodePrefix+podsSuffix, counted+`,type="unknown"`, at, float64(k.unknown*min(at/30, 1)))
 		if k.plain {
 			continue
 		}
@@ -190,6 +194,8 @@ func TestFromARealPrometheus(t *testing.T) {
 				s.run(with(func(k *koordlet) { k.ended = 30 }))
 				s.run(koordlet{node: "a", started: 31, ended: 60, unmeasured: 180, delay: func(at int) float64 { return 497 + float64(at) }})
 			}},
+		{name: "pods that went during a restart", usedMinutes: 60, delay: 60, warnings: []string{"not known how 2 pods"},
+			story: func(s scrapes) { s.run(with(func(k *koordlet) { k.unknown = 2 })) }},
 		{name: "a node that has gone, and one that has come", usedMinutes: 60 + 20 + 10, delay: 90, story: func(s scrapes) {
 			s.run(steady)
 			s.run(koordlet{node: "gone", started: -500, ended: 20})

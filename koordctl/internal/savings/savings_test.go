@@ -135,6 +135,8 @@ func TestWhatTheNodesLackIsSaid(t *testing.T) {
 		{name: "a new installation, and no --since", replies: []observe.Reply{young}},
 		{name: "a koordlet was down", warnings: []string{"up to 10m0s on node a"},
 			replies: []observe.Reply{answer("a", "job", func(s *inspect.Savings) { s.Hours[0].UnmeasuredSeconds = 600 })}},
+		{name: "pods went during a short restart", warnings: []string{"may be too high. It is not known how 2 pods"},
+			replies: []observe.Reply{answer("a", "job", func(s *inspect.Savings) { s.Hours[0].UnknownPods = 2 })}},
 		{name: "delay is not measured", warnings: []string{"not measured on node a"},
 			replies: []observe.Reply{answer("a", "job", func(s *inspect.Savings) { s.DelayMeasured = false })}},
 		{name: "no node answers", replies: []observe.Reply{silent}, err: "no node answered: timed out"},

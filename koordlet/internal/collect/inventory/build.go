@@ -44,6 +44,7 @@ func NewSnapshot(cgroups Cgroups, machine Machine, known Objects, previous *Snap
 	s := &Snapshot{
 		Synced: true, Node: known.Node, Metric: known.Metric, Machine: machine, CgroupLayout: layout,
 		byUID: map[types.UID]*Pod{}, Subgroups: map[cgroup.Path]cgroup.Path{}, superseded: make(chan struct{}),
+		FinishedPods: map[types.UID]*corev1.Pod{},
 	}
 	var spec *slo.NodeSLOSpec
 	if known.SLO != nil {
@@ -55,7 +56,11 @@ func NewSnapshot(cgroups Cgroups, machine Machine, known Objects, previous *Snap
 		uid := cgroupPodUID(object)
 		// A mirror pod must not take over the cgroup of an ordinary pod by naming its UID.
 		other := s.byUID[uid]
-		if (other != nil && other.UID == uid) || (extension.Ended(object) && cgroups.pods[uid] == "") {
+		if other != nil && other.UID == uid {
+			continue
+		}
+		if extension.Ended(object) && cgroups.pods[uid] == "" {
+			s.FinishedPods[uid] = object
 			continue
 		}
 		var old *Pod

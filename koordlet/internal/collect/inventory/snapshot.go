@@ -35,6 +35,8 @@ type Snapshot struct {
 	// Pods is in order of namespace and name. It leaves out finished pods whose cgroups are gone.
 	Pods     []*Pod
 	HostApps []HostApp
+	// FinishedPods are those that Pods leaves out, by the kubelet's UID.
+	FinishedPods map[types.UID]*corev1.Pod
 	// UnknownPods are the cgroups of pods that are not in Pods, such as a static pod that has no mirror pod yet.
 	UnknownPods []cgroup.Path
 	// Subgroups is those of all Pods.

@@ -59,6 +59,9 @@ func Open(log *slog.Logger, path string, current func() *inventory.Snapshot, now
 		services: map[types.UID]*corev1.Pod{},
 	}
 	for uid, p := range saved.Pods {
+		if !p.Evicted && !p.CountedTo.Before(saved.SampledAt) {
+			p.Unseen = true
+		}
 		m.pods[uid] = &p
 	}
 	for _, savedHour := range saved.Hours {

@@ -111,6 +111,32 @@ func (m *Meter) observe(latest *sample.Sample) {
 		}
 	}
 	m.addToNode(perSecond(offered, ratio), latest.At)
+	m.resolveUnseen(snapshot, latest.At)
+}
+
+// resolveUnseen finds out how pods ended while no koordlet ran. Only a pod's object tells an eviction from a
+// completion, so one whose object is gone counts as unknown.
+func (m *Meter) resolveUnseen(snapshot *inventory.Snapshot, now time.Time) {
+	for uid, p := range m.pods {
+		if !p.Unseen {
+			continue
+		}
+		object := snapshot.FinishedPods[uid]
+		if listed := snapshot.Pod(uid); listed != nil {
+			object = listed.Pod
+		}
+		switch {
+		case p.Evicted:
+		case object == nil && snapshot.Synced:
+			m.history.at(now).node.UnknownPods++
+			m.counters.Node.UnknownPods++
+		case object != nil && disrupted(object):
+			m.addToWorkload(p.Workload, p.evict(false), now, 0)
+		case object == nil || !extension.Ended(object):
+			continue // the snapshot may still be from before the restart
+		}
+		p.Unseen = false
+	}
 }
 
 // borrower returns nil for a service, and for a new pod until it has a CPU reading.
@@ -212,7 +238,7 @@ func (m *Meter) prune(now time.Time) {
 	clear(m.services)
 	// A pod that was forgotten and then seen again would be counted from its start a second time.
 	maps.DeleteFunc(m.pods, func(uid types.UID, p *pod) bool {
-		return snapshot.Synced && snapshot.Pod(uid) == nil && now.Sub(p.CountedTo) > time.Minute
+		return snapshot.Synced && snapshot.Pod(uid) == nil && !p.Unseen && now.Sub(p.CountedTo) > time.Minute
 	})
 }
 

@@ -24,6 +24,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
 	"headroom.dev/headroom/hooks"
+	"headroom.dev/headroom/internal/topology"
 	"headroom.dev/headroom/koordlet/internal/collect/inventory"
 	"headroom.dev/headroom/koordlet/internal/collect/sample"
 )
@@ -245,6 +246,61 @@ func TestMeter(t *testing.T) {
 			expect(t, "its workloads", test.want, workloads)
 			expect(t, "the counters", *cmp.Or(test.counted, &test.want), r.counters.Node.Lending)
 			expect(t, "unmeasured seconds", test.unmeasured, node.UnmeasuredSeconds)
+		})
+	}
+}
+
+func TestAPodThatEndsWhileTheKoordletIsDown(t *testing.T) {
+	preempted := corev1.PodStatus{
+		Phase: corev1.PodFailed, Conditions: []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}},
+	}
+	for _, test := range []struct {
+		name string
+		// status is nil if the pod's object is gone.
+		status                  *corev1.PodStatus
+		endedBefore, wasEvicted bool
+		want                    inspect.Lending
+		unknown                 int64
+	}{
+		{name: "it was preempted", status: &preempted, want: ran(10, 10, 1, 1)},
+		{name: "it completed", status: &corev1.PodStatus{Phase: corev1.PodSucceeded}, want: ran(10, 0, 1, 0)},
+		{name: "its object is gone", want: ran(10, 0, 1, 0), unknown: 1},
+		{name: "it had ended before", endedBefore: true, want: ran(10, 0, 1, 0)},
+		{name: "its eviction had been counted", wasEvicted: true, want: ran(10, 10, 1, 1)},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			r := newRig(t)
+			restart := func() {
+				r.save(true)
+				r.pass(time.Second)
+				r.open(r.path)
+				r.tick(2)
+			}
+			r.run("a")
+			r.tick(10)
+			delete(r.running, "a")
+			if test.endedBefore {
+				r.tick(1)
+			}
+			if test.wasEvicted {
+				r.evict("a", false)
+			}
+			// The first koordlet to come back never hears from the API server, and the third must not count again.
+			r.snapshot = &inventory.Snapshot{}
+			restart()
+			var known inventory.Objects
+			if test.status != nil {
+				known.Pods = []*corev1.Pod{{ObjectMeta: metav1.ObjectMeta{UID: "a"}, Status: *test.status}}
+			}
+			r.snapshot = inventory.NewSnapshot(inventory.Cgroups{}, inventory.Machine{Topology: &topology.Topology{}}, known, nil)
+			restart()
+			restart()
+
+			node, _ := sums(r.Savings(time.Time{}, nil))
+			for what, got := range map[string]inspect.NodeLending{"the hours": node, "the counters": r.counters.Node} {
+				expect(t, what, test.want, got.Lending)
+				expect(t, "unknown pods in "+what, test.unknown, got.UnknownPods)
+			}
 		})
 	}
 }

@@ -92,6 +92,7 @@ func (m *Meter) NodeMetrics() prometheus.Collector {
 	return collector{meter: m, descs: append(f.descs(), unmeasured), series: func(node string) []prometheus.Metric {
 		s := f.scrape(node, m.counters.Started, m.counters.Node.Lending)
 		s.addResources("offered", m.counters.Node.Offered)
+		s.add(f.pods, prometheus.CounterValue, float64(m.counters.Node.UnknownPods), "unknown")
 		s.add(unmeasured, prometheus.CounterValue, m.counters.Node.UnmeasuredSeconds)
 		return s.series
 	}}

@@ -21,6 +21,8 @@ type pod struct {
 	AtStake inspect.ResourceTime `json:"atStake"`
 	// Evicted means that it is being terminated, so that what it still uses is lost too.
 	Evicted bool `json:"evicted,omitempty"`
+	// Unseen means that it was running when a koordlet stopped, and that what became of it is not known yet.
+	Unseen bool `json:"unseen,omitempty"`
 
 	// The rest is worked out again when the pod's object changes.
 	object *corev1.Pod
@@ -37,6 +39,7 @@ func (p *pod) advance(measured *sample.Pod, now time.Time, ratio float64) (added
 		cpu, elapsed = measured.CPU.Total, min(elapsed, sample.Period)
 	}
 	p.CountedTo, p.CPU = now, measured.CPU.Total
+	p.Unseen = false
 	added.Lent = perSecond(p.request, ratio).Times(elapsed.Seconds())
 	added.Used.CoreSeconds = cpu.Seconds()
 	if measured.Memory != nil {

@@ -44,16 +44,21 @@ func (s scrapes) cgroup(node, labels string, from, to int, used amount) {
 	s.add("container_memory_working_set_bytes", labels, from, to, constant(used.gib*gib))
 }
 
-// pod has 2 containers, and ends at minute to. Its object stays until the end.
+// pod has a container, a sidecar and an init container that needs less than they do. It ends at minute to. Its object stays until the end.
 func (s scrapes) pod(node, namespace, name, kind, owner string, from, to int, requested, used amount) {
 	pod := fmt.Sprintf(`namespace=%q,pod=%q`, namespace, name)
 	object := fmt.Sprintf(`%s,uid="%s-%d"`, pod, name, from)
 	s.add("kube_pod_info", fmt.Sprintf(`%s,node=%q,created_by_kind=%q,created_by_name=%q`, object, node, kind, owner), from, minutes, constant(1))
 	s.add("kube_pod_status_phase", object+`,phase="Running"`, from, minutes, func(minute int) float64 { return float64(min(max(to+1-minute, 0), 1)) })
-	for _, container := range []string{"a", "b"} {
+	for container, metric := range map[string]string{"a": "container", "b": "init_container", "setup": "init_container"} {
+		metric = "kube_pod_" + metric + "_resource_requests"
 		requests := fmt.Sprintf(`%s,node=%q,container=%q`, object, node, container)
-		s.add("kube_pod_container_resource_requests", requests+`,resource="cpu",unit="core"`, from, minutes, constant(requested.cores/2))
-		s.add("kube_pod_container_resource_requests", requests+`,resource="memory",unit="byte"`, from, minutes, constant(requested.gib*gib/2))
+		s.add(metric, requests+`,resource="cpu",unit="core"`, from, minutes, constant(requested.cores/2))
+		s.add(metric, requests+`,resource="memory",unit="byte"`, from, minutes, constant(requested.gib*gib/2))
+	}
+	s.add("kube_pod_init_container_info", object+`,container="b",restart_policy="Always"`, from, minutes, constant(1))
+	s.add("kube_pod_init_container_info", object+`,container="setup"`, from, minutes, constant(1))
+	for _, container := range []string{"a", "b"} {
 		s.cgroup(node, fmt.Sprintf(`%s,container=%q,id="/kubepods/%s/%[2]s"`, pod, container, name), from, to, used.times(0.5))
 	}
 	s.cgroup(node, fmt.Sprintf(`%s,id="/kubepods/%s"`, pod, name), from, to, used)

@@ -177,6 +177,7 @@ func (f *fetcher) fetchPods() {
 			pod.requests.set(s)
 		}
 	})
+	f.fetchInitContainers()
 	// A pod that has ended keeps its other series until it is deleted. The phase has no label for the node.
 	f.each("pod", sortedSet(names), f.finePoints, func(pods string) string {
 		return "max by (namespace,pod,uid) (" + f.client.Select(phaseMetric, pods, `phase=~"Pending|Running|Unknown"`) + ") == 1"

@@ -18,13 +18,15 @@ import (
 
 // The series that a history is made from.
 const (
-	cpuMetric         = "container_cpu_usage_seconds_total"
-	memoryMetric      = "container_memory_working_set_bytes"
-	capacityMetric    = "kube_node_status_capacity"
-	allocatableMetric = "kube_node_status_allocatable"
-	infoMetric        = "kube_pod_info"
-	phaseMetric       = "kube_pod_status_phase"
-	requestsMetric    = "kube_pod_container_resource_requests"
+	cpuMetric          = "container_cpu_usage_seconds_total"
+	memoryMetric       = "container_memory_working_set_bytes"
+	capacityMetric     = "kube_node_status_capacity"
+	allocatableMetric  = "kube_node_status_allocatable"
+	infoMetric         = "kube_pod_info"
+	phaseMetric        = "kube_pod_status_phase"
+	requestsMetric     = "kube_pod_container_resource_requests"
+	initRequestsMetric = "kube_pod_init_container_resource_requests"
+	initInfoMetric     = "kube_pod_init_container_info"
 	// containers leaves out the cgroups of whole pods and above, which would count everything again, and pause containers.
 	containers = `container!="",container!="POD",pod!=""`
 )

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
@@ -26,6 +27,8 @@ type Plan struct {
 	Notes       []string `json:"notes,omitempty"`
 
 	changes []change
+	// grown is what the changes add to ResourceQuotas. What they free is not counted on, since they roll out in any order.
+	grown map[quotaEntry]resource.Quantity
 }
 
 // Row is one container.
@@ -47,7 +50,7 @@ type change struct {
 }
 
 func newPlan(subjects []*subject, minConfidence int32) *Plan {
-	p := &Plan{Containers: []Row{}}
+	p := &Plan{Containers: []Row{}, grown: map[quotaEntry]resource.Quantity{}}
 	lowConfidence := 0
 	for i, s := range subjects {
 		unsupported := meta.FindStatusCondition(s.Status.Conditions, analysis.ConditionConfigUnsupported)
@@ -90,7 +93,7 @@ func (p *Plan) add(s *subject, minConfidence int32) (lowConfidence int) {
 		if j < 0 {
 			continue
 		}
-		next := resize(pod, container.Resources, statuses[j])
+		next := resize(pod, container.Resources, p.usable(s, statuses[j]))
 		row := Row{
 			Namespace: s.Namespace, Target: s.target(), Container: container.Name, Replicas: s.replicas,
 			Current: sizeOf(container.Resources), Recommended: sizeOf(next),
@@ -116,9 +119,35 @@ func (p *Plan) add(s *subject, minConfidence int32) (lowConfidence int) {
 	case pod.Spec.Resources != nil:
 		p.note(s, "left out of -o yaml, since its containers must fit its pod-level resources")
 	case len(c.resources) > 0:
-		p.changes = append(p.changes, c)
+		p.addChange(c)
 	}
 	return lowConfidence
+}
+
+// usable returns a container's recommendation as far as the namespace's other objects allow it.
+func (p *Plan) usable(s *subject, status analysis.ContainerStatus) analysis.ContainerStatus {
+	usable := status.DeepCopy()
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		if autoscaler := s.autoscalerOf(status.ContainerName, name); autoscaler != "" {
+			delete(usable.Resources, name)
+			p.note(s, "container %s keeps its %s, since HorizontalPodAutoscaler %s measures use against the request",
+				status.ContainerName, name, autoscaler)
+		}
+	}
+	raiseToMinimum(usable, s.surroundings.limitRanges)
+	return *usable
+}
+
+func (p *Plan) addChange(c change) {
+	if err := c.surroundings.problem; err != nil {
+		p.note(c.subject, "left out of -o yaml, since it cannot be checked: %v", err)
+		return
+	}
+	if refusal := c.refusal(p.grown); refusal != "" {
+		p.note(c.subject, "left out of -o yaml, since %s", refusal)
+		return
+	}
+	p.changes = append(p.changes, c)
 }
 
 func (a *Amount) add(each Amount, replicas int64) {

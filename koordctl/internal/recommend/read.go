@@ -31,9 +31,10 @@ import (
 type subject struct {
 	*analysis.Recommendation
 	// workload is nil for a pod selector, whose template is then one of its pods.
-	workload *unstructured.Unstructured
-	template corev1.PodTemplateSpec
-	replicas int64
+	workload     *unstructured.Unstructured
+	template     corev1.PodTemplateSpec
+	replicas     int64
+	surroundings surroundings
 	// problem says why the target could not be read.
 	problem error
 }
@@ -105,6 +106,7 @@ func read(ctx context.Context, config *rest.Config, namespace string, names []st
 			s.problem = r.readWorkload(ctx, s)
 		}
 	}
+	r.readSurroundings(ctx, subjects)
 	// Of two for one workload, the one that somebody wrote comes first, and counts.
 	slices.SortStableFunc(subjects, func(a, b *subject) int {
 		return cmp.Or(cmp.Compare(a.String(), b.String()), cmp.Compare(len(a.OwnerReferences), len(b.OwnerReferences)))

@@ -14,6 +14,8 @@ import (
 
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/limitrange"
+	"headroom.dev/headroom/internal/podspec"
 	"headroom.dev/headroom/manager/internal/podcheck"
 )
 
@@ -52,7 +54,7 @@ func Admit(original *corev1.Pod, profiles []*config.ClusterColocationProfile, na
 	if errs := invalid(changed); len(errs) > 0 {
 		return nil, Obstaclef("Pod", "it would be refused: %v", errs[0])
 	}
-	if violation := namespace.LimitRanges.violation(changed); violation != "" {
+	if violation := limitrange.Violation(namespace.LimitRanges, changed); violation != "" {
 		return nil, Obstaclef("LimitRange", "it would break %s", violation)
 	}
 	for i := range namespace.Quotas {
@@ -89,7 +91,7 @@ func conversionObstacle(pod *corev1.Pod, ranges LimitRanges) *Obstacle {
 				"remove that field, and keep the defaults and max", name, r.native)
 		}
 	}
-	switch violation := ranges.violation(pod); {
+	switch violation := limitrange.Violation(ranges, pod); {
 	case violation != "" && extension.Tier(pod) == extension.PriorityNone:
 		// Zeros would slip past it.
 		return Obstaclef("LimitRange", "it breaks %s", violation)
@@ -107,7 +109,7 @@ func invalid(pod *corev1.Pod) field.ErrorList {
 	errs = slices.Concat(errs,
 		metavalidation.ValidateLabels(pod.Labels, field.NewPath("metadata", "labels")),
 		apivalidation.ValidateAnnotations(pod.Annotations, field.NewPath("metadata", "annotations")))
-	for container := range containersOf(pod) {
+	for container := range podspec.Containers(pod) {
 		at, resources := field.NewPath("spec", "containers").Key(container.Name).Child("resources"), container.Resources
 		most := extension.Lent(resources.Requests).Max(extension.Lent(resources.Limits))
 		if most.MilliCPU > extension.MaxLentMilliCPU || most.Memory > extension.MaxLentMemory {

@@ -2,13 +2,14 @@ package profile
 
 import (
 	"encoding/json"
-	"iter"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/limitrange"
+	"headroom.dev/headroom/internal/podspec"
 )
 
 // lentResource is cpu or memory, and its name in one tier.
@@ -65,9 +66,9 @@ func markedForConversion(pod *corev1.Pod) bool {
 // convertAll converts every container's cpu and memory, and the pod's own.
 func convertAll(pod *corev1.Pod, ranges LimitRanges) {
 	resources := lentResources(pod)
-	ranges.applyDefaults(pod)
+	limitrange.ApplyDefaults(ranges, pod)
 	podRequests := removePodLevelResources(pod)
-	for container := range containersOf(pod) {
+	for container := range podspec.Containers(pod) {
 		for _, r := range resources {
 			r.move(&container.Resources, ranges)
 		}
@@ -79,14 +80,14 @@ func convertAll(pod *corev1.Pod, ranges LimitRanges) {
 
 // convertDefaults converts only what a LimitRange gave to a pod that asks for lent resources itself.
 func convertDefaults(pod *corev1.Pod, ranges LimitRanges) (warnings []string) {
-	ranges.applyDefaults(pod)
+	limitrange.ApplyDefaults(ranges, pod)
 	for _, r := range lentResourcesOf(extension.Tier(pod)) {
 		requiredBy := ranges.forbidsZero(r.native)
 		if requiredBy != "" {
 			warnings = append(warnings, "LimitRange "+requiredBy+" sets a min or maxLimitRequestRatio for "+string(r.native)+
 				", so this pod takes ordinary "+string(r.native)+" as well as lent")
 		}
-		for container := range containersOf(pod) {
+		for container := range podspec.Containers(pod) {
 			if requiredBy == "" && !ranges.written(&container.Resources, r.native) {
 				r.move(&container.Resources, ranges)
 			} else {
@@ -98,22 +99,10 @@ func convertDefaults(pod *corev1.Pod, ranges LimitRanges) (warnings []string) {
 	return warnings
 }
 
-func containersOf(pod *corev1.Pod) iter.Seq[*corev1.Container] {
-	return func(yield func(*corev1.Container) bool) {
-		for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-			for i := range containers {
-				if !yield(&containers[i]) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // move renames a container's cpu or memory, and leaves explicit zeros in its place. A ResourceQuota requires
 // the names and a LimitRange would fill them in again, whereas zeros are charged nothing and keep the pod BestEffort.
 func (r lentResource) move(resources *corev1.ResourceRequirements, ranges LimitRanges) {
-	makeLists(resources)
+	podspec.MakeLists(resources)
 	request, requested := resources.Requests[r.native]
 	limit := resources.Limits[r.native]
 	if !requested {
@@ -129,7 +118,7 @@ func (r lentResource) move(resources *corev1.ResourceRequirements, ranges LimitR
 	if !lentWins && (request.Sign() > 0 || limit.Sign() > 0) {
 		resources.Requests[r.lent] = r.toLent(request)
 	}
-	defaultRequests(resources)
+	podspec.DefaultRequests(resources)
 	resources.Requests[r.native] = resource.Quantity{}
 	resources.Limits[r.native] = resource.Quantity{}
 }
@@ -148,25 +137,6 @@ func (r lentResource) replaceDefaultLimit(resources *corev1.ResourceRequirements
 	}
 }
 
-func makeLists(resources *corev1.ResourceRequirements) {
-	if resources.Requests == nil {
-		resources.Requests = corev1.ResourceList{}
-	}
-	if resources.Limits == nil {
-		resources.Limits = corev1.ResourceList{}
-	}
-}
-
-// defaultRequests copies each limit that has no request, as the API server does for a pod and not for a template.
-func defaultRequests(resources *corev1.ResourceRequirements) {
-	for name, limit := range resources.Limits {
-		if _, requested := resources.Requests[name]; !requested {
-			makeLists(resources)
-			resources.Requests[name] = limit
-		}
-	}
-}
-
 // annotateLentResources repeats the lent resources in an annotation, which is all that a runtime hook
 // is shown of them. It replaces whatever the author wrote there.
 func annotateLentResources(pod *corev1.Pod) {
@@ -180,7 +150,7 @@ func annotateLentResources(pod *corev1.Pod) {
 		return lent
 	}
 	spec := extension.ExtendedResourceSpec{Containers: map[string]extension.ExtendedResources{}}
-	for container := range containersOf(pod) {
+	for container := range podspec.Containers(pod) {
 		lent := extension.ExtendedResources{Requests: lentIn(container.Resources.Requests), Limits: lentIn(container.Resources.Limits)}
 		if len(lent.Requests)+len(lent.Limits) > 0 {
 			spec.Containers[container.Name] = lent

@@ -12,6 +12,7 @@ import (
 
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/podspec"
 )
 
 // FallbackAfter returns how long a pod waits for lent resources: the last of its profiles to say so decides.
@@ -36,7 +37,7 @@ func Revert(converted *corev1.Pod) *corev1.Pod {
 		},
 		Spec: converted.Spec,
 	}
-	for container := range containersOf(pod) {
+	for container := range podspec.Containers(pod) {
 		for _, list := range []corev1.ResourceList{container.Resources.Requests, container.Resources.Limits} {
 			maps.DeleteFunc(list, func(name corev1.ResourceName, quantity resource.Quantity) bool {
 				return (name == corev1.ResourceCPU || name == corev1.ResourceMemory) && quantity.IsZero()

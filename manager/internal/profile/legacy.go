@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/podspec"
 )
 
 func renameLegacyResources(pod *corev1.Pod) {
@@ -17,7 +18,7 @@ func renameLegacyResources(pod *corev1.Pod) {
 			renamed = true
 		}
 	}
-	for container := range containersOf(pod) {
+	for container := range podspec.Containers(pod) {
 		for _, list := range []corev1.ResourceList{container.Resources.Requests, container.Resources.Limits} {
 			rename(list, extension.LegacyBatchCPU, extension.BatchCPU)
 			rename(list, extension.LegacyBatchMemory, extension.BatchMemory)

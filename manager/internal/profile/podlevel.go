@@ -10,6 +10,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/podspec"
 )
 
 // hasPodLevelHugePages reports whether spec.resources must stay, and with it some cpu or memory.
@@ -35,7 +36,7 @@ func removePodLevelResources(pod *corev1.Pod) (requests corev1.ResourceList) {
 		return nil
 	}
 	pod.Spec.Resources = nil
-	makeLists(podLevel)
+	podspec.MakeLists(podLevel)
 	ofContainers := resourcehelper.AggregateContainerRequests(pod, resourcehelper.PodResourcesOptions{})
 	for name, limit := range podLevel.Limits {
 		_, ofPod := podLevel.Requests[name]
@@ -58,7 +59,7 @@ func inheritPodLimits(pod *corev1.Pod, resources []lentResource) {
 		if limit.Sign() <= 0 {
 			continue
 		}
-		for container := range containersOf(pod) {
+		for container := range podspec.Containers(pod) {
 			own := &container.Resources
 			if _, limited := own.Limits[r.lent]; limited {
 				continue

@@ -11,17 +11,19 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/podspec"
+	"headroom.dev/headroom/internal/quotascope"
 	"headroom.dev/headroom/manager/internal/quotas"
 )
 
 // quotaRefusal says why a ResourceQuota would refuse the changed pod for something that the change caused, or returns "".
 // A profile moves a pod into the scopes BestEffort and PriorityClass, whose quotas may be full.
 func quotaRefusal(quota *corev1.ResourceQuota, original, changed *corev1.Pod) string {
-	if !inScope(quota, changed) {
+	if !quotascope.Includes(quota, changed) {
 		return ""
 	}
 	var before corev1.ResourceList
-	if inScope(quota, original) {
+	if quotascope.Includes(quota, original) {
 		before = quotaUsage(original)
 	}
 	after, lent := quotaUsage(changed), quotas.HardLimits(quota)
@@ -66,7 +68,7 @@ func lacksRequired(pod *corev1.Pod, quotaName corev1.ResourceName) bool {
 	if (name != corev1.ResourceCPU && name != corev1.ResourceMemory) || resourcehelper.IsPodLevelResourcesSet(pod) {
 		return false
 	}
-	for container := range containersOf(pod) {
+	for container := range podspec.Containers(pod) {
 		list := container.Resources.Requests
 		if isLimit {
 			list = container.Resources.Limits
@@ -76,11 +78,6 @@ func lacksRequired(pod *corev1.Pod, quotaName corev1.ResourceName) bool {
 		}
 	}
 	return false
-}
-
-func inScope(quota *corev1.ResourceQuota, pod *corev1.Pod) bool {
-	charged := readCharges(pod)
-	return charged.InScopeOf(quota)
 }
 
 // readCharges leaves out the status that a new pod comes with, as the API server does.

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/podspec"
 )
 
 // downwardAPIPrefix begins the annotations that hold the content of downward API files.
@@ -18,7 +19,7 @@ const downwardAPIPrefix = "downward-api.headroom.dev/"
 // keepSizes writes out what the kubelet derives from a pod's cpu and memory. Where those are zero it would
 // use the node's size, and a heap, a thread pool or a tmpfs would be sized to that.
 func keepSizes(pod *corev1.Pod) {
-	for container := range containersOf(pod) {
+	for container := range podspec.Containers(pod) {
 		resolveVariables(pod, container)
 	}
 	for _, volume := range pod.Spec.Volumes {
@@ -74,7 +75,7 @@ func lentValue(pod *corev1.Pod, containerName string, ref *corev1.ResourceFieldS
 		return "", false
 	}
 	var list corev1.ResourceList
-	for container := range containersOf(pod) {
+	for container := range podspec.Containers(pod) {
 		if container.Name == containerName && kind == "limits" {
 			list = container.Resources.Limits
 		} else if container.Name == containerName {
@@ -110,7 +111,7 @@ func podMemoryLimit(pod *corev1.Pod) int64 {
 		return extension.Amount{Memory: cmp.Or(extension.Native(limits).Memory, extension.Lent(limits).Memory)}
 	}
 	sum := extension.PodTotal(pod, limitOf).Memory
-	for container := range containersOf(pod) {
+	for container := range podspec.Containers(pod) {
 		if limitOf(container).Memory == 0 {
 			sum = 0
 		}

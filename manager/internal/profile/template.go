@@ -11,13 +11,14 @@ import (
 
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/limitrange"
 )
 
 // PodOf returns the pod that a controller makes of a template, as the first webhook would see it.
 func PodOf(template *corev1.PodTemplateSpec, ranges LimitRanges, deps Dependencies) *corev1.Pod {
 	template = template.DeepCopy()
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	ranges.applyDefaults(pod)
+	limitrange.ApplyDefaults(ranges, pod)
 	if name := pod.Spec.PriorityClassName; name != "" {
 		if class, err := deps.PriorityClass(name); err == nil {
 			pod.Spec.Priority = new(class.Value)

@@ -121,7 +121,7 @@ func (l *Limits) Claims(p *Pod, resourceClaims ...*resourcev1.ResourceClaim) (cl
 		}
 	}
 	for _, q := range l.resourceQuotas[p.Namespace] {
-		if q.matches(p) {
+		if p.scope.Matches(q.scopes) {
 			for _, limit := range q.limits {
 				add(Claim{Limit: limit})
 			}

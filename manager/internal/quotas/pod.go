@@ -8,6 +8,7 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/quotascope"
 )
 
 // limitsPrefix starts a ResourceQuota's name for the sum of a resource's limits.
@@ -19,10 +20,7 @@ type Pod struct {
 	// quotaLabel is the value of extension.LabelQuotaName.
 	quotaLabel     string
 	nonPreemptible bool
-
-	// These four decide the scopes of ResourceQuotas.
-	priorityClass                                   string
-	bestEffort, hasDeadline, crossNamespaceAffinity bool
+	scope          quotascope.Pod
 
 	// charges is a slice because a map would triple the memory for each of a cluster's pods.
 	charges []charge
@@ -39,13 +37,10 @@ type charge struct {
 func ReadPod(pod *corev1.Pod, requests corev1.ResourceList) Pod {
 	preemptible, _ := extension.Preemptible(pod.Labels)
 	p := Pod{
-		Namespace:              intern(pod.Namespace),
-		quotaLabel:             intern(pod.Labels[extension.LabelQuotaName]),
-		nonPreemptible:         !preemptible,
-		priorityClass:          intern(pod.Spec.PriorityClassName),
-		bestEffort:             extension.KubernetesQoS(pod) == corev1.PodQOSBestEffort,
-		hasDeadline:            pod.Spec.ActiveDeadlineSeconds != nil,
-		crossNamespaceAffinity: hasCrossNamespaceAffinity(pod),
+		Namespace:      intern(pod.Namespace),
+		quotaLabel:     intern(pod.Labels[extension.LabelQuotaName]),
+		nonPreemptible: !preemptible,
+		scope:          quotascope.Of(pod),
 	}
 	for r, units := range extension.QuotaCharge(requests) {
 		p.charges = append(p.charges, charge{resource: intern(r), units: units})

@@ -2,6 +2,7 @@ package manager
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -66,6 +67,12 @@ Elsewhere give it --kubeconfig, and --webhook-url if the API server knows this h
 		}
 		return run(ctx, log, config, o)
 	})
+	command.PreRunE = func(*cobra.Command, []string) error {
+		if o.WebhookService != "" && o.WebhookURL != "" {
+			return errors.New("--webhook-service and --webhook-url both say where the API server finds the webhooks, so give only one of them")
+		}
+		return nil
+	}
 	flags := command.Flags()
 	kubeconfig.AddFlag(flags, &kubeconfigPath)
 	flags.StringVar(&o.Namespace, "config-namespace", "koordinator-system",
@@ -93,7 +100,6 @@ Elsewhere give it --kubeconfig, and --webhook-url if the API server knows this h
 	flags.DurationVar(&o.DrainDelay, "unneeded-node-delay", karpenter.DefaultDrainDelay,
 		"how long batch pods may go on running on a node that Karpenter could otherwise remove")
 	flags.Float32Var(&o.QPS, "kube-api-qps", 200, "most requests per second to the API server, for each kind")
-	command.MarkFlagsMutuallyExclusive("webhook-service", "webhook-url")
 	return command
 }
 

@@ -79,3 +79,13 @@ func TestTheCertificateRotatesAndALostOneIsReplaced(t *testing.T) {
 	})
 	c.awaitWebhooks(running)
 }
+
+func TestTwoAddressesForTheWebhooksAreRefused(t *testing.T) {
+	command := manager.Command()
+	command.SilenceErrors = true
+	command.SetArgs([]string{"--webhook-service=a", "--webhook-url=https://127.0.0.1:1", "--kubeconfig=" + t.TempDir()})
+	const want = "--webhook-service and --webhook-url both say where the API server finds the webhooks, so give only one of them"
+	if err := command.Execute(); err == nil || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}

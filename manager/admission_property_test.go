@@ -215,7 +215,7 @@ func TestAPodThatIsAdmittedWithoutAProfileIsAdmittedWithIt(t *testing.T) {
 	}
 	for name, spec := range specs {
 		c.create("ClusterColocationProfile", fmt.Sprintf("{metadata: {name: %s}, spec: {selector: {matchLabels: {profile: %[1]s}}, %s}}", name, spec))
-		c.awaitPod("labels: {profile: "+name+"}", requesting("cpu: 1"), profiles, name)
+		c.awaitPod("labels: {profile: "+name+"}, "+controlled, requesting("cpu: 1"), profiles, name)
 	}
 
 	var admitted, converted, unchanged int
@@ -224,6 +224,7 @@ func TestAPodThatIsAdmittedWithoutAProfileIsAdmittedWithIt(t *testing.T) {
 		for range 2 {
 			pod := drawPod(t)
 			pod.Namespace = namespace
+			pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Runner", Name: "runner", UID: "runner", Controller: new(true)}}
 			profile := rapid.SampledFrom([]string{"batch", "mid", "batch", "privileged", "deadline"}).Draw(t, "profile")
 			try := func(profile string) (*corev1.Pod, error) {
 				tried := pod.DeepCopy()

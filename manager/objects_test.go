@@ -20,7 +20,7 @@ import (
 func (c *cluster) object(kind, name string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
 	object.SetAPIVersion(map[string]string{
-		"Node": "v1", "Pod": "v1", "ConfigMap": "v1", "Secret": "v1", "ResourceQuota": "v1", "PodTemplate": "v1", "PersistentVolumeClaim": "v1",
+		"Node": "v1", "Pod": "v1", "ConfigMap": "v1", "Secret": "v1", "ResourceQuota": "v1",
 		"Deployment": "apps/v1", "Recommendation": "analysis.koordinator.sh/v1alpha1",
 		"NodeMetric": "slo.koordinator.sh/v1alpha1", "NodeSLO": "slo.koordinator.sh/v1alpha1",
 		"WorkloadHistory": "forecast.headroom.dev/v1alpha1", "NodeForecastInput": "forecast.headroom.dev/v1alpha1",
@@ -37,8 +37,8 @@ func (c *cluster) object(kind, name string) *unstructured.Unstructured {
 	object.SetName(name)
 	object.SetNamespace(map[string]string{"Pod": c.namespace, "Deployment": c.namespace, "Recommendation": c.namespace,
 		"ElasticQuota": c.namespace, "ElasticQuotaProfile": c.namespace, "PodGroup": c.namespace, "ResourceQuota": c.namespace,
-		"WorkloadHistory": c.namespace, "PersistentVolumeClaim": c.namespace,
-		"ConfigMap": manifest.Namespace, "Secret": manifest.Namespace, "PodTemplate": manifest.Namespace}[kind])
+		"WorkloadHistory": c.namespace,
+		"ConfigMap":       manifest.Namespace, "Secret": manifest.Namespace}[kind])
 	return object
 }
 

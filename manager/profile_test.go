@@ -105,7 +105,7 @@ func TestConversionSurvivesTheRestOfAdmission(t *testing.T) {
 ---
 {apiVersion: v1, kind: LimitRange, metadata: {name: defaults, namespace: `+c.namespace+`}, spec: {limits: [{type: Container, default: {cpu: 2}}]}}`)))
 	lent := func(cpu string) string { return `{"cpu":"0","kubernetes.io/batch-cpu":"` + cpu + `","memory":"0"}` }
-	c.awaitPod("labels: {app: job, team: data}", requesting("cpu: 500m")+"runtimeClassName: sandboxed",
+	c.awaitPod("labels: {app: job, team: data}, "+controlled, requesting("cpu: 500m")+"runtimeClassName: sandboxed",
 		"{.metadata.labels.team} {.status.qosClass} {.spec.overhead.cpu} "+requests+" {.spec.containers[*].resources.limits}",
 		"data-batch BestEffort 50m "+strings.Join([]string{lent("500"), lent("100"), lent("2k"), lent("100")}, " "))
 }

@@ -21,7 +21,10 @@ import (
 )
 
 const (
-	jobLabels      = "labels: {app: job}"
+	jobLabels = "labels: {app: job}"
+	// controlled makes a pod one that may wait for room.
+	controlled     = "ownerReferences: [{apiVersion: example.com/v1, kind: Runner, name: runner, uid: runner, controller: true}]"
+	controlledJob  = jobLabels + ", " + controlled
 	jobTemplate    = "{metadata: {" + jobLabels + "}, spec: {containers: [{name: main, image: i, resources: {requests: {cpu: 1}}}], restartPolicy: %s}}"
 	lentCPU        = `{.spec.containers[0].resources.requests.kubernetes\.io/batch-cpu}`
 	wholePod       = "{.metadata.labels} {.metadata.annotations} {.spec.priority} {.spec.containers[0].resources}"
@@ -46,7 +49,7 @@ func (c *cluster) lendToJobs(fields string) {
 	c.Helper()
 	c.lend()
 	c.create("ClusterColocationProfile", `{metadata: {name: jobs}, spec: {selector: {matchLabels: {app: job}}, qosClass: BE, priorityClassName: koord-batch, `+fields+`}}`)
-	c.awaitPod(jobLabels, requesting("cpu: 1"), lentCPU, "1k")
+	c.awaitPod(controlledJob, requesting("cpu: 1"), lentCPU, "1k")
 }
 
 // inNamespace reads YAML that names its own kind.

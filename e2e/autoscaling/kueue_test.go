@@ -4,6 +4,7 @@ package autoscaling
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"headroom.dev/headroom/apis/extension"
@@ -49,8 +51,8 @@ func (p pool) awaitQuota(milliCPU int) {
 	})
 }
 
-// submit creates a Job that knows nothing of Headroom, and that one failure would end. It returns its pod, once that runs.
-func (p pool) submit(name string, cores int) *corev1.Pod {
+// createJob creates a Job that knows nothing of Headroom, and that one failure would end. It has the extra fields.
+func (p pool) createJob(name string, cores int, fields string) {
 	p.t.Helper()
 	p.apply(fmt.Sprintf(`
 apiVersion: batch/v1
@@ -58,9 +60,16 @@ kind: Job
 metadata: {namespace: NAME, name: %[1]s, labels: {kueue.x-k8s.io/queue-name: jobs}}
 spec:
   backoffLimit: 0
+  %[3]s
   template:
     metadata: {labels: {app: %[1]s}}
-    spec: {restartPolicy: Never, containers: [{name: main, image: i, resources: {requests: {cpu: %[2]d, memory: 1Gi}}}]}`, name, cores))
+    spec: {restartPolicy: Never, containers: [{name: main, image: i, resources: {requests: {cpu: %[2]d, memory: 1Gi}}}]}`, name, cores, fields))
+}
+
+// submit creates a Job, and returns its pod once that runs.
+func (p pool) submit(name string, cores int) *corev1.Pod {
+	p.t.Helper()
+	p.createJob(name, cores, "")
 	return p.awaitPod(name, "to run", running)
 }
 
@@ -107,4 +116,77 @@ func TestWhenLendingStopsAnEvictedJobTakesAnotherFlavor(t *testing.T) {
 	next := p.awaitPod("job", "to replace it", func(next *corev1.Pod) bool { return next.UID != pod.UID && running(next) })
 	p.wantRequests(next, 8000, 0)
 	p.awaitQuota(0)
+}
+
+// failsWhenEvicted keeps every profile from a Job's pods.
+const failsWhenEvicted = "podFailurePolicy: {rules: [{action: FailJob, onPodConditions: [{type: DisruptionTarget}]}]}"
+
+func TestAJobWhosePodsAreNotTranslatedTakesAnotherFlavor(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct{ name, object, fields string }{
+		{name: "own-rule", fields: failsWhenEvicted},
+		{name: "limit-range", object: `
+apiVersion: v1
+kind: LimitRange
+metadata: {namespace: NAME, name: min}
+spec: {limits: [{type: Container, min: {cpu: 100m}}]}`},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			p := newPool(t, test.name)
+			if test.object != "" {
+				p.apply(test.object)
+			}
+			p = newQueue(t, test.name, 1)
+			p.createJob("job", 1, test.fields)
+			pod := p.awaitPod("job", "to run", running)
+			p.wantRequests(pod, 1000, 0)
+			if pod.Labels[extension.LabelLent] != "" {
+				t.Errorf("pod %s runs on ordinary capacity, and is charged to the lent flavor", pod.Name)
+			}
+		})
+	}
+}
+
+// awaitRejection waits until Kueue has deactivated the namespace's one workload, and told why. None of its pods may have a node.
+func (p pool) awaitRejection(app, message string) {
+	p.t.Helper()
+	p.Eventually("the rejection", func() error {
+		for _, pod := range p.Pods() {
+			if pod.Namespace == p.name && pod.Labels["app"] == app && pod.Spec.NodeName != "" {
+				p.t.Fatalf("pod %s has a node", pod.Name)
+			}
+		}
+		workloads, err := p.Dynamic.Resource(kueueResource("workloads")).Namespace(p.name).List(p.t.Context(), metav1.ListOptions{})
+		if err != nil || len(workloads.Items) != 1 {
+			return errors.Join(err, errors.New("there is not one workload"))
+		}
+		if active, set, _ := unstructured.NestedBool(workloads.Items[0].Object, "spec", "active"); active || !set {
+			return fmt.Errorf("the workload is active: %v", workloads.Items[0].Object["status"])
+		}
+		events, err := p.Client.CoreV1().Events(p.name).List(p.t.Context(), metav1.ListOptions{FieldSelector: "reason=AdmissionCheckRejected"})
+		if err != nil || len(events.Items) == 0 || !strings.Contains(events.Items[0].Message, message) {
+			return errors.Join(err, fmt.Errorf("no event says %q", message))
+		}
+		return nil
+	})
+}
+
+func TestAJobWhosePodsAreNotTranslatedIsRejectedIfNoOtherFlavorHasRoom(t *testing.T) {
+	t.Parallel()
+	p := newQueue(t, "no-other", 1)
+	p.apply(strings.Replace(kwok.Queue(p.name, true), "nominalQuota: 100k", "nominalQuota: 0", 1))
+	p.createJob("job", 1, failsWhenEvicted)
+	p.awaitRejection("job", "no other flavor had room for it")
+}
+
+func TestAPlainPodThatGetsALentFlavorIsRejected(t *testing.T) {
+	t.Parallel()
+	p := newQueue(t, "plain", 1)
+	p.apply(`
+apiVersion: v1
+kind: Pod
+metadata: {namespace: NAME, name: plain, labels: {app: plain, kueue.x-k8s.io/queue-name: jobs}}
+spec: {containers: [{name: main, image: i, resources: {requests: {cpu: 1, memory: 1Gi}}}]}`)
+	p.awaitRejection("plain", "created before their admission")
 }

@@ -219,21 +219,19 @@ func TestCredentials(t *testing.T) {
 		}
 	})
 
-	t.Run("the manager creates no pod in a system namespace or on a node of its choice", func(t *testing.T) {
+	t.Run("the manager evicts no pod in a system namespace", func(t *testing.T) {
 		pods := kubernetes.NewForConfigOrDie(account("koord-manager", nil).config).CoreV1()
-		create := func(namespace, node string) error {
-			_, err := pods.Pods(namespace).Create(ctx, &corev1.Pod{
-				ObjectMeta: metav1.ObjectMeta{Name: "replacement"},
-				Spec:       corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Name: "main", Image: "image"}}},
-			}, metav1.CreateOptions{DryRun: dryRun})
-			return err
+		evict := func(namespace string) error {
+			return pods.Pods(namespace).EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "absent"}})
 		}
 		err := testenv.Await(ctx, "the policy", func() error {
-			return errors.Join(create("default", ""), refusal(create("default", "a"), "node"),
-				refusal(create(manifest.Namespace, ""), "system namespace"), refusal(create("kube-system", ""), "system namespace"))
+			return errors.Join(refusal(evict(manifest.Namespace), "system namespace"), refusal(evict("kube-system"), "system namespace"))
 		})
 		if err != nil {
 			t.Error(err)
+		}
+		if err := evict("default"); !apierrors.IsNotFound(err) {
+			t.Errorf("in another namespace, got %v, want that the pod is not found", err)
 		}
 	})
 
@@ -245,6 +243,7 @@ func TestCredentials(t *testing.T) {
 		for _, action := range []authorizationv1.ResourceAttributes{
 			{Verb: "get", Resource: "secrets", Namespace: "kube-system"},
 			{Verb: "get", Resource: "secrets", Namespace: manifest.Namespace, Name: "registry-password"},
+			{Verb: "create", Resource: "pods", Namespace: "default"},
 			{Verb: "delete", Resource: "nodes"},
 			{Verb: "create", Group: admission, Resource: "mutatingwebhookconfigurations"},
 			{Verb: "update", Group: admission, Resource: "validatingwebhookconfigurations", Name: "someone-else"},

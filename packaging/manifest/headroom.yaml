@@ -8452,10 +8452,10 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get]
-  # To replace a pod that falls back to ordinary capacity. It creates only those that have no controller.
+  # To replace a pod that falls back to ordinary capacity.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, create]
+    verbs: [get]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
@@ -8705,10 +8705,6 @@ rules:
     resources: [configmaps]
     resourceNames: [slo-controller-config-last-good, koord-manager-fallbacks]
     verbs: [update]
-  # To keep a pod that has no controller while it is replaced.
-  - apiGroups: [""]
-    resources: [podtemplates]
-    verbs: [get, list, create, delete]
   # No create: whoever may create a Secret can have a token of any account in the namespace.
   - apiGroups: [""]
     resources: [secrets]
@@ -9038,7 +9034,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods, pods/eviction]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
   matchConditions:
     - name: caller-is-the-manager
       expression: request.userInfo.username == 'system:serviceaccount:koordinator-system:koord-manager'
@@ -9046,10 +9042,7 @@ spec:
     - expression: >-
         !(request.namespace in ['kube-system', "koordinator-system"])
       reason: Forbidden
-      message: koord-manager may not create or evict pods in a system namespace
-    - expression: request.kind.kind != 'Pod' || object.spec.?nodeName.orValue('') == ''
-      reason: Forbidden
-      message: koord-manager may not choose a pod's node
+      message: koord-manager may not evict pods in a system namespace
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -44,13 +44,8 @@ func (d *demo) convert(ctx context.Context) error {
 		_, err := d.Exec(ctx, "kubectl", "delete", "clustercolocationprofile", "demo")
 		return err
 	})
-	err := testenv.Await(ctx, "the profile to take effect", func() error {
-		pod, err := d.Client.CoreV1().Pods(d.namespace).Create(ctx, &jobPod().Pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		if err == nil && extension.Tier(pod) != extension.PriorityBatch {
-			return errors.New("the pod is unchanged")
-		}
-		return err
-	})
+	// This pod asks for nothing, so it needs no room.
+	err := testenv.Await(ctx, "the profile to take effect", func() error { return d.tryPod(ctx, lab.NewPod("probe").Label("app", "demo-job")) })
 	if err != nil {
 		return err
 	}
@@ -60,9 +55,33 @@ func (d *demo) convert(ctx context.Context) error {
 	return d.kubectl(ctx, "get", "pod", "job", "--output", "custom-columns=CLASS:.spec.priorityClassName,PRIORITY:.spec.priority,REQUESTS:.spec.containers[0].resources.requests")
 }
 
-// runAsBatch copes with a busy machine. The node is the whole machine, so other work can leave it
+// tryPod fails unless the profile would change a pod.
+func (d *demo) tryPod(ctx context.Context, pod *lab.Pod) error {
+	stored, err := d.Client.CoreV1().Pods(d.namespace).Create(ctx, &pod.Pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if err == nil && len(extension.ProfilesOf(stored)) == 0 {
+		return errors.New("the pod is unchanged")
+	}
+	return err
+}
+
+// lendMore copes with a busy machine. The node is the whole machine, so other work can leave it
 // nothing to lend; the demo then says so and lends more than is safe.
+func (d *demo) lendMore(ctx context.Context) error {
+	d.say("... It does not fit: this machine has been too busy to lend that much. Raising the reclaim thresholds so as to go on")
+	return d.configure(ctx, "colocation-config", lab.GenerousColocation)
+}
+
 func (d *demo) runAsBatch(ctx context.Context) (*corev1.Pod, error) {
+	// The job has no controller, so the profile changes it only while there is room.
+	fits := func() error { return d.tryPod(ctx, jobPod()) }
+	if fits() != nil {
+		if err := d.lendMore(ctx); err != nil {
+			return nil, err
+		}
+		if err := testenv.Await(ctx, "room for the job", fits); err != nil {
+			return nil, err
+		}
+	}
 	pod, err := d.tenants.Create(ctx, jobPod())
 	if err != nil {
 		return nil, err
@@ -71,8 +90,7 @@ func (d *demo) runAsBatch(ctx context.Context) (*corev1.Pod, error) {
 		return nil, err
 	}
 	if pod.Spec.NodeName == "" {
-		d.say("... It does not fit: this machine has been too busy to lend that much. Raising the reclaim thresholds so as to go on")
-		if err := d.configure(ctx, "colocation-config", lab.GenerousColocation); err != nil {
+		if err := d.lendMore(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -19,7 +19,7 @@ import (
 	"headroom.dev/headroom/internal/testenv/programs"
 )
 
-// StartKueue starts it for batch/v1 Jobs, with its webhooks.
+// StartKueue starts it for batch/v1 Jobs and plain pods, with its webhooks.
 func (c *Cluster) StartKueue(ctx context.Context) error {
 	path, err := programs.Path(ctx, programs.Kueue)
 	if err != nil {
@@ -53,7 +53,7 @@ webhook: {host: 127.0.0.1, port: %d, certDir: %q}
 leaderElection: {leaderElect: false}
 clientConnection: {qps: 50, burst: 100}
 controller: {groupKindConcurrency: {Job.batch: 5, Workload.kueue.x-k8s.io: 5}}
-integrations: {frameworks: [batch/job]}
+integrations: {frameworks: [batch/job, pod]}
 featureGates: {VisibilityOnDemand: false}
 `, address.Port(), c.Dir), 0o644))
 	if err != nil {
@@ -77,7 +77,7 @@ func (c *Cluster) installKueueCRDs(ctx context.Context, source, url string) erro
 	return errors.Join(err, controlplane.ApplyObjects(ctx, c.Config, crds))
 }
 
-// registerKueue applies Kueue's own webhook configurations, for its kinds and for Jobs, with a URL in place of its Service.
+// registerKueue applies Kueue's own webhook configurations, for its kinds, Jobs and pods, with a URL in place of its Service.
 func (c *Cluster) registerKueue(ctx context.Context, source, url string) error {
 	objects, err := readManifests(source, "config/components/webhook/manifests.yaml")
 	if err != nil {
@@ -93,9 +93,15 @@ func (c *Cluster) registerKueue(ctx context.Context, source, url string) error {
 		config.ObjectMeta = metav1.ObjectMeta{Name: "kueue-by-url"}
 		config.Webhooks = slices.DeleteFunc(config.Webhooks, func(hook admissionv1.MutatingWebhook) bool {
 			path := *hook.ClientConfig.Service.Path
-			return !strings.Contains(path, "-kueue-x-k8s-io-") && !strings.HasSuffix(path, "-batch-v1-job")
+			return !strings.Contains(path, "-kueue-x-k8s-io-") && !strings.HasSuffix(path, "-batch-v1-job") && !strings.HasSuffix(path, "--v1-pod")
 		})
 		for i, hook := range config.Webhooks {
+			// Other pods are created before Kueue serves.
+			if strings.HasSuffix(*hook.ClientConfig.Service.Path, "--v1-pod") {
+				config.Webhooks[i].ObjectSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+					{Key: "kueue.x-k8s.io/queue-name", Operator: metav1.LabelSelectorOpExists},
+				}}
+			}
 			config.Webhooks[i].ClientConfig = admissionv1.WebhookClientConfig{URL: new(url + *hook.ClientConfig.Service.Path), CABundle: c.Config.CAData}
 		}
 		if object.Object, err = runtime.DefaultUnstructuredConverter.ToUnstructured(&config); err != nil {

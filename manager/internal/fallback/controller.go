@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -45,9 +46,6 @@ type reconciler struct {
 	// loaded is true once the pods that waited before this replica led have been read.
 	loaded  bool
 	retryAt map[types.UID]time.Time
-	// replacements has the unfinished ones, by the old pod's UID. backoff is the pause before they are tried again.
-	replacements map[types.UID]*replacement
-	backoff      time.Duration
 
 	mu      sync.Mutex
 	waiting map[cluster.Key]*corev1.Pod
@@ -57,7 +55,7 @@ type reconciler struct {
 func Add(env *controller.Env) error {
 	r := &reconciler{
 		Env: env, workloads: workload.NewReader(env),
-		retryAt: map[types.UID]time.Time{}, replacements: map[types.UID]*replacement{}, waiting: map[cluster.Key]*corev1.Pod{},
+		retryAt: map[types.UID]time.Time{}, waiting: map[cluster.Key]*corev1.Pod{},
 		fellBack: promauto.With(env.Metrics).NewCounter(prometheus.CounterOpts{
 			Name: "headroom_manager_fallbacks_total",
 			Help: "Pods on lent resources that were evicted to be replaced by ordinary ones.",
@@ -145,19 +143,13 @@ func (r *reconciler) read(ctx context.Context) (s snapshot, err error) {
 
 func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	if !r.loaded {
-		if err := errors.Join(r.load(ctx), r.loadReplacements(ctx)); err != nil {
+		if err := r.load(ctx); err != nil {
 			return reconcile.Result{}, err
 		}
 		r.loaded = true
 	}
-	for uid := range r.replacements {
-		r.finishReplacement(ctx, uid)
-	}
-	if len(r.replacements) == 0 {
-		r.backoff = 0
-	}
 	pods := r.waitingPods()
-	if len(pods)+len(r.replacements) == 0 {
+	if len(pods) == 0 {
 		return reconcile.Result{}, nil
 	}
 	s, err := r.read(ctx)
@@ -175,7 +167,9 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 			if !v.at.IsZero() && v.at.Before(next) {
 				next = v.at
 			}
-		case paused, r.replacements[pod.UID] != nil:
+		case paused:
+		case metav1.GetControllerOfNoCopy(pod) == nil:
+			r.leaveWaiting(ctx, pod, v.reason, "it has no controller to replace it; submit it again")
 		case s.records.covers(pod, time.Now()):
 			r.replace(ctx, pod, v.reason)
 		default:
@@ -186,12 +180,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	if err := r.record(ctx, s.records, unrecorded); err != nil {
 		return controller.RetryStale(err)
 	}
-	wait := max(time.Until(next), time.Millisecond)
-	if len(r.replacements) > 0 {
-		r.backoff = min(max(2*r.backoff, batchDelay), retryDelay)
-		wait = min(wait, r.backoff)
-	}
-	return reconcile.Result{RequeueAfter: wait}, nil
+	return reconcile.Result{RequeueAfter: max(time.Until(next), time.Millisecond)}, nil
 }
 
 func (r *reconciler) record(ctx context.Context, records Records, pods []*corev1.Pod) error {

@@ -3,6 +3,9 @@
 //
 // A pod's resources and priority cannot be edited. So the pod is evicted, and its workload is recorded
 // for the webhook to leave the replacement as it is.
+//
+// A pod without a controller is never evicted. The garbage collector would delete whatever the pod owns, and to find
+// those objects, or to hand them to another pod, would take rights to every kind.
 package fallback
 
 import (

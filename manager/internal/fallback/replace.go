@@ -17,7 +17,7 @@ import (
 // replaceTimeout bounds the requests for one pod, which go on while the manager shuts down.
 const replaceTimeout = 15 * time.Second
 
-// replace evicts a waiting pod. Its controller makes the next one, and without a controller the manager does.
+// replace evicts a waiting pod. Its controller makes the next one.
 func (r *reconciler) replace(ctx context.Context, pod *corev1.Pod, reason string) {
 	if ctx.Err() != nil {
 		return
@@ -25,14 +25,7 @@ func (r *reconciler) replace(ctx context.Context, pod *corev1.Pod, reason string
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), replaceTimeout)
 	defer cancel()
 
-	var err error
-	if metav1.GetControllerOfNoCopy(pod) == nil {
-		err = r.evictWithoutController(ctx, pod)
-		defer r.finishReplacement(ctx, pod.UID)
-	} else {
-		err = evict(ctx, r.Manager.GetClient(), pod)
-	}
-	switch {
+	switch err := evict(ctx, r.Manager.GetClient(), pod); {
 	case err == nil:
 		r.fellBack.Inc()
 		r.Log.Info("a pod falls back to ordinary capacity", "namespace", pod.Namespace, "pod", pod.Name, "reason", reason)
@@ -41,12 +34,17 @@ func (r *reconciler) replace(ctx context.Context, pod *corev1.Pod, reason string
 	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
 		// It has been bound, changed or deleted since it was seen.
 	default:
-		r.retryAt[pod.UID] = time.Now().Add(retryDelay)
-		r.workloads.Record(ctx, pod, workload.Event{
-			Type: corev1.EventTypeWarning, Reason: "FallbackFailed", Action: "Evict",
-			Note: fmt.Sprintf("Pod %s should fall back to ordinary capacity, since %s, but goes on waiting: %v", pod.Name, reason, err),
-		})
+		r.leaveWaiting(ctx, pod, reason, err.Error())
 	}
+}
+
+// leaveWaiting tells a pod's author why it does not fall back.
+func (r *reconciler) leaveWaiting(ctx context.Context, pod *corev1.Pod, reason, obstacle string) {
+	r.retryAt[pod.UID] = time.Now().Add(retryDelay)
+	r.workloads.Record(ctx, pod, workload.Event{
+		Type: corev1.EventTypeWarning, Reason: "FallbackFailed", Action: "Evict",
+		Note: fmt.Sprintf("Pod %s should fall back to ordinary capacity, since %s, but goes on waiting: %s", pod.Name, reason, obstacle),
+	})
 }
 
 func fellBackEvent(pod *corev1.Pod, reason string) workload.Event {

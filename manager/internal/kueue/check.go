@@ -65,6 +65,38 @@ func isStuck(pods []*corev1.Pod, profiles []*config.ClusterColocationProfile, no
 	return overdue
 }
 
+// isUntranslated reports whether a workload should leave its lent flavor because one of its pods requests cpu or memory.
+// As with isStuck, one with a running pod goes on as it can, unless that pod is itself ordinary.
+func isUntranslated(pods []*corev1.Pod) bool {
+	var ordinary, running bool
+	for _, pod := range pods {
+		if pod.DeletionTimestamp != nil || extension.Ended(pod) {
+			continue
+		}
+		bound, untranslated := pod.Spec.NodeName != "", requestsOrdinary(pod)
+		if bound && untranslated {
+			return true
+		}
+		ordinary = ordinary || untranslated
+		running = running || bound
+	}
+	return ordinary && !running
+}
+
+// maxUntranslatedRetries ends the round trips of a workload for which no other flavor has room.
+// Kueue cannot be told to keep one workload off a flavor.
+const maxUntranslatedRetries = 3
+
+// answerToUntranslated is for a workload that has been requeued for this cause so many times before.
+func answerToUntranslated(retries int) checkState {
+	const cause = "No ClusterColocationProfile translates its pods to lent resources (see the events with the reason ProfileNotApplied)"
+	if retries < maxUntranslatedRetries {
+		return checkState{Name: Name, State: stateRetry, Message: cause}
+	}
+	return checkState{Name: Name, State: stateRejected, Message: cause + ", and no other flavor had room for it; " +
+		"remove the cause, or submit it to a queue that has no lent flavor"}
+}
+
 // usage returns what a workload holds of each flavor.
 func (w *workload) usage() quotas {
 	held := quotas{}
@@ -77,6 +109,8 @@ func (w *workload) usage() quotas {
 // requeue is a workload on its way back to its queue.
 type requeue struct {
 	usage quotas
+	// untranslated is true if that is the cause, and false if its pods found no node.
+	untranslated bool
 	// retried is when its check was set to Retry, and zero before.
 	retried time.Time
 }

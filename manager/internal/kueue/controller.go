@@ -39,14 +39,16 @@ type reconciler struct {
 	pods      *kube.Cache[*corev1.Pod]
 
 	requeued map[types.UID]*requeue
-	written  time.Time
+	// untranslatedRetries counts the times that each workload was requeued for that cause.
+	untranslatedRetries map[types.UID]int
+	written             time.Time
 }
 
 // Add adds the controller, which waits for Kueue to be installed.
 func Add(env *controller.Env) error {
 	r := &reconciler{
 		Env: env, badFlavor: env.Warner("InvalidLentFlavor"), badQueue: env.Warner("InvalidLentQueue"),
-		requeued: map[types.UID]*requeue{},
+		requeued: map[types.UID]*requeue{}, untranslatedRetries: map[types.UID]int{},
 	}
 	return env.WhenServed(groupVersion().WithKind("Cohort"), func(ctx context.Context) {
 		r.flavors = kube.For[resourceFlavor](env.API, groupVersion().WithResource("resourceflavors")).
@@ -74,7 +76,8 @@ func (r *reconciler) watchWorkloads(ctx context.Context) {
 }
 
 func trimPod(pod *corev1.Pod) {
-	pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName}
+	whole := corev1.Container{Resources: corev1.ResourceRequirements{Requests: ownRequests(pod)}}
+	pod.Spec = corev1.PodSpec{NodeName: pod.Spec.NodeName, Containers: []corev1.Container{whole}}
 	pod.Status = corev1.PodStatus{Phase: pod.Status.Phase, Conditions: pod.Status.Conditions, NominatedNodeName: pod.Status.NominatedNodeName}
 }
 
@@ -160,14 +163,32 @@ func (r *reconciler) pass(ctx context.Context, nodes []corev1.Node) error {
 	}
 	errs := []error{r.ensureCheck(ctx, flavors)}
 	for _, w := range toRetry {
-		err := r.setCheck(ctx, w, checkState{Name: Name, State: stateRetry, Message: "Its pods found no node with the lent resources for them"})
-		if err == nil {
-			r.Log.Info("a workload goes back to its queue", "workload", kube.Key(w))
-			r.requeued[w.UID].retried = now
-		}
-		errs = append(errs, err)
+		errs = append(errs, r.takeOffLentFlavor(ctx, w, now))
 	}
 	return errors.Join(errs...)
+}
+
+// takeOffLentFlavor requeues or rejects a workload of r.requeued.
+func (r *reconciler) takeOffLentFlavor(ctx context.Context, w *workload, now time.Time) error {
+	tracked := r.requeued[w.UID]
+	answer := checkState{Name: Name, State: stateRetry, Message: "Its pods found no node with the lent resources for them"}
+	if tracked.untranslated {
+		answer = answerToUntranslated(r.untranslatedRetries[w.UID])
+	}
+	if err := r.setCheck(ctx, w, answer); err != nil {
+		return err
+	}
+	r.Log.Info("a workload leaves its lent flavor", "workload", kube.Key(w), "state", answer.State, "reason", answer.Message)
+	tracked.retried = now
+	switch {
+	case answer.State == stateRejected:
+		// If it is activated again, it starts afresh.
+		delete(r.untranslatedRetries, w.UID)
+		delete(r.requeued, w.UID)
+	case tracked.untranslated:
+		r.untranslatedRetries[w.UID]++
+	}
+	return nil
 }
 
 func (r *reconciler) profiles(ctx context.Context) (profiles []*config.ClusterColocationProfile, err error) {
@@ -212,7 +233,10 @@ func (r *reconciler) trackRequeues(workloads []*workload, pods []*corev1.Pod, pr
 	}
 	last := maps.Clone(r.requeued)
 	clear(r.requeued)
+	existing := sets.New[types.UID]()
 	for _, w := range workloads {
+		existing.Insert(w.UID)
+		own := podsOf[kube.Key(w)]
 		switch known := last[w.UID]; {
 		case known != nil && !known.retried.IsZero():
 			admitted := meta.FindStatusCondition(w.Status.Conditions, "Admitted")
@@ -220,13 +244,14 @@ func (r *reconciler) trackRequeues(workloads []*workload, pods []*corev1.Pod, pr
 			if !readmitted && now.Sub(known.retried) < excludedFor {
 				r.requeued[w.UID] = known
 			}
-		case w.checkIs(stateReady) && isStuck(podsOf[kube.Key(w)], profiles, now):
-			r.requeued[w.UID] = &requeue{usage: w.usage()}
+		case w.checkIs(stateReady) && (isUntranslated(own) || isStuck(own, profiles, now)):
+			r.requeued[w.UID] = &requeue{usage: w.usage(), untranslated: isUntranslated(own)}
 			if known != nil {
 				toRetry = append(toRetry, w)
 			}
 		}
 	}
+	maps.DeleteFunc(r.untranslatedRetries, func(uid types.UID, _ int) bool { return !existing.Has(uid) })
 	return toRetry
 }
 

@@ -155,6 +155,39 @@ func TestIsStuck(t *testing.T) {
 	}
 }
 
+func TestIsUntranslated(t *testing.T) {
+	const (
+		ordinary   = "spec: {containers: [{resources: {requests: {memory: 1Gi}}}], "
+		translated = "spec: {containers: [{resources: {requests: {cpu: 0, kubernetes.io/batch-cpu: 1k}}}], "
+	)
+	for _, test := range []struct {
+		name string
+		pods []string
+		want bool
+	}{
+		{"translated", []string{translated + "}"}, false},
+		{"with an overhead", []string{translated + "overhead: {cpu: 50m}}"}, false},
+		{"ordinary", []string{ordinary + "}"}, true},
+		{"with pod-level requests", []string{"spec: {resources: {requests: {cpu: 1}}}"}, true},
+		{"beside one that waits", []string{ordinary + "}", translated + "}"}, true},
+		{"beside one that runs", []string{ordinary + "}", translated + "nodeName: a}"}, false},
+		{"it runs itself", []string{ordinary + "nodeName: a}", translated + "nodeName: a}"}, true},
+		{"it has ended", []string{ordinary + "}\nstatus: {phase: Failed}"}, false},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			var pods []*corev1.Pod
+			for _, text := range test.pods {
+				pod := decode[corev1.Pod](t, text)
+				trimPod(pod)
+				pods = append(pods, pod)
+			}
+			if got := isUntranslated(pods); got != test.want {
+				t.Errorf("got %v", got)
+			}
+		})
+	}
+}
+
 func TestExcludeLeavesRoomOnlyForSmallerWorkloads(t *testing.T) {
 	holding := func(uid, cpu, conditions string) *workload {
 		return decode[workload](t, fmt.Sprintf(`{metadata: {uid: %s}, status: {conditions: [%s],

@@ -1,7 +1,8 @@
 // Package kueue lets Kueue admit workloads to what the cluster lends. See docs/kueue.md.
 //
 // The quota goes into a Cohort that the manager owns, so no object that an operator keeps in Git is ever written. An
-// AdmissionCheck labels the pods of a lent flavor for their profile, and sends a workload that finds no node back to its queue.
+// AdmissionCheck labels the pods of a lent flavor for their profile, and sends a workload back to its queue if they find
+// no node or are not translated.
 package kueue
 
 import (

@@ -38,7 +38,6 @@ func Apply(pod *corev1.Pod, profiles []*config.ClusterColocationProfile, deps De
 	}
 	// A copy of a live pod arrives with the profiles' work already done.
 	before := extension.ProfilesOf(pod)
-	originalClass := pod.Spec.PriorityClassName
 	var applied []string
 	convert := true
 	for _, profile := range slices.SortedFunc(slices.Values(profiles), byName) {
@@ -63,9 +62,6 @@ func Apply(pod *corev1.Pod, profiles []*config.ClusterColocationProfile, deps De
 	classified := extension.ExplicitPriority(pod) != extension.PriorityNone || extension.ExplicitQoS(pod) == extension.QoSBE
 	if convert && classified && len(lentResources(pod)) > 0 {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, extension.AnnotationConvertResources, "true")
-		if originalClass != "" && originalClass != pod.Spec.PriorityClassName {
-			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, extension.AnnotationOriginalPriorityClass, originalClass)
-		}
 	}
 	return nil
 }

@@ -40,6 +40,7 @@ const (
 	pathSelect          = "/select-profile/"    // and the profile's name
 	pathApply           = "/apply-profiles/"    // and the key
 	pathConvert         = "/convert-resources/" // and the key
+	pathUntranslated    = "/gate-untranslated"
 	pathNode            = "/mutate-node-status"
 	pathValidatePod     = "/validate-pod"
 	pathBinding         = "/validate-binding/" // and the key
@@ -65,6 +66,7 @@ func (h handlers) byPath() map[string]admission.HandlerFunc {
 		pathSelect:          mutate(noteProfile),
 		pathApply:           mutate(h.applyProfiles),
 		pathConvert:         mutate(h.convertResources),
+		pathUntranslated:    mutate(gateUntranslated),
 		pathNode:            mutate(h.rewriteAllocatable),
 		pathValidatePod:     validate(validatePod),
 		pathBinding:         validate(h.validateBinding),

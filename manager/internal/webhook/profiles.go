@@ -135,6 +135,9 @@ func (h handlers) podObstacle(
 		return profile.Obstaclef("Fallback", "its workload has fallen back to ordinary capacity until %s",
 			since.Add(fallback.Period).Format(time.RFC3339)), nil
 	}
+	if metav1.GetControllerOfNoCopy(pod) == nil && len(pod.Spec.SchedulingGates) > 0 {
+		return profile.Obstaclef("Pod", "there may be no room once its scheduling gates are removed, and %s", noController), nil
+	}
 	why := whyNoWait(changed, profiles)
 	if why == "" {
 		return nil, nil
@@ -149,13 +152,15 @@ func (h handlers) podObstacle(
 	return obstacle, err
 }
 
+const noController = "it could not fall back later, since it has no controller"
+
 // whyNoWait says why a pod is converted only if there is room for it now, or returns "".
 func whyNoWait(pod *corev1.Pod, profiles []*config.ClusterColocationProfile) string {
 	if wait, limited := profile.FallbackAfter(pod, profiles); limited && wait == 0 {
 		return "the profile's fallbackAfterSeconds is 0"
 	}
-	if dependent := workload.PossibleDependent(pod); dependent != "" {
-		return "it could not fall back later, since it has no controller and may own " + dependent
+	if metav1.GetControllerOfNoCopy(pod) == nil {
+		return noController
 	}
 	return ""
 }
@@ -171,6 +176,10 @@ func (h handlers) convertResources(ctx context.Context, r review[corev1.Pod]) ([
 	warnings := profile.Convert(r.object, ranges.Items)
 	profile.DefaultPriority(r.object, profile.Dependencies{PriorityClass: h.priorityClasses(ctx)})
 	return warnings, nil
+}
+
+func gateUntranslated(_ context.Context, r review[corev1.Pod]) ([]string, error) {
+	return kueue.GateUntranslated(r.object), nil
 }
 
 // namespace reads from the cache, as the API server's own admission does.

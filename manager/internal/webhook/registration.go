@@ -66,6 +66,11 @@ func (r registration) mutating(profiles []config.ClusterColocationProfile) (hook
 				extension.AnnotationConvertResources, extension.AnnotationExtendedResourceSpec, extension.LabelQoSClass),
 			hasAny("object", "labels", extension.LabelPriorityClass),
 			asksForLentResources())), admissionv1.IfNeededReinvocationPolicy)
+		// It has no profile's selector, since a pod that no profile selects is untranslated too.
+		untranslated := r.hook("gate-untranslated", pathUntranslated, newPods, hasAny("object", "annotations", extension.AnnotationKueueWorkload))
+		untranslated.ObjectSelector.MatchLabels = map[string]string{extension.LabelLent: extension.LentBatch}
+		untranslated.NamespaceSelector.MatchExpressions = []metav1.LabelSelectorRequirement{r.notASystemNamespace()}
+		add(failClosed(untranslated), admissionv1.NeverReinvocationPolicy)
 		// Kueue's webhook comes later, and may give a Job its namespace's default queue.
 		for _, hook := range r.jobHooks(profiles) {
 			add(hook, admissionv1.IfNeededReinvocationPolicy)

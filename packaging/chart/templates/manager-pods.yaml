@@ -1,6 +1,5 @@
 {{- /*
-The manager creates a pod only to replace one that falls back. Whoever may create a pod can have a token of any
-account in its namespace, and RBAC cannot leave namespaces out. No profile acts in these two.
+The manager evicts pods on lent resources, and RBAC cannot leave namespaces out. No profile acts in these two.
 */ -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -9,7 +8,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods, pods/eviction]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/eviction]}
   matchConditions:
     - name: caller-is-the-manager
       expression: request.userInfo.username == 'system:serviceaccount:{{ .Values.namespace }}:koord-manager'
@@ -17,10 +16,7 @@ spec:
     - expression: >-
         !(request.namespace in ['kube-system', {{ quote .Values.namespace }}])
       reason: Forbidden
-      message: koord-manager may not create or evict pods in a system namespace
-    - expression: request.kind.kind != 'Pod' || object.spec.?nodeName.orValue('') == ''
-      reason: Forbidden
-      message: koord-manager may not choose a pod's node
+      message: koord-manager may not evict pods in a system namespace
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

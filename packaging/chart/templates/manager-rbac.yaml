@@ -92,10 +92,10 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get]
-  # To replace a pod that falls back to ordinary capacity. It creates only those that have no controller.
+  # To replace a pod that falls back to ordinary capacity.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, create]
+    verbs: [get]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
@@ -138,10 +138,6 @@ rules:
     resources: [configmaps]
     resourceNames: [slo-controller-config-last-good, koord-manager-fallbacks]
     verbs: [update]
-  # To keep a pod that has no controller while it is replaced.
-  - apiGroups: [""]
-    resources: [podtemplates]
-    verbs: [get, list, create, delete]
   # No create: whoever may create a Secret can have a token of any account in the namespace.
   - apiGroups: [""]
     resources: [secrets]

@@ -3,6 +3,7 @@
 package autoscaling
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -51,8 +52,9 @@ func (p pool) awaitQuota(milliCPU int) {
 	})
 }
 
-// createJob creates a Job that knows nothing of Headroom, and that one failure would end. It has the extra fields.
-func (p pool) createJob(name string, cores int, fields string) {
+// createJob creates a Job that knows nothing of Headroom, and that one failure would end. fields go into its spec, and
+// podFields into its template's.
+func (p pool) createJob(name string, cores int, fields, podFields string) {
 	p.t.Helper()
 	p.apply(fmt.Sprintf(`
 apiVersion: batch/v1
@@ -63,13 +65,14 @@ spec:
   %[3]s
   template:
     metadata: {labels: {app: %[1]s}}
-    spec: {restartPolicy: Never, containers: [{name: main, image: i, resources: {requests: {cpu: %[2]d, memory: 1Gi}}}]}`, name, cores, fields))
+    spec: {%[4]s, containers: [{name: main, image: i, resources: {requests: {cpu: %[2]d, memory: 1Gi}}}]}`,
+		name, cores, fields, cmp.Or(podFields, "restartPolicy: Never")))
 }
 
 // submit creates a Job, and returns its pod once that runs.
 func (p pool) submit(name string, cores int) *corev1.Pod {
 	p.t.Helper()
-	p.createJob(name, cores, "")
+	p.createJob(name, cores, "", "")
 	return p.awaitPod(name, "to run", running)
 }
 
@@ -123,8 +126,9 @@ const failsWhenEvicted = "podFailurePolicy: {rules: [{action: FailJob, onPodCond
 
 func TestAJobWhosePodsAreNotTranslatedTakesAnotherFlavor(t *testing.T) {
 	t.Parallel()
-	for _, test := range []struct{ name, object, fields string }{
+	for _, test := range []struct{ name, object, fields, podFields string }{
 		{name: "own-rule", fields: failsWhenEvicted},
+		{name: "keeps-files", podFields: "restartPolicy: OnFailure, volumes: [{name: scratch, emptyDir: {}}]"},
 		{name: "limit-range", object: `
 apiVersion: v1
 kind: LimitRange
@@ -138,7 +142,7 @@ spec: {limits: [{type: Container, min: {cpu: 100m}}]}`},
 				p.apply(test.object)
 			}
 			p = newQueue(t, test.name, 1)
-			p.createJob("job", 1, test.fields)
+			p.createJob("job", 1, test.fields, test.podFields)
 			pod := p.awaitPod("job", "to run", running)
 			p.wantRequests(pod, 1000, 0)
 			if pod.Labels[extension.LabelLent] != "" {
@@ -176,7 +180,7 @@ func TestAJobWhosePodsAreNotTranslatedIsRejectedIfNoOtherFlavorHasRoom(t *testin
 	t.Parallel()
 	p := newQueue(t, "no-other", 1)
 	p.apply(strings.Replace(kwok.Queue(p.name, true), "nominalQuota: 100k", "nominalQuota: 0", 1))
-	p.createJob("job", 1, failsWhenEvicted)
+	p.createJob("job", 1, failsWhenEvicted, "")
 	p.awaitRejection("job", "no other flavor had room for it")
 }
 

@@ -79,7 +79,7 @@ func (h handlers) mutateJob(ctx context.Context, r review[batchv1.Job]) ([]strin
 	switch {
 	case err != nil:
 		return []string{"cannot tell whether its pods will run on lent resources: " + err.Error()}, nil
-	case p.lentByProfile && !queued && kept != "":
+	case kept != "" && (p.lentByProfile || (queued && !extension.Borrows(p.pod))):
 		return []string{leftAsTheyAre + "a retry would lose the files in volume " + kept + "; if it can do without them, write restartPolicy: Never"}, nil
 	case queued || extension.Borrows(p.pod):
 		return workload.IgnoreDisruptions(job), nil

@@ -80,7 +80,7 @@ type ResourceThresholdStrategy struct {
 	// The highest priority that eviction by allocatable may take, at most 7999.
 	AllocatableEvictPriorityThreshold *int32 `json:"allocatableEvictPriorityThreshold,omitempty"`
 
-	// With memory critical, stops the containers of a batch pod whose disruption budget refuses its eviction. On a node that lends it is true.
+	// Stops or deletes a batch pod whose eviction is refused while memory, disk space or PIDs run out. On a node that lends it is true.
 	StopContainersWhenRefused *bool `json:"stopContainersWhenRefused,omitempty"`
 	// Cuts batch work's CPU while services wait because of it.
 	Pressure *PressureStrategy `json:"pressure,omitempty"`

@@ -300,11 +300,7 @@ func TestInstallUpgradeUninstall(t *testing.T) {
 			c.expect(NewUninstallCommand(), "", 1, "Deleting ClusterColocationProfile jobs", "left: default/batch", "pass --evict")
 			c.has(manager, "{.metadata.name}", "koord-manager")
 
-			c.apply(`{apiVersion: v1, kind: PodTemplate, template: {spec: {containers: [{name: c, image: none}]}},
-			  metadata: {name: saved, namespace: koordinator-system, labels: {headroom.dev/replaces: uid}}}`)
 			c.expect(NewUninstallCommand(), "--evict", 1, "left: default/batch")
-			c.expect(NewUninstallCommand(), "--evict", 1, "saved in PodTemplate koordinator-system/saved")
-			c.kubectl("", "delete", "podtemplate", "saved", "--namespace", manifest.Namespace)
 
 			const annotations = `{.items[*].metadata.annotations['headroom\.dev/unneeded','headroom\.dev/holds-reservation','karpenter\.sh/do-not-disrupt']}`
 			c.has("nodes", annotations, "{} {} true true true")

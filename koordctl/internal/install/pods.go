@@ -86,7 +86,7 @@ func (u *uninstaller) drain(ctx context.Context) error {
 			return err
 		}
 		if len(pods) == 0 {
-			return u.checkReplacements(ctx)
+			return nil
 		}
 		return errors.Join(errors.New("left: "+namesOf(pods)), u.evictAll(ctx, pods))
 	})
@@ -96,21 +96,10 @@ func (u *uninstaller) drain(ctx context.Context) error {
 	return err
 }
 
-// checkReplacements fails while the manager has evicted a pod without a controller, and not yet created it again.
-func (u *uninstaller) checkReplacements(ctx context.Context) error {
-	saved, err := u.resource(coreKind("PodTemplate"), u.namespace).List(ctx, metav1.ListOptions{LabelSelector: "headroom.dev/replaces"})
-	if err == nil && len(saved.Items) > 0 {
-		return fmt.Errorf("%s has yet to create the pod that is saved in %s", managerName, describe(&saved.Items[0]))
-	}
-	return err
-}
-
 // evictAll returns the first refusal, such as a disruption budget's.
 func (u *uninstaller) evictAll(ctx context.Context, pods []*corev1.Pod) (first error) {
 	for _, pod := range pods {
-		// An eviction would lose such a pod, which the manager is about to create again as an ordinary one.
-		awaitsReplacement := pod.Spec.NodeName == "" && extension.Converted(pod) && metav1.GetControllerOf(pod) == nil
-		if !u.evict || pod.DeletionTimestamp != nil || awaitsReplacement {
+		if !u.evict || pod.DeletionTimestamp != nil {
 			continue
 		}
 		err := u.api.Evict(ctx, kube.PodReference(pod), metav1.DeleteOptions{})

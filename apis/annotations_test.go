@@ -146,7 +146,7 @@ var _ = []string{
 	extension.AnnotationOfflineCPUs,
 	extension.AnnotationDoNotDisrupt, extension.AnnotationHoldsReservation, extension.AnnotationKueueWorkload,
 	extension.AnnotationConvertResources, extension.AnnotationProfiles, extension.AnnotationRatioSource, extension.AnnotationReservePod,
-	extension.AnnotationIgnoresDisruptions, extension.AnnotationOriginalPriorityClass,
+	extension.AnnotationIgnoresDisruptions,
 	extension.AnnotationUnmanaged, extension.AnnotationGangName,
 	extension.AnnotationEvict, extension.AnnotationEvictReason, extension.AnnotationEvictTrigger, extension.AnnotationPreferNoEviction,
 	extension.AnnotationQuotaAdmitted, extension.AnnotationQuotaNonPreemptibleRequest, extension.AnnotationQuotaRequest,

@@ -16,8 +16,6 @@ const (
 	AnnotationConvertResources = "headroom.dev/convert-resources"
 	// AnnotationPodLimits holds the limits of a converted pod's spec.resources, which cannot name lent resources.
 	AnnotationPodLimits = "headroom.dev/pod-limits"
-	// AnnotationOriginalPriorityClass is the PriorityClass that a converted pod named before a profile changed it.
-	AnnotationOriginalPriorityClass = "headroom.dev/original-priority-class"
 	// AnnotationIgnoresDisruptions marks a Job whose pod failure policy the manager has changed.
 	AnnotationIgnoresDisruptions = "headroom.dev/ignores-disruptions"
 

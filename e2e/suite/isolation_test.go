@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/cpuset"
 
 	"headroom.dev/headroom/apis/extension"
@@ -161,7 +160,7 @@ func TestEveryControlSurvivesAResizeAndTheKubeletAndIsRestoredAfterACrash(t *tes
 
 func awaitLendingState(c *labtest.Case, want extension.LendingState) {
 	c.Eventually("lending to be "+string(want), func() error {
-		node, err := c.Client.CoreV1().Nodes().Get(context.Background(), lab.NodeName, metav1.GetOptions{})
+		node, err := c.Node(context.Background())
 		if err != nil {
 			return err
 		}

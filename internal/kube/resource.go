@@ -23,6 +23,9 @@ const (
 	jsonPageSize     = 100
 )
 
+// PodsNotEnded is the field selector of the pods that have neither succeeded nor failed.
+const PodsNotEnded = "status.phase!=Succeeded,status.phase!=Failed"
+
 // Object is a pointer to an API type.
 type Object interface {
 	runtime.Object

@@ -49,7 +49,7 @@ func newOperator(log *slog.Logger, api *kube.Client, options options) (*operator
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](time.Second, time.Minute)),
 	}
 	o.nodes = cache.NewSharedIndexInformer(o.nodeClient.ListWatch(), &corev1.Node{}, 0, nil)
-	live := kube.For[corev1.Pod](api, kube.Pods()).Where("spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed")
+	live := kube.For[corev1.Pod](api, kube.Pods()).Where("spec.nodeName!=," + kube.PodsNotEnded)
 	o.pods = cache.NewSharedIndexInformer(live.ListWatch(), &corev1.Pod{}, 0, cache.Indexers{
 		byNode: func(item any) ([]string, error) {
 			if p := item.(*pod); p.manager != nil || p.batch.MilliCPU > 0 || p.batch.Memory > 0 {

@@ -5,17 +5,9 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"headroom.dev/headroom/internal/testenv"
 )
-
-func parse[T any](t *testing.T, text string) *T {
-	t.Helper()
-	value := new(T)
-	testenv.ChecksOf(t).Must(yaml.UnmarshalStrict([]byte(text), value))
-	return value
-}
 
 func says(err error, want string) bool {
 	if want == "" {
@@ -53,7 +45,7 @@ func TestMayApply(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			build := func(metadata string) *object {
-				return parse[object](t, "{apiVersion: v1, kind: "+test.kind+", metadata: {name: "+test.object+", "+metadata+"}}")
+				return testenv.Decode[object](t, "{apiVersion: v1, kind: "+test.kind+", metadata: {name: "+test.object+", "+metadata+"}}")
 			}
 			got, err := mayApply(build(test.wanted), build(test.live))
 			if !says(err, test.refusal) || (err == nil && got != test.want) {
@@ -75,7 +67,7 @@ func TestWhyStuck(t *testing.T) {
 		{"no Secret", "{containerStatuses: [{state: {waiting: {reason: CreateContainerConfigError, message: gone}}}]}", "cannot start"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			if err := whyStuck(parse[corev1.Pod](t, "status: "+test.status)); !says(err, test.want) {
+			if err := whyStuck(testenv.Decode[corev1.Pod](t, "status: "+test.status)); !says(err, test.want) {
 				t.Errorf("got %v, want %q", err, test.want)
 			}
 		})
@@ -102,7 +94,7 @@ func TestTemplateNeedsHeadroom(t *testing.T) {
 		{"a placeholder", "DaemonSet", "metadata: {namespace: headroom-placeholders}, spec: {" + batch + "}", false},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			got, err := templateNeedsHeadroom(parse[object](t, "{apiVersion: v1, kind: "+test.kind+", "+test.fields+"}"))
+			got, err := templateNeedsHeadroom(testenv.Decode[object](t, "{apiVersion: v1, kind: "+test.kind+", "+test.fields+"}"))
 			if got != test.want || err != nil {
 				t.Errorf("got %t, %v", got, err)
 			}

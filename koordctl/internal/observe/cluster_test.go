@@ -120,9 +120,9 @@ func TestCommandsThroughTheAPIServer(t *testing.T) {
 
 func checkTopOfNamespace(t *testing.T, api *cli.API) {
 	check := testenv.ChecksOf(t)
-	metric, err := api.NodeMetrics.Create(t.Context(), decode[slo.NodeMetric](t, `metadata: {name: a}`), metav1.CreateOptions{})
+	metric, err := api.NodeMetrics.Create(t.Context(), testenv.Decode[slo.NodeMetric](t, `metadata: {name: a}`), metav1.CreateOptions{})
 	check.Must(err)
-	metric.Status = *decode[slo.NodeMetricStatus](t, `podsMetric: [{namespace: default, name: bound, podUsage: {resources: {cpu: 2, memory: 1Gi}}}]`)
+	metric.Status = *testenv.Decode[slo.NodeMetricStatus](t, `podsMetric: [{namespace: default, name: bound, podUsage: {resources: {cpu: 2, memory: 1Gi}}}]`)
 	_, err = api.NodeMetrics.UpdateStatus(t.Context(), metric, metav1.UpdateOptions{})
 	check.Must(err)
 

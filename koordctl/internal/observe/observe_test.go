@@ -7,21 +7,12 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"headroom.dev/headroom/apis/extension"
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
+	"headroom.dev/headroom/internal/testenv"
 )
-
-func decode[T any](t *testing.T, text string) *T {
-	t.Helper()
-	object := new(T)
-	if err := yaml.UnmarshalStrict([]byte(text), object); err != nil {
-		t.Fatal(err)
-	}
-	return object
-}
 
 // expectLines compares with runs of spaces made one.
 func expectLines(t *testing.T, r report, lines ...string) {
@@ -40,14 +31,14 @@ func expectLines(t *testing.T, r report, lines ...string) {
 
 func TestTopTellsUnmeasuredFromZero(t *testing.T) {
 	objects := &nodeObjects{
-		node: decode[corev1.Node](t, `{metadata: {name: a}, status: {allocatable: {cpu: 8, memory: 16Gi, kubernetes.io/batch-cpu: 3k}}}`),
-		pods: *decode[[]corev1.Pod](t, `[
+		node: testenv.Decode[corev1.Node](t, `{metadata: {name: a}, status: {allocatable: {cpu: 8, memory: 16Gi, kubernetes.io/batch-cpu: 3k}}}`),
+		pods: *testenv.Decode[[]corev1.Pod](t, `[
 			{metadata: {namespace: x, name: new}, spec: {containers: [{name: c, resources: {requests: {kubernetes.io/batch-cpu: 500}}}]}},
 			{metadata: {namespace: x, name: web}, spec: {containers: [{name: c, resources: {requests: {cpu: 2, memory: 1Gi}}}]}},
 			{metadata: {namespace: x, name: done}, spec: {containers: [{name: c, resources: {requests: {cpu: 4}}}]}, status: {phase: Succeeded}}]`),
 	}
 	expectLines(t, topOf(objects, true), "a Disabled 8.00/16.00Gi 2.00/1.00Gi - 3.00/0Mi 0.50/0Mi - -/-/- - -\n")
-	objects.metric = decode[slo.NodeMetric](t, `{status: {updateTime: "2026-01-01T00:00:00Z",
+	objects.metric = testenv.Decode[slo.NodeMetric](t, `{status: {updateTime: "2026-01-01T00:00:00Z",
 		nodeMetric: {nodeUsage: {resources: {cpu: 1500m, memory: 2Gi}}, pressure: {cpu: 12.5, io: 0}, memory: {cold: 300Mi}},
 		podsMetric: [{namespace: x, name: web, podUsage: {resources: {cpu: 0, memory: 10Mi}}, throttled: 4}]}}`)
 	expectLines(t, topOf(objects, true), "1.50/2.00Gi 3.00/0Mi 0.50/0Mi 0.00/0Mi 12.5/-/0.0 300Mi",
@@ -55,7 +46,7 @@ func TestTopTellsUnmeasuredFromZero(t *testing.T) {
 }
 
 func TestANodesRarerTermsAreShown(t *testing.T) {
-	expectLines(t, &NodeExplanation{Published: decode[extension.Lending](t, `{state: Lending, lendable: {kubernetes.io/batch-cpu: 29k},
+	expectLines(t, &NodeExplanation{Published: testenv.Decode[extension.Lending](t, `{state: Lending, lendable: {kubernetes.io/batch-cpu: 29k},
 		cpu: {capacity: 100000, cap: 20000, ratio: 1.5, thirdParty: 1000}, memory: {}}`)},
 		"at most 20.00 - ", "x ratio 1.5 - ", "- third parties 1.00 0Mi", "= batch 29.00 0Mi")
 }
@@ -66,7 +57,7 @@ func TestAllocatableBeyondWhatIsSparedIsAccountedFor(t *testing.T) {
 		`headroom.dev/lending: '{"state": "Lending", "lendable": {"kubernetes.io/batch-cpu": "1k"}}'`: "No new pod takes their place",
 		`headroom.dev/lending: '{"state": "Lending", "lendable": {"kubernetes.io/batch-cpu": "3k"}}'`: "[]",
 	} {
-		node := decode[corev1.Node](t, `{metadata: {annotations: {`+annotations+`}}, status: {allocatable: {kubernetes.io/batch-cpu: 3k}}}`)
+		node := testenv.Decode[corev1.Node](t, `{metadata: {annotations: {`+annotations+`}}, status: {allocatable: {kubernetes.io/batch-cpu: 3k}}}`)
 		if got := fmt.Sprint(excessOf(node)); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", annotations, got, want)
 		}
@@ -88,18 +79,18 @@ func TestTheLatestEventsAreShownOnceEach(t *testing.T) {
 }
 
 func TestAValueThatIsNotInForceStandsOut(t *testing.T) {
-	expectLines(t, &PodExplanation{PodReport: *decode[inspect.PodReport](t, `{cgroup: /p, values: [
+	expectLines(t, &PodExplanation{PodReport: *testenv.Decode[inspect.PodReport](t, `{cgroup: /p, values: [
 		{cgroup: /p, control: memory.high, kernel: "9223372036854771712", wanted: "4096", feature: F, error: busy}]}`)},
 		"pod memory.high max - F NOT IN FORCE, wants 4096: busy")
 }
 
 func TestTheWeightThatIsKeptWithCPUIdleIsNamed(t *testing.T) {
-	expectLines(t, &PodExplanation{PodReport: *decode[inspect.PodReport](t, `{cgroup: /p, values: [
+	expectLines(t, &PodExplanation{PodReport: *testenv.Decode[inspect.PodReport](t, `{cgroup: /p, values: [
 		{cgroup: /p, control: cpu.idle, kernel: "1", before: "0 2", inForce: true},
 		{cgroup: /p, control: cpu.idle, kernel: "1", wanted: "0 100", error: busy},
 		{cgroup: /p, control: cpu.quota, kernel: "5000 100000", inForce: true}]}`)},
 		"pod cpu.idle 1 0 (weight 2)", "wants 0 (weight 100): busy", "cpu.quota 5000 100000")
-	expectLines(t, &Audit{AuditReport: *decode[inspect.AuditReport](t, `records: [{control: cpu.idle, from: "0 2", to: "1"}]`)},
+	expectLines(t, &Audit{AuditReport: *testenv.Decode[inspect.AuditReport](t, `records: [{control: cpu.idle, from: "0 2", to: "1"}]`)},
 		"cpu.idle 0 (weight 2) -> 1")
 }
 
@@ -113,17 +104,17 @@ func TestWhyAPodIsPending(t *testing.T) {
 		`{spec: {schedulerName: s}, status: {nominatedNodeName: a, conditions: [{type: PodScheduled, message: full}]}}`: "s says: full It waits for room to be made on a.",
 		`{spec: {nodeName: a}}`: "The kubelet of a has not started it yet.",
 	} {
-		if got := strings.Join(reportedReasons(decode[corev1.Pod](t, pod)), " "); got != want {
+		if got := strings.Join(reportedReasons(testenv.Decode[corev1.Pod](t, pod)), " "); got != want {
 			t.Errorf("%s: got %q, want %q", pod, got, want)
 		}
 	}
-	s := newSupply(decode[corev1.Pod](t, `{spec: {containers: [{name: c, resources: {requests: {kubernetes.io/mid-cpu: 2k}}}]}}`))
+	s := newSupply(testenv.Decode[corev1.Pod](t, `{spec: {containers: [{name: c, resources: {requests: {kubernetes.io/mid-cpu: 2k}}}]}}`))
 	for _, lending := range []string{
 		`{"state": "Lending", "lendable": {"kubernetes.io/mid-cpu": "2k"}}`,
 		`{"state": "Lending", "lendable": {"kubernetes.io/batch-cpu": "9k"}}`,
 		`{"state": "Degraded", "reason": "stale"}`,
 	} {
-		s.add(decode[corev1.Node](t, `{metadata: {name: a, annotations: {headroom.dev/lending: '`+lending+`'}}}`))
+		s.add(testenv.Decode[corev1.Node](t, `{metadata: {name: a, annotations: {headroom.dev/lending: '`+lending+`'}}}`))
 	}
 	expectLines(t, &PodExplanation{PendingReasons: s.describe()},
 		"2.00/0Mi of koord-mid resources. Nodes lending: 2; degraded: 1;", "pods hold: 1.", "a: stale")

@@ -10,17 +10,18 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	inspect "headroom.dev/headroom/apis/inspect/v1alpha1"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 func workloadOnTwoNodes(t *testing.T) *WorkloadExplanation {
 	e := &WorkloadExplanation{WorkloadName: inspect.WorkloadName{Namespace: "shop", Kind: "Deployment", Name: "web"}}
-	e.add("a", decode[inspect.Receipt](t, `{method: it is traced,
+	e.add("a", testenv.Decode[inspect.Receipt](t, `{method: it is traced,
 		total: {firstSeen: "2026-03-01T20:00:00Z", lastSeen: "2026-03-03T10:00:00Z", hours: [
 			{start: "2026-03-01T21:00:00Z", cpuSeconds: 1000},
 			{start: "2026-03-01T22:00:00Z", cpuSeconds: 1.23456},
 			{start: "2026-03-02T12:00:00Z", cpuSeconds: 60, overBudgetSeconds: 30}]},
 		pods: [{name: web-1, lastSeen: "2026-03-03T10:00:00Z", delay: {cpuSeconds: 1061}}]}`))
-	e.add("b", decode[inspect.Receipt](t, `{method: it is traced,
+	e.add("b", testenv.Decode[inspect.Receipt](t, `{method: it is traced,
 		total: {firstSeen: "2026-03-02T12:00:00Z", lastSeen: "2026-03-02T13:00:00Z", hours: [{start: "2026-03-02T12:00:00Z", ioSeconds: 0.01234}]},
 		pods: [{name: web-2, gone: true, lastSeen: "2026-03-02T13:00:00Z", delay: {ioSeconds: 0.01234}}]}`))
 	e.add("c", nil)
@@ -88,7 +89,7 @@ On 2 nodes, it is traced.
 }
 
 func TestADayOnWhichAPodWasNotMeasuredIsNotZero(t *testing.T) {
-	expectLines(t, &PodExplanation{PodReport: *decode[inspect.PodReport](t, `{receipt: {
+	expectLines(t, &PodExplanation{PodReport: *testenv.Decode[inspect.PodReport](t, `{receipt: {
 		budget: {cpuPercent: 2.5, memoryPercent: 2.5, ioPercent: 2.5},
 		pod: {firstSeen: "2020-01-01T00:00:00Z", lastSeen: "2020-01-01T01:00:00Z"}}}`)},
 		"this pod yesterday - - - - -\n", "Its budget is 2.5% of its time for CPU")

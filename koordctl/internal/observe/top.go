@@ -16,14 +16,12 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	slo "headroom.dev/headroom/apis/slo/v1alpha1"
 	"headroom.dev/headroom/apis/sloconfig"
+	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/koordctl/internal/cli"
 	"headroom.dev/headroom/koordctl/internal/host"
 )
 
-const (
-	notEnded       = "status.phase!=Succeeded,status.phase!=Failed"
-	pressureColumn = "PSI%(CPU/MEM/IO)"
-)
+const pressureColumn = "PSI%(CPU/MEM/IO)"
 
 // NewTopCommand returns koordctl top.
 func NewTopCommand(h host.Host) *cobra.Command {
@@ -145,7 +143,7 @@ func topNodes(ctx context.Context, api *cli.API) (report, error) {
 	}); err != nil {
 		return nil, err
 	}
-	if err := api.Pods.Where(notEnded).Each(ctx, func(pod *corev1.Pod) {
+	if err := api.Pods.Where(kube.PodsNotEnded).Each(ctx, func(pod *corev1.Pod) {
 		if row := rows[pod.Spec.NodeName]; row != nil {
 			row.addPod(pod)
 		}
@@ -170,7 +168,7 @@ func topNodes(ctx context.Context, api *cli.API) (report, error) {
 
 func topNamespace(ctx context.Context, api *cli.API, namespace string) (report, error) {
 	podsOn := map[string][]*corev1.Pod{}
-	err := api.Pods.In(namespace).Where(notEnded).Each(ctx, func(pod *corev1.Pod) {
+	err := api.Pods.In(namespace).Where(kube.PodsNotEnded).Each(ctx, func(pod *corev1.Pod) {
 		podsOn[pod.Spec.NodeName] = append(podsOn[pod.Spec.NodeName], pod)
 	})
 	if err != nil {

@@ -24,6 +24,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
+	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/koordctl/internal/cli"
 )
 
@@ -158,7 +159,7 @@ func (r reader) readPods(ctx context.Context, s *subject) error {
 	if err != nil {
 		return err
 	}
-	options := metav1.ListOptions{LabelSelector: selector.String(), FieldSelector: "status.phase!=Succeeded,status.phase!=Failed"}
+	options := metav1.ListOptions{LabelSelector: selector.String(), FieldSelector: kube.PodsNotEnded}
 	err = r.list(ctx, corev1.SchemeGroupVersion.WithResource("pods"), s.Namespace, options, func(pod *unstructured.Unstructured) error {
 		s.replicas++
 		if s.replicas > 1 {

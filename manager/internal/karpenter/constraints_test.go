@@ -10,19 +10,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	"sigs.k8s.io/yaml"
 
 	"headroom.dev/headroom/internal/cluster"
+	"headroom.dev/headroom/internal/testenv"
 )
-
-func decode[T any](t testing.TB, text string) *T {
-	t.Helper()
-	value := new(T)
-	if err := yaml.UnmarshalStrict([]byte(text), value); err != nil {
-		t.Fatal(err)
-	}
-	return value
-}
 
 func TestObstacles(t *testing.T) {
 	const (
@@ -106,11 +97,11 @@ func TestObstacles(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			newPod := func(namespace, app, spec string) *corev1.Pod {
-				return decode[corev1.Pod](t, `{metadata: {namespace: `+namespace+`, name: web, labels: {app: "`+app+`"},
+				return testenv.Decode[corev1.Pod](t, `{metadata: {namespace: `+namespace+`, name: web, labels: {app: "`+app+`"},
 creationTimestamp: "2030-01-01T00:00:00Z"}, spec: {`+spec+"}}")
 			}
 			newNode := func(name, zone string) *corev1.Node {
-				n := decode[corev1.Node](t, "status: {allocatable: {cpu: 2, pods: 5, nvidia.com/gpu: 2, kubernetes.io/mid-cpu: 1000}}")
+				n := testenv.Decode[corev1.Node](t, "status: {allocatable: {cpu: 2, pods: 5, nvidia.com/gpu: 2, kubernetes.io/mid-cpu: 1000}}")
 				n.Labels = map[string]string{corev1.LabelHostname: name, corev1.LabelTopologyZone: cmp.Or(zone, "same")}
 				return n
 			}
@@ -128,7 +119,7 @@ creationTimestamp: "2030-01-01T00:00:00Z"}, spec: {`+spec+"}}")
 			if test.isBatch {
 				d.pods, d.batch = nil, d.pods
 			}
-			d.budgets = *decode[[]policyv1.PodDisruptionBudget](t, "["+test.budgets+"]")
+			d.budgets = *testenv.Decode[[]policyv1.PodDisruptionBudget](t, "["+test.budgets+"]")
 			if got := d.obstacle(); (got == "") != (test.want == "") || !strings.Contains(got, test.want) {
 				t.Errorf("got %q, want %q", got, test.want)
 			}
@@ -139,7 +130,7 @@ creationTimestamp: "2030-01-01T00:00:00Z"}, spec: {`+spec+"}}")
 // BenchmarkObstacleAt5000Nodes is the worst check: every pod has constraints, and the one that moves finds no node.
 func BenchmarkObstacleAt5000Nodes(b *testing.B) {
 	newPod := func(app string) *corev1.Pod {
-		return decode[corev1.Pod](b, `{metadata: {labels: {app: `+app+`}}, spec: {containers: [{resources: {requests: {ephemeral-storage: 1Gi}}}],
+		return testenv.Decode[corev1.Pod](b, `{metadata: {labels: {app: `+app+`}}, spec: {containers: [{resources: {requests: {ephemeral-storage: 1Gi}}}],
 affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{labelSelector: {matchLabels: {app: `+app+`}}, topologyKey: host}]}}}}`)
 	}
 	var apps []*cluster.Pod
@@ -148,7 +139,7 @@ affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{l
 	}
 	var nodes []*corev1.Node
 	for i := range 5000 {
-		nodes = append(nodes, decode[corev1.Node](b, fmt.Sprintf("{metadata: {labels: {host: n%d}}, status: {allocatable: {ephemeral-storage: 30Gi, pods: 110}}}", i)))
+		nodes = append(nodes, testenv.Decode[corev1.Node](b, fmt.Sprintf("{metadata: {labels: {host: n%d}}, status: {allocatable: {ephemeral-storage: 30Gi, pods: 110}}}", i)))
 	}
 	moving := newPod("web")
 	moving.CreationTimestamp.Time = time.Now()

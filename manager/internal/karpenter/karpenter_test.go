@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 // newNode has 32 cores, and pods of the given numbers of them.
@@ -102,7 +103,7 @@ func TestBudgetsWithASchedule(t *testing.T) {
 			if test.marked {
 				n.unneededUntil(now.Add(patience))
 			}
-			p := decode[nodePoolSpec](t, "disruption: {budgets: [{"+test.budget+"}]}").policy(DefaultDrainDelay)
+			p := testenv.Decode[nodePoolSpec](t, "disruption: {budgets: [{"+test.budget+"}]}").policy(DefaultDrainDelay)
 			if got := n.mayGo(p, now); got != test.want {
 				t.Errorf("got %v", got)
 			}

@@ -10,20 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/yaml"
 
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/testenv"
 )
-
-func decode[T any](t *testing.T, text string) *T {
-	t.Helper()
-	object := new(T)
-	if err := yaml.Unmarshal([]byte(text), object); err != nil {
-		t.Fatal(err)
-	}
-	return object
-}
 
 func amount(cores, gib int64) extension.Amount {
 	return extension.Amount{MilliCPU: cores * 1000, Memory: gib << 30}
@@ -58,11 +49,11 @@ func TestLentQuotas(t *testing.T) {
 			if test.ready == "" {
 				test.ready = "True"
 			}
-			node := decode[corev1.Node](t, fmt.Sprintf(`{metadata: {annotations: {headroom.dev/lending: '{%s}'}}, spec: {%s},
+			node := testenv.Decode[corev1.Node](t, fmt.Sprintf(`{metadata: {annotations: {headroom.dev/lending: '{%s}'}}, spec: {%s},
  status: {conditions: [{type: Ready, status: "%s"}]}}`, test.lending, test.spec, test.ready))
 			flavors := []*resourceFlavor{
-				decode[resourceFlavor](t, "{metadata: {name: first}, spec: {"+test.flavor+"}}"),
-				decode[resourceFlavor](t, "{metadata: {name: overlapping}, spec: {"+test.flavor+"}}"),
+				testenv.Decode[resourceFlavor](t, "{metadata: {name: first}, spec: {"+test.flavor+"}}"),
+				testenv.Decode[resourceFlavor](t, "{metadata: {name: overlapping}, spec: {"+test.flavor+"}}"),
 			}
 			got := lentQuotas(flavors, []corev1.Node{*node}, func(string) nodeRequests { return test.requests })
 			if diff := cmp.Diff(quotas{"first": test.want, "overlapping": {}}, got.spec().quotas()); diff != "" {
@@ -97,7 +88,7 @@ func TestWorthWriting(t *testing.T) {
 func TestReadyLabelsOnlyThePodSetsOnALentFlavor(t *testing.T) {
 	const status = "status: {admission: {podSetAssignments: [{name: driver, flavors: {cpu: ordinary}}, {name: workers, flavors: {cpu: lent}}]}}"
 	want := []podSetUpdate{{"workers", map[string]string{"headroom.dev/lent": "batch"}, map[string]string{"headroom.dev/kueue-workload": "w"}}}
-	if diff := cmp.Diff(want, answerTo(decode[workload](t, "metadata: {name: w}\n"+status), isLent).PodSetUpdates); diff != "" {
+	if diff := cmp.Diff(want, answerTo(testenv.Decode[workload](t, "metadata: {name: w}\n"+status), isLent).PodSetUpdates); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -113,7 +104,7 @@ func TestPodsThatExistAlreadyGetNoLentFlavor(t *testing.T) {
 		{"Job", "lent", stateReady},
 	} {
 		t.Run(test.owner+" on "+test.flavor, func(t *testing.T) {
-			w := decode[workload](t, "metadata: {ownerReferences: [{kind: "+test.owner+"}]}\n"+
+			w := testenv.Decode[workload](t, "metadata: {ownerReferences: [{kind: "+test.owner+"}]}\n"+
 				"status: {admission: {podSetAssignments: [{name: main, flavors: {cpu: "+test.flavor+"}}]}}")
 			if got := answerTo(w, isLent).State; got != test.want {
 				t.Errorf("got %s, want %s", got, test.want)
@@ -124,7 +115,7 @@ func TestPodsThatExistAlreadyGetNoLentFlavor(t *testing.T) {
 
 func TestIsStuck(t *testing.T) {
 	const refused = `status: {conditions: [{type: PodScheduled, status: "False"}]}`
-	profiles := []*config.ClusterColocationProfile{decode[config.ClusterColocationProfile](t, "{metadata: {name: p}, spec: {fallbackAfterSeconds: 60}}")}
+	profiles := []*config.ClusterColocationProfile{testenv.Decode[config.ClusterColocationProfile](t, "{metadata: {name: p}, spec: {fallbackAfterSeconds: 60}}")}
 	for _, test := range []struct {
 		name   string
 		pods   []string
@@ -144,7 +135,7 @@ func TestIsStuck(t *testing.T) {
 			now := time.Now()
 			var pods []*corev1.Pod
 			for _, text := range test.pods {
-				pod := decode[corev1.Pod](t, "metadata: {annotations: {headroom.dev/profiles: p}}\n"+text)
+				pod := testenv.Decode[corev1.Pod](t, "metadata: {annotations: {headroom.dev/profiles: p}}\n"+text)
 				pod.CreationTimestamp = metav1.NewTime(now.Add(-test.waited))
 				pods = append(pods, pod)
 			}
@@ -177,7 +168,7 @@ func TestIsUntranslated(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			var pods []*corev1.Pod
 			for _, text := range test.pods {
-				pod := decode[corev1.Pod](t, text)
+				pod := testenv.Decode[corev1.Pod](t, text)
 				trimPod(pod)
 				pods = append(pods, pod)
 			}
@@ -190,7 +181,7 @@ func TestIsUntranslated(t *testing.T) {
 
 func TestExcludeLeavesRoomOnlyForSmallerWorkloads(t *testing.T) {
 	holding := func(uid, cpu, conditions string) *workload {
-		return decode[workload](t, fmt.Sprintf(`{metadata: {uid: %s}, status: {conditions: [%s],
+		return testenv.Decode[workload](t, fmt.Sprintf(`{metadata: {uid: %s}, status: {conditions: [%s],
  admission: {podSetAssignments: [{flavors: {cpu: lent}, resourceUsage: {cpu: %s}}]}}}`, uid, conditions, cpu))
 	}
 	stuck := holding("stuck", "24", "")
@@ -215,7 +206,7 @@ func TestAQueuesFault(t *testing.T) {
 		{"a quota of its own", fmt.Sprintf("cohortName: headroom, "+check+flavor, "lent", "lent", 9), "nominalQuota"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			got := decode[clusterQueue](t, "spec: {"+test.spec+"}").fault(isLent)
+			got := testenv.Decode[clusterQueue](t, "spec: {"+test.spec+"}").fault(isLent)
 			if !strings.Contains(got, test.want) || (got == "") != (test.want == "") {
 				t.Errorf("got %q, want %q", got, test.want)
 			}

@@ -10,6 +10,7 @@ import (
 
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/testenv"
 )
 
 // expand spells out the short names that keep the cases below readable.
@@ -21,7 +22,7 @@ func limitRanges(t *testing.T, item string) LimitRanges {
 	if item == "" {
 		return nil
 	}
-	return LimitRanges{*parse[corev1.LimitRange](t, expand("{metadata: {name: usual}, spec: {limits: [{"+item+"}]}}"))}
+	return LimitRanges{*testenv.Decode[corev1.LimitRange](t, expand("{metadata: {name: usual}, spec: {limits: [{"+item+"}]}}"))}
 }
 
 const defaults = "type: Container, default: {cpu: 500m, memory: 512Mi}, defaultRequest: {cpu: 100m, memory: 128Mi}"
@@ -105,11 +106,11 @@ func TestAPodKeepsItsSizes(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			read := func(spec string) *corev1.Pod {
-				return parse[corev1.Pod](t, "{spec: {"+strings.ReplaceAll(expand(spec), "\t", " ")+"}}")
+				return testenv.Decode[corev1.Pod](t, "{spec: {"+strings.ReplaceAll(expand(spec), "\t", " ")+"}}")
 			}
 			pod, want, ranges := read(test.spec), read(test.want), limitRanges(t, test.limitRange)
 			if !test.direct {
-				if err := Apply(pod, []*config.ClusterColocationProfile{parse[config.ClusterColocationProfile](t, batch)}, worldOf(0)); err != nil {
+				if err := Apply(pod, []*config.ClusterColocationProfile{testenv.Decode[config.ClusterColocationProfile](t, batch)}, worldOf(0)); err != nil {
 					t.Fatal(err)
 				}
 			}
@@ -163,15 +164,15 @@ func TestWhatKeepsAPodAsItIs(t *testing.T) {
 			if test.pod == "" {
 				test.pod = small
 			}
-			pod := parse[corev1.Pod](t, "{metadata: {labels: {app: job, "+test.labels+"}}, spec: {"+test.pod+"}}")
+			pod := testenv.Decode[corev1.Pod](t, "{metadata: {labels: {app: job, "+test.labels+"}}, spec: {"+test.pod+"}}")
 			original := pod.DeepCopy()
-			profile := parse[config.ClusterColocationProfile](t, "{metadata: {name: p}, spec: {qosClass: BE, priorityClassName: koord-batch, "+test.profile+"}}")
+			profile := testenv.Decode[config.ClusterColocationProfile](t, "{metadata: {name: p}, spec: {qosClass: BE, priorityClassName: koord-batch, "+test.profile+"}}")
 			namespace := Namespace{LimitRanges: limitRanges(t, test.limitRange)}
 			if test.level != "" {
 				namespace.Labels = map[string]string{"pod-security.kubernetes.io/enforce": test.level}
 			}
 			if test.quota != "" {
-				namespace.Quotas = append(namespace.Quotas, *parse[corev1.ResourceQuota](t, expand("{metadata: {name: q}, "+test.quota+"}")))
+				namespace.Quotas = append(namespace.Quotas, *testenv.Decode[corev1.ResourceQuota](t, expand("{metadata: {name: q}, "+test.quota+"}")))
 			}
 
 			changed, obstacle := Admit(pod, []*config.ClusterColocationProfile{profile}, namespace, worldOf(0))

@@ -14,22 +14,14 @@ import (
 
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/testenv"
 )
-
-func parse[T any](t *testing.T, text string) *T {
-	t.Helper()
-	value := new(T)
-	if err := yaml.UnmarshalStrict([]byte(text), value); err != nil {
-		t.Fatal(err)
-	}
-	return value
-}
 
 func admit(t *testing.T, pod *corev1.Pod, draw int, texts ...string) (warnings []string, err error) {
 	t.Helper()
 	var profiles []*config.ClusterColocationProfile
 	for _, text := range texts {
-		profiles = append(profiles, parse[config.ClusterColocationProfile](t, text))
+		profiles = append(profiles, testenv.Decode[config.ClusterColocationProfile](t, text))
 	}
 	err = Apply(pod, profiles, worldOf(draw))
 	return Convert(pod, nil), err
@@ -65,7 +57,7 @@ spec:
   koordinatorPriority: 1000
   patch: {spec: {schedulerName: patched, containers: [{name: main, workingDir: /job}]}}`,
 		`{metadata: {name: a}, spec: {labels: {winner: a, first: a}, qosClass: LS}}`}
-	pod := parse[corev1.Pod](t, `
+	pod := testenv.Decode[corev1.Pod](t, `
 metadata: {labels: {team: data}}
 spec:
   overhead: {cpu: 100m}
@@ -76,7 +68,7 @@ spec:
       env:
         - {name: THREADS, valueFrom: {resourceFieldRef: {resource: limits.cpu}}}
         - {name: HEAP, valueFrom: {resourceFieldRef: {containerName: init, resource: limits.memory, divisor: 1Mi}}}`)
-	want := parse[corev1.Pod](t, `
+	want := testenv.Decode[corev1.Pod](t, `
 metadata:
   labels: {winner: b, first: a, team: data-batch, owner: data, empty: "", koordinator.sh/qosClass: BE, koordinator.sh/priority: "1000"}
   annotations:
@@ -148,7 +140,7 @@ func TestWhichResourcesAPodEndsUpWith(t *testing.T) {
 		"pod-level resources": {`{spec: {resources: {limits: {cpu: 2}}, containers: [{resources: {requests: {cpu: 1}}}]}}`,
 			[]string{batch}, "kubernetes.io/batch-cpu=1k"},
 	} {
-		pod := parse[corev1.Pod](t, test.pod)
+		pod := testenv.Decode[corev1.Pod](t, test.pod)
 		warnings, err := admit(t, pod, 0, test.profiles...)
 		var got []string
 		for name, quantity := range pod.Spec.Containers[0].Resources.Requests {
@@ -166,7 +158,7 @@ func TestWhichResourcesAPodEndsUpWith(t *testing.T) {
 }
 
 func TestAnAuthorsOwnResourceAnnotationIsDropped(t *testing.T) {
-	pod := parse[corev1.Pod](t, `{metadata: {annotations: {node.koordinator.sh/extended-resource-spec: "{"}}}`)
+	pod := testenv.Decode[corev1.Pod](t, `{metadata: {annotations: {node.koordinator.sh/extended-resource-spec: "{"}}}`)
 	Convert(pod, nil)
 	if pod.Annotations[extension.AnnotationExtendedResourceSpec] != "" {
 		t.Errorf("got %v", pod.Annotations)
@@ -205,7 +197,7 @@ func TestAProfileThatCannotApplyToPlainPodsDrawsAWarning(t *testing.T) {
 		`qosClass: BE, priorityClassName: batch`: "batch not found",
 		`fallbackAfterSeconds: 60`:               "has no effect",
 	} {
-		profile := parse[config.ClusterColocationProfile](t, `{metadata: {name: p}, spec: {namespaceSelector: {matchLabels: {a: b}}, `+spec+`}}`)
+		profile := testenv.Decode[config.ClusterColocationProfile](t, `{metadata: {name: p}, spec: {namespaceSelector: {matchLabels: {a: b}}, `+spec+`}}`)
 		got := strings.Join(DryRun(profile, worldOf(99).PriorityClass), "\n")
 		if !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("%s: got %q, want %q", spec, got, want)
@@ -222,6 +214,6 @@ func FuzzProfile(f *testing.F) {
 		if yaml.UnmarshalStrict([]byte(text), &profile) != nil || len(Validate(&profile)) > 0 {
 			return
 		}
-		_, _ = admit(t, parse[corev1.Pod](t, `{spec: {containers: [{name: c, resources: {limits: {cpu: 1}}}]}}`), 0, text)
+		_, _ = admit(t, testenv.Decode[corev1.Pod](t, `{spec: {containers: [{name: c, resources: {limits: {cpu: 1}}}]}}`), 0, text)
 	})
 }

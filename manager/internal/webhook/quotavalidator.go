@@ -19,6 +19,7 @@ import (
 
 	"headroom.dev/headroom/apis/extension"
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
+	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/manager/internal/quotas"
 )
 
@@ -149,7 +150,7 @@ func (v *quotaValidator) findPod(ctx context.Context, quota string) (string, err
 	pods := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}}
 	err := v.apiServer.List(ctx, pods,
 		client.MatchingLabels{extension.LabelQuotaName: quota},
-		client.MatchingFieldsSelector{Selector: fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed")})
+		client.MatchingFieldsSelector{Selector: fields.ParseSelectorOrDie(kube.PodsNotEnded)})
 	if len(pods.Items) == 0 {
 		return "", err
 	}

@@ -1663,9 +1663,9 @@ spec:
                         type: integer
                     type: object
                   stopContainersWhenRefused:
-                    description: With memory critical, stops the containers of a batch
-                      pod whose disruption budget refuses its eviction. On a node
-                      that lends it is true.
+                    description: Stops or deletes a batch pod whose eviction is refused
+                      while memory, disk space or PIDs run out. On a node that lends
+                      it is true.
                     type: boolean
                 type: object
               systemStrategy:

@@ -135,7 +135,10 @@ func TestIsStuck(t *testing.T) {
 			now := time.Now()
 			var pods []*corev1.Pod
 			for _, text := range test.pods {
-				pod := testenv.Decode[corev1.Pod](t, "metadata: {annotations: {headroom.dev/profiles: p}}\n"+text)
+				pod := testenv.Decode[corev1.Pod](t, text)
+				if pod.Annotations == nil {
+					pod.Annotations = map[string]string{extension.AnnotationProfiles: "p"}
+				}
 				pod.CreationTimestamp = metav1.NewTime(now.Add(-test.waited))
 				pods = append(pods, pod)
 			}

@@ -50,14 +50,17 @@ func (r right) rare() bool {
 		"koord-manager: create scheduling.sigs.k8s.io/elasticquotas",                                                      // by an apply, which is logged as a patch
 		"koord-manager: create scheduling.k8s.io/priorityclasses",                                                         // likewise
 		"koord-manager: get config.koordinator.sh/clustercolocationprofiles",                                              // while its cache is behind
+		"koord-manager: list or watch scheduling.k8s.io/podgroups",                                                        // which the API tests' Kubernetes does not serve
 		"koord-manager: get apps/statefulsets", "koord-manager: get apps/daemonsets", "koord-manager: get batch/cronjobs", // as for a Deployment
 	}, r.String()) || r.forAutoscaling() || (r.resource == "events" && r.verb == "patch") // when an event repeats
 }
 
 // forAutoscaling reports whether a right is used only beside Kueue or Karpenter, which make test-autoscaling runs.
 func (r right) forAutoscaling() bool {
-	return slices.ContainsFunc([]string{" kueue.x-k8s.io/", " karpenter.sh/", "manager: create apps/daemonsets", "manager: patch apps/daemonsets"},
-		func(part string) bool { return strings.Contains(r.String(), part) })
+	return slices.ContainsFunc([]string{
+		" kueue.x-k8s.io/", " karpenter.sh/", "manager: create apps/daemonsets", "manager: patch apps/daemonsets",
+		"manager: list or watch policy/poddisruptionbudgets",
+	}, func(part string) bool { return strings.Contains(r.String(), part) })
 }
 
 func main() {

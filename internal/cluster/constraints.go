@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/podspec"
 )
 
 // Constraints is what a pod keeps from other pods, besides cpu, memory and lent resources.
@@ -33,12 +34,10 @@ func packConstraints(pod *corev1.Pod, requests corev1.ResourceList) PackedConstr
 		}
 		c.Requests[name] = quantity
 	}
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range containers {
-			for _, port := range containers[i].Ports {
-				if port.HostPort != 0 {
-					c.HostPorts = append(c.HostPorts, port)
-				}
+	for container := range podspec.Containers(pod) {
+		for _, port := range container.Ports {
+			if port.HostPort != 0 {
+				c.HostPorts = append(c.HostPorts, port)
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-// Package quotascope tells which pods a ResourceQuota's scopes match.
+// Package quotascope tells which pods a ResourceQuota's scopes match, and what they count for in it.
 package quotascope
 
 import (
@@ -45,11 +45,6 @@ func (p Pod) Matches(scopes []corev1.ScopedResourceSelectorRequirement) bool {
 		}
 	}
 	return true
-}
-
-// Includes reports whether a ResourceQuota counts a pod.
-func Includes(quota *corev1.ResourceQuota, pod *corev1.Pod) bool {
-	return Of(pod).Matches(Selectors(quota))
 }
 
 // inScope gives the answers of Kubernetes' own quota evaluator for pods.

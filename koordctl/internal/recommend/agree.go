@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
-	resourcehelper "k8s.io/component-helpers/resource"
 
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
 	"headroom.dev/headroom/internal/limitrange"
@@ -80,7 +79,7 @@ func (c change) refusal(grown map[quotaEntry]resource.Quantity) string {
 	totals := map[quotaEntry]resource.Quantity{}
 	for i := range c.surroundings.quotas {
 		quota := &c.surroundings.quotas[i]
-		was, next := chargeOf(before, quota), chargeOf(after, quota)
+		was, next := quotascope.Usage(quota, before), quotascope.Usage(quota, after)
 		for _, name := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
 			growth := next[name].DeepCopy()
 			growth.Sub(was[name])
@@ -105,20 +104,4 @@ func (c change) refusal(grown map[quotaEntry]resource.Quantity) string {
 type quotaEntry struct {
 	quota types.UID
 	name  corev1.ResourceName
-}
-
-// chargeOf returns what a ResourceQuota charges for a pod, under each name that spec.hard can have for it.
-func chargeOf(pod *corev1.Pod, quota *corev1.ResourceQuota) corev1.ResourceList {
-	if !quotascope.Includes(quota, pod) {
-		return nil
-	}
-	charge := corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(1, resource.DecimalSI)}
-	for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
-		charge[name] = amount
-		charge[corev1.DefaultResourceRequestsPrefix+name] = amount
-	}
-	for name, amount := range resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{}) {
-		charge["limits."+name] = amount
-	}
-	return charge
 }

@@ -6,19 +6,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	analysis "headroom.dev/headroom/apis/analysis/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/testenv"
 )
-
-func parse[T any](t *testing.T, text string) (value T) {
-	t.Helper()
-	if err := yaml.UnmarshalStrict([]byte(text), &value); err != nil {
-		t.Fatal(err)
-	}
-	return value
-}
 
 const sizes = `resources: {cpu: 250m, memory: 100Mi}, limits: {cpu: 1200m, memory: 150Mi}`
 
@@ -41,11 +33,11 @@ func TestResizeKeepsTheAuthorsStyle(t *testing.T) {
 			`{requests: {koordinator.sh/batch-cpu: 250, kubernetes.io/batch-memory: 100Mi}}`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			current := parse[corev1.ResourceRequirements](t, c.current)
+			current := *testenv.Decode[corev1.ResourceRequirements](t, c.current)
 			pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: current}}}}
 			pod.Labels = map[string]string{extension.LabelQoSClass: c.qos}
-			got := resize(pod, current, parse[analysis.ContainerStatus](t, "{"+sizes+"}"))
-			if diff := cmp.Diff(parse[corev1.ResourceRequirements](t, c.want), got, cmpopts.EquateEmpty()); diff != "" {
+			got := resize(pod, current, *testenv.Decode[analysis.ContainerStatus](t, "{"+sizes+"}"))
+			if diff := cmp.Diff(*testenv.Decode[corev1.ResourceRequirements](t, c.want), got, cmpopts.EquateEmpty()); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -62,8 +54,8 @@ func TestAMemoryLimitOnlyRisesUntilItIsKnown(t *testing.T) {
 		{"a kill never lowers it", killed, `{limits: {memory: 1Gi}}`, `{limits: {memory: 1Gi}}`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			got := resize(&corev1.Pod{}, parse[corev1.ResourceRequirements](t, c.current), parse[analysis.ContainerStatus](t, c.recommended))
-			if diff := cmp.Diff(parse[corev1.ResourceRequirements](t, c.want), got, cmpopts.EquateEmpty()); diff != "" {
+			got := resize(&corev1.Pod{}, *testenv.Decode[corev1.ResourceRequirements](t, c.current), *testenv.Decode[analysis.ContainerStatus](t, c.recommended))
+			if diff := cmp.Diff(*testenv.Decode[corev1.ResourceRequirements](t, c.want), got, cmpopts.EquateEmpty()); diff != "" {
 				t.Error(diff)
 			}
 		})

@@ -5,18 +5,15 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	config "headroom.dev/headroom/apis/config/v1alpha1"
 	"headroom.dev/headroom/apis/extension"
+	"headroom.dev/headroom/internal/testenv"
 )
 
-func parse[T any](t *testing.T, text string) (object T) {
+func parse[T any](t *testing.T, text string) T {
 	t.Helper()
-	if err := yaml.UnmarshalStrict([]byte(strings.ReplaceAll(text, "K/", "koordinator.sh/")), &object); err != nil {
-		t.Fatal(err)
-	}
-	return object
+	return *testenv.Decode[T](t, strings.ReplaceAll(text, "K/", "koordinator.sh/"))
 }
 
 func withResources(t *testing.T, metadata, resources string) *corev1.Pod {

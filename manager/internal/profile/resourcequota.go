@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"headroom.dev/headroom/apis/extension"
@@ -19,14 +18,11 @@ import (
 // quotaRefusal says why a ResourceQuota would refuse the changed pod for something that the change caused, or returns "".
 // A profile moves a pod into the scopes BestEffort and PriorityClass, whose quotas may be full.
 func quotaRefusal(quota *corev1.ResourceQuota, original, changed *corev1.Pod) string {
-	if !quotascope.Includes(quota, changed) {
+	after := quotascope.Usage(quota, changed)
+	if after == nil {
 		return ""
 	}
-	var before corev1.ResourceList
-	if quotascope.Includes(quota, original) {
-		before = quotaUsage(original)
-	}
-	after, lent := quotaUsage(changed), quotas.HardLimits(quota)
+	before, lent := quotascope.Usage(quota, original), quotas.HardLimits(quota)
 	for _, name := range slices.Sorted(maps.Keys(quota.Status.Hard)) {
 		if before == nil && lacksRequired(changed, name) {
 			return fmt.Sprintf("ResourceQuota %s would require its %s", quota.Name, name)
@@ -45,20 +41,6 @@ func quotaRefusal(quota *corev1.ResourceQuota, original, changed *corev1.Pod) st
 		}
 	}
 	return ""
-}
-
-// quotaUsage is what a pod counts for, under each name that a quota may give it.
-func quotaUsage(pod *corev1.Pod) corev1.ResourceList {
-	one := *resource.NewQuantity(1, resource.DecimalSI)
-	usage := corev1.ResourceList{corev1.ResourcePods: one, "count/pods": one}
-	for name, quantity := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}) {
-		usage[name] = quantity
-		usage["requests."+name] = quantity
-	}
-	for name, quantity := range resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{}) {
-		usage["limits."+name] = quantity
-	}
-	return usage
 }
 
 // lacksRequired reports whether a quota on this name refuses the pod for a container that does not specify it.

@@ -7,18 +7,15 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
 
 	"headroom.dev/headroom/apis/extension"
 	sigs "headroom.dev/headroom/apis/sigs/v1alpha1"
+	"headroom.dev/headroom/internal/testenv"
 )
 
-func parse[T any](t *testing.T, text string) (object T) {
+func parse[T any](t *testing.T, text string) T {
 	t.Helper()
-	if err := yaml.UnmarshalStrict([]byte(strings.ReplaceAll(text, "Q/", "quota.scheduling.koordinator.sh/")), &object); err != nil {
-		t.Fatal(err)
-	}
-	return object
+	return *testenv.Decode[T](t, strings.ReplaceAll(text, "Q/", "quota.scheduling.koordinator.sh/"))
 }
 
 func TestAResourceQuotasScopesChooseItsPods(t *testing.T) {

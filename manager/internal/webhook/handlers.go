@@ -27,6 +27,7 @@ import (
 	"headroom.dev/headroom/apis/extension"
 	"headroom.dev/headroom/apis/sloconfig"
 	"headroom.dev/headroom/internal/cluster"
+	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/internal/overcommit"
 	"headroom.dev/headroom/manager/internal/controller"
 	"headroom.dev/headroom/manager/internal/normalize"
@@ -244,10 +245,7 @@ func (h handlers) unboundPod(ctx context.Context, r review[corev1.Binding]) *cor
 
 // podsOn asks the API server for a node's pods that have not ended.
 func (h handlers) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
-	active := fields.AndSelectors(
-		fields.OneTermEqualSelector("spec.nodeName", node),
-		fields.OneTermNotEqualSelector("status.phase", string(corev1.PodSucceeded)),
-		fields.OneTermNotEqualSelector("status.phase", string(corev1.PodFailed)))
+	active := fields.AndSelectors(fields.OneTermEqualSelector("spec.nodeName", node), fields.ParseSelectorOrDie(kube.PodsNotEnded))
 	var pods corev1.PodList
 	err := h.Manager.GetAPIReader().List(ctx, &pods, client.MatchingFieldsSelector{Selector: active})
 	return pods.Items, err
